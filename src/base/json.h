@@ -1,0 +1,44 @@
+/* What jansson lacks for our data: bytes that are not UTF-8, and files as people save them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+static inline void json_release(json_t **value)
+{
+    json_decref(*value);
+}
+
+#define AUTO_JSON CLEANUP(json_release)
+
+/* A string for people to read: invalid bytes become U+FFFD. json_text(NULL) is null. */
+json_t *json_text(const char *text);
+json_t *json_text_sized(const char *data, size_t size);
+json_t *json_texts(const Strings *texts);
+
+/* A value that keeps every byte: a string where it is UTF-8, else {"base64": "..."}. */
+json_t *json_exact(const char *text);
+bool json_is_exact(const json_t *value);
+/* Adds such a value's bytes. Returns false for any other value, or one that holds a NUL. */
+bool json_add_exact(Buf *out, const json_t *value);
+
+/* The string under `key`, or NULL. */
+const char *json_get_text(const json_t *object, const char *key);
+
+/* {"code", "message", "fix"}, and back. Reading returns -1, like `fail`. */
+json_t *json_from_error(const Error *err);
+int json_to_error(const json_t *object, Error *err);
+
+/*
+ * Parses a document in UTF-8 or UTF-16 and refuses duplicate keys.
+ * A failure has the code `code` and starts with "name:line:column: ".
+ */
+json_t *json_parse(const char *data, size_t size, const char *name, const char *code, Error *err);
+/* Finds where a key of the outermost object stands in a UTF-8 document that parses. */
+void json_locate_key(const char *document, const char *key, int *line, int *column);
+
+/* Adds the value on one line, or indented. DEL and C1 controls are escaped, for terminals. */
+void json_add(Buf *out, const json_t *value, bool indented);

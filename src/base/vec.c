@@ -1,0 +1,23 @@
+#include "base/vec.h"
+
+void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size, bool *failed)
+{
+    if (count < *capacity)
+        return items;
+    size_t more = MAX(*capacity * 2, 8);
+    void *grown = more > SIZE_MAX / item_size ? NULL : realloc(items, more * item_size);
+    if (!grown) {
+        *failed = true;
+        return items;
+    }
+    *capacity = more;
+    return grown;
+}
+
+bool strings_contain(const Strings *strings, const char *text)
+{
+    vec_each (item, strings)
+        if (same(*item, text))
+            return true;
+    return false;
+}

@@ -1,0 +1,60 @@
+/* One entry of the file system that a sandbox sees. The init reads this header too. */
+#pragma once
+
+#include "base/vec.h"
+
+typedef enum {
+    MOUNT_READ,   /* the host's `source`, read-only */
+    MOUNT_WRITE,  /* the host's `source`, writable */
+    MOUNT_DEVICE, /* the host's device node `source` */
+    MOUNT_HIDE,   /* an empty read-only folder, or a file that cannot be opened */
+    MOUNT_TMPFS,  /* a private writable folder of `size` and `mode` */
+    MOUNT_LINK,   /* a symbolic link whose text is `source` */
+    MOUNT_FILE,   /* a generated file whose content is `source` */
+    MOUNT_PIN,    /* cannot be renamed or removed; follows the writable entry that holds it */
+    MOUNT_PROC,
+    MOUNT_PTS,
+    MOUNT_KINDS,
+} MountKind;
+
+/* Who asked for an entry. At one place, the later origin wins. */
+typedef enum {
+    FROM_TOOLCHAIN,
+    FROM_DEFAULT,
+    FROM_GIT,
+    FROM_WORKDIR,
+    FROM_GUARD, /* a built-in protection: credentials, git's hooks and configuration */
+    FROM_USER,
+} Origin;
+
+enum {
+    MOUNT_IS_FOLDER = 1 << 0,
+    /* The target lies in one of the host's folders, so it must exist and is never created. */
+    MOUNT_ON_HOST = 1 << 1,
+    /* For root, whose commands run as another uid: the source's owner becomes that uid. */
+    MOUNT_AS_OWNER = 1 << 2,
+    /* The source is a folder of hutch's own, in which mount points may be made. */
+    MOUNT_OURS = 1 << 3,
+    /* Takes rights away within a host folder, so a rename on the host could undo it. */
+    MOUNT_GUARD = 1 << 4,
+    /* A guard for a name that does not exist yet. Nothing is mounted until it does. */
+    MOUNT_ABSENT = 1 << 5,
+};
+
+typedef struct {
+    MountKind kind;
+    unsigned flags;
+    const char *target; /* a clean path inside */
+    const char *source; /* a host path is clean and has no link in it */
+    uint64_t size;
+    unsigned mode;
+    Origin origin;
+    const char *reason;
+} Mount;
+
+typedef VEC(Mount) Mounts;
+
+static inline bool mount_shows_host(const Mount *mount)
+{
+    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE;
+}

@@ -1,0 +1,81 @@
+/* The one table of options. Flags, policy-file keys, --help and the JSON Schema all read it. */
+#pragma once
+
+#include "base/json.h"
+
+typedef enum {
+    OPT_WORKDIR,
+    OPT_WORKDIR_AT,
+    OPT_READ,
+    OPT_WRITE,
+    OPT_HIDE,
+    OPT_TMPFS,
+    OPT_MOUNT,
+    OPT_MOUNT_RW,
+    OPT_SYS,
+    OPT_USER_SITE,
+    OPT_ALLOW_GIT_CONFIG,
+    OPT_NET,
+    OPT_ENV,
+    OPT_UNSET_ENV,
+    OPT_INHERIT_ENV,
+    OPT_MERGE_STDERR,
+    OPT_STOP_AFTER,
+    OPT_CACHE_DIR,
+    OPT_PIP,
+    OPT_NPM,
+    OPT_SETUP,
+    OPT_TIMEOUT,
+    OPT_IDLE_TIMEOUT,
+    OPT_CPU_TIME,
+    OPT_MEMORY,
+    OPT_PROCESSES,
+    OPT_FILE_SIZE,
+    OPT_OPEN_FILES,
+    OPT_TMP_SIZE,
+    OPT_MAX_OUTPUT,
+    OPT_BACKEND,
+    OPT_ALLOW_NESTING,
+    OPT_COUNT,
+} OptionId;
+
+typedef enum {
+    VALUE_FLAG,
+    VALUE_TEXT,
+    VALUE_CHOICE, /* one of the words in `placeholder`, which are split by "|" */
+    VALUE_PATH,
+    VALUE_PATH_PAIR,
+    VALUE_VARIABLE,
+    VALUE_SIZE,  /* kept in bytes */
+    VALUE_TIME,  /* kept in microseconds */
+    VALUE_COUNT,
+} ValueType;
+
+enum {
+    OPTION_LIST = 1 << 0,      /* may be given many times */
+    OPTION_PER_CALL = 1 << 1,  /* one command may have a value of its own */
+    OPTION_WORKSPACE = 1 << 2, /* means nothing to a sandbox for one command */
+};
+
+typedef struct {
+    const char *name; /* as in a file; the flag has "-" for "_" */
+    ValueType type;
+    unsigned traits;
+    const char *area;
+    const char *placeholder;
+    const char *help;
+} Option;
+
+extern const Option options[OPT_COUNT];
+
+/* Takes either spelling. Returns the OptionId, or -1 with the nearest name as the fix. */
+int option_find(const char *name, bool as_flag, Error *err);
+
+typedef struct {
+    char text[32];
+} FlagName;
+
+/* "--idle-timeout" for OPT_IDLE_TIMEOUT. */
+FlagName option_flag(OptionId id);
+
+json_t *options_schema(void);

@@ -1,0 +1,64 @@
+/* What the user asked for: checked values by option. It has looked at no file yet. */
+#pragma once
+
+#include "base/arena.h"
+#include "policy/options.h"
+
+enum {
+    POLICY_MAX_VALUES = 20000, /* over all options */
+    POLICY_MAX_TEXT = 128 * 1024,
+};
+
+typedef struct {
+    const char *text;   /* a path is absolute, and may still hold links and ".." */
+    const char *second; /* a mount's place inside */
+    uint64_t number;    /* a flag, size, time or count; a tmpfs's size, or 0 */
+    int mode;           /* a tmpfs's mode, or -1 */
+} Value;
+
+typedef struct hutch_policy {
+    Arena arena;
+    VEC(Value) values[OPT_COUNT];
+    size_t total;
+} Policy;
+
+Policy *policy_new(void);
+void policy_free(Policy *policy);
+
+static inline void policy_release(Policy **policy)
+{
+    policy_free(*policy);
+}
+
+/*
+ * Checks and adds one value; it replaces an earlier one unless the option is a list. A flag takes
+ * NULL, "true" or "false". Relative paths start at `base`, or at the current folder if it is NULL.
+ */
+int policy_add(Policy *policy, OptionId id, const char *text, const char *second, const char *base,
+               Error *err);
+/* Adds every value of `other`, as if it had been given after those of `policy`. */
+int policy_merge(Policy *policy, const Policy *other, Error *err);
+
+#define policy_each(value, policy, id) vec_each (value, &(policy)->values[id])
+
+static inline bool policy_has(const Policy *policy, OptionId id)
+{
+    return policy->values[id].count > 0;
+}
+
+/* NULL when not given. */
+static inline const char *policy_text(const Policy *policy, OptionId id)
+{
+    return policy_has(policy, id) ? policy->values[id].items[0].text : NULL;
+}
+
+/* 0 when not given. */
+static inline uint64_t policy_number(const Policy *policy, OptionId id)
+{
+    return policy_has(policy, id) ? policy->values[id].items[0].number : 0;
+}
+
+static inline bool policy_flag(const Policy *policy, OptionId id)
+{
+    return policy_number(policy, id) != 0;
+}

@@ -1,0 +1,80 @@
+/*
+ * The state of one compilation, while the rules are gathered.
+ *
+ * The user's rules come first. Then the system, git and the toolchains add theirs, in any order
+ * and without caring for overlap: arrange.c sorts them, drops what is redundant or hidden, and
+ * lets the deepest win. Gathering looks at files, changes none and runs nothing.
+ */
+#pragma once
+
+#include "policy/mount.h"
+#include "policy/policy.h"
+#include "policy/resolve.h"
+
+typedef struct {
+    const char *path; /* on the host, clean */
+    MountKind kind;   /* MOUNT_READ or MOUNT_HIDE */
+    Origin origin;
+    const char *reason;
+} Guard;
+
+typedef struct {
+    Arena *arena; /* the Plan's; running out of memory is checked once, at the end */
+    const Policy *policy;
+    const char *const *environment; /* the caller's: NAME=VALUE, ended by NULL */
+    const char *program;            /* the command's first word, or NULL in a workspace */
+
+    const char *home;       /* the caller's home on the host, with links resolved */
+    const char *workdir;    /* on the host, with links resolved; NULL if no folder is shown */
+    const char *workdir_at; /* where that is inside */
+
+    Mounts rules;
+    VEC(Guard) guards;
+    Strings writable;  /* host paths that the user's rules make writable, sorted */
+    Strings variables; /* NAME=VALUE, from view_set_variable */
+    Strings watched;
+    Strings warnings;
+} View;
+
+/*
+ * A variable as the command would be given it: --env NAME=VALUE if there is one, else the
+ * caller's. NULL if it is unset, empty, or removed by --unset-env.
+ */
+const char *view_variable(const View *view, const char *name);
+/* Gives the command a variable. The user's --env and --unset-env still win. */
+void view_set_variable(View *view, const char *name, const char *value);
+
+/* Whether a sandbox with this policy could have written this host path, which has no links. */
+bool view_is_writable(const View *view, const char *real);
+/* Whether it could have chosen where a path leads, through a link on the way. */
+bool view_is_steered(const View *view, const Resolved *path);
+/* Whether a folder is too much to show unasked: /, the home or above it, /tmp, /etc, /var... */
+bool view_is_too_broad(const View *view, const char *real);
+
+/*
+ * Shows an existing host path at its own place, as MOUNT_READ or MOUNT_WRITE, with the links that
+ * lead to it. It trusts its caller: check view_is_steered and view_is_too_broad first.
+ */
+void view_show(View *view, const Resolved *path, MountKind kind, Origin origin, const char *reason);
+/* Only the links. */
+void view_show_links(View *view, const Resolved *path, Origin origin, const char *reason);
+/* A generated file at a path inside. It is writable only if its folder is. */
+void view_add_file(View *view, const char *target, const char *content, const char *reason);
+/* Any other rule, such as MOUNT_READ of a host path at another place inside. */
+void view_add(View *view, Mount rule);
+
+/*
+ * Makes a host path read-only (MOUNT_READ) or hidden (MOUNT_HIDE) wherever another rule shows it,
+ * and pins the links and folders that lead to it. It shows nothing by itself. A rule of the user's
+ * that names exactly this path wins. A path that does not exist cannot be protected: see
+ * view_watch. In a workspace it is protected from the first call after it appears.
+ */
+void view_guard(View *view, const Resolved *path, MountKind kind, Origin origin,
+                const char *reason);
+/* Reports under `warnings` if this host path, absent before a call, exists after it. */
+void view_watch(View *view, const char *path);
+/* One line for `warnings` and stderr. */
+void view_warn(View *view, const char *format, ...) PRINTF(2, 3);
+
+/* A path for a message or a suggested flag, quoted as a shell would need it. */
+const char *view_quote(View *view, const char *path);
