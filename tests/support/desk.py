@@ -1,0 +1,171 @@
+"""One test's world: a fake home with a project in it, and the means to run hutch there."""
+
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+from textwrap import dedent
+
+from .host import PYTHON, SYSTEM_PATH
+from .process import PATIENCE, Job
+from .terminal import Terminal
+
+PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
+
+# Runs before the source given to Desk.ask().
+PROBE_PRELUDE = """
+import errno, json, os, sys
+globals().update(json.loads(sys.argv[1]))
+
+def read(path):
+    with open(path, errors="surrogateescape") as file:
+        return file.read()
+
+def write(path, text="changed"):
+    with open(path, "w") as file:
+        file.write(text)
+
+def attempt(action, *arguments):
+    try:
+        action(*arguments)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+    return "ok"
+"""
+
+
+class Desk:
+    """
+    root/home/project   where commands start        root/outside   in no default view
+    root/home           $HOME                       root/state     $HUTCH_STATE_DIR
+
+    Relative paths start at the project. Before each launch, whatever the test made under `root`
+    is handed to `user`, unless `hand_over` is cleared. `env` and `project` may be changed.
+
+    Every method that launches takes `env` (additions; None removes one), `cwd` and Popen's
+    arguments; those that wait also take `input` and `timeout`. `flags` is a list of policy words.
+    """
+
+    def __init__(self, root, built, user):
+        self.root, self.built, self.user = root, built, user
+        self.program = built / "hutch"
+        self.project = root / "home" / "project"
+        self.project.mkdir(parents=True)
+        self.home = root / "home"
+        self.outside = self.mkdir(root / "outside")
+        self.state = root / "state"
+        self.secret = "s" + secrets.token_hex(12)
+        self.hand_over = True
+        self.cleanup = contextlib.ExitStack()
+        self.env = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | {
+            "HOME": str(self.home),
+            "PATH": SYSTEM_PATH,
+            "LANG": "C.UTF-8",
+            "HUTCH_STATE_DIR": str(self.state),
+        }
+
+    # Files on the host.
+
+    def mkdir(self, name):
+        path = self.project / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def write(self, name, content=None, mode=0o644):
+        """Text is dedented, bytes are kept as they are, and the default is `secret`."""
+        content = self.secret if content is None else content
+        if isinstance(content, str):
+            content = os.fsencode(dedent(content).lstrip("\n"))
+        path = self.project / name
+        self.mkdir(path.parent)
+        path.write_bytes(content)
+        path.chmod(mode)
+        return path
+
+    def read(self, name):
+        return os.fsdecode((self.project / name).read_bytes())
+
+    # Any program, unconfined, as `user`.
+
+    def spawn(self, *argv, env=None, cwd=None, **popen):
+        """Start a program in the background. It is killed when the test ends."""
+        if self.hand_over and self.user.is_throwaway:
+            owner = f"{self.user.uid}:{self.user.gid}"
+            command = ["chown", "-hR", "--from=0", owner, self.root]
+            subprocess.run(command, check=False, stderr=subprocess.DEVNULL)
+        env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
+        argv = [str(word) if isinstance(word, (int, float)) else word for word in argv]
+        job = Job(argv, env=env, cwd=self.project / (cwd or ""), **(self.user.popen | popen))
+        self.cleanup.callback(job.close)
+        return job
+
+    def host(self, *argv, input=None, timeout=PATIENCE, **options):
+        """Run a program to its end."""
+        input = os.fsencode(input) if isinstance(input, str) else input
+        return self.spawn(*argv, **options).finish(input, timeout)
+
+    def host_terminal(self, *argv, **options):
+        """Start a program in the foreground of a new terminal."""
+        terminal = self.cleanup.enter_context(contextlib.closing(Terminal()))
+        if self.user.is_throwaway:
+            os.fchown(terminal.slave, self.user.uid, -1)
+        terminal.job = self.spawn(*argv, **(terminal.popen | options))
+        return terminal
+
+    # Any subcommand of hutch.
+
+    def hutch(self, *words, **options):
+        return self.host(self.program, *words, **options)
+
+    def start(self, *words, **options):
+        return self.spawn(self.program, *words, **options)
+
+    def terminal(self, *words, **options):
+        return self.host_terminal(self.program, *words, **options)
+
+    # hutch run.
+
+    def run(self, *command, flags=(), **options):
+        return self.hutch("run", *flags, "--", *command, **options)
+
+    def sh(self, script, *arguments, **options):
+        return self.run("sh", "-ec", dedent(script), "sh", *arguments, **options)
+
+    def python(self, source, *arguments, **options):
+        return self.run(*self.python_command(source), *arguments, **options)
+
+    def result(self, *command, flags=(), **options):
+        """The Result of `hutch run --json`."""
+        return self.run(*command, flags=["--json", *flags], **options).json
+
+    def ask(self, source, values=None, confined=True, **options):
+        """
+        Run Python source and return its variable `answer`. It has `values` as globals, and
+        read(), write() and attempt(), which gives "ok" or the name of the errno.
+        """
+        source = f"{PROBE_PRELUDE}\n{dedent(source)}\nprint(json.dumps(answer))"
+        argv = [*self.python_command(source), json.dumps(values or {}, default=os.fspath)]
+        return json.loads((self.run if confined else self.host)(*argv, **options).ok())
+
+    @staticmethod
+    def python_command(source):
+        return [PYTHON, "-I", "-S", "-u", "-c", dedent(source)]
+
+    # The end of the test.
+
+    def close(self):
+        self.cleanup.close()
+        self.hand_over = False
+        with self.cleanup:
+            if self.state.exists():
+                self._remove_workspaces()
+
+    def _remove_workspaces(self):
+        options = {"cwd": "/", "env": {"HUTCH_STATE_DIR": str(self.state)}}
+        listing = self.hutch("ls", "--json", **options)
+        if listing.code != 0:
+            return
+        found = listing.json
+        for workspace in found["workspaces"] if isinstance(found, dict) else found:
+            self.hutch("rm", workspace["name"], **options)

@@ -1,0 +1,111 @@
+"""Processes that a test started, and waiting for things to happen."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE = 60  # seconds; only a failing test ever waits this long
+
+
+def wait_until(condition, what="the condition", seconds=PATIENCE):
+    """Return the first true value of condition()."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.005)
+    return value
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] not in b"ZX"
+    except OSError:
+        return False
+
+
+def processes_naming(text):
+    """The host's pids of the live processes whose command line holds the text."""
+    found = []
+    for entry in Path("/proc").iterdir():
+        with contextlib.suppress(OSError):
+            if entry.name.isdigit() and os.fsencode(text) in (entry / "cmdline").read_bytes():
+                found.append(int(entry.name))
+    return found
+
+
+@dataclass
+class Done:
+    """A finished process. `stdout` and `stderr` are bytes; `out` and `err` are text."""
+
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def out(self):
+        return os.fsdecode(self.stdout)
+
+    @property
+    def err(self):
+        return os.fsdecode(self.stderr)
+
+    @property
+    def json(self):
+        assert self.stdout, f"no output; exit {self.code}: {self.err}"
+        return json.loads(self.stdout)
+
+    def ok(self):
+        """Insist on success, and return the output."""
+        assert self.code == 0, f"exit {self.code}: {self.err[-2000:] or self.out[-2000:]}"
+        return self.out
+
+    def refused(self):
+        """Insist that hutch itself refused, and return what it said."""
+        assert self.code == 125, f"exit {self.code}: {self.err[-2000:] or self.out[-2000:]}"
+        return self.err
+
+
+class Job(subprocess.Popen):
+    """A process that leads a session of its own, with pipes unless told otherwise."""
+
+    def __init__(self, argv, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        super().__init__(argv, start_new_session=True, **(pipes | options))
+
+    def finish(self, input=None, timeout=PATIENCE):
+        stdout, stderr = self.communicate(input, timeout)
+        return Done(self.returncode, stdout or b"", stderr or b"")
+
+    def read_line(self, stream="stdout"):
+        """The next line, without its end. Reads no further, so finish() gets the rest."""
+        line, descriptor = b"", getattr(self, stream).fileno()
+        while not line.endswith(b"\n"):
+            byte = read_some(descriptor, 1)
+            assert byte, f"{stream} ended after {line!r}: {self.finish()}"
+            line += byte
+        return os.fsdecode(line[:-1])
+
+    def send_line(self, line=""):
+        self.stdin.write(os.fsencode(line) + b"\n")
+        self.stdin.flush()
+
+    def close(self):
+        if self.poll() is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
+            with contextlib.suppress(OSError):
+                stream.close()
+        self.wait()
+
+
+def read_some(descriptor, size=65536, seconds=PATIENCE):
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    assert poller.poll(seconds * 1000), f"waited {seconds} s for output"
+    return os.read(descriptor, size)
