@@ -1,0 +1,53 @@
+# The front door; Meson does the building.
+BUILD ?= build
+PREFIX ?= /usr/local
+# The distribution's interpreter, which has its pytest; the first on PATH may not.
+PYTHON ?= /usr/bin/python3
+PYTEST = HUTCH_BUILD_DIR=$(BUILD) $(PYTHON) -m pytest -q
+
+.PHONY: all demo test test-ecosystem sanitize bench lint install clean unit-setup
+.NOTPARALLEL:
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+demo: packages-build all
+	@scripts/demo $(BUILD)/hutch
+
+test: packages-build packages-test unit-setup all
+	meson test -C $(BUILD) --print-errorlogs
+	$(PYTEST) -n auto $(TESTS)
+
+test-ecosystem: packages-build packages-test all
+	$(PYTEST) tests/ecosystem
+
+# The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
+sanitize:
+	scripts/sanitized $(MAKE) test BUILD=build-asan \
+	    MESON_OPTIONS='-Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=debug'
+
+bench: packages-build packages-bench all
+	@$(PYTHON) bench/run.py --build $(BUILD) $(AREAS)
+
+lint: packages-build packages-test packages-lint unit-setup all
+	scripts/lint $(BUILD)
+
+install: all
+	@grep -qxF 'prefix=$(PREFIX)' $(BUILD)/meson-private/hutch.pc || \
+	    meson configure $(BUILD) --prefix '$(PREFIX)'
+	DESTDIR='$(DESTDIR)' meson install -C $(BUILD)
+
+clean:
+	rm -rf build build-asan
+
+packages-%:
+	@scripts/install-packages $*
+
+$(BUILD)/build.ninja:
+	meson setup $(BUILD) --prefix '$(PREFIX)' -Dtests=false $(MESON_OPTIONS)
+
+# Meson lists the unit tests when it configures, so it must do that again when one is added.
+unit-setup: $(BUILD)/unit-tests.stamp
+$(BUILD)/unit-tests.stamp: tests/unit | $(BUILD)/build.ninja
+	meson setup --reconfigure $(BUILD) -Dtests=true
+	@touch $@
