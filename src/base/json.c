@@ -35,7 +35,8 @@ json_t *json_exact(const char *text)
 
 bool json_is_exact(const json_t *value)
 {
-    return json_is_string(value) || (json_object_size(value) == 1 && json_get_text(value, "base64"));
+    return json_is_string(value) ||
+           (json_object_size(value) == 1 && json_get_text(value, "base64"));
 }
 
 bool json_add_exact(Buf *out, const json_t *value)

@@ -23,13 +23,16 @@ static const struct {
     const char *prefix;
     size_t shortest;
 } token_forms[] = {
-    {"sk-", 20},    {"sk_live_", 20},    {"sk_test_", 20}, {"rk_live_", 20}, {"ghp_", 20},
-    {"gho_", 20},   {"ghu_", 20},        {"ghs_", 20},     {"ghr_", 20},     {"glpat-", 20},
-    {"xoxb-", 15},  {"xoxp-", 15},       {"xoxa-", 15},    {"xapp-", 15},    {"AKIA", 20},
-    {"ASIA", 20},   {"AIza", 30},        {"ya29.", 20},    {"hf_", 30},      {"npm_", 36},
-    {"pypi-", 40},  {"github_pat_", 30}, {"eyJ", 30},      {"dop_v1_", 30},  {"hvs.", 24},
-    {"gsk_", 30},   {"xai-", 30},        {"SG.", 40},      {"dckr_pat_", 20},
-    {"AGE-SECRET-KEY-", 30},
+    {"sk-", 20},         {"sk_live_", 20},  {"sk_test_", 20},
+    {"rk_live_", 20},    {"ghp_", 20},      {"gho_", 20},
+    {"ghu_", 20},        {"ghs_", 20},      {"ghr_", 20},
+    {"glpat-", 20},      {"xoxb-", 15},     {"xoxp-", 15},
+    {"xoxa-", 15},       {"xapp-", 15},     {"AKIA", 20},
+    {"ASIA", 20},        {"AIza", 30},      {"ya29.", 20},
+    {"hf_", 30},         {"npm_", 36},      {"pypi-", 40},
+    {"github_pat_", 30}, {"eyJ", 30},       {"dop_v1_", 30},
+    {"hvs.", 24},        {"gsk_", 30},      {"xai-", 30},
+    {"SG.", 40},         {"dckr_pat_", 20}, {"AGE-SECRET-KEY-", 30},
 };
 
 static bool word_is_secret(const char *word, size_t length)

@@ -33,7 +33,7 @@ void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size, bo
 
 /* `item` points to each element in turn. Do not push to the same array inside the loop. */
 #define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items;                                             \
+    for (__typeof__(&*(vec)->items) item = (vec)->items;                                           \
          item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare)                                                                     \

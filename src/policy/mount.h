@@ -4,14 +4,15 @@
 #include "base/vec.h"
 
 typedef enum {
-    MOUNT_READ,   /* the host's `source`, read-only */
-    MOUNT_WRITE,  /* the host's `source`, writable */
-    MOUNT_DEVICE, /* the host's device node `source` */
-    MOUNT_HIDE,   /* an empty read-only folder, or a file that cannot be opened */
-    MOUNT_TMPFS,  /* a private writable folder of `size` and `mode` */
-    MOUNT_LINK,   /* a symbolic link whose text is `source` */
-    MOUNT_FILE,   /* a generated file whose content is `source` */
-    MOUNT_PIN,    /* cannot be renamed or removed; follows the writable entry that holds it */
+    MOUNT_READ,    /* the host's `source`, read-only */
+    MOUNT_WRITE,   /* the host's `source`, writable */
+    MOUNT_DEVICE,  /* the host's device node `source` */
+    MOUNT_HIDE,    /* an empty read-only folder, or a file that cannot be opened */
+    MOUNT_TMPFS,   /* a private writable folder of `size` and `mode` */
+    MOUNT_LINK,    /* a symbolic link whose text is `source` */
+    MOUNT_FILE,    /* a generated file whose content is `source` */
+    MOUNT_PIN,     /* cannot be renamed or removed; follows the writable entry that holds it */
+    MOUNT_OVERLAY, /* the host's `source`, with writes going to `layers` */
     MOUNT_PROC,
     MOUNT_PTS,
     MOUNT_KINDS,
@@ -46,6 +47,7 @@ typedef struct {
     unsigned flags;
     const char *target; /* a clean path inside */
     const char *source; /* a host path is clean and has no link in it */
+    const char *layers; /* an overlay's upper, work and further lower folders; see changes/ */
     uint64_t size;
     unsigned mode;
     Origin origin;

@@ -46,8 +46,8 @@ typedef enum {
     VALUE_PATH,
     VALUE_PATH_PAIR,
     VALUE_VARIABLE,
-    VALUE_SIZE,  /* kept in bytes */
-    VALUE_TIME,  /* kept in microseconds */
+    VALUE_SIZE, /* kept in bytes */
+    VALUE_TIME, /* kept in microseconds */
     VALUE_COUNT,
 } ValueType;
 

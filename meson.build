@@ -1,0 +1,65 @@
+project('hutch', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
+        default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+static_deps = get_option('static_deps')
+includes = include_directories('include', 'src')
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DHUTCH_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+    '-Wno-missing-field-initializers', '-Wno-format-truncation', '-Werror=implicit-function-declaration',
+    '-fstack-protector-strong', '-fstack-clash-protection', '-fno-semantic-interposition',
+    '-ffunction-sections', '-fdata-sections'),
+  language: 'c')
+if get_option('optimization') != '0' and not sanitized
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments(
+  cc.get_supported_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections'), language: 'c')
+
+# Each folder adds its files and libraries to these lists.
+common_sources = []  # in everything; they use libc alone
+init_sources = []    # hutch-init, which is libc alone too
+library_sources = [] # libhutch and the command
+command_sources = [] # the command alone
+threads = dependency('threads')
+jansson = dependency('jansson', version: '>=2.13', static: static_deps)
+library_deps = [threads, jansson]
+command_deps = []
+
+foreach folder : ['base', 'os', 'policy', 'wire', 'init', 'backend', 'net', 'sandbox', 'changes',
+                  'workspace', 'run', 'tools', 'mcp', 'keeper', 'http', 'cli']
+  subdir('src' / folder)
+endforeach
+
+common = static_library('common', common_sources, include_directories: includes, pic: true)
+core = static_library('core', library_sources, include_directories: includes, pic: true,
+                      dependencies: library_deps)
+front = static_library('front', command_sources, include_directories: includes, pic: true,
+                       dependencies: library_deps + command_deps)
+internal_dep = declare_dependency(link_with: [front, core, common], include_directories: includes,
+                                  dependencies: library_deps + command_deps)
+
+# Static, because it must run where no file of the host is in view, and starts faster so.
+# The sanitizers' run-time libraries cannot be linked that way.
+executable('hutch-init', init_sources, include_directories: includes, link_with: common,
+           dependencies: threads, pie: sanitized, c_args: '-fPIE',
+           link_args: sanitized ? [] : ['-static-pie'],
+           install: true, install_dir: get_option('libexecdir') / 'hutch')
+executable('hutch', command_main, dependencies: internal_dep, install: true)
+
+version_script = meson.current_source_dir() / 'src/libhutch.map'
+libhutch = shared_library('hutch', link_whole: core, link_with: common, dependencies: library_deps,
+                          link_args: '-Wl,--version-script=' + version_script,
+                          link_depends: version_script, version: meson.project_version(),
+                          install: true)
+install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
+import('pkgconfig').generate(name: 'hutch', libraries: ['-L${libdir}', '-lhutch'],
+                             description: 'A sandbox for the code that an LLM agent writes')
+
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,3 @@
+#include "cli/cli.h"
+
+const Subcommand *const agent_subcommands[] = {NULL};

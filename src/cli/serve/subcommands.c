@@ -1,0 +1,3 @@
+#include "cli/cli.h"
+
+const Subcommand *const serve_subcommands[] = {NULL};

@@ -1,0 +1,2 @@
+init_sources += files('main.c')
+subdir('builtin')

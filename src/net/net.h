@@ -1,0 +1,19 @@
+/* What a sandbox needs of the network relay, which runs outside the walls. */
+#pragma once
+
+#include "policy/plan.h"
+
+typedef struct Relay Relay;
+
+/*
+ * Starts the relay of a Plan that has network rules, without waiting for it. `setup` and `link`
+ * (a new descriptor) go to the init, for network_prepare.
+ */
+Relay *relay_start(const Plan *plan, Buf *setup, int *link, Error *err);
+/* Returns once it is gone. It also ends when its owner dies. Takes NULL. */
+void relay_stop(Relay *relay);
+
+/* A door (see wire/frame.h) that stays the Relay's, and that other processes may be given. */
+int relay_door(const Relay *relay);
+/* Appends {"kind", "target", "fix"} for what was refused since that now_us(). */
+void relay_denied_since(int door, uint64_t since_us, json_t *denied);

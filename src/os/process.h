@@ -1,0 +1,11 @@
+/* Watching processes. These return -1 with errno set. */
+#pragma once
+
+#include <sys/types.h>
+
+/* A descriptor that becomes readable when the whole process has ended. */
+int process_watch(pid_t pid);
+/* Waits for a child. One that the application has reaped, or ignores, counts as done: 0. */
+int process_reap(pid_t pid);
+/* Closes every descriptor from this one up. */
+int close_from(int first);

@@ -1,0 +1,15 @@
+/* The limits of one command. 0 means none. The init reads this header too. */
+#pragma once
+
+#include <stdint.h>
+
+typedef struct {
+    uint64_t timeout_us;
+    uint64_t idle_timeout_us;
+    uint64_t cpu_time_us;
+    uint64_t memory;
+    uint64_t processes;
+    uint64_t file_size;
+    uint64_t open_files;
+    uint64_t max_output; /* for each stream; never 0 */
+} Limits;

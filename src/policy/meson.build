@@ -1,0 +1,3 @@
+policy_sources = files()
+subdir('network')
+library_sources += policy_sources

@@ -1,0 +1,57 @@
+/* A Policy, checked against this host and put in order. Compiling changes nothing. */
+#pragma once
+
+#include "policy/limit.h"
+#include "policy/mount.h"
+#include "policy/policy.h"
+
+typedef struct NetworkPlan NetworkPlan;
+
+typedef struct {
+    Arena arena;
+    Policy *policy; /* a copy, for the options that need no compiling */
+
+    /* In path_compare's order, one for each target. "/" is an empty folder unless it is listed. */
+    Mounts mounts;
+    const char *cwd;        /* inside */
+    const char *home;       /* inside */
+    const char *workdir;    /* on the host; NULL if no folder is shown */
+    const char *workdir_at; /* inside */
+
+    Strings env; /* NAME=VALUE */
+    Strings dropped_env;
+    Limits limits;
+    bool host_network;
+    NetworkPlan *network; /* NULL without network rules; in the arena */
+
+    Strings watched; /* host paths to report if a command makes them */
+    Strings warnings;
+} Plan;
+
+/* What a Plan depends on besides the Policy. Any field may be NULL. */
+typedef struct {
+    const char *const *environment; /* the caller's; NULL for this process's own */
+    const char *program;            /* the command's first word, which may lead to a toolchain */
+
+    /* A workspace's own folders on the host. They may lie in the state folder. */
+    const char *workdir;      /* shown at /workspace when the policy names no workdir */
+    const char *home;         /* shown as the private home, in place of a tmpfs */
+    const Mounts *extra;      /* further rules, such as a cache; weaker than the user's */
+    const Strings *variables; /* NAME=VALUE; weaker than the user's. PATH goes before the rest */
+} PlanContext;
+
+Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err);
+void plan_free(Plan *plan);
+
+static inline void plan_release(Plan **plan)
+{
+    plan_free(*plan);
+}
+
+/* Replaces those limits for which the policy has a value. */
+void limits_apply(Limits *limits, const Policy *policy);
+/* Applies a command's own `env` and `unset_env` to a list of NAME=VALUE. */
+void environment_apply(Strings *env, Arena *arena, const Policy *policy);
+
+/* $HUTCH_STATE_DIR, else $XDG_STATE_HOME/hutch, else ~/.local/state/hutch. It may not exist. */
+const char *state_folder(Arena *arena, const char *const *environment);

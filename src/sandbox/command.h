@@ -1,0 +1,40 @@
+/* What to run, and where its streams go. */
+#pragma once
+
+#include "policy/policy.h"
+
+typedef struct hutch_command {
+    Arena arena;
+    Strings argv;
+    const char *cwd; /* inside, or relative to the sandbox's own; NULL for that */
+    Policy *options; /* those with OPTION_PER_CALL, which replace the sandbox's */
+
+    Buf input;
+    bool input_open; /* the input comes from process_write */
+    int fds[3];      /* the caller's descriptor for each stream, or -1 */
+    bool terminal;   /* those of `fds` that are a terminal become one pty inside */
+
+    int extra_fd;    /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
+    bool builtin;    /* argv[0] names a function of init/builtin/ */
+    bool background; /* does not count as use of the workspace */
+
+    /*
+     * Instead of starting a program, takes over a process that waits inside: an orphan that leads
+     * its own session and was forked from an earlier command. It gets this command's mark and
+     * limits, and then one byte on the socket `extra_fd` that carries its three streams.
+     */
+    int adopt_pid;
+} Command;
+
+/* Copies `argv`, which ends with NULL. NULL if memory runs out. */
+Command *command_new(const char *const *argv);
+void command_free(Command *command);
+/* "cwd", or the name of an option with OPTION_PER_CALL. */
+int command_set(Command *command, const char *name, const char *value, Error *err);
+
+static inline void command_release(Command **command)
+{
+    command_free(*command);
+}
+
+#define AUTO_COMMAND CLEANUP(command_release)

@@ -1,0 +1,39 @@
+/* One running command, as the host sees it. See hutch/core.h for the rules on threads. */
+#pragma once
+
+#include "hutch/core.h"
+#include "sandbox/command.h"
+#include "sandbox/result.h"
+#include "sandbox/sandbox.h"
+
+typedef struct hutch_process Process;
+
+/* The Process needs neither the Command nor an attached Sandbox afterwards. */
+Process *process_start(Sandbox *sandbox, const Command *command, Error *err);
+/* Start, wait, free. NULL only if memory runs out. */
+Result *sandbox_exec(Sandbox *sandbox, const Command *command);
+
+/*
+ * Reading, waiting, polling, signalling, cancelling and freeing are the public functions
+ * hutch_process_*. These are the rest.
+ */
+
+/* Waits without end, frees the Process and hands over its Result. */
+Result *process_finish(Process *process);
+ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err);
+/* The command's id inside, and the hard RLIMIT_LOCKS that all its descendants carry. */
+int process_pid(const Process *process);
+uint64_t process_mark(const Process *process);
+/* Safe in a signal handler: the terminal has a new size, or we were stopped and go on. */
+void process_terminal_changed(Process *process);
+
+/* Called once, after the command has ended and before anyone sees the Result. */
+typedef void (*Epilogue)(void *context, Result *result);
+void process_set_epilogue(Process *process, Epilogue epilogue, void *context);
+
+static inline void process_release(Process **process)
+{
+    hutch_process_free(*process);
+}
+
+#define AUTO_PROCESS CLEANUP(process_release)

@@ -1,0 +1,68 @@
+/*
+ * The host's handle on a resident init. Many threads may use one at once.
+ *
+ * The process that opened a sandbox owns it, and it ends when that process closes it or dies.
+ * Other processes attach with a Ticket, and then talk to the init directly.
+ */
+#pragma once
+
+#include "policy/plan.h"
+
+typedef struct hutch_sandbox Sandbox;
+
+/* All that a process needs to start commands. */
+typedef struct {
+    int door;        /* the init's */
+    int relay;       /* the network relay's door, or -1 */
+    json_t *profile; /* environment, folder, limits, and what the Result says of the sandbox */
+} Ticket;
+
+typedef struct {
+    bool single;            /* for one command: whatever it leaves running ends with it */
+    uint64_t stop_after_us; /* ends by itself once unused for this long; 0 for never */
+} Lifetime;
+
+/* Takes the Plan, also when it fails. */
+Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err);
+/* The owner's close returns once every process inside is gone. */
+void sandbox_close(Sandbox *sandbox);
+
+static inline void sandbox_release(Sandbox **sandbox)
+{
+    sandbox_close(*sandbox);
+}
+
+#define AUTO_SANDBOX CLEANUP(sandbox_release)
+
+/* For the owner. */
+
+const Plan *sandbox_plan(const Sandbox *sandbox);
+/* It stays the Sandbox's. */
+const Ticket *sandbox_ticket(const Sandbox *sandbox);
+/* Becomes readable when the init has ended. */
+int sandbox_end_fd(const Sandbox *sandbox);
+/* Ends everything inside now, so that other threads' calls return. Close it afterwards. */
+void sandbox_stop(Sandbox *sandbox);
+/* Puts back the guards that a rename on the host has dropped. A command's start does it too. */
+int sandbox_repair(Sandbox *sandbox, Error *err);
+
+/* For other processes. */
+
+/* How to reach the owner. The calls are never made by two threads at once. */
+typedef struct {
+    /* Hands over a new Ticket: before the first command, and whenever the init has ended. */
+    int (*connect)(void *state, Ticket *ticket, Error *err);
+    /* Has the owner call sandbox_repair. */
+    int (*repair)(void *state, Error *err);
+    void (*close)(void *state);
+} Holder;
+
+/* Connects nothing yet. NULL if memory runs out. */
+Sandbox *sandbox_attach(const Holder *holder, void *state);
+/* NULL unless it was attached with this Holder. */
+void *sandbox_holder_state(const Sandbox *sandbox, const Holder *holder);
+
+/* For both. */
+
+/* Connects if need be, and keeps the sandbox in use until the descriptor is closed. */
+int sandbox_hold(Sandbox *sandbox, Error *err);
