@@ -3,7 +3,6 @@ project('hutch', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
 
 cc = meson.get_compiler('c')
 sanitized = get_option('b_sanitize') != 'none'
-static_deps = get_option('static_deps')
 includes = include_directories('include', 'src')
 
 add_project_arguments(
@@ -25,23 +24,32 @@ common_sources = []  # in everything; they use libc alone
 init_sources = []    # hutch-init, which is libc alone too
 library_sources = [] # libhutch and the command
 command_sources = [] # the command alone
-threads = dependency('threads')
-jansson = dependency('jansson', version: '>=2.13', static: static_deps)
-library_deps = [threads, jansson]
-command_deps = []
+library_packages = ['jansson'] # by their pkg-config names
+command_packages = []
 
 foreach folder : ['base', 'os', 'policy', 'wire', 'init', 'backend', 'net', 'sandbox', 'changes',
                   'workspace', 'run', 'tools', 'mcp', 'keeper', 'http', 'cli']
   subdir('src' / folder)
 endforeach
 
+# The distribution's static archives cannot go into a shared library, so only the command has them.
+threads = dependency('threads')
+library_deps = [threads]
+command_deps = [threads]
+foreach name : library_packages
+  library_deps += dependency(name, static: false)
+endforeach
+foreach name : library_packages + command_packages
+  command_deps += dependency(name, static: get_option('static_deps'))
+endforeach
+
 common = static_library('common', common_sources, include_directories: includes, pic: true)
 core = static_library('core', library_sources, include_directories: includes, pic: true,
                       dependencies: library_deps)
 front = static_library('front', command_sources, include_directories: includes, pic: true,
-                       dependencies: library_deps + command_deps)
+                       dependencies: command_deps)
 internal_dep = declare_dependency(link_with: [front, core, common], include_directories: includes,
-                                  dependencies: library_deps + command_deps)
+                                  dependencies: command_deps)
 
 # Static, because it must run where no file of the host is in view, and starts faster so.
 # The sanitizers' run-time libraries cannot be linked that way.

@@ -15,6 +15,10 @@ struct ArenaBlock {
 
 void *arena_alloc(Arena *arena, size_t size)
 {
+    if (size > SIZE_MAX / 4) {
+        arena->failed = true;
+        return NULL;
+    }
     size = (size + _Alignof(max_align_t) - 1) & ~(_Alignof(max_align_t) - 1);
     struct ArenaBlock *block = arena->blocks;
     if (!block || block->size - block->used < size) {

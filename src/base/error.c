@@ -12,10 +12,14 @@ static Error out_of_memory = {.code = "no_memory", .message = "out of memory", .
 /* Messages quote paths and values, which may hold anything: make them safe to show anywhere. */
 PRINTF(3, 0) static void format_safely(char *out, size_t size, const char *format, va_list args)
 {
-    char raw[8192];
-    vsnprintf(raw, sizeof raw, format, args);
-    redact(raw);
-    text_fit(out, size, raw);
+    AUTO_BUF Buf raw = {0};
+    buf_vprintf(&raw, format, args);
+    if (raw.failed) {
+        snprintf(out, size, "out of memory");
+        return;
+    }
+    redact(raw.data);
+    text_fit(out, size, raw.data);
 }
 
 void error_set(Error *err, int errnum, const char *code, const char *format, ...)

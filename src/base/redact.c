@@ -58,19 +58,30 @@ bool name_is_secret(const char *name)
     return ends_with(name, "_PWD");
 }
 
+/* Words joined by hyphens, as in a folder's name, have no long unbroken run near their start. */
+static bool looks_random(const char *at)
+{
+    size_t run = 0;
+    for (size_t i = 0; i < 64 && run < 10; i++) {
+        if (isalnum((unsigned char)at[i]))
+            run++;
+        else if (at[i] == '_' || at[i] == '-' || at[i] == '.')
+            run = 0;
+        else
+            return false;
+    }
+    return run == 10;
+}
+
 static size_t token_length(const char *at)
 {
     for (size_t i = 0; i < COUNT(token_forms); i++) {
-        if (!starts_with(at, token_forms[i].prefix))
+        const char *prefix = token_forms[i].prefix;
+        if (*at != *prefix || !starts_with(at, prefix) || !looks_random(at))
             continue;
         size_t length = strspn(at, ALNUM "_-.");
-        /* Words joined by hyphens, as in a folder's name, have no long unbroken run. */
-        for (size_t start = 0; length >= token_forms[i].shortest && start < length; start++) {
-            size_t run = strspn(at + start, ALNUM);
-            if (run >= 10)
-                return length;
-            start += run;
-        }
+        if (length >= token_forms[i].shortest)
+            return length;
     }
     return 0;
 }
