@@ -12,10 +12,19 @@ typedef enum {
     OPT_TMPFS,
     OPT_MOUNT,
     OPT_MOUNT_RW,
+    OPT_COW,
+    OPT_OVERLAY,
     OPT_SYS,
+    OPT_GPU,
+    OPT_PYTHON,
     OPT_USER_SITE,
     OPT_ALLOW_GIT_CONFIG,
     OPT_NET,
+    OPT_ALLOW_HOST,
+    OPT_DENY_HOST,
+    OPT_HOST_PORT,
+    OPT_PUBLISH,
+    OPT_SOCKET,
     OPT_ENV,
     OPT_UNSET_ENV,
     OPT_INHERIT_ENV,
@@ -25,6 +34,9 @@ typedef enum {
     OPT_PIP,
     OPT_NPM,
     OPT_SETUP,
+    OPT_SETUP_ALLOW_HOST,
+    OPT_SKILL,
+    OPT_PRELOAD,
     OPT_TIMEOUT,
     OPT_IDLE_TIMEOUT,
     OPT_CPU_TIME,
@@ -35,6 +47,7 @@ typedef enum {
     OPT_TMP_SIZE,
     OPT_MAX_OUTPUT,
     OPT_BACKEND,
+    OPT_ISOLATION,
     OPT_ALLOW_NESTING,
     OPT_COUNT,
 } OptionId;
@@ -49,12 +62,14 @@ typedef enum {
     VALUE_SIZE, /* kept in bytes */
     VALUE_TIME, /* kept in microseconds */
     VALUE_COUNT,
+    VALUE_PORTS, /* PORT or PORT:PORT, kept as text; a file may give a number */
 } ValueType;
 
 enum {
     OPTION_LIST = 1 << 0,      /* may be given many times */
     OPTION_PER_CALL = 1 << 1,  /* one command may have a value of its own */
     OPTION_WORKSPACE = 1 << 2, /* means nothing to a sandbox for one command */
+    OPTION_INSIDE = 1 << 3,    /* a path that exists only inside, so it cannot be relative */
 };
 
 typedef struct {

@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     const char *text;   /* a path is absolute, and may still hold links and ".." */
-    const char *second; /* a mount's place inside */
+    const char *second; /* a mount's place inside; an overlay's `upper`, or NULL */
     uint64_t number;    /* a flag, size, time or count; a tmpfs's size, or 0 */
     int mode;           /* a tmpfs's mode, or -1 */
 } Value;
@@ -20,6 +20,7 @@ typedef struct hutch_policy {
     Arena arena;
     VEC(Value) values[OPT_COUNT];
     size_t total;
+    Strings files; /* the policy files that it was read from, which a sandbox may not change */
 } Policy;
 
 Policy *policy_new(void);
@@ -36,6 +37,10 @@ static inline void policy_release(Policy **policy)
  */
 int policy_add(Policy *policy, OptionId id, const char *text, const char *second, const char *base,
                Error *err);
+/* The two halves of policy_add. A failure of the first does not name the option. */
+int policy_parse_value(Policy *policy, OptionId id, const char *text, const char *second,
+                       const char *base, Value *out, Error *err);
+int policy_store(Policy *policy, OptionId id, Value value, Error *err);
 /* Adds every value of `other`, as if it had been given after those of `policy`. */
 int policy_merge(Policy *policy, const Policy *other, Error *err);
 

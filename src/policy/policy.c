@@ -1,0 +1,173 @@
+#include "policy/policy.h"
+
+#include <limits.h>
+
+#include "base/path.h"
+#include "policy/quantity.h"
+
+Policy *policy_new(void)
+{
+    return calloc(1, sizeof(Policy));
+}
+
+void policy_free(Policy *policy)
+{
+    if (!policy)
+        return;
+    for (int id = 0; id < OPT_COUNT; id++)
+        vec_free(&policy->values[id]);
+    vec_free(&policy->files);
+    arena_free(&policy->arena);
+    free(policy);
+}
+
+static int parse_flag(const char *text, uint64_t *number, Error *err)
+{
+    if (text && !same(text, "true") && !same(text, "false"))
+        return fail(err, "policy", "\"%.60s\" is neither true nor false", text);
+    *number = !text || same(text, "true");
+    return 0;
+}
+
+static int check_choice(const char *choices, const char *text, Error *err)
+{
+    for (const char *word = choices; *word; word += *word == '|') {
+        size_t length = strcspn(word, "|");
+        if (strlen(text) == length && strncmp(word, text, length) == 0)
+            return 0;
+        word += length;
+    }
+    return fail(err, "policy", "\"%.60s\" is not one of %s", text, choices);
+}
+
+/* A message quotes the name at most: the value may be a credential. */
+static int check_variable(OptionId id, const char *text, Error *err)
+{
+    size_t length = strcspn(text, "=");
+    const char *star = memchr(text, '*', length);
+    int shown = (int)MIN(length, 60);
+    if (length == 0)
+        return fail(err, "policy", "the variable has no name");
+    if (text[length] && id == OPT_UNSET_ENV)
+        return fail(err, "policy", "give the name %.*s alone, without a value", shown, text);
+    if (star && star[1])
+        return fail(err, "policy", "%.*s: a * may only end a name that has no value", shown, text);
+    if (star == text && id == OPT_ENV) {
+        fail(err, "policy", "* alone would pass on every credential");
+        return with_fix(err, "--inherit-env passes on all other variables");
+    }
+    return 0;
+}
+
+/* No shell expands "~" in a file or after "--read=", so that is done here. */
+static int parse_path(Arena *arena, const char *text, const char *base, bool inside,
+                      const char **out, Error *err)
+{
+    AUTO_FREE char *current = NULL;
+    if (same(text, "~") || starts_with(text, "~/")) {
+        base = getenv("HOME");
+        if (!base || *base != '/')
+            return fail(err, "policy", "%s: \"~\" needs HOME to be set", text);
+        text += 1 + strspn(text + 1, "/");
+    } else if (*text != '/' && inside) {
+        return fail(err, "policy", "%s: a place inside the sandbox must be an absolute path", text);
+    } else if (*text != '/' && !base) {
+        base = current = getcwd(NULL, 0);
+        if (!current)
+            return fail_errno_as(err, "policy", "find the current folder, where %s starts", text);
+    }
+    *out = path_join(arena, base ?: "/", text);
+    if (strlen(*out) >= PATH_MAX)
+        return fail(err, "policy", "%.60s...: a path may have at most %d bytes", *out,
+                    PATH_MAX - 1);
+    return 0;
+}
+
+static int parse_paths(Arena *arena, const Option *option, const char *base, Value *value,
+                       Error *err)
+{
+    bool pair = option->type == VALUE_PATH_PAIR;
+    if (value->second ? !*value->second : pair)
+        return fail(err, "policy", "the second path is missing");
+    if (parse_path(arena, value->text, base, option->traits & OPTION_INSIDE, &value->text, err) < 0)
+        return -1;
+    return value->second ? parse_path(arena, value->second, base, pair, &value->second, err) : 0;
+}
+
+int policy_parse_value(Policy *policy, OptionId id, const char *text, const char *second,
+                       const char *base, Value *out, Error *err)
+{
+    const Option *option = &options[id];
+    *out = (Value){.text = text, .second = second, .mode = -1};
+    if (second && option->type != VALUE_PATH_PAIR && id != OPT_OVERLAY)
+        return fail(err, "policy", "it takes one value, not two");
+    if (option->type != VALUE_FLAG && (!text || !*text))
+        return fail(err, "policy", "the value is empty; it takes %s", option->placeholder);
+    if (text && strnlen(text, POLICY_MAX_TEXT) == POLICY_MAX_TEXT)
+        return fail(err, "policy", "a value may have at most %d bytes", POLICY_MAX_TEXT - 1);
+
+    switch (option->type) {
+    case VALUE_FLAG:
+        return parse_flag(text, &out->number, err);
+    case VALUE_CHOICE:
+        return check_choice(option->placeholder, text, err);
+    case VALUE_PATH:
+    case VALUE_PATH_PAIR:
+        return parse_paths(&policy->arena, option, base, out, err);
+    case VALUE_VARIABLE:
+        return check_variable(id, text, err);
+    case VALUE_SIZE:
+        return size_parse(text, &out->number, err);
+    case VALUE_TIME:
+        return time_parse(text, &out->number, err);
+    case VALUE_COUNT:
+        return count_parse(text, &out->number, err);
+    case VALUE_TEXT:
+    case VALUE_PORTS:
+        break;
+    }
+    return 0;
+}
+
+int policy_store(Policy *policy, OptionId id, Value value, Error *err)
+{
+    bool replaces = !(options[id].traits & OPTION_LIST) && policy_has(policy, id);
+    if (!replaces && policy->total >= POLICY_MAX_VALUES)
+        return fail(err, "policy", "a policy may have at most %d values", POLICY_MAX_VALUES);
+    if (value.text)
+        value.text = arena_copy(&policy->arena, value.text);
+    if (value.second)
+        value.second = arena_copy(&policy->arena, value.second);
+    if (policy->arena.failed)
+        return fail_memory(err);
+
+    if (replaces)
+        policy->values[id].items[0] = value;
+    else if (vec_push(&policy->values[id], value))
+        policy->total++;
+    else
+        return fail_memory(err);
+    return 0;
+}
+
+int policy_add(Policy *policy, OptionId id, const char *text, const char *second, const char *base,
+               Error *err)
+{
+    Value value;
+    if (policy_parse_value(policy, id, text, second, base, &value, err) < 0)
+        return with_context(err, "%s", option_flag(id).text);
+    return policy_store(policy, id, value, err);
+}
+
+int policy_merge(Policy *policy, const Policy *other, Error *err)
+{
+    if (policy->total + other->total > POLICY_MAX_VALUES)
+        return fail(err, "policy", "a policy may have at most %d values", POLICY_MAX_VALUES);
+    for (int id = 0; id < OPT_COUNT; id++)
+        for (size_t at = 0; at < other->values[id].count; at++)
+            if (policy_store(policy, id, other->values[id].items[at], err) < 0)
+                return -1;
+    for (size_t at = 0; at < other->files.count; at++)
+        vec_push(&policy->files, arena_copy(&policy->arena, other->files.items[at]));
+    return policy->files.failed || policy->arena.failed ? fail_memory(err) : 0;
+}
