@@ -1,1 +1,1 @@
-command_sources += files()
+command_sources += files('services.c')

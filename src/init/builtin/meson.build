@@ -1,1 +1,1 @@
-init_sources += files()
+init_sources += files('table.c')

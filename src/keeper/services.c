@@ -1,0 +1,5 @@
+#include "keeper/services.h"
+
+const Service *const services[] = {
+    NULL,
+};

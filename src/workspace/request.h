@@ -1,0 +1,42 @@
+/*
+ * A client's request to a keeper: JSON there, any number of progress notices and one answer back.
+ * Each has a connection of its own, so any number can run at once. See service.h for the other end.
+ */
+#pragma once
+
+#include "workspace/workspace.h"
+
+enum {
+    REQUEST_MAX_SIZE = 64 * MIB, /* of the arguments, a notice or an answer, as JSON */
+    REQUEST_MAX_FDS = 4,
+};
+
+typedef struct hutch_request Request;
+
+typedef struct {
+    const char *name;        /* of a Handler */
+    const json_t *arguments; /* an object, or NULL */
+    const int *fds;          /* they stay the caller's */
+    size_t fd_count;
+    bool if_running; /* fail with "stopped" rather than start a keeper */
+} Question;
+
+/*
+ * Starts the keeper if need be, and returns once it has taken the request. That does not wait for
+ * set-up steps: their progress comes as notices, {"step": text} and {"output": text}.
+ */
+Request *request_start(Sandbox *workspace, const Question *question, Error *err);
+/* As hutch_request_wait. hutch_request_fd, _cancel and _free are the rest. */
+int request_wait(Request *request, int timeout_ms, json_t **value, Error *err);
+/* Moves a descriptor out of the answer; -1 if there is none at that place. */
+int request_take_fd(Request *request, size_t index);
+
+/* Start, wait for the answer without looking at notices, free. */
+json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
+
+static inline void request_release(Request **request)
+{
+    hutch_request_free(*request);
+}
+
+#define AUTO_REQUEST CLEANUP(request_release)

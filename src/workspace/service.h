@@ -1,0 +1,65 @@
+/*
+ * What a part of hutch gives the keeper to run: hooks for the workspace's start and end, and
+ * handlers for requests. keeper/services.c lists the Services.
+ */
+#pragma once
+
+#include "workspace/jobs.h"
+#include "workspace/request.h"
+
+/* The running workspace. The keeper's environment is the one that the workspace was made with. */
+typedef struct {
+    Store *store;
+    Policy *policy;   /* as stored */
+    Sandbox *sandbox; /* owned, so sandbox_plan works; NULL until `start` */
+    Jobs *jobs;
+} Keeper;
+
+/* One request, served on a thread of its own. The sandbox counts as in use meanwhile. */
+typedef struct {
+    const Keeper *keeper;
+    void *state;              /* what the Service's `start` gave */
+    const json_t *arguments;  /* an object */
+    int fds[REQUEST_MAX_FDS]; /* the client's, or -1; closed afterwards unless taken */
+    int cancel_fd; /* becomes readable when the client cancels or goes away; only poll it */
+
+    int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
+    size_t answer_fd_count;
+} Call;
+
+bool call_is_cancelled(const Call *call);
+/* Sends a notice, and takes the reference. Only for the Call's own thread. */
+void call_progress(const Call *call, json_t *notice);
+
+typedef struct {
+    const char *name;
+    /* Returns the answer, or NULL. It must return soon once cancelled, or once the sandbox ends. */
+    json_t *(*serve)(Call *call, Error *err);
+} Handler;
+
+/* What a Plan is about to be compiled from. */
+typedef struct {
+    Arena *arena;
+    Policy *policy;     /* a copy, which may be changed */
+    Mounts *extra;      /* as in PlanContext */
+    Strings *variables; /* as in PlanContext, but for PATH */
+    /*
+     * Set-up steps run in a sandbox of their own, which is closed before the real one opens.
+     * This is true for one that may reach the hosts of --setup-allow-host.
+     */
+    bool setup_hosts;
+} Blueprint;
+
+/* Any member may be NULL. */
+typedef struct {
+    /* Before and after each compilation, for a set-up sandbox too. */
+    int (*prepare)(const Keeper *keeper, Blueprint *blueprint, Error *err);
+    int (*amend)(const Keeper *keeper, Plan *plan, Error *err);
+
+    /* Once the real sandbox is open, before any request. A failure stops the workspace. */
+    int (*start)(const Keeper *keeper, void **state, Error *err);
+    /* After everything inside has ended and every handler has returned. */
+    void (*stop)(void *state);
+
+    const Handler *handlers; /* ends with {0} */
+} Service;

@@ -1,0 +1,34 @@
+/*
+ * Workspaces as their clients see them: a Sandbox that is attached through a keeper.
+ * Close one with sandbox_close.
+ */
+#pragma once
+
+#include "hutch/workspace.h"
+#include "sandbox/sandbox.h"
+#include "workspace/store.h"
+
+/* As hutch_workspace_open: it starts nothing. */
+Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err);
+/* The caller closes it. The error is "usage" if this Sandbox is no workspace. */
+Store *workspace_store(const Sandbox *sandbox, Error *err);
+
+/*
+ * Checks the policy, and gives a draft with its record and folders, for store_publish.
+ * `program` is as in PlanContext.
+ */
+Store *workspace_draft(const Policy *policy, const char *program, Error *err);
+
+/*
+ * Ends the keeper and everything inside, and returns LOCK_GATE. Until store_unlock, the files are
+ * the caller's alone and other clients wait; a call of the caller's own would wait for ever.
+ */
+int workspace_halt(const Store *store, Error *err);
+
+int workspace_stop(const Store *store, Error *err);
+int workspace_reset(const Store *store, Error *err);
+int workspace_remove(const Store *store, Error *err);
+
+/* One entry of `hutch ls --json`, and all of them. A damaged record gives an entry that says so. */
+json_t *workspace_describe(const Store *store);
+json_t *workspace_list(Error *err);
