@@ -14,6 +14,10 @@ from support import BUILD, Desk, User, scratch_folder  # noqa: E402
 BUILT_FILES = ("hutch", "hutch-init", "libhutch.so*")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--backend", help="give every `hutch run` this backend")
+
+
 def pytest_generate_tests(metafunc):
     """Run each test as root and as a throwaway user, or as the caller where that is not root."""
     if "user" not in metafunc.fixturenames:
@@ -53,9 +57,22 @@ def built():
 
 
 @pytest.fixture
-def desk(built: Path, user: User):
-    with scratch_folder() as root, contextlib.closing(Desk(root, built, user)) as made:
+def desk(request, built: Path, user: User):
+    backend = request.config.getoption("backend")
+    flags = ["--backend", backend] if backend else []
+    with scratch_folder() as root, contextlib.closing(Desk(root, built, user, flags)) as made:
+        if backend not in (None, "native"):
+            skip_unless_promised(request.node, made)
         yield made
+
+
+def skip_unless_promised(test, desk):
+    """A weaker backend is held to the walls that its Result does not list as unenforced."""
+    if test.get_closest_marker("native"):
+        pytest.skip("about the native backend")
+    walls = {wall for mark in test.iter_markers("wall") for wall in mark.args}
+    if walls and (missing := walls & set(desk.result("true")["sandbox"]["unenforced"])):
+        pytest.skip(f"this backend does not enforce: {', '.join(sorted(missing))}")
 
 
 @pytest.fixture(scope="session", autouse=True)

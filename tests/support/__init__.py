@@ -2,7 +2,16 @@
 
 from .desk import Desk
 from .host import BUILD, PYTHON, REPOSITORY, SYSTEM_PATH, User, need, scratch_folder
-from .process import PATIENCE, Done, Job, is_running, processes_naming, wait_until
+from .process import (
+    PATIENCE,
+    Done,
+    Job,
+    descendants,
+    is_readable,
+    is_running,
+    processes_naming,
+    wait_until,
+)
 from .terminal import Terminal
 
 __all__ = [
@@ -16,6 +25,8 @@ __all__ = [
     "Job",
     "Terminal",
     "User",
+    "descendants",
+    "is_readable",
     "is_running",
     "need",
     "processes_naming",

@@ -13,9 +13,9 @@ from .terminal import Terminal
 
 PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
 
-# Runs before the source given to Desk.ask().
+# Runs before the source given to Desk.probe().
 PROBE_PRELUDE = """
-import errno, json, os, sys
+import errno, json, os, sys, time
 globals().update(json.loads(sys.argv[1]))
 
 def read(path):
@@ -32,6 +32,14 @@ def attempt(action, *arguments):
     except OSError as error:
         return errno.errorcode[error.errno]
     return "ok"
+
+def libc(name, *arguments):
+    import ctypes
+    words = [ctypes.c_long(word) if isinstance(word, int) else word for word in arguments]
+    value = getattr(ctypes.CDLL(None, use_errno=True), name)(*words)
+    if value == -1:
+        raise OSError(ctypes.get_errno(), name)
+    return value
 """
 
 
@@ -47,8 +55,9 @@ class Desk:
     arguments; those that wait also take `input` and `timeout`. `flags` is a list of policy words.
     """
 
-    def __init__(self, root, built, user):
+    def __init__(self, root, built, user, flags=()):
         self.root, self.built, self.user = root, built, user
+        self.flags = list(flags)  # for every `hutch run`
         self.program = built / "hutch"
         self.project = root / "home" / "project"
         self.project.mkdir(parents=True)
@@ -126,8 +135,16 @@ class Desk:
 
     # hutch run.
 
+    def confined(self, *command, flags=()):
+        """The command line that runs the command in a sandbox, for spawn() and the like."""
+        return [self.program, "run", *self.flags, *flags, "--", *command]
+
     def run(self, *command, flags=(), **options):
-        return self.hutch("run", *flags, "--", *command, **options)
+        return self.host(*self.confined(*command, flags=flags), **options)
+
+    def launch(self, *command, flags=(), **options):
+        """The same in the background."""
+        return self.spawn(*self.confined(*command, flags=flags), **options)
 
     def sh(self, script, *arguments, **options):
         return self.run("sh", "-ec", dedent(script), "sh", *arguments, **options)
@@ -140,13 +157,18 @@ class Desk:
         return self.run(*command, flags=["--json", *flags], **options).json
 
     def ask(self, source, values=None, confined=True, **options):
-        """
-        Run Python source and return its variable `answer`. It has `values` as globals, and
-        read(), write() and attempt(), which gives "ok" or the name of the errno.
-        """
-        source = f"{PROBE_PRELUDE}\n{dedent(source)}\nprint(json.dumps(answer))"
-        argv = [*self.python_command(source), json.dumps(values or {}, default=os.fspath)]
+        """Run a probe and return its variable `answer`."""
+        argv = self.probe(f"{dedent(source)}\nprint(json.dumps(answer))", values)
         return json.loads((self.run if confined else self.host)(*argv, **options).ok())
+
+    @classmethod
+    def probe(cls, source, values=None):
+        """
+        The command that runs Python source with `values` as globals, and with read(), write(),
+        libc(NAME, ...) and attempt(), which gives "ok" or the name of the errno.
+        """
+        source = f"{PROBE_PRELUDE}\n{dedent(source)}"
+        return [*cls.python_command(source), json.dumps(values or {}, default=os.fspath)]
 
     @staticmethod
     def python_command(source):

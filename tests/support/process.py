@@ -39,6 +39,25 @@ def processes_naming(text):
     return found
 
 
+def descendants(pid):
+    """The host's pids of everything beneath a process, parents first."""
+    children = {}
+    for entry in Path("/proc").iterdir():
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            parent = int((entry / "stat").read_bytes().rpartition(b") ")[2].split()[1])
+            children.setdefault(parent, []).append(int(entry.name))
+    found = children.pop(pid, [])
+    for child in found:
+        found.extend(children.pop(child, []))
+    return found
+
+
+def is_readable(descriptor, seconds=0):
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(seconds * 1000))
+
+
 @dataclass
 class Done:
     """A finished process. `stdout` and `stderr` are bytes; `out` and `err` are text."""
@@ -105,7 +124,5 @@ class Job(subprocess.Popen):
 
 
 def read_some(descriptor, size=65536, seconds=PATIENCE):
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    assert poller.poll(seconds * 1000), f"waited {seconds} s for output"
+    assert is_readable(descriptor, seconds), f"waited {seconds} s for output"
     return os.read(descriptor, size)

@@ -1,0 +1,75 @@
+"""System calls by name, and command prefixes that stand in for hosts that lack something."""
+
+import ctypes
+import errno
+
+from .desk import Desk
+
+CLONE_FLAGS = {"user": 0x10000000, "pid": 0x20000000, "ipc": 0x08000000, "net": 0x40000000}
+
+_FILTER = """
+    import ctypes
+    ALLOW, ERRNO, MASKED_EQUAL = 0x7FFF0000, 0x50000, 7
+    library = ctypes.CDLL("libseccomp.so.2")
+    library.seccomp_init.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(library.seccomp_init(ALLOW))
+    for number, error, mask, value in rules:
+        first_argument = (ctypes.c_uint64 * 3)(MASKED_EQUAL << 32, mask, value)
+        count = 1 if mask else 0
+        assert not library.seccomp_rule_add_array(
+            context, ERRNO | error, number, count, first_argument
+        )
+    assert not library.seccomp_load(context)
+    os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+def syscall_number(name):
+    number = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
+    assert number >= 0, f"this machine has no system call named {name}"
+    return number
+
+
+def _rule(name, error, mask=0, value=0):
+    """The call fails if its first argument, masked, has that value."""
+    return [syscall_number(name), error, mask, value]
+
+
+def _under(*rules):
+    return Desk.probe(_FILTER, {"rules": rules})
+
+
+def without_calls(*names, error=errno.ENOSYS):
+    return _under(*(_rule(name, error) for name in names))
+
+
+def without_namespace(kind):
+    """Refused as a container's seccomp profile does it."""
+    flag = CLONE_FLAGS[kind]
+    refusals = (_rule(name, errno.EPERM, flag, flag) for name in ("clone", "unshare"))
+    return _under(_rule("clone3", errno.ENOSYS), *refusals)
+
+
+def without_seccomp():
+    set_seccomp = 22
+    prctl = _rule("prctl", errno.EINVAL, 0xFFFFFFFF, set_seccomp)
+    return _under(_rule("seccomp", errno.ENOSYS), prctl)
+
+
+def without_landlock():
+    return without_calls("landlock_create_ruleset")
+
+
+def in_container(*options):
+    """The same files in a user namespace, changed by these options of bubblewrap."""
+    return ["bwrap", "--unshare-user", "--dev-bind", "/", "/", *options]
+
+
+def after_mounting(script):
+    """For root: a private mount namespace, in which the script runs first."""
+    return ["unshare", "--mount", "sh", "-ec", f'{script}\ncd "$PWD"; exec "$@"', "sh"]
+
+
+def landlock_abi():
+    """0 without Landlock."""
+    return max(0, ctypes.CDLL(None).syscall(syscall_number("landlock_create_ruleset"), None, 0, 1))
