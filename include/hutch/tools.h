@@ -9,13 +9,11 @@
 #ifndef HUTCH_TOOLS_H
 #define HUTCH_TOOLS_H
 
-#include "hutch/core.h"
+#include "hutch/workspace.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef struct hutch_call hutch_call;
 
 /* An array of {"name", "title", "description", "inputSchema", "outputSchema", "annotations"}. */
 char *hutch_tools(hutch_sandbox *sandbox, hutch_error **error);
@@ -23,24 +21,12 @@ char *hutch_tools(hutch_sandbox *sandbox, hutch_error **error);
 char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments,
                  hutch_error **error);
 
-/* The same without waiting. One thread at a time may wait. */
-hutch_call *hutch_call_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
-                             hutch_error **error);
-
-#define HUTCH_CALL_DONE 0
-#define HUTCH_CALL_PROGRESS 1
-
 /*
- * Waits for the next message: HUTCH_CALL_DONE with the reply, or HUTCH_CALL_PROGRESS with
- * {"progress", "message"}. Otherwise HUTCH_AGAIN or -1. `*json` lives until the next wait.
+ * The same without waiting. The request's answer is the reply; after a cancel it has the output so
+ * far. Its notices are {"progress", "message"}, after those of the workspace's start.
  */
-int hutch_call_wait(hutch_call *call, int timeout_ms, const char **json, hutch_error **error);
-/* Becomes readable when a wait with a time-out of 0 has something to do. */
-int hutch_call_fd(const hutch_call *call);
-/* From any thread or a signal handler. The reply still comes, with the output so far. */
-void hutch_call_cancel(hutch_call *call);
-/* Cancels the call if it still runs, and does not wait for it. */
-void hutch_call_free(hutch_call *call);
+hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                                hutch_error **error);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/tool.h"
+#include "workspace/jobs.h"
 
 /* Tools that come and go, such as a gateway's. Both functions are called by many threads. */
 typedef struct {
@@ -15,8 +16,8 @@ typedef struct {
     void *state;
 } ToolSource;
 
-/* Starts nothing yet. The sandbox must outlive it. NULL if memory runs out. */
-Toolbox *toolbox_new(Sandbox *sandbox);
+/* Starts nothing yet. Both must outlive it. NULL if memory runs out. */
+Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs);
 /* No call may be running; sandbox_stop makes them return. */
 void toolbox_free(Toolbox *toolbox);
 
