@@ -1,0 +1,114 @@
+#include "policy/git/identity.h"
+
+#include "base/redact.h"
+#include "policy/inspect.h"
+
+/* The system's file is the weakest, so the repository's own settings still win. */
+#define GENERATED "/etc/gitconfig"
+
+enum {
+    MAX_LIST_SIZE = 64 * 1024
+};
+
+/* Who commits, and what changes the commits that result. Nothing here names a server or a key. */
+static const char *const copied[] = {
+    "user.name",        "user.email",          "user.useconfigonly",
+    "author.name",      "author.email",        "committer.name",
+    "committer.email",  "init.defaultbranch",  "core.autocrlf",
+    "core.eol",         "core.safecrlf",       "core.whitespace",
+    "core.quotepath",   "pull.rebase",         "pull.ff",
+    "merge.ff",         "merge.conflictstyle", "rebase.autosquash",
+    "rebase.autostash", "diff.algorithm",      "diff.renames",
+};
+
+static const char *const variables[] = {
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL",
+};
+
+/* Without the user's own ignore list, `git add -A` would commit their .env and editor files. */
+static const struct {
+    const char *key;
+    const char *usual;
+    const char *inside;
+} lists[] = {
+    {"core.excludesfile", "ignore", "/etc/gitignore"},
+    {"core.attributesfile", "attributes", "/etc/gitattributes"},
+};
+
+static bool is_copied(const Setting *setting)
+{
+    /* Without this filter, large files would be committed whole. */
+    if (same(setting->section, "filter"))
+        return setting->subsection && same(setting->subsection, "lfs");
+    for (size_t i = 0; i < COUNT(copied); i++)
+        if (setting_is(setting, copied[i]))
+            return true;
+    return false;
+}
+
+static void copy_settings(const Config *user, Buf *out)
+{
+    for (size_t i = 0; i < user->entries.count; i++) {
+        const Entry *entry = &user->entries.items[i];
+        const char *value = entry->setting.value;
+        if (entry->applies && is_copied(&entry->setting) && !(value && value_is_secret(value)))
+            setting_write(out, &entry->setting);
+    }
+}
+
+static void copy_lists(View *view, const Config *user, Buf *out)
+{
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        const Entry *entry = config_find(user, lists[i].key);
+        const char *path = entry ? config_path(view, entry->setting.value, NULL)
+                                 : config_user_file(view, lists[i].usual);
+        Resolved file;
+        if (!path || (entry && !entry->trusted) || access(path, F_OK) < 0 ||
+            !resolve_path(view->arena, path, &file) || view_is_steered(view, &file) ||
+            !S_ISREG(file.info.st_mode))
+            continue;
+        const char *text = inspect_file(view, file.real, MAX_LIST_SIZE);
+        if (!text)
+            continue;
+        view_add_file(view, lists[i].inside, text, "a copy of the user's list for git");
+        setting_write(out,
+                      &(Setting){"core", NULL, strchr(lists[i].key, '.') + 1, lists[i].inside});
+    }
+}
+
+static void adapt_to_sandbox(View *view, const Config *local, Buf *out)
+{
+    /* Another owner shows as nobody inside, and what git distrusts is confined here anyway. */
+    buf_puts(out, "[safe]\n\tdirectory = *\n");
+    /* It would run in the background, be killed when the call ends, and leave its locks. */
+    buf_puts(out, "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
+    /* Tracking is recorded in the read-only config, so it would fail the whole checkout. */
+    if (!policy_flag(view->policy, OPT_ALLOW_GIT_CONFIG))
+        buf_puts(out, "[branch]\n\tautoSetupMerge = false\n");
+
+    /* There is no key to sign with, and only a variable outranks the repository's own file. */
+    if (config_find(local, "commit.gpgsign") || config_find(local, "tag.gpgsign"))
+        view_set_variable(view, "GIT_CONFIG_PARAMETERS",
+                          "'commit.gpgsign=false' 'tag.gpgsign=false'");
+}
+
+void identity_add(View *view, const Config *user, const Config *local)
+{
+    AUTO_BUF Buf text = {0};
+    copy_settings(user, &text);
+    copy_lists(view, user, &text);
+    if (local)
+        adapt_to_sandbox(view, local, &text);
+    view->arena->failed |= text.failed;
+    if (text.size > 0) {
+        view_add_file(view, GENERATED, arena_copy(view->arena, buf_text(&text)),
+                      "the user's git identity, without credentials");
+        /* A git from conda, Homebrew or /usr/local would look under its own prefix. */
+        view_set_variable(view, "GIT_CONFIG_SYSTEM", GENERATED);
+    }
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = view_variable(view, variables[i]);
+        if (value)
+            view_set_variable(view, variables[i], value);
+    }
+}

@@ -1,0 +1,1 @@
+policy_sources += files('config.c', 'git.c', 'guard.c', 'identity.c', 'repository.c', 'syntax.c')

@@ -1,0 +1,133 @@
+#include "policy/inspect.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/path.h"
+#include "os/nofollow.h"
+
+static char *read_text(View *view, const char *real, size_t limit, bool whole)
+{
+    AUTO_CLOSE int fd = open_nofollow(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
+        return NULL;
+    if (whole && (uint64_t)info.st_size > limit)
+        return NULL;
+    size_t size = (size_t)MIN((uint64_t)info.st_size, limit);
+    char *text = arena_alloc(view->arena, size + 1);
+    for (size_t done = 0; text && done < size;) {
+        ssize_t count = read(fd, text + done, size - done);
+        if (count == 0)
+            break;
+        if (count < 0 && errno != EINTR)
+            return NULL;
+        done += (size_t)MAX(count, 0);
+    }
+    return text && starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
+char *inspect_head(View *view, const char *real, size_t limit)
+{
+    return read_text(view, real, limit, false);
+}
+
+char *inspect_file(View *view, const char *real, size_t limit)
+{
+    return read_text(view, real, limit, true);
+}
+
+DIR *inspect_folder(const char *real)
+{
+    int fd = open_nofollow(real, O_RDONLY | O_DIRECTORY);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        close_fd(&fd);
+    return listing;
+}
+
+bool entry_is(DIR *listing, const struct dirent *entry, int type)
+{
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == type;
+    struct stat info;
+    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (int)IFTODT(info.st_mode) == type;
+}
+
+bool folder_has(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+           lstat(path, &info) == 0;
+}
+
+char *next_line(char **text)
+{
+    char *line = *text;
+    if (!line || !*line)
+        return NULL;
+    char *end = line + strcspn(line, "\n");
+    *text = end + (*end == '\n');
+    while (end > line && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return line + strspn(line, " \t");
+}
+
+const char *next_word(Arena *arena, const char **list, char separator)
+{
+    const char *word = *list;
+    if (!word)
+        return NULL;
+    const char *end = strchr(word, separator);
+    *list = end ? end + 1 : NULL;
+    return end ? arena_slice(arena, word, (size_t)(end - word)) : word;
+}
+
+static bool rule_shows(const Mount *rule, const char *real)
+{
+    return mount_shows_host(rule) && path_within(real, rule->source);
+}
+
+bool view_shows(const View *view, const char *real)
+{
+    for (size_t i = 0; i < view->rules.count; i++)
+        if (rule_shows(&view->rules.items[i], real))
+            return true;
+    return false;
+}
+
+void view_stand_in(View *view, const char *real, const char *content, const char *reason)
+{
+    for (size_t i = 0, count = view->rules.count; i < count; i++) {
+        Mount rule = view->rules.items[i];
+        if (!rule_shows(&rule, real) || (rule.origin == FROM_USER && same(rule.source, real)))
+            continue;
+        view_add(view, (Mount){
+                           .kind = MOUNT_FILE,
+                           .flags = MOUNT_GUARD,
+                           .target = path_move(view->arena, real, rule.source, rule.target),
+                           .source = arena_copy(view->arena, content),
+                           .mode = 0444,
+                           .origin = FROM_GUARD,
+                           .reason = reason,
+                       });
+    }
+}
+
+void view_forward(View *view, const char *real, const char *inside)
+{
+    if (path_within(real, inside) || path_within(inside, real))
+        return;
+    view_add(view, (Mount){
+                       .kind = MOUNT_LINK,
+                       .target = real,
+                       .source = inside,
+                       .origin = FROM_TOOLCHAIN,
+                       .reason = "files in the workdir name it by its path on the host",
+                   });
+}

@@ -1,0 +1,120 @@
+/* Folders that no PATH names, in which a tool keeps its compilers or its downloaded packages. */
+#include "policy/toolchain/search.h"
+
+typedef struct {
+    const char *reason;
+    const char *program;  /* it is shown only if this is on PATH */
+    const char *variable; /* says where it is, on the host and inside */
+    const char *base;     /* else this one says where `below` starts, */
+    const char *usual;    /* else that starts here in the home */
+    const char *below;
+    const char *parts; /* NULL for all of it */
+    const char *linked;
+    const Secret *secrets;
+    bool is_cache;
+} Store;
+
+/* The clones of private modules, with their remotes. */
+static const Secret go_secrets[] = {{"cache/vcs", ""}, {0}};
+
+static const Store stores[] = {
+    {
+        .reason = "rustup's toolchains",
+        .program = "cargo",
+        .variable = "RUSTUP_HOME",
+        .usual = ".rustup",
+        .parts = "toolchains settings.toml",
+        .linked = "toolchains",
+    },
+    {
+        .reason = "the Pythons that uv installed",
+        .program = "uv",
+        .variable = "UV_PYTHON_INSTALL_DIR",
+        .base = "XDG_DATA_HOME",
+        .usual = ".local/share",
+        .below = "uv/python",
+    },
+    {
+        .reason = "the versions that asdf uses by default",
+        .program = "asdf",
+        .usual = ".tool-versions",
+    },
+    {
+        .reason = "the crates that Cargo downloaded",
+        .program = "cargo",
+        .variable = "CARGO_HOME",
+        .usual = ".cargo",
+        .parts = "registry",
+        .is_cache = true,
+    },
+    {
+        .reason = "the modules that Go downloaded",
+        .program = "go",
+        .variable = "GOMODCACHE",
+        .base = "GOPATH",
+        .usual = "go",
+        .below = "pkg/mod",
+        .secrets = go_secrets,
+        .is_cache = true,
+    },
+    {
+        .reason = "the libraries that Maven downloaded",
+        .program = "mvn",
+        .usual = ".m2/repository",
+        .is_cache = true,
+    },
+};
+
+static bool has_network(const Policy *policy)
+{
+    const char *net = policy_text(policy, OPT_NET);
+    return net && same(net, "host");
+}
+
+/* Where the caller's variables put it, or NULL. */
+static const char *chosen_place(Search *search, const Store *store)
+{
+    const char *place = store->variable ? view_variable(search->view, store->variable) : NULL;
+    const char *bases = store->base ? view_variable(search->view, store->base) : NULL;
+    if (place || !bases)
+        return place;
+    return path_join(search->arena, next_word(search->arena, &bases, ':'), store->below);
+}
+
+static void add_store(Search *search, const Store *store)
+{
+    Arena *arena = search->arena;
+    const char *chosen = chosen_place(search, store);
+    const char *usual = path_join(arena, store->usual, store->below ? store->below : "");
+    if (!chosen && !folder_has(search->view->home, usual))
+        return;
+    Resolved place;
+    if (!resolve_ordinary(arena, chosen ? chosen : path_join(arena, search->view->home, usual),
+                          &place) ||
+        may_be_steered(search->view, &place) || !search_program(search, store->program))
+        return;
+
+    if (store->parts) {
+        show_links(search, &place, store->reason);
+        show_parts(search, place.real, store->parts, store->reason);
+    } else {
+        show_path(search, &place, store->reason);
+    }
+    mask_secrets(search, place.real, store->secrets);
+    if (store->linked)
+        search_add_links(search, LEAD_PREFIX, path_join(arena, place.real, store->linked), false);
+    if (chosen)
+        view_set_variable(search->view, store->variable, chosen);
+}
+
+/*
+ * Without a network, a build needs the host's cache. With one, a read-only cache would fail the
+ * first download, so the tool is left to fill a new one in the private home.
+ */
+void stores_add(Search *search)
+{
+    bool online = has_network(search->view->policy);
+    for (size_t i = 0; i < COUNT(stores); i++)
+        if (!stores[i].is_cache || !online)
+            add_store(search, &stores[i]);
+}
