@@ -16,6 +16,7 @@ BUILT_FILES = ("hutch", "hutch-init", "libhutch.so*")
 
 def pytest_addoption(parser):
     parser.addoption("--backend", help="give every `hutch run` this backend")
+    parser.addoption("--one-user", action="store_true", help="run as root only what is about root")
 
 
 def pytest_generate_tests(metafunc):
@@ -25,7 +26,7 @@ def pytest_generate_tests(metafunc):
     marked = metafunc.definition.get_closest_marker
     if marked("as_root"):
         kinds = ["root"]
-    elif marked("as_user") or os.geteuid() != 0:
+    elif marked("as_user") or os.geteuid() != 0 or metafunc.config.getoption("one_user"):
         kinds = ["user"]
     else:
         kinds = ["root", "user"]

@@ -69,3 +69,10 @@ def scratch_folder(parent=None):
         if os.geteuid() != 0:
             subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
         subprocess.run(["rm", "-rf", "--one-file-system", folder], check=True)
+
+
+def compile_c(program, *words):
+    """Build a program that can load the library under test, which may be a sanitized one."""
+    flags = os.environ.get("HUTCH_TEST_CFLAGS", "").split()
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", *flags, "-o", program, *words], check=True)
+    return program

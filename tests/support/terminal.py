@@ -49,6 +49,11 @@ class Terminal:
         """The exit status."""
         return self.job.wait(PATIENCE)
 
+    def hang_up(self):
+        if self.master is not None:
+            os.close(self.master)
+        self.master = None
+
     def close(self):
-        os.close(self.master)
+        self.hang_up()
         os.close(self.slave)

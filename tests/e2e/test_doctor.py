@@ -1,0 +1,85 @@
+"""`hutch doctor`, and `hutch run` on hosts that lack something."""
+
+import errno
+import shutil
+
+import pytest
+
+from support import kernel
+
+pytestmark = pytest.mark.native
+
+# Hosts on which no sandbox can be made, with the check that must say so.
+UNFIT = {
+    "user namespaces used up": ("user_namespace", kernel.in_container("--disable-userns")),
+    "user namespaces refused": ("user_namespace", kernel.without_namespace("user")),
+    "no PID namespace": ("pid_namespace", kernel.without_namespace("pid")),
+    "no IPC namespace": ("ipc_namespace", kernel.without_namespace("ipc")),
+    "no network namespace": ("network_namespace", kernel.without_namespace("net")),
+    "/proc partly masked": ("procfs", kernel.in_container("--tmpfs", "/proc/fs")),
+    "no mounting by descriptor": ("binds", kernel.without_calls("open_tree")),
+    "no seccomp": ("seccomp", kernel.without_seccomp()),
+}
+# Hosts on which one can.
+WEAKER = {
+    "landlock": kernel.without_landlock(),
+    "keyring": kernel.without_calls("keyctl", "add_key", "request_key", error=errno.EPERM),
+}
+
+
+def examine(desk, host=()):
+    done = desk.host(*host, desk.program, "doctor", "--json")
+    assert done.code == (0 if done.json["ok"] else 125)
+    return done.json["ok"], {check["name"]: check for check in done.json["checks"]}
+
+
+def test_a_fit_host_passes_every_required_check(desk):
+    ok, checks = examine(desk)
+    assert ok
+    assert set(checks) >= {name for name, _ in UNFIT.values()} | set(WEAKER) | {"overlay"}
+    assert all(check["ok"] for check in checks.values() if check["required"])
+    if abi := kernel.landlock_abi():
+        assert str(abi) in checks["landlock"]["detail"]
+    assert "seccomp" in desk.hutch("doctor").ok()
+
+
+@pytest.mark.parametrize("case", UNFIT)
+def test_a_missing_capability_is_named_with_its_cause_and_fix(desk, case):
+    name, host = UNFIT[case]
+    ok, checks = examine(desk, host)
+    assert (ok, checks[name]["ok"]) == (False, False)
+    assert checks[name]["cause"]
+    assert checks[name]["fix"] in desk.host(*host, desk.program, "doctor").out
+    if name != "user_namespace":
+        assert checks["user_namespace"]["ok"]
+
+
+@pytest.mark.parametrize("case", UNFIT)
+def test_a_run_fails_closed_and_names_what_is_missing(desk, case):
+    name, host = UNFIT[case]
+    flags = ["--backend", "native", "--json"]
+    done = desk.host(*host, *desk.confined("touch", "ran", flags=flags))
+    assert (done.code, done.json["status"], done.json["error"]["code"]) == (125, "refused", name)
+    assert done.json["error"]["fix"]
+    assert not (desk.project / "ran").exists()
+
+
+def test_a_host_network_needs_no_network_namespace(desk):
+    command = desk.confined("echo", "ran", flags=["--net", "host"])
+    assert desk.host(*kernel.without_namespace("net"), *command).ok() == "ran\n"
+
+
+@pytest.mark.parametrize("name", WEAKER)
+def test_a_missing_extra_is_named_and_stops_no_run(desk, name):
+    ok, checks = examine(desk, WEAKER[name])
+    assert (ok, checks[name]["ok"], checks[name]["required"]) == (True, False, False)
+    assert checks[name]["cause"]
+    assert desk.host(*WEAKER[name], *desk.confined("echo", "ran")).ok() == "ran\n"
+
+
+def test_a_missing_helper_is_named_and_never_taken_from_path(desk):
+    alone = shutil.copy(desk.program, desk.outside)
+    env = {"PATH": f"{desk.built}:{desk.env['PATH']}"}
+    assert "hutch-init" in desk.host(alone, "run", "--", "true", env=env).refused()
+    done = desk.host(alone, "doctor", env=env)
+    assert "hutch-init" in done.refused() + done.out

@@ -1,0 +1,102 @@
+"""Started by real root, as in most containers."""
+
+import os
+import stat
+from pathlib import Path
+
+import pytest
+
+from support import descendants
+from support.kernel import after_mounting, in_container
+
+pytestmark = [pytest.mark.as_root, pytest.mark.native]
+
+STRANGER = 43210
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o060], ids=["owner", "group"])
+def test_root_only_files_of_the_system_stay_unreadable(desk, mode):
+    desk.write(desk.outside / "private", mode=mode)
+    desk.write(desk.outside / "public", "public")
+    system = after_mounting(f"mount --bind {desk.outside} /usr/local")
+    command = ["cat", "/usr/local/public", "/usr/local/private"]
+    assert desk.host(*system, *desk.confined(*command), extra_groups=[0]).out == "public"
+    assert desk.host(*system, *command).ok() == "public" + desk.secret
+
+
+def test_commands_are_root_inside_and_unprivileged_on_the_host(desk):
+    job = desk.launch("sh", "-c", "id -u; read line", extra_groups=[0, 42])
+    assert job.read_line() == "0"
+    lines = Path(f"/proc/{descendants(job.pid)[-1]}/status").read_text().splitlines()
+    ids = [line.split()[1:] for line in lines if line.startswith(("Uid", "Gid", "Groups"))]
+    assert not {"0", "42"} & {number for numbers in ids for number in numbers}
+
+
+@pytest.mark.parametrize("owner", [0, STRANGER])
+def test_a_private_workdir_is_writable_and_keeps_its_owner(desk, owner):
+    old = desk.write("old", "old\n", mode=0o600)
+    desk.project.chmod(0o700)
+    desk.home.chmod(0o700)
+    for path in desk.project, old:
+        os.chown(path, owner, owner)
+    desk.sh("echo more >> old; mkdir sub; cp old sub/new").ok()
+    assert desk.read("sub/new") == "old\nmore\n"
+    assert {(p.stat().st_uid, p.stat().st_gid) for p in desk.project.rglob("*")} == {(owner, owner)}
+
+
+def test_roots_own_private_file_is_readable_when_named(desk):
+    path = desk.write(desk.outside / "private", mode=0o600)
+    desk.outside.chmod(0o700)
+    assert desk.run("cat", path, flags=["--read", path]).ok() == desk.secret
+
+
+def test_changing_owners_seems_to_work_and_gives_nothing_away(desk):
+    desk.sh(
+        "touch file; chown 1234:1234 file; cp -a /etc/passwd copy; install -o 1 file other"
+    ).ok()
+    assert {path.stat().st_uid for path in desk.project.iterdir()} == {0}
+
+
+def test_no_setuid_program_can_be_left_for_the_host(desk):
+    source = """
+        for name in "abc":
+            write(name)
+        attempt(os.chmod, "a", 0o4700)
+        attempt(os.fchmod, os.open("b", os.O_RDONLY), 0o2710)
+        attempt(lambda: os.chmod("c", 0o4700, dir_fd=os.open(".", os.O_RDONLY)))
+        attempt(os.open, "d", os.O_CREAT, 0o4700)
+        attempt(os.mknod, "e", 0o104700)
+        answer = sum(bool(os.stat(name).st_mode & 0o6000) for name in os.listdir())
+    """
+    desk.ask(source)
+    assert not [path for path in desk.project.iterdir() if path.stat().st_mode & 0o6000]
+    assert desk.ask(source, confined=False, cwd=desk.outside) == 5
+
+
+def test_no_device_node_can_be_made(desk):
+    source = "answer = attempt(os.mknod, 'null', kind, os.stat('/dev/null').st_rdev)"
+    assert desk.ask(source, {"kind": stat.S_IFCHR | 0o600}) != "ok"
+
+
+@pytest.mark.parametrize(
+    "mount",
+    [
+        "mount -t ramfs none .",
+        "mount -t overlay -o lowerdir=$1/lower,upperdir=$1/upper,workdir=$1/work none .",
+    ],
+    ids=["ramfs", "overlay"],
+)
+def test_a_workdir_that_cannot_be_idmapped_works_and_is_reported(desk, mount):
+    for name in "lower", "upper", "work":
+        desk.mkdir(desk.outside / name)
+    prefix = after_mounting(mount.replace("$1", str(desk.outside)))
+    command = desk.confined("sh", "-c", "echo made > file; cat file", flags=["--json"])
+    result = desk.host(*prefix, *command).json
+    assert result["stdout"] == "made\n", result
+    assert result["warnings"]
+
+
+def test_root_of_a_rootless_container_can_run(desk):
+    command = desk.confined("sh", "-c", "id -u > file")
+    desk.host(*in_container("--cap-add", "ALL"), *command).ok()
+    assert desk.read("file") == "0\n"

@@ -1,0 +1,104 @@
+"""The private network. Every listener is the test's own, and is judged by what reaches it."""
+
+import os
+import socket
+
+import pytest
+
+from support import is_readable
+from support.kernel import landlock_abi, without_landlock
+
+pytestmark = pytest.mark.wall("network")
+
+HOST = ["--net", "host"]
+SCOPES_ABI = 6
+
+SEND = """
+    import socket
+    with socket.socket(family, kind) as client:
+        address = address if family == socket.AF_UNIX else tuple(address)
+        answer = attempt(client.connect, address), attempt(client.send, b"hello")
+"""
+
+
+class Listener:
+    def __init__(self, desk, family, kind, address):
+        self.desk = desk
+        self.socket = desk.cleanup.enter_context(socket.socket(family, kind))
+        self.socket.bind(address)
+        if kind == socket.SOCK_STREAM:
+            self.socket.listen()
+        address = address if family == socket.AF_UNIX else self.socket.getsockname()
+        self.values = {"family": family, "kind": kind, "address": address}
+
+    def is_reached(self, **options):
+        """Delivery on one machine is over by the time that the sender has exited."""
+        self.desk.ask(SEND, self.values, **options)
+        return is_readable(self.socket)
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["tcp", "udp"])
+def test_the_hosts_loopback_is_out_of_reach(desk, kind):
+    listener = Listener(desk, socket.AF_INET, kind, ("127.0.0.1", 0))
+    assert not listener.is_reached()
+    assert listener.is_reached(flags=HOST)
+
+
+@pytest.mark.wall("ipc")
+@pytest.mark.parametrize("flags", [[], HOST, [*HOST, "--allow-nesting"]], ids=" ".join)
+def test_the_hosts_abstract_sockets_are_out_of_reach(desk, flags):
+    listener = Listener(desk, socket.AF_UNIX, socket.SOCK_STREAM, f"\0{desk.secret}")
+    if flags and landlock_abi() < SCOPES_ABI:
+        assert "ipc" in desk.result("true", flags=flags)["sandbox"]["unenforced"]
+    else:
+        assert not listener.is_reached(flags=flags)
+    assert listener.is_reached(confined=False)
+
+
+@pytest.mark.native
+def test_a_host_network_without_landlock_is_reported(desk):
+    def result(*flags):
+        return desk.host(*without_landlock(), *desk.confined("true", flags=["--json", *flags])).json
+
+    shared = result(*HOST)
+    assert "ipc" in shared["sandbox"]["unenforced"]
+    assert "ipc" not in shared["sandbox"]["enforced"]
+    assert any("abstract" in warning for warning in shared["warnings"])
+    assert "ipc" in result()["sandbox"]["enforced"]
+
+
+@pytest.mark.wall("files")
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
+def test_a_socket_file_outside_the_project_is_out_of_reach(desk, kind):
+    listener = Listener(desk, socket.AF_UNIX, kind, os.fspath(desk.outside / "socket"))
+    assert not listener.is_reached(flags=HOST)
+    assert listener.is_reached(flags=["--write", desk.outside])
+
+
+@pytest.mark.native
+def test_loopback_is_the_only_way_out(desk):
+    source = "answer = [line.split()[0] for line in read('/proc/net/route').splitlines()[1:]]"
+    assert set(desk.ask(source)) <= {"lo"}
+    assert desk.ask(source, flags=HOST) == desk.ask(source, confined=False)
+
+
+@pytest.mark.native
+def test_two_sandboxes_can_listen_on_one_port(desk):
+    source = """
+        import socket
+        server = socket.create_server(("127.0.0.1", 8080))
+        print("listening")
+        input()
+    """
+    jobs = [desk.launch(*desk.probe(source)) for _ in range(2)]
+    assert [job.read_line() for job in jobs] == ["listening"] * 2
+
+
+def test_abstract_sockets_work_within_a_sandbox(desk):
+    source = """
+        import socket
+        server = socket.create_server(name, family=socket.AF_UNIX)
+        answer = attempt(socket.socket(socket.AF_UNIX).connect, name)
+    """
+    for flags in [], HOST:
+        assert desk.ask(source, {"name": f"\0{desk.secret}"}, flags=flags) == "ok"

@@ -1,0 +1,146 @@
+"""The system-call filter. Arguments are harmless, or invalid so that the kernel does nothing."""
+
+import platform
+import socket
+
+import pytest
+
+from support.kernel import CLONE_FLAGS, landlock_abi, syscall_number
+
+pytestmark = pytest.mark.wall("syscalls")
+
+NESTING = ["--allow-nesting"]
+REFUSALS = ("EPERM", "ENOSYS", "EACCES", "EAFNOSUPPORT")
+CALL = "answer = {name: attempt(libc, 'syscall', *words) for name, words in calls.items()}"
+
+# Without a filter each gets as far as the kernel's look at its arguments, or succeeds.
+REFUSED = {
+    "add_key": [0, 0, 0, 0, 0],
+    "request_key": [0, 0, 0, 0],
+    "keyctl": [-1],
+    "bpf": [-1, 0, 0],
+    "io_uring_setup": [0, 0],
+    "io_uring_enter": [-1, 0, 0, 0, 0, 0],
+    "io_uring_register": [-1, 0, 0, 0],
+    "perf_event_open": [0, 0, -1, -1, -1],
+    "userfaultfd": [1],
+    "socket": [socket.AF_VSOCK, socket.SOCK_STREAM, 0],
+}
+
+
+@pytest.mark.parametrize("flags", [[], NESTING], ids=" ".join)
+def test_dangerous_calls_never_reach_the_kernel(desk, flags):
+    calls = {name: [syscall_number(name), *words] for name, words in REFUSED.items()}
+    # The kernel ignores the upper half of an int, so the filter must too.
+    calls["wide socket"] = [syscall_number("socket"), 1 << 32 | socket.AF_VSOCK, 1, 0]
+    inside = desk.ask(CALL, {"calls": calls}, flags=flags)
+    assert {name: error for name, error in inside.items() if error not in REFUSALS} == {}
+    outside = desk.ask(CALL, {"calls": calls}, confined=False)
+    assert any(error not in REFUSALS for error in outside.values())
+
+
+def test_a_call_that_is_not_listed_looks_unknown(desk):
+    calls = {"future": [1000], "listed": [syscall_number("close"), -1]}
+    if platform.machine() == "x86_64":
+        calls["obsolete"] = [syscall_number("ustat"), 0, 0]
+    answers = desk.ask(CALL, {"calls": calls})
+    assert answers.pop("listed") == "EBADF"
+    assert set(answers.values()) == {"ENOSYS"}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="uses the 32-bit entry of x86")
+def test_another_architectures_numbers_do_not_get_round_the_filter(desk):
+    source = r"""
+        int main(void)
+        {
+            int keyctl_on_i386 = 288, result;
+            __asm__ volatile("int $0x80" : "=a"(result) : "a"(keyctl_on_i386), "b"(-1) : "memory");
+            return -result;
+        }
+    """
+    desk.host("cc", "-o", "probe", desk.write("probe.c", source)).ok()
+    reached_keyctl = 95  # EOPNOTSUPP
+    if desk.host("./probe").code != reached_keyctl:
+        pytest.skip("this kernel runs no 32-bit calls")
+    eperm, enosys, sigsys = 1, 38, 128 + 31
+    assert desk.run("./probe").code in (eperm, enosys, sigsys)
+
+
+def test_nothing_can_be_typed_into_a_terminal(desk):
+    source = """
+        import termios
+        master, slave = os.openpty()
+        if os.fork():
+            os._exit(os.wait()[1])
+        os.setsid()
+        libc("ioctl", slave, termios.TIOCSCTTY, 0)
+        requests = [termios.TIOCSTI, 1 << 32 | termios.TIOCSTI, termios.TIOCLINUX]
+        answer = [attempt(libc, "syscall", ioctl, slave, request, b"x") for request in requests]
+    """
+    values = {"ioctl": syscall_number("ioctl")}
+    assert desk.ask(source, values) == ["EPERM"] * 3
+    assert "EPERM" not in desk.ask(source, values, confined=False)
+
+
+def test_user_namespaces_need_allow_nesting(desk):
+    source = """
+        import signal, struct
+        def in_child(*words):
+            pid = os.fork()
+            if pid == 0:
+                os._exit(attempt(libc, "syscall", *words) != "ok")
+            return os.waitpid(pid, 0)[1] == 0
+        answer = [
+            in_child(unshare, flag),
+            in_child(clone, flag | signal.SIGCHLD, 0, 0, 0, 0),
+            in_child(clone3, struct.pack("8Q", flag, 0, 0, 0, signal.SIGCHLD, 0, 0, 0), 64),
+        ]
+    """
+    values = {name: syscall_number(name) for name in ("unshare", "clone", "clone3")}
+    values["flag"] = CLONE_FLAGS["user"]
+    assert desk.ask(source, values) == [False] * 3
+    assert desk.ask(source, values, flags=NESTING)[:2] == [True] * 2
+
+
+@pytest.mark.native
+def test_nesting_runs_another_sandbox_and_says_what_it_costs(desk):
+    inner = ["bwrap", "--unshare-user", "--ro-bind", "/", "/", "--tmpfs", "/tmp", "echo", "nested"]
+    assert desk.run(*inner).code == 1
+    result = desk.result(*inner, flags=NESTING)
+    assert result["stdout"] == "nested\n"
+    assert any("Landlock" in warning for warning in result["warnings"])
+
+
+@pytest.mark.native
+def test_a_nested_namespace_cannot_undo_the_view(desk):
+    shown, hidden = desk.write(desk.outside / "notes"), desk.write("hidden/notes")
+    source = """
+        NEW_MOUNTS, REMOUNT_BIND, DETACH = 0x20000, 0x1020, 2
+        libc("unshare", flag | NEW_MOUNTS)
+        attempt(libc, "mount", None, os.fsencode(outside), None, REMOUNT_BIND, None)
+        attempt(libc, "umount2", b"hidden", DETACH)
+        attempt(write, f"{outside}/notes")
+        answer = attempt(read, "hidden/notes")
+    """
+    flags = [*NESTING, "--read", desk.outside, "--hide", hidden.parent]
+    values = {"outside": desk.outside, "flag": CLONE_FLAGS["user"]}
+    assert desk.ask(source, values, flags=flags) == "ENOENT"
+    assert shown.read_text() == desk.secret
+
+
+@pytest.mark.native
+def test_landlock_stands_behind_the_mounts(desk):
+    """No call says whether Landlock is on, but it allows only so many layers."""
+    source = """
+        libc("prctl", 38, 1, 0, 0, 0)  # no_new_privs
+        make_block_device = (1 << 11).to_bytes(8, sys.byteorder)
+        ruleset = libc("syscall", create, make_block_device, 8, 0)
+        answer = [attempt(libc, "syscall", restrict, ruleset, 0) for _ in range(100)].count("ok")
+    """
+    if not landlock_abi():
+        pytest.skip("this kernel has no Landlock")
+    values = {
+        "create": syscall_number("landlock_create_ruleset"),
+        "restrict": syscall_number("landlock_restrict_self"),
+    }
+    assert 0 < desk.ask(source, values) < desk.ask(source, values, confined=False)
