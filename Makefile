@@ -19,12 +19,12 @@ test: packages-build packages-test unit-setup all
 	$(PYTEST) -n auto $(TESTS)
 
 test-ecosystem: packages-build packages-test all
-	$(PYTEST) tests/ecosystem
+	$(PYTEST) $(or $(TESTS),tests/ecosystem)
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:
-	scripts/sanitized $(MAKE) test BUILD=build-asan \
-	    MESON_OPTIONS='-Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=debug'
+	scripts/sanitized $(MAKE) test BUILD=build-asan TESTS='--one-user $(TESTS)' \
+	    MESON_OPTIONS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=g'
 
 bench: packages-build packages-bench all
 	@$(PYTHON) bench/run.py --build $(BUILD) $(AREAS)
@@ -35,7 +35,8 @@ lint: packages-build packages-test packages-lint unit-setup all
 install: all
 	@grep -qxF 'prefix=$(PREFIX)' $(BUILD)/meson-private/hutch.pc || \
 	    meson configure $(BUILD) --prefix '$(PREFIX)'
-	DESTDIR='$(DESTDIR)' meson install -C $(BUILD)
+	DESTDIR='$(DESTDIR)' meson install -C $(BUILD) --no-rebuild
+	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
 clean:
 	rm -rf build build-asan
