@@ -1,0 +1,55 @@
+#include "keeper/tools.h"
+
+#include "tools/client.h"
+
+static Toolbox *toolbox;
+
+Toolbox *keeper_toolbox(void)
+{
+    return toolbox;
+}
+
+static int start(const Keeper *keeper, void **state, Error *err)
+{
+    *state = toolbox = toolbox_new(keeper->sandbox, keeper->jobs);
+    return toolbox ? 0 : fail_memory(err);
+}
+
+static void stop(void *state)
+{
+    toolbox_free(state);
+    toolbox = NULL;
+}
+
+static json_t *serve_list(Call *call, Error *err)
+{
+    json_t *list = toolbox_list(call->state);
+    if (!list)
+        fail_memory(err);
+    return list;
+}
+
+static void pass_progress(void *call, const json_t *note)
+{
+    call_progress(call, json_deep_copy(note));
+}
+
+static json_t *serve_call(Call *call, Error *err)
+{
+    ToolCall tool_call = {
+        .name = json_get_text(call->arguments, "name") ?: "",
+        .arguments = json_object_get(call->arguments, "arguments"),
+        .cancel_fd = call->cancel_fd,
+        .progress = pass_progress,
+        .listener = call,
+    };
+    return toolbox_call(call->state, &tool_call, err);
+}
+
+static const Handler handlers[] = {
+    {REQUEST_TOOLS_LIST, serve_list},
+    {REQUEST_TOOLS_CALL, serve_call},
+    {0},
+};
+
+const Service tools_service = {.start = start, .stop = stop, .handlers = handlers};

@@ -1,0 +1,83 @@
+#include "tools/client.h"
+
+#include "base/text.h"
+#include "hutch/tools.h"
+
+Request *tools_start_list(Sandbox *workspace, Error *err)
+{
+    return request_start(workspace, &(Question){.name = REQUEST_TOOLS_LIST}, err);
+}
+
+Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
+{
+    AUTO_JSON json_t *call =
+        json_pack("{so sO*}", "name", json_text(name), "arguments", (json_t *)arguments);
+    if (!call) {
+        fail_memory(err);
+        return NULL;
+    }
+    Question question = {.name = REQUEST_TOOLS_CALL, .arguments = call};
+    return request_start(workspace, &question, err);
+}
+
+json_t *tools_parse_arguments(const char *text, size_t size, Error *err)
+{
+    if (!text)
+        return json_object();
+    AUTO_BUF Buf decoded = {0};
+    AUTO_JSON json_t *arguments = NULL;
+    if (text_add_decoded(&decoded, text, size))
+        arguments = json_loadb(buf_text(&decoded), decoded.size,
+                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+    /* The stricter parser is the one that explains a fault. */
+    if (!arguments)
+        arguments = json_parse(text, size, "arguments", "usage", err);
+    if (json_is_object(arguments))
+        return TAKE(arguments);
+    if (arguments)
+        fail(err, "usage", "the arguments must be a JSON object, such as {\"command\": \"ls\"}");
+    return NULL;
+}
+
+static Request *exported(Request *request, const Error *err, hutch_error **error)
+{
+    if (!request)
+        error_export(err, error);
+    return request;
+}
+
+/* Takes the Request, which may be NULL. */
+static char *final_answer(Request *started, hutch_error **error)
+{
+    AUTO_REQUEST Request *request = started;
+    while (request) {
+        AUTO_FREE char *json = NULL;
+        int outcome = hutch_request_wait(request, -1, &json, error);
+        if (outcome == 0)
+            return TAKE(json);
+        if (outcome == -1)
+            break;
+    }
+    return NULL;
+}
+
+char *hutch_tools(hutch_sandbox *sandbox, hutch_error **error)
+{
+    Error err;
+    return final_answer(exported(tools_start_list(sandbox, &err), &err, error), error);
+}
+
+hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                                hutch_error **error)
+{
+    Error err;
+    AUTO_JSON json_t *parsed =
+        tools_parse_arguments(arguments, arguments ? strlen(arguments) : 0, &err);
+    return exported(parsed ? tools_start_call(sandbox, name, parsed, &err) : NULL, &err, error);
+}
+
+char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                 hutch_error **error)
+{
+    return final_answer(hutch_tool_start(sandbox, name, arguments, error), error);
+}

@@ -1,0 +1,11 @@
+/* The limits of what the tools run. A model's code gets some even where the policy sets none. */
+#pragma once
+
+#include "policy/plan.h"
+
+enum {
+    TOOL_OUTPUT_CHARACTERS = 16000, /* in a reply, for both streams together */
+};
+
+/* The policy's limits, with the tools' defaults for those that it does not name. */
+Limits tool_limits(const Plan *plan);

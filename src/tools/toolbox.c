@@ -1,0 +1,107 @@
+#include "tools/toolbox.h"
+
+typedef struct {
+    const Tool *const *tools;
+    void *state;
+} Shelf;
+
+struct Toolbox {
+    Sandbox *sandbox;
+    Jobs *jobs;
+    VEC(Shelf) shelves;
+    VEC(ToolSource) sources;
+};
+
+static const Tool *const built_in[] = {NULL};
+
+Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
+{
+    Toolbox *toolbox = calloc(1, sizeof *toolbox);
+    if (!toolbox)
+        return NULL;
+    toolbox->sandbox = sandbox;
+    toolbox->jobs = jobs;
+    toolbox_add_tools(toolbox, built_in, NULL);
+    return toolbox;
+}
+
+void toolbox_free(Toolbox *toolbox)
+{
+    if (!toolbox)
+        return;
+    vec_free(&toolbox->shelves);
+    vec_free(&toolbox->sources);
+    free(toolbox);
+}
+
+void toolbox_add_tools(Toolbox *toolbox, const Tool *const *tools, void *state)
+{
+    vec_push(&toolbox->shelves, (Shelf){tools, state});
+}
+
+void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
+{
+    vec_push(&toolbox->sources, *source);
+}
+
+Sandbox *toolbox_sandbox(const Toolbox *toolbox)
+{
+    return toolbox->sandbox;
+}
+
+static const Tool *find_tool(const Toolbox *toolbox, const char *name, void **state)
+{
+    vec_each (shelf, &toolbox->shelves) {
+        for (const Tool *const *tool = shelf->tools; *tool; tool++) {
+            if (same((*tool)->name, name)) {
+                *state = shelf->state;
+                return *tool;
+            }
+        }
+    }
+    return NULL;
+}
+
+void *toolbox_state(const Toolbox *toolbox, const char *name)
+{
+    void *state = NULL;
+    find_tool(toolbox, name, &state);
+    return state;
+}
+
+json_t *toolbox_list(Toolbox *toolbox)
+{
+    const Plan *plan = sandbox_plan(toolbox->sandbox);
+    json_t *list = json_array();
+    vec_each (shelf, &toolbox->shelves)
+        for (const Tool *const *tool = shelf->tools; *tool; tool++)
+            json_array_append_new(list, tool_describe(*tool, plan->host_network || plan->network));
+    vec_each (source, &toolbox->sources)
+        source->list(source->state, list);
+    return list;
+}
+
+static int fail_unknown(const Toolbox *toolbox, const char *name, Error *err)
+{
+    AUTO_BUF Buf names = {0};
+    vec_each (shelf, &toolbox->shelves)
+        for (const Tool *const *tool = shelf->tools; *tool; tool++)
+            buf_printf(&names, "%s%s", names.size ? ", " : "", (*tool)->name);
+    fail(err, "unknown_tool", "there is no tool named \"%s\"", name);
+    return with_fix(err, "hutch's own tools are %s", buf_text(&names));
+}
+
+json_t *toolbox_call(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    void *state;
+    const Tool *tool = find_tool(toolbox, call->name, &state);
+    json_t *reply = tool ? tool_run(tool, toolbox, call) : NULL;
+    bool found = tool != NULL;
+    vec_each (source, &toolbox->sources)
+        found = found || source->call(source->state, call, &reply);
+    if (!found)
+        fail_unknown(toolbox, call->name, err);
+    else if (!reply)
+        fail_memory(err);
+    return reply;
+}
