@@ -10,10 +10,18 @@ typedef struct Relay Relay;
  * (a new descriptor) go to the init, for network_prepare.
  */
 Relay *relay_start(const Plan *plan, Buf *setup, int *link, Error *err);
-/* Returns once it is gone. It also ends when its owner dies. Takes NULL. */
+/*
+ * For when the init has ended. Returns once the relay has passed on what was last sent, and is
+ * gone. It also ends when its owner dies. Takes NULL.
+ */
 void relay_stop(Relay *relay);
 
 /* A door (see wire/frame.h) that stays the Relay's, and that other processes may be given. */
 int relay_door(const Relay *relay);
-/* Appends {"kind", "target", "fix"} for what was refused since that now_us(). */
-void relay_denied_since(int door, uint64_t since_us, json_t *denied);
+/*
+ * Appends {"kind", "target", "fix"} for what was refused since that now_us(). Returns whether the
+ * rules now allow anything, which in a workspace may have changed since its Plan was made.
+ */
+bool relay_denied_since(int door, uint64_t since_us, json_t *denied);
+/* Replaces the --allow-host and --deny-host rules, and ends the connections that they refuse. */
+int relay_set_rules(int door, const Policy *policy, Error *err);

@@ -1,1 +1,2 @@
-policy_sources += files()
+policy_sources += files('address.c', 'endpoint.c', 'explain.c', 'inside.c', 'network.c', 'rule.c',
+                        'upstream.c', 'verdict.c')

@@ -1,0 +1,26 @@
+/* What a relay and its owner say to each other. */
+#pragma once
+
+#include "base/buf.h"
+
+#define RELAY_SUBCOMMAND "relay"
+
+/* The relay's descriptors at its start. */
+enum {
+    RELAY_FD_OWNER = 3, /* brings RELAY_SETTINGS and RELAY_RULES; its end tells the relay to stop */
+    RELAY_FD_LINK,      /* brings the sockets; see SocketRole */
+    RELAY_FD_DOOR,
+    RELAY_FD_END,
+};
+
+enum {
+    RELAY_MAX_MESSAGE = 16 << 20,
+    RELAY_FLUSH_MS = 2000, /* how long a relay that is told to stop may go on sending */
+};
+
+typedef enum {
+    RELAY_SETTINGS = 1, /* hutch's version, the proxy variables, the count of host ports and each */
+    RELAY_RULES,        /* the texts that allow and those that deny; answered by an Error or "" */
+    RELAY_REPORT,       /* a time; answered by whether anything is allowed, a count, and as many
+                           pairs of a target and a fix */
+} RelayMessage;

@@ -1,0 +1,112 @@
+#include "policy/network/inside.h"
+
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "base/redact.h"
+#include "policy/network/layout.h"
+
+#define RESOLV_CONF "/etc/resolv.conf"
+
+static const char *const certificate_variables[] = {
+    "SSL_CERT_FILE",  "SSL_CERT_DIR",      "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "PIP_CERT",       "GIT_SSL_CAINFO",    "GIT_SSL_CAPATH",     "NODE_EXTRA_CA_CERTS",
+    "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO", "npm_config_cafile",  "NPM_CONFIG_CAFILE",
+    "DENO_CERT",      "CONDA_SSL_VERIFY",  "NIX_SSL_CERT_FILE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+};
+
+static const char *const proxy_variables[] = {
+    "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
+};
+
+static const char *const exception_variables[] = {"no_proxy", "NO_PROXY"};
+
+static int add_socket(View *view, const char *text, Error *err)
+{
+    Resolved path;
+    if (!resolve_path(view->arena, text, &path)) {
+        errno = path.missing;
+        return fail_errno_as(err, "policy", "find %s", text);
+    }
+    if (!S_ISSOCK(path.info.st_mode)) {
+        fail(err, "policy", "%s is not a Unix socket", text);
+        return with_fix(err, "--read %s shows a file or folder", view_quote(view, text));
+    }
+    if (view_is_steered(view, &path)) {
+        fail(err, "policy", "%s leads through a link that a sandbox could have made", text);
+        return with_fix(err, "if %s is what you mean, name it", view_quote(view, path.real));
+    }
+    /* Connecting needs no writable mount, and this way the socket's mode cannot be changed. */
+    view_show(view, &path, MOUNT_READ, FROM_USER, "--socket");
+    return 0;
+}
+
+int inside_add_sockets(View *view, Error *err)
+{
+    policy_each (value, view->policy, OPT_SOCKET)
+        if (add_socket(view, value->text, err) < 0)
+            return with_context(err, "--socket");
+    return 0;
+}
+
+static bool show_certificates(View *view, const char *name, const char *text)
+{
+    Resolved path;
+    if (*text != '/' || !resolve_path(view->arena, text, &path))
+        return false;
+    if (view_is_steered(view, &path) || view_is_too_broad(view, path.real))
+        return false;
+    if (!S_ISREG(path.info.st_mode) && !S_ISDIR(path.info.st_mode))
+        return false;
+    view_show(view, &path, MOUNT_READ, FROM_TOOLCHAIN, name);
+    return true;
+}
+
+void inside_add_certificates(View *view)
+{
+    for (size_t at = 0; at < COUNT(certificate_variables); at++) {
+        const char *name = certificate_variables[at];
+        const char *value = view_variable(view, name);
+        bool shown = false;
+        /* SSL_CERT_DIR may be a list. */
+        for (const char *rest = value; rest && *rest; rest += *rest == ':') {
+            size_t length = strcspn(rest, ":");
+            shown |= show_certificates(view, name, arena_slice(view->arena, rest, length));
+            rest += length;
+        }
+        if (shown)
+            view_set_variable(view, name, value);
+    }
+}
+
+static void pass_variables(View *view, const char *const *names, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        const char *value = view_variable(view, names[at]);
+        if (value && !strchr(value, '@') && !value_is_secret(value))
+            view_set_variable(view, names[at], value);
+    }
+}
+
+void inside_add_host_settings(View *view)
+{
+    /* A copy, because it is often a link into /run. */
+    AUTO_BUF Buf content = {0};
+    if (read_file_at(AT_FDCWD, RESOLV_CONF, &content, 64 * KIB) == 0)
+        view_add_file(view, RESOLV_CONF, arena_copy(view->arena, buf_text(&content)), "--net host");
+    pass_variables(view, proxy_variables, COUNT(proxy_variables));
+    pass_variables(view, exception_variables, COUNT(exception_variables));
+}
+
+void inside_add_relay_settings(View *view)
+{
+    const char *proxy = arena_printf(view->arena, "http://127.0.0.1:%d", PROXY_PORT);
+    view_add_file(view, RESOLV_CONF, "nameserver 127.0.0.1\n", "the resolver of the network rules");
+    view_set_variable(view, "HUTCH_PROXY", proxy);
+    if (!policy_flag(view->policy, OPT_INHERIT_ENV))
+        return;
+    /* The caller's own proxy is out of reach, and the relay goes through it anyway. */
+    for (size_t at = 0; at < COUNT(proxy_variables); at++)
+        if (view_variable(view, proxy_variables[at]))
+            view_set_variable(view, proxy_variables[at], "");
+}

@@ -1,0 +1,176 @@
+#include "policy/network/network.h"
+
+#include "policy/network/inside.h"
+#include "policy/network/upstream.h"
+#include "policy/network/verdict.h"
+
+static const OptionId relay_options[] = {OPT_ALLOW_HOST, OPT_DENY_HOST, OPT_HOST_PORT, OPT_PUBLISH};
+
+/* The first of them that is given, or -1. */
+static int find_relay_option(const Policy *policy)
+{
+    for (size_t at = 0; at < COUNT(relay_options); at++)
+        if (policy_has(policy, relay_options[at]))
+            return (int)relay_options[at];
+    return -1;
+}
+
+static int refuse_with_host_network(OptionId id, Error *err)
+{
+    fail(err, "policy", "%s cannot hold with --net host, which opens the whole network",
+         option_flag(id).text);
+    return with_fix(err, "leave out --net host");
+}
+
+static int check_setup_hosts(const Policy *policy, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    policy_each (value, policy, OPT_SETUP_ALLOW_HOST)
+        if (rules_add(&rules, value->text, false, err) < 0)
+            return with_context(err, "--setup-allow-host");
+    return 0;
+}
+
+static int too_many_ports(Error *err)
+{
+    return fail(err, "policy", "at most %d ports can be forwarded each way", MAX_FORWARDED_PORTS);
+}
+
+static int add_loopback(NetworkPlan *plan, Address address, int port, Error *err)
+{
+    LoopbackPort entry = {.port = port};
+    memcpy(entry.address, address.bytes, sizeof entry.address);
+    for (size_t at = 0; at < plan->loopback_count; at++)
+        if (memcmp(&plan->loopback[at], &entry, sizeof entry) == 0)
+            return 0;
+    if (plan->loopback_count == COUNT(plan->loopback))
+        return too_many_ports(err);
+    plan->loopback[plan->loopback_count++] = entry;
+    return 0;
+}
+
+static int add_host_port(NetworkPlan *plan, const char *text, Error *err)
+{
+    int port = decimal_parse(text, strlen(text), PORT_MAX);
+    if (port < 1)
+        return fail(err, "policy", "\"%.60s\" is not a port from 1 to %d", text, PORT_MAX);
+    for (size_t at = 0; at < plan->host_port_count; at++)
+        if (plan->host_ports[at] == port)
+            return 0;
+    if (plan->host_port_count == COUNT(plan->host_ports))
+        return too_many_ports(err);
+    plan->host_ports[plan->host_port_count++] = port;
+    if (add_loopback(plan, address_from_ipv4(INADDR_LOOPBACK), port, err) < 0)
+        return -1;
+    return add_loopback(plan, (Address){{[15] = 1}}, port, err);
+}
+
+static int check_published(const NetworkPlan *plan, PublishedPort entry, Error *err)
+{
+    for (size_t at = 0; at < plan->loopback_count; at++)
+        if (plan->loopback[at].port == entry.port)
+            return fail(err, "policy", "port %d inside already leads to the host", entry.port);
+    return plan->published_count == COUNT(plan->published) ? too_many_ports(err) : 0;
+}
+
+static int add_published(NetworkPlan *plan, const char *text, Error *err)
+{
+    size_t length = strcspn(text, ":");
+    const char *second = text[length] ? text + length + 1 : text;
+    PublishedPort entry = {decimal_parse(text, length, PORT_MAX),
+                           decimal_parse(second, strlen(second), PORT_MAX)};
+    if (entry.host_port < 1 || entry.port < 1)
+        return fail(err, "policy", "\"%.60s\" is not PORT or HOSTPORT:PORT, each from 1 to %d",
+                    text, PORT_MAX);
+    for (size_t at = 0; at < plan->published_count; at++) {
+        if (plan->published[at].host_port != entry.host_port)
+            continue;
+        if (plan->published[at].port == entry.port)
+            return 0;
+        return fail(err, "policy", "the host's port %d is given twice", entry.host_port);
+    }
+    if (check_published(plan, entry, err) < 0)
+        return -1;
+    plan->published[plan->published_count++] = entry;
+    return 0;
+}
+
+static int add_host_rules(View *view, NetworkPlan *plan, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    if (rules_add_policy(&rules, view->policy, err) < 0)
+        return -1;
+    vec_each (rule, &rules.allow) {
+        if (rule_is_loopback_port(rule) && add_loopback(plan, rule->range, rule->port, err) < 0)
+            return with_context(err, "--allow-host");
+        if (rule->name && !rule->subdomains && same(rule->name, "localhost"))
+            view_warn(view, "--allow-host %s: inside, localhost is the sandbox itself; "
+                            "--host-port PORT reaches a server on this machine",
+                      rule_text(rule).text);
+    }
+    return 0;
+}
+
+static int add_proxies(View *view, NetworkPlan *plan, Error *err)
+{
+    AUTO_VEC Strings variables = {0};
+    upstreams_select(view->environment, &variables);
+    CLEANUP(upstreams_free) Upstreams upstreams = {0};
+    if (upstreams_read(&upstreams, &variables, err) < 0)
+        return policy_has(view->policy, OPT_ALLOW_HOST) ? -1 : 0;
+
+    plan->proxy_variables = arena_alloc(view->arena, (variables.count + 1) * sizeof(char *));
+    if (!plan->proxy_variables || variables.failed)
+        return fail_memory(err);
+    vec_each (entry, &variables)
+        plan->proxy_variables[plan->proxy_variable_count++] = arena_copy(view->arena, *entry);
+    return 0;
+}
+
+static int plan_relay(View *view, NetworkPlan *plan, Error *err)
+{
+    const Policy *policy = view->policy;
+    if (add_host_rules(view, plan, err) < 0 || add_proxies(view, plan, err) < 0)
+        return -1;
+    policy_each (value, policy, OPT_HOST_PORT)
+        if (add_host_port(plan, value->text, err) < 0)
+            return with_context(err, "--host-port");
+    policy_each (value, policy, OPT_PUBLISH)
+        if (add_published(plan, value->text, err) < 0)
+            return with_context(err, "--publish");
+    for (size_t at = 0; at < plan->loopback_count; at++)
+        if (plan->loopback[at].port == PROXY_PORT)
+            return fail(err, "policy", "port %d inside is that of hutch's proxy", PROXY_PORT);
+
+    plan->reaches_out =
+        policy_has(policy, OPT_ALLOW_HOST) || plan->host_port_count || plan->published_count;
+    inside_add_relay_settings(view);
+    inside_add_certificates(view);
+    return 0;
+}
+
+int network_add(View *view, NetworkPlan **out, Error *err)
+{
+    const Policy *policy = view->policy;
+    int asked = find_relay_option(policy);
+    *out = NULL;
+    if (check_setup_hosts(policy, err) < 0 || inside_add_sockets(view, err) < 0)
+        return -1;
+
+    if (same(policy_text(policy, OPT_NET) ?: "", "host")) {
+        if (asked >= 0 || policy_has(policy, OPT_SETUP_ALLOW_HOST))
+            return refuse_with_host_network(asked >= 0 ? asked : OPT_SETUP_ALLOW_HOST, err);
+        inside_add_host_settings(view);
+        inside_add_certificates(view);
+    }
+    if (asked < 0)
+        return 0;
+
+    NetworkPlan *plan = arena_alloc(view->arena, sizeof *plan);
+    if (!plan)
+        return fail_memory(err);
+    if (plan_relay(view, plan, err) < 0)
+        return -1;
+    *out = plan;
+    return 0;
+}

@@ -1,0 +1,42 @@
+/* The network options of a Policy, checked: what the relay and the init need to know. */
+#pragma once
+
+#include "policy/network/layout.h"
+#include "policy/plan.h"
+#include "policy/view.h"
+
+typedef struct {
+    int host_port;
+    int port;
+} PublishedPort;
+
+/* The host rules themselves are read from the Plan's policy. */
+struct NetworkPlan {
+    bool reaches_out; /* false if the rules allow nothing */
+    int host_ports[MAX_FORWARDED_PORTS];
+    size_t host_port_count;
+    PublishedPort published[MAX_FORWARDED_PORTS];
+    size_t published_count;
+    /* Ports of the host's loopback that appear inside, by --host-port or by a rule's address. */
+    LoopbackPort loopback[2 * MAX_FORWARDED_PORTS];
+    size_t loopback_count;
+    const char **proxy_variables; /* the caller's, as NAME=VALUE; they never go inside */
+    size_t proxy_variable_count;
+};
+
+/*
+ * Checks every network option, and adds what they need inside: the sockets of --socket, the
+ * resolver's configuration, the caller's CA and proxy settings. `*out` is NULL if no relay is
+ * needed. Call it once the user's path rules are in.
+ */
+int network_add(View *view, NetworkPlan **out, Error *err);
+
+/* "none", "allowlist" or "host". */
+const char *network_mode(const Plan *plan);
+/* {"allow_host", "deny_host", "host_port", "publish"}, each a list of rules in their one spelling. */
+json_t *network_describe(const Plan *plan);
+/*
+ * {"host", "allowed", "reason", "fix"} for a host, HOST:PORT or URL; without a port, for 443.
+ * Nothing is looked up. The error is "policy" if the text is none of these.
+ */
+json_t *network_explain(const Plan *plan, const char *subject, Error *err);

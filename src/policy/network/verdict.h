@@ -1,0 +1,46 @@
+/* What the rules say of a connection. These are pure functions: no name is looked up. */
+#pragma once
+
+#include "base/vec.h"
+#include "policy/network/rule.h"
+#include "policy/policy.h"
+
+typedef VEC(Rule) RuleList;
+
+/* Start it as {0}. */
+typedef struct {
+    Arena arena;
+    RuleList allow;
+    RuleList deny;
+} Rules;
+
+int rules_add(Rules *rules, const char *text, bool denies, Error *err);
+/* Adds its --allow-host and --deny-host. */
+int rules_add_policy(Rules *rules, const Policy *policy, Error *err);
+void rules_free(Rules *rules);
+
+#define AUTO_RULES CLEANUP(rules_free)
+
+typedef enum {
+    VERDICT_ALLOWED,
+    VERDICT_UNLISTED,
+    VERDICT_DENIED,
+} VerdictKind;
+
+typedef struct {
+    VerdictKind kind;
+    const Rule *rule; /* the one that decided, if one did */
+} Verdict;
+
+typedef struct {
+    char text[sizeof(EndpointText) + 64];
+} VerdictText;
+
+/* Judges what a program asked for. Without a port: whether any port of it might be reached. */
+Verdict rules_judge(const Rules *rules, const Endpoint *target);
+/* Judges an address that an allowed name has resolved to. */
+Verdict rules_judge_resolved(const Rules *rules, const Endpoint *address);
+
+VerdictText verdict_reason(Verdict verdict, const Endpoint *target);
+/* The change to the flags that would lift a refusal. */
+VerdictText verdict_fix(Verdict verdict, const Endpoint *target);
