@@ -1,0 +1,145 @@
+#include "changes/builder.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+void builder_free(Builder *builder)
+{
+    arena_free(&builder->arena);
+    vec_free(&builder->folders);
+}
+
+static int mark_folder(int holder, const char *place, const char *attribute, const char *value)
+{
+    AUTO_CLOSE int folder = open_beneath(holder, place, O_RDONLY | O_DIRECTORY);
+    return folder < 0 ? -1 : fsetxattr(folder, attribute, value, strlen(value), 0);
+}
+
+static int set_attributes(int holder, const char *place, const Facts *facts)
+{
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, time_spec(facts->modified)};
+    mode_t mode = permissions(facts->mode) | (S_ISDIR(facts->mode) ? facts->mode & S_ISGID : 0);
+    if (geteuid() == 0 && fchownat(holder, place, facts->uid, facts->gid, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    if (utimensat(holder, place, times, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    return S_ISLNK(facts->mode) ? 0 : fchmodat(holder, place, mode, 0);
+}
+
+static int add_folder(Builder *builder, const char *place, const Entry *entry)
+{
+    BuiltFolder folder = {arena_copy(&builder->arena, place), entry->facts};
+    errno = ENOMEM;
+    if (!vec_push(&builder->folders, folder) || mkdirat(builder->holder, place, 0700) < 0)
+        return -1;
+    if (!entry->opaque || builder->copies)
+        return 0;
+    return mark_folder(builder->holder, place, OPAQUE_ATTRIBUTE, "y");
+}
+
+/* Without the mark, the kernel lists the whiteouts of a folder that has none under it. */
+static int add_whiteout(const Builder *builder, const char *place, Arena *arena)
+{
+    const char *parent = relative_parent(arena, place);
+    if (mknodat(builder->holder, place, S_IFCHR, 0) < 0)
+        return -1;
+    return same(parent, builder->name) ? 0
+                                       : mark_folder(builder->holder, parent, ORIGIN_ATTRIBUTE, "");
+}
+
+static bool is_as_earlier(const Builder *builder, const char *path, const Facts *facts, int file)
+{
+    Facts before;
+    if (!builder->earlier || layer_facts(builder->earlier, 0, path, &before) < 0 ||
+        before.mode != facts->mode || before.modified != facts->modified)
+        return false;
+    AUTO_CLOSE int earlier = layer_open(builder->earlier, 0, path, facts->mode);
+    return earlier >= 0 && content_equal(file, earlier, facts->mode) == 1;
+}
+
+static int add_copy(const Builder *builder, const char *path, const char *place, const Entry *entry)
+{
+    const Facts *facts = &entry->facts;
+    if (S_ISFIFO(facts->mode))
+        return mkfifoat(builder->holder, place, 0600) < 0
+                   ? -1
+                   : set_attributes(builder->holder, place, facts);
+    if (!S_ISREG(facts->mode) && !S_ISLNK(facts->mode))
+        return 0;
+
+    AUTO_CLOSE int file = layer_open(builder->from, entry->layer, path, facts->mode);
+    if (file < 0)
+        return -1;
+    if (is_as_earlier(builder, path, facts, file) &&
+        layer_link(builder->earlier, 0, path, builder->holder, place) == 0)
+        return 0;
+    AUTO_CLOSE int copy = content_copy(file, facts->mode, builder->holder, place);
+    return copy < 0 ? -1 : set_attributes(builder->holder, place, facts);
+}
+
+static int add_at(Builder *builder, const char *path, const Entry *entry, Arena *arena)
+{
+    const char *place = relative_join(arena, builder->name, path);
+    if (S_ISDIR(entry->facts.mode))
+        return add_folder(builder, place, entry);
+    if (builder->copies)
+        return add_copy(builder, path, place, entry);
+    if (!entry->facts.mode)
+        return add_whiteout(builder, place, arena);
+    if (layer_link(builder->from, entry->layer, path, builder->holder, place) == 0)
+        return 0;
+    return errno == EMLINK || errno == EXDEV ? add_copy(builder, path, place, entry) : -1;
+}
+
+int builder_add(Builder *builder, const char *path, const Entry *entry, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    if (add_at(builder, path, entry, &arena) < 0)
+        return fail_errno(err, "store %s", *path ? path : "the workdir");
+    return 0;
+}
+
+int builder_finish(Builder *builder, Error *err)
+{
+    if (builder->arena.failed)
+        return fail_memory(err);
+    for (size_t i = builder->folders.count; i-- > 0;) {
+        const BuiltFolder *folder = &builder->folders.items[i];
+        if (set_attributes(builder->holder, folder->path, &folder->facts) < 0)
+            return fail_errno(err, "store %s", folder->path);
+    }
+    return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): layers_list limits the depth */
+static int add_children(Builder *builder, const char *path, LayerSet parts, bool opaque, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Entries entries = {0};
+    if (layers_list(builder->from, path, parts, &arena, &entries, err) < 0)
+        return -1;
+    vec_each (entry, &entries) {
+        if (opaque && !entry->facts.mode)
+            continue;
+        const char *child = relative_join(&arena, path, entry->name);
+        if (arena.failed)
+            return fail_memory(err);
+        if (builder_add(builder, child, entry, err) < 0)
+            return -1;
+        if (entry->parts &&
+            add_children(builder, child, entry->parts, opaque || entry->opaque, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int builder_build_all(Builder *builder, Error *err)
+{
+    Entry top = {0};
+    if (layer_facts(builder->from, 0, "", &top.facts) < 0)
+        return fail_errno(err, "inspect %s", builder->from->name);
+    if (builder_add(builder, "", &top, err) < 0 ||
+        add_children(builder, "", layers_all(builder->from), false, err) < 0)
+        return -1;
+    return builder_finish(builder, err);
+}

@@ -1,0 +1,36 @@
+/* Making a new tree out of the entries of others: a merged layer, or a copy of a plain folder. */
+#pragma once
+
+#include "changes/layers.h"
+
+typedef struct {
+    const char *path;
+    Facts facts;
+} BuiltFolder;
+
+/* Fill in the first four fields. Nobody else may see the new tree until it is finished. */
+typedef struct {
+    const Layers *from;
+    int holder; /* the new tree is a folder in this one */
+    const char *name;
+    /* Files are hard links unless this is set, so then neither tree may ever be written to. */
+    bool copies;
+
+    /* For copies: a tree that never changes, to link to where a file is the same. May be NULL. */
+    const Layers *earlier;
+
+    Arena arena;
+    VEC(BuiltFolder) folders;
+} Builder;
+
+void builder_free(Builder *builder);
+
+#define AUTO_BUILDER CLEANUP(builder_free)
+
+/* Adds one entry, whose folder has been added before; the first is "". */
+int builder_add(Builder *builder, const char *path, const Entry *entry, Error *err);
+/* Gives the folders their modes and times. */
+int builder_finish(Builder *builder, Error *err);
+
+/* Adds all that the layers hold, and finishes. */
+int builder_build_all(Builder *builder, Error *err);

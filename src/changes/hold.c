@@ -1,0 +1,80 @@
+#include "changes/hold.h"
+
+#include <strings.h>
+
+#include "base/path.h"
+
+static const char *const sources_of_code[] = {"commondir", "config", "config.worktree", "hooks"};
+
+bool is_git_name(const char *name)
+{
+    size_t length = strncasecmp(name, ".git", 4) == 0 ? 4 : strncasecmp(name, "git~1", 5) ? 0 : 5;
+    if (length == 0)
+        return false;
+    /* git also minds how Windows would read the name. */
+    char next = name[length + strspn(name + length, ". ")];
+    return next == '\0' || next == ':' || next == '\\';
+}
+
+static bool host_has(int folder, const char *name)
+{
+    Facts facts;
+    return folder >= 0 && facts_at(folder, name, &facts) == 0 && facts.mode;
+}
+
+static bool either_has(const Entries *entries, int host_folder, const char *name)
+{
+    vec_each (entry, entries)
+        if (entry->facts.mode && same(entry->name, name))
+            return true;
+    return host_has(host_folder, name);
+}
+
+/* By its content, as git does: a bare repository or a submodule's can have any name. */
+static bool is_repository(const Entries *entries, int host_folder)
+{
+    return either_has(entries, host_folder, "HEAD") &&
+           (either_has(entries, host_folder, "objects") ||
+            either_has(entries, host_folder, "commondir"));
+}
+
+/* An earlier apply may have left a harmless "config", which only now becomes a repository's. */
+static bool completes_repository(const Entry *entry, int host_folder)
+{
+    if ((!same(entry->name, "HEAD") && !same(entry->name, "objects")) ||
+        is_repository(&(Entries){0}, host_folder))
+        return false;
+    for (size_t i = 0; i < COUNT(sources_of_code); i++)
+        if (host_has(host_folder, sources_of_code[i]))
+            return true;
+    return false;
+}
+
+bool git_runs_code_from(const Entry *entry, const Entries *siblings, int host_folder)
+{
+    if (is_git_name(entry->name))
+        return entry->facts.mode && !S_ISDIR(entry->facts.mode);
+    bool suspect = completes_repository(entry, host_folder);
+    for (size_t i = 0; i < COUNT(sources_of_code); i++)
+        suspect |= same(entry->name, sources_of_code[i]);
+    return suspect && is_repository(siblings, host_folder);
+}
+
+bool hold_list_has(const Strings *held, const char *path, mode_t mode)
+{
+    /* A .git folder as a whole is not held: most of it is data. */
+    if (S_ISDIR(mode) && is_git_name(path_name(path)))
+        return false;
+    vec_each (listed, held)
+        if (S_ISLNK(mode) ? relative_within(*listed, path) : same(*listed, path))
+            return true;
+    return false;
+}
+
+bool is_worth_holding(const Change *change)
+{
+    mode_t mode = change->after.mode;
+    if (S_ISREG(mode))
+        return !ends_with(change->path, ".sample");
+    return S_ISLNK(mode);
+}

@@ -1,0 +1,66 @@
+/*
+ * Reading the layers of an overlay as the kernel would, without mounting them.
+ *
+ * A layer is a tree in overlayfs's own format. A character device 0:0 (a whiteout) says that a
+ * name was deleted, and a folder with OPAQUE_ATTRIBUTE hides what lies under it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "changes/entry.h"
+#include "init/overlay.h"
+
+#define OPAQUE_ATTRIBUTE "user.overlay.opaque"
+#define ORIGIN_ATTRIBUTE "user.overlay.origin" /* on what was copied up from a lower layer */
+
+enum {
+    LAYERS_MAX = OVERLAY_MAX_LAYERS + 1,
+    LAYERS_MAX_DEPTH = 256,
+    LAYERS_MAX_PATH = 4000,
+};
+
+typedef uint32_t LayerSet; /* bit N stands for layer N */
+
+/* Layer N is the folder `name` in holders[N], and the newest is 0. */
+typedef struct {
+    int holders[LAYERS_MAX];
+    size_t count;
+    const char *name;
+    /* Leaves out what has a mode that keeps its owner out, instead of lifting that for a moment. */
+    bool hands_off;
+} Layers;
+
+void layers_close(Layers *layers);
+
+#define AUTO_LAYERS CLEANUP(layers_close)
+
+static inline LayerSet layers_all(const Layers *layers)
+{
+    return ((LayerSet)1 << layers->count) - 1;
+}
+
+/* One name, as all the layers together have it. */
+typedef struct {
+    const char *name;
+    Facts facts;    /* all 0 for a whiteout */
+    int layer;      /* the newest that has the name */
+    LayerSet parts; /* for a folder: the layers that fill it */
+    bool opaque;    /* nothing shows through from under the layers */
+} Entry;
+
+typedef VEC(Entry) Entries;
+
+/* Adds the entries of a folder, sorted by name. A sandbox may be changing it meanwhile. */
+int layers_list(const Layers *layers, const char *path, LayerSet parts, Arena *arena, Entries *out,
+                Error *err);
+
+/* These return -1 with errno set. */
+
+int layer_facts(const Layers *layers, int layer, const char *path, Facts *out);
+/* As content_open. */
+int layer_open(const Layers *layers, int layer, const char *path, mode_t type);
+/* Gives an entry that is no folder another name. */
+int layer_link(const Layers *layers, int layer, const char *path, int dir, const char *name);
+int layer_unlink(const Layers *layers, int layer, const char *path);
+bool layer_was_copied_up(const Layers *layers, int layer, const char *path, mode_t type);

@@ -1,0 +1,293 @@
+#include "changes/overlays.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/path.h"
+#include "base/tree.h"
+#include "changes/diagnose.h"
+#include "changes/journal.h"
+#include "changes/watcher.h"
+
+#define WORK "work"
+
+/* An `upper` of the user's. The kernel's work folder must lie beside it. */
+typedef struct {
+    const char *path;
+    const char *work;
+    int parent;
+    int lock;
+} Upper;
+
+struct Overlays {
+    Arena arena;
+    VEC(Upper) uppers;
+    int store; /* -1 unless the workdir's layers are in use */
+    Watcher *watcher;
+};
+
+static bool is_workdir(const Plan *plan, const Mount *mount)
+{
+    return mount->kind == MOUNT_OVERLAY && policy_flag(plan->policy, OPT_COW) && plan->workdir_at &&
+           same(mount->target, plan->workdir_at);
+}
+
+bool plan_keeps_changes(const Plan *plan)
+{
+    vec_each (mount, &plan->mounts)
+        if (is_workdir(plan, mount))
+            return true;
+    return false;
+}
+
+bool plan_has_overlays(const Plan *plan)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY)
+            return true;
+    return false;
+}
+
+/* The top of an overlay looks like that of its upper layer, so that must look like the source. */
+static int make_like(int dir, const char *name, const Facts *source)
+{
+    if (mkdirat(dir, name, 0700) < 0 && errno != EEXIST)
+        return -1;
+    if (geteuid() == 0 && fchownat(dir, name, source->uid, source->gid, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    return fchmodat(dir, name, source->mode & 07777, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The kernel takes no work folder again that a volatile mount has used. */
+static int make_work_folder(int dir, const char *name, const Facts *source)
+{
+    Facts private = {.mode = 0700, .uid = source->uid, .gid = source->gid};
+    return tree_remove(dir, name) < 0 ? -1 : make_like(dir, name, &private);
+}
+
+/* An upper folder of the user's. */
+
+static int check_upper(const Overlays *overlays, const Plan *plan, const char *upper, Error *err)
+{
+    vec_each (other, &overlays->uppers)
+        if (path_within(upper, other->path) || path_within(other->path, upper))
+            return fail(err, "overlay", "layers may not overlap, but %s and %s do", upper,
+                        other->path);
+    return diagnose_overlap(plan, upper, err) < 0 ? -1 : diagnose_exposure(plan, upper, err);
+}
+
+static int open_upper(Upper *upper, const char *parent, const Facts *source, Error *err)
+{
+    const char *name = path_name(upper->path);
+    Facts facts;
+    if (tree_make(AT_FDCWD, parent, 0777) < 0 || (upper->parent = open_top(parent)) < 0 ||
+        facts_at(upper->parent, name, &facts) < 0 ||
+        (!facts.mode && make_like(upper->parent, name, source) < 0))
+        return fail_errno_as(err, "overlay", "make the upper folder %s", upper->path);
+    AUTO_CLOSE int lock = open_beneath(upper->parent, name, O_RDONLY | O_DIRECTORY);
+    if (lock < 0 && errno == EXDEV)
+        return fail(err, "overlay", "the upper folder %s is a mount point", upper->path);
+    if (lock < 0)
+        return fail_errno_as(err, "overlay", "open the upper folder %s", upper->path);
+    if (diagnose_file_system(lock, upper->path, err) < 0)
+        return -1;
+    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return fail(err, "overlay", "another sandbox is using the upper folder %s", upper->path);
+    upper->lock = take_fd(&lock);
+    if (make_work_folder(upper->parent, upper->work, source) < 0)
+        return fail_errno_as(err, "overlay", "make a work folder beside %s", upper->path);
+    return 0;
+}
+
+static int prepare_upper(Overlays *overlays, Plan *plan, Mount *mount, const Facts *source,
+                         Error *err)
+{
+    Arena *arena = &overlays->arena;
+    const char *path = arena_copy(arena, mount->layers);
+    const char *parent = path_parent(arena, path);
+    Upper upper = {path, arena_printf(arena, ".%s.hutch-work", path_name(path)), -1, -1};
+    if (check_upper(overlays, plan, path, err) < 0 ||
+        diagnose_exposure(plan, path_join(arena, parent, upper.work), err) < 0)
+        return with_fix(err, "choose an \"upper\" of its own, in a folder that no rule shows");
+    if (arena->failed || !vec_push(&overlays->uppers, upper))
+        return fail_memory(err);
+    mount->layers = arena_printf(&plan->arena, "%s" LAYER_SEPARATOR "%s" LAYER_SEPARATOR "%s",
+                                 parent, path_name(path), upper.work);
+    return open_upper(&overlays->uppers.items[overlays->uppers.count - 1], parent, source, err);
+}
+
+/* The workdir. */
+
+/* Notes what the last sandbox left in the layer, which then is no longer in use. */
+static int complete_layer(int store, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (stack_open(&stack, store, false, err) < 0)
+        return -1;
+    if (!stack.writable)
+        return 0;
+    AUTO_CLOSE int holder = stack_holder(&stack, 0, err);
+    if (holder < 0)
+        return -1;
+    if (seen_is_complete(holder))
+        return 0;
+
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
+    if (changes_open(&changes, store, err) < 0 ||
+        seen_update(&changes.seen, &changes.layers, changes.host, err) < 0 ||
+        (changes.seen.dirty && seen_save(&changes.seen, holder, false, err) < 0))
+        return -1;
+    best_effort(tree_remove(holder, WORK));
+    return seen_set_since(holder, 0, err);
+}
+
+int overlays_recover(int store, Error *err)
+{
+    int was_applying = journal_settle(store, err);
+    return was_applying < 0 || complete_layer(store, err) < 0 ? -1 : was_applying;
+}
+
+/* Returns its holder. */
+static int open_writable_layer(Stack *stack, Error *err)
+{
+    if (stack->writable)
+        return stack_holder(stack, 0, err);
+    if (stack->count == LAYERS_MAX)
+        return fail(err, "damaged", "the workspace has too many layers");
+    StackLayer layer;
+    AUTO_CLOSE int holder = stack_new_layer(stack, &layer, err);
+    if (holder < 0)
+        return -1;
+    if (stack->count > 0) {
+        AUTO_CLOSE int below = stack_holder(stack, 0, err);
+        if (below < 0 || seen_hand_on(below, holder, err) < 0)
+            return -1;
+    }
+    stack_push(stack, layer);
+    stack->writable = true;
+    return take_fd(&holder);
+}
+
+/* Adds to the list, since a layer may hold what was written under an earlier configuration. */
+static bool learn_held(Stack *stack, const Plan *plan)
+{
+    size_t known = stack->held.count;
+    vec_each (path, &plan->held)
+        if (path_within(*path, stack->source) &&
+            !strings_contain(&stack->held, path_below(*path, stack->source)))
+            vec_push(&stack->held, path_below(*path, stack->source));
+    return stack->held.count > known;
+}
+
+static const char *describe_layers(Arena *arena, const Stack *stack, const char *store)
+{
+    const char *top = stack->layers[0].id.text;
+    const char *text = arena_printf(arena, "%s/" CHANGES_FOLDER "/" LAYERS_FOLDER
+                                    LAYER_SEPARATOR "%s/" LAYER_FILES LAYER_SEPARATOR "%s/" WORK,
+                                    store, top, top);
+    for (size_t i = 1; i < stack->count; i++)
+        text = arena_printf(arena, "%s" LAYER_SEPARATOR "%s/" LAYER_FILES, text,
+                            stack->layers[i].id.text);
+    return text;
+}
+
+static int open_stack(Stack *stack, const Keeping *keeping, const Plan *plan, const char *source,
+                      Error *err)
+{
+    if (diagnose_overlap(plan, keeping->path, err) < 0)
+        return with_fix(err, "set HUTCH_STATE_DIR to a folder outside it");
+    if (overlays_recover(keeping->folder, err) < 0 ||
+        stack_open(stack, keeping->folder, true, err) < 0)
+        return -1;
+    if (diagnose_file_system(stack->folder, keeping->path, err) < 0)
+        return with_fix(err, "set HUTCH_STATE_DIR to a folder on a local disk; in a container, "
+                             "that is a volume");
+    if (!stack->source)
+        stack->count = 0;
+    if (stack->count > 0 && !same(stack->source, source)) {
+        fail(err, "overlay", "the workspace has changes to %s, which is no longer its workdir",
+             stack->source);
+        return with_fix(err, "apply or discard them");
+    }
+    stack->source = source;
+    return 0;
+}
+
+static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const Facts *source,
+                           const Keeping *keeping, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (open_stack(&stack, keeping, plan, mount->source, err) < 0)
+        return -1;
+    bool is_new = learn_held(&stack, plan) || !stack.writable;
+    if (stack.held.failed)
+        return fail_memory(err);
+    AUTO_CLOSE int holder = open_writable_layer(&stack, err);
+    if (holder < 0)
+        return -1;
+    if (make_like(holder, LAYER_FILES, source) < 0 || make_work_folder(holder, WORK, source) < 0)
+        return fail_errno(err, "make a layer in %s", keeping->path);
+    if ((is_new && stack_save(&stack, false, err) < 0) ||
+        seen_set_since(holder, time_now(), err) < 0)
+        return -1;
+
+    mount->layers = describe_layers(&plan->arena, &stack, keeping->path);
+    overlays->store = keeping->folder;
+    overlays->watcher = watcher_start(keeping->folder, keeping->brief);
+    return 0;
+}
+
+static int prepare(Overlays *overlays, Plan *plan, Mount *mount, const Keeping *keeping, Error *err)
+{
+    Facts source;
+    AUTO_CLOSE int top = open_top(mount->source);
+    if (top < 0 || facts_at(top, "", &source) < 0)
+        return fail_errno(err, "open %s", mount->source);
+    if (diagnose_source(plan, mount, err) < 0)
+        return -1;
+    if (is_workdir(plan, mount))
+        return prepare_workdir(overlays, plan, mount, &source, keeping, err);
+    return mount->layers ? prepare_upper(overlays, plan, mount, &source, err) : 0;
+}
+
+static void overlays_release(Overlays **overlays)
+{
+    overlays_finish(*overlays);
+}
+
+Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
+{
+    CLEANUP(overlays_release) Overlays *overlays = malloc(sizeof *overlays);
+    if (!overlays) {
+        fail_memory(err);
+        return NULL;
+    }
+    *overlays = (Overlays){.store = -1};
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)
+            return NULL;
+    if (plan->arena.failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    return TAKE(overlays);
+}
+
+void overlays_finish(Overlays *overlays)
+{
+    if (!overlays)
+        return;
+    watcher_stop(overlays->watcher);
+    Error ignored;
+    if (overlays->store >= 0)
+        best_effort(complete_layer(overlays->store, &ignored));
+    vec_each (upper, &overlays->uppers) {
+        if (upper->lock >= 0)
+            best_effort(tree_remove(upper->parent, upper->work));
+        close_fd(&upper->lock);
+        close_fd(&upper->parent);
+    }
+    vec_free(&overlays->uppers);
+    arena_free(&overlays->arena);
+    free(overlays);
+}

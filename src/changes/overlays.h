@@ -1,0 +1,25 @@
+/* The host's side of a sandbox's overlays: from filling in Mount.layers to tidying up. */
+#pragma once
+
+#include "policy/plan.h"
+
+typedef struct Overlays Overlays;
+
+/* Where the workdir's changes are kept: a workspace's folder, which must stay open and locked. */
+typedef struct {
+    const char *path;
+    int folder;
+    bool brief; /* for one command */
+} Keeping;
+
+/* Whether the workdir is copy-on-write. */
+bool plan_keeps_changes(const Plan *plan);
+bool plan_has_overlays(const Plan *plan);
+
+/* Call it before sandbox_open. `keeping` may be NULL unless plan_keeps_changes. */
+Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err);
+/* Call it once everything inside has ended. What a kill or a failure skips is done later. */
+void overlays_finish(Overlays *overlays);
+
+/* Completes what a killed process has left undone in a store. Returns 1 if that was an apply. */
+int overlays_recover(int store, Error *err);

@@ -1,0 +1,78 @@
+/*
+ * The stored changes of one workspace. docs/changes.md has the format.
+ *
+ * A Stack names the layers that lie on the host's folder. Only the newest can be writable, and the
+ * others never change, so a snapshot is no more than a copy of the list. Every step ends by
+ * replacing one small file; layers that no list names are garbage. Whoever changes anything here
+ * holds the workspace's lock.
+ */
+#pragma once
+
+#include "changes/layers.h"
+
+#define CHANGES_FOLDER "changes"
+#define LAYERS_FOLDER "layers"
+#define LAYER_FILES "files"
+
+enum {
+    STACK_FORMAT = 1,
+    STACK_MERGE_WIDTH = 8, /* this many layers of one level become one of the next */
+    SNAPSHOTS_MAX = 10000,
+    SNAPSHOT_MAX_TAG = 64,
+};
+
+typedef struct {
+    Token id;
+    int level; /* how many merges lie behind it */
+} StackLayer;
+
+typedef struct {
+    Arena arena;
+    int folder; /* CHANGES_FOLDER, or -1 while nothing is stored */
+
+    const char *source;            /* the host's folder; NULL for a private one */
+    Strings held;                  /* paths in it from which git would run code */
+    StackLayer layers[LAYERS_MAX]; /* newest first */
+    size_t count;
+    bool writable;
+    Time time; /* when it was saved */
+} Stack;
+
+#define STACK_INIT {.folder = -1}
+#define AUTO_STACK CLEANUP(stack_close)
+
+/* `store` is the workspace's folder. Nothing is made in it unless `create` is set. */
+int stack_open(Stack *stack, int store, bool create, Error *err);
+void stack_close(Stack *stack);
+/* A Stack without layers is saved by removing its file, which works on a full disk. */
+int stack_save(const Stack *stack, bool durable, Error *err);
+
+/* Makes the holder of a new layer, which no list names yet. Returns it open. */
+int stack_new_layer(const Stack *stack, StackLayer *layer, Error *err);
+void stack_push(Stack *stack, StackLayer layer);
+int stack_holder(const Stack *stack, size_t index, Error *err);
+/* Opens the newest `count` layers. */
+int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err);
+/* Deletes the layers that neither the saved Stack nor a snapshot names. */
+int stack_collect(const Stack *stack, Error *err);
+
+/* Snapshots. */
+
+typedef struct {
+    const char *tag;
+    Time time;
+} Snapshot;
+
+typedef VEC(Snapshot) Snapshots;
+
+int snapshot_check_tag(const char *tag, Error *err);
+bool snapshot_exists(const Stack *stack, const char *tag);
+/* Stores the layers that are not writable. */
+int snapshot_write(const Stack *stack, const char *tag, Error *err);
+/* Replaces what `stack` says, but does not save it. The error is "no_snapshot" if there is none. */
+int snapshot_read(Stack *stack, const char *tag, Error *err);
+int snapshot_remove(const Stack *stack, const char *tag, Error *err);
+/* The tags alone, in any order. */
+int snapshot_tags(const Stack *stack, Arena *arena, Strings *out, Error *err);
+/* Oldest first. */
+int snapshot_list(const Stack *stack, Arena *arena, Snapshots *out, Error *err);

@@ -1,0 +1,143 @@
+#include "changes/watcher.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+#include "base/io.h"
+
+enum {
+    /* Closing an inotify descriptor takes about 15 ms, so a brief sandbox is polled at first. */
+    BRIEF_US = 1000000,
+    BRIEF_POLL_MS = 10,
+    /* Where inotify has run out. Its watches are shared with all of the user's programs. */
+    SLOW_POLL_MS = 500,
+    MAX_WATCHES = 2048,
+    /* The thread works for one part in this many, but may run ahead by a burst. */
+    DUTY = 25,
+    BURST_US = 250000,
+};
+
+struct Watcher {
+    pthread_t thread;
+    int store;
+    int stop;
+    int events;
+    bool brief;
+    bool blind; /* some folder has no watch */
+    Changes changes;
+};
+
+static int start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return failure ? -1 : 0;
+}
+
+static void watch_folder(void *listener, const char *path)
+{
+    Watcher *watcher = listener;
+    if (watcher->events < 0 || watcher->blind)
+        return;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CLOSE int folder = open_beneath(watcher->changes.layers.holders[0],
+                                         relative_join(&arena, LAYER_FILES, path), O_PATH);
+    if (folder < 0)
+        return;
+    int watch = inotify_add_watch(watcher->events, arena_printf(&arena, "/proc/self/fd/%d", folder),
+                                  IN_CREATE | IN_MOVED_TO);
+    watcher->blind = watch < 0 || watch >= MAX_WATCHES;
+}
+
+/* Returns false once the thread is to stop. */
+static bool pause_for(const Watcher *watcher, int timeout_ms, bool until_event)
+{
+    struct pollfd fds[] = {{watcher->stop, POLLIN}, {until_event ? watcher->events : -1, POLLIN}};
+    return poll(fds, COUNT(fds), timeout_ms) >= 0 && !fds[0].revents;
+}
+
+static void look(Watcher *watcher)
+{
+    char events[4096];
+    for (int i = 0; i < 1024 && read(watcher->events, events, sizeof events) > 0; i++)
+        continue;
+    Changes *changes = &watcher->changes;
+    Error ignored; /* the last look, after the sandbox has ended, reports what is wrong */
+    if (seen_update(&changes->seen, &changes->layers, changes->host, &ignored) == 0 &&
+        changes->seen.dirty)
+        best_effort(seen_save(&changes->seen, changes->layers.holders[0], false, &ignored));
+}
+
+static void *watch(void *argument)
+{
+    Watcher *watcher = argument;
+    Error ignored;
+    uint64_t polled_until = watcher->brief ? now_us() + BRIEF_US : 0;
+    if ((watcher->brief && !pause_for(watcher, BRIEF_POLL_MS, false)) ||
+        changes_open(&watcher->changes, watcher->store, &ignored) < 0)
+        return NULL;
+    watcher->changes.layers.hands_off = true;
+    watcher->changes.seen.entering = watch_folder;
+    watcher->changes.seen.listener = watcher;
+
+    for (uint64_t rested_at = 0;;) {
+        uint64_t start = now_us();
+        bool polling = start < polled_until;
+        if (!polling && watcher->events < 0)
+            watcher->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        look(watcher);
+        rested_at = MAX(rested_at, start) + (now_us() - start) * DUTY;
+
+        bool blind = watcher->events < 0 || watcher->blind;
+        if (!pause_for(watcher, ms_until(rested_at - BURST_US), false) ||
+            !pause_for(watcher, polling ? BRIEF_POLL_MS : blind ? SLOW_POLL_MS : -1, true))
+            return NULL;
+    }
+}
+
+Watcher *watcher_start(int store, bool brief)
+{
+    AUTO_FREE Watcher *watcher = malloc(sizeof *watcher);
+    AUTO_CLOSE int stop = eventfd(0, EFD_CLOEXEC);
+    if (!watcher || stop < 0)
+        return NULL;
+    *watcher = (Watcher){
+        .store = store, .stop = stop, .events = -1, .brief = brief, .changes = CHANGES_INIT};
+    if (start_thread(&watcher->thread, watch, watcher) < 0)
+        return NULL;
+    take_fd(&stop);
+    return TAKE(watcher);
+}
+
+static void *close_events(void *events)
+{
+    close((int)(intptr_t)events);
+    return NULL;
+}
+
+void watcher_stop(Watcher *watcher)
+{
+    if (!watcher)
+        return;
+    best_effort(eventfd_write(watcher->stop, 1));
+    pthread_join(watcher->thread, NULL);
+
+    pthread_t closer;
+    void *events = (void *)(intptr_t)watcher->events; /* NOLINT(performance-no-int-to-ptr) */
+    if (watcher->events >= 0 && start_thread(&closer, close_events, events) == 0)
+        pthread_detach(closer);
+    else
+        close_fd(&watcher->events);
+    close(watcher->stop);
+    changes_free(&watcher->changes);
+    free(watcher);
+}
