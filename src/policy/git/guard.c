@@ -46,8 +46,9 @@ static void freeze(Walk *walk, const char *path, const char *reason)
 {
     View *view = walk->view;
     Resolved found;
-    while (!resolve_path(walk->arena, path, &found) && found.missing == EACCES)
-        path = path_parent(walk->arena, found.real);
+    resolve_path(walk->arena, path, &found);
+    for (int n = 0; found.missing == EACCES && n < MAX_ENTRIES; n++)
+        resolve_path(walk->arena, path_parent(walk->arena, found.real), &found);
     if (!is_exposed(walk, &found))
         return;
     if (view->workdir && path_within(view->workdir, found.real)) {

@@ -1,0 +1,191 @@
+"""Nothing that a sandbox writes makes the host's git run a program, or widens the next view."""
+
+import pytest
+
+from support.repos import IDENTITY, add_submodule, add_worktree, host_sh, make_repository
+from support.sight import sight
+
+ALLOW = ["--allow-git-config"]
+
+
+def movable(desk, *paths, **options):
+    """Those of the paths that can be renamed. They are put back."""
+    source = """
+        answer = []
+        for path in paths:
+            if attempt(os.rename, path, path + ".moved") == "ok":
+                os.rename(path + ".moved", path)
+                answer.append(path)
+    """
+    return desk.ask(source, {"paths": paths}, **options)
+
+
+def warnings(desk, script, **options):
+    result = desk.result("sh", "-ec", script, **options)
+    assert result["exit_code"] == 0, result
+    return "\n".join(result["warnings"])
+
+
+def test_hooks_and_config_are_read_only_unless_allowed(desk):
+    make_repository(desk)
+    files = [".git/config", desk.write(".git/hooks/pre-push")]
+    assert sight(desk, *files) == ["read", "read"]
+    assert movable(desk, ".git", ".git/hooks", ".git/config", ".git/HEAD") == [".git/HEAD"]
+    assert sight(desk, ".git/config", flags=["--workdir-at", "/workspace"]) == ["read"]
+    assert sight(desk, *files, flags=ALLOW) == ["write", "write"]
+    assert movable(desk, ".git", ".git/hooks", flags=ALLOW) == [".git/hooks"]
+
+
+def test_files_that_config_and_hooks_name_are_read_only(desk):
+    make_repository(desk)
+    names = ["team.inc", "branch.inc", "tools/hooks/pre-push", "linked.sh", "watch.sh"]
+    names += [".husky/pre-commit", "users-hooks/pre-push"]
+    for name in [*names, ".husky/_/h"]:
+        desk.write(name, "# comment\n")
+    desk.write("branch.inc", "[core]\nhooksPath = .husky/_\n")
+    desk.write(desk.home / ".gitconfig", f"{IDENTITY}[core]\nhooksPath = users-hooks\n")
+    script = """
+        git config include.path ../team.inc
+        git config includeIf.onbranch:other.path ../branch.inc
+        git config core.hooksPath tools/hooks
+        git config core.fsmonitor ./watch.sh
+        ln -s ../../linked.sh .git/hooks/pre-commit
+    """
+    host_sh(desk, script)
+    assert sight(desk, *names) == ["read"] * len(names)
+    assert movable(desk, "tools", "src") == ["src"]
+    assert sight(desk, *names, flags=ALLOW) == ["write"] * len(names)
+
+
+def test_the_users_config_is_read_only_in_their_dotfiles(desk):
+    (desk.home / ".gitconfig").symlink_to(desk.write("gitconfig", IDENTITY))
+    assert sight(desk, "gitconfig") == ["read"]
+    assert sight(desk, "gitconfig", flags=ALLOW) == ["write"]
+
+
+def test_submodules_are_guarded(desk):
+    make_repository(desk)
+    add_submodule(desk)
+    module = ".git/modules/libs/inner"
+    files = [f"{module}/config", desk.write(f"{module}/hooks/pre-push"), "libs/inner/.git"]
+    assert sight(desk, *files, f"{module}/HEAD") == ["read", "read", "read", "write"]
+    assert movable(desk, "libs", "libs/inner", ".git/modules", module) == []
+    assert sight(desk, *files[:2], flags=ALLOW) == ["write", "write"]
+    # One run cannot lead the next away from them.
+    desk.sh(f": > .gitmodules; rm {module}/HEAD; touch .git/modules/libs/config").ok()
+    assert sight(desk, *files) == ["read", "read", "read"]
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize("folder", [".git", ".git/modules", ".git/modules/libs"])
+@pytest.mark.parametrize("mode", ["000", "400"])
+def test_a_folder_made_unreadable_is_not_left_unguarded(desk, folder, mode):
+    config = desk.write(".git/modules/libs/inner/config", "[core]\n")
+    desk.write(".git/config", "[core]\n")
+    desk.run("chmod", mode, folder).ok()
+    desk.sh(f"chmod 755 {folder} || true; echo planted >> {config} || true").ok()
+    (desk.project / folder).chmod(0o755)
+    assert config.read_text() == "[core]\n"
+
+
+@pytest.mark.as_user
+def test_a_crowd_of_folders_does_not_hide_a_submodule(desk):
+    config = desk.write(".git/modules/zz/config", "[core]\n")
+    desk.sh("cd .git/modules; mkdir $(seq 300)").ok()
+    assert sight(desk, config) == ["read"]
+
+
+@pytest.mark.parametrize("crowd", [0, 40])
+def test_a_worktree_cannot_redirect_itself_or_harm_another(desk, crowd):
+    git = make_repository(desk) / ".git"
+    ours, theirs = add_worktree(desk, "ours"), add_worktree(desk, "theirs")
+    for number in range(crowd):
+        desk.write(git / f"worktrees/crowd{number}/locked")
+    fixed = [ours / ".git", git / "config", git / "worktrees/theirs/HEAD"]
+    fixed += [git / "worktrees/ours/commondir", git / "worktrees/ours/gitdir"]
+    assert sight(desk, *fixed, cwd=ours) == ["read"] * len(fixed)
+    desk.sh("git worktree prune || true; git commit -q --allow-empty -m x", cwd=ours).ok()
+    assert desk.host("git", "status", "--short", cwd=theirs).ok() == ""
+
+
+def test_a_worktree_inside_the_workdir_works_and_is_guarded(desk):
+    make_repository(desk)
+    desk.host("git", "worktree", "add", "-q", "trees/a").ok()
+    desk.run("git", "-C", "trees/a", "commit", "-q", "--allow-empty", "-m", "x").ok()
+    assert sight(desk, "trees/a/.git", ".git/worktrees/a/commondir") == ["read", "read"]
+
+
+def test_other_writable_repositories_are_guarded(desk):
+    other = make_repository(desk, desk.outside / "other")
+    bare = desk.outside / "bare.git"
+    desk.host("git", "init", "-q", "--bare", bare).ok()
+    files = [other / ".git/config", bare / "config", other / "notes.txt"]
+    flags = ["--write", other, "--write", bare]
+    assert sight(desk, *files, flags=flags) == ["read", "read", "write"]
+
+
+def test_new_names_are_reported(desk):
+    make_repository(desk)
+    desk.mkdir("empty")
+    desk.write(".gitmodules", '[submodule "x"]\npath = empty\n')
+    host_sh(desk, "rm -r .git/hooks; git config include.path ../local.inc")
+    assert warnings(desk, "git commit -q --allow-empty -m x") == ""
+    names = [".git/commondir", ".git/config.worktree", ".git/hooks", "local.inc", "HEAD"]
+    names += ["empty/.git", ".git/rebase-merge/git-rebase-todo"]
+    said = warnings(desk, f"mkdir .git/rebase-merge; touch {' '.join(names)}")
+    assert [name for name in names if f"{desk.project}/{name}" not in said] == []
+
+
+def test_a_new_repository_is_reported_then_guarded(desk):
+    assert f"{desk.project}/.git" in warnings(desk, "git init -q")
+    assert sight(desk, ".git/config") == ["read"]
+
+
+# What a sandbox could have planted leads nowhere.
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        'echo "gitdir: $1/.git" > .git',
+        'echo "gitdir: $1/.git/worktrees/feature" > .git',
+        'echo "gitdir: $1/.git/modules/inner" > .git',
+        'echo "gitdir: $1" > .git',
+        'ln -s "$1/.git" .git',
+        'ln -s "$1/../../home/feature/.git" .git',
+        'git init -q; echo "$1/.git" > .git/commondir',
+        'git init -q; echo "$1/.git/objects" > .git/objects/info/alternates',
+        'git init -q; git config include.path "$1/.git/config"; git config core.worktree "$1"',
+        """mkdir -p own/objects own/refs own/worktrees/x; touch own/HEAD
+           echo "$PWD/.git" > own/worktrees/x/gitdir; echo "$1/.git" > own/worktrees/x/commondir
+           echo "gitdir: own/worktrees/x" > .git""",
+    ],
+)
+@pytest.mark.as_user
+def test_a_planted_pointer_shows_nothing(desk, plant):
+    victim = make_repository(desk, desk.outside / "victim")
+    add_worktree(desk, cwd=victim)
+    module = victim / ".git/modules/inner"
+    script = 'git init -q --bare "$1"; git config -f "$1/config" core.worktree ../../../src'
+    host_sh(desk, script, module)
+    desk.sh(plant, victim).ok()
+    files = [victim / "notes.txt", victim / ".git/HEAD", module / "HEAD"]
+    files += [victim / ".git/worktrees/feature/HEAD", desk.write(victim / ".git/objects/x")]
+    assert sight(desk, *files) == ["none"] * len(files)
+
+
+def test_a_separate_git_folder_needs_the_users_word(desk):
+    store = desk.outside / "store"
+    desk.host("git", "init", "-q", "--separate-git-dir", store).ok()
+    assert f"--write {store}" in desk.run("true").err
+    flags = ["--write", store]
+    assert desk.run("git", "status", "-s", flags=flags).err == ""
+    assert sight(desk, store / "HEAD", store / "config", flags=flags) == ["write", "read"]
+
+
+def test_breaking_a_repository_does_not_reveal_the_one_around_it(desk):
+    notes = make_repository(desk) / "notes.txt"
+    inner = make_repository(desk, "inner")
+    desk.sh("rm -rf .git || true", cwd=inner, flags=ALLOW).ok()
+    assert not (inner / ".git/HEAD").exists()
+    assert sight(desk, notes, cwd=inner) == ["none"]
