@@ -88,35 +88,12 @@ const char *next_word(Arena *arena, const char **list, char separator)
     return end ? arena_slice(arena, word, (size_t)(end - word)) : word;
 }
 
-static bool rule_shows(const Mount *rule, const char *real)
-{
-    return mount_shows_host(rule) && path_within(real, rule->source);
-}
-
 bool view_shows(const View *view, const char *real)
 {
-    for (size_t i = 0; i < view->rules.count; i++)
-        if (rule_shows(&view->rules.items[i], real))
+    vec_each (rule, &view->rules)
+        if (mount_has_source(rule) && path_within(real, rule->source))
             return true;
     return false;
-}
-
-void view_stand_in(View *view, const char *real, const char *content, const char *reason)
-{
-    for (size_t i = 0, count = view->rules.count; i < count; i++) {
-        Mount rule = view->rules.items[i];
-        if (!rule_shows(&rule, real) || (rule.origin == FROM_USER && same(rule.source, real)))
-            continue;
-        view_add(view, (Mount){
-                           .kind = MOUNT_FILE,
-                           .flags = MOUNT_GUARD,
-                           .target = path_move(view->arena, real, rule.source, rule.target),
-                           .source = arena_copy(view->arena, content),
-                           .mode = 0444,
-                           .origin = FROM_GUARD,
-                           .reason = reason,
-                       });
-    }
 }
 
 void view_forward(View *view, const char *real, const char *inside)

@@ -21,7 +21,5 @@ const char *next_word(Arena *arena, const char **list, char separator);
 
 /* Whether one of the rules so far shows this host path, at whatever place inside. */
 bool view_shows(const View *view, const char *real);
-/* Lays a read-only file over a host file, wherever the rules so far show that. */
-void view_stand_in(View *view, const char *real, const char *content, const char *reason);
 /* For a folder shown at another place: makes the absolute paths stored on the host lead there. */
 void view_forward(View *view, const char *real, const char *inside);

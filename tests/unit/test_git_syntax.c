@@ -24,7 +24,8 @@ TEST(values_read_as_git_reads_them)
 TEST(what_git_refuses_is_refused)
 {
     static const char *const texts[] = {
-        "[a", "[]", "[a \"b]", "[a \"b\" ]", "[a]\nb = \"c", "[a]\nb = \\q", "[a]\n1 = c", "[a]\nb c",
+        "[a",           "[]",           "[a \"b]",    "[a \"b\" ]",
+        "[a]\nb = \"c", "[a]\nb = \\q", "[a]\n1 = c", "[a]\nb c",
     };
     for (size_t i = 0; i < COUNT(texts); i++) {
         AUTO_ARENA Arena arena = {0};
@@ -79,7 +80,8 @@ static void assert_scrubbed(const char *text, const char *wanted)
 
 TEST(credentials_are_taken_out)
 {
-    assert_scrubbed("[r]\nurl = https://me:pw@example.com/x", "[r]\n\turl = \"https://example.com/x\"\n");
+    assert_scrubbed("[r]\nurl = https://me:pw@example.com/x",
+                    "[r]\n\turl = \"https://example.com/x\"\n");
     assert_scrubbed("[r]\nurl = http://token@example.com", "[r]\n\turl = \"http://example.com\"\n");
     assert_scrubbed("[r]\nbare\n# url = https://me:pw@example.com", "[r]\n\tbare\n");
     assert_scrubbed("[url \"https://token@example.com\"]\ninsteadOf = x", "");

@@ -9,14 +9,12 @@
 static void show(View *view, const char *real, const char *inside, MountKind kind,
                  const char *reason)
 {
-    view_add(view, (Mount){
-                       .kind = kind,
-                       .flags = MOUNT_IS_FOLDER,
-                       .target = inside,
-                       .source = real,
-                       .origin = FROM_GIT,
-                       .reason = reason,
-                   });
+    Resolved folder;
+    size_t added = view->rules.count;
+    if (resolve_path(view->arena, real, &folder) && folder.link_count == 0)
+        view_show(view, &folder, kind, FROM_GIT, reason);
+    if (view->rules.count > added)
+        view->rules.items[added].target = inside;
 }
 
 /* Where the top of the tree must be for git to find it from the workdir; NULL if nowhere. */
@@ -46,9 +44,10 @@ static void straighten_pointer(View *view, const Repository *repo, bool moved)
     const char *file = path_join(view->arena, repo->top, ".git");
     const char *path = read_pointer(view, file, "gitdir: ");
     Resolved way;
-    if (path && resolve_path(view->arena, path, &way) && !same(path, repo->gitdir) &&
-        (moved || way.link_count > 0))
-        view_stand_in(view, file, arena_printf(view->arena, "gitdir: %s\n", repo->gitdir),
+    Resolved pointer;
+    if (path && !same(path, repo->gitdir) && resolve_path(view->arena, path, &way) &&
+        (moved || way.link_count > 0) && resolve_path(view->arena, file, &pointer))
+        view_stand_in(view, &pointer, arena_printf(view->arena, "gitdir: %s\n", repo->gitdir),
                       "tells git where its folder is");
 }
 

@@ -125,8 +125,10 @@ static void protect_files(Walk *walk, const Config *config)
     for (size_t i = 0; i < config->files.count; i++) {
         const ConfigFile *file = &config->files.items[i];
         protect(walk, file->path, "", config_reason);
-        if (file->scrubbed && !(walk->allowed && is_writable(walk, file->real)))
-            view_stand_in(walk->view, file->real, file->scrubbed,
+        Resolved path;
+        if (file->scrubbed && !(walk->allowed && is_writable(walk, file->real)) &&
+            resolve_path(walk->arena, file->real, &path))
+            view_stand_in(walk->view, &path, file->scrubbed,
                           "git's configuration, without its credentials");
     }
 }
@@ -298,39 +300,21 @@ static void add_submodule_trees(Walk *walk, const char *top)
             add_tree(walk, top, setting->value);
 }
 
-/* Without its .git, the workdir would next be taken for a part of any repository around it. */
-static void pin(Walk *walk, const Repository *repo)
-{
-    View *view = walk->view;
-    if (view->workdir && same(repo->top, view->workdir) && is_writable(walk, repo->gitdir))
-        view_add(view, (Mount){
-                           .kind = MOUNT_PIN,
-                           .flags = MOUNT_IS_FOLDER,
-                           .target = path_join(walk->arena, view->workdir_at, ".git"),
-                           .source = repo->gitdir,
-                           .origin = FROM_GIT,
-                           .reason = "the git folder cannot be swapped",
-                       });
-}
-
-static void protect_pointer(Walk *walk, const char *top)
+/* Even with --allow-git-config: without it, the tree would be a part of any repository around it.
+ */
+static void fix_in_place(Walk *walk, const char *top)
 {
     const char *path = path_join(walk->arena, top, ".git");
     Resolved end;
-    /* A link to a folder is pinned as the way to the files in it. */
     if (resolve_path(walk->arena, path, &end) && S_ISDIR(end.info.st_mode))
-        freeze(walk, path_join(walk->arena, path, walk->allowed ? "description" : "config"),
-               pointer_reason);
+        view_guard(walk->view, &end, MOUNT_PIN, FROM_GUARD, "the git folder cannot be swapped");
     else
         freeze(walk, path, pointer_reason);
 }
 
 static void protect_tree(Walk *walk, const Repository *repo)
 {
-    if (repo->is_pointer)
-        protect_pointer(walk, repo->top);
-    else
-        pin(walk, repo);
+    fix_in_place(walk, repo->top);
     /* Once .git is broken, git takes a tree with a HEAD in it for a bare repository. */
     watch(walk, repo->top, "HEAD");
     add_submodule_trees(walk, repo->top);

@@ -86,7 +86,7 @@ static void mask(Search *search, const char *folder, const char *path, const cha
         view_is_writable(search->view, secret.real))
         return;
     if (S_ISREG(secret.info.st_mode))
-        view_stand_in(search->view, secret.real, stand_in, reason);
+        view_stand_in(search->view, &secret, stand_in, reason);
     else
         view_guard(search->view, &secret, MOUNT_HIDE, FROM_GUARD, reason);
 }

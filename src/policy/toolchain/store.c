@@ -68,7 +68,7 @@ static const Store stores[] = {
 static bool has_network(const Policy *policy)
 {
     const char *net = policy_text(policy, OPT_NET);
-    return net && same(net, "host");
+    return (net && same(net, "host")) || policy_has(policy, OPT_ALLOW_HOST);
 }
 
 /* Where the caller's variables put it, or NULL. */
