@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "os/nofollow.h"
+#include "policy/look.h"
 
 static char *read_text(View *view, const char *real, size_t limit, bool whole)
 {
