@@ -233,7 +233,7 @@ static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const F
 
     mount->layers = describe_layers(&plan->arena, &stack, keeping->path);
     overlays->store = keeping->folder;
-    overlays->watcher = watcher_start(keeping->folder, keeping->brief);
+    overlays->watcher = watcher_start(keeping);
     return 0;
 }
 

@@ -9,7 +9,11 @@ typedef struct Overlays Overlays;
 typedef struct {
     const char *path;
     int folder;
-    bool brief; /* for one command */
+    bool brief; /* it may well end within a second, and this process with it */
+
+    /* May be NULL. Called at most once, on another thread, soon after the sandbox has written. */
+    void (*first_written)(void *listener);
+    void *listener;
 } Keeping;
 
 /* Whether the workdir is copy-on-write. */

@@ -9,6 +9,7 @@
 #include <sys/inotify.h>
 
 #include "base/io.h"
+#include "changes/changes.h"
 
 enum {
     /* Closing an inotify descriptor takes about 15 ms, so a brief sandbox is polled at first. */
@@ -24,10 +25,9 @@ enum {
 
 struct Watcher {
     pthread_t thread;
-    int store;
+    Keeping keeping;
     int stop;
     int events;
-    bool brief;
     bool blind; /* some folder has no watch */
     Changes changes;
 };
@@ -75,15 +75,17 @@ static void look(Watcher *watcher)
     if (seen_update(&changes->seen, &changes->layers, changes->host, &ignored) == 0 &&
         changes->seen.dirty)
         best_effort(seen_save(&changes->seen, changes->layers.holders[0], false, &ignored));
+    if (changes->seen.sightings.count > 0 && watcher->keeping.first_written)
+        TAKE(watcher->keeping.first_written)(watcher->keeping.listener);
 }
 
 static void *watch(void *argument)
 {
     Watcher *watcher = argument;
     Error ignored;
-    uint64_t polled_until = watcher->brief ? now_us() + BRIEF_US : 0;
-    if ((watcher->brief && !pause_for(watcher, BRIEF_POLL_MS, false)) ||
-        changes_open(&watcher->changes, watcher->store, &ignored) < 0)
+    uint64_t polled_until = watcher->keeping.brief ? now_us() + BRIEF_US : 0;
+    if ((watcher->keeping.brief && !pause_for(watcher, BRIEF_POLL_MS, false)) ||
+        changes_open(&watcher->changes, watcher->keeping.folder, &ignored) < 0)
         return NULL;
     watcher->changes.layers.hands_off = true;
     watcher->changes.seen.entering = watch_folder;
@@ -104,14 +106,14 @@ static void *watch(void *argument)
     }
 }
 
-Watcher *watcher_start(int store, bool brief)
+Watcher *watcher_start(const Keeping *keeping)
 {
     AUTO_FREE Watcher *watcher = malloc(sizeof *watcher);
     AUTO_CLOSE int stop = eventfd(0, EFD_CLOEXEC);
     if (!watcher || stop < 0)
         return NULL;
     *watcher = (Watcher){
-        .store = store, .stop = stop, .events = -1, .brief = brief, .changes = CHANGES_INIT};
+        .keeping = *keeping, .stop = stop, .events = -1, .changes = CHANGES_INIT};
     if (start_thread(&watcher->thread, watch, watcher) < 0)
         return NULL;
     take_fd(&stop);

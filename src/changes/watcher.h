@@ -6,13 +6,10 @@
  */
 #pragma once
 
-#include "changes/changes.h"
+#include "changes/overlays.h"
 
 typedef struct Watcher Watcher;
 
-/*
- * NULL if there is no thread to be had; then only that one kind of conflict can be missed.
- * `brief` says that the sandbox may well end within a second, and this process with it.
- */
-Watcher *watcher_start(int store, bool brief);
+/* NULL if there is no thread to be had; then only that one kind of conflict can be missed. */
+Watcher *watcher_start(const Keeping *keeping);
 void watcher_stop(Watcher *watcher);

@@ -1,0 +1,223 @@
+#include "changes/patch.h"
+
+#include "base/text.h"
+#include "changes/hunks.h"
+
+enum {
+    MAX_TEXT_SIZE = 16 * MIB /* a larger file counts as binary */
+};
+
+typedef struct {
+    const char *path;
+    unsigned mode; /* git's; 0 if this side has no file */
+    Buf content;
+    bool unread;
+} Side;
+
+typedef struct {
+    Buf *out;
+    unsigned flags;
+    Tally *tally;
+} Writer;
+
+static void side_free(Side *side)
+{
+    buf_free(&side->content);
+}
+
+static unsigned git_mode(const Facts *facts)
+{
+    if (!is_blob(facts))
+        return 0;
+    return S_ISLNK(facts->mode) ? 0120000 : facts->mode & S_IXUSR ? 0100755 : 0100644;
+}
+
+/* The length of a character that may stand in a name as it is, or 0. */
+static size_t plain_length(const char *text)
+{
+    unsigned char byte = (unsigned char)*text;
+    if (byte < ' ' || byte == '"' || byte == '\\' || byte == 0x7f ||
+        (byte == 0xc2 && (unsigned char)text[1] < 0xa0))
+        return 0;
+    return utf8_length(text, strnlen(text, 4));
+}
+
+/* In C's quotes where it needs them. With a space too, so that no header can be read two ways. */
+static void add_name(Buf *out, const char *prefix, const char *path)
+{
+    const char *odd = path;
+    while (*odd != ' ' && plain_length(odd))
+        odd += plain_length(odd);
+    if (!*odd) {
+        buf_printf(out, "%s%s", prefix, path);
+        return;
+    }
+    buf_printf(out, "\"%s", prefix);
+    for (size_t length; *path; path += MAX(length, 1)) {
+        length = plain_length(path);
+        if (length)
+            buf_add(out, path, length);
+        else if (strchr("\"\\\n\t", *path))
+            buf_printf(out, "\\%c", *path == '\n' ? 'n' : *path == '\t' ? 't' : *path);
+        else
+            buf_printf(out, "\\%03o", (unsigned char)*path);
+    }
+    buf_putc(out, '"');
+}
+
+/* "<lead>a/old<between>b/new<end>", with /dev/null for a side that has no file. */
+static void add_names(Buf *out, const char *lead, const Side *old, const char *between,
+                      const Side *new, const char *end)
+{
+    buf_puts(out, lead);
+    add_name(out, old->mode ? "a/" : "", old->mode ? old->path : "/dev/null");
+    buf_puts(out, between);
+    add_name(out, new->mode ? "b/" : "", new->mode ? new->path : "/dev/null");
+    buf_puts(out, end);
+}
+
+static void add_header(Buf *out, const Side *old, const Side *new)
+{
+
+    buf_puts(out, "diff --git ");
+    add_name(out, "a/", old->path);
+    buf_putc(out, ' ');
+    add_name(out, "b/", new->path);
+    buf_putc(out, '\n');
+    if (!old->mode)
+        buf_printf(out, "new file mode %06o\n", new->mode);
+    else if (!new->mode)
+        buf_printf(out, "deleted file mode %06o\n", old->mode);
+    else if (old->mode != new->mode)
+        buf_printf(out, "old mode %06o\nnew mode %06o\n", old->mode, new->mode);
+    if (same(old->path, new->path))
+        return;
+    buf_puts(out, "similarity index 100%\nrename from ");
+    add_name(out, "", old->path);
+    buf_puts(out, "\nrename to ");
+    add_name(out, "", new->path);
+    buf_putc(out, '\n');
+}
+
+static void add_index(Buf *out, const Side *old, const Side *new)
+{
+    static const BlobId none = {"0000000000000000000000000000000000000000"};
+    BlobId before = old->mode ? blob_id(&old->content) : none;
+    BlobId after = new->mode ? blob_id(&new->content) : none;
+    buf_printf(out, "index %s..%s", before.text, after.text);
+    if (old->mode == new->mode)
+        buf_printf(out, " %06o", old->mode);
+    buf_putc(out, '\n');
+}
+
+static bool is_binary(const Buf *content)
+{
+    return content->size > MAX_TEXT_SIZE || memchr(buf_text(content), '\0', content->size);
+}
+
+static int add_binary(const Writer *writer, const Side *old, const Side *new, Error *err)
+{
+    writer->tally->binary = true;
+    if (writer->flags & PATCH_NO_BINARY) {
+        add_names(writer->out, "Binary files ", old, " and ", new, " differ\n");
+        return 0;
+    }
+    buf_puts(writer->out, "GIT binary patch\n");
+    if (hunks_add_binary(writer->out, &new->content, err) < 0)
+        return -1;
+    return hunks_add_binary(writer->out, &old->content, err);
+}
+
+static int add_text(const Writer *writer, const Side *old, const Side *new, Error *err)
+{
+    Buf *out = writer->out;
+    add_names(out, "--- ", old, "\n+++ ", new, "\n");
+    size_t start = out->size;
+    if (hunks_add_text(out, &old->content, &new->content, err) < 0)
+        return -1;
+    const char *end = buf_text(out) + out->size;
+    for (const char *line = buf_text(out) + start; line < end; line = line_end(line, end)) {
+        writer->tally->insertions += *line == '+';
+        writer->tally->deletions += *line == '-';
+    }
+    return 0;
+}
+
+static int add_section(const Writer *writer, const Side *old, const Side *new, Error *err)
+{
+    if (old->unread || new->unread) {
+        writer->tally->unread = true;
+        add_header(writer->out, old, new);
+        add_names(writer->out, "Binary files ", old, " and ", new, " differ\n");
+        return 0;
+    }
+    bool equal = old->content.size == new->content.size &&
+                 memcmp(buf_text(&old->content), buf_text(&new->content), old->content.size) == 0;
+    if (equal && old->mode == new->mode && same(old->path, new->path))
+        return 0;
+    add_header(writer->out, old, new);
+    if (equal && old->mode && new->mode)
+        return 0;
+    add_index(writer->out, old, new);
+    if (equal)
+        return 0;
+    return is_binary(&old->content) || is_binary(&new->content) ? add_binary(writer, old, new, err)
+                                                                : add_text(writer, old, new, err);
+}
+
+/* Takes `fd`. What a running sandbox has just removed or replaced counts as unread. */
+static int load(Side *side, int fd, const Facts *facts, Error *err)
+{
+    AUTO_CLOSE int file = fd;
+    if (file >= 0 && content_read(file, facts->mode, &side->content, ITEM_MAX_SIZE) == 0)
+        return 0;
+    side->unread = errno == EFBIG || errno == EACCES || errno == EINVAL || is_missing(errno);
+    return side->unread ? 0 : fail_errno(err, "read %s", side->path);
+}
+
+/* Root can read more than its sandbox, and a file in conflict is one that the sandbox never saw. */
+static bool sandbox_could_read(const Changes *changes, const Change *change)
+{
+    Facts top;
+    return !change->conflict && facts_at(changes->host, "", &top) == 0 &&
+           (change->before.uid == top.uid || change->before.mode & S_IROTH);
+}
+
+static int load_sides(const Changes *changes, const Item *item, unsigned flags, Side *old, Side *new,
+                      Error *err)
+{
+    const Change *change = item->change;
+    if (item->from)
+        return 0;
+    old->unread = old->mode && (change->before.size > ITEM_MAX_SIZE ||
+                                (flags & PATCH_FOR_SANDBOX && !sandbox_could_read(changes, change)));
+    new->unread = new->mode && change->after.size > ITEM_MAX_SIZE;
+    if (old->mode && !old->unread &&
+        load(old, change_open_before(changes, change), &change->before, err) < 0)
+        return -1;
+    if (new->mode && !new->unread)
+        return load(new, change_open_after(changes, change), &change->after, err);
+    return 0;
+}
+
+int patch_add(Buf *out, const Changes *changes, const Item *item, unsigned flags, Tally *tally,
+              Error *err)
+{
+    AUTO_BUF Buf unwanted = {0};
+    Writer writer = {out ? out : &unwanted, out ? flags : flags | PATCH_NO_BINARY, tally};
+    const Change *origin = item_origin(item);
+    CLEANUP(side_free) Side old = {origin->path, git_mode(&origin->before)};
+    CLEANUP(side_free) Side new = {item->change->path, git_mode(&item->change->after)};
+    *tally = (Tally){0};
+    if (load_sides(changes, item, flags, &old, &new, err) < 0)
+        return -1;
+
+    int result;
+    if (old.mode && new.mode && !same_type(old.mode, new.mode)) {
+        Side none = {old.path};
+        result = add_section(&writer, &old, &none, err) ?: add_section(&writer, &none, &new, err);
+    } else {
+        result = add_section(&writer, &old, &new, err);
+    }
+    return result == 0 && writer.out->failed ? fail_memory(err) : result;
+}
