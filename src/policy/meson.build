@@ -1,3 +1,9 @@
-policy_sources = files('file.c', 'options.c', 'policy.c', 'quantity.c', 'resolve.c', 'schema.c')
+policy_sources = files(
+  'arrange.c', 'caller.c', 'credentials.c', 'environment.c', 'etc.c', 'file.c', 'guard.c',
+  'interpreter.c', 'look.c',
+  'options.c', 'plan.c', 'policy.c', 'quantity.c', 'resolve.c', 'rules.c', 'schema.c', 'system.c',
+  'view.c', 'workdir.c')
+subdir('git')
 subdir('network')
+subdir('toolchain')
 library_sources += policy_sources

@@ -60,3 +60,15 @@ static inline bool mount_shows_host(const Mount *mount)
 {
     return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE;
 }
+
+/* Whether `source` is a host path whose content the entry shows. */
+static inline bool mount_has_source(const Mount *mount)
+{
+    return mount_shows_host(mount) || mount->kind == MOUNT_OVERLAY;
+}
+
+static inline bool mount_is_writable(const Mount *mount)
+{
+    return mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY ||
+           mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_DEVICE;
+}

@@ -5,6 +5,10 @@
 #include "policy/mount.h"
 #include "policy/policy.h"
 
+enum {
+    PLAN_MAX_MOUNTS = 50000, /* half of what Linux allows a namespace by default */
+};
+
 typedef struct NetworkPlan NetworkPlan;
 
 typedef struct {
@@ -25,6 +29,7 @@ typedef struct {
     NetworkPlan *network; /* NULL without network rules; in the arena */
 
     Strings watched; /* host paths to report if a command makes them */
+    Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
     Strings warnings;
 } Plan;
 

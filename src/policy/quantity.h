@@ -1,4 +1,5 @@
-/* Sizes, times and counts as people write them. All are above zero, and read alike in any locale. */
+/* Sizes, times and counts as people write them. All are above zero, and read alike in any locale.
+ */
 #pragma once
 
 #include "base/error.h"

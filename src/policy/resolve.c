@@ -58,11 +58,13 @@ static bool stop(Arena *arena, const Walked *walked, const char *rest, Resolved 
     return false;
 }
 
-bool resolve_path(Arena *arena, const char *path, Resolved *out)
+bool resolve_below(Arena *arena, const char *folder, const char *path, Resolved *out)
 {
     Walked walked;
     walked.text[walked.size = 0] = '\0';
     out->link_count = 0;
+    if (!same(folder, "/") && !step_into(&walked, folder + 1, strlen(folder + 1)))
+        return stop(arena, &walked, path_join(arena, folder, path), out);
     bool examined = false;
     while (*(path += strspn(path, "/"))) {
         size_t length = strcspn(path, "/");
@@ -92,4 +94,9 @@ bool resolve_path(Arena *arena, const char *path, Resolved *out)
         return stop(arena, &walked, "", out);
     out->missing = 0;
     return true;
+}
+
+bool resolve_path(Arena *arena, const char *path, Resolved *out)
+{
+    return resolve_below(arena, "/", path, out);
 }

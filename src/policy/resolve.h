@@ -24,3 +24,5 @@ typedef struct {
 
 /* Takes an absolute path, and returns whether it exists. `out` is filled in either way. */
 bool resolve_path(Arena *arena, const char *path, Resolved *out);
+/* The same for a path relative to `folder`, which is known to be clean and to have no link. */
+bool resolve_below(Arena *arena, const char *folder, const char *path, Resolved *out);

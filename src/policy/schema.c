@@ -26,8 +26,8 @@ static json_t *quantity(const char *number_type, const char *pattern)
 
 static json_t *definitions(void)
 {
-    json_t *bytes = record(json_pack("{s{ss}}", "base64", "type", "string"),
-                           json_pack("[s]", "base64"));
+    json_t *bytes =
+        record(json_pack("{s{ss}}", "base64", "type", "string"), json_pack("[s]", "base64"));
     return json_pack(
         "{so so so}", "text", either(json_pack("{ss}", "type", "string"), bytes), "size",
         quantity("number", "^([0-9]+\\.?[0-9]*|\\.[0-9]+) ?([KMGTkmgt]([Ii]?[Bb])?|[Bb])?$"),

@@ -13,9 +13,11 @@
 
 typedef struct {
     const char *path; /* on the host, clean */
-    MountKind kind;   /* MOUNT_READ or MOUNT_HIDE */
+    MountKind kind;   /* MOUNT_READ, MOUNT_HIDE, MOUNT_PIN or MOUNT_FILE */
     Origin origin;
     const char *reason;
+    unsigned flags;      /* MOUNT_IS_FOLDER or MOUNT_ABSENT */
+    const char *content; /* of a MOUNT_FILE */
 } Guard;
 
 typedef struct {
@@ -34,6 +36,8 @@ typedef struct {
     Strings variables; /* NAME=VALUE, from view_set_variable */
     Strings watched;
     Strings warnings;
+    const char *python_folders; /* what --python puts first on PATH */
+    Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;
 
 /*
@@ -71,6 +75,8 @@ void view_add(View *view, Mount rule);
  */
 void view_guard(View *view, const Resolved *path, MountKind kind, Origin origin,
                 const char *reason);
+/* Lays a read-only file of ours over an existing host file, wherever a rule shows that. */
+void view_stand_in(View *view, const Resolved *path, const char *content, const char *reason);
 /* Reports under `warnings` if this host path, absent before a call, exists after it. */
 void view_watch(View *view, const char *path);
 /* One line for `warnings` and stderr. */

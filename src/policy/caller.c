@@ -1,0 +1,111 @@
+/* Who called, where their home is, and what their environment says. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "base/path.h"
+#include "policy/compile.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
+
+enum {
+    RECORD_SIZE = 16 * 1024 /* for one entry of the user or group database */
+};
+
+bool variable_matches(const char *entry, const char *pattern)
+{
+    while (*pattern && *pattern != '*' && *pattern != '=' && *pattern == *entry) {
+        pattern++;
+        entry++;
+    }
+    return *pattern == '*' || ((!*pattern || *pattern == '=') && (!*entry || *entry == '='));
+}
+
+const char *variable_find(const char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (environment = environment ?: (const char *const *)environ; environment && *environment;
+         environment++)
+        if (**environment == *name && strncmp(*environment, name, length) == 0 &&
+            (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+static const char *absolute(const char *path)
+{
+    return path && *path == '/' ? path : NULL;
+}
+
+static void read_passwd(Arena *arena, Caller *caller)
+{
+    char record[RECORD_SIZE];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    if (getpwuid_r(geteuid(), &entry, record, sizeof record, &found) != 0 || !found)
+        return;
+    caller->name = arena_copy(arena, found->pw_name);
+    if (absolute(found->pw_dir))
+        caller->passwd_home = arena_copy(arena, found->pw_dir);
+}
+
+static const char *group_name(Arena *arena, gid_t gid)
+{
+    char record[RECORD_SIZE];
+    struct group entry;
+    struct group *found = NULL;
+    return getgrgid_r(gid, &entry, record, sizeof record, &found) == 0 && found
+               ? arena_copy(arena, found->gr_name)
+               : NULL;
+}
+
+const char *state_folder(Arena *arena, const char *const *environment)
+{
+    const char *chosen = variable_find(environment, "HUTCH_STATE_DIR");
+    if (chosen && *chosen) {
+        AUTO_FREE char *current = absolute(chosen) ? NULL : getcwd(NULL, 0);
+        return path_join(arena, current ?: "/", chosen);
+    }
+    const char *shared = absolute(variable_find(environment, "XDG_STATE_HOME"));
+    if (shared)
+        return path_join(arena, shared, "hutch");
+    Caller caller = {.home = absolute(variable_find(environment, "HOME"))};
+    if (!caller.home)
+        read_passwd(arena, &caller);
+    return path_join(arena, caller.home ?: caller.passwd_home ?: "/", ".local/state/hutch");
+}
+
+/* System accounts have homes like /, /usr/sbin and /dev/null, which must not be covered. */
+static bool can_be_covered(const Resolved *home)
+{
+    static const char *const needed[] = {
+        "/bin",      "/sbin",    "/lib", "/etc",  "/usr/bin",
+        "/usr/sbin", "/usr/lib", "/dev", "/proc", "/sys",
+    };
+    for (size_t at = 0; at < COUNT(needed); at++)
+        if (path_within(needed[at], home->real) || path_within(home->real, needed[at]))
+            return false;
+    return home->missing ? !path_within(home->real, "/usr") : S_ISDIR(home->info.st_mode);
+}
+
+void caller_identify(View *view, Caller *caller)
+{
+    *caller = (Caller){.uid = geteuid(), .gid = getegid(), .name = "user"};
+    read_passwd(view->arena, caller);
+    if (caller->uid == 0)
+        caller->gid = 0;
+    caller->group = caller->gid == 0 ? "root" : group_name(view->arena, caller->gid) ?: caller->name;
+    caller->home = absolute(variable_find(view->environment, "HOME")) ?: caller->passwd_home ?: "/";
+
+    Resolved home;
+    resolve_path(view->arena, caller->home, &home);
+    view->home = caller->private_home = home.real;
+    if (can_be_covered(&home))
+        view_show_links(view, &home, FROM_DEFAULT, "the way to the home");
+    else
+        caller->home = caller->private_home = "/home/user";
+
+    Resolved state;
+    resolve_path(view->arena, state_folder(view->arena, view->environment), &state);
+    caller->state = state.real;
+    view_guard(view, &state, MOUNT_HIDE, FROM_GUARD, "hutch's own state");
+}

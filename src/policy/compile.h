@@ -1,0 +1,68 @@
+/*
+ * The steps of plan_compile, in the order that it takes them, and what they share.
+ * Nothing outside this folder includes this file.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/plan.h"
+#include "policy/view.h"
+
+/* The user who called. */
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    const char *name;
+    const char *group;
+    const char *passwd_home;  /* NULL if the user database has none */
+    const char *home;         /* $HOME, else that one; links are not resolved */
+    const char *private_home; /* the place inside */
+    const char *state;        /* hutch's state folder, with links resolved */
+} Caller;
+
+/* caller.c: also fills in the view's home. */
+void caller_identify(View *view, Caller *caller);
+const char *variable_find(const char *const *environment, const char *name);
+/* Whether an entry's name is the one given, or starts as a PREFIX* does. */
+bool variable_matches(const char *entry, const char *pattern);
+
+/* credentials.c */
+void credentials_guard(View *view, const Caller *caller);
+void host_secrets_guard(View *view);
+
+/* workdir.c: `passed_over` is set to the current folder if that may not be shown unasked. */
+int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err);
+
+/* rules.c */
+int path_rules_add(View *view, const Caller *caller, const PlanContext *context, Error *err);
+
+/* system.c, etc.c */
+void system_add(View *view, const Caller *caller, const PlanContext *context);
+void etc_add(View *view, const Caller *caller);
+
+/* interpreter.c: before and after the rules are arranged. */
+int interpreter_add(View *view, Error *err);
+int interpreter_check(View *view, const Plan *plan, Error *err);
+
+/* arrange.c */
+int arrange(View *view, Plan *plan, Error *err);
+
+/* environment.c */
+void environment_build(View *view, const Caller *caller, const PlanContext *context, Plan *plan);
+
+/* view.c */
+
+/* A rule that shows an existing host path at `target`. */
+Mount view_bind(const View *view, const Resolved *path, MountKind kind, Origin origin,
+                const char *target);
+/* A tmpfs of the size that the policy asks for. */
+Mount view_tmpfs(const View *view, const char *target, unsigned mode, Origin origin);
+/* Where a host path belongs inside: at its own place, unless --workdir-at has moved it. */
+const char *view_place(const View *view, const char *real);
+/* Whether a host path belongs to the system, whose root-only files must stay unreadable. */
+bool view_is_system(const View *view, const char *real);
+/* Whether a folder is too much to make writable merely because hutch was started in it. */
+bool view_is_no_project(const View *view, const char *real);
+/* Sorts the paths, and keeps only those that lie in no other. */
+void paths_keep_outermost(Strings *paths);

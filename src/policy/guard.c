@@ -1,0 +1,157 @@
+#include "policy/guard.h"
+
+#include "base/path.h"
+#include "policy/compile.h"
+#include "policy/look.h"
+
+/* The guards as sorted entries, so that the deepest one above a path can be looked up. */
+typedef struct {
+    Mounts hidden;
+    Mounts fixed;
+} Index;
+
+static void index_free(Index *index)
+{
+    vec_free(&index->hidden);
+    vec_free(&index->fixed);
+}
+
+static void index_guards(const View *view, Index *index)
+{
+    vec_each (guard, &view->guards)
+        if (guard->kind != MOUNT_PIN && guard->origin != FROM_DEFAULT &&
+            !(guard->flags & MOUNT_ABSENT))
+            vec_push(guard->kind == MOUNT_READ ? &index->fixed : &index->hidden,
+                     (Mount){.kind = guard->kind,
+                             .target = guard->path,
+                             .origin = guard->origin,
+                             .reason = guard->reason});
+    mounts_sort(&index->hidden);
+    mounts_sort(&index->fixed);
+}
+
+static int check_steered(View *view, const Index *index, const Mount *rule, Error *err)
+{
+    const Mount *guard = mounts_holder(&index->hidden, rule->source);
+    if ((!guard || !view_is_writable(view, guard->target)) && rule->kind != MOUNT_READ)
+        guard = mounts_holder(&index->fixed, rule->source);
+    if (!guard || !view_is_writable(view, guard->target))
+        return 0;
+    fail(err, "policy",
+         "%s leads through a link that a sandbox could have made to %s, which is "
+         "protected (%s)",
+         rule->reason, view_quote(view, rule->source), guard->reason);
+    return with_fix(err, "if that is the place you mean, name it without the link");
+}
+
+/* Returns whether the rule stays. */
+static bool restrain(const View *view, const Index *index, Mount *rule)
+{
+    if (rule->origin >= FROM_WORKDIR || rule->flags & MOUNT_OURS)
+        return true;
+    /* A generated file may be a copy of the host's. */
+    const char *host = mount_has_source(rule)     ? rule->source
+                       : rule->kind == MOUNT_FILE ? rule->target
+                                                  : NULL;
+    const Mount *hidden = host ? mounts_holder(&index->hidden, host) : NULL;
+    if (hidden &&
+        (hidden->kind == MOUNT_HIDE && (rule->kind != MOUNT_FILE || hidden->origin == FROM_USER)))
+        return false;
+
+    /* --read on a folder around the workdir grants something; it does not take git's rights. */
+    const Mount *fixed =
+        host && mount_is_writable(rule) ? mounts_holder(&index->fixed, host) : NULL;
+    if (fixed && view->workdir &&
+        (same(view->workdir, fixed->target) || !path_within(view->workdir, fixed->target)))
+        rule->kind = MOUNT_READ;
+    return true;
+}
+
+int guards_restrain(View *view, Error *err)
+{
+    CLEANUP(index_free) Index index = {0};
+    index_guards(view, &index);
+    if (index.hidden.failed || index.fixed.failed)
+        return fail_memory(err);
+    vec_each (rule, &view->steered)
+        if (check_steered(view, &index, rule, err) < 0)
+            return -1;
+
+    size_t kept = 0;
+    vec_each (rule, &view->rules)
+        if (restrain(view, &index, rule))
+            view->rules.items[kept++] = *rule;
+    view->rules.count = kept;
+    return 0;
+}
+
+static bool guard_applies(const View *view, const Guard *guard, const Mount *bind)
+{
+    bool is_named = bind->origin == FROM_USER ||
+                    (bind->origin == FROM_WORKDIR && policy_has(view->policy, OPT_WORKDIR));
+    if (same(guard->path, bind->source) && (is_named || guard->kind == MOUNT_PIN))
+        return false;
+    /* Nothing that is written to an overlay reaches the host unasked. */
+    if (guard->kind == MOUNT_READ && bind->kind == MOUNT_OVERLAY)
+        return guard->origin == FROM_USER;
+    if (guard->kind == MOUNT_READ || guard->kind == MOUNT_PIN)
+        return bind->kind == MOUNT_WRITE;
+    return true;
+}
+
+static void project(View *view, const Guard *guard, const Mount *bind, const Mounts *arranged,
+                    Mounts *out)
+{
+    if (!guard_applies(view, guard, bind))
+        return;
+    const char *target = path_move(view->arena, guard->path, bind->source, bind->target);
+    if (mounts_holder(arranged, target) != bind)
+        return;
+    /* A guard on the whole of a bind takes its place, and so depends on nothing above it. */
+    unsigned flags = guard->flags | (same(target, bind->target) ? 0 : MOUNT_GUARD);
+    vec_push(out, (Mount){.kind = guard->kind,
+                          .flags = flags |
+                                   (guard->kind == MOUNT_READ ? bind->flags & MOUNT_AS_OWNER : 0),
+                          .target = target,
+                          .source = guard->kind == MOUNT_FILE ? guard->content : guard->path,
+                          .mode = guard->kind == MOUNT_FILE ? 0444 : 0,
+                          .origin = guard->origin,
+                          .reason = guard->reason});
+}
+
+int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err)
+{
+    /* The binds, with the two paths changing places so that they can be found by source. */
+    AUTO_VEC Mounts by_source = {0};
+    vec_each (bind, arranged)
+        if (mount_has_source(bind) && !(bind->flags & MOUNT_OURS))
+            vec_push(&by_source, (Mount){.target = bind->source, .source = bind->target});
+    mounts_sort(&by_source);
+    const Mount *end = by_source.items + by_source.count;
+
+    size_t tries = 0;
+    vec_each (guard, &view->guards) {
+        const char *path = guard->path;
+        for (size_t length = strlen(path); length > 0; length = parent_length(path, length)) {
+            const Mount *first = mounts_find(&by_source, path, length);
+            for (const Mount *at = first; at && at < end && same(at->target, first->target); at++) {
+                project(view, guard, mounts_holder(arranged, at->source), arranged, out);
+                if (++tries > (size_t)PLAN_MAX_MOUNTS * 10)
+                    return fail(err, "policy", "too many rules show the same protected paths");
+            }
+        }
+    }
+    return by_source.failed ? fail_memory(err) : 0;
+}
+
+void guards_watch(View *view, Plan *plan)
+{
+    const char *held = policy_flag(view->policy, OPT_COW) ? view->workdir : NULL;
+    vec_each (path, &view->watched)
+        vec_push(held && path_within(*path, held) ? &plan->held : &plan->watched, *path);
+    vec_each (guard, &view->guards)
+        if (held && path_within(guard->path, held) && !same(guard->path, held) &&
+            (guard->origin == FROM_GUARD || guard->kind == MOUNT_PIN) &&
+            !(guard->kind == MOUNT_PIN && guard->flags & MOUNT_IS_FOLDER))
+            vec_push(&plan->held, guard->path);
+}

@@ -1,0 +1,198 @@
+#include "policy/plan.h"
+
+#include "base/path.h"
+#include "policy/compile.h"
+#include "policy/git/git.h"
+#include "policy/look.h"
+#include "policy/network/network.h"
+#include "policy/toolchain/toolchain.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
+
+#define DEFAULT_MAX_OUTPUT MIB
+
+/* What the contract names and this build lacks: an option, and the values that it does have. */
+static const struct {
+    OptionId id;
+    const char *const available[2];
+} unfinished[] = {
+    {OPT_GPU, {"false"}},
+    {OPT_BACKEND, {"auto", "native"}},
+    {OPT_ISOLATION, {"required"}},
+};
+
+static int check_available(const Policy *policy, Error *err)
+{
+    for (size_t at = 0; at < COUNT(unfinished); at++) {
+        OptionId id = unfinished[at].id;
+        const char *const *available = unfinished[at].available;
+        const char *value = policy_text(policy, id) ?: "";
+        if (!policy_has(policy, id) || same(value, available[0]) ||
+            (available[1] && same(value, available[1])))
+            continue;
+        bool is_flag = options[id].type == VALUE_FLAG;
+        fail(err, "policy", "%s%s%s is not available in this version of hutch",
+             option_flag(id).text, is_flag ? "" : " ", is_flag ? "" : value);
+        return with_fix(err, "leave the option out");
+    }
+    return 0;
+}
+
+void limits_apply(Limits *limits, const Policy *policy)
+{
+    const struct {
+        OptionId id;
+        uint64_t *limit;
+    } fields[] = {
+        {OPT_TIMEOUT, &limits->timeout_us},    {OPT_IDLE_TIMEOUT, &limits->idle_timeout_us},
+        {OPT_CPU_TIME, &limits->cpu_time_us},  {OPT_MEMORY, &limits->memory},
+        {OPT_PROCESSES, &limits->processes},   {OPT_FILE_SIZE, &limits->file_size},
+        {OPT_OPEN_FILES, &limits->open_files}, {OPT_MAX_OUTPUT, &limits->max_output},
+    };
+    for (size_t at = 0; at < COUNT(fields); at++)
+        if (policy_has(policy, fields[at].id))
+            *fields[at].limit = policy_number(policy, fields[at].id);
+}
+
+static int check_variables(const Policy *policy, Error *err)
+{
+    policy_each (unset, policy, OPT_UNSET_ENV) {
+        if (ends_with(unset->text, "*"))
+            continue;
+        policy_each (given, policy, OPT_ENV)
+            if (variable_matches(given->text, unset->text)) {
+                fail(err, "policy",
+                     "two rules contradict each other: --env %.60s and --unset-env %.60s",
+                     unset->text, unset->text);
+                return with_fix(err, "remove one");
+            }
+    }
+    return 0;
+}
+
+static int gather(View *view, const Caller *caller, const PlanContext *context, Plan *plan,
+                  Error *err)
+{
+    if (path_rules_add(view, caller, context, err) < 0)
+        return -1;
+    system_add(view, caller, context);
+    etc_add(view, caller);
+    if (network_add(view, &plan->network, err) < 0)
+        return -1;
+    git_add(view);
+    toolchains_add(view);
+    if (interpreter_add(view, err) < 0)
+        return -1;
+    host_secrets_guard(view);
+    return 0;
+}
+
+static bool can_start_in(const Plan *plan, Arena *arena, const char *path, Origin least)
+{
+    Sight sight;
+    look_inside(arena, &plan->mounts, path, &sight);
+    return sight.kind == SIGHT_FOUND && sight.holder->origin >= least &&
+           sight.holder->kind != MOUNT_HIDE;
+}
+
+static const char *choose_start(View *view, const Plan *plan, const char *passed_over)
+{
+    if (view->workdir)
+        return view->workdir_at;
+    if (passed_over && can_start_in(plan, view->arena, passed_over, FROM_USER))
+        return passed_over;
+    if (passed_over)
+        view_warn(view,
+                  "%s is not shown unasked, so the command starts in the private home; "
+                  "start in a project's folder, or pass --workdir",
+                  view_quote(view, passed_over));
+    return can_start_in(plan, view->arena, plan->home, FROM_TOOLCHAIN) ? plan->home : "/";
+}
+
+static int compile(View *view, const PlanContext *context, Plan *plan, Error *err)
+{
+    if (check_available(view->policy, err) < 0 || check_variables(view->policy, err) < 0)
+        return -1;
+    plan->limits.max_output = DEFAULT_MAX_OUTPUT;
+    limits_apply(&plan->limits, view->policy);
+    plan->host_network = same(policy_text(view->policy, OPT_NET) ?: "none", "host");
+
+    Caller caller;
+    const char *passed_over = NULL;
+    caller_identify(view, &caller);
+    credentials_guard(view, &caller);
+    if (workdir_choose(view, context, &passed_over, err) < 0 ||
+        gather(view, &caller, context, plan, err) < 0 || arrange(view, plan, err) < 0 ||
+        interpreter_check(view, plan, err) < 0)
+        return -1;
+
+    plan->home = caller.private_home;
+    plan->workdir = view->workdir;
+    plan->workdir_at = view->workdir_at;
+    plan->cwd = choose_start(view, plan, passed_over);
+    environment_build(view, &caller, context, plan);
+    vec_each (warning, &view->warnings)
+        vec_push(&plan->warnings, *warning);
+    return 0;
+}
+
+static bool ran_out_of_memory(const View *view, const Plan *plan)
+{
+    return plan->arena.failed || view->rules.failed || view->guards.failed ||
+           view->writable.failed || view->variables.failed || view->watched.failed ||
+           view->warnings.failed || view->steered.failed || plan->env.failed ||
+           plan->dropped_env.failed || plan->watched.failed || plan->held.failed ||
+           plan->warnings.failed;
+}
+
+static void view_free(View *view)
+{
+    vec_free(&view->rules);
+    vec_free(&view->guards);
+    vec_free(&view->writable);
+    vec_free(&view->variables);
+    vec_free(&view->watched);
+    vec_free(&view->warnings);
+    vec_free(&view->steered);
+}
+
+Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)
+{
+    static const PlanContext no_context;
+    static const char *const no_variables[] = {NULL};
+    context = context ?: &no_context;
+
+    CLEANUP(plan_release) Plan *plan = calloc(1, sizeof *plan);
+    if (!plan || !(plan->policy = policy_new())) {
+        fail_memory(err);
+        return NULL;
+    }
+    if (policy && policy_merge(plan->policy, policy, err) < 0)
+        return NULL;
+
+    CLEANUP(view_free) View view = {
+        .arena = &plan->arena,
+        .policy = plan->policy,
+        .environment = context->environment ?: (const char *const *)environ ?: no_variables,
+        .program = context->program,
+    };
+    int status = compile(&view, context, plan, err);
+    if (ran_out_of_memory(&view, plan))
+        status = fail_memory(err);
+    return status < 0 ? NULL : TAKE(plan);
+}
+
+void plan_free(Plan *plan)
+{
+    if (!plan)
+        return;
+    policy_free(plan->policy);
+    vec_free(&plan->mounts);
+    vec_free(&plan->env);
+    vec_free(&plan->dropped_env);
+    vec_free(&plan->watched);
+    vec_free(&plan->held);
+    vec_free(&plan->warnings);
+    arena_free(&plan->arena);
+    free(plan);
+}

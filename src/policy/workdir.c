@@ -1,0 +1,60 @@
+/* Which folder a sandbox starts in. */
+#include "base/path.h"
+#include "policy/compile.h"
+
+static bool is_guarded(const View *view, const char *real)
+{
+    vec_each (guard, &view->guards)
+        if (guard->kind == MOUNT_HIDE && path_within(real, guard->path))
+            return true;
+    return false;
+}
+
+static int use_named(View *view, const char *named, Error *err)
+{
+    Resolved path;
+    if (resolve_path(view->arena, named, &path) && S_ISDIR(path.info.st_mode)) {
+        view->workdir = path.real;
+        return 0;
+    }
+    errno = path.missing ?: ENOTDIR;
+    return fail_errno_as(err, "policy", "use --workdir %s", view_quote(view, named));
+}
+
+static void use_current(View *view, const char **passed_over)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current || *current != '/')
+        view_warn(view, "the current folder is gone, so the command starts in the private home");
+    else if (view_is_no_project(view, current) || is_guarded(view, current))
+        *passed_over = arena_copy(view->arena, current);
+    else
+        view->workdir = arena_copy(view->arena, current);
+}
+
+int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err)
+{
+    const char *named = policy_text(view->policy, OPT_WORKDIR);
+    if (!named && !context->workdir)
+        use_current(view, passed_over);
+    else if (use_named(view, named ?: context->workdir, err) < 0)
+        return -1;
+
+    if (!view->workdir && policy_flag(view->policy, OPT_COW)) {
+        fail(err, "policy", "--cow needs a workdir, and %s is not shown unasked",
+             *passed_over ? view_quote(view, *passed_over) : "the current folder");
+        return with_fix(err, "start in a project's folder, or name one with --workdir");
+    }
+    if (!view->workdir)
+        return 0;
+
+    const char *place = policy_text(view->policy, OPT_WORKDIR_AT);
+    view->workdir_at = place                        ? path_clean(view->arena, place)
+                       : !named && context->workdir ? "/workspace"
+                                                    : view->workdir;
+    if (place && same(view->workdir_at, "/")) {
+        fail(err, "policy", "--workdir-at / would leave no room for the system");
+        return with_fix(err, "choose a place like /workspace");
+    }
+    return 0;
+}
