@@ -9,6 +9,15 @@
 #include "os/nofollow.h"
 #include "policy/look.h"
 
+bool inspect_path(const View *view, const char *path, Resolved *out)
+{
+    const char *known =
+        view->workdir && path_within(path, view->workdir) ? view->workdir : view->home;
+    if (path_within(path, known))
+        return resolve_below(view->arena, known, path_below(path, known), out);
+    return resolve_path(view->arena, path, out);
+}
+
 static char *read_text(View *view, const char *real, size_t limit, bool whole)
 {
     AUTO_CLOSE int fd = open_nofollow(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "policy/view.h"
 
+/* Like resolve_path, but it does not walk the way to the workdir or the home once more. */
+bool inspect_path(const View *view, const char *path, Resolved *out);
 /* The start of a regular file, up to `limit` bytes, as a string; NULL if it cannot be read. */
 char *inspect_head(View *view, const char *real, size_t limit);
 /* The same for all of it; NULL if it is longer. */

@@ -98,7 +98,7 @@ static void open_file(View *view, Config *config, Entry model, Entries *pending)
     Resolved found;
     ConfigFile file = {.path = model.file};
     const char *text = NULL;
-    if (resolve_path(view->arena, file.path, &found) && S_ISREG(found.info.st_mode))
+    if (inspect_path(view, file.path, &found) && S_ISREG(found.info.st_mode))
         text = inspect_file(view, found.real, CONFIG_MAX_SIZE);
     if (text) {
         AUTO_VEC Settings settings = {0};

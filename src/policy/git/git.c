@@ -11,7 +11,7 @@ static void show(View *view, const char *real, const char *inside, MountKind kin
 {
     Resolved folder;
     size_t added = view->rules.count;
-    if (resolve_path(view->arena, real, &folder) && folder.link_count == 0)
+    if (inspect_path(view, real, &folder) && folder.link_count == 0)
         view_show(view, &folder, kind, FROM_GIT, reason);
     if (view->rules.count > added)
         view->rules.items[added].target = inside;
@@ -45,8 +45,8 @@ static void straighten_pointer(View *view, const Repository *repo, bool moved)
     const char *path = read_pointer(view, file, "gitdir: ");
     Resolved way;
     Resolved pointer;
-    if (path && !same(path, repo->gitdir) && resolve_path(view->arena, path, &way) &&
-        (moved || way.link_count > 0) && resolve_path(view->arena, file, &pointer))
+    if (path && !same(path, repo->gitdir) && inspect_path(view, path, &way) &&
+        (moved || way.link_count > 0) && inspect_path(view, file, &pointer))
         view_stand_in(view, &pointer, arena_printf(view->arena, "gitdir: %s\n", repo->gitdir),
                       "tells git where its folder is");
 }
@@ -59,7 +59,7 @@ static void check_alternates(View *view, const char *common)
         inspect_file(view, path_join(view->arena, objects, "info/alternates"), GIT_MAX_POINTER);
     for (const char *line; (line = next_line(&text));) {
         Resolved store;
-        if (resolve_path(view->arena, path_join(view->arena, objects, line), &store) &&
+        if (inspect_path(view, path_join(view->arena, objects, line), &store) &&
             same(path_name(store.real), "objects") && !view_shows(view, store.real)) {
             view_warn(view, "the repository borrows objects; if that is your doing, add --read %s",
                       view_quote(view, store.real));

@@ -46,9 +46,9 @@ static void freeze(Walk *walk, const char *path, const char *reason)
 {
     View *view = walk->view;
     Resolved found;
-    resolve_path(walk->arena, path, &found);
+    inspect_path(walk->view, path, &found);
     for (int n = 0; found.missing == EACCES && n < MAX_ENTRIES; n++)
-        resolve_path(walk->arena, path_parent(walk->arena, found.real), &found);
+        inspect_path(walk->view, path_parent(walk->arena, found.real), &found);
     if (!is_exposed(walk, &found))
         return;
     if (view->workdir && path_within(view->workdir, found.real)) {
@@ -78,7 +78,7 @@ static void add_tree(Walk *walk, const char *base, const char *path)
 {
     Resolved tree;
     if (path && *path && walk->submodules++ < 4 * (size_t)GIT_MAX_SUBMODULES &&
-        resolve_path(walk->arena, path_join(walk->arena, base, path), &tree) &&
+        inspect_path(walk->view, path_join(walk->arena, base, path), &tree) &&
         S_ISDIR(tree.info.st_mode) && is_writable(walk, tree.real) &&
         !strings_contain(&walk->trees, tree.real))
         vec_push(&walk->trees, tree.real);
@@ -89,7 +89,7 @@ static void protect_hooks(Walk *walk, const char *path)
 {
     protect(walk, path, "", hooks_reason);
     Resolved hooks;
-    if (walk->allowed || !resolve_path(walk->arena, path, &hooks))
+    if (walk->allowed || !inspect_path(walk->view, path, &hooks))
         return;
     AUTO_DIR DIR *listing = inspect_folder(hooks.real);
     const struct dirent *entry;
@@ -127,7 +127,7 @@ static void protect_files(Walk *walk, const Config *config)
         protect(walk, file->path, "", config_reason);
         Resolved path;
         if (file->scrubbed && !(walk->allowed && is_writable(walk, file->real)) &&
-            resolve_path(walk->arena, file->real, &path))
+            inspect_path(walk->view, file->real, &path))
             view_stand_in(walk->view, &path, file->scrubbed,
                           "git's configuration, without its credentials");
     }
@@ -193,7 +193,7 @@ static void protect_worktrees(Walk *walk, const char *common)
     const Repository *own = walk->scene->repo;
     Resolved gitdir;
     if (own && own->verified && path_within(own->gitdir, list) && is_writable(walk, own->gitdir) &&
-        resolve_path(walk->arena, own->gitdir, &gitdir)) {
+        inspect_path(walk->view, own->gitdir, &gitdir)) {
         view_show(walk->view, &gitdir, MOUNT_WRITE, FROM_GIT, "this worktree's git folder");
         protect_worktree(walk, own->gitdir);
     }
@@ -306,7 +306,7 @@ static void fix_in_place(Walk *walk, const char *top)
 {
     const char *path = path_join(walk->arena, top, ".git");
     Resolved end;
-    if (resolve_path(walk->arena, path, &end) && S_ISDIR(end.info.st_mode))
+    if (inspect_path(walk->view, path, &end) && S_ISDIR(end.info.st_mode))
         view_guard(walk->view, &end, MOUNT_PIN, FROM_GUARD, "the git folder cannot be swapped");
     else
         freeze(walk, path, pointer_reason);

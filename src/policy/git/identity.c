@@ -64,7 +64,7 @@ static void copy_lists(View *view, const Config *user, Buf *out)
                                  : config_user_file(view, lists[i].usual);
         Resolved file;
         if (!path || (entry && !entry->trusted) || access(path, F_OK) < 0 ||
-            !resolve_path(view->arena, path, &file) || view_is_steered(view, &file) ||
+            !inspect_path(view, path, &file) || view_is_steered(view, &file) ||
             !S_ISREG(file.info.st_mode))
             continue;
         const char *text = inspect_file(view, file.real, MAX_LIST_SIZE);

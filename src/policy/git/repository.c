@@ -24,7 +24,7 @@ const char *read_pointer(View *view, const char *file, const char *label)
 static bool leads_to(View *view, const char *path, const char *real)
 {
     Resolved end;
-    return path && resolve_path(view->arena, path, &end) && same(end.real, real) &&
+    return path && inspect_path(view, path, &end) && same(end.real, real) &&
            !view_is_steered(view, &end);
 }
 
@@ -57,11 +57,11 @@ static bool names_tree(View *view, const Repository *repo)
 static void follow_pointer(View *view, const char *path, Repository *repo)
 {
     Resolved end;
-    if (!resolve_path(view->arena, path, &end))
+    if (!inspect_path(view, path, &end))
         return;
     if (S_ISREG(end.info.st_mode)) {
         path = read_pointer(view, end.real, "gitdir: ");
-        if (!path || !resolve_path(view->arena, path, &end))
+        if (!path || !inspect_path(view, path, &end))
             return;
     }
     if (!S_ISDIR(end.info.st_mode))

@@ -99,8 +99,8 @@ static void add_editable(Search *search, const char *file, const char *path, boo
     static const char reason[] = "an editable install";
     View *view = search->view;
     Resolved source;
-    if (!resolve_ordinary(search->arena, path, &source) &&
-        !resolve_ordinary(search->arena, arena_printf(search->arena, "%s.py", path), &source))
+    if (!resolve_ordinary(search->view, path, &source) &&
+        !resolve_ordinary(search->view, arena_printf(search->arena, "%s.py", path), &source))
         return;
     if (is_system(source.real) || view_shows(view, source.real)) {
         show_links(search, &source, reason);
@@ -215,8 +215,7 @@ void python_add_user_site(Search *search)
 {
     static const char reason[] = "--user-site";
     Resolved lib;
-    if (!resolve_ordinary(search->arena, path_join(search->arena, user_base(search), "lib"),
-                          &lib) ||
+    if (!resolve_ordinary(search->view, path_join(search->arena, user_base(search), "lib"), &lib) ||
         may_be_steered(search->view, &lib))
         return;
     show_links(search, &lib, reason);

@@ -1,6 +1,8 @@
 /* Following leads. */
 #include "policy/toolchain/search.h"
 
+#include <limits.h>
+
 #include "base/io.h"
 
 enum {
@@ -18,14 +20,35 @@ void search_add(Search *search, LeadType type, const char *path, bool trusted, b
     vec_push(&search->leads, (Lead){type, path, trusted, in_use});
 }
 
+/* Most links in the system lead to more of it, and one look says so. */
+static bool leaves_system(Arena *arena, const char *link)
+{
+    char text[PATH_MAX];
+    for (int hop = 0; hop < 2; hop++) {
+        ssize_t length = readlink(link, text, sizeof text - 1);
+        if (length < 0)
+            return false;
+        text[length] = '\0';
+        link = path_clean(arena, path_join(arena, path_parent(arena, link), text));
+        if (!path_within(link, "/etc/alternatives"))
+            return !is_system(link);
+    }
+    return true;
+}
+
+void search_add_link(Search *search, LeadType type, const char *link, bool trusted)
+{
+    if (!is_system(link) || leaves_system(search->arena, link))
+        search_add(search, type, link, trusted, false);
+}
+
 void search_add_links(Search *search, LeadType type, const char *folder, bool trusted)
 {
     AUTO_DIR DIR *listing = inspect_folder(folder);
     const struct dirent *entry;
     for (size_t n = 0; listing && n < SEARCH_MAX_ENTRIES && (entry = next_entry(listing)); n++)
         if (entry_is(listing, entry, DT_LNK))
-            search_add(search, type, path_join(search->arena, folder, entry->d_name), trusted,
-                       false);
+            search_add_link(search, type, path_join(search->arena, folder, entry->d_name), trusted);
 }
 
 const char *search_host_path(Search *search, const char *path)
@@ -109,7 +132,7 @@ static bool show_node_modules(Search *search, const Resolved *path)
         return false;
     size_t length = (size_t)(at - path->real) + strlen(name) - 1;
     Resolved modules;
-    if (resolve_path(search->arena, arena_slice(search->arena, path->real, length), &modules))
+    if (inspect_path(search->view, arena_slice(search->arena, path->real, length), &modules))
         show_path(search, &modules, reason);
     show_links(search, path, reason);
     return true;
@@ -157,7 +180,7 @@ static void show_lone_program(Search *search, const Resolved *program)
         const char *parent = path_parent(search->arena, program->real);
         Resolved folder;
         if ((same(path_name(parent), "bin") || path_within(parent, "/opt")) &&
-            resolve_path(search->arena, parent, &folder))
+            inspect_path(search->view, parent, &folder))
             show_programs(search, &folder);
     }
     show_path(search, program, "a program");
@@ -196,7 +219,7 @@ static void pass_links(Search *search, const Resolved *path, Lead *lead)
 static void follow(Search *search, Lead lead)
 {
     Resolved path;
-    if (!resolve_ordinary(search->arena, lead.path, &path))
+    if (!resolve_ordinary(search->view, lead.path, &path))
         return;
     mode_t mode = path.info.st_mode;
     if (lead.type == LEAD_PROGRAM ? !S_ISREG(mode) || !(mode & 0111) : !S_ISDIR(mode))

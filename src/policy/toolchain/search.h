@@ -48,7 +48,8 @@ typedef struct {
 
 /* search.c */
 void search_add(Search *search, LeadType type, const char *path, bool trusted, bool in_use);
-/* Makes a lead of each link in a folder. */
+/* Makes a lead of a link, or of each link in a folder, unless it stays within the system. */
+void search_add_link(Search *search, LeadType type, const char *link, bool trusted);
 void search_add_links(Search *search, LeadType type, const char *folder, bool trusted);
 void search_run(Search *search);
 /* The host path of a program as a shell inside would find it, or NULL. */
@@ -68,7 +69,7 @@ bool may_be_planted(const View *view, const char *real);
 /* Whether that goes for any link on the way. */
 bool may_be_steered(const View *view, const Resolved *path);
 /* Like resolve_path, but fails for a way through /proc, /sys or /dev. */
-bool resolve_ordinary(Arena *arena, const char *path, Resolved *out);
+bool resolve_ordinary(const View *view, const char *path, Resolved *out);
 
 /* show.c */
 void show_links(Search *search, const Resolved *path, const char *reason);

@@ -33,7 +33,7 @@ void show_parts(Search *search, const char *folder, const char *parts, const cha
     for (const char *name; (name = next_word(search->arena, &parts, ' '));) {
         Resolved part;
         if (!folder_has(folder, name) ||
-            !resolve_ordinary(search->arena, path_join(search->arena, folder, name), &part))
+            !resolve_ordinary(search->view, path_join(search->arena, folder, name), &part))
             continue;
         /* Even a link that stays in the folder could lead to one of the parts left out. */
         if (!may_be_steered(search->view, &part) || is_visible(search, part.real))
@@ -71,7 +71,7 @@ void show_toolchain(Search *search, const char *prefix, const Kind *kind, bool t
         for (const char *name; (name = next_word(search->arena, &parts, ' '));)
             if (!same(name, "share") || !is_shared(view, prefix))
                 show_parts(search, prefix, name, kind->reason);
-    } else if (resolve_path(search->arena, prefix, &whole) && whole.link_count == 0) {
+    } else if (inspect_path(search->view, prefix, &whole) && whole.link_count == 0) {
         show_path(search, &whole, kind->reason);
     }
     mask_secrets(search, prefix, kind->secrets);
@@ -82,7 +82,7 @@ static void mask(Search *search, const char *folder, const char *path, const cha
 {
     static const char reason[] = "may hold credentials";
     Resolved secret;
-    if (!resolve_path(search->arena, path, &secret) || !path_within(secret.real, folder) ||
+    if (!inspect_path(search->view, path, &secret) || !path_within(secret.real, folder) ||
         view_is_writable(search->view, secret.real))
         return;
     if (S_ISREG(secret.info.st_mode))

@@ -89,8 +89,8 @@ static void add_store(Search *search, const Store *store)
     if (!chosen && !folder_has(search->view->home, usual))
         return;
     Resolved place;
-    if (!resolve_ordinary(arena, chosen ? chosen : path_join(arena, search->view->home, usual),
-                          &place) ||
+    if (!resolve_ordinary(search->view,
+                          chosen ? chosen : path_join(arena, search->view->home, usual), &place) ||
         may_be_steered(search->view, &place) || !search_program(search, store->program))
         return;
 

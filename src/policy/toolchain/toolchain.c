@@ -43,7 +43,7 @@ static void add_first_leads(Search *search)
         if (!is_system_folder(*folder))
             search_add(search, LEAD_FOLDER, *folder, true, true);
     for (size_t i = 0; i < COUNT(system_links); i++)
-        search_add(search, LEAD_PROGRAM, system_links[i], true, false);
+        search_add_link(search, LEAD_PROGRAM, system_links[i], true);
 }
 
 void toolchains_add(View *view)

@@ -55,9 +55,9 @@ static bool is_special(const char *path)
     return within_any(path, folders, COUNT(folders)) && !path_within(path, "/dev/shm");
 }
 
-bool resolve_ordinary(Arena *arena, const char *path, Resolved *out)
+bool resolve_ordinary(const View *view, const char *path, Resolved *out)
 {
-    if (*path != '/' || !resolve_path(arena, path, out) || is_special(out->real))
+    if (*path != '/' || !inspect_path(view, path, out) || is_special(out->real))
         return false;
     for (size_t i = 0; i < out->link_count; i++)
         if (is_special(out->links[i].path))

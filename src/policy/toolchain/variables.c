@@ -61,7 +61,7 @@ void variables_pass(Search *search, const char *names)
 static bool is_in_toolchain(Search *search, const char *path)
 {
     Resolved entry;
-    if (!resolve_ordinary(search->arena, path, &entry))
+    if (!resolve_ordinary(search->view, path, &entry))
         return false;
     if (is_system(entry.real))
         return true;
