@@ -127,6 +127,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
         return -1;
 
     plan->home = caller.private_home;
+    plan->state = caller.state;
     plan->workdir = view->workdir;
     plan->workdir_at = view->workdir_at;
     plan->cwd = choose_start(view, plan, passed_over);

@@ -21,6 +21,7 @@ typedef struct {
     const char *home;       /* inside */
     const char *workdir;    /* on the host; NULL if no folder is shown */
     const char *workdir_at; /* inside */
+    const char *state;      /* hutch's state folder on the host, which may not exist */
 
     Strings env; /* NAME=VALUE */
     Strings dropped_env;

@@ -1,3 +1,3 @@
-#include "cli/cli.h"
+#include "cli/policy/subcommands.h"
 
-const Subcommand *const policy_subcommands[] = {NULL};
+const Subcommand *const policy_subcommands[] = {&explain_subcommand, &schema_subcommand, NULL};

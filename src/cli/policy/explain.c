@@ -1,0 +1,190 @@
+#include "policy/explain.h"
+
+#include "base/text.h"
+#include "cli/policy/subcommands.h"
+#include "policy/look.h"
+#include "policy/network/network.h"
+#include "policy/quantity.h"
+
+enum {
+    REASON_COLUMN = 48
+};
+
+static void add_mount(Buf *out, const Mount *mount)
+{
+    size_t start = out->size;
+    buf_printf(out, "  %-8s", mount_kind_name(mount->kind));
+    text_add_printable(out, mount->target);
+    bool is_link = mount->kind == MOUNT_LINK;
+    if (is_link || (mount_has_source(mount) && !same(mount->source, mount->target))) {
+        buf_puts(out, is_link ? " -> " : " from ");
+        text_add_printable(out, mount->source);
+    }
+    if (mount->kind == MOUNT_TMPFS)
+        buf_printf(out, " (%s)", size_text(mount->size).text);
+    size_t width = out->size - start;
+    buf_printf(out, "%*s  %s", width < REASON_COLUMN ? (int)(REASON_COLUMN - width) : 0, "",
+               mount->kind == MOUNT_PIN ? "cannot be renamed: " : "");
+    text_add_printable(out, mount->reason);
+    buf_putc(out, '\n');
+}
+
+/* A variable's value is never printed. */
+static void add_names(Buf *out, Arena *arena, const char *title, const Strings *entries)
+{
+    if (entries->count == 0)
+        return;
+    buf_printf(out, "%-12s", title);
+    vec_each (entry, entries) {
+        buf_putc(out, ' ');
+        text_add_printable(out, arena_slice(arena, *entry, strcspn(*entry, "=")));
+    }
+    buf_putc(out, '\n');
+}
+
+static void add_limits(Buf *out, const Plan *plan)
+{
+    buf_printf(out, "%-12s", "Limits:");
+    for (int id = 0; id < OPT_COUNT; id++) {
+        uint64_t number = explain_limit(plan, id);
+        if (number == 0)
+            continue;
+        buf_printf(out, " %s ", option_flag(id).text);
+        if (options[id].type == VALUE_COUNT)
+            buf_printf(out, "%llu", (unsigned long long)number);
+        else
+            buf_puts(out, (options[id].type == VALUE_TIME ? time_text : size_text)(number).text);
+    }
+    buf_putc(out, '\n');
+}
+
+static void add_network(Buf *out, const Plan *plan)
+{
+    buf_printf(out, "%-12s %s\n", "Network:", network_mode(plan));
+    AUTO_JSON json_t *rules = network_describe(plan);
+    for (int id = 0; id < OPT_COUNT; id++) {
+        const json_t *list = json_object_get(rules, options[id].name);
+        for (size_t at = 0; at < json_array_size(list); at++) {
+            const json_t *rule = json_array_get(list, at);
+            buf_printf(out, "  %s ", option_flag(id).text);
+            if (json_is_string(rule))
+                text_add_printable(out, json_string_value(rule));
+            else
+                json_add(out, rule, false);
+            buf_putc(out, '\n');
+        }
+    }
+}
+
+static void add_plan(Buf *out, Plan *plan)
+{
+    buf_puts(out, "Files (the deepest entry wins; nothing else is there):\n");
+    vec_each (mount, &plan->mounts)
+        if (!(mount->flags & MOUNT_ABSENT))
+            add_mount(out, mount);
+    if (plan->watched.count > 0)
+        buf_puts(out, "Reported if a command creates them:\n");
+    vec_each (path, &plan->watched) {
+        buf_puts(out, "  ");
+        text_add_printable(out, *path);
+        buf_putc(out, '\n');
+    }
+    buf_printf(out, "%-12s ", "Starts in:");
+    text_add_printable(out, plan->cwd);
+    buf_putc(out, '\n');
+    add_names(out, &plan->arena, "Environment:", &plan->env);
+    add_names(out, &plan->arena, "Dropped:", &plan->dropped_env);
+    add_network(out, plan);
+    add_limits(out, plan);
+}
+
+static void add_verdict(Buf *out, const char *subject, const char *verdict, const char *reason,
+                        const char *fix)
+{
+    text_add_printable(out, subject);
+    buf_printf(out, ": %s\n  why: ", verdict);
+    text_add_printable(out, reason);
+    if (fix) {
+        buf_puts(out, "\n  fix: ");
+        text_add_printable(out, fix);
+    }
+    buf_putc(out, '\n');
+}
+
+static int add_subject(Buf *out, Plan *plan, const char *subject, Error *err)
+{
+    if (subject_is_host(subject)) {
+        AUTO_JSON json_t *host = network_explain(plan, subject, err);
+        if (!host)
+            return -1;
+        add_verdict(out, json_get_text(host, "host"),
+                    json_is_true(json_object_get(host, "allowed")) ? "allowed" : "refused",
+                    json_get_text(host, "reason"), json_get_text(host, "fix"));
+        return 0;
+    }
+    static const char *const words[2][2] = {{"no access", "writable"},
+                                            {"readable, not writable", "readable and writable"}};
+    PathVerdict path;
+    if (explain_path(plan, subject, &path, err) < 0)
+        return -1;
+    add_verdict(out, path.path, words[path.readable][path.writable], path.reason, path.fix);
+    return 0;
+}
+
+static int print_as_text(Plan *plan, const Strings *subjects, Error *err)
+{
+    AUTO_BUF Buf out = {0};
+    if (subjects->count == 0)
+        add_plan(&out, plan);
+    vec_each (subject, subjects)
+        if (add_subject(&out, plan, *subject, err) < 0)
+            return -1;
+    vec_each (warning, &plan->warnings)
+        print_note("%s", *warning);
+    return print_text(&out, err);
+}
+
+static int print_as_json(Plan *plan, const Strings *subjects, Error *err)
+{
+    AUTO_JSON json_t *answer = explain_json(plan, subjects, err);
+    return answer ? print_json(answer, err) : -1;
+}
+
+static int run_explain(const Arguments *arguments, Error *err)
+{
+    const char *format = arguments_value(arguments, "format")
+                             ?: arguments_has(arguments, "json") ? "json"
+                                                                 : "text";
+    if (!same(format, "text") && !same(format, "json")) {
+        bool is_known = same(format, "bwrap") || same(format, "seatbelt");
+        fail(err, "usage", "--format %.60s is %s", format,
+             is_known ? "not available in this version of hutch" : "unknown");
+        return with_fix(err, "use --format text or --format json");
+    }
+    PlanContext context = {.program = arguments->command ? arguments->command[0] : NULL};
+    CLEANUP(plan_release) Plan *plan = plan_compile(arguments->policy, &context, err);
+    if (!plan)
+        return -1;
+    return (same(format, "json") ? print_as_json : print_as_text)(plan, &arguments->words, err);
+}
+
+static const Flag flags[] = {
+    {"format", "text|json", "how to print the answer (default: text)"},
+    {"json", NULL, "the same as --format json"},
+    {0},
+};
+
+const Subcommand explain_subcommand = {
+    .name = "explain",
+    .usage = "[POLICY] [--format text|json] [PATH|HOST...] [-- CMD...]",
+    .summary = "show what a sandbox would see, and why",
+    .details = "Without a PATH or HOST it prints the whole plan. With them it says what a command\n"
+               "could do with each, and which flag would change that. Nothing is run; a CMD only\n"
+               "adds the toolchain that it would lead to.",
+    .example = "hutch explain --read ~ ~/.ssh/config example.com",
+    .flags = flags,
+    .policy = TAKES_WHOLE_POLICY,
+    .max_words = -1,
+    .takes_command = true,
+    .run = run_explain,
+};
