@@ -11,7 +11,7 @@
 
 /* The user who called. */
 typedef struct {
-    uid_t uid;
+    uid_t uid; /* as it is inside */
     gid_t gid;
     const char *name;
     const char *group;

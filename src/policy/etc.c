@@ -127,10 +127,10 @@ static void add_accounts(View *view, const Caller *caller)
     const char *passwd = arena_printf(
         view->arena, "%s:x:%u:%u:%s:%s:/bin/sh\n%snobody:x:65534:65534:nobody:/:/bin/false\n", name,
         (unsigned)caller->uid, (unsigned)caller->gid, name, field(caller->home, "/tmp"),
-        caller->uid == 0 ? "" : "root:x:0:0:root:/root:/bin/sh\n");
+        caller->uid == 0 || same(name, "root") ? "" : "root:x:0:0:root:/root:/bin/sh\n");
     const char *group =
         arena_printf(view->arena, "%s:x:%u:\n%snogroup:x:65534:\n", field(caller->group, "user"),
-                     (unsigned)caller->gid, caller->gid == 0 ? "" : "root:x:0:\n");
+                     (unsigned)caller->gid, same(caller->group, "root") ? "" : "root:x:0:\n");
     view_add_file(view, "/etc/passwd", passwd, "generated: the caller alone");
     view_add_file(view, "/etc/group", group, "generated: the caller alone");
 }
