@@ -123,6 +123,8 @@ def test_the_command_leads_to_its_interpreter(desk):
     shutil.copy("/bin/sh", shell)
     script = desk.write(desk.outside / "job", f"#!{shell}\necho ran\n", 0o755)
     assert quietly(desk, script) == "ran"
+    beside = desk.write(desk.outside / "shell/lib/x")
+    assert desk.run(shell, "-c", f"cat {beside}").code == 1
     # The same line in a file that a sandbox could have written.
     assert desk.run(shutil.copy(script, desk.project)).code in (126, 127)
 
@@ -286,7 +288,7 @@ def test_user_site_is_opt_in(desk):
         'rmdir .venv/bin; ln -s "$1/bin" .venv/bin',
         'rm -r .venv; ln -s "$1" .venv',
         'echo "$1" > .venv/lib/python3.11/site-packages/a.pth',
-        'echo "\'$1\'" > .venv/lib/python3.11/site-packages/__editable___a_finder.py',
+        "echo \"'$1'\" > .venv/lib/python3.11/site-packages/__editable___a_finder.py",
         'rm -r .venv; ln -s "$1/../venv" .venv',
     ],
 )
@@ -296,7 +298,6 @@ def test_a_planted_lead_shows_no_private_folder(desk, plant):
     files(desk, "victim", "pyproject.toml", "lib/x")
     desk.write(desk.home / "venv/pyvenv.cfg")
     desk.write(desk.home / "venv/lib/python3.11/site-packages/a.pth", f"{desk.home}/victim\n")
-    desk.write(".git/HEAD")
     desk.write(".venv/pyvenv.cfg")
     desk.mkdir(".venv/bin")
     desk.mkdir(".venv/lib/python3.11/site-packages")
@@ -317,3 +318,10 @@ def test_an_editable_install_in_a_writable_venv_needs_the_users_word(desk):
     assert done.code == 1
     assert f"--read {source}" in done.err
     assert quietly(desk, *command, flags=["--read", source]) == "6"
+
+
+def test_a_venv_in_a_checkout_leads_only_within_it(desk):
+    desk.write(desk.home / "mono/.git/HEAD")
+    inner, outer = make_library(desk, "mono/lib"), make_library(desk)
+    desk.write(make_venv(desk, "mono/app/env") / "a.pth", f"{inner}\n{outer}\n")
+    assert sight(desk, desk.write(inner / "x"), desk.write(outer / "x")) == ["read", "none"]

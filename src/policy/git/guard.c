@@ -57,7 +57,7 @@ static void freeze(Walk *walk, const char *path, const char *reason)
         return;
     }
     view_guard(view, &found, MOUNT_READ, FROM_GUARD, reason);
-    if (found.missing)
+    if (found.missing && is_writable(walk, found.real))
         view_watch(view, found.real);
 }
 

@@ -75,7 +75,8 @@ static const Kind kinds[] = {
     },
     {
         .reason = "nvm",
-        .markers = "nvm.sh",
+        .markers = "nvm.sh versions",
+        .extent = EXTENT_PARTS,
         .parts = "nvm.sh nvm-exec alias versions",
         .secrets = nvm_secrets,
         .variables = "NVM_BIN NVM_INC",

@@ -24,11 +24,11 @@ typedef struct {
 typedef struct {
     const char *reason;
     const char *markers; /* patterns that must all be found in it */
-    Extent extent;
-    const char *parts; /* NULL for USUAL_PARTS */
+    const char *parts;   /* NULL for USUAL_PARTS */
     const Secret *secrets;
     const char *variables;
     const char *linked; /* a folder in which links lead to further toolchains */
+    Extent extent;
     PythonRole python;
 } Kind;
 

@@ -85,13 +85,13 @@ static bool is_in_project(Search *search, const Resolved *source)
     return false;
 }
 
-/* A venv in a checkout may lead to more of that checkout, which its writer could read as well. */
+/* A venv in a project may lead to more of that project, which its writer could read as well. */
 static bool may_lead_to(const View *view, const char *file, const Resolved *source)
 {
     if (view_is_writable(view, file) || may_be_steered(view, source))
         return false;
-    const char *checkout = checkout_of(view, file);
-    return !checkout || path_within(source->real, checkout);
+    const char *project = project_of(view, file);
+    return !project || path_within(source->real, project);
 }
 
 static void add_editable(Search *search, const char *file, const char *path, bool trusted)

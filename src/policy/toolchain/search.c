@@ -15,7 +15,7 @@ void search_add(Search *search, LeadType type, const char *path, bool trusted, b
         return;
     vec_each (lead, &search->leads)
         if (lead->type == type && lead->trusted >= trusted && lead->in_use >= in_use &&
-            same(lead->path, path))
+            lead->path != search->named && same(lead->path, path))
             return;
     vec_push(&search->leads, (Lead){type, path, trusted, in_use});
 }
@@ -171,15 +171,19 @@ static void follow_interpreter(Search *search, const char *script, bool trusted)
                    trusted && !may_be_planted(search->view, script), true);
 }
 
-/* A program that belongs to no toolchain we know. */
-static void show_lone_program(Search *search, const Resolved *program)
+/*
+ * A program that belongs to no toolchain we know. An agent may choose the command, so naming a
+ * program in one of the user's folders does not bring the files around it into view.
+ */
+static void show_lone_program(Search *search, const Resolved *program, bool named)
 {
-    if (!is_system(program->real) && !view_is_writable(search->view, program->real)) {
+    const char *parent = path_parent(search->arena, program->real);
+    bool in_opt = path_within(parent, "/opt");
+    if ((in_opt || !named) && !is_system(parent) && !view_is_writable(search->view, parent)) {
         if (show_node_modules(search, program))
             return;
-        const char *parent = path_parent(search->arena, program->real);
         Resolved folder;
-        if ((same(path_name(parent), "bin") || path_within(parent, "/opt")) &&
+        if ((in_opt || same(path_name(parent), "bin")) &&
             inspect_path(search->view, parent, &folder))
             show_programs(search, &folder);
     }
@@ -191,7 +195,7 @@ static void follow_program(Search *search, const Resolved *program, const Lead *
     const char *prefix = prefix_of(search, path_parent(search->arena, program->real));
     if (!adopt(search, prefix, program, lead)) {
         if (lead->trusted)
-            show_lone_program(search, program);
+            show_lone_program(search, program, lead->path == search->named);
         else if (is_system(program->real))
             show_links(search, program, "a program");
     }

@@ -39,7 +39,8 @@ typedef struct {
 typedef struct {
     View *view;
     Arena *arena;
-    Strings path; /* the folders on PATH, as host paths */
+    const char *named; /* the command, if it is given by its path */
+    Strings path;      /* the folders on PATH, as host paths */
     VEC(Lead) leads;
     VEC(Prefix) prefixes; /* those examined so far */
     Strings sites;        /* folders of Python packages that have been read */
@@ -62,8 +63,9 @@ const char *search_host_path(Search *search, const char *path);
 bool is_system(const char *path);
 /* Whether other things than one toolchain live in this prefix, as in ~/.local. */
 bool is_shared(const View *view, const char *prefix);
-/* The git checkout that holds a path, or NULL. */
-const char *checkout_of(const View *view, const char *real);
+/* The git checkout that holds a path, else the folder whose .venv does, else the workdir; or NULL.
+ */
+const char *project_of(const View *view, const char *real);
 /* Whether this sandbox, or a likely earlier one, could have written a file or link. */
 bool may_be_planted(const View *view, const char *real);
 /* Whether that goes for any link on the way. */

@@ -32,8 +32,11 @@ static bool is_system_folder(const char *path)
 static void add_first_leads(Search *search)
 {
     const View *view = search->view;
-    if (view->program && *view->program)
-        search_add(search, LEAD_PROGRAM, search_program(search, view->program), true, true);
+    if (view->program && *view->program) {
+        const char *program = search_program(search, view->program);
+        search->named = strchr(view->program, '/') ? program : NULL;
+        search_add(search, LEAD_PROGRAM, program, true, true);
+    }
     variables_add_leads(search);
     for (size_t i = 0; view->workdir && i < COUNT(project_venvs); i++)
         if (folder_has(view->workdir, project_venvs[i]))

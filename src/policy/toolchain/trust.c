@@ -21,24 +21,29 @@ bool is_shared(const View *view, const char *prefix)
     return view_is_too_broad(view, prefix) || same(path_name(prefix), ".local");
 }
 
-const char *checkout_of(const View *view, const char *real)
+const char *project_of(const View *view, const char *real)
 {
     if (is_system(real))
         return NULL;
-    for (const char *folder = path_parent(view->arena, real);
+    const char *beside_venv = NULL;
+    for (const char *below = real, *folder = path_parent(view->arena, real);
          !same(folder, "/") && !view_is_too_broad(view, folder);
-         folder = path_parent(view->arena, folder)) {
+         below = folder, folder = path_parent(view->arena, folder)) {
         /* ~/.pyenv and ~/.nvm are checkouts too, but nobody's project. */
         if (*path_name(folder) != '.' && folder_has(folder, ".git"))
             return folder;
+        if (same(path_name(below), ".venv"))
+            beside_venv = folder;
     }
-    return NULL;
+    /* A workdir that is read-only now may have been writable before. */
+    return !beside_venv && view->workdir && path_within(real, view->workdir) ? view->workdir
+                                                                             : beside_venv;
 }
 
-/* Nothing records where earlier sandboxes ran, but any checkout may have been a workdir. */
+/* Nothing records where earlier sandboxes ran, but any project may have been a workdir. */
 bool may_be_planted(const View *view, const char *real)
 {
-    return view_is_writable(view, real) || checkout_of(view, real);
+    return view_is_writable(view, real) || project_of(view, real);
 }
 
 bool may_be_steered(const View *view, const Resolved *path)
