@@ -250,7 +250,7 @@ Change *changes_find(const Changes *changes, const char *path)
     return found ? &changes->list.items[place] : NULL;
 }
 
-static int choose_beneath(Changes *changes, const char *given, Error *err)
+static int choose_beneath(Changes *changes, const char *given, bool strict, Error *err)
 {
     Arena *arena = &changes->arena;
     const char *source = changes->stack.source;
@@ -263,27 +263,34 @@ static int choose_beneath(Changes *changes, const char *given, Error *err)
     size_t end = first;
     while (end < changes->list.count && relative_within(changes->list.items[end].path, path))
         changes->list.items[end++].chosen = true;
+    if (end > first || !strict)
+        return 0;
 
-    Facts host = {0};
-    AUTO_CLOSE int folder = end > first ? -1 : open_parent(changes->host, path);
-    if (folder >= 0)
-        best_effort(facts_at(folder, *path ? path_name(path) : "", &host));
-    if (end > first || host.mode)
+    AUTO_CLOSE int on_host = open_beneath(changes->host, path, O_PATH | O_NOFOLLOW);
+    if (on_host >= 0)
         return 0;
     fail(err, "no_change", "neither the workdir nor the changes have %s", path);
     return with_fix(err, "`hutch diff NAME --stat` lists the paths");
 }
 
-int changes_choose(Changes *changes, const Strings *paths, Error *err)
+int changes_choose(Changes *changes, const Strings *paths, bool strict, Error *err)
 {
     if (paths->count == 0 || changes->host < 0)
         return 0;
     vec_each (change, &changes->list)
         change->chosen = false;
     vec_each (path, paths)
-        if (choose_beneath(changes, *path, err) < 0)
+        if (choose_beneath(changes, *path, strict, err) < 0)
             return -1;
     return changes->arena.failed ? fail_memory(err) : 0;
+}
+
+size_t changes_count_chosen(const Changes *changes)
+{
+    size_t count = 0;
+    vec_each (change, &changes->list)
+        count += change->chosen;
+    return count;
 }
 
 const char *conflict_name(Conflict conflict)

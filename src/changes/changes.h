@@ -42,9 +42,10 @@ Change *changes_find(const Changes *changes, const char *path);
 
 /*
  * Chooses only what is at or beneath these paths, unless there are none. They are absolute or start
- * at the workdir. The error is "no_change" for one that neither the host nor the sandbox has.
+ * at the workdir. If `strict`, one that neither the host nor the sandbox has is "no_change".
  */
-int changes_choose(Changes *changes, const Strings *paths, Error *err);
+int changes_choose(Changes *changes, const Strings *paths, bool strict, Error *err);
+size_t changes_count_chosen(const Changes *changes);
 
 /* As content_open, for one side of a change. */
 int change_open_before(const Changes *changes, const Change *change);

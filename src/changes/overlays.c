@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/tree.h"
+#include "changes/changes.h"
 #include "changes/diagnose.h"
 #include "changes/journal.h"
 #include "changes/watcher.h"
@@ -36,14 +37,6 @@ bool plan_keeps_changes(const Plan *plan)
 {
     vec_each (mount, &plan->mounts)
         if (is_workdir(plan, mount))
-            return true;
-    return false;
-}
-
-bool plan_has_overlays(const Plan *plan)
-{
-    vec_each (mount, &plan->mounts)
-        if (mount->kind == MOUNT_OVERLAY)
             return true;
     return false;
 }

@@ -18,7 +18,6 @@ typedef struct {
 
 /* Whether the workdir is copy-on-write. */
 bool plan_keeps_changes(const Plan *plan);
-bool plan_has_overlays(const Plan *plan);
 
 /* Call it before sandbox_open. `keeping` may be NULL unless plan_keeps_changes. */
 Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err);

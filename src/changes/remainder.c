@@ -76,12 +76,9 @@ static int fill(Remainder *remainder, Error *err)
 int remainder_build(Changes *changes, bool applying, Error *err)
 {
     Stack *stack = &changes->stack;
-    bool needed = false;
-    vec_each (change, &changes->list)
-        needed |= !change->chosen;
     stack->count = 0;
     stack->writable = false;
-    if (!needed)
+    if (changes_count_chosen(changes) == changes->list.count)
         return 0;
 
     StackLayer layer;

@@ -1,0 +1,85 @@
+#include "cli/changes/commands.h"
+
+typedef struct {
+    bool displayed;
+    bool colour;
+} Screen;
+
+static int choose_screen(const Arguments *arguments, Screen *out, Error *err)
+{
+    const char *when = arguments_value(arguments, "color") ?: "auto";
+    if (!same(when, "auto") && !same(when, "always") && !same(when, "never"))
+        return fail(err, "usage", "--color takes auto, always or never, not \"%s\"", when);
+    bool terminal = isatty(STDOUT_FILENO);
+    bool wanted = !*(getenv("NO_COLOR") ?: "") && !same(getenv("TERM") ?: "", "dumb");
+    out->colour = same(when, "always") || (same(when, "auto") && terminal && wanted);
+    out->displayed = terminal || out->colour;
+    return 0;
+}
+
+static int print_piece(void *context, const Buf *patch, Error *err)
+{
+    const Screen *screen = context;
+    if (!screen->displayed)
+        return print_text(patch, err);
+    AUTO_BUF Buf text = {0};
+    patch_add_displayed(&text, patch, screen->colour);
+    return print_text(&text, err);
+}
+
+static int print_patch(const Changes *changes, bool with_git, Screen screen, Error *err)
+{
+    AUTO_BUF Buf notes = {0};
+    PatchRequest request = {screen.displayed ? PATCH_NO_BINARY : 0, with_git, print_piece, &screen};
+    if (report_patch(changes, &request, &notes, err) < 0)
+        return -1;
+    for (const char *line = buf_text(&notes), *end; (end = strchr(line, '\n')); line = end + 1)
+        print_note("%.*s", (int)(end - line), line);
+    return 0;
+}
+
+static int show(const Arguments *arguments, Error *err)
+{
+    if (arguments_has(arguments, "stat") && arguments_has(arguments, "json"))
+        return fail(err, "usage", "give either --stat or --json");
+    Screen screen;
+    AUTO_TARGET Target target = {0};
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
+    if (choose_screen(arguments, &screen, err) < 0 || target_open(&target, arguments, err) < 0 ||
+        review_scan(target.store, &target.paths, &changes, err) < 0)
+        return -1;
+
+    if (arguments_has(arguments, "json")) {
+        AUTO_JSON json_t *report = report_json(&changes, err);
+        return report ? print_json(report, err) : -1;
+    }
+    bool with_git = paths_name_git(&target.paths);
+    if (!arguments_has(arguments, "stat"))
+        return print_patch(&changes, with_git, screen, err);
+    AUTO_BUF Buf table = {0};
+    return report_stat(&changes, 0, with_git, &table, err) < 0 ? -1 : print_text(&table, err);
+}
+
+static int run_diff(const Arguments *arguments, Error *err)
+{
+    return show(arguments, err) < 0 ? name_in_fix(arguments, err) : 0;
+}
+
+const Subcommand diff_subcommand = {
+    .name = "diff",
+    .usage = "NAME [PATH...] [--stat|--json]",
+    .summary = "show the changes of a copy-on-write workspace",
+    .details = "Prints a patch that `git apply` takes. What a patch cannot say goes to stderr.\n"
+               "What is in .git is shown only if a PATH names it.",
+    .example = "hutch diff run-3fa9 --stat",
+    .flags =
+        (const Flag[]){
+            {"stat", NULL, "print one line for each file"},
+            {"json", NULL, "list the changes as JSON"},
+            {"color", "WHEN", "auto, always or never"},
+            {0},
+        },
+    .min_words = 1,
+    .max_words = -1,
+    .run = run_diff,
+};

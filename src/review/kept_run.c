@@ -1,0 +1,159 @@
+#include "review/kept_run.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "changes/report.h"
+#include "workspace/environment.h"
+#include "workspace/workspace.h"
+
+/* An empty file in the store, locked while the command runs. */
+#define MARK "run"
+
+enum {
+    NAMING_TRIES = 20
+};
+
+struct KeptRun {
+    Store *store;
+    Keeping keeping;
+    int gate;
+    int mark;
+    bool named;
+};
+
+static int give_name(KeptRun *run, Error *err)
+{
+    for (int tries = 0; !run->named && tries < NAMING_TRIES; tries++) {
+        char name[16];
+        snprintf(name, sizeof name, "run-%.*s", tries < 2 ? 4 : 8, token_new().text);
+        run->named = store_publish(run->store, name, err) == 0;
+    }
+    return run->named ? 0 : -1;
+}
+
+static void name_early(void *run)
+{
+    Error ignored; /* it is tried again at the end */
+    best_effort(give_name(run, &ignored));
+}
+
+static Store *make_draft(const Plan *plan, const char *program, Error *err)
+{
+    AUTO_VEC Strings credentials = {0};
+    CLEANUP(policy_release)
+    Policy *policy = policy_without_credentials(plan->policy, &credentials, err);
+    if (!policy || policy_add(policy, OPT_WORKDIR, plan->workdir, NULL, NULL, err) < 0)
+        return NULL;
+    return workspace_draft(policy, program, err);
+}
+
+static void kept_run_free(KeptRun *run)
+{
+    close_fd(&run->mark);
+    store_unlock(&run->gate);
+    store_close(run->store);
+    free(run);
+}
+
+static int fill_in(KeptRun *run, const Plan *plan, const char *program, Error *err)
+{
+    run->store = make_draft(plan, program, err);
+    if (!run->store || (run->gate = store_lock(run->store, LOCK_GATE, err)) < 0)
+        return -1;
+    run->mark = openat(run->store->folder, MARK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (run->mark < 0 || flock(run->mark, LOCK_EX) < 0)
+        return fail_errno_as(err, "state", "write to %s", run->store->path);
+    run->keeping = (Keeping){run->store->path, run->store->folder, true, name_early, run};
+    return 0;
+}
+
+KeptRun *kept_run_new(const Plan *plan, const char *program, Error *err)
+{
+    KeptRun *run = malloc(sizeof *run);
+    if (!run) {
+        fail_memory(err);
+        return NULL;
+    }
+    *run = (KeptRun){.gate = -1, .mark = -1};
+    if (fill_in(run, plan, program, err) == 0)
+        return run;
+    kept_run_free(run);
+    return NULL;
+}
+
+const Keeping *kept_run_keeping(const KeptRun *run)
+{
+    return &run->keeping;
+}
+
+/* Left in the layer, a file that was only touched would be in conflict once the host edits it. */
+static void drop_touched(const Changes *changes)
+{
+    vec_each (path, &changes->touched)
+        best_effort(layer_unlink(&changes->layers, 0, *path));
+}
+
+static void add_note(Result *result, const char *lead, const char *text)
+{
+    AUTO_BUF Buf line = {0};
+    buf_printf(&line, "%s%s", lead, text);
+    json_array_append_new(result->notes, json_text(buf_text(&line)));
+}
+
+static void tell(Result *result, const char *name, const Counts *counts)
+{
+    json_t *summary = counts ? counts_to_json(counts) : json_object();
+    json_object_set_new(summary, "name", json_text(name));
+    json_object_set_new(result->extra, "changes", summary);
+
+    AUTO_BUF Buf line = {0};
+    if (counts)
+        counts_describe(counts, &line);
+    if (name)
+        buf_printf(&line, "%s kept as %s", counts ? ";" : "the changes are", name);
+    add_note(result, "", buf_text(&line));
+    if (!name)
+        return;
+    add_note(result, "  hutch diff ", name);
+    add_note(result, "  hutch apply ", name);
+    add_note(result, "  hutch discard ", name);
+}
+
+void kept_run_finish(KeptRun *run, Result *result)
+{
+    if (!run)
+        return;
+    Error err;
+    Counts counts;
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
+    bool counted = changes_scan(&changes, run->store->folder, &err) == 0 &&
+                   counts_of(&changes, &counts, &err) == 0;
+    bool keep = !counted || changes.list.count > 0;
+    if (keep)
+        drop_touched(&changes);
+    if ((keep && give_name(run, &err) < 0) || !counted) {
+        if (result)
+            json_array_append_new(result->warnings, json_text(err.message));
+    }
+    if (!keep && run->named)
+        best_effort(store_remove(run->store, &err));
+    if (result && (!keep || run->named))
+        tell(result, keep ? run->store->name : NULL, counted ? &counts : NULL);
+    kept_run_free(run);
+}
+
+bool store_is_kept_run(const Store *store)
+{
+    return faccessat(store->folder, MARK, F_OK, 0) == 0;
+}
+
+int kept_run_check_ended(const Store *store, Error *err)
+{
+    AUTO_CLOSE int mark = openat(store->folder, MARK, O_RDONLY | O_CLOEXEC);
+    if (mark < 0 || flock(mark, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return 0;
+    fail(err, "busy", "the command of %s is still running", store->name);
+    return with_fix(err, "wait for its end; `hutch diff %s` works meanwhile", store->name);
+}

@@ -1,0 +1,23 @@
+/*
+ * The workspace that keeps the changes of one `hutch run --cow`.
+ *
+ * It is a draft until the sandbox first writes, so a kill leaves neither an empty workspace behind
+ * nor any work lost. It goes away again once all its changes are applied or discarded.
+ */
+#pragma once
+
+#include "changes/overlays.h"
+#include "sandbox/result.h"
+#include "workspace/store.h"
+
+typedef struct KeptRun KeptRun;
+
+KeptRun *kept_run_new(const Plan *plan, const char *program, Error *err);
+const Keeping *kept_run_keeping(const KeptRun *run);
+/* After overlays_finish. Keeps the workspace if it has changes, tells `result` unless that is NULL,
+ * and frees. */
+void kept_run_finish(KeptRun *run, Result *result);
+
+bool store_is_kept_run(const Store *store);
+/* Fails while the command still runs; workspace_halt would wait for its end. */
+int kept_run_check_ended(const Store *store, Error *err);
