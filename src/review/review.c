@@ -220,26 +220,27 @@ static int fill_fork(const Store *store, const Workdir *workdir, const Store *dr
     return snapshot_fork(workdir, draft->folder, err) < 0 ? -1 : record_write(draft, record, err);
 }
 
-Store *review_fork(const Store *store, Error *err)
-{
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (review_workdir(store, &arena, &workdir, err) < 0)
-        return NULL;
-    AUTO_UNLOCK int gate = halt_and_recover(store, err);
-    AUTO_STORE Store *draft = gate < 0 ? NULL : store_draft(store->state, err);
-    return draft && fill_fork(store, &workdir, draft, err) == 0 ? TAKE(draft) : NULL;
-}
-
-int review_fork_as(const Store *store, const char *name, Error *err)
+static int check_name_is_free(const Store *store, const char *name, Error *err)
 {
     if (store_check_name(name, err) < 0)
         return -1;
     AUTO_STORE Store *taken = store_open(store->state, name, err);
-    if (taken) {
-        fail(err, "exists", "there is already a workspace named %s", name);
-        return with_fix(err, "choose another name, or: hutch rm %s", name);
-    }
-    AUTO_STORE Store *draft = review_fork(store, err);
-    return draft ? store_publish(draft, name, err) : -1;
+    if (!taken)
+        return 0;
+    fail(err, "exists", "there is already a workspace named %s", name);
+    return with_fix(err, "choose another name, or: hutch rm %s", name);
+}
+
+Store *review_fork(const Store *store, const char *name, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    Workdir workdir;
+    if ((name && check_name_is_free(store, name, err) < 0) ||
+        review_workdir(store, &arena, &workdir, err) < 0)
+        return NULL;
+    AUTO_UNLOCK int gate = halt_and_recover(store, err);
+    AUTO_STORE Store *draft = gate < 0 ? NULL : store_draft(store->state, err);
+    if (!draft || fill_fork(store, &workdir, draft, err) < 0 || store_publish(draft, name, err) < 0)
+        return NULL;
+    return TAKE(draft);
 }

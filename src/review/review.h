@@ -26,7 +26,5 @@ int review_restore(const Store *store, const char *tag, Error *err);
 int review_delete_snapshot(const Store *store, const char *tag, Error *err);
 json_t *review_snapshots(const Store *store, Error *err);
 
-/* A draft with the same record and files, for store_publish. */
-Store *review_fork(const Store *store, Error *err);
-/* Gives it a name, and refuses a bad or taken one before anything is stopped or copied. */
-int review_fork_as(const Store *store, const char *name, Error *err);
+/* A new workspace with the same record and files; an unnamed one if `name` is NULL. */
+Store *review_fork(const Store *store, const char *name, Error *err);

@@ -3,9 +3,8 @@
 static int run_fork(const Arguments *arguments, Error *err)
 {
     AUTO_STORE Store *store = store_open(NULL, arguments->words.items[0], err);
-    if (!store || review_fork_as(store, arguments->words.items[1], err) < 0)
-        return name_in_fix(arguments, err);
-    return 0;
+    AUTO_STORE Store *fork = store ? review_fork(store, arguments->words.items[1], err) : NULL;
+    return fork ? 0 : name_in_fix(arguments, err);
 }
 
 const Subcommand fork_subcommand = {

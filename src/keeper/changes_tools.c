@@ -1,0 +1,176 @@
+/* The model may look at its changes, and take and restore snapshots. Only the user applies. */
+#include "base/path.h"
+#include "keeper/changes.h"
+#include "review/review.h"
+#include "tools/limits.h"
+#include "tools/toolbox.h"
+
+enum {
+    TAGS_SHOWN = 50
+};
+
+#define ENDS_PROCESSES                                                                             \
+    "It ends all jobs and the Python session, and empties /tmp. The home folder and installed "    \
+    "packages are not part of a snapshot."
+
+/* Cuts at the end of a line where there is one. Returns whether it did cut. */
+static bool cut_to_size(Buf *text)
+{
+    if (text->size <= TOOL_OUTPUT_CHARACTERS)
+        return false;
+    const char *feed = memrchr(text->data, '\n', TOOL_OUTPUT_CHARACTERS);
+    buf_resize(text, feed ? (size_t)(feed + 1 - text->data) : TOOL_OUTPUT_CHARACTERS);
+    buf_puts(text, "[cut short: ask for one path, or for stat]\n");
+    return true;
+}
+
+static int collect(void *text, const Buf *patch, Error *err UNUSED)
+{
+    buf_add(text, buf_text(patch), MIN(patch->size, TOOL_OUTPUT_CHARACTERS + 1));
+    return ((Buf *)text)->size > TOOL_OUTPUT_CHARACTERS;
+}
+
+/* The model knows the workdir by its place inside. */
+static int add_path(const Keeper *keeper, const char *given, Arena *arena, Strings *out, Error *err)
+{
+    const char *workdir = sandbox_plan(keeper->sandbox)->workdir_at;
+    const char *path = path_clean(arena, path_join(arena, workdir, given));
+    if (!path_within(path, workdir))
+        return fail(err, "usage", "%s is not in the workdir %s", given, workdir);
+    const char *relative = arena_printf(arena, "./%s", path_below(path, workdir));
+    return vec_push(out, relative) && !arena->failed ? 0 : fail_memory(err);
+}
+
+static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    const Keeper *keeper = toolbox_state(toolbox, call->name);
+    const char *path = call_text(call, "path");
+    AUTO_VEC Strings paths = {0};
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
+    Counts counts;
+    /* Not strictly, or the answer would tell which hidden files the host has. */
+    if ((path && add_path(keeper, path, &changes.arena, &paths, err) < 0) ||
+        changes_scan(&changes, keeper->store->folder, err) < 0 ||
+        changes_choose(&changes, &paths, false, err) < 0 || counts_of(&changes, &counts, err) < 0)
+        return NULL;
+
+    AUTO_BUF Buf text = {0};
+    AUTO_BUF Buf notes = {0};
+    PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(&paths), collect,
+                            &text};
+    if ((call_flag(call, "stat") ? report_stat(&changes, request.flags, request.with_git, &text, err)
+                                 : report_patch(&changes, &request, &notes, err)) < 0)
+        return NULL;
+    bool truncated = cut_to_size(&text);
+    buf_puts(&text, text.size + notes.size ? buf_text(&notes) : "no changes");
+
+    json_t *result = counts_to_json(&counts);
+    json_object_set_new(result, "diff", json_text(buf_text(&text)));
+    json_object_set_new(result, "truncated", json_boolean(truncated));
+    return reply_new(&text, result);
+}
+
+/* Adds the newest tags to the text, and gives them as an array. */
+static json_t *list_tags(const Keeper *keeper, Buf *text)
+{
+    Error ignored;
+    AUTO_JSON json_t *all = review_snapshots(keeper->store, &ignored);
+    size_t count = json_array_size(all);
+    json_t *tags = json_array();
+    buf_puts(text, count ? "snapshots, oldest first:" : "there are no snapshots");
+    for (size_t i = count - MIN(count, TAGS_SHOWN); i < count; i++) {
+        json_t *tag = json_object_get(json_array_get(all, i), "tag");
+        json_array_append(tags, tag);
+        buf_printf(text, " %s", json_string_value(tag));
+    }
+    return tags;
+}
+
+static json_t *reply_with_tags(const Keeper *keeper, const char *done, const char *tag)
+{
+    AUTO_BUF Buf text = {0};
+    if (tag)
+        buf_printf(&text, "%s %s; all processes were ended\n", done, tag);
+    json_t *tags = list_tags(keeper, &text);
+    return reply_new(&text, json_pack("{so}", "snapshots", tags));
+}
+
+static int take(const Workdir *workdir, const char *tag, Error *err)
+{
+    return snapshot_take(workdir, tag, false, err);
+}
+
+static json_t *run_snapshot(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    const Keeper *keeper = toolbox_state(toolbox, call->name);
+    const char *tag = call_text(call, "tag");
+    AUTO_ARENA Arena arena = {0};
+    Workdir workdir;
+    if (tag && (review_workdir(keeper->store, &arena, &workdir, err) < 0 ||
+                snapshot_can_take(&workdir, tag, false, err) < 0 ||
+                changes_stop_for(keeper, take, &workdir, tag, err) < 0))
+        return NULL;
+    return reply_with_tags(keeper, "took the snapshot", tag);
+}
+
+static json_t *run_restore(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    const Keeper *keeper = toolbox_state(toolbox, call->name);
+    const char *tag = call_text(call, "tag");
+    AUTO_ARENA Arena arena = {0};
+    Workdir workdir;
+    if (review_workdir(keeper->store, &arena, &workdir, err) == 0 &&
+        snapshot_can_restore(&workdir, tag, err) == 0 &&
+        changes_stop_for(keeper, snapshot_restore, &workdir, tag, err) == 0)
+        return reply_with_tags(keeper, "restored", tag);
+    if (same(err->code, "no_snapshot"))
+        with_fix(err, "call snapshot without a tag to list them");
+    return NULL;
+}
+
+#define TAGS_SCHEMA "{\"snapshots\": {\"type\": \"array\", \"items\": {\"type\": \"string\"}}}"
+
+static const Tool diff_tool = {
+    .name = "diff",
+    .title = "Show changes",
+    .description = "Shows your changes to the workdir as a patch. They reach the user's real files "
+                   "only when the user applies them.",
+    .traits = TOOL_READ_ONLY | TOOL_IDEMPOTENT,
+    .parameters =
+        (const Parameter[]){
+            {"path", PARAMETER_TEXT, false, "Only this file or folder"},
+            {"stat", PARAMETER_FLAG, false, "One line for each file instead"},
+            {0},
+        },
+    .result_schema = "{\"diff\": {\"type\": \"string\"}, \"truncated\": {\"type\": \"boolean\"},"
+                     " \"added\": {\"type\": \"integer\"}, \"modified\": {\"type\": \"integer\"},"
+                     " \"deleted\": {\"type\": \"integer\"}, \"git\": {\"type\": \"integer\"}}",
+    .run = run_diff,
+};
+
+static const Tool snapshot_tool = {
+    .name = "snapshot",
+    .title = "Take a snapshot",
+    .description = "Remembers the workdir's files under a new tag, for restore. " ENDS_PROCESSES,
+    .parameters =
+        (const Parameter[]){
+            {"tag", PARAMETER_TEXT, false, "Letters, digits and ._-; omit it to only list the tags"},
+            {0},
+        },
+    .result_schema = TAGS_SCHEMA,
+    .run = run_snapshot,
+};
+
+static const Tool restore_tool = {
+    .name = "restore",
+    .title = "Restore a snapshot",
+    .description = "Puts the workdir's files back as they were at a snapshot, dropping all changes "
+                   "since. " ENDS_PROCESSES,
+    .traits = TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
+    .parameters = (const Parameter[]){{"tag", PARAMETER_TEXT, true, "The snapshot's tag"}, {0}},
+    .result_schema = TAGS_SCHEMA,
+    .run = run_restore,
+};
+
+const Tool *const diff_tools[] = {&diff_tool, NULL};
+const Tool *const snapshot_tools[] = {&snapshot_tool, &restore_tool, NULL};
