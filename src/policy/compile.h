@@ -27,9 +27,9 @@ const char *variable_find(const char *const *environment, const char *name);
 /* Whether an entry's name is the one given, or starts as a PREFIX* does. */
 bool variable_matches(const char *entry, const char *pattern);
 
-/* credentials.c */
-void credentials_guard(View *view, const Caller *caller);
-void host_secrets_guard(View *view);
+/* credentials.c: before any rule is gathered, and after the last. */
+void credentials_list(View *view, const Caller *caller);
+void credentials_guard(View *view);
 
 /* workdir.c: `passed_over` is set to the current folder if that may not be shown unasked. */
 int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err);
@@ -40,6 +40,10 @@ int path_rules_add(View *view, const Caller *caller, const PlanContext *context,
 /* system.c, etc.c */
 void system_add(View *view, const Caller *caller, const PlanContext *context);
 void etc_add(View *view, const Caller *caller);
+/* Once all the rules are in: adapts the defaults to a rule that shows the host's / or /etc. */
+void system_fit(View *view);
+/* Adds a link of the system's if it leads straight into /usr, which saves following it. */
+bool system_add_link(View *view, const char *path, const char *reason);
 
 /* interpreter.c: before and after the rules are arranged. */
 int interpreter_add(View *view, Error *err);

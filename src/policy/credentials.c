@@ -3,44 +3,27 @@
 #include "policy/compile.h"
 #include "policy/look.h"
 
-static const char *const in_home[] = {
-    ".ssh",
-    ".gnupg",
-    ".pki",
-    ".password-store",
-    ".Xauthority",
-    ".netrc",
-    ".authinfo",
-    ".aws",
-    ".azure",
-    ".oci",
-    ".kube",
-    ".docker",
-    ".boto",
-    ".s3cfg",
-    ".vault-token",
-    ".git-credentials",
-    ".git-credential-cache",
-    ".pgpass",
-    ".my.cnf",
-    ".npmrc",
-    ".pypirc",
-    ".mozilla",
-};
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef struct {
     const char *folder;   /* in the home */
     const char *variable; /* that may name another, or NULL */
     const char *const *names;
+    size_t foremost; /* how many of the names are followed through links on every launch */
 } Cabinet;
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static const Cabinet cabinets[] = {
+    {"", NULL,
+     NAMES(".ssh", ".gnupg", ".aws", ".kube", ".netrc", ".git-credentials", ".git-credential-cache",
+           ".pki", ".password-store", ".Xauthority", ".authinfo", ".azure", ".oci", ".docker",
+           ".boto", ".s3cfg", ".vault-token", ".pgpass", ".my.cnf", ".npmrc", ".pypirc",
+           ".mozilla"),
+     6},
     {".config", "XDG_CONFIG_HOME",
-     NAMES("gh", "glab-cli", "hub", "git/credentials", "gcloud", "doctl", "op", "rclone", "sops",
+     NAMES("gh", "git/credentials", "glab-cli", "hub", "gcloud", "doctl", "op", "rclone", "sops",
            "containers/auth.json", "helm/registry", "pypoetry/auth.toml", "google-chrome",
-           "chromium")},
+           "chromium"),
+     2},
     {".local/share", "XDG_DATA_HOME",
      NAMES("keyrings", "kwalletd", "python_keyring", "uv/credentials")},
     {".cache", "XDG_CACHE_HOME",
@@ -113,34 +96,25 @@ static const char credentials[] = "credentials are hidden unless named exactly";
 static const char runtime[] =
     "the host's sockets and run-time files are hidden unless named exactly";
 
-static void hide_below(View *view, const char *folder, const char *name)
+/*
+ * Looking at a path costs a system call, and there are a hundred. Most are only listed here, and
+ * looked at once it is known that a rule could show them.
+ */
+static void list_cabinet(View *view, const char *base, const char *folder, const Cabinet *cabinet,
+                         bool follow)
 {
-    Resolved path;
-    resolve_below(view->arena, folder, name, &path);
-    view_guard(view, &path, MOUNT_HIDE, FROM_GUARD, credentials);
-}
-
-static void guard_cabinet(View *view, const char *folder, const char *path, const Cabinet *cabinet)
-{
-    Resolved found;
-    bool exists = resolve_below(view->arena, folder, path, &found);
-    for (const char *const *name = cabinet->names; *name; name++) {
-        if (found.link_count > 0)
-            hide_below(view, folder, path_join(view->arena, path, *name));
-        else if (exists)
-            hide_below(view, found.real, *name);
-        else
-            vec_push(&view->guards, (Guard){path_join(view->arena, found.real, *name), MOUNT_HIDE,
-                                            FROM_GUARD, credentials, MOUNT_ABSENT});
+    for (size_t at = 0; cabinet->names[at]; at++) {
+        const char *name =
+            *folder ? path_join(view->arena, folder, cabinet->names[at]) : cabinet->names[at];
+        if (follow && at < cabinet->foremost) {
+            Resolved path;
+            resolve_below(view->arena, base, name, &path);
+            if (!S_ISCHR(path.info.st_mode))
+                view_guard(view, &path, MOUNT_HIDE, FROM_GUARD, credentials);
+        } else {
+            vec_push(&view->credentials, path_join(view->arena, base, name));
+        }
     }
-}
-
-static void guard_home(View *view, const char *home)
-{
-    for (size_t at = 0; at < COUNT(in_home); at++)
-        hide_below(view, home, in_home[at]);
-    for (size_t at = 0; at < COUNT(cabinets); at++)
-        guard_cabinet(view, home, cabinets[at].folder, &cabinets[at]);
 }
 
 /* A variable that names /dev/null or a whole home, to switch a feature off, must hide nothing. */
@@ -156,47 +130,63 @@ static void guard_pointed_to(View *view, const char *list)
     }
 }
 
-void credentials_guard(View *view, const Caller *caller)
+void credentials_list(View *view, const Caller *caller)
 {
-    guard_home(view, view->home);
-    Resolved other;
-    if (caller->passwd_home && resolve_path(view->arena, caller->passwd_home, &other) &&
-        !same(other.real, view->home))
-        guard_home(view, other.real);
-
-    for (size_t at = 0; at < COUNT(cabinets); at++) {
-        const char *name = cabinets[at].variable;
-        const char *moved = name ? variable_find(view->environment, name) : NULL;
+    const char *other = path_clean(view->arena, caller->passwd_home ?: view->home);
+    for (const Cabinet *cabinet = cabinets; cabinet < cabinets + COUNT(cabinets); cabinet++) {
+        list_cabinet(view, view->home, cabinet->folder, cabinet, true);
+        if (!same(other, view->home))
+            list_cabinet(view, other, cabinet->folder, cabinet, false);
+        const char *moved =
+            cabinet->variable ? variable_find(view->environment, cabinet->variable) : NULL;
         if (moved && *moved == '/')
-            guard_cabinet(view, "/", moved, &cabinets[at]);
+            list_cabinet(view, "/", path_clean(view->arena, moved) + 1, cabinet, true);
     }
     for (size_t at = 0; at < COUNT(pointers); at++)
         guard_pointed_to(view, variable_find(view->environment, pointers[at]));
 }
 
-/* The default view shows none of these, so it need not pay for looking at them. */
-static void hide_if_shown(View *view, const char *text, Origin origin, const char *reason)
+typedef struct {
+    View *view;
+    bool thorough; /* the user has named paths, which may lead anywhere */
+    Strings shown; /* else, the few host paths that are shown besides the system's */
+} Exposure;
+
+static void hide(const Exposure *exposure, const char *text, Origin origin, const char *reason)
 {
-    bool shown = false;
-    vec_each (rule, &view->rules)
-        shown = shown || (mount_has_source(rule) && path_within(text, rule->source));
+    bool near = exposure->thorough;
+    vec_each (shown, &exposure->shown)
+        near = near || path_within(text, *shown) || path_within(*shown, text);
+    if (!near)
+        return;
     Resolved path;
-    if (shown && resolve_path(view->arena, text, &path) && !S_ISCHR(path.info.st_mode))
-        view_guard(view, &path, MOUNT_HIDE, origin, reason);
+    resolve_path(exposure->view->arena, text, &path);
+    /* People switch such a file off by linking it to /dev/null. */
+    if (!S_ISCHR(path.info.st_mode))
+        view_guard(exposure->view, &path, MOUNT_HIDE, origin, reason);
 }
 
-void host_secrets_guard(View *view)
+void credentials_guard(View *view)
 {
-    for (size_t at = 0; at < COUNT(host_secrets); at++)
-        hide_if_shown(view, host_secrets[at], FROM_GUARD, credentials);
-    for (size_t at = 0; at < COUNT(runtime_places); at++)
-        hide_if_shown(view, runtime_places[at], FROM_DEFAULT, runtime);
+    Exposure exposure = {view, policy_has(view->policy, OPT_WORKDIR)};
+    vec_each (rule, &view->rules)
+        exposure.thorough |= rule->origin == FROM_USER && mount_has_source(rule);
+    vec_each (rule, &view->rules)
+        if (!exposure.thorough && rule->origin != FROM_DEFAULT && mount_has_source(rule))
+            vec_push(&exposure.shown, rule->source);
 
-    const char *own[] = {
-        variable_find(view->environment, "XDG_RUNTIME_DIR"),
-        arena_printf(view->arena, "/tmp/tmux-%u", (unsigned)geteuid()),
-    };
-    for (size_t at = 0; at < COUNT(own); at++)
-        if (own[at] && *own[at] == '/')
-            hide_if_shown(view, path_clean(view->arena, own[at]), FROM_DEFAULT, runtime);
+    vec_each (path, &view->credentials)
+        hide(&exposure, *path, FROM_GUARD, credentials);
+    for (size_t at = 0; at < COUNT(host_secrets); at++)
+        hide(&exposure, host_secrets[at], FROM_GUARD, credentials);
+    for (size_t at = 0; at < COUNT(runtime_places); at++)
+        hide(&exposure, runtime_places[at], FROM_DEFAULT, runtime);
+    hide(&exposure, arena_printf(view->arena, "/tmp/tmux-%u", (unsigned)geteuid()), FROM_DEFAULT,
+         runtime);
+    const char *sockets = variable_find(view->environment, "XDG_RUNTIME_DIR");
+    if (sockets && *sockets == '/' && !view_is_no_project(view, path_clean(view->arena, sockets)))
+        hide(&exposure, path_clean(view->arena, sockets), FROM_DEFAULT, runtime);
+
+    view->guards.failed |= exposure.shown.failed || view->credentials.failed;
+    vec_free(&exposure.shown);
 }

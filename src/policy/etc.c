@@ -1,6 +1,5 @@
 /* The part of /etc that programs need, and the files that stand in for the host's. */
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/io.h"
 #include "base/path.h"
@@ -13,35 +12,39 @@ enum {
 };
 
 typedef enum {
-    ALWAYS,
+    AS_IT_IS,
+    TOO_LARGE_TO_COPY,
     WITH_HOST_NETWORK,
     UNLESS_SECRET, /* a package manager's settings, which may hold a token */
-} Condition;
+} Treatment;
 
 typedef struct {
     const char *reason;
-    Condition condition;
-    const char *const *names; /* the first component may be a pattern */
+    Treatment treatment;
+    const char *const *names; /* a "*" ends one that stands for all that start so */
 } Need;
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const Need needs[] = {
-    {"the system's choice of programs", ALWAYS, NAMES("alternatives")},
-    {"the dynamic linker", ALWAYS, NAMES("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*")},
-    {"certificates", ALWAYS,
+    {"the system's choice of programs", AS_IT_IS, NAMES("alternatives")},
+    {"the dynamic linker", AS_IT_IS, NAMES("ld.so.conf", "ld.so.conf.d", "ld-musl-*")},
+    {"the dynamic linker", TOO_LARGE_TO_COPY, NAMES("ld.so.cache")},
+    {"the system's tables", TOO_LARGE_TO_COPY, NAMES("mime.types")},
+    {"certificates", AS_IT_IS,
      NAMES("ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "pki/ca-trust",
            "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
            "ca-certificates/extracted", "crypto-policies")},
-    {"time zone and locale", ALWAYS, NAMES("localtime", "timezone", "locale.alias", "locale.conf")},
-    {"fonts and documents", ALWAYS,
+    {"time zone and locale", AS_IT_IS, NAMES("localtime", "timezone", "locale.conf")},
+    {"fonts and documents", AS_IT_IS,
      NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "groff", "manpath.config",
            "man_db.conf")},
-    {"terminals", ALWAYS, NAMES("terminfo", "inputrc")},
-    {"the system's name", ALWAYS, NAMES("os-release", "lsb-release", "*_version", "*-release")},
-    {"the system's tables", ALWAYS, NAMES("services", "protocols", "mime.types", "shells", "mtab")},
-    {"a language runtime", ALWAYS,
-     NAMES("python3*", "perl", "java*", "maven", "php", "php.ini", "php.d", "R", "mono", "dotnet",
+    {"terminals", AS_IT_IS, NAMES("terminfo")},
+    {"the system's name", AS_IT_IS,
+     NAMES("os-release", "lsb-release", "debian_version", "redhat-release", "alpine-release")},
+    {"the system's tables", AS_IT_IS, NAMES("services", "protocols", "shells")},
+    {"a language runtime", AS_IT_IS,
+     NAMES("python3.*", "java*", "maven", "php", "php.ini", "php.d", "R", "mono", "dotnet",
            "ocamlfind.conf", "matplotlibrc", "octave", "clang")},
     {"a package manager's settings", UNLESS_SECRET, NAMES("pip.conf", "npmrc", "gemrc")},
     {"--net host", WITH_HOST_NETWORK, NAMES("host.conf", "gai.conf")},
@@ -52,65 +55,80 @@ static bool holds_secret(const char *text)
     return value_is_secret(text) || strcasestr(text, "_auth") || strcasestr(text, "password");
 }
 
-/* Only text that anybody may read is copied: root's own reading must not be passed on. */
-static const char *read_small(View *view, const Resolved *path)
+/*
+ * Only text that anybody may read is copied: what root can read must not be passed on.
+ * Fills in `info` if the file can be opened.
+ */
+static const char *read_small(View *view, const char *real, struct stat *info)
 {
-    AUTO_BUF Buf text = {0};
-    if (!S_ISREG(path->info.st_mode) || !(path->info.st_mode & S_IROTH) ||
-        path->info.st_size > COPY_LIMIT ||
-        read_file_at(AT_FDCWD, path->real, &text, COPY_LIMIT) < 0 ||
-        strlen(buf_text(&text)) != text.size)
+    AUTO_CLOSE int fd = open(real, O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, info) < 0 || !S_ISREG(info->st_mode) || !(info->st_mode & S_IROTH) ||
+        info->st_size > COPY_LIMIT)
         return NULL;
-    return arena_copy(view->arena, buf_text(&text));
+    char *text = arena_alloc(view->arena, (size_t)info->st_size + 1);
+    return text && read(fd, text, (size_t)info->st_size) == info->st_size &&
+                   strlen(text) == (size_t)info->st_size
+               ? text
+               : NULL;
 }
 
-static void add_name(View *view, const Need *need, const char *name)
+static void add_found(View *view, const Need *need, Resolved *path)
 {
-    Resolved path;
-    if (!resolve_below(view->arena, "/etc", name, &path) || view_is_too_broad(view, path.real) ||
-        view_is_steered(view, &path))
-        return;
-    const char *copy = path_within(path.real, "/usr") && need->condition != UNLESS_SECRET
-                           ? NULL
-                           : read_small(view, &path);
-    if (need->condition == UNLESS_SECRET && (!copy || holds_secret(copy)))
+    bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
+                    (need->treatment == UNLESS_SECRET || !path_within(path->real, "/usr"));
+    const char *copy = may_copy ? read_small(view, path->real, &path->info) : NULL;
+    if (need->treatment == UNLESS_SECRET && (!copy || holds_secret(copy)))
         return;
     if (!copy) {
-        view_show(view, &path, MOUNT_READ, FROM_DEFAULT, need->reason);
+        view_show(view, path, MOUNT_READ, FROM_DEFAULT, need->reason);
         return;
     }
-    view_add_file(view, path.real, copy, need->reason);
-    view_show_links(view, &path, FROM_DEFAULT, need->reason);
+    view_add_file(view, path->real, copy, need->reason);
+    view_show_links(view, path, FROM_DEFAULT, need->reason);
+}
+
+/* `rest` is what follows the entry's name, if anything. Its type saves looking at it again. */
+static void add_name(View *view, const Need *need, const struct dirent *entry, const char *rest)
+{
+    Resolved path = {.real = path_join(view->arena, "/etc", entry->d_name)};
+    bool is_folder = entry->d_type == DT_DIR;
+    if (!*rest && (is_folder || entry->d_type == DT_REG)) {
+        path.info.st_mode = (is_folder ? S_IFDIR : S_IFREG) | S_IROTH | S_IXOTH;
+        add_found(view, need, &path);
+        return;
+    }
+    if (!*rest && need->treatment != UNLESS_SECRET &&
+        system_add_link(view, path.real, need->reason))
+        return;
+    bool exists =
+        is_folder
+            ? resolve_below(view->arena, path.real, rest, &path)
+            : resolve_path(view->arena, arena_printf(view->arena, "%s%s", path.real, rest), &path);
+    if (exists && !view_is_too_broad(view, path.real) && !view_is_steered(view, &path))
+        add_found(view, need, &path);
 }
 
 /* Returns what follows the first component of `pattern` if that matches, else NULL. */
-static const char *match(const char *pattern, const char *entry)
+static const char *match(const char *pattern, const char *name)
 {
-    if (*pattern != '*' && *pattern != *entry)
-        return NULL;
-    if (strchr(pattern, '*'))
-        return fnmatch(pattern, entry, 0) == 0 ? "" : NULL;
-    const char *rest = starts_with(pattern, entry) ? pattern + strlen(entry) : "-";
-    return *rest == '/' || *rest == '\0' ? rest : NULL;
+    while (*name && *pattern == *name) {
+        pattern++;
+        name++;
+    }
+    if (*pattern == '*')
+        return "";
+    return !*name && (*pattern == '/' || *pattern == '\0') ? pattern : NULL;
 }
 
-static void add_entry(View *view, const char *entry, bool host_network)
+static void add_entry(View *view, const struct dirent *entry, bool host_network)
 {
-    if (same(entry, "mtab")) {
-        view_add(view, (Mount){.kind = MOUNT_LINK,
-                               .target = "/etc/mtab",
-                               .source = "/proc/self/mounts",
-                               .origin = FROM_DEFAULT,
-                               .reason = "the system's tables"});
-        return;
-    }
     for (const Need *need = needs; need < needs + COUNT(needs); need++) {
-        if (need->condition == WITH_HOST_NETWORK && !host_network)
+        if (need->treatment == WITH_HOST_NETWORK && !host_network)
             continue;
         for (const char *const *name = need->names; *name; name++) {
-            const char *rest = match(*name, entry);
+            const char *rest = **name == entry->d_name[0] ? match(*name, entry->d_name) : NULL;
             if (rest)
-                add_name(view, need, *rest ? *name : entry);
+                add_name(view, need, entry, rest);
         }
     }
 }
@@ -139,7 +157,7 @@ static void add_host_names(View *view, bool host_network)
 {
     Resolved path;
     const char *known = host_network && resolve_path(view->arena, "/etc/hosts", &path)
-                            ? read_small(view, &path)
+                            ? read_small(view, path.real, &path.info)
                             : NULL;
     const char *hosts = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 hutch\n";
     view_add_file(view, "/etc/hosts", arena_printf(view->arena, "%s%s", hosts, known ?: ""),
@@ -154,7 +172,12 @@ void etc_add(View *view, const Caller *caller)
     bool host_network = same(policy_text(view->policy, OPT_NET) ?: "none", "host");
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/etc");
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)
-        add_entry(view, entry->d_name, host_network);
+        add_entry(view, entry, host_network);
+    view_add(view, (Mount){.kind = MOUNT_LINK,
+                           .target = "/etc/mtab",
+                           .source = "/proc/self/mounts",
+                           .origin = FROM_DEFAULT,
+                           .reason = "the system's tables"});
     add_accounts(view, caller);
     add_host_names(view, host_network);
 }

@@ -83,7 +83,8 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     toolchains_add(view);
     if (interpreter_add(view, err) < 0)
         return -1;
-    host_secrets_guard(view);
+    system_fit(view);
+    credentials_guard(view);
     return 0;
 }
 
@@ -120,7 +121,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
     Caller caller;
     const char *passed_over = NULL;
     caller_identify(view, &caller);
-    credentials_guard(view, &caller);
+    credentials_list(view, &caller);
     if (workdir_choose(view, context, &passed_over, err) < 0 ||
         gather(view, &caller, context, plan, err) < 0 || arrange(view, plan, err) < 0 ||
         interpreter_check(view, plan, err) < 0)
@@ -155,6 +156,7 @@ static void view_free(View *view)
     vec_free(&view->watched);
     vec_free(&view->warnings);
     vec_free(&view->steered);
+    vec_free(&view->credentials);
 }
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)

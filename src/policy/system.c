@@ -1,4 +1,8 @@
 /* What every sandbox has: the system's programs, /proc, /dev, /tmp and a home. */
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/io.h"
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/look.h"
@@ -29,10 +33,24 @@ static void add_folder(View *view, MountKind kind, const char *target, const cha
     add_default(view, (Mount){.kind = kind, .flags = MOUNT_IS_FOLDER, .target = target}, reason);
 }
 
+bool system_add_link(View *view, const char *path, const char *reason)
+{
+    char text[PATH_MAX];
+    ssize_t length = readlink(path, text, sizeof text);
+    if (length < 0)
+        return errno == ENOENT;
+    Arena *arena = view->arena;
+    const char *source = arena_slice(arena, text, (size_t)length);
+    if (!path_within(path_clean(arena, path_join(arena, path_parent(arena, path), source)), "/usr"))
+        return false;
+    add_default(view, (Mount){.kind = MOUNT_LINK, .target = path, .source = source}, reason);
+    return true;
+}
+
 static void show(View *view, const char *text, const char *reason)
 {
     Resolved path;
-    if (resolve_path(view->arena, text, &path))
+    if (!system_add_link(view, text, reason) && resolve_path(view->arena, text, &path))
         view_show(view, &path, MOUNT_READ, FROM_DEFAULT, reason);
 }
 
@@ -87,4 +105,74 @@ void system_add(View *view, const Caller *caller, const PlanContext *context)
     add_devices(view);
     add_default(view, view_tmpfs(view, "/tmp", 01777, FROM_DEFAULT), "the private /tmp");
     add_home(view, caller, context);
+}
+
+static bool is_hosts_root(const Mount *rule)
+{
+    return rule->kind == MOUNT_READ && same(rule->target, "/") && same(rule->source, "/");
+}
+
+static bool host_lacks_top_of(View *view, const Mount *rule)
+{
+    struct stat info;
+    const char *target = rule->target;
+    return rule->kind != MOUNT_HIDE && !(mount_has_source(rule) && same(rule->source, target)) &&
+           lstat(arena_slice(view->arena, target, strcspn(target + 1, "/") + 1), &info) < 0;
+}
+
+/* No mount point can be made in the host's root, so it is shown entry by entry in our own. */
+static void split_root(View *view, const char *reason)
+{
+    size_t kept = 0;
+    vec_each (rule, &view->rules)
+        if (!is_hosts_root(rule))
+            view->rules.items[kept++] = *rule;
+    view->rules.count = kept;
+    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/");
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
+        Resolved path;
+        if (!resolve_below(view->arena, "/", entry->d_name, &path))
+            continue;
+        view_show_links(view, &path, FROM_TOOLCHAIN, reason);
+        Mount rule = view_bind(view, &path, MOUNT_READ, FROM_TOOLCHAIN, path.real);
+        rule.flags &= ~(unsigned)MOUNT_AS_OWNER;
+        rule.reason = reason;
+        if (path.link_count == 0)
+            view_add(view, rule);
+    }
+}
+
+/* Where /etc/resolv.conf is a link, a generated one has to go to where that leads. */
+static void follow_host_links(View *view)
+{
+    for (size_t at = 0, count = view->rules.count; at < count; at++) {
+        Mount file = view->rules.items[at];
+        Resolved path;
+        if (file.kind != MOUNT_FILE || !path_within(file.target, "/etc"))
+            continue;
+        resolve_path(view->arena, file.target, &path);
+        file.target = path.real;
+        if (path.link_count > 0)
+            view_add(view, file);
+    }
+}
+
+void system_fit(View *view)
+{
+    const Mount *root = NULL;
+    bool shows_etc = false;
+    vec_each (rule, &view->rules) {
+        if (!mount_has_source(rule) || !same(rule->source, rule->target))
+            continue;
+        shows_etc |= path_within("/etc", rule->target);
+        if (is_hosts_root(rule))
+            root = rule;
+    }
+    bool needs_room = false;
+    vec_each (rule, &view->rules)
+        needs_room = needs_room || (root && host_lacks_top_of(view, rule));
+    if (needs_room)
+        split_root(view, root->reason);
+    if (shows_etc)
+        follow_host_links(view);
 }

@@ -37,6 +37,7 @@ typedef struct {
     Strings watched;
     Strings warnings;
     const char *python_folders; /* what --python puts first on PATH */
+    Strings credentials;        /* paths to guard if a rule comes near them */
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;
 

@@ -7,6 +7,9 @@ static bool is_guarded(const View *view, const char *real)
     vec_each (guard, &view->guards)
         if (guard->kind == MOUNT_HIDE && path_within(real, guard->path))
             return true;
+    vec_each (path, &view->credentials)
+        if (path_within(real, *path))
+            return true;
     return false;
 }
 
