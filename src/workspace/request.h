@@ -28,10 +28,12 @@ typedef struct {
 Request *request_start(Sandbox *workspace, const Question *question, Error *err);
 /* As hutch_request_wait. hutch_request_fd, _cancel and _free are the rest. */
 int request_wait(Request *request, int timeout_ms, json_t **value, Error *err);
+/* Waits for the answer, without looking at notices. */
+json_t *request_finish(Request *request, Error *err);
 /* Moves a descriptor out of the answer; -1 if there is none at that place. */
 int request_take_fd(Request *request, size_t index);
 
-/* Start, wait for the answer without looking at notices, free. */
+/* Start, finish, free. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
 
 static inline void request_release(Request **request)

@@ -6,6 +6,9 @@
 
 #include "policy/policy.h"
 
+#define STORE_RECORD "record.json"
+#define STORE_SOCKET "socket"
+
 /* Folders of the store that a sandbox writes to. Nothing in them is to be trusted. */
 #define STORE_WORK "work" /* the private workdir, when the policy names none */
 #define STORE_HOME "home"
@@ -24,6 +27,7 @@ typedef struct {
     const char *state; /* the state folder; like `path`, it has no link in it */
     const char *path;
     int folder;
+    bool is_draft;
 } Store;
 
 /* Whether a user may give a workspace this name. */
@@ -59,7 +63,7 @@ void store_sweep(const char *state);
 
 /* Makes a folder of mode 0700 unless it exists, and returns its path. */
 const char *store_make_folder(const Store *store, const char *name, Arena *arena, Error *err);
-/* After a crash the file has the old content or the new. Its mode is 0600. */
+/* After a crash the file has the old content or the new. Its mode is 0600. One writer only. */
 int store_write_file(const Store *store, const char *name, const Buf *content, Error *err);
 
 /* The record. Reading needs no lock, since it is replaced whole. */
@@ -84,6 +88,7 @@ int section_edit(const Store *store, const char *section, Edit edit, void *conte
 typedef enum {
     LOCK_GATE,   /* no keeper starts while it is held; see workspace_halt */
     LOCK_KEEPER, /* held by the keeper for all its life */
+    LOCK_READY,  /* held by the keeper from the end of its start */
     LOCK_RECORD,
 } Lock;
 
@@ -96,6 +101,8 @@ void store_unlock(int *held);
 
 /* These need LOCK_GATE, with the keeper gone. */
 
+/* Deletes all but the record and the lock. */
+int store_clear(const Store *store, Error *err);
 /* Leaves only the record, without its sections. */
 int store_reset(const Store *store, Error *err);
 /* Completes a reset that was interrupted, if there was one. */

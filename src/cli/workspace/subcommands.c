@@ -1,3 +1,21 @@
-#include "cli/cli.h"
+#include "cli/workspace/commands.h"
+#include "keeper/keeper.h"
 
-const Subcommand *const workspace_subcommands[] = {NULL};
+static int run_keeper(const Arguments *arguments, Error *err UNUSED)
+{
+    return keeper_main(arguments->words.items[0], arguments->words.items[1]);
+}
+
+static const Subcommand keeper_subcommand = {
+    .name = "keeper",
+    .usage = "STATE NAME",
+    .min_words = 2,
+    .max_words = 2,
+    .run = run_keeper,
+};
+
+const Subcommand *const workspace_subcommands[] = {
+    &create_subcommand, &exec_subcommand, &ls_subcommand,     &ps_subcommand,
+    &logs_subcommand,   &kill_subcommand, &cp_subcommand,     &stop_subcommand,
+    &reset_subcommand,  &rm_subcommand,   &keeper_subcommand, NULL,
+};

@@ -1,0 +1,60 @@
+#include "cli/workspace/commands.h"
+#include "workspace/request.h"
+
+/* A running workspace whose packages are broken is stopped, so that its start repairs them. */
+static int stop_if_broken(Sandbox *workspace, const Store *store, Error *err)
+{
+    AUTO_JSON json_t *works =
+        workspace_ask(workspace, &(Question){"verify", .if_running = true}, err);
+    return json_is_false(works) ? workspace_stop(store, err) : 0;
+}
+
+/* Nothing has ever run in it. */
+static bool is_untouched(const Store *store)
+{
+    Error ignored;
+    AUTO_JSON json_t *setup = section_read(store, "setup", &ignored);
+    return setup && json_object_size(setup) == 0;
+}
+
+static int run_create(const Arguments *arguments, Error *err)
+{
+    const char *name = arguments->words.items[0];
+    bool update = arguments_has(arguments, "update");
+    bool keep_policy = update && arguments->policy->total == 0;
+    AUTO_STORE Store *earlier = store_open(NULL, name, err);
+    AUTO_SANDBOX Sandbox *workspace =
+        workspace_open(name, keep_policy ? NULL : arguments->policy,
+                       HUTCH_CREATE | (update ? HUTCH_UPDATE : 0), err);
+    AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
+    if (!store || (earlier && stop_if_broken(workspace, store, err) < 0))
+        return -1;
+    if (start_in_view(workspace, err) == 0)
+        return 0;
+    /* After a failed step it stays, with its log and what the steps before have done. */
+    Error ignored;
+    if (!earlier && !same(err->code, "setup") && !same(err->code, "stopped") && is_untouched(store))
+        workspace_remove(store, &ignored);
+    return -1;
+}
+
+static const Flag flags[] = {
+    {"update", NULL, "give a workspace that exists this policy, or with none, renew its own"},
+    {0},
+};
+
+const Subcommand create_subcommand = {
+    .name = "create",
+    .usage = "NAME [POLICY] [--update]",
+    .summary = "make a workspace: a sandbox that stays open between commands",
+    .details =
+        "Without --workdir it has a private folder at /workspace. Creating it again with the "
+        "same policy changes nothing, and with other set-up steps runs those. --update also "
+        "takes the present environment, and accepts mount sources that were replaced.",
+    .example = "hutch create chat-42 --workdir . --memory 2G",
+    .flags = flags,
+    .policy = TAKES_WHOLE_POLICY,
+    .min_words = 1,
+    .max_words = 1,
+    .run = run_create,
+};

@@ -1,0 +1,85 @@
+#include "cli/foreground.h"
+#include "cli/workspace/commands.h"
+#include "workspace/job_client.h"
+
+static Command *make_command(const Arguments *arguments, Error *err)
+{
+    AUTO_COMMAND Command *command = command_new(arguments->command);
+    if (!command || (!command->options && !(command->options = policy_new()))) {
+        fail_memory(err);
+        return NULL;
+    }
+    const char *cwd = arguments_value(arguments, "cwd");
+    if (policy_merge(command->options, arguments->policy, err) < 0 ||
+        (cwd && command_set(command, "cwd", cwd, err) < 0))
+        return NULL;
+    return TAKE(command);
+}
+
+/* A start may take minutes, and should be seen, and end at Ctrl-C. A running one is not asked. */
+static Sandbox *open_started(const char *name, Error *err)
+{
+    AUTO_SANDBOX Sandbox *workspace = workspace_open(name, NULL, 0, err);
+    AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
+    if (!store || (!store_is_locked(store, LOCK_READY) && start_in_view(workspace, err) < 0))
+        return NULL;
+    return TAKE(workspace);
+}
+
+static int detach(const Arguments *arguments, Sandbox *workspace, const Command *command,
+                  Error *err)
+{
+    int id = job_start(workspace, command, err);
+    if (id < 0)
+        return -1;
+    if (arguments_has(arguments, "json")) {
+        AUTO_JSON json_t *job = job_wait(workspace, id, 0, err);
+        return job ? print_json(job, err) : -1;
+    }
+    AUTO_BUF Buf line = {0};
+    buf_printf(&line, "%d\n", id);
+    return print_text(&line, err);
+}
+
+static Process *start(void *workspace, const Command *command, Error *err)
+{
+    return process_start(workspace, command, err);
+}
+
+static int run_exec(const Arguments *arguments, Error *err)
+{
+    bool detached = arguments_has(arguments, "detach");
+    if (detached && arguments_has(arguments, "report")) {
+        fail(err, "usage", "--report cannot go with --detach, which does not wait for a result");
+        return with_fix(err, "hutch ps %s --json has each job's", arguments->words.items[0]);
+    }
+    AUTO_COMMAND Command *command = make_command(arguments, err);
+    AUTO_SANDBOX Sandbox *workspace = command ? open_started(arguments->words.items[0], err) : NULL;
+    if (workspace && !detached)
+        return foreground_run(arguments, command, start, workspace);
+    if (workspace && detach(arguments, workspace, command, err) == 0)
+        return 0;
+    return foreground_refuse(arguments, err);
+}
+
+static const Flag flags[] = {
+    FOREGROUND_FLAGS,
+    {"cwd", "DIR", "start in this folder inside"},
+    {"detach", NULL, "leave it running as a job, and print the job's number"},
+    {0},
+};
+
+const Subcommand exec_subcommand = {
+    .name = "exec",
+    .usage = "NAME [OPTIONS] -- COMMAND...",
+    .summary = "run a command in a workspace",
+    .details = "It returns when the command ends. What the command leaves running stays, unless it "
+               "ran out of time or was cancelled.",
+    .example = "hutch exec chat-42 --timeout 5m -- make test",
+    .flags = flags,
+    .policy = TAKES_CALL_POLICY,
+    .min_words = 1,
+    .max_words = 1,
+    .takes_command = true,
+    .run = run_exec,
+};

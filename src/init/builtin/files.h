@@ -1,0 +1,15 @@
+/* The built-in commands behind workspace/files.h and `hutch ps`. Their data goes by STREAM_FD. */
+#pragma once
+
+int builtin_file_read(const char *const *argv);  /* PATH OFFSET */
+int builtin_file_write(const char *const *argv); /* PATH MODE */
+int builtin_file_stat(const char *const *argv);  /* PATH; also as "file.lstat" */
+int builtin_file_list(const char *const *argv);
+int builtin_file_mkdir(const char *const *argv);
+int builtin_file_remove(const char *const *argv);
+
+int builtin_tree_read(const char *const *argv);
+int builtin_tree_write(const char *const *argv); /* PATH NAME, which is used if PATH is a folder */
+int builtin_tree_remove(const char *const *argv);
+
+int builtin_process_list(const char *const *argv);

@@ -1,0 +1,353 @@
+#include "keeper/server.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "keeper/services.h"
+#include "workspace/link.h"
+#include "workspace/sources.h"
+
+typedef struct Connection {
+    struct Connection *next;
+    int socket;
+    bool waiting; /* for the start, so its own thread sends nothing */
+} Connection;
+
+typedef enum {
+    STARTING,
+    READY,
+    FAILED,
+} Phase;
+
+static struct {
+    const Site *site;
+    int listener;
+    int owner;
+    /* Two pipes that nobody drains: one byte wakes every thread that polls, now or later. */
+    int stop[2];
+    int started[2];
+
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t emptied;
+    Phase phase;
+    bool stopping;
+    Error failure;
+    json_t *step; /* the latest notice of that kind, for those who come late */
+    Connection *connections;
+    size_t count;
+    VEC(int) stoppers; /* the connections of those who wait for our end */
+} server = {.lock = PTHREAD_MUTEX_INITIALIZER, .emptied = PTHREAD_COND_INITIALIZER};
+
+int server_stop_fd(void)
+{
+    return server.stop[0];
+}
+
+static void signal_stop(int signal UNUSED)
+{
+    int saved = errno;
+    best_effort(write(server.stop[1], "", 1));
+    errno = saved;
+}
+
+/* The socket's name goes first, so that a client who is turned away starts a new keeper. */
+static void stop_locked(void)
+{
+    if (!server.stopping)
+        unlinkat(server.site->keeper.store->folder, STORE_SOCKET, 0);
+    server.stopping = true;
+    signal_stop(0);
+}
+
+void server_stop(void)
+{
+    pthread_mutex_lock(&server.lock);
+    stop_locked();
+    pthread_mutex_unlock(&server.lock);
+}
+
+bool call_is_cancelled(const Call *call)
+{
+    return poll(&(struct pollfd){call->cancel_fd, POLLIN}, 1, 0) > 0;
+}
+
+void call_progress(const Call *call, json_t *notice)
+{
+    if (notice)
+        best_effort(link_send(call->cancel_fd, LINK_NOTICE, notice, NULL, 0));
+    json_decref(notice);
+}
+
+/* A client that does not read loses notices, and holds up nobody. */
+static void notify(const Connection *connection, const json_t *notice)
+{
+    if (notice && poll(&(struct pollfd){connection->socket, POLLOUT}, 1, 0) > 0)
+        best_effort(link_send(connection->socket, LINK_NOTICE, notice, NULL, 0));
+}
+
+void server_announce(json_t *notice)
+{
+    pthread_mutex_lock(&server.lock);
+    for (Connection *each = server.connections; each; each = each->next)
+        if (each->waiting)
+            notify(each, notice);
+    if (json_object_get(notice, "step")) {
+        json_decref(server.step);
+        server.step = json_incref(notice);
+    }
+    pthread_mutex_unlock(&server.lock);
+    json_decref(notice);
+}
+
+void server_ready(const Error *failure)
+{
+    pthread_mutex_lock(&server.lock);
+    server.phase = failure ? FAILED : READY;
+    json_decref(TAKE(server.step));
+    if (failure) {
+        server.failure = *failure;
+        stop_locked();
+    }
+    pthread_mutex_unlock(&server.lock);
+    best_effort(write(server.started[1], "", 1));
+}
+
+static int await_start(Connection *connection, Error *err)
+{
+    pthread_mutex_lock(&server.lock);
+    connection->waiting = true;
+    notify(connection, server.step);
+    pthread_mutex_unlock(&server.lock);
+
+    struct pollfd watched[] = {{server.started[0], POLLIN}, {connection->socket, POLLIN}};
+    while (poll(watched, COUNT(watched), -1) < 0 && errno == EINTR)
+        continue;
+
+    pthread_mutex_lock(&server.lock);
+    connection->waiting = false;
+    Phase phase = server.phase;
+    *err = server.failure;
+    pthread_mutex_unlock(&server.lock);
+    if (phase == STARTING)
+        return fail(err, "cancelled", "the request was cancelled while the workspace started");
+    return phase == READY ? 0 : -1;
+}
+
+/* Gives a hold on the sandbox. Returns -1 if the client must ask another keeper, or has been told.
+ */
+static int admit(Connection *connection)
+{
+    pthread_mutex_lock(&server.lock);
+    bool stopping = server.stopping;
+    bool starting = server.phase == STARTING;
+    pthread_mutex_unlock(&server.lock);
+    if (stopping)
+        return -1;
+
+    Error err;
+    if (starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
+        return -1;
+    int hold = starting && await_start(connection, &err) < 0
+                   ? -1
+                   : sandbox_hold(server.site->keeper.sandbox, &err);
+    if (hold < 0 && (starting || err.errnum == EMFILE || err.errnum == ENFILE))
+        link_send_error(connection->socket, &err);
+    else if (hold < 0)
+        server_stop(); /* it has just run out its idle time */
+    else if (!starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
+        close_fd(&hold);
+    return hold;
+}
+
+static json_t *dispatch(const char *name, Call *call, Error *err)
+{
+    const Site *site = server.site;
+    /* A job that runs already can be watched and killed whatever became of the sources. */
+    if ((!starts_with(name, "job.") || same(name, "job.start")) &&
+        sources_check(site->keeper.store, json_object_get(site->record, "sources"), err) < 0)
+        return NULL;
+    for (size_t i = 0; services[i]; i++)
+        for (const Handler *handler = services[i]->handlers; handler && handler->name; handler++)
+            if (same(handler->name, name)) {
+                call->state = site->states[i];
+                return handler->serve(call, err);
+            }
+    fail(err, "protocol", "the keeper knows no request named \"%s\"", name);
+    return NULL;
+}
+
+static void answer(int socket, const json_t *message, Frame *frame)
+{
+    AUTO_JSON json_t *no_arguments = json_object();
+    const json_t *arguments = json_object_get(message, "arguments");
+    Call call = {.keeper = &server.site->keeper,
+                 .arguments = json_is_object(arguments) ? arguments : no_arguments,
+                 .cancel_fd = socket};
+    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
+        call.fds[i] = frame_take_fd(frame, i);
+    frame_clear(frame);
+
+    Error err;
+    fail_memory(&err); /* for a handler that hands on jansson's NULL */
+    AUTO_JSON json_t *value = dispatch(json_get_text(message, "name") ?: "", &call, &err);
+    if (value && link_send(socket, LINK_ANSWER, value, call.answer_fds, call.answer_fd_count) < 0) {
+        fail_errno(&err, "send the answer");
+        json_decref(TAKE(value));
+    }
+    if (!value)
+        link_send_error(socket, &err);
+    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
+        close_fd(&call.fds[i]);
+    for (size_t i = 0; i < call.answer_fd_count; i++)
+        close_fd(&call.answer_fds[i]);
+}
+
+static json_t *read_question(const Frame *frame, Error *err)
+{
+    AUTO_JSON json_t *message = link_value(frame, err);
+    if (!message || same(json_get_text(message, "version") ?: "", HUTCH_VERSION))
+        return TAKE(message);
+    fail(err, "version", "the workspace is kept open by another version of hutch, " HUTCH_VERSION);
+    with_fix(err, "hutch stop %s", server.site->keeper.store->name);
+    return NULL;
+}
+
+static void serve(Connection *connection)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (frame_receive(connection->socket, &frame, REQUEST_MAX_SIZE, 0) < 0)
+        return;
+    if (frame.head.type == LINK_STOP) {
+        pthread_mutex_lock(&server.lock);
+        if (vec_push(&server.stoppers, connection->socket))
+            connection->socket = -1;
+        stop_locked();
+        pthread_mutex_unlock(&server.lock);
+        return;
+    }
+    Error err;
+    AUTO_JSON json_t *message = read_question(&frame, &err);
+    if (!message) {
+        link_send_error(connection->socket, &err);
+        return;
+    }
+    AUTO_CLOSE int hold = admit(connection);
+    if (hold >= 0)
+        answer(connection->socket, message, &frame);
+}
+
+static void dismiss(Connection *connection)
+{
+    pthread_mutex_lock(&server.lock);
+    Connection **link = &server.connections;
+    while (*link != connection)
+        link = &(*link)->next;
+    *link = connection->next;
+    if (--server.count == 0) {
+        if (server.phase == STARTING)
+            stop_locked();
+        pthread_cond_broadcast(&server.emptied);
+    }
+    pthread_mutex_unlock(&server.lock);
+    close_fd(&connection->socket);
+    free(connection);
+}
+
+static void *connection_thread(void *connection)
+{
+    serve(connection);
+    dismiss(connection);
+    return NULL;
+}
+
+static int start_thread(void *(*run)(void *), void *context, Error *err)
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, run, context);
+    if (errno)
+        return fail_errno(err, "start a thread in the keeper");
+    pthread_detach(thread);
+    return 0;
+}
+
+static void welcome(int socket)
+{
+    Connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        close(socket);
+        return;
+    }
+    pthread_mutex_lock(&server.lock);
+    *connection = (Connection){server.connections, socket};
+    server.connections = connection;
+    bool stopping = server.stopping;
+    bool full = ++server.count > SERVER_MAX_REQUESTS;
+    pthread_mutex_unlock(&server.lock);
+
+    Error err;
+    if (full)
+        fail(&err, "busy", "a workspace serves at most %d requests at once", SERVER_MAX_REQUESTS);
+    if (!stopping && !full && start_thread(connection_thread, connection, &err) == 0)
+        return;
+    if (!stopping)
+        link_send_error(socket, &err);
+    dismiss(connection);
+}
+
+static void *accept_thread(void *context UNUSED)
+{
+    struct pollfd watched[] = {
+        {server.stop[0], POLLIN}, {server.owner, POLLIN}, {server.listener, POLLIN}};
+    while (poll(watched, 3, -1) < 0 || !(watched[0].revents || watched[1].revents)) {
+        int socket = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC);
+        if (socket >= 0 && link_peer(socket) >= 0)
+            welcome(socket);
+        else if (socket >= 0)
+            close(socket);
+        else if (errno == EMFILE || errno == ENFILE)
+            best_effort(poll(watched, 2, 50)); /* until some request has ended */
+    }
+    server_stop();
+    close(server.listener);
+    return NULL;
+}
+
+int server_start(const Site *site, int first, int owner, Error *err)
+{
+    server.site = site;
+    server.owner = owner;
+    if (pipe2(server.stop, O_CLOEXEC | O_NONBLOCK) < 0 || pipe2(server.started, O_CLOEXEC) < 0)
+        return fail_errno(err, "make a pipe");
+    server.listener = link_listen(site->keeper.store);
+    if (server.listener < 0)
+        return fail_errno_as(err, "state", "make the socket in %s", site->keeper.store->path);
+
+    struct sigaction action = {.sa_handler = signal_stop, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+    /* In this order, lest a passer-by seem to be the last one who waits for the start. */
+    welcome(first);
+    return start_thread(accept_thread, NULL, err);
+}
+
+void server_drain(void)
+{
+    pthread_mutex_lock(&server.lock);
+    for (Connection *each = server.connections; each; each = each->next)
+        shutdown(each->socket, SHUT_RD);
+    while (server.count > 0)
+        pthread_cond_wait(&server.emptied, &server.lock);
+    pthread_mutex_unlock(&server.lock);
+}
+
+void server_say_goodbye(void)
+{
+    pthread_mutex_lock(&server.lock);
+    vec_each (socket, &server.stoppers)
+        close_fd(socket);
+    pthread_mutex_unlock(&server.lock);
+}

@@ -1,0 +1,36 @@
+/* The keeper's socket, and a thread for each request. A process has one server. */
+#pragma once
+
+#include "workspace/service.h"
+
+enum {
+    SERVER_MAX_REQUESTS = 512, /* at once */
+    SERVER_MAX_SERVICES = 16,
+};
+
+/* What requests are served from. It does not change while the server runs. */
+typedef struct {
+    Keeper keeper;
+    json_t *record;                    /* as it was at the start */
+    void *states[SERVER_MAX_SERVICES]; /* for each of `services` */
+} Site;
+
+/*
+ * Takes requests on `first`, a connection, and on the socket; they wait for server_ready.
+ * It stops on TERM, INT or HUP, when asked to, when `owner` (a process_watch, or -1) ends, and when
+ * nobody waits for the start any more. Needs LOCK_KEEPER.
+ */
+int server_start(const Site *site, int first, int owner, Error *err);
+/* Sends a notice to those who wait for the start, and takes the reference. */
+void server_announce(json_t *notice);
+/* The start is over. `failure` is NULL if it went well. */
+void server_ready(const Error *failure);
+
+/* Becomes readable, and stays so, once it should stop. */
+int server_stop_fd(void);
+/* Takes no further request. */
+void server_stop(void);
+/* Cancels the requests that still run, and waits for them. */
+void server_drain(void);
+/* Tells those who asked for the stop that it is done. */
+void server_say_goodbye(void);

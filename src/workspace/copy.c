@@ -1,0 +1,94 @@
+/* The host's end of copying a tree in or out. What arrives from inside is not trusted. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "init/builtin/transfer.h"
+#include "os/nofollow.h"
+#include "workspace/errand.h"
+#include "workspace/files.h"
+#include "workspace/sources.h"
+#include "workspace/workspace.h"
+
+/* A path of the host's, without links. For a workspace, none that it made may have led astray. */
+static const char *resolve(Sandbox *sandbox, const char *path, Arena *arena, Error *err)
+{
+    if (!*path) {
+        fail(err, "usage", "the path on the host is empty");
+        return NULL;
+    }
+    AUTO_STORE Store *store = workspace_store(sandbox, err);
+    AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
+    if (!record && !same(err->code, "usage"))
+        return NULL;
+    return sources_resolve(store, json_object_get(record, "sources"), path, arena, err);
+}
+
+static int open_place(const char *folder, Error *err)
+{
+    int fd = open_nofollow(folder, O_PATH | O_DIRECTORY);
+    return fd < 0 ? fail_errno_as(err, "file", "open %s", folder) : fd;
+}
+
+/* A failure of our own end is named by the host's path; a broken stream is the other's to explain.
+ */
+static int finish(Errand *errand, int outcome, const Transfer *transfer, const char *host_path,
+                  Error *err)
+{
+    int cause = outcome < 0 ? errno : 0;
+    int finished = errand_finish(errand, cause, err);
+    if (!cause || cause == EPIPE || cause == ECONNRESET || cause == EAGAIN)
+        return finished;
+    if (cause == ENODEV)
+        return fail(err, "file", "%s%s is neither a regular file nor a folder", host_path,
+                    buf_text(&transfer->place));
+    errno = cause;
+    return fail_errno_as(err, "file", "copy %s%s", host_path, buf_text(&transfer->place));
+}
+
+int file_copy_in(Sandbox *sandbox, const char *host_path, const char *path, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *real = resolve(sandbox, host_path, &arena, err);
+    if (!real)
+        return -1;
+    if (access(real, F_OK) < 0)
+        return fail_errno_as(err, "file", "copy %s", host_path);
+    AUTO_CLOSE int parent = open_place(path_parent(&arena, real), err);
+    if (parent < 0)
+        return -1;
+
+    AUTO_ERRAND Errand errand;
+    const char *argv[] = {"tree.write", path, transfer_name(&arena, host_path), NULL};
+    if (errand_start(&errand, sandbox, argv, "copy to", path, err) < 0)
+        return -1;
+    AUTO_TRANSFER Transfer transfer = {errand.socket};
+    int outcome = transfer_send(&transfer, parent, *path_name(real) ? path_name(real) : ".");
+    return finish(&errand, outcome, &transfer, real, err);
+}
+
+int file_copy_out(Sandbox *sandbox, const char *path, const char *host_path, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *real = resolve(sandbox, host_path, &arena, err);
+    if (!real)
+        return -1;
+    struct stat info;
+    bool into = ends_with(host_path, "/") || (stat(real, &info) == 0 && S_ISDIR(info.st_mode));
+    const char *folder = into ? real : path_parent(&arena, real);
+    const char *name = into ? transfer_name(&arena, path) : path_name(real);
+    AUTO_CLOSE int parent = open_place(folder, err);
+    if (parent < 0)
+        return -1;
+
+    AUTO_ERRAND Errand errand;
+    if (errand_start(&errand, sandbox, (const char *[]){"tree.read", path, NULL}, "copy", path,
+                     err) < 0)
+        return -1;
+    AUTO_TRANSFER Transfer transfer = {errand.socket};
+    int outcome = transfer_receive(&transfer, parent, name);
+    int cause = errno;
+    const char *copy = path_join(&arena, folder, name);
+    errno = cause;
+    return finish(&errand, outcome, &transfer, copy, err);
+}

@@ -1,0 +1,262 @@
+/* Making a workspace, and opening one that exists with the same policy or with a new one. */
+#include <time.h>
+
+#include "policy/file.h"
+#include "workspace/environment.h"
+#include "workspace/handle.h"
+#include "workspace/layout.h"
+#include "workspace/sources.h"
+
+/* These widen nothing that a command can reach, so opening a workspace again may change them. */
+static const char *const changeable[] = {
+    "pip", "npm", "setup", "setup_allow_host", "preload", "skill", "stop_after",
+};
+/* The workspace's own files would be stranded, or laid over the wrong folder. */
+static const char *const fixed[] = {"workdir", "cow", "overlay"};
+
+/* What a workspace is made from. */
+typedef struct {
+    const Policy *policy;
+    const char *program;
+    Strings environment; /* ends with NULL */
+} Wish;
+
+static void wish_free(Wish *wish)
+{
+    vec_free(&wish->environment);
+}
+
+/* After whatever the environment holds already, which therefore wins. */
+static int add_own_environment(Wish *wish, Error *err)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        vec_push(&wish->environment, *variable);
+    return vec_push(&wish->environment, NULL) ? 0 : fail_memory(err);
+}
+
+static Plan *compile_wish(const Store *store, const Wish *wish, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Mounts extra = {0};
+    AUTO_VEC Strings variables = {0};
+    Blueprint blueprint = {&arena, (Policy *)wish->policy, &extra, &variables};
+    PlanContext context = {.environment = wish->environment.items, .program = wish->program};
+    return layout_compile(store, &blueprint, context, err);
+}
+
+static json_t *exact_texts(const Strings *texts)
+{
+    json_t *array = json_array();
+    vec_each (text, texts)
+        json_array_append_new(array, json_exact(*text));
+    return array;
+}
+
+/* Checks the wish against this host, and gives the members of a record that follow from it. */
+static json_t *describe_wish(const Store *store, const Wish *wish, Error *err)
+{
+    if (layout_make_named_folders(store, wish->policy, err) < 0)
+        return NULL;
+    CLEANUP(plan_release) Plan *plan = compile_wish(store, wish, err);
+    if (!plan)
+        return NULL;
+    AUTO_JSON json_t *members =
+        json_pack("{so so so so}", "policy", policy_to_json(wish->policy), "policy_files",
+                  exact_texts(&wish->policy->files), "program",
+                  wish->program ? json_exact(wish->program) : json_null(), "sources",
+                  sources_record(wish->policy));
+    if (!members) {
+        fail_memory(err);
+        return NULL;
+    }
+    return environment_record(members, wish->environment.items, plan, err) < 0 ? NULL
+                                                                               : TAKE(members);
+}
+
+static int write_first_record(const Store *draft, json_t *members, Error *err)
+{
+    AUTO_JSON json_t *record = json_pack("{si sI s{}}", "format", STORE_FORMAT, "created",
+                                         (json_int_t)time(NULL), "sections");
+    if (json_object_update(record, members) < 0)
+        return fail_memory(err);
+    return record_write(draft, record, err);
+}
+
+/* `credentials` gets the variables that the record withholds. */
+static Store *draft_wish(Wish *wish, Strings *credentials, Error *err)
+{
+    if (add_own_environment(wish, err) < 0)
+        return NULL;
+    AUTO_STORE Store *draft = store_draft(NULL, err);
+    AUTO_JSON json_t *members = draft ? describe_wish(draft, wish, err) : NULL;
+    if (!members || write_first_record(draft, members, err) < 0)
+        return NULL;
+    environment_withheld(members, wish->environment.items, credentials);
+    return TAKE(draft);
+}
+
+/* A copy. --cow is about files that exist, so its workdir is the one that `hutch run` would take.
+ */
+static Policy *with_workdir_for_cow(const Policy *policy, Error *err)
+{
+    CLEANUP(policy_release) Policy *copy = policy_new();
+    if (!copy) {
+        fail_memory(err);
+        return NULL;
+    }
+    if (policy_merge(copy, policy, err) < 0)
+        return NULL;
+    if (!policy_flag(policy, OPT_COW) || policy_has(policy, OPT_WORKDIR))
+        return TAKE(copy);
+    CLEANUP(plan_release) Plan *plan = plan_compile(policy, NULL, err);
+    if (!plan || policy_add(copy, OPT_WORKDIR, plan->workdir, NULL, "/", err) < 0)
+        return NULL;
+    return TAKE(copy);
+}
+
+Store *workspace_draft(const Policy *policy, const char *program, Error *err)
+{
+    CLEANUP(policy_release) Policy *whole = with_workdir_for_cow(policy, err);
+    CLEANUP(wish_free) Wish wish = {whole, program};
+    AUTO_VEC Strings credentials = {0};
+    return whole ? draft_wish(&wish, &credentials, err) : NULL;
+}
+
+/* Only its owner can restart an unnamed workspace, so no credential need go to the disk. */
+static Sandbox *create_unnamed(const Policy *policy, Error *err)
+{
+    CLEANUP(wish_free) Wish wish = {0};
+    CLEANUP(policy_release)
+    Policy *storable = policy_without_credentials(policy, &wish.environment, err);
+    wish.policy = storable;
+    AUTO_VEC Strings credentials = {0};
+    AUTO_STORE Store *draft = storable ? draft_wish(&wish, &credentials, err) : NULL;
+    Sandbox *sandbox = draft ? handle_attach(draft, &credentials, err) : NULL;
+    if (sandbox) {
+        store_publish(draft, NULL, err);
+        store_sweep(draft->state);
+    }
+    return sandbox;
+}
+
+static bool differ_at(const json_t *a, const json_t *b, const char *key)
+{
+    const json_t *first = json_object_get(a, key);
+    const json_t *second = json_object_get(b, key);
+    return first != second && !json_equal(first, second);
+}
+
+static bool is_changeable(const char *name)
+{
+    for (size_t i = 0; i < COUNT(changeable); i++)
+        if (same(changeable[i], name))
+            return true;
+    return false;
+}
+
+static int check_same_walls(const Store *store, const json_t *old, const json_t *new, Error *err)
+{
+    for (OptionId id = 0; id < OPT_COUNT; id++) {
+        if (is_changeable(options[id].name) || !differ_at(old, new, options[id].name))
+            continue;
+        fail(err, "exists", "workspace %s exists already, and its %s is different", store->name,
+             option_flag(id).text);
+        return with_fix(err, "add --update to replace its policy, or choose another name");
+    }
+    return 0;
+}
+
+static int check_same_files(const Store *store, const json_t *old, const json_t *new, Error *err)
+{
+    for (size_t i = 0; i < COUNT(fixed); i++) {
+        if (!differ_at(old, new, fixed[i]))
+            continue;
+        fail(err, "exists", "the --%s of workspace %s cannot be changed", fixed[i], store->name);
+        return with_fix(err, "give the same as before, or make a new workspace");
+    }
+    return 0;
+}
+
+static int merge_members(json_t *record, void *members, Error *err)
+{
+    /* The owner has spoken, so set-up steps may have their hosts again; see keeper/setup.c. */
+    json_object_del(json_object_get(json_object_get(record, "sections"), "setup"), "repairing");
+    return json_object_update(record, members) < 0 ? fail_memory(err) : 0;
+}
+
+static int replace_members(const Store *store, json_t *members, Error *err)
+{
+    AUTO_UNLOCK int gate = workspace_halt(store, err);
+    return gate < 0 ? -1 : record_edit(store, merge_members, members, err);
+}
+
+static int update(const Store *store, const json_t *record, const Policy *policy, Error *err)
+{
+    CLEANUP(policy_release) Policy *stored = policy ? NULL : record_policy(store, record, err);
+    CLEANUP(wish_free) Wish wish = {policy ?: stored, json_get_text(record, "program")};
+    if (!wish.policy || add_own_environment(&wish, err) < 0)
+        return -1;
+    AUTO_JSON json_t *new = policy_to_json(wish.policy);
+    if (check_same_files(store, json_object_get(record, "policy"), new, err) < 0)
+        return -1;
+    AUTO_JSON json_t *members = describe_wish(store, &wish, err);
+    return members ? replace_members(store, members, err) : -1;
+}
+
+static int reconcile(const Store *store, const Policy *policy, unsigned flags, Error *err)
+{
+    if (!policy && !(flags & HUTCH_UPDATE))
+        return 0;
+    AUTO_JSON json_t *record = record_read(store, err);
+    if (!record)
+        return -1;
+    if (flags & HUTCH_UPDATE)
+        return update(store, record, policy, err);
+
+    const json_t *old = json_object_get(record, "policy");
+    AUTO_JSON json_t *members = json_pack("{so}", "policy", policy_to_json(policy));
+    const json_t *new = json_object_get(members, "policy");
+    if (!new)
+        return fail_memory(err);
+    if (json_equal(old, new))
+        return 0;
+    return check_same_walls(store, old, new, err) < 0 ? -1 : replace_members(store, members, err);
+}
+
+/* Of two processes that make the same name, one publishes and the other finds it there. */
+static Store *find_or_make(const char *name, const Policy *policy, bool *made, Error *err)
+{
+    for (;;) {
+        Store *found = store_open(NULL, name, err);
+        if (found || !same(err->code, "no_workspace"))
+            return found;
+        AUTO_STORE Store *draft = workspace_draft(policy, NULL, err);
+        if (!draft)
+            return NULL;
+        *made = store_publish(draft, name, err) == 0;
+        if (*made || !same(err->code, "exists"))
+            return *made ? TAKE(draft) : NULL;
+    }
+}
+
+Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err)
+{
+    static const Policy default_policy;
+    if (flags & ~(HUTCH_CREATE | HUTCH_UPDATE)) {
+        fail(err, "usage", "unknown flags for opening a workspace: %#x", flags);
+        return NULL;
+    }
+    CLEANUP(policy_release) Policy *whole = policy ? with_workdir_for_cow(policy, err) : NULL;
+    if (policy && !whole)
+        return NULL;
+    policy = whole;
+    if (!name)
+        return create_unnamed(policy ?: &default_policy, err);
+    bool made = false;
+    AUTO_STORE Store *store = flags & HUTCH_CREATE
+                                  ? find_or_make(name, policy ?: &default_policy, &made, err)
+                                  : store_open(NULL, name, err);
+    if (!store || (!made && reconcile(store, policy, flags, err) < 0))
+        return NULL;
+    return handle_attach(store, &(Strings){0}, err);
+}

@@ -1,0 +1,103 @@
+#include "workspace/errand.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+
+enum {
+    /* Another command could stop this one. That must not hold its caller for ever. */
+    STALL_S = 300,
+};
+
+static Command *builtin_command(const char *const *argv, int socket, Error *err)
+{
+    AUTO_COMMAND Command *command = command_new(argv);
+    if (!command) {
+        fail_memory(err);
+        return NULL;
+    }
+    command->builtin = true;
+    command->extra_fd = socket;
+    /* The caller sets the pace of a stream, so the policy's limits on time would be misplaced. */
+    if (command_set(command, "timeout", "3650d", err) < 0 ||
+        command_set(command, "idle_timeout", "3650d", err) < 0 ||
+        command_set(command, "max_output", "8K", err) < 0 ||
+        command_set(command, "merge_stderr", "true", err) < 0)
+        return NULL;
+    return TAKE(command);
+}
+
+int errand_start(Errand *errand, Sandbox *sandbox, const char *const *argv, const char *verb,
+                 const char *path, Error *err)
+{
+    *errand = (Errand){.socket = -1};
+    snprintf(errand->what, sizeof errand->what, "%s %s", verb, path);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "make a socket pair");
+    errand->socket = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    struct timeval stall = {.tv_sec = STALL_S};
+    best_effort(setsockopt(errand->socket, SOL_SOCKET, SO_RCVTIMEO, &stall, sizeof stall));
+    best_effort(setsockopt(errand->socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall));
+    AUTO_COMMAND Command *command = builtin_command(argv, theirs, err);
+    errand->process = command ? process_start(sandbox, command, err) : NULL;
+    return errand->process ? 0 : -1;
+}
+
+static const Result *await_result(Process *process, int patience_s)
+{
+    uint64_t deadline = now_us() + (uint64_t)patience_s * 1000 * 1000;
+    const Result *result;
+    while (!(result = hutch_process_wait(process, ms_until(deadline))) && ms_until(deadline) > 0)
+        continue;
+    return result;
+}
+
+static int fail_with(const Errand *errand, int errnum, const char *where, Error *err)
+{
+    errno = errnum;
+    fail_errno_as(err, "file", "%s%s%.500s", errand->what, *where ? ", at " : "", where);
+    if (errnum == EROFS)
+        return with_fix(err, "use a path in the workdir, the home or /tmp");
+    return -1;
+}
+
+int errand_finish(Errand *errand, int our_errno, Error *err)
+{
+    shutdown(errand->socket, SHUT_RDWR);
+    const Result *result = our_errno == EAGAIN ? NULL : await_result(errand->process, STALL_S);
+    if (!result)
+        return fail_with(errand, ETIMEDOUT, "", err);
+    if (result->has_error) {
+        *err = result->error;
+        return -1;
+    }
+    bool exited = result->status == STATUS_EXITED;
+    bool cut_off = exited && (result->exit_code == EPIPE || result->exit_code == ECONNRESET);
+    if (our_errno && (cut_off || (exited && result->exit_code == 0)))
+        return fail_with(errand, our_errno, "", err);
+    if (exited && result->exit_code == ENODEV) {
+        fail(err, "file", "cannot %s: it is not a regular file", errand->what);
+        err->errnum = EINVAL;
+        return -1;
+    }
+    if (exited && result->exit_code == 0)
+        return 0;
+    if (exited)
+        return fail_with(errand, result->exit_code, buf_text(&result->output[0].kept), err);
+    return fail_with(errand, result->signal == SIGXFSZ ? EFBIG : ECANCELED, "", err);
+}
+
+int errand_run(Sandbox *sandbox, const char *const *argv, const char *verb, const char *path,
+               Buf *out, size_t limit, Error *err)
+{
+    AUTO_ERRAND Errand errand;
+    if (errand_start(&errand, sandbox, argv, verb, path, err) < 0)
+        return -1;
+    AUTO_BUF Buf unused = {0};
+    return errand_finish(&errand, read_all(errand.socket, out ?: &unused, limit) < 0 ? errno : 0,
+                         err);
+}

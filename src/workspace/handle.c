@@ -1,0 +1,85 @@
+#include "workspace/handle.h"
+
+#include "workspace/request.h"
+
+static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
+{
+    const Handle *handle = state;
+    AUTO_REQUEST Request *request =
+        request_start(handle->sandbox, &(Question){.name = "connect"}, err);
+    json_t *profile = request ? request_finish(request, err) : NULL;
+    if (!profile)
+        return -1;
+    *ticket = (Ticket){.door = request_take_fd(request, 0),
+                       .relay = request_take_fd(request, 1),
+                       .profile = profile};
+    if (ticket->door >= 0)
+        return 0;
+    /* The kernel drops the descriptors that a process has no room for. */
+    json_decref(TAKE(ticket->profile));
+    errno = EMFILE;
+    return fail_errno(err, "connect to the workspace");
+}
+
+static int ask_for_repair(void *state, Error *err)
+{
+    const Handle *handle = state;
+    AUTO_JSON json_t *answer = workspace_ask(handle->sandbox, &(Question){.name = "repair"}, err);
+    return answer ? 0 : -1;
+}
+
+static void handle_free(Handle *handle)
+{
+    if (!handle)
+        return;
+    vec_free(&handle->credentials);
+    arena_free(&handle->arena);
+    free(handle);
+}
+
+static void close_handle(void *state)
+{
+    Handle *handle = state;
+    if (handle->owner == getpid()) {
+        Error ignored; /* what cannot be removed now is swept up once this process has ended */
+        AUTO_STORE Store *store = store_open(handle->state, handle->name, &ignored);
+        if (store)
+            workspace_remove(store, &ignored);
+    }
+    handle_free(handle);
+}
+
+static const Holder keeper_holder = {connect_to_keeper, ask_for_repair, close_handle};
+
+Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *err)
+{
+    Handle *handle = calloc(1, sizeof *handle);
+    if (handle) {
+        handle->state = arena_copy(&handle->arena, store->state);
+        handle->name = arena_copy(&handle->arena, store->name);
+        handle->owner = store_is_unnamed(store) ? getpid() : 0;
+        vec_each (variable, credentials)
+            vec_push(&handle->credentials, arena_copy(&handle->arena, *variable));
+        if (!handle->arena.failed && !handle->credentials.failed)
+            handle->sandbox = sandbox_attach(&keeper_holder, handle);
+        if (handle->sandbox)
+            return handle->sandbox;
+    }
+    handle_free(handle);
+    fail_memory(err);
+    return NULL;
+}
+
+const Handle *handle_of(const Sandbox *sandbox, Error *err)
+{
+    const Handle *handle = sandbox_holder_state(sandbox, &keeper_holder);
+    if (!handle)
+        fail(err, "usage", "this sandbox is not a workspace");
+    return handle;
+}
+
+Store *workspace_store(const Sandbox *sandbox, Error *err)
+{
+    const Handle *handle = handle_of(sandbox, err);
+    return handle ? store_open(handle->state, handle->name, err) : NULL;
+}

@@ -1,0 +1,18 @@
+/* What a client knows of its workspace. It never changes, and holds no descriptor. */
+#pragma once
+
+#include "workspace/workspace.h"
+
+typedef struct {
+    Arena arena;
+    const char *state;
+    const char *name;
+    pid_t owner;         /* the process that an unnamed workspace ends with; else 0 */
+    Strings credentials; /* NAME=VALUE, for variables that the record withholds */
+    Sandbox *sandbox;
+} Handle;
+
+/* The error is "usage" if this Sandbox is no workspace. */
+const Handle *handle_of(const Sandbox *sandbox, Error *err);
+/* A Sandbox for this workspace. It copies the credentials. */
+Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *err);

@@ -1,0 +1,70 @@
+#include "workspace/job_archive.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/io.h"
+#include "workspace/jobs.h"
+
+#define FOLDER "jobs"
+
+typedef struct {
+    char text[40];
+} FileName;
+
+static FileName file_name(int id, const char *suffix)
+{
+    FileName name;
+    snprintf(name.text, sizeof name.text, FOLDER "/%d.%s", id, suffix);
+    return name;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+void job_archive_ids(const Store *store, JobIds *ids)
+{
+    AUTO_DIR DIR *listing = open_listing(store->folder, FOLDER);
+    for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+        char *suffix;
+        long id = strtol(entry->d_name, &suffix, 10);
+        if (id > 0 && id < INT_MAX && same(suffix, ".json"))
+            vec_push(ids, (int)id);
+    }
+    vec_sort(ids, compare_ids);
+}
+
+int job_archive_save(const Store *store, int id, const json_t *description, const Buf *log,
+                     Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    if (!store_make_folder(store, FOLDER, &arena, err) ||
+        (log && store_write_file(store, file_name(id, "log").text, log, err) < 0))
+        return -1;
+    AUTO_BUF Buf text = {0};
+    json_add(&text, description, false);
+    return store_write_file(store, file_name(id, "json").text, &text, err);
+}
+
+json_t *job_archive_load(const Store *store, int id, Buf *log, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    AUTO_JSON json_t *description = NULL;
+    if (read_file_at(store->folder, file_name(id, "json").text, &text, STORE_MAX_RECORD) == 0)
+        description = json_loadb(buf_text(&text), text.size, 0, NULL);
+    if (!json_is_object(description)) {
+        fail(err, "no_job", "there is no job %d in this workspace", id);
+        return NULL;
+    }
+    if (log && read_file_at(store->folder, file_name(id, "log").text, log, JOB_LOG_SIZE) < 0)
+        buf_free(log);
+    return TAKE(description);
+}
+
+void job_archive_forget(const Store *store, int id)
+{
+    unlinkat(store->folder, file_name(id, "log").text, 0);
+    unlinkat(store->folder, file_name(id, "json").text, 0);
+}

@@ -1,0 +1,153 @@
+#include "workspace/layout.h"
+
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "base/tree.h"
+#include "policy/resolve.h"
+
+static const char *const cache_variables[] = {
+    "XDG_CACHE_HOME=" LAYOUT_CACHE,
+    "PIP_CACHE_DIR=" LAYOUT_CACHE "/pip",
+    "UV_CACHE_DIR=" LAYOUT_CACHE "/uv",
+    "npm_config_cache=" LAYOUT_CACHE "/npm",
+    "YARN_CACHE_FOLDER=" LAYOUT_CACHE "/yarn",
+    "GOCACHE=" LAYOUT_CACHE "/go-build",
+};
+
+static const char *real_path(Arena *arena, const char *path)
+{
+    Resolved found;
+    resolve_path(arena, path, &found);
+    return found.real;
+}
+
+static bool overlap(const char *a, const char *b)
+{
+    return path_within(a, b) || path_within(b, a);
+}
+
+static int check_cache(const char *path, const char *workdir, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *real = real_path(&arena, path);
+    struct stat info;
+    if (lstat(path_clean(&arena, path), &info) == 0 && S_ISLNK(info.st_mode)) {
+        fail(err, "policy", "--cache-dir %s is a symlink", path);
+        return with_fix(err, "name the folder itself: --cache-dir %s", real);
+    }
+    if (workdir && overlap(real, real_path(&arena, workdir)))
+        fail(err, "policy", "--cache-dir %s overlaps the workdir %s", path, workdir);
+    else if (overlap(real, real_path(&arena, "/tmp")))
+        fail(err, "policy", "--cache-dir %s overlaps /tmp", path);
+    else
+        return 0;
+    return with_fix(err, "choose a folder that is neither within it nor above it");
+}
+
+/* `rm` and `reset` delete what is in the state folder, and must never delete the user's own. */
+static int check_outside_state(const Store *store, const Policy *policy, OptionId id, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *path = policy_text(policy, id);
+    if (!path || !path_within(real_path(&arena, path), store->state))
+        return 0;
+    fail(err, "policy", "%s %s lies in hutch's state folder", option_flag(id).text, path);
+    return with_fix(err, "choose a folder outside %s", store->state);
+}
+
+static int check_named_folders(const Store *store, const Policy *policy, Error *err)
+{
+    const char *cache = policy_text(policy, OPT_CACHE_DIR);
+    if (check_outside_state(store, policy, OPT_WORKDIR, err) < 0 ||
+        check_outside_state(store, policy, OPT_CACHE_DIR, err) < 0)
+        return -1;
+    return cache ? check_cache(cache, policy_text(policy, OPT_WORKDIR), err) : 0;
+}
+
+int layout_make_named_folders(const Store *store, const Policy *policy, Error *err)
+{
+    if (check_named_folders(store, policy, err) < 0)
+        return -1;
+    const OptionId named[] = {OPT_WORKDIR, OPT_CACHE_DIR};
+    for (size_t i = 0; i < COUNT(named); i++) {
+        const char *path = policy_text(policy, named[i]);
+        if (path && tree_make(AT_FDCWD, path, 0700) < 0)
+            return fail_errno_as(err, "policy", "make the folder for %s %s",
+                                 option_flag(named[i]).text, path);
+    }
+    return 0;
+}
+
+static void add_folder(Blueprint *blueprint, const char *source, const char *target, unsigned flags,
+                       const char *reason)
+{
+    vec_push(blueprint->extra, (Mount){.kind = MOUNT_WRITE,
+                                       .flags = MOUNT_IS_FOLDER | MOUNT_AS_OWNER | flags,
+                                       .target = target,
+                                       .source = source,
+                                       .origin = FROM_DEFAULT,
+                                       .reason = reason});
+}
+
+static int add_cache(const Store *store, Blueprint *blueprint, Error *err)
+{
+    const char *shared = policy_text(blueprint->policy, OPT_CACHE_DIR);
+    const char *cache = shared ? real_path(blueprint->arena, shared)
+                               : store_make_folder(store, STORE_CACHE, blueprint->arena, err);
+    if (!cache)
+        return -1;
+    add_folder(blueprint, cache, LAYOUT_CACHE, shared ? 0 : MOUNT_OURS, "the package cache");
+    for (size_t i = 0; i < COUNT(cache_variables); i++)
+        vec_push(blueprint->variables, cache_variables[i]);
+    return 0;
+}
+
+static int add_packages(const Store *store, Blueprint *blueprint, Error *err)
+{
+    const char *packages = store_make_folder(store, STORE_PACKAGES, blueprint->arena, err);
+    if (!packages)
+        return -1;
+    add_folder(blueprint, packages, LAYOUT_PACKAGES, MOUNT_OURS, "installed packages");
+
+    Strings *variables = blueprint->variables;
+    if (policy_has(blueprint->policy, OPT_PIP)) {
+        vec_push(variables, "PATH=" LAYOUT_PYTHON "/bin:" LAYOUT_NPM "/bin");
+        vec_push(variables, "VIRTUAL_ENV=" LAYOUT_PYTHON);
+    } else {
+        /* The system's packages are read-only here, so pip installs into the private home. */
+        const char *home = getenv("HOME");
+        if (home && home[0] == '/')
+            vec_push(variables, arena_printf(blueprint->arena, "PATH=%s/.local/bin", home));
+        vec_push(variables, "PATH=" LAYOUT_NPM "/bin");
+        vec_push(variables, "PIP_BREAK_SYSTEM_PACKAGES=1");
+    }
+    vec_push(variables, "npm_config_prefix=" LAYOUT_NPM);
+    /* Unlike NODE_PATH, this is found by `import` as well as by `require`. */
+    vec_push(blueprint->extra, (Mount){.kind = MOUNT_LINK,
+                                       .target = "/node_modules",
+                                       .source = LAYOUT_NPM "/lib/node_modules",
+                                       .origin = FROM_DEFAULT,
+                                       .reason = "installed packages"});
+    return 0;
+}
+
+Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err)
+{
+    Arena *arena = blueprint->arena;
+    if (check_named_folders(store, blueprint->policy, err) < 0 ||
+        add_cache(store, blueprint, err) < 0 || add_packages(store, blueprint, err) < 0)
+        return NULL;
+    if (!policy_has(blueprint->policy, OPT_WORKDIR) &&
+        !(context.workdir = store_make_folder(store, STORE_WORK, arena, err)))
+        return NULL;
+    if (!(context.home = store_make_folder(store, STORE_HOME, arena, err)))
+        return NULL;
+    if (arena->failed || blueprint->extra->failed || blueprint->variables->failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    context.extra = blueprint->extra;
+    context.variables = blueprint->variables;
+    return plan_compile(blueprint->policy, &context, err);
+}

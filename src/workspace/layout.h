@@ -1,0 +1,17 @@
+/* What a workspace adds to its policy: its own folders, and the variables that point to them. */
+#pragma once
+
+#include "workspace/service.h"
+
+/* Inside. */
+#define LAYOUT_CACHE "/hutch/cache"
+#define LAYOUT_PACKAGES "/hutch/packages"
+#define LAYOUT_PYTHON LAYOUT_PACKAGES "/python"
+#define LAYOUT_NPM LAYOUT_PACKAGES "/npm"
+
+/* Makes the workdir and the shared cache that the policy names, once it is sure that it may. */
+int layout_make_named_folders(const Store *store, const Policy *policy, Error *err);
+
+/* Adds to the Blueprint, makes the store's missing folders, and compiles. `context` needs no more
+ * than `environment` and `program`. */
+Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err);

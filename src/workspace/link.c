@@ -1,0 +1,87 @@
+#include "workspace/link.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "workspace/request.h"
+
+/* An address holds about 100 bytes, so a longer path is reached through the open folder. */
+static struct sockaddr_un address_of(const Store *store)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t room = sizeof address.sun_path;
+    if ((size_t)snprintf(address.sun_path, room, "%s/" STORE_SOCKET, store->path) >= room)
+        snprintf(address.sun_path, room, "/proc/self/fd/%d/" STORE_SOCKET, store->folder);
+    return address;
+}
+
+int link_connect(const Store *store)
+{
+    struct sockaddr_un address = address_of(store);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        if (errno != EINTR)
+            return -1;
+    return link_peer(fd) < 0 ? -1 : take_fd(&fd);
+}
+
+int link_listen(const Store *store)
+{
+    struct sockaddr_un address = address_of(store);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    unlinkat(store->folder, STORE_SOCKET, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        fchmodat(store->folder, STORE_SOCKET, 0600, 0) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+pid_t link_peer(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return -1;
+    errno = EPERM;
+    return peer.uid == geteuid() ? peer.pid : -1;
+}
+
+int link_send(int socket, LinkType type, const json_t *value, const int *fds, size_t fd_count)
+{
+    AUTO_BUF Buf body = {0};
+    if (value)
+        json_add(&body, value, false);
+    if (body.failed || body.size > REQUEST_MAX_SIZE) {
+        errno = body.failed ? ENOMEM : EMSGSIZE;
+        return -1;
+    }
+    return frame_send(socket, type, &body, fds, fd_count);
+}
+
+void link_send_error(int socket, const Error *error)
+{
+    AUTO_JSON json_t *value = json_from_error(error);
+    json_object_set_new(value, "errno", json_integer(error->errnum));
+    best_effort(link_send(socket, LINK_ERROR, value, NULL, 0));
+}
+
+json_t *link_value(const Frame *frame, Error *err)
+{
+    json_error_t problem;
+    AUTO_JSON json_t *value = json_loadb(buf_text(&frame->body), frame->body.size,
+                                         JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (!value) {
+        fail(err, "protocol", "a message between a keeper and its client is malformed");
+        return NULL;
+    }
+    if (frame->head.type != LINK_ERROR)
+        return TAKE(value);
+    json_to_error(value, err);
+    err->errnum = (int)json_integer_value(json_object_get(value, "errno"));
+    return NULL;
+}

@@ -1,0 +1,38 @@
+/* The connection between a client and a keeper: frames whose bodies are JSON. */
+#pragma once
+
+#include "wire/frame.h"
+#include "workspace/store.h"
+
+/* A keeper may be older than its client, so these numbers and LINK_STOP's meaning never change. */
+typedef enum {
+    /* From the client. Ending its side of the stream cancels the request. */
+    LINK_STOP = 1, /* the stream ends when the keeper has */
+    LINK_BOOT, /* only to a keeper that it has spawned: {"credentials"}, and an owner to watch */
+    LINK_ASK,  /* {"version", "name", "arguments"} */
+    /* From the keeper. */
+    LINK_TAKEN, /* before this nothing has been done, so the client may ask a new keeper */
+    LINK_NOTICE,
+    LINK_ANSWER,
+    LINK_ERROR,
+} LinkType;
+
+enum {
+    LINK_BOOT_FD = 3 /* a new keeper's first connection */
+};
+
+/* These return -1 with errno set. */
+
+/* ENOENT or ECONNREFUSED if no keeper listens. */
+int link_connect(const Store *store);
+/* Needs LOCK_KEEPER. */
+int link_listen(const Store *store);
+/* The process at the other end, or 0 if it is out of our view. EPERM if it is another user's. */
+pid_t link_peer(int socket);
+
+/* `value` may be NULL. EMSGSIZE if it is over REQUEST_MAX_SIZE. */
+int link_send(int socket, LinkType type, const json_t *value, const int *fds, size_t fd_count);
+void link_send_error(int socket, const Error *error);
+
+/* The frame's value; NULL for a LINK_ERROR, which fills in `err`, or if it is malformed. */
+json_t *link_value(const Frame *frame, Error *err);

@@ -1,0 +1,117 @@
+/* Stopping, resetting, removing and listing workspaces. */
+#include <signal.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "workspace/link.h"
+#include "workspace/workspace.h"
+
+enum {
+    STOP_PATIENCE_US = 10 * 1000 * 1000
+};
+
+/* A keeper that hangs, or that somebody has stopped, is killed; its sandbox dies with it. */
+static int ask_to_stop(const Store *store, Error *err)
+{
+    AUTO_CLOSE int socket = link_connect(store);
+    if (socket < 0)
+        return errno == ENOENT || errno == ECONNREFUSED
+                   ? 0
+                   : fail_errno(err, "connect to the keeper in %s", store->path);
+    pid_t keeper = link_peer(socket);
+    best_effort(link_send(socket, LINK_STOP, NULL, NULL, 0));
+    AUTO_FRAME Frame reply = {0};
+    int heard = frame_receive(socket, &reply, 64 * KIB, now_us() + STOP_PATIENCE_US);
+    bool refused = heard == 0; /* it had no room for another request */
+    if (keeper > 0 && (refused || errno == ETIMEDOUT))
+        kill(keeper, refused ? SIGTERM : SIGKILL);
+    return 0;
+}
+
+static int end_keeper(const Store *store, Error *err)
+{
+    AUTO_UNLOCK int gate = store_lock(store, LOCK_GATE, err);
+    if (gate < 0 || ask_to_stop(store, err) < 0)
+        return -1;
+    AUTO_UNLOCK int life = store_lock(store, LOCK_KEEPER, err);
+    return life < 0 ? -1 : take_fd(&gate);
+}
+
+int workspace_halt(const Store *store, Error *err)
+{
+    AUTO_UNLOCK int gate = end_keeper(store, err);
+    return gate < 0 || store_finish_reset(store, err) < 0 ? -1 : take_fd(&gate);
+}
+
+int workspace_stop(const Store *store, Error *err)
+{
+    AUTO_UNLOCK int gate = end_keeper(store, err);
+    return gate < 0 ? -1 : 0;
+}
+
+int workspace_reset(const Store *store, Error *err)
+{
+    AUTO_UNLOCK int gate = end_keeper(store, err);
+    return gate < 0 ? -1 : store_reset(store, err);
+}
+
+int workspace_remove(const Store *store, Error *err)
+{
+    AUTO_UNLOCK int gate = end_keeper(store, err);
+    /* With no room even for a lock file, there can be no keeper either. */
+    if (gate < 0 && err->errnum != ENOSPC && err->errnum != EDQUOT)
+        return -1;
+    return store_remove(store, err);
+}
+
+static json_t *describe_damaged(const char *name, const Error *err)
+{
+    return json_pack("{ss ss so}", "name", name, "state", "damaged", "error", json_from_error(err));
+}
+
+static json_t *keeper_pid(const Store *store)
+{
+    AUTO_CLOSE int socket = link_connect(store);
+    pid_t pid = socket < 0 ? 0 : link_peer(socket);
+    return pid > 0 ? json_integer(pid) : json_null();
+}
+
+json_t *workspace_describe(const Store *store)
+{
+    Error err;
+    AUTO_JSON json_t *record = record_read(store, &err);
+    CLEANUP(policy_release) Policy *policy = record ? record_policy(store, record, &err) : NULL;
+    if (!policy)
+        return describe_damaged(store->name, &err);
+    AUTO_ARENA Arena arena = {0};
+    const char *workdir = policy_text(policy, OPT_WORKDIR);
+    bool running = store_is_locked(store, LOCK_KEEPER);
+    const char *state = "stopped";
+    if (running)
+        state = store_is_locked(store, LOCK_READY) ? "running" : "starting";
+    return json_pack(
+        "{ss? ss so so sb so sO?}", "name", store_is_unnamed(store) ? NULL : store->name, "state",
+        state, "pid", running ? keeper_pid(store) : json_null(), "workdir",
+        json_text(workdir ?: path_join(&arena, store->path, STORE_WORK)), "private", !workdir,
+        "path", json_text(store->path), "created", json_object_get(record, "created"));
+}
+
+json_t *workspace_list(Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings names = {0};
+    if (store_list(NULL, &arena, &names, err) < 0)
+        return NULL;
+    AUTO_JSON json_t *list = json_array();
+    vec_each (name, &names) {
+        AUTO_STORE Store *store = store_open(NULL, *name, err);
+        if (!store && same(err->code, "no_workspace"))
+            continue;
+        json_t *entry = store ? workspace_describe(store) : describe_damaged(*name, err);
+        if (json_array_append_new(list, entry) < 0) {
+            fail_memory(err);
+            return NULL;
+        }
+    }
+    return TAKE(list);
+}
