@@ -1,1 +1,2 @@
 library_sources += files('net.c')
+subdir('relay')

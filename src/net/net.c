@@ -84,7 +84,7 @@ static int publish(int link, PublishedPort entry, Error *err)
 {
     SocketAddress address;
     socklen_t size =
-        address_to_socket(address_from_ipv4(INADDR_LOOPBACK), entry.host_port, &address);
+        address_to_socket(ADDRESS_LOCALHOST, entry.host_port, &address);
     AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||

@@ -15,6 +15,9 @@ typedef struct {
     uint8_t bytes[16];
 } Address;
 
+#define ADDRESS_LOCALHOST ((Address){{[10] = 0xff, 0xff, 127, 0, 0, 1}})
+#define ADDRESS_LOCALHOST6 ((Address){{[15] = 1}})
+
 typedef struct {
     char text[INET6_ADDRSTRLEN];
 } AddressText;

@@ -92,9 +92,10 @@ EndpointText endpoint_text(const Endpoint *endpoint)
     return out;
 }
 
-bool endpoint_same_host(const Endpoint *a, const Endpoint *b)
+bool endpoint_is_loopback(const Endpoint *endpoint)
 {
-    return same(a->name, b->name) && (*a->name || address_equal(a->address, b->address));
+    return *endpoint->name ? same(endpoint->name, "localhost")
+                           : address_class(endpoint->address, NULL) == ADDRESS_LOOPBACK;
 }
 
 bool name_is_under(const char *name, const char *domain)

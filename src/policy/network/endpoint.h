@@ -35,7 +35,8 @@ bool endpoint_parse_host(const char *text, size_t size, Endpoint *out);
 bool endpoint_parse(const char *text, size_t size, Endpoint *out);
 /* The port is left out if it is 0. */
 EndpointText endpoint_text(const Endpoint *endpoint);
-bool endpoint_same_host(const Endpoint *a, const Endpoint *b);
+/* Whether it is "localhost" or a loopback address. */
+bool endpoint_is_loopback(const Endpoint *endpoint);
 /* Whether `name` is a subdomain of `domain`, at any depth. */
 bool name_is_under(const char *name, const char *domain);
 

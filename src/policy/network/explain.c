@@ -51,7 +51,7 @@ static json_t *explain_localhost(const Plan *plan, const Rules *rules, const End
         if (plan->network->host_ports[at] == target->port)
             return answer(target, flag.text, NULL);
 
-    Address address = *target->name ? address_from_ipv4(INADDR_LOOPBACK) : target->address;
+    Address address = *target->name ? ADDRESS_LOCALHOST : target->address;
     Endpoint plain = endpoint_at(address, target->port);
     Verdict verdict = rules_judge(rules, &plain);
     if (verdict.kind == VERDICT_UNLISTED)
@@ -64,8 +64,8 @@ static bool is_localhost(const Endpoint *target)
 {
     if (*target->name)
         return same(target->name, "localhost");
-    return address_equal(target->address, address_from_ipv4(INADDR_LOOPBACK)) ||
-           address_equal(target->address, (Address){{[15] = 1}});
+    return address_equal(target->address, ADDRESS_LOCALHOST) ||
+           address_equal(target->address, ADDRESS_LOCALHOST6);
 }
 
 json_t *network_explain(const Plan *plan, const char *subject, Error *err)

@@ -16,6 +16,7 @@ enum {
     /* Above the ports that the kernel hands out, and none that servers like. */
     PROXY_PORT = 61128,
     MAX_FORWARDED_PORTS = 128, /* in each direction */
+    MAX_LOOPBACK_PORTS = 2 * MAX_FORWARDED_PORTS, /* a --host-port is one for each family */
 };
 
 /* What a socket that is handed to the relay is for. It is the type of the frame that carries it. */

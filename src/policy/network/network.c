@@ -60,9 +60,9 @@ static int add_host_port(NetworkPlan *plan, const char *text, Error *err)
     if (plan->host_port_count == COUNT(plan->host_ports))
         return too_many_ports(err);
     plan->host_ports[plan->host_port_count++] = port;
-    if (add_loopback(plan, address_from_ipv4(INADDR_LOOPBACK), port, err) < 0)
+    if (add_loopback(plan, ADDRESS_LOCALHOST, port, err) < 0)
         return -1;
-    return add_loopback(plan, (Address){{[15] = 1}}, port, err);
+    return add_loopback(plan, ADDRESS_LOCALHOST6, port, err);
 }
 
 static int check_published(const NetworkPlan *plan, PublishedPort entry, Error *err)

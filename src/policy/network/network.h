@@ -18,7 +18,7 @@ struct NetworkPlan {
     PublishedPort published[MAX_FORWARDED_PORTS];
     size_t published_count;
     /* Ports of the host's loopback that appear inside, by --host-port or by a rule's address. */
-    LoopbackPort loopback[2 * MAX_FORWARDED_PORTS];
+    LoopbackPort loopback[MAX_LOOPBACK_PORTS];
     size_t loopback_count;
     const char **proxy_variables; /* the caller's, as NAME=VALUE; they never go inside */
     size_t proxy_variable_count;

@@ -131,9 +131,7 @@ static bool is_excepted(const Rule *rule, const Endpoint *target)
 const Upstream *upstreams_choose(const Upstreams *upstreams, const Endpoint *target, bool plain)
 {
     const Upstream *upstream = plain ? &upstreams->plain : &upstreams->tunnel;
-    bool local = *target->name ? same(target->name, "localhost")
-                               : address_class(target->address, NULL) == ADDRESS_LOOPBACK;
-    if (!upstream->server.port || local)
+    if (!upstream->server.port || endpoint_is_loopback(target))
         return NULL;
     vec_each (rule, &upstreams->exceptions)
         if (is_excepted(rule, target))

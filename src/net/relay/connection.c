@@ -1,0 +1,137 @@
+#include "net/relay/connection.h"
+
+#include <stdio.h>
+
+/* Closing it will then send a reset. */
+static void forbid_lingering(int fd)
+{
+    struct linger none = {.l_onoff = 1};
+    if (fd >= 0)
+        best_effort(setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none));
+}
+
+static void refuse_one_more(Hub *hub, int client)
+{
+    VerdictText fix;
+    snprintf(fix.text, sizeof fix.text, "keep at most %zu connections open at once",
+             hub->connection_limit);
+    denials_add(&hub->denials, "one more connection", fix.text);
+    forbid_lingering(client);
+    close_fd(&client);
+}
+
+Connection *connection_new(Hub *hub, int client)
+{
+    bool has_room = hub->connection_count < hub->connection_limit;
+    Connection *connection = has_room ? calloc(1, sizeof *connection) : NULL;
+    if (!connection) {
+        refuse_one_more(hub, client);
+        return NULL;
+    }
+    connection->hub = hub;
+    connection->sides[CLIENT].fd = client;
+    connection->sides[SERVER].fd = -1;
+    LIST_INSERT_HEAD(&hub->connections, connection, link);
+    hub->connection_count++;
+    return connection;
+}
+
+static void stop_event(struct event *event)
+{
+    if (event_initialized(event))
+        event_del(event);
+}
+
+void connection_close(Connection *connection)
+{
+    stop_event(&connection->wait);
+    waiter_cancel(&connection->dial.waiter);
+    for (Side *side = connection->sides; side < connection->sides + 2; side++) {
+        stop_event(&side->event);
+        flow_free(&side->flow, &connection->hub->pipes);
+        close_fd(&side->fd);
+    }
+    buf_free(&connection->opening);
+    LIST_REMOVE(connection, link);
+    connection->hub->connection_count--;
+    free(connection);
+}
+
+void connection_reset(Connection *connection)
+{
+    if (connection->knock.port && connection->sides[CLIENT].fd < 0)
+        knock_refuse(connection->hub->knocks, &connection->knock);
+    forbid_lingering(connection->sides[CLIENT].fd);
+    forbid_lingering(connection->sides[SERVER].fd);
+    connection_close(connection);
+}
+
+static void take_step(int fd UNUSED, short what, void *context)
+{
+    Connection *connection = context;
+    connection->step(connection, what == EV_TIMEOUT);
+}
+
+bool connection_wait(Connection *connection, int fd, short what, int timeout_ms, Step step)
+{
+    struct timeval timeout = timeval_from_ms(timeout_ms);
+    stop_event(&connection->wait);
+    connection->step = step;
+    event_assign(&connection->wait, connection->hub->events, fd, what, take_step, connection);
+    if (event_add(&connection->wait, &timeout) == 0)
+        return true;
+    connection_reset(connection);
+    return false;
+}
+
+ssize_t connection_receive(int fd, Buf *into, size_t most)
+{
+    char bytes[16 * 1024];
+    ssize_t count = recv(fd, bytes, MIN(sizeof bytes, most - into->size), 0);
+    if (count > 0)
+        buf_add(into, bytes, count);
+    if (!into->failed)
+        return count;
+    errno = ENOMEM;
+    return -1;
+}
+
+bool connections_have_knock(const Hub *hub, const Knock *knock)
+{
+    const Connection *connection;
+    LIST_FOREACH(connection, &hub->connections, link)
+        if (memcmp(&connection->knock, knock, sizeof *knock) == 0)
+            return true;
+    return false;
+}
+
+bool connections_are_sending(const Hub *hub)
+{
+    const Connection *connection;
+    LIST_FOREACH(connection, &hub->connections, link) {
+        const Side *inside = &connection->sides[connection->inwards ? SERVER : CLIENT];
+        if (inside->fd >= 0 && !inside->ended)
+            return true;
+    }
+    return false;
+}
+
+static bool is_still_allowed(const Connection *connection)
+{
+    const Rules *rules = &connection->hub->rules;
+    const Dial *dial = &connection->dial;
+    Endpoint peer = endpoint_at(dial->peer, connection->target.port);
+    if (rules_judge(rules, &connection->target).kind != VERDICT_ALLOWED)
+        return false;
+    return !dial->tried || dial->upstream ||
+           rules_judge_resolved(rules, &peer).kind == VERDICT_ALLOWED;
+}
+
+void connections_review(Hub *hub)
+{
+    for (Connection *next, *each = LIST_FIRST(&hub->connections); each; each = next) {
+        next = LIST_NEXT(each, link);
+        if (each->ruled && !is_still_allowed(each))
+            connection_reset(each);
+    }
+}

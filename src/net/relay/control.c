@@ -1,0 +1,102 @@
+#include "net/relay/control.h"
+
+#include "net/messages.h"
+#include "net/relay/connection.h"
+#include "net/relay/entrance.h"
+#include "wire/frame.h"
+#include "wire/pack.h"
+
+typedef struct {
+    Hub *hub;
+    Frame question;
+} Visitor;
+
+static int read_settings(Hub *hub, const Buf *body, Error *err)
+{
+    Unpacker in = unpack_start(body);
+    if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
+        return -1;
+    AUTO_VEC Strings variables = {0};
+    unpack_texts(&in, &variables);
+    for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--)
+        vec_push(&hub->host_ports, (int)unpack_number(&in));
+    return in.failed ? -1 : upstreams_read(&hub->upstreams, &variables, err);
+}
+
+static int read_rules(Rules *rules, const Buf *body, Error *err)
+{
+    Unpacker in = unpack_start(body);
+    for (int denies = 0; denies <= 1; denies++)
+        for (uint64_t count = unpack_number(&in); count > 0; count--)
+            if (rules_add(rules, unpack_text(&in) ?: "", denies, err) < 0)
+                return -1;
+    return 0;
+}
+
+static int change_rules(Hub *hub, const Buf *body, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    if (read_rules(&rules, body, err) < 0 || entrances_follow_rules(hub, &rules, err) < 0)
+        return -1;
+    Rules old = hub->rules;
+    hub->rules = rules;
+    rules = old;
+    connections_review(hub);
+    return 0;
+}
+
+static void answer(Hub *hub, const Frame *question, int channel)
+{
+    AUTO_BUF Buf out = {0};
+    Error err;
+    if (question->head.type == RELAY_REPORT) {
+        Unpacker in = unpack_start(&question->body);
+        pack_number(&out, hub->rules.allow.count > 0);
+        denials_pack_since(&hub->denials, unpack_number(&in), &out);
+    } else if (question->head.type != RELAY_RULES) {
+        return;
+    } else if (change_rules(hub, &question->body, &err) < 0) {
+        buf_puts(&out, err.message);
+    }
+    /* The longest answer fits in the socket's buffer, so a visitor cannot hold us up. */
+    if (!out.failed)
+        frame_send(channel, question->head.type, &out, NULL, 0);
+}
+
+static void hear(int channel, short what UNUSED, void *context)
+{
+    Visitor *visitor = context;
+    int whole = frame_receive_some(channel, &visitor->question, RELAY_MAX_MESSAGE);
+    if (whole == 0 &&
+        event_base_once(visitor->hub->events, channel, EV_READ, hear, visitor, NULL) == 0)
+        return;
+    if (whole > 0)
+        answer(visitor->hub, &visitor->question, channel);
+    frame_clear(&visitor->question);
+    close(channel);
+    free(visitor);
+}
+
+static void admit(int door, short what UNUSED, void *hub)
+{
+    AUTO_CLOSE int channel = door_accept(door);
+    Visitor *visitor = channel < 0 ? NULL : calloc(1, sizeof *visitor);
+    if (!visitor)
+        return;
+    visitor->hub = hub;
+    hear(take_fd(&channel), EV_READ, visitor);
+}
+
+int control_start(Hub *hub)
+{
+    AUTO_FRAME Frame settings = {0};
+    AUTO_FRAME Frame rules = {0};
+    Error err; /* the owner has checked all of this, and learns of a failure by our end */
+    if (frame_receive(RELAY_FD_OWNER, &settings, RELAY_MAX_MESSAGE, 0) < 0 ||
+        frame_receive(RELAY_FD_OWNER, &rules, RELAY_MAX_MESSAGE, 0) < 0 ||
+        read_settings(hub, &settings.body, &err) < 0 ||
+        read_rules(&hub->rules, &rules.body, &err) < 0)
+        return -1;
+    struct event *door = event_new(hub->events, RELAY_FD_DOOR, EV_READ | EV_PERSIST, admit, hub);
+    return door ? event_add(door, NULL) : -1;
+}

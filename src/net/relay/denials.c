@@ -1,0 +1,44 @@
+#include "net/relay/denials.h"
+
+#include <stdio.h>
+
+#include "base/io.h"
+#include "wire/pack.h"
+
+static Denial *find_place(Denials *denials, const char *target)
+{
+    Denial *oldest = denials->items;
+    vec_each (denial, denials) {
+        if (same(denial->target.text, target))
+            return denial;
+        if (denial->last_us < oldest->last_us)
+            oldest = denial;
+    }
+    if (denials->count < MAX_DENIALS && vec_push(denials, (Denial){0}))
+        return &denials->items[denials->count - 1];
+    return oldest;
+}
+
+void denials_add(Denials *denials, const char *target, const char *fix)
+{
+    Denial *denial = find_place(denials, target);
+    if (!denial)
+        return;
+    snprintf(denial->target.text, sizeof denial->target.text, "%s", target);
+    snprintf(denial->fix.text, sizeof denial->fix.text, "%s", fix);
+    denial->last_us = now_us();
+}
+
+void denials_pack_since(const Denials *denials, uint64_t since_us, Buf *out)
+{
+    size_t count = 0;
+    vec_each (denial, denials)
+        count += denial->last_us >= since_us;
+    pack_number(out, count);
+    vec_each (denial, denials) {
+        if (denial->last_us < since_us)
+            continue;
+        pack_text(out, denial->target.text);
+        pack_text(out, denial->fix.text);
+    }
+}

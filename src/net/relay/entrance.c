@@ -1,0 +1,163 @@
+#include "net/relay/entrance.h"
+
+#include "net/relay/porter.h"
+#include "net/relay/resolver.h"
+#include "net/relay/route.h"
+
+enum {
+    KNOCKS_AT_ONCE = 256,
+    REST_MS = 100,
+};
+
+typedef struct Entrance {
+    LIST_ENTRY(Entrance) link;
+    Hub *hub;
+    SocketRole role;
+    Endpoint place; /* where a connection through it leads */
+    struct event event;
+} Entrance;
+
+static bool is_host_port(const Hub *hub, const Endpoint *place)
+{
+    bool localhost = address_equal(place->address, ADDRESS_LOCALHOST) ||
+                     address_equal(place->address, ADDRESS_LOCALHOST6);
+    vec_each (port, &hub->host_ports)
+        if (*port == place->port)
+            return localhost;
+    return false;
+}
+
+static void admit(Entrance *entrance, int client)
+{
+    Hub *hub = entrance->hub;
+    if (entrance->role == SOCKET_PROXY)
+        route_proxy_client(hub, client);
+    else if (entrance->role == SOCKET_PUBLISHED)
+        route_inwards(hub, client, entrance->place.port);
+    else if (is_host_port(hub, &entrance->place))
+        route_host_port(hub, client, entrance->place.port);
+    else
+        route_by_rules(hub, client, &entrance->place);
+}
+
+static void resume(int fd UNUSED, short what UNUSED, void *hub)
+{
+    Entrance *entrance;
+    LIST_FOREACH(entrance, &((Hub *)hub)->entrances, link)
+        if (entrance->role != SOCKET_RESOLVER)
+            event_add(&entrance->event, NULL);
+}
+
+static void accept_clients(Entrance *entrance, int listener)
+{
+    for (int count = 0; count < SOMAXCONN; count++) {
+        int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (client < 0)
+            break;
+        admit(entrance, client);
+    }
+    /* The listener stays readable when there is no descriptor to be had. */
+    struct timeval rest = timeval_from_ms(REST_MS);
+    if ((errno == EMFILE || errno == ENFILE) &&
+        event_base_once(entrance->hub->events, -1, EV_TIMEOUT, resume, entrance->hub, &rest) == 0)
+        event_del(&entrance->event);
+}
+
+static void stirred(int socket, short what UNUSED, void *context)
+{
+    Entrance *entrance = context;
+    Hub *hub = entrance->hub;
+    Knock knock;
+    hub_wake(hub);
+    if (entrance->role == SOCKET_RESOLVER) {
+        event_del(&entrance->event);
+        if (resolver_start(hub, socket) < 0)
+            _exit(EXIT_FAILURE);
+    } else if (entrance->role == SOCKET_KNOCKS) {
+        for (int count = 0; count < KNOCKS_AT_ONCE && knock_receive(socket, &knock); count++)
+            route_knock(hub, &knock);
+    } else {
+        accept_clients(entrance, socket);
+    }
+}
+
+int entrance_add(Hub *hub, SocketRole role, int socket, int port)
+{
+    AUTO_CLOSE int fd = socket;
+    AUTO_FREE Entrance *entrance = calloc(1, sizeof *entrance);
+    SocketAddress address = {0};
+    if (!entrance || getsockname(fd, &address.any, &(socklen_t){sizeof address}) < 0)
+        return -1;
+    *entrance = (Entrance){.hub = hub, .role = role, .place.port = port};
+    if (role == SOCKET_LOOPBACK)
+        entrance->place.address = address_from_socket(&address, &entrance->place.port);
+    event_assign(&entrance->event, hub->events, fd, EV_READ | EV_PERSIST, stirred, entrance);
+    if (event_add(&entrance->event, NULL) < 0)
+        return -1;
+    if (role == SOCKET_KNOCKS)
+        hub->knocks = fd;
+    LIST_INSERT_HEAD(&hub->entrances, entrance, link);
+    entrance = NULL;
+    fd = -1;
+    return 0;
+}
+
+static bool serves(const Entrance *entrance, const Rule *rule)
+{
+    return entrance->role == SOCKET_LOOPBACK && rule_is_loopback_port(rule) &&
+           entrance->place.port == rule->port && rule_covers_host(rule, &entrance->place);
+}
+
+static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
+{
+    size_t count = 0;
+    Entrance *entrance;
+    LIST_FOREACH(entrance, &hub->entrances, link) {
+        if (serves(entrance, rule))
+            return 0;
+        if (entrance->role == SOCKET_PUBLISHED && entrance->place.port == rule->port)
+            return fail(err, "network", "port %d inside is published", rule->port);
+        count += entrance->role == SOCKET_LOOPBACK;
+    }
+    if (count >= MAX_LOOPBACK_PORTS)
+        return fail(err, "network", "too many ports are forwarded");
+
+    hub_wake(hub);
+    SocketAddress address;
+    socklen_t size = address_to_socket(rule->range, rule->port, &address);
+    AUTO_CLOSE int fd = porter_socket(hub->porter, address.any.sa_family);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, &address.any, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
+        entrance_add(hub, SOCKET_LOOPBACK, take_fd(&fd), 0) == 0)
+        return 0;
+    bool no_ipv6 = errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL;
+    return no_ipv6 ? 0 : fail_errno(err, "listen on %s inside", rule_text(rule).text);
+}
+
+static bool is_needed(const Entrance *entrance, const Rules *rules)
+{
+    if (entrance->role != SOCKET_LOOPBACK || is_host_port(entrance->hub, &entrance->place))
+        return true;
+    vec_each (rule, &rules->allow)
+        if (serves(entrance, rule))
+            return true;
+    return false;
+}
+
+int entrances_follow_rules(Hub *hub, const Rules *rules, Error *err)
+{
+    vec_each (rule, &rules->allow)
+        if (rule_is_loopback_port(rule) && open_loopback_port(hub, rule, err) < 0)
+            return -1;
+
+    for (Entrance *next, *entrance = LIST_FIRST(&hub->entrances); entrance; entrance = next) {
+        next = LIST_NEXT(entrance, link);
+        if (is_needed(entrance, rules))
+            continue;
+        event_del(&entrance->event);
+        close(event_get_fd(&entrance->event));
+        LIST_REMOVE(entrance, link);
+        free(entrance);
+    }
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* The sockets on which the relay waits for work. */
+#pragma once
+
+#include "net/relay/hub.h"
+#include "policy/network/layout.h"
+
+/* Takes the socket. `port` is the one inside, for SOCKET_PUBLISHED. */
+int entrance_add(Hub *hub, SocketRole role, int socket, int port);
+/* Opens and closes ports inside to suit rules that are about to hold. A failure closes none. */
+int entrances_follow_rules(Hub *hub, const Rules *rules, Error *err);

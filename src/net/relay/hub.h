@@ -1,0 +1,47 @@
+/* What the parts of the relay share. All of it belongs to the thread of the event loop. */
+#pragma once
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+#include <sys/queue.h>
+
+#include "net/relay/denials.h"
+#include "net/relay/flow.h"
+#include "policy/network/upstream.h"
+#include "policy/network/verdict.h"
+
+typedef struct Hub {
+    struct event_base *events;
+    Rules rules;
+    Upstreams upstreams;
+    VEC(int) host_ports;
+    Denials denials;
+
+    int knocks; /* SOCKET_KNOCKS, or -1 */
+    LIST_HEAD(, Entrance) entrances;
+    bool stopping;
+
+    /* These exist once it is awake. */
+    bool awake;
+    int porter;
+    struct Names *names;
+    Pipes pipes;
+    LIST_HEAD(, Connection) connections;
+    size_t connection_count;
+    size_t connection_limit;
+} Hub;
+
+/*
+ * Most commands never use the network, so the relay starts its porter and confines itself only
+ * when the sandbox first stirs. Call this before reading anything that came from there. A relay
+ * that cannot do it exits.
+ */
+void hub_wake(Hub *hub);
+
+/* Judges what a program asked for, and records a refusal. */
+bool hub_permits(Hub *hub, const Endpoint *target);
+
+static inline struct timeval timeval_from_ms(int ms)
+{
+    return (struct timeval){ms / 1000, ms % 1000 * 1000};
+}

@@ -1,0 +1,25 @@
+/*
+ * A knock is the first packet of a connection that is to leave the sandbox; init/network.c tells
+ * how it comes to us, and why the kernel does not answer it.
+ *
+ * It is let in by connecting back, from the address that was called to the caller's port. Two
+ * sockets that call each other are joined, which TCP knows as a simultaneous open (RFC 9293,
+ * section 3.5). It is turned away by the reset that a closed port would give.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* In this machine's byte order. */
+typedef struct {
+    uint32_t address;
+    uint32_t sequence;
+    uint16_t port;
+    uint16_t caller_port;
+} Knock;
+
+/* Returns false if none waits. */
+bool knock_receive(int raw, Knock *out);
+void knock_refuse(int raw, const Knock *knock);
+/* For the porter. Returns a socket that becomes writable once it is joined to the caller. */
+int knock_answer(const Knock *knock);

@@ -1,0 +1,228 @@
+/*
+ * Names are looked up by getaddrinfo, so that the answer is the one that the host's own programs
+ * get. It blocks, so each call has a thread, which touches its own Name and nothing else.
+ */
+#include "net/relay/names.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/io.h"
+#include "policy/network/layout.h"
+
+enum {
+    KEEP_ANSWER_US = 10 * 1000 * 1000,
+    KEEP_FAILURE_US = 1000 * 1000,
+    THREAD_STACK = 512 * 1024,
+};
+
+typedef struct Name {
+    uint32_t stand_in;
+    uint64_t used_us;
+    uint64_t expires_us;
+    uint64_t asked_us; /* 0 unless a look-up is queued or running */
+    LIST_HEAD(, Waiter) waiters;
+    STAILQ_ENTRY(Name) queue;
+    int done_pipe;
+    Addresses addresses;
+    char text[HOST_MAX_LENGTH + 1];
+} Name;
+
+struct Names {
+    Name *all[MAX_NAMES];
+    size_t count;
+    uint32_t last_stand_in;
+    STAILQ_HEAD(, Name) queue;
+    size_t running;
+    int done_pipe[2]; /* a thread writes its Name here when it has finished */
+};
+
+static Name *find_by_stand_in(const Names *names, uint32_t stand_in)
+{
+    for (size_t at = 0; at < names->count; at++)
+        if (names->all[at]->stand_in == stand_in)
+            return names->all[at];
+    return NULL;
+}
+
+/* The longest unused, so that one which a program remembers is refused rather than misled. */
+static uint32_t next_stand_in(Names *names)
+{
+    do {
+        bool at_end = names->last_stand_in == LAST_STAND_IN;
+        names->last_stand_in = at_end ? FIRST_STAND_IN : names->last_stand_in + 1;
+    } while (find_by_stand_in(names, names->last_stand_in));
+    return names->last_stand_in;
+}
+
+static Name *find_room(Names *names)
+{
+    if (names->count < MAX_NAMES) {
+        Name *name = calloc(1, sizeof *name);
+        if (name)
+            names->all[names->count++] = name;
+        return name;
+    }
+    Name *oldest = NULL;
+    for (size_t at = 0; at < names->count; at++) {
+        Name *name = names->all[at];
+        if (!name->asked_us && (!oldest || name->used_us < oldest->used_us))
+            oldest = name;
+    }
+    return oldest;
+}
+
+static Name *use_name(Names *names, const char *text)
+{
+    Name *name = NULL;
+    for (size_t at = 0; at < names->count && !name; at++)
+        if (same(names->all[at]->text, text))
+            name = names->all[at];
+    if (!name) {
+        if (!(name = find_room(names)))
+            return NULL;
+        *name = (Name){.stand_in = next_stand_in(names), .done_pipe = names->done_pipe[1]};
+        snprintf(name->text, sizeof name->text, "%s", text);
+    }
+    name->used_us = now_us();
+    return name;
+}
+
+uint32_t names_stand_in(Names *names, const char *name)
+{
+    const Name *found = use_name(names, name);
+    return found ? found->stand_in : 0;
+}
+
+void names_reveal(Names *names, Endpoint *target)
+{
+    if (*target->name || !address_is_ipv4(target->address))
+        return;
+    Name *name = find_by_stand_in(names, address_to_ipv4(target->address));
+    if (!name)
+        return;
+    name->used_us = now_us();
+    *target = (Endpoint){.port = target->port};
+    memcpy(target->name, name->text, sizeof target->name);
+}
+
+/* Takes the families by turns, so that a broken route for one costs a single attempt. */
+static void collect(const struct addrinfo *list, Addresses *out)
+{
+    const struct addrinfo *next[2] = {list, list};
+    for (int turn = 0; (next[0] || next[1]) && out->count < MAX_ADDRESSES; turn = !turn) {
+        while (next[turn] && (next[turn]->ai_family != list->ai_family) != turn)
+            next[turn] = next[turn]->ai_next;
+        if (!next[turn])
+            continue;
+        SocketAddress address = {0};
+        int port;
+        memcpy(&address, next[turn]->ai_addr, MIN(next[turn]->ai_addrlen, sizeof address));
+        out->items[out->count++] = address_from_socket(&address, &port);
+        next[turn] = next[turn]->ai_next;
+    }
+}
+
+static void *look_up(void *context)
+{
+    Name *name = context;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    struct addrinfo *list;
+    name->addresses = (Addresses){.error = getaddrinfo(name->text, NULL, &hints, &list)};
+    if (!name->addresses.error) {
+        collect(list, &name->addresses);
+        freeaddrinfo(list);
+    }
+    best_effort(write(name->done_pipe, &context, sizeof context));
+    return NULL;
+}
+
+static void tell_waiters(Name *name)
+{
+    /* While `asked_us` is set, a waiter that looks up other names cannot displace this one. */
+    for (Waiter *waiter; (waiter = LIST_FIRST(&name->waiters));) {
+        waiter_cancel(waiter);
+        waiter->found(waiter->context, &name->addresses);
+    }
+    name->expires_us = now_us() + (name->addresses.count ? KEEP_ANSWER_US : KEEP_FAILURE_US);
+    name->asked_us = 0;
+}
+
+static bool start_thread(Name *name)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    bool started = pthread_create(&thread, &attributes, look_up, name) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void start_lookups(Names *names)
+{
+    for (Name *name; names->running < MAX_LOOKUPS && (name = STAILQ_FIRST(&names->queue));) {
+        STAILQ_REMOVE_HEAD(&names->queue, queue);
+        names->running++;
+        if (start_thread(name))
+            continue;
+        /* At the limit of processes. Slow is better than never. */
+        look_up(name);
+    }
+}
+
+static void lookup_done(int done_pipe, short what UNUSED, void *context)
+{
+    Names *names = context;
+    Name *name;
+    if (read(done_pipe, (void *)&name, sizeof name) != sizeof name)
+        return;
+    names->running--;
+    tell_waiters(name);
+    start_lookups(names);
+}
+
+void names_look_up(Names *names, const char *name, Waiter *waiter)
+{
+    Name *found = use_name(names, name);
+    if (!found || (!found->asked_us && now_us() < found->expires_us)) {
+        Addresses addresses = found ? found->addresses : (Addresses){.error = EAI_AGAIN};
+        waiter->found(waiter->context, &addresses);
+        return;
+    }
+    waiter->waiting = true;
+    LIST_INSERT_HEAD(&found->waiters, waiter, link);
+    if (found->asked_us)
+        return;
+    found->asked_us = now_us();
+    STAILQ_INSERT_TAIL(&names->queue, found, queue);
+    start_lookups(names);
+}
+
+int names_waited_ms(Names *names, const char *name)
+{
+    const Name *found = use_name(names, name);
+    return found && found->asked_us ? (int)((now_us() - found->asked_us) / 1000) : 0;
+}
+
+void waiter_cancel(Waiter *waiter)
+{
+    if (waiter->waiting)
+        LIST_REMOVE(waiter, link);
+    waiter->waiting = false;
+}
+
+Names *names_new(struct event_base *events)
+{
+    AUTO_FREE Names *names = calloc(1, sizeof *names);
+    if (!names || pipe2(names->done_pipe, O_CLOEXEC) < 0)
+        return NULL;
+    STAILQ_INIT(&names->queue);
+    names->last_stand_in = LAST_STAND_IN;
+    struct event *done =
+        event_new(events, names->done_pipe[0], EV_READ | EV_PERSIST, lookup_done, names);
+    return done && event_add(done, NULL) == 0 ? TAKE(names) : NULL;
+}
