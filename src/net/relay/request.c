@@ -216,6 +216,12 @@ static void serve_as_server(Connection *connection, const Head *head)
     } else if (!pump_permits_opening(connection, &opening)) {
         connection_reset(connection);
     } else {
+        /* It may have asked one allowed host for another. */
+        if (opening.host_count > 0) {
+            connection->target = opening.hosts[0];
+            connection->target.port = PORT_HTTP;
+            names_reveal(connection->hub->names, &connection->target);
+        }
         forward_request(connection, head);
     }
 }

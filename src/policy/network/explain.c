@@ -11,14 +11,6 @@ const char *network_mode(const Plan *plan)
     return plan->network && plan->network->reaches_out ? "allowlist" : "none";
 }
 
-static json_t *describe_rules(const RuleList *rules)
-{
-    json_t *list = json_array();
-    vec_each (rule, rules)
-        json_array_append_new(list, json_string(rule_text(rule).text));
-    return list;
-}
-
 json_t *network_describe(const Plan *plan)
 {
     AUTO_RULES Rules rules = {0};
@@ -33,8 +25,10 @@ json_t *network_describe(const Plan *plan)
     for (size_t at = 0; network && at < network->published_count; at++)
         json_array_append_new(published, json_sprintf("%d:%d", network->published[at].host_port,
                                                       network->published[at].port));
-    return json_pack("{so so so so}", "allow_host", describe_rules(&rules.allow), "deny_host",
-                     describe_rules(&rules.deny), "host_port", host_ports, "publish", published);
+    json_t *json = rules_to_json(&rules);
+    json_object_set_new(json, "host_port", host_ports);
+    json_object_set_new(json, "publish", published);
+    return json;
 }
 
 static json_t *answer(const Endpoint *target, const char *reason, const char *fix)

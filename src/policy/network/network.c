@@ -15,6 +15,16 @@ static int find_relay_option(const Policy *policy)
     return -1;
 }
 
+bool network_has_rules(const Policy *policy)
+{
+    return find_relay_option(policy) >= 0;
+}
+
+bool network_is_host(const Policy *policy)
+{
+    return same(policy_text(policy, OPT_NET) ?: "", "host");
+}
+
 static int refuse_with_host_network(OptionId id, Error *err)
 {
     fail(err, "policy", "%s cannot hold with --net host, which opens the whole network",
@@ -95,20 +105,37 @@ static int add_published(NetworkPlan *plan, const char *text, Error *err)
     return 0;
 }
 
-static int add_host_rules(View *view, NetworkPlan *plan, Error *err)
+static int add_ports(NetworkPlan *plan, const Policy *policy, const Rules *rules, Error *err)
 {
-    AUTO_RULES Rules rules = {0};
-    if (rules_add_policy(&rules, view->policy, err) < 0)
-        return -1;
-    vec_each (rule, &rules.allow) {
+    vec_each (rule, &rules->allow)
         if (rule_is_loopback_port(rule) && add_loopback(plan, rule->range, rule->port, err) < 0)
             return with_context(err, "--allow-host");
+    policy_each (value, policy, OPT_HOST_PORT)
+        if (add_host_port(plan, value->text, err) < 0)
+            return with_context(err, "--host-port");
+    policy_each (value, policy, OPT_PUBLISH)
+        if (add_published(plan, value->text, err) < 0)
+            return with_context(err, "--publish");
+    for (size_t at = 0; at < plan->loopback_count; at++)
+        if (plan->loopback[at].port == PROXY_PORT)
+            return fail(err, "policy", "port %d inside is that of hutch's proxy", PROXY_PORT);
+    return 0;
+}
+
+int network_check(const Policy *policy, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    NetworkPlan plan = {0};
+    return rules_add_policy(&rules, policy, err) < 0 ? -1 : add_ports(&plan, policy, &rules, err);
+}
+
+static void warn_of_localhost(View *view, const Rules *rules)
+{
+    vec_each (rule, &rules->allow)
         if (rule->name && !rule->subdomains && same(rule->name, "localhost"))
             view_warn(view, "--allow-host %s: inside, localhost is the sandbox itself; "
                             "--host-port PORT reaches a server on this machine",
                       rule_text(rule).text);
-    }
-    return 0;
 }
 
 static int add_proxies(View *view, NetworkPlan *plan, Error *err)
@@ -130,18 +157,11 @@ static int add_proxies(View *view, NetworkPlan *plan, Error *err)
 static int plan_relay(View *view, NetworkPlan *plan, Error *err)
 {
     const Policy *policy = view->policy;
-    if (add_host_rules(view, plan, err) < 0 || add_proxies(view, plan, err) < 0)
+    AUTO_RULES Rules rules = {0};
+    if (rules_add_policy(&rules, policy, err) < 0 || add_ports(plan, policy, &rules, err) < 0 ||
+        add_proxies(view, plan, err) < 0)
         return -1;
-    policy_each (value, policy, OPT_HOST_PORT)
-        if (add_host_port(plan, value->text, err) < 0)
-            return with_context(err, "--host-port");
-    policy_each (value, policy, OPT_PUBLISH)
-        if (add_published(plan, value->text, err) < 0)
-            return with_context(err, "--publish");
-    for (size_t at = 0; at < plan->loopback_count; at++)
-        if (plan->loopback[at].port == PROXY_PORT)
-            return fail(err, "policy", "port %d inside is that of hutch's proxy", PROXY_PORT);
-
+    warn_of_localhost(view, &rules);
     plan->reaches_out =
         policy_has(policy, OPT_ALLOW_HOST) || plan->host_port_count || plan->published_count;
     inside_add_relay_settings(view);
@@ -157,7 +177,7 @@ int network_add(View *view, NetworkPlan **out, Error *err)
     if (check_setup_hosts(policy, err) < 0 || inside_add_sockets(view, err) < 0)
         return -1;
 
-    if (same(policy_text(policy, OPT_NET) ?: "", "host")) {
+    if (network_is_host(policy)) {
         if (asked >= 0 || policy_has(policy, OPT_SETUP_ALLOW_HOST))
             return refuse_with_host_network(asked >= 0 ? asked : OPT_SETUP_ALLOW_HOST, err);
         inside_add_host_settings(view);

@@ -31,6 +31,12 @@ struct NetworkPlan {
  */
 int network_add(View *view, NetworkPlan **out, Error *err);
 
+/* Checks the host rules and the ports alone, which depend on nothing but the Policy. */
+int network_check(const Policy *policy, Error *err);
+/* Whether the options call for a relay. */
+bool network_has_rules(const Policy *policy);
+bool network_is_host(const Policy *policy);
+
 /* "none", "allowlist" or "host". */
 const char *network_mode(const Plan *plan);
 /* {"allow_host", "deny_host", "host_port", "publish"}, each a list of rules in their one spelling. */

@@ -20,6 +20,20 @@ int rules_add_policy(Rules *rules, const Policy *policy, Error *err)
     return 0;
 }
 
+static json_t *list_to_json(const RuleList *rules)
+{
+    json_t *list = json_array();
+    vec_each (rule, rules)
+        json_array_append_new(list, json_string(rule_text(rule).text));
+    return list;
+}
+
+json_t *rules_to_json(const Rules *rules)
+{
+    return json_pack("{so so}", "allow_host", list_to_json(&rules->allow), "deny_host",
+                     list_to_json(&rules->deny));
+}
+
 void rules_free(Rules *rules)
 {
     vec_free(&rules->allow);

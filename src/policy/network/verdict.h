@@ -17,6 +17,8 @@ typedef struct {
 int rules_add(Rules *rules, const char *text, bool denies, Error *err);
 /* Adds its --allow-host and --deny-host. */
 int rules_add_policy(Rules *rules, const Policy *policy, Error *err);
+/* {"allow_host", "deny_host"}, each a list of rules in their one spelling. */
+json_t *rules_to_json(const Rules *rules);
 void rules_free(Rules *rules);
 
 #define AUTO_RULES CLEANUP(rules_free)

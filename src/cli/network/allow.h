@@ -1,0 +1,6 @@
+/* hutch allow */
+#pragma once
+
+#include "cli/cli.h"
+
+extern const Subcommand allow_subcommand;
