@@ -44,6 +44,21 @@ static int check_steered(View *view, const Index *index, const Mount *rule, Erro
     return with_fix(err, "if that is the place you mean, name it without the link");
 }
 
+/* A sandbox could shut a folder so that a guard finds nothing in it, and open it again next time.
+ */
+static int check_barred(View *view, const Guard *guard, Error *err)
+{
+    struct stat info = {0};
+    const char *folder = guard->path;
+    while (lstat(folder, &info) < 0 && !same(folder, "/"))
+        folder = path_parent(view->arena, folder);
+    if (info.st_uid != geteuid() || !view_is_writable(view, folder))
+        return 0;
+    fail(err, "policy", "cannot protect %s (%s): the folder %s may not be entered",
+         view_quote(view, guard->path), guard->reason, view_quote(view, folder));
+    return with_fix(err, "chmod u+x %s", view_quote(view, folder));
+}
+
 /* Returns whether the rule stays. */
 static bool restrain(const View *view, const Index *index, Mount *rule)
 {
@@ -73,6 +88,9 @@ int guards_restrain(View *view, Error *err)
     index_guards(view, &index);
     if (index.hidden.failed || index.fixed.failed)
         return fail_memory(err);
+    vec_each (guard, &view->guards)
+        if (guard->barred && check_barred(view, guard, err) < 0)
+            return -1;
     vec_each (rule, &view->steered)
         if (check_steered(view, &index, rule, err) < 0)
             return -1;

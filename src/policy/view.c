@@ -204,7 +204,8 @@ void view_guard(View *view, const Resolved *path, MountKind kind, Origin origin,
     for (size_t at = 0; at < path->link_count; at++)
         vec_push(&view->guards, (Guard){path->links[at].path, MOUNT_PIN, origin, reason});
     unsigned flags = path->missing ? MOUNT_ABSENT : folder_flag(path);
-    vec_push(&view->guards, (Guard){path->real, kind, origin, reason, flags});
+    vec_push(&view->guards,
+             (Guard){path->real, kind, origin, reason, flags, .barred = path->missing == EACCES});
 }
 
 void view_stand_in(View *view, const Resolved *path, const char *content, const char *reason)

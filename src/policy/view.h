@@ -18,6 +18,7 @@ typedef struct {
     const char *reason;
     unsigned flags;      /* MOUNT_IS_FOLDER or MOUNT_ABSENT */
     const char *content; /* of a MOUNT_FILE */
+    bool barred;         /* it only seems absent: a folder on the way may not be entered */
 } Guard;
 
 typedef struct {
