@@ -1,4 +1,6 @@
 /* The variables that a command starts with. */
+#include <stdio.h>
+
 #include "base/path.h"
 #include "base/redact.h"
 #include "policy/compile.h"
@@ -155,17 +157,17 @@ static void add_discovered(Building *building)
     }
 }
 
-static bool terminal_is_known(Building *building, const char *name)
+const char *terminal_name_inside(const char *name)
 {
-    if (value_in(&building->plan->env, "TERMINFO") ||
-        value_in(&building->plan->env, "TERMINFO_DIRS"))
-        return true;
-    for (size_t at = 0; at < COUNT(terminfo_folders); at++)
-        if (access(
-                arena_printf(building->view->arena, "%s/%c/%s", terminfo_folders[at], *name, name),
-                F_OK) == 0)
-            return true;
-    return starts_with(name, "xterm-256") || same(name, "dumb");
+    if (!name || !*name || same(name, "dumb"))
+        return "dumb";
+    for (size_t at = 0; at < COUNT(terminfo_folders); at++) {
+        char path[256];
+        snprintf(path, sizeof path, "%s/%c/%s", terminfo_folders[at], *name, name);
+        if (access(path, F_OK) == 0)
+            return name;
+    }
+    return "xterm-256color";
 }
 
 static void add_defaults(Building *building, const Caller *caller)
@@ -178,9 +180,9 @@ static void add_defaults(Building *building, const Caller *caller)
         set(building, "SHELL", "/bin/sh");
     if (!*(value_in(env, "LANG") ?: ""))
         set(building, "LANG", "C.UTF-8");
-    const char *terminal = value_in(env, "TERM") ?: "";
-    if (!*terminal || !terminal_is_known(building, terminal))
-        set(building, "TERM", *terminal ? "xterm-256color" : "dumb");
+    const char *terminal = value_in(env, "TERM");
+    if (!terminal || !(value_in(env, "TERMINFO") || value_in(env, "TERMINFO_DIRS")))
+        set(building, "TERM", terminal_name_inside(terminal));
 
     const char *path = value_in(env, "PATH") ?: "";
     const char *framed = arena_printf(building->view->arena, ":%s:", path);

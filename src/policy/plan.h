@@ -59,5 +59,8 @@ void limits_apply(Limits *limits, const Policy *policy);
 /* Applies a command's own `env` and `unset_env` to a list of NAME=VALUE. */
 void environment_apply(Strings *env, Arena *arena, const Policy *policy);
 
+/* A value for TERM: `name` if the system describes that terminal, else one that it does. */
+const char *terminal_name_inside(const char *name);
+
 /* $HUTCH_STATE_DIR, else $XDG_STATE_HOME/hutch, else ~/.local/state/hutch. It may not exist. */
 const char *state_folder(Arena *arena, const char *const *environment);
