@@ -100,8 +100,13 @@ const char *next_word(Arena *arena, const char **list, char separator)
 
 bool view_shows(const View *view, const char *real)
 {
+    /* Under `--read /`, these are still private. */
+    bool covered =
+        path_within(real, view->home) || path_within(real, "/tmp") || path_within(real, "/run");
     vec_each (rule, &view->rules)
-        if (mount_has_source(rule) && path_within(real, rule->source))
+        if (mount_has_source(rule) && path_within(real, rule->source) &&
+            (rule->origin != FROM_USER || same(rule->source, rule->target)) &&
+            !(covered && same(rule->source, "/")))
             return true;
     return false;
 }

@@ -21,7 +21,7 @@ char *next_line(char **text);
 /* The next word of a list that `separator` splits, or NULL after the last. */
 const char *next_word(Arena *arena, const char **list, char separator);
 
-/* Whether one of the rules so far shows this host path, at whatever place inside. */
+/* Whether one of the rules so far shows this host path. A --mount elsewhere does not count. */
 bool view_shows(const View *view, const char *real);
 /* For a folder shown at another place: makes the absolute paths stored on the host lead there. */
 void view_forward(View *view, const char *real, const char *inside);

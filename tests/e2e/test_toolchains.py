@@ -325,3 +325,10 @@ def test_a_venv_in_a_checkout_leads_only_within_it(desk):
     inner, outer = make_library(desk, "mono/lib"), make_library(desk)
     desk.write(make_venv(desk, "mono/app/env") / "a.pth", f"{inner}\n{outer}\n")
     assert sight(desk, desk.write(inner / "x"), desk.write(outer / "x")) == ["read", "none"]
+
+
+def test_a_toolchain_keeps_its_place_beside_broad_rules(desk):
+    program(desk, "tools/bin/tool")
+    on_path(desk, "tools/bin")
+    for flags in ["--read", "/"], ["--mount", desk.home / "tools", "/elsewhere"]:
+        assert desk.run("env", "tool", flags=flags).ok() == "ran\n"

@@ -318,7 +318,7 @@ static void protect_tree(Walk *walk, const Repository *repo)
     /* Once .git is broken, git takes a tree with a HEAD in it for a bare repository. */
     watch(walk, repo->top, "HEAD");
     add_submodule_trees(walk, repo->top);
-    if (repo->common && view_shows(walk->view, repo->common))
+    if (repo->common && (is_writable(walk, repo->common) || view_shows(walk->view, repo->common)))
         protect_repository(walk, repo->common, repo->top);
 }
 
