@@ -13,6 +13,13 @@ add_project_arguments(
     '-fstack-protector-strong', '-fstack-clash-protection', '-fno-semantic-interposition',
     '-ffunction-sections', '-fdata-sections'),
   language: 'c')
+# The programs find each other by these, relative to wherever the prefix turns out to be.
+foreach place : ['bindir', 'libdir', 'libexecdir']
+  add_project_arguments('-DHUTCH_@0@="@1@"'.format(place.to_upper(), get_option(place)), language: 'c')
+endforeach
+if sanitized
+  add_project_arguments('-DHUTCH_SANITIZED', language: 'c')
+endif
 if get_option('optimization') != '0' and not sanitized
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif

@@ -1,1 +1,3 @@
-library_sources += files()
+common_sources += files('socket.c', 'linux/process.c')
+library_sources += files('spawn.c', 'stream.c', 'linux/locate.c', 'linux/waitset.c')
+init_sources += files('linux/memory.c', 'linux/tree.c')

@@ -9,3 +9,7 @@ int process_watch(pid_t pid);
 int process_reap(pid_t pid);
 /* Closes every descriptor from this one up. */
 int close_from(int first);
+/* Sends KILL through a descriptor from process_watch, so never to a reused id. */
+int process_kill(int watch);
+/* This process's umask, read without changing it; -1 if that is not possible. */
+int process_umask(void);

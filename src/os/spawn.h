@@ -20,3 +20,6 @@ const char *program_path(Program program, Error *err);
  */
 pid_t program_spawn(Program program, const char *const *argv, const char *const *environment,
                     const int *fds, size_t fd_count, Error *err);
+/* The same for any program. In both, a NULL environment is an empty one. */
+pid_t spawn_path(const char *path, const char *const *argv, const char *const *environment,
+                 const int *fds, size_t fd_count, Error *err);

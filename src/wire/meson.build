@@ -1,1 +1,1 @@
-library_sources += files()
+common_sources += files('frame.c', 'pack.c', 'protocol.c')

@@ -21,6 +21,8 @@ Unpacker unpack_start(const Buf *body);
 uint64_t unpack_number(Unpacker *in);
 /* `size` must be what was packed. */
 void unpack_bytes(Unpacker *in, void *data, size_t size);
+/* Adds what pack_bytes packed, of any size. */
+void unpack_buf(Unpacker *in, Buf *out);
 /* The strings point into the body. */
 const char *unpack_text(Unpacker *in);
 /* Also stores a NULL after the last, which `count` leaves out. */

@@ -1,0 +1,43 @@
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/util.h"
+
+int process_watch(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+int process_kill(int watch)
+{
+    return (int)syscall(SYS_pidfd_send_signal, watch, SIGKILL, NULL, 0);
+}
+
+int process_reap(pid_t pid)
+{
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0)
+        if (errno != EINTR)
+            return errno == ECHILD ? 0 : -1;
+    return status;
+}
+
+int close_from(int first)
+{
+    return (int)syscall(SYS_close_range, first, ~0U, 0);
+}
+
+int process_umask(void)
+{
+    /* umask() reads it only by setting it, which other threads would see. */
+    char status[160] = "";
+    AUTO_CLOSE int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, status, sizeof status - 1) < 0)
+        return -1;
+    const char *line = strstr(status, "\nUmask:");
+    return line ? (int)strtol(line + strlen("\nUmask:"), NULL, 8) : -1;
+}

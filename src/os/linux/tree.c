@@ -1,0 +1,105 @@
+/* The mark is the hard RLIMIT_LOCKS, which no kernel since 2.4 acts on. */
+#include "os/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/io.h"
+
+enum {
+    /* Fields of /proc/PID/stat, numbered as in proc(5). */
+    FIELD_STATE = 3,
+    FIELD_FIRST_TIME = 14,
+    FIELD_LAST_TIME = 17,
+    FIELD_THREADS = 20,
+    FIELD_RESIDENT = 24,
+};
+
+static volatile uint64_t mark_key;
+
+void tree_prepare(uint64_t key)
+{
+    mark_key = key;
+}
+
+void tree_forget_key(void)
+{
+    mark_key = 0;
+}
+
+uint64_t mark_of(pid_t pid)
+{
+    struct rlimit limit;
+    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 ? limit.rlim_max : 0;
+}
+
+int mark_set(pid_t pid, uint64_t mark)
+{
+    uint64_t limit[2] = {mark, mark};
+    return (int)syscall(SYS_prlimit64, pid, RLIMIT_LOCKS, limit, NULL, mark_key);
+}
+
+void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context)
+{
+    pid_t self = getpid();
+    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/proc");
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        uint64_t mark = pid > 0 && pid != self ? mark_of(pid) : 0;
+        if (mark)
+            visit(pid, mark, context);
+    }
+}
+
+static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
+    text[MAX(size, 0)] = '\0';
+    /* The name, in brackets, may hold anything. */
+    char *at = strrchr(text, ')');
+    if (!at || strlen(at) < 4)
+        return false;
+    *is_zombie = at[2] == 'Z';
+    at += 3;
+
+    *sample = (Sample){.live_thread = pid};
+    for (int field = FIELD_STATE + 1; field <= FIELD_RESIDENT; field++) {
+        uint64_t value = strtoull(at, &at, 10);
+        if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
+            sample->cpu_us += value * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        else if (field == FIELD_THREADS)
+            sample->threads = value;
+        else if (field == FIELD_RESIDENT)
+            sample->resident = value * (uint64_t)sysconf(_SC_PAGESIZE);
+    }
+    return true;
+}
+
+static pid_t other_thread(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, path);
+    for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread != pid)
+            return thread;
+    }
+    return pid;
+}
+
+bool process_sample(pid_t pid, Sample *sample)
+{
+    bool is_zombie = false;
+    if (!read_stat(pid, sample, &is_zombie))
+        return false;
+    /* Once its first thread has left, a process shows no memory under its own id. */
+    if (is_zombie && sample->threads > 1)
+        read_stat(other_thread(pid), sample, &is_zombie);
+    return true;
+}

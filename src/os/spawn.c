@@ -1,0 +1,146 @@
+#include "os/spawn.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+
+#include "base/vec.h"
+#include "os/locate.h"
+
+static struct {
+    const char *name;
+    const char *installed_in; /* below the prefix */
+    char path[PATH_MAX];
+} programs[] = {
+    [PROGRAM_COMMAND] = {"hutch", HUTCH_BINDIR},
+    [PROGRAM_INIT] = {"hutch-init", HUTCH_LIBEXECDIR "/hutch"},
+};
+
+static char folder[PATH_MAX];
+
+/* Beside us, as in a build or a wheel; else at its place below the prefix that we are in. */
+static void locate(Program program)
+{
+    static const char *const homes[] = {"/" HUTCH_BINDIR, "/" HUTCH_LIBDIR};
+    char *path = programs[program].path;
+    const char *name = programs[program].name;
+    snprintf(path, PATH_MAX, "%s/%s", folder, name);
+    if (access(path, X_OK) == 0)
+        return;
+    for (size_t i = 0; i < COUNT(homes); i++) {
+        if (!ends_with(folder, homes[i]))
+            continue;
+        int prefix = (int)(strlen(folder) - strlen(homes[i]));
+        snprintf(path, PATH_MAX, "%.*s/%s/%s", prefix, folder, programs[program].installed_in, name);
+        if (access(path, X_OK) == 0)
+            return;
+    }
+    path[0] = '\0';
+}
+
+static void locate_all(void)
+{
+    if (own_folder(folder) < 0)
+        return;
+    locate(PROGRAM_COMMAND);
+    locate(PROGRAM_INIT);
+}
+
+const char *program_path(Program program, Error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, locate_all);
+    if (programs[program].path[0])
+        return programs[program].path;
+    fail(err, "installation", "cannot find %s from %s", programs[program].name,
+         folder[0] ? folder : "hutch's own folder, which is unknown without /proc");
+    with_fix(err, "keep hutch, hutch-init and libhutch in one folder, or use `make install`");
+    return NULL;
+}
+
+typedef struct {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    VEC(int) copies;
+} Recipe;
+
+static void recipe_free(Recipe *recipe)
+{
+    posix_spawn_file_actions_destroy(&recipe->actions);
+    posix_spawnattr_destroy(&recipe->attributes);
+    vec_each (copy, &recipe->copies)
+        close(*copy);
+    vec_free(&recipe->copies);
+}
+
+/* Like the posix_spawn family, these return an errno. */
+static int add_fd(Recipe *recipe, int fd, int place, int count)
+{
+    if (fd < 0)
+        return posix_spawn_file_actions_addopen(&recipe->actions, place, "/dev/null", O_RDWR, 0);
+    /* One with a low number could be overwritten before its turn comes. */
+    if (fd < count) {
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, count);
+        if (fd < 0)
+            return errno;
+        if (!vec_push(&recipe->copies, fd)) {
+            close(fd);
+            return ENOMEM;
+        }
+    }
+    return posix_spawn_file_actions_adddup2(&recipe->actions, fd, place);
+}
+
+static int prepare(Recipe *recipe, const int *fds, int count)
+{
+    sigset_t none;
+    sigset_t all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    int problem = posix_spawnattr_setsigmask(&recipe->attributes, &none)
+                      ?: posix_spawnattr_setsigdefault(&recipe->attributes, &all)
+                      ?: posix_spawnattr_setflags(&recipe->attributes, flags);
+    for (int place = 0; place < count && !problem; place++)
+        problem = add_fd(recipe, fds[place], place, count);
+    return problem ?: posix_spawn_file_actions_addclosefrom_np(&recipe->actions, count);
+}
+
+/* A sanitizer's settings are no part of anyone's environment, but must reach our programs. */
+static void add_sanitizer_settings(Strings *environment UNUSED)
+{
+#ifdef HUTCH_SANITIZED
+    for (char **entry = environ; *entry; entry++)
+        if (strstr(*entry, "SAN_OPTIONS="))
+            vec_push(environment, *entry);
+#endif
+}
+
+pid_t spawn_path(const char *path, const char *const *argv, const char *const *environment,
+                 const int *fds, size_t fd_count, Error *err)
+{
+    AUTO_VEC Strings variables = {0};
+    for (size_t i = 0; environment && environment[i]; i++)
+        vec_push(&variables, environment[i]);
+    add_sanitizer_settings(&variables);
+    if (!vec_push(&variables, NULL))
+        return fail_memory(err);
+
+    CLEANUP(recipe_free) Recipe recipe = {0};
+    posix_spawn_file_actions_init(&recipe.actions);
+    posix_spawnattr_init(&recipe.attributes);
+    pid_t pid = -1;
+    errno = prepare(&recipe, fds, (int)fd_count)
+                ?: posix_spawn(&pid, path, &recipe.actions, &recipe.attributes, (char *const *)argv,
+                               (char *const *)variables.items);
+    return errno ? fail_errno(err, "start %s", path) : pid;
+}
+
+pid_t program_spawn(Program program, const char *const *argv, const char *const *environment,
+                    const int *fds, size_t fd_count, Error *err)
+{
+    const char *path = program_path(program, err);
+    return path ? spawn_path(path, argv, environment, fds, fd_count, err) : -1;
+}

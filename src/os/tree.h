@@ -1,0 +1,41 @@
+/*
+ * Finding and measuring the processes of one command, from inside the sandbox.
+ *
+ * A command's mark is a number that all its descendants inherit and none can shed, however they
+ * detach. A mark can only be replaced by a lower one.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+typedef VEC(pid_t) Pids;
+
+/* Readies the rest. `key` is what the system call filter wants to see when a mark is set. */
+void tree_prepare(uint64_t key);
+/* Forgets the key, in a copy of the init that goes on to handle what commands have written. */
+void tree_forget_key(void);
+
+/* 0 if the process is gone or someone else's. Pid 0 is the caller. */
+uint64_t mark_of(pid_t pid);
+int mark_set(pid_t pid, uint64_t mark);
+
+/* Calls `visit` for every process in view but the caller, zombies too. */
+void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context);
+
+typedef struct {
+    uint64_t cpu_us;   /* its own, and that of the children it has reaped */
+    uint64_t resident; /* quick, but counts shared pages and files in full */
+    uint64_t threads;
+    pid_t live_thread; /* through which its memory can be seen */
+} Sample;
+
+bool process_sample(pid_t pid, Sample *sample);
+
+/* Memory in files that these processes hold open and that have no name. */
+uint64_t memory_in_unnamed_files(const Pids *pids);
+/* That, and their share of all other memory that no file stands behind. Slow. */
+uint64_t memory_of_processes(const Pids *pids);
+/* Memory in the sandbox's System V segments. */
+uint64_t memory_in_segments(void);

@@ -1,0 +1,150 @@
+/*
+ * What the host and the init say to each other.
+ *
+ * The lifeline joins the init to its owner:      SETUP ->   <- INIT, then READY or FAILED
+ * A channel, entered by the door, is one command:  EXEC ->  <- STARTED, STALE or FAILED
+ *                                           SIGNAL, END ->  <- STOPPED, and at last DONE
+ *                                                 DRAIN ->
+ * Closing the lifeline ends the sandbox, and closing a channel ends its command.
+ */
+#pragma once
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "base/error.h"
+#include "policy/limit.h"
+#include "policy/mount.h"
+#include "wire/frame.h"
+
+/* Both ends must come from builds with the same number. */
+#define WIRE_VERSION "1"
+
+enum {
+    LIFELINE_FD = 3, /* in hutch-init */
+    WIRE_MAX_SETUP = 64 * MIB,
+    WIRE_MAX_EXEC = 8 * MIB,
+    WIRE_MAX_REPLY = 64 * KIB,
+    /* Between TERM and KILL. */
+    GRACE_US = 1000 * 1000,
+};
+
+typedef enum {
+    MESSAGE_SETUP = 1,
+    MESSAGE_INIT,  /* its process id outside, and a descriptor that watches it */
+    MESSAGE_READY, /* Standing */
+    MESSAGE_FAILED,
+    MESSAGE_EXEC,
+    MESSAGE_STARTED, /* Started, and the pty's master if there is one */
+    MESSAGE_STALE,   /* nothing was started, because a guard must be repaired first */
+    MESSAGE_SIGNAL,
+    MESSAGE_END, /* a Cause */
+    MESSAGE_STOPPED,
+    MESSAGE_DONE,  /* Outcome */
+    MESSAGE_DRAIN, /* output that background processes still hold */
+} MessageType;
+
+/* Why the init ended a command. */
+typedef enum {
+    CAUSE_NONE,
+    CAUSE_CANCEL,
+    CAUSE_KILL, /* a cancel without the grace */
+    CAUSE_TIMEOUT,
+    CAUSE_IDLE_TIMEOUT,
+    CAUSE_CPU_TIME,
+    CAUSE_MEMORY,
+    CAUSE_PROCESSES,
+    CAUSE_FILE_SIZE,
+    CAUSE_COUNT,
+} Cause;
+
+typedef struct {
+    struct {
+        bool single;
+        bool host_network;
+        bool allow_nesting;
+        bool without_idmap; /* for real root: idmapped mounts were tried, and do not work here */
+        uint64_t stop_after_us;
+    } traits;
+    Mounts mounts;
+    const char *workdir; /* on the host, or NULL */
+    Buf network;
+
+    int door;
+    int owner;        /* readable once the owner has died */
+    int network_link; /* or -1 */
+} Setup;
+
+/* What the walls turned out to be. It is sent before any command has run. */
+typedef struct {
+    int landlock_abi;     /* 0 if Landlock is not in use */
+    bool landlock_files;  /* it stands behind the mounts as a second wall */
+    bool landlock_scopes; /* it confines signals and abstract sockets */
+    bool is_host_root;    /* commands have the host's uid 0, though none of its capabilities */
+    bool is_other_user;   /* commands have the workdir owner's uid, for lack of idmapped mounts */
+    bool without_proc;
+} Standing;
+
+typedef enum {
+    STREAM_NULL,
+    STREAM_FD,
+    STREAM_TERMINAL,
+} StreamKind;
+
+typedef struct {
+    struct {
+        uint8_t streams[3]; /* StreamKind */
+        bool has_extra;
+        bool builtin;
+        bool background;
+        int adopt_pid;
+        int umask; /* -1 leaves the init's own */
+        Limits limits;
+        struct termios modes;
+        struct winsize window;
+    } traits;
+    const char *cwd;
+    Strings argv;
+    Strings env;
+    int fds[4]; /* the three streams and the extra one; -1 where there is none */
+} Exec;
+
+typedef struct {
+    int pid;
+    uint64_t mark;
+} Started;
+
+typedef enum {
+    START_DONE,
+    START_PREPARE,
+    START_LIMITS,
+    START_FOLDER,
+    START_EXECUTE,
+} StartStep;
+
+typedef struct {
+    int wait_status;
+    int cause;       /* Cause */
+    int failed_step; /* StartStep */
+    int failed_errno;
+    uint64_t cpu_us;
+    uint64_t peak_memory;
+} Outcome;
+
+/* These return -1 with errno set. What is read points into the frame, and takes its descriptors. */
+
+int setup_send(int socket, const Setup *setup);
+int setup_read(Frame *frame, Setup *setup);
+void setup_free(Setup *setup);
+
+int exec_send(int socket, const Exec *exec);
+int exec_read(Frame *frame, Exec *exec);
+void exec_free(Exec *exec);
+
+/* A message whose body is one plain structure. Sending allocates nothing, and `fd` may be -1. */
+int message_send(int socket, MessageType type, const void *data, size_t size, int fd);
+int message_read(const Frame *frame, void *data, size_t size);
+
+int failure_send(int socket, const Error *err);
+/* Fills in the Error that a FAILED frame holds, and returns -1 like `fail`. */
+int failure_read(const Frame *frame, Error *err);
