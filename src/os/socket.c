@@ -38,7 +38,7 @@ ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const in
         rights->cmsg_len = CMSG_LEN(fd_count * sizeof(int));
         memcpy(CMSG_DATA(rights), fds, fd_count * sizeof(int));
     }
-    return sendmsg(socket, &message, MSG_NOSIGNAL);
+    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static size_t collect_fds(struct msghdr *message, int fds[SOCKET_MAX_FDS])

@@ -11,7 +11,7 @@ enum {
 int socket_pair(int type, int ends[2]);
 int pipe_make(int ends[2]);
 
-/* One sendmsg, which never raises SIGPIPE. */
+/* One sendmsg, which never waits and never raises SIGPIPE. */
 ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const int *fds,
                     size_t fd_count);
 /*

@@ -21,6 +21,9 @@ void tree_forget_key(void);
 uint64_t mark_of(pid_t pid);
 int mark_set(pid_t pid, uint64_t mark);
 
+/* Sets a resource limit, clamped to the hard limit that the process has now. */
+int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard);
+
 /* Calls `visit` for every process in view but the caller, zombies too. */
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context);
 

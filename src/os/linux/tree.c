@@ -32,13 +32,23 @@ void tree_forget_key(void)
 uint64_t mark_of(pid_t pid)
 {
     struct rlimit limit;
-    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 ? limit.rlim_max : 0;
+    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 ? MAX(limit.rlim_max, 1) : 0;
 }
 
 int mark_set(pid_t pid, uint64_t mark)
 {
     uint64_t limit[2] = {mark, mark};
     return (int)syscall(SYS_prlimit64, pid, RLIMIT_LOCKS, limit, NULL, mark_key);
+}
+
+int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard)
+{
+    struct rlimit limit;
+    if (prlimit(pid, resource, NULL, &limit) < 0)
+        return -1;
+    limit.rlim_max = MIN(limit.rlim_max, hard);
+    limit.rlim_cur = MIN(limit.rlim_max, soft);
+    return prlimit(pid, resource, &limit, NULL);
 }
 
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context)

@@ -1,4 +1,0 @@
-int main(void)
-{
-    return 125;
-}

@@ -1,0 +1,19 @@
+/* The resident init: behind finished walls, it starts commands on request and sees them out. */
+#pragma once
+
+#include "wire/protocol.h"
+
+typedef struct {
+    const Setup *setup;
+    /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's. */
+    bool is_alone;
+    /* The soft limit on descriptors that commands get, before the init raised its own. */
+    uint64_t open_files;
+    /* Whether a guard must be repaired before the next command. May be NULL. */
+    bool (*is_stale)(void);
+    /* Gives up, in a command's process, what only the init may have. -1 with errno set. */
+    int (*confine)(void);
+} Service;
+
+/* Returns once the owner has gone or the sandbox has been unused for too long, with nothing left. */
+int serve(const Service *service);

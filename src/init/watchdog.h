@@ -1,0 +1,11 @@
+/* Limits on a whole tree of processes, kept by looking at it often. */
+#pragma once
+
+#include "init/call.h"
+
+/* Before the command starts. Sets `sample_us` if its limits need watching. */
+void watchdog_begin(Call *call, const Service *service);
+/* The limit that the command is over, if any. Sets `sample_us` anew. */
+Cause watchdog_check(Call *call, const Service *service);
+/* Notes whether the sandbox is at the command's process limit, counting some that just ended. */
+void watchdog_count(Call *call, uint64_t ended, const Service *service);
