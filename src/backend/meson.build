@@ -1,1 +1,22 @@
-library_sources += files()
+library_sources += files('backend.c', 'diagnose.c', 'native.c', 'probe.c')
+
+# libseccomp is needed only here, so a launch neither loads it nor compiles anything.
+filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
+                          c_args: '-D_GNU_SOURCE', native: true,
+                          override_options: ['b_sanitize=none'],
+                          dependencies: dependency('libseccomp', version: '>=2.5', native: true))
+init_sources += custom_target(output: 'filter_code.h', capture: true,
+                              command: [filter_rules, host_machine.cpu_family()])
+init_sources += files(
+  'helper/main.c',
+  'linux/filter.c',
+  'linux/guards.c',
+  'linux/identity.c',
+  'linux/landlock.c',
+  'linux/lockdown.c',
+  'linux/namespaces.c',
+  'linux/stage_native.c',
+  'linux/stage_probe.c',
+  'linux/trees.c',
+  'linux/view.c',
+)

@@ -1,4 +1,69 @@
-int main(void)
+#include <fcntl.h>
+
+#include "cli/arguments.h"
+#include "cli/foreground.h"
+#include "cli/subcommands.h"
+
+/* If one were closed, a descriptor of ours would take its number and be handed to the command. */
+static int open_standard_streams(Error *err)
 {
-    return 125;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            return fail_errno(err, "open /dev/null");
+    return 0;
+}
+
+static int print_help(const Subcommand *subcommand, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    if (subcommand)
+        help_add(&text, subcommand);
+    else
+        help_add_overview(&text);
+    return print_text(&text, err);
+}
+
+static int print_version(Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    buf_printf(&text, "hutch %s\n", HUTCH_VERSION);
+    return print_text(&text, err);
+}
+
+static int run(const Subcommand *subcommand, char **argv, Error *err)
+{
+    CLEANUP(arguments_free) Arguments arguments;
+    int parsed = arguments_parse(subcommand, argv, &arguments, err);
+    if (parsed > 0)
+        return print_help(subcommand, err);
+    if (parsed < 0)
+        return subcommand->takes_command ? foreground_refuse(&arguments, err) : -1;
+    return subcommand->run(&arguments, err);
+}
+
+static int dispatch(char **words, Error *err)
+{
+    if (!words[0]) {
+        fail(err, "usage", "name a command, as in: hutch run -- make test");
+        return with_fix(err, "hutch --help");
+    }
+    if (same(words[0], "--version") || same(words[0], "version"))
+        return print_version(err);
+    bool wants_help = same(words[0], "--help") || same(words[0], "-h") || same(words[0], "help");
+    if (wants_help && !words[1])
+        return print_help(NULL, err);
+    const Subcommand *subcommand = subcommand_find(words[wants_help], err);
+    if (!subcommand)
+        return -1;
+    return wants_help ? print_help(subcommand, err) : run(subcommand, words + 1, err);
+}
+
+int main(int argc, char **argv)
+{
+    Error err;
+    int status = open_standard_streams(&err) < 0 ? -1 : dispatch(argv + (argc > 0), &err);
+    if (status >= 0)
+        return status;
+    print_error(&err);
+    return EXIT_REFUSED;
 }

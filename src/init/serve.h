@@ -7,6 +7,8 @@ typedef struct {
     const Setup *setup;
     /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's. */
     bool is_alone;
+    /* RLIMIT_NPROC binds its commands and counts no one else; if not, the watchdog stands in. */
+    bool kernel_counts_processes;
     /* The soft limit on descriptors that commands get, before the init raised its own. */
     uint64_t open_files;
     /* Whether a guard must be repaired before the next command. May be NULL. */

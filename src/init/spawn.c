@@ -50,8 +50,8 @@ static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const S
 {
     /* The watchdog counts the tree's time. The kernel's limit is a backstop for each process. */
     uint64_t seconds = limits->cpu_time_us / 1000000 + 2;
-    /* Outside a namespace of our own, the kernel would count every process of the user. */
-    uint64_t processes = service->is_alone && limits->processes ? limits->processes + helpers : 0;
+    uint64_t processes =
+        service->kernel_counts_processes && limits->processes ? limits->processes + helpers : 0;
     const struct {
         int resource;
         uint64_t soft;

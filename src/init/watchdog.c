@@ -7,6 +7,7 @@
 
 enum {
     MIN_INTERVAL_US = 5 * 1000,
+    COUNT_INTERVAL_US = 20 * 1000,
     MAX_INTERVAL_US = 100 * 1000,
     /* About as fast as a few cores can fault pages in: 4 GB a second. */
     BYTES_PER_US = 4096,
@@ -26,7 +27,8 @@ static void count_one(pid_t pid, uint64_t mark, void *context)
 {
     Census *census = context;
     bool is_ours = call_owns(census->call, mark, census->service);
-    bool counts = is_ours || (census->call->limits.processes && census->service->is_alone);
+    bool counts = is_ours || 
+                  (census->call->limits.processes && census->service->kernel_counts_processes);
     Sample sample;
     if (!counts || !process_sample(pid, &sample))
         return;
@@ -52,9 +54,10 @@ static uint64_t shared_memory(const Service *service)
     return total;
 }
 
-static void schedule(Call *call, uint64_t memory, uint64_t least_us)
+static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Service *service)
 {
-    uint64_t interval = MAX_INTERVAL_US;
+    bool counts_processes = call->limits.processes && !service->kernel_counts_processes;
+    uint64_t interval = counts_processes ? COUNT_INTERVAL_US : MAX_INTERVAL_US;
     if (call->limits.memory)
         interval = MIN(interval, (call->limits.memory - MIN(memory, call->limits.memory)) / BYTES_PER_US);
     if (call->limits.cpu_time_us)
@@ -67,7 +70,7 @@ void watchdog_begin(Call *call, const Service *service)
     if (call->limits.memory)
         call->shared_at_start = shared_memory(service);
     if (call->limits.memory || call->limits.cpu_time_us || call->limits.processes)
-        schedule(call, 0, 0);
+        schedule(call, 0, 0, service);
 }
 
 /* The exact figure is slow, so it is taken only when a generous one is over the limit. */
@@ -100,11 +103,14 @@ Cause watchdog_check(Call *call, const Service *service)
     if (census.pids.count == 0 && call->state == CALL_DONE)
         call->sample_us = 0;
     else
-        schedule(call, memory, MIN((now_us() - began) * DUTY, MAX_INTERVAL_US));
+        schedule(call, memory, MIN((now_us() - began) * DUTY, MAX_INTERVAL_US), service);
     vec_free(&census.pids);
 
     if (memory > call->limits.memory)
         return CAUSE_MEMORY;
+    if (!service->kernel_counts_processes && call->limits.processes &&
+        census.all_threads > call->limits.processes + call->has_leader)
+        return CAUSE_PROCESSES;
     uint64_t cpu_us = call->outcome.cpu_us + census.sum.cpu_us;
     return call->limits.cpu_time_us && cpu_us >= call->limits.cpu_time_us ? CAUSE_CPU_TIME
                                                                           : CAUSE_NONE;

@@ -1,1 +1,15 @@
-library_sources += files()
+library_sources += files(
+  'api.c',
+  'capture.c',
+  'command.c',
+  'doctor.c',
+  'input.c',
+  'outcome.c',
+  'process.c',
+  'profile.c',
+  'result.c',
+  'sandbox.c',
+  'start.c',
+  'streams.c',
+  'terminal.c',
+)

@@ -27,6 +27,13 @@ uint64_t process_mark(const Process *process);
 /* Safe in a signal handler: the terminal has a new size, or we were stopped and go on. */
 void process_terminal_changed(Process *process);
 
+/* Whether the command has a pty, and so stops and goes on as a job does. */
+bool process_has_terminal(const Process *process);
+
+/* Called, with the terminal restored, when such a command stops. It goes on after the return. */
+typedef void (*StopHandler)(bool was_typed);
+void process_on_stop(Process *process, StopHandler handler);
+
 /* Called once, after the command has ended and before anyone sees the Result. */
 typedef void (*Epilogue)(void *context, Result *result);
 void process_set_epilogue(Process *process, Epilogue epilogue, void *context);

@@ -38,7 +38,6 @@ int setup_send(int socket, const Setup *setup)
 {
     AUTO_BUF Buf body = {0};
     pack_bytes(&body, &setup->traits, sizeof setup->traits);
-    pack_text(&body, setup->workdir);
     pack_bytes(&body, buf_text(&setup->network), setup->network.size);
     pack_number(&body, setup->mounts.count);
     vec_each (mount, &setup->mounts)
@@ -54,7 +53,6 @@ int setup_read(Frame *frame, Setup *setup)
                      .network_link = frame_take_fd(frame, 2)};
     Unpacker in = unpack_start(&frame->body);
     unpack_bytes(&in, &setup->traits, sizeof setup->traits);
-    setup->workdir = unpack_text(&in);
     unpack_buf(&in, &setup->network);
     for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--)
         in.failed |= !vec_push(&setup->mounts, unpack_mount(&in));

@@ -32,7 +32,7 @@ enum {
 typedef enum {
     MESSAGE_SETUP = 1,
     MESSAGE_INIT,  /* its process id outside, and a descriptor that watches it */
-    MESSAGE_READY, /* Standing */
+    MESSAGE_READY, /* Standing, and what a repair of the guards needs */
     MESSAGE_FAILED,
     MESSAGE_EXEC,
     MESSAGE_STARTED, /* Started, and the pty's master if there is one */
@@ -67,7 +67,6 @@ typedef struct {
         uint64_t stop_after_us;
     } traits;
     Mounts mounts;
-    const char *workdir; /* on the host, or NULL */
     Buf network;
 
     int door;

@@ -1,0 +1,144 @@
+#include "backend/diagnose.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/io.h"
+
+static bool file_holds(const char *path, const char *text)
+{
+    AUTO_BUF Buf content = {0};
+    return read_file_at(AT_FDCWD, path, &content, MIB) == 0 && strstr(buf_text(&content), text);
+}
+
+static bool apparmor_restricts(void)
+{
+    return file_holds("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1");
+}
+
+static bool debian_switch_is_off(void)
+{
+    return file_holds("/proc/sys/kernel/unprivileged_userns_clone", "0");
+}
+
+static bool is_filtered(void)
+{
+    return file_holds("/proc/self/status", "\nSeccomp:\t2");
+}
+
+/* WSL 2 spells it with a small m. */
+static bool is_wsl1(void)
+{
+    return file_holds("/proc/sys/kernel/osrelease", "Microsoft");
+}
+
+static bool has_masked_proc(void)
+{
+    return file_holds("/proc/self/mountinfo", " /proc/sys ");
+}
+
+static bool has_no_proc(void)
+{
+    return access("/proc/self/status", F_OK) < 0;
+}
+
+#define NEEDS_NEWER_KERNEL "use Linux 5.14 or later"
+#define UNCONFINE_CONTAINER "start the container with --security-opt seccomp=unconfined"
+#define COUNT_LIMIT(kind, setting)                                                                 \
+    {                                                                                              \
+        "the limit on " kind " namespaces is 0 or used up, here or in a sandbox around this one",  \
+            "sudo sysctl user." setting "=65536"                                                   \
+    }
+
+/* The first that fits is taken. A code matches by its end; 0 and NULL match anything. */
+static const struct {
+    const char *code;
+    int errnum;
+    bool (*applies)(void);
+    Diagnosis diagnosis;
+} table[] = {
+    {"_namespace", 0, is_wsl1, {"WSL 1 has no Linux kernel", "wsl --set-version DISTRIBUTION 2"}},
+    {"user_namespace", ENOSPC, NULL, COUNT_LIMIT("user", "max_user_namespaces")},
+    {"pid_namespace", ENOSPC, NULL, COUNT_LIMIT("PID", "max_pid_namespaces")},
+    {"ipc_namespace", ENOSPC, NULL, COUNT_LIMIT("IPC", "max_ipc_namespaces")},
+    {"uts_namespace", ENOSPC, NULL, COUNT_LIMIT("UTS", "max_uts_namespaces")},
+    {"cgroup_namespace", ENOSPC, NULL, COUNT_LIMIT("cgroup", "max_cgroup_namespaces")},
+    {"network_namespace", ENOSPC, NULL, COUNT_LIMIT("network", "max_net_namespaces")},
+    {"binds", ENOSPC, NULL, COUNT_LIMIT("mount", "max_mnt_namespaces")},
+    {"user_namespace", ENOENT, has_no_proc, {"/proc is not mounted", "mount -t proc proc /proc"}},
+    {"user_namespace",
+     EPERM,
+     debian_switch_is_off,
+     {"this host forbids them to ordinary users",
+      "sudo sysctl kernel.unprivileged_userns_clone=1"}},
+    {"_namespace",
+     0,
+     apparmor_restricts,
+     {"AppArmor restricts them on this host", "sudo hutch doctor --install-apparmor-profile"}},
+    {"_namespace", EINVAL, NULL, {"the kernel was built without them", "use a distribution's kernel"}},
+    {"_namespace",
+     0,
+     is_filtered,
+     {"a system call filter around hutch refuses it, as a container's or another sandbox's does",
+      UNCONFINE_CONTAINER "; inside hutch, give the outer one --allow-nesting"}},
+    {"_namespace",
+     0,
+     NULL,
+     {"a chroot or a security module forbids it", "run hutch outside the chroot, or ask for leave"}},
+    {"procfs",
+     EPERM,
+     has_masked_proc,
+     {"parts of this container's /proc are masked",
+      "start the container with --security-opt systempaths=unconfined"}},
+    {"procfs",
+     0,
+     NULL,
+     {"the kernel mounts a new /proc only where the present one is wholly visible",
+      "unmount whatever covers a part of /proc"}},
+    {"binds", ENOSYS, is_filtered, {"a system call filter hides the mount API", UNCONFINE_CONTAINER}},
+    {"binds", ENOSYS, NULL, {"the kernel lacks the new mount API", NEEDS_NEWER_KERNEL}},
+    {"binds",
+     0,
+     NULL,
+     {"a security module or a filter around hutch forbids mounting",
+      "in a container, add --security-opt apparmor=unconfined --security-opt seccomp=unconfined"}},
+    {"seccomp",
+     0,
+     NULL,
+     {"the kernel lacks seccomp filters, or an outer filter forbids adding one",
+      "use a kernel with CONFIG_SECCOMP_FILTER, and let the container call seccomp"}},
+    {"overlay", ENODEV, NULL, {"the overlay module is not loaded", "sudo modprobe overlay"}},
+    {"overlay", 0, NULL, {"this kernel mounts no overlay in a user namespace", NEEDS_NEWER_KERNEL}},
+    {"landlock",
+     EOPNOTSUPP,
+     NULL,
+     {"Landlock is built in but not enabled", "add landlock to lsm= on the kernel's command line"}},
+    {"landlock", 0, NULL, {"the kernel lacks Landlock, or a filter hides it", NEEDS_NEWER_KERNEL}},
+    {"keyring", EDQUOT, NULL, {"the user's key quota is used up", "raise kernel.keys.maxkeys"}},
+    {"keyring",
+     0,
+     NULL,
+     {"keyrings are out of reach here already", "none is needed: commands cannot reach them either"}},
+};
+
+Diagnosis diagnosis_of(const Error *err)
+{
+    /* Running out of something is no fault of the host's set-up. */
+    bool is_shortage = err->errnum == ENOMEM || err->errnum == EAGAIN || err->errnum == EMFILE;
+    for (size_t i = 0; i < COUNT(table) && !is_shortage; i++)
+        if (ends_with(err->code, table[i].code) &&
+            (!table[i].errnum || table[i].errnum == err->errnum) &&
+            (!table[i].applies || table[i].applies()))
+            return table[i].diagnosis;
+    return (Diagnosis){0};
+}
+
+void diagnose(Error *err)
+{
+    Diagnosis found = diagnosis_of(err);
+    if (!found.cause || err->fix[0])
+        return;
+    size_t length = strlen(err->message);
+    snprintf(err->message + length, sizeof err->message - length, " (%s)", found.cause);
+    error_set_fix(err, "%s", found.fix);
+}

@@ -1,0 +1,57 @@
+/* hutch-init VERSION STAGE. Only the library starts it. */
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "backend/helper/stages.h"
+#include "os/process.h"
+
+static const struct {
+    const char *name;
+    int (*run)(Setup *setup, Error *err);
+} stages[] = {
+    {"native", stage_native},
+    {"repair", stage_repair},
+    {"probe", stage_probe},
+};
+
+uint64_t raise_open_files(void)
+{
+    struct rlimit limit = {0};
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_cur;
+}
+
+static int run_stage(const char *version, const char *name, Error *err)
+{
+    if (!same(version, WIRE_VERSION)) {
+        fail(err, "installation", "hutch-init is from another release than the library");
+        return with_fix(err, "install both from one build");
+    }
+    /* The Setup points into the frame for as long as the process lives. */
+    static Frame frame;
+    static Setup setup;
+    if (close_from(LIFELINE_FD + 1) < 0)
+        return fail_errno(err, "close inherited descriptors");
+    if (frame_receive(LIFELINE_FD, &frame, WIRE_MAX_SETUP, 0) < 0 || setup_read(&frame, &setup) < 0)
+        return fail_errno_as(err, "protocol", "read the plan");
+    for (size_t i = 0; i < COUNT(stages); i++)
+        if (same(name, stages[i].name))
+            return stages[i].run(&setup, err);
+    return fail(err, "installation", "hutch-init was built without the stage %s", name);
+}
+
+int main(int argc, char **argv)
+{
+    struct stat lifeline;
+    if (argc != 3 || fstat(LIFELINE_FD, &lifeline) < 0 || !S_ISSOCK(lifeline.st_mode)) {
+        fputs("hutch-init is a part of hutch, and is not run by hand\n", stderr);
+        return 125;
+    }
+    Error err;
+    int result = run_stage(argv[1], argv[2], &err);
+    if (result < 0)
+        failure_send(LIFELINE_FD, &err);
+    _exit(result < 0 ? 125 : 0);
+}

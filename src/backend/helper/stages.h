@@ -1,0 +1,16 @@
+/* What hutch-init can be started to do. Each talks to the host on LIFELINE_FD. */
+#pragma once
+
+#include "wire/protocol.h"
+
+/* These return 0 when their work is done, or -1 for the Error to be sent to the host. */
+
+/* Builds the native walls, and becomes the init behind them. */
+int stage_native(Setup *setup, Error *err);
+/* Puts back the guards of a running sandbox. */
+int stage_repair(Setup *setup, Error *err);
+/* Tries each thing that a backend needs, and sends READY or FAILED for each. */
+int stage_probe(Setup *setup, Error *err);
+
+/* Lets the init hold many descriptors. Returns the soft limit as it was, for the commands. */
+uint64_t raise_open_files(void);

@@ -1,0 +1,30 @@
+/*
+ * The system call filter comes in pieces, which filter_rules.c compiles when hutch is built.
+ * Loading a filter is slow, so the chosen pieces are joined into one: each refuses some calls and
+ * passes the rest to the next, and the last allows what it lists.
+ */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    PIECE_BASE,
+    PIECE_MARKS,        /* a command cannot shed its mark */
+    PIECE_NO_NESTING,   /* no new user namespace, and no mounting */
+    PIECE_ROOT,         /* for commands whose files become root's on the host */
+    PIECE_ROOT_NESTING, /* ...and that can gain capabilities in a namespace of their own */
+    PIECE_ALLOW_LIST,
+    PIECE_COUNT,
+} Piece;
+
+#define PIECE(piece) (1U << (piece))
+
+/* Stand-ins for values that are only known at launch. */
+enum {
+    STAND_IN_INIT = 0x5eed0001,
+    STAND_IN_KEY_HIGH = 0x5eed0002,
+    STAND_IN_KEY_LOW = 0x5eed0003,
+};
+
+/* Loads these pieces, to protect the calling process as the init. -1 with errno set. */
+int filter_load(unsigned pieces, uint64_t mark_key);

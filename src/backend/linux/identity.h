@@ -1,0 +1,42 @@
+/* Whose ids the commands have, on the host and inside. */
+#pragma once
+
+#include "wire/protocol.h"
+
+typedef enum {
+    /* The caller's own, in a user namespace that maps nothing else. */
+    AS_CALLER,
+    /* For real root: an id that owns nothing on the host. Idmapped mounts make files its own. */
+    AS_STRANGER,
+    /* For real root, where that is not possible: the id that owns everything writable. */
+    AS_OWNER,
+} IdentityKind;
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+} Ids;
+
+typedef struct {
+    Ids owner;
+    int namespace;
+} Idmap;
+
+typedef struct {
+    IdentityKind kind;
+    Ids inside;
+    bool was_root;     /* uid 0 where it was started, which may be a container's root */
+    bool is_host_root; /* commands keep the uid 0 of the whole machine */
+    int host_proc;
+    VEC(Idmap) idmaps;
+} Identity;
+
+/* Gains every capability that building the walls needs, and has children made in a new PID space. */
+int identity_begin(Identity *identity, const Setup *setup, Error *err);
+/* For AS_STRANGER: a user namespace that maps this owner to the stranger. It stays the Identity's. */
+int identity_idmap(Identity *identity, Ids owner, Error *err);
+/* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */
+int identity_finish(Identity *identity, Error *err);
+
+/* The AS_CALLER half of identity_begin. */
+int enter_user_namespace(Ids inside, Error *err);

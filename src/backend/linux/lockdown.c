@@ -1,0 +1,69 @@
+#include "backend/linux/lockdown.h"
+
+#include <linux/capability.h>
+#include <linux/keyctl.h>
+#include <linux/securebits.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include "backend/linux/filter.h"
+#include "os/tree.h"
+
+static int keep_capabilities(uint32_t kept)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = kept, .permitted = kept}};
+    return (int)syscall(SYS_capset, &header, sets);
+}
+
+int drop_capabilities(void)
+{
+    return keep_capabilities(0);
+}
+
+int lockdown_seal(Error *err)
+{
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail_errno(err, "seal the init");
+    return 0;
+}
+
+int lockdown_capabilities(Error *err)
+{
+    /* The kernel says EINVAL after the last one that it knows. */
+    int capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    if (errno != EINVAL || capability <= CAP_SYS_ADMIN ||
+        prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0)
+        return fail_errno(err, "drop capabilities");
+    /* Without it, a process could hide its memory by ceasing to be dumpable. */
+    if (keep_capabilities(1U << CAP_SYS_PTRACE) < 0)
+        return fail_errno(err, "drop capabilities");
+    return 0;
+}
+
+int lockdown_calls(const Setup *setup, bool was_root, Error *err)
+{
+    bool nesting = setup->traits.allow_nesting;
+    /*
+     * The filter keeps keyrings out of reach. A new session keyring for every sandbox would use up
+     * the user's quota of 200 keys, so one is tried only where /proc/keys cannot be covered.
+     */
+    if (nesting)
+        best_effort(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL));
+
+    unsigned pieces = PIECE(PIECE_BASE);
+    pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
+    pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
+    pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
+    pieces |= was_root && nesting ? PIECE(PIECE_ROOT_NESTING) : 0;
+    uint64_t key = 0;
+    if (getentropy(&key, sizeof key) < 0 || filter_load(pieces, key) < 0)
+        return fail_errno_as(err, "seccomp", "load the system call filter");
+    tree_prepare(key);
+    explicit_bzero(&key, sizeof key);
+    return 0;
+}

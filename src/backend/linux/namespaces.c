@@ -1,0 +1,44 @@
+#include "backend/linux/namespaces.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+
+static const char host_name[] = "hutch";
+
+int enter_namespaces(Error *err)
+{
+    static const struct {
+        int flag;
+        const char *code;
+        const char *name;
+    } table[] = {
+        {CLONE_NEWNS, "binds", "a mount"},
+        {CLONE_NEWIPC, "ipc_namespace", "an IPC"},
+        {CLONE_NEWUTS, "uts_namespace", "a UTS"},
+        {CLONE_NEWCGROUP, "cgroup_namespace", "a cgroup"},
+    };
+    for (size_t i = 0; i < COUNT(table); i++)
+        if (unshare(table[i].flag) < 0)
+            return fail_errno_as(err, table[i].code, "create %s namespace", table[i].name);
+    if (sethostname(host_name, strlen(host_name)) < 0)
+        return fail_errno_as(err, "uts_namespace", "set the host name");
+    return 0;
+}
+
+int enter_network_namespace(Error *err)
+{
+    if (unshare(CLONE_NEWNET) < 0)
+        return fail_errno_as(err, "network_namespace", "create a network namespace");
+    AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
+        return fail_errno_as(err, "network_namespace", "bring up the loopback device");
+    /* This is the new namespace's own setting. A container may have /proc/sys read-only. */
+    best_effort(write_text_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
+    return 0;
+}

@@ -1,0 +1,35 @@
+/*
+ * Mounts as descriptors. A tree is made detached, restricted while nobody can see it, and only then
+ * attached. No path is resolved through a link. These return -1 with errno set.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mount.h>
+
+enum {
+    TREE_WRITABLE = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+    TREE_READ_ONLY = TREE_WRITABLE | MOUNT_ATTR_RDONLY,
+};
+
+/* An O_PATH descriptor. The last component may be a link, which is then what it stands for. */
+int place_open(int folder, const char *path);
+/*
+ * The same, making what is missing. Anything of the wrong kind in the way is removed, so this is
+ * only for folders of hutch's own.
+ */
+int place_make(int folder, const char *path, bool is_folder);
+/* The folder that is to hold `path`, made likewise; `name` becomes the last component. */
+int place_make_parent(int folder, const char *path, const char **name);
+
+/* A copy of what is at a place, with the mounts beneath it. */
+int tree_clone(int place);
+/* A new file system. `options` holds names and values in turn, and ends with NULL. */
+int tree_create(const char *type, const char *const *options, unsigned attributes);
+/* For the whole tree, or for its top alone. */
+int tree_restrict(int tree, uint64_t attributes, bool recursive);
+int tree_idmap(int tree, int user_namespace);
+int tree_attach(int tree, int place);
+/* Clones, restricts and attaches. */
+int tree_bind(int from, int place, uint64_t attributes);

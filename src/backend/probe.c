@@ -1,0 +1,74 @@
+#include "backend/probe.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "backend/backend.h"
+#include "backend/checks.h"
+#include "backend/diagnose.h"
+#include "os/process.h"
+
+static const struct {
+    const char *name;
+    bool required;
+} checks_table[CHECK_COUNT] = {
+    [CHECK_USER_NAMESPACE] = {"user_namespace", true},
+    [CHECK_PID_NAMESPACE] = {"pid_namespace", true},
+    [CHECK_IPC_NAMESPACE] = {"ipc_namespace", true},
+    [CHECK_NETWORK_NAMESPACE] = {"network_namespace", true},
+    [CHECK_BINDS] = {"binds", true},
+    [CHECK_PROCFS] = {"procfs", true},
+    [CHECK_SECCOMP] = {"seccomp", true},
+    [CHECK_OVERLAY] = {"overlay", false},
+    [CHECK_LANDLOCK] = {"landlock", false},
+    [CHECK_KEYRING] = {"keyring", false},
+};
+
+json_t *check_json(const char *name, bool required, const char *detail, const Error *failure)
+{
+    Diagnosis found = failure ? diagnosis_of(failure) : (Diagnosis){0};
+    if (failure && failure->fix[0])
+        found.fix = failure->fix;
+    return json_pack("{ss sb sb so so so}", "name", name, "ok", !failure, "required", required,
+                     "detail", json_text(failure ? failure->message : detail), "cause",
+                     json_text(found.cause), "fix", json_text(found.fix));
+}
+
+static int read_check(int lifeline, CheckId id, json_t *checks, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    Error failure;
+    bool passed = stage_receive(lifeline, &frame, &failure) == 0;
+    if (!passed && frame.head.type != MESSAGE_FAILED) {
+        *err = failure;
+        return -1;
+    }
+    if (!passed && same(failure.code, "killed"))
+        error_set_code(&failure, checks_table[id].name);
+    int number = 0;
+    char detail[32] = "";
+    if (passed && message_read(&frame, &number, sizeof number) == 0 && id == CHECK_LANDLOCK)
+        snprintf(detail, sizeof detail, "ABI %d", number);
+    json_t *check = check_json(checks_table[id].name, checks_table[id].required,
+                               detail[0] ? detail : NULL, passed ? NULL : &failure);
+    return json_array_append_new(checks, check) < 0 ? fail_memory(err) : 0;
+}
+
+int backend_probe(json_t *checks, Error *err)
+{
+    AUTO_CLOSE int self = process_watch(getpid());
+    if (self < 0)
+        return fail_errno(err, "open a descriptor for this process");
+    Setup setup = {.door = self, .owner = self, .network_link = -1};
+    pid_t pid = -1;
+    AUTO_CLOSE int lifeline = stage_start("probe", &setup, &pid, err);
+    if (lifeline < 0)
+        return -1;
+    int result = 0;
+    for (CheckId id = 0; id < CHECK_COUNT && result == 0; id++)
+        result = read_check(lifeline, id, checks, err);
+    if (result < 0 && same(err->code, "timeout"))
+        kill(-pid, SIGKILL);
+    process_reap(pid);
+    return result;
+}

@@ -1,0 +1,52 @@
+#include "sandbox/doctor.h"
+#include "cli/subcommands.h"
+#include "sandbox/result.h"
+
+static void add_line(Buf *out, const char *label, const char *text)
+{
+    if (text)
+        buf_printf(out, "%8s%s: %s\n", "", label, text);
+}
+
+static void add_check(Buf *out, const json_t *check)
+{
+    bool ok = json_is_true(json_object_get(check, "ok"));
+    bool required = json_is_true(json_object_get(check, "required"));
+    const char *detail = json_get_text(check, "detail");
+    buf_printf(out, "%-7s %s%s%s\n", ok ? "ok" : required ? "MISSING" : "missing",
+               json_get_text(check, "name"), detail ? ": " : "", detail ?: "");
+    add_line(out, "cause", json_get_text(check, "cause"));
+    add_line(out, "fix", json_get_text(check, "fix"));
+}
+
+static int print_report(const json_t *report, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    size_t index;
+    json_t *entry;
+    json_array_foreach (json_object_get(report, "checks"), index, entry)
+        add_check(&text, entry);
+    json_array_foreach (json_object_get(report, "warnings"), index, entry)
+        buf_printf(&text, "note    %s\n", json_string_value(entry));
+    buf_puts(&text, json_is_true(json_object_get(report, "ok"))
+                        ? "\nhutch works on this host.\n"
+                        : "\nhutch cannot make a sandbox on this host.\n");
+    return print_text(&text, err);
+}
+
+static int doctor(const Arguments *arguments, Error *err)
+{
+    AUTO_JSON json_t *report = doctor_examine(err);
+    if (!report || (arguments_has(arguments, "json") ? print_json : print_report)(report, err) < 0)
+        return -1;
+    return json_is_true(json_object_get(report, "ok")) ? 0 : EXIT_REFUSED;
+}
+
+const Subcommand doctor_subcommand = {
+    .name = "doctor",
+    .usage = "[--json]",
+    .summary = "Check that sandboxes work on this host, and say what is missing",
+    .example = "hutch doctor",
+    .flags = (const Flag[]){{"json", NULL, "print the checks as JSON"}, {0}},
+    .run = doctor,
+};

@@ -1,0 +1,94 @@
+#include "cli/foreground.h"
+
+#include "cli/report.h"
+#include "cli/signals.h"
+
+enum {
+    MAX_DENIED_SHOWN = 5
+};
+
+static void print_lines(const json_t *lines)
+{
+    size_t index;
+    json_t *line;
+    json_array_foreach (lines, index, line)
+        print_note("%s", json_string_value(line) ?: "");
+}
+
+static void print_denied(const json_t *denied)
+{
+    size_t count = json_array_size(denied);
+    for (size_t i = 0; i < MIN(count, MAX_DENIED_SHOWN); i++) {
+        const json_t *entry = json_array_get(denied, i);
+        print_note("refused %s; to allow it: %s", json_get_text(entry, "target") ?: "",
+                   json_get_text(entry, "fix") ?: "");
+    }
+    if (count > MAX_DENIED_SHOWN)
+        print_note("refused %zu more; --report lists them", count - MAX_DENIED_SHOWN);
+}
+
+static void print_footer(const Result *result)
+{
+    AUTO_BUF Buf end = {0};
+    result_describe_end(result, &end);
+    print_lines(result->warnings);
+    if (isatty(STDERR_FILENO))
+        print_denied(result->denied);
+    if (end.size)
+        print_note("%s", buf_text(&end));
+    if (result->has_error)
+        print_error(&result->error);
+    print_lines(result->notes);
+}
+
+static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result)
+{
+    Error err;
+    bool wants_json = arguments_has(arguments, "json");
+    AUTO_JSON json_t *brief = report->path ? result_to_json(result, false) : NULL;
+    AUTO_JSON json_t *whole = wants_json ? result_to_json(result, true) : NULL;
+    if (!wants_json)
+        print_footer(result);
+    if ((!wants_json || print_json(whole, &err) == 0) && report_write(report, brief, &err) == 0)
+        return result_shell_status(result);
+    print_error(&err);
+    return EXIT_REFUSED;
+}
+
+static int refuse(const Arguments *arguments, const ReportFile *report, const Error *err)
+{
+    AUTO_RESULT Result *result = result_refused(err);
+    if (result)
+        return conclude(arguments, report, result);
+    print_error(err);
+    return EXIT_REFUSED;
+}
+
+int foreground_refuse(const Arguments *arguments, const Error *err)
+{
+    Error lesser;
+    CLEANUP(report_close) ReportFile report;
+    report_open(&report, arguments_value(arguments, "report"), &lesser);
+    return refuse(arguments, &report, err);
+}
+
+int foreground_run(const Arguments *arguments, Command *command, Starter start, void *context)
+{
+    Error err;
+    CLEANUP(report_close) ReportFile report;
+    if (report_open(&report, arguments_value(arguments, "report"), &err) < 0)
+        return refuse(arguments, &report, &err);
+    command->terminal = !arguments_has(arguments, "json");
+    for (int stream = 0; stream < (command->terminal ? 3 : 1); stream++)
+        command->fds[stream] = stream;
+
+    signals_hold();
+    AUTO_PROCESS Process *process = start(context, command, &err);
+    const Result *result = NULL;
+    if (process)
+        signals_forward_to(process);
+    while (process && !result)
+        result = hutch_process_wait(process, -1);
+    signals_release();
+    return result ? conclude(arguments, &report, result) : refuse(arguments, &report, &err);
+}

@@ -1,0 +1,76 @@
+#include "cli/report.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+
+static int open_stream(const char *path)
+{
+    /* Opening one of our own descriptors anew would lose its offset, and fails for a socket. */
+    int fd = same(path, "/dev/stdout") ? STDOUT_FILENO : same(path, "/dev/stderr") ? STDERR_FILENO : -1;
+    if (starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/"))
+        fd = (int)strtol(path_name(path), NULL, 10);
+    return fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+}
+
+int report_open(ReportFile *report, const char *path, Error *err)
+{
+    *report = (ReportFile){.path = path, .folder = -1, .stream = -1};
+    if (!path)
+        return 0;
+    struct stat info;
+    bool exists = lstat(path, &info) == 0;
+    if ((starts_with(path, "/dev/") && exists && !S_ISREG(info.st_mode)) ||
+        starts_with(path, "/proc/self/fd/")) {
+        report->stream = open_stream(path);
+        return report->stream < 0 ? fail_errno_as(err, "usage", "open the report %s", path) : 0;
+    }
+    AUTO_ARENA Arena arena = {0};
+    const char *folder = strchr(path, '/') ? path_parent(&arena, path) : ".";
+    errno = EISDIR;
+    if (*path_name(path) && !(exists && S_ISDIR(info.st_mode)) && access(folder, W_OK) == 0)
+        report->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return report->folder < 0 ? fail_errno_as(err, "usage", "write the report to %s", path) : 0;
+}
+
+static int replace(int folder, const char *name, const Buf *text)
+{
+    unsigned noise = 0;
+    char draft[32];
+    best_effort(getentropy(&noise, sizeof noise));
+    snprintf(draft, sizeof draft, ".hutch-report-%08x", noise);
+    AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -1;
+    if (write_all(fd, text->data, text->size) == 0 && renameat(folder, draft, folder, name) == 0)
+        return 0;
+    int problem = errno;
+    unlinkat(folder, draft, 0);
+    errno = problem;
+    return -1;
+}
+
+int report_write(const ReportFile *report, const json_t *value, Error *err)
+{
+    if (report->folder < 0 && report->stream < 0)
+        return 0;
+    AUTO_BUF Buf text = {0};
+    json_add(&text, value, false);
+    buf_putc(&text, '\n');
+    if (text.failed)
+        return fail_memory(err);
+    if ((report->stream >= 0 ? write_all(report->stream, text.data, text.size)
+                             : replace(report->folder, path_name(report->path), &text)) < 0)
+        return fail_errno_as(err, "output", "write the report to %s", report->path);
+    return 0;
+}
+
+void report_close(ReportFile *report)
+{
+    close_fd(&report->folder);
+    close_fd(&report->stream);
+}

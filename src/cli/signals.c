@@ -1,0 +1,78 @@
+#include "cli/signals.h"
+
+#include <signal.h>
+
+static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+
+static Process *volatile target;
+static sigset_t handled;
+
+/* With the default action, so that it is ignored where no shell could make us go on again. */
+static void stop(pid_t whom)
+{
+    struct sigaction ours;
+    sigset_t just_that;
+    sigset_t before;
+    sigemptyset(&just_that);
+    sigaddset(&just_that, SIGTSTP);
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    sigprocmask(SIG_UNBLOCK, &just_that, &before);
+    kill(whom, SIGTSTP);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigaction(SIGTSTP, &ours, NULL);
+}
+
+/* Ctrl-Z stops the whole job that we are part of. A command that stops itself gets no such say. */
+static void follow_command(bool was_typed)
+{
+    stop(was_typed ? 0 : getpid());
+}
+
+static void forward(int number)
+{
+    int saved = errno;
+    if (number == SIGWINCH || number == SIGCONT) {
+        process_terminal_changed(target);
+    } else if (number == SIGTSTP && !process_has_terminal(target)) {
+        hutch_process_signal(target, SIGSTOP);
+        stop(getpid());
+        hutch_process_signal(target, SIGCONT);
+    } else {
+        hutch_process_signal(target, number);
+    }
+    errno = saved;
+}
+
+void signals_hold(void)
+{
+    sigemptyset(&handled);
+    for (size_t i = 0; i < COUNT(forwarded); i++) {
+        /* What our caller ignores, as nohup does, stays ignored. */
+        struct sigaction now;
+        if (sigaction(forwarded[i], NULL, &now) == 0 && now.sa_handler != SIG_IGN)
+            sigaddset(&handled, forwarded[i]);
+    }
+    sigprocmask(SIG_BLOCK, &handled, NULL);
+}
+
+static void handle_all(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_mask = handled};
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        if (sigismember(&handled, forwarded[i]))
+            sigaction(forwarded[i], &action, NULL);
+    sigprocmask(SIG_UNBLOCK, &handled, NULL);
+}
+
+void signals_forward_to(Process *process)
+{
+    target = process;
+    process_on_stop(process, follow_command);
+    handle_all(forward);
+}
+
+void signals_release(void)
+{
+    handle_all(SIG_DFL);
+}

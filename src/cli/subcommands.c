@@ -1,0 +1,50 @@
+#include "cli/subcommands.h"
+
+#include "base/text.h"
+
+static const Subcommand *const first[] = {&run_subcommand, NULL};
+static const Subcommand *const last[] = {&doctor_subcommand, NULL};
+
+static const Subcommand *const *const areas[] = {
+    first,
+    workspace_subcommands,
+    network_subcommands,
+    changes_subcommands,
+    agent_subcommands,
+    serve_subcommands,
+    policy_subcommands,
+    last,
+};
+
+const Subcommand *subcommand_at(size_t index)
+{
+    for (size_t area = 0; area < COUNT(areas); area++)
+        for (const Subcommand *const *entry = areas[area]; *entry; entry++)
+            if (index-- == 0)
+                return *entry;
+    return NULL;
+}
+
+const Subcommand *subcommand_find(const char *name, Error *err)
+{
+    const Subcommand *entry;
+    for (size_t i = 0; (entry = subcommand_at(i)); i++)
+        if (same(entry->name, name))
+            return entry;
+
+    const char *nearest = NULL;
+    size_t least = MIN(strlen(name), 3);
+    for (size_t i = 0; (entry = subcommand_at(i)); i++) {
+        size_t distance = text_distance(name, entry->name);
+        if (entry->summary && distance < least) {
+            least = distance;
+            nearest = entry->name;
+        }
+    }
+    fail(err, "usage", "there is no command `hutch %s`", name);
+    if (nearest)
+        error_set_fix(err, "did you mean `hutch %s`?", nearest);
+    else
+        error_set_fix(err, "to run a program: hutch run -- PROGRAM; for the rest: hutch --help");
+    return NULL;
+}

@@ -1,0 +1,157 @@
+/* The public functions for errors, commands and results, which only translate. */
+#include "hutch/core.h"
+#include "sandbox/process.h"
+
+const char *hutch_version(void)
+{
+    return HUTCH_VERSION;
+}
+
+void hutch_free(void *memory)
+{
+    free(memory);
+}
+
+const char *hutch_error_code(const Error *error)
+{
+    return error->code;
+}
+
+const char *hutch_error_message(const Error *error)
+{
+    return error->message;
+}
+
+const char *hutch_error_fix(const Error *error)
+{
+    return error->fix[0] ? error->fix : NULL;
+}
+
+int hutch_error_errno(const Error *error)
+{
+    return error->errnum;
+}
+
+void hutch_error_free(Error *error)
+{
+    error_release(error);
+}
+
+Command *hutch_command_new(const char *const *argv)
+{
+    return command_new(argv);
+}
+
+void hutch_command_free(Command *command)
+{
+    command_free(command);
+}
+
+int hutch_command_set(Command *command, const char *name, const char *value, Error **error)
+{
+    Error err;
+    return command_set(command, name, value, &err) < 0 ? error_export(&err, error) : 0;
+}
+
+int hutch_command_set_input(Command *command, const void *data, size_t size, Error **error)
+{
+    Error err;
+    command->input_open = false;
+    command->fds[HUTCH_STDIN] = -1;
+    buf_free(&command->input);
+    if (size > 0)
+        buf_add(&command->input, data, size);
+    if (!command->input.failed)
+        return 0;
+    fail_memory(&err);
+    return error_export(&err, error);
+}
+
+void hutch_command_keep_input_open(Command *command)
+{
+    command->input_open = true;
+    command->fds[HUTCH_STDIN] = -1;
+}
+
+void hutch_command_use_fd(Command *command, hutch_stream stream, int fd)
+{
+    if ((size_t)stream < COUNT(command->fds))
+        command->fds[stream] = fd;
+}
+
+Result *hutch_exec(Sandbox *sandbox, const Command *command)
+{
+    return sandbox_exec(sandbox, command);
+}
+
+Process *hutch_start(Sandbox *sandbox, const Command *command, Error **error)
+{
+    Error err;
+    Process *process = process_start(sandbox, command, &err);
+    if (!process)
+        error_export(&err, error);
+    return process;
+}
+
+const char *hutch_result_status(const Result *result)
+{
+    return status_name(result->status);
+}
+
+int hutch_result_exit_code(const Result *result)
+{
+    return result->exit_code;
+}
+
+int hutch_result_signal(const Result *result)
+{
+    return result->signal;
+}
+
+const char *hutch_result_limit(const Result *result)
+{
+    return result->limit;
+}
+
+int hutch_result_shell_status(const Result *result)
+{
+    return result_shell_status(result);
+}
+
+const char *hutch_result_output(const Result *result, hutch_stream stream, size_t *size)
+{
+    static const Buf nothing;
+    bool is_output = stream == HUTCH_STDOUT || stream == HUTCH_STDERR;
+    const Buf *kept = is_output ? &result->output[stream - HUTCH_STDOUT].kept : &nothing;
+    if (size)
+        *size = kept->size;
+    return buf_text(kept);
+}
+
+const Error *hutch_result_error(const Result *result)
+{
+    return result->has_error ? &result->error : NULL;
+}
+
+static char *result_text(const Result *result, bool with_output)
+{
+    AUTO_JSON json_t *json = result_to_json(result, with_output);
+    AUTO_BUF Buf text = {0};
+    json_add(&text, json, false);
+    return buf_take(&text);
+}
+
+char *hutch_result_json(const Result *result)
+{
+    return result_text(result, true);
+}
+
+char *hutch_result_report(const Result *result)
+{
+    return result_text(result, false);
+}
+
+void hutch_result_free(Result *result)
+{
+    result_free(result);
+}

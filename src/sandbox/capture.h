@@ -1,0 +1,18 @@
+/* Keeping the head and the tail of a stream, in memory that does not grow with it. */
+#pragma once
+
+#include "sandbox/result.h"
+
+/* Start it as {.limit = bytes}. */
+typedef struct {
+    uint64_t limit;
+    uint64_t total;
+    Buf head;
+    Buf tail; /* a ring once it is full */
+    size_t oldest;
+} Capture;
+
+void capture_add(Capture *capture, const char *data, size_t size);
+/* What is kept never exceeds the limit, and no character is cut in two. Empties the Capture. */
+void capture_finish(Capture *capture, Output *output);
+void capture_free(Capture *capture);

@@ -1,0 +1,58 @@
+/* Input that the caller writes while the command runs, perhaps from a thread of its own. */
+#include "sandbox/running.h"
+
+#include <fcntl.h>
+
+#include "os/stream.h"
+
+/* A copy, so that a close from another thread cannot pull the descriptor from under a write. */
+static int borrow_input(Process *process)
+{
+    pthread_mutex_lock(&process->input_lock);
+    errno = EPIPE;
+    int input = process->input < 0 ? -1 : fcntl(process->input, F_DUPFD_CLOEXEC, 0);
+    pthread_mutex_unlock(&process->input_lock);
+    return input;
+}
+
+ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err)
+{
+    AUTO_CLOSE int input = borrow_input(process);
+    if (input < 0)
+        return fail_errno(err, "write to the command");
+    ssize_t count = stream_write_some(input, data, size);
+    if (count < 0 && errno == EAGAIN) {
+        /* Something that the command left running may hold the pipe and never read it. */
+        struct pollfd watched[] = {{.fd = input, .events = POLLOUT}, {.fd = process->visit.channel}};
+        if (poll(watched, COUNT(watched), timeout_ms) <= 0)
+            return HUTCH_AGAIN;
+        errno = EPIPE;
+        count = watched[0].revents ? stream_write_some(input, data, size) : -1;
+    }
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return HUTCH_AGAIN;
+    return count < 0 ? fail_errno(err, "write to the command") : count;
+}
+
+ssize_t hutch_process_write(Process *process, const void *data, size_t size, int timeout_ms,
+                            hutch_error **error)
+{
+    Error err;
+    ssize_t count = process_write(process, data, size, timeout_ms, &err);
+    return count == -1 ? error_export(&err, error) : count;
+}
+
+void hutch_process_close_input(Process *process)
+{
+    pthread_mutex_lock(&process->input_lock);
+    close_fd(&process->input);
+    pthread_mutex_unlock(&process->input_lock);
+}
+
+int hutch_process_input_fd(Process *process)
+{
+    pthread_mutex_lock(&process->input_lock);
+    int input = process->input;
+    pthread_mutex_unlock(&process->input_lock);
+    return input;
+}

@@ -1,0 +1,140 @@
+/* From what the init reported to a Result. */
+#include "sandbox/running.h"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "net/net.h"
+
+static const struct {
+    Status status;
+    OptionId option; /* OPT_COUNT if it is no limit */
+    size_t offset;
+} causes[CAUSE_COUNT] = {
+    [CAUSE_CANCEL] = {STATUS_CANCELLED, OPT_COUNT},
+    [CAUSE_KILL] = {STATUS_CANCELLED, OPT_COUNT},
+    [CAUSE_TIMEOUT] = {STATUS_TIMEOUT, OPT_TIMEOUT, offsetof(Limits, timeout_us)},
+    [CAUSE_IDLE_TIMEOUT] = {STATUS_TIMEOUT, OPT_IDLE_TIMEOUT, offsetof(Limits, idle_timeout_us)},
+    [CAUSE_CPU_TIME] = {STATUS_LIMIT, OPT_CPU_TIME, offsetof(Limits, cpu_time_us)},
+    [CAUSE_MEMORY] = {STATUS_LIMIT, OPT_MEMORY, offsetof(Limits, memory)},
+    [CAUSE_PROCESSES] = {STATUS_LIMIT, OPT_PROCESSES, offsetof(Limits, processes)},
+    [CAUSE_FILE_SIZE] = {STATUS_LIMIT, OPT_FILE_SIZE, offsetof(Limits, file_size)},
+};
+
+static void record_end(const Process *process, Result *result)
+{
+    int wait_status = process->outcome.wait_status;
+    int cause = process->outcome.cause;
+    result->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    result->own_exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+    if (cause <= CAUSE_NONE || cause >= CAUSE_COUNT) {
+        result->status = result->signal ? STATUS_SIGNALED : STATUS_EXITED;
+        result->exit_code = result->signal ? -1 : result->own_exit_code;
+        return;
+    }
+    result->status = causes[cause].status;
+    if (causes[cause].option == OPT_COUNT)
+        return;
+    result->limit = options[causes[cause].option].name;
+    memcpy(&result->limit_value, (const char *)&process->limits + causes[cause].offset,
+           sizeof result->limit_value);
+}
+
+static void explain_not_found(const Process *process, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *program = process->program;
+    if (!strchr(program, '/')) {
+        fail(err, "not_found", "%s: command not found", program);
+        return;
+    }
+    fail(err, "not_found", "%s: no such file inside, or its interpreter is missing", program);
+    AUTO_BUF Buf folder = {0};
+    text_add_quoted(&folder, path_parent(&arena, program));
+    if (*program == '/' && access(program, X_OK) == 0)
+        error_set_fix(err, "it exists outside; --read %s shows it", buf_text(&folder));
+}
+
+static void record_failed_start(const Process *process, Result *result)
+{
+    Error *err = &result->error;
+    int step = process->outcome.failed_step;
+    errno = process->outcome.failed_errno;
+    if (step == START_EXECUTE && (errno == ENOENT || errno == ENOTDIR))
+        explain_not_found(process, err);
+    else if (step == START_EXECUTE)
+        fail_errno_as(err, "cannot_execute", "execute %s", process->program);
+    else if (step == START_FOLDER)
+        fail_errno_as(err, "cwd", "enter the folder %s", process->cwd);
+    else
+        fail_errno(err, step == START_LIMITS ? "set the command's limits" : "prepare the command");
+    err->errnum = process->outcome.failed_errno;
+    result->status = STATUS_NOT_STARTED;
+    result->has_error = true;
+}
+
+static void record_output(Process *process, Result *result)
+{
+    for (size_t i = 0; i < COUNT(result->output); i++) {
+        Outlet *outlet = &process->outlets[i];
+        if (outlet->to < 0)
+            capture_finish(&outlet->capture, &result->output[i]);
+        else
+            result->output[i].total = outlet->capture.total;
+        errno = outlet->lost_errno;
+        if (errno && !result->has_error) {
+            fail_errno_as(&result->error, "output", "write the command's output");
+            result->has_error = true;
+        }
+    }
+}
+
+static void record_new_paths(const Process *process, Result *result)
+{
+    struct stat info;
+    vec_each (path, &process->absent) {
+        if (lstat(*path, &info) < 0)
+            continue;
+        AUTO_BUF Buf line = {0};
+        buf_puts(&line, "the command created ");
+        text_add_printable(&line, *path);
+        buf_puts(&line, ", which programs outside may act on; look at it before you use them here");
+        json_array_append_new(result->warnings, json_text(buf_text(&line)));
+    }
+}
+
+static void record_network(const Process *process, Result *result)
+{
+    int relay = process->visit.relay;
+    if (relay < 0 || !relay_denied_since(relay, process->start_us, result->denied) ||
+        !same(json_get_text(result->sandbox, "network") ?: "", "none"))
+        return;
+    /* Rules were added after the workspace had started. */
+    AUTO_JSON json_t *shared = result->sandbox;
+    result->sandbox = json_copy(shared);
+    json_object_set_new(result->sandbox, "network", json_string("allowlist"));
+}
+
+void outcome_record(Process *process)
+{
+    Result *result = process->result;
+    const Profile *profile = &process->visit.profile;
+    if (process->outcome.failed_step != START_DONE)
+        record_failed_start(process, result);
+    else
+        record_end(process, result);
+    if (process->is_lost && process->asked == CAUSE_NONE) {
+        fail(&result->error, "sandbox_ended", "the sandbox ended while the command ran");
+        result->has_error = true;
+    }
+    result->wall_us = process->end_us - process->start_us;
+    result->cpu_us = process->outcome.cpu_us;
+    result->peak_memory = process->outcome.peak_memory;
+    result->sandbox = json_incref(profile->report);
+    json_array_extend(result->warnings, profile->warnings);
+    record_output(process, result);
+    record_new_paths(process, result);
+    record_network(process, result);
+}

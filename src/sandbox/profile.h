@@ -1,0 +1,21 @@
+/* What starting a command needs to know of a sandbox. It travels in a Ticket, as JSON. */
+#pragma once
+
+#include "backend/backend.h"
+
+typedef struct {
+    Arena arena;
+    Strings env;
+    Strings watched;
+    const char *cwd;
+    Limits limits;
+    bool merge_stderr;
+    json_t *report;   /* the Result's `sandbox` */
+    json_t *warnings;
+} Profile;
+
+/* NULL if memory runs out. */
+json_t *profile_describe(const Plan *plan, const Launched *launched);
+/* Replaces what the Profile held. Start it as {0}. */
+int profile_read(Profile *profile, const json_t *json, Error *err);
+void profile_free(Profile *profile);

@@ -1,0 +1,53 @@
+/* The inside of a Process, shared by start.c, process.c and outcome.c. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "os/waitset.h"
+#include "sandbox/process.h"
+#include "sandbox/streams.h"
+#include "sandbox/terminal.h"
+#include "sandbox/visit.h"
+
+struct hutch_process {
+    Visit visit;
+    Frame inbox;
+    Started started;
+    pid_t creator;
+    Limits limits;
+    const char *program; /* these two are in the Profile's arena, for messages */
+    const char *cwd;
+    Strings absent; /* watched paths that did not exist at the start */
+
+    Inlet inlet;
+    Outlet outlets[3]; /* stdout, stderr, and a pty that stands in for stdin alone */
+    size_t first_outlet;
+    Terminal terminal;
+    WaitSet *waitset;
+    pthread_mutex_t input_lock;
+    int input; /* for process_write, or -1 */
+
+    uint64_t start_us;
+    uint64_t output_us;  /* when output last moved */
+    uint64_t give_up_us; /* when we stop believing that the init will end it; 0 for never */
+    Cause asked;         /* the end that we asked for */
+    atomic_bool is_cancelled;
+    atomic_bool was_signalled;
+
+    bool has_ended; /* only output remains */
+    bool is_lost;   /* the init never said how */
+    uint64_t end_us;
+    Outcome outcome;
+
+    StopHandler on_stop;
+    Epilogue epilogue;
+    void *epilogue_context;
+    bool is_complete;
+    Result *result;
+};
+
+/* NULL if memory runs out. */
+Process *process_new(void);
+/* Fills in the Result from the Outcome, the streams and what was watched. */
+void outcome_record(Process *process);

@@ -1,0 +1,196 @@
+#include "sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+
+#include "net/net.h"
+#include "sandbox/visit.h"
+
+struct hutch_sandbox {
+    pthread_mutex_t lock;
+    Ticket ticket;
+    unsigned generation; /* counts the tickets */
+
+    /* The owner's */
+    Plan *plan;
+    Launched launched;
+    Relay *relay;
+    pid_t owner;
+    bool is_single;
+
+    /* An attached one's */
+    const Holder *holder;
+    void *state;
+};
+
+static Sandbox *sandbox_new(void)
+{
+    Sandbox *sandbox = malloc(sizeof *sandbox);
+    if (sandbox)
+        *sandbox = (Sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .ticket = {-1, -1, NULL}};
+    return sandbox;
+}
+
+static int launch(Sandbox *sandbox, Lifetime lifetime, Error *err)
+{
+    const Plan *plan = sandbox->plan;
+    CLEANUP(setup_free) Setup setup = {.door = -1, .owner = -1, .network_link = -1};
+    setup.traits.single = lifetime.single;
+    setup.traits.stop_after_us = lifetime.stop_after_us;
+    setup.traits.host_network = plan->host_network;
+    setup.traits.allow_nesting = policy_flag(plan->policy, OPT_ALLOW_NESTING);
+    if (plan->network) {
+        sandbox->relay = relay_start(plan, &setup.network, &setup.network_link, err);
+        if (!sandbox->relay)
+            return -1;
+    }
+    if (backend_launch(plan, &setup, &sandbox->launched, err) < 0)
+        return -1;
+    sandbox->ticket = (Ticket){.door = sandbox->launched.door,
+                               .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
+                               .profile = profile_describe(plan, &sandbox->launched)};
+    return sandbox->ticket.profile ? 0 : fail_memory(err);
+}
+
+Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err)
+{
+    AUTO_SANDBOX Sandbox *sandbox = sandbox_new();
+    if (!sandbox) {
+        plan_free(plan);
+        fail_memory(err);
+        return NULL;
+    }
+    sandbox->plan = plan;
+    sandbox->owner = getpid();
+    sandbox->is_single = lifetime.single;
+    return launch(sandbox, lifetime, err) < 0 ? NULL : TAKE(sandbox);
+}
+
+static void drop_ticket(Ticket *ticket)
+{
+    close_fd(&ticket->door);
+    close_fd(&ticket->relay);
+    json_decref(TAKE(ticket->profile));
+}
+
+void sandbox_close(Sandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    if (sandbox->holder) {
+        drop_ticket(&sandbox->ticket);
+        sandbox->holder->close(sandbox->state);
+    } else if (sandbox->owner == getpid()) {
+        /* In a fork of the owner, the sandbox is still the parent's. */
+        if (sandbox->launched.backend)
+            backend_close(&sandbox->launched);
+        relay_stop(sandbox->relay);
+    }
+    json_decref(sandbox->ticket.profile);
+    plan_free(sandbox->plan);
+    free(sandbox);
+}
+
+const Plan *sandbox_plan(const Sandbox *sandbox)
+{
+    return sandbox->plan;
+}
+
+const Ticket *sandbox_ticket(const Sandbox *sandbox)
+{
+    return &sandbox->ticket;
+}
+
+int sandbox_end_fd(const Sandbox *sandbox)
+{
+    return sandbox->launched.watch;
+}
+
+void sandbox_stop(Sandbox *sandbox)
+{
+    backend_stop(&sandbox->launched);
+}
+
+int sandbox_repair(Sandbox *sandbox, Error *err)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    int result = sandbox->holder ? sandbox->holder->repair(sandbox->state, err)
+                                 : backend_repair(sandbox->plan, &sandbox->launched, err);
+    pthread_mutex_unlock(&sandbox->lock);
+    return result;
+}
+
+Sandbox *sandbox_attach(const Holder *holder, void *state)
+{
+    Sandbox *sandbox = sandbox_new();
+    if (sandbox) {
+        sandbox->holder = holder;
+        sandbox->state = state;
+    }
+    return sandbox;
+}
+
+void *sandbox_holder_state(const Sandbox *sandbox, const Holder *holder)
+{
+    return sandbox->holder == holder ? sandbox->state : NULL;
+}
+
+static int reconnect(Sandbox *sandbox, Error *err)
+{
+    drop_ticket(&sandbox->ticket);
+    sandbox->generation++;
+    return sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
+}
+
+static bool door_is_gone(void)
+{
+    return errno == ECONNREFUSED || errno == ECONNRESET || errno == ENOTCONN || errno == EPIPE;
+}
+
+static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
+{
+    enum { ATTEMPTS = 3 };
+    must_reconnect |= sandbox->ticket.door < 0;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++, must_reconnect = true) {
+        if (must_reconnect && !sandbox->holder)
+            break;
+        if (must_reconnect && reconnect(sandbox, err) < 0)
+            return -1;
+        int channel = door_enter(sandbox->ticket.door);
+        if (channel >= 0)
+            return channel;
+        if (!door_is_gone())
+            return fail_errno(err, "reach the sandbox");
+    }
+    return fail(err, "sandbox_ended", "the sandbox has ended");
+}
+
+int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    bool must_reconnect = failed && failed->generation == sandbox->generation;
+    *visit = (Visit){.channel = enter(sandbox, must_reconnect, err),
+                     .relay = -1,
+                     .generation = sandbox->generation,
+                     .is_single = sandbox->is_single};
+    AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
+    if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
+        visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
+    pthread_mutex_unlock(&sandbox->lock);
+    return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
+}
+
+void visit_end(Visit *visit)
+{
+    close_fd(&visit->channel);
+    close_fd(&visit->relay);
+    profile_free(&visit->profile);
+}
+
+int sandbox_hold(Sandbox *sandbox, Error *err)
+{
+    pthread_mutex_lock(&sandbox->lock);
+    int channel = enter(sandbox, false, err);
+    pthread_mutex_unlock(&sandbox->lock);
+    return channel;
+}
