@@ -35,7 +35,7 @@ library_packages = ['jansson'] # by their pkg-config names
 command_packages = []
 
 foreach folder : ['base', 'os', 'policy', 'wire', 'init', 'backend', 'net', 'sandbox', 'changes',
-                  'workspace', 'run', 'tools', 'mcp', 'keeper', 'http', 'cli']
+                  'workspace', 'review', 'run', 'tools', 'mcp', 'keeper', 'http', 'cli']
   subdir('src' / folder)
 endforeach
 
@@ -61,7 +61,7 @@ internal_dep = declare_dependency(link_with: [front, core, common], include_dire
 # Static, because it must run where no file of the host is in view, and starts faster so.
 # The sanitizers' run-time libraries cannot be linked that way.
 executable('hutch-init', init_sources, include_directories: includes, link_with: common,
-           dependencies: threads, pie: sanitized, c_args: '-fPIE',
+           dependencies: threads, pie: true,
            link_args: sanitized ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')
 executable('hutch', command_main, dependencies: internal_dep, install: true)

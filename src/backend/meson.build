@@ -2,7 +2,7 @@ library_sources += files('backend.c', 'diagnose.c', 'native.c', 'probe.c')
 
 # libseccomp is needed only here, so a launch neither loads it nor compiles anything.
 filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
-                          c_args: '-D_GNU_SOURCE', native: true,
+                          implicit_include_directories: false, c_args: '-D_GNU_SOURCE', native: true,
                           override_options: ['b_sanitize=none'],
                           dependencies: dependency('libseccomp', version: '>=2.5', native: true))
 init_sources += custom_target(output: 'filter_code.h', capture: true,

@@ -37,20 +37,20 @@ json_t *check_json(const char *name, bool required, const char *detail, const Er
 static int read_check(int lifeline, CheckId id, json_t *checks, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
-    Error failure;
-    bool passed = stage_receive(lifeline, &frame, &failure) == 0;
+    Error problem;
+    bool passed = stage_receive(lifeline, &frame, &problem) == 0;
     if (!passed && frame.head.type != MESSAGE_FAILED) {
-        *err = failure;
+        *err = problem;
         return -1;
     }
-    if (!passed && same(failure.code, "killed"))
-        error_set_code(&failure, checks_table[id].name);
+    if (!passed && same(problem.code, "killed"))
+        error_set_code(&problem, checks_table[id].name);
     int number = 0;
     char detail[32] = "";
     if (passed && message_read(&frame, &number, sizeof number) == 0 && id == CHECK_LANDLOCK)
         snprintf(detail, sizeof detail, "ABI %d", number);
     json_t *check = check_json(checks_table[id].name, checks_table[id].required,
-                               detail[0] ? detail : NULL, passed ? NULL : &failure);
+                               detail[0] ? detail : NULL, passed ? NULL : &problem);
     return json_array_append_new(checks, check) < 0 ? fail_memory(err) : 0;
 }
 

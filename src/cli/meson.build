@@ -1,4 +1,15 @@
 command_main = files('main.c')
+command_sources += files(
+  'arguments.c',
+  'doctor.c',
+  'foreground.c',
+  'help.c',
+  'print.c',
+  'report.c',
+  'run.c',
+  'signals.c',
+  'subcommands.c',
+)
 foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'serve']
   subdir(area)
 endforeach

@@ -1,2 +1,10 @@
-init_sources += files('main.c')
+init_sources += files(
+  'call.c',
+  'network.c',
+  'overlay.c',
+  'serve.c',
+  'spawn.c',
+  'terminal.c',
+  'watchdog.c',
+)
 subdir('builtin')

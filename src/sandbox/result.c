@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "base/arena.h"
 #include "base/text.h"
 #include "policy/options.h"
 #include "policy/quantity.h"

@@ -133,11 +133,16 @@ static void set_limits(Process *process, const Command *command)
     limits_apply(&process->limits, command->options);
 }
 
-static void set_variable(Strings *env, Arena *arena, const char *prefix, const char *value)
+static void set_working_folder(Strings *env, Arena *arena, const char *folder)
 {
-    vec_each (entry, env)
-        if (starts_with(*entry, prefix))
-            *entry = arena_printf(arena, "%s%s", prefix, value);
+    const char *variable = arena_printf(arena, "PWD=%s", path_clean(arena, folder));
+    vec_each (entry, env) {
+        if (starts_with(*entry, "PWD=")) {
+            *entry = variable;
+            return;
+        }
+    }
+    vec_push(env, variable);
 }
 
 static int describe(Process *process, const Command *command, Exec *exec, Error *err)
@@ -147,8 +152,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     set_limits(process, command);
     process->program = arena_copy(arena, command->argv.count ? command->argv.items[0] : "");
     process->cwd = path_join(arena, profile->cwd, command->cwd ?: "");
-    if (command->cwd)
-        set_variable(&profile->env, arena, "PWD=", path_clean(arena, process->cwd));
+    set_working_folder(&profile->env, arena, process->cwd);
     environment_apply(&profile->env, arena, command->options);
 
     exec->traits.builtin = command->builtin;
