@@ -10,7 +10,8 @@
 #include "os/spawn.h"
 
 enum {
-    /* A launch takes milliseconds. This is for one that hangs, on a dead network file system say. */
+    /* A launch takes milliseconds. This is for one that hangs, on a dead network file system say.
+     */
     ANSWER_TIMEOUT_US = 60 * 1000 * 1000
 };
 

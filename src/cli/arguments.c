@@ -74,9 +74,11 @@ static int read_option(Parser *parser, const char *name, const char *value, Erro
         return refuse_option(parser, name, err);
     const Option *option = &options[id];
     const char *second = NULL;
-    if (option->type != VALUE_FLAG && !(value = take_value(parser, name, value, option->placeholder, err)))
+    if (option->type != VALUE_FLAG &&
+        !(value = take_value(parser, name, value, option->placeholder, err)))
         return -1;
-    if (option->type == VALUE_PATH_PAIR && !(second = take_value(parser, name, NULL, option->placeholder, err)))
+    if (option->type == VALUE_PATH_PAIR &&
+        !(second = take_value(parser, name, NULL, option->placeholder, err)))
         return -1;
     return policy_add(parser->flags, (OptionId)id, value, second, NULL, err);
 }
@@ -153,7 +155,8 @@ int arguments_parse(const Subcommand *subcommand, char **argv, Arguments *argume
     CLEANUP(policy_release) Policy *flags = policy_new();
     if (!flags || !arguments->policy)
         return fail_memory(err);
-    Parser parser = {.subcommand = subcommand, .next = argv, .arguments = arguments, .flags = flags};
+    Parser parser = {
+        .subcommand = subcommand, .next = argv, .arguments = arguments, .flags = flags};
     int result = read_words(&parser, err);
     arena_free(&parser.arena);
     if (parser.wants_help)

@@ -13,7 +13,10 @@ static void add_check(Buf *out, const json_t *check)
     bool ok = json_is_true(json_object_get(check, "ok"));
     bool required = json_is_true(json_object_get(check, "required"));
     const char *detail = json_get_text(check, "detail");
-    buf_printf(out, "%-7s %s%s%s\n", ok ? "ok" : required ? "MISSING" : "missing",
+    buf_printf(out, "%-7s %s%s%s\n",
+               ok         ? "ok"
+               : required ? "MISSING"
+                          : "missing",
                json_get_text(check, "name"), detail ? ": " : "", detail ?: "");
     add_line(out, "cause", json_get_text(check, "cause"));
     add_line(out, "fix", json_get_text(check, "fix"));

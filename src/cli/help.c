@@ -59,7 +59,8 @@ void help_add(Buf *out, const Subcommand *subcommand)
     if (subcommand->summary)
         buf_printf(out, "\n%s\n", subcommand->summary);
     if (subcommand->details)
-        buf_printf(out, "\n%s%s", subcommand->details, ends_with(subcommand->details, "\n") ? "" : "\n");
+        buf_printf(out, "\n%s%s", subcommand->details,
+                   ends_with(subcommand->details, "\n") ? "" : "\n");
     if (subcommand->example)
         buf_printf(out, "\nExample:\n  %s\n", subcommand->example);
     if (subcommand->flags)

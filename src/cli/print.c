@@ -22,8 +22,9 @@ int print_text(const Buf *text, Error *err)
 {
     if (text->failed)
         return fail_memory(err);
-    return write_patiently(STDOUT_FILENO, text) < 0 ? fail_errno_as(err, "output", "write the output")
-                                                    : 0;
+    return write_patiently(STDOUT_FILENO, text) < 0
+               ? fail_errno_as(err, "output", "write the output")
+               : 0;
 }
 
 int print_json(const json_t *value, Error *err)

@@ -11,7 +11,9 @@
 static int open_stream(const char *path)
 {
     /* Opening one of our own descriptors anew would lose its offset, and fails for a socket. */
-    int fd = same(path, "/dev/stdout") ? STDOUT_FILENO : same(path, "/dev/stderr") ? STDERR_FILENO : -1;
+    int fd = same(path, "/dev/stdout")   ? STDOUT_FILENO
+             : same(path, "/dev/stderr") ? STDERR_FILENO
+                                         : -1;
     if (starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/"))
         fd = (int)strtol(path_name(path), NULL, 10);
     return fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);

@@ -15,16 +15,18 @@ static int run(const Arguments *arguments, Error *err)
         return foreground_refuse(arguments, err);
     }
     AUTO_COMMAND Command *command = command_new(arguments->command);
-    return command ? foreground_run(arguments, command, start, arguments->policy) : fail_memory(err);
+    return command ? foreground_run(arguments, command, start, arguments->policy)
+                   : fail_memory(err);
 }
 
 const Subcommand run_subcommand = {
     .name = "run",
     .usage = "[OPTIONS] -- COMMAND...",
     .summary = "Run one command in a fresh sandbox",
-    .details = "The command can write the current folder, read the system and your toolchains, and\n"
-               "reach nothing else. The exit status is its own; 124 after a time limit, 125 if\n"
-               "hutch refused, 126 if it cannot be executed, and 127 if it was not found.",
+    .details =
+        "The command can write the current folder, read the system and your toolchains, and\n"
+        "reach nothing else. The exit status is its own; 124 after a time limit, 125 if\n"
+        "hutch refused, 126 if it cannot be executed, and 127 if it was not found.",
     .example = "hutch run --timeout 5m --allow-host example.com -- make test",
     .flags = (const Flag[]){FOREGROUND_FLAGS, {0}},
     .policy = TAKES_RUN_POLICY,

@@ -139,7 +139,7 @@ void call_end(Call *call, Cause cause, const Service *service)
     if (call->state == CALL_NEW)
         return;
     bool is_gentle = cause == CAUSE_CANCEL || cause == CAUSE_TIMEOUT ||
- cause == CAUSE_IDLE_TIMEOUT || cause == CAUSE_CPU_TIME;
+                     cause == CAUSE_IDLE_TIMEOUT || cause == CAUSE_CPU_TIME;
     if (call->state == CALL_ENDING) {
         call->kill_us = is_gentle ? call->kill_us : MIN(call->kill_us, now_us());
         return;

@@ -4,10 +4,10 @@
 #include "init/serve.h"
 
 typedef enum {
-    CALL_NEW,     /* no command yet; the channel only holds the sandbox in use */
+    CALL_NEW, /* no command yet; the channel only holds the sandbox in use */
     CALL_RUNNING,
-    CALL_ENDING,  /* everything it started is being ended, and DONE waits for that */
-    CALL_DONE,    /* reported; kept while the channel is open or limits bind what it left running */
+    CALL_ENDING, /* everything it started is being ended, and DONE waits for that */
+    CALL_DONE,   /* reported; kept while the channel is open or limits bind what it left running */
 } CallState;
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     int start_report; /* the pipe on which a failed start is told */
     bool has_leader;  /* `pid` is the terminal's session leader, and not the command itself */
     bool is_background;
-    bool is_stopped;  /* the host has been told so, and has not answered */
+    bool is_stopped; /* the host has been told so, and has not answered */
     bool is_reported;
 
     Limits limits;

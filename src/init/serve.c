@@ -150,7 +150,8 @@ static void listen_to(Init *init, Call *call)
     frame_clear(&call->inbox);
 }
 
-/* Output that nobody listens to any more is thrown away, so that its writer never blocks or dies. */
+/* Output that nobody listens to any more is thrown away, so that its writer never blocks or dies.
+ */
 static void drain(int *fd)
 {
     char waste[16 * KIB];

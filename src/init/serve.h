@@ -5,7 +5,8 @@
 
 typedef struct {
     const Setup *setup;
-    /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's. */
+    /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's.
+     */
     bool is_alone;
     /* RLIMIT_NPROC binds its commands and counts no one else; if not, the watchdog stands in. */
     bool kernel_counts_processes;
@@ -17,5 +18,6 @@ typedef struct {
     int (*confine)(void);
 } Service;
 
-/* Returns once the owner has gone or the sandbox has been unused for too long, with nothing left. */
+/* Returns once the owner has gone or the sandbox has been unused for too long, with nothing left.
+ */
 int serve(const Service *service);

@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    int step;  /* a StartStep that failed; START_DONE if `value` is a wait status */
+    int step; /* a StartStep that failed; START_DONE if `value` is a wait status */
     int value;
 } Report;
 
@@ -60,7 +60,8 @@ static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const S
         {RLIMIT_CPU, limits->cpu_time_us ? seconds : 0, seconds + 1},
         {RLIMIT_NPROC, processes, processes},
         {RLIMIT_FSIZE, limits->file_size, limits->file_size},
-        {RLIMIT_NOFILE, limits->open_files ?: service->open_files, limits->open_files ?: UINT64_MAX},
+        {RLIMIT_NOFILE, limits->open_files ?: service->open_files,
+         limits->open_files ?: UINT64_MAX},
     };
     for (size_t i = 0; i < COUNT(table); i++)
         if (table[i].soft && limit_lower(pid, table[i].resource, table[i].soft, table[i].hard) < 0)
@@ -79,7 +80,8 @@ _Noreturn static void report_and_exit(int fd, StartStep step, int value)
 static int place_stream(const Exec *exec, int stream, int terminal)
 {
     if (exec->traits.streams[stream] != STREAM_NULL)
-        return dup2(exec->traits.streams[stream] == STREAM_FD ? exec->fds[stream] : terminal, stream);
+        return dup2(exec->traits.streams[stream] == STREAM_FD ? exec->fds[stream] : terminal,
+                    stream);
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     return null < 0 ? -1 : dup2(null, stream);
 }
@@ -137,7 +139,8 @@ _Noreturn static void become_command(const Exec *exec, const Service *service, u
         int status = 0;
         int role = terminal_lead(terminal_stream(exec), &status);
         if (role != 0)
-            report_and_exit(REPORT_FD, role < 0 ? START_PREPARE : START_DONE, role < 0 ? errno : status);
+            report_and_exit(REPORT_FD, role < 0 ? START_PREPARE : START_DONE,
+                            role < 0 ? errno : status);
     }
     if (exec->traits.umask >= 0)
         umask((mode_t)exec->traits.umask);
@@ -170,7 +173,8 @@ static int fork_command(const Exec *exec, const Service *service, Child *child, 
     return 0;
 }
 
-/* The id came from inside, so it is believed only if it is a live child with a session of its own. */
+/* The id came from inside, so it is believed only if it is a live child with a session of its own.
+ */
 static int adopt(const Exec *exec, const Service *service, Child *child, Error *err)
 {
     pid_t pid = exec->traits.adopt_pid;

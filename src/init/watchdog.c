@@ -27,8 +27,8 @@ static void count_one(pid_t pid, uint64_t mark, void *context)
 {
     Census *census = context;
     bool is_ours = call_owns(census->call, mark, census->service);
-    bool counts = is_ours || 
-                  (census->call->limits.processes && census->service->kernel_counts_processes);
+    bool counts =
+        is_ours || (census->call->limits.processes && census->service->kernel_counts_processes);
     Sample sample;
     if (!counts || !process_sample(pid, &sample))
         return;
@@ -59,7 +59,8 @@ static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Servi
     bool counts_processes = call->limits.processes && !service->kernel_counts_processes;
     uint64_t interval = counts_processes ? COUNT_INTERVAL_US : MAX_INTERVAL_US;
     if (call->limits.memory)
-        interval = MIN(interval, (call->limits.memory - MIN(memory, call->limits.memory)) / BYTES_PER_US);
+        interval =
+            MIN(interval, (call->limits.memory - MIN(memory, call->limits.memory)) / BYTES_PER_US);
     if (call->limits.cpu_time_us)
         interval = MIN(interval, call->limits.cpu_time_us / 8);
     call->sample_us = now_us() + MAX(MAX(interval, MIN_INTERVAL_US), least_us);

@@ -33,7 +33,8 @@ static void locate(Program program)
         if (!ends_with(folder, homes[i]))
             continue;
         int prefix = (int)(strlen(folder) - strlen(homes[i]));
-        snprintf(path, PATH_MAX, "%.*s/%s/%s", prefix, folder, programs[program].installed_in, name);
+        snprintf(path, PATH_MAX, "%.*s/%s/%s", prefix, folder, programs[program].installed_in,
+                 name);
         if (access(path, X_OK) == 0)
             return;
     }

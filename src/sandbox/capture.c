@@ -60,7 +60,8 @@ static void cut(Capture *capture, Buf *tail)
     if (capture->head.size > room)
         buf_resize(&capture->head, whole_prefix(capture->head.data, capture->head.size - room));
     size_t skip = MIN(room, tail->size);
-    while (skip < MIN(room + MAX_CONTINUATION_BYTES, tail->size) && is_continuation(tail->data[skip]))
+    while (skip < MIN(room + MAX_CONTINUATION_BYTES, tail->size) &&
+           is_continuation(tail->data[skip]))
         skip++;
     if (skip)
         buf_drop_front(tail, skip);
@@ -72,7 +73,8 @@ static void cut(Capture *capture, Buf *tail)
 void capture_finish(Capture *capture, Output *output)
 {
     AUTO_BUF Buf tail = {0};
-    buf_add(&tail, buf_text(&capture->tail) + capture->oldest, capture->tail.size - capture->oldest);
+    buf_add(&tail, buf_text(&capture->tail) + capture->oldest,
+            capture->tail.size - capture->oldest);
     buf_add(&tail, buf_text(&capture->tail), capture->oldest);
     bool truncated = capture->total > capture->head.size + tail.size;
     if (truncated)

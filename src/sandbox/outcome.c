@@ -105,10 +105,10 @@ static void record_new_paths(const Process *process, Result *result)
     }
 }
 
-static void record_network(const Process *process, Result *result)
+static void record_network(const Process *process, uint64_t since_us, Result *result)
 {
     int relay = process->visit.relay;
-    if (relay < 0 || !relay_denied_since(relay, process->start_us, result->denied) ||
+    if (relay < 0 || !relay_denied_since(relay, since_us, result->denied) ||
         !same(json_get_text(result->sandbox, "network") ?: "", "none"))
         return;
     /* Rules were added after the workspace had started. */
@@ -117,10 +117,17 @@ static void record_network(const Process *process, Result *result)
     json_object_set_new(result->sandbox, "network", json_string("allowlist"));
 }
 
+void process_report_since(const Process *process, uint64_t since_us, Result *result)
+{
+    result->sandbox = json_incref(process->visit.profile.report);
+    json_array_extend(result->warnings, process->visit.profile.warnings);
+    record_new_paths(process, result);
+    record_network(process, since_us, result);
+}
+
 void outcome_record(Process *process)
 {
     Result *result = process->result;
-    const Profile *profile = &process->visit.profile;
     if (process->outcome.failed_step != START_DONE)
         record_failed_start(process, result);
     else
@@ -132,9 +139,6 @@ void outcome_record(Process *process)
     result->wall_us = process->end_us - process->start_us;
     result->cpu_us = process->outcome.cpu_us;
     result->peak_memory = process->outcome.peak_memory;
-    result->sandbox = json_incref(profile->report);
-    json_array_extend(result->warnings, profile->warnings);
     record_output(process, result);
-    record_new_paths(process, result);
-    record_network(process, result);
+    process_report_since(process, process->start_us, result);
 }

@@ -103,14 +103,16 @@ static bool is_held_up(const Process *process)
 static uint64_t idle_deadline(const Process *process)
 {
     bool counts = process->limits.idle_timeout_us && process->asked == CAUSE_NONE;
-    return counts && !is_held_up(process) ? process->output_us + process->limits.idle_timeout_us : 0;
+    return counts && !is_held_up(process) ? process->output_us + process->limits.idle_timeout_us
+                                          : 0;
 }
 
 /* The init keeps the time limit. We keep it too, in case the init cannot. */
 static uint64_t own_deadline(const Process *process)
 {
     uint64_t timeout_us = process->limits.timeout_us;
-    return timeout_us && process->asked == CAUSE_NONE ? process->start_us + timeout_us + GRACE_US : 0;
+    return timeout_us && process->asked == CAUSE_NONE ? process->start_us + timeout_us + GRACE_US
+                                                      : 0;
 }
 
 /* The last output is waited for as the command itself would have waited, limits included. */
@@ -188,7 +190,8 @@ typedef struct {
     hutch_stream stream;
 } Piece;
 
-/* Stops after one captured piece, which the caller may want. The streams take turns at being first. */
+/* Stops after one captured piece, which the caller may want. The streams take turns at being first.
+ */
 static void move_output(Process *process, const struct pollfd *watched, Piece *piece)
 {
     for (size_t turn = 0; turn < OUTLET_COUNT && piece->count == 0; turn++) {
@@ -248,7 +251,9 @@ static void update_waitset(Process *process)
 static void advance(Process *process, int timeout_ms, Piece *piece, bool wants_piece)
 {
     /* With no time to wait, what is ready is still done; but a flood must not keep us for ever. */
-    enum { OVERTIME_STEPS = 64 };
+    enum {
+        OVERTIME_STEPS = 64
+    };
     uint64_t deadline_us = timeout_ms < 0 ? 0 : now_us() + (uint64_t)timeout_ms * 1000;
     if (process->waitset)
         waitset_clear(process->waitset);

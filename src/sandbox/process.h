@@ -24,6 +24,8 @@ ssize_t process_write(Process *process, const void *data, size_t size, int timeo
 /* The command's id inside, and the hard RLIMIT_LOCKS that all its descendants carry. */
 int process_pid(const Process *process);
 uint64_t process_mark(const Process *process);
+/* For one stretch of a long-lived command: the sandbox, warnings, and what was denied since. */
+void process_report_since(const Process *process, uint64_t since_us, Result *result);
 /* Safe in a signal handler: the terminal has a new size, or we were stopped and go on. */
 void process_terminal_changed(Process *process);
 

@@ -23,7 +23,8 @@ static json_t *tmpfs_json(const Plan *plan)
     vec_each (mount, &plan->mounts) {
         AUTO_JSON json_t *name = mount->kind == MOUNT_TMPFS ? json_text(mount->target) : NULL;
         if (name)
-            json_object_set_new(sizes, json_string_value(name), json_integer((json_int_t)mount->size));
+            json_object_set_new(sizes, json_string_value(name),
+                                json_integer((json_int_t)mount->size));
     }
     return sizes;
 }
@@ -63,9 +64,10 @@ json_t *profile_describe(const Plan *plan, const Launched *launched)
     json_t *limits = json_array();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so sb so so}", "wire", WIRE_VERSION, "env", exact_list(&plan->env),
-                     "watched", exact_list(&plan->watched), "cwd", json_exact(plan->cwd), "limits",
-                     limits, "merge_stderr", policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
+    return json_pack("{ss so so so so sb so so}", "wire", WIRE_VERSION, "env",
+                     exact_list(&plan->env), "watched", exact_list(&plan->watched), "cwd",
+                     json_exact(plan->cwd), "limits", limits, "merge_stderr",
+                     policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
                      report_json(plan, launched, &coverage), "warnings", warnings);
 }
 

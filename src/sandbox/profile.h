@@ -10,7 +10,7 @@ typedef struct {
     const char *cwd;
     Limits limits;
     bool merge_stderr;
-    json_t *report;   /* the Result's `sandbox` */
+    json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
 } Profile;
 

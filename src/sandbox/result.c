@@ -140,7 +140,9 @@ static void describe_limit(const Result *result, Buf *out)
         if (option->type == VALUE_COUNT)
             buf_printf(out, "%" PRIu64 ")", result->limit_value);
         else
-            buf_printf(out, "%s)", (option->type == VALUE_TIME ? time_text : size_text)(result->limit_value).text);
+            buf_printf(
+                out, "%s)",
+                (option->type == VALUE_TIME ? time_text : size_text)(result->limit_value).text);
     }
 }
 

@@ -28,12 +28,12 @@ typedef struct {
 
 typedef struct hutch_result {
     Status status;
-    int exit_code;     /* -1 unless it exited */
-    int own_exit_code; /* with which it exited, even when a limit or a cancel made it */
-    int signal;        /* 0 unless one ended it */
-    const char *limit; /* the name of an option, or NULL */
+    int exit_code;        /* -1 unless it exited */
+    int own_exit_code;    /* with which it exited, even when a limit or a cancel made it */
+    int signal;           /* 0 unless one ended it */
+    const char *limit;    /* the name of an option, or NULL */
     uint64_t limit_value; /* in bytes, microseconds or a count */
-    Output output[2];  /* stdout, stderr */
+    Output output[2];     /* stdout, stderr */
     uint64_t wall_us;
     uint64_t cpu_us;
     uint64_t peak_memory;

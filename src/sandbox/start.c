@@ -185,7 +185,8 @@ typedef enum {
 static Answer ask(Process *process, const Command *command, Error *err)
 {
     CLEANUP(exec_free) Exec exec = {.fds = {-1, -1, -1, -1}};
-    if (describe(process, command, &exec, err) < 0 || connect_streams(process, command, &exec, err) < 0)
+    if (describe(process, command, &exec, err) < 0 ||
+        connect_streams(process, command, &exec, err) < 0)
         return ANSWER_FAILED;
     AUTO_FRAME Frame frame = {0};
     int channel = process->visit.channel;
@@ -231,7 +232,8 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
             return NULL;
     }
     if (answer == ANSWER_STALE)
-        fail(err, "mount", "a protected path is replaced on the host faster than it can be guarded");
+        fail(err, "mount",
+             "a protected path is replaced on the host faster than it can be guarded");
     else
         fail(err, "sandbox_ended", "the sandbox keeps ending before a command can start");
     return NULL;

@@ -18,9 +18,9 @@ typedef struct {
 
     bool is_terminal; /* `from` is one, and is read only while that disturbs nobody */
     bool is_raw;
-    int end_byte;         /* if `to` is a pty: what ends the input there. Else -1 */
-    int suspend_byte;     /* or -1 */
-    uint64_t suspend_us;  /* when that was last typed */
+    int end_byte;        /* if `to` is a pty: what ends the input there. Else -1 */
+    int suspend_byte;    /* or -1 */
+    uint64_t suspend_us; /* when that was last typed */
     uint64_t paused_until_us;
 
     int file;    /* `from` if it is a regular file, whose offset is put back to what was read */

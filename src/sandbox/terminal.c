@@ -16,7 +16,8 @@ void terminal_plan(Terminal *terminal, const int fds[3], Exec *exec)
             continue;
         if (terminal->outer < 0 && tcgetattr(fds[stream], &terminal->saved) == 0)
             terminal->outer = fds[stream];
-        is_terminal[stream] = terminal->outer >= 0 && streams_are_same(terminal->outer, fds[stream]);
+        is_terminal[stream] =
+            terminal->outer >= 0 && streams_are_same(terminal->outer, fds[stream]);
         if (is_terminal[stream])
             exec->traits.streams[stream] = STREAM_TERMINAL;
     }

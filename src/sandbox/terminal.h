@@ -1,4 +1,5 @@
-/* The caller's terminal, while a command has a pty in its place. All but the first is signal-safe. */
+/* The caller's terminal, while a command has a pty in its place. All but the first is signal-safe.
+ */
 #pragma once
 
 #include <signal.h>

@@ -43,8 +43,8 @@ int shadow_pin(int stock, size_t index, const char *path)
 
 static bool is_guard(const Mount *mount)
 {
-    return mount->kind == MOUNT_PIN ||
-           ((mount->flags & MOUNT_GUARD) && (mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE));
+    return mount->kind == MOUNT_PIN || ((mount->flags & MOUNT_GUARD) &&
+                                        (mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE));
 }
 
 /* The entry whose shadow holds a pin: the deepest real one above it. */

@@ -3,8 +3,9 @@
  *
  * The "stock" is a tmpfs that lies beneath the sandbox's root, where no path leads. It holds what
  * hidden paths are covered with, and the "shadows". The kernel refuses to rename or remove a name
- * that is a mount point anywhere in the namespace; so a pin is mounted in a shadow, a second copy of
- * the folder that holds it, and in the copy that commands see there is no boundary to give EXDEV.
+ * that is a mount point anywhere in the namespace; so a pin is mounted in a shadow, a second copy
+ * of the folder that holds it, and in the copy that commands see there is no boundary to give
+ * EXDEV.
  *
  * These return -1 with errno set.
  */

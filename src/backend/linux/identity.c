@@ -77,7 +77,7 @@ static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
     int namespace = -1;
     if (folder >= 0 && write_map(folder, "uid_map", from.uid, to.uid, swap) == 0 &&
         write_map(folder, "gid_map", from.gid, to.gid, swap) == 0)
-        namespace = openat(folder, "ns/user", O_RDONLY | O_CLOEXEC);
+    namespace = openat(folder, "ns/user", O_RDONLY | O_CLOEXEC);
     int problem = errno;
     close_fd(&folder);
     process_reap(child);

@@ -31,9 +31,11 @@ typedef struct {
     VEC(Idmap) idmaps;
 } Identity;
 
-/* Gains every capability that building the walls needs, and has children made in a new PID space. */
+/* Gains every capability that building the walls needs, and has children made in a new PID space.
+ */
 int identity_begin(Identity *identity, const Setup *setup, Error *err);
-/* For AS_STRANGER: a user namespace that maps this owner to the stranger. It stays the Identity's. */
+/* For AS_STRANGER: a user namespace that maps this owner to the stranger. It stays the Identity's.
+ */
 int identity_idmap(Identity *identity, Ids owner, Error *err);
 /* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */
 int identity_finish(Identity *identity, Error *err);

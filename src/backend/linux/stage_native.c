@@ -87,7 +87,8 @@ static int report_ready(const Setup *setup, const Standing *standing, int namesp
 {
     Buf body = {.data = (char *)standing, .size = sizeof *standing};
     int for_repairs[] = {namespace, stock};
-    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, for_repairs, setup->traits.single ? 0 : 2) < 0)
+    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, for_repairs, setup->traits.single ? 0 : 2) <
+        0)
         return fail_errno(err, "report to the host");
     return 0;
 }

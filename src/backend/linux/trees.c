@@ -106,10 +106,12 @@ int tree_restrict(int tree, uint64_t attributes, bool recursive)
 
 int tree_idmap(int tree, int user_namespace)
 {
-    struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint64_t)user_namespace};
+    struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
+                                .userns_fd = (uint64_t)user_namespace};
     if (mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) == 0)
         return 0;
-    /* A mount beneath it that cannot be mapped then shows its true owners, which gives nothing away. */
+    /* A mount beneath it that cannot be mapped then shows its true owners, which gives nothing
+     * away. */
     return mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change);
 }
 

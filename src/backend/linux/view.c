@@ -51,8 +51,8 @@ static const char *below_holder(const Builder *builder, const Mount *mount)
 static bool has_descendants(const Builder *builder, const Mount *mount)
 {
     const Mounts *mounts = &builder->setup->mounts;
-    return mount == &empty_root ||
-           (mount + 1 < mounts->items + mounts->count && path_within(mount[1].target, mount->target));
+    return mount == &empty_root || (mount + 1 < mounts->items + mounts->count &&
+                                    path_within(mount[1].target, mount->target));
 }
 
 static bool has_pins(const Builder *builder, const Mount *mount)
@@ -61,7 +61,8 @@ static bool has_pins(const Builder *builder, const Mount *mount)
     if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY)
         return false;
     const Mount *end = mounts->items + mounts->count;
-    for (const Mount *next = mount + 1; next < end && path_within(next->target, mount->target); next++)
+    for (const Mount *next = mount + 1; next < end && path_within(next->target, mount->target);
+         next++)
         if (next->kind == MOUNT_PIN)
             return true;
     return false;
@@ -94,7 +95,8 @@ static uint64_t attributes_of(const Builder *builder, const Mount *mount)
 {
     if (mount->kind != MOUNT_DEVICE)
         return mount->kind == MOUNT_READ ? TREE_READ_ONLY : TREE_WRITABLE;
-    /* The host's root owns the node, and could change its mode. Others should be able to touch it. */
+    /* The host's root owns the node, and could change its mode. Others should be able to touch it.
+     */
     return builder->identity->is_host_root ? MOUNT_ATTR_RDONLY : 0;
 }
 
@@ -115,14 +117,16 @@ static int make_bind(Builder *builder, const Mount *mount, Error *err)
     return take_fd(&tree);
 }
 
-/* A guard on what its holder shows anyway is taken from there: it may be an overlay, or idmapped. */
+/* A guard on what its holder shows anyway is taken from there: it may be an overlay, or idmapped.
+ */
 static bool guards_its_holder(Builder *builder, const Mount *mount)
 {
     if (mount->kind != MOUNT_READ || !(mount->flags & MOUNT_GUARD) || builder->holders.count == 0)
         return false;
     const Mount *above = holder(builder)->mount;
     return (mount_shows_host(above) || above->kind == MOUNT_OVERLAY) &&
-           same(mount->source, path_move(&builder->arena, mount->target, above->target, above->source));
+           same(mount->source,
+                path_move(&builder->arena, mount->target, above->target, above->source));
 }
 
 static int make_guard(int place, const Mount *mount, Error *err)
@@ -230,7 +234,8 @@ static int open_place(Builder *builder, const Mount *mount, Error *err)
         place = place_make(holder(builder)->tree, below_holder(builder, mount), is_folder);
     else
         place = place_open(holder(builder)->tree, below_holder(builder, mount));
-    return place < 0 ? fail_errno_as(err, "mount", "use %s as a mount point", mount->target) : place;
+    return place < 0 ? fail_errno_as(err, "mount", "use %s as a mount point", mount->target)
+                     : place;
 }
 
 static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *err)
@@ -291,7 +296,8 @@ static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
 /* Finishes the holders that nothing more can go into. The root is left for the end. */
 static int leave_holders(Builder *builder, const char *next_target, Error *err)
 {
-    while (builder->holders.count > 1 && !path_within(next_target, holder(builder)->mount->target)) {
+    while (builder->holders.count > 1 &&
+           !path_within(next_target, holder(builder)->mount->target)) {
         Holder done = *holder(builder);
         builder->holders.count--;
         AUTO_CLOSE int tree = done.tree;
@@ -337,7 +343,8 @@ static void builder_free(Builder *builder)
 
 int view_build(const Setup *setup, Identity *identity, Standing *standing, Error *err)
 {
-    CLEANUP(builder_free) Builder builder = {
+    CLEANUP(builder_free)
+    Builder builder = {
         .setup = setup, .identity = identity, .standing = standing, .stock = make_stock(err)};
     const Mounts *mounts = &setup->mounts;
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
