@@ -2,6 +2,18 @@
 #include "cli/workspace/commands.h"
 #include "workspace/job_client.h"
 
+/* The stored TERM describes the terminal that the workspace was made on, if there was one. */
+static int describe_our_terminal(const Arguments *arguments, Command *command, Error *err)
+{
+    const char *name = getenv("TERM");
+    if (!name || arguments_has(arguments, "detach") || arguments_has(arguments, "json") ||
+        !(isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)))
+        return 0;
+    AUTO_BUF Buf variable = {0};
+    buf_printf(&variable, "TERM=%s", terminal_name_inside(name));
+    return variable.failed ? fail_memory(err) : command_set(command, "env", variable.data, err);
+}
+
 static Command *make_command(const Arguments *arguments, Error *err)
 {
     AUTO_COMMAND Command *command = command_new(arguments->command);
@@ -10,7 +22,8 @@ static Command *make_command(const Arguments *arguments, Error *err)
         return NULL;
     }
     const char *cwd = arguments_value(arguments, "cwd");
-    if (policy_merge(command->options, arguments->policy, err) < 0 ||
+    if (describe_our_terminal(arguments, command, err) < 0 ||
+ policy_merge(command->options, arguments->policy, err) < 0 ||
         (cwd && command_set(command, "cwd", cwd, err) < 0))
         return NULL;
     return TAKE(command);

@@ -9,14 +9,7 @@
 #include "init/builtin/draft.h"
 #include "init/builtin/stream.h"
 
-/* A file's is followed by its content, a link's by its text, a folder's by entries and then {0}. */
-typedef struct {
-    uint32_t mode;
-    uint32_t text_size;
-    int64_t seconds;
-    int64_t nanoseconds;
-    char name[NAME_MAX + 1];
-} Entry;
+typedef TransferEntry Entry;
 
 static int refuse(int errnum)
 {

@@ -6,12 +6,23 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "base/arena.h"
 #include "base/buf.h"
 
 enum {
     TRANSFER_MAX_DEPTH = 256
 };
+
+/* A file's is followed by its content, a link's by its text, a folder's by entries and then {0}. */
+typedef struct {
+    uint32_t mode;
+    uint32_t text_size;
+    int64_t seconds;
+    int64_t nanoseconds;
+    char name[NAME_MAX + 1];
+} TransferEntry;
 
 /* Start it as {socket}. */
 typedef struct {
