@@ -14,6 +14,7 @@ enum {
 typedef enum {
     AS_IT_IS,
     TOO_LARGE_TO_COPY,
+    IF_IT_HAS_FOLDERS, /* it is often there with only a README in it */
     WITH_HOST_NETWORK,
     UNLESS_SECRET, /* a package manager's settings, which may hold a token */
 } Treatment;
@@ -37,9 +38,9 @@ static const Need needs[] = {
            "ca-certificates/extracted", "crypto-policies")},
     {"time zone and locale", AS_IT_IS, NAMES("localtime", "timezone", "locale.conf")},
     {"fonts and documents", AS_IT_IS,
-     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "groff", "manpath.config",
+     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "manpath.config",
            "man_db.conf")},
-    {"terminals", AS_IT_IS, NAMES("terminfo")},
+    {"terminals", IF_IT_HAS_FOLDERS, NAMES("terminfo")},
     {"the system's name", AS_IT_IS,
      NAMES("os-release", "lsb-release", "debian_version", "redhat-release", "alpine-release")},
     {"the system's tables", AS_IT_IS, NAMES("services", "protocols", "shells")},
@@ -74,6 +75,9 @@ static const char *read_small(View *view, const char *real, struct stat *info)
 
 static void add_found(View *view, const Need *need, Resolved *path)
 {
+    if (need->treatment == IF_IT_HAS_FOLDERS && lstat(path->real, &path->info) == 0 &&
+        path->info.st_nlink == 2)
+        return;
     bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
                     (need->treatment == UNLESS_SECRET || !path_within(path->real, "/usr"));
     const char *copy = may_copy ? read_small(view, path->real, &path->info) : NULL;

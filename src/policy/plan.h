@@ -39,6 +39,8 @@ typedef struct {
     const char *const *environment; /* the caller's; NULL for this process's own */
     const char *program;            /* the command's first word, which may lead to a toolchain */
 
+    bool without_workdir; /* show no current folder, and start in the home without a warning */
+
     /* A workspace's own folders on the host. They may lie in the state folder. */
     const char *workdir;      /* shown at /workspace when the policy names no workdir */
     const char *home;         /* shown as the private home, in place of a tmpfs */

@@ -38,6 +38,8 @@ static void use_current(View *view, const char **passed_over)
 int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err)
 {
     const char *named = policy_text(view->policy, OPT_WORKDIR);
+    if (!named && context->without_workdir)
+        return 0;
     if (!named && !context->workdir)
         use_current(view, passed_over);
     else if (use_named(view, named ?: context->workdir, err) < 0)
