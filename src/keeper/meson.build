@@ -1,1 +1,2 @@
-command_sources += files('services.c')
+command_sources += files('core.c', 'keeper.c', 'launch.c', 'server.c', 'services.c', 'setup.c',
+                         'steps.c')

@@ -1,5 +1,6 @@
 #include "keeper/services.h"
 
 const Service *const services[] = {
+    &core_service,
     NULL,
 };

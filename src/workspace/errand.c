@@ -20,10 +20,7 @@ static Command *builtin_command(const char *const *argv, int socket, Error *err)
     }
     command->builtin = true;
     command->extra_fd = socket;
-    /* The caller sets the pace of a stream, so the policy's limits on time would be misplaced. */
-    if (command_set(command, "timeout", "3650d", err) < 0 ||
-        command_set(command, "idle_timeout", "3650d", err) < 0 ||
-        command_set(command, "max_output", "8K", err) < 0 ||
+    if (command_set(command, "max_output", "8K", err) < 0 ||
         command_set(command, "merge_stderr", "true", err) < 0)
         return NULL;
     return TAKE(command);

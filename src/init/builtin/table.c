@@ -1,7 +1,19 @@
 #include "base/util.h"
 #include "init/builtin/builtin.h"
+#include "init/builtin/files.h"
 
 static const Builtin builtins[] = {
+    {"file.list", builtin_file_list},
+    {"file.lstat", builtin_file_stat},
+    {"file.mkdir", builtin_file_mkdir},
+    {"file.read", builtin_file_read},
+    {"file.remove", builtin_file_remove},
+    {"file.stat", builtin_file_stat},
+    {"file.write", builtin_file_write},
+    {"process.list", builtin_process_list},
+    {"tree.read", builtin_tree_read},
+    {"tree.remove", builtin_tree_remove},
+    {"tree.write", builtin_tree_write},
     {NULL, NULL},
 };
 
