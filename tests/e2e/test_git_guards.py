@@ -89,18 +89,16 @@ def test_a_folder_made_unreadable_is_not_left_unguarded(desk, folder, mode):
 
 
 @pytest.mark.as_user
-def test_a_crowd_of_folders_does_not_hide_a_submodule(desk):
-    config = desk.write(".git/modules/zz/config", "[core]\n")
-    desk.sh("cd .git/modules; mkdir $(seq 300)").ok()
-    assert sight(desk, config) == ["read"]
+@pytest.mark.parametrize("name", ["modules/zz/config", "worktrees/zz/commondir"])
+def test_a_crowd_of_folders_does_not_hide_one(desk, name):
+    file = desk.write(f".git/{name}", "[core]\n")
+    desk.sh('cd "$1"; mkdir $(seq 600)', file.parent.parent).ok()
+    assert sight(desk, file) == ["read"]
 
 
-@pytest.mark.parametrize("crowd", [0, 40])
-def test_a_worktree_cannot_redirect_itself_or_harm_another(desk, crowd):
+def test_a_worktree_cannot_redirect_itself_or_harm_another(desk):
     git = make_repository(desk) / ".git"
     ours, theirs = add_worktree(desk, "ours"), add_worktree(desk, "theirs")
-    for number in range(crowd):
-        desk.write(git / f"worktrees/crowd{number}/locked")
     fixed = [ours / ".git", git / "config", git / "worktrees/theirs/HEAD"]
     fixed += [git / "worktrees/ours/commondir", git / "worktrees/ours/gitdir"]
     assert sight(desk, *fixed, cwd=ours) == ["read"] * len(fixed)

@@ -80,6 +80,14 @@ static bool may_be_shown(View *view, const Repository *repo)
     return false;
 }
 
+static bool is_workdir_read_only(const View *view)
+{
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_USER && same(rule->target, view->workdir_at))
+            return rule->kind == MOUNT_READ;
+    return false;
+}
+
 /* Returns whether git will find the repository. */
 static bool show_repository(View *view, const Repository *repo, GitScene *scene)
 {
@@ -91,7 +99,7 @@ static bool show_repository(View *view, const Repository *repo, GitScene *scene)
         show(view, repo->top, top_at, MOUNT_READ, "the repository around the workdir");
 
     if (repo->verified && !path_within(repo->common, view->workdir)) {
-        bool writable = view_is_writable(view, view->workdir);
+        bool writable = !is_workdir_read_only(view);
         const char *inside = path_within(repo->common, repo->top)
                                  ? path_move(view->arena, repo->common, repo->top, top_at)
                                  : repo->common;

@@ -180,23 +180,25 @@ static bool list_folders(Walk *walk, const char *folder, size_t limit, Strings *
     return !found->failed;
 }
 
+static void give_up_on(Walk *walk, const char *folder)
+{
+    if (walk->allowed || !is_writable(walk, folder))
+        return;
+    freeze(walk, folder, config_reason);
+    view_warn(walk->view, "%s is read-only: it holds too many folders, or cannot be listed",
+              view_quote(walk->view, folder));
+}
+
 static void protect_worktrees(Walk *walk, const char *common)
 {
     const char *list = path_join(walk->arena, common, "worktrees");
     AUTO_VEC Strings folders = {0};
-    if (list_folders(walk, list, GIT_MAX_WORKTREES, &folders)) {
-        vec_each (folder, &folders)
-            protect_worktree(walk, *folder);
+    if (!list_folders(walk, list, GIT_MAX_WORKTREES, &folders)) {
+        give_up_on(walk, list);
         return;
     }
-    freeze(walk, list, "belongs to other worktrees");
-    const Repository *own = walk->scene->repo;
-    Resolved gitdir;
-    if (own && own->verified && path_within(own->gitdir, list) && is_writable(walk, own->gitdir) &&
-        inspect_path(walk->view, own->gitdir, &gitdir)) {
-        view_show(walk->view, &gitdir, MOUNT_WRITE, FROM_GIT, "this worktree's git folder");
-        protect_worktree(walk, own->gitdir);
-    }
+    vec_each (folder, &folders)
+        protect_worktree(walk, *folder);
 }
 
 static void follow_config(Walk *walk, const Config *config, const char *gitdir, const char *top)
@@ -274,11 +276,8 @@ static void protect_modules(Walk *walk, const char *common)
                 vec_push(&queue, *path);
         complete = queue.count <= 2 * (size_t)GIT_MAX_SUBMODULES && !queue.failed;
     }
-    if (!complete && !walk->allowed && is_writable(walk, modules)) {
-        freeze(walk, modules, config_reason);
-        view_warn(walk->view, "%s is read-only: its submodules are too many, or cannot be listed",
-                  view_quote(walk->view, modules));
-    }
+    if (!complete)
+        give_up_on(walk, modules);
 }
 
 static void protect_repository(Walk *walk, const char *common, const char *top)

@@ -6,7 +6,7 @@
 
 enum {
     GIT_MAX_SUBMODULES = 256,
-    GIT_MAX_WORKTREES = 32, /* of one repository */
+    GIT_MAX_WORKTREES = 512, /* of one repository */
 };
 
 typedef struct {
