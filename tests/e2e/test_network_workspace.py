@@ -1,0 +1,105 @@
+"""Rules that change while a workspace runs, and rules for its set-up alone."""
+
+import json
+import shlex
+
+import pytest
+from support import PYTHON
+from support.island import allow
+
+pytest_plugins = ["support.island"]
+pytestmark = pytest.mark.native
+
+
+def talk(island, host="allowed.test"):
+    return island.ask(f"answer = talk({host!r})", via=["exec", "w"])
+
+
+def test_a_host_can_be_allowed_and_denied_while_it_runs(island, desk):
+    island.serve()
+    desk.hutch("create", "w").ok()
+    desk.hutch("exec", "w", "--", "touch", "/tmp/same-sandbox").ok()
+    assert talk(island) == ("unknown", {"allowed.test": "--allow-host allowed.test"})
+
+    desk.hutch("allow", "w", "Allowed.test:7").ok()
+    assert talk(island) == ("ping", {})
+    result = desk.hutch("exec", "w", "--json", "--", "cat", "/tmp/same-sandbox").json
+    assert (result["exit_code"], result["sandbox"]["network"]) == (0, "allowlist")
+
+    source = "peer = connect('allowed.test'); print('open'); peer.recv(1)"
+    job = desk.start("exec", "w", "--", *island.client(source))
+    assert job.read_line() == "open"
+    desk.hutch("allow", "w", "--deny", "allowed.test").ok()
+    assert "ConnectionResetError" in job.finish().err
+    assert talk(island)[0] == "unknown"
+    assert "still refused" in desk.hutch("allow", "w", "allowed.test:7").err
+
+
+@pytest.mark.as_user
+def test_added_rules_last_until_they_are_removed(island, desk):
+    island.serve(address="127.0.0.1")
+    desk.hutch("create", "w", *allow("example.com")).ok()
+    desk.hutch("allow", "w", "127.0.0.1:7", "*.example.org").ok()
+    assert talk(island, "127.0.0.1")[0] == "ping"
+    assert shlex.split(desk.hutch("allow", "w").ok()) == allow(
+        "example.com", "127.0.0.1:7", "*.example.org"
+    )
+    desk.hutch("allow", "w", "--remove", "127.0.0.1:7").ok()
+    assert talk(island, "127.0.0.1")[0] == "ECONNREFUSED"
+    desk.hutch("allow", "w", "127.0.0.1:7").ok()
+    assert talk(island, "127.0.0.1")[0] == "ping"
+    desk.hutch("reset", "w").ok()
+    assert talk(island, "127.0.0.1")[0] == "ECONNREFUSED"
+
+
+@pytest.mark.as_user
+def test_a_change_that_cannot_hold_changes_nothing(island, desk):
+    desk.hutch("create", "w").ok()
+    source = "server = socket.create_server(('', 8000)); print('up'); input()"
+    assert desk.start("exec", "w", "--", *island.client(source)).read_line() == "up"
+    assert "8000" in desk.hutch("allow", "w", "example.com", "127.0.0.1:8000").refused()
+    assert "host name" in desk.hutch("allow", "w", "example.com", "a b").refused()
+    assert "not among" in desk.hutch("allow", "w", "--remove", "example.com").refused()
+    assert desk.hutch("allow", "w", "--json").json == {"allow_host": [], "deny_host": []}
+
+    desk.hutch("create", "open", "--net", "host").ok()
+    assert "--net host" in desk.hutch("allow", "open", "--deny", "example.com").refused()
+
+
+def test_a_command_cannot_change_its_own_rules(island, desk):
+    island.serve()
+    desk.hutch("create", "w", "--read", desk.built).ok()
+    state = f"HUTCH_STATE_DIR={desk.state}"
+    inside = ["env", state, desk.program, "allow", "w", "allowed.test:7"]
+    desk.hutch("exec", "w", "--", *inside).refused()
+    assert talk(island)[0] == "unknown"
+    desk.host(*inside).ok()
+    assert talk(island)[0] == "ping"
+
+
+def test_setup_hosts_hold_during_set_up_alone(island, desk):
+    island.serve()
+    step = shlex.join(island.client("open('heard', 'w').write(talk('allowed.test'))"))
+    desk.hutch("create", "w", "--setup", step, "--setup-allow-host", "allowed.test:7").ok()
+    assert desk.hutch("exec", "w", "--", "cat", "heard").ok() == "ping"
+    assert talk(island)[0] == "unknown"
+
+
+@pytest.mark.as_user
+def test_the_library_changes_rules(desk):
+    desk.hutch("create", "w").ok()
+    source = f"""
+import ctypes
+hutch = ctypes.CDLL({str(desk.built / "libhutch.so")!r})
+hutch.hutch_workspace_open.restype = ctypes.c_void_p
+hutch.hutch_network_rules.restype = ctypes.c_char_p
+box = ctypes.c_void_p(hutch.hutch_workspace_open(b"w", None, 0, None))
+assert hutch.hutch_network_allow(box, b"example.com", None) == 0
+assert hutch.hutch_network_allow(box, b"example.org", None) == 0
+assert hutch.hutch_network_deny(box, b"example.net", None) == 0
+assert hutch.hutch_network_remove(box, b"example.org", None) == 0
+assert hutch.hutch_network_allow(box, None, None) == -1
+print(hutch.hutch_network_rules(box, None).decode())
+"""
+    rules = json.loads(desk.host(PYTHON, "-c", source).ok())
+    assert rules == {"allow_host": ["example.com"], "deny_host": ["example.net"]}
