@@ -1,2 +1,3 @@
 command_sources += files('core.c', 'keeper.c', 'launch.c', 'server.c', 'services.c', 'setup.c',
                          'steps.c')
+command_sources += files('network.c')

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "net/messages.h"
 #include "os/process.h"
+#include "os/socket.h"
 #include "os/spawn.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
@@ -31,11 +32,6 @@ static void pair_close(Pair *pair)
 {
     close_fd(&pair->ends[0]);
     close_fd(&pair->ends[1]);
-}
-
-static int pair_make(Pair *pair)
-{
-    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair->ends);
 }
 
 static int send_message(int socket, uint32_t type, const Buf *body, const int *fd)
@@ -104,7 +100,7 @@ static int spawn_relay(Relay *relay, int *link, Error *err)
     CLEANUP(pair_close) Pair owner = {{-1, -1}};
     CLEANUP(pair_close) Pair sockets = {{-1, -1}};
     CLEANUP(pair_close) Pair door = {{-1, -1}};
-    if (pair_make(&owner) < 0 || pair_make(&sockets) < 0 || door_make(door.ends) < 0)
+    if (socket_pair(SOCK_STREAM, owner.ends) < 0 || socket_pair(SOCK_STREAM, sockets.ends) < 0 || door_make(door.ends) < 0)
         return fail_errno(err, "make the relay's sockets");
 
     const int fds[RELAY_FD_END] = {-1, -1, -1, owner.ends[1], sockets.ends[1], door.ends[1]};

@@ -1,1 +1,1 @@
-command_sources += files('subcommands.c')
+command_sources += files('allow.c', 'subcommands.c')

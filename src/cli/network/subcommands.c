@@ -9,4 +9,4 @@ static int run_relay(const Arguments *arguments UNUSED, Error *err)
 
 static const Subcommand relay = {.name = RELAY_SUBCOMMAND, .usage = "", .run = run_relay};
 
-const Subcommand *const network_subcommands[] = {&relay, NULL};
+const Subcommand *const network_subcommands[] = {&allow_subcommand, &relay, NULL};

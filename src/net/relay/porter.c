@@ -9,6 +9,7 @@
 
 #include "net/relay/confine.h"
 #include "os/process.h"
+#include "os/socket.h"
 #include "wire/frame.h"
 
 enum {
@@ -56,7 +57,7 @@ static int serve(int channel, int inside)
 int porter_start(int inside)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM, ends) < 0)
         return -1;
     AUTO_CLOSE int ours = ends[0];
     pid_t pid = fork();
