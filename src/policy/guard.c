@@ -59,6 +59,15 @@ static int check_barred(View *view, const Guard *guard, Error *err)
     return with_fix(err, "chmod u+x %s", view_quote(view, folder));
 }
 
+/* Git's folders follow the workdir: --read on a folder around it takes nothing away. */
+static bool is_made_read_only(const View *view, const Index *index, const char *host)
+{
+    if (view->workdir && mounts_find(&index->fixed, view->workdir, strlen(view->workdir)))
+        return true;
+    const Mount *fixed = mounts_holder(&index->fixed, host);
+    return fixed && !(view->workdir && path_within(view->workdir, fixed->target));
+}
+
 /* Returns whether the rule stays. */
 static bool restrain(const View *view, const Index *index, Mount *rule)
 {
@@ -73,11 +82,7 @@ static bool restrain(const View *view, const Index *index, Mount *rule)
         (hidden->kind == MOUNT_HIDE && (rule->kind != MOUNT_FILE || hidden->origin == FROM_USER)))
         return false;
 
-    /* --read on a folder around the workdir grants something; it does not take git's rights. */
-    const Mount *fixed =
-        host && mount_is_writable(rule) ? mounts_holder(&index->fixed, host) : NULL;
-    if (fixed && view->workdir &&
-        (same(view->workdir, fixed->target) || !path_within(view->workdir, fixed->target)))
+    if (host && mount_is_writable(rule) && is_made_read_only(view, index, host))
         rule->kind = MOUNT_READ;
     return true;
 }
@@ -165,6 +170,12 @@ int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err)
 void guards_watch(View *view, Plan *plan)
 {
     const char *held = policy_flag(view->policy, OPT_COW) ? view->workdir : NULL;
+    /* With --cow, hutch itself makes its state folder during the call. */
+    vec_each (guard, &view->guards)
+        if (guard->kind == MOUNT_HIDE && guard->flags & MOUNT_ABSENT &&
+            guard->origin != FROM_DEFAULT && view_is_writable(view, guard->path) &&
+            !(held && same(guard->path, plan->state)))
+            view_watch(view, guard->path);
     vec_each (path, &view->watched)
         vec_push(held && path_within(*path, held) ? &plan->held : &plan->watched, *path);
     vec_each (guard, &view->guards)

@@ -121,6 +121,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
     Caller caller;
     const char *passed_over = NULL;
     caller_identify(view, &caller);
+    plan->state = caller.state;
     credentials_list(view, &caller);
     if (workdir_choose(view, context, &passed_over, err) < 0 ||
         gather(view, &caller, context, plan, err) < 0 || arrange(view, plan, err) < 0 ||
@@ -128,7 +129,6 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
         return -1;
 
     plan->home = caller.private_home;
-    plan->state = caller.state;
     plan->workdir = view->workdir;
     plan->workdir_at = view->workdir_at;
     plan->cwd = choose_start(view, plan, passed_over);

@@ -172,8 +172,6 @@ static int add_bind(const Rules *rules, const Given *given, MountKind kind, Erro
 static void hide_at(View *view, const Given *given, const Resolved *path, const char *target)
 {
     view_guard(view, path, MOUNT_HIDE, FROM_USER, given->words);
-    if (path->missing && view_is_writable(view, path->real))
-        view_watch(view, path->real);
     if (target)
         view_add(view, (Mount){.kind = MOUNT_HIDE,
                                .flags = path->missing                 ? MOUNT_ABSENT
