@@ -92,6 +92,9 @@ static int start_workspace(Site *site, size_t *started, Error *err)
     if (sources_check(keeper->store, json_object_get(site->record, "sources"), err) < 0 ||
         !(keeper->sandbox = setup_and_open(site, err)))
         return -1;
+    AUTO_CLOSE int hold = sandbox_hold(keeper->sandbox, err);
+    if (hold < 0)
+        return -1;
     allow_many_descriptors();
     if (!(keeper->jobs = jobs_new(keeper->store, keeper->sandbox)))
         return fail_memory(err);

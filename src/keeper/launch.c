@@ -6,6 +6,8 @@
 #include "workspace/layout.h"
 
 #define DEFAULT_STOP_AFTER_US (UINT64_C(3600) * 1000 * 1000)
+/* A client needs a moment between being handed the door and coming through it. */
+#define LEAST_STOP_AFTER_US (UINT64_C(250) * 1000)
 #define SEALED_FOLDER_SIZE GIB
 
 static bool is_written_by_calls(const Mount *mount)
@@ -63,7 +65,8 @@ static Lifetime lifetime_of(const Keeper *keeper, Purpose purpose)
     if (purpose != FOR_CALLS)
         return (Lifetime){0};
     uint64_t usual = store_is_unnamed(keeper->store) ? 0 : DEFAULT_STOP_AFTER_US;
-    return (Lifetime){.stop_after_us = policy_number(keeper->policy, OPT_STOP_AFTER) ?: usual};
+    uint64_t asked = policy_number(keeper->policy, OPT_STOP_AFTER);
+    return (Lifetime){.stop_after_us = asked ? MAX(asked, LEAST_STOP_AFTER_US) : usual};
 }
 
 Sandbox *launch_sandbox(const Site *site, Purpose purpose, Error *err)

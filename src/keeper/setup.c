@@ -126,7 +126,8 @@ static Sandbox *open_for_calls(Setup *setup, Error *err)
         return TAKE(sandbox);
     setup->used = true;
     setup->repairing = false;
-    return save(setup, err) < 0 ? NULL : TAKE(sandbox);
+    AUTO_CLOSE int hold = sandbox_hold(sandbox, err); /* a slow disk is not idleness */
+    return hold < 0 || save(setup, err) < 0 ? NULL : TAKE(sandbox);
 }
 
 static int begin_repair(Setup *setup, Error *err)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import signal
 import stat
 import time
@@ -50,19 +49,22 @@ def test_files_survive_a_stop_and_processes_do_not(desk):
 
 
 def test_an_unused_workspace_stops_but_never_during_a_call(desk):
-    box = Workspace.made(desk, "--stop-after", "0.1")
+    box = Workspace.made(desk, "--stop-after", "0.25")
     assert box.sh("touch /tmp/t kept; sleep 61 & sleep 0.4; ls /tmp").ok() == "t\n"
     wait_until(lambda: box.entry["state"] == "stopped", "the idle stop")
     assert box.exec("ls").ok() == "kept\n"
 
 
+@pytest.mark.as_user
 def test_calls_that_race_with_the_idle_stop_all_run_once(desk):
-    box = Workspace.made(desk, "--stop-after", "0.005")
-    pauses = random.Random(1)
-    for _ in range(25):
-        box.sh("echo >>count").ok()
-        time.sleep(pauses.uniform(0, 0.008))
-    assert box.sh("wc -l <count").ok() == "25\n"
+    script = """
+        $0 create $1 --stop-after 0.001
+        for round in 1 2 3; do sleep $2; $0 exec $1 -- sh -c 'echo >>count'; done
+        $0 exec $1 -- wc -l count
+    """
+    pauses = [0.243 + step / 1000 for step in range(10)]
+    racers = [desk.spawn("sh", "-ec", script, desk.program, f"w{at}", at) for at in pauses]
+    assert [racer.finish().ok() for racer in racers] == ["3 count\n"] * len(pauses)
 
 
 def test_a_killed_keeper_leaves_no_process_and_loses_no_file(desk):
