@@ -86,8 +86,9 @@ static void identify_run(const Changes *changes, End *first, End *added UNUSED, 
 
 static void pair_run(const Changes *changes UNUSED, End *first, End *added, End *end)
 {
-    for (End *gone = first, *new = added; *first->id.text && gone < added && new < end;)
-        (new ++)->item->from = TAKE((gone++)->item->change);
+    ptrdiff_t pairs = *first->id.text ? MIN(added - first, end - added) : 0;
+    for (ptrdiff_t i = 0; i < pairs; i++)
+        added[i].item->from = TAKE(first[i].item->change);
 }
 
 static int pair_renames_in(const Changes *changes, Items *items, Error *err)

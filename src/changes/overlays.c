@@ -187,7 +187,8 @@ static const char *describe_layers(Arena *arena, const Stack *stack, const char 
 static int open_stack(Stack *stack, const Keeping *keeping, const Plan *plan, const char *source,
                       Error *err)
 {
-    if (diagnose_overlap(plan, keeping->path, err) < 0)
+    if (diagnose_overlap(plan, keeping->path, err) < 0 ||
+        diagnose_exposure(plan, path_join(&stack->arena, keeping->path, CHANGES_FOLDER), err) < 0)
         return with_fix(err, "set HUTCH_STATE_DIR to a folder outside it");
     if (overlays_recover(keeping->folder, err) < 0 ||
         stack_open(stack, keeping->folder, true, err) < 0)

@@ -17,16 +17,6 @@ static int amend(const Keeper *keeper, Plan *plan, Error *err)
     return overlays ? 0 : -1;
 }
 
-static int start(const Keeper *keeper, void **state UNUSED, Error *err UNUSED)
-{
-    bool cow = policy_flag(keeper->policy, OPT_COW);
-    if (cow)
-        toolbox_add_tools(keeper_toolbox(), diff_tools, (void *)keeper);
-    if (cow || !policy_has(keeper->policy, OPT_WORKDIR))
-        toolbox_add_tools(keeper_toolbox(), snapshot_tools, (void *)keeper);
-    return 0;
-}
-
 static void stop(void *state UNUSED)
 {
     overlays_finish(TAKE(overlays));
@@ -45,4 +35,4 @@ int changes_stop_for(const Keeper *keeper, SnapshotStep step, const Workdir *wor
     return result;
 }
 
-const Service changes_service = {.amend = amend, .start = start, .stop = stop};
+const Service changes_service = {.amend = amend, .stop = stop};

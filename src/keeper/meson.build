@@ -1,3 +1,4 @@
 command_sources += files('core.c', 'keeper.c', 'launch.c', 'server.c', 'services.c', 'setup.c',
                          'steps.c')
 command_sources += files('network.c')
+command_sources += files('changes.c')

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "base/tree.h"
 #include "changes/report.h"
 #include "workspace/environment.h"
 #include "workspace/workspace.h"
@@ -22,6 +23,13 @@ struct KeptRun {
     int mark;
     bool named;
 };
+
+void kept_run_make_state_folder(void)
+{
+    AUTO_ARENA Arena arena = {0};
+    /* If this fails, so will the draft, with the better message. */
+    best_effort(tree_make(AT_FDCWD, state_folder(&arena, NULL), 0700));
+}
 
 static int give_name(KeptRun *run, Error *err)
 {

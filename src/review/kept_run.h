@@ -12,6 +12,9 @@
 
 typedef struct KeptRun KeptRun;
 
+/* Call it before compiling: a Plan can hide the state folder only if that exists. */
+void kept_run_make_state_folder(void);
+
 KeptRun *kept_run_new(const Plan *plan, const char *program, Error *err);
 const Keeping *kept_run_keeping(const KeptRun *run);
 /* After overlays_finish. Keeps the workspace if it has changes, tells `result` unless that is NULL,

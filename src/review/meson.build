@@ -1,1 +1,1 @@
-library_sources += files()
+library_sources += files('api.c', 'kept_run.c', 'review.c')

@@ -1,44 +1,65 @@
 #include "run/run.h"
 
-#include "policy/plan.h"
+#include "review/kept_run.h"
 
-static void close_sandbox(void *sandbox, Result *result UNUSED)
+static const Policy default_policy;
+
+/* What must be undone when the command has ended, in this order. */
+typedef struct {
+    Sandbox *sandbox;
+    Overlays *overlays;
+    KeptRun *kept;
+} Run;
+
+static void finish(void *context, Result *result)
 {
-    sandbox_close(sandbox);
+    Run *run = context;
+    sandbox_close(run->sandbox);
+    overlays_finish(run->overlays);
+    kept_run_finish(run->kept, result);
+    free(run);
+}
+
+static int prepare_overlays(Run *run, Plan *plan, const char *program, Error *err)
+{
+    if (plan_keeps_changes(plan) && !(run->kept = kept_run_new(plan, program, err)))
+        return -1;
+    run->overlays = overlays_prepare(plan, run->kept ? kept_run_keeping(run->kept) : NULL, err);
+    return run->overlays ? 0 : -1;
+}
+
+static Process *open_and_start(Run *run, const Policy *policy, const Command *command, Error *err)
+{
+    if (policy_flag(policy, OPT_COW))
+        kept_run_make_state_folder();
+    PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
+    CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, err);
+    if (!plan || prepare_overlays(run, plan, context.program, err) < 0)
+        return NULL;
+    run->sandbox = sandbox_open(TAKE(plan), (Lifetime){.single = true}, err);
+    return run->sandbox ? process_start(run->sandbox, command, err) : NULL;
 }
 
 Process *run_start(const Policy *policy, const Command *command, Error *err)
 {
-    PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
-    Plan *plan = plan_compile(policy, &context, err);
-    if (!plan)
-        return NULL;
-    AUTO_SANDBOX Sandbox *sandbox = sandbox_open(plan, (Lifetime){.single = true}, err);
-    if (!sandbox)
-        return NULL;
-    Process *process = process_start(sandbox, command, err);
-    if (process)
-        process_set_epilogue(process, close_sandbox, TAKE(sandbox));
-    return process;
-}
-
-static Process *start_with_default(const Policy *policy, const Command *command, Error *err)
-{
-    if (policy)
-        return run_start(policy, command, err);
-    CLEANUP(policy_release) Policy *empty = policy_new();
-    if (!empty) {
+    Run *run = calloc(1, sizeof *run);
+    if (!run) {
         fail_memory(err);
         return NULL;
     }
-    return run_start(empty, command, err);
+    Process *process = open_and_start(run, policy, command, err);
+    if (process)
+        process_set_epilogue(process, finish, run);
+    else
+        finish(run, NULL);
+    return process;
 }
 
 hutch_process *hutch_spawn(const hutch_policy *policy, const hutch_command *command,
                            hutch_error **error)
 {
     Error err;
-    Process *process = start_with_default(policy, command, &err);
+    Process *process = run_start(policy ?: &default_policy, command, &err);
     if (!process)
         error_export(&err, error);
     return process;
@@ -47,6 +68,6 @@ hutch_process *hutch_spawn(const hutch_policy *policy, const hutch_command *comm
 hutch_result *hutch_run(const hutch_policy *policy, const hutch_command *command)
 {
     Error err;
-    Process *process = start_with_default(policy, command, &err);
+    Process *process = run_start(policy ?: &default_policy, command, &err);
     return process ? process_finish(process) : result_refused(&err);
 }

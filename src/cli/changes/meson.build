@@ -1,1 +1,2 @@
-command_sources += files('subcommands.c')
+command_sources += files('apply.c', 'diff.c', 'discard.c', 'fork.c', 'restore.c', 'snapshot.c',
+                         'subcommands.c')
