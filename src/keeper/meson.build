@@ -2,3 +2,4 @@ command_sources += files('core.c', 'keeper.c', 'launch.c', 'server.c', 'services
                          'steps.c')
 command_sources += files('network.c')
 command_sources += files('changes.c')
+command_sources += files('tools.c')

@@ -2,10 +2,12 @@
 
 #include "keeper/changes.h"
 #include "keeper/network.h"
+#include "keeper/tools.h"
 
 const Service *const services[] = {
     &core_service,
     &network_service,
+    &tools_service,
     &changes_service,
     NULL,
 };

@@ -1,1 +1,4 @@
-library_sources += files('reply.c', 'tool.c', 'toolbox.c')
+library_sources += files('client.c', 'limits.c', 'reply.c', 'tool.c', 'toolbox.c')
+subdir('files')
+subdir('python')
+subdir('run')

@@ -1,18 +1,20 @@
-#include "tools/toolbox.h"
+#include "base/path.h"
+#include "tools/parts.h"
+#include "tools/python/python.h"
 
-typedef struct {
-    const Tool *const *tools;
-    void *state;
-} Shelf;
-
-struct Toolbox {
-    Sandbox *sandbox;
-    Jobs *jobs;
-    VEC(Shelf) shelves;
-    VEC(ToolSource) sources;
+static const Tool *const built_in[] = {
+    &shell_tool, &python_tool, &job_tool,  &read_tool, &write_tool,
+    &edit_tool,  &glob_tool,   &grep_tool, NULL,
 };
 
-static const Tool *const built_in[] = {NULL};
+const char *toolbox_variable(const Toolbox *toolbox, const char *name)
+{
+    size_t length = strlen(name);
+    vec_each (entry, &sandbox_plan(toolbox->sandbox)->env)
+        if (starts_with(*entry, name) && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
 
 Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
 {
@@ -21,16 +23,33 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
         return NULL;
     toolbox->sandbox = sandbox;
     toolbox->jobs = jobs;
+    toolbox->workdir = -1;
+    pthread_mutex_init(&toolbox->lock, NULL);
+    pthread_mutex_init(&toolbox->change_lock, NULL);
+
+    const char *temporary = toolbox_variable(toolbox, "TMPDIR") ?: "";
+    toolbox->scratch =
+        path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
+    toolbox->python = python_new(toolbox);
     toolbox_add_tools(toolbox, built_in, NULL);
-    return toolbox;
+    if (toolbox->python && !toolbox->arena.failed && !toolbox->shelves.failed)
+        return toolbox;
+    toolbox_free(toolbox);
+    return NULL;
 }
 
 void toolbox_free(Toolbox *toolbox)
 {
     if (!toolbox)
         return;
+    python_free(toolbox->python);
+    close_fd(&toolbox->workdir);
+    pthread_mutex_destroy(&toolbox->lock);
+    pthread_mutex_destroy(&toolbox->change_lock);
+    vec_free(&toolbox->cursors);
     vec_free(&toolbox->shelves);
     vec_free(&toolbox->sources);
+    arena_free(&toolbox->arena);
     free(toolbox);
 }
 

@@ -1,1 +1,1 @@
-command_sources += files('subcommands.c')
+command_sources += files('call.c', 'subcommands.c')

@@ -1,3 +1,3 @@
-#include "cli/cli.h"
+#include "cli/agent/call.h"
 
-const Subcommand *const agent_subcommands[] = {NULL};
+const Subcommand *const agent_subcommands[] = {&call_subcommand, NULL};

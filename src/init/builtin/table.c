@@ -1,6 +1,7 @@
 #include "base/util.h"
 #include "init/builtin/builtin.h"
 #include "init/builtin/files.h"
+#include "init/builtin/tools.h"
 
 static const Builtin builtins[] = {
     {"file.list", builtin_file_list},
@@ -11,6 +12,9 @@ static const Builtin builtins[] = {
     {"file.stat", builtin_file_stat},
     {"file.write", builtin_file_write},
     {"process.list", builtin_process_list},
+    {BUILTIN_GLOB, builtin_glob},
+    {BUILTIN_PAGE, builtin_page},
+    {BUILTIN_SEND_FOLDER, builtin_send_folder},
     {"tree.read", builtin_tree_read},
     {"tree.remove", builtin_tree_remove},
     {"tree.write", builtin_tree_write},

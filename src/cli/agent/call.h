@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/cli.h"
+
+extern const Subcommand call_subcommand;

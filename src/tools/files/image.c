@@ -1,0 +1,118 @@
+#include "tools/files/image.h"
+
+#include <strings.h>
+
+typedef struct {
+    uint32_t width;
+    uint32_t height;
+} Extent;
+
+/* Past the end there are zeros, and an extent of zero is no image. */
+static uint32_t number_at(const Buf *content, size_t at, size_t size, bool big_endian)
+{
+    uint32_t number = 0;
+    for (size_t i = 0; i < size && at + size <= content->size; i++)
+        number = number << 8 | (unsigned char)content->data[at + (big_endian ? i : size - 1 - i)];
+    return number;
+}
+
+static bool has_at(const Buf *content, size_t at, const char *mark)
+{
+    return at + strlen(mark) <= content->size && memcmp(content->data + at, mark, strlen(mark)) == 0;
+}
+
+/* One that is still being written, or was cut short, lacks its last chunk. */
+static Extent png_extent(const Buf *content)
+{
+    if (!has_at(content, 12, "IHDR") || !memmem(content->data, content->size, "IEND", 4))
+        return (Extent){0};
+    return (Extent){number_at(content, 16, 4, true), number_at(content, 20, 4, true)};
+}
+
+static Extent gif_extent(const Buf *content)
+{
+    return (Extent){number_at(content, 6, 2, false), number_at(content, 8, 2, false)};
+}
+
+static Extent jpeg_extent(const Buf *content)
+{
+    for (size_t at = 2; has_at(content, at, "\xff");) {
+        uint32_t marker = number_at(content, at + 1, 1, true);
+        bool starts_frame = marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc;
+        if (starts_frame)
+            return (Extent){number_at(content, at + 7, 2, true), number_at(content, at + 5, 2, true)};
+        at += marker == 0xff ? 1 : 2 + number_at(content, at + 2, 2, true);
+    }
+    return (Extent){0};
+}
+
+static Extent webp_extent(const Buf *content)
+{
+    if (has_at(content, 8, "WEBPVP8X"))
+        return (Extent){number_at(content, 24, 3, false) + 1, number_at(content, 27, 3, false) + 1};
+    if (has_at(content, 8, "WEBPVP8L")) {
+        uint32_t bits = number_at(content, 21, 4, false);
+        return (Extent){(bits & 0x3fff) + 1, (bits >> 14 & 0x3fff) + 1};
+    }
+    if (has_at(content, 8, "WEBPVP8 "))
+        return (Extent){number_at(content, 26, 2, false) & 0x3fff,
+                        number_at(content, 28, 2, false) & 0x3fff};
+    return (Extent){0};
+}
+
+static const struct {
+    const char *mime_type;
+    const char *start;
+    Extent (*measure)(const Buf *content);
+} formats[] = {
+    {"image/png", "\x89PNG\r\n\x1a\n", png_extent},
+    {"image/jpeg", "\xff\xd8\xff", jpeg_extent},
+    {"image/gif", "GIF8", gif_extent},
+    {"image/webp", "RIFF", webp_extent},
+};
+
+bool image_is_named(const char *path)
+{
+    static const char *const endings[] = {".png", ".jpg", ".jpeg", ".gif", ".webp"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < COUNT(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+static size_t size_of_images(const json_t *reply)
+{
+    size_t encoded = 0;
+    size_t index;
+    json_t *block;
+    json_array_foreach (json_object_get(reply, "content"), index, block)
+        encoded += json_string_length(json_object_get(block, "data"));
+    return encoded / 4 * 3;
+}
+
+int image_attach(json_t *reply, const char *path, const Buf *content, Error *err)
+{
+    const char *name = path ?: "a figure";
+    size_t i = 0;
+    while (i < COUNT(formats) && !has_at(content, 0, formats[i].start))
+        i++;
+    Extent extent = i < COUNT(formats) ? formats[i].measure(content) : (Extent){0};
+    if (extent.width == 0 || extent.height == 0)
+        return fail(err, "not_image", "%s is not a whole PNG, JPEG, GIF or WebP image", name);
+    if (MAX(extent.width, extent.height) > IMAGE_MAX_SIDE || content->size > IMAGE_MAX_SIZE) {
+        fail(err, "limit", "%s is too large to show: %u by %u pixels, %zu bytes", name, extent.width,
+             extent.height, content->size);
+        return with_fix(err, "make a copy of at most %d pixels a side and %d bytes", IMAGE_MAX_SIDE,
+                        IMAGE_MAX_SIZE);
+    }
+    json_t *images = json_object_get(json_object_get(reply, "structuredContent"), "images");
+    if (json_array_size(images) >= IMAGES_MAX_COUNT ||
+        size_of_images(reply) + content->size > IMAGES_MAX_SIZE)
+        return fail(err, "limit", "this reply has no room left for %s", name);
+    json_array_append_new(images, json_pack("{so ss si si}", "path", json_text(path), "mime_type",
+                                            formats[i].mime_type, "width", (int)extent.width,
+                                            "height", (int)extent.height));
+    reply_add_image(reply, formats[i].mime_type, content->data, content->size);
+    return 0;
+}

@@ -1,0 +1,144 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "init/builtin/tools.h"
+#include "tools/files/encoding.h"
+#include "tools/files/image.h"
+#include "tools/files/inside.h"
+#include "tools/run/clip.h"
+#include "workspace/files.h"
+
+enum {
+    USUAL_LINES = 2000,
+    PAGE_CHARACTERS = 50000,
+};
+
+static int fail_binary(const char *path, uint64_t size, Error *err)
+{
+    if (size > IMAGE_MAX_SIZE && image_is_named(path)) {
+        fail(err, "limit", "%s is too large to show: %" PRIu64 " bytes", path, size);
+        return with_fix(err, "make a copy of at most %d bytes", IMAGE_MAX_SIZE);
+    }
+    fail(err, "binary", "%s is neither text nor an image; it has %" PRIu64 " bytes", path, size);
+    return with_fix(err, "look at it with python, or with `file` or `od` in shell");
+}
+
+static json_t *read_image(Toolbox *toolbox, const char *path, uint64_t size, Error *err)
+{
+    AUTO_BUF Buf content = {0};
+    if (size > IMAGE_MAX_SIZE) {
+        fail_binary(path, size, err);
+        return NULL;
+    }
+    if (file_load(toolbox->sandbox, path, &content, IMAGE_MAX_SIZE, err) < 0)
+        return inside_advise(err);
+    AUTO_BUF Buf text = {0};
+    buf_puts(&text, "the image ");
+    text_add_printable(&text, path);
+    AUTO_JSON json_t *reply =
+        reply_new(&text, json_pack("{so s[]}", "path", json_text(path), "images"));
+    if (image_attach(reply, path, &content, err) == 0)
+        return TAKE(reply);
+    if (same(err->code, "not_image"))
+        fail_binary(path, size, err);
+    return NULL;
+}
+
+static void add_line(Buf *out, uint64_t number, const char *line, size_t size)
+{
+    size -= size > 0 && line[size - 1] == '\r';
+    size_t shown = characters_size(line, size, PAGE_LINE_CHARACTERS);
+    buf_printf(out, "%6" PRIu64 "\t", number);
+    buf_add(out, line, shown);
+    buf_puts(out, shown < size ? " [... the line goes on]\n" : "\n");
+}
+
+/* Returns how many there was room for. */
+static uint64_t number_lines(Buf *out, const Buf *raw, uint64_t first)
+{
+    AUTO_BUF Buf lines = {0};
+    bool is_windows = encoding_detect(buf_text(raw), raw->size) == ENCODING_WINDOWS_1252;
+    encoding_decode(&lines, is_windows ? ENCODING_WINDOWS_1252 : ENCODING_UTF8, buf_text(raw),
+                    raw->size);
+    out->failed |= lines.failed;
+    uint64_t count = 0;
+    size_t characters = 0;
+    const char *end = buf_text(&lines) + lines.size;
+    for (const char *at = buf_text(&lines); at < end && characters < PAGE_CHARACTERS; count++) {
+        const char *line_feed = memchr(at, '\n', (size_t)(end - at)) ?: end;
+        size_t before = out->size;
+        add_line(out, first + count, at, (size_t)(line_feed - at));
+        characters += count_characters(buf_text(out) + before, out->size - before, SIZE_MAX);
+        at = line_feed + 1;
+    }
+    return count;
+}
+
+static json_t *page_reply(const char *path, const PageHead *head, const Buf *lines, uint64_t first)
+{
+    AUTO_BUF Buf text = {0};
+    uint64_t count = number_lines(&text, lines, first);
+    uint64_t next = first + count;
+    bool has_more = !head->saw_end || next <= head->lines_seen;
+    json_t *structured = json_pack(
+        "{so so so so}", "path", json_text(path), "content",
+        json_text_sized(buf_text(&text), text.size), "total_lines",
+        head->saw_end ? json_integer((json_int_t)head->lines_seen) : json_null(), "next_offset",
+        has_more ? json_integer((json_int_t)next) : json_null());
+
+    if (head->lines_seen == 0)
+        buf_puts(&text, "[the file is empty]");
+    else if (has_more && head->saw_end)
+        buf_printf(&text, "[there are %" PRIu64 " lines; go on with offset %" PRIu64 "]",
+                   head->lines_seen, next);
+    else if (has_more)
+        buf_printf(&text, "[there are %" PRIu64 " bytes; go on with offset %" PRIu64 "]", head->size,
+                   next);
+    else if (count == 0)
+        buf_printf(&text, "[the offset is past the end; the last line is %" PRIu64 "]",
+                   head->lines_seen);
+    return structured ? reply_new(&text, structured) : NULL;
+}
+
+static json_t *run_read(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *path = inside_path(toolbox, call, &arena);
+    uint64_t first = (uint64_t)call_number(call, "offset", 0) ?: 1;
+    uint64_t count = (uint64_t)call_number(call, "limit", 0) ?: USUAL_LINES;
+    const char *argv[] = {BUILTIN_PAGE, path, arena_printf(&arena, "%" PRIu64, first),
+                          arena_printf(&arena, "%" PRIu64, count), NULL};
+    PageHead head;
+    AUTO_BUF Buf lines = {0};
+    if (arena.failed ||
+        inside_run(toolbox, call, &(Chore){argv, "read", &head, sizeof head, &lines}, err) < 0)
+        return inside_advise(err);
+    if (head.kind == PAGE_TEXT)
+        return page_reply(path, &head, &lines, first);
+    if (head.kind == PAGE_BINARY)
+        return read_image(toolbox, path, head.size, err);
+    fail(err, "file", "%s is not a regular file, but a FIFO, a socket or a device", path);
+    with_fix(err, "if you must read it, use shell with a time-out");
+    return NULL;
+}
+
+static const Parameter parameters[] = {
+    {"path", PARAMETER_TEXT, true, "Absolute, or relative to the working folder."},
+    {"offset", PARAMETER_COUNT, false, "The first line to show, counting from 1."},
+    {"limit", PARAMETER_COUNT, false, "How many lines at most; by default 2000."},
+    {0},
+};
+
+const Tool read_tool = {
+    .name = "read",
+    .title = "Read a file",
+    .description = "Show a text file with numbered lines, or a PNG, JPEG, GIF or WebP image. A long "
+                   "file comes in pages, and the reply gives the next offset.",
+    .traits = TOOL_READ_ONLY | TOOL_IDEMPOTENT,
+    .parameters = parameters,
+    .result_schema = "{\"path\": {\"type\": \"string\"}, \"content\": {\"type\": \"string\"},"
+                     "\"total_lines\": {\"type\": [\"integer\", \"null\"]},"
+                     "\"next_offset\": {\"type\": [\"integer\", \"null\"]},"
+                     "\"images\": {\"type\": \"array\"}}",
+    .run = run_read,
+};

@@ -1,0 +1,150 @@
+#include "tools/files/replace.h"
+
+enum {
+    PLACES_NAMED = 5
+};
+
+typedef struct {
+    const Buf *text;
+    Buf plain; /* what is searched: the text without the CR of each CRLF, unless `literal` */
+    bool literal;
+
+    /* One place, in each of the two. */
+    size_t plain_at;
+    size_t text_at;
+
+    /* The ending of the line around that place, known up to `ending_known`. */
+    bool crlf;
+    size_t ending_known;
+} Editor;
+
+static bool is_crlf(const Buf *text, size_t at)
+{
+    return text->data[at] == '\r' && text->data[at + 1] == '\n';
+}
+
+static void make_plain(Editor *editor)
+{
+    const Buf *text = editor->text;
+    char *plain = buf_room(&editor->plain, text->size);
+    size_t size = 0;
+    for (size_t at = 0; plain && at < text->size; at++)
+        if (editor->literal || !is_crlf(text, at))
+            plain[size++] = text->data[at];
+    if (plain)
+        buf_resize(&editor->plain, size);
+}
+
+static const char *find(const Buf *plain, const char *from, const char *wanted, size_t length)
+{
+    return memmem(from, (size_t)(buf_text(plain) + plain->size - from), wanted, length);
+}
+
+static size_t line_of(const Buf *plain, const char *place)
+{
+    size_t line = 1;
+    for (const char *at = plain->data; at < place; at++)
+        line += *at == '\n';
+    return line;
+}
+
+static int fail_no_match(const Buf *plain, const char *old, Error *err)
+{
+    fail(err, "no_match", "old_string is not in the file");
+    const char *start = old + strspn(old, " \t\r\n");
+    size_t length = strcspn(start, "\r\n");
+    while (length > 0 && strchr(" \t", start[length - 1]))
+        length--;
+    const char *near = length > 0 ? find(plain, buf_text(plain), start, length) : NULL;
+    if (near)
+        return with_fix(err,
+                        "its first line is at line %zu, but white space or a later line differs; "
+                        "read from there and copy the text exactly",
+                        line_of(plain, near));
+    return with_fix(err, "read the file and copy the text exactly, without the line numbers");
+}
+
+static int fail_not_unique(const Buf *plain, const char *first, const char *old, Error *err)
+{
+    AUTO_BUF Buf lines = {0};
+    const char *match = first;
+    for (size_t i = 0; match && i < PLACES_NAMED; i++) {
+        buf_printf(&lines, "%s%zu", i ? ", " : "", line_of(plain, match));
+        match = find(plain, match + 1, old, strlen(old));
+    }
+    fail(err, "not_unique", "old_string is in the file more than once: at lines %s%s",
+         buf_text(&lines), match ? " and more" : "");
+    return with_fix(err, "add the lines around it to make it unique, or set replace_all");
+}
+
+static void advance(Editor *editor, size_t plain_at)
+{
+    for (; editor->plain_at < plain_at; editor->plain_at++)
+        editor->text_at += 1 + (!editor->literal && is_crlf(editor->text, editor->text_at));
+}
+
+/* A last line without an ending follows the one before it. */
+static bool line_has_crlf(Editor *editor)
+{
+    const Buf *text = editor->text;
+    if (editor->text_at < editor->ending_known)
+        return editor->crlf;
+    const char *end = memchr(text->data + editor->text_at, '\n', text->size - editor->text_at);
+    editor->ending_known = end ? (size_t)(end - text->data) + 1 : text->size;
+    end = end ?: strrchr(text->data, '\n');
+    editor->crlf = end && end > text->data && end[-1] == '\r';
+    return editor->crlf;
+}
+
+static void add_new(Buf *out, Editor *editor, const char *new)
+{
+    bool crlf = !editor->literal && line_has_crlf(editor);
+    for (const char *at = new; *at; at++) {
+        if (crlf && *at == '\n' && (at == new || at[-1] != '\r'))
+            buf_putc(out, '\r');
+        buf_putc(out, *at);
+    }
+}
+
+static int replace_from(Buf *out, Editor *editor, const char *match, Replacement *replacement,
+                        Error *err)
+{
+    const Buf *text = editor->text;
+    size_t length = strlen(replacement->old);
+    for (; match; match = find(&editor->plain, match + length, replacement->old, length)) {
+        size_t copied = editor->text_at;
+        advance(editor, (size_t)(match - editor->plain.data));
+        buf_add(out, text->data + copied, editor->text_at - copied);
+        add_new(out, editor, replacement->new);
+        advance(editor, editor->plain_at + length);
+        replacement->count++;
+        if (out->size > replacement->most_size)
+            return fail(err, "limit", "the file would grow past %zu bytes", replacement->most_size);
+    }
+    buf_add(out, text->data + editor->text_at, text->size - editor->text_at);
+    return out->failed ? fail_memory(err) : 0;
+}
+
+static int edit(Buf *out, Editor *editor, Replacement *replacement, Error *err)
+{
+    const Buf *plain = &editor->plain;
+    const char *old = replacement->old;
+    if (plain->failed)
+        return fail_memory(err);
+    const char *first = find(plain, buf_text(plain), old, strlen(old));
+    if (!first)
+        return fail_no_match(plain, old, err);
+    if (!replacement->all && find(plain, first + 1, old, strlen(old)))
+        return fail_not_unique(plain, first, old, err);
+    replacement->first_line = line_of(plain, first);
+    return replace_from(out, editor, first, replacement, err);
+}
+
+int replace_text(Buf *out, const Buf *text, Replacement *replacement, Error *err)
+{
+    Editor editor = {.text = text, .literal = strchr(replacement->old, '\r') != NULL};
+    make_plain(&editor);
+    int outcome = edit(out, &editor, replacement, err);
+    buf_free(&editor.plain);
+    return outcome;
+}

@@ -1,0 +1,45 @@
+/* The inside of a Toolbox, for the built-in tools. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "tools/toolbox.h"
+
+typedef struct {
+    const Tool *const *tools;
+    void *state;
+} Shelf;
+
+/* How far the job tool has read a job's log. */
+typedef struct {
+    int id;
+    uint64_t offset;
+} JobCursor;
+
+typedef struct Python Python;
+
+struct Toolbox {
+    Sandbox *sandbox;
+    Jobs *jobs;
+    VEC(Shelf) shelves;
+    VEC(ToolSource) sources;
+
+    Arena arena;
+    const char *scratch;         /* a folder inside for the tools' own files; it may not exist */
+    atomic_uint outputs_saved;   /* numbers those files */
+    atomic_uint commands_saved;
+    const char *_Atomic shell;   /* NULL until it is known */
+    pthread_mutex_t change_lock; /* held by write and edit, so that no edit undoes another */
+    Python *python;
+
+    pthread_mutex_t lock; /* for what follows */
+    int workdir;          /* the folder as the sandbox sees it; -1 until it is needed */
+    VEC(JobCursor) cursors;
+};
+
+extern const Tool shell_tool, python_tool, job_tool;
+extern const Tool read_tool, write_tool, edit_tool, glob_tool, grep_tool;
+
+/* The value of a variable inside, or NULL. */
+const char *toolbox_variable(const Toolbox *toolbox, const char *name);

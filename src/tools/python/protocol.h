@@ -1,0 +1,34 @@
+/*
+ * The frames between the keeper and template.py or notebook.py. Code inside can forge any of them,
+ * so none decides more than that code could by itself.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    /* On the template's socket. */
+    PYTHON_READY = 1, /* from it, once: a line for each module that it could not preload */
+    PYTHON_ORDER,     /* to it: fork a spare for the socket that comes along */
+
+    /* On a spare's. After a good verdict the init adopts it, and sends it its streams. */
+    PYTHON_SPARE,   /* from it: its process id, in 64 bits */
+    PYTHON_SCRIPT,  /* to it: a byte of flags, and the source */
+    PYTHON_VERDICT, /* from it: the byte 1, or 0 if what it has loaded is out of date */
+
+    /* On the same socket, once the spare has become the notebook. */
+    PYTHON_CELL,   /* to it: the source */
+    PYTHON_FIGURE, /* from it: a PNG image */
+    PYTHON_DONE,   /* from it: a CellEnd, after all of the cell's output */
+};
+
+enum {
+    SCRIPT_CHECK_FIRST = 1 << 0,
+    SCRIPT_KEEP_CHANNEL = 1 << 1,
+};
+
+typedef struct {
+    uint64_t exit_code;
+    uint64_t cpu_us;
+    uint64_t peak_memory;
+} CellEnd;

@@ -1,0 +1,77 @@
+#include "tools/python/python.h"
+
+#include "tools/python/notebook.h"
+#include "tools/run/report.h"
+
+struct Python {
+    Template template;
+    Notebook notebook;
+};
+
+Python *python_new(Toolbox *toolbox)
+{
+    Python *python = malloc(sizeof *python);
+    if (python) {
+        template_init(&python->template, toolbox);
+        notebook_init(&python->notebook, &python->template);
+    }
+    return python;
+}
+
+void python_free(Python *python)
+{
+    if (!python)
+        return;
+    notebook_destroy(&python->notebook);
+    template_destroy(&python->template);
+    free(python);
+}
+
+static json_t *run_script(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    AUTO_CHANGE_SEARCH ChangeSearch search;
+    change_search_begin(&search, toolbox);
+    Limits limits = call_limits(toolbox, call);
+    AUTO_BUF Buf note = {0};
+    Script script = {.source = call_text(call, "code"), .limits = &limits, .note = &note};
+    Watch watch = {.call = call};
+    watch.process = template_run(&toolbox->python->template, call, &script, err);
+    AUTO_RESULT Result *result = watch.process ? watch_finish(&watch) : NULL;
+    if (result && note.size > 0)
+        report_warn(result, buf_text(&note));
+    return report_reply(toolbox, result, &search);
+}
+
+static json_t *run_python(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    if (!call_flag(call, "persistent"))
+        return run_script(toolbox, call, err);
+    if (!call_text(call, "stdin"))
+        return notebook_run(&toolbox->python->notebook, call, err);
+    fail(err, "bad_argument", "a persistent call has no standard input");
+    with_fix(err, "put the data in the code or in a file, or leave `persistent` out");
+    return NULL;
+}
+
+static const Parameter parameters[] = {
+    {"code", PARAMETER_TEXT, true, "The Python source."},
+    {"timeout", PARAMETER_SECONDS, false, "Seconds until it is ended. Usually 300."},
+    {"persistent", PARAMETER_FLAG, false,
+     "Run it as a notebook's cell: variables stay for later persistent calls, the last expression "
+     "is printed, and open matplotlib figures are shown."},
+    {"stdin", PARAMETER_BYTES, false, "Its standard input, which is otherwise empty."},
+    {0},
+};
+
+const Tool python_tool = {
+    .name = "python",
+    .title = "Run Python code",
+    .description =
+        "Run Python code in the sandbox as a fresh script, in the working folder. Print what you "
+        "want to see. Returns the exit code, the output and the files it made or changed; new "
+        "images are shown. Files stay between calls; variables stay only with `persistent`.",
+    .traits = TOOL_DESTRUCTIVE | TOOL_USES_NETWORK,
+    .parameters = parameters,
+    .result_schema = "{" REPORT_SCHEMA_FIELDS "}",
+    .run = run_python,
+};

@@ -1,0 +1,228 @@
+#include "tools/python/template.h"
+
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include "base/io.h"
+#include "tools/python/protocol.h"
+#include "wire/frame.h"
+
+enum {
+    LONGEST_START_S = 300, /* a large library takes minutes to import from a slow disk */
+    LONGEST_STEP_S = 10,   /* of a process that has been stopped, say */
+    MOST_NOTE = 65536,
+    LOG_TAIL = 700,
+    ATTEMPTS = 3,
+};
+
+static const char source[] = {
+#include "tools/python/template.py.h"
+};
+
+void template_init(Template *template, Toolbox *toolbox)
+{
+    *template = (Template){.toolbox = toolbox, .control = -1, .spare = -1};
+    turn_init(&template->turn);
+}
+
+/* Forks that were adopted are no longer the template's, and run on. */
+static void stop(Template *template)
+{
+    close_fd(&template->spare);
+    close_fd(&template->control);
+    hutch_process_free(TAKE(template->process));
+}
+
+void template_destroy(Template *template)
+{
+    stop(template);
+    turn_destroy(&template->turn);
+}
+
+/* Returns the end for inside. A send on ours never blocks for long. */
+static int make_socket(int *ours)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    struct timeval patience = {.tv_sec = LONGEST_STEP_S};
+    best_effort(setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience));
+    *ours = ends[0];
+    return ends[1];
+}
+
+static void order_spare(Template *template)
+{
+    AUTO_CLOSE int theirs = make_socket(&template->spare);
+    if (theirs >= 0 && frame_send(template->control, PYTHON_ORDER, NULL, &theirs, 1) < 0)
+        close_fd(&template->spare);
+}
+
+static void add_preloads(Strings *argv, Arena *arena, const Policy *policy)
+{
+    policy_each (value, policy, OPT_PRELOAD) {
+        for (const char *at = value->text; *(at += strspn(at, ", "));) {
+            size_t length = strcspn(at, ", ");
+            vec_push(argv, arena_slice(arena, at, length));
+            at += length;
+        }
+    }
+}
+
+/* Its forks inherit its hard limits, so they are the ones that a script gets. */
+static Command *template_command(Toolbox *toolbox, Error *err)
+{
+    const Plan *plan = sandbox_plan(toolbox->sandbox);
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings argv = {0};
+    const char *const words[] = {"python3", "-u", "-X", "utf8", "-", toolbox->scratch};
+    for (size_t i = 0; i < COUNT(words); i++)
+        vec_push(&argv, words[i]);
+    add_preloads(&argv, &arena, plan->policy);
+    if (!vec_push(&argv, NULL) || arena.failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    Limits limits = tool_limits(plan);
+    limits.timeout_us = limits.idle_timeout_us = limits.cpu_time_us = 0;
+    limits.max_output = 16 * KIB;
+    AUTO_COMMAND Command *command = tool_command(toolbox, argv.items, &limits, err);
+    if (!command || command_prepare_streams(command, toolbox, &(ToolCall){0}, err) < 0)
+        return NULL;
+    command->background = true;
+    buf_add(&command->input, source, sizeof source);
+    return TAKE(command);
+}
+
+static int fail_start(const Result *result, Error *err)
+{
+    if (!result)
+        return fail_memory(err);
+    if (result->status == STATUS_NOT_STARTED) {
+        fail(err, "no_python", "%s", result->error.message);
+        return with_fix(err, "use shell; the user must put Python 3.9 or later on the PATH inside");
+    }
+    AUTO_BUF Buf cause = {0};
+    result_describe_end(result, &cause);
+    const Buf *log = &result->output[result->output[1].total > 0].kept;
+    for (size_t at = log->size - MIN(log->size, LOG_TAIL); at < log->size; at++)
+        buf_putc(&cause, log->data[at] == '\n' ? ' ' : log->data[at]);
+    fail(err, "python_start", "Python ended while it started, with status %d: %s",
+         result_shell_status(result), buf_text(&cause));
+    return with_fix(err, "run python3 in shell to see why; a module of --preload may be the cause");
+}
+
+static uint64_t in_seconds(int seconds)
+{
+    return now_us() + (uint64_t)seconds * 1000000;
+}
+
+static int await_ready(Template *template, const ToolCall *call, Buf *note, Error *err)
+{
+    Watch watch = {.call = call, .process = template->process};
+    WatchEvent event = watch_next(&watch, template->control, in_seconds(LONGEST_START_S));
+    if (event == WATCH_CANCELLED)
+        return fail(err, "cancelled", "the call was cancelled before its code ran");
+    if (event == WATCH_DEADLINE)
+        return fail(err, "python_start", "Python did not start within %d s", LONGEST_START_S);
+    AUTO_FRAME Frame ready = {0};
+    if (frame_receive(template->control, &ready, MOST_NOTE, in_seconds(LONGEST_STEP_S)) == 0) {
+        buf_free(note);
+        buf_puts(note, buf_text(&ready.body));
+        return 0;
+    }
+    if (!hutch_process_wait(template->process, LONGEST_STEP_S * 1000))
+        hutch_process_cancel(template->process);
+    AUTO_RESULT Result *result = process_finish(TAKE(template->process));
+    return fail_start(result, err);
+}
+
+static int start(Template *template, const ToolCall *call, Buf *note, Error *err)
+{
+    AUTO_COMMAND Command *command = template_command(template->toolbox, err);
+    if (!command)
+        return -1;
+    command->extra_fd = make_socket(&template->control);
+    if (command->extra_fd < 0)
+        return fail_errno(err, "make a socket for Python");
+    template->process = process_start(template->toolbox->sandbox, command, err);
+    close_fd(&command->extra_fd);
+    if (!template->process || await_ready(template, call, note, err) < 0)
+        return -1;
+    order_spare(template);
+    return 0;
+}
+
+static int expect(int socket, uint32_t type, void *body, size_t size)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (frame_receive(socket, &frame, size, in_seconds(LONGEST_STEP_S)) < 0)
+        return -1;
+    errno = EPROTO;
+    if (frame.head.type != type || frame.body.size != size)
+        return -1;
+    memcpy(body, frame.body.data, size);
+    return 0;
+}
+
+/* Returns the spare's process id. A new template is not checked, so that some attempt succeeds. */
+static int hand_over(int spare, const Script *script, bool is_new, Error *err)
+{
+    AUTO_BUF Buf request = {0};
+    buf_putc(&request, (char)((is_new ? 0 : SCRIPT_CHECK_FIRST) |
+                              (script->is_notebook ? SCRIPT_KEEP_CHANNEL : 0)));
+    buf_puts(&request, script->source);
+    uint64_t pid = 0;
+    char is_fresh = false;
+    if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) == 0 &&
+        frame_send(spare, PYTHON_SCRIPT, &request, NULL, 0) == 0 &&
+        expect(spare, PYTHON_VERDICT, &is_fresh, 1) == 0 && is_fresh && pid > 0 && pid <= INT32_MAX)
+        return (int)pid;
+    fail(err, "python_start", "Python could not fork a process for this call");
+    return with_fix(err, "end some processes, if many are running, and try again");
+}
+
+static Process *run_on_spare(Template *template, Command *command, Script *script, bool is_new,
+                             Error *err)
+{
+    AUTO_CLOSE int spare = take_fd(&template->spare);
+    command->extra_fd = spare;
+    command->adopt_pid = hand_over(spare, script, is_new, err);
+    Process *process =
+        command->adopt_pid < 0 ? NULL : process_start(template->toolbox->sandbox, command, err);
+    if (!process)
+        return NULL;
+    order_spare(template);
+    if (script->is_notebook)
+        script->channel = take_fd(&spare);
+    return process;
+}
+
+static Process *run_in_turn(Template *template, const ToolCall *call, Command *command,
+                            Script *script, Error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        bool is_new = !template->process;
+        if (is_new && start(template, call, script->note, err) < 0)
+            break;
+        Process *process = run_on_spare(template, command, script, is_new, err);
+        if (process)
+            return process;
+        stop(template);
+    }
+    stop(template);
+    return NULL;
+}
+
+Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err)
+{
+    const char *const argv[] = {"python3", NULL};
+    AUTO_COMMAND Command *command = tool_command(template->toolbox, argv, script->limits, err);
+    if (!command || command_prepare_streams(command, template->toolbox, call, err) < 0 ||
+        turn_take(&template->turn, call, 0, err) < 0)
+        return NULL;
+    command->background = script->is_notebook;
+    Process *process = run_in_turn(template, call, command, script, err);
+    turn_give(&template->turn);
+    return process;
+}

@@ -1,0 +1,32 @@
+/*
+ * The warm interpreter. It keeps one fork of itself waiting, which the init adopts as a command
+ * with limits, streams and a Result of its own. It starts on first use, and again when it has died
+ * or what it has loaded is out of date.
+ */
+#pragma once
+
+#include "tools/python/turn.h"
+#include "tools/run/watch.h"
+
+typedef struct {
+    Toolbox *toolbox;
+    Turn turn;        /* for what follows */
+    Process *process; /* NULL until it is needed */
+    int control;
+    int spare; /* the socket of the fork that was ordered last */
+} Template;
+
+typedef struct {
+    const char *source;
+    const Limits *limits;
+    bool is_notebook;
+
+    int channel; /* out: for a notebook, its socket */
+    Buf *note;   /* gets what the model should know of the template's start */
+} Script;
+
+void template_init(Template *template, Toolbox *toolbox);
+void template_destroy(Template *template);
+
+/* Starts the script, with the call's `stdin`. */
+Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);

@@ -1,0 +1,157 @@
+#include "tools/run/report.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "tools/files/image.h"
+#include "tools/limits.h"
+#include "tools/run/clip.h"
+#include "workspace/files.h"
+
+void report_warn(Result *result, const char *text)
+{
+    json_array_append_new(result->warnings, json_text(text));
+}
+
+void report_add_note(json_t *reply, const Error *problem)
+{
+    AUTO_BUF Buf note = {0};
+    buf_printf(&note, "%s%s%s", problem->message, problem->fix[0] ? "; " : "", problem->fix);
+    json_t *text = json_text(buf_text(&note));
+    json_array_append(json_object_get(json_object_get(reply, "structuredContent"), "warnings"), text);
+    json_array_append_new(json_object_get(reply, "content"),
+                          json_pack("{ss so}", "type", "text", "text", text));
+}
+
+static void add_end(Buf *text, const Result *result)
+{
+    if (result->status == STATUS_EXITED)
+        buf_printf(text, "exit code %d", result->exit_code);
+    else
+        buf_puts(text, status_name(result->status));
+
+    AUTO_BUF Buf cause = {0};
+    result_describe_end(result, &cause);
+    if (cause.size == 0 && result->has_error)
+        buf_puts(&cause, result->error.message);
+    if (cause.size > 0) {
+        buf_puts(text, ": ");
+        text_add_printable(text, buf_text(&cause));
+    }
+    if (result->has_error && result->error.fix[0])
+        buf_printf(text, "\nfix: %s", result->error.fix);
+}
+
+static void add_timeout_advice(Buf *text, const Result *result, const Plan *plan)
+{
+    if (!result->limit || !same(result->limit, "timeout"))
+        return;
+    if (plan->limits.timeout_us)
+        buf_printf(text, "\nfix: work in smaller steps; the user allows a call at most %g s",
+                   (double)plan->limits.timeout_us / 1e6);
+    else
+        buf_puts(text, "\nfix: pass a larger `timeout`, or use shell with `background`");
+}
+
+void report_add_denied(Buf *text, const json_t *denied)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (denied, index, entry) {
+        buf_printf(text, "\ndenied: %s ", json_get_text(entry, "kind") ?: "");
+        text_add_printable(text, json_get_text(entry, "target") ?: "");
+        if (json_get_text(entry, "fix")) {
+            buf_puts(text, "; only the user can allow it, with ");
+            text_add_printable(text, json_get_text(entry, "fix"));
+        }
+    }
+}
+
+static void add_warnings(Buf *text, const json_t *warnings)
+{
+    size_t index;
+    json_t *warning;
+    json_array_foreach (warnings, index, warning) {
+        buf_puts(text, "\nnote: ");
+        text_add_printable(text, json_string_value(warning) ?: "");
+    }
+}
+
+static json_t *list_files(Buf *text, const ChangeSearch *search)
+{
+    json_t *paths = json_array();
+    vec_each (file, &search->files) {
+        buf_puts(text, file == search->files.items ? "\nfiles made or changed: " : ", ");
+        text_add_printable(text, file->path);
+        json_array_append_new(paths, json_text(file->path));
+    }
+    if (search->incomplete && search->files.count > 0)
+        buf_puts(text, " (and perhaps others)");
+    return paths;
+}
+
+void report_add_output(Buf *text, const char *name, const Buf *output)
+{
+    if (output->size == 0)
+        return;
+    bool line_is_open = text->size > 0 && text->data[text->size - 1] != '\n';
+    buf_printf(text, "%s--- %s ---\n", line_is_open ? "\n" : "", name);
+    buf_add(text, output->data, output->size);
+}
+
+/* Each stream has half of the room, and whatever the other leaves unused. */
+static json_t *clip_streams(Toolbox *toolbox, Result *result)
+{
+    const size_t room = TOOL_OUTPUT_CHARACTERS;
+    size_t taken[2];
+    for (size_t i = 0; i < 2; i++) {
+        const Buf *kept = &result->output[i].kept;
+        taken[i] = MIN(count_characters(buf_text(kept), kept->size, room), room / 2);
+    }
+    json_t *stdout_file = clip_output(toolbox, &result->output[0], room - taken[1]);
+    json_t *stderr_file = clip_output(toolbox, &result->output[1], room - taken[0]);
+    return json_pack("{so so}", "stdout_file", stdout_file, "stderr_file", stderr_file);
+}
+
+static void attach_images(Toolbox *toolbox, json_t *reply, ChangeSearch *search)
+{
+    const char *workdir = sandbox_plan(toolbox->sandbox)->workdir_at;
+    size_t tried = 0;
+    vec_each (file, &search->files) {
+        if (!image_is_named(file->path) || file->size > IMAGE_MAX_SIZE ||
+            tried++ >= IMAGES_MAX_COUNT)
+            continue;
+        AUTO_BUF Buf content = {0};
+        Error err;
+        const char *path = path_join(&search->arena, workdir, file->path);
+        if (file_load(toolbox->sandbox, path, &content, IMAGE_MAX_SIZE, &err) == 0)
+            best_effort(image_attach(reply, file->path, &content, &err));
+    }
+}
+
+json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search)
+{
+    if (!result)
+        return NULL;
+    change_search_end(search);
+    AUTO_JSON json_t *saved = clip_streams(toolbox, result);
+
+    AUTO_BUF Buf text = {0};
+    add_end(&text, result);
+    add_timeout_advice(&text, result, sandbox_plan(toolbox->sandbox));
+    report_add_denied(&text, result->denied);
+    add_warnings(&text, result->warnings);
+    json_t *files = list_files(&text, search);
+    report_add_output(&text, "stdout", &result->output[0].kept);
+    report_add_output(&text, "stderr", &result->output[1].kept);
+
+    json_t *structured = result_to_json(result, true);
+    json_object_update(structured, saved);
+    json_object_set_new(structured, "files", files);
+    json_object_set_new(structured, "files_truncated", json_boolean(search->incomplete));
+    json_object_set_new(structured, "images", json_array());
+    json_t *reply = structured ? reply_new(&text, structured) : NULL;
+    if (result->status != STATUS_EXITED || result->exit_code != 0)
+        reply_set_failed(reply);
+    attach_images(toolbox, reply, search);
+    return reply;
+}

@@ -1,0 +1,101 @@
+#include "base/text.h"
+#include "tools/files/inside.h"
+#include "tools/run/job.h"
+#include "tools/run/report.h"
+#include "tools/run/watch.h"
+#include "workspace/files.h"
+
+/* The kernel takes no argument of more than 128 KiB, and a here-document can be longer. */
+enum {
+    LONGEST_ARGUMENT = 100 * 1024
+};
+
+static const char *choose_shell(Toolbox *toolbox)
+{
+    if (toolbox->shell)
+        return toolbox->shell;
+    Error err;
+    AUTO_COMMAND Command *probe =
+        inside_command(toolbox, (const char *[]){"bash", "-c", ":", NULL}, &err);
+    AUTO_RESULT Result *result = probe ? sandbox_exec(toolbox->sandbox, probe) : NULL;
+    if (result && result->status == STATUS_EXITED)
+        toolbox->shell = "bash";
+    else if (result && result->status == STATUS_NOT_STARTED &&
+             same(result->error.code, "not_found"))
+        toolbox->shell = "sh";
+    return toolbox->shell ?: "bash";
+}
+
+/* Saves a long command line inside, and gives a short one that runs it and removes the file. */
+static const char *shorten(Toolbox *toolbox, Arena *arena, const char *line, Error *err)
+{
+    const char *path =
+        arena_printf(arena, "%s/command-%u.sh", toolbox->scratch, ++toolbox->commands_saved);
+    if (file_save(toolbox->sandbox, path, line, strlen(line), err) < 0)
+        return NULL;
+    AUTO_BUF Buf quoted = {0};
+    text_add_quoted(&quoted, path);
+    return arena_printf(arena, "eval \"$(cat %s; rm -f %s)\"", buf_text(&quoted),
+                        buf_text(&quoted));
+}
+
+static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *line = call_text(call, "command");
+    if (strlen(line) > LONGEST_ARGUMENT)
+        line = shorten(toolbox, &arena, line, err);
+    if (!line || arena.failed)
+        return NULL;
+
+    Limits limits = call_limits(toolbox, call);
+    const Limits *usual = &sandbox_plan(toolbox->sandbox)->limits;
+    if (call_flag(call, "background")) {
+        limits.max_output = usual->max_output;
+        if (call_number(call, "timeout", 0) == 0)
+            limits.timeout_us = usual->timeout_us;
+    }
+    const char *argv[] = {choose_shell(toolbox), "-c", "--", line, NULL};
+    AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
+    if (!command || command_prepare_streams(command, toolbox, call, err) < 0)
+        return NULL;
+    return TAKE(command);
+}
+
+static json_t *run_shell(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    AUTO_COMMAND Command *command = shell_command(toolbox, call, err);
+    if (!command)
+        return NULL;
+    if (call_flag(call, "background"))
+        return job_start_reply(toolbox, command, err);
+
+    AUTO_CHANGE_SEARCH ChangeSearch search;
+    change_search_begin(&search, toolbox);
+    AUTO_RESULT Result *result = watch_command(toolbox, command, (Watch){.call = call});
+    return report_reply(toolbox, result, &search);
+}
+
+static const Parameter parameters[] = {
+    {"command", PARAMETER_TEXT, true, "The command line."},
+    {"timeout", PARAMETER_SECONDS, false,
+     "Seconds until it is ended, with all that it started. Usually 300, and none for a job."},
+    {"background", PARAMETER_FLAG, false,
+     "Return at once with a number for the job tool. For servers and long work."},
+    {"stdin", PARAMETER_BYTES, false, "Its standard input, which is otherwise empty."},
+    {0},
+};
+
+const Tool shell_tool = {
+    .name = "shell",
+    .title = "Run a shell command",
+    .description =
+        "Run a bash command in the sandbox. Each call starts in the working folder with a new "
+        "shell: files and background processes stay, `cd` and variables do not. Returns the exit "
+        "code, the output and the files it made or changed; new images are shown. Long output is "
+        "cut in the middle and saved in a file that the reply names.",
+    .traits = TOOL_DESTRUCTIVE | TOOL_USES_NETWORK,
+    .parameters = parameters,
+    .result_schema = "{" REPORT_SCHEMA_FIELDS ", " JOB_SCHEMA_FIELDS "}",
+    .run = run_shell,
+};

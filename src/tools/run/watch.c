@@ -1,0 +1,182 @@
+#include "tools/run/watch.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+
+#include "base/io.h"
+
+enum {
+    NOTE_EVERY_US = 1000000,
+    LONGEST_TIMEOUT_S = 30 * 24 * 3600,
+    PIECE_SIZE = 65536,
+    MOST_PIECES_WAITING = 64, /* more than two pipes hold; a flood must not keep a drain going */
+};
+
+Limits call_limits(const Toolbox *toolbox, const ToolCall *call)
+{
+    const Plan *plan = sandbox_plan(toolbox->sandbox);
+    Limits limits = tool_limits(plan);
+    double seconds = call_number(call, "timeout", 0);
+    if (seconds > 0)
+        limits.timeout_us = earliest((uint64_t)(MIN(MAX(seconds, 0.001), LONGEST_TIMEOUT_S) * 1e6),
+                                     plan->limits.timeout_us);
+    return limits;
+}
+
+static int set_limit(Command *command, OptionId id, uint64_t value, Error *err)
+{
+    char text[32];
+    /* A policy cannot say "no limit", so the longest time stands for that. */
+    if (options[id].type == VALUE_TIME && value == 0)
+        snprintf(text, sizeof text, "3650d");
+    else if (options[id].type == VALUE_TIME)
+        snprintf(text, sizeof text, "%" PRIu64 ".%06" PRIu64, value / 1000000, value % 1000000);
+    else
+        snprintf(text, sizeof text, "%" PRIu64, value);
+    return command_set(command, options[id].name, text, err);
+}
+
+Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Limits *limits,
+                      Error *err)
+{
+    const Limits *usual = &sandbox_plan(toolbox->sandbox)->limits;
+    const struct {
+        OptionId id;
+        uint64_t wanted;
+        uint64_t usual;
+    } settings[] = {
+        {OPT_TIMEOUT, limits->timeout_us, usual->timeout_us},
+        {OPT_IDLE_TIMEOUT, limits->idle_timeout_us, usual->idle_timeout_us},
+        {OPT_CPU_TIME, limits->cpu_time_us, usual->cpu_time_us},
+        {OPT_MEMORY, limits->memory, usual->memory},
+        {OPT_PROCESSES, limits->processes, usual->processes},
+        {OPT_FILE_SIZE, limits->file_size, usual->file_size},
+        {OPT_MAX_OUTPUT, limits->max_output, usual->max_output},
+    };
+    AUTO_COMMAND Command *command = command_new(argv);
+    if (!command) {
+        fail_memory(err);
+        return NULL;
+    }
+    for (size_t i = 0; i < COUNT(settings); i++)
+        if (settings[i].wanted != settings[i].usual &&
+            set_limit(command, settings[i].id, settings[i].wanted, err) < 0)
+            return NULL;
+    return TAKE(command);
+}
+
+int command_prepare_streams(Command *command, const Toolbox *toolbox, const ToolCall *call,
+                            Error *err)
+{
+    size_t size;
+    const char *input = call_bytes(call, "stdin", &size);
+    if (input)
+        buf_add(&command->input, input, size);
+    if (command->input.failed)
+        return fail_memory(err);
+    if (toolbox_variable(toolbox, "PYTHONUNBUFFERED"))
+        return 0;
+    return command_set(command, "env", "PYTHONUNBUFFERED=1", err);
+}
+
+static void remember_last_line(Watch *watch, const char *data, size_t size)
+{
+    while (size > 0 && strchr("\r\n", data[size - 1]))
+        size--;
+    size_t length = 0;
+    while (length < MIN(size, sizeof watch->last_line - 1) &&
+           !strchr("\r\n", data[size - length - 1]))
+        length++;
+    if (length == 0)
+        return;
+    memcpy(watch->last_line, data + size - length, length);
+    watch->last_line[length] = '\0';
+}
+
+/* Returns when the next note is due, or 0 if nobody listens. */
+static uint64_t note_progress(Watch *watch)
+{
+    if (!watch->call->progress)
+        return 0;
+    uint64_t now = now_us();
+    if (!watch->started_us)
+        watch->started_us = watch->noted_us = now;
+    if (now - watch->noted_us >= NOTE_EVERY_US) {
+        watch->noted_us = now;
+        json_int_t seconds = (json_int_t)((now - watch->started_us) / 1000000);
+        AUTO_JSON json_t *note =
+            json_pack("{sI so}", "progress", seconds, "message",
+                      json_text(watch->last_line[0] ? watch->last_line : "running"));
+        if (note)
+            watch->call->progress(watch->call->listener, note);
+    }
+    return watch->noted_us + NOTE_EVERY_US;
+}
+
+/* As hutch_process_read. */
+static ssize_t pass_piece(Watch *watch, int timeout_ms, bool *sated)
+{
+    char piece[PIECE_SIZE];
+    hutch_stream stream;
+    ssize_t size = hutch_process_read(watch->process, &stream, piece, sizeof piece, timeout_ms);
+    if (size <= 0)
+        return size;
+    remember_last_line(watch, piece, (size_t)size);
+    if (watch->sink && !watch->sink(watch->context, stream, piece, (size_t)size)) {
+        watch->sink = NULL;
+        *sated = true;
+    }
+    return size;
+}
+
+WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us)
+{
+    /* Out of descriptors there is nothing to poll for the process, and we wait in the read. */
+    int process_fd = hutch_process_fd(watch->process, NULL);
+    struct pollfd waiting[] = {
+        {.fd = watch->cancel_seen ? -1 : watch->call->cancel_fd, .events = POLLIN},
+        {.fd = fd, .events = POLLIN},
+        {.fd = process_fd, .events = POLLIN},
+    };
+    for (;;) {
+        bool sated = false;
+        ssize_t size = pass_piece(watch, process_fd < 0 ? 10 : 0, &sated);
+        if (sated)
+            return WATCH_SATED;
+        if (size <= 0 && size != HUTCH_AGAIN)
+            return WATCH_ENDED;
+        int patience = ms_until(earliest(deadline_us, note_progress(watch)));
+        if (poll(waiting, COUNT(waiting), size > 0 || process_fd < 0 ? 0 : patience) < 0)
+            continue;
+        if (waiting[1].revents)
+            return WATCH_READABLE;
+        if (waiting[0].revents) {
+            watch->cancel_seen = true;
+            return WATCH_CANCELLED;
+        }
+        if (ms_until(deadline_us) == 0)
+            return WATCH_DEADLINE;
+    }
+}
+
+void watch_drain(Watch *watch)
+{
+    bool sated = false;
+    for (int i = 0; i < MOST_PIECES_WAITING && pass_piece(watch, 0, &sated) > 0; i++)
+        continue;
+}
+
+Result *watch_finish(Watch *watch)
+{
+    while (watch_next(watch, -1, 0) != WATCH_ENDED)
+        hutch_process_cancel(watch->process);
+    return process_finish(TAKE(watch->process));
+}
+
+Result *watch_command(Toolbox *toolbox, const Command *command, Watch watch)
+{
+    Error err;
+    watch.process = process_start(toolbox->sandbox, command, &err);
+    return watch.process ? watch_finish(&watch) : result_refused(&err);
+}

@@ -1,0 +1,48 @@
+/* Starting a command for a tool, and following it with an eye on the caller. */
+#pragma once
+
+#include "sandbox/process.h"
+#include "tools/limits.h"
+#include "tools/parts.h"
+
+/* The tools' limits with the call's `timeout`, which may not pass a time-out of the policy's. */
+Limits call_limits(const Toolbox *toolbox, const ToolCall *call);
+/* A Command with exactly these limits. */
+Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Limits *limits,
+                      Error *err);
+/* Gives it the call's `stdin`, and has Python's output come at once, so a kill loses none. */
+int command_prepare_streams(Command *command, const Toolbox *toolbox, const ToolCall *call,
+                            Error *err);
+
+/* Sees each piece of output. Returns false when it wants no more. */
+typedef bool (*Sink)(void *context, hutch_stream stream, const char *data, size_t size);
+
+typedef struct {
+    const ToolCall *call;
+    Process *process;
+    Sink sink; /* may be NULL */
+    void *context;
+
+    bool cancel_seen;
+    uint64_t started_us;
+    uint64_t noted_us;
+    char last_line[160];
+} Watch;
+
+typedef enum {
+    WATCH_ENDED,
+    WATCH_CANCELLED, /* comes once */
+    WATCH_SATED,     /* the sink has had enough, and is dropped */
+    WATCH_READABLE,
+    WATCH_DEADLINE,
+} WatchEvent;
+
+/* Passes on output and reports progress until something happens. `fd` may be -1, the deadline 0. */
+WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us);
+/* Passes on the output that is there already. */
+void watch_drain(Watch *watch);
+/* Follows the process to its end, which a cancel or a sated sink brings on, and frees it. */
+Result *watch_finish(Watch *watch);
+
+/* Start and watch_finish. A command that cannot be started gives a Result too. */
+Result *watch_command(Toolbox *toolbox, const Command *command, Watch watch);

@@ -1,0 +1,267 @@
+"""The python tool: a warm fork that passes for a fresh script, and a notebook."""
+
+import base64
+import signal
+
+import pytest
+
+from support import PYTHON
+from support.agent import Agent, png, printed
+from support.python_corpus import differences
+
+as_user = pytest.mark.as_user
+
+# Counts how often it has been imported.
+COUNTED = "open(__file__ + '.log', 'a').write('x')\nVALUE = {}\nstate = []\n"
+
+
+@as_user
+@pytest.mark.parametrize("preload", [[], ["--preload", "logging,multiprocessing.pool,random"]])
+def test_the_corpus_behaves_as_under_a_real_interpreter(desk, preload):
+    assert differences(Agent(desk, *preload)) == {}
+
+
+def test_calls_share_an_import_and_nothing_else(desk):
+    desk.write("lib.py", COUNTED.format(1))
+    agent = Agent(desk, "--preload", "lib")
+    code = """
+        import lib, os
+        print(lib.state, "LEFT" in os.environ, "left" in globals(), os.getcwd())
+        lib.state.append(1); os.environ["LEFT"] = left = "1"; os.chdir("/")
+    """
+    for _ in range(3):
+        assert printed(agent.python(code)) == f"[] False False {desk.project}"
+    assert desk.read("lib.py.log") == "x"
+
+
+@as_user
+def test_each_call_has_its_own_random_numbers(desk):
+    agent = Agent(desk, "--preload", "random, numpy.random")
+    code = "import numpy, random; print(random.random(), numpy.random.rand())"
+    numbers = [number for _ in range(3) for number in printed(agent.python(code)).split()]
+    assert len(set(numbers)) == 6
+
+
+@as_user
+@pytest.mark.parametrize("preload", [[], ["--preload", "lib"]])
+def test_an_edit_is_seen_even_within_one_second(desk, preload):
+    desk.write("lib.py", "VALUE = 0")
+    agent = Agent(desk, *preload)
+    for value in range(1, 4):
+        desk.write("lib.py", f"VALUE = {value}")
+        assert printed(agent.python("import lib; print(lib.VALUE)")) == str(value)
+
+
+@as_user
+def test_a_new_file_hides_a_preloaded_module(desk):
+    agent = Agent(desk, "--preload", "colorsys")
+    code = "import colorsys; print(hasattr(colorsys, 'MINE'))"
+    assert printed(agent.python(code)) == "False"
+    desk.write("colorsys.py", "MINE = 1")
+    assert printed(agent.python(code)) == "True"
+
+
+@as_user
+def test_installs_and_a_new_interpreter_are_seen(desk):
+    desk.mkdir("venv/bin")
+    agent = Agent(desk, "--env", f"PATH={desk.project}/venv/bin:/usr/bin:/bin")
+    assert printed(agent.python("import sys; print(sys.prefix)")) == "/usr"
+    printed(agent.shell(f"{PYTHON} -m venv --without-pip venv"))
+    site = printed(agent.python("import site; print(site.getsitepackages()[0])"))
+    assert site.startswith(f"{desk.project}/venv/")
+
+    assert "ModuleNotFoundError" in agent.python("import editable")["stderr"]
+    desk.write("source/editable.py", "print('found')")
+    desk.write(f"{site}/editable.pth", f"{desk.project}/source")
+    assert printed(agent.python("import editable")) == "found"
+
+
+@as_user
+def test_a_preload_that_fails_is_a_note_and_one_that_crashes_an_error(desk):
+    agent = Agent(desk, "--preload", "lib")
+    result = agent.python("print(1)")
+    assert printed(result) == "1"
+    assert "--preload lib failed: ModuleNotFoundError" in result["warnings"][-1]
+
+    desk.write("lib.py", "import os; os.write(2, b'last words'); os._exit(3)")
+    agent.shell("pkill -KILL python3")
+    error = agent.error("python", code="print(1)")
+    assert error["code"] == "python_start" and "last words" in error["message"]
+    desk.write("lib.py", "")
+    assert printed(agent.python("print(1)")) == "1"
+
+
+@as_user
+def test_without_python_the_error_says_so(desk):
+    error = Agent(desk, "--env", f"PATH={desk.mkdir('empty')}").error("python", code="")
+    assert error["code"] == "no_python" and "3.9" in error["fix"]
+
+
+@as_user
+def test_streams_are_utf8_in_any_locale(desk):
+    agent = Agent(desk, "--env", "LC_ALL=C")
+    assert printed(agent.python("print(input(), len('日'))", stdin="é🐇\n")) == "é🐇 1"
+
+
+def test_a_timeout_keeps_the_output_and_ends_the_children(desk):
+    agent = Agent(desk)
+    code = """
+        import subprocess, time
+        print(subprocess.Popen(["sleep", "600"], start_new_session=True).pid, end="")
+        time.sleep(600)
+    """
+    result = agent.python(code, timeout=0.5)
+    assert (result["status"], result["limit"]) == ("timeout", "timeout")
+    assert agent.shell(f"kill -0 {int(result['stdout'])}")["exit_code"] == 1
+    assert printed(agent.python("print('next')")) == "next"
+
+
+@as_user
+def test_the_policys_limits_bind_each_script_and_not_the_template(desk):
+    desk.write("lib.py", COUNTED.format(1))
+    agent = Agent(desk, "--preload", "lib", "--memory", "100M", "--timeout", "1")
+    hog = "import time; x = b'x' * (300 << 20); time.sleep(60)"
+    assert agent.python(hog)["limit"] == "memory"
+    assert agent.python("import time; time.sleep(60)", timeout=50)["status"] == "timeout"
+    assert printed(agent.python("print(len(b'x' * (10 << 20)))")) == str(10 << 20)
+    assert desk.read("lib.py.log") == "x"
+
+
+@as_user
+def test_calls_run_at_once(desk):
+    agent = Agent(desk)
+    code = """
+import os, time
+open("here-{}", "w").close()
+while len(os.listdir()) < 4: time.sleep(0.005)
+print({})
+"""
+    calls = [agent.start("python", code=code.format(n, n)) for n in range(4)]
+    assert [printed(call.finish().json) for call in calls] == ["0", "1", "2", "3"]
+
+
+@as_user
+def test_it_recovers_from_losing_its_processes_and_its_folder(desk):
+    agent = Agent(desk)
+    assert printed(agent.python("print(1)")) == "1"
+    agent.shell("rm -r /tmp/.hutch")
+    assert printed(agent.python("print(open(__file__).read())")) == "print(open(__file__).read())"
+    printed(agent.shell("pkill -KILL python3"))
+    assert printed(agent.python("print(2)")) == "2"
+    agent.shell("rm -r /tmp/.hutch; touch /tmp/.hutch")
+    assert printed(agent.python("print(3)")) == "3"
+
+
+@as_user
+def test_a_long_script_runs_and_old_scripts_are_removed(desk):
+    agent = Agent(desk)
+    assert printed(agent.python(f"print(len('{'x' * 3_000_000}'))")) == "3000000"
+    for _ in range(6):
+        left = printed(agent.python("import os; print(len(os.listdir('/tmp/.hutch')))"))
+    assert int(left) <= 3
+
+
+def test_a_notebook_keeps_variables_and_shows_the_last_expression(desk):
+    agent = Agent(desk)
+    assert printed(agent.cell("x = 20\ndef f(): return x + 1")) == ""
+    assert printed(agent.cell("print('a')\n'skipped'\nf() * 2")) == "a\n42"
+    assert printed(agent.cell("_, __name__")) == "(42, '__main__')"
+    assert printed(agent.cell("x;")) == ""
+    assert printed(agent.cell("import asyncio\nawait asyncio.sleep(0, 'late')")) == "'late'"
+    assert "NameError" in agent.python("x")["stderr"]
+    result = agent.cell("import os; os.system('echo child; touch made');")
+    assert (result["stdout"], result["files"]) == ("child\n", ["made"])
+    assert result.keys() == agent.python("").keys()
+    assert result["sandbox"] == agent.python("")["sandbox"]
+
+
+@as_user
+def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk):
+    desk.write("ast.py", "raise SystemExit('not this one')")
+    agent = Agent(desk)
+    agent.cell("x = 1\ndef f():\n    raise ValueError('bad')")
+    result = agent.cell("f()")
+    assert (result["exit_code"], result["stderr"].splitlines()) == (
+        1,
+        [
+            "Traceback (most recent call last):",
+            '  File "<cell 2>", line 1, in <module>',
+            "    f()",
+            '  File "<cell 1>", line 3, in f',
+            "    raise ValueError('bad')",
+            "ValueError: bad",
+        ],
+    )
+    assert agent.cell("x = 2\n(")["stderr"].startswith('  File "<cell 3>", line 2')
+    assert agent.cell("exit(3)")["exit_code"] == 3
+    assert printed(agent.cell("import os\nif os.fork(): os.wait()")) == ""
+    assert printed(agent.cell("x")) == "1"
+
+
+@as_user
+def test_an_interrupt_keeps_a_notebooks_state(desk):
+    agent = Agent(desk)
+    result = agent.cell("x = 1; print('so far')\nwhile True: pass", timeout=0.3)
+    assert (result["status"], result["stdout"]) == ("timeout", "so far\n")
+    assert "KeyboardInterrupt" in result["stderr"] and "are kept" in result["warnings"][-1]
+
+    code = "import time; x += 1; open('busy', 'w').close(); time.sleep(600)"
+    call = agent.start("python", code=code, persistent=True)
+    agent.await_file("busy")
+    assert agent.error("python", code="x = 0", persistent=True, timeout=0.1)["code"] == "busy"
+    call.send_signal(signal.SIGINT)
+    assert call.finish().json["status"] == "cancelled"
+    assert printed(agent.cell("x")) == "2"
+
+
+@as_user
+@pytest.mark.parametrize(
+    ("code", "timeout", "end"),
+    [
+        ("os.abort()", 60, ("signaled", None)),
+        ("os._exit(0)", 60, ("exited", None)),
+        ("y = b'x' * (300 << 20); time.sleep(60)", 60, ("limit", "memory")),
+        ("signal.signal(2, signal.SIG_IGN); time.sleep(60)", 0.3, ("timeout", "timeout")),
+    ],
+)
+def test_a_notebook_that_ends_says_so_and_comes_back(desk, code, timeout, end):
+    agent = Agent(desk, "--memory", "100M")
+    agent.cell("import os, signal, time; x = 1")
+    result = agent.cell(f"print('last'); {code}", timeout=timeout)
+    assert (result["status"], result["limit"], result["stdout"]) == (*end, "last\n")
+    assert "variables are gone" in result["warnings"][-1]
+    assert printed(agent.cell("'x' in globals()")) == "False"
+
+
+@as_user
+def test_a_notebook_killed_between_calls_says_so(desk):
+    agent = Agent(desk)
+    pid = printed(agent.cell("import os; os.getpid()"))
+    printed(agent.shell(f"kill -KILL {pid}; while test -e /proc/{pid}; do sleep 0.01; done"))
+    result = agent.cell("1")
+    assert printed(result) == "1" and "without the earlier variables" in result["warnings"][-1]
+
+
+@as_user
+def test_a_notebook_survives_a_restart_of_the_template(desk):
+    desk.write("lib.py", COUNTED.format(1))
+    agent = Agent(desk, "--preload", "lib")
+    agent.cell("x = 1")
+    desk.write("lib.py", COUNTED.format(2))
+    assert printed(agent.python("import lib; print(lib.VALUE)")) == "2"
+    assert printed(agent.cell("x")) == "1"
+
+
+@as_user
+def test_a_cells_long_output_is_whole_and_its_own(desk):
+    agent = Agent(desk)
+    result = agent.cell("for n in range(20000): print(n)")
+    assert result["stdout_truncated"] and result["stdout"].endswith("19999\n")
+    assert printed(agent.shell(f"seq 0 19999 | cmp - {result['stdout_file']}")) == ""
+    assert printed(agent.cell("n")) == "19999"
+
+
+@as_user
+def test_an_image_that_a_script_saves_comes_back(desk):
+    (image,) = Agent(desk).python(f"open('a.png', 'wb').write({png()!r})")["images"]
+    assert (image["path"], base64.b64decode(image["data"])) == ("a.png", png())
