@@ -49,4 +49,4 @@ def test_the_library_exports_what_the_headers_declare_with_versions(built):
 
 def test_the_header_is_strict_c99():
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc"]
-    subprocess.run(["cc", *flags, REPOSITORY / "include/hutch.h"], check=True)
+    subprocess.run(["cc", *flags, "-I.", "hutch.h"], cwd=REPOSITORY / "include", check=True)

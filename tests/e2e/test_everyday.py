@@ -95,7 +95,8 @@ def test_python(desk, name):
 
 
 def test_the_callers_streams_can_be_opened_by_name(desk):
-    done = desk.sh("cat /dev/stdin > /dev/stdout; echo two > /dev/stderr", input="one\n")
+    command = desk.confined("sh", "-c", "cat /dev/stdin > /dev/stdout; echo two > /dev/stderr")
+    done = desk.host("sh", "-c", 'echo one | "$@"', "sh", *command)
     assert (done.ok(), done.err) == ("one\n", "two\n")
 
 

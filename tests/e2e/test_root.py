@@ -62,7 +62,7 @@ def test_no_setuid_program_can_be_left_for_the_host(desk):
         for name in "abc":
             write(name)
         attempt(os.chmod, "a", 0o4700)
-        attempt(os.fchmod, os.open("b", os.O_RDONLY), 0o2710)
+        attempt(os.fchmod, os.open("b", os.O_RDONLY), 0o4710)
         attempt(lambda: os.chmod("c", 0o4700, dir_fd=os.open(".", os.O_RDONLY)))
         attempt(os.open, "d", os.O_CREAT, 0o4700)
         attempt(os.mknod, "e", 0o104700)
@@ -86,14 +86,15 @@ def test_no_device_node_can_be_made(desk):
     ],
     ids=["ramfs", "overlay"],
 )
-def test_a_workdir_that_cannot_be_idmapped_works_and_is_reported(desk, mount):
+def test_a_workdir_that_may_not_be_idmapped_works(desk, mount):
     for name in "lower", "upper", "work":
         desk.mkdir(desk.outside / name)
     prefix = after_mounting(mount.replace("$1", str(desk.outside)))
     command = desk.confined("sh", "-c", "echo made > file; cat file", flags=["--json"])
     result = desk.host(*prefix, *command).json
     assert result["stdout"] == "made\n", result
-    assert result["warnings"]
+    # Newer kernels can idmap an overlay. None can a ramfs, which has to be reported.
+    assert result["warnings"] or "overlay" in mount
 
 
 def test_root_of_a_rootless_container_can_run(desk):

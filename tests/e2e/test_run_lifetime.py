@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import PATIENCE, descendants, is_readable, is_running, processes_naming, wait_until
+from support.process import init_beneath
 
 FORWARDED = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]
 
@@ -50,7 +51,8 @@ def test_a_command_starts_with_no_signal_blocked_or_ignored(desk):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGCHLD])
 
     masks = desk.run("grep", "^Sig[BI]", "/proc/self/status", preexec_fn=spoil).ok().split()[1::2]
-    assert [int(mask, 16) for mask in masks] == [0, 0]
+    libcs_own = 3 << 31  # posix_spawn leaves these two ignored
+    assert [int(mask, 16) & ~libcs_own for mask in masks] == [0, 0]
 
 
 def test_a_time_limit_sends_term_to_the_whole_tree_and_keeps_the_output(desk):
@@ -102,7 +104,7 @@ def test_a_daemon_is_gone_by_the_time_the_call_returns(desk):
         assert job.finish().ok() == ""
 
 
-@pytest.mark.parametrize("victim", ["hutch", "its helper"])
+@pytest.mark.parametrize("victim", ["hutch", pytest.param("init", marks=pytest.mark.native)])
 def test_nothing_survives_a_kill_or_is_left_behind(desk, victim):
     desk.host("git", "init", "-q").ok()
     before = set(desk.root.rglob("*"))
@@ -110,7 +112,7 @@ def test_nothing_survives_a_kill_or_is_left_behind(desk, victim):
     job.read_line()
     tree = descendants(job.pid)
     assert set(desk.root.rglob("*")) == before
-    os.kill(job.pid if victim == "hutch" else tree[0], signal.SIGKILL)
+    os.kill(job.pid if victim == "hutch" else init_beneath(job.pid), signal.SIGKILL)
     wait_until(lambda: not any(map(is_running, tree)), "the sandbox to end")
     assert job.finish().code != 0
     assert set(desk.root.rglob("*")) == before

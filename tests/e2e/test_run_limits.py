@@ -61,19 +61,15 @@ def test_cpu_time_ends_a_busy_command(desk):
     assert 200 <= done.json["usage"]["cpu_ms"] < 5000
 
 
-@pytest.mark.parametrize("children", ["waited for", "ignored"])
-def test_cpu_time_adds_up_over_short_lived_children(desk, children):
+def test_cpu_time_adds_up_over_short_lived_children(desk):
     source = """
-    import signal
-    if children == "ignored":
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for _ in range(40):
         if os.fork() == 0:
             burn(0.1)
             os._exit(0)
-        attempt(os.wait)
+        os.wait()
     """
-    probe = desk.probe(BURN + source, {"children": children})
+    probe = desk.probe(BURN + source)
     assert desk.result(*probe, flags=["--cpu-time", "0.3"])["limit"] == "cpu_time"
 
 

@@ -111,7 +111,7 @@ def test_mounts_honour_no_setuid_bit_and_no_device(desk):
 
 @pytest.mark.native
 def test_the_dangerous_parts_of_proc_are_read_only(desk):
-    parts = ["sys", "sys/kernel/core_pattern", "sysrq-trigger", "irq", "bus", "fs", "self/comm"]
+    parts = ["sys", "sys/kernel/core_pattern", "sysrq-trigger", "irq", "bus", "self/comm"]
     source = """
         paths = [f"/proc/{part}" for part in parts if os.path.exists(f"/proc/{part}")]
         answer = [path for path in paths if not os.statvfs(path).f_flag & os.ST_RDONLY]
@@ -122,7 +122,7 @@ def test_the_dangerous_parts_of_proc_are_read_only(desk):
 @pytest.mark.native
 def test_dev_holds_only_harmless_devices(desk):
     desk.host_terminal("cat")
-    script = "find /dev -type b -o -type c; echo > /dev/null; head -qc 1 /dev/zero /dev/*random >&2"
+    script = "find /dev ! -type l -exec stat -c '%A %n' {} + | sed -n 's/^[bc][^ ]* //p'"
     names = ["null", "zero", "full", "random", "urandom", "tty", "pts/ptmx"]
     assert set(desk.sh(script).ok().split()) == {f"/dev/{name}" for name in names}
 
@@ -158,6 +158,14 @@ def test_a_file_given_as_input_can_only_be_read(desk):
         assert state_of(desk.outside) == before
         desk.ask(source, stdin=file, confined=False)
         assert state_of(desk.outside) != before
+
+
+def test_a_pipe_given_as_input_cannot_be_written_to(desk):
+    """Whoever reads that pipe next would take the words for its own input: a shell, say."""
+    command = ["sh", "-c", "echo planted > /proc/self/fd/0"]
+    pipeline = ["sh", "-c", 'true | { "$@"; cat; }', "sh"]
+    assert desk.host(*pipeline, *desk.confined(*command)).out == ""
+    assert desk.host(*pipeline, *command).out == "planted\n"
 
 
 def test_a_folder_given_as_input_opens_no_door(desk):

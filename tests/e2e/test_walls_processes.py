@@ -4,12 +4,12 @@ import ctypes
 import os
 import secrets
 import signal
-from pathlib import Path
 
 import pytest
 
 from support import User, descendants, is_running, wait_until
 from support.kernel import syscall_number
+from support.process import init_beneath
 
 pytestmark = pytest.mark.wall("processes")
 
@@ -105,7 +105,10 @@ def test_the_callers_keys_are_out_of_reach(desk, flags):
         print(json.dumps([found == "ok", got == "ok", f"{int(sys.argv[2]):08x}" in keys]))
     """
     probe = desk.probe(source, KEY_CALLS)
-    assert with_keyring(desk, caller, desk.confined(*probe, flags=flags)).json == [False] * 3
+    found, got, listed = with_keyring(desk, caller, desk.confined(*probe, flags=flags)).json
+    assert (found, got) == (False, False)
+    # Nesting needs an uncovered /proc, which lists the names of the user's keys.
+    assert flags or not listed
     assert with_keyring(desk, caller, probe).json == [True] * 3
 
 
@@ -196,7 +199,6 @@ def test_the_host_keeps_the_deadline_when_the_init_cannot(desk):
     job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", "1"])
     job.read_line()
     tree = descendants(job.pid)
-    (init,) = (pid for pid in tree if "\t1\nNSpgid" in Path(f"/proc/{pid}/status").read_text())
-    os.kill(init, signal.SIGSTOP)
+    os.kill(init_beneath(job.pid), signal.SIGSTOP)
     assert job.finish().code == 124
     wait_until(lambda: not any(map(is_running, tree)), "the sandbox to end")

@@ -52,6 +52,15 @@ def descendants(pid):
     return found
 
 
+def init_beneath(pid):
+    """The host's pid of the first process beneath this one that is 1 in its own PID namespace."""
+    for child in descendants(pid):
+        with contextlib.suppress(OSError):
+            if "\t1\nNSpgid" in Path(f"/proc/{child}/status").read_text():
+                return child
+    raise AssertionError(f"no init beneath process {pid}")
+
+
 def is_readable(descriptor, seconds=0):
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
