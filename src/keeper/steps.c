@@ -24,8 +24,29 @@ enum {
     "    'import sys, pip; sys.exit(sys.prefix != sys.argv[1])' $venv 2>/dev/null\n"               \
     "}\n"
 
+/*
+ * `python -m venv` spends seconds compiling pip. Unpacking the wheels that it would install gives
+ * the same venv at once, and Python compiles what pip turns out to need.
+ */
+#define MAKE_VENV                                                                                  \
+    "import glob, os, sys, sysconfig, venv, zipfile\n"                                             \
+    "root = sys.argv[1]\n"                                                                         \
+    "places = [sysconfig.get_config_var(\"WHEEL_PKG_DIR\") or \"/nonexistent\",\n"                 \
+    "          sysconfig.get_path(\"stdlib\") + \"/ensurepip/_bundled\"]\n"                        \
+    "def find(name):\n"                                                                            \
+    "    return [w for p in places for w in glob.glob(f\"{p}/{name}-*.whl\")][:1]\n"               \
+    "venv.create(root, symlinks=True, with_pip=not find(\"pip\"))\n"                               \
+    "if find(\"pip\"):\n"                                                                          \
+    "    for wheel in find(\"pip\") + find(\"setuptools\"):\n"                                     \
+    "        zipfile.ZipFile(wheel).extractall(glob.glob(root + \"/lib/*/site-packages\")[0])\n"   \
+    "    for name in \"pip\", \"pip3\":\n"                                                         \
+    "        with open(f\"{root}/bin/{name}\", \"w\") as launcher:\n"                              \
+    "            launcher.write(f\"#!{root}/bin/python\\nimport runpy\\n\"\n"                      \
+    "                           \"runpy.run_module(\\\"pip\\\", run_name=\\\"__main__\\\")\\n\")\n" \
+    "            os.fchmod(launcher.fileno(), 0o755)\n"
+
 static const char pip_script[] = PYTHON_PRELUDE
-    "runs || { rm -rf $venv; python3 -I -m venv $venv; }\n"
+    "runs || { rm -rf $venv; python3 -I -c '" MAKE_VENV "' $venv; }\n"
     "$venv/bin/python -I -m pip install --disable-pip-version-check --no-input \"$@\"\n"
     "cd $venv\n"
     "for info in lib/python*/site-packages/*.dist-info; do echo \"${info%-*-info}\"; done "

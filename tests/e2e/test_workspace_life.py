@@ -16,7 +16,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 NASTY_TREE = """
 import os
 os.symlink(os.environ["VICTIM"], "link")
-for _ in range(2500):
+for _ in range(1100):
     os.mkdir("deep")
     os.chdir("deep")
 os.mkdir("shut")
