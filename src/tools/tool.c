@@ -85,13 +85,13 @@ static json_t *output_schema(const Tool *tool)
     return json_pack("{ss so}", "type", "object", "properties", properties);
 }
 
-json_t *tool_describe(const Tool *tool, bool has_network)
+json_t *tool_describe(const Tool *tool)
 {
     json_t *annotations =
         json_pack("{sb sb sb sb}", "readOnlyHint", (tool->traits & TOOL_READ_ONLY) != 0,
                   "destructiveHint", (tool->traits & TOOL_DESTRUCTIVE) != 0, "idempotentHint",
                   (tool->traits & TOOL_IDEMPOTENT) != 0, "openWorldHint",
-                  has_network && (tool->traits & TOOL_USES_NETWORK) != 0);
+                  (tool->traits & TOOL_USES_NETWORK) != 0);
     return json_pack("{ss ss* ss so so* so}", "name", tool->name, "title", tool->title,
                      "description", tool->description, "inputSchema", input_schema(tool),
                      "outputSchema", output_schema(tool), "annotations", annotations);

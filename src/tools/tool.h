@@ -40,7 +40,7 @@ enum {
     TOOL_READ_ONLY = 1 << 0,
     TOOL_DESTRUCTIVE = 1 << 1,
     TOOL_IDEMPOTENT = 1 << 2,
-    TOOL_USES_NETWORK = 1 << 3, /* an open world, if the sandbox has a network */
+    TOOL_USES_NETWORK = 1 << 3, /* an open world: the owner can allow a host at any time */
 };
 
 typedef struct {
@@ -56,7 +56,7 @@ typedef struct {
 } Tool;
 
 /* Its entry in MCP's tools/list. */
-json_t *tool_describe(const Tool *tool, bool has_network);
+json_t *tool_describe(const Tool *tool);
 /* Checks the arguments, runs the tool, and gives a reply whatever goes wrong. */
 json_t *tool_run(const Tool *tool, Toolbox *toolbox, const ToolCall *call);
 

@@ -90,11 +90,10 @@ void *toolbox_state(const Toolbox *toolbox, const char *name)
 
 json_t *toolbox_list(Toolbox *toolbox)
 {
-    const Plan *plan = sandbox_plan(toolbox->sandbox);
     json_t *list = json_array();
     vec_each (shelf, &toolbox->shelves)
         for (const Tool *const *tool = shelf->tools; *tool; tool++)
-            json_array_append_new(list, tool_describe(*tool, plan->host_network || plan->network));
+            json_array_append_new(list, tool_describe(*tool));
     vec_each (source, &toolbox->sources)
         source->list(source->state, list);
     return list;

@@ -229,13 +229,12 @@ def test_the_command_line(desk):
 
 @as_user
 def test_the_list_describes_each_tool(desk):
-    Agent(desk), Agent(desk, "--net", "host", name="online")
+    Agent(desk)
     tools = {tool["name"]: tool for tool in desk.hutch("call", "box").json}
     assert list(tools)[:8] == ["shell", "python", "job", "read", "write", "edit", "glob", "grep"]
     assert all(tool["description"] and tool["outputSchema"] for tool in list(tools.values())[:8])
     assert tools["edit"]["inputSchema"]["required"] == ["path", "old_string", "new_string"]
     assert tools["read"]["annotations"]["readOnlyHint"]
-    assert not tools["shell"]["annotations"]["openWorldHint"]
-    assert desk.hutch("call", "online").json[0]["annotations"]["openWorldHint"]
+    assert tools["shell"]["annotations"]["destructiveHint"]
 
 
