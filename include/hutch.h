@@ -4,6 +4,7 @@
 
 #include "hutch/core.h"
 
+#include "hutch/agent.h"
 #include "hutch/changes.h"
 #include "hutch/network.h"
 #include "hutch/tools.h"

@@ -3,3 +3,4 @@ command_sources += files('core.c', 'keeper.c', 'launch.c', 'server.c', 'services
 command_sources += files('network.c')
 command_sources += files('changes.c')
 command_sources += files('tools.c')
+command_sources += files('agent.c')

@@ -1,5 +1,6 @@
 #include "keeper/services.h"
 
+#include "keeper/agent.h"
 #include "keeper/changes.h"
 #include "keeper/network.h"
 #include "keeper/tools.h"
@@ -9,5 +10,7 @@ const Service *const services[] = {
     &network_service,
     &tools_service,
     &changes_service,
+    &context_service,
+    &gateway_service,
     NULL,
 };

@@ -1,1 +1,4 @@
-command_sources += files()
+library_sources += files('gateway/api.c', 'gateway/client.c', 'gateway/config.c')
+command_sources += files(
+  'lines.c', 'methods.c', 'revision.c', 'rpc.c', 'session.c', 'stdio.c', 'gateway/catalog.c',
+  'gateway/gateway.c', 'gateway/launch.c', 'gateway/peer.c', 'gateway/upstream.c')

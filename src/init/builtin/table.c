@@ -1,14 +1,18 @@
 #include "base/util.h"
 #include "init/builtin/builtin.h"
+#include "init/builtin/context.h"
 #include "init/builtin/files.h"
 #include "init/builtin/tools.h"
 
 static const Builtin builtins[] = {
+    {"file.append", builtin_file_append},
     {"file.list", builtin_file_list},
     {"file.lstat", builtin_file_stat},
     {"file.mkdir", builtin_file_mkdir},
+    {"file.new", builtin_file_new},
     {"file.read", builtin_file_read},
     {"file.remove", builtin_file_remove},
+    {"file.rename", builtin_file_rename},
     {"file.stat", builtin_file_stat},
     {"file.write", builtin_file_write},
     {"process.list", builtin_process_list},

@@ -1,0 +1,108 @@
+#include <signal.h>
+
+#include "cli/agent/agent.h"
+#include "mcp/gateway/client.h"
+#include "mcp/stdio.h"
+#include "tools/context/instructions.h"
+
+/* What the flags name, read before anything is made. */
+typedef struct {
+    const char *config_path;
+    json_t *servers;
+    const char *template_path;
+    Buf template;
+} Inputs;
+
+static void inputs_free(Inputs *inputs)
+{
+    json_decref(inputs->servers);
+    buf_free(&inputs->template);
+}
+
+static int read_inputs(const Arguments *arguments, Inputs *inputs, Error *err)
+{
+    size_t configs = 0;
+    vec_each (given, &arguments->flags) {
+        if (given->value && same(given->value, "-"))
+            return fail(err, "usage", "--%s cannot be \"-\": the input is the MCP client's",
+                        given->flag->name);
+        configs += same(given->flag->name, "mcp-config");
+    }
+    if (configs > 1)
+        return fail(err, "usage", "--mcp-config can be given once; put the servers in one file");
+    inputs->config_path = arguments_value(arguments, "mcp-config");
+    inputs->template_path = arguments_value(arguments, "instructions");
+    if (inputs->config_path)
+        inputs->servers = read_mcp_config(inputs->config_path, err);
+    if (inputs->config_path && !inputs->servers)
+        return -1;
+    return inputs->template_path ? read_template(inputs->template_path, &inputs->template, err) : 0;
+}
+
+static int add_servers(Sandbox *workspace, const Inputs *inputs, Error *err)
+{
+    if (!inputs->config_path)
+        return 0;
+    if (context_check_source_for(workspace, inputs->config_path, err) < 0)
+        return -1;
+    AUTO_FREE char *real = realpath(inputs->config_path, NULL);
+    return gateway_follow_file(workspace, inputs->servers, real ?: inputs->config_path, err);
+}
+
+/* A workspace that cannot start is our refusal, which clients show better than a failed call. */
+static int start(Sandbox *workspace, Error *err)
+{
+    AUTO_REQUEST Request *request = request_start(workspace, &(Question){"start"}, err);
+    int got = request ? HUTCH_AGAIN : -1;
+    while (got == HUTCH_AGAIN || got == HUTCH_PROGRESS) {
+        AUTO_JSON json_t *notice = NULL;
+        got = request_wait(request, -1, &notice, err);
+        if (got == HUTCH_PROGRESS && json_get_text(notice, "step"))
+            print_note("%s", json_get_text(notice, "step"));
+    }
+    return got;
+}
+
+static int run(const Arguments *arguments, Error *err)
+{
+    CLEANUP(inputs_free) Inputs inputs = {0};
+    if (read_inputs(arguments, &inputs, err) < 0)
+        return -1;
+    const Policy *policy = arguments->policy->total > 0 ? arguments->policy : NULL;
+    AUTO_SANDBOX Sandbox *workspace =
+        workspace_open(arguments_value(arguments, "workspace"), policy, HUTCH_CREATE, err);
+    if (!workspace || add_servers(workspace, &inputs, err) < 0 || start(workspace, err) < 0)
+        return -1;
+
+    AUTO_BUF Buf instructions = {0};
+    const char *template = inputs.template_path ? buf_text(&inputs.template) : NULL;
+    if ((template && context_check_source_for(workspace, inputs.template_path, err) < 0) ||
+        instructions_add(&instructions, workspace, template, err) < 0)
+        return -1;
+    if (isatty(STDIN_FILENO))
+        print_note("waiting for an MCP client on the standard input; Ctrl-D ends this");
+    signal(SIGPIPE, SIG_IGN);
+    SessionSetup setup = {.workspace = workspace,
+                          .instructions = buf_text(&instructions),
+                          .unstructured = arguments_has(arguments, "unstructured")};
+    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, print_error}, err);
+}
+
+const Subcommand mcp_subcommand = {
+    .name = "mcp",
+    .usage = "[POLICY] [--workspace NAME] [--mcp-config FILE]",
+    .summary = "serve the agent tools to an MCP client on stdio",
+    .details = "Without --workspace, the sandbox and its private files end with the client.\n"
+               "Without --workdir, the model gets an empty folder of its own.",
+    .example = "claude mcp add hutch -- hutch mcp --workdir .",
+    .flags =
+        (const Flag[]){
+            {"workspace", "NAME", "use this workspace, and make it if need be"},
+            {"mcp-config", "FILE", "run the servers of this mcpServers file inside"},
+            {"instructions", "FILE", "a template for what the model is told"},
+            {"unstructured", NULL, "send text and images without structured results"},
+            {0},
+        },
+    .policy = TAKES_WHOLE_POLICY,
+    .run = run,
+};

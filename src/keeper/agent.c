@@ -1,0 +1,92 @@
+#include "keeper/agent.h"
+
+#include "keeper/tools.h"
+#include "mcp/gateway/client.h"
+#include "mcp/gateway/gateway.h"
+#include "tools/context/instructions.h"
+#include "tools/context/skills.h"
+#include "workspace/network.h"
+
+static json_t *or_no_memory(json_t *answer, Error *err)
+{
+    if (!answer)
+        fail_memory(err);
+    return answer;
+}
+
+/* Skills and instructions */
+
+static int start_context(const Keeper *keeper, void **state UNUSED, Error *err)
+{
+    return skills_seed(keeper->sandbox, keeper->store, keeper->policy, err);
+}
+
+static json_t *serve_facts(Call *call, Error *err)
+{
+    const Store *store = call->keeper->store;
+    AUTO_JSON json_t *record = record_read(store, err);
+    CLEANUP(policy_release) Policy *policy = record ? record_policy(store, record, err) : NULL;
+    if (!policy || workspace_add_hosts(store, policy, err) < 0)
+        return NULL;
+    return or_no_memory(context_facts(call->keeper->sandbox, policy), err);
+}
+
+const Service context_service = {
+    .start = start_context,
+    .handlers = (const Handler[]){{REQUEST_CONTEXT_FACTS, serve_facts}, {0}},
+};
+
+/* The gateway */
+
+static int start_gateway(const Keeper *keeper, void **state, Error *err)
+{
+    Gateway *gateway = gateway_new(keeper->store, keeper->sandbox, err);
+    if (!gateway)
+        return -1;
+    ToolSource source = gateway_source(gateway);
+    toolbox_add_source(keeper_toolbox(), &source);
+    *state = gateway;
+    return 0;
+}
+
+static void stop_gateway(void *state)
+{
+    gateway_free(state);
+}
+
+static json_t *serve_reload(Call *call, Error *err)
+{
+    return gateway_reload(call->state, err) < 0 ? NULL : or_no_memory(json_object(), err);
+}
+
+static json_t *serve_describe(Call *call, Error *err)
+{
+    bool start = json_is_true(json_object_get(call->arguments, "start"));
+    return or_no_memory(gateway_describe(call->state, start, call->cancel_fd), err);
+}
+
+static json_t *serve_tools(Call *call, Error *err)
+{
+    const char *name = json_get_text(call->arguments, "name") ?: "";
+    return gateway_server_tools(call->state, name, call->cancel_fd, err);
+}
+
+/* A request that stayed open would keep the workspace in use; a descriptor does not. */
+static json_t *serve_watch(Call *call, Error *err)
+{
+    int events = gateway_add_watcher(call->state, err);
+    if (events < 0)
+        return NULL;
+    call->answer_fds[call->answer_fd_count++] = events;
+    return or_no_memory(json_object(), err);
+}
+
+const Service gateway_service = {
+    .start = start_gateway,
+    .stop = stop_gateway,
+    .handlers = (const Handler[]){{REQUEST_GATEWAY_RELOAD, serve_reload},
+                                  {REQUEST_GATEWAY_DESCRIBE, serve_describe},
+                                  {REQUEST_GATEWAY_TOOLS, serve_tools},
+                                  {REQUEST_GATEWAY_WATCH, serve_watch},
+                                  {0}},
+};

@@ -1,0 +1,295 @@
+#include "mcp/gateway/config.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define CODE "mcp_config"
+#define EXAMPLE "{\"mcpServers\": {\"NAME\": {\"command\": \"PROGRAM\", \"args\": []}}}"
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
+#define MAX_SECONDS 86400.0
+
+/* Each check returns the value to store, or NULL. */
+
+/* People leave the quotes off a port or a flag, which can only mean one text. */
+static json_t *check_word(json_t *value, Error *err)
+{
+    if (json_is_string(value))
+        return json_incref(value);
+    if (json_is_integer(value))
+        return json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_is_boolean(value))
+        return json_string(json_is_true(value) ? "true" : "false");
+    fail(err, CODE, "must be a string, in quotes");
+    return NULL;
+}
+
+static json_t *check_text(json_t *value, Error *err)
+{
+    if (json_string_length(value) > 0)
+        return json_incref(value);
+    fail(err, CODE, "must be a string that is not empty");
+    return NULL;
+}
+
+static json_t *check_args(json_t *value, Error *err)
+{
+    if (!json_is_array(value)) {
+        fail(err, CODE, "must be a list, with one string for each argument");
+        return NULL;
+    }
+    AUTO_JSON json_t *words = json_array();
+    for (size_t index = 0; index < json_array_size(value); index++) {
+        if (json_array_append_new(words, check_word(json_array_get(value, index), err)) < 0) {
+            with_context(err, "item %zu", index + 1);
+            return NULL;
+        }
+    }
+    return TAKE(words);
+}
+
+static json_t *check_env(json_t *value, Error *err)
+{
+    if (!json_is_object(value)) {
+        fail(err, CODE, "must be an object, like {\"NAME\": \"value\"}");
+        return NULL;
+    }
+    AUTO_JSON json_t *variables = json_object();
+    const char *name;
+    json_t *text;
+    json_object_foreach (value, name, text) {
+        if (!name[0] || strpbrk(name, "=* \t\r\n")) {
+            fail(err, CODE, "\"%.60s\" is not the name of a variable", name);
+            return NULL;
+        }
+        if (json_object_set_new(variables, name, check_word(text, err)) < 0) {
+            with_context(err, "%s", name);
+            return NULL;
+        }
+    }
+    return TAKE(variables);
+}
+
+static json_t *check_seconds(json_t *value, Error *err)
+{
+    if (json_number_value(value) > 0 && json_number_value(value) <= MAX_SECONDS)
+        return json_incref(value);
+    fail(err, CODE, "must be a number of seconds, above 0 and at most %.0f", MAX_SECONDS);
+    return NULL;
+}
+
+static json_t *check_flag(json_t *value, Error *err)
+{
+    if (json_is_boolean(value))
+        return json_incref(value);
+    fail(err, CODE, "must be true or false, without quotes");
+    return NULL;
+}
+
+static const struct Field {
+    const char *key;
+    json_t *(*check)(json_t *value, Error *err);
+} fields[] = {
+    {"command", check_text},
+    {"args", check_args},
+    {"env", check_env},
+    {"cwd", check_text},
+    {"startup_timeout_sec", check_seconds},
+    {"tool_timeout_sec", check_seconds},
+    {"disabled", check_flag},
+    {"enabled", check_flag},
+};
+
+/* Whether a key is another but for case, space around it, or one slip of the fingers. */
+static bool is_near(const char *given, const char *key)
+{
+    char plain[32];
+    size_t length = 0;
+    for (const char *at = given; *at && length < sizeof plain - 1; at++)
+        if (*at != ' ')
+            plain[length++] = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    plain[length] = '\0';
+    bool scrambled =
+        length == strlen(key) && strspn(plain, key) == length && strspn(key, plain) == length;
+    return scrambled || text_distance(plain, key) <= 1;
+}
+
+/* Every client has keys of its own, so only one that looks like a slip is refused. */
+static int add_field(json_t *server, const char *key, json_t *value, Error *err)
+{
+    for (const struct Field *field = fields; field < fields + COUNT(fields); field++) {
+        if (same(key, field->key)) {
+            if (json_is_null(value) ||
+                json_object_set_new(server, key, field->check(value, err)) == 0)
+                return 0;
+            return with_context(err, "\"%s\"", key);
+        }
+        if (is_near(key, field->key)) {
+            fail(err, CODE, "unknown key \"%.60s\"", key);
+            return with_fix(err, "did you mean \"%s\"?", field->key);
+        }
+    }
+    return 0;
+}
+
+static int check_is_local(const json_t *given, Error *err)
+{
+    const char *type = json_get_text(given, "type") ?: json_get_text(given, "transport");
+    bool has_address = json_get_text(given, "url") || json_get_text(given, "serverUrl") ||
+                       json_get_text(given, "httpUrl");
+    if (type ? same(type, "stdio") || same(type, "local") : !has_address)
+        return 0;
+    fail(err, CODE, "it is not a stdio server, and the gateway runs only those");
+    return with_fix(err, "give it to your MCP client directly, or set \"disabled\": true");
+}
+
+static bool is_disabled(const json_t *given)
+{
+    return json_is_true(json_object_get(given, "disabled")) ||
+           json_is_false(json_object_get(given, "enabled"));
+}
+
+static int add_server(json_t *servers, const char *name, json_t *given, Error *err)
+{
+    if (!json_is_object(given))
+        return fail(err, CODE, "must be an object with a \"command\"");
+    if (is_disabled(given))
+        return 0;
+    if (strlen(name) > CONFIG_MAX_NAME || !strpbrk(name, LETTERS DIGITS))
+        return fail(err, CODE, "a name has at most %d bytes, and an ASCII letter or a digit",
+                    CONFIG_MAX_NAME);
+    if (check_is_local(given, err) < 0)
+        return -1;
+    AUTO_JSON json_t *server = json_pack("{s[] s{}}", "args", "env");
+    const char *key;
+    json_t *value;
+    json_object_foreach (given, key, value)
+        if (add_field(server, key, value, err) < 0)
+            return -1;
+    if (!json_object_get(server, "command"))
+        return fail(err, CODE, "it has no \"command\"");
+    json_object_del(server, "disabled");
+    json_object_del(server, "enabled");
+    return json_object_set(servers, name, server) < 0 ? fail_memory(err) : 0;
+}
+
+json_t *config_check(const json_t *document, Error *err)
+{
+    /* The second is Visual Studio Code's word. */
+    json_t *given = json_object_get(document, "mcpServers") ?: json_object_get(document, "servers");
+    if (!json_is_object(given)) {
+        fail(err, CODE, "there is no \"mcpServers\" object");
+        with_fix(err, "write it like " EXAMPLE);
+        return NULL;
+    }
+    AUTO_JSON json_t *servers = json_object();
+    const char *name;
+    json_t *server;
+    json_object_foreach (given, name, server) {
+        if (add_server(servers, name, server, err) < 0) {
+            with_context(err, "server \"%.80s\"", name);
+            return NULL;
+        }
+    }
+    return config_check_together(servers, err) < 0 ? NULL : TAKE(servers);
+}
+
+json_t *config_parse(const char *data, size_t size, const char *source, Error *err)
+{
+    if (size > CONFIG_MAX_SIZE) {
+        fail(err, CODE, "%s: it is larger than the limit of %d bytes", source, CONFIG_MAX_SIZE);
+        return NULL;
+    }
+    AUTO_JSON json_t *document = json_parse(data, size, source, CODE, err);
+    if (!document)
+        return NULL;
+    json_t *servers = config_check(document, err);
+    if (!servers)
+        with_context(err, "%s", source);
+    return servers;
+}
+
+/* Model APIs allow few characters in a tool's name. PREFIX_END can stand only at the end. */
+Prefix config_prefix(const char *name)
+{
+    Prefix prefix = {0};
+    size_t length = 0;
+    bool gap = false;
+    for (size_t at = 0; name[at] && at < CONFIG_MAX_NAME; at++) {
+        bool allowed = strchr(LETTERS DIGITS "-", name[at]);
+        if (allowed && gap && length > 0)
+            prefix.text[length++] = '_';
+        if (allowed)
+            prefix.text[length++] = name[at];
+        gap = !allowed;
+    }
+    memcpy(prefix.text + length, PREFIX_END, sizeof PREFIX_END);
+    return prefix;
+}
+
+int config_check_together(const json_t *servers, Error *err)
+{
+    if (json_object_size(servers) > CONFIG_MAX_SERVERS)
+        return fail(err, CODE, "%zu servers are more than the limit of %d",
+                    json_object_size(servers), CONFIG_MAX_SERVERS);
+    AUTO_JSON json_t *owners = json_object();
+    const char *name;
+    json_t *server;
+    json_object_foreach ((json_t *)servers, name, server) {
+        Prefix prefix = config_prefix(name);
+        const char *other = json_get_text(owners, prefix.text);
+        if (other) {
+            fail(err, CODE, "the servers \"%s\" and \"%s\" would both have the prefix %s", other,
+                 name, prefix.text);
+            return with_fix(err, "rename one of them");
+        }
+        json_object_set_new(owners, prefix.text, json_string(name));
+    }
+    return 0;
+}
+
+static const char *find_variable(const Strings *environment, const char *name, size_t length)
+{
+    vec_each (entry, environment)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+/* `*at` is at a "${", and moves on. What is no reference to a variable is left for a shell. */
+static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
+{
+    const char *name = *at + strlen(starts_with(*at, "${env:") ? "${env:" : "${");
+    size_t length = strspn(name, LETTERS DIGITS "_");
+    const char *fallback = starts_with(name + length, ":-") ? name + length + 2 : NULL;
+    const char *end = fallback ? fallback + strcspn(fallback, "{}") : name + length;
+    if (length == 0 || strchr(DIGITS, name[0]) || *end != '}') {
+        buf_putc(out, *(*at)++);
+        return 0;
+    }
+    const char *value = find_variable(environment, name, length);
+    if (fallback && (!value || !value[0])) {
+        buf_add(out, fallback, (size_t)(end - fallback));
+    } else if (value) {
+        buf_puts(out, value);
+    } else {
+        fail(err, CODE, "${%.*s} has no value in the workspace", (int)length, name);
+        return with_fix(err, "make the workspace with --env %.*s", (int)length, name);
+    }
+    *at = end + 1;
+    return out->size > CONFIG_MAX_SIZE ? fail(err, CODE, "a value grows past the limit") : 0;
+}
+
+const char *config_expand(Arena *arena, const char *text, const Strings *environment, Error *err)
+{
+    AUTO_BUF Buf out = {0};
+    while (*text) {
+        if (!starts_with(text, "${"))
+            buf_putc(&out, *text++);
+        else if (expand_one(&out, &text, environment, err) < 0)
+            return NULL;
+    }
+    arena->failed |= out.failed;
+    return arena_copy(arena, buf_text(&out));
+}

@@ -1,0 +1,33 @@
+/*
+ * The usual "mcpServers" JSON, and the checked form in which a workspace stores each server:
+ *
+ *     {"command", "args": [], "env": {}, "cwd"?, "startup_timeout_sec"?, "tool_timeout_sec"?}
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/json.h"
+
+enum {
+    CONFIG_MAX_SIZE = MIB,
+    CONFIG_MAX_SERVERS = 64,
+    CONFIG_MAX_NAME = 64,
+};
+
+#define PREFIX_END "__"
+
+/* These give the servers by name, without the disabled ones. The error is "mcp_config". */
+json_t *config_check(const json_t *document, Error *err);
+json_t *config_parse(const char *data, size_t size, const char *source, Error *err);
+
+typedef struct {
+    char text[CONFIG_MAX_NAME + sizeof PREFIX_END];
+} Prefix;
+
+/* What the names of a server's tools start with. No prefix is the start of another. */
+Prefix config_prefix(const char *name);
+/* Whether these servers can stand in one gateway: few enough, and with a prefix each. */
+int config_check_together(const json_t *servers, Error *err);
+
+/* Fills in ${NAME}, ${NAME:-default} and ${env:NAME} from a list of NAME=VALUE. */
+const char *config_expand(Arena *arena, const char *text, const Strings *environment, Error *err);

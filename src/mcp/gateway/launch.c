@@ -1,0 +1,200 @@
+#include "mcp/gateway/launch.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "mcp/gateway/config.h"
+#include "mcp/rpc.h"
+#include "tools/limits.h"
+
+#define DEFAULT_START_SECONDS 60
+#define NO_END "3650d"
+
+enum {
+    MAX_PAGES = CATALOG_MAX_TOOLS
+};
+
+static uint64_t microseconds(const json_t *server, const char *key)
+{
+    return (uint64_t)(json_number_value(json_object_get(server, key)) * 1e6);
+}
+
+uint64_t launch_start_patience_us(const json_t *server)
+{
+    return microseconds(server, "startup_timeout_sec") ?: DEFAULT_START_SECONDS * UINT64_C(1000000);
+}
+
+uint64_t launch_call_patience_us(const json_t *server, const Plan *plan)
+{
+    return microseconds(server, "tool_timeout_sec") ?: tool_limits(plan).timeout_us;
+}
+
+/* The command */
+
+typedef struct {
+    Arena arena;
+    Strings known; /* what ${NAME} may name */
+    Strings argv;
+} Scratch;
+
+static void scratch_free(Scratch *scratch)
+{
+    vec_free(&scratch->known);
+    vec_free(&scratch->argv);
+    arena_free(&scratch->arena);
+}
+
+/*
+ * Only the sandbox's own variables: a project's file may have been written from inside, and must
+ * not be able to fetch one of the host's. The last two are Cursor's and Visual Studio Code's.
+ */
+static void collect_variables(Scratch *scratch, const Plan *plan)
+{
+    vec_each (entry, &plan->env)
+        vec_push(&scratch->known, *entry);
+    vec_push(&scratch->known, arena_printf(&scratch->arena, "workspaceFolder=%s", plan->cwd));
+    vec_push(&scratch->known, arena_printf(&scratch->arena, "userHome=%s", plan->home));
+}
+
+static const char *expand(Scratch *scratch, const json_t *value, Error *err)
+{
+    return config_expand(&scratch->arena, json_string_value(value) ?: "", &scratch->known, err);
+}
+
+static int collect_argv(Scratch *scratch, const json_t *server, Error *err)
+{
+    const json_t *args = json_object_get(server, "args");
+    for (size_t index = 0; index <= json_array_size(args); index++) {
+        const json_t *given =
+            index == 0 ? json_object_get(server, "command") : json_array_get(args, index - 1);
+        const char *word = expand(scratch, given, err);
+        if (!word)
+            return -1;
+        vec_push(&scratch->argv, word);
+    }
+    return vec_push(&scratch->argv, NULL) ? 0 : fail_memory(err);
+}
+
+static int set_surroundings(Command *command, Scratch *scratch, const json_t *server, Error *err)
+{
+    const char *name;
+    json_t *given;
+    json_object_foreach (json_object_get(server, "env"), name, given) {
+        const char *value = expand(scratch, given, err);
+        if (!value || command_set(command, "env",
+                                  arena_printf(&scratch->arena, "%s=%s", name, value), err) < 0)
+            return -1;
+    }
+    const char *cwd = expand(scratch, json_object_get(server, "cwd"), err);
+    if (!cwd || (cwd[0] && command_set(command, "cwd", cwd, err) < 0))
+        return -1;
+    return scratch->arena.failed || scratch->known.failed ? fail_memory(err) : 0;
+}
+
+/* A server has a tool's limits on size. Those on time are for each call, not for its life. */
+static int set_limits(Command *command, const Plan *plan, Error *err)
+{
+    Limits limits = tool_limits(plan);
+    const struct {
+        const char *option;
+        uint64_t value;
+    } sizes[] = {{"memory", limits.memory},
+                 {"processes", limits.processes},
+                 {"file_size", limits.file_size},
+                 {"max_output", KIB}};
+    for (size_t index = 0; index < COUNT(sizes); index++) {
+        char text[24];
+        snprintf(text, sizeof text, "%" PRIu64, sizes[index].value);
+        if (sizes[index].value && command_set(command, sizes[index].option, text, err) < 0)
+            return -1;
+    }
+    if ((plan->limits.timeout_us && command_set(command, "timeout", NO_END, err) < 0) ||
+        (plan->limits.idle_timeout_us && command_set(command, "idle_timeout", NO_END, err) < 0))
+        return -1;
+    return command_set(command, "merge_stderr", "false", err);
+}
+
+static int start_process(Peer *peer, Sandbox *sandbox, const json_t *server, Error *err)
+{
+    const Plan *plan = sandbox_plan(sandbox);
+    CLEANUP(scratch_free) Scratch scratch = {0};
+    collect_variables(&scratch, plan);
+    if (collect_argv(&scratch, server, err) < 0)
+        return -1;
+    AUTO_COMMAND Command *command = command_new(scratch.argv.items);
+    if (!command)
+        return fail_memory(err);
+    command->input_open = true;
+    command->background = true;
+    if (set_surroundings(command, &scratch, server, err) < 0 || set_limits(command, plan, err) < 0)
+        return -1;
+    return peer_start(peer, sandbox, command, err);
+}
+
+/* The greeting */
+
+static json_t *ask(Peer *peer, const char *method, json_t *params, uint64_t deadline_us, Error *err)
+{
+    return peer_drive_query(peer, &(Query){method, params, deadline_us, .cancel_fd = -1}, err);
+}
+
+/* `err` holds the refusal of `initialize`, which says more if the server is not stateless. */
+static int greet_stateless(Peer *peer, uint64_t deadline_us, Error *err)
+{
+    Error second;
+    peer_set_revision(peer, revision_newest(true));
+    AUTO_JSON json_t *result = ask(peer, "server/discover", json_object(), deadline_us, &second);
+    if (!result)
+        return with_context(err, "it refused initialize");
+    const json_t *tools = json_object_get(json_object_get(result, "capabilities"), "tools");
+    if (json_is_true(json_object_get(tools, "listChanged")))
+        peer_tell(peer,
+                  rpc_request(0, "subscriptions/listen",
+                              json_pack("{s{sb}}", "notifications", "toolsListChanged", true)));
+    return 0;
+}
+
+/*
+ * The specification suggests server/discover first, but an older server may meet that with silence
+ * or a crash. A stateless one must answer `initialize` with an error, so this order never waits.
+ */
+static int greet(Peer *peer, uint64_t deadline_us, Error *err)
+{
+    json_t *offer = json_pack("{ss s{} so}", "protocolVersion", revision_newest(false)->name,
+                              "capabilities", "clientInfo", rpc_identity());
+    AUTO_JSON json_t *result = ask(peer, "initialize", offer, deadline_us, err);
+    if (!result)
+        return same(err->code, "server_error") ? greet_stateless(peer, deadline_us, err) : -1;
+    if (!revision_find(json_object_get(result, "protocolVersion"), false))
+        return fail(err, "gateway", "it speaks the unknown protocol version \"%.40s\"",
+                    json_get_text(result, "protocolVersion") ?: "");
+    peer_tell(peer, rpc_notification("notifications/initialized", NULL));
+    return 0;
+}
+
+int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t deadline_us,
+                  Error *err)
+{
+    return start_process(peer, sandbox, server, err) < 0 ? -1 : greet(peer, deadline_us, err);
+}
+
+int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
+                       Error *err)
+{
+    AUTO_JSON json_t *cursor = NULL;
+    for (int count = 0; count < MAX_PAGES; count++) {
+        json_t *params = json_pack("{so*}", "cursor", TAKE(cursor));
+        AUTO_JSON json_t *page = ask(peer, "tools/list", params, deadline_us, err);
+        if (!page)
+            return same(err->code, "server_error") ? with_context(err, "it refused tools/list")
+                                                   : -1;
+        AUTO_BUF Buf notes = {0};
+        if (catalog_add(catalog, prefix, json_object_get(page, "tools"), &notes, err) < 0)
+            return -1;
+        peer_log(peer, buf_text(&notes), notes.size);
+        if (json_string_length(json_object_get(page, "nextCursor")) == 0)
+            return 0;
+        cursor = json_incref(json_object_get(page, "nextCursor"));
+    }
+    return fail(err, "gateway", "its list of tools has more than %d pages", MAX_PAGES);
+}

@@ -1,0 +1,15 @@
+/* What it takes to get a server going: its command, the greeting, and its list of tools. */
+#pragma once
+
+#include "mcp/gateway/catalog.h"
+#include "mcp/gateway/peer.h"
+
+/* `server` is in the stored form of config.h. */
+uint64_t launch_start_patience_us(const json_t *server);
+uint64_t launch_call_patience_us(const json_t *server, const Plan *plan);
+
+/* For the peer's driver. Follow this one with peer_end, also when it fails. */
+int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t deadline_us,
+                  Error *err);
+int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
+                       Error *err);

@@ -1,0 +1,138 @@
+#include "mcp/lines.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    OUTLINE_MAX_SIZE = 8192,
+    OUTLINE_MAX_STRING = 1024,
+};
+
+static void outline_keep(Outline *outline, char byte)
+{
+    if (outline->depth <= 1 && outline->text.size < OUTLINE_MAX_SIZE)
+        buf_putc(&outline->text, byte);
+}
+
+static void outline_add_in_string(Outline *outline, char byte)
+{
+    outline->in_string = outline->escaped || byte != '"';
+    outline->escaped = !outline->escaped && byte == '\\';
+    if (!outline->in_string && outline->text.size - outline->string_start > OUTLINE_MAX_STRING)
+        buf_resize(&outline->text, outline->string_start);
+    outline_keep(outline, byte);
+}
+
+/* Nested values are kept as {} or [], and long strings as "". */
+static void outline_add(Outline *outline, const char *data, size_t size)
+{
+    for (const char *at = data; at < data + size; at++) {
+        if (outline->in_string) {
+            outline_add_in_string(outline, *at);
+            continue;
+        }
+        if ((*at == '}' || *at == ']') && outline->depth > 0)
+            outline->depth--;
+        if (*at != ' ')
+            outline_keep(outline, *at);
+        outline->depth += *at == '{' || *at == '[';
+        outline->in_string = *at == '"';
+        outline->string_start = outline->text.size;
+    }
+}
+
+static void add_to_line(Lines *lines, const char *data, size_t size)
+{
+    if (!lines->too_large && size > lines->limit - lines->line.size) {
+        lines->too_large = true;
+        outline_add(&lines->outline, buf_text(&lines->line), lines->line.size);
+    }
+    if (lines->too_large)
+        outline_add(&lines->outline, data, size);
+    else
+        buf_add(&lines->line, data, size);
+}
+
+static void deliver_problem(Lines *lines, const Error *problem)
+{
+    Error ignored;
+    const Buf *text = &lines->outline.text;
+    AUTO_JSON json_t *outline = rpc_parse(buf_text(text), text->size, &ignored);
+    lines->receive(lines->receiver, outline, problem, &lines->line);
+}
+
+static void deliver(Lines *lines)
+{
+    Error problem;
+    Buf *line = &lines->line;
+    if (lines->too_large || line->failed) {
+        fail(&problem, "too_large", "the message is larger than the limit of %zu bytes",
+             lines->limit);
+        deliver_problem(lines, &problem);
+        return;
+    }
+    if (starts_with(buf_text(line), BYTE_ORDER_MARK))
+        buf_drop_front(line, strlen(BYTE_ORDER_MARK));
+    if (strspn(buf_text(line), " \t\r") == line->size)
+        return;
+    AUTO_JSON json_t *message = rpc_parse(line->data, line->size, &problem);
+    if (message) {
+        lines->receive(lines->receiver, message, NULL, line);
+        return;
+    }
+    outline_add(&lines->outline, line->data, line->size);
+    deliver_problem(lines, &problem);
+}
+
+void lines_feed(Lines *lines, const char *data, size_t size)
+{
+    const char *end = data + size;
+    for (const char *stop; (stop = memchr(data, '\n', (size_t)(end - data))); data = stop + 1) {
+        add_to_line(lines, data, (size_t)(stop - data));
+        lines_finish(lines);
+    }
+    add_to_line(lines, data, (size_t)(end - data));
+}
+
+void lines_finish(Lines *lines)
+{
+    deliver(lines);
+    lines_clear(lines);
+}
+
+void lines_clear(Lines *lines)
+{
+    buf_free(&lines->line);
+    buf_free(&lines->outline.text);
+    lines->outline = (Outline){0};
+    lines->too_large = false;
+}
+
+bool outbox_add(Outbox *outbox, const json_t *message, size_t limit)
+{
+    size_t before = outbox->text.size;
+    json_add(&outbox->text, message, false);
+    buf_putc(&outbox->text, '\n');
+    if (!outbox->text.failed && outbox->text.size - before <= limit)
+        return true;
+    outbox->text.failed = false;
+    buf_resize(&outbox->text, before);
+    return false;
+}
+
+void outbox_advance(Outbox *outbox, size_t size)
+{
+    outbox->written += size;
+    if (outbox_size(outbox) == 0) {
+        outbox_clear(outbox);
+    } else if (outbox->written > outbox_size(outbox)) {
+        /* Only now, so that all the moving costs no more than the writing. */
+        buf_drop_front(&outbox->text, outbox->written);
+        outbox->written = 0;
+    }
+}
+
+void outbox_clear(Outbox *outbox)
+{
+    buf_free(&outbox->text);
+    *outbox = (Outbox){0};
+}

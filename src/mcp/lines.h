@@ -1,0 +1,54 @@
+/* Cuts a stream into JSON-RPC messages, one on each line, in bounded memory. */
+#pragma once
+
+#include "mcp/rpc.h"
+
+/* A message's outermost level: enough to find the id of one that cannot be read whole. */
+typedef struct {
+    Buf text;
+    size_t depth;
+    size_t string_start;
+    bool in_string;
+    bool escaped;
+} Outline;
+
+typedef struct {
+    /*
+     * With a `problem`, whose code is "malformed" or "too_large", the message is only its outline
+     * or NULL. `line` is its start, as it came. All three are borrowed.
+     */
+    void (*receive)(void *receiver, json_t *message, const Error *problem, const Buf *line);
+    void *receiver;
+    size_t limit;
+
+    Buf line;
+    bool too_large;
+    Outline outline;
+} Lines;
+
+void lines_feed(Lines *lines, const char *data, size_t size);
+/* The stream has ended, perhaps without a last line break. */
+void lines_finish(Lines *lines);
+/* Drops what is unfinished. It can be fed again. */
+void lines_clear(Lines *lines);
+
+/* Messages that wait to be written. Start it as {0}. */
+typedef struct {
+    Buf text;
+    size_t written;
+} Outbox;
+
+/* Returns false, and adds nothing, if the message is NULL, past the limit, or memory runs out. */
+bool outbox_add(Outbox *outbox, const json_t *message, size_t limit);
+void outbox_advance(Outbox *outbox, size_t size);
+void outbox_clear(Outbox *outbox);
+
+static inline size_t outbox_size(const Outbox *outbox)
+{
+    return outbox->text.size - outbox->written;
+}
+
+static inline const char *outbox_next(const Outbox *outbox)
+{
+    return outbox->text.data + outbox->written;
+}

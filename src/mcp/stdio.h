@@ -1,0 +1,13 @@
+/* The Model Context Protocol on a pair of streams, with one message on each line. */
+#pragma once
+
+#include "mcp/session.h"
+
+typedef struct {
+    int input;
+    int output; /* the caller ignores SIGPIPE */
+    void (*warn)(const Error *problem);
+} StdioSetup;
+
+/* Serves until the input ends or nobody reads the output. */
+int stdio_serve(const SessionSetup *setup, const StdioSetup *streams, Error *err);

@@ -1,0 +1,98 @@
+#include "tools/context/context.h"
+
+#include <stdio.h>
+
+#include "base/path.h"
+#include "init/builtin/stream.h"
+#include "workspace/errand.h"
+#include "workspace/sources.h"
+
+#define ROOT_NAME ".hutch"
+
+static int set_root(Context *context, Sandbox *sandbox, const char *root, Error *err)
+{
+    context->sandbox = sandbox;
+    if ((size_t)snprintf(context->root, sizeof context->root, "%s", root) >= sizeof context->root)
+        return fail(err, "policy", "the path of the workspace's home is too long");
+    return 0;
+}
+
+int context_of_owner(Sandbox *sandbox, Context *context, Error *err)
+{
+    const Plan *plan = sandbox_plan(sandbox);
+    AUTO_ARENA Arena arena = {0};
+    const char *root = path_join(&arena, plan->home, ROOT_NAME);
+    const Mount *holder = NULL;
+    vec_each (mount, &plan->mounts)
+        if (path_within(root, mount->target))
+            holder = mount;
+    if (!holder || !(holder->kind == MOUNT_TMPFS || (holder->flags & MOUNT_OURS))) {
+        fail(err, "policy", "skills and offloaded files have no place: %s is not private", root);
+        return with_fix(err, "show the folders that you need instead of your whole home");
+    }
+    return arena.failed ? fail_memory(err) : set_root(context, sandbox, root, err);
+}
+
+int context_of_facts(Sandbox *workspace, const json_t *facts, Context *context, Error *err)
+{
+    AUTO_BUF Buf root = {0};
+    if (!json_add_exact(&root, json_object_get(facts, "root")))
+        return json_to_error(json_object_get(facts, "no_root"), err);
+    return set_root(context, workspace, buf_text(&root), err);
+}
+
+int context_of_client(Sandbox *workspace, Context *context, Error *err)
+{
+    AUTO_JSON json_t *facts = workspace_ask(workspace, &(Question){REQUEST_CONTEXT_FACTS}, err);
+    return facts ? context_of_facts(workspace, facts, context, err) : -1;
+}
+
+const char *context_folder(const Context *context, Arena *arena, const char *name)
+{
+    return path_join(arena, context->root, name);
+}
+
+static int send_file(const Context *context, const char *builtin, const char *path,
+                     const void *data, size_t size, Error *err)
+{
+    AUTO_ERRAND Errand errand;
+    char count[24];
+    snprintf(count, sizeof count, "%zu", size);
+    const char *argv[] = {builtin, path, count, NULL};
+    if (errand_start(&errand, context->sandbox, argv, "write", path, err) < 0)
+        return -1;
+    return errand_finish(&errand, stream_write(errand.socket, data, size) < 0 ? errno : 0, err);
+}
+
+int context_append(const Context *context, const char *path, const void *data, size_t size,
+                   Error *err)
+{
+    return send_file(context, "file.append", path, data, size, err);
+}
+
+int context_create_new(const Context *context, const char *path, const void *data, size_t size,
+                       Error *err)
+{
+    return send_file(context, "file.new", path, data, size, err);
+}
+
+int context_rename(const Context *context, const char *from, const char *to, Error *err)
+{
+    const char *argv[] = {"file.rename", from, to, NULL};
+    return errand_run(context->sandbox, argv, "rename", from, NULL, 0, err);
+}
+
+int context_check_source(const Store *store, const char *path, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_JSON json_t *record = record_read(store, err);
+    if (!record)
+        return -1;
+    return sources_resolve(store, json_object_get(record, "sources"), path, &arena, err) ? 0 : -1;
+}
+
+int context_check_source_for(const Sandbox *workspace, const char *path, Error *err)
+{
+    AUTO_STORE Store *store = workspace_store(workspace, err);
+    return store ? context_check_source(store, path, err) : -1;
+}
