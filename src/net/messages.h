@@ -9,6 +9,10 @@
 enum {
     RELAY_FD_OWNER = 3, /* brings RELAY_SETTINGS and RELAY_RULES; its end tells the relay to stop */
     RELAY_FD_LINK,      /* brings the sockets; see SocketRole */
+    /*
+     * Once the relay may have something to report, it sends one byte back through its door, which
+     * nobody takes out. Until that is there, a command's end costs no visit.
+     */
     RELAY_FD_DOOR,
     RELAY_FD_END,
 };

@@ -193,6 +193,10 @@ static void add_denial(json_t *denied, const char *target, const char *fix)
 
 bool relay_denied_since(int door, uint64_t since_us, json_t *denied)
 {
+    char news;
+    if (recv(door, &news, sizeof news, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN)
+        return false;
+
     AUTO_BUF Buf question = {0};
     AUTO_FRAME Frame answer = {0};
     pack_number(&question, since_us);

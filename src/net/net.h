@@ -19,8 +19,8 @@ void relay_stop(Relay *relay);
 /* A door (see wire/frame.h) that stays the Relay's, and that other processes may be given. */
 int relay_door(const Relay *relay);
 /*
- * Appends {"kind", "target", "fix"} for what was refused since that now_us(). Returns whether the
- * rules now allow anything, which in a workspace may have changed since its Plan was made.
+ * Appends {"kind", "target", "fix"} for what was refused since that now_us(). Returns true if the
+ * relay knows of something allowed: after relay_set_rules, the Plan may not.
  */
 bool relay_denied_since(int door, uint64_t since_us, json_t *denied);
 /* Replaces the --allow-host and --deny-host rules, and ends the connections that they refuse. */

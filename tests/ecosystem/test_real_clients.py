@@ -48,7 +48,7 @@ def site(island, desk):
     """The folder that is served, by a host whose variables say which certificate to trust."""
     folder = desk.write(desk.outside / "site" / "index.html").parent
     island.web(folder)
-    for name in "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS":
+    for name in "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile":
         desk.env[name] = str(island.certificate)
     return folder
 

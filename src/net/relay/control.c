@@ -36,6 +36,7 @@ static int read_rules(Rules *rules, const Buf *body, Error *err)
 static int change_rules(Hub *hub, const Buf *body, Error *err)
 {
     AUTO_RULES Rules rules = {0};
+    hub_wake(hub);
     if (read_rules(&rules, body, err) < 0 || entrances_follow_rules(hub, &rules, err) < 0)
         return -1;
     Rules old = hub->rules;

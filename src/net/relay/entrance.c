@@ -122,7 +122,6 @@ static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
     if (count >= MAX_LOOPBACK_PORTS)
         return fail(err, "network", "too many ports are forwarded");
 
-    hub_wake(hub);
     SocketAddress address;
     socklen_t size = address_to_socket(rule->range, rule->port, &address);
     AUTO_CLOSE int fd = porter_socket(hub->porter, address.any.sa_family);

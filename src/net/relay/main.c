@@ -35,6 +35,7 @@ void hub_wake(Hub *hub)
     if (hub->awake)
         return;
     hub->awake = true;
+    best_effort(send(RELAY_FD_DOOR, "", 1, MSG_DONTWAIT));
     hub->connection_limit = make_room_for_connections();
     if (hub->knocks >= 0 && (hub->porter = porter_start(hub->knocks)) < 0)
         _exit(EXIT_FAILURE);
