@@ -175,23 +175,39 @@ static int forward_port(int link, const LoopbackPort *entry)
     return no_ipv6 ? 0 : hand_over(link, SOCKET_LOOPBACK, fd);
 }
 
-int network_prepare(const Buf *setup, int link, Error *err)
+static int forward_ports(const Buf *setup, int link, Error *err)
 {
-    in_addr_t loopback = htonl(INADDR_LOOPBACK);
-    if (add_routes(err) < 0)
-        return -1;
-    if (hand_over(link, SOCKET_KNOCKS, open_knocks()) < 0 ||
-        hand_over(link, SOCKET_RESOLVER, open_ipv4_port(SOCK_DGRAM, loopback, RESOLVER_PORT)) < 0 ||
-        hand_over(link, SOCKET_PROXY, open_ipv4_port(SOCK_STREAM, loopback, PROXY_PORT)) < 0)
-        return fail_errno_as(err, "network", "open the relay's sockets");
-
     LoopbackPort entry;
     for (size_t at = 0; at + sizeof entry <= setup->size; at += sizeof entry) {
         memcpy(&entry, setup->data + at, sizeof entry);
         if (forward_port(link, &entry) < 0)
             return fail_errno_as(err, "network", "listen on port %d inside", entry.port);
     }
-    if (frame_send(link, SOCKETS_DONE, NULL, NULL, 0) < 0)
-        return fail_errno_as(err, "network", "reach the relay");
     return 0;
+}
+
+int network_open_proxy(const Buf *setup, int link, bool own_loopback, Error *err)
+{
+    struct sockaddr_in address = {0};
+    AUTO_CLOSE int proxy =
+        open_ipv4_port(SOCK_STREAM, htonl(INADDR_LOOPBACK), own_loopback ? PROXY_PORT : 0);
+    if (proxy < 0 || getsockname(proxy, (void *)&address, &(socklen_t){sizeof address}) < 0)
+        return fail_errno_as(err, "network", "open the proxy's port");
+    if (own_loopback && forward_ports(setup, link, err) < 0)
+        return -1;
+    if (hand_over(link, SOCKET_PROXY, take_fd(&proxy)) < 0 ||
+        frame_send(link, SOCKETS_DONE, NULL, NULL, 0) < 0)
+        return fail_errno_as(err, "network", "reach the relay");
+    return ntohs(address.sin_port);
+}
+
+int network_prepare(const Buf *setup, int link, Error *err)
+{
+    in_addr_t loopback = htonl(INADDR_LOOPBACK);
+    if (add_routes(err) < 0)
+        return -1;
+    if (hand_over(link, SOCKET_KNOCKS, open_knocks()) < 0 ||
+        hand_over(link, SOCKET_RESOLVER, open_ipv4_port(SOCK_DGRAM, loopback, RESOLVER_PORT)) < 0)
+        return fail_errno_as(err, "network", "open the relay's sockets");
+    return network_open_proxy(setup, link, true, err) < 0 ? -1 : 0;
 }

@@ -9,3 +9,10 @@
  * before any command. `setup` and `link` come from relay_start; the caller closes `link`.
  */
 int network_prepare(const Buf *setup, int link, Error *err);
+
+/*
+ * In place of that, for a backend that has no such capability: only the proxy is opened. With
+ * `own_loopback` it is on PROXY_PORT, beside the forwarded ports; otherwise on a free port of the
+ * host's loopback. Returns its port.
+ */
+int network_open_proxy(const Buf *setup, int link, bool own_loopback, Error *err);

@@ -24,7 +24,7 @@ enum {
 
 typedef enum {
     RELAY_SETTINGS = 1, /* hutch's version, the proxy variables, the count of host ports and each */
-    RELAY_RULES,        /* the texts that allow and those that deny; answered by a problem, or nothing */
-    RELAY_REPORT,       /* a time; answered by whether anything is allowed, a count, and as many
-                           pairs of a target and a fix */
+    RELAY_RULES,  /* the texts that allow and those that deny; answered by a problem, or nothing */
+    RELAY_REPORT, /* a time; answered by whether anything is allowed, a count, and as many
+                     pairs of a target and a fix */
 } RelayMessage;

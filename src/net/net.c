@@ -79,8 +79,7 @@ static int send_plan(int owner, const Plan *plan, Error *err)
 static int publish(int link, PublishedPort entry, Error *err)
 {
     SocketAddress address;
-    socklen_t size =
-        address_to_socket(ADDRESS_LOCALHOST, entry.host_port, &address);
+    socklen_t size = address_to_socket(ADDRESS_LOCALHOST, entry.host_port, &address);
     AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
@@ -100,7 +99,8 @@ static int spawn_relay(Relay *relay, int *link, Error *err)
     CLEANUP(pair_close) Pair owner = {{-1, -1}};
     CLEANUP(pair_close) Pair sockets = {{-1, -1}};
     CLEANUP(pair_close) Pair door = {{-1, -1}};
-    if (socket_pair(SOCK_STREAM, owner.ends) < 0 || socket_pair(SOCK_STREAM, sockets.ends) < 0 || door_make(door.ends) < 0)
+    if (socket_pair(SOCK_STREAM, owner.ends) < 0 || socket_pair(SOCK_STREAM, sockets.ends) < 0 ||
+        door_make(door.ends) < 0)
         return fail_errno(err, "make the relay's sockets");
 
     const int fds[RELAY_FD_END] = {-1, -1, -1, owner.ends[1], sockets.ends[1], door.ends[1]};

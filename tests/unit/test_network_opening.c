@@ -88,7 +88,8 @@ TEST(a_request_gives_every_host_in_it)
     static const char *const cases[][2] = {
         {"GET / HTTP/1.1\r\nHost: example.com:8080\r\n\r\n", "example.com"},
         {"\r\n\r\nget\t/\thttp/1.0\nhOsT:\tEXAMPLE.com. \n\n", "example.com"},
-        {"GET http://example.org/ HTTP/1.1\r\nHost: example.com\r\n\r\n", "example.org example.com"},
+        {"GET http://example.org/ HTTP/1.1\r\nHost: example.com\r\n\r\n",
+         "example.org example.com"},
         {"CONNECT example.org:22 HTTP/1.1\r\n\r\n", "example.org:22"},
         {"GET /?u=http://example.org HTTP/1.1\r\nHost: [::1]:80\r\n\r\nHost: body", "::1"},
         {"GET / HTTP/1.0\r\n\r\n", ""},
@@ -134,9 +135,9 @@ TEST(padding_does_not_carry_a_request_past_the_check)
         char padding;
         OpeningState state;
     } cases[] = {
-        {"", '\n', OPENING_BAD},      {"GET", ' ', OPENING_BAD},
-        {"GET /", 'a', OPENING_BAD},  {"GET / HTTP/1.1\r\nA: ", 'a', OPENING_BAD},
-        {"", 'a', OPENING_READ},      {"SET key ", 'a', OPENING_READ},
+        {"", '\n', OPENING_BAD},     {"GET", ' ', OPENING_BAD},
+        {"GET /", 'a', OPENING_BAD}, {"GET / HTTP/1.1\r\nA: ", 'a', OPENING_BAD},
+        {"", 'a', OPENING_READ},     {"SET key ", 'a', OPENING_READ},
         {"", '\0', OPENING_READ},
     };
     for (size_t at = 0; at < COUNT(cases); at++) {
@@ -152,7 +153,7 @@ TEST(padding_does_not_carry_a_request_past_the_check)
 TEST(more_bytes_never_change_a_finding)
 {
     static const char *const pieces[] = {
-        "GET / HTTP/1.1\r\n", "Host: a\r\n", "Host: b\n", "\r\n", "\n", " ", ":", "a", "\r",
+        "GET / HTTP/1.1\r\n",     "Host: a\r\n", "Host: b\n", "\r\n", "\n", " ", ":", "a", "\r",
         "CONNECT a:1 HTTP/1.1\n",
     };
     for (int round = 0; round < 20000; round++) {

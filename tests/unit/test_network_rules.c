@@ -152,8 +152,8 @@ TEST(bad_rules_are_refused_with_the_way_out)
 TEST(any_rule_that_is_taken_reads_back_the_same)
 {
     static const char *const pieces[] = {
-        "a", "B", ".", "*.", ":", "::", "/", "[", "]", "@", "1", "0", "80", "192.0.2.0", "24", "*",
-        "https://", "ssh://", "-", " ", "0x", "ffff:", "?",
+        "a",  "B",         ".",  "*.", ":",        "::",     "/", "[", "]",  "@",     "1", "0",
+        "80", "192.0.2.0", "24", "*",  "https://", "ssh://", "-", " ", "0x", "ffff:", "?",
     };
     AUTO_BUF Buf text = {0};
     int taken = 0;
@@ -236,8 +236,10 @@ static const char *proxy_for(const Upstreams *upstreams, const char *target, boo
 TEST(the_hosts_proxy_settings_are_read_as_curl_reads_them)
 {
     const char *variables[] = {
-        "HTTPS_PROXY=http://upper.example:1", "https_proxy=me:p%40ss@lower.example:3128/",
-        "http_proxy=", "ALL_PROXY=all.example",
+        "HTTPS_PROXY=http://upper.example:1",
+        "https_proxy=me:p%40ss@lower.example:3128/",
+        "http_proxy=",
+        "ALL_PROXY=all.example",
         "NO_PROXY=.corp.example, *.lab.example,one.example:8443,<local>,192.0.2.0/24",
     };
     CLEANUP(upstreams_free) Upstreams upstreams = {0};

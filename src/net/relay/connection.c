@@ -100,15 +100,16 @@ bool connections_have_knock(const Hub *hub, const Knock *knock)
 {
     const Connection *connection;
     LIST_FOREACH(connection, &hub->connections, link)
-        if (memcmp(&connection->knock, knock, sizeof *knock) == 0)
-            return true;
+    if (memcmp(&connection->knock, knock, sizeof *knock) == 0)
+        return true;
     return false;
 }
 
 bool connections_are_sending(const Hub *hub)
 {
     const Connection *connection;
-    LIST_FOREACH(connection, &hub->connections, link) {
+    LIST_FOREACH(connection, &hub->connections, link)
+    {
         const Side *inside = &connection->sides[connection->inwards ? SERVER : CLIENT];
         if (inside->fd >= 0 && !inside->ended)
             return true;

@@ -42,8 +42,8 @@ typedef struct {
     Waiter waiter;
     Addresses addresses;
     size_t next;
-    Endpoint refused;    /* the first address that the rules refused, if its port is not 0 */
-    Address peer;        /* the one last tried */
+    Endpoint refused; /* the first address that the rules refused, if its port is not 0 */
+    Address peer;     /* the one last tried */
     bool tried;
     VerdictText problem; /* in words, for a proxy's client */
 } Dial;

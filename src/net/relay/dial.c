@@ -55,7 +55,8 @@ static void read_tunnel_reply(Connection *connection, bool timed_out)
         connection_wait(connection, server->fd, EV_READ, CONNECT_MS, read_tunnel_reply);
         return;
     }
-    int status = state == HEAD_WHOLE ? decimal_parse(head.words[1].data, head.words[1].size, 999) : -1;
+    int status =
+        state == HEAD_WHOLE ? decimal_parse(head.words[1].data, head.words[1].size, 999) : -1;
     if (status / 100 == 2) {
         /* What follows is from a server that speaks first. */
         buf_drop_front(reply, head.size);

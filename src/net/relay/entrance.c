@@ -44,8 +44,8 @@ static void resume(int fd UNUSED, short what UNUSED, void *hub)
 {
     Entrance *entrance;
     LIST_FOREACH(entrance, &((Hub *)hub)->entrances, link)
-        if (entrance->role != SOCKET_RESOLVER)
-            event_add(&entrance->event, NULL);
+    if (entrance->role != SOCKET_RESOLVER)
+        event_add(&entrance->event, NULL);
 }
 
 static void accept_clients(Entrance *entrance, int listener)
@@ -112,7 +112,8 @@ static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
 {
     size_t count = 0;
     Entrance *entrance;
-    LIST_FOREACH(entrance, &hub->entrances, link) {
+    LIST_FOREACH(entrance, &hub->entrances, link)
+    {
         if (serves(entrance, rule))
             return 0;
         if (entrance->role == SOCKET_PUBLISHED && entrance->place.port == rule->port)
@@ -145,8 +146,10 @@ static bool is_needed(const Entrance *entrance, const Rules *rules)
 
 int entrances_follow_rules(Hub *hub, const Rules *rules, Error *err)
 {
+    /* Without a porter, such a port is reached through the proxy until the next start. */
     vec_each (rule, &rules->allow)
-        if (rule_is_loopback_port(rule) && open_loopback_port(hub, rule, err) < 0)
+        if (hub->porter >= 0 && rule_is_loopback_port(rule) &&
+            open_loopback_port(hub, rule, err) < 0)
             return -1;
 
     for (Entrance *next, *entrance = LIST_FIRST(&hub->entrances); entrance; entrance = next) {

@@ -83,7 +83,8 @@ HeadState head_parse(Slice bytes, Head *out)
     out->more_words = slice_take_word(&line).size > 0;
 
     out->fields = (Slice){rest.data, 0};
-    for (Field field; slice_take_line(&rest, &line); out->fields.size = rest.data - out->fields.data) {
+    for (Field field; slice_take_line(&rest, &line);
+         out->fields.size = rest.data - out->fields.data) {
         if (line.size == 0) {
             out->size = rest.data - bytes.data;
             return HEAD_WHOLE;

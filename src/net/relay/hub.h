@@ -23,7 +23,7 @@ typedef struct Hub {
 
     /* These exist once it is awake. */
     bool awake;
-    int porter;
+    int porter; /* -1 where there are no knocks, as with network_open_proxy */
     struct Names *names;
     Pipes pipes;
     LIST_HEAD(, Connection) connections;

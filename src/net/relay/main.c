@@ -63,7 +63,8 @@ static int receive_sockets(Hub *hub)
         if (frame.head.type == SOCKETS_DONE)
             return close(RELAY_FD_LINK);
         Unpacker in = unpack_start(&frame.body);
-        if (entrance_add(hub, frame.head.type, frame_take_fd(&frame, 0), (int)unpack_number(&in)) < 0)
+        if (entrance_add(hub, frame.head.type, frame_take_fd(&frame, 0), (int)unpack_number(&in)) <
+            0)
             return -1;
     }
 }

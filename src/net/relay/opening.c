@@ -91,7 +91,7 @@ static OpeningState read_tls(Slice bytes, Opening *opening)
         if (kind != TLS_HANDSHAKE)
             return OPENING_BAD;
         buf_add(&message, fragment.rest.data, fragment.rest.size);
-    
+
         Reader in = {{buf_text(&message), message.size}};
         size_t message_kind = read_number(&in, 1);
         if (message.failed || (!in.failed && message_kind != TLS_CLIENT_HELLO))
@@ -137,7 +137,8 @@ static bool could_be_request(Slice start)
 {
     Slice method = slice_take_word(&start);
     Slice target = slice_take_word(&start);
-    return method.size == 0 || slice_starts_with(target, "/") || slice_starts_with(target, "http") ||
+    return method.size == 0 || slice_starts_with(target, "/") ||
+           slice_starts_with(target, "http") ||
            (target.size == 0 && method.size < OPENING_MAX_SIZE / 2);
 }
 

@@ -26,7 +26,8 @@ bool pump_permits_opening(Connection *connection, const Opening *opening)
         Endpoint host = opening->hosts[at];
         host.port = host.port ?: target->port;
         names_reveal(hub->names, &host);
-        bool is_alias = host.port == target->port && endpoint_is_loopback(&host) && endpoint_is_loopback(target);
+        bool is_alias = host.port == target->port && endpoint_is_loopback(&host) &&
+                        endpoint_is_loopback(target);
         if (!is_alias && !hub_permits(hub, &host))
             return false;
     }

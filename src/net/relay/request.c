@@ -156,7 +156,8 @@ static void forward_request(Connection *connection, const Head *head)
 {
     Flow *flow = &connection->sides[CLIENT].flow;
     Slice value;
-    flow->limited = !head_find(head, "Transfer-Encoding", &value) && !head_find(head, "Upgrade", &value);
+    flow->limited =
+        !head_find(head, "Transfer-Encoding", &value) && !head_find(head, "Upgrade", &value);
     connection->dial.plain = flow->limited;
     size_t lengths = head_find(head, "Content-Length", &value);
     if (lengths > 1 || (lengths == 1 && !parse_length(value, &flow->allowance)))

@@ -9,10 +9,10 @@
 #define RESOLV_CONF "/etc/resolv.conf"
 
 static const char *const certificate_variables[] = {
-    "SSL_CERT_FILE",  "SSL_CERT_DIR",      "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-    "PIP_CERT",       "GIT_SSL_CAINFO",    "GIT_SSL_CAPATH",     "NODE_EXTRA_CA_CERTS",
-    "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO", "npm_config_cafile",  "NPM_CONFIG_CAFILE",
-    "DENO_CERT",      "CONDA_SSL_VERIFY",  "NIX_SSL_CERT_FILE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "SSL_CERT_FILE", "SSL_CERT_DIR",      "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "PIP_CERT",      "GIT_SSL_CAINFO",    "GIT_SSL_CAPATH",     "NODE_EXTRA_CA_CERTS",
+    "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "npm_config_cafile",  "NPM_CONFIG_CAFILE",
+    "DENO_CERT",     "CONDA_SSL_VERIFY",  "NIX_SSL_CERT_FILE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
 static const char *const proxy_variables[] = {

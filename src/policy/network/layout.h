@@ -15,7 +15,7 @@ enum {
     RESOLVER_PORT = 53,
     /* Above the ports that the kernel hands out, and none that servers like. */
     PROXY_PORT = 61128,
-    MAX_FORWARDED_PORTS = 128, /* in each direction */
+    MAX_FORWARDED_PORTS = 128,                    /* in each direction */
     MAX_LOOPBACK_PORTS = 2 * MAX_FORWARDED_PORTS, /* a --host-port is one for each family */
 };
 

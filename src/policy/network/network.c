@@ -133,8 +133,9 @@ static void warn_of_localhost(View *view, const Rules *rules)
 {
     vec_each (rule, &rules->allow)
         if (rule->name && !rule->subdomains && same(rule->name, "localhost"))
-            view_warn(view, "--allow-host %s: inside, localhost is the sandbox itself; "
-                            "--host-port PORT reaches a server on this machine",
+            view_warn(view,
+                      "--allow-host %s: inside, localhost is the sandbox itself; "
+                      "--host-port PORT reaches a server on this machine",
                       rule_text(rule).text);
 }
 

@@ -37,9 +37,17 @@ int network_check(const Policy *policy, Error *err);
 bool network_has_rules(const Policy *policy);
 bool network_is_host(const Policy *policy);
 
+/* For a backend that has the proxy alone (see init/network.h), and a Plan with a relay. */
+
+/* Refuses the options that cannot work so. */
+int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err);
+/* Points the command's variables at the proxy. Check `env` and the arena for `failed`. */
+void network_use_proxy(Plan *plan, int port);
+
 /* "none", "allowlist" or "host". */
 const char *network_mode(const Plan *plan);
-/* {"allow_host", "deny_host", "host_port", "publish"}, each a list of rules in their one spelling. */
+/* {"allow_host", "deny_host", "host_port", "publish"}, each a list of rules in their one spelling.
+ */
 json_t *network_describe(const Plan *plan);
 /*
  * {"host", "allowed", "reason", "fix"} for a host, HOST:PORT or URL; without a port, for 443.

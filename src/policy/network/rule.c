@@ -192,7 +192,8 @@ int rule_parse_endpoint(const char *text, Endpoint *out, Error *err)
     if (read_port(&parts, false, &out->port, err) < 0)
         return name_the_text(text, err);
     if (!out->port && parts.scheme)
-        out->port = ends_with(parts.scheme, "p") || same(parts.scheme, "ws") ? PORT_HTTP : PORT_HTTPS;
+        out->port =
+            ends_with(parts.scheme, "p") || same(parts.scheme, "ws") ? PORT_HTTP : PORT_HTTPS;
     out->port = MAX(out->port, 0);
     return 0;
 }

@@ -1,0 +1,39 @@
+/* Network rules for a backend that cannot route, so that programs must be told of the proxy. */
+#include "policy/network/network.h"
+
+int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err)
+{
+    if (plan->network->published_count == 0)
+        return 0;
+    fail(err, "unenforceable", "--publish needs the native backend%s",
+         own_loopback ? "" : ", which gives a sandbox ports of its own");
+    return with_fix(err, "see `hutch doctor` for why it is not in use, or take --net host");
+}
+
+/* This overrides the user's --env, since no other proxy can be reached. */
+static void set_variable(Plan *plan, const char *name, const char *value)
+{
+    const char *entry = arena_printf(&plan->arena, "%s=%s", name, value);
+    vec_each (old, &plan->env) {
+        if (strncmp(*old, entry, strlen(name) + 1) == 0) {
+            *old = entry;
+            return;
+        }
+    }
+    vec_push(&plan->env, entry);
+}
+
+void network_use_proxy(Plan *plan, int port)
+{
+    static const char *const names[] = {
+        "HUTCH_PROXY", "http_proxy", "HTTP_PROXY", "https_proxy",
+        "HTTPS_PROXY", "all_proxy",  "ALL_PROXY",
+    };
+    static const char local[] = "localhost,127.0.0.1,::1";
+    const char *url = arena_printf(&plan->arena, "http://127.0.0.1:%d", port);
+    for (size_t at = 0; at < COUNT(names); at++)
+        set_variable(plan, names[at], url);
+    set_variable(plan, "no_proxy", local);
+    set_variable(plan, "NO_PROXY", local);
+    set_variable(plan, "NODE_USE_ENV_PROXY", "1");
+}
