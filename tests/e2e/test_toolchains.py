@@ -153,7 +153,7 @@ def test_caches_are_shown_only_without_a_network(desk):
     private = files(desk, ".", ".m2/settings.xml", "go/pkg/mod/cache/vcs/x", "go/src/x")
     assert sight(desk, *compiler, *caches, *private) == ["read"] * 4 + ["none"] * 3
     assert sight(desk, *compiler, *caches, flags=["--net", "host"]) == ["read"] + ["none"] * 3
-    desk.sh("touch ~/.cargo/.package-cache ~/.rustup/tmp ~/.m2/x").ok()
+    desk.sh("touch ~/.cargo/.package-cache ~/.m2/x").ok()
 
 
 def test_too_broad_a_folder_on_path_is_not_shown(desk):

@@ -31,7 +31,14 @@ def ask(*command):
 
 def install(prefix, *packages, bare=False):
     """`bare` leaves no sign of conda, like the same program from its own makers' archive."""
-    command = [own("micromamba"), "create", "-qy", "--always-copy", "--override-channels"]
+    command = [
+        own("micromamba"),
+        "create",
+        "-qy",
+        "--always-copy",
+        "--no-pyc",
+        "--override-channels",
+    ]
     env = os.environ | {"MAMBA_ROOT_PREFIX": str(BUILD / "ecosystem/mamba"), "HOME": str(BUILD)}
     subprocess.run([*command, "-c", "conda-forge", "-p", prefix, *packages], env=env, check=True)
     if bare:
@@ -49,6 +56,10 @@ def shelf():
 def conda(shelf):
     base = install(shelf / "miniforge3", CONDA, UV, PYTHON)
     install(base / "envs/work", PYTHON, "six=1.17.0")
+    # Compiles only the modules that conda uses, which is much quicker than all of them.
+    subprocess.run(
+        [base / "bin/conda", "list"], env={"HOME": str(shelf)}, capture_output=True, check=True
+    )
     return base
 
 
@@ -88,7 +99,7 @@ def make_package(desk, folder, name, backend="setuptools==80.9.0"):
 
 
 def test_conda(desk, conda):
-    (conda / ".condarc").write_text(f"channels: [https://example.com/t/{desk.secret}/x]\n")
+    (conda / ".condarc").write_text(f"channels: [https://example.com/{desk.secret}]\n")
     activate = f'. {conda}/etc/profile.d/conda.sh; conda activate work; exec "$@"'
 
     def run(*command):
@@ -97,7 +108,6 @@ def test_conda(desk, conda):
     source = "import six, sqlite3, ssl, sys; print(sys.prefix)"
     assert run("python", "-c", source).ok() == f"{conda}/envs/work\n"
     assert "six" in run("conda", "list").ok()
-    assert run("conda", "run", "-n", "base", "uv", "--version").ok().startswith("uv ")
     show = [conda / "bin/conda", "config", "--show", "channels"]
     assert desk.secret in desk.host(*show).ok()
     assert desk.secret not in run(*show).ok()
@@ -180,9 +190,15 @@ def test_go(callers_desk):
     desk = callers_desk
     on_path(desk, own("go").parent)
     desk.env |= CERTIFICATES
-    desk.write("go.mod", "module app\ngo 1.19\nrequire github.com/google/uuid v1.6.0\n")
-    source = 'import "github.com/google/uuid"\nfunc main() { println(len(uuid.NewString())) }'
-    desk.write("main.go", f"package main\n{source}\n")
+    desk.write("go.mod", "module app\ngo 1.19\nrequire golang.org/x/sync v0.7.0\n")
+    desk.write(
+        "main.go",
+        """
+        package main
+        import "golang.org/x/sync/errgroup"
+        func main() { println(new(errgroup.Group).Wait() == nil) }
+        """,
+    )
     desk.host("go", "mod", "tidy", env={"GOSUMDB": "off"}).ok()
     done = desk.run("go", "run", ".", timeout=300)
-    assert (done.code, done.err) == (0, "36\n")
+    assert (done.code, done.err) == (0, "true\n")

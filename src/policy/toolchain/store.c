@@ -23,7 +23,6 @@ static const Store stores[] = {
         .program = "cargo",
         .variable = "RUSTUP_HOME",
         .usual = ".rustup",
-        .parts = "toolchains settings.toml",
         .linked = "toolchains",
     },
     {
