@@ -8,6 +8,7 @@
 #include "changes/changes.h"
 #include "changes/diagnose.h"
 #include "changes/journal.h"
+#include "changes/loan.h"
 #include "changes/watcher.h"
 
 #define WORK "work"
@@ -134,8 +135,23 @@ static int complete_layer(int store, Error *err)
     return seen_set_since(holder, 0, err);
 }
 
+static int repay_loans(int store, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    AUTO_LAYERS Layers layers = {0};
+    if (stack_open(&stack, store, false, err) < 0 ||
+        stack_layers(&stack, stack.count, &layers, err) < 0)
+        return -1;
+    loans_repay(store);
+    for (size_t i = 0; i < layers.count; i++)
+        loans_repay(layers.holders[i]);
+    return 0;
+}
+
 int overlays_recover(int store, Error *err)
 {
+    if (repay_loans(store, err) < 0)
+        return -1;
     int was_applying = journal_settle(store, err);
     return was_applying < 0 || complete_layer(store, err) < 0 ? -1 : was_applying;
 }
