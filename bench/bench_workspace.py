@@ -6,6 +6,7 @@ import os
 import resource
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -79,8 +80,11 @@ def crowd(bench: Bench, driver: Path) -> int:
 
 def footprint(bench: Bench, driver: Path) -> Iterator[Ratio]:
     with workspace(bench) as pids:
+        time.sleep(1)
         idle = memory_kb(pids, "Pss")
         yield Ratio("an idle workspace's PSS against 2 MB", idle, IDLE_BUDGET_KB, 1, "KiB")
+        private = memory_kb(pids, "Anonymous")
+        yield Ratio("the part of it that other workspaces do not share", private, idle, None, "KiB")
 
         pipe = subprocess.PIPE
         with subprocess.Popen([driver, "soak", "w"], env=bench.env, stdin=pipe, stdout=pipe) as soak:

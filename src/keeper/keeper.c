@@ -34,13 +34,6 @@ static void spend_memory_sparingly(void)
 #endif
 }
 
-static void return_free_memory(void)
-{
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-}
-
 /* Only once the sandbox is open, since its commands inherit our limits. */
 static void allow_many_descriptors(void)
 {
@@ -136,10 +129,8 @@ static void keep(Site *site, Office *office)
     bool running = start_workspace(site, &started, &err) == 0 &&
                    (office->ready = store_lock(store, LOCK_READY, &err)) >= 0;
     server_ready(running ? NULL : &err);
-    if (running) {
-        return_free_memory();
+    if (running)
         await_end(site->keeper.sandbox);
-    }
     store_unlock(&office->ready);
     stop_workspace(site, started);
     if (poll(&(struct pollfd){office->owner, POLLIN}, 1, 0) > 0)

@@ -7,8 +7,13 @@
 #include <sys/socket.h>
 
 #include "keeper/services.h"
+#include "os/resident.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
+
+enum {
+    IDLE_AFTER_MS = 200
+};
 
 typedef struct Connection {
     struct Connection *next;
@@ -297,11 +302,28 @@ static void welcome(int socket)
     dismiss(connection);
 }
 
+/* Returns how long to wait before the next try: -1 once it is done. */
+static int shrink_if_idle(void)
+{
+    pthread_mutex_lock(&server.lock);
+    bool idle = server.count == 0;
+    pthread_mutex_unlock(&server.lock);
+    if (idle)
+        resident_shrink();
+    return idle ? -1 : IDLE_AFTER_MS;
+}
+
 static void *accept_thread(void *context UNUSED)
 {
     struct pollfd watched[] = {
         {server.stop[0], POLLIN}, {server.owner, POLLIN}, {server.listener, POLLIN}};
-    while (poll(watched, 3, -1) < 0 || !(watched[0].revents || watched[1].revents)) {
+    for (int timeout_ms = IDLE_AFTER_MS;;) {
+        int ready = poll(watched, 3, timeout_ms);
+        if (ready > 0 && (watched[0].revents || watched[1].revents))
+            break;
+        timeout_ms = ready == 0 ? shrink_if_idle() : IDLE_AFTER_MS;
+        if (ready <= 0)
+            continue;
         int socket = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC);
         if (socket >= 0 && link_peer(socket) >= 0)
             welcome(socket);
