@@ -2,8 +2,8 @@
  * The server's side of the Model Context Protocol, for one client and apart from any transport.
  *
  * It has no thread and waits for no tool: the work is done in the workspace's keeper, and the
- * transport's event loop says when a descriptor of the session is readable. A callback must not
- * call back into its session.
+ * transport's event loop says when a descriptor of the session is readable. It blocks only as
+ * request_start does, until the keeper has taken a request. A callback must not call its session.
  */
 #pragma once
 

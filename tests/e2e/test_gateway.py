@@ -1,6 +1,7 @@
 """MCP servers inside a workspace. The reference servers are in tests/ecosystem/."""
 
 import json
+import random
 import socket
 
 import pytest
@@ -94,6 +95,26 @@ def test_a_server_restarts_after_a_crash(desk):
 
 
 @as_user
+def test_every_call_is_answered_while_servers_crash_and_come_and_go(desk):
+    server = mock_server(desk)
+    client = serve(desk, "--workspace", "w", a=server, b=server)
+    chance = random.Random(1)
+    for turn in range(4):
+        tools = [
+            chance.choice("ab") + chance.choice(["__echo"] * 9 + ["__crash"]) for _ in range(30)
+        ]
+        ids = [client.begin(tool, number=number) for number, tool in enumerate(tools)]
+        add(desk, "b", mock_server(desk, str(turn)), "--replace").ok()
+        for number, id in enumerate(ids):
+            reply = client.response(id)["result"]
+            if reply["isError"]:
+                assert "MCP server" in text_of(reply)
+            else:
+                assert reply["structuredContent"] == {"number": number}
+    assert client.text("a__echo") == client.text("b__echo") == "echo ran"
+
+
+@as_user
 def test_a_failed_start_shows_the_end_of_the_log(desk):
     silent = {"command": "sleep", "args": ["120"], "startup_timeout_sec": 0.1}
     servers = {"bad": BROKEN, "absent": {"command": "no-such-program"}, "silent": silent}
@@ -107,7 +128,8 @@ def test_a_failed_start_shows_the_end_of_the_log(desk):
     assert "exited with status 3" in failure
     assert failure.endswith("5000\nNo module named x\n")
     assert len(failure) < 5000
-    assert "no-such-program" in client.failure("absent__anything")
+    assert "no-such-program: command not found" in client.failure("absent__anything")
+    assert "--npm or --pip" in client.failure("absent__anything")
     assert "startup_timeout_sec" in client.failure("silent__anything")
 
     done = desk.hutch("gateway", "ls", "w", "--start")
@@ -278,7 +300,7 @@ def test_a_workspace_follows_its_configuration_file(desk):
     first.text("kept__echo")
     add(desk, "own", server).ok()
     second = serve(desk, "--workspace", "w", kept=server, new=server)
-    assert list(listing(desk)) == ["kept", "own", "new"]
+    assert list(listing(desk)) == ["kept", "new", "own"]
     second.text("kept__echo")
     assert lines_in(desk, "starts") == 1
 

@@ -134,6 +134,15 @@ def test_what_commands_do_to_skills_is_seen_and_does_no_harm(desk):
     assert Client(desk, "--workspace", "w").shell("echo still") == "still\n"
 
 
+@as_user
+def test_a_home_that_is_the_users_is_never_littered(desk):
+    create(desk, "--write", desk.home, "--workdir", ".")
+    desk.hutch("offload", "media", "w", input="x")
+    desk.hutch("skill", "add", "w", make_skill(desk, "forms"))
+    assert os.listdir(desk.home) == ["project"]
+    assert f"writable: {desk.home}" in Client(desk, "--workspace", "w").greeting["instructions"]
+
+
 def test_offloading(desk):
     create(desk, "--workdir", ".")
     root = inside(desk, "echo ~/.hutch").strip()

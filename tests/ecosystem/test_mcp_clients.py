@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import PYTHON, need, processes_naming, scratch_folder, wait_until
-from support.mcp import STATELESS, Client, text_of, write_config
+from support.mcp import CHANGED, STATELESS, Client, mock_server, text_of, write_config
 
 CLIENTS = {
     "typescript-1": ("bridge.js", "v1", None),
@@ -22,6 +22,7 @@ CLIENTS = {
     "python-initialize": ("bridge.py", "legacy", "2025-11-25"),
     "python-stateless": ("bridge.py", "auto", STATELESS),
 }
+FILESYSTEM = "@modelcontextprotocol/server-filesystem"
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 )
@@ -33,12 +34,15 @@ def kit():
     need("node", "npm")
     with scratch_folder() as folder:
         shutil.copytree(Path(__file__).parent / "mcp_kit", folder, dirs_exist_ok=True)
-        for command in [
-            ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"],
-            [PYTHON, "-m", "venv", "venv"],
-            ["venv/bin/pip", "install", "-q", "-r", "requirements.txt"],
-        ]:
-            subprocess.run(command, cwd=folder, check=True)
+        npm = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
+        with subprocess.Popen(npm, cwd=folder) as meanwhile:
+            for command in [
+                [PYTHON, "-m", "venv", "venv"],
+                ["venv/bin/pip", "install", "-q", "--no-compile", "-r", "requirements.txt"],
+                ["venv/bin/python", "-c", "import mcp.client"],  # compiles what is used
+            ]:
+                subprocess.run(command, cwd=folder, check=True)
+        assert meanwhile.returncode == 0
         yield folder
 
 
@@ -122,7 +126,7 @@ def drive_filesystem(desk, client):
     image = client.kinds("files__read_media_file", path=str(desk.project / "dot.png"))["image"]
     assert image["data"] == PIXEL
 
-    # The server itself allows all of /, so only the sandbox keeps this from it.
+    # The server itself allows that folder, so only the sandbox keeps this from it.
     assert "ENOENT" in files("read_text_file", fails=True, path=str(desk.outside / "notes"))
 
 
@@ -171,7 +175,7 @@ def test_an_official_client_drives_every_tool(desk, kit, name):
     programs = kit / "node_modules/.bin"
     config = write_config(
         desk,
-        files={"command": str(programs / "mcp-server-filesystem"), "args": [".", "/var"]},
+        files={"command": str(programs / "mcp-server-filesystem"), "args": [".", str(desk.root)]},
         all={"command": str(programs / "mcp-server-everything"), "env": {"GREETING": "hello"}},
     )
     desk.hutch("create", "w", "--workdir", ".", "--read", kit).ok()
@@ -217,3 +221,23 @@ def test_the_gateway_reaches_a_server_that_is_only_stateless(desk, kit):
     assert client.text("new__grow") == "grew"
     wait_until(lambda: "new__grown" in client.tools(), "the new tool")
     assert client.text("new__grown") == "hello"
+
+
+@pytest.mark.as_user
+def test_a_listing_comes_before_clients_give_up_and_a_slow_server_is_announced(desk):
+    """It needs no download, but waits for longer than `make test` can afford."""
+    config = write_config(desk, slow=mock_server(desk, "held"))
+    client = Client(desk, "--workdir", ".", "--mcp-config", config)
+    assert "slow__echo" not in client.tools()
+    desk.write("go")
+    client.notification(CHANGED)
+    assert "slow__echo" in client.tools()
+
+
+@pytest.mark.parametrize("command", [["mcp-server-filesystem"], ["npx", "-y", FILESYSTEM]])
+@pytest.mark.as_user
+def test_a_server_that_is_installed_with_npm_needs_no_network(desk, kit, command):
+    desk.hutch("create", "w", "--read", kit, "--npm", kit / "node_modules" / FILESYSTEM).ok()
+    desk.hutch("gateway", "add", "w", "files", "--", *command, ".").ok()
+    reply = desk.hutch("call", "w", "files__list_allowed_directories", "{}").json
+    assert "/workspace" in text_of(reply)

@@ -15,6 +15,7 @@ TEST(a_skill_reads_the_same_however_it_is_written)
         "\xef\xbb\xbf---\r\nname: pdf\r\ndescription: \"Use: forms\"\r\n---\r\n\r\nBody\r\n",
         "\n--- \rname: pdf \rdescription: 'Use: forms'\r---\t\rBody\r",
         "---\n# note\ndescription: >\n  Use:\n  forms\nname: \"pdf\"\n---\nBody\n",
+        "---\nname:\u00a0pdf\ndescription:\u00a0'Use: forms'\n---\nBody\n",
         "---\ndescription: Use: forms\nname: pdf\n---\nBody\n",
         "---\nname: pdf\ndescription: Use:\n forms\n---\nBody\n",
         "---\nmetadata:\n  name: no\n  x: &a [1, {description: no}]\ny: *a\n"

@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <signal.h>
 
 #include "cli/agent/agent.h"
@@ -63,6 +64,13 @@ static int start(Sandbox *workspace, Error *err)
     return got;
 }
 
+/* A client need not read our stderr, and a full pipe there must not stop the serving. */
+static void warn(const Error *problem)
+{
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        print_error(problem);
+}
+
 static int run(const Arguments *arguments, Error *err)
 {
     CLEANUP(inputs_free) Inputs inputs = {0};
@@ -85,7 +93,7 @@ static int run(const Arguments *arguments, Error *err)
     SessionSetup setup = {.workspace = workspace,
                           .instructions = buf_text(&instructions),
                           .unstructured = arguments_has(arguments, "unstructured")};
-    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, print_error}, err);
+    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, warn}, err);
 }
 
 const Subcommand mcp_subcommand = {

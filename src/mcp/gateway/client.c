@@ -6,12 +6,28 @@
 /* {"servers": {NAME: server}, "files": {NAME: the file that it came from}} */
 #define SECTION "gateway"
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Sorted, since a list of tools that keeps its order keeps a model's prompt cached. */
 json_t *gateway_read_stored(const Store *store, Error *err)
 {
     AUTO_JSON json_t *section = section_read(store, SECTION, err);
     if (!section)
         return NULL;
-    return json_incref(json_object_get(section, "servers")) ?: json_object();
+    json_t *servers = json_object_get(section, "servers");
+    AUTO_VEC Strings names = {0};
+    for (void *at = json_object_iter(servers); at; at = json_object_iter_next(servers, at))
+        vec_push(&names, json_object_iter_key(at));
+    vec_sort(&names, compare_names);
+    json_t *sorted = names.failed ? NULL : json_object();
+    vec_each (name, &names)
+        json_object_set(sorted, *name, json_object_get(servers, *name));
+    if (!sorted)
+        fail_memory(err);
+    return sorted;
 }
 
 int gateway_fail_unknown(const char *name, Error *err)

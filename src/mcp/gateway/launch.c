@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/path.h"
 #include "mcp/gateway/config.h"
 #include "mcp/rpc.h"
 #include "tools/limits.h"
@@ -197,4 +198,25 @@ int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Cat
         cursor = json_incref(json_object_get(page, "nextCursor"));
     }
     return fail(err, "gateway", "its list of tools has more than %d pages", MAX_PAGES);
+}
+
+void launch_suggest_fix(const json_t *server, Error *err)
+{
+    static const char *downloaders[] = {"npx", "pnpx", "bunx", "uvx", "pipx"};
+    const char *program = json_get_text(server, "command") ?: "";
+    bool is_missing = same(err->code, "not_found");
+    if (err->fix[0])
+        return;
+    if (is_missing && strchr(program, ' '))
+        with_fix(err, "\"command\" is the program alone; its arguments go in \"args\"");
+    else if (is_missing)
+        with_fix(err, "install it in the workspace with --npm or --pip, or show it with --read");
+    else if (strings_contain(&(Strings){downloaders, COUNT(downloaders)}, path_name(program)))
+        with_fix(err,
+                 "%s may need to download the server: install that with --npm or --pip instead, or "
+                 "allow the registry with --allow-host",
+                 path_name(program));
+    else if (same(err->code, "timeout"))
+        with_fix(err, "if it needs more than %g s, raise its \"startup_timeout_sec\"",
+                 (double)launch_start_patience_us(server) / 1e6);
 }

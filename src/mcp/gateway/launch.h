@@ -11,5 +11,7 @@ uint64_t launch_call_patience_us(const json_t *server, const Plan *plan);
 /* For the peer's driver. Follow this one with peer_end, also when it fails. */
 int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t deadline_us,
                   Error *err);
+/* Gives the failure of a start the likeliest way out, unless it has one. */
+void launch_suggest_fix(const json_t *server, Error *err);
 int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
                        Error *err);

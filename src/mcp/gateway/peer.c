@@ -184,7 +184,6 @@ static int describe_end(Peer *peer, Error *err)
     const Result *result = hutch_process_wait(peer->process, -1);
     if (result && result->has_error) {
         *err = result->error;
-        error_set_code(err, "gateway");
         return -1;
     }
     if (result && result->status == STATUS_EXITED)

@@ -81,14 +81,11 @@ static int refresh_tools(Upstream *upstream, uint64_t deadline_us, Error *err)
 
 static int get_going(Upstream *upstream, Error *err)
 {
-    uint64_t patience = launch_start_patience_us(upstream->server);
-    uint64_t deadline = now_us() + patience;
+    uint64_t deadline = now_us() + launch_start_patience_us(upstream->server);
     if (launch_server(upstream->peer, upstream->sandbox, upstream->server, deadline, err) == 0 &&
         refresh_tools(upstream, deadline, err) == 0)
         return 0;
-    if (same(err->code, "timeout"))
-        with_fix(err, "if it needs more than %g s, raise its \"startup_timeout_sec\"",
-                 (double)patience / 1e6);
+    launch_suggest_fix(upstream->server, err);
     return -1;
 }
 

@@ -7,6 +7,7 @@
 #define CODE "skill"
 #define DESCRIPTION_KEY "description:"
 #define SPACE " \t\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
     MAX_DEPTH = 32 /* libyaml's time grows with the square of this */
@@ -75,7 +76,12 @@ static const char *split(const char *text, Buf *yaml, Error *err)
     }
     for (const char *line = text; line < start; line = next_line(line))
         buf_putc(yaml, '\n');
-    buf_add(yaml, start, (size_t)(closing - start));
+    /* Text pasted from a web page has no-break spaces, which YAML would take for letters. */
+    for (const char *at = start; at < closing; at++) {
+        bool is_no_break = starts_with(at, NO_BREAK_SPACE);
+        buf_putc(yaml, (char)(is_no_break ? ' ' : *at));
+        at += is_no_break;
+    }
     return next_line(closing);
 }
 

@@ -3,6 +3,8 @@
 
 #include "base/json.h"
 
+#define SKILL_FILE "SKILL.md"
+
 enum {
     SKILL_MAX_FILE = MIB,
     SKILL_MAX_FRONT_MATTER = 16 * KIB,

@@ -1,20 +1,15 @@
 #include "tools/context/skills.h"
 
-#include <fcntl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tools/context/front_matter.h"
+#include "tools/context/skill_source.h"
 #include "workspace/files.h"
 
-#define SKILL_FILE "SKILL.md"
-#define SECTION "skills" /* {"seeded": [host folders]} */
-
 enum {
-    MAX_DEPTH = 32,
     MAX_DESCRIPTION = 1024, /* the characters that the Agent Skills format allows */
 };
 
@@ -132,78 +127,6 @@ void skill_add_summary(Buf *out, const char *description)
     text_add_printable(out, buf_text(&line));
 }
 
-/* The folder on the host */
-
-typedef struct {
-    size_t entries;
-    uint64_t bytes;
-} Tally;
-
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH
-static bool fits_limits(int parent, const char *name, int depth, Tally *tally)
-{
-    AUTO_DIR DIR *listing = open_listing(parent, name);
-    for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-        struct stat info = {0};
-        best_effort(fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW));
-        tally->bytes += S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
-        if (++tally->entries > SKILL_MAX_ENTRIES || tally->bytes > SKILL_MAX_SIZE)
-            return false;
-        if (S_ISDIR(info.st_mode) &&
-            (depth == MAX_DEPTH || !fits_limits(dirfd(listing), entry->d_name, depth + 1, tally)))
-            return false;
-    }
-    return true;
-}
-
-/* A link would be copied as a link, and lead nowhere inside. */
-static int read_host_file(const char *path, Buf *content, Error *err)
-{
-    struct stat info;
-    if (lstat(path, &info) == 0 && S_ISLNK(info.st_mode)) {
-        fail(err, "skill", "%s is a symbolic link", path);
-        return with_fix(err, "name the folder that has the file itself");
-    }
-    if (read_file_at(AT_FDCWD, path, content, SKILL_MAX_FILE) == 0)
-        return 0;
-    if (errno == EFBIG)
-        return fail(err, "skill", "%s is larger than the limit of %d bytes", path, SKILL_MAX_FILE);
-    fail_errno_as(err, "skill", "read %s", path);
-    return is_missing(err) ? with_fix(err, "name a folder that has a " SKILL_FILE) : -1;
-}
-
-/* Returns the skill's name. */
-static const char *inspect_source(Arena *arena, const char *folder, Error *err)
-{
-    AUTO_BUF Buf content = {0};
-    const char *path = path_join(arena, folder, SKILL_FILE);
-    if (read_host_file(path, &content, err) < 0)
-        return NULL;
-    AUTO_JSON json_t *parsed = skill_file_parse(buf_text(&content), content.size, path, err);
-    if (!parsed)
-        return NULL;
-    const char *name = arena_copy(arena, json_get_text(parsed, "name") ?: path_name(folder));
-    if (skill_check_name(name, err) < 0)
-        return NULL;
-    if (fits_limits(AT_FDCWD, folder, 0, &(Tally){0}))
-        return name;
-    fail(err, "skill", "%s is past the limit for a skill: %d files, %d bytes, %d levels", folder,
-         SKILL_MAX_ENTRIES, SKILL_MAX_SIZE, MAX_DEPTH);
-    with_fix(err, "show large data with --read instead");
-    return NULL;
-}
-
-static char *find_source(Arena *arena, const char *source, Error *err)
-{
-    const char *folder = source;
-    if (same(path_name(source), SKILL_FILE))
-        folder = arena_printf(arena, "%.*s.", (int)(strlen(source) - strlen(SKILL_FILE)), source);
-    char *real = realpath(folder, NULL);
-    if (!real)
-        fail_errno_as(err, "skill", "find the skill %s", source);
-    return real;
-}
-
 /* Adding and removing. A skill comes and goes whole, by way of a folder that no listing shows. */
 
 static const char *spare_path(const Context *context, Arena *arena)
@@ -260,19 +183,20 @@ static int put_in_place(const Context *context, const char *copy, const char *ta
 json_t *skills_add(const Context *context, const char *source, bool replace, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    AUTO_FREE char *folder = find_source(&arena, source, err);
-    const char *name = folder ? inspect_source(&arena, folder, err) : NULL;
-    if (!name || check_room(context, name, replace, err) < 0 ||
+    SkillSource found;
+    if (skill_source_inspect(&arena, source, &found, err) < 0 ||
+        check_room(context, found.name, replace, err) < 0 ||
         file_make_folder(context->sandbox, context_folder(context, &arena, "skills"), err) < 0)
         return NULL;
     const char *copy = spare_path(context, &arena);
-    const char *target = skill_path(context, &arena, name);
+    const char *target = skill_path(context, &arena, found.name);
     if (arena.failed) {
         fail_memory(err);
         return NULL;
     }
-    AUTO_JSON json_t *parsed =
-        file_copy_in(context->sandbox, folder, copy, err) < 0 ? NULL : load(context, copy, err);
+    AUTO_JSON json_t *parsed = file_copy_in(context->sandbox, found.folder, copy, err) < 0
+                                   ? NULL
+                                   : load(context, copy, err);
     if (parsed && put_in_place(context, copy, target, replace, err) == 0)
         return describe(target, parsed, NULL);
     discard(context, copy);
@@ -289,50 +213,4 @@ int skills_remove(const Context *context, const char *name, Error *err)
     if (context_rename(context, path, old, err) < 0)
         return is_missing(err) ? fail_unknown(name, err) : -1;
     return file_remove(context->sandbox, old, HUTCH_RECURSIVE, err);
-}
-
-/* Seeding */
-
-static bool contains(const json_t *array, const json_t *value)
-{
-    for (size_t index = 0; index < json_array_size(array); index++)
-        if (json_equal(json_array_get(array, index), value))
-            return true;
-    return false;
-}
-
-static int seed_one(Sandbox *sandbox, const Store *store, const char *source, Error *err)
-{
-    Context context;
-    if (context_of_owner(sandbox, &context, err) < 0 ||
-        context_check_source(store, source, err) < 0)
-        return -1;
-    AUTO_JSON json_t *added = skills_add(&context, source, false, err);
-    if (!added && same(err->code, "exists")) {
-        with_context(err, "--skill %s", source);
-        return with_fix(err, "give each skill a name of its own");
-    }
-    return added ? 0 : -1;
-}
-
-int skills_seed(Sandbox *sandbox, const Store *store, const Policy *policy, Error *err)
-{
-    if (!policy_has(policy, OPT_SKILL))
-        return 0;
-    AUTO_JSON json_t *section = section_read(store, SECTION, err);
-    if (!section)
-        return -1;
-    if (!json_is_array(json_object_get(section, "seeded")))
-        json_object_set_new(section, "seeded", json_array());
-    json_t *seeded = json_object_get(section, "seeded");
-    policy_each (source, policy, OPT_SKILL) {
-        AUTO_JSON json_t *path = json_exact(source->text);
-        if (contains(seeded, path))
-            continue;
-        json_array_append(seeded, path);
-        if (seed_one(sandbox, store, source->text, err) < 0 ||
-            section_write(store, SECTION, section, err) < 0)
-            return -1;
-    }
-    return 0;
 }

@@ -8,9 +8,7 @@
 #include "tools/context/context.h"
 
 enum {
-    SKILLS_MAX = 256,
-    SKILL_MAX_ENTRIES = 10000,
-    SKILL_MAX_SIZE = 256 * MIB,
+    SKILLS_MAX = 256
 };
 
 /* Sorted by name. */
@@ -24,5 +22,8 @@ void skill_add_summary(Buf *out, const char *description);
 json_t *skills_add(const Context *context, const char *source, bool replace, Error *err);
 int skills_remove(const Context *context, const char *name, Error *err);
 
-/* Adds each folder of --skill that has not been added since the workspace was made or reset. */
+/*
+ * Adds each folder of --skill that has not been added since the workspace was made or reset.
+ * A skill that has one's name already is kept, since to refuse would stop every start.
+ */
 int skills_seed(Sandbox *sandbox, const Store *store, const Policy *policy, Error *err);
