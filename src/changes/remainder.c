@@ -63,8 +63,11 @@ static int fill(Remainder *remainder, Error *err)
                 return -1;
             leaf = S_ISDIR(change->after.mode) ? NULL : change->path;
         }
-        vec_push(&remainder->seen.sightings,
-                 seen_sighting(&changes->seen, change->path, &change->before));
+        Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
+        /* No folder of this layer is opaque, so the sandbox will see what has been applied in it. */
+        if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
+            sighting.flags &= ~(unsigned)SEEN_COVERS;
+        vec_push(&remainder->seen.sightings, sighting);
     }
     if (remainder->seen.arena.failed || remainder->seen.sightings.failed)
         return fail_memory(err);

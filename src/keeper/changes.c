@@ -17,9 +17,28 @@ static int amend(const Keeper *keeper, Plan *plan, Error *err)
     return overlays ? 0 : -1;
 }
 
-static void stop(void *state UNUSED)
+/* The layers are complete only when the last process is gone. */
+static void finish_after_end(const Keeper *keeper)
 {
+    struct pollfd end = {sandbox_end_fd(keeper->sandbox), POLLIN};
+    best_effort(TEMP_FAILURE_RETRY(poll(&end, 1, -1)));
     overlays_finish(TAKE(overlays));
+}
+
+static int start(const Keeper *keeper, void **state, Error *err UNUSED)
+{
+    *state = (void *)keeper;
+    bool cow = policy_flag(keeper->policy, OPT_COW);
+    if (cow)
+        toolbox_add_tools(keeper_toolbox(), diff_tools, *state);
+    if (cow || !policy_has(keeper->policy, OPT_WORKDIR))
+        toolbox_add_tools(keeper_toolbox(), snapshot_tools, *state);
+    return 0;
+}
+
+static void stop(void *keeper)
+{
+    finish_after_end(keeper);
 }
 
 int changes_stop_for(const Keeper *keeper, SnapshotStep step, const Workdir *workdir,
@@ -27,12 +46,10 @@ int changes_stop_for(const Keeper *keeper, SnapshotStep step, const Workdir *wor
 {
     pthread_mutex_lock(&stopping);
     sandbox_stop(keeper->sandbox);
-    struct pollfd end = {sandbox_end_fd(keeper->sandbox), POLLIN};
-    best_effort(TEMP_FAILURE_RETRY(poll(&end, 1, -1)));
-    overlays_finish(TAKE(overlays));
+    finish_after_end(keeper);
     int result = overlays_recover(workdir->store, err) < 0 ? -1 : step(workdir, tag, err);
     pthread_mutex_unlock(&stopping);
     return result;
 }
 
-const Service changes_service = {.amend = amend, .stop = stop};
+const Service changes_service = {.amend = amend, .start = start, .stop = stop};

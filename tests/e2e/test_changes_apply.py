@@ -125,6 +125,16 @@ def test_some_paths(desk):
     assert box.layers() == []
 
 
+def test_what_was_applied_in_a_remade_folder_can_be_changed_again(desk):
+    fill(desk)
+    box = Cow.create(desk)
+    box.sh("rm -r d; mkdir -m 700 d; echo a > d/n")
+    box.apply("d/n").ok()
+    box.sh("echo b >> d/n")
+    box.apply().ok()
+    assert describe(desk.project / "d") == {"n": ["-rw-r--r--", "a\nb\n"]}
+
+
 def test_discard(desk):
     fill(desk)
     desk.write("d/h")
