@@ -174,13 +174,15 @@ class Ending:
                 self.flush_c_streams = __import__("ctypes").CDLL(None).fflush
             except Exception:
                 self.may_be_quick = False
-        self.modules = set(sys.modules)
+        self.last_module = next(reversed(sys.modules))
         self.exit = os._exit
 
     def is_observable(self) -> bool:
         if not self.may_be_quick or _thread._count():
             return True
-        for name in sys.modules.keys() - self.modules:
+        for name in reversed(sys.modules):
+            if name == self.last_module:
+                break
             origin = getattr(getattr(sys.modules[name], "__spec__", None), "origin", None)
             if name == "_ctypes" or str(origin).endswith(".so"):
                 return True
@@ -270,17 +272,20 @@ def save_script(path: str, source: bytes) -> None:
         pass
 
 
-def new_main(path: str) -> "dict[str, object]":
+def new_main() -> "dict[str, object]":
     main = ModuleType("__main__")
-    vars(main).update(FIRST_GLOBALS, __doc__=None, __builtins__=builtins, __file__=path)
-    main.__loader__ = importing.SourceFileLoader("__main__", path)
+    vars(main).update(FIRST_GLOBALS, __doc__=None, __builtins__=builtins)
     for name in ("__main__", "__mp_main__"):
         if name in sys.modules:
             sys.modules[name] = main
+    return vars(main)
+
+
+def name_script(namespace: "dict[str, object]", path: str) -> None:
+    namespace.update(__file__=path, __loader__=importing.SourceFileLoader("__main__", path))
     sys.argv[:] = [path]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = [path]
-    return vars(main)
 
 
 def fork_orphan() -> bool:
@@ -316,19 +321,21 @@ def serve(control: Channel) -> Channel:
         remove_old_scripts()
 
 
-def get_ready(freshness: Freshness) -> None:
-    """Work that need not wait for the script. A fork's first touch of each page is slow, too."""
+def reseed() -> None:
     for name, function in SEEDERS.items():
         if name in sys.modules:
             getattr(sys.modules[name], function)()
+
+
+def rehearse(freshness: Freshness, ending: Ending) -> None:
+    """A fork's first touch of each page is slow, and need not wait for the script."""
     freshness.holds()
-    exec(compile(b"str(print)", "<warm-up>", "exec"), {})
+    exec(compile(b"str(print)", "<rehearsal>", "exec", dont_inherit=True), {})
+    ending.is_observable()
+    sys.stdout.flush()
 
 
-def await_script(channel: Channel, freshness: Freshness) -> "tuple[bytes, dict[str, object]]":
-    path = f"{SCRATCH}/script-{os.getpid()}.py"
-    namespace = new_main(path)
-    get_ready(freshness)
+def await_script(channel: Channel, namespace: "dict[str, object]", freshness: Freshness) -> bytes:
     channel.send(SPARE, os.getpid().to_bytes(8, sys.byteorder))
     request = channel.receive()
     flags, source = request[0], request[1:]
@@ -336,7 +343,7 @@ def await_script(channel: Channel, freshness: Freshness) -> "tuple[bytes, dict[s
     channel.send(VERDICT, bytes([is_fresh]))
     if not is_fresh:
         os._exit(0)
-    save_script(path, source)
+    save_script(sys.argv[0], source)
 
     channel.take(1)
     for stream, fd in enumerate(channel.fds):
@@ -347,7 +354,7 @@ def await_script(channel: Channel, freshness: Freshness) -> "tuple[bytes, dict[s
         namespace["channel"] = channel
     else:
         channel.socket.close()
-    return source, namespace
+    return source
 
 
 def start() -> "tuple[bytes, dict[str, object], Ending]":
@@ -367,11 +374,20 @@ def start() -> "tuple[bytes, dict[str, object], Ending]":
     os.dup2(nothing, 2)
     os.close(nothing)
 
+    namespace = new_main()
+    # The first runs of any code fill caches, which no fork should have to.
+    for _ in range(1 if PRELOAD else 10):
+        rehearse(freshness, ending)
     # A collection in a fork would otherwise write to every page, and so copy it.
     gc.collect()
     gc.freeze()
     control.send(READY, "\n".join(problems).encode(errors="replace"))
-    return (*await_script(serve(control), freshness), ending)
+
+    channel = serve(control)
+    name_script(namespace, f"{SCRATCH}/script-{os.getpid()}.py")
+    reseed()
+    rehearse(freshness, ending)
+    return await_script(channel, namespace, freshness), namespace, ending
 
 
 # Not in a function, so that a script has only this one frame of ours above it.
