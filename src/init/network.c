@@ -22,7 +22,7 @@
 enum {
     LOOPBACK_INDEX = 1,
     TCP_TABLE = 100,
-    KNOCK_QUEUE_BYTES = 2 << 20,
+    QUEUE_BYTES = 2 << 20, /* for a burst of knocks or questions; the kernel may give less */
 };
 
 typedef struct {
@@ -135,7 +135,7 @@ static int open_knocks(void)
     AUTO_CLOSE int raw = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
     if (raw < 0 || setsockopt(raw, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) < 0 ||
         setsockopt(raw, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") < 0 ||
-        setsockopt(raw, SOL_SOCKET, SO_RCVBUF, &(int){KNOCK_QUEUE_BYTES}, sizeof(int)) < 0 ||
+        setsockopt(raw, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int)) < 0 ||
         setsockopt(raw, IPPROTO_IP, IP_HDRINCL, &(int){1}, sizeof(int)) < 0)
         return -1;
     return take_fd(&raw);
@@ -147,7 +147,10 @@ static int open_port(int type, const void *address, socklen_t size)
     AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, address, size) < 0)
         return -1;
-    return type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0 ? -1 : take_fd(&fd);
+    int ready = type == SOCK_STREAM
+                    ? listen(fd, SOMAXCONN)
+                    : setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
+    return ready < 0 ? -1 : take_fd(&fd);
 }
 
 static int open_ipv4_port(int type, in_addr_t host, int port)

@@ -22,6 +22,7 @@ typedef struct {
     int fd; /* or -1 */
     struct event event;
     Flow flow;   /* from this side to the other */
+    bool dry;    /* all that it has sent is passed on */
     bool ended;  /* nothing more will come from it */
     bool broken; /* it was reset, or stopped answering */
 } Side;

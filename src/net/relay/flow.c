@@ -36,9 +36,9 @@ static void return_pipe(Pipes *pipes, Pipe pipe, bool empty)
     pipes->count--;
 }
 
-static FlowState after_failure(FlowState which)
+static FlowState sink_refused(void)
 {
-    return errno == EAGAIN ? FLOW_WAITING : which;
+    return errno == EAGAIN ? FLOW_SINK_FULL : FLOW_SINK_FAILED;
 }
 
 FlowState flow_send_first(Flow *flow, int sink)
@@ -46,7 +46,7 @@ FlowState flow_send_first(Flow *flow, int sink)
     while (flow->first.size > 0) {
         ssize_t sent = send(sink, flow->first.data, flow->first.size, MSG_NOSIGNAL);
         if (sent < 0)
-            return after_failure(FLOW_SINK_FAILED);
+            return sink_refused();
         buf_drop_front(&flow->first, sent);
     }
     buf_free(&flow->first);
@@ -57,7 +57,7 @@ static FlowState drain_pipe(Flow *flow, Pipes *pipes, int sink)
 {
     ssize_t sent = splice(flow->pipe.ends[0], NULL, sink, NULL, flow->piped, SPLICE_F_NONBLOCK);
     if (sent <= 0)
-        return after_failure(FLOW_SINK_FAILED);
+        return sink_refused();
     flow->piped -= sent;
     if (flow->piped == 0)
         return_pipe(pipes, flow->pipe, true);
@@ -72,12 +72,12 @@ static FlowState copy(Flow *flow, int source, int sink)
     size_t most = flow->limited && !dropping ? MIN(flow->allowance, COPY_SIZE) : COPY_SIZE;
     ssize_t count = recv(source, bytes, most, dropping ? 0 : MSG_PEEK);
     if (count <= 0)
-        return count == 0 ? FLOW_ENDED : after_failure(FLOW_SOURCE_FAILED);
+        return count == 0 ? FLOW_ENDED : errno == EAGAIN ? FLOW_SOURCE_DRY : FLOW_SOURCE_FAILED;
     if (dropping)
         return FLOW_MOVED;
     count = send(sink, bytes, count, MSG_NOSIGNAL);
     if (count < 0)
-        return after_failure(FLOW_SINK_FAILED);
+        return sink_refused();
     flow->allowance -= flow->limited ? count : 0;
     return recv(source, bytes, count, MSG_TRUNC) == count ? FLOW_MOVED : FLOW_SOURCE_FAILED;
 }

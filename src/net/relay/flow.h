@@ -31,7 +31,8 @@ typedef struct {
 } Flow;
 
 typedef enum {
-    FLOW_WAITING, /* for one of the sockets */
+    FLOW_SOURCE_DRY,
+    FLOW_SINK_FULL,
     FLOW_MOVED,
     FLOW_ENDED,
     FLOW_SOURCE_FAILED,

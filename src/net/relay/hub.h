@@ -23,7 +23,7 @@ typedef struct Hub {
 
     /* These exist once it is awake. */
     bool awake;
-    int porter; /* -1 where there are no knocks, as with network_open_proxy */
+    int porter; /* -1 if there is none, as with network_open_proxy */
     struct Names *names;
     Pipes pipes;
     LIST_HEAD(, Connection) connections;
@@ -34,7 +34,7 @@ typedef struct Hub {
 /*
  * Most commands never use the network, so the relay starts its porter and confines itself only
  * when the sandbox first stirs. Call this before reading anything that came from there. A relay
- * that cannot do it exits.
+ * that cannot confine itself exits.
  */
 void hub_wake(Hub *hub);
 

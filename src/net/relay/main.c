@@ -37,8 +37,11 @@ void hub_wake(Hub *hub)
     hub->awake = true;
     best_effort(send(RELAY_FD_DOOR, "", 1, MSG_DONTWAIT));
     hub->connection_limit = make_room_for_connections();
+    /* Without a porter we can still turn knocks away, which nobody else would do. */
     if (hub->knocks >= 0 && (hub->porter = porter_start(hub->knocks)) < 0)
-        _exit(EXIT_FAILURE);
+        denials_add(
+            &hub->denials, "every host",
+            "use the proxy in $HUTCH_PROXY: the relay could not enter the sandbox's network");
     if (confine_relay() < 0 || !(hub->names = names_new(hub->events)))
         _exit(EXIT_FAILURE);
 }

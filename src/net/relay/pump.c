@@ -62,7 +62,7 @@ static FlowState watch(Connection *connection)
         return sent;
     ssize_t count = connection_receive(client->fd, &connection->opening, OPENING_MAX_SIZE);
     if (count < 0)
-        return errno == EAGAIN ? FLOW_WAITING : FLOW_SOURCE_FAILED;
+        return errno == EAGAIN ? FLOW_SOURCE_DRY : FLOW_SOURCE_FAILED;
     if (release_opening(connection, count == 0))
         return FLOW_MOVED;
     /* The client gets no last words from a server that it was refused. */
@@ -75,14 +75,15 @@ static bool move_from(Connection *connection, SideId id)
 {
     Side *source = &connection->sides[id];
     Side *sink = &connection->sides[!id];
-    if (source->ended)
+    if (source->ended || source->dry)
         return false;
     FlowState state = FLOW_MOVED;
     for (int count = 0; count < MOVES_AT_ONCE && state == FLOW_MOVED; count++)
         state = id == CLIENT && connection->watching
                     ? watch(connection)
                     : flow_move(&source->flow, &connection->hub->pipes, source->fd, sink->fd);
-    if (state == FLOW_MOVED || state == FLOW_WAITING)
+    source->dry = state == FLOW_SOURCE_DRY;
+    if (state == FLOW_MOVED || state == FLOW_SOURCE_DRY || state == FLOW_SINK_FULL)
         return state == FLOW_MOVED;
 
     source->ended = true;
@@ -123,7 +124,7 @@ static void pump(Connection *connection, bool timed_out UNUSED)
     }
 }
 
-static void socket_changed(int fd, short what UNUSED, void *context)
+static void socket_changed(int fd, short what, void *context)
 {
     Connection *connection = context;
     Side *side = &connection->sides[fd == connection->sides[SERVER].fd ? SERVER : CLIENT];
@@ -132,6 +133,7 @@ static void socket_changed(int fd, short what UNUSED, void *context)
     if (side->ended)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     side->broken |= error != 0;
+    side->dry &= !(what & EV_READ);
     pump(connection, false);
 }
 

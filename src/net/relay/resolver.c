@@ -72,8 +72,9 @@ static void hear(struct evdns_server_request *request, void *context)
     Hub *hub = resolver->hub;
     /* Without this flag, some resolvers take an empty answer for a broken server. */
     evdns_server_request_set_flags(request, EVDNS_FLAGS_AA);
+    /* No resolver asks several at once, and an answer would have to repeat them all. */
     if (request->nquestions != 1) {
-        evdns_server_request_respond(request, DNS_ERR_FORMAT);
+        evdns_server_request_drop(request);
         return;
     }
     const struct evdns_server_question *asked = request->questions[0];
