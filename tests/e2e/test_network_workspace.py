@@ -4,7 +4,8 @@ import json
 import shlex
 
 import pytest
-from support import PYTHON
+from support import REPOSITORY
+from support.host import compile_c
 from support.island import allow
 
 pytest_plugins = ["support.island"]
@@ -86,20 +87,34 @@ def test_setup_hosts_hold_during_set_up_alone(island, desk):
 
 
 @pytest.mark.as_user
-def test_the_library_changes_rules(desk):
+def test_the_model_is_told_what_was_refused(island, desk):
     desk.hutch("create", "w").ok()
-    source = f"""
-import ctypes
-hutch = ctypes.CDLL({str(desk.built / "libhutch.so")!r})
-hutch.hutch_workspace_open.restype = ctypes.c_void_p
-hutch.hutch_network_rules.restype = ctypes.c_char_p
-box = ctypes.c_void_p(hutch.hutch_workspace_open(b"w", None, 0, None))
-assert hutch.hutch_network_allow(box, b"example.com", None) == 0
-assert hutch.hutch_network_allow(box, b"example.org", None) == 0
-assert hutch.hutch_network_deny(box, b"example.net", None) == 0
-assert hutch.hutch_network_remove(box, b"example.org", None) == 0
-assert hutch.hutch_network_allow(box, None, None) == -1
-print(hutch.hutch_network_rules(box, None).decode())
-"""
-    rules = json.loads(desk.host(PYTHON, "-c", source).ok())
+    call = json.dumps({"command": "getent hosts other.test"})
+    assert "--allow-host other.test" in desk.hutch("call", "w", "shell", call).out
+
+
+@pytest.mark.as_user
+def test_the_library_changes_rules(desk):
+    source = """
+        #include <hutch.h>
+        #include <stdio.h>
+
+        int main(void)
+        {
+            hutch_sandbox *box = hutch_workspace_open("w", NULL, HUTCH_CREATE, NULL);
+            int failed = hutch_network_allow(box, "example.com", NULL) ||
+                         hutch_network_allow(box, "example.org", NULL) ||
+                         hutch_network_deny(box, "example.net", NULL) ||
+                         hutch_network_remove(box, "example.org", NULL) ||
+                         hutch_network_allow(box, NULL, NULL) != -1;
+            char *rules = hutch_network_rules(box, NULL);
+            puts(rules);
+            hutch_free(rules);
+            hutch_close(box);
+            return failed;
+        }
+    """
+    library = [f"-I{REPOSITORY}/include", f"-L{desk.built}", f"-Wl,-rpath,{desk.built}", "-lhutch"]
+    program = compile_c(desk.outside / "change", desk.write("change.c", source), *library)
+    rules = json.loads(desk.host(program).ok())
     assert rules == {"allow_host": ["example.com"], "deny_host": ["example.net"]}
