@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import network_peers as peers
+
 from harness import Bench, Ratio, side_by_side
 
 RULES = ["--allow-host", f"{peers.HOST}:*"]
@@ -29,7 +30,9 @@ def furnish_namespace(bench: Bench) -> None:
     with socket.socket() as control:
         address = socket.inet_aton(peers.ADDRESS)
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-        fcntl.ioctl(control, SIOCSIFADDR, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, address))
+        fcntl.ioctl(
+            control, SIOCSIFADDR, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, address)
+        )
     hosts = bench.root / "hosts"
     hosts.write_text(f"{peers.ADDRESS} {peers.HOST}\n")
     subprocess.run(["mount", "--bind", hosts, "/etc/hosts"], check=True)

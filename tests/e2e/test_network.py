@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+
 from support import need
 from support.island import OTHER_PUBLIC, PUBLIC, allow, echo, in_thread, read_to_end
 

@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+
 from support.island import OTHER_PUBLIC, allow, echo, read_to_end
 
 pytest_plugins = ["support.island"]

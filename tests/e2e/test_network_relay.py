@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+
 from support import PATIENCE, is_running, wait_until
 from support.island import allow, echo, read_to_end, reset_on_close
 

@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+
 from support import REPOSITORY
 from support.host import compile_c
 from support.island import allow

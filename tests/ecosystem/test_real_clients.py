@@ -8,7 +8,9 @@ import subprocess
 import tarfile
 import zipfile
 
+import paramiko
 import pytest
+
 from support import PYTHON, SYSTEM_PATH, need
 from support.island import OTHER_PUBLIC, PUBLIC, allow
 
@@ -67,7 +69,9 @@ def reaches_only_the_allowed(island, script, rule="allowed.test"):
 def test_pip(island, desk, site):
     with zipfile.ZipFile(desk.mkdir(site / "prize") / "prize-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("prize.py", f"print('{desk.secret}')")
-        wheel.writestr("prize-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: prize\nVersion: 1")
+        wheel.writestr(
+            "prize-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: prize\nVersion: 1"
+        )
         wheel.writestr("prize-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("prize-1.dist-info/RECORD", "")
     desk.host(PYTHON, "-m", "venv", "env").ok()
@@ -132,7 +136,6 @@ def test_git_over_https(island, repository):
 def test_git_over_ssh(island, desk, repository):
     """The client is OpenSSH. The server is Paramiko, since installing sshd would start one."""
     need("ssh")
-    paramiko = pytest.importorskip("paramiko") if "CI" not in os.environ else __import__("paramiko")
     key = paramiko.ECDSAKey.generate()
     desk.write("hosts", f"*.test {key.get_name()} {key.get_base64()}\n")
 

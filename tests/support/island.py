@@ -127,7 +127,9 @@ class Ground:
                 continue
             known = RECORDS.get(name, [PUBLIC] if name.endswith(".test") else [])
             family = socket.AF_INET if kind == 1 else socket.AF_INET6
-            found = [socket.inet_pton(family, each) for each in known if (":" in each) == (kind > 1)]
+            found = [
+                socket.inet_pton(family, each) for each in known if (":" in each) == (kind > 1)
+            ]
             reply = query[:2] + struct.pack("!5H", 0x8580 if known else 0x8583, 1, len(found), 0, 0)
             reply += query[12 : at + 5]
             for data in found:

@@ -12,6 +12,7 @@
 #include "net/relay/entrance.h"
 #include "net/relay/porter.h"
 #include "net/relay/relay.h"
+#include "os/resident.h"
 #include "wire/frame.h"
 #include "wire/pack.h"
 
@@ -93,6 +94,7 @@ static void serve(Hub *hub)
 {
     if (event_base_once(hub->events, RELAY_FD_OWNER, EV_READ, set_flag, &hub->stopping, NULL) < 0)
         return;
+    resident_shrink();
     while (!hub->stopping)
         if (event_base_loop(hub->events, EVLOOP_ONCE) != 0)
             return;
