@@ -49,7 +49,7 @@ def workspace(bench: Bench) -> Iterator[list[int]]:
 
 
 def memory_kb(pids: list[int], field: str) -> int:
-    lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").open())
+    lines = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids).splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
 
@@ -87,7 +87,9 @@ def footprint(bench: Bench, driver: Path) -> Iterator[Ratio]:
         yield Ratio("the part of it that other workspaces do not share", private, idle, None, "KiB")
 
         pipe = subprocess.PIPE
-        with subprocess.Popen([driver, "soak", "w"], env=bench.env, stdin=pipe, stdout=pipe) as soak:
+        with subprocess.Popen(
+            [driver, "soak", "w"], env=bench.env, stdin=pipe, stdout=pipe
+        ) as soak:
 
             def usage_after(count: int) -> tuple[int, int]:
                 assert soak.stdin is not None and soak.stdout is not None
@@ -95,7 +97,9 @@ def footprint(bench: Bench, driver: Path) -> Iterator[Ratio]:
                 assert soak.stdout.readline() == b"done\n"
                 everyone = [soak.pid, *pids]
                 # The init closes a command's channel a moment after its client has.
-                return min(descriptors(everyone) for _ in range(20)), memory_kb(everyone, "Anonymous")
+                return min(descriptors(everyone) for _ in range(20)), memory_kb(
+                    everyone, "Anonymous"
+                )
 
             before, after = usage_after(200), usage_after(SOAK)
     yield Ratio(f"descriptors after {SOAK:,} execs against before", after[0], before[0], 1, "fds")

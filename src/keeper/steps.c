@@ -42,7 +42,8 @@ enum {
     "    for name in \"pip\", \"pip3\":\n"                                                         \
     "        with open(f\"{root}/bin/{name}\", \"w\") as launcher:\n"                              \
     "            launcher.write(f\"#!{root}/bin/python\\nimport runpy\\n\"\n"                      \
-    "                           \"runpy.run_module(\\\"pip\\\", run_name=\\\"__main__\\\")\\n\")\n" \
+    "                           \"runpy.run_module(\\\"pip\\\", "                                  \
+    "run_name=\\\"__main__\\\")\\n\")\n"                                                           \
     "            os.fchmod(launcher.fileno(), 0o755)\n"
 
 static const char pip_script[] = PYTHON_PRELUDE

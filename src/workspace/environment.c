@@ -39,13 +39,18 @@ static bool is_credential(const char *variable)
     return name_is_secret(name_of(variable).text) && !(value[0] == '/' && access(value, F_OK) == 0);
 }
 
-/* Commands are given it, or the network relay reads it. */
-static bool is_used(const char *variable, const Plan *plan)
+/* The network relay reads these from the keeper's environment. */
+static bool is_proxy_setting(const char *variable)
 {
     Name name = name_of(variable);
     const char *last_word = strrchr(name.text, '_');
-    return find_variable(plan->env.items, plan->env.count, name.text) ||
-           (last_word && strcasecmp(last_word, "_proxy") == 0);
+    return last_word && strcasecmp(last_word, "_proxy") == 0;
+}
+
+static bool is_used(const char *variable, const Plan *plan)
+{
+    return find_variable(plan->env.items, plan->env.count, name_of(variable).text) ||
+           is_proxy_setting(variable);
 }
 
 int environment_record(json_t *record, const char *const *environment, const Plan *plan, Error *err)
@@ -158,7 +163,8 @@ Policy *policy_without_credentials(const Policy *policy, Strings *moved, Error *
     /* Backwards, since the last value for a name counts and an environment's first does. */
     for (size_t i = policy->values[OPT_ENV].count; i-- > 0;) {
         const char *variable = policy->values[OPT_ENV].items[i].text;
-        if (strchr(variable, '=') && is_credential(variable) && vec_push(moved, variable))
+        if (strchr(variable, '=') && is_credential(variable) && !is_proxy_setting(variable) &&
+            vec_push(moved, variable))
             copy->values[OPT_ENV].items[i].text = arena_copy(&copy->arena, name_of(variable).text);
     }
     if (!copy->arena.failed && !moved->failed)

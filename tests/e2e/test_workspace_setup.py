@@ -105,7 +105,10 @@ def test_npm_packages_are_found_from_any_folder(desk):
     need("node", "npm")
     package = desk.outside / "tiny.tgz"
     manifest = {"name": "tiny", "version": "1.0.0", "bin": {"tiny": "index.js"}}
-    files = {"package.json": json.dumps(manifest), "index.js": "#!/usr/bin/env node\nconsole.log(7)"}
+    files = {
+        "package.json": json.dumps(manifest),
+        "index.js": "#!/usr/bin/env node\nconsole.log(7)",
+    }
     with tarfile.open(package, "w:gz") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(f"package/{name}")

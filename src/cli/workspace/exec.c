@@ -23,7 +23,7 @@ static Command *make_command(const Arguments *arguments, Error *err)
     }
     const char *cwd = arguments_value(arguments, "cwd");
     if (describe_our_terminal(arguments, command, err) < 0 ||
- policy_merge(command->options, arguments->policy, err) < 0 ||
+        policy_merge(command->options, arguments->policy, err) < 0 ||
         (cwd && command_set(command, "cwd", cwd, err) < 0))
         return NULL;
     return TAKE(command);
