@@ -4,6 +4,9 @@ PREFIX ?= /usr/local
 # The distribution's interpreter, which has its pytest; the first on PATH may not.
 PYTHON ?= /usr/bin/python3
 PYTEST = HUTCH_BUILD_DIR=$(BUILD) $(PYTHON) -m pytest -q
+# Every finding is fatal, because hutch-init has nowhere to write a report.
+SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db_lundef=false \
+    -Doptimization=g
 
 .PHONY: all demo test test-ecosystem sanitize bench lint install clean unit-setup
 .NOTPARALLEL:
@@ -23,8 +26,8 @@ test-ecosystem: packages-build packages-test all
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:
-	scripts/sanitized $(MAKE) test BUILD=build-asan TESTS='--one-user $(TESTS)' \
-	    MESON_OPTIONS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=g'
+	scripts/sanitized $(MAKE) test BUILD=build-asan MESON_OPTIONS='$(SANITIZE)' \
+	    TESTS="--one-user $$TESTS"
 
 bench: packages-build packages-bench all
 	@$(PYTHON) bench/run.py --build $(BUILD) $(AREAS)

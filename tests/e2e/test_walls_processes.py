@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from support import User, descendants, is_running, wait_until
+from support.host import SANITIZER_FLAGS
 from support.kernel import syscall_number
 from support.process import init_beneath
 
@@ -187,11 +188,14 @@ def test_no_signal_from_inside_stops_the_init(desk):
     source = """
         import signal
         assert os.readlink("/proc/self/ns/pid") != hosts
-        for number in signal.valid_signals():
+        for number in signal.valid_signals() - set(spared):
             attempt(os.kill, 1, number)
         sys.exit(7)
     """
-    assert desk.run(*desk.probe(source, {"hosts": os.readlink("/proc/self/ns/pid")})).code == 7
+    # An init gets only the signals that it handles, and AddressSanitizer handles these.
+    spared = [signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE] if SANITIZER_FLAGS else []
+    values = {"hosts": os.readlink("/proc/self/ns/pid"), "spared": spared}
+    assert desk.run(*desk.probe(source, values)).code == 7
 
 
 @pytest.mark.native

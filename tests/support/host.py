@@ -16,6 +16,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / os.environ.get("HUTCH_BUILD_DIR", "build")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 PYTHON = "/usr/bin/python3"
+SANITIZER_FLAGS = os.environ.get("HUTCH_TEST_CFLAGS", "").split()
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,6 @@ def scratch_folder(parent=None):
 
 def compile_c(program, *words):
     """Build a program that can load the library under test, which may be a sanitized one."""
-    flags = os.environ.get("HUTCH_TEST_CFLAGS", "").split()
-    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", *flags, "-o", program, *words], check=True)
+    flags = ["-Wall", "-Wextra", "-Werror", *SANITIZER_FLAGS]
+    subprocess.run(["cc", *flags, "-o", program, *words], check=True)
     return program
