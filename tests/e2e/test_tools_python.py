@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from support import PYTHON
-from support.agent import Agent, png, printed
+from support import PYTHON, processes_naming, wait_until
+from support.agent import Agent, png, printed, timed_out
 from support.python_corpus import differences
 
 as_user = pytest.mark.as_user
@@ -16,9 +16,18 @@ COUNTED = "open(__file__ + '.log', 'a').write('x')\nVALUE = {}\nstate = []\n"
 
 
 @as_user
-@pytest.mark.parametrize("preload", [[], ["--preload", "logging,multiprocessing.pool,random"]])
-def test_the_corpus_behaves_as_under_a_real_interpreter(desk, preload):
-    assert differences(Agent(desk, *preload)) == {}
+def test_the_corpus_behaves_as_under_a_real_interpreter(desk):
+    loaded = Agent(desk, "--preload", "logging,multiprocessing.pool,random", name="loaded")
+    assert differences(Agent(desk), loaded) == {}
+
+
+@as_user
+def test_a_file_that_a_preloaded_module_opened_gets_each_write_once(desk):
+    desk.write("lib.py", "log = open('log', 'a'); log.write('import ')")
+    agent = Agent(desk, "--preload", "lib")
+    agent.python("import lib; lib.log.write('quick ')")
+    agent.python("import lib; lib.log.write('slow'); unclosed = open('log')")
+    assert desk.read("log") == "import quick slow"
 
 
 def test_calls_share_an_import_and_nothing_else(desk):
@@ -84,7 +93,7 @@ def test_a_preload_that_fails_is_a_note_and_one_that_crashes_an_error(desk):
     assert "--preload lib failed: ModuleNotFoundError" in result["warnings"][-1]
 
     desk.write("lib.py", "import os; os.write(2, b'last words'); os._exit(3)")
-    agent.shell("pkill -KILL python3")
+    desk.hutch("stop", agent.name).ok()
     error = agent.error("python", code="print(1)")
     assert error["code"] == "python_start" and "last words" in error["message"]
     desk.write("lib.py", "")
@@ -110,8 +119,7 @@ def test_a_timeout_keeps_the_output_and_ends_the_children(desk):
         print(subprocess.Popen(["sleep", "600"], start_new_session=True).pid, end="")
         time.sleep(600)
     """
-    result = agent.python(code, timeout=0.5)
-    assert (result["status"], result["limit"]) == ("timeout", "timeout")
+    result = timed_out(agent.python, code)
     assert agent.shell(f"kill -0 {int(result['stdout'])}")["exit_code"] == 1
     assert printed(agent.python("print('next')")) == "next"
 
@@ -119,12 +127,14 @@ def test_a_timeout_keeps_the_output_and_ends_the_children(desk):
 @as_user
 def test_the_policys_limits_bind_each_script_and_not_the_template(desk):
     desk.write("lib.py", COUNTED.format(1))
-    agent = Agent(desk, "--preload", "lib", "--memory", "100M", "--timeout", "1")
+    agent = Agent(desk, "--preload", "lib", "--memory", "100M")
     hog = "import time; x = b'x' * (300 << 20); time.sleep(60)"
     assert agent.python(hog)["limit"] == "memory"
-    assert agent.python("import time; time.sleep(60)", timeout=50)["status"] == "timeout"
     assert printed(agent.python("print(len(b'x' * (10 << 20)))")) == str(10 << 20)
-    assert desk.read("lib.py.log") == "x"
+    hurried = Agent(desk, "--preload", "lib", "--timeout", "0.2", name="hurried")
+    for _ in range(2):
+        assert hurried.python("import time; time.sleep(40)", timeout=50)["status"] == "timeout"
+    assert desk.read("lib.py.log") == "xx"
 
 
 @as_user
@@ -142,12 +152,15 @@ print({})
 
 @as_user
 def test_it_recovers_from_losing_its_processes_and_its_folder(desk):
-    agent = Agent(desk)
-    assert printed(agent.python("print(1)")) == "1"
+    desk.write("lib.py", "import os; TEMPLATE = os.getpid()")
+    agent = Agent(desk, "--preload", "lib")
+    template = int(printed(agent.python("import lib; print(lib.TEMPLATE)")))
     agent.shell("rm -r /tmp/.hutch")
     assert printed(agent.python("print(open(__file__).read())")) == "print(open(__file__).read())"
-    printed(agent.shell("pkill -KILL python3"))
-    assert printed(agent.python("print(2)")) == "2"
+    printed(agent.shell(f"kill -KILL {template}"))
+    for _ in range(2):
+        successor = int(printed(agent.python("import lib; print(lib.TEMPLATE)")))
+    assert successor != template
     agent.shell("rm -r /tmp/.hutch; touch /tmp/.hutch")
     assert printed(agent.python("print(3)")) == "3"
 
@@ -201,8 +214,9 @@ def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk):
 @as_user
 def test_an_interrupt_keeps_a_notebooks_state(desk):
     agent = Agent(desk)
-    result = agent.cell("x = 1; print('so far')\nwhile True: pass", timeout=0.3)
-    assert (result["status"], result["stdout"]) == ("timeout", "so far\n")
+    agent.cell("")
+    result = timed_out(agent.cell, "x = 1; print('so far')\nwhile True: pass")
+    assert result["stdout"] == "so far\n"
     assert "KeyboardInterrupt" in result["stderr"] and "are kept" in result["warnings"][-1]
 
     code = "import time; x += 1; open('busy', 'w').close(); time.sleep(600)"
@@ -221,12 +235,12 @@ def test_an_interrupt_keeps_a_notebooks_state(desk):
         ("os.abort()", 60, ("signaled", None)),
         ("os._exit(0)", 60, ("exited", None)),
         ("y = b'x' * (300 << 20); time.sleep(60)", 60, ("limit", "memory")),
-        ("signal.signal(2, signal.SIG_IGN); time.sleep(60)", 0.3, ("timeout", "timeout")),
+        ("time.sleep(60)", 0.3, ("timeout", "timeout")),
     ],
 )
 def test_a_notebook_that_ends_says_so_and_comes_back(desk, code, timeout, end):
     agent = Agent(desk, "--memory", "100M")
-    agent.cell("import os, signal, time; x = 1")
+    agent.cell("import os, signal, time; x = signal.pthread_sigmask(signal.SIG_BLOCK, [2])")
     result = agent.cell(f"print('last'); {code}", timeout=timeout)
     assert (result["status"], result["limit"], result["stdout"]) == (*end, "last\n")
     assert "variables are gone" in result["warnings"][-1]
@@ -265,3 +279,23 @@ def test_a_cells_long_output_is_whole_and_its_own(desk):
 def test_an_image_that_a_script_saves_comes_back(desk):
     (image,) = Agent(desk).python(f"open('a.png', 'wb').write({png()!r})")["images"]
     assert (image["path"], base64.b64decode(image["data"])) == ("a.png", png())
+
+
+@as_user
+def test_the_warm_interpreter_does_not_keep_a_workspace_from_stopping(desk):
+    agent = Agent(desk, "--stop-after", "0.3")
+    assert printed(agent.cell("import time; time.sleep(0.6); 1")) == "1"
+    wait_until(lambda: not processes_naming(str(desk.state)), "the keeper to stop")
+    assert printed(agent.cell("'time' in globals()")) == "False"
+
+
+@as_user
+def test_a_stop_answers_the_calls_that_run(desk):
+    agent = Agent(desk)
+    code = "import time; open('{}', 'w').close(); time.sleep(600)"
+    calls = [agent.start("python", code=code.format(n), persistent=n) for n in (False, True)]
+    agent.await_file("False"), agent.await_file("True")
+    desk.hutch("stop", agent.name).ok()
+    for call in calls:
+        done = call.finish()
+        assert done.code == 125 or done.json["exit_code"] is None

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from support import wait_until
-from support.agent import Agent, png, printed
+from support.agent import Agent, png, printed, timed_out
 
 as_user = pytest.mark.as_user
 
@@ -34,18 +34,18 @@ def test_the_default_limits_and_the_policys(desk):
     code = "ulimit -Hf -Hu | grep -o '[0-9]*$'"
     file_size, processes = map(int, printed(Agent(desk).shell(code)).split())
     assert file_size == 1 << 20 and processes <= 10010
-    agent = Agent(desk, "--file-size", "1M", "--timeout", "0.5", name="strict")
+    agent = Agent(desk, "--file-size", "1M", name="small")
     assert agent.shell("head -c 2M /dev/zero >big")["limit"] == "file_size"
-    assert "at most 0.5 s" in agent.text("shell", command="sleep 50", timeout=100)
+    agent = Agent(desk, "--timeout", "0.2", name="hurried")
+    assert "at most 0.2 s" in agent.text("shell", command="sleep 50", timeout=100)
 
 
 @as_user
 def test_a_timeout_and_a_cancel_keep_the_output(desk):
     agent = Agent(desk)
-    reply = agent.reply("shell", command="echo so far; sleep 600", timeout=0.5)
-    result = reply["structuredContent"]
-    assert (result["status"], result["stdout"], reply["isError"]) == ("timeout", "so far\n", True)
-    assert "background" in reply["content"][0]["text"]
+    assert timed_out(agent.shell, "echo so far; sleep 600")["stdout"] == "so far\n"
+    reply = agent.reply("shell", command="sleep 600", timeout=0.01)
+    assert reply["isError"] and "background" in reply["content"][0]["text"]
 
     call = agent.start("shell", command="echo so far; touch busy; sleep 600")
     agent.await_file("busy")
@@ -238,3 +238,25 @@ def test_the_list_describes_each_tool(desk):
     assert tools["shell"]["annotations"]["destructiveHint"]
 
 
+@as_user
+def test_what_was_denied_is_told_to_the_model(desk):
+    """The resolver inside refuses the name, so nothing leaves the sandbox."""
+    agent = Agent(desk, "--allow-host", "allowed.invalid")
+    code = "import socket; socket.getaddrinfo('refused.invalid', 443)"
+    for tool, arguments in [
+        ("shell", {"command": f'python3 -c "{code}"'}),
+        ("python", {"code": code}),
+        ("python", {"code": code, "persistent": True}),
+    ]:
+        line = agent.text(tool, **arguments).splitlines()[1]
+        assert line.startswith("denied: network refused.invalid") and "--allow-host" in line
+    assert agent.cell("1")["denied"] == []
+
+
+def test_files_are_found_in_a_private_folder_and_on_an_overlay(desk):
+    desk.write("old", "old"), desk.write("same")
+    agent = Agent(desk, "--cow")
+    assert agent.shell("echo >>old; mkdir d; touch d/new")["files"] == ["d/new", "old"]
+    assert desk.read("old") == "old"
+    desk.hutch("create", "private").ok()
+    assert desk.hutch("call", "private", "shell", '{"command": "touch a"}').json["files"] == ["a"]

@@ -54,6 +54,16 @@ def printed(result):
     return result["stdout"].removesuffix("\n")
 
 
+def timed_out(run, source):
+    """The result of code that prints and then hangs. A busy machine may need a longer time-out."""
+    for timeout in (0.3, 3, 30):
+        result = run(source, timeout=timeout)
+        if result["stdout"]:
+            break
+    assert (result["status"], result["limit"]) == ("timeout", "timeout"), result
+    return result
+
+
 def png(width=2, height=1):
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))

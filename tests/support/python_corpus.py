@@ -95,6 +95,11 @@ CORPUS = {
     """,
     "unclosed file": "f = open('made.txt', 'w'); f.write('kept')\ndef g(): return f",
     "unclosed file on a module": "import sys; sys.f = open('made.txt', 'w'); sys.f.write('kept')",
+    "unclosed file on a module that is preloaded": """
+        import random
+        random.f = open("made.txt", "w"); random.f.write("kept")
+    """,
+    "closed file": "with open('made.txt', 'w') as f: f.write('kept')",
     "redirected stdout": "import sys; sys.stdout = open('made.txt', 'w'); print('kept')",
     "stdout of none": "import sys; print('a'); sys.stdout = None",
     "closed stdout": "import sys; print('a'); sys.stdout.close()",
@@ -161,16 +166,18 @@ def outcome(desk, result):
     return result["status"], result["exit_code"], result["signal"], streams, content
 
 
-def differences(agent):
+def differences(*agents):
     """The scripts that do something else in the tool, with both outcomes."""
-    desk, found = agent.desk, {}
+    desk, found = agents[0].desk, {}
     desk.write("colorsys.py", "MINE = 1")
+    real = f"exec env -u PYTHONUNBUFFERED python3 {desk.project}/script.py"
     for name, source in CORPUS.items():
         code = source if "\r" in source else dedent(source)
         desk.write("script.py", code.encode())
-        real = f"exec env -u PYTHONUNBUFFERED python3 {desk.project}/script.py"
-        expected = outcome(desk, agent.shell(real, stdin=INPUT))
-        actual = outcome(desk, agent.call("python", code=code, stdin=INPUT))
-        if actual != expected:
-            found[name] = {"real": expected, "tool": actual}
+        expected = outcome(desk, agents[0].shell(real, stdin=INPUT))
+        desk.hand_over = False
+        for agent in agents:
+            actual = outcome(desk, agent.call("python", code=code, stdin=INPUT))
+            if actual != expected:
+                found[agent.name, name] = {"real": expected, "tool": actual}
     return found

@@ -17,6 +17,7 @@ if sys.path[:1] == [""]:
     del sys.path[0]
 
 import _frozen_importlib_external as importing
+import _io
 import _socket
 import _thread
 import atexit
@@ -31,6 +32,7 @@ CHECK_FIRST, KEEP_CHANNEL = 1, 2
 
 SCRATCH, *PRELOAD = sys.argv[1:]
 ModuleType = type(sys)
+FILE_TYPES = (_io.TextIOWrapper, _io.BufferedWriter, _io.BufferedRandom, _io.BufferedReader)
 
 # Generators that take their seed at import, and do not take a new one in a fork.
 SEEDERS = {"numpy.random": "seed", "torch": "seed"}
@@ -176,6 +178,19 @@ class Ending:
                 self.may_be_quick = False
         self.last_module = next(reversed(sys.modules))
         self.exit = os._exit
+        self.files = [thing for thing in gc.get_objects() if type(thing) in FILE_TYPES]
+        try:
+            self.flush()
+        except (OSError, ValueError):
+            self.may_be_quick = False
+
+    def flush(self) -> None:
+        """The files that were open before the script: the standard ones, and those of preloads."""
+        for file in (sys.stdout, sys.stderr, *self.files):
+            if not file.closed:
+                file.flush()
+        if self.flush_c_streams:
+            self.flush_c_streams(None)
 
     def is_observable(self) -> bool:
         if not self.may_be_quick or _thread._count():
@@ -186,7 +201,11 @@ class Ending:
             origin = getattr(getattr(sys.modules[name], "__spec__", None), "origin", None)
             if name == "_ctypes" or str(origin).endswith(".so"):
                 return True
-        return any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
+        things = gc.get_objects()
+        kinds = {kind for kind in set(map(type, things)) if hasattr(kind, "__del__")}
+        if not kinds <= {*FILE_TYPES, _io.FileIO}:
+            return True
+        return bool(kinds) and any(type(thing) in kinds and not thing.closed for thing in things)
 
     def try_quick(self, status: int) -> None:
         if self.is_observable():
@@ -197,12 +216,9 @@ class Ending:
             atexit._run_exitfuncs()
             if self.is_observable():
                 return
-        sys.stdout.flush()
-        sys.stderr.flush()
+        self.flush()
         # Objects of C libraries may have work to do when they are freed.
         vars(sys.modules["__main__"]).clear()
-        if self.flush_c_streams:
-            self.flush_c_streams(None)
         self.exit(status)
 
     def leave(self, error: "BaseException | None") -> None:
@@ -213,14 +229,18 @@ class Ending:
         elif error:
             status = 1
             show_uncaught(error)
-        if type(error) is KeyboardInterrupt:
-            sys.excepthook = lambda *_: None
-            raise KeyboardInterrupt
-        if status is None or (type(status) is int and 0 <= status < 256):
+        is_interrupt = type(error) is KeyboardInterrupt
+        if not is_interrupt and (status is None or (type(status) is int and 0 <= status < 256)):
             try:  # noqa: SIM105
                 self.try_quick(status or 0)
             except Exception:
                 pass
+        # Held from here, they would be finalized as part of a cycle, in an order that loses data.
+        self.files.clear()
+        gc.unfreeze()
+        if is_interrupt:
+            sys.excepthook = lambda *_: None
+            raise KeyboardInterrupt
         raise SystemExit(status)
 
 
@@ -332,7 +352,6 @@ def rehearse(freshness: Freshness, ending: Ending) -> None:
     freshness.holds()
     exec(compile(b"str(print)", "<rehearsal>", "exec", dont_inherit=True), {})
     ending.is_observable()
-    sys.stdout.flush()
 
 
 def await_script(channel: Channel, namespace: "dict[str, object]", freshness: Freshness) -> bytes:
@@ -375,12 +394,12 @@ def start() -> "tuple[bytes, dict[str, object], Ending]":
     os.close(nothing)
 
     namespace = new_main()
-    # The first runs of any code fill caches, which no fork should have to.
-    for _ in range(1 if PRELOAD else 10):
-        rehearse(freshness, ending)
     # A collection in a fork would otherwise write to every page, and so copy it.
     gc.collect()
     gc.freeze()
+    # The first runs of any code fill caches, which no fork should have to.
+    for _ in range(1 if PRELOAD else 10):
+        rehearse(freshness, ending)
     control.send(READY, "\n".join(problems).encode(errors="replace"))
 
     channel = serve(control)
