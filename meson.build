@@ -64,8 +64,7 @@ executable('hutch-init', init_sources, include_directories: includes, link_with:
            dependencies: threads, pie: true,
            link_args: sanitized ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')
-executable('hutch', command_main, dependencies: internal_dep, install: true,
-           link_args: '-Wl,--warn-unresolved-symbols,--unresolved-symbols=ignore-all')
+executable('hutch', command_main, dependencies: internal_dep, install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
 libhutch = shared_library('hutch', link_whole: core, link_with: common, dependencies: library_deps,

@@ -1,70 +1,93 @@
 #include "backend/backend.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 
 #include "backend/diagnose.h"
-#include "base/io.h"
+#include "backend/in_place.h"
+#include "backend/stage.h"
 #include "os/process.h"
 #include "os/socket.h"
-#include "os/spawn.h"
+#include "policy/network/network.h"
 
-enum {
-    /* A launch takes milliseconds. This is for one that hangs, on a dead network file system say.
-     */
-    ANSWER_TIMEOUT_US = 60 * 1000 * 1000
-};
-
-pid_t stage_spawn(const char *stage, int lifeline, Error *err)
+void coverage_give_up(Coverage *coverage, unsigned walls, const char *why)
 {
-    const char *argv[] = {"hutch-init", WIRE_VERSION, stage, NULL};
-    int fds[] = {-1, -1, -1, [LIFELINE_FD] = lifeline};
-    return program_spawn(PROGRAM_INIT, argv, NULL, fds, COUNT(fds), err);
+    coverage->unenforced |= walls & coverage->enforced;
+    coverage->enforced &= ~walls;
+    if (why)
+        vec_push(&coverage->warnings, why);
 }
 
-int stage_receive(int lifeline, Frame *frame, Error *err)
-{
-    frame_clear(frame);
-    if (frame_receive(lifeline, frame, WIRE_MAX_REPLY, now_us() + ANSWER_TIMEOUT_US) == 0)
-        return frame->head.type == MESSAGE_FAILED ? failure_read(frame, err) : 0;
-    if (errno == ECONNRESET)
-        return fail(err, "sandbox_ended", "hutch-init ended without a word; was it killed?");
-    return fail_errno_as(err, errno == ETIMEDOUT ? "timeout" : "system", "hear from hutch-init");
-}
-
-/* A stage that has failed already has left its reason on the lifeline, for the next read. */
-static int send_setup(int lifeline, const Setup *setup, Error *err)
-{
-    if (setup_send(lifeline, setup) < 0 && errno != EPIPE && errno != ECONNRESET)
-        return fail_errno(err, "send the plan to hutch-init");
-    return 0;
-}
-
-int stage_start(const char *stage, const Setup *setup, pid_t *pid, Error *err)
+static int start(Launched *launched, const Plan *plan, Error *err)
 {
     int ends[2];
     if (socket_pair(SOCK_STREAM, ends) < 0)
         return fail_errno(err, "make a socket pair");
-    AUTO_CLOSE int lifeline = ends[0];
-    *pid = stage_spawn(stage, ends[1], err);
-    close(ends[1]);
-    if (*pid < 0)
+    launched->lifeline = ends[0];
+    AUTO_CLOSE int their_lifeline = ends[1];
+    if (door_make(ends) < 0)
+        return fail_errno(err, "make a socket pair");
+    launched->door = ends[0];
+    AUTO_CLOSE int door = ends[1];
+    /* A fork of the owner keeps the lifeline open, so the init watches the owner itself too. */
+    AUTO_CLOSE int owner = process_watch(getpid());
+    if (owner < 0)
+        return fail_errno(err, "open a descriptor for this process");
+
+    launched->helper = launched->backend->spawn(plan, launched, their_lifeline, err);
+    Setup first = {.traits = launched->setup.traits, .door = door, .owner = owner};
+    return launched->helper < 0 ? -1 : stage_send(launched->lifeline, setup_send, &first, err);
+}
+
+static void reset(Launched *launched, const Backend *backend, const Setup *traits)
+{
+    Setup setup = SETUP_EMPTY;
+    setup.traits = traits->traits;
+    *launched = (Launched){.backend = backend,
+                           .setup = setup,
+                           .watch = -1,
+                           .lifeline = -1,
+                           .door = -1,
+                           .for_repairs = {-1, -1},
+                           .complaints = -1};
+}
+
+void backend_begin(const Backend *backend, const Setup *traits, Launched *launched)
+{
+    /* If the early start fails, the late one will say why. */
+    Error later;
+    reset(launched, backend, traits);
+    if (backend->starts_early && start(launched, NULL, &later) < 0)
+        backend_close(launched);
+}
+
+int backend_admit(const Launched *launched, const Plan *plan, Error *err)
+{
+    const Backend *backend = launched->backend;
+    if (backend->needs_proxy && plan->network &&
+        network_admit_proxy(plan, !backend->is_in_place, err) < 0)
         return -1;
-    if (send_setup(lifeline, setup, err) == 0)
-        return take_fd(&lifeline);
-    close_fd(&lifeline);
-    process_reap(*pid);
-    return -1;
+    return backend->admit ? backend->admit(plan, err) : 0;
+}
+
+static int take_init(Launched *launched, Frame *frame)
+{
+    if (frame->head.type != MESSAGE_INIT)
+        return -1;
+    launched->watch = frame_take_fd(frame, 0);
+    return message_read(frame, &launched->init, sizeof launched->init);
 }
 
 static int await_ready(Launched *launched, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
-    if (stage_receive(launched->lifeline, &frame, err) < 0)
+    if (stage_receive(launched->lifeline, &frame, err) < 0) {
+        if (same(err->code, "sandbox_ended") && launched->backend->explain_silence)
+            launched->backend->explain_silence(launched, err);
         return -1;
-    launched->watch = frame_take_fd(&frame, 0);
-    if (frame.head.type != MESSAGE_INIT ||
-        message_read(&frame, &launched->init, sizeof launched->init) < 0)
+    }
+    if (take_init(launched, &frame) < 0)
         return failure_read(&frame, err);
     if (stage_receive(launched->lifeline, &frame, err) < 0)
         return -1;
@@ -76,66 +99,55 @@ static int await_ready(Launched *launched, Error *err)
     return 0;
 }
 
-static int start(const Plan *plan, Setup setup, Launched *launched, Error *err)
+static int send_plan(Launched *launched, Plan *plan, Error *err)
 {
-    int ends[2];
-    if (socket_pair(SOCK_STREAM, ends) < 0)
-        return fail_errno(err, "make a socket pair");
-    launched->lifeline = ends[0];
-    launched->helper = launched->backend->spawn(plan, ends[1], err);
-    close(ends[1]);
-    if (launched->helper < 0)
+    Setup *setup = &launched->setup;
+    setup->mounts = plan->mounts;
+    if (launched->backend->is_in_place && in_place_begin(launched, plan, err) < 0)
         return -1;
-
-    if (door_make(ends) < 0)
-        return fail_errno(err, "make a socket pair");
-    launched->door = ends[0];
-    AUTO_CLOSE int door = ends[1];
-    /* A fork of the owner keeps the lifeline open, so the init watches the owner itself too. */
-    AUTO_CLOSE int owner = process_watch(getpid());
-    if (owner < 0)
-        return fail_errno(err, "open a descriptor for this process");
-    setup.mounts = plan->mounts;
-    setup.door = door;
-    setup.owner = owner;
-    return send_setup(launched->lifeline, &setup, err);
+    if (launched->lifeline < 0 && start(launched, plan, err) < 0)
+        return -1;
+    int result = stage_send(launched->lifeline, plan_send, setup, err);
+    close_fd(&setup->network_link);
+    return result;
 }
 
-static int attempt(const Backend *backend, const Plan *plan, const Setup *setup, Launched *launched,
-                   Error *err)
+int backend_launch(Launched *launched, Plan *plan, Error *err)
 {
-    *launched = (Launched){
-        .backend = backend, .watch = -1, .lifeline = -1, .door = -1, .for_repairs = {-1, -1}};
-    if (start(plan, *setup, launched, err) == 0 && await_ready(launched, err) == 0)
-        return 0;
-    if (launched->helper > 0 && same(err->code, "timeout"))
-        kill(launched->helper, SIGKILL);
-    backend_close(launched);
-    return -1;
-}
-
-int backend_launch(const Plan *plan, const Setup *setup, Launched *launched, Error *err)
-{
-    Setup wanted = *setup;
-    int result = attempt(&native_backend, plan, &wanted, launched, err);
-    if (result < 0 && same(err->code, "idmap")) {
-        wanted.traits.without_idmap = true;
-        result = attempt(&native_backend, plan, &wanted, launched, err);
-    }
-    if (result < 0) {
+    if (send_plan(launched, plan, err) < 0 || await_ready(launched, err) < 0) {
+        if (launched->helper > 0 && same(err->code, "timeout"))
+            kill(launched->helper, SIGKILL);
         diagnose(err);
         return -1;
     }
+    if (launched->in_place)
+        in_place_commit(launched, plan);
+    if (launched->standing.proxy_port)
+        network_use_proxy(plan, launched->standing.proxy_port);
     /* It is about to exit. A single command does not wait for that, and reaps it at the end. */
-    if (!setup->traits.single && launched->helper != launched->init) {
+    if (!launched->setup.traits.single && launched->init > 0 && launched->init != launched->helper) {
         process_reap(launched->helper);
         launched->helper = 0;
     }
-    return 0;
+    return plan->arena.failed || plan->env.failed ? fail_memory(err) : 0;
 }
 
-int backend_repair(const Plan *plan, const Launched *launched, Error *err)
+void backend_describe(const Launched *launched, const Plan *plan, Coverage *coverage)
 {
+    *coverage = (Coverage){.enforced = WALL(WALL_COUNT) - 1};
+    if (plan->host_network)
+        coverage->enforced &= ~WALL(WALL_NETWORK);
+    launched->backend->describe(plan, launched, coverage);
+}
+
+int backend_repair(const Launched *launched, const Plan *plan, Error *err)
+{
+    /* Where guards cannot be put back, the next call starts a sandbox that has them. */
+    if (launched->for_repairs[0] < 0) {
+        backend_stop(launched);
+        poll(&(struct pollfd){.fd = launched->watch, .events = POLLIN}, 1, GRACE_US / 1000);
+        return 0;
+    }
     Setup setup = {.mounts = plan->mounts,
                    .door = launched->for_repairs[0],
                    .owner = launched->for_repairs[1],
@@ -155,9 +167,20 @@ int backend_repair(const Plan *plan, const Launched *launched, Error *err)
 void backend_stop(const Launched *launched)
 {
     if (launched->lifeline >= 0)
-        shutdown(launched->lifeline, SHUT_RDWR);
-    if (launched->watch >= 0)
+        shutdown(launched->lifeline, SHUT_WR);
+    /* A warden must live to clear up. */
+    if (launched->watch >= 0 && !launched->backend->is_in_place)
         process_kill(launched->watch);
+}
+
+/* A launch that was begun and then not needed has an init that we have not heard of yet. */
+static void find_unheard_init(Launched *launched)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (launched->watch < 0 && launched->lifeline >= 0 &&
+        frame_receive_some(launched->lifeline, &frame, WIRE_MAX_REPLY) > 0 &&
+        take_init(launched, &frame) == 0)
+        backend_stop(launched);
 }
 
 void backend_close(Launched *launched)
@@ -166,11 +189,16 @@ void backend_close(Launched *launched)
     close_fd(&launched->door);
     close_fd(&launched->for_repairs[0]);
     close_fd(&launched->for_repairs[1]);
-    if (launched->helper > 0 && launched->helper != launched->init)
+    if (launched->helper > 0)
         process_reap(launched->helper);
-    if (launched->init > 0)
+    find_unheard_init(launched);
+    if (launched->init > 0 && launched->init != launched->helper)
         process_reap(launched->init);
-    launched->helper = launched->init = 0;
     close_fd(&launched->lifeline);
     close_fd(&launched->watch);
+    close_fd(&launched->complaints);
+    in_place_free(launched->in_place);
+    launched->setup.mounts = (Mounts){0};
+    setup_free(&launched->setup);
+    reset(launched, launched->backend, &launched->setup);
 }

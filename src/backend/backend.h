@@ -1,6 +1,7 @@
 /* Turning a Plan into a running init. Nothing outside this folder knows by which mechanism. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/plan.h"
 #include "wire/protocol.h"
 
@@ -21,43 +22,61 @@ typedef enum {
 typedef struct {
     unsigned enforced;
     unsigned unenforced;
-    Strings warnings; /* constants */
+    Strings warnings; /* constants, or in the Plan's arena */
     char version[160];
 } Coverage;
+
+void coverage_give_up(Coverage *coverage, unsigned walls, const char *why);
 
 typedef struct Backend Backend;
 
 typedef struct {
     const Backend *backend;
+    Setup setup;  /* its mounts are borrowed */
     pid_t helper; /* the process that we spawned, until it is reaped */
     pid_t init;   /* our child too, or 0 */
-    int watch;    /* readable once the init has ended */
+    int watch;    /* readable once the sandbox has ended */
     int lifeline;
     int door;
     int for_repairs[2];
+    int complaints; /* where another's program writes why it failed, or -1 */
+    struct InPlace *in_place;
     Standing standing;
 } Launched;
 
 struct Backend {
     const char *name;
+    /* It needs no Plan to begin, so it is started while that is compiled. */
+    bool starts_early;
+    /* It has no namespaces: paths are the host's (see in_place.h), and a warden ends it. */
+    bool is_in_place;
+    /* The network is reached through the proxy alone. */
+    bool needs_proxy;
+    /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL. */
+    int (*admit)(const Plan *plan, Error *err);
     /* Starts the process that reads the Setup from `lifeline`. */
-    pid_t (*spawn)(const Plan *plan, int lifeline, Error *err);
-    void (*describe)(const Plan *plan, const Standing *standing, Coverage *coverage);
+    pid_t (*spawn)(const Plan *plan, Launched *launched, int lifeline, Error *err);
+    /* Says why it ended before the init spoke. May be NULL. */
+    void (*explain_silence)(Launched *launched, Error *err);
+    /* Gets a Coverage in which everything is enforced, and takes from it. */
+    void (*describe)(const Plan *plan, const Launched *launched, Coverage *coverage);
 };
 
 extern const Backend native_backend;
+extern const Backend bwrap_backend;
+extern const Backend landlock_backend;
+extern const Backend none_backend;
 
-/* `setup` needs only its traits and its network filled in. On failure nothing is left. */
-int backend_launch(const Plan *plan, const Setup *setup, Launched *launched, Error *err);
-int backend_repair(const Plan *plan, const Launched *launched, Error *err);
+/* Readies a launch; `traits` is a Setup with nothing but those. It cannot fail. */
+void backend_begin(const Backend *backend, const Setup *traits, Launched *launched);
+/* Whether it can hold this Plan, as far as is known without trying. */
+int backend_admit(const Launched *launched, const Plan *plan, Error *err);
+/* Finishes it, with the network that `launched->setup` now names. The Plan may be adjusted. */
+int backend_launch(Launched *launched, Plan *plan, Error *err);
+void backend_describe(const Launched *launched, const Plan *plan, Coverage *coverage);
+
+int backend_repair(const Launched *launched, const Plan *plan, Error *err);
 /* Has the init end now, and everything inside with it. */
 void backend_stop(const Launched *launched);
-/* Stops it, waits until it is gone, and frees the rest. */
+/* Stops it, waits until it is gone, and frees the rest. Also after a failure. */
 void backend_close(Launched *launched);
-
-/* For the backends: starts hutch-init for one of its stages. */
-pid_t stage_spawn(const char *stage, int lifeline, Error *err);
-/* Starts a stage that ends by itself, and sends it the Setup. Returns the lifeline. */
-int stage_start(const char *stage, const Setup *setup, pid_t *pid, Error *err);
-/* The next frame from a stage; FAILED becomes the Error. */
-int stage_receive(int lifeline, Frame *frame, Error *err);

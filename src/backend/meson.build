@@ -1,4 +1,19 @@
-library_sources += files('backend.c', 'diagnose.c', 'native.c', 'probe.c')
+common_sources += files('furnish.c')
+library_sources += files(
+  'backend.c',
+  'bwrap/binary.c',
+  'bwrap/bwrap.c',
+  'bwrap/options.c',
+  'describe.c',
+  'diagnose.c',
+  'in_place.c',
+  'ladder.c',
+  'landlock.c',
+  'native.c',
+  'none.c',
+  'probe.c',
+  'stage.c',
+)
 
 # libseccomp is needed only here, so a launch neither loads it nor compiles anything.
 filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
@@ -9,12 +24,16 @@ init_sources += custom_target(output: 'filter_code.h', capture: true,
                               command: [filter_rules, host_machine.cpu_family()])
 init_sources += files(
   'helper/main.c',
+  'helper/warden.c',
   'linux/filter.c',
   'linux/guards.c',
   'linux/identity.c',
   'linux/landlock.c',
   'linux/lockdown.c',
+  'linux/loopback.c',
   'linux/namespaces.c',
+  'linux/stage_bwrap.c',
+  'linux/stage_in_place.c',
   'linux/stage_native.c',
   'linux/stage_probe.c',
   'linux/trees.c',

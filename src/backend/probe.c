@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "backend/backend.h"
 #include "backend/checks.h"
 #include "backend/diagnose.h"
+#include "backend/stage.h"
 #include "os/process.h"
 
 static const struct {

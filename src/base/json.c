@@ -156,9 +156,27 @@ static int add_dumped(const char *data, size_t size, void *context)
     return 0;
 }
 
+/* 15 digits keep 4.1 from becoming 4.0999999999999996, but would change some numbers. */
+static bool needs_17_digits(json_t *value) // NOLINT(misc-no-recursion): jansson limits the depth
+{
+    if (json_is_real(value)) {
+        char text[32];
+        snprintf(text, sizeof text, "%.15g", json_real_value(value));
+        return strtod(text, NULL) != json_real_value(value);
+    }
+    for (size_t index = 0; index < json_array_size(value); index++)
+        if (needs_17_digits(json_array_get(value, index)))
+            return true;
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        if (needs_17_digits(json_object_iter_value(at)))
+            return true;
+    return false;
+}
+
 void json_add(Buf *out, const json_t *value, bool indented)
 {
-    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15) | (indented ? JSON_INDENT(2) : 0);
+    int digits = needs_17_digits((json_t *)value) ? 17 : 15;
+    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits) | (indented ? JSON_INDENT(2) : 0);
     if (json_dump_callback(value, add_dumped, out, flags) < 0)
         out->failed = true;
 }

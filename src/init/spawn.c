@@ -132,7 +132,7 @@ _Noreturn static void become_command(const Exec *exec, const Service *service, u
     if (setsid() < 0 || (needs_mark && mark_set(0, mark) < 0))
         report_and_exit(report, START_PREPARE, errno);
     tree_forget_key();
-    if (service->confine() < 0 || place_fds(exec, terminal, report) < 0)
+    if ((service->confine && service->confine() < 0) || place_fds(exec, terminal, report) < 0)
         report_and_exit(report, START_PREPARE, errno);
 
     if (terminal >= 0) {

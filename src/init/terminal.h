@@ -3,7 +3,19 @@
 
 #include "wire/protocol.h"
 
-/* A new pty with the modes and size that the request gives. */
+typedef struct {
+    int master;
+    char name[32];
+} Pty;
+
+/*
+ * Where /dev/pts is the host's, a sandbox can be allowed only ptys that are known beforehand, or
+ * it could read the user's other terminals. Once there are such, commands take turns with them.
+ * NULL if no more can be had.
+ */
+const Pty *terminal_reserve(void);
+
+/* A pty with the modes and size that the request gives. */
 int terminal_open(const Exec *exec, int *master, int *terminal);
 
 /*

@@ -1,6 +1,7 @@
 /* Watching processes. These return -1 with errno set. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* A descriptor that becomes readable when the whole process has ended. */
@@ -13,3 +14,5 @@ int close_from(int first);
 int process_kill(int watch);
 /* This process's umask, read without changing it; -1 if that is not possible. */
 int process_umask(void);
+/* Whether we have the uid 0 of the whole machine, and not just that of a user namespace. */
+bool is_real_root(void);

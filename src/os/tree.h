@@ -24,6 +24,9 @@ int mark_set(pid_t pid, uint64_t mark);
 /* Sets a resource limit, clamped to the hard limit that the process has now. */
 int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard);
 
+/* Makes descendants whose parent dies the caller's children, as they would be PID 1's. */
+int adopt_orphans(void);
+
 /* Calls `visit` for every process in view but the caller, zombies too. */
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context);
 
@@ -31,6 +34,7 @@ typedef struct {
     uint64_t cpu_us;   /* its own, and that of the children it has reaped */
     uint64_t resident; /* quick, but counts shared pages and files in full */
     uint64_t threads;
+    pid_t parent;
     pid_t live_thread; /* through which its memory can be seen */
 } Sample;
 

@@ -14,7 +14,7 @@ static Sandbox *open_plain_sandbox(Error *err)
         fail_memory(err);
         return NULL;
     }
-    PlanContext context = {.environment = environment};
+    PlanContext context = {.environment = environment, .without_workdir = true};
     Plan *plan = plan_compile(policy, &context, err);
     return plan ? sandbox_open(plan, (Lifetime){.single = true}, err) : NULL;
 }

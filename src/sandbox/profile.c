@@ -21,7 +21,7 @@ static json_t *tmpfs_json(const Plan *plan)
 {
     json_t *sizes = json_object();
     vec_each (mount, &plan->mounts) {
-        AUTO_JSON json_t *name = mount->kind == MOUNT_TMPFS ? json_text(mount->target) : NULL;
+        AUTO_JSON json_t *name = mount->kind == MOUNT_TMPFS && mount->size ? json_text(mount->target) : NULL;
         if (name)
             json_object_set_new(sizes, json_string_value(name),
                                 json_integer((json_int_t)mount->size));
@@ -52,8 +52,8 @@ static json_t *exact_list(const Strings *texts)
 
 json_t *profile_describe(const Plan *plan, const Launched *launched)
 {
-    Coverage coverage = {0};
-    launched->backend->describe(plan, &launched->standing, &coverage);
+    Coverage coverage;
+    backend_describe(launched, plan, &coverage);
     json_t *warnings = json_texts(&plan->warnings);
     vec_each (warning, &coverage.warnings)
         json_array_append_new(warnings, json_text(*warning));

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include "backend/ladder.h"
 #include "net/net.h"
+#include "policy/network/network.h"
 #include "sandbox/visit.h"
 
 struct hutch_sandbox {
@@ -13,6 +15,7 @@ struct hutch_sandbox {
 
     /* The owner's */
     Plan *plan;
+    Ladder ladder;
     Launched launched;
     Relay *relay;
     pid_t owner;
@@ -31,21 +34,76 @@ static Sandbox *sandbox_new(void)
     return sandbox;
 }
 
-static int launch(Sandbox *sandbox, Lifetime lifetime, Error *err)
+static void begin(Sandbox *sandbox, const Setup *traits)
 {
-    const Plan *plan = sandbox->plan;
-    CLEANUP(setup_free) Setup setup = {.door = -1, .owner = -1, .network_link = -1};
+    backend_begin(ladder_backend(&sandbox->ladder), traits, &sandbox->launched);
+}
+
+Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err)
+{
+    AUTO_SANDBOX Sandbox *sandbox = sandbox_new();
+    if (!sandbox) {
+        fail_memory(err);
+        return NULL;
+    }
+    sandbox->owner = getpid();
+    sandbox->is_single = lifetime.single;
+    if (ladder_begin(&sandbox->ladder, policy, err) < 0)
+        return NULL;
+    Setup setup = SETUP_EMPTY;
     setup.traits.single = lifetime.single;
     setup.traits.stop_after_us = lifetime.stop_after_us;
-    setup.traits.host_network = plan->host_network;
-    setup.traits.allow_nesting = policy_flag(plan->policy, OPT_ALLOW_NESTING);
+    setup.traits.host_network = network_is_host(policy);
+    setup.traits.allow_nesting = policy_flag(policy, OPT_ALLOW_NESTING);
+    setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;
+    begin(sandbox, &setup);
+    return TAKE(sandbox);
+}
+
+static int attempt(Sandbox *sandbox, Error *err)
+{
+    Plan *plan = sandbox->plan;
+    Setup *setup = &sandbox->launched.setup;
+    if (backend_admit(&sandbox->launched, plan, err) < 0)
+        return -1;
     if (plan->network) {
-        sandbox->relay = relay_start(plan, &setup.network, &setup.network_link, err);
+        sandbox->relay = relay_start(plan, &setup->network, &setup->network_link, err);
         if (!sandbox->relay)
             return -1;
     }
-    if (backend_launch(plan, &setup, &sandbox->launched, err) < 0)
+    return backend_launch(&sandbox->launched, plan, err);
+}
+
+static void end_attempt(Sandbox *sandbox)
+{
+    if (sandbox->launched.backend)
+        backend_close(&sandbox->launched);
+    relay_stop(TAKE(sandbox->relay));
+}
+
+static int launch(Sandbox *sandbox, Error *err)
+{
+    while (attempt(sandbox, err) < 0) {
+        end_attempt(sandbox);
+        Setup traits = sandbox->launched.setup;
+        if (same(err->code, "idmap") && !traits.traits.without_idmap)
+            traits.traits.without_idmap = true;
+        else if (!ladder_descend(&sandbox->ladder, err))
+            return -1;
+        begin(sandbox, &traits);
+    }
+    return 0;
+}
+
+int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err)
+{
+    sandbox->plan = plan;
+    if (launch(sandbox, err) < 0)
         return -1;
+    /* bubblewrap holds all the same walls, so stepping down to it needs no word. */
+    const char *fallback = ladder_explain(&sandbox->ladder, &plan->arena);
+    if (fallback && sandbox->launched.backend->is_in_place)
+        vec_push(&plan->warnings, fallback);
     sandbox->ticket = (Ticket){.door = sandbox->launched.door,
                                .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
                                .profile = profile_describe(plan, &sandbox->launched)};
@@ -54,16 +112,10 @@ static int launch(Sandbox *sandbox, Lifetime lifetime, Error *err)
 
 Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err)
 {
-    AUTO_SANDBOX Sandbox *sandbox = sandbox_new();
-    if (!sandbox) {
+    AUTO_SANDBOX Sandbox *sandbox = sandbox_prepare(plan->policy, lifetime, err);
+    if (!sandbox)
         plan_free(plan);
-        fail_memory(err);
-        return NULL;
-    }
-    sandbox->plan = plan;
-    sandbox->owner = getpid();
-    sandbox->is_single = lifetime.single;
-    return launch(sandbox, lifetime, err) < 0 ? NULL : TAKE(sandbox);
+    return !sandbox || sandbox_complete(sandbox, plan, err) < 0 ? NULL : TAKE(sandbox);
 }
 
 static void drop_ticket(Ticket *ticket)
@@ -82,9 +134,7 @@ void sandbox_close(Sandbox *sandbox)
         sandbox->holder->close(sandbox->state);
     } else if (sandbox->owner == getpid()) {
         /* In a fork of the owner, the sandbox is still the parent's. */
-        if (sandbox->launched.backend)
-            backend_close(&sandbox->launched);
-        relay_stop(sandbox->relay);
+        end_attempt(sandbox);
     }
     json_decref(sandbox->ticket.profile);
     plan_free(sandbox->plan);
@@ -115,7 +165,7 @@ int sandbox_repair(Sandbox *sandbox, Error *err)
 {
     pthread_mutex_lock(&sandbox->lock);
     int result = sandbox->holder ? sandbox->holder->repair(sandbox->state, err)
-                                 : backend_repair(sandbox->plan, &sandbox->launched, err);
+                                 : backend_repair(&sandbox->launched, sandbox->plan, err);
     pthread_mutex_unlock(&sandbox->lock);
     return result;
 }

@@ -24,6 +24,12 @@ typedef struct {
 
 /* Takes the Plan, also when it fails. */
 Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err);
+/*
+ * The same in two steps, between which the Plan is compiled while the sandbox is already starting.
+ * The second takes the Plan, also when it fails; the Sandbox must be closed in any case.
+ */
+Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err);
+int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err);
 /* The owner's close returns once every process inside is gone. */
 void sandbox_close(Sandbox *sandbox);
 

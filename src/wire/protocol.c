@@ -36,33 +36,49 @@ static Mount unpack_mount(Unpacker *in)
 
 int setup_send(int socket, const Setup *setup)
 {
-    AUTO_BUF Buf body = {0};
-    pack_bytes(&body, &setup->traits, sizeof setup->traits);
-    pack_bytes(&body, buf_text(&setup->network), setup->network.size);
-    pack_number(&body, setup->mounts.count);
-    vec_each (mount, &setup->mounts)
-        pack_mount(&body, mount);
-    int fds[] = {setup->door, setup->owner, setup->network_link};
-    return frame_send(socket, MESSAGE_SETUP, &body, fds, setup->network_link < 0 ? 2 : 3);
+    Buf body = {.data = (char *)&setup->traits, .size = sizeof setup->traits};
+    return frame_send(socket, MESSAGE_SETUP, &body, (int[]){setup->door, setup->owner}, 2);
 }
 
 int setup_read(Frame *frame, Setup *setup)
 {
-    *setup = (Setup){.door = frame_take_fd(frame, 0),
-                     .owner = frame_take_fd(frame, 1),
-                     .network_link = frame_take_fd(frame, 2)};
+    *setup = SETUP_EMPTY;
+    setup->door = frame_take_fd(frame, 0);
+    setup->owner = frame_take_fd(frame, 1);
+    if (frame->head.type != MESSAGE_SETUP || setup->owner < 0)
+        return malformed();
+    return message_read(frame, &setup->traits, sizeof setup->traits);
+}
+
+int plan_send(int socket, const Setup *setup)
+{
+    AUTO_BUF Buf body = {0};
+    pack_text(&body, setup->scratch);
+    pack_bytes(&body, buf_text(&setup->network), setup->network.size);
+    pack_bytes(&body, buf_text(&setup->host_ports), setup->host_ports.size);
+    pack_number(&body, setup->mounts.count);
+    vec_each (mount, &setup->mounts)
+        pack_mount(&body, mount);
+    return frame_send(socket, MESSAGE_PLAN, &body, &setup->network_link, setup->network_link >= 0);
+}
+
+int plan_read(Frame *frame, Setup *setup)
+{
     Unpacker in = unpack_start(&frame->body);
-    unpack_bytes(&in, &setup->traits, sizeof setup->traits);
+    setup->network_link = frame_take_fd(frame, 0);
+    setup->scratch = unpack_text(&in);
     unpack_buf(&in, &setup->network);
+    unpack_buf(&in, &setup->host_ports);
     for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--)
         in.failed |= !vec_push(&setup->mounts, unpack_mount(&in));
-    return frame->head.type != MESSAGE_SETUP || in.failed || setup->owner < 0 ? malformed() : 0;
+    return frame->head.type != MESSAGE_PLAN || in.failed ? malformed() : 0;
 }
 
 void setup_free(Setup *setup)
 {
     vec_free(&setup->mounts);
     buf_free(&setup->network);
+    buf_free(&setup->host_ports);
     close_fd(&setup->door);
     close_fd(&setup->owner);
     close_fd(&setup->network_link);

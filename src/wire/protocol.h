@@ -1,10 +1,11 @@
 /*
  * What the host and the init say to each other.
  *
- * The lifeline joins the init to its owner:      SETUP ->   <- INIT, then READY or FAILED
- * A channel, entered by the door, is one command:  EXEC ->  <- STARTED, STALE or FAILED
- *                                           SIGNAL, END ->  <- STOPPED, and at last DONE
- *                                                 DRAIN ->
+ * The lifeline joins the init to its owner:          SETUP ->  <- INIT
+ *                                                     PLAN ->  <- READY or FAILED
+ * A channel, entered by the door, is one command:     EXEC ->  <- STARTED, STALE or FAILED
+ *                                              SIGNAL, END ->  <- STOPPED, and at last DONE
+ *                                                    DRAIN ->
  * Closing the lifeline ends the sandbox, and closing a channel ends its command.
  */
 #pragma once
@@ -31,6 +32,7 @@ enum {
 
 typedef enum {
     MESSAGE_SETUP = 1,
+    MESSAGE_PLAN,
     MESSAGE_INIT,  /* its process id outside, and a descriptor that watches it */
     MESSAGE_READY, /* Standing, and what a repair of the guards needs */
     MESSAGE_FAILED,
@@ -58,21 +60,29 @@ typedef enum {
     CAUSE_COUNT,
 } Cause;
 
+/* It comes in two messages, so that namespaces can be made while the Plan is being compiled. */
 typedef struct {
     struct {
         bool single;
         bool host_network;
         bool allow_nesting;
         bool without_idmap; /* for real root: idmapped mounts were tried, and do not work here */
+        bool by_root;       /* for a stage that cannot tell from where it runs */
+        bool by_host_root;
+        bool without_walls; /* --isolation off */
         uint64_t stop_after_us;
     } traits;
-    Mounts mounts;
-    Buf network;
-
     int door;
-    int owner;        /* readable once the owner has died */
+    int owner; /* readable once the owner has died */
+
+    Mounts mounts;
+    const char *scratch; /* a folder to make, and to remove at the end; or NULL */
+    Buf network;
+    Buf host_ports;   /* of int: ports of the host's loopback that may be reached directly */
     int network_link; /* or -1 */
 } Setup;
+
+#define SETUP_EMPTY ((Setup){.door = -1, .owner = -1, .network_link = -1})
 
 /* What the walls turned out to be. It is sent before any command has run. */
 typedef struct {
@@ -82,6 +92,8 @@ typedef struct {
     bool is_host_root;    /* commands have the host's uid 0, though none of its capabilities */
     bool is_other_user;   /* commands have the workdir owner's uid, for lack of idmapped mounts */
     bool without_proc;
+    bool without_filter;
+    int proxy_port; /* where the network is reached through the proxy alone; else 0 */
 } Standing;
 
 typedef enum {
@@ -134,6 +146,8 @@ typedef struct {
 
 int setup_send(int socket, const Setup *setup);
 int setup_read(Frame *frame, Setup *setup);
+int plan_send(int socket, const Setup *setup);
+int plan_read(Frame *frame, Setup *setup);
 void setup_free(Setup *setup);
 
 int exec_send(int socket, const Exec *exec);

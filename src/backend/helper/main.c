@@ -11,6 +11,9 @@ static const struct {
     int (*run)(Setup *setup, Error *err);
 } stages[] = {
     {"native", stage_native},
+    {"bwrap", stage_bwrap},
+    {"landlock", stage_landlock},
+    {"none", stage_none},
     {"repair", stage_repair},
     {"probe", stage_probe},
 };
@@ -23,19 +26,35 @@ uint64_t raise_open_files(void)
     return limit.rlim_cur;
 }
 
+int receive_plan(Setup *setup, Error *err)
+{
+    /* The Setup points into it for as long as the process lives. */
+    static Frame frame;
+    if (frame.head.type == 0 &&
+        (frame_receive(LIFELINE_FD, &frame, WIRE_MAX_SETUP, 0) < 0 || plan_read(&frame, setup) < 0))
+        return fail_errno_as(err, "protocol", "read the plan");
+    return 0;
+}
+
+int tell_host(MessageType type, const void *data, size_t size, int fd, Error *err)
+{
+    if (message_send(LIFELINE_FD, type, data, size, fd) < 0)
+        return fail_errno(err, "report to the host");
+    return 0;
+}
+
 static int run_stage(const char *version, const char *name, Error *err)
 {
     if (!same(version, WIRE_VERSION)) {
         fail(err, "installation", "hutch-init is from another release than the library");
         return with_fix(err, "install both from one build");
     }
-    /* The Setup points into the frame for as long as the process lives. */
-    static Frame frame;
     static Setup setup;
+    AUTO_FRAME Frame frame = {0};
     if (close_from(LIFELINE_FD + 1) < 0)
         return fail_errno(err, "close inherited descriptors");
-    if (frame_receive(LIFELINE_FD, &frame, WIRE_MAX_SETUP, 0) < 0 || setup_read(&frame, &setup) < 0)
-        return fail_errno_as(err, "protocol", "read the plan");
+    if (frame_receive(LIFELINE_FD, &frame, WIRE_MAX_REPLY, 0) < 0 || setup_read(&frame, &setup) < 0)
+        return fail_errno_as(err, "protocol", "read the set-up");
     for (size_t i = 0; i < COUNT(stages); i++)
         if (same(name, stages[i].name))
             return stages[i].run(&setup, err);

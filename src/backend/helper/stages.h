@@ -7,10 +7,18 @@
 
 /* Builds the native walls, and becomes the init behind them. */
 int stage_native(Setup *setup, Error *err);
+/* Started by bubblewrap as PID 1: adds the walls that it cannot build, and becomes the init. */
+int stage_bwrap(Setup *setup, Error *err);
+/* Without namespaces: Landlock and seccomp; or whatever of seccomp there is. */
+int stage_landlock(Setup *setup, Error *err);
+int stage_none(Setup *setup, Error *err);
 /* Puts back the guards of a running sandbox. */
 int stage_repair(Setup *setup, Error *err);
 /* Tries each thing that a backend needs, and sends READY or FAILED for each. */
 int stage_probe(Setup *setup, Error *err);
 
+/* Waits for the second half of the Setup, unless it is there already. */
+int receive_plan(Setup *setup, Error *err);
+int tell_host(MessageType type, const void *data, size_t size, int fd, Error *err);
 /* Lets the init hold many descriptors. Returns the soft limit as it was, for the commands. */
 uint64_t raise_open_files(void);

@@ -51,8 +51,9 @@ int filter_load(unsigned pieces, uint64_t mark_key)
         if (pieces & PIECE(piece))
             program.len += (unsigned short)add_piece(code + program.len, piece, mark_key);
     /* Before Linux 5.16 a filter also turned on a mitigation that slows all the work inside. */
-    long loaded =
-        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+    unsigned long flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    flags |= pieces & PIECE(PIECE_PROXY_ONLY) ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+    long loaded = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     explicit_bzero(code, sizeof code);
     return (int)loaded;
 }

@@ -13,6 +13,10 @@ typedef enum {
     PIECE_NO_NESTING,   /* no new user namespace, and no mounting */
     PIECE_ROOT,         /* for commands whose files become root's on the host */
     PIECE_ROOT_NESTING, /* ...and that can gain capabilities in a namespace of their own */
+    PIECE_SHARED_HOST,  /* where no namespace keeps the host's processes and IPC objects away */
+    PIECE_NO_INTERNET,
+    PIECE_PROXY_ONLY, /* whoever holds the listener makes each Internet socket */
+    PIECE_NO_UNIX,    /* only connected pairs of Unix sockets */
     PIECE_ALLOW_LIST,
     PIECE_COUNT,
 } Piece;
@@ -26,5 +30,8 @@ enum {
     STAND_IN_KEY_LOW = 0x5eed0003,
 };
 
-/* Loads these pieces, to protect the calling process as the init. -1 with errno set. */
+/*
+ * Loads these pieces, to protect the calling process as the init. Returns the listener if there is
+ * one, else 0; or -1 with errno set.
+ */
 int filter_load(unsigned pieces, uint64_t mark_key);

@@ -2,8 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +19,11 @@
 #include "backend/linux/filter_calls.h"
 
 enum {
+    NAME_SIZE = 64,
+    CALL_NUMBERS = 1024,
+    /* From which libseccomp knows SCMP_ACT_NOTIFY; the kernel that builds need not. */
+    NOTIFY_API = 6,
+    SOCKET_TYPE_BITS = 0xf,
     IOPRIO_WHO_USER = 3,
     /* O_TMPFILE without O_DIRECTORY, whose value differs between architectures. */
     UNNAMED_FILE = O_TMPFILE & ~O_DIRECTORY,
@@ -44,13 +52,19 @@ static Test has_bit(unsigned argument, uint32_t bit)
     return (Test){argument, SCMP_CMP_MASKED_EQ, bit, bit};
 }
 
+/* Moves past the first of some names, and copies it. False once there is none. */
+static bool next_name(const char **names, char name[NAME_SIZE])
+{
+    *names += strspn(*names, " ");
+    int length = (int)strcspn(*names, " ");
+    snprintf(name, NAME_SIZE, "%.*s", length, *names);
+    *names += length;
+    return length > 0;
+}
+
 static void add_rule(uint32_t action, const char *names, const Test *tests, size_t count)
 {
-    while (*(names += strspn(names, " "))) {
-        char name[64];
-        int length = (int)strcspn(names, " ");
-        snprintf(name, sizeof name, "%.*s", length, names);
-        names += length;
+    for (char name[NAME_SIZE]; next_name(&names, name);) {
         int number = seccomp_syscall_resolve_name(name);
         if (number != __NR_SCMP_ERROR)
             check(seccomp_rule_add_array(context, action, number, (unsigned)count, tests), name);
@@ -91,9 +105,10 @@ static void add_base(void)
 }
 
 /* prlimit64 has four arguments; the init passes its key as a fifth. */
+static const uint64_t key = (uint64_t)STAND_IN_KEY_HIGH << 32 | STAND_IN_KEY_LOW;
+
 static void add_marks(void)
 {
-    uint64_t key = (uint64_t)STAND_IN_KEY_HIGH << 32 | STAND_IN_KEY_LOW;
     answer_if(EPERM, "setrlimit", int_is(0, RLIMIT_LOCKS));
     answer_if(EPERM, "prlimit64", int_is(1, RLIMIT_LOCKS), {2, SCMP_CMP_NE, 0, 0},
               {4, SCMP_CMP_NE, key, 0});
@@ -128,63 +143,141 @@ static void add_root_nesting(void)
     answer(EOPNOTSUPP, "setxattr lsetxattr fsetxattr");
 }
 
-static void add_allow_list(void)
+/*
+ * Here the init shares its commands' Landlock domain. Whoever kills it ends the sandbox, so
+ * refusing the plainest ways only spares a workspace the accident.
+ */
+static void add_shared_host(void)
 {
-    add_rule(SCMP_ACT_ALLOW, allowed_calls, NULL, 0);
-    add_rule(SCMP_ACT_ALLOW, ipc_calls, NULL, 0);
-    add_rule(SCMP_ACT_ALLOW, nesting_calls, NULL, 0);
-    answer(EPERM, refused_calls);
+    answer(ENOSYS, ipc_calls);
+    answer_if(EPERM, "prlimit64", {0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0},
+              {4, SCMP_CMP_NE, key, 0});
+    answer_if(EPERM, "kill tkill tgkill", int_is(0, STAND_IN_INIT));
+    answer_if(EPERM, "kill", int_is(0, (uint32_t)-1));
 }
 
-static void (*const pieces[PIECE_COUNT])(void) = {
+static void add_no_internet(void)
+{
+    answer_if(EACCES, "socket", int_is(0, AF_INET));
+    answer_if(EACCES, "socket", int_is(0, AF_INET6));
+}
+
+static void add_proxy_only(void)
+{
+    add_rule(SCMP_ACT_NOTIFY, "socket", (Test[]){int_is(0, AF_INET)}, 1);
+    answer_if(EAFNOSUPPORT, "socket", int_is(0, AF_INET6));
+    /* This connects without Landlock's noticing. */
+    answer_if(EOPNOTSUPP, "sendto sendmmsg", has_bit(3, MSG_FASTOPEN));
+    answer_if(EOPNOTSUPP, "sendmsg", has_bit(2, MSG_FASTOPEN));
+}
+
+/* One of a pair of datagram sockets can still send to any path. */
+static void add_no_unix(void)
+{
+    answer_if(EACCES, "socket", int_is(0, AF_UNIX));
+    answer_if(EACCES, "socketpair", {1, SCMP_CMP_MASKED_EQ, SOCKET_TYPE_BITS, SOCK_DGRAM});
+    answer_if(EACCES, "socketpair", {1, SCMP_CMP_MASKED_EQ, SOCKET_TYPE_BITS, SOCK_RAW});
+}
+
+static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_BASE] = add_base,
     [PIECE_MARKS] = add_marks,
     [PIECE_NO_NESTING] = add_no_nesting,
     [PIECE_ROOT] = add_root,
     [PIECE_ROOT_NESTING] = add_root_nesting,
-    [PIECE_ALLOW_LIST] = add_allow_list,
+    [PIECE_SHARED_HOST] = add_shared_host,
+    [PIECE_NO_INTERNET] = add_no_internet,
+    [PIECE_PROXY_ONLY] = add_proxy_only,
+    [PIECE_NO_UNIX] = add_no_unix,
 };
 
-static void begin(Piece piece, uint32_t architecture)
+static size_t printed;
+
+static void print_step(struct sock_filter step)
 {
-    context = seccomp_init(piece == PIECE_ALLOW_LIST ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW);
+    printf("    {0x%x, %u, %u, 0x%x},\n", step.code, step.jt, step.jf, step.k);
+    printed++;
+}
+
+static void print_rules(Piece piece, uint32_t architecture)
+{
+    context = seccomp_init(SCMP_ACT_ALLOW);
     check(context ? 0 : -ENOMEM, "start");
     if (architecture != seccomp_arch_native()) {
         check(seccomp_arch_add(context, architecture), "add the architecture");
         check(seccomp_arch_remove(context, SCMP_ARCH_NATIVE), "drop our own architecture");
     }
-    /* Calls of another ABI have other numbers, so that no rule here would hold for them. */
     check(seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)), "other ABIs");
-    if (piece == PIECE_ALLOW_LIST)
-        check(seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2), "make a binary tree");
-}
-
-static size_t print_piece(Piece piece, uint32_t architecture)
-{
-    begin(piece, architecture);
     pieces[piece]();
     FILE *code = tmpfile();
     check(code ? seccomp_export_bpf(context, fileno(code)) : -errno, "export");
     check(fseek(code, 0, SEEK_SET) < 0 ? -errno : 0, "read the export");
     seccomp_release(context);
-
-    size_t length = 0;
-    printf("static const struct sock_filter piece_%d[] = {\n", piece);
-    for (struct sock_filter step; fread(&step, sizeof step, 1, code) == 1; length++)
-        printf("    {0x%x, %u, %u, 0x%x},\n", step.code, step.jt, step.jf, step.k);
-    printf("};\n");
+    for (struct sock_filter step; fread(&step, sizeof step, 1, code) == 1;)
+        print_step(step);
     fclose(code);
-    return length;
+}
+
+static void set_verdict(uint32_t *verdicts, uint32_t architecture, const char *names,
+                        uint32_t verdict)
+{
+    for (char name[NAME_SIZE]; next_name(&names, name);) {
+        int number = seccomp_syscall_resolve_name_arch(architecture, name);
+        if (number >= 0 && number < CALL_NUMBERS)
+            verdicts[number] = verdict;
+    }
+}
+
+/*
+ * libseccomp would test each call by itself, and the kernel takes a microsecond to compile each
+ * test. Calls with one verdict mostly have neighbouring numbers, so this tests ranges. Their order
+ * does not matter, because the kernel remembers which calls are always allowed.
+ */
+static void print_allow_list(uint32_t architecture)
+{
+    const uint32_t unknown = SCMP_ACT_ERRNO(ENOSYS);
+    uint32_t verdicts[CALL_NUMBERS + 1];
+    for (size_t number = 0; number <= CALL_NUMBERS; number++)
+        verdicts[number] = unknown;
+    set_verdict(verdicts, architecture, allowed_calls, SCMP_ACT_ALLOW);
+    set_verdict(verdicts, architecture, ipc_calls, SCMP_ACT_ALLOW);
+    set_verdict(verdicts, architecture, nesting_calls, SCMP_ACT_ALLOW);
+    set_verdict(verdicts, architecture, refused_calls, SCMP_ACT_ERRNO(EPERM));
+    const uint32_t ends[] = {unknown, SCMP_ACT_ALLOW, SCMP_ACT_ERRNO(EPERM)};
+    unsigned left = 0;
+    for (size_t number = 0; number < CALL_NUMBERS; number++)
+        left += verdicts[number] != verdicts[number + 1];
+    check(left < UINT8_MAX - 3 ? 0 : -E2BIG, "jump past the ranges");
+
+    /* Calls of another ABI have other numbers, so that no rule here would hold for them. */
+    typedef struct sock_filter Step;
+    print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
+    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 0, left + 1));
+    print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
+        if (verdicts[number] == verdicts[number + 1])
+            continue;
+        unsigned end = verdicts[number] == ends[0] ? 0 : verdicts[number] == ends[1] ? 1 : 2;
+        print_step((Step)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, number, 0, --left + end));
+    }
+    for (size_t end = 0; end < 3; end++)
+        print_step((Step)BPF_STMT(BPF_RET | BPF_K, ends[end]));
 }
 
 int main(int argc, char **argv)
 {
     uint32_t architecture = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
     check(architecture ? 0 : -EINVAL, "name the architecture");
-    size_t total = 0;
-    for (Piece piece = 0; piece < PIECE_COUNT; piece++)
-        total += print_piece(piece, architecture);
-    printf("#define COMPILED_LENGTH %zu\nstatic const Compiled compiled[] = {\n", total);
+    check(seccomp_api_set(NOTIFY_API), "choose the API level");
+    for (Piece piece = 0; piece < PIECE_COUNT; piece++) {
+        printf("static const struct sock_filter piece_%d[] = {\n", piece);
+        if (piece == PIECE_ALLOW_LIST)
+            print_allow_list(architecture);
+        else
+            print_rules(piece, architecture);
+        printf("};\n");
+    }
+    printf("#define COMPILED_LENGTH %zu\nstatic const Compiled compiled[] = {\n", printed);
     for (Piece piece = 0; piece < PIECE_COUNT; piece++)
         printf("    {piece_%d, COUNT(piece_%d)},\n", piece, piece);
     printf("};\n");

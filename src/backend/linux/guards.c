@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "backend/furnish.h"
 #include "backend/linux/trees.h"
 #include "base/path.h"
 
@@ -47,19 +48,6 @@ static bool is_guard(const Mount *mount)
                                         (mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE));
 }
 
-/* The entry whose shadow holds a pin: the deepest real one above it. */
-static size_t holder_of(const Mounts *mounts, size_t index)
-{
-    const char *target = mounts->items[index].target;
-    while (index > 0) {
-        const Mount *above = &mounts->items[--index];
-        if (above->kind != MOUNT_PIN && !(above->flags & MOUNT_ABSENT) &&
-            path_within(target, above->target))
-            break;
-    }
-    return index;
-}
-
 /* The place where a guard's mount should be, if it exists and the mount is missing; else -1. */
 static int open_if_stale(const Mounts *mounts, size_t index, int stock)
 {
@@ -68,9 +56,11 @@ static int open_if_stale(const Mounts *mounts, size_t index, int stock)
         return -1;
     ShadowPath shadowed;
     const char *path = mount->target;
-    if (mount->kind == MOUNT_PIN) {
-        size_t holder = holder_of(mounts, index);
-        shadowed = shadow_path(holder, path_below(path, mounts->items[holder].target));
+    if (mount->kind == MOUNT_PIN && stock >= 0) {
+        const Mount *holder = mount_holder(mounts, index);
+        if (!holder)
+            return -1;
+        shadowed = shadow_path((size_t)(holder - mounts->items), path_below(path, holder->target));
         path = shadowed.text;
     }
     struct statx info;

@@ -112,28 +112,15 @@ int identity_idmap(Identity *identity, Ids owner, Error *err)
     return vec_push(&identity->idmaps, (Idmap){owner, namespace}) ? namespace : fail_memory(err);
 }
 
-static bool is_real_root(int host_proc)
-{
-    AUTO_BUF Buf map = {0};
-    if (geteuid() != 0)
-        return false;
-    /* A kernel without user namespaces has no map. */
-    if (read_file_at(host_proc, "self/uid_map", &map, 64 * KIB) < 0)
-        return true;
-    char *at = (char *)buf_text(&map);
-    unsigned long inside = strtoul(at, &at, 10);
-    return inside == 0 && strtoul(at, NULL, 10) == 0;
-}
-
-/* The one ordinary user who owns everything writable; uid 0 if there is none. */
-static Ids sole_owner(const Mounts *mounts)
+Ids sole_owner(const Mounts *mounts)
 {
     Ids owner = {0, 0};
     vec_each (mount, mounts) {
         struct stat info;
-        if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY)
+        if ((mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY) ||
+ lstat(mount->source, &info) < 0)
             continue;
-        if (lstat(mount->source, &info) < 0 || info.st_uid == 0 ||
+        if (info.st_uid == 0 ||
             (owner.uid != 0 && info.st_uid != owner.uid))
             return (Ids){0, 0};
         owner = (Ids){info.st_uid, info.st_gid};
@@ -171,7 +158,7 @@ int identity_begin(Identity *identity, const Setup *setup, Error *err)
     if (identity->was_root && setup->traits.allow_nesting)
         identity->inside = (Ids){NESTING_ID, NESTING_ID};
     identity->host_proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    identity->is_host_root = is_real_root(identity->host_proc);
+    identity->is_host_root = is_real_root();
 
     /* The idmap comes first: a child made later would become the new PID space's init. */
     if (identity->is_host_root && !setup->traits.without_idmap) {

@@ -40,5 +40,8 @@ int identity_idmap(Identity *identity, Ids owner, Error *err);
 /* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */
 int identity_finish(Identity *identity, Error *err);
 
+/* The one ordinary user who owns everything writable that exists; uid 0 if there is none. */
+Ids sole_owner(const Mounts *mounts);
+
 /* The AS_CALLER half of identity_begin. */
 int enter_user_namespace(Ids inside, Error *err);

@@ -18,41 +18,55 @@ typedef struct __attribute__((packed)) {
     int32_t fd;
 } PathRule;
 
+typedef struct {
+    uint64_t allowed;
+    uint64_t port;
+} PortRule;
+
 enum {
-    ASK_VERSION = 1,
     RULE_PATH_BENEATH = 1,
+    RULE_PORT = 2,
 
     FILE_EXECUTE = 1 << 0,
     FILE_WRITE = 1 << 1,
     FILE_READ = 1 << 2,
     FOLDER_READ = 1 << 3,
+    FILE_REMOVE = 1 << 5,
+    FILE_MAKE = 1 << 8,
     FILE_TRUNCATE = 1 << 14,
+    SOCKET_CONNECT = 1 << 16,
     RIGHTS_OF_ABI_2 = (1 << 14) - 1,
     RIGHTS_TO_READ = FILE_EXECUTE | FILE_READ | FOLDER_READ,
-    RIGHTS_ON_A_FILE = FILE_EXECUTE | FILE_WRITE | FILE_READ | FILE_TRUNCATE,
+    RIGHTS_ON_A_FILE = FILE_EXECUTE | FILE_WRITE | FILE_READ | FILE_TRUNCATE | SOCKET_CONNECT,
+
+    TCP_BIND = 1 << 0,
+    TCP_CONNECT = 1 << 1,
 
     SCOPE_ABSTRACT_SOCKETS = 1 << 0,
     SCOPE_SIGNALS = 1 << 1,
 };
 
-int landlock_abi(void)
-{
-    return (int)MAX(syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION), 0);
-}
-
 static uint64_t rights_of(int abi)
 {
-    return RIGHTS_OF_ABI_2 | (abi >= 3 ? FILE_TRUNCATE : 0);
+    return RIGHTS_OF_ABI_2 | (abi >= LANDLOCK_ABI_TRUNCATE ? FILE_TRUNCATE : 0);
 }
 
-static int allow(int ruleset, const char *path, uint64_t rights)
+typedef struct {
+    Ruleset wanted;
+    int fd;
+} Domain;
+
+static int allow(const Domain *domain, const char *path, uint64_t rights)
 {
     AUTO_CLOSE int place = place_open(AT_FDCWD, path);
     struct stat info;
     if (place < 0 || fstat(place, &info) < 0)
         return -1;
+    /* A socket that is named by itself is meant to be used. */
+    rights |= S_ISSOCK(info.st_mode) ? SOCKET_CONNECT : 0;
+    rights &= domain->wanted.files;
     PathRule rule = {S_ISDIR(info.st_mode) ? rights : rights & RIGHTS_ON_A_FILE, place};
-    return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
+    return (int)syscall(SYS_landlock_add_rule, domain->fd, RULE_PATH_BENEATH, &rule, 0);
 }
 
 static uint64_t rights_in_view(const Mount *mount)
@@ -71,38 +85,130 @@ static uint64_t rights_in_view(const Mount *mount)
     }
 }
 
-static int allow_view(int ruleset, const Mounts *mounts, uint64_t handled, Error *err)
+static int allow_view(const Domain *domain, const Mounts *mounts, Error *err)
 {
-    if (allow(ruleset, "/", RIGHTS_TO_READ) < 0)
+    if (allow(domain, "/", RIGHTS_TO_READ) < 0)
         return fail_errno_as(err, "landlock", "add a Landlock rule for /");
     vec_each (mount, mounts) {
-        uint64_t rights = mount->flags & MOUNT_ABSENT ? 0 : rights_in_view(mount) & handled;
-        if (rights && allow(ruleset, mount->target, rights) < 0)
+        uint64_t rights = mount->flags & MOUNT_ABSENT ? 0 : rights_in_view(mount);
+        if (rights && allow(domain, mount->target, rights) < 0)
             return fail_errno_as(err, "landlock", "add a Landlock rule for %s", mount->target);
     }
     return 0;
 }
 
-int landlock_behind_view(const Setup *setup, Standing *standing, Error *err)
+static void domain_close(Domain *domain)
 {
-    int abi = landlock_abi();
-    standing->landlock_abi = abi;
-    /* Any rule on files forbids mounting, and so a sandbox inside. */
-    standing->landlock_files = abi >= LANDLOCK_ABI_REFER && !setup->traits.allow_nesting;
-    standing->landlock_scopes = abi >= LANDLOCK_ABI_SCOPES;
-    Ruleset wanted = {
-        .files = standing->landlock_files ? rights_of(abi) : 0,
-        .scopes = standing->landlock_scopes ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
-    };
-    if (!wanted.files && !wanted.scopes)
-        return 0;
+    close_fd(&domain->fd);
+}
 
-    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
-    if (ruleset < 0)
-        return fail_errno_as(err, "landlock", "create a Landlock ruleset");
-    if (wanted.files && allow_view(ruleset, &setup->mounts, wanted.files, err) < 0)
-        return -1;
-    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+static int domain_begin(Domain *domain, const Standing *standing, Error *err)
+{
+    domain->wanted.files |= standing->landlock_files ? rights_of(standing->landlock_abi) : 0;
+    domain->wanted.scopes = standing->landlock_scopes ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
+    domain->fd = (int)syscall(SYS_landlock_create_ruleset, &domain->wanted, sizeof(Ruleset), 0);
+    return domain->fd < 0 ? fail_errno_as(err, "landlock", "create a Landlock ruleset") : 0;
+}
+
+static int domain_enter(const Domain *domain, Error *err)
+{
+    if (syscall(SYS_landlock_restrict_self, domain->fd, 0) < 0)
         return fail_errno_as(err, "landlock", "enforce the Landlock ruleset");
     return 0;
+}
+
+/* A kernel without Landlock is one thing, and a failure to ask is another. */
+static int find_abi(Standing *standing, Error *err)
+{
+    int abi = landlock_abi();
+    if (abi == 0 && errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM)
+        return fail_errno(err, "ask for Landlock's version");
+    standing->landlock_abi = abi;
+    standing->landlock_files = abi >= LANDLOCK_ABI_REFER;
+    standing->landlock_scopes = abi >= LANDLOCK_ABI_SCOPES;
+    return 0;
+}
+
+int landlock_behind_view(const Setup *setup, Standing *standing, Error *err)
+{
+    if (find_abi(standing, err) < 0)
+        return -1;
+    /* Any rule on files forbids mounting, and so a sandbox inside. */
+    standing->landlock_files &= !setup->traits.allow_nesting;
+    if (!standing->landlock_files && !standing->landlock_scopes)
+        return 0;
+    CLEANUP(domain_close) Domain domain = {.fd = -1};
+    if (domain_begin(&domain, standing, err) < 0 ||
+        (standing->landlock_files && allow_view(&domain, &setup->mounts, err) < 0))
+        return -1;
+    return domain_enter(&domain, err);
+}
+
+static uint64_t rights_on_host(const Mount *mount)
+{
+    switch (mount->kind) {
+    case MOUNT_READ:
+    case MOUNT_PROC:
+        return RIGHTS_TO_READ;
+    case MOUNT_WRITE:
+        return UINT64_MAX;
+    case MOUNT_DEVICE:
+        return FILE_READ | FILE_WRITE | FILE_TRUNCATE | FOLDER_READ;
+    case MOUNT_TMPFS:
+        /* The host's /dev/shm, where semaphores must be made. It cannot be listed. */
+        return FILE_READ | FILE_WRITE | FILE_TRUNCATE | FILE_MAKE | FILE_REMOVE;
+    default:
+        return 0;
+    }
+}
+
+static int allow_paths(const Domain *domain, const Setup *setup, const Strings *terminals, Error *err)
+{
+    vec_each (mount, &setup->mounts) {
+        uint64_t rights = rights_on_host(mount);
+        /* What we cannot reach, a command could not have reached either. */
+        if (rights && allow(domain, mount->target, rights) < 0 && errno != ENOENT && errno != EACCES)
+            return fail_errno_as(err, "mount", "add a Landlock rule for %s", mount->target);
+    }
+    vec_each (name, terminals)
+        if (allow(domain, *name, FILE_READ | FILE_WRITE | FILE_TRUNCATE) < 0)
+            return fail_errno_as(err, "landlock", "add a Landlock rule for %s", *name);
+    return 0;
+}
+
+static int allow_port(const Domain *domain, int port, Error *err)
+{
+    PortRule rule = {TCP_CONNECT, (uint64_t)port};
+    if (syscall(SYS_landlock_add_rule, domain->fd, RULE_PORT, &rule, 0) < 0)
+        return fail_errno_as(err, "landlock", "add a Landlock rule for port %d", port);
+    return 0;
+}
+
+static int allow_ports(const Domain *domain, const Setup *setup, int proxy_port, Error *err)
+{
+    int port = 0;
+    for (size_t at = 0; at + sizeof port <= setup->host_ports.size; at += sizeof port) {
+        memcpy(&port, setup->host_ports.data + at, sizeof port);
+        if (allow_port(domain, port, err) < 0)
+            return -1;
+    }
+    return allow_port(domain, proxy_port, err);
+}
+
+int landlock_alone(const Setup *setup, const Strings *terminals, Standing *standing, Error *err)
+{
+    if (find_abi(standing, err) < 0)
+        return -1;
+    if (standing->landlock_abi == 0)
+        return fail_errno_as(err, "landlock", "use Landlock");
+    if (!standing->landlock_files)
+        return fail(err, "landlock", "this kernel's Landlock cannot move a file between folders");
+    bool has_proxy = standing->proxy_port && standing->landlock_abi >= LANDLOCK_ABI_TCP;
+    CLEANUP(domain_close) Domain domain = {.fd = -1};
+    domain.wanted.files = standing->landlock_abi >= LANDLOCK_ABI_UNIX ? SOCKET_CONNECT : 0;
+    domain.wanted.network = has_proxy ? TCP_BIND | TCP_CONNECT : 0;
+    if (domain_begin(&domain, standing, err) < 0 || allow_paths(&domain, setup, terminals, err) < 0 ||
+        (has_proxy && allow_ports(&domain, setup, standing->proxy_port, err) < 0))
+        return -1;
+    return domain_enter(&domain, err);
 }

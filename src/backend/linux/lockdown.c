@@ -30,14 +30,20 @@ int lockdown_seal(Error *err)
     return 0;
 }
 
-int lockdown_capabilities(Error *err)
+int drop_bounding_set(void)
 {
     /* The kernel says EINVAL after the last one that it knows. */
     int capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
-    if (errno != EINVAL || capability <= CAP_SYS_ADMIN ||
-        prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED) < 0)
+    if (errno != EINVAL || capability <= CAP_SYS_ADMIN)
+        return -1;
+    return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
+}
+
+int lockdown_capabilities(Error *err)
+{
+    if (drop_bounding_set() < 0)
         return fail_errno(err, "drop capabilities");
     /* Without it, a process could hide its memory by ceasing to be dumpable. */
     if (keep_capabilities(1U << CAP_SYS_PTRACE) < 0)
@@ -45,24 +51,31 @@ int lockdown_capabilities(Error *err)
     return 0;
 }
 
-int lockdown_calls(const Setup *setup, bool was_root, Error *err)
+unsigned lockdown_pieces(const Setup *setup, bool was_root)
 {
     bool nesting = setup->traits.allow_nesting;
-    /*
-     * The filter keeps keyrings out of reach. A new session keyring for every sandbox would use up
-     * the user's quota of 200 keys, so one is tried only where /proc/keys cannot be covered.
-     */
-    if (nesting)
-        best_effort(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL));
-
     unsigned pieces = PIECE(PIECE_BASE);
     pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
     pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
     pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
-    pieces |= was_root && nesting ? PIECE(PIECE_ROOT_NESTING) : 0;
+    return pieces | (was_root && nesting ? PIECE(PIECE_ROOT_NESTING) : 0);
+}
+
+int lockdown_calls(unsigned pieces, int *listener, Error *err)
+{
+    /*
+     * The filter keeps keyrings out of reach. A new session keyring for every sandbox would use up
+     * the user's quota of 200 keys, so one is tried only where /proc/keys cannot be covered.
+     */
+    if (!(pieces & PIECE(PIECE_NO_NESTING)))
+        best_effort(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL));
+
     uint64_t key = 0;
-    if (getentropy(&key, sizeof key) < 0 || filter_load(pieces, key) < 0)
+    int loaded = getentropy(&key, sizeof key) < 0 ? -1 : filter_load(pieces, key);
+    if (loaded < 0)
         return fail_errno_as(err, "seccomp", "load the system call filter");
+    if (listener)
+        *listener = loaded;
     tree_prepare(key);
     explicit_bzero(&key, sizeof key);
     return 0;

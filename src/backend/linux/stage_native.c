@@ -30,21 +30,19 @@ static bool is_stale(void)
     return guards_are_stale(&guarded->mounts, stock);
 }
 
-static int make_network(Setup *setup, Error *err)
+static int make_network(Error *err)
 {
     if (enter_network_namespace(err) < 0)
-        return -1;
-    if (setup->network_link >= 0 && network_prepare(&setup->network, setup->network_link, err) < 0)
         return -1;
     int namespace = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
     return namespace < 0 ? fail_errno_as(err, "network_namespace", "open the network namespace")
                          : namespace;
 }
 
-static void hand_over_network(Setup *setup, int to_init)
+static void hand_over_network(int to_init)
 {
     Error err;
-    AUTO_CLOSE int namespace = make_network(setup, &err);
+    AUTO_CLOSE int namespace = make_network(&err);
     if (namespace < 0)
         failure_send(to_init, &err);
     else
@@ -52,7 +50,7 @@ static void hand_over_network(Setup *setup, int to_init)
 }
 
 /* Also the sign that the host has been told who we are, so that our messages come after that. */
-static int take_over_network(const Setup *setup, int from_maker, Error *err)
+static int take_over_network(Setup *setup, int from_maker, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
     if (frame_receive(from_maker, &frame, WIRE_MAX_REPLY, 0) < 0)
@@ -62,11 +60,12 @@ static int take_over_network(const Setup *setup, int from_maker, Error *err)
     AUTO_CLOSE int namespace = frame_take_fd(&frame, 0);
     if (!setup->traits.host_network && setns(namespace, CLONE_NEWNET) < 0)
         return fail_errno_as(err, "network_namespace", "enter the network namespace");
-    return 0;
+    AUTO_CLOSE int link = take_fd(&setup->network_link);
+    return link < 0 ? 0 : network_prepare(&setup->network, link, err);
 }
 
 /* Returns our mount namespace, for repairs. */
-static int build_walls(const Setup *setup, Identity *identity, Standing *standing, Error *err)
+static int build_walls(Setup *setup, Identity *identity, Standing *standing, Error *err)
 {
     if (setsid() < 0)
         return fail_errno(err, "start a session");
@@ -75,6 +74,8 @@ static int build_walls(const Setup *setup, Identity *identity, Standing *standin
     AUTO_CLOSE int namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (namespace < 0)
         return fail_errno_as(err, "binds", "open the mount namespace");
+    if (receive_plan(setup, err) < 0)
+        return -1;
     mode_t callers_umask = umask(0);
     stock = view_build(setup, identity, standing, err);
     umask(callers_umask);
@@ -95,7 +96,6 @@ static int report_ready(const Setup *setup, const Standing *standing, int namesp
 
 static int become_init(Setup *setup, Identity *identity, int from_maker, Error *err)
 {
-    close_fd(&setup->network_link);
     Service service = {.setup = setup,
                        .is_alone = true,
                        .kernel_counts_processes = !identity->is_host_root,
@@ -115,7 +115,7 @@ static int become_init(Setup *setup, Identity *identity, int from_maker, Error *
     /* A change of ids makes a process dumpable again where fs.suid_dumpable says so. */
     if (namespace < 0 || network < 0 || identity_finish(identity, err) < 0 ||
         lockdown_seal(err) < 0 || lockdown_capabilities(err) < 0 ||
-        lockdown_calls(setup, identity->was_root, err) < 0 ||
+        lockdown_calls(lockdown_pieces(setup, identity->was_root), NULL, err) < 0 ||
         report_ready(setup, &standing, namespace, err) < 0)
         return -1;
     close_fd(&namespace);
@@ -127,6 +127,9 @@ static int become_init(Setup *setup, Identity *identity, int from_maker, Error *
 int stage_native(Setup *setup, Error *err)
 {
     Identity identity;
+    /* Root's second choice of ids goes by who owns what is writable. */
+    if (setup->traits.without_idmap && receive_plan(setup, err) < 0)
+        return -1;
     if (identity_begin(&identity, setup, err) < 0)
         return -1;
     int ends[2];
@@ -140,18 +143,20 @@ int stage_native(Setup *setup, Error *err)
     if (init == 0)
         return become_init(setup, &identity, ends[0], err);
 
-    if (message_send(LIFELINE_FD, MESSAGE_INIT, &init, sizeof init, watch) < 0)
-        return fail_errno(err, "report to the host");
+    if (tell_host(MESSAGE_INIT, &init, sizeof init, watch, err) < 0)
+        return -1;
     if (setup->traits.host_network)
         message_send(ends[1], MESSAGE_READY, NULL, 0, -1);
     else
-        hand_over_network(setup, ends[1]);
+        hand_over_network(ends[1]);
     return 0;
 }
 
 /* The host passes the mount namespace in place of the door, and the stock in place of the owner. */
 int stage_repair(Setup *setup, Error *err)
 {
+    if (receive_plan(setup, err) < 0)
+        return -1;
     int namespace = setup->door;
     AUTO_CLOSE int owner = ioctl(namespace, NS_GET_USERNS);
     /* For real root it is the namespace that we are in already. */
@@ -161,7 +166,5 @@ int stage_repair(Setup *setup, Error *err)
     const char *path = "";
     if (guards_repair(&setup->mounts, setup->owner, &path) < 0)
         return fail_errno_as(err, "mount", "protect %s again", path);
-    return message_send(LIFELINE_FD, MESSAGE_READY, NULL, 0, -1) < 0
-               ? fail_errno(err, "report to the host")
-               : 0;
+    return tell_host(MESSAGE_READY, NULL, 0, -1, err);
 }

@@ -79,8 +79,7 @@ static int check_procfs(Error *err)
 
 static int check_seccomp(Error *err)
 {
-    Setup setup = {0};
-    return lockdown_seal(err) < 0 ? -1 : lockdown_calls(&setup, false, err);
+    return lockdown_seal(err) < 0 ? -1 : lockdown_calls(0, NULL, err);
 }
 
 static int check_overlay(Error *err)
@@ -128,8 +127,10 @@ _Noreturn static void answer(CheckId id)
     _exit(sent < 0);
 }
 
-int stage_probe(Setup *setup UNUSED, Error *err)
+int stage_probe(Setup *setup, Error *err)
 {
+    if (receive_plan(setup, err) < 0)
+        return -1;
     for (CheckId id = 0; id < CHECK_COUNT; id++) {
         pid_t child = fork();
         if (child < 0)

@@ -8,20 +8,12 @@
 #include <stdint.h>
 #include <sys/mount.h>
 
+#include "os/place.h"
+
 enum {
     TREE_WRITABLE = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
     TREE_READ_ONLY = TREE_WRITABLE | MOUNT_ATTR_RDONLY,
 };
-
-/* An O_PATH descriptor. The last component may be a link, which is then what it stands for. */
-int place_open(int folder, const char *path);
-/*
- * The same, making what is missing. Anything of the wrong kind in the way is removed, so this is
- * only for folders of hutch's own.
- */
-int place_make(int folder, const char *path, bool is_folder);
-/* The folder that is to hold `path`, made likewise; `name` becomes the last component. */
-int place_make_parent(int folder, const char *path, const char **name);
 
 /* A copy of what is at a place, with the mounts beneath it. */
 int tree_clone(int place);

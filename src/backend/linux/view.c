@@ -28,6 +28,9 @@ typedef struct {
     int stock;
     VEC(Holder) holders; /* from the root down */
     Arena arena;
+    /* Neighbours in the order mostly share a folder, which is then opened only once. */
+    const char *last_folder;
+    int last_fd;
 } Builder;
 
 static const Mount empty_root = {.kind = MOUNT_HIDE, .flags = MOUNT_IS_FOLDER, .target = "/"};
@@ -144,19 +147,13 @@ static int make_overlay(Builder *builder, const Mount *mount, Error *err)
     return idmap < -1 ? -1 : overlay_make(mount, builder->stock, idmap, err);
 }
 
-static int write_file(int folder, const char *name, const char *content)
-{
-    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd < 0 ? -1 : write_all(fd, content, strlen(content));
-}
-
 /* A new folder or generated file in the stock, as a tree. */
 static int make_in_stock(Builder *builder, const Mount *mount)
 {
     static unsigned serial;
     const char *name = arena_printf(&builder->arena, "%u", serial++);
     bool is_file = mount->kind == MOUNT_FILE;
-    if ((is_file ? write_file(builder->stock, name, mount->source)
+    if ((is_file ? place_write(builder->stock, name, mount->source)
                  : mkdirat(builder->stock, name, 0755)) < 0)
         return -1;
     AUTO_CLOSE int tree = open_tree(builder->stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
@@ -223,6 +220,21 @@ static int protect_proc(const Builder *builder, int proc)
     return cover < 0 ? -1 : tree_attach(cover, keys);
 }
 
+/* The folder, in a holder of ours, that is to hold an entry. It stays the Builder's. */
+static int open_parent(Builder *builder, const Mount *mount)
+{
+    const char *folder = path_parent(&builder->arena, mount->target);
+    if (same(folder, holder(builder)->mount->target))
+        return holder(builder)->tree;
+    if (builder->last_fd < 0 || !same(folder, builder->last_folder)) {
+        const char *name = NULL;
+        close_fd(&builder->last_fd);
+        builder->last_fd = place_make_parent(holder(builder)->tree, below_holder(builder, mount), &name);
+        builder->last_folder = folder;
+    }
+    return builder->last_fd;
+}
+
 static int open_place(Builder *builder, const Mount *mount, Error *err)
 {
     bool is_folder = (mount->flags & MOUNT_IS_FOLDER) || mount->kind == MOUNT_TMPFS ||
@@ -231,7 +243,7 @@ static int open_place(Builder *builder, const Mount *mount, Error *err)
     if (builder->holders.count == 0)
         place = place_make(builder->stock, "root", true);
     else if (is_ours(holder(builder)->mount))
-        place = place_make(holder(builder)->tree, below_holder(builder, mount), is_folder);
+        place = place_make(open_parent(builder, mount), path_name(mount->target), is_folder);
     else
         place = place_open(holder(builder)->tree, below_holder(builder, mount));
     return place < 0 ? fail_errno_as(err, "mount", "use %s as a mount point", mount->target)
@@ -261,13 +273,12 @@ static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *
 /* A link or a generated file in a folder of ours needs no mount. */
 static int add_directly(Builder *builder, const Mount *mount, Error *err)
 {
-    const char *name = NULL;
-    AUTO_CLOSE int parent =
-        place_make_parent(holder(builder)->tree, below_holder(builder, mount), &name);
+    const char *name = path_name(mount->target);
+    int parent = open_parent(builder, mount);
     if (parent >= 0 && (holder(builder)->mount->flags & MOUNT_OURS))
         unlinkat(parent, name, 0);
     if (parent < 0 || (mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
-                                                 : write_file(parent, name, mount->source)) < 0)
+                                                 : place_write(parent, name, mount->source)) < 0)
         return fail_errno_as(err, "mount", "create %s inside", mount->target);
     return 0;
 }
@@ -338,6 +349,7 @@ static void builder_free(Builder *builder)
         close(entry->tree);
     vec_free(&builder->holders);
     close_fd(&builder->stock);
+    close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }
 
@@ -345,7 +357,7 @@ int view_build(const Setup *setup, Identity *identity, Standing *standing, Error
 {
     CLEANUP(builder_free)
     Builder builder = {
-        .setup = setup, .identity = identity, .standing = standing, .stock = make_stock(err)};
+        .setup = setup, .identity = identity, .standing = standing, .stock = make_stock(err), .last_fd = -1};
     const Mounts *mounts = &setup->mounts;
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
     if (builder.stock < 0 || (!has_root && add_mount(&builder, &empty_root, 0, err) < 0))

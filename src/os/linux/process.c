@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/util.h"
+#include "base/io.h"
 
 int process_watch(pid_t pid)
 {
@@ -40,4 +40,17 @@ int process_umask(void)
         return -1;
     const char *line = strstr(status, "\nUmask:");
     return line ? (int)strtol(line + strlen("\nUmask:"), NULL, 8) : -1;
+}
+
+bool is_real_root(void)
+{
+    AUTO_BUF Buf map = {0};
+    if (geteuid() != 0)
+        return false;
+    /* A kernel without user namespaces has no map. */
+    if (read_file_at(AT_FDCWD, "/proc/self/uid_map", &map, 64 * KIB) < 0)
+        return true;
+    char *at = (char *)buf_text(&map);
+    unsigned long inside = strtoul(at, &at, 10);
+    return inside == 0 && strtoul(at, NULL, 10) == 0;
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -11,6 +12,7 @@
 enum {
     /* Fields of /proc/PID/stat, numbered as in proc(5). */
     FIELD_STATE = 3,
+    FIELD_PARENT = 4,
     FIELD_FIRST_TIME = 14,
     FIELD_LAST_TIME = 17,
     FIELD_THREADS = 20,
@@ -35,10 +37,20 @@ uint64_t mark_of(pid_t pid)
     return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 ? MAX(limit.rlim_max, 1) : 0;
 }
 
+static int set_limit(pid_t pid, int resource, uint64_t soft, uint64_t hard)
+{
+    uint64_t limit[2] = {soft, hard};
+    return (int)syscall(SYS_prlimit64, pid, resource, limit, NULL, mark_key);
+}
+
 int mark_set(pid_t pid, uint64_t mark)
 {
-    uint64_t limit[2] = {mark, mark};
-    return (int)syscall(SYS_prlimit64, pid, RLIMIT_LOCKS, limit, NULL, mark_key);
+    return set_limit(pid, RLIMIT_LOCKS, mark, mark);
+}
+
+int adopt_orphans(void)
+{
+    return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 }
 
 int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard)
@@ -48,7 +60,7 @@ int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard)
         return -1;
     limit.rlim_max = MIN(limit.rlim_max, hard);
     limit.rlim_cur = MIN(limit.rlim_max, soft);
-    return prlimit(pid, resource, &limit, NULL);
+    return set_limit(pid, resource, limit.rlim_cur, limit.rlim_max);
 }
 
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context)
@@ -82,6 +94,8 @@ static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
         uint64_t value = strtoull(at, &at, 10);
         if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
             sample->cpu_us += value * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        else if (field == FIELD_PARENT)
+            sample->parent = (pid_t)value;
         else if (field == FIELD_THREADS)
             sample->threads = value;
         else if (field == FIELD_RESIDENT)

@@ -1,0 +1,209 @@
+#include "backend/bwrap/options.h"
+
+#include <inttypes.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    /* bubblewrap's own limit, less what we put on the command line. */
+    MAX_WORDS = 8990
+};
+
+typedef struct {
+    const Bubblewrap *bwrap;
+    BwrapOptions *options;
+    Strings to_seal;
+    VEC(const Mount *) holders;
+} Writer;
+
+#define add(writer, ...) add_words(writer, (const char *[]){__VA_ARGS__, NULL})
+
+static void add_words(Writer *writer, const char *const *words)
+{
+    for (; *words; words++)
+        vec_push(&writer->options->words, *words);
+}
+
+static const Mount *holder_of(Writer *writer, const Mount *mount)
+{
+    while (writer->holders.count > 0) {
+        const Mount *above = writer->holders.items[writer->holders.count - 1];
+        if (path_within(mount->target, above->target))
+            return above;
+        writer->holders.count--;
+    }
+    return NULL;
+}
+
+/* `--dev` is bubblewrap's only way to a private /dev/pts, and it brings these along. */
+static bool comes_with_dev(const Mount *mount)
+{
+    static const char *const names[] = {"null",  "zero",   "full",   "random", "urandom", "tty",
+                                        "stdin", "stdout", "stderr", "fd",     "ptmx",    "pts"};
+    if (!path_within(mount->target, "/dev"))
+        return false;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (same(path_below(mount->target, "/dev"), names[i]))
+            return true;
+    return same(mount->target, "/dev");
+}
+
+static void add_tmpfs(Writer *writer, const Mount *mount)
+{
+    Arena *arena = &writer->options->arena;
+    if (writer->bwrap->has_perms)
+        add(writer, "--perms", arena_printf(arena, "%04o", mount->mode));
+    if (writer->bwrap->has_size)
+        add(writer, "--size", arena_printf(arena, "%" PRIu64, mount->size));
+    add(writer, "--tmpfs", mount->target);
+}
+
+static void add_file(Writer *writer, const Mount *mount, bool on_host)
+{
+    BwrapOptions *options = writer->options;
+    const char *fd = arena_printf(&options->arena, "%zu", BWRAP_FIRST_FILE_FD + options->files.count);
+    vec_push(&options->files, mount->source);
+    if (writer->bwrap->has_perms)
+        add(writer, "--perms", "0644");
+    add(writer, on_host ? "--ro-bind-data" : "--file", fd, mount->target);
+}
+
+/* A device on a mount that forbids devices cannot be opened. */
+static void add_hidden(Writer *writer, const char *target, bool is_folder)
+{
+    if (!is_folder) {
+        add(writer, "--ro-bind", "/dev/null", target);
+        return;
+    }
+    add(writer, "--tmpfs", target);
+    vec_push(&writer->to_seal, target);
+}
+
+static void add_proc(Writer *writer, const Mount *mount, const Plan *plan)
+{
+    add(writer, "--proc", mount->target);
+    if (policy_flag(plan->policy, OPT_ALLOW_NESTING))
+        return;
+    /* The host's /proc/sys shows the settings of whichever namespaces the reader is in. */
+    add(writer, "--ro-bind", "/proc/sys", "/proc/sys");
+    if (access("/proc/keys", F_OK) == 0)
+        add_hidden(writer, "/proc/keys", false);
+}
+
+/* Links and files in hutch's own folders are made beforehand: see furnish.h. */
+static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
+{
+    const Mount *holder = holder_of(writer, mount);
+    bool on_host = holder && mount_shows_host(holder);
+    if (mount->kind == MOUNT_PIN && on_host && (mount->flags & MOUNT_IS_FOLDER))
+        add(writer, "--bind",
+            path_move(&writer->options->arena, mount->target, holder->target, holder->source),
+            mount->target);
+    else if (mount_shows_host(mount))
+        add(writer, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source, mount->target);
+    else if (mount->kind == MOUNT_DEVICE)
+        add(writer, "--dev-bind", mount->source, mount->target);
+    else if (mount->kind == MOUNT_HIDE)
+        add_hidden(writer, mount->target, mount->flags & MOUNT_IS_FOLDER);
+    else if (mount->kind == MOUNT_TMPFS)
+        add_tmpfs(writer, mount);
+    else if (mount->kind == MOUNT_LINK && !on_host)
+        add(writer, "--symlink", mount->source, mount->target);
+    else if (mount->kind == MOUNT_FILE && !(on_host && (holder->flags & MOUNT_OURS)))
+        add_file(writer, mount, on_host);
+    else if (mount->kind == MOUNT_PROC)
+        add_proc(writer, mount, plan);
+    if (mount->kind != MOUNT_PIN)
+        vec_push(&writer->holders, mount);
+}
+
+static void add_namespaces(Writer *writer, const Plan *plan)
+{
+    add(writer, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+        "--unshare-cgroup-try");
+    if (!plan->host_network)
+        add(writer, "--unshare-net");
+    /* Not --die-with-parent, which fires when the thread that started it ends. */
+    add(writer, "--hostname", "hutch", "--as-pid-1", "--new-session", "--cap-drop", "ALL");
+    if (geteuid() == 0 && policy_flag(plan->policy, OPT_ALLOW_NESTING))
+        add(writer, "--uid", "1000", "--gid", "1000");
+}
+
+static void add_view(Writer *writer, const Plan *plan)
+{
+    static const Mount dev = {.kind = MOUNT_HIDE, .target = "/dev"};
+    bool has_dev = false;
+    if (plan->mounts.count == 0 || !same(plan->mounts.items[0].target, "/"))
+        vec_push(&writer->to_seal, "/");
+    vec_each (mount, &plan->mounts) {
+        if (!has_dev && path_within(mount->target, dev.target)) {
+            add(writer, "--dev", dev.target);
+            holder_of(writer, &dev);
+            vec_push(&writer->holders, &dev);
+            vec_push(&writer->to_seal, dev.target);
+            has_dev = true;
+        }
+        if (!(mount->flags & MOUNT_ABSENT) && !comes_with_dev(mount))
+            add_entry(writer, mount, plan);
+    }
+    vec_each (target, &writer->to_seal)
+        add(writer, "--remount-ro", *target);
+}
+
+static int refuse(const char *what, Error *err)
+{
+    fail(err, "unenforceable", "the bwrap backend cannot do %s", what);
+    return with_fix(err, "see `hutch doctor` for what the native backend lacks");
+}
+
+int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *options, Error *err)
+{
+    *options = (BwrapOptions){0};
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY)
+            return refuse("--cow or --overlay", err);
+    if (!bwrap->has_size && policy_has(plan->policy, OPT_TMP_SIZE))
+        return refuse("--tmp-size before bubblewrap 0.7", err);
+
+    Writer writer = {.bwrap = bwrap, .options = options};
+    add_namespaces(&writer, plan);
+    add_view(&writer, plan);
+    bool failed = writer.to_seal.failed || writer.holders.failed || options->words.failed ||
+                  options->files.failed || options->arena.failed;
+    vec_free(&writer.to_seal);
+    vec_free(&writer.holders);
+    if (failed)
+        return fail_memory(err);
+    return options->words.count > MAX_WORDS ? refuse("more than about 3,000 path rules", err) : 0;
+}
+
+void bwrap_options_free(BwrapOptions *options)
+{
+    arena_free(&options->arena);
+    vec_free(&options->words);
+    vec_free(&options->files);
+}
+
+int bwrap_explain(const Plan *plan, Buf *out, Error *err)
+{
+    static const Bubblewrap newest = {.path = "bwrap", .has_size = true, .has_perms = true};
+    const Bubblewrap *bwrap = bubblewrap_find(plan, err) ?: &newest;
+    CLEANUP(bwrap_options_free) BwrapOptions options;
+    if (bwrap_options(plan, bwrap, &options, err) < 0)
+        return -1;
+    text_add_quoted(out, bwrap->path);
+    vec_each (word, &options.words) {
+        buf_puts(out, starts_with(*word, "--") ? " \\\n  " : " ");
+        text_add_quoted(out, *word);
+    }
+    for (size_t i = 0; i < options.files.count; i++) {
+        buf_printf(out, " \\\n  %zu< <(printf %%s ", BWRAP_FIRST_FILE_FD + i);
+        text_add_quoted(out, options.files.items[i]);
+        buf_putc(out, ')');
+    }
+    buf_puts(out, " \\\n  --chdir ");
+    text_add_quoted(out, plan->cwd);
+    buf_puts(out, " -- \"$@\"\n");
+    return 0;
+}

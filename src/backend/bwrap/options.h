@@ -1,0 +1,16 @@
+/* A Plan as options for bubblewrap. */
+#pragma once
+
+#include "backend/bwrap/binary.h"
+
+typedef struct {
+    Arena arena;
+    Strings words;
+    Strings files; /* contents, to be given as descriptors from BWRAP_FIRST_FILE_FD on */
+} BwrapOptions;
+
+int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *options, Error *err);
+void bwrap_options_free(BwrapOptions *options);
+
+/* The same as a command for bash, to which a program is to be appended. */
+int bwrap_explain(const Plan *plan, Buf *out, Error *err);

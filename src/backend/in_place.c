@@ -1,0 +1,249 @@
+#include "backend/in_place.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "base/path.h"
+#include "policy/network/network.h"
+#include "policy/resolve.h"
+
+/* A path inside, and the host's folder that stands in for it. */
+typedef struct {
+    const char *inside;
+    const char *host;
+} Alias;
+
+typedef struct InPlace {
+    Arena *arena;
+    const Plan *plan;
+    const char *scratch;
+    Mounts mounts;
+    VEC(Alias) aliases; /* parents first */
+    Strings variables;
+    bool lost_guards;
+} InPlace;
+
+static const char git_config[] = "/etc/gitconfig";
+
+static int cannot(const char *backend, OptionId id, Error *err)
+{
+    fail(err, "unenforceable", "the %s backend cannot do %s, which needs a mount namespace", backend,
+         option_flag(id).text);
+    return with_fix(err, "leave it out, or see `hutch doctor` for what the other backends lack");
+}
+
+int in_place_admit(const Plan *plan, const char *backend, Error *err)
+{
+    static const OptionId needs_mounts[] = {OPT_WORKDIR_AT, OPT_MOUNT,   OPT_MOUNT_RW, OPT_TMPFS,
+                                            OPT_TMP_SIZE,   OPT_OVERLAY, OPT_COW};
+    for (size_t i = 0; i < COUNT(needs_mounts); i++) {
+        OptionId id = needs_mounts[i];
+        if (options[id].type == VALUE_FLAG ? policy_flag(plan->policy, id) : policy_has(plan->policy, id))
+            return cannot(backend, id, err);
+    }
+    return 0;
+}
+
+const Mount *in_place_find_restriction(const Plan *plan, Origin least)
+{
+    const Mount *shown = NULL; /* the outermost entry around this one that shows the host */
+    const Mount *writable = NULL;
+    vec_each (mount, &plan->mounts) {
+        shown = shown && path_within(mount->target, shown->target) ? shown : NULL;
+        writable = writable && path_within(mount->target, writable->target) ? writable : NULL;
+        bool restricts = (shown && (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TMPFS)) ||
+                         (writable && mount->kind == MOUNT_READ);
+        if (restricts && mount->origin >= least && !(mount->flags & MOUNT_ABSENT))
+            return mount;
+        if (!mount_shows_host(mount) || !same(mount->source, mount->target))
+            continue;
+        shown = shown ?: mount;
+        writable = writable ?: mount->kind == MOUNT_WRITE ? mount : NULL;
+    }
+    return NULL;
+}
+
+static const Alias *alias_of(const InPlace *state, const char *path)
+{
+    for (size_t i = state->aliases.count; i > 0; i--)
+        if (path_within(path, state->aliases.items[i - 1].inside))
+            return &state->aliases.items[i - 1];
+    return NULL;
+}
+
+static const char *on_host(const InPlace *state, const char *path)
+{
+    const Alias *alias = *path == '/' ? alias_of(state, path) : NULL;
+    return alias ? path_move(state->arena, path, alias->inside, alias->host) : path;
+}
+
+static void add(InPlace *state, MountKind kind, unsigned flags, const char *target,
+                const char *source, const Mount *from)
+{
+    vec_push(&state->mounts, (Mount){.kind = kind,
+                                     .flags = flags,
+                                     .target = target,
+                                     .source = source,
+                                     .origin = from->origin,
+                                     .reason = from->reason});
+}
+
+static const char *add_private_folder(InPlace *state, const char *name, const Mount *from)
+{
+    const char *path = path_join(state->arena, state->scratch, name);
+    add(state, MOUNT_WRITE, MOUNT_IS_FOLDER | MOUNT_OURS, path, path, from);
+    return path;
+}
+
+static bool lies_in_ours(const InPlace *state, const char *target)
+{
+    const Alias *alias = alias_of(state, target);
+    return alias && !same(alias->inside, alias->host) && !same(alias->inside, target);
+}
+
+/* What was mounted in the private home is linked from there, so that `~/.rustup` still leads to it. */
+static void translate_bind(InPlace *state, const Mount *mount)
+{
+    if (lies_in_ours(state, mount->target) && !(mount->flags & MOUNT_ON_HOST))
+        add(state, MOUNT_LINK, 0, on_host(state, mount->target), mount->source, mount);
+    add(state, mount->kind, mount->flags & (MOUNT_IS_FOLDER | MOUNT_OURS), mount->source,
+        mount->source, mount);
+    if (!same(mount->source, mount->target) || lies_in_ours(state, mount->target))
+        vec_push(&state->aliases, (Alias){mount->target, mount->source});
+}
+
+static void translate_tmpfs(InPlace *state, const Mount *mount)
+{
+    if (same(mount->target, "/dev/shm")) {
+        add(state, MOUNT_TMPFS, MOUNT_IS_FOLDER, mount->target, "", mount);
+        return;
+    }
+    const char *name = same(mount->target, state->plan->home)
+                           ? "home"
+                           : arena_printf(state->arena, "tmp%zu", state->aliases.count);
+    vec_push(&state->aliases, (Alias){mount->target, add_private_folder(state, name, mount)});
+}
+
+/* A copied or generated file of /etc gives way to the host's own. Git's has a variable to find it. */
+static void translate_file(InPlace *state, const Mount *mount)
+{
+    Resolved found;
+    if (lies_in_ours(state, mount->target)) {
+        add(state, mount->kind, 0, on_host(state, mount->target), mount->source, mount);
+    } else if (mount->kind == MOUNT_FILE && same(mount->target, git_config)) {
+        const char *path = path_join(state->arena, add_private_folder(state, "git", mount), "config");
+        add(state, MOUNT_FILE, 0, path, mount->source, mount);
+        vec_push(&state->variables, arena_printf(state->arena, "GIT_CONFIG_SYSTEM=%s", path));
+    } else if (mount->kind == MOUNT_FILE && resolve_path(state->arena, mount->target, &found) &&
+               S_ISREG(found.info.st_mode)) {
+        add(state, MOUNT_READ, 0, found.real, found.real, mount);
+    }
+}
+
+static void translate(InPlace *state, const Mount *mount)
+{
+    if (mount->flags & MOUNT_ABSENT)
+        return;
+    if (mount_shows_host(mount) || mount->kind == MOUNT_DEVICE)
+        translate_bind(state, mount);
+    else if (mount->kind == MOUNT_TMPFS)
+        translate_tmpfs(state, mount);
+    else if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
+        translate_file(state, mount);
+    else if (mount->kind == MOUNT_PROC)
+        add(state, MOUNT_PROC, MOUNT_IS_FOLDER, mount->target, "", mount);
+}
+
+static int by_target(const void *a, const void *b)
+{
+    return path_compare(((const Mount *)a)->target, ((const Mount *)b)->target);
+}
+
+/* Not in $TMPDIR, which may be a folder that the sandbox can write, and so rename. */
+static const char *choose_scratch(Arena *arena)
+{
+    uint64_t noise = 0;
+    best_effort(getentropy(&noise, sizeof noise));
+    Resolved base;
+    if (!resolve_path(arena, "/tmp", &base) || access(base.real, W_OK) < 0)
+        resolve_path(arena, getenv("TMPDIR") ?: "/var/tmp", &base);
+    return arena_printf(arena, "%s/hutch-%016" PRIx64, base.real, noise);
+}
+
+int in_place_begin(Launched *launched, Plan *plan, Error *err)
+{
+    InPlace *state = launched->in_place = malloc(sizeof *state);
+    if (!state)
+        return fail_memory(err);
+    *state = (InPlace){.arena = &plan->arena,
+                       .plan = plan,
+                       .scratch = choose_scratch(&plan->arena),
+                       .lost_guards = in_place_find_restriction(plan, FROM_DEFAULT) != NULL};
+    vec_each (mount, &plan->mounts)
+        translate(state, mount);
+    vec_sort(&state->mounts, by_target);
+
+    Setup *setup = &launched->setup;
+    setup->mounts = state->mounts;
+    setup->scratch = state->scratch;
+    if (plan->network)
+        buf_add(&setup->host_ports, plan->network->host_ports,
+                plan->network->host_port_count * sizeof *plan->network->host_ports);
+    bool failed = state->mounts.failed || state->aliases.failed || state->variables.failed;
+    return failed || plan->arena.failed ? fail_memory(err) : 0;
+}
+
+/* NAME=VALUE, where the value may be a path or a list of them. */
+static const char *translate_variable(const InPlace *state, const char *entry)
+{
+    AUTO_BUF Buf out = {0};
+    size_t length = strcspn(entry, "=");
+    buf_add(&out, entry, length);
+    for (const char *at = entry + length; *at; at += length) {
+        buf_putc(&out, *at++);
+        length = strcspn(at, ":");
+        buf_puts(&out, on_host(state, arena_slice(state->arena, at, length)));
+    }
+    state->arena->failed |= out.failed;
+    return arena_copy(state->arena, buf_text(&out));
+}
+
+static void set_default(Strings *env, const char *entry)
+{
+    vec_each (other, env)
+        if (strncmp(*other, entry, strcspn(entry, "=") + 1) == 0)
+            return;
+    vec_push(env, entry);
+}
+
+void in_place_commit(Launched *launched, Plan *plan)
+{
+    InPlace *state = launched->in_place;
+    vec_each (entry, &plan->env)
+        *entry = translate_variable(state, *entry);
+    vec_each (entry, &state->variables)
+        set_default(&plan->env, *entry);
+    set_default(&plan->env, arena_printf(state->arena, "TMPDIR=%s", on_host(state, "/tmp")));
+    plan->cwd = on_host(state, plan->cwd);
+    plan->home = on_host(state, plan->home);
+    plan->workdir_at = plan->workdir_at ? on_host(state, plan->workdir_at) : NULL;
+
+    Mounts before = plan->mounts;
+    plan->mounts = state->mounts;
+    state->mounts = before;
+}
+
+bool in_place_lost_guards(const Launched *launched)
+{
+    return launched->in_place->lost_guards;
+}
+
+void in_place_free(InPlace *state)
+{
+    if (!state)
+        return;
+    vec_free(&state->mounts);
+    vec_free(&state->aliases);
+    vec_free(&state->variables);
+    free(state);
+}

@@ -1,0 +1,94 @@
+#include "backend/ladder.h"
+
+#include <stdio.h>
+
+static const Backend *const strongest_first[] = {&native_backend, &bwrap_backend, &landlock_backend};
+
+int isolation_of(const Policy *policy, Isolation *isolation, Error *err)
+{
+    static const char *const words[] = {"required", "preferred", "off"};
+    const char *outside = getenv("HUTCH_ISOLATION");
+    const char *word = policy_text(policy, OPT_ISOLATION);
+    /* Naming a backend is an explicit setting too. */
+    if (!word && !same(policy_text(policy, OPT_BACKEND) ?: "auto", "auto"))
+        word = words[ISOLATION_REQUIRED];
+    bool is_known = !outside || !*outside;
+    *isolation = ISOLATION_REQUIRED;
+    for (Isolation level = 0; level < COUNT(words); level++) {
+        is_known = is_known || same(outside, words[level]);
+        if (same(word ?: outside ?: "", words[level]))
+            *isolation = level;
+    }
+    if (is_known)
+        return 0;
+    fail(err, "policy", "HUTCH_ISOLATION is \"%s\", which means nothing to hutch", outside);
+    return with_fix(err, "set it to required, preferred or off, or unset it");
+}
+
+int ladder_begin(Ladder *ladder, const Policy *policy, Error *err)
+{
+    *ladder = (Ladder){0};
+    if (isolation_of(policy, &ladder->isolation, err) < 0)
+        return -1;
+    const char *wanted = policy_text(policy, OPT_BACKEND) ?: "auto";
+    if (ladder->isolation == ISOLATION_OFF && !same(wanted, "auto")) {
+        fail(err, "policy", "--backend %s contradicts --isolation off", wanted);
+        return with_fix(err, "leave one of them out");
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(strongest_first) && ladder->isolation != ISOLATION_OFF; i++)
+        if (same(wanted, "auto") || same(wanted, strongest_first[i]->name))
+            ladder->rungs[count++] = strongest_first[i];
+    if (ladder->isolation != ISOLATION_REQUIRED)
+        ladder->rungs[count++] = &none_backend;
+    if (count > 0)
+        return 0;
+    fail(err, wanted, "the %s backend does not run on this operating system", wanted);
+    return with_fix(err, "leave --backend out");
+}
+
+/* Only what the host forbids. Running short of something, or a bad path, never weakens a sandbox. */
+static bool is_unavailable(const Error *err)
+{
+    static const char *const codes[] = {"_namespace", "binds",    "procfs",
+                                        "seccomp",    "landlock", "bwrap"};
+    static const int refusals[] = {0,      EPERM,  EACCES, ENOSYS, EOPNOTSUPP,
+                                   EINVAL, ENOSPC, EROFS,  EBUSY};
+    bool has_code = false;
+    bool has_errno = false;
+    for (size_t i = 0; i < COUNT(codes); i++)
+        has_code |= ends_with(err->code, codes[i]);
+    for (size_t i = 0; i < COUNT(refusals); i++)
+        has_errno |= err->errnum == refusals[i];
+    return has_code && has_errno;
+}
+
+bool ladder_descend(Ladder *ladder, Error *err)
+{
+    bool is_refusal = same(err->code, "unenforceable");
+    if (!is_refusal && !is_unavailable(err))
+        return false;
+    if (ladder->at == 0)
+        ladder->strongest = *err;
+    else if (is_refusal)
+        ladder->refusal = *err;
+    if (ladder->rungs[ladder->at + 1]) {
+        ladder->at++;
+        return true;
+    }
+    /* Mending the strongest is the way out of both. */
+    *err = ladder->strongest;
+    size_t length = strlen(err->message);
+    if (ladder->refusal.code[0])
+        snprintf(err->message + length, sizeof err->message - length, "; and %.700s",
+                 ladder->refusal.message);
+    return false;
+}
+
+const char *ladder_explain(const Ladder *ladder, Arena *arena)
+{
+    if (ladder->at == 0)
+        return NULL;
+    return arena_printf(arena, "fell back to the %s backend: %s", ladder_backend(ladder)->name,
+                        ladder->strongest.message);
+}

@@ -1,0 +1,87 @@
+/* The backends that make no namespace: `landlock`, and `none`. */
+#include "backend/helper/stages.h"
+
+#include <grp.h>
+
+#include "backend/helper/warden.h"
+#include "backend/linux/filter.h"
+#include "backend/linux/identity.h"
+#include "backend/linux/landlock.h"
+#include "backend/linux/lockdown.h"
+#include "backend/linux/loopback.h"
+#include "init/terminal.h"
+
+/* Root without its capabilities could not write a workdir that is someone else's. */
+static int choose_ids(const Setup *setup, Standing *standing, Error *err)
+{
+    Ids owner = geteuid() == 0 ? sole_owner(&setup->mounts) : (Ids){0, 0};
+    standing->is_other_user = owner.uid != 0 && setgroups(0, NULL) == 0;
+    standing->is_host_root = geteuid() == 0 && !standing->is_other_user;
+    if (standing->is_other_user && (setresgid(owner.gid, owner.gid, owner.gid) < 0 ||
+                                    setresuid(owner.uid, owner.uid, owner.uid) < 0))
+        return fail_errno(err, "take the ids of the workdir's owner");
+    return 0;
+}
+
+static int shed_rights(Error *err)
+{
+    best_effort(drop_bounding_set());
+    return drop_capabilities() < 0 ? fail_errno(err, "drop capabilities") : lockdown_seal(err);
+}
+
+static unsigned pieces_in_place(const Setup *setup)
+{
+    return lockdown_pieces(setup, geteuid() == 0) | PIECE(PIECE_MARKS) | PIECE(PIECE_SHARED_HOST);
+}
+
+static int build_with_landlock(const Setup *setup, Standing *standing, int *listener, Error *err)
+{
+    AUTO_VEC Strings terminals = {0};
+    for (const Pty *pty; !(setup->traits.single && terminals.count) && (pty = terminal_reserve());)
+        vec_push(&terminals, pty->name);
+    if (shed_rights(err) < 0 || landlock_alone(setup, &terminals, standing, err) < 0)
+        return -1;
+
+    bool has_proxy = standing->proxy_port && standing->landlock_abi >= LANDLOCK_ABI_TCP;
+    unsigned pieces = pieces_in_place(setup);
+    pieces |= standing->landlock_abi < LANDLOCK_ABI_UNIX ? PIECE(PIECE_NO_UNIX) : 0;
+    if (!setup->traits.host_network)
+        pieces |= has_proxy ? PIECE(PIECE_PROXY_ONLY) : PIECE(PIECE_NO_INTERNET);
+    return lockdown_calls(pieces, pieces & PIECE(PIECE_PROXY_ONLY) ? listener : NULL, err);
+}
+
+int stage_landlock(Setup *setup, Error *err)
+{
+    static const Walls walls = {build_with_landlock, loopback_answer};
+    Standing standing = {0};
+    if (receive_plan(setup, err) < 0 || choose_ids(setup, &standing, err) < 0)
+        return -1;
+    return warden_run(setup, &walls, &standing, err);
+}
+
+/* What is still possible. With a proxy, the host's whole loopback is in reach, but no more. */
+static int build_remains(const Setup *setup, Standing *standing, int *listener, Error *err)
+{
+    standing->without_filter = true;
+    if (setup->traits.without_walls)
+        return 0;
+    if (shed_rights(err) < 0)
+        return -1;
+    unsigned pieces = pieces_in_place(setup);
+    if (!setup->traits.host_network)
+        pieces |= standing->proxy_port ? PIECE(PIECE_PROXY_ONLY) : PIECE(PIECE_NO_INTERNET);
+    Error lacking;
+    standing->without_filter =
+        lockdown_calls(pieces, pieces & PIECE(PIECE_PROXY_ONLY) ? listener : NULL, &lacking) < 0;
+    return 0;
+}
+
+int stage_none(Setup *setup, Error *err)
+{
+    static const Walls walls = {build_remains, loopback_answer};
+    Standing standing = {0};
+    if (receive_plan(setup, err) < 0 ||
+        (!setup->traits.without_walls && choose_ids(setup, &standing, err) < 0))
+        return -1;
+    return warden_run(setup, &walls, &standing, err);
+}

@@ -1,0 +1,37 @@
+/* The bottom of the ladder: --isolation off, or all that is left for --isolation preferred. */
+#include "backend/describe.h"
+#include "backend/in_place.h"
+#include "backend/stage.h"
+
+static int admit(const Plan *plan, Error *err)
+{
+    return in_place_admit(plan, "none", err);
+}
+
+static pid_t spawn(const Plan *plan UNUSED, Launched *launched UNUSED, int lifeline, Error *err)
+{
+    return stage_spawn("none", lifeline, err);
+}
+
+static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
+{
+    const Standing *standing = &launched->standing;
+    describe_version(coverage, "hutch " HUTCH_VERSION);
+    unsigned held = standing->without_filter ? 0 : WALL(WALL_SYSCALLS) | WALL(WALL_NETWORK);
+    if (standing->proxy_port)
+        held &= ~WALL(WALL_NETWORK);
+    coverage_give_up(coverage, ~held,
+                     launched->setup.traits.without_walls
+                         ? "isolation is off: commands can do all that you can"
+                         : "NOT CONFINED: commands can read and write all your files, and reach "
+                           "your processes and sockets");
+}
+
+const Backend none_backend = {
+    .name = "none",
+    .is_in_place = true,
+    .needs_proxy = true,
+    .admit = admit,
+    .spawn = spawn,
+    .describe = describe,
+};

@@ -1,0 +1,89 @@
+#include "os/place.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <linux/openat2.h>
+
+#include "base/io.h"
+
+/* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
+static bool next_name(const char **path, char name[NAME_MAX + 2])
+{
+    *path += strspn(*path, "/");
+    size_t length = strcspn(*path, "/");
+    /* One that is too long stays too long, for the kernel to refuse. */
+    *(char *)mempcpy(name, *path, MIN(length, NAME_MAX + 1)) = '\0';
+    *path += length;
+    return **path != '\0';
+}
+
+/* Where a sandbox around us refuses openat2. */
+static int place_open_by_steps(int folder, const char *path)
+{
+    AUTO_CLOSE int at = openat(folder, *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+    char name[NAME_MAX + 2];
+    for (bool more = true; more && at >= 0;) {
+        more = next_name(&path, name);
+        AUTO_CLOSE int parent = at;
+        at = openat(parent, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return take_fd(&at);
+}
+
+int place_open(int folder, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    int place = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    return place < 0 && errno == ENOSYS ? place_open_by_steps(folder, path) : place;
+}
+
+static int create(int folder, const char *name, bool is_folder)
+{
+    return is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
+}
+
+static int make_one(int folder, const char *name, bool is_folder)
+{
+    struct stat info;
+    if (create(folder, name, is_folder) < 0) {
+        if (errno != EEXIST || fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+            return -1;
+        if ((info.st_mode & S_IFMT) != (is_folder ? S_IFDIR : S_IFREG) &&
+            (unlinkat(folder, name, S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0) < 0 ||
+             create(folder, name, is_folder) < 0))
+            return -1;
+    }
+    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC | (is_folder ? O_DIRECTORY : 0));
+}
+
+int place_make_parent(int folder, const char *path, const char **name)
+{
+    AUTO_CLOSE int at = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+    char step[NAME_MAX + 2];
+    for (*name = path; at >= 0 && next_name(&path, step); *name = path + 1) {
+        AUTO_CLOSE int parent = at;
+        at = openat(parent, step, O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC);
+        if (at < 0)
+            at = make_one(parent, step, true);
+    }
+    return take_fd(&at);
+}
+
+int place_make(int folder, const char *path, bool is_folder)
+{
+    if (folder < 0 || !strchr(path, '/'))
+        return folder < 0 ? -1 : make_one(folder, path, is_folder);
+    const char *name = NULL;
+    AUTO_CLOSE int parent = place_make_parent(folder, path, &name);
+    return parent < 0 ? -1 : make_one(parent, name, is_folder);
+}
+
+int place_write(int folder, const char *name, const char *content)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? -1 : write_all(fd, content, strlen(content));
+}
