@@ -124,8 +124,8 @@ int backend_launch(Launched *launched, Plan *plan, Error *err)
         in_place_commit(launched, plan);
     if (launched->standing.proxy_port)
         network_use_proxy(plan, launched->standing.proxy_port);
-    /* It is about to exit. A single command does not wait for that, and reaps it at the end. */
-    if (!launched->setup.traits.single && launched->init > 0 && launched->init != launched->helper) {
+    /* It has done its part, and as a zombie it would count against --processes. */
+    if (launched->init > 0 && launched->init != launched->helper) {
         process_reap(launched->helper);
         launched->helper = 0;
     }

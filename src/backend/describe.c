@@ -20,6 +20,9 @@ void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *c
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING))
         vec_push(&coverage->warnings, "with --allow-nesting Landlock keeps only its scopes, and is "
                                       "no second wall around files");
+    if (policy_flag(plan->policy, OPT_ALLOW_NESTING) && geteuid() == 0)
+        vec_push(&coverage->warnings, "with --allow-nesting root's commands can leave setuid files "
+                                      "and file capabilities in writable folders");
     if (standing->is_host_root)
         vec_push(&coverage->warnings,
                  "root has no idmapped mounts here, so commands keep uid 0 without its "

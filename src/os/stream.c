@@ -1,5 +1,6 @@
 #include "os/stream.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -7,10 +8,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#ifdef __linux__
-#include <linux/magic.h>
-#include <sys/vfs.h>
-#endif
 
 #include "base/util.h"
 
@@ -68,15 +65,14 @@ ssize_t stream_write_some(int fd, const void *data, size_t size)
     return write(fd, data, size);
 }
 
-bool stream_is_plain_pipe(int fd)
+ssize_t pipe_peek(int from, int to, size_t size)
 {
-#ifdef __linux__
-    struct statfs info;
-    return fstatfs(fd, &info) == 0 && info.f_type == PIPEFS_MAGIC;
-#else
-    struct stat info;
-    return fstat(fd, &info) == 0 && S_ISFIFO(info.st_mode) && info.st_nlink == 0;
-#endif
+    return tee(from, to, size, SPLICE_F_NONBLOCK);
+}
+
+int pipe_resize(int fd, size_t size)
+{
+    return fcntl(fd, F_SETPIPE_SZ, (int)size) < 0 ? -1 : 0;
 }
 
 bool stream_is_null(int fd)

@@ -6,8 +6,10 @@
 
 /* Writes what fits without waiting (else EAGAIN), and never raises SIGPIPE. */
 ssize_t stream_write_some(int fd, const void *data, size_t size);
-/* Whether it is a pipe with no name in any file system. */
-bool stream_is_plain_pipe(int fd);
+/* Copies from one pipe into another without consuming, and without waiting. */
+ssize_t pipe_peek(int from, int to, size_t size);
+/* At least one page. Fails on a system that cannot peek. */
+int pipe_resize(int fd, size_t size);
 /* Whether it is /dev/null. */
 bool stream_is_null(int fd);
 /* Whether two descriptors lead to the same file, pipe or terminal. */

@@ -22,12 +22,6 @@ static int connect_fd_input(Inlet *inlet, int fd, Exec *exec)
     if (S_ISDIR(info.st_mode) || stream_is_null(fd))
         return 0;
     exec->traits.streams[0] = STREAM_FD;
-    if (stream_is_plain_pipe(fd)) {
-        if (geteuid() == 0)
-            best_effort(fchmod(fd, info.st_mode | 0444));
-        exec->fds[0] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-        return exec->fds[0];
-    }
     int ends[2];
     if (stream_pipe(ends, 1) < 0)
         return -1;
@@ -35,9 +29,12 @@ static int connect_fd_input(Inlet *inlet, int fd, Exec *exec)
     inlet->to = ends[1];
     inlet->from = fd;
     inlet->is_terminal = S_ISCHR(info.st_mode) && isatty(fd);
-    if (S_ISREG(info.st_mode) && (inlet->our_end = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0)
-        inlet->file = fd;
-    return 0;
+    inlet->is_peeking = S_ISFIFO(info.st_mode) && pipe_resize(inlet->to, 1) == 0;
+    if (!inlet->is_peeking && !S_ISREG(info.st_mode))
+        return 0;
+    inlet->file = S_ISREG(info.st_mode) ? fd : -1;
+    inlet->our_end = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    return inlet->our_end;
 }
 
 static int connect_input(Process *process, const Command *command, Exec *exec)

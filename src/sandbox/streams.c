@@ -49,7 +49,7 @@ static bool send_waiting(int fd, Buf *waiting, size_t *sent)
 
 struct pollfd inlet_interest(const Inlet *inlet, uint64_t *deadline_us)
 {
-    if (inlet->to >= 0 && (inlet->waiting.size || inlet->from < 0))
+    if (inlet->to >= 0 && (inlet->waiting.size || inlet->peeked || inlet->from < 0))
         return (struct pollfd){.fd = inlet->to, .events = POLLOUT};
     bool is_paused = inlet->paused_until_us > now_us();
     if (is_paused)
@@ -90,8 +90,40 @@ static void take_input(Inlet *inlet)
         inlet->from = -1;
 }
 
+static void consume_what_was_read(Inlet *inlet)
+{
+    char waste[4 * KIB];
+    size_t left = inlet->peeked - MIN(inlet->peeked, stream_backlog(inlet->our_end));
+    left = MIN(left, stream_backlog(inlet->from));
+    inlet->consumed += left;
+    inlet->peeked = 0;
+    for (ssize_t count; left > 0 && (count = read(inlet->from, waste, MIN(left, sizeof waste))) > 0;)
+        left -= (size_t)count;
+}
+
+/* Its pipe has room for one piece, and so is writable just when that has been read. That is slow. */
+static void peek(Inlet *inlet)
+{
+    if (inlet->peeked)
+        consume_what_was_read(inlet);
+    if (inlet->consumed >= CHUNK) {
+        inlet->is_peeking = false;
+        pipe_resize(inlet->to, CHUNK);
+        return;
+    }
+    ssize_t count = pipe_peek(inlet->from, inlet->to, CHUNK);
+    inlet->peeked = (size_t)MAX(count, 0);
+    /* A command that has filled its own input would keep us trying. */
+    if (count <= 0 && (!would_block(count) || stream_backlog(inlet->our_end)))
+        inlet->is_peeking = false;
+}
+
 void inlet_pump(Inlet *inlet)
 {
+    if (inlet->is_peeking) {
+        peek(inlet);
+        return;
+    }
     if (inlet->waiting.size == 0 && inlet->from >= 0)
         take_input(inlet);
     if (!send_waiting(inlet->to, &inlet->waiting, &inlet->sent) ||
@@ -101,6 +133,8 @@ void inlet_pump(Inlet *inlet)
 
 void inlet_close(Inlet *inlet)
 {
+    if (inlet->peeked)
+        consume_what_was_read(inlet);
     if (inlet->file >= 0) {
         size_t unread = stream_backlog(inlet->our_end) + inlet->waiting.size - inlet->sent;
         lseek(inlet->file, -(off_t)unread, SEEK_CUR);

@@ -1,7 +1,7 @@
 /*
- * Carrying a command's streams. Its output always goes through pipes of ours, and so does its input
- * unless that is a pipe already. So nothing inside holds the caller's file, socket or terminal,
- * through which it could change a mode, open the file anew, or keep a reader waiting.
+ * Carrying a command's streams. They always go through pipes of ours, so nothing inside holds the
+ * caller's file, pipe, socket or terminal, through which it could change a mode, open it anew the
+ * other way round, or keep a reader waiting.
  */
 #pragma once
 
@@ -23,8 +23,12 @@ typedef struct {
     uint64_t suspend_us; /* when that was last typed */
     uint64_t paused_until_us;
 
-    int file;    /* `from` if it is a regular file, whose offset is put back to what was read */
-    int our_end; /* then also the pipe's read end, to see how much that was */
+    /* Input that the command does not read stays the caller's, as in `while read` loops. */
+    int file;        /* `from` if it is a regular file, whose offset is put back at the end */
+    bool is_peeking; /* `from` is a pipe: it is copied, and consumed once the copy has been read */
+    size_t peeked;   /* copied and not yet consumed */
+    size_t consumed;
+    int our_end; /* the read end of the command's pipe, to see how much it has left */
 } Inlet;
 
 #define INLET_CLOSED                                                                               \

@@ -26,16 +26,16 @@ static int add_fd(Fds *fds, int fd, Error *err)
 }
 
 /* In memory, so that no path is on a command line and their number has no limit there. */
-static int add_options(Fds *fds, const BwrapOptions *options, Error *err)
+static int add_options(Fds *fds, const BwrapOptions *line, Error *err)
 {
     AUTO_BUF Buf words = {0};
-    vec_each (word, &options->words)
+    vec_each (word, &line->words)
         buf_add(&words, *word, strlen(*word) + 1);
     if (words.failed)
         return fail_memory(err);
     if (add_fd(fds, open_bytes(words.data, words.size, err), err) < 0)
         return -1;
-    vec_each (content, &options->files)
+    vec_each (content, &line->files)
         if (add_fd(fds, open_bytes(*content, strlen(*content), err), err) < 0)
             return -1;
     return 0;
@@ -44,9 +44,9 @@ static int add_options(Fds *fds, const BwrapOptions *options, Error *err)
 static pid_t spawn(const Plan *plan, Launched *launched, int lifeline, Error *err)
 {
     const Bubblewrap *bwrap = bubblewrap_find(plan, err);
-    CLEANUP(bwrap_options_free) BwrapOptions options = {0};
+    CLEANUP(bwrap_options_free) BwrapOptions line = {0};
     /* bubblewrap follows links, also those that an earlier sandbox left in its private home. */
-    if (!bwrap || bwrap_options(plan, bwrap, &options, err) < 0 || furnish(&plan->mounts, NULL, err) < 0)
+    if (!bwrap || bwrap_options(plan, bwrap, &line, err) < 0 || furnish(&plan->mounts, NULL, err) < 0)
         return -1;
     launched->setup.traits.by_root = geteuid() == 0;
     launched->setup.traits.by_host_root = is_real_root();
@@ -57,7 +57,7 @@ static pid_t spawn(const Plan *plan, Launched *launched, int lifeline, Error *er
     for (size_t place = 0; place < COUNT(first); place++)
         vec_push(&fds, first[place]);
     if (launched->complaints < 0 || add_fd(&fds, open_init_program(err), err) < 0 ||
-        add_options(&fds, &options, err) < 0)
+        add_options(&fds, &line, err) < 0)
         return -1;
     const char *argv[] = {"bwrap", "--args", "5", BWRAP_PROGRAM, WIRE_VERSION, "bwrap", NULL};
     _Static_assert(BWRAP_ARGUMENTS_FD == 5, "as in argv");

@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     const Bubblewrap *bwrap;
-    BwrapOptions *options;
+    BwrapOptions *line;
     Strings to_seal;
     VEC(const Mount *) holders;
 } Writer;
@@ -22,7 +22,7 @@ typedef struct {
 static void add_words(Writer *writer, const char *const *words)
 {
     for (; *words; words++)
-        vec_push(&writer->options->words, *words);
+        vec_push(&writer->line->words, *words);
 }
 
 static const Mount *holder_of(Writer *writer, const Mount *mount)
@@ -51,7 +51,7 @@ static bool comes_with_dev(const Mount *mount)
 
 static void add_tmpfs(Writer *writer, const Mount *mount)
 {
-    Arena *arena = &writer->options->arena;
+    Arena *arena = &writer->line->arena;
     if (writer->bwrap->has_perms)
         add(writer, "--perms", arena_printf(arena, "%04o", mount->mode));
     if (writer->bwrap->has_size)
@@ -61,9 +61,9 @@ static void add_tmpfs(Writer *writer, const Mount *mount)
 
 static void add_file(Writer *writer, const Mount *mount, bool on_host)
 {
-    BwrapOptions *options = writer->options;
-    const char *fd = arena_printf(&options->arena, "%zu", BWRAP_FIRST_FILE_FD + options->files.count);
-    vec_push(&options->files, mount->source);
+    BwrapOptions *line = writer->line;
+    const char *fd = arena_printf(&line->arena, "%zu", BWRAP_FIRST_FILE_FD + line->files.count);
+    vec_push(&line->files, mount->source);
     if (writer->bwrap->has_perms)
         add(writer, "--perms", "0644");
     add(writer, on_host ? "--ro-bind-data" : "--file", fd, mount->target);
@@ -98,7 +98,7 @@ static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
     bool on_host = holder && mount_shows_host(holder);
     if (mount->kind == MOUNT_PIN && on_host && (mount->flags & MOUNT_IS_FOLDER))
         add(writer, "--bind",
-            path_move(&writer->options->arena, mount->target, holder->target, holder->source),
+            path_move(&writer->line->arena, mount->target, holder->target, holder->source),
             mount->target);
     else if (mount_shows_host(mount))
         add(writer, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source, mount->target);
@@ -157,49 +157,49 @@ static int refuse(const char *what, Error *err)
     return with_fix(err, "see `hutch doctor` for what the native backend lacks");
 }
 
-int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *options, Error *err)
+int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *line, Error *err)
 {
-    *options = (BwrapOptions){0};
+    *line = (BwrapOptions){0};
     vec_each (mount, &plan->mounts)
         if (mount->kind == MOUNT_OVERLAY)
             return refuse("--cow or --overlay", err);
     if (!bwrap->has_size && policy_has(plan->policy, OPT_TMP_SIZE))
         return refuse("--tmp-size before bubblewrap 0.7", err);
 
-    Writer writer = {.bwrap = bwrap, .options = options};
+    Writer writer = {.bwrap = bwrap, .line = line};
     add_namespaces(&writer, plan);
     add_view(&writer, plan);
-    bool failed = writer.to_seal.failed || writer.holders.failed || options->words.failed ||
-                  options->files.failed || options->arena.failed;
+    bool failed = writer.to_seal.failed || writer.holders.failed || line->words.failed ||
+                  line->files.failed || line->arena.failed;
     vec_free(&writer.to_seal);
     vec_free(&writer.holders);
     if (failed)
         return fail_memory(err);
-    return options->words.count > MAX_WORDS ? refuse("more than about 3,000 path rules", err) : 0;
+    return line->words.count > MAX_WORDS ? refuse("more than about 3,000 path rules", err) : 0;
 }
 
-void bwrap_options_free(BwrapOptions *options)
+void bwrap_options_free(BwrapOptions *line)
 {
-    arena_free(&options->arena);
-    vec_free(&options->words);
-    vec_free(&options->files);
+    arena_free(&line->arena);
+    vec_free(&line->words);
+    vec_free(&line->files);
 }
 
 int bwrap_explain(const Plan *plan, Buf *out, Error *err)
 {
     static const Bubblewrap newest = {.path = "bwrap", .has_size = true, .has_perms = true};
     const Bubblewrap *bwrap = bubblewrap_find(plan, err) ?: &newest;
-    CLEANUP(bwrap_options_free) BwrapOptions options;
-    if (bwrap_options(plan, bwrap, &options, err) < 0)
+    CLEANUP(bwrap_options_free) BwrapOptions line;
+    if (bwrap_options(plan, bwrap, &line, err) < 0)
         return -1;
     text_add_quoted(out, bwrap->path);
-    vec_each (word, &options.words) {
+    vec_each (word, &line.words) {
         buf_puts(out, starts_with(*word, "--") ? " \\\n  " : " ");
         text_add_quoted(out, *word);
     }
-    for (size_t i = 0; i < options.files.count; i++) {
+    for (size_t i = 0; i < line.files.count; i++) {
         buf_printf(out, " \\\n  %zu< <(printf %%s ", BWRAP_FIRST_FILE_FD + i);
-        text_add_quoted(out, options.files.items[i]);
+        text_add_quoted(out, line.files.items[i]);
         buf_putc(out, ')');
     }
     buf_puts(out, " \\\n  --chdir ");

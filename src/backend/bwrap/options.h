@@ -9,8 +9,8 @@ typedef struct {
     Strings files; /* contents, to be given as descriptors from BWRAP_FIRST_FILE_FD on */
 } BwrapOptions;
 
-int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *options, Error *err);
-void bwrap_options_free(BwrapOptions *options);
+int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *line, Error *err);
+void bwrap_options_free(BwrapOptions *line);
 
 /* The same as a command for bash, to which a program is to be appended. */
 int bwrap_explain(const Plan *plan, Buf *out, Error *err);

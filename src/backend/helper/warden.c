@@ -91,12 +91,6 @@ static int prepare(Setup *setup, Standing *standing, Error *err)
     return standing->proxy_port < 0 ? -1 : 0;
 }
 
-static void remove_scratch(const Setup *setup)
-{
-    Error ignored;
-    tree_remove(AT_FDCWD, setup->scratch, &ignored);
-}
-
 int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
 {
     pid_t self = getpid();
@@ -122,6 +116,6 @@ int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
     } else if (result == 0) {
         result = fail_errno(err, "start the init");
     }
-    remove_scratch(setup);
+    tree_remove(AT_FDCWD, setup->scratch);
     return result;
 }

@@ -12,7 +12,7 @@ typedef enum {
     PIECE_MARKS,        /* a command cannot shed its mark */
     PIECE_NO_NESTING,   /* no new user namespace, and no mounting */
     PIECE_ROOT,         /* for commands whose files become root's on the host */
-    PIECE_ROOT_NESTING, /* ...and that can gain capabilities in a namespace of their own */
+    PIECE_NO_OPENAT2,   /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
     PIECE_SHARED_HOST,  /* where no namespace keeps the host's processes and IPC objects away */
     PIECE_NO_INTERNET,
     PIECE_PROXY_ONLY, /* whoever holds the listener makes each Internet socket */

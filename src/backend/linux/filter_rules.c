@@ -134,13 +134,11 @@ static void add_root(void)
         answer_if(EPERM, "open", has_bit(1, creating[i]), has_bit(2, S_ISUID));
         answer_if(EPERM, "openat", has_bit(2, creating[i]), has_bit(3, S_ISUID));
     }
-    answer(ENOSYS, "openat2");
 }
 
-/* File capabilities are attributes, and would hold on the host. */
-static void add_root_nesting(void)
+static void add_no_openat2(void)
 {
-    answer(EOPNOTSUPP, "setxattr lsetxattr fsetxattr");
+    answer(ENOSYS, "openat2");
 }
 
 /*
@@ -184,7 +182,7 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_MARKS] = add_marks,
     [PIECE_NO_NESTING] = add_no_nesting,
     [PIECE_ROOT] = add_root,
-    [PIECE_ROOT_NESTING] = add_root_nesting,
+    [PIECE_NO_OPENAT2] = add_no_openat2,
     [PIECE_SHARED_HOST] = add_shared_host,
     [PIECE_NO_INTERNET] = add_no_internet,
     [PIECE_PROXY_ONLY] = add_proxy_only,

@@ -56,9 +56,8 @@ typedef struct {
     int fd;
 } Domain;
 
-static int allow(const Domain *domain, const char *path, uint64_t rights)
+static int allow_place(const Domain *domain, int place, uint64_t rights)
 {
-    AUTO_CLOSE int place = place_open(AT_FDCWD, path);
     struct stat info;
     if (place < 0 || fstat(place, &info) < 0)
         return -1;
@@ -67,6 +66,12 @@ static int allow(const Domain *domain, const char *path, uint64_t rights)
     rights &= domain->wanted.files;
     PathRule rule = {S_ISDIR(info.st_mode) ? rights : rights & RIGHTS_ON_A_FILE, place};
     return (int)syscall(SYS_landlock_add_rule, domain->fd, RULE_PATH_BENEATH, &rule, 0);
+}
+
+static int allow(const Domain *domain, const char *path, uint64_t rights)
+{
+    AUTO_CLOSE int place = place_open(AT_FDCWD, path);
+    return allow_place(domain, place, rights);
 }
 
 static uint64_t rights_in_view(const Mount *mount)
@@ -85,9 +90,9 @@ static uint64_t rights_in_view(const Mount *mount)
     }
 }
 
-static int allow_view(const Domain *domain, const Mounts *mounts, Error *err)
+static int allow_view(const Domain *domain, const Mounts *mounts, int also_readable, Error *err)
 {
-    if (allow(domain, "/", RIGHTS_TO_READ) < 0)
+    if (allow(domain, "/", RIGHTS_TO_READ) < 0 || (also_readable >= 0 && allow_place(domain, also_readable, RIGHTS_TO_READ) < 0))
         return fail_errno_as(err, "landlock", "add a Landlock rule for /");
     vec_each (mount, mounts) {
         uint64_t rights = mount->flags & MOUNT_ABSENT ? 0 : rights_in_view(mount);
@@ -129,7 +134,7 @@ static int find_abi(Standing *standing, Error *err)
     return 0;
 }
 
-int landlock_behind_view(const Setup *setup, Standing *standing, Error *err)
+int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err)
 {
     if (find_abi(standing, err) < 0)
         return -1;
@@ -139,7 +144,7 @@ int landlock_behind_view(const Setup *setup, Standing *standing, Error *err)
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
     if (domain_begin(&domain, standing, err) < 0 ||
-        (standing->landlock_files && allow_view(&domain, &setup->mounts, err) < 0))
+        (standing->landlock_files && allow_view(&domain, &setup->mounts, also_readable, err) < 0))
         return -1;
     return domain_enter(&domain, err);
 }

@@ -7,8 +7,9 @@
 /*
  * A second wall behind a finished view: only what lies beneath our root can be read, and only the
  * writable entries written. Does what the kernel allows, and records that in `standing`.
+ * `also_readable` is a folder that only the init holds, or -1.
  */
-int landlock_behind_view(const Setup *setup, Standing *standing, Error *err);
+int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err);
 
 /*
  * The only wall around files: the entries are host paths, and nothing else can be opened but

@@ -58,7 +58,8 @@ unsigned lockdown_pieces(const Setup *setup, bool was_root)
     pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
     pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
     pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
-    return pieces | (was_root && nesting ? PIECE(PIECE_ROOT_NESTING) : 0);
+    /* Other sandboxes need it. */
+    return pieces | (was_root && !nesting ? PIECE(PIECE_NO_OPENAT2) : 0);
 }
 
 int lockdown_calls(unsigned pieces, int *listener, Error *err)

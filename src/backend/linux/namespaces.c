@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -38,6 +39,11 @@ int enter_network_namespace(Error *err)
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
         return fail_errno_as(err, "network_namespace", "bring up the loopback device");
+    /* glibc's AI_ADDRCONFIG finds no IPv4 address for localhost if 127.0.0.1 is the only one. */
+    struct ifreq alias = {.ifr_name = "lo:1"};
+    struct sockaddr_in second = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+    memcpy(&alias.ifr_addr, &second, sizeof second);
+    best_effort(ioctl(control, SIOCSIFADDR, &alias));
     /* This is the new namespace's own setting. A container may have /proc/sys read-only. */
     best_effort(write_text_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
     return 0;

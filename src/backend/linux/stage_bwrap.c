@@ -33,7 +33,7 @@ int stage_bwrap(Setup *setup, Error *err)
         standing.proxy_port = network_open_proxy(&setup->network, setup->network_link, true, err);
     close_fd(&setup->network_link);
     if (standing.proxy_port < 0 || lockdown_seal(err) < 0 ||
-        landlock_behind_view(setup, &standing, err) < 0 ||
+        landlock_behind_view(setup, -1, &standing, err) < 0 ||
         lockdown_calls(lockdown_pieces(setup, setup->traits.by_root), NULL, err) < 0 ||
         tell_host(MESSAGE_READY, &standing, sizeof standing, -1, err) < 0)
         return -1;

@@ -20,6 +20,7 @@
 #include "backend/linux/view.h"
 #include "init/network.h"
 #include "init/serve.h"
+#include "os/linux/proc.h"
 #include "os/socket.h"
 
 static const Setup *guarded;
@@ -79,7 +80,12 @@ static int build_walls(Setup *setup, Identity *identity, Standing *standing, Err
     mode_t callers_umask = umask(0);
     stock = view_build(setup, identity, standing, err);
     umask(callers_umask);
-    if (stock < 0 || lockdown_seal(err) < 0 || landlock_behind_view(setup, standing, err) < 0)
+    if (stock < 0 || lockdown_seal(err) < 0)
+        return -1;
+    /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
+    int hosts_proc = standing->without_proc ? take_fd(&identity->host_proc) : -1;
+    proc_use_hosts(hosts_proc);
+    if (landlock_behind_view(setup, hosts_proc, standing, err) < 0)
         return -1;
     return take_fd(&namespace);
 }

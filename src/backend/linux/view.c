@@ -172,6 +172,14 @@ static int make_tmpfs(Builder *builder, const Mount *mount)
     return tree_create("tmpfs", options, TREE_WRITABLE);
 }
 
+/* The kernel refuses a new /proc where a container has masked parts of the present one. */
+static int make_proc(Builder *builder)
+{
+    int tree = tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    builder->standing->without_proc = tree < 0 && errno == EPERM;
+    return builder->standing->without_proc ? cover_make(builder->stock, true) : tree;
+}
+
 static int make_file_system(Builder *builder, const Mount *mount, Error *err)
 {
     static const char *const pts_options[] = {"ptmxmode", "666", "mode", "620", "max", "256", NULL};
@@ -181,12 +189,12 @@ static int make_file_system(Builder *builder, const Mount *mount, Error *err)
     else if (mount->kind == MOUNT_PTS)
         tree = tree_create("devpts", pts_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     else if (mount->kind == MOUNT_PROC)
-        tree = tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+        tree = make_proc(builder);
     else if (mount->kind == MOUNT_FILE || has_descendants(builder, mount))
         tree = make_in_stock(builder, mount);
     else
         tree = cover_make(builder->stock, mount->flags & MOUNT_IS_FOLDER);
-    const char *code = mount->kind == MOUNT_PROC ? "procfs" : "mount";
+    const char *code = mount->kind == MOUNT_PROC ? "procfs" : "binds";
     return tree < 0 ? fail_errno_as(err, code, "mount %s", mount->target) : tree;
 }
 
@@ -293,7 +301,8 @@ static int add_pin(Builder *builder, const Mount *mount, Error *err)
 
 static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
-    if (mount->flags & MOUNT_ABSENT)
+    if ((mount->flags & MOUNT_ABSENT) ||
+ (builder->standing->without_proc && path_within(mount->target, "/proc")))
         return 0;
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);

@@ -4,19 +4,17 @@
  */
 #include "os/tree.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/io.h"
+#include "os/linux/proc.h"
 #include "os/process.h"
 
 enum {
     MAX_BORROWED_FDS = 4096,
-    MAX_REPORT = 64 * MIB,
 };
 
 typedef struct {
@@ -25,19 +23,6 @@ typedef struct {
 } Unnamed;
 
 typedef VEC(Unnamed) UnnamedFiles;
-
-static bool read_report(pid_t pid, const char *name, Buf *out)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return read_file_at(AT_FDCWD, path, out, MAX_REPORT) == 0;
-}
-
-static uint64_t number_after(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
 
 /* Every memfd lies on one file system of the kernel's own, which is mounted nowhere. */
 static dev_t unnamed_device(void)
@@ -61,7 +46,7 @@ static void borrow_files(pid_t pid, UnnamedFiles *files)
 {
     AUTO_BUF Buf status = {0};
     AUTO_CLOSE int process = process_watch(pid);
-    if (process < 0 || !read_report(pid, "status", &status))
+    if (process < 0 || !proc_read(pid, "status", &status))
         return;
     uint64_t count = MIN(number_after(buf_text(&status), "\nFDSize:"), MAX_BORROWED_FDS);
     for (uint64_t number = 0; number < count; number++) {
@@ -74,9 +59,7 @@ static void borrow_files(pid_t pid, UnnamedFiles *files)
 
 static void list_files(pid_t pid, UnnamedFiles *files)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, path);
+    AUTO_DIR DIR *listing = proc_list(pid, "fd");
     if (!listing && errno == EACCES)
         borrow_files(pid, files);
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
@@ -133,7 +116,7 @@ static bool is_uncounted(const char *heading, const UnnamedFiles *files)
 static uint64_t shared_mappings(pid_t pid, const UnnamedFiles *files)
 {
     AUTO_BUF Buf report = {0};
-    if (!read_report(pid, "smaps", &report))
+    if (!proc_read(pid, "smaps", &report))
         return 0;
     uint64_t total = 0;
     bool counts = false;
@@ -152,7 +135,7 @@ static uint64_t share_of(pid_t pid, const UnnamedFiles *files)
     AUTO_BUF Buf report = {0};
     Sample sample;
     /* The report is refused for a program that its user may execute but not read. */
-    if (!read_report(pid, "smaps_rollup", &report))
+    if (!proc_read(pid, "smaps_rollup", &report))
         return process_sample(pid, &sample) ? sample.resident : 0;
     const char *text = buf_text(&report);
     uint64_t own = (number_after(text, "\nPss_Anon:") + number_after(text, "\nSwapPss:")) * KIB;

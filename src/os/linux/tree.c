@@ -1,13 +1,12 @@
 /* The mark is the hard RLIMIT_LOCKS, which no kernel since 2.4 acts on. */
 #include "os/tree.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/io.h"
+#include "os/linux/proc.h"
 
 enum {
     /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -63,27 +62,32 @@ int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard)
     return set_limit(pid, resource, limit.rlim_cur, limit.rlim_max);
 }
 
+typedef struct {
+    void (*visit)(pid_t pid, uint64_t mark, void *context);
+    void *context;
+    pid_t self;
+} Walk;
+
+static void visit_marked(pid_t pid, void *context)
+{
+    const Walk *walk = context;
+    uint64_t mark = pid == walk->self ? 0 : mark_of(pid);
+    if (mark)
+        walk->visit(pid, mark, walk->context);
+}
+
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context)
 {
-    pid_t self = getpid();
-    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/proc");
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        uint64_t mark = pid > 0 && pid != self ? mark_of(pid) : 0;
-        if (mark)
-            visit(pid, mark, context);
-    }
+    proc_each(visit_marked, &(Walk){visit, context, getpid()});
 }
 
 static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
 {
-    char text[1024];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    text[MAX(size, 0)] = '\0';
+    AUTO_BUF Buf text = {0};
+    if (!proc_read(pid, "stat", &text))
+        return false;
     /* The name, in brackets, may hold anything. */
-    char *at = strrchr(text, ')');
+    char *at = strrchr(buf_text(&text), ')');
     if (!at || strlen(at) < 4)
         return false;
     *is_zombie = at[2] == 'Z';
@@ -106,9 +110,7 @@ static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
 
 static pid_t other_thread(pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, path);
+    AUTO_DIR DIR *listing = proc_has_our_ids() ? proc_list(pid, "task") : NULL;
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
         if (thread != pid)

@@ -1,0 +1,20 @@
+/* Reading about the sandbox's processes, also where it has no /proc of its own. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* From now on, uses this descriptor of the host's /proc, whose ids differ from ours. */
+void proc_use_hosts(int proc);
+
+/* Calls `visit` with the id of every process in our PID namespace, zombies too. */
+void proc_each(void (*visit)(pid_t pid, void *context), void *context);
+/* A file or a folder of one process. They fail with errno set. */
+bool proc_read(pid_t pid, const char *name, Buf *out);
+DIR *proc_list(pid_t pid, const char *name);
+/* Whether the ids in such files and folders are ours. */
+bool proc_has_our_ids(void);
+
+/* The number after a label such as "\nPid:"; 0 if there is none. */
+uint64_t number_after(const char *text, const char *label);
