@@ -186,9 +186,8 @@ int in_place_begin(Launched *launched, Plan *plan, Error *err)
     Setup *setup = &launched->setup;
     setup->mounts = state->mounts;
     setup->scratch = state->scratch;
-    if (plan->network)
-        buf_add(&setup->host_ports, plan->network->host_ports,
-                plan->network->host_port_count * sizeof *plan->network->host_ports);
+    for (size_t i = 0; plan->network && i < plan->network->loopback_count; i++)
+        buf_add(&setup->host_ports, &(int){plan->network->loopback[i].port}, sizeof(int));
     bool failed = state->mounts.failed || state->aliases.failed || state->variables.failed;
     return failed || plan->arena.failed ? fail_memory(err) : 0;
 }

@@ -27,8 +27,18 @@ typedef struct {
     uint64_t deadline_us;
     uint64_t kill_us;   /* while ending: when TERM gives way to KILL */
     uint64_t sample_us; /* when the watchdog looks next; 0 if it has no reason to */
+
+    /* The watchdog's notes */
+    uint64_t looked_us;
+    uint64_t asleep_us; /* for how long it has not been seen to run */
+    struct {
+        uint64_t cpu_us;
+        uint64_t resident;
+    } seen;
     uint64_t shared_at_start;
+    uint64_t shared_last;
     bool was_at_process_limit;
+
     Outcome outcome;
 } Call;
 

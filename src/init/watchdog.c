@@ -8,7 +8,8 @@
 enum {
     MIN_INTERVAL_US = 5 * 1000,
     COUNT_INTERVAL_US = 20 * 1000,
-    MAX_INTERVAL_US = 100 * 1000,
+    USUAL_INTERVAL_US = 100 * 1000,
+    SLEEPY_INTERVAL_US = 2 * 1000 * 1000,
     /* About as fast as a few cores can fault pages in: 4 GB a second. */
     BYTES_PER_US = 4096,
     /* Looking takes at most one part in this many of the time. */
@@ -54,22 +55,27 @@ static uint64_t shared_memory(const Service *service)
     return total;
 }
 
+/* A command that has not run since the last look cannot have grown, so the looks may thin out. */
 static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Service *service)
 {
     bool counts_processes = call->limits.processes && !service->kernel_counts_processes;
-    uint64_t interval = counts_processes ? COUNT_INTERVAL_US : MAX_INTERVAL_US;
-    if (call->limits.memory)
-        interval =
-            MIN(interval, (call->limits.memory - MIN(memory, call->limits.memory)) / BYTES_PER_US);
+    uint64_t interval = counts_processes ? COUNT_INTERVAL_US : USUAL_INTERVAL_US;
+    interval = MAX(interval, MIN(call->asleep_us / 4, SLEEPY_INTERVAL_US));
+    uint64_t headroom = call->limits.memory - MIN(memory, call->limits.memory);
+    if (call->limits.memory && call->asleep_us < SLEEPY_INTERVAL_US)
+        interval = MIN(interval, headroom / BYTES_PER_US);
+    else if (call->limits.memory)
+        interval = MIN(interval, MAX(headroom / BYTES_PER_US, USUAL_INTERVAL_US));
     if (call->limits.cpu_time_us)
         interval = MIN(interval, call->limits.cpu_time_us / 8);
-    call->sample_us = now_us() + MAX(MAX(interval, MIN_INTERVAL_US), least_us);
+    call->looked_us = now_us();
+    call->sample_us = call->looked_us + MAX(MAX(interval, MIN_INTERVAL_US), least_us);
 }
 
 void watchdog_begin(Call *call, const Service *service)
 {
     if (call->limits.memory)
-        call->shared_at_start = shared_memory(service);
+        call->shared_at_start = call->shared_last = shared_memory(service);
     if (call->limits.memory || call->limits.cpu_time_us || call->limits.processes)
         schedule(call, 0, 0, service);
 }
@@ -78,6 +84,10 @@ void watchdog_begin(Call *call, const Service *service)
 static uint64_t measure_memory(Call *call, const Census *census)
 {
     uint64_t shared = call->is_reported ? 0 : shared_memory(census->service);
+    /* What grew while it slept is another command's doing. */
+    if (call->asleep_us && call->is_background && shared > call->shared_last)
+        call->shared_at_start += shared - call->shared_last;
+    call->shared_last = shared;
     shared -= MIN(shared, call->shared_at_start);
     uint64_t generous = shared + census->sum.resident + memory_in_unnamed_files(&census->pids);
     if (generous <= call->limits.memory)
@@ -99,12 +109,17 @@ Cause watchdog_check(Call *call, const Service *service)
     Census census = {.call = call, .service = service};
     tree_each(count_one, &census);
     note_threads(call, census.all_threads);
+    uint64_t cpu_us = call->outcome.cpu_us + census.sum.cpu_us;
+    bool has_run = cpu_us != call->seen.cpu_us || census.sum.resident != call->seen.resident;
+    call->asleep_us = has_run ? 0 : call->asleep_us + (began - call->looked_us);
+    call->seen.cpu_us = cpu_us;
+    call->seen.resident = census.sum.resident;
     uint64_t memory = call->limits.memory ? measure_memory(call, &census) : 0;
 
     if (census.pids.count == 0 && call->state == CALL_DONE)
         call->sample_us = 0;
     else
-        schedule(call, memory, MIN((now_us() - began) * DUTY, MAX_INTERVAL_US), service);
+        schedule(call, memory, MIN((now_us() - began) * DUTY, USUAL_INTERVAL_US), service);
     vec_free(&census.pids);
 
     if (memory > call->limits.memory)
@@ -112,7 +127,6 @@ Cause watchdog_check(Call *call, const Service *service)
     if (!service->kernel_counts_processes && call->limits.processes &&
         census.all_threads > call->limits.processes + call->has_leader)
         return CAUSE_PROCESSES;
-    uint64_t cpu_us = call->outcome.cpu_us + census.sum.cpu_us;
     return call->limits.cpu_time_us && cpu_us >= call->limits.cpu_time_us ? CAUSE_CPU_TIME
                                                                           : CAUSE_NONE;
 }
