@@ -142,7 +142,11 @@ static bool holder_shows_source(const Pass *pass, const Mount *holder, const Mou
 /* Without the mapping, root's commands could not use what its owner can. */
 static bool needs_own_mapping(const Mount *holder, const Mount *mount)
 {
-    return mount->flags & ~holder->flags & MOUNT_AS_OWNER && geteuid() == 0;
+    if (!(mount->flags & MOUNT_AS_OWNER) || geteuid() != 0)
+        return false;
+    struct stat outer;
+    struct stat inner;
+    return !(holder->flags & MOUNT_AS_OWNER) || (stat(holder->source, &outer) == 0 && stat(mount->source, &inner) == 0 && outer.st_uid != inner.st_uid);
 }
 
 /* The nearest entry above that was asked for, as opposed to implied. */
@@ -167,9 +171,11 @@ static bool is_unwanted(const Pass *pass, const Mount *holder, const Mount *rule
         return false;
     if (rule->kind == MOUNT_FILE)
         return mount_is_writable(holder);
-    return rule->kind != MOUNT_HIDE && holder_shows_source(pass, holder, rule) &&
-           (mount_is_writable(holder) ||
-            (rule->kind == MOUNT_READ && !needs_own_mapping(holder, rule)));
+    if (rule->kind == MOUNT_HIDE || !holder_shows_source(pass, holder, rule))
+        return false;
+    if (rule->kind == holder->kind)
+        return !needs_own_mapping(holder, rule);
+    return mount_is_writable(holder);
 }
 
 static int check_mount_point(Pass *pass, const Mount *holder, const Mount *rule, Error *err)

@@ -110,6 +110,15 @@ def test_workdir_names_another_folder(desk):
     assert desk.run("pwd", flags=flags).ok() == f"{desk.outside}\n"
 
 
+@pytest.mark.as_root
+def test_root_can_write_to_nested_rules_with_different_owners(desk):
+    paths = [desk.write(desk.outside / "own"), desk.write(desk.outside / "theirs/file")]
+    for path in paths[1], paths[1].parent:
+        os.chown(path, 4321, 4321)
+    flags = ["--write", desk.outside]
+    assert access(desk, *paths, flags=[*flags, "--write", paths[1].parent]) == ["rw", "rw"]
+
+
 def test_a_read_only_workdir_includes_its_git_folder(desk):
     desk.host("git", "init", "-q").ok()
     desk.write("sub/file")
