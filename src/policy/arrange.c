@@ -146,7 +146,9 @@ static bool needs_own_mapping(const Mount *holder, const Mount *mount)
         return false;
     struct stat outer;
     struct stat inner;
-    return !(holder->flags & MOUNT_AS_OWNER) || (stat(holder->source, &outer) == 0 && stat(mount->source, &inner) == 0 && outer.st_uid != inner.st_uid);
+    return !(holder->flags & MOUNT_AS_OWNER) ||
+           (stat(holder->source, &outer) == 0 && stat(mount->source, &inner) == 0 &&
+            outer.st_uid != inner.st_uid);
 }
 
 /* The nearest entry above that was asked for, as opposed to implied. */
