@@ -45,6 +45,12 @@ void system_fit(View *view);
 /* Adds a link of the system's if it leads straight into /usr, which saves following it. */
 bool system_add_link(View *view, const char *path, const char *reason);
 
+/* clients.c */
+void clients_guard(View *view);
+
+/* gpu.c */
+int gpu_add(View *view, Error *err);
+
 /* interpreter.c: before and after the rules are arranged. */
 int interpreter_add(View *view, Error *err);
 int interpreter_check(View *view, const Plan *plan, Error *err);

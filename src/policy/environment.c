@@ -86,7 +86,7 @@ static bool is_inside(Building *building, const char *path)
 {
     Sight sight;
     look_inside(building->view->arena, &building->plan->mounts, path, &sight);
-    if (sight.holder && sight.holder->kind == MOUNT_HIDE)
+    if (!sight.holder || sight.holder->kind == MOUNT_HIDE)
         return sight.kind == SIGHT_PASSAGE;
     return sight.kind == SIGHT_FOUND || sight.kind == SIGHT_PASSAGE ||
            (sight.host && mount_is_writable(sight.holder) && !(sight.holder->flags & MOUNT_OURS));

@@ -11,33 +11,6 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): not every l
 
 #define DEFAULT_MAX_OUTPUT MIB
 
-/* What the contract names and this build lacks: an option, and the values that it does have. */
-static const struct {
-    OptionId id;
-    const char *const available[2];
-} unfinished[] = {
-    {OPT_GPU, {"false"}},
-    {OPT_BACKEND, {"auto", "native"}},
-    {OPT_ISOLATION, {"required"}},
-};
-
-static int check_available(const Policy *policy, Error *err)
-{
-    for (size_t at = 0; at < COUNT(unfinished); at++) {
-        OptionId id = unfinished[at].id;
-        const char *const *available = unfinished[at].available;
-        const char *value = policy_text(policy, id) ?: "";
-        if (!policy_has(policy, id) || same(value, available[0]) ||
-            (available[1] && same(value, available[1])))
-            continue;
-        bool is_flag = options[id].type == VALUE_FLAG;
-        fail(err, "policy", "%s%s%s is not available in this version of hutch",
-             option_flag(id).text, is_flag ? "" : " ", is_flag ? "" : value);
-        return with_fix(err, "leave the option out");
-    }
-    return 0;
-}
-
 void limits_apply(Limits *limits, const Policy *policy)
 {
     const struct {
@@ -80,8 +53,10 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     if (network_add(view, &plan->network, err) < 0)
         return -1;
     git_add(view);
+    if (!context->workdir || policy_has(view->policy, OPT_WORKDIR))
+        clients_guard(view);
     toolchains_add(view);
-    if (interpreter_add(view, err) < 0)
+    if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
     system_fit(view);
     credentials_guard(view);
@@ -112,7 +87,7 @@ static const char *choose_start(View *view, const Plan *plan, const char *passed
 
 static int compile(View *view, const PlanContext *context, Plan *plan, Error *err)
 {
-    if (check_available(view->policy, err) < 0 || check_variables(view->policy, err) < 0)
+    if (check_variables(view->policy, err) < 0)
         return -1;
     plan->limits.max_output = DEFAULT_MAX_OUTPUT;
     limits_apply(&plan->limits, view->policy);

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from support import SYSTEM_PATH, descendants
 from support.policy import environment
 

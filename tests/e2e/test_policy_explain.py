@@ -5,6 +5,7 @@ import random
 import shlex
 
 import pytest
+
 from support.policy import access, plan, verdict
 
 ROUNDS = int(os.environ.get("HUTCH_TEST_ROUNDS", "12"))

@@ -6,6 +6,7 @@ import os
 import re
 
 import pytest
+
 from support.policy import access, environment, plan
 
 SAMPLE = """{
@@ -28,7 +29,10 @@ ENCODINGS = {
 
 
 def policy(desk, content, name="policy.json"):
-    return ["--policy", desk.write(name, content if type(content) is bytes else json.dumps(content))]
+    return [
+        "--policy",
+        desk.write(name, content if type(content) is bytes else json.dumps(content)),
+    ]
 
 
 @pytest.mark.as_user

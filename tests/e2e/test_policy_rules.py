@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+
 from support.policy import access, entries
 
 RENAME = "answer = [attempt(os.rename, path, path + '.moved') for path in paths]"
@@ -236,7 +237,7 @@ def test_a_rule_that_cannot_be_carried_out_says_why_and_creates_nothing(desk):
 
 
 def test_any_path_works(desk):
-    names = [b"a b", b"it's \"so\"", b"a:b,c=d", b"caf\xe9", b"line\nbreak", b"-x", b"$HOME*\\"]
+    names = [b"a b", b'it\'s "so"', b"a:b,c=d", b"caf\xe9", b"line\nbreak", b"-x", b"$HOME*\\"]
     flags, paths = [], []
     for name in map(os.fsdecode, names):
         shown = desk.write(desk.outside / name / "file")
