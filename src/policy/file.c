@@ -89,7 +89,7 @@ static int read_field(const Reading *reading, const char *key, const json_t *jso
 {
     Arena *arena = &reading->policy->arena;
     bool pair = options[reading->id].type == VALUE_PATH_PAIR;
-    const char *size;
+    const char *size = "";
     if (same(key, pair ? "source" : "path"))
         return read_text(arena, json, VALUE_PATH, &given->text, err);
     if (pair ? same(key, "target") : reading->id == OPT_OVERLAY && same(key, "upper"))
