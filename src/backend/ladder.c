@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-static const Backend *const strongest_first[] = {&native_backend, &bwrap_backend, &landlock_backend};
+const Backend *const ladder_backends[] = {&native_backend, &bwrap_backend, &landlock_backend, NULL};
 
 int isolation_of(const Policy *policy, Isolation *isolation, Error *err)
 {
@@ -36,9 +36,9 @@ int ladder_begin(Ladder *ladder, const Policy *policy, Error *err)
         return with_fix(err, "leave one of them out");
     }
     size_t count = 0;
-    for (size_t i = 0; i < COUNT(strongest_first) && ladder->isolation != ISOLATION_OFF; i++)
-        if (same(wanted, "auto") || same(wanted, strongest_first[i]->name))
-            ladder->rungs[count++] = strongest_first[i];
+    for (size_t i = 0; ladder_backends[i] && ladder->isolation != ISOLATION_OFF; i++)
+        if (same(wanted, "auto") || same(wanted, ladder_backends[i]->name))
+            ladder->rungs[count++] = ladder_backends[i];
     if (ladder->isolation != ISOLATION_REQUIRED)
         ladder->rungs[count++] = &none_backend;
     if (count > 0)

@@ -3,6 +3,9 @@
 
 #include "backend/backend.h"
 
+/* Those of this operating system that confine, strongest first. Ends with NULL. */
+extern const Backend *const ladder_backends[];
+
 typedef enum {
     ISOLATION_REQUIRED,
     ISOLATION_PREFERRED,

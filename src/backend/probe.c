@@ -27,6 +27,7 @@ static const struct {
 json_t *check_json(const char *name, bool required, const char *detail, const Error *failure)
 {
     Diagnosis found = failure ? diagnosis_of(failure) : (Diagnosis){0};
+    /* A launch's Error has been diagnosed already. */
     if (failure && failure->fix[0])
         found.fix = failure->fix;
     return json_pack("{ss sb sb so so so}", "name", name, "ok", !failure, "required", required,

@@ -29,11 +29,16 @@ static int print_report(const json_t *report, Error *err)
     json_t *entry;
     json_array_foreach (json_object_get(report, "checks"), index, entry)
         add_check(&text, entry);
+    buf_puts(&text, "\nBackends, strongest first:\n");
+    json_array_foreach (json_object_get(report, "backends"), index, entry)
+        add_check(&text, entry);
     json_array_foreach (json_object_get(report, "warnings"), index, entry)
         buf_printf(&text, "note    %s\n", json_string_value(entry));
-    buf_puts(&text, json_is_true(json_object_get(report, "ok"))
-                        ? "\nhutch works on this host.\n"
-                        : "\nhutch cannot make a sandbox on this host.\n");
+    if (json_is_true(json_object_get(report, "ok")))
+        buf_printf(&text, "\nhutch works on this host, with the %s backend.\n",
+                   json_get_text(json_object_get(report, "sandbox"), "backend"));
+    else
+        buf_puts(&text, "\nhutch cannot make a sandbox on this host.\n");
     return print_text(&text, err);
 }
 

@@ -2,11 +2,12 @@
 
 #include <pthread.h>
 
+#include "backend/ladder.h"
 #include "backend/probe.h"
 #include "sandbox/process.h"
 
 /* Nothing of the caller's goes in, so the answer is about the host and not about where we stand. */
-static Sandbox *open_plain_sandbox(Error *err)
+static Sandbox *open_plain_sandbox(const char *backend, Error *err)
 {
     static const char *const environment[] = {"PATH=/usr/bin:/bin", "HOME=/home/doctor", NULL};
     CLEANUP(policy_release) Policy *policy = policy_new();
@@ -14,43 +15,64 @@ static Sandbox *open_plain_sandbox(Error *err)
         fail_memory(err);
         return NULL;
     }
+    if (policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0 ||
+        policy_add(policy, OPT_ISOLATION, "required", NULL, NULL, err) < 0)
+        return NULL;
     PlanContext context = {.environment = environment, .without_workdir = true};
     Plan *plan = plan_compile(policy, &context, err);
     return plan ? sandbox_open(plan, (Lifetime){.single = true}, err) : NULL;
 }
 
-static Result *launch(void)
+/* NULL if no answer could be had. Whatever went wrong with the launch is in the Result's error. */
+static Result *launch(const char *backend, Error *err)
 {
-    Error err;
     AUTO_COMMAND Command *command = command_new((const char *[]){"/bin/sh", "-c", ":", NULL});
-    if (!command)
+    AUTO_SANDBOX Sandbox *sandbox = NULL;
+    fail_memory(err);
+    if (command && command_set(command, "timeout", "30", err) == 0)
+        sandbox = open_plain_sandbox(backend, err);
+    AUTO_RESULT Result *result = sandbox ? sandbox_exec(sandbox, command) : result_refused(err);
+    if (!result || same(result->error.code, "no_memory"))
         return NULL;
-    AUTO_SANDBOX Sandbox *sandbox =
-        command_set(command, "timeout", "30", &err) < 0 ? NULL : open_plain_sandbox(&err);
-    return sandbox ? sandbox_exec(sandbox, command) : result_refused(&err);
+    if (result->status == STATUS_TIMEOUT || same(result->error.code, "timeout")) {
+        fail(err, "timeout", "the trial launch did not finish in time; the host may be overloaded");
+        return NULL;
+    }
+    if (result_shell_status(result) != 0 && !result->has_error) {
+        fail(&result->error, "launch", "/bin/sh ended with status %d", result_shell_status(result));
+        result->has_error = true;
+    }
+    return TAKE(result);
+}
+
+static int add_launch(json_t *list, const char *name, bool required, const Result *result, Error *err)
+{
+    const char *detail = json_get_text(result->sandbox, required ? "backend" : "backend_version");
+    json_t *check = check_json(name, required, detail, result->has_error ? &result->error : NULL);
+    return json_array_append_new(list, check) < 0 ? fail_memory(err) : 0;
+}
+
+static int try_backends(json_t *list, Error *err)
+{
+    for (const Backend *const *backend = ladder_backends; *backend; backend++) {
+        AUTO_RESULT Result *result = launch((*backend)->name, err);
+        if (!result || add_launch(list, (*backend)->name, false, result, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 json_t *doctor_examine(Error *err)
 {
     AUTO_JSON json_t *checks = json_array();
-    if (backend_probe(checks, err) < 0)
+    AUTO_JSON json_t *backends = json_array();
+    if (backend_probe(checks, err) < 0 || try_backends(backends, err) < 0)
         return NULL;
-    AUTO_RESULT Result *result = launch();
-    if (!result) {
-        fail_memory(err);
+    AUTO_RESULT Result *result = launch("auto", err);
+    if (!result || add_launch(checks, "launch", true, result, err) < 0)
         return NULL;
-    }
-    if (result->status == STATUS_TIMEOUT || same(result->error.code, "timeout")) {
-        fail(err, "timeout", "the trial launch did not finish in time; the host may be overloaded");
-        return NULL;
-    }
-    bool ok = result_shell_status(result) == 0;
-    if (!ok && !result->has_error)
-        fail(&result->error, "launch", "/bin/sh ended with status %d", result_shell_status(result));
-    const char *backend = json_get_text(result->sandbox, "backend");
-    json_array_append_new(checks, check_json("launch", true, backend, ok ? NULL : &result->error));
-    json_t *report = json_pack("{sb sO? sO sO}", "ok", ok, "sandbox", result->sandbox, "warnings",
-                               result->warnings, "checks", checks);
+    json_t *report = json_pack("{sb sO? sO sO sO}", "ok", !result->has_error, "sandbox", result->sandbox,
+                               "warnings", result->warnings, "checks", checks, "backends", backends);
     if (!report)
         fail_memory(err);
     return report;

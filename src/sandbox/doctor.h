@@ -3,5 +3,5 @@
 
 #include "base/json.h"
 
-/* {"ok", "checks"}, from a real launch and from trying each capability. */
+/* {"ok", "sandbox", "warnings", "checks", "backends"}, from real launches and from trying each capability. */
 json_t *doctor_examine(Error *err);
