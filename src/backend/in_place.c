@@ -133,6 +133,7 @@ static void translate_file(InPlace *state, const Mount *mount)
     } else if (mount->kind == MOUNT_FILE && same(mount->target, git_config)) {
         const char *path = path_join(state->arena, add_private_folder(state, "git", mount), "config");
         add(state, MOUNT_FILE, 0, path, mount->source, mount);
+        vec_push(&state->aliases, (Alias){git_config, path});
         vec_push(&state->variables, arena_printf(state->arena, "GIT_CONFIG_SYSTEM=%s", path));
     } else if (mount->kind == MOUNT_FILE && resolve_path(state->arena, mount->target, &found) &&
                S_ISREG(found.info.st_mode)) {

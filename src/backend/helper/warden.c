@@ -10,6 +10,7 @@
 #include "backend/furnish.h"
 #include "backend/helper/stages.h"
 #include "base/io.h"
+#include "base/path.h"
 #include "base/tree.h"
 #include "init/network.h"
 #include "init/serve.h"
@@ -91,6 +92,13 @@ static int prepare(Setup *setup, Standing *standing, Error *err)
     return standing->proxy_port < 0 ? -1 : 0;
 }
 
+static void remove_scratch(const char *path)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CLOSE int parent = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    tree_remove(parent, path_name(path));
+}
+
 int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
 {
     pid_t self = getpid();
@@ -116,6 +124,6 @@ int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
     } else if (result == 0) {
         result = fail_errno(err, "start the init");
     }
-    tree_remove(AT_FDCWD, setup->scratch);
+    remove_scratch(setup->scratch);
     return result;
 }
