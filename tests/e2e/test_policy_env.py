@@ -79,6 +79,10 @@ def test_no_value_is_on_a_command_line(desk):
 
 
 def test_no_value_is_in_a_message(desk):
+    assert (
+        desk.secret
+        not in desk.hutch("explain", "--format", "bwrap", "--env", f"A={desk.secret}").ok()
+    )
     for form in "text", "json":
         out = desk.hutch("explain", "--format", form, "--env", f"GIVEN={desk.secret}").ok()
         assert "GIVEN" in out

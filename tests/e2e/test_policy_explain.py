@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from support import need
 from support.policy import access, plan, verdict
 
 ROUNDS = int(os.environ.get("HUTCH_TEST_ROUNDS", "12"))
@@ -107,6 +108,16 @@ def test_text_answers_for_paths_and_hosts_and_is_safe_for_a_terminal(desk):
     assert verdicts == ["readable and writable", "no access", "allowed", "refused"]
     assert f"fix: --read {desk.outside}" in out
     assert "\x1b" not in out
+
+
+@pytest.mark.as_user
+def test_the_printed_bubblewrap_command_gives_the_same_view(desk):
+    need("bwrap")
+    desk.write("it's/secret")
+    desk.write("open", "shown")
+    script = desk.hutch("explain", "--format", "bwrap", "--hide", "it's").ok()
+    probe = ["/bin/sh", "-c", "cat open */secret"]
+    assert desk.host("bash", "-c", script, "bash", *probe).out == "shown"
 
 
 def random_flags(chance, tops, places):

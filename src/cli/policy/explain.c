@@ -1,10 +1,13 @@
 #include "policy/explain.h"
 
+#include "backend/bwrap/options.h"
 #include "base/text.h"
 #include "cli/policy/subcommands.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/quantity.h"
+
+#define FORMAT_NAMES "text|json|bwrap"
 
 enum {
     REASON_COLUMN = 48
@@ -150,33 +153,54 @@ static int print_as_json(Plan *plan, const Strings *subjects, Error *err)
     return answer ? print_json(answer, err) : -1;
 }
 
+static int print_for_bwrap(Plan *plan, const Strings *subjects, Error *err)
+{
+    if (subjects->count > 0)
+        return fail(err, "usage",
+                    "--format bwrap prints the whole plan, and takes no path or host");
+    AUTO_BUF Buf out = {0};
+    return bwrap_explain(plan, &out, err) < 0 ? -1 : print_text(&out, err);
+}
+
+typedef struct {
+    const char *name;
+    int (*print)(Plan *plan, const Strings *subjects, Error *err);
+} Format;
+
+static const Format formats[] = {
+    {"text", print_as_text},
+    {"json", print_as_json},
+    {"bwrap", print_for_bwrap},
+};
+
 static int run_explain(const Arguments *arguments, Error *err)
 {
-    const char *format = arguments_value(arguments, "format")
-                             ?: arguments_has(arguments, "json") ? "json"
-                                                                 : "text";
-    if (!same(format, "text") && !same(format, "json")) {
-        bool is_known = same(format, "bwrap") || same(format, "seatbelt");
-        fail(err, "usage", "--format %.60s is %s", format,
-             is_known ? "not available in this version of hutch" : "unknown");
-        return with_fix(err, "use --format text or --format json");
+    const char *name = arguments_value(arguments, "format")
+                           ?: arguments_has(arguments, "json") ? "json"
+                                                               : "text";
+    const Format *format = formats;
+    while (format < formats + COUNT(formats) && !same(format->name, name))
+        format++;
+    if (format == formats + COUNT(formats)) {
+        fail(err, "usage", "--format %.60s is not available", name);
+        return with_fix(err, "use one of " FORMAT_NAMES);
     }
     PlanContext context = {.program = arguments->command ? arguments->command[0] : NULL};
     CLEANUP(plan_release) Plan *plan = plan_compile(arguments->policy, &context, err);
     if (!plan)
         return -1;
-    return (same(format, "json") ? print_as_json : print_as_text)(plan, &arguments->words, err);
+    return format->print(plan, &arguments->words, err);
 }
 
 static const Flag flags[] = {
-    {"format", "text|json", "how to print the answer (default: text)"},
+    {"format", FORMAT_NAMES, "how to print the answer (default: text)"},
     {"json", NULL, "the same as --format json"},
     {0},
 };
 
 const Subcommand explain_subcommand = {
     .name = "explain",
-    .usage = "[POLICY] [--format text|json] [PATH|HOST...] [-- CMD...]",
+    .usage = "[POLICY] [--format " FORMAT_NAMES "] [PATH|HOST...] [-- CMD...]",
     .summary = "show what a sandbox would see, and why",
     .details = "Without a PATH or HOST it prints the whole plan. With them it says what a command\n"
                "could do with each, and which flag would change that. Nothing is run; a CMD only\n"
