@@ -153,8 +153,10 @@ static uint64_t rights_on_host(const Mount *mount)
 {
     switch (mount->kind) {
     case MOUNT_READ:
-    case MOUNT_PROC:
         return RIGHTS_TO_READ;
+    case MOUNT_PROC:
+        /* Programs name their threads there. Root could write the kernel's settings too. */
+        return RIGHTS_TO_READ | (geteuid() == 0 ? 0 : FILE_WRITE | FILE_TRUNCATE);
     case MOUNT_WRITE:
         return UINT64_MAX;
     case MOUNT_DEVICE:
