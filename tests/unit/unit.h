@@ -5,13 +5,14 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
 /* cmocka and base/error.h both define fail. Tests of ours use fail_msg. */
 #undef fail
 #undef fail_msg
-#define fail_msg(...) (print_error(__VA_ARGS__), _fail(__FILE__, __LINE__))
+#define fail_msg(...) (fprintf(stderr, __VA_ARGS__), _fail(__FILE__, __LINE__))
 
 #include "base/buf.h"
 
