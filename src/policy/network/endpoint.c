@@ -18,7 +18,7 @@ int decimal_parse(const char *text, size_t size, int most)
     return size ? (int)number : -1;
 }
 
-/* Also refuses a last label of digits alone, which no domain has and a mistyped address does. */
+/* `numeric`: the last label is all digits, as in a mistyped address and in no domain. */
 static bool has_good_labels(const char *name, bool *numeric)
 {
     for (;;) {
@@ -48,13 +48,15 @@ bool endpoint_parse_host(const char *text, size_t size, Endpoint *out)
         found.name[at] = (char)(text[at] >= 'A' && text[at] <= 'Z' ? text[at] | 0x20 : text[at]);
 
     Address address;
-    struct in_addr ancient;
+    if (address_parse(found.name, &address)) {
+        *out = endpoint_at(address, 0);
+        return true;
+    }
     bool numeric;
-    if (address_parse(found.name, &address))
-        found = endpoint_at(address, 0);
-    else if (bracketed || !has_good_labels(found.name, &numeric))
+    struct in_addr ancient;
+    if (bracketed || !has_good_labels(found.name, &numeric))
         return false;
-    else if (inet_aton(found.name, &ancient))
+    if (inet_aton(found.name, &ancient))
         found = endpoint_at(address_from_ipv4(ntohl(ancient.s_addr)), 0);
     else if (numeric)
         return false;

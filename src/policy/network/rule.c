@@ -137,8 +137,8 @@ static Parts split_copy(Arena *scratch, const char *text)
     size_t length = strlen(text);
     while (length > 0 && strchr(SPACES, text[length - 1]))
         length--;
-    char *copy = arena_alloc(scratch, length + 1);
-    return copy ? split(memcpy(copy, text, length)) : (Parts){0};
+    char *copy = (char *)arena_slice(scratch, text, length);
+    return scratch->failed ? (Parts){0} : split(copy);
 }
 
 static int read_rule(Arena *arena, const Parts *parts, bool denies, Rule *rule, Error *err)
