@@ -17,12 +17,13 @@ extern "C" {
 
 /* Reviewing. The workspace may be running. */
 
-#define HUTCH_DIFF_DISPLAY 1u /* for a screen: no binary data, and control characters spelled out */
+#define HUTCH_DIFF_DISPLAY 1u /* for a screen: no binary data, and control characters spelled out  \
+                               */
 #define HUTCH_DIFF_COLOR 2u   /* the same, in colour */
 
 /*
- * A patch that `git apply` takes, of at most 1 GiB. Unless `notes` is NULL, it gets lines of text on
- * what a patch cannot say, such as conflicts and empty folders; release it with hutch_free.
+ * A patch that `git apply` takes, of at most 1 GiB. Unless `notes` is NULL, it gets lines of text
+ * on what a patch cannot say, such as conflicts and empty folders; release it with hutch_free.
  */
 char *hutch_diff(hutch_sandbox *sandbox, const char *const *paths, unsigned flags, char **notes,
                  hutch_error **error);

@@ -152,7 +152,8 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
     bool runs_code = place->runs_code || pair->runs_code ||
                      hold_list_has(&changes->stack.held, path, entry->facts.mode);
     change.in_git = place->in_git || is_git_name(entry->name);
-    bool is_change = change.after.mode && change.after.mode != mode ? false : weigh(changes, &change);
+    bool is_change =
+        change.after.mode && change.after.mode != mode ? false : weigh(changes, &change);
     change.held = place->held || (is_change && runs_code && is_worth_holding(&change));
     if (is_change)
         vec_push(&changes->list, change);

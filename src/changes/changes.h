@@ -28,7 +28,10 @@ typedef struct {
     Strings touched; /* files that are in a layer to no effect */
 } Changes;
 
-#define CHANGES_INIT {.stack = STACK_INIT, .host = -1}
+#define CHANGES_INIT                                                                               \
+    {                                                                                              \
+        .stack = STACK_INIT, .host = -1                                                            \
+    }
 #define AUTO_CHANGES CLEANUP(changes_free)
 
 /* Opens all but the list. */

@@ -44,34 +44,36 @@ static int refuse_mounts_beneath(const char *source, Error *err)
     return with_fix(err, "unmount it, or choose a folder with no mount beneath it");
 }
 
-static bool is_ours(int dir, const char *name)
-{
-    Facts facts;
-    return facts_at(dir, name, &facts) < 0 || !facts.mode ||
-           (facts.uid == geteuid() && facts.gid == getegid());
-}
-
 /* NULL if none is met. */
-static const char *find_foreign(const char *source, Arena *arena)
+static const char *find_foreign(const char *source, const Facts *mapped, Arena *arena)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, source);
     const struct dirent *entry;
-    for (int i = 0; listing && i < OWNERS_SAMPLED && (entry = next_entry(listing)); i++)
-        if (!is_ours(dirfd(listing), entry->d_name))
+    for (int i = 0; listing && i < OWNERS_SAMPLED && (entry = next_entry(listing)); i++) {
+        Facts facts;
+        if (facts_at(dirfd(listing), entry->d_name, &facts) == 0 && facts.mode &&
+            (facts.uid != mapped->uid || facts.gid != mapped->gid))
             return path_join(arena, source, entry->d_name);
+    }
     return NULL;
 }
 
+/* One user and one group exist inside: the caller's, or for root those of the source. */
 static void warn_of_owners(Plan *plan, const char *source)
 {
-    const char *foreign = geteuid() == 0 ? NULL : find_foreign(source, &plan->arena);
+    Facts mapped = {.uid = geteuid(), .gid = getegid()};
+    if (mapped.uid == 0 && facts_at(AT_FDCWD, source, &mapped) < 0)
+        return;
+    const char *foreign = find_foreign(source, &mapped, &plan->arena);
     if (!foreign)
         return;
     AUTO_BUF Buf text = {0};
     text_add_quoted(&text, foreign);
-    buf_printf(&text, " has another owner or group than yours, so changing it on the overlay fails "
-                      "(\"Value too large for defined data type\", or \"Permission denied\"); "
-                      "to mend that: chown -R %u:%u ", geteuid(), getegid());
+    buf_printf(&text,
+               " has an owner or group that the sandbox lacks, so changing it on the overlay fails "
+               "(\"Value too large for defined data type\", or \"Permission denied\"); "
+               "to mend that: chown -R %u:%u ",
+               mapped.uid, mapped.gid);
     text_add_quoted(&text, source);
     vec_push(&plan->warnings, arena_copy(&plan->arena, buf_text(&text)));
 }
@@ -127,7 +129,9 @@ int diagnose_file_system(int fd, const char *layers, Error *err)
             return fail(err, "overlay", "%s is on %s, which cannot hold the changes of an overlay",
                         layers, unfit_file_systems[i].name);
     if (fgetxattr(fd, OPAQUE_ATTRIBUTE, NULL, 0) < 0 && errno == ENOTSUP)
-        return fail(err, "overlay", "the file system of %s has no user attributes, which an "
-                    "overlay needs", layers);
+        return fail(err, "overlay",
+                    "the file system of %s has no user attributes, which an "
+                    "overlay needs",
+                    layers);
     return 0;
 }

@@ -61,7 +61,8 @@ static const char *find_diff(Error *err)
 /* The program gets the bytes that we have read, and no name that the sandbox chose. */
 static int run_diff(const Buf *before, const Buf *after, Buf *output, Error *err)
 {
-    static const char *const argv[] = {"diff", "-a", "-u", "/proc/self/fd/3", "/proc/self/fd/4", NULL};
+    static const char *const argv[] = {"diff", "-a", "-u", "/proc/self/fd/3", "/proc/self/fd/4",
+                                       NULL};
     static const char *const environment[] = {"LC_ALL=C", NULL};
     const char *program = find_diff(err);
     if (!program)

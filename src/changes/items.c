@@ -71,7 +71,8 @@ static void each_mixed_run(const Changes *changes, Ends *ends,
     vec_sort(ends, compare_fully);
     for (size_t first = 0, end = 0; first < ends->count; first = end) {
         size_t added = first;
-        for (; end < ends->count && compare_ends(&ends->items[first], &ends->items[end]) == 0; end++)
+        for (; end < ends->count && compare_ends(&ends->items[first], &ends->items[end]) == 0;
+             end++)
             added += !ends->items[end].added;
         if (added > first && added < end)
             act(changes, &ends->items[first], &ends->items[added], &ends->items[end]);

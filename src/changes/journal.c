@@ -22,9 +22,9 @@ int journal_write(const Stack *stack, const Journal *journal, Error *err)
     json_t *folders = json_array();
     int failed = 0;
     vec_each (folder, &journal->folders)
-        failed |= json_array_append_new(folders,
-                                        json_pack("{so si si}", "path", json_exact(folder->path),
-                                                  "before", folder->before, "after", folder->after));
+        failed |= json_array_append_new(folders, json_pack("{so si si}", "path",
+                                                           json_exact(folder->path), "before",
+                                                           folder->before, "after", folder->after));
     AUTO_JSON json_t *json = json_pack("{si so ss ss so}", "format", STACK_FORMAT, "source",
                                        json_exact(stack->source), "layer", stack->layers[0].id.text,
                                        "token", journal->token.text, "folders", folders);

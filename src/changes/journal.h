@@ -28,8 +28,8 @@ StagedName staged_name(const Token *token, size_t number);
 
 int journal_write(const Stack *stack, const Journal *journal, Error *err);
 /*
- * Removes the waiting files and gives the folders their modes: `after` if the stored Stack has moved
- * on, else `before`. Returns 1 if there was a journal, and 0 if not.
+ * Removes the waiting files and gives the folders their modes: `after` if the stored Stack has
+ * moved on, else `before`. Returns 1 if there was a journal, and 0 if not.
  */
 int journal_settle(int store, Error *err);
 

@@ -191,8 +191,9 @@ static bool learn_held(Stack *stack, const Plan *plan)
 static const char *describe_layers(Arena *arena, const Stack *stack, const char *store)
 {
     const char *top = stack->layers[0].id.text;
-    const char *text = arena_printf(arena, "%s/" CHANGES_FOLDER "/" LAYERS_FOLDER
-                                    LAYER_SEPARATOR "%s/" LAYER_FILES LAYER_SEPARATOR "%s/" WORK,
+    const char *text = arena_printf(arena,
+                                    "%s/" CHANGES_FOLDER "/" LAYERS_FOLDER LAYER_SEPARATOR
+                                    "%s/" LAYER_FILES LAYER_SEPARATOR "%s/" WORK,
                                     store, top, top);
     for (size_t i = 1; i < stack->count; i++)
         text = arena_printf(arena, "%s" LAYER_SEPARATOR "%s/" LAYER_FILES, text,

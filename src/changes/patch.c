@@ -151,9 +151,10 @@ static int add_section(const Writer *writer, const Side *old, const Side *new, E
         add_names(writer->out, "Binary files ", old, " and ", new, " differ\n");
         return 0;
     }
-    bool equal = old->content.size == new->content.size &&
-                 memcmp(buf_text(&old->content), buf_text(&new->content), old->content.size) == 0;
-    if (equal && old->mode == new->mode && same(old->path, new->path))
+    bool equal = old->content.size ==
+                 new->content.size &&memcmp(buf_text(&old->content), buf_text(&new->content),
+                                            old->content.size) == 0;
+    if (equal && old->mode == new->mode &&same(old->path, new->path))
         return 0;
     add_header(writer->out, old, new);
     if (equal && old->mode && new->mode)
@@ -183,14 +184,15 @@ static bool sandbox_could_read(const Changes *changes, const Change *change)
            (change->before.uid == top.uid || change->before.mode & S_IROTH);
 }
 
-static int load_sides(const Changes *changes, const Item *item, unsigned flags, Side *old, Side *new,
-                      Error *err)
+static int load_sides(const Changes *changes, const Item *item, unsigned flags, Side *old,
+                      Side *new, Error *err)
 {
     const Change *change = item->change;
     if (item->from)
         return 0;
-    old->unread = old->mode && (change->before.size > ITEM_MAX_SIZE ||
-                                (flags & PATCH_FOR_SANDBOX && !sandbox_could_read(changes, change)));
+    old->unread =
+        old->mode && (change->before.size > ITEM_MAX_SIZE ||
+                      (flags & PATCH_FOR_SANDBOX && !sandbox_could_read(changes, change)));
     new->unread = new->mode && change->after.size > ITEM_MAX_SIZE;
     if (old->mode && !old->unread &&
         load(old, change_open_before(changes, change), &change->before, err) < 0)

@@ -64,7 +64,8 @@ static int fill(Remainder *remainder, Error *err)
             leaf = S_ISDIR(change->after.mode) ? NULL : change->path;
         }
         Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
-        /* No folder of this layer is opaque, so the sandbox will see what has been applied in it. */
+        /* No folder of this layer is opaque, so the sandbox will see what has been applied in it.
+         */
         if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
             sighting.flags &= ~(unsigned)SEEN_COVERS;
         vec_push(&remainder->seen.sightings, sighting);
@@ -86,8 +87,8 @@ int remainder_build(Changes *changes, bool applying, Error *err)
 
     StackLayer layer;
     AUTO_CLOSE int holder = stack_new_layer(stack, &layer, err);
-    CLEANUP(remainder_free) Remainder remainder = {
-        changes, applying, {&changes->layers, holder, LAYER_FILES}, .last = ""};
+    CLEANUP(remainder_free)
+    Remainder remainder = {changes, applying, {&changes->layers, holder, LAYER_FILES}, .last = ""};
     if (holder < 0 || fill(&remainder, err) < 0)
         return -1;
     stack_push(stack, layer);

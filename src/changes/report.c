@@ -223,7 +223,8 @@ int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out,
     size_t width = 0;
     vec_each (item, &items)
         if (is_listed(item->change, with_git))
-            width = MAX(width, strlen(item->change->path) + (item->from ? strlen(item->from->path) + 4 : 0));
+            width = MAX(width, strlen(item->change->path) +
+                                   (item->from ? strlen(item->from->path) + 4 : 0));
 
     Tally total = {0};
     vec_each (item, &items) {
@@ -259,14 +260,13 @@ static json_t *side_to_json(const Facts *facts)
 static json_t *item_to_json(const Item *item, const Tally *tally)
 {
     const Change *change = item->change;
-    return json_pack("{so ss so so so sb sI sI ss? sb sb}", "path", json_exact(change->path),
-                     "status", item_status(item), "from",
-                     item->from ? json_exact(item->from->path) : json_null(), "before",
-                     side_to_json(&item_origin(item)->before), "after", side_to_json(&change->after),
-                     "binary", tally->binary || tally->unread, "insertions",
-                     (json_int_t)tally->insertions, "deletions", (json_int_t)tally->deletions,
-                     "conflict", conflict_name(change->conflict), "held", change->held, "git",
-                     change->in_git);
+    return json_pack(
+        "{so ss so so so sb sI sI ss? sb sb}", "path", json_exact(change->path), "status",
+        item_status(item), "from", item->from ? json_exact(item->from->path) : json_null(),
+        "before", side_to_json(&item_origin(item)->before), "after", side_to_json(&change->after),
+        "binary", tally->binary || tally->unread, "insertions", (json_int_t)tally->insertions,
+        "deletions", (json_int_t)tally->deletions, "conflict", conflict_name(change->conflict),
+        "held", change->held, "git", change->in_git);
 }
 
 json_t *report_json(const Changes *changes, Error *err)

@@ -147,8 +147,8 @@ static int read_snapshot(const Workdir *workdir, const char *tag, Stack *stack, 
     if (stack_open(stack, workdir->store, false, err) < 0 || snapshot_read(stack, tag, err) < 0)
         return -1;
     if (!fits(stack, workdir) || (workdir->private && stack->count != 1))
-        return fail(err, "usage", "the snapshot %s is of a workdir that the workspace no longer has",
-                    tag);
+        return fail(err, "usage",
+                    "the snapshot %s is of a workdir that the workspace no longer has", tag);
     return 0;
 }
 

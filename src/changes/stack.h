@@ -38,7 +38,10 @@ typedef struct {
     Time time; /* when it was saved */
 } Stack;
 
-#define STACK_INIT {.folder = -1}
+#define STACK_INIT                                                                                 \
+    {                                                                                              \
+        .folder = -1                                                                               \
+    }
 #define AUTO_STACK CLEANUP(stack_close)
 
 /* `store` is the workspace's folder. Nothing is made in it unless `create` is set. */

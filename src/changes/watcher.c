@@ -101,7 +101,11 @@ static void *watch(void *argument)
 
         bool blind = watcher->events < 0 || watcher->blind;
         if (!pause_for(watcher, ms_until(rested_at - BURST_US), false) ||
-            !pause_for(watcher, polling ? BRIEF_POLL_MS : blind ? SLOW_POLL_MS : -1, true))
+            !pause_for(watcher,
+                       polling ? BRIEF_POLL_MS
+                       : blind ? SLOW_POLL_MS
+                               : -1,
+                       true))
             return NULL;
     }
 }
@@ -112,8 +116,7 @@ Watcher *watcher_start(const Keeping *keeping)
     AUTO_CLOSE int stop = eventfd(0, EFD_CLOEXEC);
     if (!watcher || stop < 0)
         return NULL;
-    *watcher = (Watcher){
-        .keeping = *keeping, .stop = stop, .events = -1, .changes = CHANGES_INIT};
+    *watcher = (Watcher){.keeping = *keeping, .stop = stop, .events = -1, .changes = CHANGES_INIT};
     if (start_thread(&watcher->thread, watch, watcher) < 0)
         return NULL;
     take_fd(&stop);

@@ -58,8 +58,9 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_BUF Buf notes = {0};
     PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(&paths), collect,
                             &text};
-    if ((call_flag(call, "stat") ? report_stat(&changes, request.flags, request.with_git, &text, err)
-                                 : report_patch(&changes, &request, &notes, err)) < 0)
+    if ((call_flag(call, "stat")
+             ? report_stat(&changes, request.flags, request.with_git, &text, err)
+             : report_patch(&changes, &request, &notes, err)) < 0)
         return NULL;
     bool truncated = cut_to_size(&text);
     buf_puts(&text, text.size + notes.size ? buf_text(&notes) : "no changes");
@@ -154,7 +155,8 @@ static const Tool snapshot_tool = {
     .description = "Remembers the workdir's files under a new tag, for restore. " ENDS_PROCESSES,
     .parameters =
         (const Parameter[]){
-            {"tag", PARAMETER_TEXT, false, "Letters, digits and ._-; omit it to only list the tags"},
+            {"tag", PARAMETER_TEXT, false,
+             "Letters, digits and ._-; omit it to only list the tags"},
             {0},
         },
     .result_schema = TAGS_SCHEMA,

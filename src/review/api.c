@@ -12,7 +12,10 @@ typedef struct {
     Error err;
 } Call;
 
-#define CALL_INIT {.changes = CHANGES_INIT}
+#define CALL_INIT                                                                                  \
+    {                                                                                              \
+        .changes = CHANGES_INIT                                                                    \
+    }
 #define AUTO_CALL CLEANUP(call_free)
 
 static void call_free(Call *call)
@@ -22,7 +25,8 @@ static void call_free(Call *call)
     store_close(call->store);
 }
 
-static int begin(Call *call, const Sandbox *sandbox, const char *const *paths, unsigned unknown_flags)
+static int begin(Call *call, const Sandbox *sandbox, const char *const *paths,
+                 unsigned unknown_flags)
 {
     if (unknown_flags)
         return fail(&call->err, "usage", "unknown flags: %#x", unknown_flags);
@@ -97,7 +101,8 @@ char *hutch_diff(hutch_sandbox *sandbox, const char *const *paths, unsigned flag
     if (begin_scan(&call, sandbox, paths, flags & ~(HUTCH_DIFF_DISPLAY | HUTCH_DIFF_COLOR)) < 0)
         return refuse(&call, error);
     Collected all = {.flags = flags};
-    PatchRequest request = {flags ? PATCH_NO_BINARY : 0, paths_name_git(&call.paths), collect, &all};
+    PatchRequest request = {flags ? PATCH_NO_BINARY : 0, paths_name_git(&call.paths), collect,
+                            &all};
     AUTO_BUF Buf remarks = {0};
     int result = report_patch(&call.changes, &request, &remarks, &call.err);
     AUTO_BUF Buf text = all.text;
@@ -140,7 +145,8 @@ char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned fla
 int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
 {
     AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, paths, 0) < 0 || review_discard(call.store, &call.paths, &call.err) < 0)
+    if (begin(&call, sandbox, paths, 0) < 0 ||
+        review_discard(call.store, &call.paths, &call.err) < 0)
         return error_export(&call.err, error);
     return 0;
 }

@@ -19,7 +19,8 @@ int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
     if (!workdir)
         return 0;
     if (!policy_flag(policy, OPT_COW)) {
-        fail(err, "not_cow", "the workspace is not copy-on-write: it writes straight to %s", workdir);
+        fail(err, "not_cow", "the workspace is not copy-on-write: it writes straight to %s",
+             workdir);
         return with_fix(err, "create one with --cow");
     }
     Resolved found;
@@ -90,7 +91,8 @@ static int halt_and_scan(const Store *store, const Strings *paths, Changes *out,
 {
     AUTO_UNLOCK int gate = halt(store, err);
     int was_applying = gate < 0 ? -1 : overlays_recover(store->folder, err);
-    return was_applying < 0 || scan(store, paths, !was_applying, out, err) < 0 ? -1 : take_fd(&gate);
+    return was_applying < 0 || scan(store, paths, !was_applying, out, err) < 0 ? -1
+                                                                               : take_fd(&gate);
 }
 
 int review_apply(const Store *store, const Strings *paths, ApplyOptions choices, Changes *out,
@@ -199,8 +201,9 @@ json_t *review_snapshots(const Store *store, Error *err)
     AUTO_JSON json_t *list = json_array();
     int failed = !list;
     vec_each (one, &snapshots)
-        failed |= json_array_append_new(list, json_pack("{so sI}", "tag", json_text(one->tag), "created",
-                                                        (json_int_t)time_spec(one->time).tv_sec));
+        failed |=
+            json_array_append_new(list, json_pack("{so sI}", "tag", json_text(one->tag), "created",
+                                                  (json_int_t)time_spec(one->time).tv_sec));
     if (!failed)
         return TAKE(list);
     fail_memory(err);

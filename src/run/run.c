@@ -30,14 +30,17 @@ static int prepare_overlays(Run *run, Plan *plan, const char *program, Error *er
 
 static Process *open_and_start(Run *run, const Policy *policy, const Command *command, Error *err)
 {
+    run->sandbox = sandbox_prepare(policy, (Lifetime){.single = true}, err);
+    if (!run->sandbox)
+        return NULL;
     if (policy_flag(policy, OPT_COW))
         kept_run_make_state_folder();
     PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
     CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, err);
-    if (!plan || prepare_overlays(run, plan, context.program, err) < 0)
+    if (!plan || prepare_overlays(run, plan, context.program, err) < 0 ||
+        sandbox_complete(run->sandbox, TAKE(plan), err) < 0)
         return NULL;
-    run->sandbox = sandbox_open(TAKE(plan), (Lifetime){.single = true}, err);
-    return run->sandbox ? process_start(run->sandbox, command, err) : NULL;
+    return process_start(run->sandbox, command, err);
 }
 
 Process *run_start(const Policy *policy, const Command *command, Error *err)

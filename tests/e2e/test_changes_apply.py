@@ -4,6 +4,7 @@ import os
 import stat
 
 import pytest
+
 from support import wait_until
 from support.churn import describe
 from support.cow import Cow, run_cow

@@ -4,6 +4,7 @@ import os
 import random
 
 import pytest
+
 from support.churn import describe
 from support.cow import Cow, churn_command
 

@@ -6,6 +6,7 @@ import re
 import signal
 
 import pytest
+
 from support import need, wait_until
 from support.churn import describe
 from support.cow import Cow, run_cow, workspaces
@@ -154,7 +155,9 @@ def test_an_overlay_with_an_upper_is_kept(desk):
     upper = desk.root / "layers/upper"
     flags = overlay_policy(desk, (desk.outside, upper))
     for expected in ("old\nnew\n", "old\nnew\nnew\n"):
-        assert desk.sh(f"cd {desk.outside}; echo new >> file; cat file", flags=flags).ok() == expected
+        assert (
+            desk.sh(f"cd {desk.outside}; echo new >> file; cat file", flags=flags).ok() == expected
+        )
     assert desk.read(desk.outside / "file") == "old\n"
     assert desk.read(upper / "file") == expected
     assert os.listdir(upper.parent) == ["upper"]
@@ -232,9 +235,8 @@ def test_on_a_full_disk_apply_changes_nothing(desk):
     assert "No space left on device" in done.err
 
 
-@pytest.mark.as_user
 def test_an_unmapped_group_is_explained(desk):
-    if not desk.user.is_throwaway:
+    if os.geteuid() != 0:
         pytest.skip("only root can give a file a foreign group")
     file = desk.write("file")
     assert desk.result("sh", "-c", "echo >> file", flags=["--cow"])["warnings"] == []

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+
 from support.churn import describe
 from support.cow import Cow, workspaces
 

@@ -13,7 +13,18 @@ import random
 import stat
 import sys
 
-NAMES = [b"a", b"b", b"c", b"a.b", b"d e", b"-n", b'q"\\', b"new\nline", b"\xff\xfe", "é日".encode()]
+NAMES = [
+    b"a",
+    b"b",
+    b"c",
+    b"a.b",
+    b"d e",
+    b"-n",
+    b'q"\\',
+    b"new\nline",
+    b"\xff\xfe",
+    "é日".encode(),
+]
 FILE_MODES = [0o644, 0o755, 0o600, 0o444, 0o000, 0o200, 0o666]
 FOLDER_MODES = [0o755, 0o700, 0o555, 0o500, 0o1777]
 LINES = [b"one\n", b"two\r\n", b"\n", b"-- a\n", b"++ b\n", b"@@\n", b"\\ x\n", b"\xe9\n", b"end"]

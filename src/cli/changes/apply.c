@@ -25,7 +25,8 @@ static int tell(const char *name, const Changes *applied, Error *err)
     }
     if (held)
         print_note("git runs code from there; look with `hutch diff %s PATH`, then `hutch apply %s "
-                   "--allow-git-config` or `hutch discard %s`", name, name, name);
+                   "--allow-git-config` or `hutch discard %s`",
+                   name, name, name);
     vec_each (path, &applied->special)
         print_note("left out, being a FIFO or socket: %s", *path);
     return 0;

@@ -48,8 +48,9 @@ const Subcommand snapshot_subcommand = {
     .name = "snapshot",
     .usage = "NAME [TAG]",
     .summary = "remember a workspace's workdir as it is now",
-    .details = "For a workdir that is copy-on-write or private. It ends the workspace's processes.\n"
-               "Without a TAG it lists the snapshots.",
+    .details =
+        "For a workdir that is copy-on-write or private. It ends the workspace's processes.\n"
+        "Without a TAG it lists the snapshots.",
     .example = "hutch snapshot chat-42 before-upgrade",
     .flags =
         (const Flag[]){

@@ -2,8 +2,13 @@
 #include "cli/changes/commands.h"
 
 const Subcommand *const changes_subcommands[] = {
-    &diff_subcommand,    &apply_subcommand, &discard_subcommand, &snapshot_subcommand,
-    &restore_subcommand, &fork_subcommand,  NULL,
+    &diff_subcommand,
+    &apply_subcommand,
+    &discard_subcommand,
+    &snapshot_subcommand,
+    &restore_subcommand,
+    &fork_subcommand,
+    NULL,
 };
 
 int target_open(Target *target, const Arguments *arguments, Error *err)
