@@ -45,26 +45,23 @@ static int refuse_mounts_beneath(const char *source, Error *err)
 }
 
 /* NULL if none is met. */
-static const char *find_foreign(const char *source, const Facts *mapped, Arena *arena)
+static const char *find_foreign(const char *source, Arena *arena)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, source);
     const struct dirent *entry;
     for (int i = 0; listing && i < OWNERS_SAMPLED && (entry = next_entry(listing)); i++) {
         Facts facts;
         if (facts_at(dirfd(listing), entry->d_name, &facts) == 0 && facts.mode &&
-            (facts.uid != mapped->uid || facts.gid != mapped->gid))
+            (facts.uid != geteuid() || facts.gid != getegid()))
             return path_join(arena, source, entry->d_name);
     }
     return NULL;
 }
 
-/* One user and one group exist inside: the caller's, or for root those of the source. */
+/* An ordinary user's sandbox has one user and one group. Root's has them all. */
 static void warn_of_owners(Plan *plan, const char *source)
 {
-    Facts mapped = {.uid = geteuid(), .gid = getegid()};
-    if (mapped.uid == 0 && facts_at(AT_FDCWD, source, &mapped) < 0)
-        return;
-    const char *foreign = find_foreign(source, &mapped, &plan->arena);
+    const char *foreign = geteuid() == 0 ? NULL : find_foreign(source, &plan->arena);
     if (!foreign)
         return;
     AUTO_BUF Buf text = {0};
@@ -73,7 +70,7 @@ static void warn_of_owners(Plan *plan, const char *source)
                " has an owner or group that the sandbox lacks, so changing it on the overlay fails "
                "(\"Value too large for defined data type\", or \"Permission denied\"); "
                "to mend that: chown -R %u:%u ",
-               mapped.uid, mapped.gid);
+               geteuid(), getegid());
     text_add_quoted(&text, source);
     vec_push(&plan->warnings, arena_copy(&plan->arena, buf_text(&text)));
 }

@@ -235,6 +235,21 @@ def test_on_a_full_disk_apply_changes_nothing(desk):
     assert "No space left on device" in done.err
 
 
+@pytest.mark.as_root
+def test_discard_frees_a_full_state_disk(desk):
+    done = with_mounts(
+        desk,
+        f"""
+        mkdir {desk.state}; mount -t tmpfs -o size=1M none {desk.state}
+        $hutch create box --cow; $hutch exec box -- sh -c 'yes > filler' || true
+        $hutch discard box; $hutch exec box -- sh -c 'echo room > file; cat *'; $hutch rm box
+        """,
+    )
+    assert done.ok() == "room\n"
+    assert "No space left on device" in done.err
+
+
+@pytest.mark.as_user
 def test_an_unmapped_group_is_explained(desk):
     if os.geteuid() != 0:
         pytest.skip("only root can give a file a foreign group")
