@@ -4,7 +4,8 @@ import base64
 
 import pytest
 
-from support.island import OTHER_PUBLIC, allow, echo, read_to_end
+from support import need
+from support.island import OTHER_PUBLIC, PUBLIC, allow, echo, read_to_end
 
 pytest_plugins = ["support.island"]
 pytestmark = [pytest.mark.native, pytest.mark.as_user]
@@ -141,3 +142,22 @@ def test_the_callers_certificates_come_along(desk):
     (desk.project / "ca.pem").symlink_to(bundle)
     env = {"NODE_EXTRA_CA_CERTS": str(desk.project / "ca.pem")}
     assert desk.run("cat", bundle, flags=allow("example.com"), env=env).code == 1
+
+
+@pytest.mark.parametrize("backend", ["bwrap", "landlock"])
+def test_a_backend_that_cannot_route_goes_by_the_proxy(island, desk, backend):
+    need("curl", "bwrap")
+    island.web()
+    island.serve(5432, address="127.0.0.1")
+    flags = ["--backend", backend, *allow("allowed.test"), "--host-port", "5432"]
+    source = f"""
+        import subprocess
+        answer = [subprocess.getoutput("curl -sf https://" + name + ".test")
+                  for name in ("allowed", "other")]
+        answer += [talk("127.0.0.1", 5432), talk("{PUBLIC}", 80) in ("EACCES", "ENETUNREACH")]
+    """
+    assert island.ask(source, *flags) == (
+        [desk.secret, "", "ping", True],
+        {"other.test:443": "--allow-host other.test"},
+    )
+    assert "native" in desk.run("true", flags=[*flags, "--publish", "8080"]).refused()
