@@ -155,10 +155,15 @@ static int admit(Connection *connection)
     Error err;
     if (starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
         return -1;
-    int hold = starting && await_start(connection, &err) < 0
-                   ? -1
-                   : sandbox_hold(server.site->keeper.sandbox, &err);
-    if (hold < 0 && (starting || err.errnum == EMFILE || err.errnum == ENFILE))
+    if (starting && await_start(connection, &err) < 0) {
+        link_send_error(connection->socket, &err);
+        return -1;
+    }
+    int hold = sandbox_hold(server.site->keeper.sandbox, &err);
+    bool ended = hold < 0 && same(err.code, "sandbox_ended");
+    if (ended)
+        fail(&err, "stopped", "the workspace was stopped as it started");
+    if (hold < 0 && (starting || !ended))
         link_send_error(connection->socket, &err);
     else if (hold < 0)
         server_stop(); /* it has just run out its idle time */

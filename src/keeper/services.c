@@ -6,11 +6,6 @@
 #include "keeper/tools.h"
 
 const Service *const services[] = {
-    &core_service,
-    &network_service,
-    &tools_service,
-    &changes_service,
-    &context_service,
-    &gateway_service,
-    NULL,
+    &core_service,    &network_service, &tools_service, &changes_service,
+    &context_service, &gateway_service, NULL,
 };

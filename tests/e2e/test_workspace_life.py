@@ -110,6 +110,19 @@ def test_racing_creators_and_starters_get_one_workspace(desk):
 
 
 @pytest.mark.as_user
+def test_racing_calls_stops_and_resets_all_return(desk):
+    box = Workspace.made(desk)
+    calls = ["exec w -- true", "exec w --detach -- sleep 61", "ps w", "stop w", "reset w"]
+    loop = "for round in 1 2 3 4 5 6 7 8; do $0 $1; done"
+    racers = [desk.spawn("sh", "-c", loop, desk.program, call) for call in calls]
+    complaints = [racer.finish().err for racer in racers]
+    assert complaints[3:] == ["", ""]
+    assert box.sh("echo fine").ok() == "fine\n"
+    box.hutch("rm").ok()
+    wait_until(lambda: not processes_naming(str(desk.state)), "every keeper to end")
+
+
+@pytest.mark.as_user
 def test_a_bad_name_is_an_error_and_makes_nothing(desk):
     for name in ["", ".", "..", "../x", "a/b", ".hidden", "a b", "a:b", "é", "a\n", "x" * 65]:
         for verb in ("create", "rm"):

@@ -106,6 +106,7 @@ CASE(an_unnamed_workspace_keeps_credentials_off_the_disk)
     hutch_sandbox *box = open_with("env", "API_TOKEN=hunter2");
     CHECK(box && hutch_workspace_stop(box, NULL) == 0);
     expect_inside(box, "echo $API_TOKEN", "hunter2\n");
+    /* NOLINTNEXTLINE(cert-env33-c): no sandbox can look at the state folder */
     CHECK(system("grep -rq API_TOKEN ../../state && ! grep -rq hunter2 ../../state") == 0);
     hutch_close(box);
 }
@@ -277,7 +278,10 @@ CASE(a_write_keeps_the_mode_the_links_and_if_dropped_the_content)
 
     char *mounted = realpath("../../outside/notes", NULL);
     save(box, mounted, "new", -1);
-    CHECK(system("test $(cat ../../outside/notes) = new") == 0);
+    char content[9] = "";
+    FILE *host = fopen(mounted, "r");
+    CHECK(host && fgets(content, sizeof content, host) && strcmp(content, "new") == 0);
+    fclose(host);
     free(mounted);
     hutch_close(box);
 }
