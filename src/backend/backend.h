@@ -52,7 +52,8 @@ struct Backend {
     bool is_in_place;
     /* The network is reached through the proxy alone. */
     bool needs_proxy;
-    /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL. */
+    /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL.
+     */
     int (*admit)(const Plan *plan, Error *err);
     /* Starts the process that reads the Setup from `lifeline`. */
     pid_t (*spawn)(const Plan *plan, Launched *launched, int lifeline, Error *err);

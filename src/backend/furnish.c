@@ -47,7 +47,8 @@ static int furnish_folder(const Mounts *mounts, const Mount *ours, Error *err)
         return fail_errno_as(err, "mount", "open %s", ours->source);
     const Mount *deeper = NULL;
     for (const Mount *mount = ours + 1;
-         mount < mounts->items + mounts->count && path_within(mount->target, ours->target); mount++) {
+         mount < mounts->items + mounts->count && path_within(mount->target, ours->target);
+         mount++) {
         if (!is_real(mount) || (deeper && path_within(mount->target, deeper->target)))
             continue;
         deeper = mount;

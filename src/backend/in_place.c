@@ -27,8 +27,8 @@ static const char git_config[] = "/etc/gitconfig";
 
 static int cannot(const char *backend, OptionId id, Error *err)
 {
-    fail(err, "unenforceable", "the %s backend cannot do %s, which needs a mount namespace", backend,
-         option_flag(id).text);
+    fail(err, "unenforceable", "the %s backend cannot do %s, which needs a mount namespace",
+         backend, option_flag(id).text);
     return with_fix(err, "leave it out, or see `hutch doctor` for what the other backends lack");
 }
 
@@ -38,7 +38,8 @@ int in_place_admit(const Plan *plan, const char *backend, Error *err)
                                             OPT_TMP_SIZE,   OPT_OVERLAY, OPT_COW};
     for (size_t i = 0; i < COUNT(needs_mounts); i++) {
         OptionId id = needs_mounts[i];
-        if (options[id].type == VALUE_FLAG ? policy_flag(plan->policy, id) : policy_has(plan->policy, id))
+        if (options[id].type == VALUE_FLAG ? policy_flag(plan->policy, id)
+                                           : policy_has(plan->policy, id))
             return cannot(backend, id, err);
     }
     return 0;
@@ -101,7 +102,8 @@ static bool lies_in_ours(const InPlace *state, const char *target)
     return alias && !same(alias->inside, alias->host) && !same(alias->inside, target);
 }
 
-/* What was mounted in the private home is linked from there, so that `~/.rustup` still leads to it. */
+/* What was mounted in the private home is linked from there, so that `~/.rustup` still leads to it.
+ */
 static void translate_bind(InPlace *state, const Mount *mount)
 {
     if (lies_in_ours(state, mount->target) && !(mount->flags & MOUNT_ON_HOST))
@@ -124,14 +126,16 @@ static void translate_tmpfs(InPlace *state, const Mount *mount)
     vec_push(&state->aliases, (Alias){mount->target, add_private_folder(state, name, mount)});
 }
 
-/* A copied or generated file of /etc gives way to the host's own. Git's has a variable to find it. */
+/* A copied or generated file of /etc gives way to the host's own. Git's has a variable to find it.
+ */
 static void translate_file(InPlace *state, const Mount *mount)
 {
     Resolved found;
     if (lies_in_ours(state, mount->target)) {
         add(state, mount->kind, 0, on_host(state, mount->target), mount->source, mount);
     } else if (mount->kind == MOUNT_FILE && same(mount->target, git_config)) {
-        const char *path = path_join(state->arena, add_private_folder(state, "git", mount), "config");
+        const char *path =
+            path_join(state->arena, add_private_folder(state, "git", mount), "config");
         add(state, MOUNT_FILE, 0, path, mount->source, mount);
         vec_push(&state->aliases, (Alias){git_config, path});
         vec_push(&state->variables, arena_printf(state->arena, "GIT_CONFIG_SYSTEM=%s", path));

@@ -47,7 +47,8 @@ int ladder_begin(Ladder *ladder, const Policy *policy, Error *err)
     return with_fix(err, "leave --backend out");
 }
 
-/* Only what the host forbids. Running short of something, or a bad path, never weakens a sandbox. */
+/* Only what the host forbids. Running short of something, or a bad path, never weakens a sandbox.
+ */
 static bool is_unavailable(const Error *err)
 {
     static const char *const codes[] = {"_namespace", "binds",    "procfs",

@@ -16,11 +16,13 @@ static int admit_rules(const Plan *plan, Error *err)
              "the landlock backend cannot restrict %s, because Landlock has no rule that takes "
              "rights away beneath an allowed folder",
              rule->target);
-        return with_fix(err, "allow only what lies beside it, or accept that: --isolation preferred");
+        return with_fix(err,
+                        "allow only what lies beside it, or accept that: --isolation preferred");
     }
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING)) {
-        fail(err, "unenforceable", "the landlock backend cannot do --allow-nesting, because "
-                                   "Landlock forbids mounting");
+        fail(err, "unenforceable",
+             "the landlock backend cannot do --allow-nesting, because "
+             "Landlock forbids mounting");
         return with_fix(err, "leave it out; hutch with --backend landlock runs inside without it");
     }
     return 0;
@@ -29,12 +31,14 @@ static int admit_rules(const Plan *plan, Error *err)
 static int admit(const Plan *plan, Error *err)
 {
     Isolation isolation;
-    if (in_place_admit(plan, "landlock", err) < 0 || isolation_of(plan->policy, &isolation, err) < 0)
+    if (in_place_admit(plan, "landlock", err) < 0 ||
+        isolation_of(plan->policy, &isolation, err) < 0)
         return -1;
     int abi = landlock_abi();
     if (abi > 0 && abi < LANDLOCK_ABI_TCP && plan->network && plan->network->reaches_out) {
-        fail(err, "unenforceable", "the landlock backend cannot hold network rules, because this "
-                                   "kernel's Landlock does not know ports");
+        fail(err, "unenforceable",
+             "the landlock backend cannot hold network rules, because this "
+             "kernel's Landlock does not know ports");
         return with_fix(err, "use Linux 6.7 or later");
     }
     return isolation == ISOLATION_REQUIRED ? admit_rules(plan, err) : 0;

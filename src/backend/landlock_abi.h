@@ -16,7 +16,9 @@ enum {
 /* 0, with errno set, if the kernel has no Landlock. */
 static inline int landlock_abi(void)
 {
-    enum { ASK_VERSION = 1 };
+    enum {
+        ASK_VERSION = 1
+    };
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
     return abi < 0 ? 0 : (int)abi;
 }

@@ -48,7 +48,7 @@ int stage_start(const char *stage, const Setup *setup, pid_t *pid, Error *err)
     if (*pid < 0)
         return -1;
     if (stage_send(lifeline, setup_send, setup, err) == 0 &&
- stage_send(lifeline, plan_send, setup, err) == 0)
+        stage_send(lifeline, plan_send, setup, err) == 0)
         return take_fd(&lifeline);
     close_fd(&lifeline);
     process_reap(*pid);

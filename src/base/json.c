@@ -80,6 +80,8 @@ static const char *describe_slip(const char *document, const json_error_t *probl
     const char *last = document + at - 1;
     if (*last == '#' || (*last == '/' && (last[1] == '/' || last[1] == '*')))
         return "JSON has no comments; remove this one";
+    if (*last == '`')
+        return "this is a Markdown fence; keep only the JSON inside it";
     if (*last == '\'' || (at >= 3 && starts_with(last - 2, "\xe2\x80")))
         return "JSON strings need plain double quotes";
     if (at >= 2 && starts_with(last - 1, "\xc2\xa0"))

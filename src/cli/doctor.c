@@ -1,4 +1,5 @@
 #include "sandbox/doctor.h"
+#include "cli/apparmor.h"
 #include "cli/subcommands.h"
 #include "sandbox/result.h"
 
@@ -42,8 +43,18 @@ static int print_report(const json_t *report, Error *err)
     return print_text(&text, err);
 }
 
+static int print_apparmor_profile(Error *err)
+{
+    AUTO_BUF Buf profile = {0};
+    return apparmor_profile(&profile, err) < 0 ? -1 : print_text(&profile, err);
+}
+
 static int doctor(const Arguments *arguments, Error *err)
 {
+    if (arguments_has(arguments, "install-apparmor-profile"))
+        return apparmor_install(err);
+    if (arguments_has(arguments, "print-apparmor-profile"))
+        return print_apparmor_profile(err);
     AUTO_JSON json_t *report = doctor_examine(err);
     if (!report || (arguments_has(arguments, "json") ? print_json : print_report)(report, err) < 0)
         return -1;
@@ -55,6 +66,11 @@ const Subcommand doctor_subcommand = {
     .usage = "[--json]",
     .summary = "Check that sandboxes work on this host, and say what is missing",
     .example = "hutch doctor",
-    .flags = (const Flag[]){{"json", NULL, "print the checks as JSON"}, {0}},
+    .flags =
+        (const Flag[]){{"json", NULL, "print the checks as JSON"},
+                       {"install-apparmor-profile", NULL,
+                        "let hutch make user namespaces where AppArmor restricts them"},
+                       {"print-apparmor-profile", NULL, "show the profile that would be installed"},
+                       {0}},
     .run = doctor,
 };

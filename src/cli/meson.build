@@ -1,5 +1,6 @@
 command_main = files('main.c')
 command_sources += files(
+  'apparmor.c',
   'arguments.c',
   'doctor.c',
   'foreground.c',

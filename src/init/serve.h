@@ -14,7 +14,8 @@ typedef struct {
     uint64_t open_files;
     /* Whether a guard must be repaired before the next command. May be NULL. */
     bool (*is_stale)(void);
-    /* Gives up, in a command's process, what only the init may have. -1 with errno set; may be NULL. */
+    /* Gives up, in a command's process, what only the init may have. -1 with errno set; may be
+     * NULL. */
     int (*confine)(void);
 } Service;
 

@@ -45,7 +45,8 @@ static Result *launch(const char *backend, Error *err)
     return TAKE(result);
 }
 
-static int add_launch(json_t *list, const char *name, bool required, const Result *result, Error *err)
+static int add_launch(json_t *list, const char *name, bool required, const Result *result,
+                      Error *err)
 {
     const char *detail = json_get_text(result->sandbox, required ? "backend" : "backend_version");
     json_t *check = check_json(name, required, detail, result->has_error ? &result->error : NULL);
@@ -71,8 +72,9 @@ json_t *doctor_examine(Error *err)
     AUTO_RESULT Result *result = launch("auto", err);
     if (!result || add_launch(checks, "launch", true, result, err) < 0)
         return NULL;
-    json_t *report = json_pack("{sb sO? sO sO sO}", "ok", !result->has_error, "sandbox", result->sandbox,
-                               "warnings", result->warnings, "checks", checks, "backends", backends);
+    json_t *report =
+        json_pack("{sb sO? sO sO sO}", "ok", !result->has_error, "sandbox", result->sandbox,
+                  "warnings", result->warnings, "checks", checks, "backends", backends);
     if (!report)
         fail_memory(err);
     return report;

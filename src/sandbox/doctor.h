@@ -3,5 +3,6 @@
 
 #include "base/json.h"
 
-/* {"ok", "sandbox", "warnings", "checks", "backends"}, from real launches and from trying each capability. */
+/* {"ok", "sandbox", "warnings", "checks", "backends"}, from real launches and from trying each
+ * capability. */
 json_t *doctor_examine(Error *err);

@@ -21,7 +21,8 @@ static json_t *tmpfs_json(const Plan *plan)
 {
     json_t *sizes = json_object();
     vec_each (mount, &plan->mounts) {
-        AUTO_JSON json_t *name = mount->kind == MOUNT_TMPFS && mount->size ? json_text(mount->target) : NULL;
+        AUTO_JSON json_t *name =
+            mount->kind == MOUNT_TMPFS && mount->size ? json_text(mount->target) : NULL;
         if (name)
             json_object_set_new(sizes, json_string_value(name),
                                 json_integer((json_int_t)mount->size));

@@ -97,11 +97,13 @@ static void consume_what_was_read(Inlet *inlet)
     left = MIN(left, stream_backlog(inlet->from));
     inlet->consumed += left;
     inlet->peeked = 0;
-    for (ssize_t count; left > 0 && (count = read(inlet->from, waste, MIN(left, sizeof waste))) > 0;)
+    for (ssize_t count;
+         left > 0 && (count = read(inlet->from, waste, MIN(left, sizeof waste))) > 0;)
         left -= (size_t)count;
 }
 
-/* Its pipe has room for one piece, and so is writable just when that has been read. That is slow. */
+/* Its pipe has room for one piece, and so is writable just when that has been read. That is slow.
+ */
 static void peek(Inlet *inlet)
 {
     if (inlet->peeked)

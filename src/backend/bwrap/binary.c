@@ -13,8 +13,11 @@
 
 /* PATH is not searched: a sandbox, now or earlier, may have written a folder on it. */
 static const char *const usual_places[] = {
-    "/usr/bin/bwrap",          "/bin/bwrap", "/usr/local/bin/bwrap",
-    "/run/wrappers/bin/bwrap", "/run/current-system/sw/bin/bwrap",
+    "/usr/bin/bwrap",
+    "/bin/bwrap",
+    "/usr/local/bin/bwrap",
+    "/run/wrappers/bin/bwrap",
+    "/run/current-system/sw/bin/bwrap",
 };
 
 int open_init_program(Error *err)
@@ -98,7 +101,8 @@ const Bubblewrap *bubblewrap_find(const Plan *plan, Error *err)
     static Bubblewrap found;
     pthread_mutex_lock(&lock);
     bool is_known = found.version[0];
-    bool is_fit = (is_known || locate(&found, err) == 0) && refuse_writable(&found, plan, err) == 0 &&
+    bool is_fit = (is_known || locate(&found, err) == 0) &&
+                  refuse_writable(&found, plan, err) == 0 &&
                   (is_known || question(&found, err) == 0);
     pthread_mutex_unlock(&lock);
     return is_fit ? &found : NULL;

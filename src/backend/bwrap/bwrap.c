@@ -46,7 +46,8 @@ static pid_t spawn(const Plan *plan, Launched *launched, int lifeline, Error *er
     const Bubblewrap *bwrap = bubblewrap_find(plan, err);
     CLEANUP(bwrap_options_free) BwrapOptions line = {0};
     /* bubblewrap follows links, also those that an earlier sandbox left in its private home. */
-    if (!bwrap || bwrap_options(plan, bwrap, &line, err) < 0 || furnish(&plan->mounts, NULL, err) < 0)
+    if (!bwrap || bwrap_options(plan, bwrap, &line, err) < 0 ||
+        furnish(&plan->mounts, NULL, err) < 0)
         return -1;
     launched->setup.traits.by_root = geteuid() == 0;
     launched->setup.traits.by_host_root = is_real_root();
@@ -71,12 +72,9 @@ static const char *find_culprit(const Bubblewrap *bwrap)
         const char *code;
         const char *words[3];
     } trials[] = {
-        {"user_namespace", {"--unshare-user"}},
-        {"pid_namespace", {"--unshare-pid"}},
-        {"ipc_namespace", {"--unshare-ipc"}},
-        {"uts_namespace", {"--unshare-uts"}},
-        {"network_namespace", {"--unshare-net"}},
-        {"procfs", {"--unshare-pid", "--proc", "/proc"}},
+        {"user_namespace", {"--unshare-user"}},   {"pid_namespace", {"--unshare-pid"}},
+        {"ipc_namespace", {"--unshare-ipc"}},     {"uts_namespace", {"--unshare-uts"}},
+        {"network_namespace", {"--unshare-net"}}, {"procfs", {"--unshare-pid", "--proc", "/proc"}},
     };
     for (size_t i = 0; i < COUNT(trials); i++) {
         const char *argv[12] = {"bwrap", "--unshare-user", "--ro-bind", "/", "/"};

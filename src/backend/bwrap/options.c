@@ -101,7 +101,8 @@ static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
             path_move(&writer->line->arena, mount->target, holder->target, holder->source),
             mount->target);
     else if (mount_shows_host(mount))
-        add(writer, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source, mount->target);
+        add(writer, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source,
+            mount->target);
     else if (mount->kind == MOUNT_DEVICE)
         add(writer, "--dev-bind", mount->source, mount->target);
     else if (mount->kind == MOUNT_HIDE)

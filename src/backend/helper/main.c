@@ -10,12 +10,8 @@ static const struct {
     const char *name;
     int (*run)(Setup *setup, Error *err);
 } stages[] = {
-    {"native", stage_native},
-    {"bwrap", stage_bwrap},
-    {"landlock", stage_landlock},
-    {"none", stage_none},
-    {"repair", stage_repair},
-    {"probe", stage_probe},
+    {"native", stage_native}, {"bwrap", stage_bwrap},   {"landlock", stage_landlock},
+    {"none", stage_none},     {"repair", stage_repair}, {"probe", stage_probe},
 };
 
 uint64_t raise_open_files(void)

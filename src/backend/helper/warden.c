@@ -41,8 +41,14 @@ static int become_init(Setup *setup, const Walls *walls, Standing *standing, int
 
 static void stand_guard(const Setup *setup, const Walls *walls, int link)
 {
-    enum { AT_LIFELINE, AT_OWNER, AT_LINK, AT_LISTENER };
-    struct pollfd watched[] = {{LIFELINE_FD, POLLIN}, {setup->owner, POLLIN}, {link, POLLIN}, {-1, POLLIN}};
+    enum {
+        AT_LIFELINE,
+        AT_OWNER,
+        AT_LINK,
+        AT_LISTENER
+    };
+    struct pollfd watched[] = {
+        {LIFELINE_FD, POLLIN}, {setup->owner, POLLIN}, {link, POLLIN}, {-1, POLLIN}};
     while (poll(watched, COUNT(watched), -1) >= 0 || errno == EINTR) {
         AUTO_FRAME Frame frame = {0};
         if (watched[AT_LIFELINE].revents || watched[AT_OWNER].revents ||

@@ -9,11 +9,11 @@
 
 typedef enum {
     PIECE_BASE,
-    PIECE_MARKS,        /* a command cannot shed its mark */
-    PIECE_NO_NESTING,   /* no new user namespace, and no mounting */
-    PIECE_ROOT,         /* for commands whose files become root's on the host */
-    PIECE_NO_OPENAT2,   /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
-    PIECE_SHARED_HOST,  /* where no namespace keeps the host's processes and IPC objects away */
+    PIECE_MARKS,       /* a command cannot shed its mark */
+    PIECE_NO_NESTING,  /* no new user namespace, and no mounting */
+    PIECE_ROOT,        /* for commands whose files become root's on the host */
+    PIECE_NO_OPENAT2,  /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
+    PIECE_SHARED_HOST, /* where no namespace keeps the host's processes and IPC objects away */
     PIECE_NO_INTERNET,
     PIECE_PROXY_ONLY, /* whoever holds the listener makes each Internet socket */
     PIECE_NO_UNIX,    /* only connected pairs of Unix sockets */

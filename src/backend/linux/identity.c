@@ -118,10 +118,9 @@ Ids sole_owner(const Mounts *mounts)
     vec_each (mount, mounts) {
         struct stat info;
         if ((mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY) ||
- lstat(mount->source, &info) < 0)
+            lstat(mount->source, &info) < 0)
             continue;
-        if (info.st_uid == 0 ||
-            (owner.uid != 0 && info.st_uid != owner.uid))
+        if (info.st_uid == 0 || (owner.uid != 0 && info.st_uid != owner.uid))
             return (Ids){0, 0};
         owner = (Ids){info.st_uid, info.st_gid};
     }

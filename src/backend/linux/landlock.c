@@ -92,7 +92,8 @@ static uint64_t rights_in_view(const Mount *mount)
 
 static int allow_view(const Domain *domain, const Mounts *mounts, int also_readable, Error *err)
 {
-    if (allow(domain, "/", RIGHTS_TO_READ) < 0 || (also_readable >= 0 && allow_place(domain, also_readable, RIGHTS_TO_READ) < 0))
+    if (allow(domain, "/", RIGHTS_TO_READ) < 0 ||
+        (also_readable >= 0 && allow_place(domain, also_readable, RIGHTS_TO_READ) < 0))
         return fail_errno_as(err, "landlock", "add a Landlock rule for /");
     vec_each (mount, mounts) {
         uint64_t rights = mount->flags & MOUNT_ABSENT ? 0 : rights_in_view(mount);
@@ -169,12 +170,14 @@ static uint64_t rights_on_host(const Mount *mount)
     }
 }
 
-static int allow_paths(const Domain *domain, const Setup *setup, const Strings *terminals, Error *err)
+static int allow_paths(const Domain *domain, const Setup *setup, const Strings *terminals,
+                       Error *err)
 {
     vec_each (mount, &setup->mounts) {
         uint64_t rights = rights_on_host(mount);
         /* What we cannot reach, a command could not have reached either. */
-        if (rights && allow(domain, mount->target, rights) < 0 && errno != ENOENT && errno != EACCES)
+        if (rights && allow(domain, mount->target, rights) < 0 && errno != ENOENT &&
+            errno != EACCES)
             return fail_errno_as(err, "mount", "add a Landlock rule for %s", mount->target);
     }
     vec_each (name, terminals)
@@ -214,7 +217,8 @@ int landlock_alone(const Setup *setup, const Strings *terminals, Standing *stand
     CLEANUP(domain_close) Domain domain = {.fd = -1};
     domain.wanted.files = standing->landlock_abi >= LANDLOCK_ABI_UNIX ? SOCKET_CONNECT : 0;
     domain.wanted.network = has_proxy ? TCP_BIND | TCP_CONNECT : 0;
-    if (domain_begin(&domain, standing, err) < 0 || allow_paths(&domain, setup, terminals, err) < 0 ||
+    if (domain_begin(&domain, standing, err) < 0 ||
+        allow_paths(&domain, setup, terminals, err) < 0 ||
         (has_proxy && allow_ports(&domain, setup, standing->proxy_port, err) < 0))
         return -1;
     return domain_enter(&domain, err);

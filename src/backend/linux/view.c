@@ -237,7 +237,8 @@ static int open_parent(Builder *builder, const Mount *mount)
     if (builder->last_fd < 0 || !same(folder, builder->last_folder)) {
         const char *name = NULL;
         close_fd(&builder->last_fd);
-        builder->last_fd = place_make_parent(holder(builder)->tree, below_holder(builder, mount), &name);
+        builder->last_fd =
+            place_make_parent(holder(builder)->tree, below_holder(builder, mount), &name);
         builder->last_folder = folder;
     }
     return builder->last_fd;
@@ -302,7 +303,7 @@ static int add_pin(Builder *builder, const Mount *mount, Error *err)
 static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     if ((mount->flags & MOUNT_ABSENT) ||
- (builder->standing->without_proc && path_within(mount->target, "/proc")))
+        (builder->standing->without_proc && path_within(mount->target, "/proc")))
         return 0;
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);
@@ -365,8 +366,11 @@ static void builder_free(Builder *builder)
 int view_build(const Setup *setup, Identity *identity, Standing *standing, Error *err)
 {
     CLEANUP(builder_free)
-    Builder builder = {
-        .setup = setup, .identity = identity, .standing = standing, .stock = make_stock(err), .last_fd = -1};
+    Builder builder = {.setup = setup,
+                       .identity = identity,
+                       .standing = standing,
+                       .stock = make_stock(err),
+                       .last_fd = -1};
     const Mounts *mounts = &setup->mounts;
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
     if (builder.stock < 0 || (!has_root && add_mount(&builder, &empty_root, 0, err) < 0))

@@ -46,7 +46,8 @@ static pid_t hosts_id(pid_t pid)
     AUTO_BUF Buf info = {0};
     AUTO_CLOSE int watch = process_watch(pid);
     snprintf(path.text, sizeof path.text, "self/fdinfo/%d", watch);
-    return read_path(hosts_proc, path.text, &info) ? (pid_t)number_after(buf_text(&info), "\nPid:") : 0;
+    return read_path(hosts_proc, path.text, &info) ? (pid_t)number_after(buf_text(&info), "\nPid:")
+                                                   : 0;
 }
 
 static ProcPath path_of(pid_t pid, const char *name)
