@@ -26,8 +26,8 @@ struct Toolbox {
     VEC(ToolSource) sources;
 
     Arena arena;
-    const char *scratch;         /* a folder inside for the tools' own files; it may not exist */
-    atomic_uint outputs_saved;   /* numbers those files */
+    const char *scratch;       /* a folder inside for the tools' own files; it may not exist */
+    atomic_uint outputs_saved; /* numbers those files */
     atomic_uint commands_saved;
     const char *_Atomic shell;   /* NULL until it is known */
     pthread_mutex_t change_lock; /* held by write and edit, so that no edit undoes another */

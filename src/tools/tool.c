@@ -10,6 +10,11 @@ static bool is_text(const json_t *value)
     return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
 
+static bool is_name(const json_t *value)
+{
+    return is_text(value) && json_string_length(value) > 0;
+}
+
 static bool is_string(const json_t *value)
 {
     return json_is_string(value);
@@ -39,6 +44,7 @@ static const struct {
 } types[] = {
     [PARAMETER_TEXT] = {"string", "a string without NUL", is_text},
     [PARAMETER_BYTES] = {"string", "a string", is_string},
+    [PARAMETER_NAME] = {"string", "a string that is not empty and has no NUL", is_name},
     [PARAMETER_FLAG] = {"boolean", "true or false", is_flag},
     [PARAMETER_COUNT] = {"integer", "a whole number, 0 or more", is_count},
     [PARAMETER_SECONDS] = {"number", "a number of seconds above 0", is_seconds},
@@ -63,7 +69,8 @@ static json_t *input_schema(const Tool *tool)
 {
     json_t *properties = json_object();
     json_t *required = json_array();
-    parameter_each (parameter, tool) {
+    parameter_each(parameter, tool)
+    {
         json_t *choices = parameter->choices ? split_choices(parameter->choices) : NULL;
         json_object_set_new(properties, parameter->name,
                             json_pack("{ss ss* so*}", "type", types[parameter->type].schema_type,
@@ -106,7 +113,8 @@ static const json_t *argument(const ToolCall *call, const char *name)
 static int check_name(const Tool *tool, const char *name, Error *err)
 {
     AUTO_BUF Buf names = {0};
-    parameter_each (parameter, tool) {
+    parameter_each(parameter, tool)
+    {
         if (same(parameter->name, name))
             return 0;
         buf_printf(&names, "%s%s", names.size ? ", " : "", parameter->name);
@@ -149,9 +157,8 @@ static int check_arguments(const Tool *tool, const ToolCall *call, Error *err)
     json_object_foreach ((json_t *)call->arguments, name, value)
         if (check_name(tool, name, err) < 0)
             return -1;
-    parameter_each (parameter, tool)
-        if (check_value(parameter, argument(call, parameter->name), err) < 0)
-            return -1;
+    parameter_each(parameter, tool) if (check_value(parameter, argument(call, parameter->name),
+                                                    err) < 0) return -1;
     return 0;
 }
 

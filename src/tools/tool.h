@@ -22,6 +22,7 @@ typedef struct {
 typedef enum {
     PARAMETER_TEXT,  /* a string without NUL */
     PARAMETER_BYTES, /* any string */
+    PARAMETER_NAME,  /* a text that is not empty */
     PARAMETER_FLAG,
     PARAMETER_COUNT,   /* a whole number from 0 */
     PARAMETER_SECONDS, /* a number above 0 */

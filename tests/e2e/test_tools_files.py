@@ -165,7 +165,9 @@ def test_edit_wants_one_exact_match(desk):
 def test_edits_at_once_lose_nothing(desk):
     desk.write("a", "".join(f"<{n}>" for n in range(8)))
     agent = Agent(desk)
-    for call in [agent.start("edit", path="a", old_string=f"<{n}>", new_string=f"{n}") for n in range(8)]:
+    for call in [
+        agent.start("edit", path="a", old_string=f"<{n}>", new_string=f"{n}") for n in range(8)
+    ]:
         call.finish().ok()
     assert desk.read("a") == "01234567"
 
@@ -216,7 +218,10 @@ def test_grep_finds_the_same_with_either_program(desk, searcher):
         matches = searcher.call("grep", **arguments)["matches"]
         return sorted(tuple(match.values()) for match in matches)
 
-    assert found(pattern="two") == [(".hidden.txt", 1, "caf\ufffd two"), ("src/a:1.py", 7, "-two (")]
+    assert found(pattern="two") == [
+        (".hidden.txt", 1, "caf\ufffd two"),
+        ("src/a:1.py", 7, "-two ("),
+    ]
     assert found(pattern=r"(two|x) \d+", ignore_case=True) == [("src/a:1.py", 2, "Two 22")]
     assert found(pattern="-two (", literal=True, path="src/a:1.py") == [("src/a:1.py", 7, "-two (")]
     assert found(pattern="^f", mode="count") == [("src/a:1.py", 2)]

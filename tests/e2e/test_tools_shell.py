@@ -27,6 +27,7 @@ def test_shell_gives_a_result_and_the_files(desk):
     assert not result["files_truncated"]
     assert agent.shell("cat", stdin="a\0b")["stdout"] == "a\0b"
     assert agent.shell("cat")["files"] == []
+    assert agent.text("shell", command="kill $$") == "ended by signal 15 (Terminated)"
 
 
 @as_user
@@ -200,6 +201,7 @@ def test_bad_arguments_are_named(desk):
         ("shell", {"command": "a\0"}, "without NUL"),
         ("shell", {"command": "ls", "timeout": 0}, "above 0"),
         ("shell", {"command": "ls", "background": "yes"}, "true or false"),
+        ("read", {"path": ""}, "not empty"),
         ("read", {"path": "a", "offset": 1.5}, "whole number"),
         ("read", {"path": "a", "offset": 1e300}, "whole number"),
         ("job", {"id": 1, "action": "stop"}, "one of read|wait"),

@@ -17,7 +17,8 @@ static bool matches(const char *text, const char *path)
 
 TEST(names_match_as_with_fnmatch)
 {
-    static const char *const elements[] = {"a", "b", "*a", "?", "b*", "[ab]", "[!a]", "[a-c]", "\\*"};
+    static const char *const elements[] = {"a",    "b",    "*a",    "?",  "b*",
+                                           "[ab]", "[!a]", "[a-c]", "\\*"};
     static const char *const letters[] = {"a", "b", "c", "*"};
     AUTO_BUF Buf pattern = {0};
     AUTO_BUF Buf name = {0};
@@ -43,7 +44,8 @@ TEST(patterns_have_depth_braces_and_characters)
 
 TEST(any_pattern_compiles_or_is_too_large)
 {
-    static const char *const pieces[] = {"{", "}", ",", "\\", "/", "**", "[", "]", "!", "-", "\xc3"};
+    static const char *const pieces[] = {"{", "}", ",", "\\", "/",   "**",
+                                         "[", "]", "!", "-",  "\xc3"};
     AUTO_BUF Buf text = {0};
     for (int round = 0; round < 20000; round++) {
         AUTO_PATTERN Pattern pattern = {0};

@@ -22,8 +22,8 @@ static void set_handlers(void (*handler)(int))
     for (size_t i = 0; i < COUNT(numbers); i++) {
         struct sigaction action;
         if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESETHAND},
-                      NULL);
+            sigaction(numbers[i],
+                      &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESETHAND}, NULL);
     }
 }
 
@@ -128,9 +128,10 @@ const Subcommand call_subcommand = {
     .name = "call",
     .usage = "NAME [TOOL [JSON]]",
     .summary = "call one agent tool, and print its result as JSON",
-    .details = "The tools are shell, python, job, read, write, edit, glob and grep. Without TOOL it\n"
-               "lists them with their arguments. A JSON of \"-\" is read from standard input.\n"
-               "It exits with 0 if the tool did its work, even if the command in it failed.",
+    .details =
+        "The tools are shell, python, job, read, write, edit, glob and grep. Without TOOL it\n"
+        "lists them with their arguments. A JSON of \"-\" is read from standard input.\n"
+        "It exits with 0 if the tool did its work, even if the command in it failed.",
     .example = "hutch call demo python '{\"code\": \"print(6 * 7)\"}'",
     .flags = flags,
     .min_words = 1,

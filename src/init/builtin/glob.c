@@ -55,7 +55,8 @@ static void keep_newest(Search *search, size_t count)
 static void note_match(Search *search, int folder, const char *name)
 {
     struct stat info;
-    if (fstatat(folder, name, &info, 0) < 0 && fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(folder, name, &info, 0) < 0 &&
+        fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return;
     if (S_ISDIR(info.st_mode) != search->wants_folders)
         return;

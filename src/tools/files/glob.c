@@ -15,7 +15,8 @@ static json_t *glob_reply(const GlobHead *head, const Buf *found)
     AUTO_BUF Buf text = {0};
     json_t *paths = json_array();
     const char *end = buf_text(found) + found->size;
-    for (const char *at = buf_text(found); at < end && text.size < MOST_TEXT; at += strlen(at) + 1) {
+    for (const char *at = buf_text(found); at < end && text.size < MOST_TEXT;
+         at += strlen(at) + 1) {
         json_array_append_new(paths, json_text(at));
         text_add_printable(&text, at);
         buf_putc(&text, '\n');
@@ -28,20 +29,15 @@ static json_t *glob_reply(const GlobHead *head, const Buf *found)
                    shown, head->matches);
     if (head->gave_up)
         buf_puts(&text, "[the tree is too large to search to its end; give a narrower `path`]\n");
-    return reply_new(&text, json_pack("{so sI sb}", "files", paths, "total",
-                                      (json_int_t)head->matches, "truncated",
-                                      shown < head->matches || head->gave_up));
+    return reply_new(&text,
+                     json_pack("{so sI sb}", "files", paths, "total", (json_int_t)head->matches,
+                               "truncated", shown < head->matches || head->gave_up));
 }
 
 static json_t *run_glob(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *pattern = call_text(call, "pattern");
-    if (!*pattern) {
-        fail(err, "bad_argument", "the pattern is empty");
-        with_fix(err, "* lists a folder's files, and **/* all beneath it");
-        return NULL;
-    }
     int count = (int)MIN(call_number(call, "limit", 0), MOST_MATCHES) ?: USUAL_MATCHES;
     const char *argv[] = {BUILTIN_GLOB, inside_path(toolbox, call, &arena),
                           inside_expand(toolbox, pattern, &arena),
@@ -55,7 +51,7 @@ static json_t *run_glob(Toolbox *toolbox, const ToolCall *call, Error *err)
 }
 
 static const Parameter parameters[] = {
-    {"pattern", PARAMETER_TEXT, true,
+    {"pattern", PARAMETER_NAME, true,
      "Such as *.csv, **/*.py or src/**/*.{c,h}. With a / at its end it finds folders."},
     {"path", PARAMETER_TEXT, false, "The folder to start in; by default the working folder."},
     {"limit", PARAMETER_COUNT, false, "How many at most; by default 200, up to 2000."},

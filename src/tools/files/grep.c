@@ -46,7 +46,7 @@ static void filter_for_grep(Search *search, Strings *argv)
 
 /* Mapping a huge file would count against the memory limit. Sorting makes a cut repeatable. */
 static const char *const ripgrep_words[] = {
-    "rg",     "--no-config", "--no-mmap",    "--sort=path",   "--hidden",
+    "rg",     "--no-config",  "--no-mmap",     "--sort=path",          "--hidden",
     "--crlf", "--no-heading", "--no-messages", "--no-ignore-messages", NULL,
 };
 
@@ -137,7 +137,7 @@ static int check_result(const Search *search, const Result *result, Error *err)
     if (has_complained(result) && search->hits.count == 0) {
         AUTO_BUF Buf complaint = {0};
         for (const char *at = buf_text(&result->output[1].kept); *at; at++)
-            buf_putc(&complaint, *at == '\n' ? ' ' : *at);
+            buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
         fail(err, "bad_pattern", "%s", buf_text(&complaint));
         return with_fix(err, "correct the pattern, or set `literal` to search for plain text");
     }

@@ -38,4 +38,3 @@ typedef struct {
 /* A Sink. Returns false once there is more than the limit allows. */
 bool hits_take(void *context, hutch_stream stream, const char *data, size_t size);
 void hits_free(Hits *hits);
-

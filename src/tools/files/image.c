@@ -18,7 +18,8 @@ static uint32_t number_at(const Buf *content, size_t at, size_t size, bool big_e
 
 static bool has_at(const Buf *content, size_t at, const char *mark)
 {
-    return at + strlen(mark) <= content->size && memcmp(content->data + at, mark, strlen(mark)) == 0;
+    return at + strlen(mark) <= content->size &&
+           memcmp(content->data + at, mark, strlen(mark)) == 0;
 }
 
 /* One that is still being written, or was cut short, lacks its last chunk. */
@@ -38,9 +39,11 @@ static Extent jpeg_extent(const Buf *content)
 {
     for (size_t at = 2; has_at(content, at, "\xff");) {
         uint32_t marker = number_at(content, at + 1, 1, true);
-        bool starts_frame = marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc;
+        bool starts_frame =
+            marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc;
         if (starts_frame)
-            return (Extent){number_at(content, at + 7, 2, true), number_at(content, at + 5, 2, true)};
+            return (Extent){number_at(content, at + 7, 2, true),
+                            number_at(content, at + 5, 2, true)};
         at += marker == 0xff ? 1 : 2 + number_at(content, at + 2, 2, true);
     }
     return (Extent){0};
@@ -101,8 +104,8 @@ int image_attach(json_t *reply, const char *path, const Buf *content, Error *err
     if (extent.width == 0 || extent.height == 0)
         return fail(err, "not_image", "%s is not a whole PNG, JPEG, GIF or WebP image", name);
     if (MAX(extent.width, extent.height) > IMAGE_MAX_SIDE || content->size > IMAGE_MAX_SIZE) {
-        fail(err, "limit", "%s is too large to show: %u by %u pixels, %zu bytes", name, extent.width,
-             extent.height, content->size);
+        fail(err, "limit", "%s is too large to show: %u by %u pixels, %zu bytes", name,
+             extent.width, extent.height, content->size);
         return with_fix(err, "make a copy of at most %d pixels a side and %d bytes", IMAGE_MAX_SIDE,
                         IMAGE_MAX_SIZE);
     }

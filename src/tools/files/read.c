@@ -80,11 +80,11 @@ static json_t *page_reply(const char *path, const PageHead *head, const Buf *lin
     uint64_t count = number_lines(&text, lines, first);
     uint64_t next = first + count;
     bool has_more = !head->saw_end || next <= head->lines_seen;
-    json_t *structured = json_pack(
-        "{so so so so}", "path", json_text(path), "content",
-        json_text_sized(buf_text(&text), text.size), "total_lines",
-        head->saw_end ? json_integer((json_int_t)head->lines_seen) : json_null(), "next_offset",
-        has_more ? json_integer((json_int_t)next) : json_null());
+    json_t *structured =
+        json_pack("{so so so so}", "path", json_text(path), "content",
+                  json_text_sized(buf_text(&text), text.size), "total_lines",
+                  head->saw_end ? json_integer((json_int_t)head->lines_seen) : json_null(),
+                  "next_offset", has_more ? json_integer((json_int_t)next) : json_null());
 
     if (head->lines_seen == 0)
         buf_puts(&text, "[the file is empty]");
@@ -92,8 +92,8 @@ static json_t *page_reply(const char *path, const PageHead *head, const Buf *lin
         buf_printf(&text, "[there are %" PRIu64 " lines; go on with offset %" PRIu64 "]",
                    head->lines_seen, next);
     else if (has_more)
-        buf_printf(&text, "[there are %" PRIu64 " bytes; go on with offset %" PRIu64 "]", head->size,
-                   next);
+        buf_printf(&text, "[there are %" PRIu64 " bytes; go on with offset %" PRIu64 "]",
+                   head->size, next);
     else if (count == 0)
         buf_printf(&text, "[the offset is past the end; the last line is %" PRIu64 "]",
                    head->lines_seen);
@@ -123,7 +123,7 @@ static json_t *run_read(Toolbox *toolbox, const ToolCall *call, Error *err)
 }
 
 static const Parameter parameters[] = {
-    {"path", PARAMETER_TEXT, true, "Absolute, or relative to the working folder."},
+    {"path", PARAMETER_NAME, true, "Absolute, or relative to the working folder."},
     {"offset", PARAMETER_COUNT, false, "The first line to show, counting from 1."},
     {"limit", PARAMETER_COUNT, false, "How many lines at most; by default 2000."},
     {0},
@@ -132,8 +132,9 @@ static const Parameter parameters[] = {
 const Tool read_tool = {
     .name = "read",
     .title = "Read a file",
-    .description = "Show a text file with numbered lines, or a PNG, JPEG, GIF or WebP image. A long "
-                   "file comes in pages, and the reply gives the next offset.",
+    .description =
+        "Show a text file with numbered lines, or a PNG, JPEG, GIF or WebP image. A long "
+        "file comes in pages, and the reply gives the next offset.",
     .traits = TOOL_READ_ONLY | TOOL_IDEMPOTENT,
     .parameters = parameters,
     .result_schema = "{\"path\": {\"type\": \"string\"}, \"content\": {\"type\": \"string\"},"

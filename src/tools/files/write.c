@@ -24,7 +24,8 @@ static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_BUF Buf text = {0};
     buf_printf(&text, "wrote %zu byte%s to ", size, size == 1 ? "" : "s");
     text_add_printable(&text, path);
-    return reply_new(&text, json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
+    return reply_new(&text,
+                     json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
 }
 
 static int edit_content(Buf *out, const Buf *content, Replacement *replacement, Error *err)
@@ -102,7 +103,7 @@ static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
 }
 
 static const Parameter write_parameters[] = {
-    {"path", PARAMETER_TEXT, true, "Absolute, or relative to the working folder."},
+    {"path", PARAMETER_NAME, true, "Absolute, or relative to the working folder."},
     {"content", PARAMETER_BYTES, true, "All that the file will hold."},
     {0},
 };
@@ -119,7 +120,7 @@ const Tool write_tool = {
 };
 
 static const Parameter edit_parameters[] = {
-    {"path", PARAMETER_TEXT, true, "Absolute, or relative to the working folder."},
+    {"path", PARAMETER_NAME, true, "Absolute, or relative to the working folder."},
     {"old_string", PARAMETER_TEXT, true,
      "The exact text, with its indentation and without read's line numbers."},
     {"new_string", PARAMETER_TEXT, true, "What takes its place."},

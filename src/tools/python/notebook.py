@@ -22,6 +22,7 @@ import struct
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from types import CodeType, FrameType, ModuleType, TracebackType
 
 sys.path[:] = SEARCH_PATH
@@ -115,7 +116,7 @@ class Notebook:
         for code in compile_cell(source, name):
             self.run_code(code)
 
-    def attempt(self, action: object, *arguments: object) -> int:
+    def attempt(self, action: Callable[..., object], *arguments: object) -> int:
         """Returns the exit code that a script would have."""
         try:
             try:

@@ -106,7 +106,7 @@ static int fail_start(const Result *result, Error *err)
     result_describe_end(result, &cause);
     const Buf *log = &result->output[result->output[1].total > 0].kept;
     for (size_t at = log->size - MIN(log->size, LOG_TAIL); at < log->size; at++)
-        buf_putc(&cause, log->data[at] == '\n' ? ' ' : log->data[at]);
+        buf_putc(&cause, (char)(log->data[at] == '\n' ? ' ' : log->data[at]));
     fail(err, "python_start", "Python ended while it started, with status %d: %s",
          result_shell_status(result), buf_text(&cause));
     return with_fix(err, "run python3 in shell to see why; a module of --preload may be the cause");

@@ -7,7 +7,7 @@ Whatever is imported here is imported for every script, and could not be shadowe
 own modules. So only modules that are built in, or that start-up has loaded, are used.
 """
 
-# ruff: noqa: E402, I001
+# ruff: noqa: E402
 import sys
 
 FIRST_GLOBALS = {name: value for name, value in globals().items() if name.startswith("__")}
@@ -148,7 +148,7 @@ def cache_only_settled_sources() -> None:
         if write and now and time.time_ns() - now[0] > 2_000_000_000:
             write(loader, source, *rest)
 
-    importing.SourceFileLoader._cache_bytecode = write_if_settled
+    importing.SourceFileLoader._cache_bytecode = write_if_settled  # type: ignore[attr-defined]
 
 
 def preload() -> "list[str]":

@@ -74,7 +74,8 @@ json_t *clip_output(Toolbox *toolbox, Output *output, size_t room)
         buf_printf(&clipped, "they could not be saved: %s", err.message);
     else
         buf_printf(&clipped, "%s in %s",
-                   output->truncated ? "more of the start and end is" : "the whole output is", path);
+                   output->truncated ? "more of the start and end is" : "the whole output is",
+                   path);
     buf_puts(&clipped, " ...]\n");
     buf_add(&clipped, data + size - tail, tail);
 

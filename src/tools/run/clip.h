@@ -4,7 +4,8 @@
 #include "sandbox/result.h"
 #include "tools/parts.h"
 
-/* How many characters that is, if each invalid byte counts as one. It stops counting past `most`. */
+/* How many characters that is, if each invalid byte counts as one. It stops counting past `most`.
+ */
 size_t count_characters(const char *data, size_t size, size_t most);
 /* How many bytes the first `count` characters take. */
 size_t characters_size(const char *data, size_t size, size_t count);

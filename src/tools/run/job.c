@@ -117,11 +117,10 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
     if (output->kept.size == 0)
         buf_puts(&text, "\nno new output");
     report_add_output(&text, "new output", &output->kept);
-    return reply_new(&text, json_pack("{si sb so so sI sO?}", "id", job->id, "running",
-                                      is_running(description), "output",
-                                      json_text_sized(buf_text(&output->kept), output->kept.size),
-                                      "output_file", saved, "lost_bytes", (json_int_t)lost,
-                                      "result", result));
+    return reply_new(
+        &text, json_pack("{si sb so so sI sO?}", "id", job->id, "running", is_running(description),
+                         "output", json_text_sized(buf_text(&output->kept), output->kept.size),
+                         "output_file", saved, "lost_bytes", (json_int_t)lost, "result", result));
 }
 
 static json_t *read_job(const JobCall *job, Error *err)
@@ -208,10 +207,9 @@ static json_t *list_jobs(const JobCall *job, Error *err)
         buf_puts(&text, "; ");
         text_add_printable(&text, buf_text(&command));
         buf_putc(&text, '\n');
-        json_array_append_new(listed, json_pack("{sO sb so}", "id",
-                                                json_object_get(description, "id"), "running",
-                                                is_running(description), "command",
-                                                json_text(buf_text(&command))));
+        json_array_append_new(
+            listed, json_pack("{sO sb so}", "id", json_object_get(description, "id"), "running",
+                              is_running(description), "command", json_text(buf_text(&command))));
     }
     if (text.size == 0)
         buf_puts(&text, "there are no jobs");

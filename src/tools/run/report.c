@@ -17,7 +17,8 @@ void report_add_note(json_t *reply, const Error *problem)
     AUTO_BUF Buf note = {0};
     buf_printf(&note, "%s%s%s", problem->message, problem->fix[0] ? "; " : "", problem->fix);
     json_t *text = json_text(buf_text(&note));
-    json_array_append(json_object_get(json_object_get(reply, "structuredContent"), "warnings"), text);
+    json_array_append(json_object_get(json_object_get(reply, "structuredContent"), "warnings"),
+                      text);
     json_array_append_new(json_object_get(reply, "content"),
                           json_pack("{ss so}", "type", "text", "text", text));
 }
@@ -26,6 +27,8 @@ static void add_end(Buf *text, const Result *result)
 {
     if (result->status == STATUS_EXITED)
         buf_printf(text, "exit code %d", result->exit_code);
+    else if (result->status == STATUS_SIGNALED)
+        buf_printf(text, "ended by signal %d (%s)", result->signal, strsignal(result->signal));
     else
         buf_puts(text, status_name(result->status));
 

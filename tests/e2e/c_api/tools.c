@@ -19,7 +19,8 @@ static void expect_error(hutch_sandbox *sandbox, const char *name, const char *a
 static void *call_python(void *sandbox)
 {
     for (int i = 0; i < 10; i++)
-        expect_part(hutch_tool(sandbox, "python", "{\"code\": \"print(6 * 7)\"}", NULL), "\"42\\n\"");
+        expect_part(hutch_tool(sandbox, "python", "{\"code\": \"print(6 * 7)\"}", NULL),
+                    "\"42\\n\"");
     return NULL;
 }
 
