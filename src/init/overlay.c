@@ -90,16 +90,24 @@ static int stage_kept(const char *layers, int idmap, Buf *lower, Error *err)
     return 0;
 }
 
-/* Changing the file-system ids drops the capabilities over files, which the overlay needs. */
-static int set_file_ids(uid_t uid, gid_t gid)
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
+} Credentials;
+
+static int call_on_capabilities(long call, Credentials *credentials)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-    if (syscall(SYS_capget, &header, sets) < 0)
-        return -1;
-    setfsgid(gid);
-    setfsuid(uid);
-    return (int)syscall(SYS_capset, &header, sets);
+    return (int)syscall(call, &header, credentials->capabilities);
+}
+
+/* Changing the file-system ids can drop the capabilities over files, so they come last. */
+static int take_on(Credentials *credentials)
+{
+    setfsgid(credentials->gid);
+    setfsuid(credentials->uid);
+    return call_on_capabilities(SYS_capset, credentials);
 }
 
 /*
@@ -122,15 +130,24 @@ static int create_overlay(const char *lower, bool user_xattrs)
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-/* An overlay works with its creator's ids, and an idmapped layer takes no id but the mapped one. */
+/*
+ * An overlay works with its creator's credentials, and what it makes must belong to the source's
+ * owner. With CAP_DAC_READ_SEARCH it would also store a handle of the host's file in each copy,
+ * unlike an ordinary user's, and give ESTALE once that file shows under another name too.
+ */
 static int create_overlay_as(const struct stat *owner, const char *lower, bool user_xattrs)
 {
-    uid_t uid = (uid_t)setfsuid((uid_t)-1);
-    gid_t gid = (gid_t)setfsgid((gid_t)-1);
-    if (set_file_ids(owner->st_uid, owner->st_gid) < 0)
+    Credentials own = {(uid_t)setfsuid((uid_t)-1), (gid_t)setfsgid((gid_t)-1)};
+    if (call_on_capabilities(SYS_capget, &own) < 0)
+        return -1;
+    Credentials creator = own;
+    creator.uid = owner->st_uid;
+    creator.gid = owner->st_gid;
+    creator.capabilities[0].effective &= ~CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    if (take_on(&creator) < 0)
         return -1;
     AUTO_CLOSE int overlay = create_overlay(lower, user_xattrs);
-    return set_file_ids(uid, gid) < 0 ? -1 : take_fd(&overlay);
+    return take_on(&own) < 0 ? -1 : take_fd(&overlay);
 }
 
 static int make_here(const Mount *mount, int idmap, Error *err)

@@ -93,6 +93,14 @@ def test_renaming_a_folder_of_the_host_needs_mv(desk):
     assert run_cow(desk, "mv old new").statuses() == {"new/file": "renamed"}
 
 
+def test_a_copy_and_its_original_can_both_be_in_view(desk):
+    desk.write("linked", "one\n")
+    desk.write("moved", "two\n")
+    box = run_cow(desk, "ln linked link; mv moved inside")
+    (desk.project / "moved").rename(desk.project / "outside")
+    assert box.sh("cat linked link inside outside") == "one\none\ntwo\ntwo\n"
+
+
 def test_git_and_make_work(desk):
     desk.write("Makefile", "out: in\n\tcp in out\n")
     desk.write("in", "old\n")
