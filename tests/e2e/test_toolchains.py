@@ -330,5 +330,8 @@ def test_a_venv_in_a_checkout_leads_only_within_it(desk):
 def test_a_toolchain_keeps_its_place_beside_broad_rules(desk):
     program(desk, "tools/bin/tool")
     on_path(desk, "tools/bin")
-    for flags in ["--read", "/"], ["--mount", desk.home / "tools", "/elsewhere"]:
-        assert desk.run("env", "tool", flags=flags).ok() == "ran\n"
+    libraries = desk.mkdir(desk.home / "tools/lib")
+    desk.env["LD_LIBRARY_PATH"] = f"{libraries}:{desk.outside}"
+    broad = ["--read", "/"], ["--write", "/"], ["--read", desk.home]
+    for flags in *broad, ["--mount", desk.home / "tools", "/elsewhere"]:
+        assert desk.sh("tool; echo $LD_LIBRARY_PATH", flags=flags).ok() == f"ran\n{libraries}\n"

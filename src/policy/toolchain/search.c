@@ -145,7 +145,7 @@ static void follow_folder(Search *search, const Resolved *folder, Lead lead)
     bool known = adopt(search, prefix_of(search, real), folder, &lead);
     if (!lead.trusted || view_is_too_broad(search->view, real) || show_node_modules(search, folder))
         return;
-    if (known || view_is_writable(search->view, real)) {
+    if (known || is_shown_writable(search->view, real)) {
         show_path(search, folder, "a folder of programs");
         /* Installers drop links here whatever else the prefix holds. */
         if (!known || !is_shared(search->view, path_parent(search->arena, real)))

@@ -44,6 +44,7 @@ typedef struct {
     VEC(Lead) leads;
     VEC(Prefix) prefixes; /* those examined so far */
     Strings sites;        /* folders of Python packages that have been read */
+    Strings found;        /* the folders and files of toolchains that are in view */
     unsigned warnings;
 } Search;
 
@@ -63,6 +64,8 @@ const char *search_host_path(Search *search, const char *path);
 bool is_system(const char *path);
 /* Whether other things than one toolchain live in this prefix, as in ~/.local. */
 bool is_shared(const View *view, const char *prefix);
+/* Whether a rule shows it writable. Not `--write /`, which leaves the home and /tmp private. */
+bool is_shown_writable(const View *view, const char *real);
 /* The git checkout that holds a path, else the folder whose .venv does, else the workdir; or NULL.
  */
 const char *project_of(const View *view, const char *real);

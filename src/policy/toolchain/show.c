@@ -14,14 +14,22 @@ void show_links(Search *search, const Resolved *path, const char *reason)
         view_forward(view, view->workdir, view->workdir_at);
 }
 
+/* Search paths may lead into a toolchain, whichever rule shows it. */
+static void note_found(Search *search, const char *real)
+{
+    if (!is_shown_writable(search->view, real) && !view_is_too_broad(search->view, real))
+        vec_push(&search->found, real);
+}
+
 static bool is_visible(const Search *search, const char *real)
 {
-    return is_system(real) || view_is_writable(search->view, real) ||
+    return is_system(real) || is_shown_writable(search->view, real) ||
            view_shows(search->view, real);
 }
 
 void show_path(Search *search, const Resolved *path, const char *reason)
 {
+    note_found(search, path->real);
     if (is_visible(search, path->real))
         show_links(search, path, reason);
     else if (!view_is_too_broad(search->view, path->real))
@@ -62,8 +70,10 @@ static bool may_show_whole(const View *view, const char *prefix, const Kind *kin
 void show_toolchain(Search *search, const char *prefix, const Kind *kind, bool trusted)
 {
     View *view = search->view;
-    if (is_visible(search, prefix))
+    if (is_visible(search, prefix)) {
+        note_found(search, prefix);
         return;
+    }
     Resolved whole;
     if (!may_show_whole(view, prefix, kind, trusted)) {
         /* In ~/.local, share is where applications keep their data. */
@@ -83,7 +93,7 @@ static void mask(Search *search, const char *folder, const char *path, const cha
     static const char reason[] = "may hold credentials";
     Resolved secret;
     if (!inspect_path(search->view, path, &secret) || !path_within(secret.real, folder) ||
-        view_is_writable(search->view, secret.real))
+        is_shown_writable(search->view, secret.real))
         return;
     if (S_ISREG(secret.info.st_mode))
         view_stand_in(search->view, &secret, stand_in, reason);

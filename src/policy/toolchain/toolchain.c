@@ -60,10 +60,11 @@ void toolchains_add(View *view)
         python_add_user_site(&search);
     variables_pass_search_paths(&search);
 
-    view->arena->failed |=
-        search.path.failed || search.leads.failed || search.prefixes.failed || search.sites.failed;
+    view->arena->failed |= search.path.failed || search.leads.failed || search.prefixes.failed ||
+                           search.sites.failed || search.found.failed;
     vec_free(&search.path);
     vec_free(&search.leads);
     vec_free(&search.prefixes);
     vec_free(&search.sites);
+    vec_free(&search.found);
 }

@@ -21,6 +21,11 @@ bool is_shared(const View *view, const char *prefix)
     return view_is_too_broad(view, prefix) || same(path_name(prefix), ".local");
 }
 
+bool is_shown_writable(const View *view, const char *real)
+{
+    return view_is_writable(view, real) && !view_is_writable(view, "/");
+}
+
 const char *project_of(const View *view, const char *real)
 {
     if (is_system(real))

@@ -65,9 +65,8 @@ static bool is_in_toolchain(Search *search, const char *path)
         return false;
     if (is_system(entry.real))
         return true;
-    vec_each (rule, &search->view->rules)
-        if (rule->origin == FROM_TOOLCHAIN && rule->kind == MOUNT_READ &&
-            path_within(entry.real, rule->source))
+    vec_each (found, &search->found)
+        if (path_within(entry.real, *found))
             return true;
     return false;
 }
