@@ -7,6 +7,7 @@ import pytest
 
 from support import PYTHON
 from support.policy import access, entries, environment, plan, verdict
+from support.sight import sight
 
 CREDENTIALS = [
     ".ssh/id_test",
@@ -223,3 +224,9 @@ def test_a_default_launch_changes_nothing_and_warns_of_nothing(desk):
     assert plan(desk)["warnings"] == []
     assert environment(desk)["HOME"] == str(desk.home)
     assert sorted(desk.root.rglob("*")) == before
+
+
+def test_the_logins_of_agent_clients_are_hidden_when_the_home_is_shown(desk):
+    names = [".claude/.credentials.json", ".codex/auth.json", ".codex/notes"]
+    files = [desk.write(desk.home / name) for name in names]
+    assert sight(desk, *files, flags=["--read", desk.home]) == ["none", "none", "read"]
