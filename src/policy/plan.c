@@ -103,6 +103,8 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
         interpreter_check(view, plan, err) < 0)
         return -1;
 
+    plan->checkouts = view->checkouts;
+    view->checkouts = (Checkouts){0};
     plan->home = caller.private_home;
     plan->workdir = view->workdir;
     plan->workdir_at = view->workdir_at;
@@ -119,7 +121,7 @@ static bool ran_out_of_memory(const View *view, const Plan *plan)
            view->writable.failed || view->variables.failed || view->watched.failed ||
            view->warnings.failed || view->steered.failed || plan->env.failed ||
            plan->dropped_env.failed || plan->watched.failed || plan->held.failed ||
-           plan->warnings.failed;
+           plan->warnings.failed || plan->checkouts.failed;
 }
 
 static void view_free(View *view)
@@ -129,6 +131,7 @@ static void view_free(View *view)
     vec_free(&view->writable);
     vec_free(&view->variables);
     vec_free(&view->watched);
+    vec_free(&view->checkouts);
     vec_free(&view->warnings);
     vec_free(&view->steered);
     vec_free(&view->credentials);
@@ -170,6 +173,7 @@ void plan_free(Plan *plan)
     vec_free(&plan->dropped_env);
     vec_free(&plan->watched);
     vec_free(&plan->held);
+    vec_free(&plan->checkouts);
     vec_free(&plan->warnings);
     arena_free(&plan->arena);
     free(plan);

@@ -1,6 +1,7 @@
 /* A Policy, checked against this host and put in order. Compiling changes nothing. */
 #pragma once
 
+#include "policy/git/checkouts.h"
 #include "policy/limit.h"
 #include "policy/mount.h"
 #include "policy/policy.h"
@@ -31,6 +32,7 @@ typedef struct {
 
     Strings watched; /* host paths to report if a command makes them */
     Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
+    Checkouts checkouts;
     Strings warnings;
 } Plan;
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "policy/git/checkouts.h"
 #include "policy/mount.h"
 #include "policy/policy.h"
 #include "policy/resolve.h"
@@ -36,6 +37,7 @@ typedef struct {
     Strings writable;  /* host paths that the user's rules make writable, sorted */
     Strings variables; /* NAME=VALUE, from view_set_variable */
     Strings watched;
+    Checkouts checkouts;
     Strings warnings;
     const char *python_folders; /* what --python puts first on PATH */
     Strings credentials;        /* paths to guard if a rule comes near them */

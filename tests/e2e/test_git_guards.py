@@ -187,3 +187,30 @@ def test_breaking_a_repository_does_not_reveal_the_one_around_it(desk):
     desk.sh("rm -rf .git || true", cwd=inner, flags=ALLOW).ok()
     assert not (inner / ".git/HEAD").exists()
     assert sight(desk, notes, cwd=inner) == ["none"]
+
+
+def test_a_git_folder_planted_for_a_submodule_is_reported(desk):
+    make_repository(desk)
+    add_submodule(desk)
+    host_sh(desk, "git submodule -q deinit --all; rm -r .git/modules libs")
+    assert warnings(desk, "git status") == ""
+    planted = warnings(desk, "git init -q --bare .git/modules/libs/inner; git init -q libs/inner")
+    assert "/.git/modules/libs/inner/HEAD," in planted
+    assert "/libs/inner/.git," in planted
+
+
+def test_a_crowded_gitmodules_leaves_real_submodules_guarded(desk):
+    make_repository(desk)
+    add_submodule(desk)
+    desk.write(".gitmodules", "".join(f'[submodule "s{n}"]\npath = src\n' for n in range(2000)))
+    assert sight(desk, "libs/inner/.git", "libs/inner/notes.txt") == ["read", "write"]
+    assert "too many submodules" in warnings(desk, "true")
+
+
+def test_a_token_in_the_users_config_is_masked_when_the_home_is_shown(desk):
+    rewrite = f'[url "https://me:{desk.secret}@example.com/"]\ninsteadOf = https://example.com/\n'
+    config = desk.write(desk.home / ".gitconfig", IDENTITY + rewrite)
+    text = desk.run("cat", config, flags=["--read", desk.home]).ok()
+    assert "Some One" in text
+    assert desk.secret not in text
+    assert desk.secret in desk.run("cat", config, flags=["--read", config]).ok()

@@ -118,7 +118,7 @@ static bool show_repository(View *view, const Repository *repo, GitScene *scene)
 void git_add(View *view)
 {
     AUTO_CONFIG Config local = {.scrub = true};
-    AUTO_CONFIG Config user = {0};
+    AUTO_CONFIG Config user = {.scrub = true};
     GitScene scene = {.user = &user};
     Repository repo;
     Circumstances around = {.local = &local};

@@ -10,7 +10,8 @@
 #include "policy/inspect.h"
 
 enum {
-    MAX_ENTRIES = 4096 /* read from one folder */
+    MAX_ENTRIES = 4096, /* read from one folder */
+    MAX_MENTIONS = 4 * GIT_MAX_SUBMODULES,
 };
 
 static const char hooks_reason[] = "git's hooks, which the host runs (see --allow-git-config)";
@@ -25,7 +26,9 @@ typedef struct {
     bool allowed;    /* --allow-git-config: credentials are still masked, and .git stays put */
     Strings trees;   /* working trees to look at; it grows while they are looked at */
     Strings folders; /* git folders that are done */
-    size_t submodules;
+    /* Counted apart, so that a crowded .gitmodules cannot push out what the configuration names. */
+    size_t configured;
+    size_t declared;
 } Walk;
 
 static bool is_writable(const Walk *walk, const char *real)
@@ -74,14 +77,32 @@ static void watch(Walk *walk, const char *folder, const char *name)
         view_watch(walk->view, path_join(walk->arena, folder, name));
 }
 
+/* `gitdir` may be NULL. */
+static void add_checkout(Walk *walk, const char *top, const char *gitdir)
+{
+    bool is_open = gitdir && is_writable(walk, gitdir);
+    if (!walk->allowed)
+        vec_push(&walk->view->checkouts,
+                 (Checkout){top, is_open ? path_join(walk->arena, gitdir, "index") : NULL});
+}
+
+/* One that is missing is kept too: a command could make it, with a .git in it. */
+static void note_tree(Walk *walk, const char *base, const char *path)
+{
+    if (!path || !*path)
+        return;
+    Resolved tree;
+    inspect_path(walk->view, path_join(walk->arena, base, path), &tree);
+    if (!is_writable(walk, tree.real))
+        add_checkout(walk, tree.real, NULL);
+    else if (tree.missing != EACCES && !strings_contain(&walk->trees, tree.real))
+        vec_push(&walk->trees, tree.real);
+}
+
 static void add_tree(Walk *walk, const char *base, const char *path)
 {
-    Resolved tree;
-    if (path && *path && walk->submodules++ < 4 * (size_t)GIT_MAX_SUBMODULES &&
-        inspect_path(walk->view, path_join(walk->arena, base, path), &tree) &&
-        S_ISDIR(tree.info.st_mode) && is_writable(walk, tree.real) &&
-        !strings_contain(&walk->trees, tree.real))
-        vec_push(&walk->trees, tree.real);
+    if (walk->configured++ < MAX_MENTIONS)
+        note_tree(walk, base, path);
 }
 
 /* A hook is often a link to a script that is kept in the working tree. */
@@ -287,16 +308,24 @@ static void protect_repository(Walk *walk, const char *common, const char *top)
 }
 
 /* The host's `git status` enters each of these, and trusts any .git that it finds there. */
-static void add_submodule_trees(Walk *walk, const char *top)
+static void add_submodule_trees(Walk *walk, const Repository *repo)
 {
+    const char *top = repo->top;
     const char *text =
         inspect_file(walk->view, path_join(walk->arena, top, ".gitmodules"), 256 * KIB);
     AUTO_VEC Settings settings = {0};
     if (text)
         settings_parse(walk->arena, text, &settings);
-    vec_each (setting, &settings)
-        if (same(setting->section, "submodule") && same(setting->name, "path"))
-            add_tree(walk, top, setting->value);
+    vec_each (setting, &settings) {
+        if (!same(setting->section, "submodule") || !same(setting->name, "path") ||
+            walk->declared++ >= MAX_MENTIONS)
+            continue;
+        note_tree(walk, top, setting->value);
+        /* `git submodule update --init` takes over a folder that it finds here, hooks and all. */
+        if (repo->gitdir && setting->subsection && !strstr(setting->subsection, ".."))
+            watch(walk, repo->gitdir,
+                  arena_printf(walk->arena, "modules/%s/HEAD", setting->subsection));
+    }
 }
 
 /* Even with --allow-git-config: without it, the tree would be a part of any repository around it.
@@ -316,7 +345,8 @@ static void protect_tree(Walk *walk, const Repository *repo)
     fix_in_place(walk, repo->top);
     /* Once .git is broken, git takes a tree with a HEAD in it for a bare repository. */
     watch(walk, repo->top, "HEAD");
-    add_submodule_trees(walk, repo->top);
+    add_checkout(walk, repo->top, repo->gitdir);
+    add_submodule_trees(walk, repo);
     if (repo->common && (is_writable(walk, repo->common) || view_shows(walk->view, repo->common)))
         protect_repository(walk, repo->common, repo->top);
 }
@@ -334,6 +364,7 @@ static void protect_folder(Walk *walk, const char *folder, bool expected)
     } else if (expected) {
         watch(walk, folder, ".git");
         watch(walk, folder, "HEAD");
+        add_checkout(walk, folder, NULL);
     }
 }
 
@@ -353,6 +384,8 @@ void git_guard(View *view, const GitScene *scene)
         if (!same(walk.trees.items[i], top))
             protect_folder(&walk, walk.trees.items[i], true);
     protect_files(&walk, scene->user);
+    if (!walk.allowed && MAX(walk.configured, walk.declared) > MAX_MENTIONS)
+        view_warn(view, "the repository names too many submodules for all of them to be protected");
 
     view->arena->failed |= walk.trees.failed || walk.folders.failed;
     vec_free(&walk.trees);

@@ -1,1 +1,3 @@
-policy_sources += files('config.c', 'git.c', 'guard.c', 'identity.c', 'repository.c', 'syntax.c')
+policy_sources += files(
+  'checkouts.c', 'config.c', 'git.c', 'guard.c', 'identity.c', 'index.c', 'repository.c', 'syntax.c',
+)
