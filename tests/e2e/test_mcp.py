@@ -261,6 +261,8 @@ def test_calls_end_with_the_server(desk, flags, way):
         client.job.send_signal(signal.Signals[way])
     client.job.wait(PATIENCE)
     wait_for_end(desk)
+    if not flags:
+        wait_until(lambda: not processes_naming(desk.state), "the keeper to end")
 
 
 def test_a_named_workspace_outlives_its_clients_and_its_stops(desk):
@@ -300,6 +302,7 @@ def test_what_cannot_start_is_refused_before_serving(desk):
         (["--workspace", "../x"], "../x"),
         (["--mcp-config", "absent.json"], "absent.json"),
         (["--mcp-config", "-"], "MCP client"),
+        (["--cow"], "--workspace NAME"),
         (["--setup", "exit 3"], "exit 3"),
     ]:
         done = desk.hutch("mcp", *flags)

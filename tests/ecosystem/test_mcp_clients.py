@@ -22,7 +22,6 @@ CLIENTS = {
     "python-initialize": ("bridge.py", "legacy", "2025-11-25"),
     "python-stateless": ("bridge.py", "auto", STATELESS),
 }
-FILESYSTEM = "@modelcontextprotocol/server-filesystem"
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 )
@@ -204,7 +203,7 @@ def test_an_official_client_drives_every_tool(desk, kit, name):
 @pytest.mark.parametrize("name", ["typescript-2-stateless", "python-stateless"])
 @pytest.mark.as_user
 def test_an_official_client_drives_the_tools_for_changes(desk, kit, name):
-    client = Bridge(desk, kit, *CLIENTS[name][:2], "--workdir", ".", "--cow")
+    client = Bridge(desk, kit, *CLIENTS[name][:2], "--workspace", "w", "--workdir", ".", "--cow")
     assert {"diff", "snapshot", "restore"} <= {tool["name"] for tool in client.do("list")}
     client.call("write", path="note", content="first\n")
     client.call("snapshot", tag="early")
@@ -212,7 +211,9 @@ def test_an_official_client_drives_the_tools_for_changes(desk, kit, name):
     assert "+second" in client.text("diff")
     client.call("restore", tag="early")
     assert "first" in client.text("read", path="note")
+    client.job.finish().ok()
     assert not (desk.project / "note").exists()
+    assert "+first" in desk.hutch("diff", "w").out
 
 
 def test_the_gateway_reaches_a_server_that_is_only_stateless(desk, kit):
@@ -234,10 +235,14 @@ def test_a_listing_comes_before_clients_give_up_and_a_slow_server_is_announced(d
     assert "slow__echo" in client.tools()
 
 
-@pytest.mark.parametrize("command", [["mcp-server-filesystem"], ["npx", "-y", FILESYSTEM]])
 @pytest.mark.as_user
-def test_a_server_that_is_installed_with_npm_needs_no_network(desk, kit, command):
-    desk.hutch("create", "w", "--read", kit, "--npm", kit / "node_modules" / FILESYSTEM).ok()
-    desk.hutch("gateway", "add", "w", "files", "--", *command, ".").ok()
-    reply = desk.hutch("call", "w", "files__list_allowed_directories", "{}").json
-    assert "/workspace" in text_of(reply)
+def test_a_server_that_is_installed_with_npm_needs_no_network(desk):
+    need("node", "npm")
+    server = mock_server(desk)
+    desk.write("package/run", f"#!/bin/sh\nexec {PYTHON} {' '.join(server['args'])}\n", mode=0o755)
+    manifest = {"name": "@example/server", "version": "1.0.0", "bin": {"example-server": "run"}}
+    desk.write("package/package.json", json.dumps(manifest))
+    desk.host("tar", "czf", "server.tgz", "package").ok()
+    desk.hutch("create", "w", "--workdir", ".", "--npm", desk.project / "server.tgz").ok()
+    desk.hutch("gateway", "add", "w", "s", "--", "example-server").ok()
+    assert Client(desk, "--workspace", "w").text("s__echo") == "echo ran"

@@ -1,11 +1,12 @@
 """A bare MCP client, which shows the wire as it is, and the means to use mcp_server.py."""
 
+import contextlib
 import itertools
 import json
 from pathlib import Path
 
 from .host import PYTHON
-from .process import read_some
+from .process import PATIENCE, read_some
 
 STATELESS = "2026-07-28"
 META = "io.modelcontextprotocol/"
@@ -18,6 +19,7 @@ class Client:
 
     def __init__(self, desk, *flags, version="2025-11-25", **options):
         self.job = desk.start("mcp", *flags, **options)
+        desk.cleanup.callback(hang_up, self.job)
         self.version = version
         self.ids = itertools.count(1)
         self.unread = bytearray()
@@ -98,6 +100,14 @@ class Client:
 
     def shell(self, command):
         return self.call("shell", command=command)["structuredContent"]["stdout"]
+
+
+def hang_up(job):
+    """After a kill, the keeper would still be removing its files while the desk is cleared."""
+    for stream in (job.stdout, job.stdin):
+        with contextlib.suppress(OSError):
+            stream.close()
+    job.wait(PATIENCE)
 
 
 def text_of(reply):

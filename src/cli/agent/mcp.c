@@ -73,6 +73,10 @@ static void warn(const Error *problem)
 
 static int run(const Arguments *arguments, Error *err)
 {
+    if (policy_flag(arguments->policy, OPT_COW) && !arguments_has(arguments, "workspace")) {
+        fail(err, "usage", "--cow needs a name to keep the changes under");
+        return with_fix(err, "add --workspace NAME, and review them with `hutch diff NAME`");
+    }
     CLEANUP(inputs_free) Inputs inputs = {0};
     if (read_inputs(arguments, &inputs, err) < 0)
         return -1;
