@@ -125,6 +125,17 @@ def test_the_hosts_proxy_gets_one_plain_request_and_no_second(island, company_pr
     ]
 
 
+@pytest.mark.parametrize("method", ["TRACE", "trace"])
+def test_a_request_that_the_hosts_proxy_would_echo_carries_no_password(
+    island, company_proxy, method
+):
+    request = f"{method} / HTTP/1.1\r\nHost: allowed.test\r\nMax-Forwards: 0\r\n"
+    source = f"answer = talk('allowed.test', 80, {request!r} + '\\r\\n')"
+    answer, _ = island.ask(source, *allow("allowed.test"), env={"all_proxy": PROXY})
+    assert answer == f"banner {request}Connection: close\r\n\r\n"
+    assert [head.split()[0] for head in company_proxy] == ["CONNECT"]
+
+
 def test_a_proxy_that_cannot_be_used_is_never_gone_around(desk):
     env = {"HTTPS_PROXY": f"socks5://me:{desk.secret}@proxy.example:1080"}
     said = desk.run("true", flags=allow("example.com"), env=env).refused()

@@ -68,6 +68,16 @@ def test_a_change_that_cannot_hold_changes_nothing(island, desk):
     assert "--net host" in desk.hutch("allow", "open", "--deny", "example.com").refused()
 
 
+def test_a_first_rule_does_not_go_around_a_proxy_that_cannot_be_used(island, desk):
+    clients = island.serve()
+    desk.env["HTTPS_PROXY"] = "socks5://127.0.0.1:1080"
+    desk.hutch("create", "w").ok()
+    desk.hutch("exec", "w", "--", "true").ok()
+    assert "HTTPS_PROXY" in desk.hutch("allow", "w", "allowed.test:7").refused()
+    assert (talk(island)[0], clients) == ("unknown", [])
+    desk.hutch("allow", "w", "--deny", "other.test").ok()
+
+
 def test_a_command_cannot_change_its_own_rules(island, desk):
     island.serve()
     desk.hutch("create", "w", "--read", desk.built).ok()

@@ -11,7 +11,7 @@ typedef struct {
     Frame question;
 } Visitor;
 
-static int read_settings(Hub *hub, const Buf *body, Error *err)
+static int read_settings(Hub *hub, const Buf *body)
 {
     Unpacker in = unpack_start(body);
     if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
@@ -20,16 +20,22 @@ static int read_settings(Hub *hub, const Buf *body, Error *err)
     unpack_texts(&in, &variables);
     for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--)
         vec_push(&hub->host_ports, (int)unpack_number(&in));
-    return in.failed ? -1 : upstreams_read(&hub->upstreams, &variables, err);
+    if (in.failed)
+        return -1;
+    hub->bad_proxy = upstreams_read(&hub->upstreams, &variables, &hub->why_bad_proxy) < 0;
+    return 0;
 }
 
-static int read_rules(Rules *rules, const Buf *body, Error *err)
+static int read_rules(const Hub *hub, Rules *rules, const Buf *body, Error *err)
 {
     Unpacker in = unpack_start(body);
     for (int denies = 0; denies <= 1; denies++)
         for (uint64_t count = unpack_number(&in); count > 0; count--)
             if (rules_add(rules, unpack_text(&in) ?: "", denies, err) < 0)
                 return -1;
+    if (hub->bad_proxy && rules->allow.count > 0)
+        return fail(err, "policy", "%s; stop the workspace, and %s", hub->why_bad_proxy.message,
+                    hub->why_bad_proxy.fix);
     return 0;
 }
 
@@ -37,7 +43,7 @@ static int change_rules(Hub *hub, const Buf *body, Error *err)
 {
     AUTO_RULES Rules rules = {0};
     hub_wake(hub);
-    if (read_rules(&rules, body, err) < 0 || entrances_follow_rules(hub, &rules, err) < 0)
+    if (read_rules(hub, &rules, body, err) < 0 || entrances_follow_rules(hub, &rules, err) < 0)
         return -1;
     Rules old = hub->rules;
     hub->rules = rules;
@@ -95,8 +101,8 @@ int control_start(Hub *hub)
     Error err; /* the owner has checked all of this, and learns of a failure by our end */
     if (frame_receive(RELAY_FD_OWNER, &settings, RELAY_MAX_MESSAGE, 0) < 0 ||
         frame_receive(RELAY_FD_OWNER, &rules, RELAY_MAX_MESSAGE, 0) < 0 ||
-        read_settings(hub, &settings.body, &err) < 0 ||
-        read_rules(&hub->rules, &rules.body, &err) < 0)
+        read_settings(hub, &settings.body) < 0 ||
+        read_rules(hub, &hub->rules, &rules.body, &err) < 0)
         return -1;
     struct event *door = event_new(hub->events, RELAY_FD_DOOR, EV_READ | EV_PERSIST, admit, hub);
     return door ? event_add(door, NULL) : -1;

@@ -14,6 +14,8 @@ typedef struct Hub {
     struct event_base *events;
     Rules rules;
     Upstreams upstreams;
+    bool bad_proxy; /* the host's proxy cannot be used, so no host may be allowed */
+    Error why_bad_proxy;
     VEC(int) host_ports;
     Denials denials;
 

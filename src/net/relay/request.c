@@ -158,7 +158,8 @@ static void forward_request(Connection *connection, const Head *head)
     Slice value;
     flow->limited =
         !head_find(head, "Transfer-Encoding", &value) && !head_find(head, "Upgrade", &value);
-    connection->dial.plain = flow->limited;
+    /* The proxy would echo a TRACE to the sandbox, with the password that we add. */
+    connection->dial.plain = flow->limited && !slice_is(head->words[0], "TRACE");
     size_t lengths = head_find(head, "Content-Length", &value);
     if (lengths > 1 || (lengths == 1 && !parse_length(value, &flow->allowance)))
         reject(connection, "the request's Content-Length is not one number");

@@ -144,8 +144,9 @@ static int add_proxies(View *view, NetworkPlan *plan, Error *err)
     AUTO_VEC Strings variables = {0};
     upstreams_select(view->environment, &variables);
     CLEANUP(upstreams_free) Upstreams upstreams = {0};
-    if (upstreams_read(&upstreams, &variables, err) < 0)
-        return policy_has(view->policy, OPT_ALLOW_HOST) ? -1 : 0;
+    /* While no host is allowed no proxy is needed. The relay refuses a later rule itself. */
+    if (policy_has(view->policy, OPT_ALLOW_HOST) && upstreams_read(&upstreams, &variables, err) < 0)
+        return -1;
 
     plan->proxy_variables = arena_alloc(view->arena, (variables.count + 1) * sizeof(char *));
     if (!plan->proxy_variables || variables.failed)
