@@ -202,6 +202,21 @@ def test_a_thousand_connections_at_once(island):
 
 
 @pytest.mark.as_user
+def test_a_question_whose_answer_has_no_way_back_is_dropped(island):
+    source = """
+        IP_FREEBIND = 15
+        for label, sender in (b"lost", "198.19.255.254"), (b"near", "127.0.0.2"):
+            asker = socket.socket(type=socket.SOCK_DGRAM)
+            asker.setsockopt(socket.IPPROTO_IP, IP_FREEBIND, 1)
+            asker.bind((sender, 0))
+            head = bytes([0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, len(label)])
+            asker.sendto(head + label + bytes([0, 0, 1, 0, 1]), ("127.0.0.1", 53))
+        answer = bool(asker.recv(512))
+    """
+    assert island.ask(source, *ECHO) == (True, {"near": "--allow-host near"})
+
+
+@pytest.mark.as_user
 def test_names_and_refusals_are_bounded(island):
     island.serve()
     source = """

@@ -66,6 +66,15 @@ static bool may_go_by_proxy(const Hub *hub, const Endpoint *host)
            upstreams_choose(&hub->upstreams, host, false);
 }
 
+/* There is no route to any other sender, and libevent piles up the answers that it cannot send. */
+static bool comes_from_loopback(struct evdns_server_request *request)
+{
+    SocketAddress sender = {0};
+    int port;
+    return evdns_server_request_get_requesting_addr(request, &sender.any, sizeof sender) > 0 &&
+           address_class(address_from_socket(&sender, &port), NULL) == ADDRESS_LOOPBACK;
+}
+
 static void hear(struct evdns_server_request *request, void *context)
 {
     Resolver *resolver = context;
@@ -73,7 +82,7 @@ static void hear(struct evdns_server_request *request, void *context)
     /* Without this flag, some resolvers take an empty answer for a broken server. */
     evdns_server_request_set_flags(request, EVDNS_FLAGS_AA);
     /* No resolver asks several at once, and an answer would have to repeat them all. */
-    if (request->nquestions != 1) {
+    if (request->nquestions != 1 || !comes_from_loopback(request)) {
         evdns_server_request_drop(request);
         return;
     }
