@@ -232,11 +232,13 @@ def test_bad_rules_are_refused(desk, flags, words):
 def test_explain_gives_the_verdict_without_a_look_up(island, desk):
     flags = [*allow("*.allowed.test"), "--deny-host", "bad.allowed.test", "--host-port", "5432"]
     hosts = ["https://A.allowed.test/x", "a.allowed.test:22", "bad.allowed.test", "localhost:5432"]
+    hosts += ["HTTP://a.allowed.test"]
     verdicts = desk.hutch("explain", *flags, "--format", "json", *hosts).json["hosts"]
     assert [(each["host"], each["allowed"], each["fix"]) for each in verdicts] == [
         ("a.allowed.test:443", True, None),
         ("a.allowed.test:22", False, "--allow-host a.allowed.test:22"),
         ("bad.allowed.test:443", False, "remove --deny-host bad.allowed.test"),
         ("localhost:5432", True, None),
+        ("a.allowed.test:80", True, None),
     ]
     assert island.asked == []

@@ -179,6 +179,12 @@ int rule_parse(Arena *arena, const char *text, bool denies, Rule *out, Error *er
     return 0;
 }
 
+static bool is_plain_web(const char *scheme)
+{
+    return strcasecmp(scheme, "http") == 0 || strcasecmp(scheme, "git+http") == 0 ||
+           strcasecmp(scheme, "ws") == 0;
+}
+
 int rule_parse_endpoint(const char *text, Endpoint *out, Error *err)
 {
     AUTO_ARENA Arena scratch = {0};
@@ -192,8 +198,7 @@ int rule_parse_endpoint(const char *text, Endpoint *out, Error *err)
     if (read_port(&parts, false, &out->port, err) < 0)
         return name_the_text(text, err);
     if (!out->port && parts.scheme)
-        out->port =
-            ends_with(parts.scheme, "p") || same(parts.scheme, "ws") ? PORT_HTTP : PORT_HTTPS;
+        out->port = is_plain_web(parts.scheme) ? PORT_HTTP : PORT_HTTPS;
     out->port = MAX(out->port, 0);
     return 0;
 }
