@@ -8,7 +8,7 @@ PYTEST = HUTCH_BUILD_DIR=$(BUILD) $(PYTHON) -m pytest -q
 SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db_lundef=false \
     -Doptimization=g
 
-.PHONY: all demo test test-ecosystem sanitize bench lint install clean unit-setup
+.PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -21,13 +21,17 @@ test: packages-build packages-test unit-setup all
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTEST) -n auto $(TESTS)
 
+# The whole of tests/backends.json, of which `make test` runs a part.
+test-backends: packages-build packages-test all
+	$(PYTEST) -n auto --backends full $(TESTS)
+
 test-ecosystem: packages-build packages-test all
 	$(PYTEST) $(or $(TESTS),tests/ecosystem)
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:
 	scripts/sanitized $(MAKE) test BUILD=build-asan MESON_OPTIONS='$(SANITIZE)' \
-	    TESTS="--one-user $$TESTS"
+	    TESTS="--one-user --backends none $$TESTS"
 
 bench: packages-build packages-bench all
 	@$(PYTHON) bench/run.py --build $(BUILD) $(AREAS)

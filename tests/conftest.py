@@ -9,33 +9,53 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import BUILD, Desk, User, scratch_folder  # noqa: E402
+from support import BUILD, Desk, User, matrix, scratch_folder  # noqa: E402
 
 BUILT_FILES = ("hutch", "hutch-init", "libhutch.so*")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", help="give every `hutch run` this backend")
     parser.addoption("--one-user", action="store_true", help="run as root only what is about root")
+    parser.addoption(
+        "--backends",
+        choices=["none", "quick", "full"],
+        default="quick",
+        help="how many tests also run on the weaker backends; full runs nothing else",
+    )
 
 
 def pytest_generate_tests(metafunc):
-    """Run each test as root and as a throwaway user, or as the caller where that is not root."""
+    """
+    Run each test as root and as a throwaway user, or as the caller where that is not root.
+    Those in backends.json run once more on each weaker backend, as that user.
+    """
     if "user" not in metafunc.fixturenames:
         return
-    marked = metafunc.definition.get_closest_marker
+    marked, option = metafunc.definition.get_closest_marker, metafunc.config.getoption
     if marked("as_root"):
-        kinds = ["root"]
-    elif marked("as_user") or os.geteuid() != 0 or metafunc.config.getoption("one_user"):
-        kinds = ["user"]
+        settings = ["root"]
     else:
-        kinds = ["root", "user"]
-    metafunc.parametrize("user", kinds, indirect=True)
+        once = marked("as_user") or os.geteuid() != 0 or option("one_user")
+        settings = ["user"] if once else ["root", "user"]
+        settings += matrix.backends_for(metafunc.definition, option("backends"))
+    metafunc.parametrize("user", settings, indirect=True)
+
+
+def weaker_backend(item):
+    setting = item.callspec.params.get("user") if hasattr(item, "callspec") else None
+    return setting if setting in matrix.WEAKER else None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("backends") == "full":
+        items[:] = filter(weaker_backend, items)
+    for item in filter(weaker_backend, items):
+        matrix.expect_differences(item, weaker_backend(item))
 
 
 @pytest.fixture
 def user(request) -> User:
-    if request.param == "user":
+    if request.param != "root":
         return User.unprivileged()
     if os.geteuid() != 0:
         pytest.skip("about root's behaviour, and the suite was not started by root")
@@ -59,21 +79,9 @@ def built():
 
 @pytest.fixture
 def desk(request, built: Path, user: User):
-    backend = request.config.getoption("backend")
-    flags = ["--backend", backend] if backend else []
-    with scratch_folder() as root, contextlib.closing(Desk(root, built, user, flags)) as made:
-        if backend not in (None, "native"):
-            skip_unless_promised(request.node, made)
+    backend = weaker_backend(request.node)
+    with scratch_folder() as root, contextlib.closing(Desk(root, built, user, backend)) as made:
         yield made
-
-
-def skip_unless_promised(test, desk):
-    """A weaker backend is held to the walls that its Result does not list as unenforced."""
-    if test.get_closest_marker("native"):
-        pytest.skip("about the native backend")
-    walls = {wall for mark in test.iter_markers("wall") for wall in mark.args}
-    if walls and (missing := walls & set(desk.result("true")["sandbox"]["unenforced"])):
-        pytest.skip(f"this backend does not enforce: {', '.join(sorted(missing))}")
 
 
 @pytest.fixture(scope="session", autouse=True)

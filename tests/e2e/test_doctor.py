@@ -1,15 +1,14 @@
 """`hutch doctor`, and `hutch run` on hosts that lack something."""
 
 import errno
+import os
 import shutil
 
 import pytest
 
 from support import kernel
 
-pytestmark = pytest.mark.native
-
-# Hosts on which no sandbox can be made, with the check that must say so.
+# Hosts that lack a part of the native backend, with the check that must say so.
 UNFIT = {
     "user namespaces used up": ("user_namespace", kernel.in_container("--disable-userns")),
     "user namespaces refused": ("user_namespace", kernel.without_namespace("user")),
@@ -20,7 +19,7 @@ UNFIT = {
     "no mounting by descriptor": ("binds", kernel.without_calls("open_tree")),
     "no seccomp": ("seccomp", kernel.without_seccomp()),
 }
-# Hosts on which one can.
+# Hosts that lack only an extra.
 WEAKER = {
     "landlock": kernel.without_landlock(),
     "keyring": kernel.without_calls("keyctl", "add_key", "request_key", error=errno.EPERM),
@@ -46,26 +45,51 @@ def test_a_fit_host_passes_every_required_check(desk):
 @pytest.mark.parametrize("case", UNFIT)
 def test_a_missing_capability_is_named_with_its_cause_and_fix(desk, case):
     name, host = UNFIT[case]
-    ok, checks = examine(desk, host)
-    assert (ok, checks[name]["ok"]) == (False, False)
+    _, checks = examine(desk, host)
+    assert not checks[name]["ok"]
     assert checks[name]["cause"]
     assert checks[name]["fix"] in desk.host(*host, desk.program, "doctor").out
     if name != "user_namespace":
         assert checks["user_namespace"]["ok"]
 
 
-@pytest.mark.parametrize("case", UNFIT)
-def test_a_run_fails_closed_and_names_what_is_missing(desk, case):
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [("native", case) for case in UNFIT if UNFIT[case][0] != "procfs"]
+    + [("bwrap", case) for case in UNFIT if UNFIT[case][0] != "binds"],
+)
+def test_a_named_backend_fails_closed_and_names_what_is_missing(desk, backend, case):
     name, host = UNFIT[case]
-    flags = ["--backend", "native", "--json"]
+    flags = ["--backend", backend, "--json"]
     done = desk.host(*host, *desk.confined("touch", "ran", flags=flags))
     assert (done.code, done.json["status"], done.json["error"]["code"]) == (125, "refused", name)
     assert done.json["error"]["fix"]
     assert not (desk.project / "ran").exists()
 
 
+def test_doctor_says_which_backends_work_and_fails_only_if_none_does(desk):
+    def working(*host):
+        done = desk.host(*host, desk.program, "doctor", "--json")
+        broken = [backend for backend in done.json["backends"] if not backend["ok"]]
+        assert all(backend["detail"] and backend["fix"] for backend in broken)
+        return done.code, [backend["name"] for backend in done.json["backends"] if backend["ok"]]
+
+    assert working() == (0, ["native", "bwrap", "landlock"])
+    assert working(*kernel.without_namespace("user")) == (0, ["landlock"])
+    assert working(*kernel.without_walls()) == (125, [])
+
+
+def test_a_masked_proc_is_done_without_and_reported(desk):
+    _, host = UNFIT["/proc partly masked"]
+    script = f"echo ran; test ! -e /proc/{os.getpid()}"
+    command = desk.confined("sh", "-c", script, flags=["--json", "--backend", "native"])
+    result = desk.host(*host, *command).json
+    assert (result["stdout"], result["exit_code"]) == ("ran\n", 0)
+    assert any("/proc" in warning for warning in result["warnings"])
+
+
 def test_a_host_network_needs_no_network_namespace(desk):
-    command = desk.confined("echo", "ran", flags=["--net", "host"])
+    command = desk.confined("echo", "ran", flags=["--net", "host", "--backend", "native"])
     assert desk.host(*kernel.without_namespace("net"), *command).ok() == "ran\n"
 
 

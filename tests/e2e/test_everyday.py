@@ -18,7 +18,8 @@ AS_ON_THE_HOST = {
     "streams by name": "echo one | cat /dev/stdin | cat /dev/fd/0 > /dev/stdout",
     "a long here-document": 'wc -c <<< "$(seq 100000)"',
     "mktemp": 'file=$(mktemp) && echo kept > "$file" && cat "$file" && rm "$file"',
-    "a program in /tmp": 'file=$(mktemp) && cp /bin/echo "$file" && chmod +x "$file" '
+    "/tmp by name": 'file=$(mktemp -p /tmp) && rm "$file"',
+    "a temporary program": 'file=$(mktemp) && cp /bin/echo "$file" && chmod +x "$file" '
     '&& (exec -a echo "$file" ran) && rm "$file"',
     "a cache in the home": "mkdir -p ~/.cache/a && echo warm > ~/.cache/a/b && cat ~/.cache/a/b",
     "the local time": "date -d @86400 '+%F %T %z'",

@@ -17,7 +17,6 @@ def ending(result):
     return result["status"], result["exit_code"], result["signal"], result["limit"]
 
 
-@pytest.mark.native
 def test_a_plain_run_fills_in_every_field(desk):
     done = desk.sh("echo out; echo error >&2", flags=["--json"])
     result, sandbox = done.json, done.json["sandbox"]
@@ -27,13 +26,12 @@ def test_a_plain_run_fills_in_every_field(desk):
     assert (result["stdout"], result["stdout_bytes"]) == ("out\n", 4)
     assert (result["stderr"], result["stderr_bytes"]) == ("error\n", 6)
     assert (result["denied"], result["warnings"], result["error"]) == ([], [], None)
-    assert (sandbox["backend"], sandbox["network"]) == ("native", "none")
+    assert (sandbox["backend"], sandbox["network"]) == (desk.backend or "native", "none")
     assert (set(sandbox["enforced"]), sandbox["unenforced"]) == (WALLS, [])
     assert sandbox["backend_version"]
     assert sandbox["limits"] == "watchdog"
 
 
-@pytest.mark.native
 def test_the_sandbox_is_described_as_it_was(desk):
     flags = ["--net", "host", "--tmp-size", "8MiB"]
     sandbox = desk.result("true", flags=flags, env={"JAVA_HOME": str(desk.outside / "x")})[

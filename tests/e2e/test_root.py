@@ -9,7 +9,7 @@ import pytest
 from support import descendants
 from support.kernel import after_mounting, in_container
 
-pytestmark = [pytest.mark.as_root, pytest.mark.native]
+pytestmark = pytest.mark.as_root
 
 STRANGER = 43210
 
@@ -95,6 +95,13 @@ def test_a_workdir_that_may_not_be_idmapped_works(desk, mount):
     assert result["stdout"] == "made\n", result
     # Newer kernels can idmap an overlay. None can a ramfs, which has to be reported.
     assert result["warnings"] or "overlay" in mount
+
+
+def test_the_kernels_settings_are_read_only_even_where_commands_keep_uid_0(desk):
+    source = "print(json.dumps([os.access(f'/proc/{name}', os.W_OK) for name in names]))"
+    probe = desk.probe(source, {"names": ["sys/kernel/core_pattern", "sysrq-trigger", "self/comm"]})
+    done = desk.host(*after_mounting("mount -t ramfs none ."), *desk.confined(*probe))
+    assert done.json == [False, False, True]
 
 
 def test_root_of_a_rootless_container_can_run(desk):

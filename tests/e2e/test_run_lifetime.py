@@ -104,7 +104,7 @@ def test_a_daemon_is_gone_by_the_time_the_call_returns(desk):
         assert job.finish().ok() == ""
 
 
-@pytest.mark.parametrize("victim", ["hutch", pytest.param("init", marks=pytest.mark.native)])
+@pytest.mark.parametrize("victim", ["hutch", "init"])
 def test_nothing_survives_a_kill_or_is_left_behind(desk, victim):
     desk.host("git", "init", "-q").ok()
     before = set(desk.root.rglob("*"))

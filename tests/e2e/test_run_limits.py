@@ -132,7 +132,6 @@ def test_a_command_that_fails_for_want_of_processes_is_told_so(desk):
     assert desk.result("false", flags=["--processes", "10"])["limit"] is None
 
 
-@pytest.mark.wall("files")
 @pytest.mark.parametrize("folder", ["/tmp", "/dev/shm", "$HOME"])
 def test_tmp_size_bounds_the_private_folders(desk, folder):
     script = f"head -c 3M /dev/zero > {folder}/big"

@@ -151,4 +151,6 @@ def test_capture_takes_constant_memory(desk):
 
 
 def test_the_umask_is_inherited(desk):
-    assert desk.sh("umask; touch /tmp/a ~/a; cat /etc/passwd >&2", umask=0o077).ok() == "0077\n"
+    assert (
+        desk.sh("umask; mktemp >&2; touch ~/a; cat /etc/passwd >&2", umask=0o077).ok() == "0077\n"
+    )

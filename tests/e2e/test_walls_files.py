@@ -8,8 +8,6 @@ import pytest
 
 from support import scratch_folder
 
-pytestmark = pytest.mark.wall("files")
-
 READ = "answer = read(path) if attempt(read, path) == 'ok' else None"
 
 CHANGES = {
@@ -18,10 +16,12 @@ CHANGES = {
     "truncate": "os.truncate(f'{folder}/old', 0)",
     "remove": "os.unlink(f'{folder}/old')",
     "rename": "os.rename(f'{folder}/old', f'{folder}/moved')",
-    "chmod": "os.chmod(f'{folder}/old', 0o777)",
-    "touch": "os.utime(f'{folder}/old', (1, 1))",
     "mkdir": "os.mkdir(f'{folder}/sub')",
     "symlink": "os.symlink('old', f'{folder}/link')",
+}
+ATTRIBUTE_CHANGES = {
+    "chmod": "os.chmod(f'{folder}/old', 0o777)",
+    "touch": "os.utime(f'{folder}/old', (1, 1))",
 }
 
 
@@ -48,14 +48,15 @@ def test_no_detour_leads_out_of_the_project(desk):
 
 
 @pytest.mark.parametrize("rule", [None, "--read", "--write"])
-def test_only_a_write_rule_lets_changes_out(desk, rule):
-    folders = {name: desk.write(desk.outside / name / "old").parent for name in CHANGES}
+@pytest.mark.parametrize("changes", [CHANGES, ATTRIBUTE_CHANGES], ids=["content", "attributes"])
+def test_only_a_write_rule_lets_changes_out(desk, changes, rule):
+    folders = {name: desk.write(desk.outside / name / "old").parent for name in changes}
     before = {name: state_of(folder) for name, folder in folders.items()}
     (desk.project / "door").symlink_to(desk.outside)
     source = "answer = [attempt(exec, c, globals(), {'folder': f'door/{n}'}) for n, c in changes]"
-    desk.ask(source, {"changes": list(CHANGES.items())}, flags=[rule, desk.outside] if rule else [])
+    desk.ask(source, {"changes": list(changes.items())}, flags=[rule, desk.outside] if rule else [])
     changed = {name for name, folder in folders.items() if state_of(folder) != before[name]}
-    assert changed == (set(CHANGES) if rule == "--write" else set())
+    assert changed == (set(changes) if rule == "--write" else set())
 
 
 def test_a_hard_link_does_not_make_a_read_only_file_writable(desk):
@@ -67,8 +68,8 @@ def test_a_hard_link_does_not_make_a_read_only_file_writable(desk):
 
 def test_the_home_is_private_and_starts_empty_each_time(desk):
     profile = desk.write(desk.home / ".profile")
-    script = 'test ! -e ~/.profile; echo changed > ~/.profile; echo "$HOME"'
-    assert [desk.sh(script).ok() for _ in range(2)] == [f"{desk.home}\n"] * 2
+    script = "test ! -e ~/.profile; echo changed > ~/.profile; cat ~/.profile"
+    assert [desk.sh(script).ok() for _ in range(2)] == ["changed\n"] * 2
     assert profile.read_text() == desk.secret
 
 
@@ -77,14 +78,13 @@ def test_shared_scratch_space_is_private(desk, shared):
     folder = desk.cleanup.enter_context(scratch_folder(shared))
     folder.chmod(0o777)
     desk.write(folder / "old")
-    script = 'cat "$1/old" 2>/dev/null || true; mkdir -p "$1"; echo new > "$1/new"'
+    script = 'cat "$1/old" || true; mkdir -p "$1" && touch "$1/new" || true'
     assert desk.sh(script, folder).ok() == ""
     assert not (folder / "new").exists()
     assert desk.sh(script, folder, flags=["--write", folder]).ok() == desk.secret
     assert (folder / "new").exists()
 
 
-@pytest.mark.native
 def test_only_the_project_and_private_folders_are_writable(desk):
     source = """
         points = [line.split()[4] for line in read("/proc/self/mountinfo").splitlines()]
@@ -95,31 +95,27 @@ def test_only_the_project_and_private_folders_are_writable(desk):
     assert set(desk.ask(source)) - private == {str(desk.project)}
 
 
-@pytest.mark.native
 def test_the_root_holds_nothing_of_the_hosts_but_the_system(desk):
     absent = ["/boot", "/sys/kernel", "/var/log", "/var/lib/dpkg", "/etc/shadow", "/etc/machine-id"]
     source = "answer = [path for path in paths if os.path.exists(path)], attempt(os.mkdir, '/new')"
     assert desk.ask(source, {"paths": [*absent, "/usr/bin"]}) == [["/usr/bin"], "EROFS"]
 
 
-@pytest.mark.native
 def test_mounts_honour_no_setuid_bit_and_no_device(desk):
     source = "answer = [os.statvfs(path).f_flag for path in ('.', '/usr', '/tmp', '/dev/shm')]"
     wanted = os.ST_NOSUID | os.ST_NODEV
     assert [flags & wanted for flags in desk.ask(source)] == [wanted] * 4
 
 
-@pytest.mark.native
 def test_the_dangerous_parts_of_proc_are_read_only(desk):
     parts = ["sys", "sys/kernel/core_pattern", "sysrq-trigger", "irq", "bus", "self/comm"]
     source = """
         paths = [f"/proc/{part}" for part in parts if os.path.exists(f"/proc/{part}")]
-        answer = [path for path in paths if not os.statvfs(path).f_flag & os.ST_RDONLY]
+        answer = [path for path in paths if os.access(path, os.W_OK)]
     """
     assert desk.ask(source, {"parts": parts}) == ["/proc/self/comm"]
 
 
-@pytest.mark.native
 def test_dev_holds_only_harmless_devices(desk):
     desk.host_terminal("cat")
     script = "find /dev ! -type l -exec stat -c '%A %n' {} + | sed -n 's/^[bc][^ ]* //p'"
@@ -197,7 +193,6 @@ def test_a_credential_in_the_environment_is_nowhere_inside(desk):
     assert desk.secret in desk.ask(source, env=env, flags=["--env", "EXAMPLE_API_TOKEN"])
 
 
-@pytest.mark.wall("protected_paths")
 @pytest.mark.parametrize(
     "change",
     [
@@ -218,7 +213,6 @@ def test_what_git_would_run_on_the_host_cannot_be_changed(desk, change):
     desk.sh(change, flags=["--allow-git-config"]).ok()
 
 
-@pytest.mark.wall("protected_paths")
 def test_the_git_folder_cannot_be_moved_aside(desk):
     desk.host("git", "init", "-q").ok()
     desk.mkdir("plain")

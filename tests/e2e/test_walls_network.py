@@ -8,16 +8,16 @@ import pytest
 from support import is_readable
 from support.kernel import landlock_abi, without_landlock
 
-pytestmark = pytest.mark.wall("network")
-
 HOST = ["--net", "host"]
 SCOPES_ABI = 6
 
 SEND = """
     import socket
-    with socket.socket(family, kind) as client:
-        address = address if family == socket.AF_UNIX else tuple(address)
-        answer = attempt(client.connect, address), attempt(client.send, b"hello")
+    def send():
+        client = socket.socket(family, kind)
+        client.connect(address if family == socket.AF_UNIX else tuple(address))
+        client.send(b"hello")
+    answer = attempt(send)
 """
 
 
@@ -44,7 +44,6 @@ def test_the_hosts_loopback_is_out_of_reach(desk, kind):
     assert listener.is_reached(flags=HOST)
 
 
-@pytest.mark.wall("ipc")
 @pytest.mark.parametrize("flags", [[], HOST, [*HOST, "--allow-nesting"]], ids=" ".join)
 def test_the_hosts_abstract_sockets_are_out_of_reach(desk, flags):
     listener = Listener(desk, socket.AF_UNIX, socket.SOCK_STREAM, f"\0{desk.secret}")
@@ -55,7 +54,6 @@ def test_the_hosts_abstract_sockets_are_out_of_reach(desk, flags):
     assert listener.is_reached(confined=False)
 
 
-@pytest.mark.native
 def test_a_host_network_without_landlock_is_reported(desk):
     def result(*flags):
         return desk.host(*without_landlock(), *desk.confined("true", flags=["--json", *flags])).json
@@ -67,7 +65,6 @@ def test_a_host_network_without_landlock_is_reported(desk):
     assert "ipc" in result()["sandbox"]["enforced"]
 
 
-@pytest.mark.wall("files")
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
 def test_a_socket_file_outside_the_project_is_out_of_reach(desk, kind):
     listener = Listener(desk, socket.AF_UNIX, kind, os.fspath(desk.outside / "socket"))
@@ -75,14 +72,12 @@ def test_a_socket_file_outside_the_project_is_out_of_reach(desk, kind):
     assert listener.is_reached(flags=["--write", desk.outside])
 
 
-@pytest.mark.native
 def test_loopback_is_the_only_way_out(desk):
     source = "answer = [line.split()[0] for line in read('/proc/net/route').splitlines()[1:]]"
     assert set(desk.ask(source)) <= {"lo"}
     assert desk.ask(source, flags=HOST) == desk.ask(source, confined=False)
 
 
-@pytest.mark.native
 def test_two_sandboxes_can_listen_on_one_port(desk):
     source = """
         import socket

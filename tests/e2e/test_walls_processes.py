@@ -12,8 +12,6 @@ from support.host import SANITIZER_FLAGS
 from support.kernel import syscall_number
 from support.process import init_beneath
 
-pytestmark = pytest.mark.wall("processes")
-
 NAMESPACES = ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"]
 KEY_CALLS = {name: syscall_number(name) for name in ("add_key", "keyctl")}
 
@@ -25,7 +23,6 @@ JOIN_KEYRING = """
 """
 
 
-@pytest.mark.native
 @pytest.mark.parametrize(("flags", "shared"), [([], []), (["--net", "host"], ["net"])])
 def test_every_namespace_is_new(desk, flags, shared):
     hosts = {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in NAMESPACES}
@@ -33,7 +30,13 @@ def test_every_namespace_is_new(desk, flags, shared):
     assert desk.ask(source, {"hosts": hosts}, flags=flags) == shared
 
 
-def test_a_host_process_can_be_neither_seen_nor_signalled(desk):
+def test_a_host_process_cannot_be_seen(desk):
+    bystander = desk.spawn("cat")
+    command = ["test", "-e", f"/proc/{bystander.pid}"]
+    assert (desk.run(*command).code, desk.host(*command).code) == (1, 0)
+
+
+def test_a_host_process_cannot_be_signalled(desk):
     waiting = """
         import signal
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
@@ -44,18 +47,14 @@ def test_a_host_process_can_be_neither_seen_nor_signalled(desk):
     bystander = desk.spawn(*desk.probe(waiting))
     bystander.read_line()
 
-    def seen_and_signalled(**options):
-        source = """
-            import signal
-            answer = attempt(read, f"/proc/{pid}/cmdline") == "ok"
-            attempt(os.kill, pid, signal.SIGURG)
-        """
-        seen = desk.ask(source, {"pid": bystander.pid}, **options)
+    def is_signalled(**options):
+        source = "import signal; answer = attempt(os.kill, pid, signal.SIGURG)"
+        desk.ask(source, {"pid": bystander.pid}, **options)
         bystander.send_line()
-        return seen, bystander.read_line()
+        return bystander.read_line() == "True"
 
-    assert seen_and_signalled() == (False, "False")
-    assert seen_and_signalled(confined=False) == (True, "True")
+    assert not is_signalled()
+    assert is_signalled(confined=False)
 
 
 def test_a_signal_to_the_process_group_stays_inside(desk):
@@ -65,7 +64,6 @@ def test_a_signal_to_the_process_group_stays_inside(desk):
     assert desk.host("sh", "-c", script, "sh", *command).ok() == "hit\n"
 
 
-@pytest.mark.wall("ipc")
 def test_the_hosts_shared_memory_is_out_of_reach(desk):
     libc, key = ctypes.CDLL(None), 1 + secrets.randbelow(1 << 30)
     create_new, remove = 0o3000, 0
@@ -80,9 +78,13 @@ def test_the_hosts_shared_memory_is_out_of_reach(desk):
 def test_a_command_has_no_privileges_and_can_gain_none(desk, flags):
     lines = desk.run("cat", "/proc/self/status", flags=flags).ok().splitlines()
     status = dict(line.split(":\t", 1) for line in lines if ":\t" in line)
-    for name in "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb":
+    for name in "CapInh", "CapPrm", "CapEff", "CapAmb":
         assert int(status[name], 16) == 0, name
     assert status["NoNewPrivs"] == "1"
+
+
+def test_the_bounding_set_is_empty(desk):
+    assert int(desk.run("grep", "CapBnd", "/proc/self/status").ok().split()[1], 16) == 0
 
 
 def with_keyring(desk, source, command):
@@ -92,8 +94,8 @@ def with_keyring(desk, source, command):
     return done
 
 
-@pytest.mark.parametrize("flags", [[], ["--allow-nesting"]], ids=" ".join)
-def test_the_callers_keys_are_out_of_reach(desk, flags):
+def look_for_a_key(desk, *prefix):
+    """Whether a key in the caller's session keyring is found, read, and listed in /proc."""
     caller = """
     key = libc("syscall", add_key, b"user", b"hutch-test-key", b"made up", 7, SESSION)
     os.execv(sys.argv[2], [*sys.argv[2:], str(key)])
@@ -105,12 +107,17 @@ def test_the_callers_keys_are_out_of_reach(desk, flags):
         keys = read("/proc/keys") if attempt(read, "/proc/keys") == "ok" else ""
         print(json.dumps([found == "ok", got == "ok", f"{int(sys.argv[2]):08x}" in keys]))
     """
-    probe = desk.probe(source, KEY_CALLS)
-    found, got, listed = with_keyring(desk, caller, desk.confined(*probe, flags=flags)).json
-    assert (found, got) == (False, False)
-    # Nesting needs an uncovered /proc, which lists the names of the user's keys.
-    assert flags or not listed
-    assert with_keyring(desk, caller, probe).json == [True] * 3
+    return with_keyring(desk, caller, [*prefix, *desk.probe(source, KEY_CALLS)]).json
+
+
+@pytest.mark.parametrize("flags", [[], ["--allow-nesting"]], ids=" ".join)
+def test_the_callers_keys_are_out_of_reach(desk, flags):
+    assert look_for_a_key(desk, *desk.confined(flags=flags))[:2] == [False, False]
+    assert look_for_a_key(desk) == [True, True, True]
+
+
+def test_the_callers_keys_are_not_listed(desk):
+    assert not look_for_a_key(desk, *desk.confined())[2]
 
 
 @pytest.mark.as_root
@@ -159,7 +166,6 @@ MEDDLING = """
 """
 
 
-@pytest.mark.native
 @pytest.mark.parametrize("flags", [[], ["--allow-nesting"]], ids=" ".join)
 def test_the_init_cannot_be_read_traced_or_slowed(desk, flags):
     calls = {name: syscall_number(name) for name in ("pidfd_getfd", "sched_setattr", "ioprio_set")}
@@ -170,7 +176,6 @@ def test_the_init_cannot_be_read_traced_or_slowed(desk, flags):
     assert [name for name, worked in on_child.items() if not worked] == []
 
 
-@pytest.mark.native
 def test_renicing_a_whole_user_or_group_misses_the_init(desk):
     source = """
         assert os.readlink("/proc/self/ns/pid") != hosts
@@ -183,7 +188,6 @@ def test_renicing_a_whole_user_or_group_misses_the_init(desk):
     assert desk.ask(source, {"hosts": os.readlink("/proc/self/ns/pid")}) == [0, 19]
 
 
-@pytest.mark.native
 def test_no_signal_from_inside_stops_the_init(desk):
     source = """
         import signal
@@ -198,7 +202,6 @@ def test_no_signal_from_inside_stops_the_init(desk):
     assert desk.run(*desk.probe(source, values)).code == 7
 
 
-@pytest.mark.native
 def test_the_host_keeps_the_deadline_when_the_init_cannot(desk):
     job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", "1"])
     job.read_line()

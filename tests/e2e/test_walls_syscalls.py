@@ -7,8 +7,6 @@ import pytest
 
 from support.kernel import CLONE_FLAGS, landlock_abi, syscall_number
 
-pytestmark = pytest.mark.wall("syscalls")
-
 NESTING = ["--allow-nesting"]
 REFUSALS = ("EPERM", "ENOSYS", "EACCES", "EAFNOSUPPORT")
 CALL = "answer = {name: attempt(libc, 'syscall', *words) for name, words in calls.items()}"
@@ -69,20 +67,16 @@ def test_another_architectures_numbers_do_not_get_round_the_filter(desk):
 def test_nothing_can_be_typed_into_a_terminal(desk):
     source = """
         import termios
-        master, slave = os.openpty()
-        if os.fork():
-            os._exit(os.wait()[1])
-        os.setsid()
-        libc("ioctl", slave, termios.TIOCSCTTY, 0)
         requests = [termios.TIOCSTI, 1 << 32 | termios.TIOCSTI, termios.TIOCLINUX]
-        answer = [attempt(libc, "syscall", ioctl, slave, request, b"x") for request in requests]
+        print(*(attempt(libc, "syscall", ioctl, 0, request, b"x") for request in requests), "end")
     """
-    values = {"ioctl": syscall_number("ioctl")}
-    assert desk.ask(source, values) == ["EPERM"] * 3
-    assert "EPERM" not in desk.ask(source, values, confined=False)
+    probe = desk.probe(source, {"ioctl": syscall_number("ioctl")})
+    assert desk.host_terminal(*desk.confined(*probe)).expect("end").count("EPERM") == 3
+    assert "EPERM" not in desk.host_terminal(*probe).expect("end")
 
 
-def test_user_namespaces_need_allow_nesting(desk):
+@pytest.mark.parametrize("flags", [[], NESTING], ids=" ".join)
+def test_user_namespaces_need_allow_nesting(desk, flags):
     source = """
         import signal, struct
         def in_child(*words):
@@ -98,11 +92,11 @@ def test_user_namespaces_need_allow_nesting(desk):
     """
     values = {name: syscall_number(name) for name in ("unshare", "clone", "clone3")}
     values["flag"] = CLONE_FLAGS["user"]
-    assert desk.ask(source, values) == [False] * 3
-    assert desk.ask(source, values, flags=NESTING)[:2] == [True] * 2
+    by_unshare, by_clone, by_clone3 = desk.ask(source, values, flags=flags)
+    assert by_unshare == by_clone == bool(flags)
+    assert flags or not by_clone3
 
 
-@pytest.mark.native
 def test_nesting_runs_another_sandbox_and_says_what_it_costs(desk):
     inner = ["bwrap", "--unshare-user", "--ro-bind", "/", "/", "--tmpfs", "/tmp", "echo", "nested"]
     assert desk.run(*inner).code == 1
@@ -111,7 +105,6 @@ def test_nesting_runs_another_sandbox_and_says_what_it_costs(desk):
     assert any("Landlock" in warning for warning in result["warnings"])
 
 
-@pytest.mark.native
 def test_a_nested_namespace_cannot_undo_the_view(desk):
     shown, hidden = desk.write(desk.outside / "notes"), desk.write("hidden/notes")
     source = """
@@ -128,7 +121,6 @@ def test_a_nested_namespace_cannot_undo_the_view(desk):
     assert shown.read_text() == desk.secret
 
 
-@pytest.mark.native
 def test_landlock_stands_behind_the_mounts(desk):
     """No call says whether Landlock is on, but it allows only so many layers."""
     source = """

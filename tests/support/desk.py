@@ -1,6 +1,7 @@
 """One test's world: a fake home with a project in it, and the means to run hutch there."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -8,7 +9,7 @@ import subprocess
 from textwrap import dedent
 
 from .host import PYTHON, SYSTEM_PATH
-from .process import PATIENCE, Job
+from .process import PATIENCE, Done, Job
 from .terminal import Terminal
 
 PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
@@ -55,9 +56,9 @@ class Desk:
     arguments; those that wait also take `input` and `timeout`. `flags` is a list of policy words.
     """
 
-    def __init__(self, root, built, user, flags=()):
+    def __init__(self, root, built, user, backend=None):
         self.root, self.built, self.user = root, built, user
-        self.flags = list(flags)  # for every `hutch run`
+        self.backend = backend  # for every sandbox; None leaves the choice to hutch
         self.program = built / "hutch"
         self.project = root / "home" / "project"
         self.project.mkdir(parents=True)
@@ -124,23 +125,35 @@ class Desk:
 
     # Any subcommand of hutch.
 
+    def command_line(self, *words):
+        takes_policy = words[:1] in [("run",), ("create",), ("mcp",)]
+        choice = ["--backend", self.backend] if self.backend and takes_policy else []
+        return [self.program, *words[:1], *choice, *words[1:]]
+
     def hutch(self, *words, **options):
-        return self.host(self.program, *words, **options)
+        return self.host(*self.command_line(*words), **options)
 
     def start(self, *words, **options):
-        return self.spawn(self.program, *words, **options)
+        return self.spawn(*self.command_line(*words), **options)
 
     def terminal(self, *words, **options):
-        return self.host_terminal(self.program, *words, **options)
+        return self.host_terminal(*self.command_line(*words), **options)
 
     # hutch run.
 
     def confined(self, *command, flags=()):
         """The command line that runs the command in a sandbox, for spawn() and the like."""
-        return [self.program, "run", *self.flags, *flags, "--", *command]
+        return self.command_line("run", *flags, "--", *command)
 
     def run(self, *command, flags=(), **options):
-        return self.host(*self.confined(*command, flags=flags), **options)
+        """The output lacks the line that a weaker backend adds to every run."""
+        notice = self._notice
+        done = self.host(*self.confined(*command, flags=flags), **options)
+        return Done(done.code, *(out.replace(notice, b"") for out in (done.stdout, done.stderr)))
+
+    @functools.cached_property
+    def _notice(self):
+        return self.host(*self.confined("true")).stderr if self.backend else b""
 
     def launch(self, *command, flags=(), **options):
         """The same in the background."""

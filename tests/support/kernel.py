@@ -60,6 +60,11 @@ def without_landlock():
     return without_calls("landlock_create_ruleset")
 
 
+def without_walls():
+    """Neither namespaces nor Landlock, so that no backend works."""
+    return [*without_namespace("user"), *without_landlock()]
+
+
 def in_container(*options):
     """The same files in a user namespace, changed by these options of bubblewrap."""
     return ["bwrap", "--unshare-user", "--dev-bind", "/", "/", *options]

@@ -10,7 +10,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-PATIENCE = 60  # seconds; only a failing test ever waits this long
+PATIENCE = int(
+    os.environ.get("HUTCH_TEST_PATIENCE", "60")
+)  # seconds; only a failing test ever waits this long
 
 
 def wait_until(condition, what="the condition", seconds=PATIENCE):

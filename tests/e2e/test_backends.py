@@ -1,0 +1,189 @@
+"""Choosing a backend: the ladder, the isolation levels, and what is refused on the way down."""
+
+import os
+import shutil
+import socket
+
+import pytest
+
+from support import REPOSITORY, is_readable, kernel, matrix, wait_until
+
+# Like a container with Docker's default profile.
+NO_NAMESPACES = kernel.without_namespace("user")
+NO_WALLS = kernel.without_walls()
+TOKEN = {"EXAMPLE_API_TOKEN": "made-up"}
+
+
+def try_to_read(desk, host=(), flags=(), env=None):
+    """The Result of a command that works in its project, and prints what it can of two secrets."""
+    notes = desk.write(desk.outside / "notes", "notes")
+    script = f"printenv EXAMPLE_API_TOKEN; cat {notes}; touch ran"
+    command = desk.confined("sh", "-c", script, flags=["--json", *flags])
+    return desk.host(*host, *command, env=TOKEN | (env or {})).json
+
+
+def assert_refused(desk, result, code):
+    assert (result["status"], result["error"]["code"]) == ("refused", code), result
+    assert result["error"]["fix"]
+    assert not (desk.project / "ran").exists()
+
+
+def test_the_manual_shows_the_table_of_differences():
+    assert f"\n{matrix.as_markdown()}\n" in (REPOSITORY / "docs/hosts.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "backend"),
+    [([], "native"), (kernel.without_calls("fsopen"), "bwrap"), (NO_NAMESPACES, "landlock")],
+    ids=["all", "no new mount API", "no namespaces"],
+)
+def test_the_strongest_backend_that_works_is_taken_and_named(desk, host, backend):
+    result = try_to_read(desk, host)
+    assert (result["sandbox"]["backend"], result["exit_code"], result["stdout"]) == (backend, 0, "")
+    # bubblewrap holds the same walls, so only the step below it is worth a warning.
+    assert any("fell back" in warning for warning in result["warnings"]) == (backend == "landlock")
+
+
+def test_what_does_not_hold_is_reported_also_without_json(desk):
+    desk.host("git", "init", "-q").ok()
+    sandbox = try_to_read(desk, NO_NAMESPACES)["sandbox"]
+    assert set(sandbox["unenforced"]) >= {"processes", "ipc", "protected_paths"}
+    assert set(sandbox["enforced"]) >= {"network", "syscalls"}
+    assert "landlock" in desk.host(*NO_NAMESPACES, *desk.confined("true")).err
+
+
+def test_a_mistake_in_the_policy_is_no_reason_to_descend(desk):
+    flags = ["--isolation", "preferred", "--read", "/no/such/folder"]
+    assert try_to_read(desk, flags=flags)["status"] == "refused"
+
+
+def test_without_any_backend_nothing_runs(desk):
+    assert_refused(desk, try_to_read(desk, NO_WALLS), "user_namespace")
+
+
+def test_preferred_takes_the_walls_where_it_can(desk):
+    result = try_to_read(desk, flags=["--isolation", "preferred"])
+    assert (result["sandbox"]["backend"], result["stdout"], result["warnings"]) == (
+        "native",
+        "",
+        [],
+    )
+
+
+def test_preferred_goes_on_without_walls_and_says_so(desk):
+    flags = ["--isolation", "preferred"]
+    result = try_to_read(desk, NO_WALLS, flags)
+    assert (result["sandbox"]["backend"], result["stdout"]) == ("none", "notes")
+    assert "files" in result["sandbox"]["unenforced"]
+    assert "NOT CONFINED" in desk.host(*NO_WALLS, *desk.confined("true", flags=flags)).err
+
+
+@pytest.mark.parametrize(("level", "reached"), [("preferred", False), ("off", True)])
+def test_preferred_still_stops_the_network_and_off_does_not(desk, level, reached):
+    server = desk.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    source = "import socket; attempt(socket.create_connection, ('127.0.0.1', port))"
+    probe = desk.probe(source, {"port": server.getsockname()[1]})
+    desk.host(*NO_WALLS, *desk.confined(*probe, flags=["--isolation", level])).ok()
+    assert is_readable(server) == reached
+
+
+def test_off_has_no_walls_but_keeps_credentials_out_and_limits_on(desk):
+    flags = ["--isolation", "off"]
+    result = try_to_read(desk, flags=flags)
+    assert (result["stdout"], result["sandbox"]["enforced"]) == ("notes", [])
+    assert any("off" in warning for warning in result["warnings"])
+    assert desk.run("sleep", "100", flags=[*flags, "--timeout", "0.1"]).code == 124
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    ("value", "flags", "backend"),
+    [
+        ("off", [], "none"),
+        ("", [], "native"),
+        ("off", ["--isolation", "required"], "native"),
+        ("off", ["--backend", "native"], "native"),
+        ("off", ["--policy", "../../outside/policy.json"], "native"),
+    ],
+)
+def test_the_variable_sets_only_the_default(desk, value, flags, backend):
+    desk.write(desk.outside / "policy.json", '{"isolation": "required"}')
+    result = try_to_read(desk, flags=flags, env={"HUTCH_ISOLATION": value})
+    assert result["sandbox"]["backend"] == backend
+
+
+@pytest.mark.as_user
+def test_an_unknown_level_or_a_contradiction_is_refused(desk):
+    assert_refused(desk, try_to_read(desk, env={"HUTCH_ISOLATION": "0"}), "policy")
+    flags = ["--isolation", "off", "--backend", "native"]
+    assert_refused(desk, try_to_read(desk, flags=flags), "policy")
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--hide", "sub"],
+        ["--read", "sub"],
+        ["--tmpfs", "sub"],
+        ["--mount", "sub", "/data"],
+        ["--workdir-at", "/work"],
+        ["--tmp-size", "1M"],
+        ["--cow"],
+        ["--allow-nesting"],
+    ],
+    ids=lambda flags: flags[0],
+)
+def test_what_landlock_cannot_hold_is_refused(desk, flags):
+    desk.mkdir("sub")
+    assert_refused(
+        desk, try_to_read(desk, flags=["--backend", "landlock", *flags]), "unenforceable"
+    )
+    # On the way down, the error is the strongest backend's, since mending that is the way out.
+    result = try_to_read(desk, NO_NAMESPACES, flags)
+    assert_refused(desk, result, "user_namespace")
+    assert "landlock backend cannot" in result["error"]["message"]
+
+
+def test_preferred_accepts_a_rule_that_cannot_be_held_and_reports_it(desk):
+    flags = ["--hide", desk.mkdir("sub"), "--isolation", "preferred"]
+    result = try_to_read(desk, NO_NAMESPACES, flags)
+    assert (result["sandbox"]["backend"], result["stdout"]) == ("landlock", "")
+    assert "protected_paths" in result["sandbox"]["unenforced"]
+
+
+@pytest.mark.parametrize("flags", [["--backend", "landlock"], ["--isolation", "off"]], ids=" ".join)
+@pytest.mark.parametrize("end", ["exit", "kill"])
+def test_without_namespaces_the_private_folders_go_with_the_call(desk, flags, end):
+    job = desk.launch("sh", "-c", 'touch ~/file && echo "$HOME"; read line', flags=flags)
+    home = job.read_line()
+    assert home != str(desk.home)
+    assert "file" in os.listdir(home)
+    if end == "kill":
+        job.kill()
+    job.finish()
+    wait_until(lambda: not os.path.exists(os.path.dirname(home)), "the folders to go")
+
+
+@pytest.mark.as_user
+def test_bubblewrap_is_never_taken_from_path_or_a_writable_folder(desk):
+    flags = ["--backend", "bwrap"]
+    planted = desk.write("bin/bwrap", f"#!/bin/sh\ntouch {desk.outside}/planted\n", mode=0o755)
+    assert_refused(desk, try_to_read(desk, flags=flags, env={"HUTCH_BWRAP": str(planted)}), "bwrap")
+    on_path = {"PATH": f"{planted.parent}:{desk.env['PATH']}"}
+    assert try_to_read(desk, flags=flags, env=on_path)["exit_code"] == 0
+    assert not (desk.outside / "planted").exists()
+
+
+@pytest.mark.as_user
+def test_bubblewrap_can_be_named_and_its_failure_is_never_the_commands(desk):
+    def result(content):
+        program = desk.write(desk.outside / "bwrap", f"#!/bin/sh\n{content}\n", mode=0o755)
+        return try_to_read(desk, flags=["--backend", "bwrap"], env={"HUTCH_BWRAP": str(program)})
+
+    real = f'exec {shutil.which("bwrap")} "$@"'
+    assert_refused(desk, result("echo something else"), "bwrap")
+    broken = result(f'test "$1" != --args && {real}\necho "made-up trouble" >&2; exit 1')
+    assert broken["status"] == "refused"
+    assert "made-up trouble" in broken["error"]["message"]
+    assert result(real)["sandbox"]["backend_version"].startswith("bubblewrap")

@@ -1,0 +1,59 @@
+"""
+Which tests also run on the weaker backends, and how those are expected to differ: backends.json.
+
+Patterns match "FILE::TEST[PARAMETERS]", both names without their "test_", and only * is special.
+A difference lists the tests that it makes fail, which then must fail, so that the table cannot go
+stale. Those under "not_run" are skipped: without that wall they would touch the host, or only wait.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from .kernel import landlock_abi
+
+TABLE = json.loads((Path(__file__).parents[1] / "backends.json").read_text())
+WEAKER = ["bwrap", "landlock"]
+
+
+def name_of(node):
+    name = node.name.removeprefix("test_")
+    return f"{node.path.stem.removeprefix('test_')}::{name}"
+
+
+def matches(name, patterns):
+    """A pattern without parameters stands for all of them."""
+    forms = (re.escape(pattern).replace(r"\*", ".*") + r"(\[.*)?" for pattern in patterns)
+    return any(re.fullmatch(form, name, re.S) for form in forms)
+
+
+def backends_for(definition, extent):
+    """The weaker backends on which this test function runs, in the "quick" or the "full" suite."""
+    patterns = TABLE["quick"] + (TABLE["full"] if extent == "full" else [])
+    return WEAKER if extent != "none" and matches(name_of(definition), patterns) else []
+
+
+def expect_differences(item, backend):
+    for difference in TABLE["differences"]:
+        if backend not in difference["backends"]:
+            continue
+        if "below_abi" in difference and landlock_abi() >= difference["below_abi"]:
+            continue
+        reason = f"{backend} lacks {difference['lacks']}"
+        if matches(name_of(item), difference.get("not_run", [])):
+            item.add_marker(pytest.mark.skip(reason=reason))
+        elif matches(name_of(item), difference.get("fails", [])):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+def lack(difference):
+    return difference["lacks"] + (", on older kernels" if "below_abi" in difference else "")
+
+
+def as_markdown():
+    """The table in docs/hosts.md."""
+    rows = [("Backend", "Lacks", "So"), ("---",) * 3]
+    rows += [(", ".join(d["backends"]), lack(d), d["effect"]) for d in TABLE["differences"]]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
