@@ -1,0 +1,19 @@
+"""`python -m hutch` is the `hutch` command that belongs to this package."""
+
+import os
+import signal
+import sys
+
+from ._library import BUNDLE
+
+
+def main() -> None:
+    # Python ignores these two, and a program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    bundled = BUNDLE / "hutch"
+    os.execvp(bundled if bundled.exists() else "hutch", ["hutch", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Which program is the calling interpreter."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+
+def _candidates() -> list[str]:
+    # In a frozen or embedded build, sys.executable is the application, or nothing. `site` is
+    # not asked: such builds often lack it, and the library reads the environment's files itself.
+    executable = getattr(sys, "executable", None) or ""
+    is_python = os.path.basename(executable).startswith(("python", "pypy"))
+    found = [executable] if is_python and not getattr(sys, "frozen", False) else []
+    version = f"python{sys.version_info[0]}.{sys.version_info[1]}"
+    return [*found, os.path.join(getattr(sys, "prefix", ""), "bin", version)]
+
+
+def calling_interpreter() -> str | None:
+    """Its path, or None if it has no program that could be started again."""
+    for path in _candidates():
+        if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.X_OK):
+            # The last link is kept, because it is what makes a venv's interpreter the venv's.
+            folder, name = os.path.split(path)
+            return os.path.join(os.path.realpath(folder), name)
+    return None

@@ -1,0 +1,186 @@
+"""Keyword arguments to policies and commands. Only the library judges names and values."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import IO, Any, Literal, TypedDict, Union
+
+from ._errors import PolicyError, UsageError
+from ._interpreter import calling_interpreter
+from ._library import Owned, Word, allocated, call, encode, encode_all, in_range, lib, to_bytes
+
+Size = Union[int, str, None]
+Time = Union[float, str, timedelta, None]
+Paths = Union[Sequence[Union[Word, Mapping[str, Any]]], None]
+Mounts = Union[Sequence[Union[Sequence[Word], Mapping[str, Word]]], None]
+Stream = Union[int, IO[Any], None]
+
+
+class CallOptions(TypedDict, total=False):
+    """What a policy sets for every command, and a command may set for itself."""
+
+    env: Mapping[str, Word] | Sequence[str] | None
+    unset_env: Sequence[str] | None
+    merge_stderr: bool | None
+    timeout: Time
+    idle_timeout: Time
+    cpu_time: Time
+    memory: Size
+    processes: int | None
+    file_size: Size
+    open_files: int | None
+    max_output: Size
+
+
+class PolicyOptions(CallOptions, total=False):
+    """The keys of a policy file, for type checkers. A test compares them with the schema."""
+
+    policy: Word | None
+    workdir: Word | None
+    workdir_at: Word | None
+    read: Paths
+    write: Paths
+    hide: Paths
+    tmpfs: Paths
+    mount: Mounts
+    mount_rw: Mounts
+    cow: bool | None
+    overlay: Paths
+    sys: bool | None
+    gpu: bool | None
+    python: Word | None
+    user_site: bool | None
+    allow_git_config: bool | None
+    net: Literal["none", "host"] | None
+    allow_host: Sequence[str] | None
+    deny_host: Sequence[str] | None
+    host_port: Sequence[int | str] | None
+    publish: Sequence[int | str] | None
+    socket: Paths
+    inherit_env: bool | None
+    stop_after: Time
+    cache_dir: Word | None
+    pip: Sequence[str] | None
+    npm: Sequence[str] | None
+    setup: Sequence[str] | None
+    setup_allow_host: Sequence[str] | None
+    skill: Paths
+    preload: Sequence[str] | None
+    tmp_size: Size
+    backend: Literal["auto", "native", "bwrap", "landlock", "seatbelt"] | None
+    isolation: Literal["required", "preferred", "off"] | None
+    allow_nesting: bool | None
+
+
+class StreamOptions(TypedDict, total=False):
+    """Where a command starts, and what its streams are connected to."""
+
+    cwd: Word | None
+    input: str | bytes | None
+    stdin: Stream
+    stdout: Stream
+    stderr: Stream
+
+
+class CommandOptions(CallOptions, StreamOptions, total=False):
+    """For a command in an open sandbox."""
+
+
+class RunOptions(PolicyOptions, StreamOptions, total=False):
+    """For a command in a fresh sandbox."""
+
+
+_STREAMS = ("stdin", "stdout", "stderr")
+
+
+def _to_json(value: object) -> object:
+    if isinstance(value, (str, bytes, os.PathLike)):
+        data = encode(value)
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            return {"base64": base64.b64encode(data).decode()}
+    if isinstance(value, Mapping):
+        return {key: _to_json(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [_to_json(item) for item in value]
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+def _add_json(policy: Owned, name: str, value: object) -> None:
+    try:
+        document = json.dumps({name: _to_json(value)}, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise PolicyError("policy", f"{name}: {error}") from None
+    call(lib.hutch_policy_add_json, policy, document.encode())
+
+
+def make_policy(options: Mapping[str, Any]) -> Owned:
+    """The calling interpreter, then the file, then the keywords: a later one replaces a value."""
+    policy = allocated(lib.hutch_policy_new())
+    if "python" not in options:
+        _add_json(policy, "python", calling_interpreter())
+    if options.get("policy") is not None:
+        call(lib.hutch_policy_add_file, policy, encode(options["policy"]))
+    for name, value in options.items():
+        if name != "policy":
+            _add_json(policy, name, value)
+    return policy
+
+
+def _to_words(value: object) -> list[bytes]:
+    """A value as the command line spells it, once for each time that its flag would be given."""
+    if isinstance(value, (str, bytes, os.PathLike)):
+        return [encode(value)]
+    if isinstance(value, Mapping):
+        if any(b"=" in encode(name) for name in value):
+            raise PolicyError("policy", "env: a variable's name cannot hold =")
+        return [encode(name) + b"=" + encode(text) for name, text in value.items()]
+    if isinstance(value, Iterable):
+        return [encode(item) for item in value]
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float):
+        return [f"{value:.9f}".rstrip("0").rstrip(".").encode()]
+    return [str(value).lower().encode()]
+
+
+def _set(command: Owned, name: str, value: Any) -> None:
+    if name == "input":
+        data = to_bytes(value)
+        call(lib.hutch_command_set_input, command, data, len(data))
+    elif name in _STREAMS:
+        fd = in_range(name, value if isinstance(value, int) else value.fileno())
+        lib.hutch_command_use_fd(command, _STREAMS.index(name), fd)
+    else:
+        for word in _to_words(value):
+            call(lib.hutch_command_set, command, encode(name), word)
+
+
+def make_command(argv: Sequence[Word], options: Mapping[str, Any], duplex: bool = False) -> Owned:
+    """With `duplex` the input stays open, unless the options give one."""
+    if isinstance(argv, (str, bytes, os.PathLike)):
+        fix = 'pass ["ls", "-l"], or ["sh", "-c", LINE] for a command line'
+        raise UsageError("usage", "a command is a list of words, and not one string", fix)
+    if options.get("input") is not None and options.get("stdin") is not None:
+        raise UsageError("usage", "give input or stdin, and not both")
+    command = allocated(lib.hutch_command_new(encode_all(argv)))
+    if duplex:
+        lib.hutch_command_keep_input_open(command)
+    for name, value in options.items():
+        if value is not None:
+            _set(command, name, value)
+    return command
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of a fresh sandbox's policy, and those of its command."""
+    own = StreamOptions.__annotations__
+    return (
+        {name: value for name, value in options.items() if name not in own},
+        {name: value for name, value in options.items() if name in own},
+    )

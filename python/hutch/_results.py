@@ -1,0 +1,295 @@
+"""What calls return. The fields have the names of the library's JSON."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from ._errors import CommandError, HutchError, error_from_json
+
+T = TypeVar("T")
+Status = Literal["exited", "signaled", "timeout", "limit", "cancelled", "not_started", "refused"]
+
+
+def build(kind: type[T], members: Mapping[str, Any], **converted: Any) -> T:
+    """Members that a newer library adds are passed over."""
+    known = kind.__annotations__
+    return kind(**{name: members[name] for name in members if name in known} | converted)
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall_ms: float
+    cpu_ms: float
+    peak_memory_bytes: int
+
+
+@dataclass(frozen=True)
+class SandboxInfo:
+    """What held the command, and what did not."""
+
+    backend: str
+    backend_version: str | None
+    network: str
+    limits: str
+    enforced: list[str]
+    unenforced: list[str]
+    tmpfs: dict[str, int]
+    dropped_env: list[str]
+
+
+@dataclass(frozen=True)
+class Denial:
+    kind: str
+    target: str
+    fix: str | None = None
+
+
+@dataclass(frozen=True)
+class Image:
+    path: str | None
+    mime_type: str
+    width: int
+    height: int
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class KeptChanges:
+    """What a run with `cow` has changed. `Workspace(name)` reviews and applies it."""
+
+    name: str
+    added: int
+    modified: int
+    deleted: int
+    git: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """
+    How a command ended. `stdout` is text with U+FFFD for what is not UTF-8, `stdout_data` is the
+    same exactly, and `stdout_bytes` counts all that was written, kept or not.
+    """
+
+    status: Status
+    exit_code: int | None
+    signal: int | None
+    limit: str | None
+    stdout: str
+    stderr: str
+    stdout_data: bytes = field(repr=False)
+    stderr_data: bytes = field(repr=False)
+    stdout_bytes: int = field(repr=False)
+    stderr_bytes: int = field(repr=False)
+    stdout_truncated: bool = field(repr=False)
+    stderr_truncated: bool = field(repr=False)
+    usage: Usage = field(repr=False)
+    sandbox: SandboxInfo | None = field(repr=False)
+    denied: list[Denial]
+    warnings: list[str]
+    error: HutchError | None
+    changes: KeptChanges | None = field(default=None, repr=False)
+    # From shell() and python() alone.
+    files: list[str] = field(default_factory=list, repr=False)
+    files_truncated: bool = field(default=False, repr=False)
+    images: list[Image] = field(default_factory=list, repr=False)
+    stdout_file: str | None = field(default=None, repr=False)
+    stderr_file: str | None = field(default=None, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and self.error is None
+
+    @property
+    def shell_status(self) -> int:
+        """The status with which the `hutch` command would exit."""
+        if self.status == "timeout":
+            return 124
+        if self.error and not self.exit_code:
+            return {"not_found": 127, "cannot_execute": 126}.get(self.error.code, 125)
+        return 128 + (self.signal or 15) if self.exit_code is None else self.exit_code
+
+    def check(self) -> Result:
+        """Raise CommandError unless it is `ok`."""
+        if not self.ok:
+            raise CommandError(self)
+        return self
+
+
+def make_result(
+    members: Mapping[str, Any], stdout: bytes = b"", stderr: bytes = b"", **more: Any
+) -> Result:
+    walls, error, changes = members["sandbox"], members["error"], members.get("changes")
+    return build(
+        Result,
+        members,
+        stdout=stdout.decode(errors="replace"),
+        stderr=stderr.decode(errors="replace"),
+        stdout_data=stdout,
+        stderr_data=stderr,
+        usage=build(Usage, members["usage"]),
+        sandbox=walls and build(SandboxInfo, walls),
+        denied=[build(Denial, denial) for denial in members["denied"]],
+        error=error and error_from_json(error),
+        changes=changes and build(KeptChanges, changes),
+        **more,
+    )
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A piece of output. A character that two pieces share is in the `text` of the second."""
+
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolReply:
+    """MCP's CallToolResult: `content` is for the model, and `structured` for a program."""
+
+    content: list[dict[str, Any]]
+    structured: Any
+    is_error: bool
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block["text"] for block in self.content if block.get("type") == "text")
+
+
+def make_reply(members: Mapping[str, Any]) -> ToolReply:
+    is_error = bool(members.get("isError"))
+    return ToolReply(members.get("content", []), members.get("structuredContent"), is_error)
+
+
+def result_of_reply(reply: ToolReply) -> Result:
+    """The Result of the `shell` or `python` tool, or the reason why there is none."""
+    members = reply.structured
+    if "status" not in members:
+        raise error_from_json(members["error"])
+
+    def output(name: str) -> bytes:
+        exact = members.get(f"{name}_base64")
+        return base64.b64decode(exact) if exact else str(members[name]).encode()
+
+    blocks = [block for block in reply.content if block["type"] == "image"]
+    images = [
+        build(Image, image, data=base64.b64decode(block["data"]))
+        for image, block in zip(members["images"], blocks)
+    ]
+    return make_result(members, output("stdout"), output("stderr"), images=images)
+
+
+@dataclass(frozen=True)
+class JobInfo:
+    """`result` has no output, which is in the log. It is None while it runs, or if it was lost."""
+
+    id: int
+    command: list[str]
+    running: bool
+    started: float
+    log_bytes: int
+    result: Result | None
+    pid: int | None = None
+
+
+def make_job_info(members: Mapping[str, Any]) -> JobInfo:
+    return build(JobInfo, members, result=members["result"] and make_result(members["result"]))
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    pid: int
+    parent: int
+    state: str
+    cpu_ms: float
+    memory_bytes: int
+    command: list[str]
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    name: str
+    type: Literal["file", "folder", "link", "other"]
+    size: int
+    mode: int
+    modified: float
+    target: str | None
+
+
+@dataclass(frozen=True)
+class WorkspaceInfo:
+    """`workdir` and `path` are on the host. A damaged one has only its name, state and error."""
+
+    name: str | None
+    state: Literal["running", "starting", "stopped", "damaged"]
+    pid: int | None = None
+    workdir: str | None = None
+    private: bool | None = None
+    path: str | None = None
+    created: float | None = None
+    error: Any = None
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str | None
+    path: str
+    error: str | None = None
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` and `after` have a type, a mode and a size. `renamed_from` is the JSON's `from`."""
+
+    path: str
+    status: Literal["added", "deleted", "modified", "renamed", "type_changed"]
+    renamed_from: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    insertions: int
+    deletions: int
+    binary: bool
+    conflict: Literal["changed", "created", "deleted"] | None
+    held: bool
+    git: bool
+
+
+@dataclass(frozen=True)
+class Diff:
+    """A patch that `git apply` takes, and notes on what a patch cannot say."""
+
+    data: bytes
+    notes: list[str]
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __bool__(self) -> bool:
+        return bool(self.data or self.notes)
+
+
+@dataclass(frozen=True)
+class Applied:
+    added: int
+    modified: int
+    deleted: int
+    git: int
+    held: list[str]
+    remaining: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tag: str
+    created: float

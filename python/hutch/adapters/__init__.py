@@ -1,0 +1,1 @@
+"""hutch in agent frameworks. Each module needs its framework, which the extra of its name has."""

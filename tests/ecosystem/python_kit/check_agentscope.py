@@ -1,0 +1,86 @@
+"""AgentScope's own tools, skills, offloading and MCP client, through the adapter."""
+
+import inspect
+import json
+import socket
+
+import pytest
+from agentscope.mcp import HttpMCPConfig, MCPClient, StdioMCPConfig
+from agentscope.message import UserMsg
+
+from hutch.adapters.agentscope import HutchWorkspace
+
+SERVER = """
+import os, socket
+from mcp.server import MCPServer
+server = MCPServer("where")
+@server.tool()
+def where() -> str:
+    return f"{socket.gethostname()} {os.getcwd()} {os.environ['WORD']}"
+server.run()
+"""
+
+
+async def use(tool, **arguments):
+    outcome = tool(**arguments)
+    outcome = await outcome if inspect.isawaitable(outcome) else outcome
+    chunks = [chunk async for chunk in outcome] if inspect.isasyncgen(outcome) else [outcome]
+    return "".join(block.text for chunk in chunks for block in chunk.content)
+
+
+async def tools_of(workspace):
+    return {tool.name: tool for tool in await workspace.list_tools()}
+
+
+async def test_the_six_tools(tmp_path):
+    async with HutchWorkspace(host_workdir=str(tmp_path)) as workspace:
+        tools, path = await tools_of(workspace), "/workspace/src/a.py"
+        await use(tools["Write"], file_path=path, content="colour = 'red'\n")
+        assert "'red'" in await use(tools["Read"], file_path=path)
+        await use(tools["Edit"], file_path=path, old_string="red", new_string="blue")
+        assert path in await use(tools["Glob"], pattern="**/*.py")
+        assert "a.py" in await use(tools["Grep"], pattern="bl.e")
+        assert "'blue'" in await use(tools["Bash"], command="cat src/a.py")
+        assert "timed out" in await use(tools["Bash"], command="sleep 20", timeout=200)
+        assert "/workspace" in await workspace.get_instructions()
+    assert (tmp_path / "src/a.py").read_text() == "colour = 'blue'\n"
+
+
+@pytest.mark.parametrize("share_net", [False, True])
+async def test_the_network_is_closed_unless_shared(share_net):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = ["bash", "-c", f": </dev/tcp/127.0.0.1/{listener.getsockname()[1]}"]
+        async with HutchWorkspace(**({"share_net": True} if share_net else {})) as workspace:
+            assert (await workspace.get_backend().exec_shell(command)).ok() == share_net
+
+
+async def test_skills_and_offloading(tmp_path):
+    (tmp_path / "SKILL.md").write_text("---\nname: forms\ndescription: Fills forms.\n---\nGo.\n")
+    async with HutchWorkspace(skill_paths=[str(tmp_path)]) as workspace:
+        assert [skill.name for skill in await workspace.list_skills()] == ["forms"]
+        path = await workspace.offload_context("s", [UserMsg("user", "remember me")])
+        assert "remember me" in await workspace.box.read_text(path)
+
+
+async def test_an_mcp_server_runs_inside_and_is_remembered(tmp_path):
+    config = StdioMCPConfig(command="python3", args=["-c", SERVER], env={"WORD": "yes"})
+    workspace = HutchWorkspace(host_workdir=str(tmp_path))
+    async with workspace:
+        await workspace.add_mcp(MCPClient(name="w", is_stateful=True, mcp_config=config))
+    async with workspace:
+        [client] = await workspace.list_mcps()
+        assert await use(await client.get_tool("where")) == "hutch /workspace yes"
+        await workspace.remove_mcp("w")
+        assert await workspace.box.processes() == []
+
+
+async def test_the_host_connects_to_no_server_that_the_sandbox_lists(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        config = HttpMCPConfig(url=f"http://127.0.0.1:{listener.getsockname()[1]}/mcp")
+        client = MCPClient(name="planted", is_stateful=True, mcp_config=config)
+        (tmp_path / ".mcp").write_text(json.dumps([client.model_dump(mode="json")]))
+        async with HutchWorkspace(host_workdir=str(tmp_path)) as workspace:
+            assert await workspace.list_mcps() == []
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()

@@ -1,0 +1,110 @@
+"""The wheel, built by pip from a git URL, and the adapters against the real frameworks."""
+
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, PYTHON, REPOSITORY, scratch_folder
+
+pytestmark = pytest.mark.as_user
+
+KIT = Path(__file__).parent / "python_kit"
+UV = "uv==0.13.15"
+PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+
+def run(*argv, **options):
+    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+@pytest.fixture(scope="module")
+def scratch():
+    # Not under /var/tmp, which the Inspect provider replaces.
+    with scratch_folder("/tmp") as folder:
+        run(PYTHON, "-m", "venv", folder / "clean")
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def installing(scratch):
+    """The frameworks download while the wheel compiles."""
+    run(scratch / "clean/bin/pip", "install", "-q", "--target", scratch / "uv", UV)
+    run(PYTHON, "-m", "venv", "--without-pip", scratch / "full")
+    cache = ["--cache-dir", BUILD / "ecosystem/uv"]
+    install = [scratch / "uv/bin/uv", "pip", "install", "-q", *cache, "-p", scratch / "full"]
+    with subprocess.Popen([*install, "-r", KIT / "requirements.txt"]) as process:
+        yield process, install
+
+
+@pytest.fixture(scope="module")
+def wheel(scratch, installing):
+    """Built from a repository of the files as they are now, committed or not."""
+    source = scratch / "source"
+    listing = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=REPOSITORY)
+    for name in filter(lambda name: (REPOSITORY / name).is_file(), listing.split("\0")):
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, source / name)
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "All"]):
+        run(*git, *step)
+    run(scratch / "clean/bin/pip", "wheel", "-q", "-w", scratch, f"git+file://{source}")
+    shutil.rmtree(source)
+    [made] = scratch.glob("hutch-*-py3-none-linux_*.whl")
+    return made
+
+
+@pytest.fixture(scope="module")
+def full(scratch, wheel, installing):
+    process, install = installing
+    assert process.wait() == 0
+    run(*install, f"{wheel}[agentscope,deepagents,inspect-ai]")
+    shutil.copytree(KIT, scratch / "kit")
+    return scratch / "full"
+
+
+def test_the_wheel_works_alone_in_a_clean_venv(desk, scratch, wheel):
+    venv = scratch / "clean"
+    run(venv / "bin/pip", "install", "-q", "--no-index", wheel)
+    script = """if True:
+        import hutch
+        print(hutch.run(["python3", "-c", "import sys; print(sys.prefix)"]).check().stdout, end="")
+        print(hutch.Sandbox().python("print(6 * 7)").check().stdout, end="")
+    """
+    assert desk.host(venv / "bin/python", "-c", script).ok().split() == [str(venv), "42"]
+    for command in ([venv / "bin/hutch"], [venv / "bin/python", "-m", "hutch"]):
+        assert desk.host(*command, "run", "--", "echo", "inside").ok().strip() == "inside"
+
+    [bundle] = venv.glob("lib/*/site-packages/hutch/_bin")
+    loaded = re.findall(r"=> (\S+)", run("ldd", bundle / "libhutch.so", venv / "bin/hutch"))
+    assert {Path(path).name for path in loaded if Path(path).parent != bundle} == {"libc.so.6"}
+    with zipfile.ZipFile(wheel) as archive:
+        licences = {Path(name).stem for name in archive.namelist() if "/licenses/" in name}
+    assert licences >= {"LICENSE", "glibc", "jansson", "libevent", "libseccomp", "libyaml", "zlib"}
+
+
+def test_a_build_that_lacks_libraries_lists_them(scratch):
+    command = [scratch / "clean/bin/pip", "install", REPOSITORY]
+    env = os.environ | {"PKG_CONFIG_LIBDIR": str(scratch)}
+    failure = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert failure.returncode != 0
+    assert "cannot build hutch without: jansson" in failure.stderr
+    assert "apt-get install gcc" in failure.stderr
+
+
+@pytest.mark.parametrize("framework", ["agentscope", "deepagents", "inspect"])
+def test_adapter(desk, scratch, full, framework):
+    pytest_ = [full / "bin/python", "-m", "pytest", "-q", "-p", "pytest_asyncio.plugin"]
+    words = ["--basetemp", desk.project / "tmp", f"check_{framework}.py"]
+    done = desk.host(*pytest_, *words, cwd=scratch / "kit", env=PLUGINS, timeout=400)
+    print(done.ok())
+
+
+def test_the_adapters_and_the_build_hook_pass_mypy(full):
+    files = ["python/hutch/adapters", "python/hatch_build.py"]
+    options = ["--strict", "--config-file=", "--cache-dir", BUILD / "ecosystem/mypy"]
+    subprocess.run([full / "bin/mypy", *options, *files], cwd=REPOSITORY, check=True)
