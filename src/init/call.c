@@ -108,12 +108,6 @@ static void sweep_one(pid_t pid, uint64_t mark, void *context)
     kill(pid, sweep->signal);
 }
 
-static bool has_children(void)
-{
-    siginfo_t info;
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
 /*
  * Signals every process of the command, and says whether there was one. Zombies count: a process
  * that forks and exits faster than we list leaves them behind, so "none" can be believed.

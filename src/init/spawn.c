@@ -24,8 +24,6 @@ typedef struct {
     int value;
 } Report;
 
-extern char **environ;
-
 static uint64_t first_mark;
 static uint64_t last_mark;
 
@@ -44,6 +42,12 @@ static uint64_t next_mark(void)
 bool mark_was_given(uint64_t mark)
 {
     return mark >= last_mark && mark < first_mark;
+}
+
+bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const Service *service)
@@ -107,6 +111,11 @@ static int terminal_stream(const Exec *exec)
     return -1;
 }
 
+static bool runs_our_code(const Exec *exec)
+{
+    return exec->traits.builtin || terminal_stream(exec) >= 0;
+}
+
 _Noreturn static void execute(const Exec *exec)
 {
     const char *const *argv = exec->argv.items;
@@ -122,8 +131,8 @@ _Noreturn static void execute(const Exec *exec)
     report_and_exit(REPORT_FD, START_EXECUTE, errno);
 }
 
-_Noreturn static void become_command(const Exec *exec, const Service *service, uint64_t mark,
-                                     int terminal, int report)
+__attribute__((noinline)) _Noreturn static void
+become_command(const Exec *exec, const Service *service, uint64_t mark, int terminal, int report)
 {
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
@@ -131,7 +140,8 @@ _Noreturn static void become_command(const Exec *exec, const Service *service, u
     bool needs_mark = !service->is_alone || !service->setup->traits.single;
     if (setsid() < 0 || (needs_mark && mark_set(0, mark) < 0))
         report_and_exit(report, START_PREPARE, errno);
-    tree_forget_key();
+    if (runs_our_code(exec))
+        tree_forget_key();
     if ((service->confine && service->confine() < 0) || place_fds(exec, terminal, report) < 0)
         report_and_exit(report, START_PREPARE, errno);
 
@@ -151,6 +161,23 @@ _Noreturn static void become_command(const Exec *exec, const Service *service, u
     execute(exec);
 }
 
+/*
+ * vfork saves a fifth of a command's start, but holds the init until the exec. So it is used only
+ * while there is no process inside that could stop the child, and with it us.
+ */
+__attribute__((noinline)) static pid_t start_process(const Exec *exec, const Service *service,
+                                                     uint64_t mark, int terminal, int report)
+{
+    char **our_environment = environ;
+    // NOLINTBEGIN(*vfork,*Vfork): the child only makes system calls, and never returns
+    pid_t pid = runs_our_code(exec) || has_children() ? fork() : vfork();
+    if (pid == 0)
+        become_command(exec, service, mark, terminal, report);
+    // NOLINTEND(*vfork,*Vfork)
+    environ = our_environment;
+    return pid;
+}
+
 static int fork_command(const Exec *exec, const Service *service, Child *child, Error *err)
 {
     AUTO_CLOSE int master = -1;
@@ -163,11 +190,11 @@ static int fork_command(const Exec *exec, const Service *service, Child *child, 
     AUTO_CLOSE int report = ends[0];
     AUTO_CLOSE int reporter = ends[1];
 
-    child->pid = set_nonblocking(report) < 0 ? -1 : fork();
+    child->pid = set_nonblocking(report) < 0
+                     ? -1
+                     : start_process(exec, service, child->mark, terminal, reporter);
     if (child->pid < 0)
         return fail_errno(err, "start a process inside");
-    if (child->pid == 0)
-        become_command(exec, service, child->mark, terminal, reporter);
     child->report = take_fd(&report);
     child->master = take_fd(&master);
     return 0;

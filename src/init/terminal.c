@@ -33,7 +33,8 @@ const Pty *terminal_reserve(void)
     if (reserved_count == MAX_RESERVED || open_master(pty) < 0)
         return NULL;
     /* Once it has been open, the master shows a hang-up whenever nobody has it. */
-    AUTO_CLOSE int once = open_slave(pty);
+    int once = open_slave(pty);
+    close_fd(&once);
     reserved_count++;
     return pty;
 }
