@@ -74,15 +74,15 @@ static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
     pid_t child = clone(open_own_folder, stack + sizeof stack, flags, &folder);
     if (child < 0)
         return -1;
-    int namespace = -1;
+    int made = -1;
     if (folder >= 0 && write_map(folder, "uid_map", from.uid, to.uid, swap) == 0 &&
         write_map(folder, "gid_map", from.gid, to.gid, swap) == 0)
-    namespace = openat(folder, "ns/user", O_RDONLY | O_CLOEXEC);
+        made = openat(folder, "ns/user", O_RDONLY | O_CLOEXEC);
     int problem = errno;
     close_fd(&folder);
     process_reap(child);
     errno = problem;
-    return namespace;
+    return made;
 }
 
 /* Files are made for the commands' ids, while we keep the capabilities to reach any of them. */
