@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "policy/resolve.h"
 
 static int open_stream(const char *path)
 {
@@ -17,6 +18,21 @@ static int open_stream(const char *path)
     if (starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/"))
         fd = (int)strtol(path_name(path), NULL, 10);
     return fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+}
+
+/* An earlier run could have planted any link that lies in the current folder. */
+static int open_folder(Arena *arena, const char *folder)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    Resolved found;
+    if (!here || !resolve_path(arena, path_join(arena, here, folder), &found))
+        return -1;
+    errno = ELOOP;
+    for (size_t i = 0; i < found.link_count; i++)
+        if (!same(here, "/") && path_within(found.links[i].path, here) &&
+            !path_within(found.real, here))
+            return -1;
+    return open(found.real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 int report_open(ReportFile *report, const char *path, Error *err)
@@ -35,7 +51,11 @@ int report_open(ReportFile *report, const char *path, Error *err)
     const char *folder = strchr(path, '/') ? path_parent(&arena, path) : ".";
     errno = EISDIR;
     if (*path_name(path) && !(exists && S_ISDIR(info.st_mode)) && access(folder, W_OK) == 0)
-        report->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        report->folder = open_folder(&arena, folder);
+    if (report->folder < 0 && errno == ELOOP) {
+        fail(err, "usage", "the report %s goes through a link that leads out of this folder", path);
+        return with_fix(err, "if that is where it belongs, name the real path");
+    }
     return report->folder < 0 ? fail_errno_as(err, "usage", "write the report to %s", path) : 0;
 }
 

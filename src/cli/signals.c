@@ -6,6 +6,7 @@ static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                 SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
 
 static Process *volatile target;
+static volatile sig_atomic_t got_stop;
 static sigset_t handled;
 
 /* With the default action, so that it is ignored where no shell could make us go on again. */
@@ -23,10 +24,15 @@ static void stop(pid_t whom)
     sigaction(SIGTSTP, &ours, NULL);
 }
 
-/* Ctrl-Z stops the whole job that we are part of. A command that stops itself gets no such say. */
+/*
+ * Ctrl-Z stops the whole job that we are part of. A command that stops itself stops only us, and
+ * only if we are a shell's job, since nobody else would make us go on.
+ */
 static void follow_command(bool was_typed)
 {
-    stop(was_typed ? 0 : getpid());
+    if (was_typed || got_stop || (getpgrp() == getpid() && getsid(0) != getpid()))
+        stop(was_typed ? 0 : getpid());
+    got_stop = false;
 }
 
 static void forward(int number)
@@ -39,6 +45,7 @@ static void forward(int number)
         stop(getpid());
         hutch_process_signal(target, SIGCONT);
     } else {
+        got_stop |= number == SIGTSTP;
         hutch_process_signal(target, number);
     }
     errno = saved;

@@ -69,9 +69,12 @@ static void note_end(Process *process, bool is_lost)
 static void follow_stop(Process *process)
 {
     uint64_t typed_us = process->inlet.suspend_us;
+    bool was_typed = typed_us && now_us() - typed_us < TYPED_STOP_US;
     terminal_leave(&process->terminal);
-    if (process->on_stop)
-        process->on_stop(typed_us && now_us() - typed_us < TYPED_STOP_US);
+    /* A command must not be able to keep a call that has a time limit from returning. */
+    if (process->on_stop && (was_typed || process->was_suspended || !process->limits.timeout_us))
+        process->on_stop(was_typed);
+    process->was_suspended = false;
     terminal_enter(&process->terminal);
     process->output_us = now_us();
     tell(process, MESSAGE_SIGNAL, SIGCONT);
@@ -311,6 +314,8 @@ void hutch_process_signal(Process *process, int signal)
 {
     if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
         process->was_signalled = true;
+    if (signal == SIGTSTP)
+        process->was_suspended = true;
     tell(process, MESSAGE_SIGNAL, signal);
 }
 

@@ -34,6 +34,7 @@ struct hutch_process {
     Cause asked;         /* the end that we asked for */
     atomic_bool is_cancelled;
     atomic_bool was_signalled;
+    atomic_bool was_suspended;
 
     bool has_ended; /* only output remains */
     bool is_lost;   /* the init never said how */

@@ -14,7 +14,7 @@ typedef struct {
 /* Defines `compiled[PIECE_COUNT]` and COMPILED_LENGTH, their sum. */
 #include "filter_code.h"
 
-static uint32_t filled_in(uint32_t value, uint64_t mark_key)
+static uint32_t filled_in(uint32_t value, unsigned pieces, uint64_t mark_key)
 {
     switch (value) {
     case STAND_IN_INIT:
@@ -23,33 +23,38 @@ static uint32_t filled_in(uint32_t value, uint64_t mark_key)
         return (uint32_t)(mark_key >> 32);
     case STAND_IN_KEY_LOW:
         return (uint32_t)mark_key;
+    case STAND_IN_NESTING:
+        return pieces & PIECE(PIECE_NO_NESTING) ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_ALLOW;
+    case STAND_IN_IPC:
+        return pieces & PIECE(PIECE_SHARED_HOST) ? SECCOMP_RET_ERRNO | ENOSYS : SECCOMP_RET_ALLOW;
     default:
         return value;
     }
 }
 
-static size_t add_piece(struct sock_filter *out, Piece piece, uint64_t mark_key)
+/* Where a piece would allow a call, it passes it on to the next. */
+static void add_piece(struct sock_fprog *program, Piece piece, unsigned pieces, uint64_t mark_key)
 {
     size_t length = compiled[piece].length;
     for (size_t i = 0; i < length; i++) {
-        out[i] = compiled[piece].code[i];
-        if (BPF_CLASS(out[i].code) == BPF_JMP)
-            out[i].k = filled_in(out[i].k, mark_key);
-        else if (piece != PIECE_ALLOW_LIST && out[i].code == (BPF_RET | BPF_K) &&
-                 out[i].k == SECCOMP_RET_ALLOW)
-            out[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length - i - 1));
+        struct sock_filter step = compiled[piece].code[i];
+        if (piece != PIECE_ALLOW_LIST && step.code == (BPF_RET | BPF_K) &&
+            step.k == SECCOMP_RET_ALLOW)
+            step = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length - i - 1));
+        step.k = filled_in(step.k, pieces, mark_key);
+        program->filter[program->len++] = step;
     }
-    return length;
 }
 
 int filter_load(unsigned pieces, uint64_t mark_key)
 {
-    struct sock_filter code[COMPILED_LENGTH];
+    struct sock_filter code[COMPILED_LENGTH + 1];
     struct sock_fprog program = {.filter = code};
-    pieces |= PIECE(PIECE_ALLOW_LIST);
-    for (Piece piece = 0; piece < PIECE_COUNT; piece++)
+    add_piece(&program, PIECE_ALLOW_LIST, pieces, mark_key);
+    for (Piece piece = 0; piece < PIECE_ALLOW_LIST; piece++)
         if (pieces & PIECE(piece))
-            program.len += (unsigned short)add_piece(code + program.len, piece, mark_key);
+            add_piece(&program, piece, pieces, mark_key);
+    code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     /* Before Linux 5.16 a filter also turned on a mitigation that slows all the work inside. */
     unsigned long flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     flags |= pieces & PIECE(PIECE_PROXY_ONLY) ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;

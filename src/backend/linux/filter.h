@@ -1,7 +1,7 @@
 /*
  * The system call filter comes in pieces, which filter_rules.c compiles when hutch is built.
- * Loading a filter is slow, so the chosen pieces are joined into one: each refuses some calls and
- * passes the rest to the next, and the last allows what it lists.
+ * Loading a filter is slow, so the chosen pieces are joined into one. The allow-list decides most
+ * calls by their number. The rest go through the other pieces, each of which may refuse them.
  */
 #pragma once
 
@@ -28,6 +28,9 @@ enum {
     STAND_IN_INIT = 0x5eed0001,
     STAND_IN_KEY_HIGH = 0x5eed0002,
     STAND_IN_KEY_LOW = 0x5eed0003,
+    /* The answers to the calls that mount, and to System V's. */
+    STAND_IN_NESTING = 0x5eed0004,
+    STAND_IN_IPC = 0x5eed0005,
 };
 
 /*

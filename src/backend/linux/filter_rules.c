@@ -21,6 +21,7 @@
 enum {
     NAME_SIZE = 64,
     CALL_NUMBERS = 1024,
+    LIKELY_CALLS = 480,
     /* From which libseccomp knows SCMP_ACT_NOTIFY; the kernel that builds need not. */
     NOTIFY_API = 6,
     SOCKET_TYPE_BITS = 0xf,
@@ -30,8 +31,20 @@ enum {
 };
 
 typedef struct scmp_arg_cmp Test;
+typedef struct sock_filter Step;
 
+typedef enum {
+    UNKNOWN,
+    ALLOWED,
+    REFUSED,
+    FOR_NESTING,
+    FOR_IPC,
+    DEPENDS, /* some piece has a rule for it */
+} Verdict;
+
+static uint32_t architecture;
 static scmp_filter_ctx context;
+static Verdict verdicts[CALL_NUMBERS];
 
 static void check(int result, const char *what)
 {
@@ -62,8 +75,19 @@ static bool next_name(const char **names, char name[NAME_SIZE])
     return length > 0;
 }
 
+/* Only those that have the verdict `from`, so that a rule cannot allow what no list does. */
+static void change_verdict(const char *names, Verdict from, Verdict to)
+{
+    for (char name[NAME_SIZE]; next_name(&names, name);) {
+        int number = seccomp_syscall_resolve_name_arch(architecture, name);
+        if (number >= 0 && number < CALL_NUMBERS && verdicts[number] == from)
+            verdicts[number] = to;
+    }
+}
+
 static void add_rule(uint32_t action, const char *names, const Test *tests, size_t count)
 {
+    change_verdict(names, ALLOWED, DEPENDS);
     for (char name[NAME_SIZE]; next_name(&names, name);) {
         int number = seccomp_syscall_resolve_name(name);
         if (number != __NR_SCMP_ERROR)
@@ -117,7 +141,6 @@ static void add_marks(void)
 static void add_no_nesting(void)
 {
     answer_if(EPERM, "clone unshare", has_bit(0, CLONE_NEWUSER));
-    answer(EPERM, nesting_calls);
 }
 
 /*
@@ -147,7 +170,6 @@ static void add_no_openat2(void)
  */
 static void add_shared_host(void)
 {
-    answer(ENOSYS, ipc_calls);
     answer_if(EPERM, "prlimit64", {0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0},
               {4, SCMP_CMP_NE, key, 0});
     answer_if(EPERM, "kill tkill tgkill", int_is(0, STAND_IN_INIT));
@@ -197,7 +219,7 @@ static void print_step(struct sock_filter step)
     printed++;
 }
 
-static void print_rules(Piece piece, uint32_t architecture)
+static void print_rules(Piece piece)
 {
     context = seccomp_init(SCMP_ACT_ALLOW);
     check(context ? 0 : -ENOMEM, "start");
@@ -216,63 +238,83 @@ static void print_rules(Piece piece, uint32_t architecture)
     fclose(code);
 }
 
-static void set_verdict(uint32_t *verdicts, uint32_t architecture, const char *names,
-                        uint32_t verdict)
+/* How many tests it takes to tell these numbers apart. The last of the table stands for all above.
+ */
+static unsigned tests_within(unsigned first, unsigned last)
 {
-    for (char name[NAME_SIZE]; next_name(&names, name);) {
-        int number = seccomp_syscall_resolve_name_arch(architecture, name);
-        if (number >= 0 && number < CALL_NUMBERS)
-            verdicts[number] = verdict;
-    }
+    unsigned count = 0;
+    for (unsigned number = first; number < last; number++)
+        count += verdicts[number] != verdicts[number + 1];
+    return count;
+}
+
+/* The change of verdict nearest to the middle of the calls that exist. */
+static unsigned split_of(unsigned first, unsigned last)
+{
+    unsigned middle = (first + (last < LIKELY_CALLS ? last : LIKELY_CALLS)) / 2;
+    unsigned best = last;
+    for (unsigned number = first; number < last; number++)
+        if (verdicts[number] != verdicts[number + 1] &&
+            (best == last || abs((int)(number - middle)) < abs((int)(best - middle))))
+            best = number;
+    return best;
+}
+
+/* `after` tests follow this subtree, and then comes one step for each verdict. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
+static void print_tests(unsigned first, unsigned last, unsigned after)
+{
+    if (tests_within(first, last) == 0)
+        return;
+    unsigned split = split_of(first, last);
+    unsigned low = tests_within(first, split);
+    unsigned high = tests_within(split + 1, last);
+    unsigned to_verdicts = low + high + after;
+    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, split,
+                              high ? low : to_verdicts + verdicts[last],
+                              low ? 0 : to_verdicts + verdicts[first]));
+    print_tests(first, split, high + after);
+    print_tests(split + 1, last, after);
 }
 
 /*
- * libseccomp would test each call by itself, and the kernel takes a microsecond to compile each
- * test. Calls with one verdict mostly have neighbouring numbers, so this tests ranges. Their order
- * does not matter, because the kernel remembers which calls are always allowed.
+ * When it loads a filter, the kernel runs it on every call number, to note those that are always
+ * allowed. That takes longer than anything else in a launch unless each is decided in a few steps.
+ * libseccomp would test calls one by one, so this builds a tree over ranges with one verdict.
  */
-static void print_allow_list(uint32_t architecture)
+static void print_allow_list(void)
 {
-    const uint32_t unknown = SCMP_ACT_ERRNO(ENOSYS);
-    uint32_t verdicts[CALL_NUMBERS + 1];
-    for (size_t number = 0; number <= CALL_NUMBERS; number++)
-        verdicts[number] = unknown;
-    set_verdict(verdicts, architecture, allowed_calls, SCMP_ACT_ALLOW);
-    set_verdict(verdicts, architecture, ipc_calls, SCMP_ACT_ALLOW);
-    set_verdict(verdicts, architecture, nesting_calls, SCMP_ACT_ALLOW);
-    set_verdict(verdicts, architecture, refused_calls, SCMP_ACT_ERRNO(EPERM));
-    const uint32_t ends[] = {unknown, SCMP_ACT_ALLOW, SCMP_ACT_ERRNO(EPERM)};
-    unsigned left = 0;
-    for (size_t number = 0; number < CALL_NUMBERS; number++)
-        left += verdicts[number] != verdicts[number + 1];
-    check(left < UINT8_MAX - 3 ? 0 : -E2BIG, "jump past the ranges");
-
+    unsigned tests = tests_within(0, CALL_NUMBERS - 1);
+    check(tests + DEPENDS < UINT8_MAX ? 0 : -E2BIG, "jump past the tests");
     /* Calls of another ABI have other numbers, so that no rule here would hold for them. */
-    typedef struct sock_filter Step;
     print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
-    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 0, left + 1));
+    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 0, 1 + tests + UNKNOWN));
     print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
-    for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
-        if (verdicts[number] == verdicts[number + 1])
-            continue;
-        unsigned end = verdicts[number] == ends[0] ? 0 : verdicts[number] == ends[1] ? 1 : 2;
-        print_step((Step)BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, number, 0, --left + end));
-    }
-    for (size_t end = 0; end < 3; end++)
-        print_step((Step)BPF_STMT(BPF_RET | BPF_K, ends[end]));
+    print_tests(0, CALL_NUMBERS - 1, 0);
+    const uint32_t answers[DEPENDS] = {
+        [UNKNOWN] = SCMP_ACT_ERRNO(ENOSYS), [ALLOWED] = SCMP_ACT_ALLOW,
+        [REFUSED] = SCMP_ACT_ERRNO(EPERM),  [FOR_NESTING] = STAND_IN_NESTING,
+        [FOR_IPC] = STAND_IN_IPC,
+    };
+    for (Verdict verdict = 0; verdict < DEPENDS; verdict++)
+        print_step((Step)BPF_STMT(BPF_RET | BPF_K, answers[verdict]));
 }
 
 int main(int argc, char **argv)
 {
-    uint32_t architecture = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
+    architecture = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
     check(architecture ? 0 : -EINVAL, "name the architecture");
     check(seccomp_api_set(NOTIFY_API), "choose the API level");
+    change_verdict(allowed_calls, UNKNOWN, ALLOWED);
+    change_verdict(refused_calls, UNKNOWN, REFUSED);
+    change_verdict(nesting_calls, UNKNOWN, FOR_NESTING);
+    change_verdict(ipc_calls, UNKNOWN, FOR_IPC);
     for (Piece piece = 0; piece < PIECE_COUNT; piece++) {
         printf("static const struct sock_filter piece_%d[] = {\n", piece);
         if (piece == PIECE_ALLOW_LIST)
-            print_allow_list(architecture);
+            print_allow_list();
         else
-            print_rules(piece, architecture);
+            print_rules(piece);
         printf("};\n");
     }
     printf("#define COMPILED_LENGTH %zu\nstatic const Compiled compiled[] = {\n", printed);

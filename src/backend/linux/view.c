@@ -211,12 +211,18 @@ static int make_tree(Builder *builder, const Mount *mount, int place, Error *err
 
 static int protect_proc(const Builder *builder, int proc)
 {
-    static const char *const read_only[] = {"sys", "sysrq-trigger", "irq", "bus", "1"};
+    /* A user could write none of the last ones. The init's own folder is its first root's. */
+    static const char *const read_only[] = {"sys", "sysrq-trigger", "irq",    "bus",  "1",
+                                            "fs",  "acpi",          "asound", "scsi", "driver"};
+    enum {
+        FOR_ANYONE = 4
+    };
+    const Identity *identity = builder->identity;
     /* A sandbox inside can mount a /proc of its own only while nothing covers a part of ours. */
-    if (builder->setup->traits.allow_nesting && !builder->identity->is_host_root)
+    if (builder->setup->traits.allow_nesting && !identity->is_host_root)
         return 0;
-    /* The init's own folder is root's, so only root needs to be kept from it. */
-    for (size_t i = 0; i < COUNT(read_only) - !builder->identity->is_host_root; i++) {
+    bool stays_root = identity->was_root && identity->kind == AS_CALLER;
+    for (size_t i = 0; i < (stays_root ? COUNT(read_only) : FOR_ANYONE); i++) {
         AUTO_CLOSE int place = place_open(proc, read_only[i]);
         if (place < 0 ? errno != ENOENT : tree_bind(place, place, MOUNT_ATTR_RDONLY) < 0)
             return -1;
