@@ -122,6 +122,7 @@ void process_report_since(const Process *process, uint64_t since_us, Result *res
     result->sandbox = json_incref(process->visit.profile.report);
     json_array_extend(result->warnings, process->visit.profile.warnings);
     record_new_paths(process, result);
+    checkouts_report(&process->checkouts, result->warnings);
     record_network(process, since_us, result);
 }
 

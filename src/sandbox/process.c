@@ -344,6 +344,7 @@ void hutch_process_free(Process *process)
     waitset_free(process->waitset);
     frame_clear(&process->inbox);
     vec_free(&process->absent);
+    checkouts_unwatch(&process->checkouts);
     visit_end(&process->visit);
     result_free(process->result);
     free(process);

@@ -65,11 +65,12 @@ json_t *profile_describe(const Plan *plan, const Launched *launched)
     json_t *limits = json_array();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so sb so so}", "wire", WIRE_VERSION, "env",
+    return json_pack("{ss so so so so sb so so so}", "wire", WIRE_VERSION, "env",
                      exact_list(&plan->env), "watched", exact_list(&plan->watched), "cwd",
                      json_exact(plan->cwd), "limits", limits, "merge_stderr",
                      policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
-                     report_json(plan, launched, &coverage), "warnings", warnings);
+                     report_json(plan, launched, &coverage), "warnings", warnings,
+                     "checkouts", checkouts_describe(&plan->checkouts));
 }
 
 static const char *read_exact(Arena *arena, const json_t *value)
@@ -98,6 +99,7 @@ int profile_read(Profile *profile, const json_t *json, Error *err)
     profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
     profile->report = json_incref(json_object_get(json, "report"));
     profile->warnings = json_incref(json_object_get(json, "warnings"));
+    profile->checkouts = json_incref(json_object_get(json, "checkouts"));
 
     uint64_t values[LIMIT_COUNT];
     const json_t *limits = json_object_get(json, "limits");
@@ -116,5 +118,6 @@ void profile_free(Profile *profile)
     vec_free(&profile->watched);
     json_decref(profile->report);
     json_decref(profile->warnings);
+    json_decref(profile->checkouts);
     *profile = (Profile){0};
 }

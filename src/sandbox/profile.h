@@ -12,6 +12,7 @@ typedef struct {
     bool merge_stderr;
     json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
+    json_t *checkouts;
 } Profile;
 
 /* NULL if memory runs out. */

@@ -19,6 +19,7 @@ struct hutch_process {
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
     Strings absent; /* watched paths that did not exist at the start */
+    CheckoutWatch checkouts;
 
     Inlet inlet;
     Outlet outlets[3]; /* stdout, stderr, and a pty that stands in for stdin alone */

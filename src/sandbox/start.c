@@ -169,6 +169,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
         if (lstat(*path, &info) < 0)
             vec_push(&process->absent, *path);
     bool failed = arena->failed || profile->env.failed || exec->argv.failed || exec->env.failed;
+    failed |= !checkouts_watch(&process->checkouts, profile->checkouts);
     return failed || process->absent.failed ? fail_memory(err) : 0;
 }
 
