@@ -1,9 +1,8 @@
 #include "sandbox/doctor.h"
 
-#include <pthread.h>
-
 #include "backend/ladder.h"
 #include "backend/probe.h"
+#include "os/lock.h"
 #include "sandbox/process.h"
 
 /* Nothing of the caller's goes in, so the answer is about the host and not about where we stand. */
@@ -82,18 +81,18 @@ json_t *doctor_examine(Error *err)
 
 char *hutch_probe(hutch_error **error)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static ForkSafeLock lock;
     static json_t *known;
     Error err;
     AUTO_BUF Buf text = {0};
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     /* Failing to find out, as by a time-out, is no answer and is not remembered. */
     known = known ?: doctor_examine(&err);
     if (known) {
         json_add(&text, known, false);
         fail_memory(&err);
     }
-    pthread_mutex_unlock(&lock);
+    lock_give(&lock);
     char *answer = text.size ? buf_take(&text) : NULL;
     if (!answer)
         error_export(&err, error);

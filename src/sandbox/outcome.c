@@ -95,10 +95,12 @@ static void record_new_paths(const Process *process, Result *result)
 {
     struct stat info;
     vec_each (path, &process->absent) {
-        if (lstat(*path, &info) < 0)
+        bool exists = lstat(*path, &info) == 0;
+        if (!exists && errno != EACCES)
             continue;
         AUTO_BUF Buf line = {0};
-        buf_puts(&line, "the command created ");
+        buf_puts(&line, exists ? "the command created "
+                               : "the command closed a folder, and may have created ");
         text_add_printable(&line, *path);
         buf_puts(&line, ", which programs outside may act on; look at it before you use them here");
         json_array_append_new(result->warnings, json_text(buf_text(&line)));

@@ -69,8 +69,8 @@ json_t *profile_describe(const Plan *plan, const Launched *launched)
                      exact_list(&plan->env), "watched", exact_list(&plan->watched), "cwd",
                      json_exact(plan->cwd), "limits", limits, "merge_stderr",
                      policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
-                     report_json(plan, launched, &coverage), "warnings", warnings,
-                     "checkouts", checkouts_describe(&plan->checkouts));
+                     report_json(plan, launched, &coverage), "warnings", warnings, "checkouts",
+                     checkouts_describe(&plan->checkouts));
 }
 
 static const char *read_exact(Arena *arena, const json_t *value)

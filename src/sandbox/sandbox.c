@@ -1,15 +1,15 @@
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #include "backend/ladder.h"
 #include "net/net.h"
+#include "os/lock.h"
 #include "policy/network/network.h"
 #include "sandbox/visit.h"
 
 struct hutch_sandbox {
-    pthread_mutex_t lock;
+    ForkSafeLock lock;
     Ticket ticket;
     unsigned generation; /* counts the tickets */
 
@@ -30,7 +30,7 @@ static Sandbox *sandbox_new(void)
 {
     Sandbox *sandbox = malloc(sizeof *sandbox);
     if (sandbox)
-        *sandbox = (Sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .ticket = {-1, -1, NULL}};
+        *sandbox = (Sandbox){.ticket = {-1, -1, NULL}};
     return sandbox;
 }
 
@@ -163,10 +163,10 @@ void sandbox_stop(Sandbox *sandbox)
 
 int sandbox_repair(Sandbox *sandbox, Error *err)
 {
-    pthread_mutex_lock(&sandbox->lock);
+    lock_take(&sandbox->lock);
     int result = sandbox->holder ? sandbox->holder->repair(sandbox->state, err)
                                  : backend_repair(&sandbox->launched, sandbox->plan, err);
-    pthread_mutex_unlock(&sandbox->lock);
+    lock_give(&sandbox->lock);
     return result;
 }
 
@@ -219,7 +219,7 @@ static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
 
 int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
 {
-    pthread_mutex_lock(&sandbox->lock);
+    lock_take(&sandbox->lock);
     bool must_reconnect = failed && failed->generation == sandbox->generation;
     *visit = (Visit){.channel = enter(sandbox, must_reconnect, err),
                      .relay = -1,
@@ -228,7 +228,7 @@ int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
     AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
     if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
         visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
-    pthread_mutex_unlock(&sandbox->lock);
+    lock_give(&sandbox->lock);
     return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
 }
 
@@ -241,8 +241,8 @@ void visit_end(Visit *visit)
 
 int sandbox_hold(Sandbox *sandbox, Error *err)
 {
-    pthread_mutex_lock(&sandbox->lock);
+    lock_take(&sandbox->lock);
     int channel = enter(sandbox, false, err);
-    pthread_mutex_unlock(&sandbox->lock);
+    lock_give(&sandbox->lock);
     return channel;
 }

@@ -166,7 +166,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
 
     struct stat info;
     vec_each (path, &profile->watched)
-        if (lstat(*path, &info) < 0)
+        if (lstat(*path, &info) < 0 && errno != EACCES)
             vec_push(&process->absent, *path);
     bool failed = arena->failed || profile->env.failed || exec->argv.failed || exec->env.failed;
     failed |= !checkouts_watch(&process->checkouts, profile->checkouts);

@@ -1,13 +1,13 @@
 #include "backend/bwrap/binary.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/path.h"
+#include "os/lock.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
@@ -97,13 +97,13 @@ static int question(Bubblewrap *bwrap, Error *err)
 
 const Bubblewrap *bubblewrap_find(const Plan *plan, Error *err)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static ForkSafeLock lock;
     static Bubblewrap found;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     bool is_known = found.version[0];
     bool is_fit = (is_known || locate(&found, err) == 0) &&
                   refuse_writable(&found, plan, err) == 0 &&
                   (is_known || question(&found, err) == 0);
-    pthread_mutex_unlock(&lock);
+    lock_give(&lock);
     return is_fit ? &found : NULL;
 }

@@ -27,6 +27,7 @@ typedef struct {
     Standing *standing;
     int stock;
     VEC(Holder) holders; /* from the root down */
+    bool has_bound;      /* one of the host's paths, so binds work here */
     Arena arena;
     /* Neighbours in the order mostly share a folder, which is then opened only once. */
     const char *last_folder;
@@ -278,6 +279,7 @@ static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *
     if (has_pins(builder, mount) && shadow_make(builder->stock, index, tree) < 0)
         return fail_errno_as(err, "binds", "prepare to pin paths in %s", mount->target);
 
+    builder->has_bound |= mount_shows_host(mount) || mount->kind == MOUNT_DEVICE;
     bool seal = mount->kind == MOUNT_HIDE && has_descendants(builder, mount);
     if (!vec_push(&builder->holders, (Holder){mount, index, tree, seal}))
         return fail_memory(err);
@@ -381,10 +383,16 @@ int view_build(const Setup *setup, Identity *identity, Standing *standing, Error
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
     if (builder.stock < 0 || (!has_root && add_mount(&builder, &empty_root, 0, err) < 0))
         return -1;
-    for (size_t index = 0; index < mounts->count; index++)
-        if (leave_holders(&builder, mounts->items[index].target, err) < 0 ||
-            add(&builder, &mounts->items[index], index, err) < 0)
-            return -1;
+    for (size_t index = 0; index < mounts->count; index++) {
+        if (leave_holders(&builder, mounts->items[index].target, err) == 0 &&
+            add(&builder, &mounts->items[index], index, err) == 0)
+            continue;
+        /* The fault of one path, which a sandbox may have arranged, must not lead to a weaker
+         * backend. */
+        if (builder.has_bound && same(err->code, "binds"))
+            error_set_code(err, "mount");
+        return -1;
+    }
     if (builder.arena.failed)
         return fail_memory(err);
     if (leave_holders(&builder, "/", err) < 0 || enter(&builder, err) < 0)
