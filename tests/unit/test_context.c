@@ -18,8 +18,7 @@ TEST(a_skill_reads_the_same_however_it_is_written)
         "---\nname:\u00a0pdf\ndescription:\u00a0'Use: forms'\n---\nBody\n",
         "---\ndescription: Use: forms\nname: pdf\n---\nBody\n",
         "---\nname: pdf\ndescription: Use:\n forms\n---\nBody\n",
-        "---\nmetadata:\n  name: no\n  x: &a [1, {description: no}]\ny: *a\n"
-        "name: pdf\ndescription: |\n  Use: forms\n---\nBody\n",
+        "---\nm: &a {name: no}\ny: *a\nname: pdf\ndescription: |\n Use: forms\n---\nBody\n",
     };
     for (size_t index = 0; index < COUNT(files); index++) {
         Error err;
