@@ -24,7 +24,7 @@ def run(*argv, **options):
 
 @pytest.fixture(scope="module")
 def scratch():
-    # Not under /var/tmp, which the Inspect provider replaces.
+    # A sandbox replaces /tmp, so this is the hardest place from which to show a venv.
     with scratch_folder("/tmp") as folder:
         run(PYTHON, "-m", "venv", folder / "clean")
         yield folder

@@ -1,9 +1,11 @@
 """Threads, signals, forks, asyncio and the manager."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 from runner import raises, sleepers, wait_until
@@ -57,6 +59,28 @@ def case_a_fork_uses_and_leaves_what_is_the_parents():
         assert os.waitpid(child, 0)[1] == 0 and box.read_text("a") == "child\n"
         process.write("alive\n")
         assert process.readline() == b"alive\n"
+
+
+def case_a_fork_while_threads_are_in_the_library():
+    def churn():
+        for _ in range(10):
+            box.stop()
+            with contextlib.suppress(hutch.HutchError):
+                box._started = True  # so that the library reconnects, with its lock held
+                box.run(["true"])
+
+    warnings.simplefilter("ignore", DeprecationWarning)  # about just this
+    with hutch.Sandbox() as box, ThreadPoolExecutor(1) as pool:
+        churning = pool.submit(churn)
+        for _ in range(10):
+            if (child := os.fork()) == 0:
+                signal.alarm(40)
+                with contextlib.suppress(hutch.HutchError):
+                    box._started = True
+                    box.run(["true"])
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+        churning.result()
 
 
 def case_nothing_leaks():

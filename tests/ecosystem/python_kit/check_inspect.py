@@ -5,7 +5,7 @@ import pytest
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.solver import generate, use_tools
-from inspect_ai.tool import bash
+from inspect_ai.tool import bash, text_editor
 from inspect_ai.util import SandboxUserUnsupportedError
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 from inspect_ai.util._sandbox.self_check import *  # noqa: F403
@@ -27,7 +27,9 @@ async def sandbox_env(request):
 def test_an_evaluation_with_a_policy_file(tmp_path):
     policy = tmp_path / "policy.json"
     policy.write_text('{"env": {"GREETING": "hello"}}')
+    view = {"command": "view", "path": "/workspace/a"}
     outputs = [
+        ModelOutput.for_tool_call("mockllm/model", "text_editor", view),
         ModelOutput.for_tool_call("mockllm/model", "bash", {"command": "echo $GREETING $(cat a)"}),
         ModelOutput.from_content("mockllm/model", "done"),
     ]
@@ -35,10 +37,11 @@ def test_an_evaluation_with_a_policy_file(tmp_path):
         output.usage = ModelUsage()  # or the mock would download a tokenizer to count with
     task = inspect_ai.Task(
         dataset=[Sample(input="go", files={"a": "from the sample"})],
-        solver=[use_tools(bash()), generate()],
+        solver=[use_tools(bash(), text_editor()), generate()],
         sandbox=("hutch", str(policy)),
     )
     model = get_model("mockllm/model", custom_outputs=outputs)
     [log] = inspect_ai.eval(task, model=model, log_dir=str(tmp_path), display="none")
     assert log.status == "success", log.error
     assert log.samples[0].messages[-2].text == "hello from the sample\n"
+    assert "from the sample" in log.samples[0].messages[-4].text
