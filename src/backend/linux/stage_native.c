@@ -42,6 +42,9 @@ static int make_network(Error *err)
 
 static void hand_over_network(int to_init)
 {
+    /* The host is still compiling. On two cores, starting now would keep the init from running. */
+    char go;
+    best_effort(read(to_init, &go, 1));
     Error err;
     AUTO_CLOSE int namespace = make_network(&err);
     if (namespace < 0)
@@ -66,7 +69,7 @@ static int take_over_network(Setup *setup, int from_maker, Error *err)
 }
 
 /* Returns our mount namespace, for repairs. */
-static int build_walls(Setup *setup, Identity *identity, Standing *standing, Error *err)
+static int build_walls(Setup *setup, Identity *identity, int maker, Standing *standing, Error *err)
 {
     if (setsid() < 0)
         return fail_errno(err, "start a session");
@@ -77,6 +80,7 @@ static int build_walls(Setup *setup, Identity *identity, Standing *standing, Err
         return fail_errno_as(err, "binds", "open the mount namespace");
     if (receive_plan(setup, err) < 0)
         return -1;
+    shutdown(maker, SHUT_WR);
     mode_t callers_umask = umask(0);
     stock = view_build(setup, identity, standing, err);
     umask(callers_umask);
@@ -112,7 +116,8 @@ static int become_init(Setup *setup, Identity *identity, int from_maker, Error *
                          .is_other_user = identity->kind == AS_OWNER};
     guarded = setup;
 
-    AUTO_CLOSE int namespace = build_walls(setup, identity, &standing, err);
+    AUTO_CLOSE int namespace = build_walls(setup, identity, from_maker, &standing, err);
+    shutdown(from_maker, SHUT_WR);
     Error network_err;
     int network = take_over_network(setup, from_maker, &network_err);
     close(from_maker);
