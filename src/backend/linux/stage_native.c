@@ -78,11 +78,12 @@ static int build_walls(Setup *setup, Identity *identity, int maker, Standing *st
     AUTO_CLOSE int namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (namespace < 0)
         return fail_errno_as(err, "binds", "open the mount namespace");
-    if (receive_plan(setup, err) < 0)
+    Groundwork groundwork;
+    if (view_prepare(&groundwork, err) < 0 || receive_plan(setup, err) < 0)
         return -1;
     shutdown(maker, SHUT_WR);
     mode_t callers_umask = umask(0);
-    stock = view_build(setup, identity, standing, err);
+    stock = view_build(setup, groundwork, identity, standing, err);
     umask(callers_umask);
     if (stock < 0 || lockdown_seal(err) < 0)
         return -1;

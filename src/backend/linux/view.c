@@ -26,6 +26,8 @@ typedef struct {
     Identity *identity;
     Standing *standing;
     int stock;
+    int proc; /* made beforehand, or -1 */
+    int pts;
     VEC(Holder) holders; /* from the root down */
     bool has_bound;      /* one of the host's paths, so binds work here */
     Arena arena;
@@ -173,22 +175,32 @@ static int make_tmpfs(Builder *builder, const Mount *mount)
     return tree_create("tmpfs", options, TREE_WRITABLE);
 }
 
+static int create_proc(void)
+{
+    return tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+}
+
+static int create_pts(void)
+{
+    static const char *const options[] = {"ptmxmode", "666", "mode", "620", "max", "256", NULL};
+    return tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+}
+
 /* The kernel refuses a new /proc where a container has masked parts of the present one. */
 static int make_proc(Builder *builder)
 {
-    int tree = tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    int tree = builder->proc >= 0 ? take_fd(&builder->proc) : create_proc();
     builder->standing->without_proc = tree < 0 && errno == EPERM;
     return builder->standing->without_proc ? cover_make(builder->stock, true) : tree;
 }
 
 static int make_file_system(Builder *builder, const Mount *mount, Error *err)
 {
-    static const char *const pts_options[] = {"ptmxmode", "666", "mode", "620", "max", "256", NULL};
     int tree = -1;
     if (mount->kind == MOUNT_TMPFS)
         tree = make_tmpfs(builder, mount);
     else if (mount->kind == MOUNT_PTS)
-        tree = tree_create("devpts", pts_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+        tree = builder->pts >= 0 ? take_fd(&builder->pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
         tree = make_proc(builder);
     else if (mount->kind == MOUNT_FILE || has_descendants(builder, mount))
@@ -348,6 +360,16 @@ static int make_stock(Error *err)
     return take_fd(&stock);
 }
 
+int view_prepare(Groundwork *groundwork, Error *err)
+{
+    *groundwork = (Groundwork){.stock = make_stock(err), .proc = -1, .pts = -1};
+    if (groundwork->stock < 0)
+        return -1;
+    groundwork->proc = create_proc();
+    groundwork->pts = create_pts();
+    return 0;
+}
+
 /* The stock becomes the namespace's root and the host's is dropped. Then ours goes on top of it. */
 static int enter(Builder *builder, Error *err)
 {
@@ -367,21 +389,26 @@ static void builder_free(Builder *builder)
         close(entry->tree);
     vec_free(&builder->holders);
     close_fd(&builder->stock);
+    close_fd(&builder->proc);
+    close_fd(&builder->pts);
     close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }
 
-int view_build(const Setup *setup, Identity *identity, Standing *standing, Error *err)
+int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
+               Error *err)
 {
     CLEANUP(builder_free)
     Builder builder = {.setup = setup,
                        .identity = identity,
                        .standing = standing,
-                       .stock = make_stock(err),
+                       .stock = groundwork.stock,
+                       .proc = groundwork.proc,
+                       .pts = groundwork.pts,
                        .last_fd = -1};
     const Mounts *mounts = &setup->mounts;
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
-    if (builder.stock < 0 || (!has_root && add_mount(&builder, &empty_root, 0, err) < 0))
+    if (!has_root && add_mount(&builder, &empty_root, 0, err) < 0)
         return -1;
     for (size_t index = 0; index < mounts->count; index++) {
         if (leave_holders(&builder, mounts->items[index].target, err) == 0 &&

@@ -3,8 +3,15 @@
 
 #include "backend/linux/identity.h"
 
-/*
- * Runs in a new mount namespace, as the init of a new PID namespace, and makes the result our root.
- * Returns the stock (see guards.h).
- */
-int view_build(const Setup *setup, Identity *identity, Standing *standing, Error *err);
+/* What every view needs, and so can be made while the Plan is still being compiled. */
+typedef struct {
+    int stock; /* see guards.h */
+    int proc;  /* detached trees; -1 if one could not be made yet */
+    int pts;
+} Groundwork;
+
+/* These run in a new mount namespace, as the init of a new PID namespace. */
+int view_prepare(Groundwork *groundwork, Error *err);
+/* Takes the Groundwork, and makes the view our root. Returns the stock. */
+int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
+               Error *err);
