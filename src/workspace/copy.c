@@ -10,7 +10,8 @@
 #include "workspace/sources.h"
 #include "workspace/workspace.h"
 
-/* A path of the host's, without links. For a workspace, none that it made may have led astray. */
+/* A path of the host's, without links. For a workspace, none that it could have made is followed.
+ */
 static const char *resolve(Sandbox *sandbox, const char *path, Arena *arena, Error *err)
 {
     if (!*path) {
@@ -21,7 +22,8 @@ static const char *resolve(Sandbox *sandbox, const char *path, Arena *arena, Err
     AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
     if (!record && !same(err->code, "usage"))
         return NULL;
-    return sources_resolve(store, json_object_get(record, "sources"), path, arena, err);
+    return sources_resolve(store, json_object_get(record, "sources"), path, FOLLOW_NONE, arena,
+                           err);
 }
 
 static int open_place(const char *folder, Error *err)

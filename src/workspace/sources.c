@@ -106,9 +106,11 @@ int sources_check(const Store *store, const json_t *sources, Error *err)
     return 0;
 }
 
-static int check_links(const Resolved *path, const char *writable, Error *err)
+static int check_links(const Resolved *path, const char *writable, Follow follow, Error *err)
 {
-    for (size_t i = 0; i < path->link_count && !path_within(path->real, writable); i++)
+    if (follow == FOLLOW_WITHIN && path_within(path->real, writable))
+        return 0;
+    for (size_t i = 0; i < path->link_count; i++)
         if (path_within(path->links[i].path, writable)) {
             fail(err, "file", "%s is a link that the workspace could have made, and leads to %s",
                  path->links[i].path, path->real);
@@ -118,7 +120,7 @@ static int check_links(const Resolved *path, const char *writable, Error *err)
 }
 
 const char *sources_resolve(const Store *store, const json_t *sources, const char *path,
-                            Arena *arena, Error *err)
+                            Follow follow, Arena *arena, Error *err)
 {
     AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
     if (path[0] != '/' && !here) {
@@ -127,12 +129,14 @@ const char *sources_resolve(const Store *store, const json_t *sources, const cha
     }
     Resolved found;
     resolve_path(arena, path_join(arena, here ?: "/", path), &found);
-    if (store && check_links(&found, path_join(arena, store->path, STORE_WORK), err) < 0)
-        return NULL;
+    static const char *const own[] = {STORE_WORK, STORE_HOME, STORE_CACHE, STORE_PACKAGES};
+    for (size_t i = 0; store && i < COUNT(own); i++)
+        if (check_links(&found, path_join(arena, store->path, own[i]), follow, err) < 0)
+            return NULL;
     for (size_t i = 0; i < json_array_size(sources); i++) {
         const json_t *source = json_array_get(sources, i);
         if (json_is_true(json_object_get(source, "writable")) &&
-            check_links(&found, path_at(source, "real", arena), err) < 0)
+            check_links(&found, path_at(source, "real", arena), follow, err) < 0)
             return NULL;
     }
     return found.real;

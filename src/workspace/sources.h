@@ -11,9 +11,12 @@ json_t *sources_record(const Policy *policy);
 /* The error is "source_replaced". */
 int sources_check(const Store *store, const json_t *sources, Error *err);
 
-/*
- * Resolves a path of the host's for hutch's own use. It refuses one that a link in a folder which
- * the workspace can write leads out of that folder. `store` and `sources` may be NULL.
- */
+/* Which of the links in a folder that the workspace can write may be followed. */
+typedef enum {
+    FOLLOW_WITHIN, /* those that stay in that folder */
+    FOLLOW_NONE,   /* since that folder may hold hidden and protected files too */
+} Follow;
+
+/* Resolves a path of the host's for hutch's own use. `store` and `sources` may be NULL. */
 const char *sources_resolve(const Store *store, const json_t *sources, const char *path,
-                            Arena *arena, Error *err);
+                            Follow follow, Arena *arena, Error *err);

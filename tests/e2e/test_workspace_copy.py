@@ -113,6 +113,27 @@ def test_a_link_in_the_workdir_does_not_steer_the_hosts_side(desk):
     assert notes.read_text() == "changed\n"
 
 
+def test_a_link_within_the_workdir_reaches_nothing_hidden_or_protected(desk):
+    desk.write("hidden")
+    desk.write("protected/script")
+    box = Workspace.made(desk, "--workdir", ".", "--hide", "hidden", "--read", "protected")
+    box.sh("ln -s hidden input; ln -s protected/script output; echo changed >/tmp/new").ok()
+    assert "could have made" in desk.hutch("cp", "input", "w:/tmp/stolen").refused()
+    assert "could have made" in desk.hutch("cp", "w:/tmp/new", "output").refused()
+    assert desk.read("protected/script") == desk.secret
+
+    (desk.outside / "ours").symlink_to(desk.project / "protected/script")
+    desk.hutch("cp", "w:/tmp/new", desk.outside / "ours").ok()
+    assert desk.read("protected/script") == "changed\n"
+
+
+def test_a_link_in_a_private_folder_does_not_steer_the_hosts_side(desk, box):
+    notes = desk.write(desk.outside / "notes")
+    box.sh('for each in . ~ /hutch/cache /hutch/packages; do ln -s "$1" $each/in; done', notes).ok()
+    for folder in ("work", "home", "cache", "packages"):
+        assert "could have made" in desk.hutch("cp", box.folder / folder / "in", "w:x").refused()
+
+
 def test_a_folder_can_be_copied_into_itself(desk):
     desk.write("file")
     Workspace.made(desk, "--workdir", ".")
