@@ -55,6 +55,8 @@ static json_t *serve_job_start(Call *call, Error *err)
 {
     AUTO_COMMAND Command *command = job_command_from_json(call->arguments, err);
     int id = command ? jobs_start(call->keeper->jobs, command, err) : -1;
+    if (id < 0 && same(err->code, "sandbox_ended"))
+        fail_overtaken(err);
     return id < 0 ? NULL : json_integer(id);
 }
 

@@ -162,7 +162,7 @@ static int admit(Connection *connection)
     int hold = sandbox_hold(server.site->keeper.sandbox, &err);
     bool ended = hold < 0 && same(err.code, "sandbox_ended");
     if (ended)
-        fail(&err, "stopped", "the workspace was stopped as it started");
+        fail_overtaken(&err);
     if (hold < 0 && (starting || !ended))
         link_send_error(connection->socket, &err);
     else if (hold < 0)

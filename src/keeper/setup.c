@@ -133,7 +133,7 @@ static Sandbox *open_for_calls(Setup *setup, Error *err)
 static int begin_repair(Setup *setup, Error *err)
 {
     if (poll(&(struct pollfd){server_stop_fd(), POLLIN}, 1, 0) > 0)
-        return fail(err, "stopped", "the workspace was stopped as it started");
+        return fail_overtaken(err);
     setup->done = 0;
     setup->repairing = true;
     return save(setup, err);

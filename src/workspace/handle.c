@@ -2,9 +2,8 @@
 
 #include "workspace/request.h"
 
-static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
+static int fetch_ticket(const Handle *handle, Ticket *ticket, Error *err)
 {
-    const Handle *handle = state;
     AUTO_REQUEST Request *request =
         request_start(handle->sandbox, &(Question){.name = "connect"}, err);
     json_t *profile = request ? request_finish(request, err) : NULL;
@@ -19,6 +18,14 @@ static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
     json_decref(TAKE(ticket->profile));
     errno = EMFILE;
     return fail_errno(err, "connect to the workspace");
+}
+
+static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
+{
+    for (int tries = 0; fetch_ticket(state, ticket, err) < 0;)
+        if (!request_should_repeat(err, &tries))
+            return -1;
+    return 0;
 }
 
 static int ask_for_repair(void *state, Error *err)

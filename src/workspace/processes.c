@@ -5,7 +5,8 @@
 #include "workspace/job_client.h"
 
 enum {
-    MAX_PROCESS_LIST = 64 * MIB
+    MAX_PROCESS_LIST = 64 * MIB,
+    MAX_TRIES = 5,
 };
 
 static json_t *unpack_process(Unpacker *in)
@@ -41,7 +42,7 @@ static int add_processes(Sandbox *workspace, json_t *list, Error *err)
     return 0;
 }
 
-json_t *workspace_processes(Sandbox *workspace, Error *err)
+static json_t *list_both(Sandbox *workspace, Error *err)
 {
     AUTO_JSON json_t *jobs = job_list(workspace, err);
     AUTO_JSON json_t *processes = json_array();
@@ -51,4 +52,15 @@ json_t *workspace_processes(Sandbox *workspace, Error *err)
     if (!both)
         fail_memory(err);
     return both;
+}
+
+/* The lister is a process inside, so a stop or a `kill -9 -1` can end it. */
+json_t *workspace_processes(Sandbox *workspace, Error *err)
+{
+    for (int tries = 1;; tries++) {
+        json_t *both = list_both(workspace, err);
+        if (both || tries == MAX_TRIES ||
+            (err->errnum != ECANCELED && !same(err->code, "sandbox_ended")))
+            return both;
+    }
 }

@@ -181,10 +181,26 @@ int request_take_fd(Request *request, size_t index)
     return frame_take_fd(&request->frame, index);
 }
 
+int fail_overtaken(Error *err)
+{
+    fail(err, "stopped", "the workspace was stopped before the request could begin");
+    err->errnum = EAGAIN;
+    return with_fix(err, "try again");
+}
+
+bool request_should_repeat(const Error *err, int *tries)
+{
+    return same(err->code, "stopped") && err->errnum == EAGAIN && ++*tries < MAX_TRIES;
+}
+
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err)
 {
-    AUTO_REQUEST Request *request = request_start(workspace, question, err);
-    return request ? request_finish(request, err) : NULL;
+    for (int tries = 0;;) {
+        AUTO_REQUEST Request *request = request_start(workspace, question, err);
+        json_t *answer = request ? request_finish(request, err) : NULL;
+        if (answer || !request_should_repeat(err, &tries))
+            return answer;
+    }
 }
 
 int hutch_request_fd(const hutch_request *request)

@@ -33,7 +33,12 @@ json_t *request_finish(Request *request, Error *err);
 /* Moves a descriptor out of the answer; -1 if there is none at that place. */
 int request_take_fd(Request *request, size_t index);
 
-/* Start, finish, free. */
+/* For a keeper: a stop came before anything was done for the request. */
+int fail_overtaken(Error *err);
+/* Whether the request failed in that way and should be made again. `tries` starts at 0. */
+bool request_should_repeat(const Error *err, int *tries);
+
+/* Start, finish, free; and again if a stop overtook it. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
 
 static inline void request_release(Request **request)

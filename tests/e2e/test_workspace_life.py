@@ -122,6 +122,19 @@ def test_racing_calls_stops_and_resets_all_return(desk):
     wait_until(lambda: not processes_naming(str(desk.state)), "every keeper to end")
 
 
+def test_a_start_that_a_stop_overtakes_is_made_again(desk):
+    policy = ["--env", "PIP_NO_INDEX=1", "--pip", "pip"]
+    box = Workspace.made(desk, *policy)
+    # Each start checks the venv by running its Python, which now waits the first time.
+    script = "#!/bin/sh\ntest -e ~/checked || { touch ~/checked; sleep 61; }\n"
+    box.sh("cd $VIRTUAL_ENV/bin; rm python; cat >python; chmod +x python", input=script).ok()
+    box.hutch("stop").ok()
+    client = box.launch("echo ran")
+    wait_until((box.folder / "home" / "checked").exists, "the check of the venv")
+    box.hutch("stop").ok()
+    assert client.finish().ok() == "ran\n"
+
+
 @pytest.mark.as_user
 def test_a_bad_name_is_an_error_and_makes_nothing(desk):
     for name in ["", ".", "..", "../x", "a/b", ".hidden", "a b", "a:b", "é", "a\n", "x" * 65]:
