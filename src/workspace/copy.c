@@ -66,7 +66,12 @@ int file_copy_in(Sandbox *sandbox, const char *host_path, const char *path, Erro
         return -1;
     AUTO_TRANSFER Transfer transfer = {errand.socket};
     int outcome = transfer_send(&transfer, parent, *path_name(real) ? path_name(real) : ".");
-    return finish(&errand, outcome, &transfer, real, err);
+    if (finish(&errand, outcome, &transfer, real, err) == 0)
+        return 0;
+    if (err->errnum == EBUSY)
+        return with_fix(err, "a file that is a mount of its own cannot be replaced; write into it: "
+                             "hutch cp - NAME:PATH <FILE");
+    return -1;
 }
 
 int file_copy_out(Sandbox *sandbox, const char *path, const char *host_path, Error *err)

@@ -123,9 +123,30 @@ json_t *job_wait(Sandbox *workspace, int id, int timeout_ms, Error *err)
                err);
 }
 
+static json_t *read_archived(const Store *store, int id, uint64_t *offset, size_t size, Buf *out,
+                             Error *err)
+{
+    Jobs *jobs = jobs_new(store, NULL);
+    if (!jobs) {
+        fail_memory(err);
+        return NULL;
+    }
+    AUTO_JSON json_t *job = jobs_read(jobs, id, offset, size, out, (Patience){0, -1}, err);
+    jobs_free(jobs);
+    if (job && out->failed)
+        fail_memory(err);
+    return out->failed ? NULL : TAKE(job);
+}
+
 json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf *out,
                  int timeout_ms, Error *err)
 {
+    AUTO_STORE Store *store = workspace_store(workspace, err);
+    if (!store)
+        return NULL;
+    /* A log is wanted most when the workspace cannot start. */
+    if (!store_is_locked(store, LOCK_KEEPER))
+        return read_archived(store, id, offset, size, out, err);
     json_t *arguments =
         json_pack("{si sI sI si}", "id", id, "offset", (json_int_t)MIN(*offset, INT64_MAX), "size",
                   (json_int_t)MIN(size, JOB_LOG_SIZE), "timeout_ms", timeout_ms);

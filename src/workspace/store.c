@@ -248,8 +248,12 @@ const char *store_make_folder(const Store *store, const char *name, Arena *arena
         fail_errno_as(err, "state", "make %s", path);
         return NULL;
     }
-    if (S_ISDIR(info.st_mode))
+    if (S_ISDIR(info.st_mode)) {
+        /* After a `chmod 0 .` inside, no command could start there. */
+        if ((info.st_mode & 0700) != 0700)
+            best_effort(fchmodat(store->folder, name, 0700, 0));
         return path;
+    }
     fail(err, "damaged", "%s is %s", path, S_ISLNK(info.st_mode) ? "a symlink" : "not a folder");
     with_fix(err, "remove it, and hutch will make the folder again");
     return NULL;

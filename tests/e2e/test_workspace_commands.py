@@ -116,8 +116,9 @@ def test_a_job_has_a_log_and_a_result_that_outlive_a_stop(box):
 
     box.hutch("stop").ok()
     assert box.job(job)["result"]["exit_code"] == 3
-    assert box.entry["state"] == "stopped"
     assert box.hutch("logs", job).ok() == "/tmp mine\nerr\n"
+    assert "no job" in box.hutch("logs", job + 1).refused()
+    assert box.entry["state"] == "stopped"
     assert box.detach("true") == job + 1
 
 

@@ -141,6 +141,15 @@ def test_a_folder_can_be_copied_into_itself(desk):
     assert os.listdir(desk.project / "backup") == ["file"]
 
 
+def test_a_file_that_is_a_mount_is_refused_with_a_way_that_works(desk):
+    notes = desk.write(desk.outside / "notes")
+    desk.write("file")
+    Workspace.made(desk, "--mount-rw", notes, "/tmp/notes")
+    assert "hutch cp - " in desk.hutch("cp", "file", "w:/tmp/notes").refused()
+    desk.hutch("cp", "-", "w:/tmp/notes", input="changed").ok()
+    assert notes.read_text() == "changed"
+
+
 def test_an_unfinished_copy_leaves_the_old_file(desk):
     box = Workspace.made(desk, "--file-size", "1M")
     desk.hutch("cp", "-", "w:file", input="old").ok()

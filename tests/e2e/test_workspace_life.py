@@ -122,6 +122,14 @@ def test_racing_calls_stops_and_resets_all_return(desk):
     wait_until(lambda: not processes_naming(str(desk.state)), "every keeper to end")
 
 
+def test_a_start_reopens_private_folders_that_a_command_shut(desk):
+    box = Workspace.made(desk)
+    box.sh("echo kept >file; echo too >~/file; chmod 0 ~ /hutch/cache /hutch/packages .").ok()
+    box.hutch("stop").ok()
+    done = box.sh("cat file ~/file; stat -c %a .")
+    assert (done.ok(), done.err) == ("kept\ntoo\n700\n", "")
+
+
 def test_a_start_that_a_stop_overtakes_is_made_again(desk):
     policy = ["--env", "PIP_NO_INDEX=1", "--pip", "pip"]
     box = Workspace.made(desk, *policy)

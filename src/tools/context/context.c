@@ -88,10 +88,8 @@ int context_check_source(const Store *store, const char *path, Error *err)
     AUTO_JSON json_t *record = record_read(store, err);
     if (!record)
         return -1;
-    return sources_resolve(store, json_object_get(record, "sources"), path, FOLLOW_WITHIN, &arena,
-                           err)
-               ? 0
-               : -1;
+    const json_t *sources = json_object_get(record, "sources");
+    return sources_resolve(store, sources, path, FOLLOW_WITHIN, &arena, err) ? 0 : -1;
 }
 
 int context_check_source_for(const Sandbox *workspace, const char *path, Error *err)
