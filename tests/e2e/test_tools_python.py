@@ -179,7 +179,8 @@ def test_a_notebook_keeps_variables_and_shows_the_last_expression(desk):
     assert printed(agent.cell("x = 20\ndef f(): return x + 1")) == ""
     assert printed(agent.cell("print('a')\n'skipped'\nf() * 2")) == "a\n42"
     assert printed(agent.cell("_, __name__")) == "(42, '__main__')"
-    assert printed(agent.cell("x;")) == ""
+    for code, shown in [("x;", ""), ("('é',\r\n'é') ; # quiet", ""), ("x  # shown;", "20")]:
+        assert printed(agent.cell(code)) == shown
     assert printed(agent.cell("import asyncio\nawait asyncio.sleep(0, 'late')")) == "'late'"
     assert "NameError" in agent.python("x")["stderr"]
     result = agent.cell("import os; os.system('echo child; touch made');")
@@ -209,6 +210,17 @@ def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk):
     assert agent.cell("exit(3)")["exit_code"] == 3
     assert printed(agent.cell("import os\nif os.fork(): os.wait()")) == ""
     assert printed(agent.cell("x")) == "1"
+
+
+@as_user
+def test_a_notebook_outlives_its_closed_streams(desk):
+    agent = Agent(desk)
+    agent.cell("import io, sys; x = 'é'")
+    for harm in ("sys.{0}.close()", "sys.{0}.detach()", "io.TextIOWrapper(sys.{0}.buffer)"):
+        result = agent.cell(f"{harm.format('stdout')}; {harm.format('stderr')}; 1 / 0")
+        assert "ZeroDivisionError" in result["stderr"]
+        result = agent.cell("print(x); print(x, file=sys.stderr)")
+        assert (result["stdout"], result["stderr"]) == ("é\n", "é\n")
 
 
 @as_user

@@ -55,14 +55,41 @@ def without_our_frames(trace: "TracebackType | None") -> "TracebackType | None":
     return trace
 
 
+def has_semicolon(source: str, statement: ast.stmt) -> bool:
+    line = source.encode().splitlines()[(statement.end_lineno or 1) - 1]
+    return line[statement.end_col_offset :].lstrip().startswith(b";")
+
+
 def compile_cell(source: str, name: str) -> "list[CodeType]":
     """The statements, and then a last expression in the mode that prints its value."""
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     tree = compile(source, name, "exec", flags | ast.PyCF_ONLY_AST)
     shown = []
-    if tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";"):
+    if (
+        tree.body
+        and isinstance(tree.body[-1], ast.Expr)
+        and not has_semicolon(source, tree.body[-1])
+    ):
         shown = [compile(ast.Interactive([tree.body.pop()]), name, "single", flags)]
     return [compile(tree, name, "exec", flags), *shown]
+
+
+def is_closed(stream: object) -> bool:
+    try:
+        return bool(getattr(stream, "closed", False))
+    except ValueError:  # its buffer was detached
+        return True
+
+
+def reopen_streams() -> None:
+    """A cell that closes one, as a dropped wrapper around it does, would silence all later ones."""
+    for fd, name in ((1, "stdout"), (2, "stderr")):
+        if is_closed(getattr(sys, f"__{name}__")):
+            raw = io.FileIO(fd, "w", closefd=False)
+            stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+            setattr(sys, f"__{name}__", stream)
+        if is_closed(getattr(sys, name)):
+            setattr(sys, name, getattr(sys, f"__{name}__"))
 
 
 def send_figures() -> None:
@@ -124,6 +151,7 @@ class Notebook:
                 action(*arguments)
             finally:
                 self.is_running = False
+                reopen_streams()
         except SystemExit as leaving:
             if leaving.code is None or isinstance(leaving.code, int):
                 return (leaving.code or 0) & 0xFF
