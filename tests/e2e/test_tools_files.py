@@ -196,6 +196,7 @@ def test_glob_lists_the_newest_first(desk):
         "total": 3,
         "truncated": True,
     }
+    assert "end it with /" in agent.text("glob", pattern="src")
     assert agent.error("glob", pattern="*", path="missing")["code"] == "file"
     assert "braces" in agent.error("glob", pattern="{a,b}" * 30)["fix"]
 
@@ -226,7 +227,10 @@ def test_grep_finds_the_same_with_either_program(desk, searcher):
     assert found(pattern="-two (", literal=True, path="src/a:1.py") == [("src/a:1.py", 7, "-two (")]
     assert found(pattern="^f", mode="count") == [("src/a:1.py", 2)]
     assert found(pattern="two", path="binary") == []
-    for glob in ("*.py", "*.{c,py}", "src/**", "!*.txt"):
+    assert "grep -a" in searcher.text("grep", pattern="two", path="binary")
+    assert found(pattern="two", glob="./*.py") == []
+    assert "relative to `path`" in searcher.text("grep", pattern="two", path="src", glob="src/*")
+    for glob in ("*.py", "*.{c,py}", "src/**", "./src/*.py", "!*.txt", "!./.hidden.txt"):
         assert found(pattern="two", glob=glob, mode="files") == [("src/a:1.py",)]
     assert searcher.text("grep", pattern="one|six", path="src", context=1).splitlines() == [
         "src/a:1.py:1:one",
@@ -246,6 +250,9 @@ def test_grep_keeps_to_its_limits(desk, searcher):
     result = searcher.call("grep", pattern="match")
     assert (len(result["matches"]), result["truncated"]) == (100, True)
     assert len(searcher.call("grep", pattern="match", limit=3)["matches"]) == 3
+    assert searcher.text("grep", pattern="match").endswith("raise `limit`]")
+    desk.write("wide", ("y" * 400 + "\n") * 200)
+    assert searcher.text("grep", pattern="y", limit=2000).endswith("narrow the search]")
     (match,) = searcher.call("grep", pattern="x")["matches"]
     assert match["text"] == "x" * 500 + " [... the line goes on]"
 
@@ -256,4 +263,5 @@ def test_ripgrep_leaves_out_what_git_ignores(desk):
     desk.mkdir(".git"), desk.write(".gitignore", "built"), desk.write("built", "word")
     agent = Agent(desk)
     assert agent.call("grep", pattern="word")["matches"] == []
+    assert "no_ignore" in agent.text("grep", pattern="word")
     assert agent.call("grep", pattern="word", no_ignore=True)["matches"]

@@ -39,6 +39,7 @@ def test_the_default_limits_and_the_policys(desk):
     assert agent.shell("head -c 2M /dev/zero >big")["limit"] == "file_size"
     agent = Agent(desk, "--timeout", "0.2", name="hurried")
     assert "at most 0.2 s" in agent.text("shell", command="sleep 50", timeout=100)
+    assert "larger `timeout`" in agent.text("shell", command="sleep 50", timeout=0.05)
 
 
 @as_user

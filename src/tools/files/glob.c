@@ -23,7 +23,8 @@ static json_t *glob_reply(const GlobHead *head, const Buf *found)
     }
     size_t shown = json_array_size(paths);
     if (head->matches == 0)
-        buf_puts(&text, "no file matches; start the pattern with **/ to look in every folder\n");
+        buf_puts(&text, "nothing matches; start the pattern with **/ to look in every folder, and "
+                        "end it with / to find folders\n");
     if (shown < head->matches)
         buf_printf(&text, "[the newest %zu of %" PRIu64 "; narrow the pattern or raise `limit`]\n",
                    shown, head->matches);

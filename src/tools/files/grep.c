@@ -139,7 +139,8 @@ static int check_result(const Search *search, const Result *result, Error *err)
         for (const char *at = buf_text(&result->output[1].kept); *at; at++)
             buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
         fail(err, "bad_pattern", "%s", buf_text(&complaint));
-        return with_fix(err, "correct the pattern, or set `literal` to search for plain text");
+        return with_fix(err, "correct the pattern, or set `literal` to search for plain text; for "
+                             "further options, run the program in shell");
     }
     if (result->exit_code > 1 && !search->is_folder)
         return fail(err, "file", "cannot read %s", search->path);
@@ -184,9 +185,11 @@ static int compile_filter(Search *search, Error *err)
     const char *glob = call_text(search->call, "glob");
     if (!glob || !*glob || !search->is_folder)
         return 0;
-    search->glob = glob;
-    search->hits.filter_excludes = glob[0] == '!';
-    glob += search->hits.filter_excludes;
+    bool excludes = search->hits.filter_excludes = glob[0] == '!';
+    glob += excludes;
+    /* To ripgrep "./a" matches nothing, and "/a" is the one at the top. */
+    glob += starts_with(glob, "./");
+    search->glob = arena_printf(&search->arena, "%s%s", excludes ? "!" : "", glob);
     const char *whole = arena_printf(&search->arena, "%s%s", strchr(glob, '/') ? "" : "**/", glob);
     if (pattern_compile(&search->filter, whole) < 0)
         return fail_errno_as(err, "bad_pattern", "use this glob");
@@ -204,13 +207,25 @@ static void choose_form(Hits *hits, const ToolCall *call)
         hits->context = (size_t)MIN(call_number(call, "context", 0), MOST_CONTEXT);
 }
 
-static json_t *grep_reply(Hits *hits)
+/* Names what was left out, so that a model does not conclude that the text is nowhere. */
+static void explain_no_match(Search *search)
 {
+    Buf *text = &search->hits.text;
+    buf_puts(text, "no matches; a file with a NUL byte needs `grep -a` in shell");
+    if (search->is_folder && !call_flag(search->call, "no_ignore"))
+        buf_puts(text, ", and one that git ignores may need `no_ignore`");
+    if (search->glob && strchr(search->glob, '/'))
+        buf_puts(text, "; `glob` is relative to `path`");
+}
+
+static json_t *grep_reply(Search *search)
+{
+    Hits *hits = &search->hits;
     if (hits->has_more)
-        buf_printf(&hits->text, "[the first %zu; narrow the search, or raise `limit`]",
-                   hits->count);
+        buf_printf(&hits->text, "[the first %zu; narrow the search%s]", hits->count,
+                   hits->count == hits->limit ? ", or raise `limit`" : "");
     else if (hits->count == 0)
-        buf_puts(&hits->text, "no matches");
+        explain_no_match(search);
     return reply_new(&hits->text,
                      json_pack("{sO sb}", "matches", hits->found, "truncated", hits->has_more));
 }
@@ -222,7 +237,7 @@ static json_t *run_grep(Toolbox *toolbox, const ToolCall *call, Error *err)
     choose_form(&search.hits, call);
     bool done = find_place(&search, err) == 0 && compile_filter(&search, err) == 0 &&
                 run_search(&search, err) == 0;
-    json_t *reply = done ? grep_reply(&search.hits) : inside_advise(err);
+    json_t *reply = done ? grep_reply(&search) : inside_advise(err);
     hits_free(&search.hits);
     pattern_free(&search.filter);
     arena_free(&search.arena);

@@ -48,7 +48,7 @@ static void add_timeout_advice(Buf *text, const Result *result, const Plan *plan
 {
     if (!result->limit || !same(result->limit, "timeout"))
         return;
-    if (plan->limits.timeout_us)
+    if (plan->limits.timeout_us && result->limit_value >= plan->limits.timeout_us)
         buf_printf(text, "\nfix: work in smaller steps; the user allows a call at most %g s",
                    (double)plan->limits.timeout_us / 1e6);
     else
