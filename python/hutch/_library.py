@@ -131,7 +131,9 @@ SIGNATURES = """
 def _declare() -> None:
     for entry in SIGNATURES.split():
         name, _, letters = entry.partition("=")
-        function = getattr(lib, f"hutch_{name}")
+        function = getattr(lib, f"hutch_{name}", None)
+        if function is None:
+            raise ImportError(f"{lib._name} is older than this package: it lacks hutch_{name}")
         function.restype = _TYPES[letters[0]]
         function.argtypes = [_TYPES[letter] for letter in letters[2:]]
 

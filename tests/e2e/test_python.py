@@ -47,6 +47,8 @@ def python(desk, package):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_case(desk, python, name):
+    if SANITIZER_FLAGS and "a_fork" in name:
+        pytest.skip("AddressSanitizer's allocator is not safe in the fork of a threaded process")
     python("-m", "runner", *name.split("."))
     assert list(desk.state.glob("scratch/*")) == []
 
