@@ -138,7 +138,7 @@ static int note_intentions(const Apply *apply, Error *err)
     AUTO_VEC Sightings sightings = {0};
     vec_each (step, &apply->steps) {
         const Change *change = step->change;
-        Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
+        Sighting sighting = change_sighting(changes, change);
         if (S_ISDIR(change->after.mode) || (change->after.mode && needs_removal(change)))
             sighting.flags |= SEEN_APPLYING;
         vec_push(&sightings, sighting);

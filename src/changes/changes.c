@@ -11,7 +11,8 @@ typedef struct {
     const char *path;
     LayerSet parts; /* 0 unless the sandbox has a folder here */
     bool on_host;
-    bool opaque; /* what only the host has is deleted */
+    bool opaque;   /* what only the host has is deleted */
+    bool moved_in; /* the host has put this folder, or one above it, here since */
     bool in_git;
     bool runs_code;
     bool held;
@@ -75,7 +76,7 @@ static int pair_up(const Changes *changes, const Place *place, Arena *arena, Pai
             return fail_reading_host(changes, place->path, err);
     }
     vec_each (entry, &entries) {
-        Pair pair = {*entry, .runs_code = git_runs_code_from(entry, &entries, folder)};
+        Pair pair = {*entry, .runs_code = git_runs_code_from(place->path, entry, &entries, folder)};
         if (folder >= 0 && facts_at(folder, entry->name, &pair.host) < 0)
             return fail_reading_host(changes, place->path, err);
         vec_push(out, pair);
@@ -106,6 +107,13 @@ static bool content_differs(const Changes *changes, const Change *change)
     return after < 0 || content_equal(before, after, change->after.mode) != 1;
 }
 
+Sighting change_sighting(const Changes *changes, const Change *change)
+{
+    if (change->unseen)
+        return (Sighting){.path = change->path};
+    return seen_sighting(&changes->seen, change->path, &change->before);
+}
+
 /* A folder is copied up for the sake of what is in it, with the mode that it had then. */
 static bool folder_differs(const Changes *changes, Change *change)
 {
@@ -132,7 +140,7 @@ static bool weigh(const Changes *changes, Change *change)
     if (same_type(before, after) && permissions(before) == permissions(after) &&
         (!after || !content_differs(changes, change)))
         return false;
-    Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
+    Sighting sighting = change_sighting(changes, change);
     change->conflict = sighting_judge(&sighting, &change->before);
     return true;
 }
@@ -143,6 +151,8 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
     const Entry *entry = &pair->entry;
     const char *path = relative_join(&changes->arena, place->path, entry->name);
     Change change = {path, pair->host, entry->facts, entry->layer, .chosen = true};
+    change.unseen =
+        place->moved_in && !S_ISDIR(pair->host.mode) && !seen_find(&changes->seen, path);
     mode_t mode = entry->facts.mode;
     if (mode && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode)) {
         vec_push(&changes->special, path);
@@ -165,6 +175,7 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
         .parts = entry->parts,
         .on_host = S_ISDIR(pair->host.mode),
         .opaque = place->opaque || entry->opaque,
+        .moved_in = place->moved_in || seen_was_moved_in(&changes->seen, path, &pair->host),
         .in_git = change.in_git,
         .runs_code = runs_code,
         .held = change.held,

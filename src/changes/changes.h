@@ -10,6 +10,7 @@ typedef struct {
     Facts after;  /* in the sandbox; only ever a file, a link, a folder or nothing */
     int layer;    /* where `after` is */
     Conflict conflict;
+    bool unseen; /* `before` came here with a folder that the host has moved */
     bool in_git; /* at or beneath a .git */
     bool held;   /* git on the host would run code because of it */
     bool chosen;
@@ -49,6 +50,9 @@ Change *changes_find(const Changes *changes, const char *path);
  */
 int changes_choose(Changes *changes, const Strings *paths, bool strict, Error *err);
 size_t changes_count_chosen(const Changes *changes);
+
+/* What the host had at its path when the sandbox changed it. */
+Sighting change_sighting(const Changes *changes, const Change *change);
 
 /* As content_open, for one side of a change. */
 int change_open_before(const Changes *changes, const Change *change);

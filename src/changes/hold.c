@@ -16,48 +16,50 @@ bool is_git_name(const char *name)
     return next == '\0' || next == ':' || next == '\\';
 }
 
-static bool host_has(int folder, const char *name)
+static mode_t host_mode(int folder, const char *name)
 {
     Facts facts;
-    return folder >= 0 && facts_at(folder, name, &facts) == 0 && facts.mode;
+    return folder >= 0 && facts_at(folder, name, &facts) == 0 ? facts.mode : 0;
 }
 
-static bool either_has(const Entries *entries, int host_folder, const char *name)
+static bool is_head(mode_t mode)
 {
-    vec_each (entry, entries)
-        if (entry->facts.mode && same(entry->name, name))
-            return true;
-    return host_has(host_folder, name);
+    return mode && !S_ISDIR(mode);
 }
 
-/* By its content, as git does: a bare repository or a submodule's can have any name. */
+/*
+ * By its content, as git does: a bare repository or a submodule's can have any name. HEAD is
+ * enough, because the rest of what git asks for is folders, which a later apply would let through.
+ */
 static bool is_repository(const Entries *entries, int host_folder)
 {
-    return either_has(entries, host_folder, "HEAD") &&
-           (either_has(entries, host_folder, "objects") ||
-            either_has(entries, host_folder, "commondir"));
+    vec_each (entry, entries)
+        if (same(entry->name, "HEAD") && is_head(entry->facts.mode))
+            return true;
+    return is_head(host_mode(host_folder, "HEAD"));
 }
 
 /* An earlier apply may have left a harmless "config", which only now becomes a repository's. */
 static bool completes_repository(const Entry *entry, int host_folder)
 {
-    if ((!same(entry->name, "HEAD") && !same(entry->name, "objects")) ||
-        is_repository(&(Entries){0}, host_folder))
+    if (!same(entry->name, "HEAD") || is_head(host_mode(host_folder, "HEAD")))
         return false;
     for (size_t i = 0; i < COUNT(sources_of_code); i++)
-        if (host_has(host_folder, sources_of_code[i]))
+        if (host_mode(host_folder, sources_of_code[i]))
             return true;
     return false;
 }
 
-bool git_runs_code_from(const Entry *entry, const Entries *siblings, int host_folder)
+bool git_runs_code_from(const char *folder, const Entry *entry, const Entries *siblings,
+                        int host_folder)
 {
     if (is_git_name(entry->name))
         return entry->facts.mode && !S_ISDIR(entry->facts.mode);
     bool suspect = completes_repository(entry, host_folder);
     for (size_t i = 0; i < COUNT(sources_of_code); i++)
         suspect |= same(entry->name, sources_of_code[i]);
-    return suspect && is_repository(siblings, host_folder);
+    /* `git init` keeps what it finds in a .git that is no repository yet. */
+    return suspect && (is_git_name(path_name(folder)) || is_repository(siblings, host_folder));
 }
 
 bool hold_list_has(const Strings *held, const char *path, mode_t mode)

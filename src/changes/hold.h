@@ -11,9 +11,10 @@ bool is_git_name(const char *name);
 
 /*
  * Whether an entry is a repository's hooks or configuration, or leads git to others. `siblings`
- * holds it, and `host_folder` is the host's side of their folder, or -1.
+ * holds it, `folder` is their folder's path, and `host_folder` is the host's side of that, or -1.
  */
-bool git_runs_code_from(const Entry *entry, const Entries *siblings, int host_folder);
+bool git_runs_code_from(const char *folder, const Entry *entry, const Entries *siblings,
+                        int host_folder);
 /* The same by a list of paths, such as a configured hooks folder. `mode` is the entry's. */
 bool hold_list_has(const Strings *held, const char *path, mode_t mode);
 

@@ -63,7 +63,7 @@ static int fill(Remainder *remainder, Error *err)
                 return -1;
             leaf = S_ISDIR(change->after.mode) ? NULL : change->path;
         }
-        Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
+        Sighting sighting = change_sighting(changes, change);
         /* No folder of this layer is opaque, so the sandbox will see what has been applied in it.
          */
         if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))

@@ -122,6 +122,19 @@ Sighting seen_sighting(const Seen *seen, const char *path, const Facts *now)
     return sighting_of(path, now, seen->since);
 }
 
+bool seen_was_moved_in(const Seen *seen, const char *path, const Facts *now)
+{
+    if (!S_ISDIR(now->mode))
+        return false;
+    Sighting then = seen_sighting(seen, path, now);
+    if (now->changed <= then.since)
+        return false;
+    /* A rename moves a folder's ctime alone; a new or removed name in it moves both times. */
+    if (!seen_find(seen, path))
+        return now->changed != now->modified;
+    return !S_ISDIR(then.mode) || (then.inode && then.inode != now->inode);
+}
+
 int seen_put(Seen *seen, const Sightings *sightings, Error *err)
 {
     AUTO_VEC Sightings added = {0};

@@ -69,6 +69,8 @@ int seen_update(Seen *seen, const Layers *layers, int host, Error *err);
 const Sighting *seen_find(const Seen *seen, const char *path);
 /* The path's own, or else one that is made up from what the host has `now`. */
 Sighting seen_sighting(const Seen *seen, const char *path, const Facts *now);
+/* Whether `now` is a folder that came from elsewhere. The ctimes of its files do not show that. */
+bool seen_was_moved_in(const Seen *seen, const char *path, const Facts *now);
 /* Adds these, in place of any at the same paths. Their paths must outlive the table. */
 int seen_put(Seen *seen, const Sightings *sightings, Error *err);
 

@@ -25,6 +25,10 @@ MEETINGS = {
     "add, add": ("echo a > n", "echo b > n", {"n": "created"}),
     "delete folder, add to it": ("rm -r d", "echo b > d/n", {"d/n": "changed"}),
     "delete folder, edit in it": ("rm -r d", "echo b >> d/g", {"d/g": "changed"}),
+    "delete folder, move one into it": ("rm -r d", "mv e d/e", {"d/e/g": "created"}),
+    "delete folder, swap it": ("rm -r d", "mv d x; mv e d", {"d/g": "created"}),
+    "remake folder, swap it": ("rm -r d; mkdir d", "mv d x; mv e d", {"d/g": "created"}),
+    "delete folder, delete in it": ("rm -r d", "rm d/g", {}),
     "add to folder, delete it": ("echo a > d/n", "rm -r d", {"d": "deleted"}),
     "edit in folder, swap it": ("echo a >> d/g", "mv d x; mv e d", {"d/g": "changed"}),
     "add to folder, link it": ("echo a > d/n", "rm -r d; ln -s e d", {"d": "changed"}),
@@ -103,6 +107,19 @@ def test_a_conflict_is_settled_by_discard_or_force(desk):
     box.apply("--force", "d/g").ok()
     box.apply().ok()
     assert [desk.read(name) for name in ("f", "d/g", "e/g")] == ["mine\n", "theirs\n", "theirs\n"]
+
+
+def test_a_folder_that_the_host_moved_in_stays_a_conflict(desk):
+    fill(desk)
+    desk.write("e/deep/h", "mine\n")
+    box = run_cow(desk, "rm -r d; echo a >> f")
+    desk.host("mv", "e", "d/e").ok()
+    box.apply("f").ok()
+    assert box.conflicts() == {"d/e/g": "created", "d/e/deep/h": "created"}
+    box.discard("d/e").ok()
+    box.apply().ok()
+    assert os.listdir(desk.project / "d") == ["e"]
+    assert desk.read("d/e/deep/h") == "mine\n"
 
 
 def test_some_paths(desk):
@@ -260,6 +277,39 @@ def test_a_repository_cannot_be_smuggled_in_two_steps(desk):
     run_cow(desk, "mkdir -p x/objects x/refs; echo evil > x/config").apply().ok()
     box = run_cow(desk, "echo 'ref: refs/heads/main' > x/HEAD")
     assert box.apply("--json").json["held"] == ["x/HEAD"]
+
+
+@pytest.mark.parametrize(
+    ("script", "held"),
+    [
+        ("mkdir -p x/refs; echo 'ref: refs/heads/main' > x/HEAD; echo evil > x/config", "x/config"),
+        ("mkdir -p .git/hooks; echo evil > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
+    ],
+)
+def test_half_a_repository_is_held_back_too(desk, script, held):
+    assert run_cow(desk, script).apply("--json").json["held"] == [held]
+    assert not (desk.project / held).exists()
+
+
+def test_a_nested_repository_in_the_index_runs_no_code(desk):
+    desk.host("git", "init", "-q").ok()
+    box = run_cow(
+        desk,
+        """
+        git init -q nested; cd nested; touch file; git add file
+        git -c user.name=a -c user.email=a@example.com commit -qm first
+        git -C .. add nested 2>/dev/null
+        echo ran > .git/hooks/pre-commit; git config core.fsmonitor 'touch ../ran; false'
+        """,
+    )
+    held = ["nested/.git/config", "nested/.git/hooks/pre-commit"]
+    assert box.apply("--json").json["held"] == held
+    assert desk.host("git", "ls-files", "--stage").ok().startswith("160000")
+    desk.host("git", "status").ok()
+    assert not (desk.project / "ran").exists()
+    box.apply("--allow-git-config").ok()
+    desk.host("git", "status").ok()
+    assert (desk.project / "ran").exists()
 
 
 def test_a_missing_workdir_loses_nothing(desk):
