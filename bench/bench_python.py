@@ -1,5 +1,6 @@
-"""The cost of a command from Python."""
+"""The cost of a command from Python. Run as a program, this is the process that is measured."""
 
+import contextlib
 import json
 import mmap
 import os
@@ -7,41 +8,66 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from harness import Bench, Ratio, side_by_side
+from harness import Action, Bench, Ratio, side_by_side
 
 HERE = Path(__file__).resolve().parent
 BALLAST = 8 << 30
-NO_SLOWER = 1.15  # the two are measured one after the other, each against its own baseline
+NO_SLOWER = 1.1  # two processes differ by a few per cent
 
 
-def times(ballast: int) -> list[float]:
-    """Milliseconds: box.run, its baseline, hutch.run, its baseline."""
+def serve(ballast: int) -> None:
+    """Does what each line of the input names, and answers with a line."""
     import hutch
+
+    def bare() -> object:
+        return subprocess.run(["true"], check=True)
 
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
     with mmap.mmap(-1, ballast or 1, flags), hutch.Sandbox() as box:
-        box.run(["true"]).check()
-        warm = side_by_side(
-            lambda: box.run(["true"]), lambda: subprocess.run(["true"], check=False), rounds=1000
-        )
-        cold = side_by_side(
-            lambda: hutch.run(["true"]).check(),
-            lambda: subprocess.run(["true"], check=False),
-            rounds=100,
-        )
-    return warm + cold
+        actions: dict[str, Action] = {
+            "box.run": lambda: box.run(["true"]).check().ok,
+            "hutch.run": lambda: hutch.run(["true"]).check().ok,
+            "warm": lambda: side_by_side(actions["box.run"], bare, rounds=1000),
+            "cold": lambda: side_by_side(actions["hutch.run"], bare, rounds=100),
+        }
+        for line in sys.stdin:
+            print(json.dumps(actions[line.strip()]()), flush=True)
 
 
-def in_new_process(bench: Bench, ballast: int) -> list[float]:
-    folder = bench.hutch.parent
-    env = bench.env | {"HUTCH_LIBRARY": str(folder / "libhutch.so")}
-    command = [sys.executable, str(folder / "python/bench_python.py"), str(ballast)]
-    found: list[float] = json.loads(
-        subprocess.check_output(command, env=env, cwd=bench.folder("project"))
-    )
-    return found
+class Caller(contextlib.ExitStack):
+    """A Python process with that much resident."""
+
+    def __init__(self, bench: Bench, ballast: int) -> None:
+        super().__init__()
+        folder, pipe = bench.hutch.parent, subprocess.PIPE
+        command = [sys.executable, str(folder / "python/bench_python.py"), str(ballast)]
+        env = bench.env | {"HUTCH_LIBRARY": str(folder / "libhutch.so")}
+        self.process = self.enter_context(
+            subprocess.Popen(command, env=env, cwd=bench.folder("project"), stdin=pipe, stdout=pipe)
+        )
+
+    def ask(self, action: str) -> list[float]:
+        assert self.process.stdin is not None and self.process.stdout is not None
+        os.write(self.process.stdin.fileno(), f"{action}\n".encode())
+        answer: list[float] = json.loads(self.process.stdout.readline())
+        return answer
+
+
+def against_subprocess(bench: Bench) -> list[float]:
+    with Caller(bench, 0) as caller:
+        return caller.ask("warm") + caller.ask("cold")
+
+
+def large_against_small(bench: Bench) -> Iterator[Ratio]:
+    with Caller(bench, BALLAST) as large, Caller(bench, 0) as small:
+        for name, rounds in (("box.run", 1000), ("hutch.run", 150)):
+            ours, baseline = side_by_side(
+                partial(large.ask, name), partial(small.ask, name), rounds=rounds
+            )
+            yield Ratio(f"{name} with 8 GiB resident against without", ours, baseline, NO_SLOWER)
 
 
 def measure(bench: Bench) -> Iterator[Ratio]:
@@ -51,18 +77,15 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         shutil.copy(HERE / name, copy)
     bench.folder("project")
 
-    small: list[float] = []
-    for user, small in bench.as_each_user(lambda: in_new_process(bench, 0)):
-        yield Ratio(f"box.run against subprocess.run, as {user}", small[0], small[1], 1.5)
-        yield Ratio(f"hutch.run against subprocess.run, as {user}", small[2], small[3])
-    if os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE < BALLAST * 1.25:
+    for user, times in bench.as_each_user(lambda: against_subprocess(bench)):
+        yield Ratio(f"box.run against subprocess.run, as {user}", times[0], times[1], 1.5)
+        yield Ratio(f"hutch.run against subprocess.run, as {user}", times[2], times[3])
+    available_kb = int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+    if available_kb * 1024 > BALLAST * 1.25:
+        yield from large_against_small(bench)
+    else:
         print("  too little free memory to measure with 8 GiB resident")
-        return
-    *_, (_, large) = bench.as_each_user(lambda: in_new_process(bench, BALLAST))
-    for name, at in (("box.run", 0), ("hutch.run", 2)):
-        ratios = large[at] / large[at + 1], small[at] / small[at + 1]
-        yield Ratio(f"{name} with 8 GiB resident against without", *ratios, NO_SLOWER, "x")
 
 
 if __name__ == "__main__":
-    print(json.dumps(times(int(sys.argv[1]))))
+    serve(int(sys.argv[1]))
