@@ -33,8 +33,10 @@ def _output(result: int, stream: int) -> bytes:
 
 
 def _copy_result(result: int) -> Result:
-    members = json.loads(allocated(lib.hutch_result_report(result)).take())
-    return make_result(members, _output(result, 1), _output(result, 2))
+    members = json.loads(allocated(lib.hutch_result_report(result)).take().decode())
+    stdout = _output(result, 1) if members["stdout_bytes"] else b""
+    stderr = _output(result, 2) if members["stderr_bytes"] else b""
+    return make_result(members, stdout, stderr)
 
 
 def finish(process: Owned) -> Result:

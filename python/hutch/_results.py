@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -14,9 +14,13 @@ Status = Literal["exited", "signaled", "timeout", "limit", "cancelled", "not_sta
 
 
 def build(kind: type[T], members: Mapping[str, Any], **converted: Any) -> T:
-    """Members that a newer library adds are passed over."""
-    known = kind.__annotations__
-    return kind(**{name: members[name] for name in members if name in known} | converted)
+    """
+    Skips a frozen dataclass's __init__, which is slow beside a short command. So a default must
+    be a plain value, and a member that a newer library adds becomes an attribute but no field.
+    """
+    made = object.__new__(kind)
+    made.__dict__.update(members, **converted)
+    return made
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,9 @@ class Result:
     error: HutchError | None
     changes: KeptChanges | None = field(default=None, repr=False)
     # From shell() and python() alone.
-    files: list[str] = field(default_factory=list, repr=False)
+    files: Sequence[str] = field(default=(), repr=False)
     files_truncated: bool = field(default=False, repr=False)
-    images: list[Image] = field(default_factory=list, repr=False)
+    images: Sequence[Image] = field(default=(), repr=False)
     stdout_file: str | None = field(default=None, repr=False)
     stderr_file: str | None = field(default=None, repr=False)
 

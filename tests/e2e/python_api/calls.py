@@ -1,5 +1,6 @@
 """What each call does."""
 
+import dataclasses
 import os
 import pickle
 import random
@@ -35,6 +36,7 @@ def case_results():
     assert (result.exit_code, result.stdout, result.stdout_bytes) == (3, "é", 2)
     assert (result.stderr_data, result.stderr) == (b"\xff\0", "\ufffd\0")
     assert "files" in result.sandbox.enforced and result.usage.wall_ms > 0
+    assert dataclasses.asdict(result)["usage"]["cpu_ms"] >= 0  # every field has a value
     with raises(hutch.CommandError, "exited"):
         result.check()
     missing = hutch.run(["no-such-program"])
