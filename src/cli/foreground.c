@@ -7,12 +7,10 @@ enum {
     MAX_DENIED_SHOWN = 5
 };
 
-static void print_lines(const json_t *lines)
+static void print_lines(const json_t *lines, size_t first)
 {
-    size_t index;
-    json_t *line;
-    json_array_foreach (lines, index, line)
-        print_note("%s", json_string_value(line) ?: "");
+    for (size_t i = first; i < json_array_size(lines); i++)
+        print_note("%s", json_string_value(json_array_get(lines, i)) ?: "");
 }
 
 static void print_denied(const json_t *denied)
@@ -27,28 +25,28 @@ static void print_denied(const json_t *denied)
         print_note("refused %zu more; --report lists them", count - MAX_DENIED_SHOWN);
 }
 
-static void print_footer(const Result *result)
+static void print_footer(const Result *result, size_t warned)
 {
     AUTO_BUF Buf end = {0};
     result_describe_end(result, &end);
-    print_lines(result->warnings);
+    print_lines(result->warnings, warned);
     if (isatty(STDERR_FILENO))
         print_denied(result->denied);
     if (end.size)
         print_note("%s", buf_text(&end));
     if (result->has_error)
         print_error(&result->error);
-    print_lines(result->notes);
+    print_lines(result->notes, 0);
 }
 
-static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result)
+static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result, size_t warned)
 {
     Error err;
     bool wants_json = arguments_has(arguments, "json");
     AUTO_JSON json_t *brief = report->path ? result_to_json(result, false) : NULL;
     AUTO_JSON json_t *whole = wants_json ? result_to_json(result, true) : NULL;
     if (!wants_json)
-        print_footer(result);
+        print_footer(result, warned);
     if ((!wants_json || print_json(whole, &err) == 0) && report_write(report, brief, &err) == 0)
         return result_shell_status(result);
     print_error(&err);
@@ -59,7 +57,7 @@ static int refuse(const Arguments *arguments, const ReportFile *report, const Er
 {
     AUTO_RESULT Result *result = result_refused(err);
     if (result)
-        return conclude(arguments, report, result);
+        return conclude(arguments, report, result, 0);
     print_error(err);
     return EXIT_REFUSED;
 }
@@ -84,11 +82,17 @@ int foreground_run(const Arguments *arguments, Command *command, Starter start, 
 
     signals_hold();
     AUTO_PROCESS Process *process = start(context, command, &err);
+    if (!process) {
+        signals_release();
+        return refuse(arguments, &report, &err);
+    }
+    /* Whoever is about to work in a weak sandbox should hear that first. */
+    if (!arguments_has(arguments, "json"))
+        print_lines(process_warnings(process), 0);
+    signals_forward_to(process);
     const Result *result = NULL;
-    if (process)
-        signals_forward_to(process);
-    while (process && !result)
+    while (!result)
         result = hutch_process_wait(process, -1);
     signals_release();
-    return result ? conclude(arguments, &report, result) : refuse(arguments, &report, &err);
+    return conclude(arguments, &report, result, json_array_size(process_warnings(process)));
 }

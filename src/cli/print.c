@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include <poll.h>
+#include <termios.h>
 
 #include "base/text.h"
 
@@ -46,7 +47,9 @@ void print_note(const char *format, ...)
     AUTO_BUF Buf line = {0};
     buf_puts(&line, "hutch: ");
     text_add_printable(&line, buf_text(&raw));
-    buf_putc(&line, '\n');
+    struct termios modes;
+    bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
+    buf_puts(&line, is_raw ? "\r\n" : "\n");
     write_patiently(STDERR_FILENO, &line);
 }
 

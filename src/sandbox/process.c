@@ -360,6 +360,11 @@ uint64_t process_mark(const Process *process)
     return process->started.mark;
 }
 
+const json_t *process_warnings(const Process *process)
+{
+    return process->visit.profile.warnings;
+}
+
 bool process_has_terminal(const Process *process)
 {
     return process->terminal.master >= 0;

@@ -200,7 +200,7 @@ static bool door_is_gone(void)
 static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
 {
     enum {
-        ATTEMPTS = 3
+        ATTEMPTS = 8
     };
     must_reconnect |= sandbox->ticket.door < 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++, must_reconnect = true) {
