@@ -17,9 +17,10 @@ extern "C" {
 
 /* Reviewing. The workspace may be running. */
 
-#define HUTCH_DIFF_DISPLAY 1u /* for a screen: no binary data, and control characters spelled out  \
-                               */
-#define HUTCH_DIFF_COLOR 2u   /* the same, in colour */
+#define HUTCH_DIFF_DISPLAY                                                                         \
+    1u                      /* for a screen: no binary data, and control characters spelled out    \
+                             */
+#define HUTCH_DIFF_COLOR 2u /* the same, in colour */
 
 /*
  * A patch that `git apply` takes, of at most 1 GiB. Unless `notes` is NULL, it gets lines of text

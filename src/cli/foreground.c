@@ -39,7 +39,8 @@ static void print_footer(const Result *result, size_t warned)
     print_lines(result->notes, 0);
 }
 
-static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result, size_t warned)
+static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result,
+                    size_t warned)
 {
     Error err;
     bool wants_json = arguments_has(arguments, "json");
