@@ -238,8 +238,11 @@ static void act_on_news(Init *init)
 static bool turn(Init *init)
 {
     uint64_t next_us = 0;
-    vec_each (call, &init->calls)
+    vec_each (call, &init->calls) {
         next_us = earliest(next_us, call_advance(*call, init->service));
+        if (init->service->setup->traits.single && (*call)->is_reported)
+            return false;
+    }
     forget_finished(init);
     uint64_t idle_us = idle_deadline(init);
     if (idle_us && now_us() >= idle_us)
