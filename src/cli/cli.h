@@ -50,7 +50,6 @@ extern const Subcommand *const workspace_subcommands[];
 extern const Subcommand *const changes_subcommands[];
 extern const Subcommand *const network_subcommands[];
 extern const Subcommand *const agent_subcommands[];
-extern const Subcommand *const serve_subcommands[];
 
 bool arguments_has(const Arguments *arguments, const char *flag);
 /* The last value given, or NULL. */

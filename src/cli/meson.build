@@ -11,6 +11,6 @@ command_sources += files(
   'signals.c',
   'subcommands.c',
 )
-foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'serve']
+foreach area : ['policy', 'workspace', 'changes', 'network', 'agent']
   subdir(area)
 endforeach

@@ -11,7 +11,6 @@ static const Subcommand *const *const areas[] = {
     network_subcommands,
     changes_subcommands,
     agent_subcommands,
-    serve_subcommands,
     policy_subcommands,
     last,
 };

@@ -1,3 +1,0 @@
-#include "cli/cli.h"
-
-const Subcommand *const serve_subcommands[] = {NULL};
