@@ -4,6 +4,8 @@ PREFIX ?= /usr/local
 # The distribution's interpreter, which has its pytest; the first on PATH may not.
 PYTHON ?= /usr/bin/python3
 PYTEST = HUTCH_BUILD_DIR=$(BUILD) $(PYTHON) -m pytest -q
+# The tests spend most of their time waiting, so there are more workers than cores.
+WORKERS ?= $(shell n=$$(nproc); echo $$((n < 6 ? 3 * n : 16)))
 # Every finding is fatal, because hutch-init has nowhere to write a report.
 SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db_lundef=false \
     -Doptimization=g
@@ -19,14 +21,14 @@ demo: packages-build all
 
 test: packages-build packages-test unit-setup all
 	meson test -C $(BUILD) --print-errorlogs
-	$(PYTEST) -n auto $(TESTS)
+	$(PYTEST) -n $(WORKERS) $(TESTS)
 
 # The whole of tests/backends.json, of which `make test` runs a part.
 test-backends: packages-build packages-test all
-	$(PYTEST) -n auto --backends full $(TESTS)
+	$(PYTEST) -n $(WORKERS) --backends full $(TESTS)
 
 test-ecosystem: packages-build packages-test all
-	$(PYTEST) $(or $(TESTS),tests/ecosystem)
+	$(PYTEST) -n 3 --dist loadfile $(or $(TESTS),tests/ecosystem)
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,11 @@ def desk(request, built: Path, user: User):
 @pytest.fixture(scope="session", autouse=True)
 def usual_umask():
     os.umask(0o022)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """A suite that was started in the background ignores these, and so would all that it starts."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
