@@ -43,6 +43,7 @@ class Trial:
         self.set_up()
         self.before, self.after = describe(desk.project), self.box.view()
         del self.after[".git/config"]
+        self.box.stop().ok()
 
     def set_up(self):
         self.desk.host("sh", "-ec", CLEAR + BEFORE).ok()
