@@ -39,6 +39,7 @@ static struct {
     pthread_cond_t emptied;
     Phase phase;
     bool stopping;
+    bool stops_for_failure; /* and not because somebody asked, or nobody waited */
     Error failure;
     json_t *step; /* the latest notice of that kind, for those who come late */
     Connection *connections;
@@ -114,6 +115,7 @@ void server_ready(const Error *failure)
     json_decref(TAKE(server.step));
     if (failure) {
         server.failure = *failure;
+        server.stops_for_failure = !server.stopping;
         stop_locked();
     }
     pthread_mutex_unlock(&server.lock);
@@ -141,16 +143,27 @@ static int await_start(Connection *connection, Error *err)
     return phase == READY ? 0 : -1;
 }
 
-/* Gives a hold on the sandbox. Returns -1 if the client must ask another keeper, or has been told.
- */
+/* Silence sends a client to a new keeper, which would fail to start just as we did. */
+static void turn_away(const Connection *connection)
+{
+    pthread_mutex_lock(&server.lock);
+    bool has_failed = server.stops_for_failure;
+    pthread_mutex_unlock(&server.lock);
+    if (has_failed)
+        link_send_error(connection->socket, &server.failure);
+}
+
+/* Gives a hold on the sandbox; -1 if the client must ask another keeper, or has been told. */
 static int admit(Connection *connection)
 {
     pthread_mutex_lock(&server.lock);
     bool stopping = server.stopping;
     bool starting = server.phase == STARTING;
     pthread_mutex_unlock(&server.lock);
-    if (stopping)
+    if (stopping) {
+        turn_away(connection);
         return -1;
+    }
 
     Error err;
     if (starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
@@ -228,8 +241,10 @@ static json_t *read_question(const Frame *frame, Error *err)
 static void serve(Connection *connection)
 {
     AUTO_FRAME Frame frame = {0};
-    if (frame_receive(connection->socket, &frame, REQUEST_MAX_SIZE, 0) < 0)
+    if (frame_receive(connection->socket, &frame, REQUEST_MAX_SIZE, 0) < 0) {
+        turn_away(connection);
         return;
+    }
     if (frame.head.type == LINK_STOP) {
         pthread_mutex_lock(&server.lock);
         if (vec_push(&server.stoppers, connection->socket))
