@@ -6,6 +6,7 @@
 
 #include "hutch/agent.h"
 #include "hutch/changes.h"
+#include "hutch/jobs.h"
 #include "hutch/network.h"
 #include "hutch/tools.h"
 #include "hutch/workspace.h"
