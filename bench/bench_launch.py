@@ -4,19 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Action, Bench, Ratio, bubblewrap, side_by_side
+from projects import make_repository
 
 NO_SLOWER = 1.05  # two medians of the same thing differ by a few per cent
-
-
-def make_repository(bench: Bench, name: str, folders: int, files_each: int) -> Path:
-    project = bench.folder(name)
-    for number in range(folders):
-        folder = bench.folder(f"{name}/part{number}")
-        for file in range(files_each):
-            (folder / f"file{file}").touch()
-    bench.command(["git", "init", "-q", "-b", "main"], project)()
-    bench.command(["git", "add", "."], project)()
-    return project
 
 
 def measure(bench: Bench) -> Iterator[Ratio]:
@@ -29,7 +19,5 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         yield Ratio(f"run /bin/true against bubblewrap, as {user}", ours, theirs, 0.65)
 
     large = make_repository(bench, "large", folders=400, files_each=500)
-    # Let the disk settle, or writing the new files back is what gets measured.
-    bench.command(["sync", "--file-system", large], large)()
     in_large, in_small = side_by_side(launch(large), launch(small))
     yield Ratio("run in 200,000 files against 10", in_large, in_small, NO_SLOWER)

@@ -7,6 +7,7 @@ import platform
 import sys
 from pathlib import Path
 
+from chart import draw
 from harness import Ratio, open_bench
 
 
@@ -24,20 +25,26 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of: {', '.join(areas)}")
+    parser.add_argument("--chart", type=Path, help="draw the area `peers` into this SVG file")
     options = parser.parse_args()
     if unknown := set(options.areas) - set(areas):
         parser.error(f"no area named {', '.join(unknown)}; there are: {', '.join(areas)}")
 
     build = options.build.resolve()
+    chart = options.chart and options.chart.resolve()
     modules = {area: importlib.import_module(f"bench_{area}") for area in options.areas or areas}
     print(f"{platform.system()} {platform.release()}, {os.cpu_count()} cores; medians")
     all_met = True
     for area, module in modules.items():
         print(area)
+        ratios = []
         with open_bench(build) as bench:
             for ratio in module.measure(bench):
                 print(describe(ratio), flush=True)
-                all_met &= ratio.met
+                ratios.append(ratio)
+        all_met &= all(ratio.met for ratio in ratios)
+        if chart and area == "peers" and ratios:
+            chart.write_text(draw("Time to run /bin/true (shorter is better)", ratios))
     return 0 if all_met else 1
 
 
