@@ -9,6 +9,7 @@ from ._async_sandbox import AsyncSandbox
 from ._loop import in_thread
 from ._manager import Manager
 from ._options import PolicyOptions
+from ._waiting import Seconds
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -18,9 +19,15 @@ class AsyncManager:
     """Manager for asyncio."""
 
     def __init__(
-        self, name: str | None = None, *, idle: float = 3600, **options: Unpack[PolicyOptions]
+        self,
+        name: str | None = None,
+        *,
+        idle: Seconds = 3600,
+        update: bool = False,
+        **options: Unpack[PolicyOptions],
     ) -> None:
-        self._manager = Manager(name, idle=idle, **options)
+        self._manager = Manager(name, idle=idle, update=update, **options)
+        self.name, self.idle = name, self._manager.idle
         self.keys = self._manager.keys
         self.workspace_name = self._manager.workspace_name
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import inspect
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 from . import _job, _process
 from ._job import Job
 from ._library import Owned, call, lib, to_bytes
-from ._loop import in_thread, readable
+from ._loop import in_thread, notify, readable
 from ._process import OutputHandler, Process
 from ._results import Chunk, JobInfo, Result
 from ._waiting import SLICE_MS
@@ -55,6 +54,9 @@ class AsyncProcess:
             done += attempt(0) or await in_thread(partial(attempt, SLICE_MS))
 
     async def read(self) -> Chunk | None:
+        return self._process._lines.take_rest() or await self._receive()
+
+    async def _receive(self) -> Chunk | None:
         while not self.result:
             await self._ready()
             if not self.result and (chunk := self._process._try_read(0)):
@@ -64,7 +66,7 @@ class AsyncProcess:
     async def readline(self) -> bytes:
         lines = self._process._lines
         while (line := lines.take()) is None:
-            lines.add(await self.read())
+            lines.add(await self._receive())
         return line
 
     async def wait(self) -> Result:
@@ -97,8 +99,7 @@ async def begin(launch: Callable[[], Owned], keep: object) -> AsyncProcess:
 async def follow(process: AsyncProcess, on_output: OutputHandler | None) -> Result:
     async with process:
         while on_output and (chunk := await process.read()):
-            if inspect.isawaitable(outcome := on_output(chunk)):
-                await outcome
+            await notify(on_output, chunk)
         return await process.wait()
 
 
@@ -108,6 +109,9 @@ class AsyncJob:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.id = job.id
+
+    def __repr__(self) -> str:
+        return f"<hutch.AsyncJob {self.id}>"
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while data := await self.read():

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._async_process import AsyncJob, AsyncProcess, begin, follow
+from ._base import describe
 from ._commands import tool_arguments
 from ._errors import UsageError
 from ._library import Word
@@ -64,6 +65,9 @@ class AsyncSandbox:
         twin._box = box
         return twin
 
+    def __repr__(self) -> str:
+        return describe(self, self.name, self.closed)
+
     def __await__(self: A) -> Generator[Any, None, A]:
         return self.__aenter__().__await__()
 
@@ -116,7 +120,7 @@ class AsyncSandbox:
         on_output: OutputHandler | None = None,
         **options: Unpack[CommandOptions],
     ) -> Result:
-        """`on_output` may be a coroutine function."""
+        """Like `on_progress`, `on_output` may be a coroutine function."""
         box = await self._running()
         return await follow(await begin(partial(box._launch, argv, options, False), box), on_output)
 
@@ -151,9 +155,9 @@ class AsyncSandbox:
         return make_reply(await answer_to(partial(box._ask_tool, tool, arguments), on_progress))
 
     async def shell(
-        self, command: str, *, timeout: float | timedelta | None = None, stdin: str | None = None
+        self, command: str, *, timeout: float | timedelta | None = None, input: str | None = None
     ) -> Result:
-        arguments = tool_arguments(command=command, timeout=timeout, stdin=stdin)
+        arguments = tool_arguments(command=command, timeout=timeout, stdin=input)
         return result_of_reply(await self.call("shell", arguments))
 
     async def python(
@@ -161,11 +165,17 @@ class AsyncSandbox:
         code: str,
         *,
         timeout: float | timedelta | None = None,
-        stdin: str | None = None,
+        input: str | None = None,
         persistent: bool = False,
     ) -> Result:
-        arguments = tool_arguments(code=code, timeout=timeout, stdin=stdin, persistent=persistent)
+        arguments = tool_arguments(code=code, timeout=timeout, stdin=input, persistent=persistent)
         return result_of_reply(await self.call("python", arguments))
+
+    @overload
+    async def fork(self, name: str) -> AsyncWorkspace: ...
+
+    @overload
+    async def fork(self, name: None = None) -> AsyncSandbox: ...
 
     async def fork(self, name: str | None = None) -> AsyncSandbox:
         box = await self._opened()

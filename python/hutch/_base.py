@@ -10,6 +10,11 @@ from ._request import ProgressHandler, Request
 from ._results import WorkspaceInfo, build
 
 
+def describe(box: object, name: str | None, closed: bool) -> str:
+    words = [f"hutch.{type(box).__name__}", name, "(closed)" if closed else None]
+    return f"<{' '.join(filter(None, words))}>"
+
+
 class Base:
     def _attach(self, pointer: Owned, on_progress: ProgressHandler | None) -> None:
         self._handle = Shared(pointer, "sandbox")
@@ -20,8 +25,7 @@ class Base:
         self.name: str | None = name and name.decode()
 
     def __repr__(self) -> str:
-        name = f" {self.name}" if self.name else ""
-        return f"<hutch.{type(self).__name__}{name}{' (closed)' if self.closed else ''}>"
+        return describe(self, self.name, self.closed)
 
     def _call(self, function: Any, *arguments: object) -> Any:
         self._last_used = time.monotonic()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,15 @@ def tool_arguments(**arguments: object) -> dict[str, object]:
         for name, value in arguments.items()
         if value is not None
     }
+
+
+def _to_json(arguments: Mapping[str, Any]) -> str:
+    def path_text(value: object) -> str:
+        if not isinstance(value, os.PathLike):
+            raise TypeError(f"it has no {type(value).__name__}")
+        return os.fsdecode(value)
+
+    return json.dumps(dict(arguments), default=path_text, allow_nan=False)
 
 
 class Commands(Base):
@@ -91,7 +101,7 @@ class Commands(Base):
 
     def _ask_tool(self, tool: str, arguments: Mapping[str, Any] | str | None) -> Request:
         try:
-            text = arguments if isinstance(arguments, str) else json.dumps(dict(arguments or {}))
+            text = arguments if isinstance(arguments, str) else _to_json(arguments or {})
         except (TypeError, ValueError) as error:
             raise UsageError("usage", f"the arguments of {tool} must be JSON: {error}") from None
         return Request(self._call_inside(lib.hutch_tool_start, encode(tool), encode(text)))
@@ -103,14 +113,17 @@ class Commands(Base):
         *,
         on_progress: ProgressHandler | None = None,
     ) -> ToolReply:
-        """Call a tool with a model's arguments. Its failures are replies, for the model to read."""
+        """
+        Call a tool with a model's arguments. Its failures are replies, for the model to read. An
+        unknown tool raises NotFoundError, and text that is no JSON object raises UsageError.
+        """
         return make_reply(self._ask_tool(tool, arguments).finish(on_progress))
 
     def shell(
-        self, command: str, *, timeout: float | timedelta | None = None, stdin: str | None = None
+        self, command: str, *, timeout: float | timedelta | None = None, input: str | None = None
     ) -> Result:
         """The `shell` tool. It shortens long output for a model; `run` does not."""
-        arguments = tool_arguments(command=command, timeout=timeout, stdin=stdin)
+        arguments = tool_arguments(command=command, timeout=timeout, stdin=input)
         return result_of_reply(self.call("shell", arguments))
 
     def python(
@@ -118,9 +131,9 @@ class Commands(Base):
         code: str,
         *,
         timeout: float | timedelta | None = None,
-        stdin: str | None = None,
+        input: str | None = None,
         persistent: bool = False,
     ) -> Result:
         """The `python` tool: a script in a warm interpreter, or with `persistent` a cell."""
-        arguments = tool_arguments(code=code, timeout=timeout, stdin=stdin, persistent=persistent)
+        arguments = tool_arguments(code=code, timeout=timeout, stdin=input, persistent=persistent)
         return result_of_reply(self.call("python", arguments))

@@ -71,6 +71,8 @@ class CommandError(HutchError):
             message = f"the command reached its limit: {result.limit}"
         elif result.status == "exited":
             message = f"the command exited with {result.exit_code}"
+        elif result.status == "signaled":
+            message = f"the command was ended by signal {result.signal}"
         else:
             message = f"the command was {result.status}"
         fixes = [cause.fix] if cause else [denial.fix for denial in result.denied]
@@ -94,6 +96,10 @@ _CODES: dict[type[HutchError], str] = {
     StoppedError: "stopped sandbox_ended",
     ConflictError: "conflict",
 }
+# A traceback names the module, and callers should not learn to import this one.
+for _kind in (HutchError, *HutchError.__subclasses__()):
+    _kind.__module__ = "hutch"
+
 _CLASSES = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
 _FILE_CLASSES: dict[type[OSError], type[HutchError]] = {OSError: FileError}
 
@@ -101,7 +107,8 @@ _FILE_CLASSES: dict[type[OSError], type[HutchError]] = {OSError: FileError}
 def _file_class(errno: int | None) -> type[HutchError]:
     builtin = type(OSError(errno, ""))
     if builtin not in _FILE_CLASSES:
-        _FILE_CLASSES[builtin] = type(builtin.__name__, (FileError, builtin), {})
+        members = {"__module__": "hutch"}
+        _FILE_CLASSES[builtin] = type(builtin.__name__, (FileError, builtin), members)
     return _FILE_CLASSES[builtin]
 
 
@@ -114,3 +121,7 @@ def make_error(
 
 def error_from_json(error: dict[str, Any]) -> HutchError:
     return make_error(error["code"], error["message"], error.get("fix"))
+
+
+def error_to_json(error: HutchError) -> dict[str, Any]:
+    return {"code": error.code, "message": error.message, "fix": error.fix}

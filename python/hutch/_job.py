@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ._base import Base
 from ._library import AGAIN, in_range, lib, take_json, to_bytes
 from ._results import JobInfo, make_job_info
-from ._waiting import SLICE_MS, slices
+from ._waiting import SLICE_MS, Seconds, slices
 
 PIECE = 1024 * 1024
 
@@ -45,14 +45,14 @@ class Job:
     def info(self) -> JobInfo:
         return self._look(0)
 
-    def wait(self, timeout: float | None = None) -> JobInfo:
+    def wait(self, timeout: Seconds | None = None) -> JobInfo:
         """Wait for the end. After a TimeoutError the job runs on."""
         waits = slices(timeout)
         while (info := self._look(next(waits))).running:
             pass
         return info
 
-    def read(self, timeout: float | None = None) -> bytes:
+    def read(self, timeout: Seconds | None = None) -> bytes:
         """The log since the last read, or b"" once it has ended. Raises TimeoutError."""
         waits = slices(timeout)
         while (data := self._read_at(self._offset, next(waits))) is None:

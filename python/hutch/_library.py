@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Union
 
 from ._errors import UsageError, make_error
 
-Word = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
+Word = Union[str, bytes, os.PathLike[str], os.PathLike[bytes]]
 
 BUNDLE = Path(__file__).resolve().parent / "_bin"
 
@@ -220,9 +220,12 @@ def encode_all(words: Iterable[Word]) -> ctypes.Array[c_char_p]:
 
 
 def to_bytes(data: str | bytes | memoryview) -> bytes:
-    if isinstance(data, str):
+    if not isinstance(data, str):
+        return data if isinstance(data, bytes) else bytes(memoryview(data))
+    try:
         return data.encode(errors="surrogateescape")
-    return data if isinstance(data, bytes) else bytes(memoryview(data))
+    except UnicodeEncodeError as error:
+        raise UsageError("usage", f"cannot pass this text on: {error}") from None
 
 
 def in_range(name: str, number: int, bits: int = 31) -> int:

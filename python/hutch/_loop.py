@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import inspect
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -48,12 +49,19 @@ async def readable(fd: int) -> None:
         loop.remove_reader(fd)
 
 
+async def notify(handler: Callable[[T], object], news: T) -> None:
+    """The handler may be a coroutine function."""
+    if inspect.isawaitable(outcome := handler(news)):
+        await outcome
+
+
 async def answer_to(ask: Callable[[], Request], on_progress: ProgressHandler | None) -> Any:
     request = await in_thread(ask, Request.close)
     try:
         while not request.answered:
             await readable(request.fileno())
-            request.step(0, on_progress)
+            if (notice := request.step(0)) and on_progress:
+                await notify(on_progress, notice)
     except BaseException:
         await in_thread(request.close)
         raise

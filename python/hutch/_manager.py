@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from ._errors import HutchError, NotFoundError, UsageError
 from ._options import PolicyOptions, make_policy
 from ._sandbox import Sandbox, Workspace, delete_workspace
+from ._waiting import Seconds, to_seconds
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,21 +29,32 @@ class Manager:
     """
     Hands out one sandbox for each key, which may be any string. One that is not used for `idle`
     seconds expires. Without a `name` it is then deleted. With one it is a Workspace that only
-    stops, and any process's manager of that name finds its files again.
+    stops, and any process's manager of that name finds its files again. One that was made with
+    other options, or by another interpreter, is refused unless `update` is set.
     """
 
     def __init__(
-        self, name: str | None = None, *, idle: float = 3600, **options: Unpack[PolicyOptions]
+        self,
+        name: str | None = None,
+        *,
+        idle: Seconds = 3600,
+        update: bool = False,
+        **options: Unpack[PolicyOptions],
     ) -> None:
         if name is not None and not 0 < len(name) <= MAX_NAME:
             raise UsageError("bad_name", f"a manager's name has 1 to {MAX_NAME} characters")
         if "stop_after" in options:
             raise UsageError("usage", "a manager sets stop_after itself", "give it as idle")
-        self.name, self.idle = name, idle
+        if isinstance(idle, str) or not to_seconds(idle) > 0:
+            raise UsageError("usage", f"idle must be seconds above 0 or a timedelta, not {idle!r}")
+        self.name, self.idle, self._update = name, to_seconds(idle), update
         # The workspace keeps the time, since only it knows whether a command still runs.
         self._options = options
         self._options["stop_after"] = idle
         make_policy(self._options).free()
+        if name is not None:
+            with contextlib.suppress(NotFoundError):  # so that a bad name is refused now
+                Workspace(f"{name}-{'0' * HASH_DIGITS}", create=False, start=False).close()
         self._boxes: dict[str, Sandbox] = {}
         self._forget_threads()
         _managers.add(self)
@@ -64,6 +76,8 @@ class Manager:
 
     def workspace_name(self, key: str) -> str | None:
         """The name for the `hutch` command, if the manager has one."""
+        if not isinstance(key, str):
+            raise UsageError("usage", f"a key is a string, and not {key!r}", "pass str(key)")
         digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
         return self.name and f"{self.name}-{digest[:HASH_DIGITS]}"
 
@@ -74,7 +88,7 @@ class Manager:
             box = self._boxes.get(key)
             if box is None or box.closed:
                 box = self._boxes[key] = (
-                    Workspace(name, start=False, **options)
+                    Workspace(name, update=self._update, start=False, **options)
                     if name
                     else Sandbox(start=False, **options)
                 )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import os
+import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import IO, Any, Literal, TypedDict, Union
@@ -95,6 +97,8 @@ class RunOptions(PolicyOptions, StreamOptions, total=False):
 
 
 _STREAMS = ("stdin", "stdout", "stderr")
+# How the library begins an error in a document of ours, which the caller has never seen.
+_PLACE_OF_KEY = "policy:1:2: "
 
 
 def _to_json(value: object) -> object:
@@ -116,7 +120,11 @@ def _add_json(policy: Owned, name: str, value: object) -> None:
         document = json.dumps({name: _to_json(value)}, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise PolicyError("policy", f"{name}: {error}") from None
-    call(lib.hutch_policy_add_json, policy, document.encode())
+    try:
+        call(lib.hutch_policy_add_json, policy, document.encode())
+    except PolicyError as error:
+        message = error.message.removeprefix(_PLACE_OF_KEY)
+        raise PolicyError(error.code, message, error.fix, error.errno) from None
 
 
 def make_policy(options: Mapping[str, Any]) -> Owned:
@@ -149,15 +157,47 @@ def _to_words(value: object) -> list[bytes]:
     return [str(value).lower().encode()]
 
 
+@functools.cache
+def _null_device() -> int:
+    """Never closed, since a command's descriptors must outlive it."""
+    return os.open(os.devnull, os.O_RDWR)
+
+
+def _descriptor(name: str, stream: Any) -> int:
+    if stream == subprocess.DEVNULL:
+        return _null_device()
+    if isinstance(stream, int) and not isinstance(stream, bool):
+        return in_range(name, stream)
+    try:
+        fd: int = stream.fileno()
+    except (AttributeError, OSError, ValueError):
+        message = f"{name} must be an open file or a descriptor, not this {type(stream).__name__}"
+        fix = "give text or bytes as input" if name == "stdin" else "read the Result's output"
+        raise UsageError("usage", message, fix) from None
+    if name != "stdin" and hasattr(stream, "flush"):
+        stream.flush()  # so that what the caller wrote comes first
+    return fd
+
+
+def _connect(command: Owned, name: str, stream: Any) -> None:
+    if name == "stderr" and stream == subprocess.STDOUT:
+        call(lib.hutch_command_set, command, b"merge_stderr", b"true")
+    elif stream != subprocess.PIPE:
+        lib.hutch_command_use_fd(command, _STREAMS.index(name), _descriptor(name, stream))
+
+
 def _set(command: Owned, name: str, value: Any) -> None:
     if name == "input":
         data = to_bytes(value)
         call(lib.hutch_command_set_input, command, data, len(data))
     elif name in _STREAMS:
-        fd = in_range(name, value if isinstance(value, int) else value.fileno())
-        lib.hutch_command_use_fd(command, _STREAMS.index(name), fd)
+        _connect(command, name, value)
     else:
-        for word in _to_words(value):
+        try:
+            words = _to_words(value)
+        except TypeError as error:
+            raise PolicyError("policy", f"{name}: {error}") from None
+        for word in words:
             call(lib.hutch_command_set, command, encode(name), word)
 
 
@@ -166,7 +206,7 @@ def make_command(argv: Sequence[Word], options: Mapping[str, Any], duplex: bool 
     if isinstance(argv, (str, bytes, os.PathLike)):
         fix = 'pass ["ls", "-l"], or ["sh", "-c", LINE] for a command line'
         raise UsageError("usage", "a command is a list of words, and not one string", fix)
-    if options.get("input") is not None and options.get("stdin") is not None:
+    if options.get("input") is not None and options.get("stdin") not in (None, subprocess.PIPE):
         raise UsageError("usage", "give input or stdin, and not both")
     command = allocated(lib.hutch_command_new(encode_all(argv)))
     if duplex:

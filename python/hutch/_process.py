@@ -14,7 +14,7 @@ from typing import Literal
 from ._errors import FileError, HutchError, UsageError, make_error
 from ._library import AGAIN, Owned, Shared, allocated, call, in_range, lib, to_bytes
 from ._results import Chunk, Result, make_result
-from ._waiting import SLICE_MS, slices
+from ._waiting import SLICE_MS, Seconds, notify, slices
 
 OutputHandler = Callable[[Chunk], object]
 
@@ -71,6 +71,14 @@ class Lines:
         del self._waiting[: len(line)]
         self._searched = 0
         return line
+
+    def take_rest(self) -> Chunk | None:
+        """What came with the last line and belongs to later ones."""
+        if not self._waiting:
+            return None
+        data, self._waiting, self._searched = bytes(self._waiting), bytearray(), 0
+        # The process's own decoder still holds any character that is cut short at the end.
+        return Chunk("stdout", data, _Decoder("replace").decode(data))
 
 
 class Process:
@@ -139,15 +147,17 @@ class Process:
             if result := lib.hutch_process_wait(process, timeout_ms):
                 self.result = _copy_result(result)
 
-    def read(self, timeout: float | None = None) -> Chunk | None:
+    def read(self, timeout: Seconds | None = None) -> Chunk | None:
         """The next piece of either stream, or None at the end. Raises TimeoutError."""
+        if rest := self._lines.take_rest():
+            return rest
         waits = slices(timeout)
         while not self.result:
             if chunk := self._try_read(next(waits)):
                 return chunk
         return None
 
-    def readline(self, timeout: float | None = None) -> bytes:
+    def readline(self, timeout: Seconds | None = None) -> bytes:
         """The next line of stdout, or b"" at the end. stderr is left to the Result."""
         waits = slices(timeout)
         while (line := self._lines.take()) is None:
@@ -156,7 +166,7 @@ class Process:
                 self._lines.add(chunk)
         return line
 
-    def wait(self, timeout: float | None = None) -> Result:
+    def wait(self, timeout: Seconds | None = None) -> Result:
         """
         Wait for the end. Output that was not read goes only to the Result. After a TimeoutError the
         command runs on.
@@ -190,5 +200,5 @@ def follow(pointer: Owned, on_output: OutputHandler | None) -> Result:
         return finish(pointer)
     with Process(pointer) as process:
         for chunk in process:
-            on_output(chunk)
+            notify(on_output, chunk)
         return process.wait()

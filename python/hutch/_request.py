@@ -10,7 +10,7 @@ from typing import Any
 
 from ._errors import HutchError
 from ._library import AGAIN, PROGRESS, Owned, Text, call, lib
-from ._waiting import SLICE_MS, slices
+from ._waiting import SLICE_MS, notify, slices
 
 ProgressHandler = Callable[[dict[str, Any]], object]
 
@@ -28,21 +28,23 @@ class Request:
         fd: int = lib.hutch_request_fd(self._pointer)
         return fd
 
-    def step(self, timeout_ms: int, on_progress: ProgressHandler | None = None) -> None:
+    def step(self, timeout_ms: int) -> dict[str, Any] | None:
+        """Gives a notice of progress, if one came."""
         text = Text()
         outcome = call(lib.hutch_request_wait, self._pointer, timeout_ms, byref(text))
         if outcome == AGAIN:
-            return
-        value = json.loads(text.take())
-        if outcome != PROGRESS:
-            self.answered, self.answer = True, value
-        elif on_progress:
-            on_progress(value)
+            return None
+        value: dict[str, Any] = json.loads(text.take())
+        if outcome == PROGRESS:
+            return value
+        self.answered, self.answer = True, value
+        return None
 
     def finish(self, on_progress: ProgressHandler | None) -> Any:
         try:
             while not self.answered:
-                self.step(SLICE_MS, on_progress)
+                if (notice := self.step(SLICE_MS)) and on_progress:
+                    notify(on_progress, notice)
             return self.answer
         finally:
             self.close()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeVar
 
-from ._errors import CommandError, HutchError, error_from_json
+from ._errors import CommandError, HutchError, error_from_json, error_to_json
 
 T = TypeVar("T")
 Status = Literal["exited", "signaled", "timeout", "limit", "cancelled", "not_started", "refused"]
@@ -121,6 +121,18 @@ class Result:
         if not self.ok:
             raise CommandError(self)
         return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """For `json.dumps`: the members of `hutch run --json`, and the tools' without images."""
+        members = asdict(self)
+        del members["images"]
+        members["files"] = list(self.files)
+        members["error"] = self.error and error_to_json(self.error)
+        for name in ("stdout", "stderr"):
+            exact = members.pop(f"{name}_data")
+            if exact != members[name].encode():
+                members[f"{name}_base64"] = base64.b64encode(exact).decode()
+        return members
 
 
 def make_result(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._agent import Agent
 from ._changes import Changes
@@ -32,7 +32,8 @@ def _open(name: bytes | None, options: Mapping[str, Any] | None, flags: int) -> 
 
 def _open_named(name: bytes, options: Mapping[str, Any], create: bool, update: bool) -> Owned:
     flags = UPDATE if update else 0
-    if not options:
+    # None is "not given", but for `python`, where it declines the default.
+    if all(value is None and key != "python" for key, value in options.items()):
         try:
             return _open(name, None, flags)
         except NotFoundError:
@@ -81,6 +82,12 @@ class Sandbox(Commands, Files, Agent, Changes):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @overload
+    def fork(self, name: str) -> Workspace: ...
+
+    @overload
+    def fork(self, name: None = None) -> Sandbox: ...
 
     def fork(self, name: str | None = None) -> Sandbox:
         """

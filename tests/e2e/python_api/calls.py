@@ -1,11 +1,16 @@
 """What each call does."""
 
+import asyncio
 import dataclasses
+import io
+import json
 import os
 import pickle
 import random
 import signal
+import subprocess
 import sys
+import typing
 from datetime import timedelta
 from pathlib import Path
 
@@ -50,6 +55,41 @@ def case_results():
     assert Path("log").read_text() == "/usr\n"
 
 
+def case_a_result_as_json():
+    argv = ["sh", "-c", r"printf 'é'; printf '\377' >&2"]
+    command = [Path(os.environ["HUTCH_LIBRARY"]).with_name("hutch"), "run", "--json", "--"]
+    for words in [argv, ["no-such-program"]]:
+        printed = json.loads(
+            subprocess.run(command + words, capture_output=True, check=False).stdout
+        )
+        ours = json.loads(json.dumps(hutch.run(words).to_dict()))
+        assert printed.keys() <= ours.keys()
+        for name in printed.keys() - {"usage", "sandbox"}:
+            assert ours[name] == printed[name], name
+
+
+def case_the_habits_of_subprocess():
+    both = ["sh", "-c", "echo out; echo err >&2; cat"]
+    null, pipe = subprocess.DEVNULL, subprocess.PIPE
+    with hutch.Sandbox() as box:
+        for run in [hutch.run, box.run]:
+            result = run(both, stdin=null, stdout=null, stderr=pipe)
+            assert (result.stdout, result.stderr, result.ok) == ("", "err\n", True)
+            merged = run(both, stdin=pipe, input="in", stderr=subprocess.STDOUT)
+            assert merged.stdout == "out\nerr\nin"
+            with open("log", "w") as log:
+                log.write("first\n")
+                run(["echo", "second"], stdout=log)
+            assert Path("log").read_text() == "first\nsecond\n"
+            for options in [{"stdin": "text"}, {"stdout": io.StringIO()}, {"stdout": log}]:
+                with raises(hutch.UsageError):
+                    run(["true"], **options)
+        assert (
+            box.shell("cat", input="a").stdout
+            == box.python("print(input(), end='')", input="a").stdout
+        )
+
+
 def case_options_reach_the_walls():
     notes = Path(os.fsdecode(b"../../outside/n\xff")).resolve()
     notes.write_text("private")
@@ -70,7 +110,8 @@ def case_bad_input_is_refused():
         hutch.run(["true"], raed=["x"])
     except hutch.PolicyError as error:
         refusal = error
-    assert "raed" in refusal.message and "read" in refusal.fix
+    assert refusal.message == 'unknown key "raed"' and "read" in refusal.fix
+    assert type(refusal).__module__ == "hutch"
     for options in [{"memory": "lots"}, {"timeout": float("nan")}, {"read": [object()]}]:
         with raises(hutch.PolicyError):
             hutch.Sandbox(**options)
@@ -82,16 +123,20 @@ def case_bad_input_is_refused():
         for argv in ["ls -l", [], ["echo", "a\0b"], ["echo", "\ud800"]]:
             with raises(hutch.UsageError):
                 box.run(argv)
-        for options in [{"read": ["/"]}, {"env": {"A=B": "c"}}, {"timeout": -1}]:
+        for options in [{"read": ["/"]}, {"env": {"A=B": "c"}}, {"env": {"A": 1}}, {"timeout": -1}]:
             with raises(hutch.PolicyError):
                 box.run(["true"], **options)
         with raises(hutch.UsageError):
             box.job(1 << 32)
+        with raises(hutch.UsageError):
+            box.run(["cat"], input="\ud800")
+        with raises(hutch.UsageError):
+            box.run(["echo"], on_output=asyncio.sleep)
         with raises(hutch.UsageError, "bad_argument"):
             box.shell("true", timeout=-1)
         with raises(hutch.NotFoundError, "unknown_tool"):
             box.call("nothing")
-        assert box.call("read", {"path": "absent"}).is_error
+        assert box.call("read", {"path": Path("absent")}).is_error
         with raises(TypeError):
             pickle.dumps(box)
     with raises(hutch.UsageError, "closed"):
@@ -119,6 +164,7 @@ def case_files():
             box.read_bytes("absent")
         with raises(IsADirectoryError):
             box.read_bytes("/tmp")
+        assert typing.get_type_hints(box.read_text)["return"] is str  # frameworks make tools so
         box.mkdir("a/b")
         box.copy_out("kept", "out")
         box.copy_in("out", "a/b")
@@ -140,6 +186,10 @@ def case_streams_and_jobs():
             assert process.wait().ok
             with raises(BrokenPipeError):
                 process.write("late")
+        with box.spawn(["sh", "-c", r"printf 'head\nbody\303'; read _; printf '\251'"]) as process:
+            assert process.readline(timedelta(minutes=1)) == b"head\n"
+            process.close_input()
+            assert "".join(chunk.text for chunk in process) == "bodyé"
         with hutch.spawn(["sleep", "30"]) as process:
             process.signal(signal.SIGUSR1)
             assert process.wait().signal == signal.SIGUSR1
@@ -186,7 +236,7 @@ def case_named_workspaces():
         assert steps and box.name == "w"
     with raises(hutch.ExistsError):
         hutch.Workspace("w", memory="2G")
-    assert hutch.Workspace("w").read_text("a") == "a\n"
+    assert hutch.Workspace("w", memory=None).read_text("a") == "a\n"
     box = hutch.Workspace("w", memory="2G", update=True)
     box.reset()
     assert [(one.name, one.state) for one in hutch.workspaces()] == [("w", "stopped")]

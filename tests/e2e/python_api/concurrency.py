@@ -7,6 +7,7 @@ import signal
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 from runner import raises, sleepers, wait_until
 
@@ -109,14 +110,19 @@ async def case_asyncio():
                 await asyncio.wait_for(process.read(), 0.01)
             line = b"x" * 500_000 + b"\n"
             assert (await asyncio.gather(process.write(line), process.readline()))[1] == line
+            await process.write("head\nbody")
+            assert await process.readline() == b"head\n"
+            assert (await process.read()).text == "body"
         job = await box.start_job(["echo", "job"])
         assert [data async for data in job] == [b"job\n"] and (await job.wait()).result.ok
         await box.write_text("a", "text")
         async with await box.fork() as twin:
             assert (await twin.python("print(open('a').read())")).stdout == "text\n"
         assert (await box.run(["sleep", "30"], idle_timeout=0.02)).limit == "idle_timeout"
+    notices = asyncio.Queue()
     with raises(hutch.SetupError):
-        await hutch.AsyncSandbox(setup=["false"])
+        await hutch.AsyncSandbox(setup=["false"], on_progress=notices.put)
+    assert "step" in notices.get_nowait()
 
 
 async def case_cancellation():
@@ -145,7 +151,14 @@ async def case_manager():
             manager.get(key).write_text("n", str(number))
         assert manager.get("a") is manager.get("a") and manager.keys() == keys
     assert {one.state for one in hutch.workspaces()} == {"stopped"}
-    async with hutch.AsyncManager("app") as manager:
+    with raises(hutch.ExistsError):
+        hutch.Manager("app", memory="1G").get("a")
+    for name, idle in [("a b", 1), (None, 0), (None, "5m")]:
+        with raises(hutch.UsageError):
+            hutch.Manager(name, idle=idle)
+    with raises(hutch.UsageError):
+        manager.get(42)
+    async with hutch.AsyncManager("app", memory="1G", update=True) as manager:
         for number, key in enumerate(keys):
             assert await (await manager.get(key)).read_text("n") == str(number)
             await manager.delete(key)
@@ -153,7 +166,7 @@ async def case_manager():
 
 
 def case_expiry():
-    with hutch.Manager(idle=0.5) as manager:
+    with hutch.Manager(idle=timedelta(seconds=0.5)) as manager:
         with manager.get("busy").spawn(["cat"]) as process:
             idle = manager.get("idle")
             wait_until(lambda: idle.closed)
