@@ -98,7 +98,7 @@ def test_python(desk, name):
 def test_the_callers_streams_can_be_opened_by_name(desk):
     command = desk.confined("sh", "-c", "cat /dev/stdin > /dev/stdout; echo two > /dev/stderr")
     done = desk.host("sh", "-c", 'echo one | "$@"', "sh", *command)
-    assert (done.ok(), done.err.split()[0]) == ("one\n", "two")
+    assert (done.ok(), done.stderr) == ("one\n", desk.notice + b"two\n")
 
 
 def test_the_user_has_a_name_and_a_home(desk):

@@ -75,6 +75,7 @@ def test_the_size_is_passed_on_and_followed(desk):
             signal.sigwait([signal.SIGWINCH])
     """
     terminal = desk.host_terminal(*desk.confined(*desk.probe(source)))
+    terminal.skip(desk.notice)
     assert terminal.expect("\r\n") == "80 24"
     terminal.resize(50, 120)
     terminal.expect("120 50")
@@ -140,6 +141,7 @@ def test_piped_input_reaches_a_command_that_prints_to_the_terminal(desk):
 
 def test_the_last_output_is_not_lost(desk):
     terminal = desk.host_terminal(*desk.confined("seq", "20000"))
+    terminal.skip(desk.notice)
     assert terminal.expect("20000\r\n").split() == [str(n) for n in range(1, 20000)]
 
 

@@ -146,13 +146,14 @@ class Desk:
         return self.command_line("run", *flags, "--", *command)
 
     def run(self, *command, flags=(), **options):
-        """The output lacks the line that a weaker backend adds to every run."""
-        notice = self._notice
+        """The output lacks the notice."""
+        notice = self.notice
         done = self.host(*self.confined(*command, flags=flags), **options)
         return Done(done.code, *(out.replace(notice, b"") for out in (done.stdout, done.stderr)))
 
     @functools.cached_property
-    def _notice(self):
+    def notice(self):
+        """The line that a weaker backend adds to every run."""
         return self.host(*self.confined("true")).stderr if self.backend else b""
 
     def launch(self, *command, flags=(), **options):

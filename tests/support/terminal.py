@@ -45,6 +45,10 @@ class Terminal:
         before, _, self.screen = self.screen.partition(wanted)
         return os.fsdecode(before)
 
+    def skip(self, lines):
+        if lines:
+            self.expect(lines.replace(b"\n", b"\r\n"))
+
     def wait(self):
         """The exit status."""
         return self.job.wait(PATIENCE)
