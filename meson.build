@@ -75,6 +75,8 @@ install_subdir('include', install_dir: get_option('includedir'), strip_directory
 import('pkgconfig').generate(name: 'hutch', libraries: ['-L${libdir}', '-lhutch'],
                              description: 'A sandbox for the code that an LLM agent writes')
 
+subdir('packaging')
+
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -64,7 +64,7 @@ static int doctor(const Arguments *arguments, Error *err)
 const Subcommand doctor_subcommand = {
     .name = "doctor",
     .usage = "[--json]",
-    .summary = "Check that sandboxes work on this host, and say what is missing",
+    .summary = "check that sandboxes work on this host, and say what is missing",
     .example = "hutch doctor",
     .flags =
         (const Flag[]){{"json", NULL, "print the checks as JSON"},

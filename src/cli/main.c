@@ -16,10 +16,10 @@ static int open_standard_streams(Error *err)
 static int print_help(const Subcommand *subcommand, Error *err)
 {
     AUTO_BUF Buf text = {0};
-    if (subcommand)
-        help_add(&text, subcommand);
-    else
+    if (!subcommand)
         help_add_overview(&text);
+    else if (help_add(&text, subcommand, err) < 0)
+        return -1;
     return print_text(&text, err);
 }
 

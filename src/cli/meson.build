@@ -10,7 +10,8 @@ command_sources += files(
   'run.c',
   'signals.c',
   'subcommands.c',
+  'syntax.c',
 )
-foreach area : ['policy', 'workspace', 'changes', 'network', 'agent']
+foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'completion']
   subdir(area)
 endforeach

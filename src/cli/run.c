@@ -22,7 +22,7 @@ static int run(const Arguments *arguments, Error *err)
 const Subcommand run_subcommand = {
     .name = "run",
     .usage = "[OPTIONS] -- COMMAND...",
-    .summary = "Run one command in a fresh sandbox",
+    .summary = "run one command in a fresh sandbox",
     .details =
         "The command can write the current folder, read the system and your toolchains, and\n"
         "reach nothing else. The exit status is its own; 124 after a time limit, 125 if\n"

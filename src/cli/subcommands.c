@@ -1,9 +1,11 @@
 #include "cli/subcommands.h"
 
 #include "base/text.h"
+#include "cli/completion/commands.h"
 
 static const Subcommand *const first[] = {&run_subcommand, NULL};
-static const Subcommand *const last[] = {&doctor_subcommand, NULL};
+static const Subcommand *const last[] = {&doctor_subcommand, &completion_subcommand,
+                                         &complete_subcommand, NULL};
 
 static const Subcommand *const *const areas[] = {
     first,

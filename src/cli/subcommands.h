@@ -12,4 +12,4 @@ const Subcommand *subcommand_at(size_t index);
 const Subcommand *subcommand_find(const char *name, Error *err);
 
 void help_add_overview(Buf *out);
-void help_add(Buf *out, const Subcommand *subcommand);
+int help_add(Buf *out, const Subcommand *subcommand, Error *err);

@@ -2,7 +2,7 @@
 #include "tools/parts.h"
 #include "tools/python/python.h"
 
-static const Tool *const built_in[] = {
+const Tool *const built_in_tools[] = {
     &shell_tool, &python_tool, &job_tool,  &read_tool, &write_tool,
     &edit_tool,  &glob_tool,   &grep_tool, NULL,
 };
@@ -31,7 +31,7 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
     toolbox->scratch =
         path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
     toolbox->python = python_new(toolbox);
-    toolbox_add_tools(toolbox, built_in, NULL);
+    toolbox_add_tools(toolbox, built_in_tools, NULL);
     if (toolbox->python && !toolbox->arena.failed && !toolbox->shelves.failed)
         return toolbox;
     toolbox_free(toolbox);

@@ -7,6 +7,9 @@
 #include "tools/tool.h"
 #include "workspace/jobs.h"
 
+/* Ends with NULL. */
+extern const Tool *const built_in_tools[];
+
 /* Tools that come and go, such as a gateway's. Both functions are called by many threads. */
 typedef struct {
     /* Appends entries of MCP's tools/list to the array. */

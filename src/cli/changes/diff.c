@@ -76,7 +76,7 @@ const Subcommand diff_subcommand = {
         (const Flag[]){
             {"stat", NULL, "print one line for each file"},
             {"json", NULL, "list the changes as JSON"},
-            {"color", "WHEN", "auto, always or never"},
+            {"color", "auto|always|never", "whether to colour the patch"},
             {0},
         },
     .min_words = 1,

@@ -1,0 +1,85 @@
+hutch(1) "hutch @VERSION@"
+
+# NAME
+
+hutch - run the code that an LLM agent writes in a sandbox
+
+# SYNOPSIS
+
+*hutch run* [_OPTIONS_] *--* _COMMAND_...
+
+*hutch* _SUBCOMMAND_ [_ARGUMENT_...]
+
+*hutch* *--help*|*--version*
+
+# DESCRIPTION
+
+hutch confines a command without root, a daemon or an image.
+
+By default the command can write the current folder, and read the system and
+the compilers and interpreters that you use. It has a private home and /tmp, no
+network and none of your credentials, and it cannot change git's hooks. Options
+widen or narrow that, and *hutch explain* shows the result.
+
+A _workspace_ is a sandbox with a name, which stays open between commands. With
+*--cow*, changes to the folder are kept apart until you apply them.
+
+What you ask for and the host cannot enforce is refused. The kernel is shared
+with the host, so a kernel bug is a way out.
+
+# SUBCOMMANDS
+
+@COMMANDS@
+# EXIT STATUS
+
+*hutch run* and *hutch exec* exit with the command's own status, or:
+
+*124*
+	A time limit ended the command.
+
+*125*
+	hutch refused or failed. The other subcommands exit with this too.
+
+*126*
+	The command cannot be executed.
+
+*127*
+	The command was not found.
+
+*128*+_N_
+	Signal _N_ ended the command.
+
+# ENVIRONMENT
+
+*HUTCH_STATE_DIR*
+	Where workspaces are stored. No sandbox sees it. The default is
+	$XDG_STATE_HOME/hutch, or ~/.local/state/hutch.
+
+*HUTCH_ISOLATION*
+	The default of *--isolation*. An explicit setting wins over it.
+
+*HUTCH_BWRAP*
+	The full path of *bwrap*(1), which is never looked for on PATH.
+
+# EXAMPLES
+
+Run the tests, with one host in reach:
+
+```
+hutch run --allow-host example.com -- make test
+```
+
+Let a program work on a copy, then review and keep what it did:
+
+```
+hutch create try --workdir . --cow
+hutch exec try -- ./agent
+hutch diff try
+hutch apply try
+```
+
+# SEE ALSO
+
+*hutch-policy*(5), *libhutch*(3)
+
+The whole manual is installed in share/doc/hutch.

@@ -1,0 +1,148 @@
+#include "cli/completion/candidates.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "cli/subcommands.h"
+#include "review/review.h"
+#include "tools/toolbox.h"
+#include "workspace/job_client.h"
+
+extern char **environ;
+
+static bool is_plain(const char *word)
+{
+    for (const char *at = word; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-_.:+", *at))
+            return false;
+    return *word;
+}
+
+void candidates_add(Candidates *candidates, const char *word, const char *description)
+{
+    if (!is_plain(word))
+        return;
+    buf_printf(&candidates->lines, "%s\t", word);
+    text_add_printable(&candidates->lines, description ?: "");
+    buf_putc(&candidates->lines, '\n');
+}
+
+void candidates_free(Candidates *candidates)
+{
+    buf_free(&candidates->lines);
+    arena_free(&candidates->arena);
+}
+
+static void add_subcommands(Candidates *candidates)
+{
+    const Subcommand *entry;
+    for (size_t i = 0; (entry = subcommand_at(i)); i++)
+        if (entry->summary)
+            candidates_add(candidates, entry->name, entry->summary);
+}
+
+static void add_names_with(Candidates *candidates, const char *suffix)
+{
+    Error ignored;
+    Strings names = {0};
+    if (store_list(NULL, &candidates->arena, &names, &ignored) == 0)
+        vec_each (name, &names)
+            candidates_add(candidates, arena_printf(&candidates->arena, "%s%s", *name, suffix),
+                           "workspace");
+    vec_free(&names);
+}
+
+static void add_workspaces(Candidates *candidates)
+{
+    add_names_with(candidates, "");
+}
+
+static void add_copy_ends(Candidates *candidates)
+{
+    add_names_with(candidates, ":");
+}
+
+static void add_snapshots(Candidates *candidates)
+{
+    Error ignored;
+    AUTO_STORE Store *store = store_open(NULL, candidates->workspace ?: "", &ignored);
+    AUTO_JSON json_t *snapshots = store ? review_snapshots(store, &ignored) : NULL;
+    for (size_t i = 0; i < json_array_size(snapshots); i++)
+        candidates_add(candidates, json_get_text(json_array_get(snapshots, i), "tag") ?: "",
+                       "snapshot");
+}
+
+static void add_jobs(Candidates *candidates)
+{
+    Error ignored;
+    AUTO_SANDBOX Sandbox *workspace =
+        candidates->workspace ? workspace_open(candidates->workspace, NULL, 0, &ignored) : NULL;
+    AUTO_JSON json_t *jobs = workspace ? job_list(workspace, &ignored) : NULL;
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        long long id = json_integer_value(json_object_get(job, "id"));
+        candidates_add(candidates, arena_printf(&candidates->arena, "%lld", id),
+                       json_string_value(json_array_get(json_object_get(job, "command"), 0)));
+    }
+}
+
+static void add_tools(Candidates *candidates)
+{
+    for (const Tool *const *tool = built_in_tools; *tool; tool++)
+        candidates_add(candidates, (*tool)->name, "tool");
+}
+
+static void add_variables(Candidates *candidates)
+{
+    for (char **entry = environ; *entry; entry++)
+        candidates_add(candidates, arena_slice(&candidates->arena, *entry, strcspn(*entry, "=")),
+                       NULL);
+}
+
+static void add_choices(Candidates *candidates, const char *choices)
+{
+    for (const char *at = choices; *at; at += *at == '|') {
+        size_t length = strcspn(at, "|");
+        candidates_add(candidates, arena_slice(&candidates->arena, at, length), NULL);
+        at += length;
+    }
+}
+
+static void add_signals(Candidates *candidates)
+{
+    add_choices(candidates, "TERM|INT|HUP|KILL|QUIT|USR1|USR2|STOP|CONT");
+}
+
+static const struct {
+    const char *placeholder;
+    const char *kind;
+    void (*add)(Candidates *candidates);
+} sources[] = {
+    {"COMMAND", "words", add_subcommands},
+    {"NAME", "words", add_workspaces},
+    {"NAME[=VALUE]", "words", add_variables},
+    {"TAG", "words", add_snapshots},
+    {"JOB", "words", add_jobs},
+    {"TOOL", "words", add_tools},
+    {"SIGNAL", "words", add_signals},
+    {"SOURCE", "files", add_copy_ends},
+    {"DESTINATION", "files", add_copy_ends},
+    {"FILE", "files"},
+    {"PATH", "files"},
+    {"PATH|HOST", "files"},
+    {"SRC DEST", "files"},
+    {"DIR", "folders"},
+};
+
+void candidates_add_for(Candidates *candidates, const char *placeholder)
+{
+    if (islower((unsigned char)placeholder[0]))
+        add_choices(candidates, placeholder);
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        if (!same(sources[i].placeholder, placeholder))
+            continue;
+        candidates->kind = sources[i].kind;
+        if (sources[i].add)
+            sources[i].add(candidates);
+    }
+}
