@@ -56,6 +56,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     call->start_report = child.report;
     call->has_leader = master >= 0;
     call->is_background = exec.traits.background;
+    call->leaves_nothing = exec.traits.leaves_nothing;
     call->deadline_us = call->limits.timeout_us ? now_us() + call->limits.timeout_us : 0;
     Started started = {.pid = child.pid, .mark = child.mark};
     tell(call, MESSAGE_STARTED, &started, sizeof started, master);
@@ -182,7 +183,7 @@ void call_exited(Call *call, int wait_status, const Service *service)
     if (call->outcome.wait_status != 0 && call->limits.processes)
         watchdog_count(call, 1 + call->has_leader, service);
     call->outcome.cause = (int)limit_behind(call, call->outcome.wait_status);
-    if (service->setup->traits.single)
+    if (service->setup->traits.single || call->leaves_nothing)
         call_end(call, CAUSE_NONE, service);
     else
         call->state = CALL_DONE;

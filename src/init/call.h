@@ -20,6 +20,7 @@ typedef struct {
     int start_report; /* the pipe on which a failed start is told */
     bool has_leader;  /* `pid` is the terminal's session leader, and not the command itself */
     bool is_background;
+    bool leaves_nothing;
     bool is_stopped; /* the host has been told so, and has not answered */
     bool is_reported;
 

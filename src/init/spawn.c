@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "init/builtin/builtin.h"
+#include "init/builtin/parcel.h"
 #include "init/terminal.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -154,6 +155,9 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
     }
     if (exec->traits.umask >= 0)
         umask((mode_t)exec->traits.umask);
+    Unpacker parcel = {.at = exec->parcel, .end = exec->parcel + exec->parcel_size};
+    if (exec->parcel_size && parcel_unpack(exec->cwd, parcel) < 0)
+        report_and_exit(REPORT_FD, START_FILES, errno);
     if (chdir(exec->cwd) < 0)
         report_and_exit(REPORT_FD, START_FOLDER, errno);
     if (set_limits(0, &exec->traits.limits, 1 + (terminal >= 0), service) < 0)
@@ -169,7 +173,7 @@ __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Ser
                                                      uint64_t mark, int terminal, int report)
 {
     char **our_environment = environ;
-    // NOLINTBEGIN(*vfork,*Vfork): the child only makes system calls, and never returns
+    // NOLINTBEGIN(*vfork,*Vfork): the child frees what it allocates, and never returns
     pid_t pid = runs_our_code(exec) || has_children() ? fork() : vfork();
     if (pid == 0)
         become_command(exec, service, mark, terminal, report);

@@ -18,6 +18,10 @@ typedef struct hutch_command {
     bool builtin;    /* argv[0] names a function of init/builtin/ */
     bool background; /* does not count as use of the workspace */
 
+    bool leaves_nothing; /* whatever it leaves running is killed, as in a single sandbox */
+    /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/parcel.h. */
+    const Buf *parcel;
+
     /*
      * Instead of starting a program, takes over a process that waits inside: an orphan that leads
      * its own session and was forked from an earlier command. It gets this command's mark and

@@ -66,6 +66,8 @@ static void record_failed_start(const Process *process, Result *result)
         explain_not_found(process, err);
     else if (step == START_EXECUTE)
         fail_errno_as(err, "cannot_execute", "execute %s", process->program);
+    else if (step == START_FILES)
+        fail_errno_as(err, "files", "write the command's files");
     else if (step == START_FOLDER)
         fail_errno_as(err, "cwd", "enter the folder %s", process->cwd);
     else

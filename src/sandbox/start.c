@@ -154,6 +154,9 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
 
     exec->traits.builtin = command->builtin;
     exec->traits.background = command->background;
+    exec->traits.leaves_nothing = command->leaves_nothing;
+    exec->parcel = command->parcel ? command->parcel->data : NULL;
+    exec->parcel_size = command->parcel ? command->parcel->size : 0;
     exec->traits.adopt_pid = command->adopt_pid;
     /* An init that we have just started has inherited it. */
     exec->traits.umask = process->visit.is_single ? -1 : process_umask();

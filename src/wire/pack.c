@@ -56,11 +56,19 @@ void unpack_bytes(Unpacker *in, void *data, size_t size)
         memset(data, 0, size);
 }
 
+const char *unpack_span(Unpacker *in, size_t *size)
+{
+    uint64_t claimed = unpack_number(in);
+    const char *bytes = take(in, claimed);
+    *size = bytes ? claimed : 0;
+    return bytes ?: "";
+}
+
 void unpack_buf(Unpacker *in, Buf *out)
 {
-    uint64_t size = unpack_number(in);
-    const char *bytes = take(in, size);
-    if (bytes && size)
+    size_t size;
+    const char *bytes = unpack_span(in, &size);
+    if (size)
         buf_add(out, bytes, size);
     in->failed |= out->failed;
 }

@@ -23,7 +23,8 @@ uint64_t unpack_number(Unpacker *in);
 void unpack_bytes(Unpacker *in, void *data, size_t size);
 /* Adds what pack_bytes packed, of any size. */
 void unpack_buf(Unpacker *in, Buf *out);
-/* The strings point into the body. */
+/* The same, left where it is in the body. So are the strings below. */
+const char *unpack_span(Unpacker *in, size_t *size);
 const char *unpack_text(Unpacker *in);
 /* Also stores a NULL after the last, which `count` leaves out. */
 void unpack_texts(Unpacker *in, Strings *texts);

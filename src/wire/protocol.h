@@ -108,6 +108,7 @@ typedef struct {
         bool has_extra;
         bool builtin;
         bool background;
+        bool leaves_nothing;
         int adopt_pid;
         int umask; /* -1 leaves the init's own */
         Limits limits;
@@ -117,6 +118,8 @@ typedef struct {
     const char *cwd;
     Strings argv;
     Strings env;
+    const char *parcel; /* files to put in `cwd` first; see wire/parcel.h */
+    size_t parcel_size;
     int fds[4]; /* the three streams and the extra one; -1 where there is none */
 } Exec;
 
@@ -129,6 +132,7 @@ typedef enum {
     START_DONE,
     START_PREPARE,
     START_LIMITS,
+    START_FILES, /* stderr has the path */
     START_FOLDER,
     START_EXECUTE,
 } StartStep;
