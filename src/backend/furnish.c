@@ -22,7 +22,7 @@ const Mount *mount_holder(const Mounts *mounts, size_t index)
     return NULL;
 }
 
-static int make_entry(int folder, const char *path, const Mount *mount)
+int furnish_entry(int folder, const char *path, const Mount *mount)
 {
     if (mount->kind != MOUNT_LINK && mount->kind != MOUNT_FILE) {
         bool is_folder = (mount->flags & MOUNT_IS_FOLDER) || mount->kind == MOUNT_TMPFS;
@@ -52,7 +52,7 @@ static int furnish_folder(const Mounts *mounts, const Mount *ours, Error *err)
         if (!is_real(mount) || (deeper && path_within(mount->target, deeper->target)))
             continue;
         deeper = mount;
-        if (make_entry(folder, path_below(mount->target, ours->target), mount) < 0)
+        if (furnish_entry(folder, path_below(mount->target, ours->target), mount) < 0)
             return fail_errno_as(err, "mount", "create %s inside", mount->target);
     }
     return 0;

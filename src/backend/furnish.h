@@ -10,6 +10,8 @@
  * which may be NULL, are made first.
  */
 int furnish(const Mounts *mounts, const char *scratch, Error *err);
+/* One of those, at `path` in `folder`. Returns -1 with errno set. */
+int furnish_entry(int folder, const char *path, const Mount *mount);
 
 /* The entry that holds the one at this index, or NULL. Pins and absent guards hold nothing. */
 const Mount *mount_holder(const Mounts *mounts, size_t index);

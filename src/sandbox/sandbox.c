@@ -146,6 +146,11 @@ const Plan *sandbox_plan(const Sandbox *sandbox)
     return sandbox->plan;
 }
 
+const Standing *sandbox_standing(const Sandbox *sandbox)
+{
+    return &sandbox->launched.standing;
+}
+
 const Ticket *sandbox_ticket(const Sandbox *sandbox)
 {
     return &sandbox->ticket;

@@ -15,8 +15,9 @@ typedef enum {
     PIECE_NO_OPENAT2,  /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
     PIECE_SHARED_HOST, /* where no namespace keeps the host's processes and IPC objects away */
     PIECE_NO_INTERNET,
-    PIECE_PROXY_ONLY, /* whoever holds the listener makes each Internet socket */
-    PIECE_NO_UNIX,    /* only connected pairs of Unix sockets */
+    PIECE_PROXY_ONLY,     /* whoever holds the listener makes each Internet socket */
+    PIECE_NO_UNIX,        /* only connected pairs of Unix sockets */
+    PIECE_STAYS_DUMPABLE, /* for commands that have executed no program since the namespaces */
     PIECE_ALLOW_LIST,
     PIECE_COUNT,
 } Piece;

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -199,6 +200,15 @@ static void add_no_unix(void)
     answer_if(EACCES, "socketpair", {1, SCMP_CMP_MASKED_EQ, SOCKET_TYPE_BITS, SOCK_RAW});
 }
 
+/*
+ * A fork's memory belongs to the user namespace in which its program was executed. The init has no
+ * capability there, so a fork that ceased to be dumpable could hide from the watchdog.
+ */
+static void add_stays_dumpable(void)
+{
+    answer_if(0, "prctl", int_is(0, PR_SET_DUMPABLE), {1, SCMP_CMP_EQ, 0, 0});
+}
+
 static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_BASE] = add_base,
     [PIECE_MARKS] = add_marks,
@@ -209,6 +219,7 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_NO_INTERNET] = add_no_internet,
     [PIECE_PROXY_ONLY] = add_proxy_only,
     [PIECE_NO_UNIX] = add_no_unix,
+    [PIECE_STAYS_DUMPABLE] = add_stays_dumpable,
 };
 
 static size_t printed;

@@ -22,19 +22,25 @@ enum {
 
 static const uint64_t ID_COUNT = UINT32_MAX;
 
-int enter_user_namespace(Ids inside, Error *err)
+int map_own_ids(Ids inside, Ids outside, Error *err)
 {
     char uid_map[32];
     char gid_map[32];
-    snprintf(uid_map, sizeof uid_map, "%u %u 1", inside.uid, geteuid());
-    snprintf(gid_map, sizeof gid_map, "%u %u 1", inside.gid, getegid());
-    if (unshare(CLONE_NEWUSER) < 0)
-        return fail_errno_as(err, "user_namespace", "create a user namespace");
+    snprintf(uid_map, sizeof uid_map, "%u %u 1", inside.uid, outside.uid);
+    snprintf(gid_map, sizeof gid_map, "%u %u 1", inside.gid, outside.gid);
     if (write_text_at(AT_FDCWD, "/proc/self/uid_map", uid_map) < 0 ||
         write_text_at(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
         write_text_at(AT_FDCWD, "/proc/self/gid_map", gid_map) < 0)
         return fail_errno_as(err, "user_namespace", "map ids in a new user namespace");
     return 0;
+}
+
+int enter_user_namespace(Ids inside, Error *err)
+{
+    Ids outside = {geteuid(), getegid()};
+    if (unshare(CLONE_NEWUSER) < 0)
+        return fail_errno_as(err, "user_namespace", "create a user namespace");
+    return map_own_ids(inside, outside, err);
 }
 
 static void add_extent(Buf *map, uint64_t from, uint64_t to, uint64_t count)

@@ -45,3 +45,5 @@ Ids sole_owner(const Mounts *mounts);
 
 /* The AS_CALLER half of identity_begin. */
 int enter_user_namespace(Ids inside, Error *err);
+/* The same for a user namespace that we have just entered, with the ids that we had before. */
+int map_own_ids(Ids inside, Ids outside, Error *err);

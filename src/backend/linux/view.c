@@ -164,15 +164,16 @@ static int make_in_stock(Builder *builder, const Mount *mount)
                                                                                    : take_fd(&tree);
 }
 
-static int make_tmpfs(Builder *builder, const Mount *mount)
+int view_make_tmpfs(const Mount *mount)
 {
+    AUTO_ARENA Arena arena = {0};
     /* An inode takes memory too, and is not counted in the size. */
     const char *options[] = {
-        "size",      arena_printf(&builder->arena, "%" PRIu64, mount->size),
-        "nr_inodes", arena_printf(&builder->arena, "%" PRIu64, mount->size / KIB + 1024),
-        "mode",      arena_printf(&builder->arena, "%o", mount->mode),
+        "size",      arena_printf(&arena, "%" PRIu64, mount->size),
+        "nr_inodes", arena_printf(&arena, "%" PRIu64, mount->size / KIB + 1024),
+        "mode",      arena_printf(&arena, "%o", mount->mode),
         NULL};
-    return tree_create("tmpfs", options, TREE_WRITABLE);
+    return arena.failed ? -1 : tree_create("tmpfs", options, TREE_WRITABLE);
 }
 
 static int create_proc(void)
@@ -198,7 +199,7 @@ static int make_file_system(Builder *builder, const Mount *mount, Error *err)
 {
     int tree = -1;
     if (mount->kind == MOUNT_TMPFS)
-        tree = make_tmpfs(builder, mount);
+        tree = view_make_tmpfs(mount);
     else if (mount->kind == MOUNT_PTS)
         tree = builder->pts >= 0 ? take_fd(&builder->pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
@@ -222,7 +223,7 @@ static int make_tree(Builder *builder, const Mount *mount, int place, Error *err
     return make_file_system(builder, mount, err);
 }
 
-static int protect_proc(const Builder *builder, int proc)
+int view_protect_proc(int proc, int stock, bool stays_root)
 {
     /* A user could write none of the last ones. The init's own folder is its first root's. */
     static const char *const read_only[] = {"sys", "sysrq-trigger", "irq",    "bus",  "1",
@@ -230,11 +231,6 @@ static int protect_proc(const Builder *builder, int proc)
     enum {
         FOR_ANYONE = 4
     };
-    const Identity *identity = builder->identity;
-    /* A sandbox inside can mount a /proc of its own only while nothing covers a part of ours. */
-    if (builder->setup->traits.allow_nesting && !identity->is_host_root)
-        return 0;
-    bool stays_root = identity->was_root && identity->kind == AS_CALLER;
     for (size_t i = 0; i < (stays_root ? COUNT(read_only) : FOR_ANYONE); i++) {
         AUTO_CLOSE int place = place_open(proc, read_only[i]);
         if (place < 0 ? errno != ENOENT : tree_bind(place, place, MOUNT_ATTR_RDONLY) < 0)
@@ -243,8 +239,18 @@ static int protect_proc(const Builder *builder, int proc)
     AUTO_CLOSE int keys = place_open(proc, "keys");
     if (keys < 0)
         return errno == ENOENT ? 0 : -1;
-    AUTO_CLOSE int cover = cover_make(builder->stock, false);
+    AUTO_CLOSE int cover = cover_make(stock, false);
     return cover < 0 ? -1 : tree_attach(cover, keys);
+}
+
+static int protect_proc(const Builder *builder, int proc)
+{
+    const Identity *identity = builder->identity;
+    /* A sandbox inside can mount a /proc of its own only while nothing covers a part of ours. */
+    if (builder->setup->traits.allow_nesting && !identity->is_host_root)
+        return 0;
+    bool stays_root = identity->was_root && identity->kind == AS_CALLER;
+    return view_protect_proc(proc, builder->stock, stays_root);
 }
 
 /* The folder, in a holder of ours, that is to hold an entry. It stays the Builder's. */

@@ -15,3 +15,10 @@ int view_prepare(Groundwork *groundwork, Error *err);
 /* Takes the Groundwork, and makes the view our root. Returns the stock. */
 int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
                Error *err);
+
+/* Parts of it, for a view that is made from another. These return -1 with errno set. */
+
+/* A detached tree for a MOUNT_TMPFS entry. */
+int view_make_tmpfs(const Mount *mount);
+/* Covers what commands may not write or read in a new, attached /proc. */
+int view_protect_proc(int proc, int stock, bool stays_root);
