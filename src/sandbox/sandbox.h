@@ -7,7 +7,6 @@
 #pragma once
 
 #include "policy/plan.h"
-#include "wire/protocol.h"
 
 typedef struct hutch_sandbox Sandbox;
 
@@ -44,7 +43,6 @@ static inline void sandbox_release(Sandbox **sandbox)
 /* For the owner. */
 
 const Plan *sandbox_plan(const Sandbox *sandbox);
-const Standing *sandbox_standing(const Sandbox *sandbox);
 /* It stays the Sandbox's. */
 const Ticket *sandbox_ticket(const Sandbox *sandbox);
 /* Becomes readable when the init has ended. */

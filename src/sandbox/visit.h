@@ -1,4 +1,4 @@
-/* What process.c needs of a Sandbox. */
+/* What process.c and a warm launcher need of a Sandbox. */
 #pragma once
 
 #include "sandbox/profile.h"
@@ -16,3 +16,6 @@ typedef struct {
 /* Connects first if the sandbox is attached and its init has ended, or ended during `failed`. */
 int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err);
 void visit_end(Visit *visit);
+
+/* For the owner. */
+const Standing *sandbox_standing(const Sandbox *sandbox);
