@@ -206,6 +206,6 @@ LIBRARY = """
 
 def test_the_c_api(desk):
     Cow.create(desk).sh("echo a > a; echo b > b; mkdir empty")
-    desk.host(*desk.python_command(LIBRARY), desk.built / "libhutch.so").ok()
+    desk.host(*desk.python_command(LIBRARY), desk.built / "libhutch.so", env=desk.library_env).ok()
     assert os.listdir(desk.project) == ["b"]
     assert sorted(workspaces(desk)) == ["box", "twin"]

@@ -3,7 +3,6 @@
 import compileall
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,11 +30,7 @@ def package(built):
 
 @pytest.fixture
 def python(desk, package):
-    env = dict(package)
-    if SANITIZER_FLAGS:
-        runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True)
-        env["LD_PRELOAD"] = runtime.strip()
-        env["ASAN_OPTIONS"] = desk.env["ASAN_OPTIONS"] + ":detect_leaks=0"
+    env = package | desk.library_env
 
     def run(*words, program=PYTHON):
         done = desk.host(program, "-W", "error", *words, env=env)

@@ -8,7 +8,7 @@ import secrets
 import subprocess
 from textwrap import dedent
 
-from .host import PYTHON, SYSTEM_PATH
+from .host import PYTHON, SANITIZER_FLAGS, SYSTEM_PATH
 from .process import PATIENCE, Done, Job
 from .terminal import Terminal
 
@@ -95,6 +95,15 @@ class Desk:
 
     def read(self, name):
         return os.fsdecode((self.project / name).read_bytes())
+
+    @property
+    def library_env(self):
+        """What an interpreter needs to load the library under test, if that is a sanitized one."""
+        if not SANITIZER_FLAGS:
+            return {}
+        runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True)
+        options = self.env["ASAN_OPTIONS"] + ":detect_leaks=0"
+        return {"LD_PRELOAD": runtime.strip(), "ASAN_OPTIONS": options}
 
     # Any program, unconfined, as `user`.
 
