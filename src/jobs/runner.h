@@ -6,7 +6,8 @@
 
 typedef struct hutch_runner Runner;
 
-/* Copies the policy, which is the ceiling of every job, and refuses one that no job could run in. */
+/* Copies the policy, which is the ceiling of every job, and refuses one that no job could run in.
+ */
 Runner *runner_new(const Policy *policy, Error *err);
 void runner_free(Runner *runner);
 
@@ -15,4 +16,4 @@ void runner_free(Runner *runner);
  * or hung up; it is never read, and may be -1. A sandbox's failure is a reply. NULL comes with the
  * code "request", "cancelled" or "no_memory".
  */
-json_t *runner_run(Runner *runner, const char *request, size_t size, int cancel_fd, Error *err);
+json_t *runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, Error *err);

@@ -52,12 +52,12 @@ int parcel_unpack(const char *folder, Unpacker parcel)
     return parcel.failed ? -1 : 0;
 }
 
-int builtin_parcel_put(const char *const *argv UNUSED)
+int builtin_parcel_put(const char *const *argv)
 {
     signal(SIGXFSZ, SIG_IGN);
     AUTO_BUF Buf parcel = {0};
     if (read_all(STDIN_FILENO, &parcel, SIZE_MAX / 2) < 0 ||
-        parcel_unpack(".", unpack_start(&parcel)) < 0)
+        parcel_unpack(argv[1], unpack_start(&parcel)) < 0)
         return errno;
     return 0;
 }

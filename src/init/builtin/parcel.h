@@ -13,7 +13,7 @@ int parcel_unpack(const char *folder, Unpacker parcel);
 #define BUILTIN_PARCEL_GET "parcel.get"
 #define BUILTIN_PARCEL_GET_TREE "parcel.get_tree"
 
-/* Unpacks the parcel on stdin. */
+/* FOLDER: unpacks the parcel on stdin. */
 int builtin_parcel_put(const char *const *argv);
 /*
  * BYTES PATH...: packs to stdout those that are readable regular files, up to BYTES of content in
