@@ -11,9 +11,11 @@ static bool file_holds(const char *path, const char *text)
     return read_file_at(AT_FDCWD, path, &content, MIB) == 0 && strstr(buf_text(&content), text);
 }
 
+/* A container sees its host's switch, which is about programs that have no profile. */
 static bool apparmor_restricts(void)
 {
-    return file_holds("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1");
+    return file_holds("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1") &&
+           !file_holds("/proc/self/attr/current", "(enforce)");
 }
 
 static bool debian_switch_is_off(void)
@@ -44,6 +46,11 @@ static bool has_no_proc(void)
 
 #define NEEDS_NEWER_KERNEL "use Linux 5.14 or later"
 #define UNCONFINE_CONTAINER "start the container with --security-opt seccomp=unconfined"
+#define WSL1                                                                                       \
+    {                                                                                              \
+        "WSL 1 has no Linux kernel", "wsl --set-version DISTRIBUTION 2"                            \
+    }
+#define DELEGATE "systemd-run --user --scope -p Delegate=yes hutch ... (as root, without --user)"
 #define COUNT_LIMIT(kind, setting)                                                                 \
     {                                                                                              \
         "the limit on " kind " namespaces is 0 or used up, here or in a sandbox around this one",  \
@@ -57,7 +64,14 @@ static const struct {
     bool (*applies)(void);
     Diagnosis diagnosis;
 } table[] = {
-    {"_namespace", 0, is_wsl1, {"WSL 1 has no Linux kernel", "wsl --set-version DISTRIBUTION 2"}},
+    {"_namespace", 0, is_wsl1, WSL1},
+    /* Before a namespace is tried, a launch needs pidfd_open and close_range. */
+    {"system", ENOSYS, is_wsl1, WSL1},
+    {"system",
+     ENOSYS,
+     is_filtered,
+     {"a system call filter around hutch hides a call", UNCONFINE_CONTAINER}},
+    {"system", ENOSYS, NULL, {"the kernel is too old", NEEDS_NEWER_KERNEL}},
     {"user_namespace", ENOSPC, NULL, COUNT_LIMIT("user", "max_user_namespaces")},
     {"pid_namespace", ENOSPC, NULL, COUNT_LIMIT("PID", "max_pid_namespaces")},
     {"ipc_namespace", ENOSPC, NULL, COUNT_LIMIT("IPC", "max_ipc_namespaces")},
@@ -72,13 +86,13 @@ static const struct {
      {"this host forbids them to ordinary users",
       "sudo sysctl kernel.unprivileged_userns_clone=1"}},
     {"_namespace",
-     0,
-     apparmor_restricts,
-     {"AppArmor restricts them on this host", "sudo hutch doctor --install-apparmor-profile"}},
-    {"_namespace",
      EINVAL,
      NULL,
      {"the kernel was built without them", "use a distribution's kernel"}},
+    {"_namespace",
+     0,
+     apparmor_restricts,
+     {"AppArmor restricts them on this host", "sudo hutch doctor --install-apparmor-profile"}},
     {"_namespace",
      0,
      is_filtered,
@@ -127,6 +141,39 @@ static const struct {
      NULL,
      {"keyrings are out of reach here already",
       "none is needed: commands cannot reach them either"}},
+    {"cgroup", ECANCELED, NULL, {"cgroups are turned off", "unset HUTCH_CGROUP"}},
+    {"cgroup",
+     ENOTSUP,
+     NULL,
+     {"this host has cgroup v1, or none mounted", "boot with systemd.unified_cgroup_hierarchy=1"}},
+    {"cgroup",
+     ENOENT,
+     NULL,
+     {"HUTCH_CGROUP takes a cgroup's full path, or off", "correct it, or unset it"}},
+    {"cgroup",
+     EPERM,
+     NULL,
+     {"hutch changes only a cgroup that was given to it",
+      DELEGATE ", or name one in HUTCH_CGROUP"}},
+    {"cgroup",
+     EACCES,
+     NULL,
+     {"a process can be moved only within a subtree that its user may write",
+      "start hutch inside the delegated subtree"}},
+    {"cgroup",
+     EBUSY,
+     NULL,
+     {"other processes are in it, and hutch moves none but itself",
+      "move them to a cgroup hutch.host beneath it, or give hutch its own: " DELEGATE}},
+    {"cgroup",
+     ENODEV,
+     NULL,
+     {"its parent does not pass those controllers on",
+      "write +memory +pids to the parent's cgroup.subtree_control"}},
+    {"cgroup",
+     0,
+     NULL,
+     {"the cgroup cannot be changed", "name another in HUTCH_CGROUP, or set that to off"}},
 };
 
 Diagnosis diagnosis_of(const Error *err)

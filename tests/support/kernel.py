@@ -50,6 +50,13 @@ def without_namespace(kind):
     return _under(_rule("clone3", errno.ENOSYS), *refusals)
 
 
+def without_capabilities():
+    """A user namespace can be made, and nothing done with it: AppArmor's restriction."""
+    uts, mount = 0x04000000, 0x00020000
+    flags = [CLONE_FLAGS["pid"], CLONE_FLAGS["ipc"], CLONE_FLAGS["net"], uts, mount]
+    return _under(*(_rule("unshare", errno.EPERM, flag, flag) for flag in flags))
+
+
 def without_seccomp():
     set_seccomp = 22
     prctl = _rule("prctl", errno.EINVAL, 0xFFFFFFFF, set_seccomp)
@@ -73,6 +80,19 @@ def in_container(*options):
 def after_mounting(script):
     """For root: a private mount namespace, in which the script runs first."""
     return ["unshare", "--mount", "sh", "-ec", f'{script}\ncd "$PWD"; exec "$@"', "sh"]
+
+
+def doctors_check(desk, name, host=(), **options):
+    checks = desk.host(*host, desk.program, "doctor", "--json", **options).json["checks"]
+    return next(check for check in checks if check["name"] == name)
+
+
+def refusal(desk, backend, host=(), **options):
+    """The error with which `hutch run` refuses on such a host."""
+    command = desk.confined("true", flags=["--json", "--backend", backend])
+    result = desk.host(*host, *command, **options).json
+    assert result["status"] == "refused", result
+    return result["error"]
 
 
 def landlock_abi():

@@ -4,6 +4,7 @@
 #include "backend/bwrap/options.h"
 #include "backend/describe.h"
 #include "backend/furnish.h"
+#include "backend/probe.h"
 #include "base/io.h"
 #include "os/process.h"
 #include "os/spawn.h"
@@ -92,6 +93,18 @@ static const char *find_culprit(const Bubblewrap *bwrap)
     return NULL;
 }
 
+/* No trial does without mounts, and none gives an errno; so hutch's own checks are asked too. */
+static const char *narrow_down(const char *culprit, int *errnum)
+{
+    *errnum = backend_probe_errno(culprit);
+    if (*errnum != 0 || !same(culprit, "user_namespace"))
+        return culprit;
+    *errnum = backend_probe_errno("binds");
+    /* bubblewrap does not use the new mount API. */
+    *errnum = *errnum == ENOSYS ? 0 : *errnum;
+    return "binds";
+}
+
 static void explain_silence(Launched *launched, Error *err)
 {
     const Bubblewrap *bwrap = bubblewrap_find(NULL, err);
@@ -102,8 +115,11 @@ static void explain_silence(Launched *launched, Error *err)
         best_effort(read_all(launched->complaints, &said, 64 * KIB));
     const char *text = said.size ? buf_text(&said) : "it said nothing";
     const char *culprit = bwrap ? find_culprit(bwrap) : NULL;
+    int errnum = 0;
+    culprit = culprit ? narrow_down(culprit, &errnum) : NULL;
     fail(err, culprit ?: "mount", "bubblewrap failed%s%s: %.*s", culprit ? " for lack of " : "",
          culprit ?: "", (int)strcspn(text, "\n"), text);
+    err->errnum = MAX(errnum, 0);
 }
 
 static void describe(const Plan *plan, const Launched *launched, Coverage *coverage)

@@ -140,7 +140,8 @@ int stage_probe(Setup *setup, Error *err)
         if (process_reap(child) == 0)
             continue;
         fail(err, "killed", "the attempt was killed, as an outer system call filter would do");
-        failure_send(LIFELINE_FD, err);
+        if (failure_send(LIFELINE_FD, err) < 0)
+            break;
     }
     return 0;
 }

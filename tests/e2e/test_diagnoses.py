@@ -1,0 +1,108 @@
+"""
+Each diagnosis, on a stand-in for the host that it is about. Those that need a real sysctl, module,
+AppArmor or cgroup are in tests/vm.
+"""
+
+import errno
+
+import pytest
+
+from support import kernel
+
+pytestmark = pytest.mark.as_user
+
+WSL1 = {"osrelease": "4.4.0-19041-Microsoft"}
+UBUNTU = {"apparmor_restrict_unprivileged_userns": "1"}
+
+
+def failing(call, error):
+    return kernel.without_calls(call, error=error)
+
+
+def failing_unfiltered(call, error, when="1+"):
+    """As the kernel itself would fail it, with no filter to blame."""
+    return ["strace", "-fqqo", "/dev/null", "-e", f"inject={call}:error={error}:when={when}"]
+
+
+# The check, the host, and a part of the cause.
+CASES = {
+    "filter": ("user_namespace", kernel.without_namespace("user"), "system call filter"),
+    "used up": ("user_namespace", kernel.in_container("--disable-userns"), "limit on user"),
+    "not built in": ("user_namespace", failing("unshare", errno.EINVAL), "built without"),
+    "masked": ("procfs", kernel.in_container("--ro-bind", "/proc/sys", "/proc/sys"), "masked"),
+    "covered": ("procfs", kernel.in_container("--tmpfs", "/proc/fs"), "wholly visible"),
+    "mount API hidden": ("binds", failing("fsopen", errno.ENOSYS), "filter hides"),
+    "mount API absent": ("binds", failing_unfiltered("fsopen", "ENOSYS"), "kernel lacks"),
+    "mounts refused": ("binds", failing("mount", errno.EACCES), "forbids mounting"),
+    "no seccomp": ("seccomp", kernel.without_seccomp(), "lacks seccomp"),
+    "no rootless overlay": ("overlay", failing_unfiltered("mount", "EPERM", 2), "no overlay in"),
+    "Landlock off": (
+        "landlock",
+        failing("landlock_create_ruleset", errno.EOPNOTSUPP),
+        "not enabled",
+    ),
+    "no Landlock": ("landlock", kernel.without_landlock(), "lacks Landlock"),
+    "key quota": ("keyring", failing("keyctl", errno.EDQUOT), "quota"),
+    "no keyrings": ("keyring", failing("keyctl", errno.EPERM), "out of reach"),
+}
+
+
+def with_kernel_settings(desk, settings):
+    for name, value in settings.items():
+        desk.write(desk.outside / "kernel" / name, value)
+    desk.write(desk.outside / "kernel" / "overflowuid", "65534")
+    desk.write(desk.outside / "kernel" / "overflowgid", "65534")
+    return kernel.in_container("--ro-bind", desk.outside / "kernel", "/proc/sys/kernel")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_doctor_gives_the_cause(desk, case):
+    name, host, cause = CASES[case]
+    check = kernel.doctors_check(desk, name, host)
+    assert (check["ok"], bool(check["fix"])) == (False, True)
+    assert cause in check["cause"]
+
+
+def test_apparmor_lets_the_namespace_be_made_and_denies_its_capabilities(desk):
+    denial = kernel.without_capabilities()
+    host = [*with_kernel_settings(desk, UBUNTU), *denial]
+    check = kernel.doctors_check(desk, "user_namespace", host)
+    assert "use capabilities" in check["detail"]
+    assert "AppArmor" in check["cause"]
+    assert "--install-apparmor-profile" in kernel.refusal(desk, "native", host)["fix"]
+    assert "AppArmor" not in kernel.doctors_check(desk, "user_namespace", denial)["cause"]
+
+
+@pytest.mark.parametrize("lack", ["pidfd_open", "unshare"])
+def test_wsl1_is_named_whichever_call_fails_first(desk, lack):
+    host = [*with_kernel_settings(desk, WSL1), *kernel.without_calls(lack)]
+    assert "wsl --set-version" in kernel.refusal(desk, "native", host)["fix"]
+    done = desk.host(*host, desk.program, "doctor")
+    assert "WSL 1" in done.out + done.err
+
+
+def test_wsl2_is_not_taken_for_wsl1(desk):
+    host = with_kernel_settings(desk, {"osrelease": "5.15.167.4-microsoft-standard-WSL2"})
+    assert "WSL" not in kernel.refusal(desk, "native", [*host, *CASES["filter"][1]])["message"]
+
+
+@pytest.mark.parametrize(
+    ("host", "cause"),
+    [
+        (failing("pidfd_open", errno.ENOSYS), "filter"),
+        (failing_unfiltered("pidfd_open", "ENOSYS"), "too old"),
+    ],
+    ids=["hidden", "absent"],
+)
+def test_a_call_that_every_backend_needs(desk, host, cause):
+    assert cause in kernel.refusal(desk, "auto", host)["message"]
+
+
+def test_bubblewraps_refused_mount_is_not_blamed_on_user_namespaces(desk):
+    error = kernel.refusal(desk, "bwrap", CASES["mounts refused"][1])
+    assert error["code"] == "binds"
+    assert "forbids mounting" in error["message"]
+
+
+def test_bubblewraps_failure_has_the_same_cause_as_the_native_one(desk):
+    assert "max_user_namespaces" in kernel.refusal(desk, "bwrap", CASES["used up"][1])["fix"]
