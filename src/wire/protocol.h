@@ -46,6 +46,9 @@ typedef enum {
     MESSAGE_DRAIN, /* output that background processes still hold */
 } MessageType;
 
+/* For structures that are copied off the wire, since a bool that is not 0 or 1 is undefined. */
+typedef uint8_t Truth;
+
 /* Why the init ended a command. */
 typedef enum {
     CAUSE_NONE,
@@ -63,13 +66,13 @@ typedef enum {
 /* It comes in two messages, so that namespaces can be made while the Plan is being compiled. */
 typedef struct {
     struct {
-        bool single;
-        bool host_network;
-        bool allow_nesting;
-        bool without_idmap; /* for real root: idmapped mounts were tried, and do not work here */
-        bool by_root;       /* for a stage that cannot tell from where it runs */
-        bool by_host_root;
-        bool without_walls; /* --isolation off */
+        Truth single;
+        Truth host_network;
+        Truth allow_nesting;
+        Truth without_idmap; /* for real root: idmapped mounts were tried, and do not work here */
+        Truth by_root;       /* for a stage that cannot tell from where it runs */
+        Truth by_host_root;
+        Truth without_walls; /* --isolation off */
         uint64_t stop_after_us;
     } traits;
     int door;
@@ -86,13 +89,13 @@ typedef struct {
 
 /* What the walls turned out to be. It is sent before any command has run. */
 typedef struct {
-    int landlock_abi;     /* 0 if Landlock is not in use */
-    bool landlock_files;  /* it stands behind the mounts as a second wall */
-    bool landlock_scopes; /* it confines signals and abstract sockets */
-    bool is_host_root;    /* commands have the host's uid 0, though none of its capabilities */
-    bool is_other_user;   /* commands have the workdir owner's uid, for lack of idmapped mounts */
-    bool without_proc;
-    bool without_filter;
+    int landlock_abi;      /* 0 if Landlock is not in use */
+    Truth landlock_files;  /* it stands behind the mounts as a second wall */
+    Truth landlock_scopes; /* it confines signals and abstract sockets */
+    Truth is_host_root;    /* commands have the host's uid 0, though none of its capabilities */
+    Truth is_other_user;   /* commands have the workdir owner's uid, for lack of idmapped mounts */
+    Truth without_proc;
+    Truth without_filter;
     int proxy_port; /* where the network is reached through the proxy alone; else 0 */
 } Standing;
 
@@ -105,10 +108,10 @@ typedef enum {
 typedef struct {
     struct {
         uint8_t streams[3]; /* StreamKind */
-        bool has_extra;
-        bool builtin;
-        bool background;
-        bool leaves_nothing;
+        Truth has_extra;
+        Truth builtin;
+        Truth background;
+        Truth leaves_nothing;
         int adopt_pid;
         int umask; /* -1 leaves the init's own */
         Limits limits;
