@@ -11,6 +11,7 @@ SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db
     -Doptimization=g
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
+.PHONY: uninstall deb aarch64 test-packaging
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -47,8 +48,27 @@ install: all
 	DESTDIR='$(DESTDIR)' meson install -C $(BUILD) --no-rebuild
 	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
+uninstall:
+	ninja -C $(BUILD) uninstall
+
+deb: packages-build packages-deb
+	packaging/make-deb $(BUILD)
+
+aarch64: packages-build packages-cross $(BUILD)-aarch64/build.ninja
+	@ninja -C $(BUILD)-aarch64
+
+$(BUILD)-aarch64/build.ninja:
+	packaging/cross/make-sysroot $(@D)/sysroot
+	meson setup $(@D) --cross-file $(@D)/sysroot/sysroot.ini \
+	    --cross-file packaging/cross/aarch64.ini $(MESON_OPTIONS)
+
+# The cross-build is only smoke-run, so it is not worth optimizing.
+test-packaging: packages-test packages-packaging all deb
+	$(MAKE) aarch64 BUILD=$(BUILD)-quick MESON_OPTIONS=-Dbuildtype=plain
+	$(PYTEST) $(or $(TESTS),tests/packaging)
+
 clean:
-	rm -rf build build-asan
+	rm -rf build build-asan build-aarch64 build-quick-aarch64
 
 packages-%:
 	@scripts/install-packages $*
