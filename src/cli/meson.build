@@ -12,6 +12,6 @@ command_sources += files(
   'subcommands.c',
   'syntax.c',
 )
-foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'completion']
+foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'serve', 'completion']
   subdir(area)
 endforeach

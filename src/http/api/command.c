@@ -1,0 +1,118 @@
+#include "http/api/command.h"
+
+#include "base/text.h"
+#include "http/api/body.h"
+#include "policy/explain.h"
+#include "policy/file.h"
+#include "policy/quantity.h"
+
+/* A name without a value would copy the variable from the server's own environment. */
+static int take_env(Command *command, json_t *env, Error *err)
+{
+    if (!json_is_object(env))
+        return fail(err, "request", "env must be an object whose values are strings");
+    const char *name;
+    const json_t *value;
+    json_object_foreach (env, name, value) {
+        if (!*name || strpbrk(name, "=*"))
+            return fail(err, "request", "env: \"%.60s\" is not the name of a variable", name);
+        const char *text = body_text(value, name, err);
+        if (!text)
+            return with_context(err, "env");
+        const char *entry = arena_printf(&command->arena, "%s=%s", name, text);
+        if (policy_add(command->options, OPT_ENV, entry, NULL, NULL, err) < 0)
+            return blame_request(err);
+    }
+    return 0;
+}
+
+static int take_input(Command *command, const char *key, const json_t *value, Error *err)
+{
+    if (same(key, "stdin") && json_is_string(value)) {
+        buf_add(&command->input, json_string_value(value), json_string_length(value));
+    } else {
+        const char *text = body_text(value, key, err);
+        if (!text)
+            return -1;
+        if (!base64_add_decoded(&command->input, text))
+            return fail(err, "request", "stdin_base64 is not base64");
+    }
+    return command->input.failed ? fail_memory(err) : 0;
+}
+
+static int take_option(Command *command, const char *key, json_t *value, Error *err)
+{
+    OptionId id = 0;
+    while (id < OPT_COUNT && !same(options[id].name, key))
+        id++;
+    if (id == OPT_COUNT)
+        return fail(err, "request", "unknown key \"%.60s\"", key);
+    if (!(options[id].traits & OPTION_PER_CALL)) {
+        fail(err, "ceiling", "%s belongs to the server's policy, which no request changes", key);
+        return with_fix(err, "start the server with %s", option_flag(id).text);
+    }
+    if (json_is_null(value) || (id == OPT_UNSET_ENV && !json_is_array(value)))
+        return fail(err, "request", "%s has a value of the wrong type", key);
+    AUTO_JSON json_t *alone = json_pack("{sO}", key, value);
+    if (!alone)
+        return fail_memory(err);
+    return policy_add_json(command->options, alone, "/", err) < 0 ? blame_request(err) : 0;
+}
+
+static int take_field(Command *command, const char *key, json_t *value, bool *streams, Error *err)
+{
+    if (same(key, "command"))
+        return 0;
+    if (same(key, "stream"))
+        return body_flag(value, key, streams, err);
+    if (same(key, "env"))
+        return take_env(command, value, err);
+    if (same(key, "stdin") || same(key, "stdin_base64"))
+        return take_input(command, key, value, err);
+    if (!same(key, "cwd"))
+        return take_option(command, key, value, err);
+    const char *cwd = body_text(value, key, err);
+    return !cwd || command_set(command, key, cwd, err) < 0 ? blame_request(err) : 0;
+}
+
+static int check_limits(const Policy *wanted, const Site *site, Error *err)
+{
+    const Plan ceiling = {.policy = site->policy, .limits = site->ceiling};
+    for (OptionId id = 0; id < OPT_COUNT; id++) {
+        uint64_t most = policy_has(wanted, id) ? explain_limit(&ceiling, id) : 0;
+        if (most == 0 || policy_number(wanted, id) <= most)
+            continue;
+        if (options[id].type == VALUE_COUNT)
+            fail(err, "ceiling", "%s may be at most %llu", options[id].name,
+                 (unsigned long long)most);
+        else
+            fail(err, "ceiling", "%s may be at most %s", options[id].name,
+                 (options[id].type == VALUE_TIME ? time_text(most) : size_text(most)).text);
+        return with_fix(err, "ask for less, or start the server with a larger %s",
+                        option_flag(id).text);
+    }
+    return 0;
+}
+
+Command *command_from_call(Call *call, bool *streams, Error *err)
+{
+    AUTO_JSON json_t *body = body_object(call, err);
+    AUTO_VEC Strings argv = {0};
+    if (!body || body_texts(json_object_get(body, "command"), "command", &argv, err) < 0)
+        return NULL;
+    if (json_object_get(body, "stdin") && json_object_get(body, "stdin_base64")) {
+        fail(err, "request", "give stdin or stdin_base64, not both");
+        return NULL;
+    }
+    AUTO_COMMAND Command *command = vec_push(&argv, NULL) ? command_new(argv.items) : NULL;
+    if (!command) {
+        fail_memory(err);
+        return NULL;
+    }
+    const char *key;
+    json_t *value;
+    json_object_foreach (body, key, value)
+        if (take_field(command, key, value, streams, err) < 0)
+            return NULL;
+    return check_limits(command->options, call_site(call), err) < 0 ? NULL : TAKE(command);
+}

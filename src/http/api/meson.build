@@ -1,0 +1,1 @@
+command_sources += files('about.c', 'body.c', 'command.c', 'run.c')

@@ -1,0 +1,48 @@
+/* One request, as the function that answers it sees it. That runs on a worker, and may block. */
+#pragma once
+
+#include "http/site.h"
+
+#define TYPE_JSON "application/json"
+
+typedef struct HttpCall Call;
+
+/*
+ * Answers with one of the call_reply functions, or begins a stream. After a failure the client
+ * gets the Error, with the status that problem.c has for its code; a stream is broken off.
+ */
+typedef int (*CallHandler)(Call *call, Error *err);
+
+Site *call_site(const Call *call);
+
+/* The request */
+
+/* What stood at "{name}" in the route's path, decoded; NULL if the route has no such part. */
+const char *call_part(Call *call, const char *name);
+/* A parameter of the query, which the route's table entry must name. NULL if it is absent. */
+const char *call_query(const Call *call, const char *name);
+const char *call_header(const Call *call, const char *name);
+/* The bytes, followed by a NUL. NULL if memory runs out. */
+const char *call_body(Call *call, size_t *size);
+
+/* Cancelling: the client has gone, or the server cannot wait any longer. */
+
+/* Becomes readable then. It is not to be read or closed. */
+int call_cancel_fd(const Call *call);
+/* For a call that has no end of its own: it is cancelled as soon as the server begins to drain. */
+void call_never_ends(Call *call);
+#define fail_cancelled(err) fail(err, "cancelled", "the request was cancelled: the server stops")
+
+/* The reply. These return 0, or -1 if memory runs out. */
+
+/* Before the reply or the stream. */
+void call_add_header(Call *call, const char *name, const char *value);
+/* Empties `body`. `type` must live for ever. Both are NULL for a reply without a body. */
+int call_reply(Call *call, int status, const char *type, Buf *body, Error *err);
+/* Takes the reference. NULL stands for memory that ran out. */
+int call_reply_json(Call *call, int status, json_t *value, Error *err);
+
+/* Sends the head of a reply with the status 200. Its body ends when the handler returns. */
+void call_begin_stream(Call *call, const char *type);
+/* Waits while the client is behind. Once the call is cancelled it may drop data, and then fails. */
+int call_stream(Call *call, const void *data, size_t size, Error *err);

@@ -1,0 +1,21 @@
+/* What the server has done, in Prometheus's text format. Only the event loop uses it. */
+#pragma once
+
+#include "http/routes.h"
+
+typedef struct Metrics Metrics;
+
+/* The status of a request whose client left before the reply, as nginx counts it. */
+enum {
+    STATUS_CLIENT_LEFT = 499
+};
+
+/* NULL if memory runs out. */
+Metrics *metrics_new(void);
+void metrics_free(Metrics *metrics);
+
+/* `route` is NULL for a request that was refused before it had one. */
+void metrics_count_request(Metrics *metrics, const HttpRoute *route, int status,
+                           uint64_t duration_us);
+void metrics_set_connections(Metrics *metrics, size_t count);
+void metrics_add_text(Buf *out, const Site *site);

@@ -1,0 +1,343 @@
+#include "http/pool.h"
+
+#include <signal.h>
+
+enum {
+    MAX_BACKLOG = 256 * KIB,
+    STACK_SIZE = 2 * MIB, /* some systems give a thread too little for compiling a policy */
+};
+
+static const struct {
+    const char *name;
+    size_t workers; /* 0 for --workers */
+} lane_kinds[LANE_COUNT] = {
+    [LANE_JOBS] = {"jobs"},
+    [LANE_CALLS] = {"calls", 128},
+    [LANE_CHORES] = {"chores", 16},
+    [LANE_MCP] = {"mcp", 128},
+};
+
+typedef TAILQ_HEAD(, HttpCall) Calls;
+
+typedef struct {
+    LaneLoad load; /* `waiting` includes those that a free worker is about to take */
+    size_t started;
+    Calls queue;
+    pthread_cond_t has_work;
+} Crew;
+
+typedef struct {
+    Pool *pool;
+    Crew *crew;
+    pthread_t thread;
+    Bell bell; /* rung to cancel its call */
+    Call *call;
+} Worker;
+
+struct Pool {
+    pthread_mutex_t lock;
+    Crew crews[LANE_COUNT];
+    VEC(Worker *) workers;
+    Calls news;
+    Bell news_bell;
+    bool cancels_endless;
+    bool cancels_all;
+    bool is_closing;
+};
+
+static Pool *lock(Pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    return pool;
+}
+
+static void unlock(Pool **pool)
+{
+    pthread_mutex_unlock(&(*pool)->lock);
+}
+
+#define HOLDING(pool) CLEANUP(unlock) UNUSED Pool *held_ = lock(pool)
+
+const char *lane_name(Lane lane)
+{
+    return lane_kinds[lane].name;
+}
+
+/* These need the lock. */
+
+static void post(Pool *pool, Call *call)
+{
+    if (call->has_news)
+        return;
+    if (TAILQ_EMPTY(&pool->news))
+        bell_ring(&pool->news_bell);
+    TAILQ_INSERT_TAIL(&pool->news, call, news_link);
+    call->has_news = true;
+}
+
+static void dequeue(Crew *crew, Call *call)
+{
+    TAILQ_REMOVE(&crew->queue, call, queue_link);
+    call->is_queued = false;
+    crew->load.waiting--;
+}
+
+static void cancel(Pool *pool, Call *call)
+{
+    if (call->is_cancelled || call->is_done)
+        return;
+    call->is_cancelled = true;
+    if (call->is_queued) {
+        Error err;
+        fail_cancelled(&err);
+        dequeue(&pool->crews[call->route->lane], call);
+        call_refuse(call, &err);
+        call->is_done = true;
+        post(pool, call);
+    } else {
+        bell_ring(call->bell);
+        pthread_cond_signal(&call->caught_up);
+    }
+}
+
+/* Workers */
+
+/* NULL when the pool closes. */
+static Call *take_call(Worker *worker)
+{
+    Pool *pool = worker->pool;
+    Crew *crew = worker->crew;
+    HOLDING(pool);
+    while (TAILQ_EMPTY(&crew->queue) && !pool->is_closing)
+        pthread_cond_wait(&crew->has_work, &pool->lock);
+    Call *call = worker->call = TAILQ_FIRST(&crew->queue);
+    if (call) {
+        dequeue(crew, call);
+        crew->load.running++;
+        call->bell = &worker->bell;
+    }
+    return call;
+}
+
+static void give_back(Worker *worker)
+{
+    HOLDING(worker->pool);
+    Call *call = TAKE(worker->call);
+    if (call->is_cancelled)
+        bell_clear(&worker->bell);
+    call->is_done = true;
+    worker->crew->load.running--;
+    post(worker->pool, call);
+}
+
+static void *work(void *worker)
+{
+    for (Call *call; (call = take_call(worker));) {
+        call_run(call);
+        give_back(worker);
+    }
+    return NULL;
+}
+
+/* Signals are the event loop's. */
+static int start_thread(Worker *worker)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigset_t old;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    int problem = pthread_create(&worker->thread, &attributes, work, worker);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    pthread_attr_destroy(&attributes);
+    errno = problem;
+    return problem ? -1 : 0;
+}
+
+static int add_worker(Pool *pool, Crew *crew, Error *err)
+{
+    Worker *worker = malloc(sizeof *worker);
+    if (!worker || !vec_push(&pool->workers, worker)) {
+        free(worker);
+        return fail_memory(err);
+    }
+    *worker = (Worker){.pool = pool, .crew = crew};
+    if (bell_open(&worker->bell) == 0 && start_thread(worker) == 0) {
+        crew->started++;
+        return 0;
+    }
+    fail_errno_as(err, "busy", "start a worker");
+    bell_close(&worker->bell);
+    free(worker);
+    pool->workers.count--;
+    return -1;
+}
+
+/* For handlers */
+
+int call_cancel_fd(const Call *call)
+{
+    return call->bell->fd;
+}
+
+void call_never_ends(Call *call)
+{
+    Pool *pool = call->site->pool;
+    HOLDING(pool);
+    call->never_ends = true;
+    if (pool->cancels_endless)
+        cancel(pool, call);
+}
+
+void call_begin_stream(Call *call, const char *type)
+{
+    HOLDING(call->site->pool);
+    call->status = 200;
+    call->type = type;
+    call->is_stream = true;
+    post(call->site->pool, call);
+}
+
+int call_stream(Call *call, const void *data, size_t size, Error *err)
+{
+    Pool *pool = call->site->pool;
+    HOLDING(pool);
+    while (call->backlog > MAX_BACKLOG && !call->is_cancelled)
+        pthread_cond_wait(&call->caught_up, &pool->lock);
+    if (call->backlog > MAX_BACKLOG)
+        return fail_cancelled(err);
+    buf_add(&call->out, data, size);
+    call->backlog += size;
+    post(pool, call);
+    return call->out.failed ? fail_memory(err) : 0;
+}
+
+/* For the event loop */
+
+int pool_submit(Pool *pool, Call *call, Error *err)
+{
+    HOLDING(pool);
+    Crew *crew = &pool->crews[call->route->lane];
+    size_t calls = crew->load.running + crew->load.waiting;
+    if (pool->cancels_all)
+        return fail_cancelled(err);
+    if (calls >= crew->load.workers + crew->load.room) {
+        fail(err, "busy", "the queue is full: %zu requests run, and %zu wait", crew->load.workers,
+             crew->load.room);
+        return with_fix(err, "try again later, or start the server with a longer --queue");
+    }
+    bool wants_worker = calls >= crew->started && crew->started < crew->load.workers;
+    if (wants_worker && add_worker(pool, crew, err) < 0 && crew->started == 0)
+        return -1;
+    TAILQ_INSERT_TAIL(&crew->queue, call, queue_link);
+    call->is_queued = true;
+    crew->load.waiting++;
+    pthread_cond_signal(&crew->has_work);
+    return 0;
+}
+
+void pool_cancel(Pool *pool, Call *call)
+{
+    HOLDING(pool);
+    cancel(pool, call);
+}
+
+void pool_cancel_all(Pool *pool, bool only_endless)
+{
+    HOLDING(pool);
+    pool->cancels_endless = true;
+    pool->cancels_all |= !only_endless;
+    vec_each (worker, &pool->workers)
+        if ((*worker)->call && (pool->cancels_all || (*worker)->call->never_ends))
+            cancel(pool, (*worker)->call);
+    for (Crew *crew = pool->crews; pool->cancels_all && crew < pool->crews + LANE_COUNT; crew++)
+        while (!TAILQ_EMPTY(&crew->queue))
+            cancel(pool, TAILQ_FIRST(&crew->queue));
+}
+
+void pool_caught_up(Pool *pool, Call *call)
+{
+    HOLDING(pool);
+    call->backlog = call->out.size;
+    pthread_cond_signal(&call->caught_up);
+}
+
+int pool_news_fd(const Pool *pool)
+{
+    return pool->news_bell.fd;
+}
+
+bool pool_take_news(Pool *pool, News *out)
+{
+    HOLDING(pool);
+    Call *call = TAILQ_FIRST(&pool->news);
+    if (!call) {
+        bell_clear(&pool->news_bell);
+        return false;
+    }
+    TAILQ_REMOVE(&pool->news, call, news_link);
+    call->has_news = false;
+    *out = (News){call, call->out, call->is_stream, call->is_done};
+    call->out = (Buf){0};
+    return true;
+}
+
+LaneLoad pool_load(Pool *pool, Lane lane)
+{
+    HOLDING(pool);
+    return pool->crews[lane].load;
+}
+
+bool pool_is_idle(Pool *pool)
+{
+    HOLDING(pool);
+    for (const Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
+        if (crew->load.running || crew->load.waiting)
+            return false;
+    return TAILQ_EMPTY(&pool->news);
+}
+
+Pool *pool_new(const Settings *settings, Error *err)
+{
+    AUTO_FREE Pool *pool = malloc(sizeof *pool);
+    if (!pool) {
+        fail_memory(err);
+        return NULL;
+    }
+    *pool = (Pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&pool->news);
+    for (Lane lane = 0; lane < LANE_COUNT; lane++) {
+        LaneLoad load = {lane_kinds[lane].workers ?: settings->workers, settings->queue};
+        pool->crews[lane] = (Crew){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
+        TAILQ_INIT(&pool->crews[lane].queue);
+    }
+    if (bell_open(&pool->news_bell) == 0)
+        return TAKE(pool);
+    fail_errno(err, "make a pipe");
+    return NULL;
+}
+
+static void dismiss(Pool *pool)
+{
+    HOLDING(pool);
+    pool->is_closing = true;
+    for (Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
+        pthread_cond_broadcast(&crew->has_work);
+}
+
+void pool_free(Pool *pool)
+{
+    if (!pool)
+        return;
+    dismiss(pool);
+    vec_each (worker, &pool->workers) {
+        pthread_join((*worker)->thread, NULL);
+        bell_close(&(*worker)->bell);
+        free(*worker);
+    }
+    vec_free(&pool->workers);
+    bell_close(&pool->news_bell);
+    free(pool);
+}

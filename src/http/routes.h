@@ -1,0 +1,32 @@
+/* The one table of routes. openapi.json describes the same, and a test keeps the two equal. */
+#pragma once
+
+#include "http/call.h"
+
+/* Each has threads and a queue of its own, so that no kind of request can starve another. */
+typedef enum {
+    LANE_JOBS,   /* a fresh sandbox each: as many at once as --workers says */
+    LANE_CALLS,  /* in a workspace, for as long as the command or the client takes */
+    LANE_CHORES, /* short, and needed to end the others */
+    LANE_MCP,
+    LANE_COUNT,
+    LANE_NONE = LANE_COUNT, /* answered on the event loop, so it must not wait for anything */
+} Lane;
+
+typedef struct {
+    const char *method;
+    const char *path; /* "{name}" stands for any one part */
+    CallHandler handle;
+    Lane lane;
+    const char *query[2]; /* the parameters that it takes */
+    bool is_public;       /* needs no token */
+} HttpRoute;
+
+extern const HttpRoute http_routes[];
+extern const size_t http_route_count;
+
+/* `path` is as it was sent. */
+bool http_route_matches(const HttpRoute *route, const char *path);
+/* Finds the part of a matching path that stands at "{name}". NULL if the route has none. */
+const char *http_route_part(const HttpRoute *route, const char *path, const char *name,
+                            size_t *length);

@@ -1,0 +1,46 @@
+/* What all the requests of one server share. Many threads use it at once. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "http/token.h"
+#include "sandbox/sandbox.h"
+
+typedef struct {
+    const char *listen;     /* ADDR:PORT */
+    const char *token_file; /* or NULL */
+    Strings names;          /* that clients may give as Host, besides the usual */
+    Strings origins;        /* of web pages that may call */
+    bool allow_apply;
+
+    uint64_t workers;
+    uint64_t queue;
+    uint64_t max_connections;
+    uint64_t max_workspaces;
+    uint64_t max_body;
+    uint64_t client_timeout_us;
+    uint64_t drain_timeout_us;
+} Settings;
+
+typedef struct Site {
+    Settings settings;
+    Policy *policy; /* the ceiling. It never changes */
+    Limits ceiling; /* the policy's limits, with the built-in ones */
+    Token token;
+    char nonce[RANDOM_TEXT_SIZE];
+    bool is_loopback; /* it listens there alone */
+
+    struct Pool *pool;
+    struct Metrics *metrics;
+    struct McpState *mcp;
+    pthread_mutex_t creation_lock; /* held while a workspace is counted and made */
+} Site;
+
+/*
+ * Completes a Site that has its settings and token. It copies the policy, hides the token in it,
+ * and refuses one that no sandbox can be made with.
+ */
+int site_open(Site *site, const Policy *policy, Error *err);
+/* No request may be running. */
+void site_close(Site *site);
