@@ -110,7 +110,7 @@ static int ascend(Walk *walk)
 {
     Level level = walk->levels.items[--walk->levels.count];
     struct stat info;
-    int parent = openat(walk->folder, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int parent = openat(walk->folder, "..", O_FOLDER | O_CLOEXEC);
     close_fd(&walk->folder);
     walk->folder = parent;
     if (parent < 0 || fstat(parent, &info) < 0)
@@ -128,7 +128,7 @@ static int ascend(Walk *walk)
 
 int tree_remove(int dir, const char *name)
 {
-    CLEANUP(walk_free) Walk walk = {.folder = openat(dir, ".", O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    CLEANUP(walk_free) Walk walk = {.folder = openat(dir, ".", O_FOLDER | O_CLOEXEC)};
     if (walk.folder < 0 || remove_or_defer(&walk, name) < 0)
         return -1;
     while (walk.pending.size > 0) {

@@ -20,6 +20,13 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+/* For open: a folder that is only a starting point for the *at calls, and need not be readable. */
+#ifdef __APPLE__
+#define O_FOLDER O_SEARCH
+#else
+#define O_FOLDER (O_PATH | O_DIRECTORY)
+#endif
+
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)

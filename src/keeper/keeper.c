@@ -1,14 +1,18 @@
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "keeper/server.h"
 #include "keeper/services.h"
 #include "keeper/setup.h"
+#include "os/process.h"
 #include "workspace/environment.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
@@ -64,7 +68,7 @@ static int take_office(Site *site, Office *office, Error *err)
     if (frame_receive(LINK_BOOT_FD, &frame, REQUEST_MAX_SIZE, 0) < 0)
         return fail_errno(err, "hear from the client");
     AUTO_JSON json_t *boot = link_value(&frame, err);
-    office->owner = frame_take_fd(&frame, 0);
+    office->owner = process_watch_claim(frame_take_fd(&frame, 0));
     AUTO_UNLOCK int gate = boot ? store_lock(store, LOCK_GATE, err) : -1;
     if (gate < 0)
         return -1;

@@ -8,6 +8,7 @@
 
 #include "keeper/services.h"
 #include "os/resident.h"
+#include "os/socket.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
 
@@ -344,7 +345,7 @@ static void *accept_thread(void *context UNUSED)
         timeout_ms = ready == 0 ? shrink_if_idle() : IDLE_AFTER_MS;
         if (ready <= 0)
             continue;
-        int socket = accept4(server.listener, NULL, NULL, SOCK_CLOEXEC);
+        int socket = socket_accept(server.listener, 0);
         if (socket >= 0 && link_peer(socket) >= 0)
             welcome(socket);
         else if (socket >= 0)
@@ -361,7 +362,7 @@ int server_start(const Site *site, int first, int owner, Error *err)
 {
     server.site = site;
     server.owner = owner;
-    if (pipe2(server.stop, O_CLOEXEC | O_NONBLOCK) < 0 || pipe2(server.started, O_CLOEXEC) < 0)
+    if (pipe_make_nonblocking(server.stop) < 0 || pipe_make(server.started) < 0)
         return fail_errno(err, "make a pipe");
     server.listener = link_listen(site->keeper.store);
     if (server.listener < 0)

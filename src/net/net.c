@@ -80,7 +80,7 @@ static int publish(int link, PublishedPort entry, Error *err)
 {
     SocketAddress address;
     socklen_t size = address_to_socket(ADDRESS_LOCALHOST, entry.host_port, &address);
-    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int listener = socket_make(AF_INET, SOCK_STREAM | SOCKET_NONBLOCK);
     if (listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(listener, &address.any, size) < 0 || listen(listener, SOMAXCONN) < 0) {

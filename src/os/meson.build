@@ -1,4 +1,11 @@
-common_sources += files('place.c', 'socket.c', 'linux/process.c')
-library_sources += files('lock.c', 'spawn.c', 'stream.c', 'linux/locate.c', 'linux/waitset.c')
-init_sources += files('linux/memory.c', 'linux/proc.c', 'linux/tree.c')
-common_sources += files('linux/resident.c')
+is_darwin = host_machine.system() == 'darwin'
+system = is_darwin ? 'darwin' : 'linux'
+
+common_sources += files('place.c', 'process.c', 'rights.c', system / 'file.c', system / 'nofollow.c',
+                        system / 'process.c', system / 'resident.c', system / 'socket.c')
+library_sources += files('lock.c', 'spawn.c', 'stream.c', system / 'locate.c', system / 'pipe.c',
+                         system / 'waitset.c')
+init_sources += files(system / 'tree.c')
+if not is_darwin
+  init_sources += files('linux/memory.c', 'linux/proc.c')
+endif

@@ -3,47 +3,31 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-
-#include <linux/openat2.h>
 
 #include "base/io.h"
+#include "os/file.h"
 
-/* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
-static bool next_name(const char **path, char name[NAME_MAX + 2])
+#ifdef O_PATH
+#define O_PLACE O_PATH
+#else
+#define O_PLACE (O_EVTONLY | O_NONBLOCK)
+#endif
+
+bool place_next_name(const char **path, char name[NAME_MAX + 2])
 {
     *path += strspn(*path, "/");
     size_t length = strcspn(*path, "/");
     /* One that is too long stays too long, for the kernel to refuse. */
-    *(char *)mempcpy(name, *path, MIN(length, NAME_MAX + 1)) = '\0';
+    size_t kept = MIN(length, NAME_MAX + 1);
+    memcpy(name, *path, kept);
+    name[kept] = '\0';
     *path += length;
     return **path != '\0';
 }
 
-/* Where a sandbox around us refuses openat2. */
-static int place_open_by_steps(int folder, const char *path)
-{
-    AUTO_CLOSE int at = openat(folder, *path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
-    char name[NAME_MAX + 2];
-    for (bool more = true; more && at >= 0;) {
-        more = next_name(&path, name);
-        AUTO_CLOSE int parent = at;
-        at = openat(parent, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    }
-    return take_fd(&at);
-}
-
-int place_open(int folder, const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    int place = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    return place < 0 && errno == ENOSYS ? place_open_by_steps(folder, path) : place;
-}
-
 static int create(int folder, const char *name, bool is_folder)
 {
-    return is_folder ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0);
+    return is_folder ? mkdirat(folder, name, 0755) : file_make_at(folder, name, 0644);
 }
 
 static int make_one(int folder, const char *name, bool is_folder)
@@ -57,16 +41,16 @@ static int make_one(int folder, const char *name, bool is_folder)
              create(folder, name, is_folder) < 0))
             return -1;
     }
-    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC | (is_folder ? O_DIRECTORY : 0));
+    return openat(folder, name, O_NOFOLLOW | O_CLOEXEC | (is_folder ? O_FOLDER : O_PLACE));
 }
 
 int place_make_parent(int folder, const char *path, const char **name)
 {
     AUTO_CLOSE int at = fcntl(folder, F_DUPFD_CLOEXEC, 0);
     char step[NAME_MAX + 2];
-    for (*name = path; at >= 0 && next_name(&path, step); *name = path + 1) {
+    for (*name = path; at >= 0 && place_next_name(&path, step); *name = path + 1) {
         AUTO_CLOSE int parent = at;
-        at = openat(parent, step, O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC);
+        at = openat(parent, step, O_FOLDER | O_NOFOLLOW | O_CLOEXEC);
         if (at < 0)
             at = make_one(parent, step, true);
     }

@@ -1,9 +1,10 @@
 /* Places in a tree that somebody else may have written: no link is followed. -1 with errno set. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 
-/* An O_PATH descriptor. The last component may be a link, which is then what it stands for. */
+/* An O_PATH descriptor. On Linux the last component may be a link, which it then stands for. */
 int place_open(int folder, const char *path);
 /*
  * The same, making what is missing. Anything of the wrong kind in the way is removed, so this is
@@ -14,3 +15,6 @@ int place_make(int folder, const char *path, bool is_folder);
 int place_make_parent(int folder, const char *path, const char **name);
 /* A new file in such a folder. */
 int place_write(int folder, const char *name, const char *content);
+
+/* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
+bool place_next_name(const char **path, char name[NAME_MAX + 2]);

@@ -6,13 +6,21 @@
 
 /* A descriptor that becomes readable when the whole process has ended. */
 int process_watch(pid_t pid);
+/*
+ * A watch cannot be inherited or sent on every system. This can: whoever gets it turns it into a
+ * watch with process_watch_claim, which takes it and passes a -1 on.
+ */
+int process_watch_token(pid_t pid);
+int process_watch_claim(int token);
 /* Waits for a child. One that the application has reaped, or ignores, counts as done: 0. */
 int process_reap(pid_t pid);
 /* Closes every descriptor from this one up. */
 int close_from(int first);
-/* Sends KILL through a descriptor from process_watch, so never to a reused id. */
+/* Sends KILL through a descriptor from process_watch, so never to a reused id. Linux only. */
 int process_kill(int watch);
 /* This process's umask, read without changing it; -1 if that is not possible. */
 int process_umask(void);
 /* Whether we have the uid 0 of the whole machine, and not just that of a user namespace. */
 bool is_real_root(void);
+/* Whether a process can become the parent of its descendants' orphans. */
+bool orphans_can_be_adopted(void);

@@ -94,6 +94,18 @@ static int add_fd(Recipe *recipe, int fd, int place, int count)
     return posix_spawn_file_actions_adddup2(&recipe->actions, fd, place);
 }
 
+static int close_others(Recipe *recipe, int count UNUSED)
+{
+#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
+    short flags = 0;
+    return posix_spawnattr_getflags(&recipe->attributes, &flags)
+               ?: posix_spawnattr_setflags(&recipe->attributes,
+                                           flags | POSIX_SPAWN_CLOEXEC_DEFAULT);
+#else
+    return posix_spawn_file_actions_addclosefrom_np(&recipe->actions, count);
+#endif
+}
+
 static int prepare(Recipe *recipe, const int *fds, int count)
 {
     sigset_t none;
@@ -106,7 +118,7 @@ static int prepare(Recipe *recipe, const int *fds, int count)
                       ?: posix_spawnattr_setflags(&recipe->attributes, flags);
     for (int place = 0; place < count && !problem; place++)
         problem = add_fd(recipe, fds[place], place, count);
-    return problem ?: posix_spawn_file_actions_addclosefrom_np(&recipe->actions, count);
+    return problem ?: close_others(recipe, count);
 }
 
 /* A sanitizer's settings are no part of anyone's environment, but must reach our programs. */

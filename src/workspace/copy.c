@@ -28,7 +28,7 @@ static const char *resolve(Sandbox *sandbox, const char *path, Arena *arena, Err
 
 static int open_place(const char *folder, Error *err)
 {
-    int fd = open_nofollow(folder, O_PATH | O_DIRECTORY);
+    int fd = open_nofollow(folder, O_FOLDER);
     return fd < 0 ? fail_errno_as(err, "file", "open %s", folder) : fd;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "os/socket.h"
 
 enum {
     /* Another command could stop this one. That must not hold its caller for ever. */
@@ -32,7 +33,7 @@ int errand_start(Errand *errand, Sandbox *sandbox, const char *const *argv, cons
     *errand = (Errand){.socket = -1};
     snprintf(errand->what, sizeof errand->what, "%s %s", verb, path);
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM, ends) < 0)
         return fail_errno(err, "make a socket pair");
     errand->socket = ends[0];
     AUTO_CLOSE int theirs = ends[1];

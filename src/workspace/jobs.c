@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/redact.h"
+#include "os/socket.h"
 #include "workspace/job_archive.h"
 
 typedef struct Job {
@@ -278,7 +279,7 @@ static bool await_fd(Jobs *jobs, struct pollfd watch, int cancel_fd, uint64_t de
 static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Error *err)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+    if (pipe_make_nonblocking(ends) < 0)
         return fail_errno(err, "make a pipe");
     Waiter waiter = {jobs->waiters, id, ends[1]};
     jobs->waiters = &waiter;

@@ -1,30 +1,17 @@
 #include "workspace/link.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
+#include "os/socket.h"
 #include "workspace/request.h"
-
-/* An address holds about 100 bytes, so a longer path is reached through the open folder. */
-static struct sockaddr_un address_of(const Store *store)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t room = sizeof address.sun_path;
-    if ((size_t)snprintf(address.sun_path, room, "%s/" STORE_SOCKET, store->path) >= room)
-        snprintf(address.sun_path, room, "/proc/self/fd/%d/" STORE_SOCKET, store->folder);
-    return address;
-}
 
 int link_connect(const Store *store)
 {
-    struct sockaddr_un address = address_of(store);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket_make(AF_UNIX, SOCK_STREAM);
     if (fd < 0)
         return -1;
-    while (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+    while (socket_connect_at(fd, store->folder, store->path, STORE_SOCKET) < 0)
         if (errno != EINTR)
             return -1;
     return link_peer(fd) < 0 ? -1 : take_fd(&fd);
@@ -32,10 +19,9 @@ int link_connect(const Store *store)
 
 int link_listen(const Store *store)
 {
-    struct sockaddr_un address = address_of(store);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd = socket_make(AF_UNIX, SOCK_STREAM | SOCKET_NONBLOCK);
     unlinkat(store->folder, STORE_SOCKET, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+    if (fd < 0 || socket_bind_at(fd, store->folder, store->path, STORE_SOCKET) < 0 ||
         fchmodat(store->folder, STORE_SOCKET, 0600, 0) < 0 || listen(fd, SOMAXCONN) < 0)
         return -1;
     return take_fd(&fd);
@@ -43,12 +29,12 @@ int link_listen(const Store *store)
 
 pid_t link_peer(int socket)
 {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+    uid_t uid = 0;
+    pid_t pid = socket_peer(socket, &uid);
+    if (pid < 0)
         return -1;
     errno = EPERM;
-    return peer.uid == geteuid() ? peer.pid : -1;
+    return uid == geteuid() ? pid : -1;
 }
 
 int link_send(int socket, LinkType type, const json_t *value, const int *fds, size_t fd_count)

@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "os/process.h"
+#include "os/socket.h"
 #include "os/spawn.h"
 #include "workspace/environment.h"
 #include "workspace/handle.h"
@@ -29,7 +30,7 @@ static int send_boot(int socket, const Handle *handle, const json_t *record, Err
         json_pack("{so}", "credentials", environment_credentials(record, &handle->credentials));
     if (!boot)
         return fail_memory(err);
-    AUTO_CLOSE int owner = handle->owner ? process_watch(handle->owner) : -1;
+    AUTO_CLOSE int owner = handle->owner ? process_watch_token(handle->owner) : -1;
     if (handle->owner && owner < 0)
         return fail_errno(err, "watch the process that owns the workspace");
     /* If this is lost the keeper has ended, and its last words are read with the next frame. */
@@ -44,7 +45,7 @@ static int spawn_keeper(const Handle *handle, const Store *store, Error *err)
     if (!record)
         return -1;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM, ends) < 0)
         return fail_errno(err, "make a socket pair");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];

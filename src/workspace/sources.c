@@ -1,10 +1,9 @@
 #include "workspace/sources.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/path.h"
+#include "os/file.h"
 #include "policy/resolve.h"
 
 static const struct {
@@ -21,34 +20,21 @@ static const struct {
  */
 static const char *identify(Arena *arena, const char *real)
 {
-    struct statx info;
-    if (statx(AT_FDCWD, real, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_INO | STATX_BTIME, &info) < 0)
+    FileIdentity file;
+    if (file_identify(real, &file) < 0)
         return "missing";
-    if (!S_ISDIR(info.stx_mode) && !S_ISREG(info.stx_mode))
+    if (!S_ISDIR(file.mode) && !S_ISREG(file.mode))
         return "special";
-    if (!(info.stx_mask & STATX_BTIME))
-        info.stx_btime = (struct statx_timestamp){0};
-    return arena_printf(arena, "%llu:%lld.%09u", (unsigned long long)info.stx_ino,
-                        (long long)info.stx_btime.tv_sec, info.stx_btime.tv_nsec);
-}
-
-/* In a container, a folder of the image is born again at its first change. Let that be now. */
-static void settle(const Resolved *source)
-{
-    struct statfs system;
-    if (S_ISDIR(source->info.st_mode) && statfs(source->real, &system) == 0 &&
-        system.f_type == OVERLAYFS_SUPER_MAGIC) {
-        struct timespec times[] = {source->info.st_atim, {.tv_nsec = UTIME_OMIT}};
-        best_effort(utimensat(AT_FDCWD, source->real, times, AT_SYMLINK_NOFOLLOW));
-    }
+    return arena_printf(arena, "%llu:%lld.%09ld", (unsigned long long)file.inode,
+                        (long long)file.born.tv_sec, file.born.tv_nsec);
 }
 
 static json_t *describe_source(const char *path, bool writable)
 {
     AUTO_ARENA Arena arena = {0};
     Resolved source;
-    if (resolve_path(&arena, path, &source))
-        settle(&source);
+    if (resolve_path(&arena, path, &source) && S_ISDIR(source.info.st_mode))
+        folder_settle(source.real);
     const char *identity = identify(&arena, source.real);
     return arena.failed
                ? NULL

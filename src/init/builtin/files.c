@@ -12,6 +12,7 @@
 #include "init/builtin/draft.h"
 #include "init/builtin/stream.h"
 #include "init/builtin/transfer.h"
+#include "os/file.h"
 #include "wire/pack.h"
 
 enum {
@@ -69,9 +70,9 @@ static const char *follow_last_links(Arena *arena, const char *path)
 static int open_parent(Arena *arena, const char *path, bool make)
 {
     const char *folder = folder_of(arena, path);
-    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = open(folder, O_FOLDER | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT && make && tree_make(AT_FDCWD, folder, 0777) == 0)
-        return open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        return open(folder, O_FOLDER | O_CLOEXEC);
     return fd;
 }
 
@@ -83,7 +84,7 @@ static int write_in_place(const char *path, int content, int mode)
     if (file < 0 || fstat(content, &info) < 0 || lseek(content, 0, SEEK_SET) < 0)
         return -1;
     /* Find out that the disk is full before the old content is touched. */
-    if (info.st_size > 0 && fallocate(file, FALLOC_FL_KEEP_SIZE, 0, info.st_size) < 0 &&
+    if (info.st_size > 0 && file_reserve(file, info.st_size) < 0 &&
         (errno == ENOSPC || errno == EDQUOT))
         return -1;
     if (stream_copy(content, file) < 0 || ftruncate(file, info.st_size) < 0)
@@ -98,7 +99,7 @@ static int write_file(int folder, const char *path, const struct stat *old, int 
     AUTO_DRAFT Draft draft = {-1};
     if (draft_open(&draft, folder, old || mode >= 0 ? 0600 : 0666) < 0) {
         if (!old || (errno != EROFS && errno != EACCES) ||
-            (elsewhere = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+            (elsewhere = open("/tmp", O_FOLDER | O_CLOEXEC)) < 0 ||
             draft_open(&draft, elsewhere, 0600) < 0)
             return -1;
     }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/util.h"
+#include "os/socket.h"
 
 typedef struct {
     int fd;
@@ -13,7 +14,7 @@ typedef struct {
 static inline int bell_open(Bell *bell)
 {
     int ends[2] = {-1, -1};
-    int outcome = pipe2(ends, O_CLOEXEC | O_NONBLOCK);
+    int outcome = pipe_make_nonblocking(ends);
     *bell = (Bell){.fd = ends[0], .rope = ends[1]};
     return outcome;
 }

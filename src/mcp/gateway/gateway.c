@@ -7,6 +7,7 @@
 #include "mcp/gateway/client.h"
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/upstream.h"
+#include "os/socket.h"
 
 enum {
     /* Clients give up on a listing after ten seconds. A slower server is announced later. */
@@ -84,7 +85,7 @@ static void announce(void *context, const Error *failure)
 int gateway_add_watcher(Gateway *gateway, Error *err)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM | SOCKET_NONBLOCK, ends) < 0)
         return fail_errno(err, "make a socket");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];

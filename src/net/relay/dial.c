@@ -5,6 +5,7 @@
 
 #include "net/relay/head.h"
 #include "net/relay/porter.h"
+#include "os/socket.h"
 
 enum {
     NEXT_ADDRESS_MS = 3000, /* while there is another to try */
@@ -111,7 +112,7 @@ static int start_attempt(Connection *connection, const Endpoint *peer)
     socklen_t size = address_to_socket(peer->address, peer->port, &address);
     int family = address.any.sa_family;
     int fd = connection->inwards ? porter_socket(connection->hub->porter, family)
-                                 : socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+                                 : socket_make(family, SOCK_STREAM | SOCKET_NONBLOCK);
     connection->sides[SERVER].fd = fd;
     connection->dial.peer = peer->address;
     connection->dial.tried = true;

@@ -3,6 +3,7 @@
 #include "net/relay/porter.h"
 #include "net/relay/resolver.h"
 #include "net/relay/route.h"
+#include "os/socket.h"
 
 enum {
     KNOCKS_AT_ONCE = 256,
@@ -51,7 +52,7 @@ static void resume(int fd UNUSED, short what UNUSED, void *hub)
 static void accept_clients(Entrance *entrance, int listener)
 {
     for (int count = 0; count < SOMAXCONN; count++) {
-        int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int client = socket_accept(listener, SOCKET_NONBLOCK);
         if (client < 0)
             break;
         admit(entrance, client);

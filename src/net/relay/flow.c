@@ -1,7 +1,7 @@
 #include "net/relay/flow.h"
 
-#include <fcntl.h>
-#include <sys/socket.h>
+#include "os/socket.h"
+#include "os/stream.h"
 
 enum {
     PIPE_SIZE = 256 * 1024,
@@ -16,9 +16,9 @@ static bool take_pipe(Pipes *pipes, Pipe *out)
         *out = pipes->spare;
         return true;
     }
-    if (pipes->count == MAX_PIPES || pipe2(out->ends, O_CLOEXEC | O_NONBLOCK) < 0)
+    if (!pipes_can_splice() || pipes->count == MAX_PIPES || pipe_make_nonblocking(out->ends) < 0)
         return false;
-    best_effort(fcntl(out->ends[0], F_SETPIPE_SZ, PIPE_SIZE));
+    best_effort(pipe_resize(out->ends[0], PIPE_SIZE));
     pipes->count++;
     return true;
 }
@@ -55,7 +55,7 @@ FlowState flow_send_first(Flow *flow, int sink)
 
 static FlowState drain_pipe(Flow *flow, Pipes *pipes, int sink)
 {
-    ssize_t sent = splice(flow->pipe.ends[0], NULL, sink, NULL, flow->piped, SPLICE_F_NONBLOCK);
+    ssize_t sent = pipe_splice(flow->pipe.ends[0], sink, flow->piped);
     if (sent <= 0)
         return sink_refused();
     flow->piped -= sent;
@@ -92,7 +92,7 @@ FlowState flow_move(Flow *flow, Pipes *pipes, int source, int sink)
     if (flow->limited || !take_pipe(pipes, &flow->pipe))
         return copy(flow, source, sink);
 
-    ssize_t count = splice(source, NULL, flow->pipe.ends[1], NULL, SPLICE_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t count = pipe_splice(source, flow->pipe.ends[1], SPLICE_SIZE);
     if (count > 0) {
         flow->piped = count;
         return drain_pipe(flow, pipes, sink);

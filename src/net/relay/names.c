@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "os/socket.h"
 #include "policy/network/layout.h"
 
 enum {
@@ -218,7 +219,7 @@ void waiter_cancel(Waiter *waiter)
 Names *names_new(struct event_base *events)
 {
     AUTO_FREE Names *names = calloc(1, sizeof *names);
-    if (!names || pipe2(names->done_pipe, O_CLOEXEC) < 0)
+    if (!names || pipe_make(names->done_pipe) < 0)
         return NULL;
     STAILQ_INIT(&names->queue);
     names->last_stand_in = LAST_STAND_IN;

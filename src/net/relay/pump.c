@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/io.h"
+#include "os/socket.h"
 
 enum {
     MOVES_AT_ONCE = 16, /* and then the other connections have their turn */
@@ -97,10 +98,9 @@ static bool move_from(Connection *connection, SideId id)
 /* Whether a broken side has bytes on their way to the other, which a reset would destroy. */
 static bool has_last_words(const Side *side, const Side *other)
 {
-    int unsent = 0;
     if (!side->broken || other->broken)
         return false;
-    return !side->ended || (ioctl(other->fd, TIOCOUTQ, &unsent) == 0 && unsent > 0);
+    return !side->ended || socket_unsent(other->fd) > 0;
 }
 
 static void pump(Connection *connection, bool timed_out UNUSED)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/io.h"
 
@@ -12,18 +11,24 @@ int process_watch(pid_t pid)
     return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
+int process_watch_token(pid_t pid)
+{
+    return process_watch(pid);
+}
+
+int process_watch_claim(int token)
+{
+    return token;
+}
+
+bool orphans_can_be_adopted(void)
+{
+    return true;
+}
+
 int process_kill(int watch)
 {
     return (int)syscall(SYS_pidfd_send_signal, watch, SIGKILL, NULL, 0);
-}
-
-int process_reap(pid_t pid)
-{
-    int status = 0;
-    while (waitpid(pid, &status, 0) < 0)
-        if (errno != EINTR)
-            return errno == ECHILD ? 0 : -1;
-    return status;
 }
 
 int close_from(int first)

@@ -4,6 +4,7 @@
 #include <sys/time.h>
 
 #include "base/io.h"
+#include "os/socket.h"
 #include "tools/python/protocol.h"
 #include "wire/frame.h"
 
@@ -43,7 +44,7 @@ void template_destroy(Template *template)
 static int make_socket(int *ours)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM, ends) < 0)
         return -1;
     struct timeval patience = {.tv_sec = LONGEST_STEP_S};
     best_effort(setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience));

@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "init/builtin/tools.h"
+#include "os/socket.h"
 #include "tools/files/inside.h"
 #include "wire/frame.h"
 
@@ -164,7 +165,7 @@ static bool walk_tree(ChangeSearch *search, ChangedFiles *found, Budget budget)
 static int fetch_workdir(Toolbox *toolbox, const char *path)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socket_pair(SOCK_STREAM, ends) < 0)
         return -1;
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];

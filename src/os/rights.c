@@ -1,29 +1,16 @@
-#include "os/socket.h"
-
-#include <fcntl.h>
-#include <sys/socket.h>
+#include "os/rights.h"
 
 #include "base/util.h"
 
 typedef union {
     struct cmsghdr alignment;
-    char bytes[CMSG_SPACE(SOCKET_MAX_FDS * sizeof(int))];
+    char bytes[CMSG_SPACE(RIGHTS_MAX * sizeof(int))];
 } Control;
 
-int socket_pair(int type, int ends[2])
+ssize_t rights_send(int socket, struct iovec *parts, size_t part_count, const int *fds,
+                    size_t fd_count, int flags)
 {
-    return socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends);
-}
-
-int pipe_make(int ends[2])
-{
-    return pipe2(ends, O_CLOEXEC);
-}
-
-ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const int *fds,
-                    size_t fd_count)
-{
-    if (fd_count > SOCKET_MAX_FDS) {
+    if (fd_count > RIGHTS_MAX) {
         errno = EINVAL;
         return -1;
     }
@@ -38,23 +25,23 @@ ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const in
         rights->cmsg_len = CMSG_LEN(fd_count * sizeof(int));
         memcpy(CMSG_DATA(rights), fds, fd_count * sizeof(int));
     }
-    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return sendmsg(socket, &message, flags | MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static size_t collect_fds(struct msghdr *message, int fds[SOCKET_MAX_FDS])
+static size_t collect_fds(struct msghdr *message, int fds[RIGHTS_MAX])
 {
     size_t count = 0;
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
             continue;
-        size_t more = MIN((part->cmsg_len - CMSG_LEN(0)) / sizeof(int), SOCKET_MAX_FDS - count);
+        size_t more = MIN((part->cmsg_len - CMSG_LEN(0)) / sizeof(int), RIGHTS_MAX - count);
         memcpy(fds + count, CMSG_DATA(part), more * sizeof(int));
         count += more;
     }
     return count;
 }
 
-ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd_count)
+ssize_t rights_receive(int socket, void *data, size_t size, int *fds, size_t *fd_count, int flags)
 {
     size_t room = *fd_count;
     *fd_count = 0;
@@ -64,11 +51,11 @@ ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd
                              .msg_iovlen = 1,
                              .msg_control = control.bytes,
                              .msg_controllen = sizeof control.bytes};
-    ssize_t received = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t received = recvmsg(socket, &message, flags | MSG_DONTWAIT);
     if (received < 0)
         return -1;
 
-    int arrived[SOCKET_MAX_FDS];
+    int arrived[RIGHTS_MAX];
     size_t count = collect_fds(&message, arrived);
     if (count > room || (message.msg_flags & MSG_CTRUNC)) {
         while (count > 0)

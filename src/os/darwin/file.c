@@ -1,0 +1,38 @@
+#include "os/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/util.h"
+
+/* The time of birth is left out: setting an older time of change, as tar does, moves it. */
+int file_identify(const char *path, FileIdentity *identity)
+{
+    struct stat info;
+    if (lstat(path, &info) < 0)
+        return -1;
+    *identity = (FileIdentity){info.st_mode, info.st_ino};
+    return 0;
+}
+
+/* APFS neither changes an inode's number nor uses one twice. */
+void folder_settle(const char *path UNUSED)
+{
+}
+
+int file_reserve(int fd, off_t size)
+{
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        return -1;
+    fstore_t more = {.fst_flags = F_ALLOCATEALL,
+                     .fst_posmode = F_PEOFPOSMODE,
+                     .fst_length = size - info.st_size};
+    return more.fst_length > 0 && fcntl(fd, F_PREALLOCATE, &more) < 0 ? -1 : 0;
+}
+
+int file_make_at(int folder, const char *name, mode_t mode)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return fd < 0 ? -1 : 0;
+}

@@ -1,0 +1,22 @@
+/* What the systems offer for files under different names. These return -1 with errno set. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+typedef struct {
+    mode_t mode; /* only the type is sure */
+    uint64_t inode;
+    struct timespec born; /* 0 where the file system keeps none */
+} FileIdentity;
+
+/* Of a link itself. */
+int file_identify(const char *path, FileIdentity *identity);
+/* Makes sure that a folder's identity does not change when it is first written. */
+void folder_settle(const char *path);
+
+/* Takes room on the disk for a file of this size, and changes neither its size nor its content. */
+int file_reserve(int fd, off_t size);
+/* A new empty file. */
+int file_make_at(int folder, const char *name, mode_t mode);

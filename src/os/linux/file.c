@@ -1,0 +1,42 @@
+#include "os/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <linux/magic.h>
+
+#include "base/util.h"
+
+int file_identify(const char *path, FileIdentity *identity)
+{
+    struct statx info;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_INO | STATX_BTIME, &info) < 0)
+        return -1;
+    *identity = (FileIdentity){info.stx_mode, info.stx_ino};
+    if (info.stx_mask & STATX_BTIME)
+        identity->born = (struct timespec){info.stx_btime.tv_sec, info.stx_btime.tv_nsec};
+    return 0;
+}
+
+/* In a container, a folder of the image is born again at its first change. Let that be now. */
+void folder_settle(const char *path)
+{
+    struct statfs system;
+    struct stat info;
+    if (statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC &&
+        lstat(path, &info) == 0) {
+        struct timespec times[] = {info.st_atim, {.tv_nsec = UTIME_OMIT}};
+        best_effort(utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW));
+    }
+}
+
+int file_reserve(int fd, off_t size)
+{
+    return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size);
+}
+
+int file_make_at(int folder, const char *name, mode_t mode)
+{
+    return mknodat(folder, name, S_IFREG | mode, 0);
+}
