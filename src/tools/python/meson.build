@@ -1,5 +1,5 @@
 library_sources += files('notebook.c', 'python.c', 'template.c', 'turn.c')
-foreach script : ['notebook.py', 'template.py']
+foreach script : ['fresh.py', 'notebook.py', 'template.py']
   library_sources += custom_target(script + '.h', input: script, output: script + '.h',
                                    command: ['sh', files('embed.sh'), '@INPUT@'], capture: true)
 endforeach

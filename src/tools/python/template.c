@@ -17,6 +17,7 @@ enum {
 };
 
 static const char source[] = {
+#include "tools/python/fresh.py.h"
 #include "tools/python/template.py.h"
 };
 
@@ -59,7 +60,7 @@ static void order_spare(Template *template)
         close_fd(&template->spare);
 }
 
-static void add_preloads(Strings *argv, Arena *arena, const Policy *policy)
+void template_add_preloads(Strings *argv, Arena *arena, const Policy *policy)
 {
     policy_each (value, policy, OPT_PRELOAD) {
         for (const char *at = value->text; *(at += strspn(at, ", "));) {
@@ -79,7 +80,7 @@ static Command *template_command(Toolbox *toolbox, Error *err)
     const char *const words[] = {"python3", "-u", "-X", "utf8", "-", toolbox->scratch};
     for (size_t i = 0; i < COUNT(words); i++)
         vec_push(&argv, words[i]);
-    add_preloads(&argv, &arena, plan->policy);
+    template_add_preloads(&argv, &arena, plan->policy);
     if (!vec_push(&argv, NULL) || arena.failed) {
         fail_memory(err);
         return NULL;
