@@ -80,6 +80,12 @@ int set_nonblocking(int fd)
     return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+bool is_passing_trouble(int errnum)
+{
+    return errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE || errnum == EINTR ||
+           errnum == EAGAIN || errnum == EIO;
+}
+
 uint64_t now_us(void)
 {
     struct timespec now;

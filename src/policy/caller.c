@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "policy/compile.h"
+#include "policy/host.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
 
@@ -41,8 +42,11 @@ static void read_passwd(Arena *arena, Caller *caller)
     char record[RECORD_SIZE];
     struct passwd entry;
     struct passwd *found = NULL;
-    if (getpwuid_r(geteuid(), &entry, record, sizeof record, &found) != 0 || !found)
+    errno = getpwuid_r(geteuid(), &entry, record, sizeof record, &found);
+    if (errno || !found) {
+        host_note_failure("/etc/passwd");
         return;
+    }
     caller->name = arena_copy(arena, found->pw_name);
     if (absolute(found->pw_dir))
         caller->passwd_home = arena_copy(arena, found->pw_dir);
@@ -63,6 +67,8 @@ const char *state_folder(Arena *arena, const char *const *environment)
     const char *chosen = variable_find(environment, "HUTCH_STATE_DIR");
     if (chosen && *chosen) {
         AUTO_FREE char *current = absolute(chosen) ? NULL : getcwd(NULL, 0);
+        if (!current && !absolute(chosen))
+            host_note_failure(".");
         return path_join(arena, current ?: "/", chosen);
     }
     const char *shared = absolute(variable_find(environment, "XDG_STATE_HOME"));

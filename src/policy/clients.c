@@ -1,6 +1,7 @@
 /* Project files from which an editor or agent client takes commands to run outside the sandbox. */
 #include "base/path.h"
 #include "policy/compile.h"
+#include "policy/host.h"
 
 /* Those of one folder stand together, so that a missing folder is looked for once. */
 static const char *const client_files[] = {
@@ -21,7 +22,7 @@ void clients_guard(View *view)
         const char *top = arena_slice(view->arena, name, strcspn(name, "/"));
         struct stat info;
         if ((absent && same(absent, top)) ||
-            lstat(path_join(view->arena, view->workdir, top), &info) < 0)
+            host_lstat(path_join(view->arena, view->workdir, top), &info) < 0)
             absent = top;
         else
             resolve_below(view->arena, view->workdir, name, &path);

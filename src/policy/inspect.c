@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "os/nofollow.h"
+#include "policy/host.h"
 #include "policy/look.h"
 
 bool inspect_path(const View *view, const char *path, Resolved *out)
@@ -18,13 +19,19 @@ bool inspect_path(const View *view, const char *path, Resolved *out)
     return resolve_path(view->arena, path, out);
 }
 
+static void *unreadable(const char *real)
+{
+    host_note_failure(real);
+    return NULL;
+}
+
 static char *read_text(View *view, const char *real, size_t limit, bool whole)
 {
     AUTO_CLOSE int fd = open_nofollow(real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     struct stat info;
-    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
-        return NULL;
-    if (whole && (uint64_t)info.st_size > limit)
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return unreadable(real);
+    if (!S_ISREG(info.st_mode) || (whole && (uint64_t)info.st_size > limit))
         return NULL;
     size_t size = (size_t)MIN((uint64_t)info.st_size, limit);
     char *text = arena_alloc(view->arena, size + 1);
@@ -33,7 +40,7 @@ static char *read_text(View *view, const char *real, size_t limit, bool whole)
         if (count == 0)
             break;
         if (count < 0 && errno != EINTR)
-            return NULL;
+            return unreadable(real);
         done += (size_t)MAX(count, 0);
     }
     return text && starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
@@ -55,7 +62,7 @@ DIR *inspect_folder(const char *real)
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         close_fd(&fd);
-    return listing;
+    return listing ?: unreadable(real);
 }
 
 bool entry_is(DIR *listing, const struct dirent *entry, int type)
@@ -63,8 +70,10 @@ bool entry_is(DIR *listing, const struct dirent *entry, int type)
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == type;
     struct stat info;
-    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (int)IFTODT(info.st_mode) == type;
+    if (fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+        return (int)IFTODT(info.st_mode) == type;
+    host_note_failure(entry->d_name);
+    return false;
 }
 
 bool folder_has(const char *folder, const char *name)
@@ -72,7 +81,7 @@ bool folder_has(const char *folder, const char *name)
     char path[PATH_MAX];
     struct stat info;
     return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
-           lstat(path, &info) == 0;
+           host_lstat(path, &info) == 0;
 }
 
 char *next_line(char **text)

@@ -1,8 +1,8 @@
 policy_sources = files(
   'access.c', 'api.c', 'arrange.c', 'caller.c', 'clients.c', 'credentials.c', 'environment.c',
-  'etc.c', 'explain.c', 'file.c', 'gpu.c', 'guard.c', 'interpreter.c', 'look.c', 'options.c',
-  'plan.c', 'policy.c', 'quantity.c', 'resolve.c', 'rules.c', 'schema.c', 'system.c', 'view.c',
-  'workdir.c')
+  'etc.c', 'explain.c', 'file.c', 'gpu.c', 'guard.c', 'host.c', 'interpreter.c', 'look.c',
+  'options.c', 'plan.c', 'policy.c', 'quantity.c', 'resolve.c', 'rules.c', 'schema.c', 'system.c',
+  'view.c', 'workdir.c')
 subdir('git')
 subdir('network')
 subdir('toolchain')

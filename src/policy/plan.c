@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/git/git.h"
+#include "policy/host.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/toolchain/toolchain.h"
@@ -157,7 +158,10 @@ Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)
         .environment = context->environment ?: (const char *const *)environ ?: no_variables,
         .program = context->program,
     };
+    host_forget_trouble();
     int status = compile(&view, context, plan, err);
+    if (host_check_trouble(err) < 0)
+        status = -1;
     if (ran_out_of_memory(&view, plan))
         status = fail_memory(err);
     return status < 0 ? NULL : TAKE(plan);

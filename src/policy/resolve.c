@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/path.h"
+#include "policy/host.h"
 
 /* The part that has been walked, which has no link in it. It is empty for "/". */
 typedef struct {
@@ -52,6 +53,7 @@ static const char *follow(Arena *arena, Walked *walked, const char *rest, Resolv
 
 static bool stop(Arena *arena, const Walked *walked, const char *rest, Resolved *out)
 {
+    host_note_failure(walked->text);
     out->missing = errno;
     out->info = (struct stat){0};
     out->real = path_clean(arena, arena_printf(arena, "%s/%s", walked->text, rest));

@@ -64,7 +64,7 @@ int main(int argc, char **argv)
         fputs("hutch-init is a part of hutch, and is not run by hand\n", stderr);
         return 125;
     }
-    Error err;
+    Error err = {0};
     int result = run_stage(argv[1], argv[2], &err);
     if (result < 0)
         failure_send(LIFELINE_FD, &err);

@@ -7,6 +7,7 @@
 
 #include "backend/furnish.h"
 #include "backend/linux/trees.h"
+#include "base/io.h"
 #include "base/path.h"
 
 typedef struct {
@@ -48,10 +49,14 @@ static bool is_guard(const Mount *mount)
                                         (mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE));
 }
 
-/* The place where a guard's mount should be, if it exists and the mount is missing; else -1. */
+/*
+ * The place where a guard's mount should be, if it exists and the mount is missing. Else -1, with
+ * an errno that is passing trouble if that could not be told.
+ */
 static int open_if_stale(const Mounts *mounts, size_t index, int stock)
 {
     const Mount *mount = &mounts->items[index];
+    errno = 0;
     if (!is_guard(mount))
         return -1;
     ShadowPath shadowed;
@@ -74,7 +79,7 @@ bool guards_are_stale(const Mounts *mounts, int stock)
 {
     for (size_t index = 0; index < mounts->count; index++) {
         AUTO_CLOSE int place = open_if_stale(mounts, index, stock);
-        if (place >= 0)
+        if (place >= 0 || is_passing_trouble(errno))
             return true;
     }
     return false;
@@ -95,6 +100,8 @@ int guards_repair(const Mounts *mounts, int stock, const char **path)
     for (size_t index = 0; index < mounts->count; index++) {
         AUTO_CLOSE int place = open_if_stale(mounts, index, stock);
         *path = mounts->items[index].target;
+        if (place < 0 && is_passing_trouble(errno))
+            return -1;
         /* One that is replaced again meanwhile is found by the next check. */
         if (place >= 0 && repair(&mounts->items[index], place, stock) < 0 && errno != ENOENT)
             return -1;

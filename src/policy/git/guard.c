@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "policy/host.h"
 #include "policy/inspect.h"
 
 enum {
@@ -115,7 +116,7 @@ static void protect_hooks(Walk *walk, const char *path)
     AUTO_DIR DIR *listing = inspect_folder(hooks.real);
     const struct dirent *entry;
     size_t links = 0;
-    for (size_t n = 0; listing && n < MAX_ENTRIES && (entry = next_entry(listing)); n++)
+    for (size_t n = 0; listing && n < MAX_ENTRIES && (entry = host_next_entry(listing, path)); n++)
         if (entry_is(listing, entry, DT_LNK) && links++ < 64)
             protect(walk, hooks.real, entry->d_name, hooks_reason);
     /* Husky's hooks, in .husky/_, only start the scripts one folder up. */
@@ -189,7 +190,7 @@ static bool list_folders(Walk *walk, const char *folder, size_t limit, Strings *
     if (!listing)
         return errno == ENOENT || errno == ENOTDIR;
     const struct dirent *entry;
-    for (size_t n = 0; (entry = next_entry(listing)); n++) {
+    for (size_t n = 0; (entry = host_next_entry(listing, folder)); n++) {
         if (n >= MAX_ENTRIES)
             return false;
         if (!entry_is(listing, entry, DT_DIR) && !entry_is(listing, entry, DT_LNK))
@@ -285,8 +286,8 @@ static void protect_modules(Walk *walk, const char *common)
     for (size_t i = 0; complete && i < queue.count; i++) {
         const char *folder = queue.items[i];
         struct stat info;
-        bool is_git =
-            stat(path_join(walk->arena, folder, "config"), &info) == 0 && !S_ISDIR(info.st_mode);
+        bool is_git = host_stat(path_join(walk->arena, folder, "config"), &info) == 0 &&
+                      !S_ISDIR(info.st_mode);
         AUTO_VEC Strings below = {0};
         if (!list_folders(walk, folder, GIT_MAX_SUBMODULES, &below) || access(folder, X_OK) < 0)
             protect(walk, folder, "", config_reason);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/git/config.h"
+#include "policy/host.h"
 #include "policy/inspect.h"
 
 bool is_git_folder(const char *real)
@@ -76,7 +77,7 @@ bool repository_at(View *view, const char *top, Repository *out)
 {
     const char *path = path_join(view->arena, top, ".git");
     struct stat info;
-    if (lstat(path, &info) < 0)
+    if (host_lstat(path, &info) < 0)
         return false;
     if (S_ISDIR(info.st_mode)) {
         *out = (Repository){.top = top, .gitdir = path, .common = path, .verified = true};
@@ -92,9 +93,9 @@ static bool has_known_owner(const View *view, const Repository *repo)
 {
     struct stat git;
     struct stat workdir;
-    return lstat(path_join(view->arena, repo->top, ".git"), &git) == 0 &&
+    return host_lstat(path_join(view->arena, repo->top, ".git"), &git) == 0 &&
            (git.st_uid == geteuid() ||
-            (lstat(view->workdir, &workdir) == 0 && git.st_uid == workdir.st_uid));
+            (host_lstat(view->workdir, &workdir) == 0 && git.st_uid == workdir.st_uid));
 }
 
 /* A broken .git ends the search too, or breaking it would bring an outer repository into view. */
