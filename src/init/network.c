@@ -141,15 +141,32 @@ static int open_knocks(void)
     return take_fd(&raw);
 }
 
+/* libevent 2.1.12 crashes on a question that is shorter than its header, so none may reach it. */
+static int prepare_for_questions(int fd)
+{
+    enum {
+        UDP_HEADER = 8,
+        DNS_HEADER = 12,
+    };
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, UDP_HEADER + DNS_HEADER, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    struct sock_fprog filter = {COUNT(steps), steps};
+    if (setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) < 0)
+        return -1;
+    return setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
+}
+
 static int open_port(int type, const void *address, socklen_t size)
 {
     int family = ((const struct sockaddr *)address)->sa_family;
     AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, address, size) < 0)
         return -1;
-    int ready = type == SOCK_STREAM
-                    ? listen(fd, SOMAXCONN)
-                    : setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
+    int ready = type == SOCK_STREAM ? listen(fd, SOMAXCONN) : prepare_for_questions(fd);
     return ready < 0 ? -1 : take_fd(&fd);
 }
 

@@ -217,6 +217,19 @@ def test_a_question_whose_answer_has_no_way_back_is_dropped(island):
 
 
 @pytest.mark.as_user
+def test_a_question_that_is_cut_short_harms_nothing(island):
+    source = """
+        question = bytes([0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1, ord("a"), 0, 0, 1, 0, 1])
+        asker = socket.socket(type=socket.SOCK_DGRAM)
+        asker.connect(("127.0.0.1", 53))
+        for size in range(len(question) + 1):
+            asker.send(question[:size])
+        answer = bool(asker.recv(512))
+    """
+    assert island.ask(source, *ECHO) == (True, {"a": "--allow-host a"})
+
+
+@pytest.mark.as_user
 def test_names_and_refusals_are_bounded(island):
     island.serve()
     source = """
