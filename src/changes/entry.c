@@ -99,6 +99,10 @@ int open_beneath(int top, const char *path, int flags)
 int open_parent(int top, const char *path)
 {
     const char *slash = strrchr(path, '/');
+    /* The caller goes on to use the last name, which the kernel does not see here. */
+    errno = EXDEV;
+    if (same(slash ? slash + 1 : path, ".."))
+        return -1;
     AUTO_FREE char *parent = strndup(path, slash ? (size_t)(slash - path) : 0);
     return parent ? open_beneath(top, parent, O_PATH | O_DIRECTORY) : -1;
 }
