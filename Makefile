@@ -9,9 +9,14 @@ WORKERS ?= $(shell n=$$(nproc); echo $$((n < 6 ? 3 * n : 16)))
 # Every finding is fatal, because hutch-init has nowhere to write a report.
 SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db_lundef=false \
     -Doptimization=g
+# Unoptimized, since building takes longer than the short run.
+FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=plain -Dtests=true \
+    -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
+THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
 .PHONY: uninstall deb aarch64 test-packaging
+.PHONY: fuzz test-faults test-threads
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -35,6 +40,29 @@ test-ecosystem: packages-build packages-test all
 sanitize:
 	scripts/sanitized $(MAKE) test BUILD=build-asan MESON_OPTIONS='$(SANITIZE)' \
 	    TESTS="--one-user --backends none $$TESTS"
+
+# A seeded run of every fuzz target. FUZZ='--seconds 600 [TARGET...]' makes it a long one.
+fuzz: packages-build packages-fuzz $(BUILD)-fuzz/build.ninja
+	@ninja -C $(BUILD)-fuzz tests/fuzz/fuzz
+	$(PYTHON) tests/fuzz/run.py $(BUILD)-fuzz/tests/fuzz/fuzz $(FUZZ)
+
+$(BUILD)-fuzz/build.ninja:
+	CC=clang meson setup $(@D) $(FUZZ_OPTIONS)
+
+# Each system call of a launch fails in turn. `make test` tries a few of them.
+test-faults: packages-build packages-test all
+	HUTCH_TEST_FAULTS=all $(PYTEST) -n $$(nproc) -rP tests/e2e/test_faults.py $(TESTS)
+
+# ThreadSanitizer starts a thread, and a process with two cannot enter a user namespace. So the
+# init is the plain one.
+test-threads: packages-build packages-test all $(BUILD)-tsan/build.ninja
+	@ninja -C $(BUILD)-tsan hutch $$(cd $(BUILD) && echo libhutch.so.*.*[0-9])
+	@cp -f $(BUILD)/hutch-init $(BUILD)-tsan/
+	SANITIZERS=thread HUTCH_BUILD_DIR=$(BUILD)-tsan scripts/sanitized $(PYTHON) -m pytest -q \
+	    -n $(WORKERS) --one-user --backends none $(or $(TESTS),$(THREAD_TESTS))
+
+$(BUILD)-tsan/build.ninja:
+	meson setup $(@D) -Db_sanitize=thread -Db_lundef=false -Dbuildtype=plain -Dc_args=-g1
 
 bench: packages-build packages-bench all
 	@$(PYTHON) bench/run.py --build $(BUILD) $(AREAS)
@@ -68,7 +96,7 @@ test-packaging: packages-test packages-packaging all deb
 	$(PYTEST) $(or $(TESTS),tests/packaging)
 
 clean:
-	rm -rf build build-asan build-aarch64 build-quick-aarch64
+	rm -rf build build-asan build-fuzz build-tsan build-aarch64 build-quick-aarch64
 
 packages-%:
 	@scripts/install-packages $*

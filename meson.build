@@ -79,4 +79,5 @@ subdir('packaging')
 
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif

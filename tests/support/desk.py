@@ -12,7 +12,7 @@ from .host import PYTHON, SANITIZER_FLAGS, SYSTEM_PATH
 from .process import PATIENCE, Done, Job
 from .terminal import Terminal
 
-PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
+PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS")
 
 # Runs before the source given to Desk.probe().
 PROBE_PRELUDE = """

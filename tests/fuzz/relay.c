@@ -1,0 +1,174 @@
+/*
+ * The relay's proxy, name server and packets. Its calls to the network have stand-ins, so that
+ * every peer is the other end of a socket pair.
+ */
+#include "fuzz.h"
+
+#include <event2/dns.h>
+#include <netdb.h>
+#include <signal.h>
+
+#include "net/relay/connection.h"
+#include "net/relay/opening.h"
+#include "net/relay/resolver.h"
+#include "net/relay/route.h"
+
+#define PUBLIC_ADDRESS "93.184.216.34"
+
+static Hub hub;
+static const Buf *server_says;
+static int server = -1;
+
+/* One name under the allowed domain leads to a private address, and one to none. */
+STAND_IN(void, names_look_up, Names *names UNUSED, const char *name, Waiter *waiter)
+{
+    INSIST(same(name, "example.com") || ends_with(name, ".example.com"));
+    INSIST(!same(name, "denied.example.com"));
+    Addresses found = {.count = !starts_with(name, "none."), .error = EAI_NONAME};
+    address_parse(starts_with(name, "inner.") ? "10.0.0.1" : PUBLIC_ADDRESS, &found.items[0]);
+    waiter->found(waiter->context, &found);
+}
+
+STAND_IN(int, socket, int family UNUSED, int type UNUSED, int protocol UNUSED)
+{
+    INSIST(server_says && server < 0);
+    return input_socket(server_says, &server);
+}
+
+STAND_IN(int, connect, int fd UNUSED, const SocketAddress *peer, socklen_t size UNUSED)
+{
+    int port;
+    INSIST(same(address_text(address_from_socket(peer, &port)).text, PUBLIC_ADDRESS));
+    INSIST(port == PORT_HTTP || port == PORT_HTTPS);
+    return 0;
+}
+
+STAND_IN(int, evdns_server_request_get_requesting_addr, struct evdns_server_request *request UNUSED,
+         SocketAddress *sender, int size UNUSED)
+{
+    return (int)address_to_socket(ADDRESS_LOCALHOST, 1024, sender);
+}
+
+static void ignore_log(int severity UNUSED, const char *message UNUSED)
+{
+}
+
+static void wake(void)
+{
+    Error err;
+    if (hub.awake)
+        return;
+    signal(SIGPIPE, SIG_IGN);
+    event_set_log_callback(ignore_log);
+    hub = (Hub){.events = event_base_new(), .awake = true, .connection_limit = 1, .knocks = -1};
+    hub.names = names_new(hub.events);
+    INSIST(rules_add(&hub.rules, "example.com", false, &err) == 0);
+    INSIST(rules_add(&hub.rules, "*.example.com", false, &err) == 0);
+    INSIST(rules_add(&hub.rules, "denied.example.com", true, &err) == 0);
+}
+
+static void use_proxy(bool wanted)
+{
+    const char *variables[] = {"http_proxy=http://me:word@example.com:80",
+                               "https_proxy=http://me:word@example.com:80"};
+    Error err;
+    upstreams_free(&hub.upstreams);
+    hub.upstreams = (Upstreams){0};
+    INSIST(upstreams_read(&hub.upstreams, &(Strings){variables, wanted ? 2 : 0}, &err) == 0);
+}
+
+/* Returns what follows the opening, if that is a CONNECT. */
+static size_t check_opening(const char *data, size_t size)
+{
+    Opening opening = opening_read((Slice){data, size});
+    INSIST(opening.state != OPENING_BAD);
+    for (size_t i = 0; opening.state == OPENING_READ && i < opening.host_count; i++) {
+        names_reveal(hub.names, &opening.hosts[i]);
+        INSIST(rules_judge(&hub.rules, &opening.hosts[i]).kind == VERDICT_ALLOWED);
+    }
+    Head head;
+    bool is_tunnel = size > 0 && starts_with(data, "CONNECT ") &&
+                     head_parse((Slice){data, size}, &head) == HEAD_WHOLE;
+    return is_tunnel ? size - head.size : 0;
+}
+
+/* What a client of the proxy sends, and then what the server does; if it does, it is a proxy. */
+TARGET(proxy)
+{
+    Buf rest = *input;
+    AUTO_BUF Buf request = input_part(&rest);
+    wake();
+    use_proxy(rest.size > 0);
+    server_says = &rest;
+    AUTO_CLOSE int client = -1;
+    route_proxy_client(&hub, input_socket(&request, &client));
+    for (int turn = 0; turn < 100 && hub.connection_count > 0; turn++)
+        event_base_loop(hub.events, EVLOOP_NONBLOCK);
+    if (hub.connection_count > 0)
+        connection_close(LIST_FIRST(&hub.connections));
+
+    AUTO_BUF Buf sent = {0};
+    if (server >= 0)
+        drain_socket(server, &sent);
+    size_t tunnelled = check_opening(buf_text(&sent), sent.size);
+    if (rest.size > 0)
+        check_opening(buf_text(&sent) + sent.size - tunnelled, tunnelled);
+    close_fd(&server);
+    server_says = NULL;
+}
+
+static int send_datagram(const Buf *input, int ends[2])
+{
+    if (ends[0] < 0)
+        INSIST(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
+    return (int)send(ends[0], input->data, input->size, 0);
+}
+
+TARGET(dns)
+{
+    enum {
+        HEADER_SIZE = 12,
+        ANSWER_COUNT_AT = 7,
+    };
+    static int ends[2] = {-1, -1};
+    bool is_first = ends[0] < 0;
+    /* The filter that init/network.c puts on the socket drops these. */
+    if (input->size < HEADER_SIZE)
+        return;
+    wake();
+    INSIST(send_datagram(input, ends) >= 0);
+    if (is_first)
+        INSIST(resolver_start(&hub, ends[1]) == 0);
+    event_base_loop(hub.events, EVLOOP_NONBLOCK);
+
+    AUTO_BUF Buf answer = {0};
+    drain_socket(ends[0], &answer);
+    if (answer.size == 0)
+        return;
+    INSIST(answer.size >= HEADER_SIZE && memcmp(answer.data, input->data, 2) == 0);
+    if (answer.data[ANSWER_COUNT_AT] == 0)
+        return;
+    /* The address is the last thing in it, and must stand for an allowed name. */
+    uint32_t address;
+    memcpy(&address, answer.data + answer.size - sizeof address, sizeof address);
+    Endpoint host = endpoint_at(address_from_ipv4(ntohl(address)), 0);
+    names_reveal(hub.names, &host);
+    bool is_cut_short = answer.data[2] & 2;
+    INSIST(is_cut_short || rules_judge(&hub.rules, &host).kind == VERDICT_ALLOWED);
+}
+
+TARGET(packet)
+{
+    enum {
+        DESTINATION_AT = 16
+    };
+    static int ends[2] = {-1, -1};
+    Knock knock;
+    INSIST(send_datagram(input, ends) >= 0);
+    if (!knock_receive(ends[1], &knock))
+        return;
+    const char *tcp = input->data + (input->data[0] & 0xf) * 4;
+    uint16_t ports[] = {htons(knock.caller_port), htons(knock.port)};
+    INSIST(memcmp(input->data + DESTINATION_AT, &(uint32_t){htonl(knock.address)}, 4) == 0);
+    INSIST(memcmp(tcp, ports, sizeof ports) == 0);
+}

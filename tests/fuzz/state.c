@@ -1,0 +1,123 @@
+/* What a workspace stores, as a crash or an editor may have left it. */
+#include "fuzz.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/tree.h"
+#include "changes/journal.h"
+#include "changes/seen.h"
+#include "workspace/environment.h"
+#include "workspace/job_archive.h"
+
+static int host = -1;
+
+/* A journal names the host's folder, and here that must be one of ours. */
+STAND_IN(int, open_top, const char *path UNUSED)
+{
+    return fcntl(host, F_DUPFD_CLOEXEC, 0);
+}
+
+static void use_record(const Store *store, const json_t *record)
+{
+    Error err;
+    CLEANUP(policy_release) Policy *policy = record_policy(store, record, &err);
+    if (!policy)
+        check_error(&err);
+    AUTO_VEC Strings withheld = {0};
+    environment_withheld(record, (const char *[]){"TOKEN=x", NULL}, &withheld);
+    AUTO_JSON json_t *credentials = environment_credentials(record, &withheld);
+    AUTO_JSON json_t *section = section_read(store, "network", &err);
+    INSIST(json_is_array(credentials) && json_is_object(section));
+}
+
+TARGET(record)
+{
+    Error err;
+    Store store = {.name = "name", .path = "/state/name", .folder = scratch_reset()};
+    INSIST(mkdirat(store.folder, "jobs", 0700) == 0);
+    scratch_write(store.folder, STORE_RECORD, input);
+    scratch_write(store.folder, "jobs/1.json", input);
+    AUTO_JSON json_t *job = job_archive_load(&store, 1, NULL, &err);
+    INSIST(job ? json_is_object(job) : same(err.code, "no_job"));
+    AUTO_JSON json_t *record = record_read(&store, &err);
+    if (!record) {
+        check_error(&err);
+        INSIST(same(err.code, "damaged") || same(err.code, "format"));
+        return;
+    }
+    use_record(&store, record);
+    INSIST(record_write(&store, record, &err) == 0);
+    AUTO_JSON json_t *again = record_read(&store, &err);
+    INSIST(json_equal(record, again));
+}
+
+static void check_stack(int store)
+{
+    Error err;
+    AUTO_STACK Stack stack = STACK_INIT;
+    AUTO_STACK Stack again = STACK_INIT;
+    if (stack_open(&stack, store, false, &err) < 0) {
+        check_error(&err);
+        return;
+    }
+    INSIST(stack_save(&stack, false, &err) == 0 && stack_open(&again, store, false, &err) == 0);
+    INSIST(stack.count == again.count && (!stack.count || stack.held.count == again.held.count));
+    for (size_t i = 0; i < stack.count; i++) {
+        const StackLayer *layer = &stack.layers[i];
+        INSIST(!strpbrk(layer->id.text, "./") && same(layer->id.text, again.layers[i].id.text));
+        INSIST(layer->level == again.layers[i].level);
+    }
+}
+
+static void check_seen(int holder)
+{
+    Error err;
+    AUTO_SEEN Seen seen = {0};
+    AUTO_SEEN Seen again = {0};
+    INSIST(seen_load(&seen, holder, &err) == 0 && seen_save(&seen, holder, false, &err) == 0);
+    INSIST(seen_load(&again, holder, &err) == 0 && seen.sightings.count == again.sightings.count);
+    for (size_t i = 0; i < seen.sightings.count; i++) {
+        const Sighting *one = &seen.sightings.items[i];
+        const Sighting *other = &again.sightings.items[i];
+        INSIST(same(one->path, other->path) && one->since == other->since);
+        Facts now = {.mode = S_IFREG};
+        Sighting found = seen_sighting(&seen, one->path, &now);
+        sighting_judge(&found, &now);
+    }
+}
+
+/* The list of layers, and then a layer's table of what the host had. */
+TARGET(layers)
+{
+    int store = scratch_reset();
+    Buf rest = *input;
+    AUTO_BUF Buf list = input_part(&rest);
+    INSIST(mkdirat(store, CHANGES_FOLDER, 0700) == 0);
+    scratch_write(store, CHANGES_FOLDER "/current.json", &list);
+    scratch_write(store, "seen", &rest);
+    check_stack(store);
+    check_seen(store);
+}
+
+/* Whatever it says, settling it changes nothing beside the host's folder. */
+TARGET(journal)
+{
+    static const char staged[] = "beside/.hutch-0123456789abcdef-0";
+    int store = scratch_reset();
+    INSIST(tree_make(store, "host/a", 0700) == 0 && mkdirat(store, "beside", 0700) == 0);
+    INSIST(mkdirat(store, CHANGES_FOLDER, 0700) == 0);
+    INSIST(symlinkat("../beside", store, "host/link") == 0);
+    scratch_write(store, staged, input);
+    scratch_write(store, CHANGES_FOLDER "/applying.json", input);
+    host = openat(store, "host", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    Error err;
+    if (journal_settle(store, &err) < 0)
+        check_error(&err);
+    close_fd(&host);
+    struct stat info;
+    INSIST(fstat(store, &info) == 0 && (info.st_mode & 0777) == 0700);
+    INSIST(fstatat(store, "beside", &info, 0) == 0 && (info.st_mode & 0777) == 0700);
+    INSIST(faccessat(store, staged, F_OK, 0) == 0);
+}
