@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 
 #include "base/io.h"
 #include "changes/changes.h"
+#include "os/thread.h"
 
 enum {
     /* Closing an inotify descriptor takes about 15 ms, so a brief sandbox is polled at first. */
@@ -31,17 +31,6 @@ struct Watcher {
     bool blind; /* some folder has no watch */
     Changes changes;
 };
-
-static int start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return failure ? -1 : 0;
-}
 
 static void watch_folder(void *listener, const char *path)
 {
@@ -117,7 +106,7 @@ Watcher *watcher_start(const Keeping *keeping)
     if (!watcher || stop < 0)
         return NULL;
     *watcher = (Watcher){.keeping = *keeping, .stop = stop, .events = -1, .changes = CHANGES_INIT};
-    if (start_thread(&watcher->thread, watch, watcher) < 0)
+    if (thread_start(&watcher->thread, watch, watcher) < 0)
         return NULL;
     take_fd(&stop);
     return TAKE(watcher);
@@ -138,7 +127,7 @@ void watcher_stop(Watcher *watcher)
 
     pthread_t closer;
     void *events = (void *)(intptr_t)watcher->events; /* NOLINT(performance-no-int-to-ptr) */
-    if (watcher->events >= 0 && start_thread(&closer, close_events, events) == 0)
+    if (watcher->events >= 0 && thread_start(&closer, close_events, events) == 0)
         pthread_detach(closer);
     else
         close_fd(&watcher->events);

@@ -7,6 +7,7 @@ const HttpRoute http_routes[] = {
     {"GET", "/openapi.json", api_openapi, LANE_NONE, .is_public = true},
     {"GET", "/metrics", api_metrics, LANE_NONE},
 
+    {"POST", "/run_code", api_run_code, LANE_JOBS},
     {"POST", "/v1/run", api_run, LANE_JOBS},
 };
 

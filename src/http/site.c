@@ -30,10 +30,14 @@ int site_open(Site *site, const Policy *policy, Error *err)
         return -1;
     if (site->token.is_exposed && hide_token(site->policy, site->token.path, err) < 0)
         return -1;
-    return fresh_check(site->policy, &site->ceiling, err);
+    if (fresh_check(site->policy, &site->ceiling, err) < 0)
+        return -1;
+    site->runner = runner_new(site->policy, &site->runner_problem);
+    return 0;
 }
 
 void site_close(Site *site)
 {
+    runner_free(TAKE(site->runner));
     policy_free(TAKE(site->policy));
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "http/token.h"
+#include "jobs/runner.h"
 #include "sandbox/sandbox.h"
 
 typedef struct {
@@ -30,6 +31,9 @@ typedef struct Site {
     Token token;
     char nonce[RANDOM_TEXT_SIZE];
     bool is_loopback; /* it listens there alone */
+
+    Runner *runner; /* NULL if jobs cannot run under this policy, which stops no other route */
+    Error runner_problem;
 
     struct Pool *pool;
     struct Metrics *metrics;

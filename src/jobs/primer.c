@@ -22,7 +22,7 @@ struct Primer {
     const Ground *ground;
     const Language *language;
     pthread_t thread;
-    bool has_thread;
+    pid_t creator; /* of the thread, which a fork of it lacks; 0 if there is none */
     /* The thread shuts its end when it is done, and the owner shuts the other to cancel it. */
     int ends[2];
     _Atomic(Result *) packed;
@@ -69,10 +69,11 @@ Primer *primer_start(const Ground *ground, const Language *language, Error *err)
         return NULL;
     }
     *primer = (Primer){.ground = ground, .language = language, .ends = {-1, -1}};
-    primer->has_thread = socket_pair(SOCK_STREAM, primer->ends) == 0 &&
-                         thread_start(&primer->thread, run_thread, primer) == 0;
-    if (primer->has_thread)
+    if (socket_pair(SOCK_STREAM, primer->ends) == 0 &&
+        thread_start(&primer->thread, run_thread, primer) == 0) {
+        primer->creator = getpid();
         return primer;
+    }
     fail_errno(err, "start to fill a compiler's cache");
     primer_free(primer);
     return NULL;
@@ -91,7 +92,7 @@ void primer_free(Primer *primer)
 {
     if (!primer)
         return;
-    if (primer->has_thread) {
+    if (primer->creator == getpid()) {
         shutdown(primer->ends[OWNERS_END], SHUT_WR);
         pthread_join(primer->thread, NULL);
     }

@@ -86,6 +86,8 @@ static void warn(const Site *site, const Settings *wanted)
 {
     if (!site->is_loopback)
         print_note("warning: there is no TLS, so the network can read the token and all else");
+    if (!site->runner)
+        print_note("warning: /run_code is out of use: %s", site->runner_problem.message);
     if (site->token.is_public)
         print_note("warning: every user of this host may read %s", site->token.path);
     if (strlen(site->token.text) < SHORT_TOKEN)

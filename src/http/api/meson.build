@@ -1,1 +1,1 @@
-command_sources += files('about.c', 'body.c', 'command.c', 'run.c')
+command_sources += files('about.c', 'body.c', 'command.c', 'run.c', 'run_code.c')

@@ -1,0 +1,18 @@
+/* POST /run_code, as SandboxFusion has it. */
+#include "http/api/api.h"
+#include "jobs/runner.h"
+
+int api_run_code(Call *call, Error *err)
+{
+    const Site *site = call_site(call);
+    if (!site->runner) {
+        *err = site->runner_problem;
+        return -1;
+    }
+    size_t size = 0;
+    const char *body = call_body(call, &size);
+    if (!body)
+        return fail_memory(err);
+    json_t *reply = runner_run(site->runner, body, size, call_cancel_fd(call), err);
+    return reply ? call_reply_json(call, 200, reply, err) : -1;
+}
