@@ -9,12 +9,15 @@ A sandbox for the code that an LLM agent writes.
 from ._async_manager import AsyncManager
 from ._async_process import AsyncJob, AsyncProcess
 from ._async_sandbox import AsyncSandbox, AsyncWorkspace, run_async, spawn_async
+from ._base_pool import BasePool
+from ._code import CodeJob, CodeResult, StepResult
 from ._errors import (
     CommandError,
     ConflictError,
     ExistsError,
     FileError,
     HutchError,
+    LostError,
     NotFoundError,
     PolicyError,
     SetupError,
@@ -26,6 +29,7 @@ from ._job import Job
 from ._library import lib as _lib
 from ._manager import Manager
 from ._options import CommandOptions, PolicyOptions, RunOptions
+from ._pool import Pool
 from ._process import Process
 from ._results import (
     Applied,
@@ -67,8 +71,11 @@ __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
     "AsyncWorkspace",
+    "BasePool",
     "Change",
     "Chunk",
+    "CodeJob",
+    "CodeResult",
     "CommandError",
     "CommandOptions",
     "ConflictError",
@@ -82,10 +89,12 @@ __all__ = [
     "Job",
     "JobInfo",
     "KeptChanges",
+    "LostError",
     "Manager",
     "NotFoundError",
     "PolicyError",
     "PolicyOptions",
+    "Pool",
     "Process",
     "ProcessInfo",
     "Result",
@@ -95,6 +104,7 @@ __all__ = [
     "SetupError",
     "Skill",
     "Snapshot",
+    "StepResult",
     "StoppedError",
     "ToolReply",
     "UnavailableError",

@@ -56,6 +56,10 @@ class ConflictError(HutchError):
     """The host has changed a file that was to be applied. `changes()` says which."""
 
 
+class LostError(HutchError):
+    """A node or actor of Ray is gone, and with it a workspace, or a job's last retry."""
+
+
 class FileError(HutchError, OSError):
     """A file operation failed. It is also FileNotFoundError or the like, as its errno says."""
 
@@ -87,14 +91,15 @@ class CommandError(HutchError):
 
 _CODES: dict[type[HutchError], str] = {
     PolicyError: "policy policy_file source_replaced",
-    UsageError: "usage bad_name bad_argument not_cow closed too_large",
+    UsageError: "usage bad_name bad_argument not_cow closed too_large request",
     UnavailableError: "user_namespace pid_namespace network_namespace uts_namespace procfs "
-    "seccomp landlock bwrap idmap unenforceable installation",
+    "seccomp landlock bwrap idmap unenforceable installation node",
     NotFoundError: "no_workspace no_job no_snapshot no_skill no_server unknown_tool",
     ExistsError: "exists",
     SetupError: "setup",
     StoppedError: "stopped sandbox_ended",
     ConflictError: "conflict",
+    LostError: "workspace_lost job_lost worker_lost",
 }
 # A traceback names the module, and callers should not learn to import this one.
 for _kind in (HutchError, *HutchError.__subclasses__()):

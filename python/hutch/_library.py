@@ -92,6 +92,8 @@ _TYPES: dict[str, Any] = {
     "P": _owned("process_free"),
     "R": _owned("request_free"),
     "F": _owned("file_close"),
+    "J": _owned("runner_free"),
+    "X": _owned("cancel_free"),
 }
 
 # NAME=RESULT:PARAMETERS, in the order of the headers. A test compares the two.
@@ -125,6 +127,8 @@ SIGNATURES = """
 
     diff=T:ppupp diff_stat=T:ppp diff_json=T:ppp apply=T:ppup discard=i:ppp
     snapshot=i:psup restore=i:psp snapshot_delete=i:psp snapshot_list=T:pp fork=B:psp
+
+    runner_new=J:pp run_code=T:pspp cancel_new=X:p cancel_set=v:p
 """
 
 

@@ -108,3 +108,10 @@ def test_the_wheel_asks_for_the_libraries_that_the_build_uses():
     files = [REPOSITORY / "meson.build", *REPOSITORY.glob("src/**/meson.build")]
     lists = re.findall(r"_packages \+?= \[(.*?)\]", "".join(map(Path.read_text, files)))
     assert set(re.findall(r"'(.*?)'", "".join(lists))) == set(re.findall(r'"(.*)": \("', hook))
+
+
+@pytest.mark.as_user
+def test_the_example_of_a_reward_function(desk, python):
+    shutil.copy(REPOSITORY / "examples/reward.py", desk.project)
+    script = "import reward, sys; sys.stderr = sys.stdout; reward.main()"
+    assert python("-c", script).splitlines()[-1] == "[1.0, 0.5, 0.0]"

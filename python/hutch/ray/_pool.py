@@ -1,0 +1,101 @@
+"""Ray places and restarts the actors. Each takes the next job when it is free."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import ray
+
+from .._base_pool import MAX_WORKERS, BasePool, check_count
+from .._code import CodeResult, decode_result
+from .._crew import Halt
+from .._errors import LostError, UsageError
+from .._options import PolicyOptions
+from ._actors import JobActor
+from ._calls import ask, check_connected, kill
+from ._sandbox import RemoteSandbox
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+DEFAULTS = {"num_cpus": 1, "scheduling_strategy": "SPREAD"}
+# Ray's own retry would wait for the same actor, for which the remaining nodes may have no room.
+FIXED = {"max_restarts": -1, "max_task_retries": 0, "name": None, "lifetime": None}
+
+
+class RemoteWorker:
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+        self.node: str | None = None  # where it last answered
+
+    def prepare(self, halt: Halt) -> None:
+        """This waits while Ray looks for a place, at the start and after a loss."""
+        self.node = ask(self._actor.ready.options(max_task_retries=-1), halt=halt)
+
+    def run(self, request: bytes, halt: Halt) -> CodeResult:
+        reply, self.node = ask(self._actor.run, request, halt=halt)
+        return decode_result(reply, self.node)
+
+    def dismiss(self) -> None:
+        self.node = None
+        kill(self._actor)
+
+
+def _fitting_workers(cpus_each: float | None) -> int:
+    cpus = ray.cluster_resources().get("CPU", 0)  # type: ignore[no-untyped-call,unused-ignore]
+    return min(max(1, int(cpus / (cpus_each or 1))), MAX_WORKERS)
+
+
+class Pool(BasePool):
+    """
+    Runs jobs on `workers` actors: by default as many as the cluster has CPUs for. It is ready when
+    the first one is. A job whose actor is lost goes to another, up to `retries` times.
+    `actor_options` are Ray's. Paths in the other options are paths on each node.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        *,
+        retries: int = 3,
+        actor_options: Mapping[str, Any] | None = None,
+        **options: Unpack[PolicyOptions],
+    ) -> None:
+        check_connected()
+        check_count("retries", retries, 0)
+        placement: dict[str, Any] = {**DEFAULTS, **(actor_options or {})}
+        if taken := sorted(FIXED.keys() & placement.keys()):
+            raise UsageError("usage", f"actor_options cannot set {', '.join(taken)}")
+        super().__init__(_fitting_workers(placement["num_cpus"]) if workers is None else workers)
+        self._options = options
+        self._runtime_env = placement.get("runtime_env")
+        actor = ray.remote(JobActor).options(**placement, **FIXED)
+        self._workers = [RemoteWorker(actor.remote(options)) for _ in range(self.workers)]
+        self._hire(self._workers, retries)
+
+    def _check_usable(self) -> None:
+        super()._check_usable()
+        if self._crew.pid != os.getpid():
+            raise UsageError("usage", "Ray cannot be used in a forked child")
+
+    def nodes(self) -> list[str]:
+        """The ids of the living nodes on which the pool has workers."""
+        self._check_usable()
+        check_connected()
+        living = {node["NodeID"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call,unused-ignore]
+        return sorted(living & {worker.node for worker in self._workers})
+
+    def workspace(
+        self, *, node: str | None = None, **options: Unpack[PolicyOptions]
+    ) -> RemoteSandbox:
+        """
+        A sandbox that stays on one node and ends with the pool. Ray chooses among `nodes()`, unless
+        `node` gives an id. `options` replace those of the pool.
+        """
+        self._check_usable()
+        nodes = self.nodes() if node is None else [node]
+        if not nodes:
+            raise LostError("workspace_lost", "the pool has no node left for a workspace")
+        return self._keep(RemoteSandbox(nodes, self._runtime_env, self._options | options))
