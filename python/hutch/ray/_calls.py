@@ -34,6 +34,17 @@ def kill(actor: Any) -> None:
     _quietly(ray.kill, actor)
 
 
+def pause(seconds: float, halt: Halt) -> None:
+    woken = threading.Event()
+    with halt.doing(woken.set):
+        if woken.wait(seconds):
+            raise _cancelled()
+
+
+def _cancelled() -> HutchError:
+    return HutchError("cancelled", "the call was cancelled")
+
+
 def _wait(reference: Any, halt: Halt) -> Any:
     """Not ray.get, which no other thread can break."""
     woken = threading.Event()
@@ -43,7 +54,7 @@ def _wait(reference: Any, halt: Halt) -> Any:
         while not woken.wait(SLICE_MS / 1000):
             check_connected()
     if not future.done():
-        raise HutchError("cancelled", "the call was cancelled")
+        raise _cancelled()
     return future.result()
 
 
@@ -56,7 +67,7 @@ def ask(method: Any, *arguments: object, halt: Halt) -> Any:
     except BaseException as error:
         _quietly(ray.cancel, reference)
         if isinstance(error, RayError) and not isinstance(error, RayTaskError):
-            raise LostError("worker_lost", str(error)) from None
+            raise LostError("worker_lost", str(error)) from error
         raise
     if isinstance(answer, Exception):
         raise answer

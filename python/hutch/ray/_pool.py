@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import ray
+from ray.exceptions import ActorUnavailableError
 
 from .._base_pool import MAX_WORKERS, BasePool, check_count
 from .._code import CodeResult, decode_result
@@ -14,12 +15,13 @@ from .._crew import Halt
 from .._errors import LostError, UsageError
 from .._options import PolicyOptions
 from ._actors import JobActor
-from ._calls import ask, check_connected, kill
+from ._calls import ask, check_connected, kill, pause
 from ._sandbox import RemoteSandbox
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+ASKING_INTERVAL = 1
 DEFAULTS = {"num_cpus": 1, "scheduling_strategy": "SPREAD"}
 # Ray's own retry would wait for the same actor, for which the remaining nodes may have no room.
 FIXED = {"max_restarts": -1, "max_task_retries": 0, "name": None, "lifetime": None}
@@ -31,8 +33,22 @@ class RemoteWorker:
         self.node: str | None = None  # where it last answered
 
     def prepare(self, halt: Halt) -> None:
-        """This waits while Ray looks for a place, at the start and after a loss."""
-        self.node = ask(self._actor.ready.options(max_task_retries=-1), halt=halt)
+        """
+        Wait while Ray looks for a place, at the start and after a loss. Ray could repeat the call
+        itself, but would print a warning each time, for as long as the cluster has no room.
+        """
+        has_died = False
+        while True:
+            try:
+                self.node = ask(self._actor.ready, halt=halt)
+                return
+            except LostError as error:
+                # A call can meet the death of an actor that Ray then restarts, but not twice.
+                had_died = has_died
+                has_died = not isinstance(error.__cause__, ActorUnavailableError)
+                if had_died and has_died:
+                    raise
+            pause(ASKING_INTERVAL, halt)
 
     def run(self, request: bytes, halt: Halt) -> CodeResult:
         reply, self.node = ask(self._actor.run, request, halt=halt)

@@ -253,3 +253,19 @@ def case_a_job_that_is_always_lost_is_given_up():
         assert len(tries) == 3
         results = pool.map([CodeJob("fatal"), CodeJob("fine")], on_error="result")
         assert [result.status for result in results] == ["SandboxError", "Success"]
+
+
+def case_a_worker_that_cannot_start_is_given_up():
+    def refuse(halt):
+        raise hutch.UnavailableError("node", "no sandboxes here")
+
+    good, bad = (Fickle(random.Random(0), lambda _: False) for _ in range(2))
+    bad.prepare = refuse
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        with pool_of([bad, good], retries=0) as pool:
+            assert pool.run(CodeJob("fine")).ok
+            wait_until(lambda: said)
+        assert "no sandboxes here" in str(said[0].message)
+        with raises(hutch.UnavailableError):
+            pool_of([bad], retries=0)

@@ -37,6 +37,9 @@ def check_refusals():
         hutch.ray.Pool(1, memroy="1G")
     with raises(hutch.UsageError):
         hutch.ray.Pool(actor_options={"max_restarts": 0})
+    broken = {"runtime_env": {"env_vars": {"HUTCH_LIBRARY": "/absent.so"}}}
+    with raises(hutch.LostError, "worker_lost"):
+        hutch.ray.Pool(1, actor_options=broken)
 
 
 def check_a_remote_workspace(pool):
@@ -103,7 +106,18 @@ def check_a_node_is_killed_midway(pool, cluster, doomed):
 def check_a_new_node_takes_over(pool, cluster):
     new = cluster.add_node(**NODE)
     wait_until(lambda: new.node_id in pool.nodes())
-    assert new.node_id in {result.node for result in pool.map(map(echo, range(20)))}
+    wait_until(lambda: new.node_id in {result.node for result in pool.map(map(echo, "abcd"))})
+
+
+def check_a_pool_that_outlives_its_connection():
+    pool, sleeper = hutch.ray.Pool(1), Sleeper()
+    running = pool.submit(sleeper.job)
+    sleeper.wait_for(1)
+    ray.shutdown()
+    assert isinstance(running.exception(40), hutch.HutchError)
+    sleeper.wait_for(0)
+    pool.close()
+    assert not ray.is_initialized()
 
 
 def main():
@@ -130,7 +144,7 @@ def main():
             step(check, pool)
     wait_until(lambda: ray.available_resources().get("CPU") == 2)
     wait_until(lambda: not list(Path(os.environ["HUTCH_STATE_DIR"]).glob("scratch/*")))
-    ray.shutdown()
+    step(check_a_pool_that_outlives_its_connection)
     cluster.shutdown()
 
 
