@@ -38,6 +38,9 @@ The headers are the reference:
 *hutch/changes.h*
 	Diff, apply and snapshots.
 
+*hutch/jobs.h*
+	Compiling and running a piece of source code.
+
 # EXAMPLE
 
 ```

@@ -14,7 +14,8 @@ enum {
 /* clang-format off */
 const Option options[OPT_COUNT] = {
     [OPT_WORKDIR] = {"workdir", VALUE_PATH, 0, "Files", "DIR",
-        "the writable folder to start in (default: the current one)"},
+        "the writable folder to start in (default: the current one, but an empty private one "
+        "for create, mcp and serve)"},
     [OPT_WORKDIR_AT] = {"workdir_at", VALUE_PATH, OPTION_INSIDE, "Files", "PATH",
         "show the workdir at this path instead of its own"},
     [OPT_READ] = {"read", VALUE_PATH, LIST, "Files", "PATH",

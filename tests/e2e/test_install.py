@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import BUILD, REPOSITORY, scratch_folder
+from support import BUILD, REPOSITORY, need, scratch_folder
 from support.host import compile_c
 
 
@@ -36,3 +36,12 @@ def test_the_example_builds_with_pkg_config_and_runs(desk, staged):
     example = compile_c(desk.outside / "run", REPOSITORY / "examples/run.c", *flags.split())
     done = desk.host(example, "echo", desk.secret, env={"LD_LIBRARY_PATH": str(library.parent)})
     assert desk.secret in done.ok()
+
+
+def test_the_pages_and_completions_are_where_man_and_the_shells_look(staged):
+    need("scdoc")
+    (share,) = staged.rglob("share")
+    pages = ["man/man1/hutch.1", "man/man1/hutch-run.1", "man/man5/hutch-policy.5"]
+    scripts = ["bash-completion/completions/hutch", "zsh/site-functions/_hutch"]
+    for name in *pages, *scripts, "fish/vendor_completions.d/hutch.fish":
+        assert "hutch" in (share / name).read_text()
