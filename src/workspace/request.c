@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "backend/cgroup/home.h"
 #include "base/io.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -54,6 +55,7 @@ static int spawn_keeper(const Handle *handle, const Store *store, Error *err)
     environment_for_keeper(&environment);
     if (!vec_push(&environment, NULL))
         return fail_memory(err);
+    cgroup_make_room();
     const char *argv[] = {"hutch", "keeper", store->state, store->name, NULL};
     int fds[] = {-1, -1, -1, [LINK_BOOT_FD] = theirs};
     pid_t pid = program_spawn(PROGRAM_COMMAND, argv, environment.items, fds, COUNT(fds), err);
