@@ -4,6 +4,8 @@ library_sources += files(
   'bwrap/binary.c',
   'bwrap/bwrap.c',
   'bwrap/options.c',
+  'cgroup/cgroup.c',
+  'cgroup/home.c',
   'describe.c',
   'diagnose.c',
   'in_place.c',

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "init/cgroup.h"
 #include "init/spawn.h"
 #include "init/watchdog.h"
 #include "os/tree.h"
@@ -19,7 +20,7 @@ Call *call_new(int channel)
 {
     Call *call = malloc(sizeof *call);
     if (call)
-        *call = (Call){.channel = channel, .start_report = -1};
+        *call = (Call){.channel = channel, .start_report = -1, .cgroup = {-1, -1}};
     return call;
 }
 
@@ -27,6 +28,8 @@ void call_free(Call *call)
 {
     close_fd(&call->channel);
     close_fd(&call->start_report);
+    close_fd(&call->cgroup.kill);
+    close_fd(&call->cgroup.cpu);
     frame_clear(&call->inbox);
     free(call);
 }
@@ -44,6 +47,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     if (exec_read(request, &exec) < 0)
         return fail_errno_as(err, "protocol", "read the request for a command");
     call->limits = exec.traits.limits;
+    cgroup_take_over(call, &exec, service);
     watchdog_begin(call, service);
 
     Child child;
@@ -121,6 +125,8 @@ static bool sweep(const Call *call, int signal, const Service *service)
         kill(-1, signal);
         return true;
     }
+    if (signal == SIGKILL)
+        cgroup_kill(call);
     /* It may be too young to carry its mark. */
     if (call->pid > 0 && mark_of(call->pid) != call->mark && !call->has_leader)
         kill(call->pid, signal);

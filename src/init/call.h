@@ -24,6 +24,10 @@ typedef struct {
     bool is_stopped; /* the host has been told so, and has not answered */
     bool is_reported;
 
+    struct {
+        int kill;
+        int cpu;
+    } cgroup; /* both -1 without one */
     Limits limits;
     uint64_t deadline_us;
     uint64_t kill_us;   /* while ending: when TERM gives way to KILL */

@@ -1,5 +1,6 @@
 init_sources += files(
   'call.c',
+  'cgroup.c',
   'network.c',
   'overlay.c',
   'serve.c',

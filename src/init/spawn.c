@@ -10,6 +10,7 @@
 #include "base/io.h"
 #include "init/builtin/builtin.h"
 #include "init/builtin/parcel.h"
+#include "init/cgroup.h"
 #include "init/terminal.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -141,6 +142,8 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
     bool needs_mark = !service->is_alone || !service->setup->traits.single;
     if (setsid() < 0 || (needs_mark && mark_set(0, mark) < 0))
         report_and_exit(report, START_PREPARE, errno);
+    if (cgroup_enter(exec, 0) < 0)
+        report_and_exit(report, START_LIMITS, errno);
     if (runs_our_code(exec))
         tree_forget_key();
     if ((service->confine && service->confine() < 0) || place_fds(exec, terminal, report) < 0)
@@ -167,14 +170,15 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
 
 /*
  * vfork saves a fifth of a command's start, but holds the init until the exec. So it is used only
- * while there is no process inside that could stop the child, and with it us.
+ * while there is no process inside that could stop the child, and with it us; and not for
+ * a cgroup, which would charge the child's memory to us.
  */
 __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Service *service,
                                                      uint64_t mark, int terminal, int report)
 {
     char **our_environment = environ;
     // NOLINTBEGIN(*vfork,*Vfork): the child frees what it allocates, and never returns
-    pid_t pid = runs_our_code(exec) || has_children() ? fork() : vfork();
+    pid_t pid = runs_our_code(exec) || exec->traits.has_cgroup || has_children() ? fork() : vfork();
     if (pid == 0)
         become_command(exec, service, mark, terminal, report);
     // NOLINTEND(*vfork,*Vfork)
@@ -220,6 +224,7 @@ static int adopt(const Exec *exec, const Service *service, Child *child, Error *
         streams[i] = exec->fds[i] >= 0 ? exec->fds[i] : null;
     struct iovec go = {"", 1};
     if (mark_set(pid, child->mark) < 0 || set_limits(pid, &exec->traits.limits, 1, service) < 0 ||
+        cgroup_enter(exec, pid) < 0 ||
         socket_send(exec->fds[EXTRA_FD], &go, 1, streams, COUNT(streams)) < 0)
         return fail_errno_as(err, "adoption", "take over process %d", pid);
     child->pid = pid;

@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "base/io.h"
+#include "init/cgroup.h"
 #include "os/tree.h"
 
 enum {
@@ -109,7 +110,7 @@ Cause watchdog_check(Call *call, const Service *service)
     Census census = {.call = call, .service = service};
     tree_each(count_one, &census);
     note_threads(call, census.all_threads);
-    uint64_t cpu_us = call->outcome.cpu_us + census.sum.cpu_us;
+    uint64_t cpu_us = cgroup_cpu_us(call) ?: call->outcome.cpu_us + census.sum.cpu_us;
     bool has_run = cpu_us != call->seen.cpu_us || census.sum.resident != call->seen.resident;
     call->asleep_us = has_run ? 0 : call->asleep_us + (began - call->looked_us);
     call->seen.cpu_us = cpu_us;

@@ -3,8 +3,8 @@ system = is_darwin ? 'darwin' : 'linux'
 
 common_sources += files('place.c', 'process.c', 'rights.c', system / 'file.c', system / 'nofollow.c',
                         system / 'process.c', system / 'resident.c', system / 'socket.c')
-library_sources += files('lock.c', 'spawn.c', 'stream.c', system / 'locate.c', system / 'pipe.c',
-                         system / 'waitset.c')
+library_sources += files('lock.c', 'spawn.c', 'stream.c', system / 'cgroup.c', system / 'locate.c',
+                         system / 'pipe.c', system / 'waitset.c')
 init_sources += files(system / 'tree.c')
 if not is_darwin
   init_sources += files('linux/memory.c', 'linux/proc.c')

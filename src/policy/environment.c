@@ -38,7 +38,8 @@ static const char *const places[] = {
 
 /* About the caller's own session, so that they would be wrong inside. */
 static const char *const never_inherited[] = {
-    "HOME", "USER", "LOGNAME", "PWD", "OLDPWD", "_", "SHLVL", "HOSTNAME", "HUTCH_STATE_DIR",
+    "HOME",  "USER",     "LOGNAME",         "PWD",          "OLDPWD", "_",
+    "SHLVL", "HOSTNAME", "HUTCH_STATE_DIR", "HUTCH_CGROUP",
 };
 
 static const char *const terminfo_folders[] = {

@@ -1,5 +1,6 @@
 #include "sandbox/doctor.h"
 
+#include "backend/cgroup/home.h"
 #include "backend/ladder.h"
 #include "backend/probe.h"
 #include "os/lock.h"
@@ -62,11 +63,23 @@ static int try_backends(json_t *list, Error *err)
     return 0;
 }
 
+static int check_cgroup(json_t *checks, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    Error why;
+    const char *home = cgroup_home(&arena, &why);
+    if (!home)
+        error_add_context(&why, "limits are kept by sampling");
+    json_t *check = check_json("cgroup", cgroup_home_is_named(), home, home ? NULL : &why);
+    return json_array_append_new(checks, check) < 0 ? fail_memory(err) : 0;
+}
+
 json_t *doctor_examine(Error *err)
 {
     AUTO_JSON json_t *checks = json_array();
     AUTO_JSON json_t *backends = json_array();
-    if (backend_probe(checks, err) < 0 || try_backends(backends, err) < 0)
+    if (backend_probe(checks, err) < 0 || check_cgroup(checks, err) < 0 ||
+        try_backends(backends, err) < 0)
         return NULL;
     AUTO_RESULT Result *result = launch("auto", err);
     if (!result || add_launch(checks, "launch", true, result, err) < 0)

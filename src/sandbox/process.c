@@ -178,6 +178,8 @@ static void complete(Process *process)
     hand_over_output(process);
     /* The descriptor stays, for whoever cancels too late; but the init's end is let go. */
     shutdown(process->visit.channel, SHUT_RDWR);
+    cgroup_account(process->cgroup, &process->outcome);
+    cgroup_close(TAKE(process->cgroup));
     outcome_record(process);
     for (size_t i = 0; i < OUTLET_COUNT; i++)
         outlet_close(&process->outlets[i]);
@@ -345,6 +347,7 @@ void hutch_process_free(Process *process)
     frame_clear(&process->inbox);
     vec_free(&process->absent);
     checkouts_unwatch(&process->checkouts);
+    cgroup_close(process->cgroup);
     visit_end(&process->visit);
     result_free(process->result);
     free(process);

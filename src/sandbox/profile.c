@@ -30,15 +30,17 @@ static json_t *tmpfs_json(const Plan *plan)
     return sizes;
 }
 
-static json_t *report_json(const Plan *plan, const Launched *launched, const Coverage *coverage)
+static json_t *report_json(const Plan *plan, const Launched *launched, const Coverage *coverage,
+                           const char *cgroup)
 {
     const Standing *standing = &launched->standing;
     return json_pack("{ss so ss ss so so s{si sb sb} so so}", "backend", launched->backend->name,
                      "backend_version", json_text(coverage->version), "network", network_mode(plan),
-                     "limits", "watchdog", "enforced", walls_json(coverage->enforced), "unenforced",
-                     walls_json(coverage->unenforced), "landlock", "abi", standing->landlock_abi,
-                     "files", standing->landlock_files, "scopes", standing->landlock_scopes,
-                     "tmpfs", tmpfs_json(plan), "dropped_env", json_texts(&plan->dropped_env));
+                     "limits", cgroup ? "cgroup" : "watchdog", "enforced",
+                     walls_json(coverage->enforced), "unenforced", walls_json(coverage->unenforced),
+                     "landlock", "abi", standing->landlock_abi, "files", standing->landlock_files,
+                     "scopes", standing->landlock_scopes, "tmpfs", tmpfs_json(plan), "dropped_env",
+                     json_texts(&plan->dropped_env));
 }
 
 static json_t *exact_list(const Strings *texts)
@@ -51,7 +53,7 @@ static json_t *exact_list(const Strings *texts)
 
 #define LIMIT_COUNT (sizeof(Limits) / sizeof(uint64_t))
 
-json_t *profile_describe(const Plan *plan, const Launched *launched)
+json_t *profile_describe(const Plan *plan, const Launched *launched, const char *cgroup)
 {
     Coverage coverage;
     backend_describe(launched, plan, &coverage);
@@ -65,12 +67,12 @@ json_t *profile_describe(const Plan *plan, const Launched *launched)
     json_t *limits = json_array();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so sb so so so}", "wire", WIRE_VERSION, "env",
-                     exact_list(&plan->env), "watched", exact_list(&plan->watched), "cwd",
-                     json_exact(plan->cwd), "limits", limits, "merge_stderr",
-                     policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
-                     report_json(plan, launched, &coverage), "warnings", warnings, "checkouts",
-                     checkouts_describe(&plan->checkouts));
+    return json_pack("{ss so so so so so sb so so so}", "wire", WIRE_VERSION, "cgroup",
+                     json_exact(cgroup ?: ""), "env", exact_list(&plan->env), "watched",
+                     exact_list(&plan->watched), "cwd", json_exact(plan->cwd), "limits", limits,
+                     "merge_stderr", policy_flag(plan->policy, OPT_MERGE_STDERR), "report",
+                     report_json(plan, launched, &coverage, cgroup), "warnings", warnings,
+                     "checkouts", checkouts_describe(&plan->checkouts));
 }
 
 static const char *read_exact(Arena *arena, const json_t *value)
@@ -96,6 +98,8 @@ int profile_read(Profile *profile, const json_t *json, Error *err)
     read_list(&profile->arena, &profile->env, json_object_get(json, "env"));
     read_list(&profile->arena, &profile->watched, json_object_get(json, "watched"));
     profile->cwd = read_exact(&profile->arena, json_object_get(json, "cwd"));
+    const char *cgroup = read_exact(&profile->arena, json_object_get(json, "cgroup"));
+    profile->cgroup = *cgroup ? cgroup : NULL;
     profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
     profile->report = json_incref(json_object_get(json, "report"));
     profile->warnings = json_incref(json_object_get(json, "warnings"));

@@ -9,6 +9,7 @@ typedef struct {
     Strings watched;
     const char *cwd;
     Limits limits;
+    const char *cgroup; /* the sandbox's, or NULL */
     bool merge_stderr;
     json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
@@ -16,7 +17,7 @@ typedef struct {
 } Profile;
 
 /* NULL if memory runs out. */
-json_t *profile_describe(const Plan *plan, const Launched *launched);
+json_t *profile_describe(const Plan *plan, const Launched *launched, const char *cgroup);
 /* Replaces what the Profile held. Start it as {0}. */
 int profile_read(Profile *profile, const json_t *json, Error *err);
 void profile_free(Profile *profile);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/cgroup/cgroup.h"
 #include "os/waitset.h"
 #include "sandbox/process.h"
 #include "sandbox/streams.h"
@@ -16,6 +17,7 @@ struct hutch_process {
     Started started;
     pid_t creator;
     Limits limits;
+    Cgroup *cgroup;
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
     Strings absent; /* watched paths that did not exist at the start */

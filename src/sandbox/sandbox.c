@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "backend/cgroup/cgroup.h"
 #include "backend/ladder.h"
 #include "net/net.h"
 #include "os/lock.h"
@@ -18,6 +19,7 @@ struct hutch_sandbox {
     Ladder ladder;
     Launched launched;
     Relay *relay;
+    Cgroup *cgroup;
     pid_t owner;
     bool is_single;
 
@@ -48,7 +50,8 @@ Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err)
     }
     sandbox->owner = getpid();
     sandbox->is_single = lifetime.single;
-    if (ladder_begin(&sandbox->ladder, policy, err) < 0)
+    if (ladder_begin(&sandbox->ladder, policy, err) < 0 ||
+        cgroup_for_sandbox(&sandbox->cgroup, err) < 0)
         return NULL;
     Setup setup = SETUP_EMPTY;
     setup.traits.single = lifetime.single;
@@ -104,9 +107,10 @@ int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err)
     const char *fallback = ladder_explain(&sandbox->ladder, &plan->arena);
     if (fallback && sandbox->launched.backend->is_in_place)
         vec_push(&plan->warnings, fallback);
-    sandbox->ticket = (Ticket){.door = sandbox->launched.door,
-                               .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
-                               .profile = profile_describe(plan, &sandbox->launched)};
+    sandbox->ticket = (Ticket){
+        .door = sandbox->launched.door,
+        .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
+        .profile = profile_describe(plan, &sandbox->launched, cgroup_path(sandbox->cgroup))};
     return sandbox->ticket.profile ? 0 : fail_memory(err);
 }
 
@@ -136,6 +140,7 @@ void sandbox_close(Sandbox *sandbox)
         /* In a fork of the owner, the sandbox is still the parent's. */
         end_attempt(sandbox);
     }
+    cgroup_close(sandbox->cgroup);
     json_decref(sandbox->ticket.profile);
     plan_free(sandbox->plan);
     free(sandbox);

@@ -183,12 +183,20 @@ typedef enum {
     ANSWER_GONE,
 } Answer;
 
+/* A sandbox that has just ended has taken its cgroup along. */
+static bool has_hung_up(int channel)
+{
+    return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, 0) > 0;
+}
+
 static Answer ask(Process *process, const Command *command, Error *err)
 {
     CLEANUP(exec_free) Exec exec = {.fds = {-1, -1, -1, -1}};
     if (describe(process, command, &exec, err) < 0 ||
         connect_streams(process, command, &exec, err) < 0)
         return ANSWER_FAILED;
+    if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, &exec, err) < 0)
+        return has_hung_up(process->visit.channel) ? ANSWER_GONE : ANSWER_FAILED;
     AUTO_FRAME Frame frame = {0};
     int channel = process->visit.channel;
     process->start_us = process->output_us = now_us();

@@ -101,11 +101,13 @@ int exec_send(int socket, const Exec *exec)
         errno = E2BIG;
         return -1;
     }
-    int fds[COUNT(exec->fds)];
+    int fds[COUNT(exec->fds) + CGROUP_FILES];
     size_t count = 0;
     for (size_t i = 0; i < COUNT(exec->fds); i++)
         if (carries_fd(exec, i))
             fds[count++] = exec->fds[i];
+    for (size_t i = 0; i < CGROUP_FILES && exec->traits.has_cgroup; i++)
+        fds[count++] = exec->cgroup[i];
     return frame_send(socket, MESSAGE_EXEC, &body, fds, count);
 }
 
@@ -123,6 +125,10 @@ int exec_read(Frame *frame, Exec *exec)
         exec->fds[i] = carries_fd(exec, i) ? frame_take_fd(frame, taken++) : -1;
         in.failed |= carries_fd(exec, i) && exec->fds[i] < 0;
     }
+    for (size_t i = 0; i < CGROUP_FILES && exec->traits.has_cgroup; i++) {
+        exec->cgroup[i] = frame_take_fd(frame, taken++);
+        in.failed |= exec->cgroup[i] < 0;
+    }
     bool has_program = exec->argv.count > 0 || exec->traits.adopt_pid > 0;
     return in.failed || !exec->cwd || !has_program ? malformed() : 0;
 }
@@ -133,6 +139,8 @@ void exec_free(Exec *exec)
     vec_free(&exec->env);
     for (size_t i = 0; i < COUNT(exec->fds); i++)
         close_fd(&exec->fds[i]);
+    for (size_t i = 0; i < CGROUP_FILES && exec->traits.has_cgroup; i++)
+        close_fd(&exec->cgroup[i]);
 }
 
 int message_send(int socket, MessageType type, const void *data, size_t size, int fd)

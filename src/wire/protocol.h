@@ -105,10 +105,19 @@ typedef enum {
     STREAM_TERMINAL,
 } StreamKind;
 
+/* The files of a command's cgroup that the init needs. */
+enum {
+    CGROUP_PROCS,
+    CGROUP_KILL,
+    CGROUP_CPU,
+    CGROUP_FILES,
+};
+
 typedef struct {
     struct {
         uint8_t streams[3]; /* StreamKind */
         Truth has_extra;
+        Truth has_cgroup;
         Truth builtin;
         Truth background;
         Truth leaves_nothing;
@@ -124,6 +133,7 @@ typedef struct {
     const char *parcel; /* files to put in `cwd` first; see wire/parcel.h */
     size_t parcel_size;
     int fds[4]; /* the three streams and the extra one; -1 where there is none */
+    int cgroup[CGROUP_FILES];
 } Exec;
 
 typedef struct {

@@ -47,6 +47,12 @@ static bool is_proxy_setting(const char *variable)
     return last_word && strcasecmp(last_word, "_proxy") == 0;
 }
 
+/* It is about where a keeper runs, so it comes from whoever starts one and is never stored. */
+static bool is_cgroup_setting(const char *variable)
+{
+    return starts_with(variable, "HUTCH_CGROUP=");
+}
+
 static bool is_used(const char *variable, const Plan *plan)
 {
     return find_variable(plan->env.items, plan->env.count, name_of(variable).text) ||
@@ -61,7 +67,8 @@ int environment_record(json_t *record, const char *const *environment, const Pla
     for (size_t i = 0; environment[i]; i++) {
         const char *variable = environment[i];
         Name name = name_of(variable);
-        if (find_variable(environment, i, name.text) || !strchr(variable, '='))
+        if (find_variable(environment, i, name.text) || !strchr(variable, '=') ||
+            is_cgroup_setting(variable))
             continue;
         /* Toolchains and guards are found through variables that hold paths. */
         bool is_path = value_of(variable)[0] == '/' || starts_with(value_of(variable), "~/");
@@ -107,11 +114,11 @@ json_t *environment_credentials(const json_t *record, const Strings *known)
     return credentials;
 }
 
-/* Only a sanitizer's settings: the caller's LD_ variables might name files that a sandbox wrote. */
+/* Only a few settings: the caller's LD_ variables might name files that a sandbox wrote. */
 void environment_for_keeper(Strings *out)
 {
     for (char **variable = environ; variable && *variable; variable++)
-        if (ends_with(name_of(*variable).text, "SAN_OPTIONS"))
+        if (ends_with(name_of(*variable).text, "SAN_OPTIONS") || is_cgroup_setting(*variable))
             vec_push(out, *variable);
 }
 

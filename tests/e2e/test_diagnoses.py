@@ -106,3 +106,16 @@ def test_bubblewraps_refused_mount_is_not_blamed_on_user_namespaces(desk):
 
 def test_bubblewraps_failure_has_the_same_cause_as_the_native_one(desk):
     assert "max_user_namespaces" in kernel.refusal(desk, "bwrap", CASES["used up"][1])["fix"]
+
+
+def test_a_folder_that_only_looks_like_a_cgroup_is_refused(desk):
+    fake = desk.write(desk.outside / "cgroup.controllers", "memory pids").parent
+    error = kernel.refusal(desk, "auto", env={"HUTCH_CGROUP": str(fake)})
+    assert (error["code"], "HUTCH_CGROUP" in error["message"]) == ("cgroup", True)
+    assert [path.name for path in fake.iterdir()] == ["cgroup.controllers"]
+
+
+def test_doctor_says_how_limits_are_kept(desk):
+    check = kernel.doctors_check(desk, "cgroup", env={"HUTCH_CGROUP": "off"})
+    assert (check["ok"], check["required"], check["fix"]) == (False, False, "unset HUTCH_CGROUP")
+    assert "sampling" in check["detail"]
