@@ -1,8 +1,6 @@
 /* Who called, where their home is, and what their environment says. */
-#include <grp.h>
-#include <pwd.h>
-
 #include "base/path.h"
+#include "os/accounts.h"
 #include "policy/compile.h"
 #include "policy/host.h"
 
@@ -41,25 +39,21 @@ static void read_passwd(Arena *arena, Caller *caller)
 {
     char record[RECORD_SIZE];
     struct passwd entry;
-    struct passwd *found = NULL;
-    errno = getpwuid_r(geteuid(), &entry, record, sizeof record, &found);
-    if (errno || !found) {
+    if (!account_find_user(geteuid(), &entry, record, sizeof record)) {
         host_note_failure("/etc/passwd");
         return;
     }
-    caller->name = arena_copy(arena, found->pw_name);
-    if (absolute(found->pw_dir))
-        caller->passwd_home = arena_copy(arena, found->pw_dir);
+    caller->name = arena_copy(arena, entry.pw_name);
+    if (absolute(entry.pw_dir))
+        caller->passwd_home = arena_copy(arena, entry.pw_dir);
 }
 
 static const char *group_name(Arena *arena, gid_t gid)
 {
     char record[RECORD_SIZE];
     struct group entry;
-    struct group *found = NULL;
-    return getgrgid_r(gid, &entry, record, sizeof record, &found) == 0 && found
-               ? arena_copy(arena, found->gr_name)
-               : NULL;
+    bool found = account_find_group(gid, &entry, record, sizeof record);
+    return found ? arena_copy(arena, entry.gr_name) : NULL;
 }
 
 const char *state_folder(Arena *arena, const char *const *environment)

@@ -7,8 +7,10 @@
 #include "policy/compile.h"
 
 enum {
-    /* Up to here, copying a file costs less than mounting and unmounting it. */
-    COPY_LIMIT = 32 * 1024,
+    /* Up to here, copying a file costs less than mounting it. */
+    COPY_LIMIT = 2 * 1024,
+    /* For a file that must be looked through, or added to. */
+    READ_LIMIT = 32 * 1024,
 };
 
 typedef enum {
@@ -31,7 +33,7 @@ static const Need needs[] = {
     {"the system's choice of programs", AS_IT_IS, NAMES("alternatives")},
     {"the dynamic linker", AS_IT_IS, NAMES("ld.so.conf", "ld.so.conf.d", "ld-musl-*")},
     {"the dynamic linker", TOO_LARGE_TO_COPY, NAMES("ld.so.cache")},
-    {"the system's tables", TOO_LARGE_TO_COPY, NAMES("mime.types")},
+    {"the system's tables", TOO_LARGE_TO_COPY, NAMES("mime.types", "services", "protocols")},
     {"certificates", AS_IT_IS,
      NAMES("ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "pki/ca-trust",
            "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
@@ -43,7 +45,7 @@ static const Need needs[] = {
     {"terminals", IF_IT_HAS_FOLDERS, NAMES("terminfo")},
     {"the system's name", AS_IT_IS,
      NAMES("os-release", "lsb-release", "debian_version", "redhat-release", "alpine-release")},
-    {"the system's tables", AS_IT_IS, NAMES("services", "protocols", "shells")},
+    {"the system's tables", AS_IT_IS, NAMES("shells")},
     {"a language runtime", AS_IT_IS,
      NAMES("python3.*", "java*", "maven", "php", "php.ini", "php.d", "R", "mono", "dotnet",
            "ocamlfind.conf", "matplotlibrc", "octave", "clang")},
@@ -60,11 +62,11 @@ static bool holds_secret(const char *text)
  * Only text that anybody may read is copied: what root can read must not be passed on.
  * Fills in `info` if the file can be opened.
  */
-static const char *read_small(View *view, const char *real, struct stat *info)
+static const char *read_small(View *view, const char *real, off_t limit, struct stat *info)
 {
     AUTO_CLOSE int fd = open(real, O_RDONLY | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || fstat(fd, info) < 0 || !S_ISREG(info->st_mode) || !(info->st_mode & S_IROTH) ||
-        info->st_size > COPY_LIMIT)
+        info->st_size > limit)
         return NULL;
     char *text = arena_alloc(view->arena, (size_t)info->st_size + 1);
     return text && read(fd, text, (size_t)info->st_size) == info->st_size &&
@@ -80,7 +82,8 @@ static void add_found(View *view, const Need *need, Resolved *path)
         return;
     bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
                     (need->treatment == UNLESS_SECRET || !path_within(path->real, "/usr"));
-    const char *copy = may_copy ? read_small(view, path->real, &path->info) : NULL;
+    off_t limit = need->treatment == UNLESS_SECRET ? READ_LIMIT : COPY_LIMIT;
+    const char *copy = may_copy ? read_small(view, path->real, limit, &path->info) : NULL;
     if (need->treatment == UNLESS_SECRET && (!copy || holds_secret(copy)))
         return;
     if (!copy) {
@@ -161,7 +164,7 @@ static void add_host_names(View *view, bool host_network)
 {
     Resolved path;
     const char *known = host_network && resolve_path(view->arena, "/etc/hosts", &path)
-                            ? read_small(view, path.real, &path.info)
+                            ? read_small(view, path.real, READ_LIMIT, &path.info)
                             : NULL;
     const char *hosts = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 hutch\n";
     view_add_file(view, "/etc/hosts", arena_printf(view->arena, "%s%s", hosts, known ?: ""),
