@@ -183,17 +183,30 @@ static void find_unheard_init(Launched *launched)
         backend_stop(launched);
 }
 
+/* Whoever lets go of a mount namespace last waits while it is taken apart. */
+static void release_namespace(Launched *launched)
+{
+    bool must_wait = !launched->setup.traits.single;
+    /* The layers of an overlay are in use until then. */
+    vec_each (mount, &launched->setup.mounts)
+        must_wait |= mount->kind == MOUNT_OVERLAY;
+    if (must_wait)
+        close_fd(&launched->for_repairs[0]);
+    else
+        close_in_background(take_fd(&launched->for_repairs[0]));
+}
+
 void backend_close(Launched *launched)
 {
     backend_stop(launched);
     close_fd(&launched->door);
-    close_fd(&launched->for_repairs[0]);
     close_fd(&launched->for_repairs[1]);
     if (launched->helper > 0)
         process_reap(launched->helper);
     find_unheard_init(launched);
     if (launched->init > 0 && launched->init != launched->helper)
         process_reap(launched->init);
+    release_namespace(launched);
     close_fd(&launched->lifeline);
     close_fd(&launched->watch);
     close_fd(&launched->complaints);

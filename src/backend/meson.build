@@ -34,6 +34,7 @@ init_sources += files(
   'linux/lockdown.c',
   'linux/loopback.c',
   'linux/namespaces.c',
+  'linux/native_init.c',
   'linux/stage_bwrap.c',
   'linux/stage_in_place.c',
   'linux/stage_native.c',

@@ -32,6 +32,8 @@ int socket_unsent(int socket);
  */
 ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const int *fds,
                     size_t fd_count);
+/* Takes the descriptor, or -1. Its last close, which may be slow, is left to a kernel thread. */
+void close_in_background(int fd);
 /*
  * One recvmsg, which never waits. `fd_count` says how many descriptors fit, and then how many
  * came. If some were lost, the error is EMFILE and none are kept.

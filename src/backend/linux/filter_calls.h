@@ -36,8 +36,8 @@ static const char allowed_calls[] =
     "sched_setaffinity sched_setattr sched_setparam sched_setscheduler sched_yield seccomp "
     "set_robust_list set_tid_address setpgid setpriority setrlimit setsid times unshare vfork "
     "wait4 waitid "
-    /* Ids, which without capabilities cannot change */
-    "getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid setgid "
+    /* Ids and the root, which without capabilities cannot change; the init's do, after loading */
+    "chroot getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid setgid "
     "setgroups setregid setresgid setresuid setreuid setuid "
     /* Signals */
     "kill pidfd_send_signal rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo "
@@ -56,7 +56,7 @@ static const char ipc_calls[] =
 
 /* Allowed with --allow-nesting, and else refused. */
 static const char nesting_calls[] =
-    "chroot fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_tree pivot_root "
+    "fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_tree pivot_root "
     "setdomainname sethostname setns umount2 ";
 
 /* These answer EPERM, which tells a person more than ENOSYS would. */

@@ -195,6 +195,5 @@ int identity_finish(Identity *identity, Error *err)
     vec_each (idmap, &identity->idmaps)
         close(idmap->namespace);
     vec_free(&identity->idmaps);
-    close_fd(&identity->host_proc);
     return 0;
 }

@@ -116,9 +116,9 @@ static int domain_begin(Domain *domain, const Standing *standing, Error *err)
     return domain->fd < 0 ? fail_errno_as(err, "landlock", "create a Landlock ruleset") : 0;
 }
 
-static int domain_enter(const Domain *domain, Error *err)
+int landlock_enter(int ruleset, Error *err)
 {
-    if (syscall(SYS_landlock_restrict_self, domain->fd, 0) < 0)
+    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno_as(err, "landlock", "enforce the Landlock ruleset");
     return 0;
 }
@@ -135,19 +135,35 @@ static int find_abi(Standing *standing, Error *err)
     return 0;
 }
 
-int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err)
+bool landlock_is_used(const Standing *standing)
 {
+    return standing->landlock_files || standing->landlock_scopes;
+}
+
+int landlock_prepare(const Setup *setup, int also_readable, Standing *standing, int *ruleset,
+                     Error *err)
+{
+    *ruleset = -1;
     if (find_abi(standing, err) < 0)
         return -1;
     /* Any rule on files forbids mounting, and so a sandbox inside. */
     standing->landlock_files &= !setup->traits.allow_nesting;
-    if (!standing->landlock_files && !standing->landlock_scopes)
+    if (!landlock_is_used(standing))
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
     if (domain_begin(&domain, standing, err) < 0 ||
         (standing->landlock_files && allow_view(&domain, &setup->mounts, also_readable, err) < 0))
         return -1;
-    return domain_enter(&domain, err);
+    *ruleset = take_fd(&domain.fd);
+    return 0;
+}
+
+int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err)
+{
+    AUTO_CLOSE int ruleset = -1;
+    if (landlock_prepare(setup, also_readable, standing, &ruleset, err) < 0)
+        return -1;
+    return ruleset < 0 ? 0 : landlock_enter(ruleset, err);
 }
 
 static uint64_t rights_on_host(const Mount *mount)
@@ -221,5 +237,5 @@ int landlock_alone(const Setup *setup, const Strings *terminals, Standing *stand
         allow_paths(&domain, setup, terminals, err) < 0 ||
         (has_proxy && allow_ports(&domain, setup, standing->proxy_port, err) < 0))
         return -1;
-    return domain_enter(&domain, err);
+    return landlock_enter(domain.fd, err);
 }

@@ -10,6 +10,11 @@
  * `also_readable` is a folder that only the init holds, or -1.
  */
 int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err);
+/* The same in two steps, for two processes. The ruleset is -1 unless landlock_is_used. */
+int landlock_prepare(const Setup *setup, int also_readable, Standing *standing, int *ruleset,
+                     Error *err);
+int landlock_enter(int ruleset, Error *err);
+bool landlock_is_used(const Standing *standing);
 
 /*
  * The only wall around files: the entries are host paths, and nothing else can be opened but

@@ -41,12 +41,15 @@ int drop_bounding_set(void)
     return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
 }
 
+/* Without it, a process could hide its memory by ceasing to be dumpable. */
+int keep_watchdog_capability(void)
+{
+    return keep_capabilities(1U << CAP_SYS_PTRACE);
+}
+
 int lockdown_capabilities(Error *err)
 {
-    if (drop_bounding_set() < 0)
-        return fail_errno(err, "drop capabilities");
-    /* Without it, a process could hide its memory by ceasing to be dumpable. */
-    if (keep_capabilities(1U << CAP_SYS_PTRACE) < 0)
+    if (drop_bounding_set() < 0 || keep_watchdog_capability() < 0)
         return fail_errno(err, "drop capabilities");
     return 0;
 }

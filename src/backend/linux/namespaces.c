@@ -9,16 +9,22 @@
 
 #include "base/io.h"
 
+#define LOWEST_PORT "sys/net/ipv4/ip_unprivileged_port_start"
+
 static const char host_name[] = "hutch";
 
-int enter_namespaces(Error *err)
+int enter_mount_namespace(Error *err)
+{
+    return unshare(CLONE_NEWNS) < 0 ? fail_errno_as(err, "binds", "create a mount namespace") : 0;
+}
+
+int enter_small_namespaces(Error *err)
 {
     static const struct {
         int flag;
         const char *code;
         const char *name;
     } table[] = {
-        {CLONE_NEWNS, "binds", "a mount"},
         {CLONE_NEWIPC, "ipc_namespace", "an IPC"},
         {CLONE_NEWUTS, "uts_namespace", "a UTS"},
         {CLONE_NEWCGROUP, "cgroup_namespace", "a cgroup"},
@@ -31,7 +37,7 @@ int enter_namespaces(Error *err)
     return 0;
 }
 
-int enter_network_namespace(Error *err)
+int enter_network_namespace(int proc, Error *err)
 {
     if (unshare(CLONE_NEWNET) < 0)
         return fail_errno_as(err, "network_namespace", "create a network namespace");
@@ -45,6 +51,7 @@ int enter_network_namespace(Error *err)
     memcpy(&alias.ifr_addr, &second, sizeof second);
     best_effort(ioctl(control, SIOCSIFADDR, &alias));
     /* This is the new namespace's own setting. A container may have /proc/sys read-only. */
-    best_effort(write_text_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
+    best_effort(proc < 0 ? write_text_at(AT_FDCWD, "/proc/" LOWEST_PORT, "0")
+                         : write_text_at(proc, LOWEST_PORT, "0"));
     return 0;
 }

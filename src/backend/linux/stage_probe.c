@@ -44,7 +44,7 @@ static int check_ipc_namespace(Error *err)
 
 static int check_network_namespace(Error *err)
 {
-    return check_user_namespace(err) < 0 ? -1 : enter_network_namespace(err);
+    return check_user_namespace(err) < 0 ? -1 : enter_network_namespace(-1, err);
 }
 
 /* Leaves us in a fresh tmpfs, in a mount namespace that nobody else sees. */

@@ -27,6 +27,7 @@ typedef struct {
     Standing *standing;
     int stock;
     int proc; /* made beforehand, or -1 */
+    int proc_problem;
     int pts;
     VEC(Holder) holders; /* from the root down */
     bool has_bound;      /* one of the host's paths, so binds work here */
@@ -176,7 +177,7 @@ int view_make_tmpfs(const Mount *mount)
     return arena.failed ? -1 : tree_create("tmpfs", options, TREE_WRITABLE);
 }
 
-static int create_proc(void)
+int view_make_proc(void)
 {
     return tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
 }
@@ -190,9 +191,11 @@ static int create_pts(void)
 /* The kernel refuses a new /proc where a container has masked parts of the present one. */
 static int make_proc(Builder *builder)
 {
-    int tree = builder->proc >= 0 ? take_fd(&builder->proc) : create_proc();
-    builder->standing->without_proc = tree < 0 && errno == EPERM;
-    return builder->standing->without_proc ? cover_make(builder->stock, true) : tree;
+    builder->standing->without_proc = builder->proc < 0 && builder->proc_problem == EPERM;
+    if (builder->standing->without_proc)
+        return cover_make(builder->stock, true);
+    errno = builder->proc_problem ?: EBADF;
+    return take_fd(&builder->proc);
 }
 
 static int make_file_system(Builder *builder, const Mount *mount, Error *err)
@@ -371,7 +374,6 @@ int view_prepare(Groundwork *groundwork, Error *err)
     *groundwork = (Groundwork){.stock = make_stock(err), .proc = -1, .pts = -1};
     if (groundwork->stock < 0)
         return -1;
-    groundwork->proc = create_proc();
     groundwork->pts = create_pts();
     return 0;
 }
@@ -410,6 +412,7 @@ int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, St
                        .standing = standing,
                        .stock = groundwork.stock,
                        .proc = groundwork.proc,
+                       .proc_problem = groundwork.proc_problem,
                        .pts = groundwork.pts,
                        .last_fd = -1};
     const Mounts *mounts = &setup->mounts;

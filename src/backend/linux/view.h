@@ -5,12 +5,15 @@
 
 /* What every view needs, and so can be made while the Plan is still being compiled. */
 typedef struct {
-    int stock; /* see guards.h */
-    int proc;  /* detached trees; -1 if one could not be made yet */
-    int pts;
+    int stock;        /* see guards.h */
+    int pts;          /* a detached tree; -1 if it could not be made yet */
+    int proc;         /* from view_make_proc, or -1 */
+    int proc_problem; /* the errno that goes with that -1 */
 } Groundwork;
 
-/* These run in a new mount namespace, as the init of a new PID namespace. */
+/* A detached /proc for the caller's PID namespace, or -1 with errno set. */
+int view_make_proc(void);
+/* In a new mount namespace: makes all of the Groundwork but /proc. */
 int view_prepare(Groundwork *groundwork, Error *err);
 /* Takes the Groundwork, and makes the view our root. Returns the stock. */
 int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,

@@ -187,3 +187,9 @@ ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd
         close(all[count - 1]);
     return received;
 }
+
+/* Nothing here is slow to close. */
+void close_in_background(int fd)
+{
+    close_fd(&fd);
+}

@@ -85,3 +85,17 @@ ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd
 {
     return rights_receive(socket, data, size, fds, fd_count, MSG_CMSG_CLOEXEC);
 }
+
+/*
+ * A socket that is in flight to itself is garbage, and so is what travels with it. The kernel
+ * collects that when another Unix socket is released, in a worker since Linux 6.8.
+ */
+void close_in_background(int fd)
+{
+    int ends[2] = {-1, -1};
+    if (fd >= 0 && socket_pair(SOCK_DGRAM, ends) == 0)
+        best_effort(socket_send(ends[0], &(struct iovec){"", 1}, 1, (int[]){fd, ends[1]}, 2));
+    close_fd(&fd);
+    close_fd(&ends[1]);
+    close_fd(&ends[0]);
+}
