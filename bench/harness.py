@@ -17,7 +17,8 @@ from typing import TypeVar
 Action = Callable[[], object]
 T = TypeVar("T")
 
-THROWAWAY_ID = 54321
+# `nobody`. An id that /etc/passwd lacks would have each launch load the name service's modules.
+THROWAWAY_ID = 65534
 
 
 @dataclass(frozen=True)
