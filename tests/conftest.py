@@ -50,8 +50,8 @@ def weaker_backend(item):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("backends") == "full":
         items[:] = filter(weaker_backend, items)
-    for item in filter(weaker_backend, items):
-        matrix.expect_differences(item, weaker_backend(item))
+    for item in items:
+        matrix.expect_differences(item, weaker_backend(item) or "native")
 
 
 @pytest.fixture

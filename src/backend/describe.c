@@ -11,6 +11,29 @@ void describe_version(Coverage *coverage, const char *what)
              system.sysname, system.release);
 }
 
+static bool is_older_than(unsigned long major, unsigned long minor)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char *rest = NULL;
+    unsigned long found = strtoul(system.release, &rest, 10);
+    return found != major ? found < major : strtoul(rest + (*rest == '.'), NULL, 10) < minor;
+}
+
+/* An overlay marks a folder with an attribute to remove it, and only root has one on a tmpfs. */
+static void describe_overlays(const Plan *plan, Coverage *coverage)
+{
+    vec_each (mount, &plan->mounts) {
+        if (mount->kind != MOUNT_OVERLAY || mount->layers)
+            continue;
+        if (geteuid() != 0 && is_older_than(6, 6))
+            vec_push(&coverage->warnings,
+                     "before Linux 6.6, a folder of the host's cannot be removed from an overlay "
+                     "that is thrown away; give the overlay an `upper`");
+        return;
+    }
+}
+
 void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *coverage)
 {
     if (plan->host_network && !standing->landlock_scopes)
@@ -23,10 +46,12 @@ void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *c
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING) && geteuid() == 0)
         vec_push(&coverage->warnings, "with --allow-nesting root's commands can leave setuid files "
                                       "and file capabilities in writable folders");
+    describe_overlays(plan, coverage);
     if (standing->is_host_root)
         vec_push(&coverage->warnings,
                  "root has no idmapped mounts here, so commands keep uid 0 without its "
-                 "capabilities: they can read root-only files in view, and --processes is only "
+                 "capabilities: they can read root-only files in view, and without a cgroup "
+                 "--processes is only "
                  "sampled");
     if (standing->is_other_user)
         vec_push(&coverage->warnings, "root has no idmapped mounts here, so commands run as the "

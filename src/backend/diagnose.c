@@ -170,10 +170,6 @@ static const struct {
      NULL,
      {"its parent does not pass those controllers on",
       "write +memory +pids to the parent's cgroup.subtree_control"}},
-    {"cgroup",
-     0,
-     NULL,
-     {"the cgroup cannot be changed", "name another in HUTCH_CGROUP, or set that to off"}},
 };
 
 Diagnosis diagnosis_of(const Error *err)

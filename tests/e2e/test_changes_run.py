@@ -152,6 +152,13 @@ def test_an_overlay_is_thrown_away(desk):
     assert not desk.state.exists()
 
 
+def test_a_warning_says_where_a_thrown_away_overlay_cannot_lose_a_folder(desk):
+    folder = desk.write(desk.outside / "sub/file").parent
+    result = desk.result("rm", "-r", folder, flags=["--overlay", desk.outside])
+    warned = any("cannot be removed" in warning for warning in result["warnings"])
+    assert warned == (result["exit_code"] != 0)
+
+
 def test_a_thrown_away_overlay_has_a_size(desk):
     probe = "answer = [attempt(write, path, 'x' * size) for size in (1000, 3000000)]"
     flags = ["--overlay", desk.outside, "--tmp-size", "1M"]

@@ -7,6 +7,7 @@ stale. Those under "not_run" are skipped: without that wall they would touch the
 """
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -35,11 +36,17 @@ def backends_for(definition, extent):
     return WEAKER if extent != "none" and matches(name_of(definition), patterns) else []
 
 
+def applies_here(difference):
+    """Those of older kernels go by Landlock's ABI where that is the lack, else by the release."""
+    if "below_linux" in difference:
+        release = re.findall(r"\d+", os.uname().release)[:2]
+        return list(map(int, release)) < difference["below_linux"]
+    return "below_abi" not in difference or landlock_abi() < difference["below_abi"]
+
+
 def expect_differences(item, backend):
     for difference in TABLE["differences"]:
-        if backend not in difference["backends"]:
-            continue
-        if "below_abi" in difference and landlock_abi() >= difference["below_abi"]:
+        if backend not in difference["backends"] or not applies_here(difference):
             continue
         reason = f"{backend} lacks {difference['lacks']}"
         if matches(name_of(item), difference.get("not_run", [])):
@@ -49,7 +56,8 @@ def expect_differences(item, backend):
 
 
 def lack(difference):
-    return difference["lacks"] + (", on older kernels" if "below_abi" in difference else "")
+    is_older = "below_abi" in difference or "below_linux" in difference
+    return difference["lacks"] + (", on older kernels" if is_older else "")
 
 
 def as_markdown():

@@ -136,6 +136,8 @@ int cgroup_for_sandbox(Cgroup **cgroup, Error *err)
         return 0;
     *err = why;
     diagnose(err);
+    if (!err->fix[0])
+        error_set_fix(err, "name another cgroup, or set it to off");
     return with_context(err, "HUTCH_CGROUP");
 }
 
