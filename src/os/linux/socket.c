@@ -86,6 +86,19 @@ ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd
     return rights_receive(socket, data, size, fds, fd_count, MSG_CMSG_CLOEXEC);
 }
 
+/* One kernel thread does all such closing, so many busy cores would heap work on it without end. */
+static bool machine_is_calm(void)
+{
+    enum {
+        FEW_RUNNING = 4
+    };
+    char text[128] = "";
+    AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    char *end = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strchr(text, '/') : NULL;
+    const char *running = end ? memrchr(text, ' ', (size_t)(end - text)) : NULL;
+    return running && strtol(running, NULL, 10) <= FEW_RUNNING;
+}
+
 /*
  * A socket that is in flight to itself is garbage, and so is what travels with it. The kernel
  * collects that when another Unix socket is released, in a worker since Linux 6.8.
@@ -93,7 +106,7 @@ ssize_t socket_receive(int socket, void *data, size_t size, int *fds, size_t *fd
 void close_in_background(int fd)
 {
     int ends[2] = {-1, -1};
-    if (fd >= 0 && socket_pair(SOCK_DGRAM, ends) == 0)
+    if (fd >= 0 && machine_is_calm() && socket_pair(SOCK_DGRAM, ends) == 0)
         best_effort(socket_send(ends[0], &(struct iovec){"", 1}, 1, (int[]){fd, ends[1]}, 2));
     close_fd(&fd);
     close_fd(&ends[1]);
