@@ -37,6 +37,19 @@ def test_dangerous_calls_never_reach_the_kernel(desk, flags):
     assert any(error not in REFUSALS for error in outside.values())
 
 
+def test_rare_protocols_never_reach_the_kernel(desk):
+    """The type is invalid, so the kernel says EINVAL before it would load a protocol's module."""
+    usual = {"tcp": 6, "udp": 17, "icmp": 1, "icmpv6": 58}
+    rare = {"dccp": 33, "l2tp": 115, "sctp": 132, "smc": 256, "mptcp": 262}
+    calls = {
+        name: [syscall_number("socket"), socket.AF_INET, 0x7000, number]
+        for name, number in (usual | rare).items()
+    }
+    inside = desk.ask(CALL, {"calls": calls})
+    assert {name for name, error in inside.items() if error == "EPROTONOSUPPORT"} == set(rare)
+    assert set(desk.ask(CALL, {"calls": calls}, confined=False).values()) == {"EINVAL"}
+
+
 def test_a_call_that_is_not_listed_looks_unknown(desk):
     calls = {"future": [1000], "listed": [syscall_number("close"), -1]}
     if platform.machine() == "x86_64":

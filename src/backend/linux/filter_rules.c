@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdbool.h>
@@ -121,12 +122,24 @@ static void limit_socket_families(void)
             answer_if(EAFNOSUPPORT, calls, {0, SCMP_CMP_EQ, family, 0});
 }
 
+/*
+ * Asking for one makes the kernel load its code: SCTP, DCCP, L2TP, SMC, MPTCP and so on. TCP, UDP,
+ * ICMP and all of netlink's have numbers below 64.
+ */
+static void limit_protocols(void)
+{
+    for (uint32_t bit = 64; bit <= 256; bit *= 2)
+        answer_if(EPROTONOSUPPORT, "socket socketpair", has_bit(2, bit));
+    answer_if(EPROTONOSUPPORT, "socket socketpair", int_is(2, IPPROTO_DCCP));
+}
+
 static void add_base(void)
 {
     answer_if(EPERM, "ioctl", int_is(1, TIOCSTI));
     answer_if(EPERM, "ioctl", int_is(1, TIOCLINUX));
     protect_init();
     limit_socket_families();
+    limit_protocols();
 }
 
 /* prlimit64 has four arguments; the init passes its key as a fifth. */
