@@ -1,6 +1,7 @@
 /* Which folder a sandbox starts in. */
 #include "base/path.h"
 #include "policy/compile.h"
+#include "policy/host.h"
 
 static bool is_guarded(const View *view, const char *real)
 {
@@ -27,6 +28,8 @@ static int use_named(View *view, const char *named, Error *err)
 static void use_current(View *view, const char **passed_over)
 {
     AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current)
+        host_note_failure(".");
     if (!current || *current != '/')
         view_warn(view, "the current folder is gone, so the command starts in the private home");
     else if (view_is_no_project(view, current) || is_guarded(view, current))

@@ -57,6 +57,25 @@ def test_files_that_config_and_hooks_name_are_read_only(desk):
     assert sight(desk, *names, flags=ALLOW) == ["write"] * len(names)
 
 
+def test_a_config_that_cannot_be_read_just_now_stops_the_run(desk):
+    """Another sandbox may hold a lease on it, and the hooks that it names must not go unguarded."""
+    make_repository(desk)
+    hook = desk.write("tools/pre-push")
+    host_sh(desk, "git config core.hooksPath tools")
+    source = """
+        import fcntl, signal
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        fcntl.fcntl(os.open(".git/config", os.O_RDONLY), fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        print("held")
+        input()
+    """
+    holder = desk.spawn(*desk.probe(source))
+    assert holder.read_line() == "held"
+    assert "lease" in desk.run("true").refused()
+    holder.finish(b"\n").ok()
+    assert sight(desk, hook) == ["read"]
+
+
 def test_the_users_config_is_read_only_in_their_dotfiles(desk):
     (desk.home / ".gitconfig").symlink_to(desk.write("gitconfig", IDENTITY))
     assert sight(desk, "gitconfig") == ["read"]
