@@ -1,6 +1,7 @@
 #include "init/call.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -39,6 +40,14 @@ static void tell(const Call *call, MessageType type, const void *data, size_t si
 {
     if (call->channel >= 0)
         message_send(call->channel, type, data, size, fd);
+}
+
+/* Without either the message or the channel's end, the host would wait for ever. */
+static void tell_outcome(const Call *call)
+{
+    if (call->channel >= 0 &&
+        message_send(call->channel, MESSAGE_DONE, &call->outcome, sizeof call->outcome, -1) < 0)
+        shutdown(call->channel, SHUT_WR);
 }
 
 static int launch(Call *call, Frame *request, const Service *service, Error *err)
@@ -227,7 +236,7 @@ uint64_t call_advance(Call *call, const Service *service)
     if (call->state == CALL_ENDING)
         next = advance_ending(call, service);
     if (call->state == CALL_DONE && !call->is_reported) {
-        tell(call, MESSAGE_DONE, &call->outcome, sizeof call->outcome, -1);
+        tell_outcome(call);
         call->is_reported = true;
     }
     return earliest(next, call->sample_us);
