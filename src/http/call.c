@@ -123,6 +123,12 @@ int call_reply(Call *call, int status, const char *type, Buf *body, Error *err)
     return 0;
 }
 
+int call_reply_nothing(Call *call)
+{
+    call->status = 204;
+    return 0;
+}
+
 int call_reply_json(Call *call, int status, json_t *value, Error *err)
 {
     if (!value)

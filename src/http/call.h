@@ -39,6 +39,8 @@ void call_never_ends(Call *call);
 void call_add_header(Call *call, const char *name, const char *value);
 /* Empties `body`. `type` must live for ever. Both are NULL for a reply without a body. */
 int call_reply(Call *call, int status, const char *type, Buf *body, Error *err);
+/* With the status 204. */
+int call_reply_nothing(Call *call);
 /* Takes the reference. NULL stands for memory that ran out. */
 int call_reply_json(Call *call, int status, json_t *value, Error *err);
 

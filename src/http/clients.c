@@ -205,6 +205,27 @@ static int read_head(Client *client, size_t count, Error *err)
     return admit_body(client, err);
 }
 
+/* Without the token, the time is for the whole head, however it trickles in. */
+static void await_request(Client *client)
+{
+    Clients *clients = client->clients;
+    client->phase = PHASE_HEAD;
+    client->preview = (Preview){0};
+    client->since_us = now_us();
+    TAILQ_REMOVE(&clients->all, client, link);
+    TAILQ_INSERT_TAIL(&clients->all, client, link);
+    allow_time(client, client->is_known ? IDLE_US : clients->site->settings.client_timeout_us);
+}
+
+static void resume(Client *client)
+{
+    Error err;
+    evtimer_del(client->timer);
+    await_request(client);
+    if (read_head(client, evbuffer_get_length(bufferevent_get_input(client->stream)), &err) < 0)
+        refuse(client, &err);
+}
+
 /* libevent calls this before it looks at the new bytes itself. */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
@@ -216,24 +237,14 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
         return;
     if (size > 2 * READ_AHEAD + (client->is_known ? settings->max_body : 0))
         continue_soon(client, PHASE_DOOMED);
+    else if (client->phase == PHASE_RESUMING)
+        resume(client);
     else if (client->phase == PHASE_HEAD && read_head(client, change->n_added, &err) < 0)
         refuse(client, &err);
     else if (client->phase == PHASE_BODY && client->preview.has_token)
         allow_time(client, settings->client_timeout_us);
     else if (client->phase == PHASE_REPLY && size > READ_AHEAD)
         bufferevent_disable(client->stream, EV_READ);
-}
-
-/* Without the token, the time is for the whole head, however it trickles in. */
-static void await_request(Client *client)
-{
-    Clients *clients = client->clients;
-    client->phase = PHASE_HEAD;
-    client->preview = (Preview){0};
-    client->since_us = now_us();
-    TAILQ_REMOVE(&clients->all, client, link);
-    TAILQ_INSERT_TAIL(&clients->all, client, link);
-    allow_time(client, client->is_known ? IDLE_US : clients->site->settings.client_timeout_us);
 }
 
 static bool is_idle(const Client *client)
@@ -357,16 +368,12 @@ static void adopt(Client *client)
 static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     Client *client = context;
-    Error err;
-    if (client->phase == PHASE_NEW) {
+    if (client->phase == PHASE_NEW)
         adopt(client);
-    } else if (client->phase == PHASE_RESUMING) {
-        await_request(client);
-        if (read_head(client, evbuffer_get_length(bufferevent_get_input(client->stream)), &err) < 0)
-            refuse(client, &err);
-    } else {
+    else if (client->phase == PHASE_RESUMING)
+        resume(client);
+    else
         client_close(client);
-    }
 }
 
 /* libevent asks for a stream and does not say for which connection, so `adopt` finds that out. */

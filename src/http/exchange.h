@@ -1,6 +1,7 @@
 /* What the event loop and the workers share of a Call. Handlers know only call.h. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include <event2/http.h>

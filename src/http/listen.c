@@ -1,13 +1,11 @@
 #include "http/listen.h"
 
-#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
-#include "base/io.h"
+#include "os/socket.h"
 
 static int look_up(const char *where, struct addrinfo **found, Error *err)
 {
@@ -32,9 +30,8 @@ static int look_up(const char *where, struct addrinfo **found, Error *err)
 static int open_socket(const struct addrinfo *address)
 {
     static const int on = 1;
-    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM, 0);
-    if (fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || set_nonblocking(fd) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+    AUTO_CLOSE int fd = socket_make(address->ai_family, SOCK_STREAM | SOCKET_NONBLOCK);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) < 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
         bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)

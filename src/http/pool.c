@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "http/holding.h"
+
 enum {
     MAX_BACKLOG = 256 * KIB,
     STACK_SIZE = 2 * MIB, /* some systems give a thread too little for compiling a policy */
@@ -44,19 +46,6 @@ struct Pool {
     bool cancels_all;
     bool is_closing;
 };
-
-static Pool *lock(Pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    return pool;
-}
-
-static void unlock(Pool **pool)
-{
-    pthread_mutex_unlock(&(*pool)->lock);
-}
-
-#define HOLDING(pool) CLEANUP(unlock) UNUSED Pool *held_ = lock(pool)
 
 const char *lane_name(Lane lane)
 {
@@ -107,7 +96,7 @@ static Call *take_call(Worker *worker)
 {
     Pool *pool = worker->pool;
     Crew *crew = worker->crew;
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     while (TAILQ_EMPTY(&crew->queue) && !pool->is_closing)
         pthread_cond_wait(&crew->has_work, &pool->lock);
     Call *call = worker->call = TAILQ_FIRST(&crew->queue);
@@ -121,7 +110,7 @@ static Call *take_call(Worker *worker)
 
 static void give_back(Worker *worker)
 {
-    HOLDING(worker->pool);
+    HOLDING(&worker->pool->lock);
     Call *call = TAKE(worker->call);
     if (call->is_cancelled)
         bell_clear(&worker->bell);
@@ -185,7 +174,7 @@ int call_cancel_fd(const Call *call)
 void call_never_ends(Call *call)
 {
     Pool *pool = call->site->pool;
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     call->never_ends = true;
     if (pool->cancels_endless)
         cancel(pool, call);
@@ -193,7 +182,7 @@ void call_never_ends(Call *call)
 
 void call_begin_stream(Call *call, const char *type)
 {
-    HOLDING(call->site->pool);
+    HOLDING(&call->site->pool->lock);
     call->status = 200;
     call->type = type;
     call->is_stream = true;
@@ -203,7 +192,7 @@ void call_begin_stream(Call *call, const char *type)
 int call_stream(Call *call, const void *data, size_t size, Error *err)
 {
     Pool *pool = call->site->pool;
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     while (call->backlog > MAX_BACKLOG && !call->is_cancelled)
         pthread_cond_wait(&call->caught_up, &pool->lock);
     if (call->backlog > MAX_BACKLOG)
@@ -218,7 +207,7 @@ int call_stream(Call *call, const void *data, size_t size, Error *err)
 
 int pool_submit(Pool *pool, Call *call, Error *err)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     Crew *crew = &pool->crews[call->route->lane];
     size_t calls = crew->load.running + crew->load.waiting;
     if (pool->cancels_all)
@@ -240,13 +229,13 @@ int pool_submit(Pool *pool, Call *call, Error *err)
 
 void pool_cancel(Pool *pool, Call *call)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     cancel(pool, call);
 }
 
 void pool_cancel_all(Pool *pool, bool only_endless)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     pool->cancels_endless = true;
     pool->cancels_all |= !only_endless;
     vec_each (worker, &pool->workers)
@@ -259,7 +248,7 @@ void pool_cancel_all(Pool *pool, bool only_endless)
 
 void pool_caught_up(Pool *pool, Call *call)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     call->backlog = call->out.size;
     pthread_cond_signal(&call->caught_up);
 }
@@ -271,7 +260,7 @@ int pool_news_fd(const Pool *pool)
 
 bool pool_take_news(Pool *pool, News *out)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     Call *call = TAILQ_FIRST(&pool->news);
     if (!call) {
         bell_clear(&pool->news_bell);
@@ -286,13 +275,13 @@ bool pool_take_news(Pool *pool, News *out)
 
 LaneLoad pool_load(Pool *pool, Lane lane)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     return pool->crews[lane].load;
 }
 
 bool pool_is_idle(Pool *pool)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     for (const Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
         if (crew->load.running || crew->load.waiting)
             return false;
@@ -321,7 +310,7 @@ Pool *pool_new(const Settings *settings, Error *err)
 
 static void dismiss(Pool *pool)
 {
-    HOLDING(pool);
+    HOLDING(&pool->lock);
     pool->is_closing = true;
     for (Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
         pthread_cond_broadcast(&crew->has_work);

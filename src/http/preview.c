@@ -10,7 +10,7 @@ static const char *value_of(const char *line, const char *name)
     return line + length + 1 + strspn(line + length + 1, " \t");
 }
 
-static void end_line(Preview *preview, const Token *token)
+static void end_line(Preview *preview, const HttpToken *token)
 {
     char *line = preview->line;
     size_t size = preview->line_size;
@@ -27,7 +27,7 @@ static void end_line(Preview *preview, const Token *token)
     preview->has_token |= token_is_in(token, value_of(line, "Authorization"));
 }
 
-void preview_feed(Preview *preview, const Token *token, const char *data, size_t size)
+void preview_feed(Preview *preview, const HttpToken *token, const char *data, size_t size)
 {
     for (size_t i = 0; i < size && !preview->is_whole; i++) {
         preview->size++;

@@ -24,4 +24,4 @@ typedef struct {
 } Preview;
 
 /* Takes the next bytes of the connection, and ignores those after the head. */
-void preview_feed(Preview *preview, const Token *token, const char *data, size_t size);
+void preview_feed(Preview *preview, const HttpToken *token, const char *data, size_t size);

@@ -5,18 +5,21 @@
 typedef struct {
     int status;
     const char *phrase;
-    const char *codes[8];
+    const char *codes[10];
 } Kind;
 
 static const Kind kinds[] = {
     {400, "Bad Request", {"bad_request", "usage"}},
     {401, "Unauthorized", {"unauthorized"}},
     {403, "Forbidden", {"forbidden", "ceiling"}},
-    {404, "Not Found", {"no_route", "no_workspace", "no_snapshot", "no_change", "unknown_tool"}},
+    {404,
+     "Not Found",
+     {"no_route", "no_workspace", "no_snapshot", "no_session", "no_change", "unknown_tool"}},
     {405, "Method Not Allowed", {"method"}},
-    {409, "Conflict", {"exists", "conflict", "not_cow", "stopped", "too_many", "file"}},
+    {406, "Not Acceptable", {"not_acceptable"}},
+    {409, "Conflict", {"exists", "conflict", "not_cow", "stopped", "too_many", "limit", "file"}},
     {413, "Content Too Large", {"too_large"}},
-    {422, "Unprocessable Content", {"request"}},
+    {422, "Unprocessable Content", {"request", "bad_name"}},
     {431, "Request Header Fields Too Large", {"head_too_large"}},
     {503, "Service Unavailable", {"cancelled"}},
     {504, "Gateway Timeout", {"busy"}}, /* the only status on which verl tries again */

@@ -2,6 +2,8 @@
 
 #include "http/api/api.h"
 
+#define WORKSPACE "/v1/workspaces/{name}"
+
 const HttpRoute http_routes[] = {
     {"GET", "/health", api_health, LANE_NONE, .is_public = true},
     {"GET", "/openapi.json", api_openapi, LANE_NONE, .is_public = true},
@@ -9,6 +11,41 @@ const HttpRoute http_routes[] = {
 
     {"POST", "/run_code", api_run_code, LANE_JOBS},
     {"POST", "/v1/run", api_run, LANE_JOBS},
+
+    {"GET", "/v1/workspaces", api_list_workspaces, LANE_CHORES},
+    {"POST", "/v1/workspaces", api_create_workspace, LANE_CALLS},
+    {"GET", WORKSPACE, api_get_workspace, LANE_CHORES},
+    {"DELETE", WORKSPACE, api_delete_workspace, LANE_CHORES},
+    {"POST", WORKSPACE "/stop", api_stop_workspace, LANE_CHORES},
+    {"POST", WORKSPACE "/reset", api_reset_workspace, LANE_CHORES},
+    {"POST", WORKSPACE "/fork", api_fork_workspace, LANE_CALLS},
+    {"POST", WORKSPACE "/exec", api_exec, LANE_CALLS},
+
+    {"GET", WORKSPACE "/file", api_read_file, LANE_CALLS, {"path"}},
+    {"PUT", WORKSPACE "/file", api_write_file, LANE_CALLS, {"path", "mode"}},
+    {"DELETE", WORKSPACE "/file", api_delete_file, LANE_CALLS, {"path", "recursive"}},
+    {"GET", WORKSPACE "/stat", api_stat_file, LANE_CALLS, {"path", "follow"}},
+    {"GET", WORKSPACE "/folder", api_list_folder, LANE_CALLS, {"path"}},
+    {"PUT", WORKSPACE "/folder", api_make_folder, LANE_CALLS, {"path"}},
+
+    {"GET", WORKSPACE "/tools", api_list_tools, LANE_CALLS},
+    {"POST", WORKSPACE "/tools/{tool}", api_call_tool, LANE_CALLS},
+
+    {"GET", WORKSPACE "/changes", api_list_changes, LANE_CALLS, {"path"}},
+    {"GET", WORKSPACE "/changes/patch", api_get_patch, LANE_CALLS, {"path"}},
+    {"POST", WORKSPACE "/changes/apply", api_apply_changes, LANE_CALLS},
+    {"POST", WORKSPACE "/changes/discard", api_discard_changes, LANE_CALLS},
+    {"GET", WORKSPACE "/snapshots", api_list_snapshots, LANE_CHORES},
+    {"PUT", WORKSPACE "/snapshots/{tag}", api_take_snapshot, LANE_CALLS},
+    {"DELETE", WORKSPACE "/snapshots/{tag}", api_delete_snapshot, LANE_CALLS},
+    {"POST", WORKSPACE "/snapshots/{tag}/restore", api_restore_snapshot, LANE_CALLS},
+
+    {"POST", WORKSPACE "/mcp", api_mcp_send, LANE_MCP},
+    {"GET", WORKSPACE "/mcp", api_mcp_listen, LANE_MCP},
+    {"DELETE", WORKSPACE "/mcp", api_mcp_end, LANE_MCP},
+    {"POST", "/mcp", api_mcp_send, LANE_MCP},
+    {"GET", "/mcp", api_mcp_listen, LANE_MCP},
+    {"DELETE", "/mcp", api_mcp_end, LANE_MCP},
 };
 
 const size_t http_route_count = COUNT(http_routes);

@@ -6,8 +6,10 @@
 
 #include "http/dispatch.h"
 #include "http/listen.h"
+#include "http/mcp/state.h"
 #include "http/metrics.h"
 #include "http/pool.h"
+#include "http/served.h"
 
 enum {
     /* A cancelled command gets TERM and then KILL, and its last reply has to be sent. */
@@ -109,7 +111,8 @@ static int open_site(HttpServer *server, const Policy *policy, Error *err)
              server->listening.port);
     site->is_loopback = server->listening.is_loopback;
     site->metrics = metrics_new();
-    if (!site->metrics)
+    site->mcp = mcp_state_new();
+    if (!site->metrics || !site->mcp)
         return fail_memory(err);
     budget_descriptors(site);
     return site_open(site, policy, err);
@@ -152,10 +155,7 @@ HttpServer *http_server_open(const Settings *settings, const Policy *policy, Err
         fail_memory(err);
         return NULL;
     }
-    *server = (HttpServer){
-        .site = {.settings = *settings, .creation_lock = PTHREAD_MUTEX_INITIALIZER},
-        .listening.fd = -1,
-    };
+    *server = (HttpServer){.site.settings = *settings, .listening.fd = -1};
     event_set_log_callback(ignore_log);
     if (open_site(server, policy, err) == 0 && open_loop(server, err) == 0)
         return server;
@@ -173,6 +173,7 @@ void http_server_close(HttpServer *server)
 {
     free_event(server->news);
     pool_free(server->site.pool);
+    mcp_state_free(server->site.mcp);
     site_close(&server->site);
     token_close(&server->site.token);
     if (server->http)
@@ -209,5 +210,6 @@ int http_server_run(HttpServer *server, Error *err)
         if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
             return fail_errno(err, "wait for events");
     }
+    served_stop_all(&server->site);
     return 0;
 }

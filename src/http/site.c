@@ -25,7 +25,7 @@ int site_open(Site *site, const Policy *policy, Error *err)
     site->policy = policy_new();
     if (!site->policy)
         return fail_memory(err);
-    if (random_text(site->nonce, err) < 0 || policy_merge(site->policy, policy, err) < 0 ||
+    if (random_hex(site->nonce, err) < 0 || policy_merge(site->policy, policy, err) < 0 ||
         settle_workdir(site->policy, err) < 0)
         return -1;
     if (site->token.is_exposed && hide_token(site->policy, site->token.path, err) < 0)

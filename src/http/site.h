@@ -1,7 +1,6 @@
 /* What all the requests of one server share. Many threads use it at once. */
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "http/token.h"
@@ -28,8 +27,8 @@ typedef struct Site {
     Settings settings;
     Policy *policy; /* the ceiling. It never changes */
     Limits ceiling; /* the policy's limits, with the built-in ones */
-    Token token;
-    char nonce[RANDOM_TEXT_SIZE];
+    HttpToken token;
+    char nonce[RANDOM_HEX_SIZE];
     bool is_loopback; /* it listens there alone */
 
     Runner *runner; /* NULL if jobs cannot run under this policy, which stops no other route */
@@ -38,7 +37,7 @@ typedef struct Site {
     struct Pool *pool;
     struct Metrics *metrics;
     struct McpState *mcp;
-    pthread_mutex_t creation_lock; /* held while a workspace is counted and made */
+    _Atomic uint64_t being_made; /* workspaces */
 } Site;
 
 /*

@@ -11,9 +11,9 @@
 #include "base/text.h"
 #include "policy/plan.h"
 
-int random_text(char out[RANDOM_TEXT_SIZE], Error *err)
+int random_hex(char out[RANDOM_HEX_SIZE], Error *err)
 {
-    unsigned char bytes[RANDOM_TEXT_SIZE / 2];
+    unsigned char bytes[RANDOM_HEX_SIZE / 2];
     if (getentropy(bytes, sizeof bytes) < 0)
         return fail_errno(err, "get random bytes");
     for (size_t i = 0; i < sizeof bytes; i++)
@@ -21,9 +21,9 @@ int random_text(char out[RANDOM_TEXT_SIZE], Error *err)
     return 0;
 }
 
-static int write_new(Token *token, Error *err)
+static int write_new(HttpToken *token, Error *err)
 {
-    if (random_text(token->text, err) < 0)
+    if (random_hex(token->text, err) < 0)
         return -1;
     AUTO_CLOSE int file = open(token->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0 || dprintf(file, "%s\n", token->text) < 0)
@@ -32,7 +32,7 @@ static int write_new(Token *token, Error *err)
 }
 
 /* No message quotes the content. */
-static int take_content(Token *token, const Buf *content, Error *err)
+static int take_content(HttpToken *token, const Buf *content, Error *err)
 {
     const char *text = buf_text(content);
     size_t size = content->size;
@@ -50,9 +50,9 @@ static int take_content(Token *token, const Buf *content, Error *err)
     return 0;
 }
 
-int token_from_file(Token *token, const char *path, Error *err)
+int token_from_file(HttpToken *token, const char *path, Error *err)
 {
-    *token = (Token){.path = strdup(path), .is_exposed = true};
+    *token = (HttpToken){.path = strdup(path), .is_exposed = true};
     if (!token->path)
         return fail_memory(err);
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -78,12 +78,12 @@ static int make_folders(Arena *arena, const char *path, Error *err)
     return 0;
 }
 
-int token_make(Token *token, const char *name, Error *err)
+int token_make(HttpToken *token, const char *name, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *state = state_folder(&arena, (const char *const *)environ);
     const char *folder = path_join(&arena, state, "serve");
-    *token = (Token){.path = strdup(arena_printf(&arena, "%s/%s.token", folder, name))};
+    *token = (HttpToken){.path = strdup(arena_printf(&arena, "%s/%s.token", folder, name))};
     if (!token->path || arena.failed)
         return fail_memory(err);
     if (make_folders(&arena, folder, err) < 0)
@@ -93,16 +93,16 @@ int token_make(Token *token, const char *name, Error *err)
     return write_new(token, err);
 }
 
-void token_close(Token *token)
+void token_close(HttpToken *token)
 {
     if (token->is_own)
         unlink(token->path);
     free(token->path);
-    *token = (Token){0};
+    *token = (HttpToken){0};
 }
 
 /* The time that this takes says nothing about the token, not even its length. */
-static bool matches(const Token *token, const char *given, size_t size)
+static bool matches(const HttpToken *token, const char *given, size_t size)
 {
     volatile unsigned char difference = size > TOKEN_MAX || memchr(given, '\0', size);
     for (size_t i = 0; i < TOKEN_MAX; i++)
@@ -118,7 +118,7 @@ static const char *after_scheme(const char *authorization, const char *scheme)
     return authorization + length + strspn(authorization + length, " ");
 }
 
-bool token_is_in(const Token *token, const char *authorization)
+bool token_is_in(const HttpToken *token, const char *authorization)
 {
     if (!authorization || !token->text[0])
         return false;

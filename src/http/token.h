@@ -5,7 +5,7 @@
 
 enum {
     TOKEN_MAX = 256,
-    RANDOM_TEXT_SIZE = 33,
+    RANDOM_HEX_SIZE = 33,
 };
 
 typedef struct {
@@ -14,16 +14,16 @@ typedef struct {
     bool is_own;     /* made for this start, and deleted at its end */
     bool is_exposed; /* in a file outside the state folder, which a policy might show */
     bool is_public;  /* every user of the host may read the file */
-} Token;
+} HttpToken;
 
 /* 128 random bits, in hexadecimal. */
-int random_text(char out[RANDOM_TEXT_SIZE], Error *err);
+int random_hex(char out[RANDOM_HEX_SIZE], Error *err);
 
 /* Reads the file. If there is none, it is made with a new token. */
-int token_from_file(Token *token, const char *path, Error *err);
+int token_from_file(HttpToken *token, const char *path, Error *err);
 /* Makes a new one, in the file serve/NAME.token of the state folder. */
-int token_make(Token *token, const char *name, Error *err);
-void token_close(Token *token);
+int token_make(HttpToken *token, const char *name, Error *err);
+void token_close(HttpToken *token);
 
 /* Whether the value of an Authorization header has it, as a bearer's or as a Basic password. */
-bool token_is_in(const Token *token, const char *authorization);
+bool token_is_in(const HttpToken *token, const char *authorization);

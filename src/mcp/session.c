@@ -95,7 +95,7 @@ static void on_gateway_event(void *state, json_t *event, const Error *problem UN
 }
 
 /* This neither starts a workspace nor keeps one in use, so it is tried again after each request. */
-static void follow_gateway(Session *session)
+void session_follow(Session *session)
 {
     if (session->events >= 0)
         return;
@@ -279,7 +279,7 @@ static void task_advance(Task *task)
     } else if (got != HUTCH_AGAIN) {
         Session *session = task->session;
         task_end(task, task->method->finish(task, got == 0 ? value : NULL, &err));
-        follow_gateway(session);
+        session_follow(session);
     }
 }
 
@@ -310,7 +310,7 @@ Session *session_new(const SessionSetup *setup, const Transport *transport)
         .events = -1,
         .event_lines = {.receive = on_gateway_event, .receiver = session, .limit = RPC_MAX_SIZE},
     };
-    follow_gateway(session);
+    session_follow(session);
     return session;
 }
 

@@ -46,6 +46,8 @@ void session_free(Session *session);
 /* Takes in any JSON value that the client sent, and borrows it. */
 void session_receive(Session *session, const json_t *message, void *origin);
 void session_ready(Session *session, int fd);
+/* For a session without requests: looks again for a gateway whose workspace was not running. */
+void session_follow(Session *session);
 /* The client no longer listens there: cancels that origin's requests, and ends it. */
 void session_abandon(Session *session, const void *origin);
 

@@ -108,3 +108,36 @@ class Server:
             lambda: [self.metric(name, lane=lane) for name in names] == [running, queued],
             f"{running} requests to run and {queued} to wait",
         )
+
+    def workspace(self, name="w"):
+        """Make one, and return its path."""
+        reply = self.post("/v1/workspaces", {"name": name})
+        reply.ok(201)
+        return reply.headers["Location"]
+
+    def head(self, line="POST /v1/run", **headers):
+        """The head of a request as bytes, for socket(). In a name, "_" stands for "-"."""
+        headers = {"Host": "localhost", "Authorization": f"Bearer {self.token}"} | headers
+        lines = [f"{name.replace('_', '-')}: {v}" for name, v in headers.items() if v is not None]
+        return "\r\n".join([f"{line} HTTP/1.1", *lines, "", ""]).encode()
+
+
+def reply_on(connection):
+    """The next reply on a bare connection. It reads no further."""
+    response = http.client.HTTPResponse(connection)
+    response.fp = connection.makefile("rb", buffering=1)
+    response.begin()
+    return Reply(response.status, response.headers, response.read())
+
+
+def is_closed(connection):
+    """Waits for the next byte, and says whether the end came instead."""
+    try:
+        return connection.recv(1) == b""
+    except ConnectionResetError:
+        return True
+
+
+def sleeper(desk):
+    """A command that waits, bounded, under a name that processes_naming(desk.secret) finds."""
+    return ["sh", "-c", "echo ready; sleep 300; :", desk.secret]

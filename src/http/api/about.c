@@ -1,10 +1,12 @@
 /* What the server says about itself. */
 #include "http/api/api.h"
 #include "http/metrics.h"
+#include "http/openapi.h"
 
-static const char openapi[] = {
+const char openapi_text[] = {
 #include "http/openapi.json.h"
 };
+const size_t openapi_size = sizeof openapi_text;
 
 int api_health(Call *call, Error *err)
 {
@@ -16,7 +18,7 @@ int api_health(Call *call, Error *err)
 int api_openapi(Call *call, Error *err)
 {
     AUTO_BUF Buf text = {0};
-    buf_add(&text, openapi, sizeof openapi);
+    buf_add(&text, openapi_text, openapi_size);
     return call_reply(call, 200, TYPE_JSON, &text, err);
 }
 

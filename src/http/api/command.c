@@ -34,10 +34,39 @@ static int take_input(Command *command, const char *key, const json_t *value, Er
         const char *text = body_text(value, key, err);
         if (!text)
             return -1;
-        if (!base64_add_decoded(&command->input, text))
+        if (strlen(text) % 4 || strpbrk(text, " \t\r\n") ||
+            !base64_add_decoded(&command->input, text))
             return fail(err, "request", "stdin_base64 is not base64");
     }
     return command->input.failed ? fail_memory(err) : 0;
+}
+
+static int take_unset_env(Command *command, const json_t *names, Error *err)
+{
+    if (!json_is_array(names))
+        return fail(err, "request", "unset_env must be an array of strings");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = body_text(json_array_get(names, i), "each item of unset_env", err);
+        if (!name || policy_add(command->options, OPT_UNSET_ENV, name, NULL, NULL, err) < 0)
+            return blame_request(err);
+    }
+    return 0;
+}
+
+/* Numbers alone, in seconds and bytes, so that the schema can say exactly what is taken. */
+static int check_type(const Option *option, const json_t *value, Error *err)
+{
+    bool unused;
+    double number = json_number_value(value);
+    if (option->type == VALUE_FLAG)
+        return body_flag(value, option->name, &unused, err);
+    if (option->type == VALUE_TIME && number < 0.001)
+        return fail(err, "request", "%s must be a number of seconds, 0.001 or more", option->name);
+    bool is_whole = number >= 0x1p53 || (number >= 1 && number == (double)(uint64_t)number);
+    if (option->type != VALUE_TIME && !is_whole)
+        return fail(err, "request", "%s must be a whole number%s above zero", option->name,
+                    option->type == VALUE_SIZE ? " of bytes" : "");
+    return 0;
 }
 
 static int take_option(Command *command, const char *key, json_t *value, Error *err)
@@ -51,8 +80,10 @@ static int take_option(Command *command, const char *key, json_t *value, Error *
         fail(err, "ceiling", "%s belongs to the server's policy, which no request changes", key);
         return with_fix(err, "start the server with %s", option_flag(id).text);
     }
-    if (json_is_null(value) || (id == OPT_UNSET_ENV && !json_is_array(value)))
-        return fail(err, "request", "%s has a value of the wrong type", key);
+    if (id == OPT_UNSET_ENV)
+        return take_unset_env(command, value, err);
+    if (check_type(&options[id], value, err) < 0)
+        return -1;
     AUTO_JSON json_t *alone = json_pack("{sO}", key, value);
     if (!alone)
         return fail_memory(err);

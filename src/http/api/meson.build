@@ -1,1 +1,2 @@
-command_sources += files('about.c', 'body.c', 'command.c', 'run.c', 'run_code.c')
+command_sources += files('about.c', 'body.c', 'changes.c', 'command.c', 'files.c', 'mcp.c', 'run.c',
+                         'run_code.c', 'workspaces.c')

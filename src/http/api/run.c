@@ -5,6 +5,7 @@
 #include "http/api/api.h"
 #include "http/api/command.h"
 #include "http/fresh.h"
+#include "http/served.h"
 
 enum {
     PIECE_SIZE = 64 * KIB
@@ -111,5 +112,14 @@ int api_run(Call *call, Error *err)
     AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
     AUTO_PROCESS Process *process =
         command ? fresh_start(call_site(call)->policy, command, err) : NULL;
+    return process ? answer(call, process, streams, err) : -1;
+}
+
+int api_exec(Call *call, Error *err)
+{
+    bool streams = false;
+    AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
+    AUTO_SANDBOX Sandbox *workspace = command ? served_sandbox(call, err) : NULL;
+    AUTO_PROCESS Process *process = workspace ? process_start(workspace, command, err) : NULL;
     return process ? answer(call, process, streams, err) : -1;
 }

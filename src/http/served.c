@@ -1,0 +1,207 @@
+#include "http/served.h"
+
+#include <poll.h>
+
+#include "policy/file.h"
+#include "review/review.h"
+#include "workspace/handle.h"
+#include "workspace/network.h"
+
+/* A member of the record, which `reset` keeps and a fork copies. */
+#define MARK "served"
+
+static int fail_missing(const char *name, Error *err)
+{
+    fail(err, "no_workspace", "there is no workspace named %.100s", name);
+    return with_fix(err, "POST /v1/workspaces makes one");
+}
+
+static bool differ_at(const json_t *a, const json_t *b, const char *key)
+{
+    return json_object_get(a, key) != json_object_get(b, key) &&
+           !json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* Its owner may have widened it since, with `hutch allow` or `hutch create --update`. */
+static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
+{
+    CLEANUP(policy_release) Policy *policy = record_policy(store, record, err);
+    if (!policy || workspace_add_hosts(store, policy, err) < 0)
+        return -1;
+    AUTO_JSON json_t *theirs = policy_to_json(policy);
+    AUTO_JSON json_t *ours = policy_to_json(site->policy);
+    if (!theirs || !ours)
+        return fail_memory(err);
+    for (OptionId id = 0; id < OPT_COUNT; id++) {
+        if (!differ_at(theirs, ours, options[id].name))
+            continue;
+        fail(err, "ceiling", "workspace %s has another %s than this server", store->name,
+             option_flag(id).text);
+        return with_fix(err, "on the host, give it the server's policy with `hutch create --update`"
+                             " or `hutch allow --remove`, or remove it with `hutch rm`");
+    }
+    return 0;
+}
+
+static Store *open_served(const Site *site, const char *name, Error *err)
+{
+    if (store_check_name(name, err) < 0) {
+        fail_missing(name, err);
+        return NULL;
+    }
+    AUTO_STORE Store *store = store_open(NULL, name, err);
+    AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
+    if (!record && !same(err->code, "no_workspace") && !same(err->code, "damaged"))
+        return NULL;
+    if (!json_is_true(json_object_get(record, MARK))) {
+        fail_missing(name, err);
+        return NULL;
+    }
+    return check_policy(site, store, record, err) < 0 ? NULL : TAKE(store);
+}
+
+Store *served_store(Call *call, Error *err)
+{
+    return open_served(call_site(call), call_part(call, "name"), err);
+}
+
+Sandbox *served_sandbox(Call *call, Error *err)
+{
+    AUTO_STORE Store *store = served_store(call, err);
+    AUTO_SANDBOX Sandbox *workspace = store ? handle_attach(store, &(Strings){0}, err) : NULL;
+    if (!workspace ||
+        (!store_is_locked(store, LOCK_READY) && served_start(call, workspace, err) < 0))
+        return NULL;
+    return TAKE(workspace);
+}
+
+/* All of them */
+
+static int visit_all(const Site *site, void (*visit)(const Store *store, void *context),
+                     void *context, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings names = {0};
+    if (store_list(NULL, &arena, &names, err) < 0)
+        return -1;
+    vec_each (name, &names) {
+        AUTO_STORE Store *store = open_served(site, *name, err);
+        if (store)
+            visit(store, context);
+    }
+    return 0;
+}
+
+json_t *served_describe(const Store *store)
+{
+    AUTO_JSON json_t *all = workspace_describe(store);
+    return json_pack("{ss sO sO?}", "name", store->name, "state", json_object_get(all, "state"),
+                     "created", json_object_get(all, "created"));
+}
+
+static void add_description(const Store *store, void *list)
+{
+    json_array_append_new(list, served_describe(store));
+}
+
+json_t *served_list(const Site *site, Error *err)
+{
+    AUTO_JSON json_t *list = json_array();
+    return visit_all(site, add_description, list, err) < 0 ? NULL : TAKE(list);
+}
+
+static void stop_one(const Store *store, void *context UNUSED)
+{
+    Error ignored;
+    if (store_is_locked(store, LOCK_KEEPER))
+        workspace_stop(store, &ignored);
+}
+
+void served_stop_all(const Site *site)
+{
+    Error ignored;
+    visit_all(site, stop_one, NULL, &ignored);
+}
+
+/* Making one */
+
+static void count_one(const Store *store UNUSED, void *count)
+{
+    ++*(uint64_t *)count;
+}
+
+/* Those still being made are counted too, so that no lock is held while a fork is copied. */
+static int check_room(const Site *site, uint64_t being_made, Error *err)
+{
+    uint64_t count = being_made;
+    if (visit_all(site, count_one, &count, err) < 0)
+        return -1;
+    if (count <= site->settings.max_workspaces)
+        return 0;
+    fail(err, "too_many", "there may be at most %llu workspaces",
+         (unsigned long long)site->settings.max_workspaces);
+    return with_fix(err, "delete one, or start the server with a larger --max-workspaces");
+}
+
+static Store *make_empty(const Site *site, const char *name, Error *err)
+{
+    AUTO_STORE Store *draft = workspace_draft(site->policy, NULL, err);
+    AUTO_JSON json_t *record = draft ? record_read(draft, err) : NULL;
+    if (!record)
+        return NULL;
+    if (json_object_set_new(record, MARK, json_true()) < 0) {
+        fail_memory(err);
+        return NULL;
+    }
+    return record_write(draft, record, err) < 0 || store_publish(draft, name, err) < 0
+               ? NULL
+               : TAKE(draft);
+}
+
+Store *served_create(Site *site, const char *name, const Store *original, Error *err)
+{
+    char random[RANDOM_HEX_SIZE];
+    if (name ? store_check_name(name, err) < 0 : random_hex(random, err) < 0)
+        return NULL;
+    name = name ?: random;
+    Store *made = NULL;
+    if (check_room(site, ++site->being_made, err) == 0)
+        made = original ? review_fork(original, name, err) : make_empty(site, name, err);
+    site->being_made--;
+    if (!made && same(err->code, "exists"))
+        error_set_fix(err, "choose another name, or give none");
+    return made;
+}
+
+/* Waiting for a keeper */
+
+json_t *served_await(Call *call, Request *request, Error *err)
+{
+    AUTO_REQUEST Request *owned = request;
+    if (!owned)
+        return NULL;
+    struct pollfd watched[] = {{hutch_request_fd(owned), POLLIN}, {call_cancel_fd(call), POLLIN}};
+    for (;;) {
+        poll(watched, COUNT(watched), -1);
+        if (watched[1].revents) {
+            fail_cancelled(err);
+            return NULL;
+        }
+        AUTO_JSON json_t *value = NULL;
+        int got = request_wait(owned, 0, &value, err);
+        if (got != HUTCH_AGAIN && got != HUTCH_PROGRESS)
+            return got == 0 ? TAKE(value) : NULL;
+    }
+}
+
+int served_start(Call *call, Sandbox *workspace, Error *err)
+{
+    int tries = 0;
+    do {
+        AUTO_JSON json_t *answer =
+            served_await(call, request_start(workspace, &(Question){"start"}, err), err);
+        if (answer)
+            return 0;
+    } while (request_should_repeat(err, &tries));
+    return -1;
+}

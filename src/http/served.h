@@ -1,0 +1,26 @@
+/*
+ * The workspaces that a server's clients may reach: those that a server made, and whose stored
+ * policy is still exactly this one's. The user's other workspaces do not exist for them.
+ */
+#pragma once
+
+#include "http/call.h"
+#include "workspace/request.h"
+
+/* The one at "{name}". The error is "no_workspace", or "ceiling" if its policy is another. */
+Store *served_store(Call *call, Error *err);
+/* The same, started. */
+Sandbox *served_sandbox(Call *call, Error *err);
+
+/* Makes one, empty or as a fork of `original`, and does not start it. NULL gives a random name. */
+Store *served_create(Site *site, const char *name, const Store *original, Error *err);
+/* {"name", "state", "created"}: nothing about the host. */
+json_t *served_describe(const Store *store);
+json_t *served_list(const Site *site, Error *err);
+/* Ends their processes, and keeps their files. */
+void served_stop_all(const Site *site);
+
+/* Waits for set-up steps too, unless the call is cancelled. */
+int served_start(Call *call, Sandbox *workspace, Error *err);
+/* Takes the request, which may be NULL, and waits for its answer. Cancelling the call ends it. */
+json_t *served_await(Call *call, Request *request, Error *err);
