@@ -15,7 +15,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=plain
 THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
-.PHONY: uninstall deb aarch64 test-packaging
+.PHONY: uninstall deb aarch64 darwin test-packaging
 .PHONY: fuzz test-faults test-threads
 .NOTPARALLEL:
 
@@ -74,7 +74,7 @@ install: all
 	@grep -qxF 'prefix=$(PREFIX)' $(BUILD)/meson-private/hutch.pc || \
 	    meson configure $(BUILD) --prefix '$(PREFIX)'
 	DESTDIR='$(DESTDIR)' meson install -C $(BUILD) --no-rebuild
-	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ] && [ "$$(uname)" = Linux ]; then ldconfig; fi
 
 uninstall:
 	ninja -C $(BUILD) uninstall
@@ -90,13 +90,17 @@ $(BUILD)-aarch64/build.ninja:
 	meson setup $(@D) --cross-file $(@D)/sysroot/sysroot.ini \
 	    --cross-file packaging/cross/aarch64.ini $(MESON_OPTIONS)
 
+# Compiles and links everything for macOS, on Linux. Nothing of it can be run.
+darwin: packages-build packages-test
+	packaging/darwin/cross-check $(BUILD)-darwin
+
 # The cross-build is only smoke-run, so it is not worth optimizing.
 test-packaging: packages-test packages-packaging all deb
 	$(MAKE) aarch64 BUILD=$(BUILD)-quick MESON_OPTIONS=-Dbuildtype=plain
 	$(PYTEST) $(or $(TESTS),tests/packaging)
 
 clean:
-	rm -rf build build-asan build-fuzz build-tsan build-aarch64 build-quick-aarch64
+	rm -rf build build-asan build-fuzz build-tsan build-aarch64 build-quick-aarch64 build-darwin
 
 packages-%:
 	@scripts/install-packages $*

@@ -23,8 +23,12 @@ endif
 if get_option('optimization') != '0' and not sanitized
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
-add_project_link_arguments(
-  cc.get_supported_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections'), language: 'c')
+if host_machine.system() == 'darwin'
+  add_project_arguments('-include', meson.current_source_dir() / 'src/os/darwin/libc.h', language: 'c')
+else
+  add_project_link_arguments(
+    cc.get_supported_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections'), language: 'c')
+endif
 
 # Each folder adds its files and libraries to these lists.
 common_sources = []  # in everything; they use libc alone
@@ -47,7 +51,7 @@ foreach name : library_packages
   library_deps += dependency(name, static: false)
 endforeach
 foreach name : library_packages + command_packages
-  command_deps += dependency(name, static: get_option('static_deps'))
+  command_deps += dependency(name, static: get_option('static_deps') and not is_darwin)
 endforeach
 
 common = static_library('common', common_sources, include_directories: includes, pic: true)
@@ -59,18 +63,18 @@ internal_dep = declare_dependency(link_with: [front, core, common], include_dire
                                   dependencies: command_deps)
 
 # Static, because it must run where no file of the host is in view, and starts faster so.
-# The sanitizers' run-time libraries cannot be linked that way.
+# The sanitizers' run-time libraries cannot be linked that way, and nor can macOS's libc.
 executable('hutch-init', init_sources, include_directories: includes, link_with: common,
            dependencies: threads, pie: true,
-           link_args: sanitized ? [] : ['-static-pie'],
+           link_args: sanitized or is_darwin ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')
 executable('hutch', command_main, dependencies: internal_dep, install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
+exports = is_darwin ? '-Wl,-exported_symbol,_hutch_*' : '-Wl,--version-script=' + version_script
 libhutch = shared_library('hutch', link_whole: core, link_with: common, dependencies: library_deps,
-                          link_args: '-Wl,--version-script=' + version_script,
-                          link_depends: version_script, version: meson.project_version(),
-                          install: true)
+                          link_args: exports, link_depends: version_script,
+                          version: meson.project_version(), install: true)
 install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
 import('pkgconfig').generate(name: 'hutch', libraries: ['-L${libdir}', '-lhutch'],
                              description: 'A sandbox for the code that an LLM agent writes')

@@ -31,7 +31,7 @@ static int start(Launched *launched, const Plan *plan, Error *err)
     launched->door = ends[0];
     AUTO_CLOSE int door = ends[1];
     /* A fork of the owner keeps the lifeline open, so the init watches the owner itself too. */
-    AUTO_CLOSE int owner = process_watch(getpid());
+    AUTO_CLOSE int owner = process_watch_token(getpid());
     if (owner < 0)
         return fail_errno(err, "open a descriptor for this process");
 
@@ -75,7 +75,7 @@ static int take_init(Launched *launched, Frame *frame)
 {
     if (frame->head.type != MESSAGE_INIT)
         return -1;
-    launched->watch = frame_take_fd(frame, 0);
+    launched->watch = process_watch_claim(frame_take_fd(frame, 0));
     return message_read(frame, &launched->init, sizeof launched->init);
 }
 

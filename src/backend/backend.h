@@ -50,6 +50,8 @@ struct Backend {
     bool starts_early;
     /* It has no namespaces: paths are the host's (see in_place.h), and a warden ends it. */
     bool is_in_place;
+    /* In place, it can still take rights away beneath an allowed folder. */
+    bool can_deny;
     /* The network is reached through the proxy alone. */
     bool needs_proxy;
     /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL.

@@ -20,6 +20,7 @@ typedef struct InPlace {
     Mounts mounts;
     VEC(Alias) aliases; /* parents first */
     Strings variables;
+    bool can_deny;
     bool lost_guards;
 } InPlace;
 
@@ -145,9 +146,46 @@ static void translate_file(InPlace *state, const Mount *mount)
     }
 }
 
+static bool is_link_on_host(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+/*
+ * For a backend that can take rights away beneath an allowed folder, also from names that do not
+ * exist yet. Returns whether that is all there is to the entry.
+ */
+static bool translate_denial(InPlace *state, const Mount *mount)
+{
+    const char *place = on_host(state, mount->target);
+    if (mount->kind == MOUNT_LINK && is_link_on_host(mount->target)) {
+        add(state, MOUNT_LINK, MOUNT_ON_HOST, mount->target, mount->source, mount);
+        return false;
+    }
+    if (!(mount->flags & MOUNT_ON_HOST))
+        return false;
+    if (mount->kind == MOUNT_FILE) {
+        /* It stands in for a file that git cannot do without. */
+        state->lost_guards |= mount->flags & MOUNT_GUARD;
+        if (mount->flags & MOUNT_GUARD)
+            add(state, MOUNT_READ, 0, place, place, mount);
+        return mount->flags & MOUNT_GUARD;
+    }
+    if (mount->kind == MOUNT_PIN || mount->kind == MOUNT_HIDE || mount->flags & MOUNT_ABSENT) {
+        add(state, mount->kind, mount->flags & MOUNT_IS_FOLDER, place, place, mount);
+        return true;
+    }
+    /* A mount would have covered what the host has there, such as the user's real home. */
+    if (mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC ||
+        (mount_shows_host(mount) && !same(mount->source, place)))
+        add(state, MOUNT_HIDE, MOUNT_IS_FOLDER, place, place, mount);
+    return false;
+}
+
 static void translate(InPlace *state, const Mount *mount)
 {
-    if (mount->flags & MOUNT_ABSENT)
+    if ((state->can_deny && translate_denial(state, mount)) || mount->flags & MOUNT_ABSENT)
         return;
     if (mount_shows_host(mount) || mount->kind == MOUNT_DEVICE)
         translate_bind(state, mount);
@@ -159,9 +197,13 @@ static void translate(InPlace *state, const Mount *mount)
         add(state, MOUNT_PROC, MOUNT_IS_FOLDER, mount->target, "", mount);
 }
 
-static int by_target(const void *a, const void *b)
+/* At one place, what allows less comes later. */
+static int by_target(const void *left, const void *right)
 {
-    return path_compare(((const Mount *)a)->target, ((const Mount *)b)->target);
+    static const int strictness[MOUNT_KINDS] = {[MOUNT_READ] = 1, [MOUNT_HIDE] = 2};
+    const Mount *a = left;
+    const Mount *b = right;
+    return path_compare(a->target, b->target) ?: strictness[a->kind] - strictness[b->kind];
 }
 
 /* Not in $TMPDIR, which may be a folder that the sandbox can write, and so rename. */
@@ -180,15 +222,17 @@ int in_place_begin(Launched *launched, Plan *plan, Error *err)
     InPlace *state = launched->in_place = malloc(sizeof *state);
     if (!state)
         return fail_memory(err);
+    Setup *setup = &launched->setup;
+    bool can_deny = launched->backend->can_deny;
     *state = (InPlace){.arena = &plan->arena,
                        .plan = plan,
-                       .scratch = choose_scratch(&plan->arena),
-                       .lost_guards = in_place_find_restriction(plan, FROM_DEFAULT) != NULL};
+                       .scratch = setup->scratch ?: choose_scratch(&plan->arena),
+                       .can_deny = can_deny,
+                       .lost_guards = !can_deny && in_place_find_restriction(plan, FROM_DEFAULT)};
     vec_each (mount, &plan->mounts)
         translate(state, mount);
     vec_sort(&state->mounts, by_target);
 
-    Setup *setup = &launched->setup;
     setup->mounts = state->mounts;
     setup->scratch = state->scratch;
     for (size_t i = 0; plan->network && i < plan->network->loopback_count; i++)
@@ -227,7 +271,7 @@ void in_place_commit(Launched *launched, Plan *plan)
         *entry = translate_variable(state, *entry);
     vec_each (entry, &state->variables)
         set_default(&plan->env, *entry);
-    set_default(&plan->env, arena_printf(state->arena, "TMPDIR=%s", on_host(state, "/tmp")));
+    set_default(&plan->env, arena_printf(state->arena, "TMPDIR=%s", on_host(state, system_tmp)));
     plan->cwd = on_host(state, plan->cwd);
     plan->home = on_host(state, plan->home);
     plan->workdir_at = plan->workdir_at ? on_host(state, plan->workdir_at) : NULL;

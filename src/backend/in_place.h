@@ -11,7 +11,10 @@ int in_place_admit(const Plan *plan, const char *backend, Error *err);
 /* The first entry of this origin or a later one that takes rights away beneath another; or NULL. */
 const Mount *in_place_find_restriction(const Plan *plan, Origin least);
 
-/* Gives `launched->setup` the translated entries. The Plan only lends its arena. */
+/*
+ * Gives `launched->setup` the translated entries, and a scratch folder unless it has one. The Plan
+ * only lends its arena.
+ */
 int in_place_begin(Launched *launched, Plan *plan, Error *err);
 /* Once the launch has succeeded: makes the Plan say where things really are. */
 void in_place_commit(Launched *launched, Plan *plan);

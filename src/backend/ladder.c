@@ -2,7 +2,13 @@
 
 #include <stdio.h>
 
+#include "backend/seatbelt/seatbelt.h"
+
+#ifdef __APPLE__
+const Backend *const ladder_backends[] = {&seatbelt_backend, NULL};
+#else
 const Backend *const ladder_backends[] = {&native_backend, &bwrap_backend, &landlock_backend, NULL};
+#endif
 
 int isolation_of(const Policy *policy, Isolation *isolation, Error *err)
 {
@@ -51,8 +57,8 @@ int ladder_begin(Ladder *ladder, const Policy *policy, Error *err)
  */
 static bool is_unavailable(const Error *err)
 {
-    static const char *const codes[] = {"_namespace", "binds",    "procfs",
-                                        "seccomp",    "landlock", "bwrap"};
+    static const char *const codes[] = {"_namespace", "binds", "procfs",  "seccomp",
+                                        "landlock",   "bwrap", "seatbelt"};
     static const int refusals[] = {0,      EPERM,  EACCES, ENOSYS, EOPNOTSUPP,
                                    EINVAL, ENOSPC, EROFS,  EBUSY};
     bool has_code = false;

@@ -1,21 +1,27 @@
-common_sources += files('furnish.c')
+common_sources += files('furnish.c', 'seatbelt/fixed.c', 'seatbelt/profile.c')
 library_sources += files(
   'backend.c',
-  'bwrap/binary.c',
-  'bwrap/bwrap.c',
-  'bwrap/options.c',
   'cgroup/cgroup.c',
   'cgroup/home.c',
+  'check_json.c',
   'describe.c',
   'diagnose.c',
   'in_place.c',
   'ladder.c',
-  'landlock.c',
-  'native.c',
   'none.c',
-  'probe.c',
+  'seatbelt/seatbelt.c',
   'stage.c',
 )
+init_sources += files('helper/main.c', 'helper/warden.c')
+
+if is_darwin
+  library_sources += files('darwin/bwrap.c', 'darwin/probe.c')
+  init_sources += files('darwin/stages.c')
+  subdir_done()
+endif
+
+library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', 'landlock.c',
+                         'native.c', 'probe.c')
 
 # libseccomp is needed only here, so a launch neither loads it nor compiles anything.
 filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
@@ -25,8 +31,6 @@ filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_direct
 init_sources += custom_target(output: 'filter_code.h', capture: true,
                               command: [filter_rules, host_machine.cpu_family()])
 init_sources += files(
-  'helper/main.c',
-  'helper/warden.c',
   'linux/filter.c',
   'linux/guards.c',
   'linux/identity.c',

@@ -1,3 +1,7 @@
+if is_darwin
+  library_sources += files('darwin/refusal.c')
+  subdir_done()
+endif
 library_sources += files(
   'apply.c', 'builder.c', 'changes.c', 'diagnose.c', 'discard.c', 'display.c', 'entry.c', 'hold.c',
   'hunks.c', 'items.c', 'journal.c', 'layers.c', 'loan.c', 'overlays.c', 'patch.c', 'remainder.c',

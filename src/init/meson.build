@@ -1,11 +1,13 @@
 init_sources += files(
   'call.c',
   'cgroup.c',
-  'network.c',
-  'overlay.c',
+  'proxy.c',
   'serve.c',
   'spawn.c',
   'terminal.c',
   'watchdog.c',
 )
+if not is_darwin
+  init_sources += files('network.c', 'overlay.c')
+endif
 subdir('builtin')

@@ -17,7 +17,6 @@
 #include <linux/rtnetlink.h>
 
 #include "policy/network/layout.h"
-#include "wire/frame.h"
 
 enum {
     LOOPBACK_INDEX = 1,
@@ -160,74 +159,21 @@ static int prepare_for_questions(int fd)
     return setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
 }
 
-static int open_port(int type, const void *address, socklen_t size)
+static int open_resolver(void)
 {
-    int family = ((const struct sockaddr *)address)->sa_family;
-    AUTO_CLOSE int fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, address, size) < 0)
+    struct sockaddr_in address = {AF_INET, htons(RESOLVER_PORT), {htonl(INADDR_LOOPBACK)}};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (void *)&address, sizeof address) < 0 || prepare_for_questions(fd) < 0)
         return -1;
-    int ready = type == SOCK_STREAM ? listen(fd, SOMAXCONN) : prepare_for_questions(fd);
-    return ready < 0 ? -1 : take_fd(&fd);
-}
-
-static int open_ipv4_port(int type, in_addr_t host, int port)
-{
-    struct sockaddr_in address = {AF_INET, htons(port), {host}};
-    return open_port(type, &address, sizeof address);
-}
-
-/* Takes the socket, or the -1 of a failure to make it. */
-static int hand_over(int link, SocketRole role, int socket)
-{
-    AUTO_CLOSE int fd = socket;
-    return fd < 0 ? -1 : frame_send(link, role, NULL, &fd, 1);
-}
-
-static int forward_port(int link, const LoopbackPort *entry)
-{
-    struct sockaddr_in6 address = {AF_INET6, htons(entry->port)};
-    memcpy(&address.sin6_addr, entry->address, sizeof entry->address);
-    if (IN6_IS_ADDR_V4MAPPED(&address.sin6_addr))
-        return hand_over(link, SOCKET_LOOPBACK,
-                         open_ipv4_port(SOCK_STREAM, address.sin6_addr.s6_addr32[3], entry->port));
-    int fd = open_port(SOCK_STREAM, &address, sizeof address);
-    bool no_ipv6 = fd < 0 && (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL);
-    return no_ipv6 ? 0 : hand_over(link, SOCKET_LOOPBACK, fd);
-}
-
-static int forward_ports(const Buf *setup, int link, Error *err)
-{
-    LoopbackPort entry;
-    for (size_t at = 0; at + sizeof entry <= setup->size; at += sizeof entry) {
-        memcpy(&entry, setup->data + at, sizeof entry);
-        if (forward_port(link, &entry) < 0)
-            return fail_errno_as(err, "network", "listen on port %d inside", entry.port);
-    }
-    return 0;
-}
-
-int network_open_proxy(const Buf *setup, int link, bool own_loopback, Error *err)
-{
-    struct sockaddr_in address = {0};
-    AUTO_CLOSE int proxy =
-        open_ipv4_port(SOCK_STREAM, htonl(INADDR_LOOPBACK), own_loopback ? PROXY_PORT : 0);
-    if (proxy < 0 || getsockname(proxy, (void *)&address, &(socklen_t){sizeof address}) < 0)
-        return fail_errno_as(err, "network", "open the proxy's port");
-    if (own_loopback && forward_ports(setup, link, err) < 0)
-        return -1;
-    if (hand_over(link, SOCKET_PROXY, take_fd(&proxy)) < 0 ||
-        frame_send(link, SOCKETS_DONE, NULL, NULL, 0) < 0)
-        return fail_errno_as(err, "network", "reach the relay");
-    return ntohs(address.sin_port);
+    return take_fd(&fd);
 }
 
 int network_prepare(const Buf *setup, int link, Error *err)
 {
-    in_addr_t loopback = htonl(INADDR_LOOPBACK);
     if (add_routes(err) < 0)
         return -1;
-    if (hand_over(link, SOCKET_KNOCKS, open_knocks()) < 0 ||
-        hand_over(link, SOCKET_RESOLVER, open_ipv4_port(SOCK_DGRAM, loopback, RESOLVER_PORT)) < 0)
+    if (network_hand_over(link, SOCKET_KNOCKS, open_knocks()) < 0 ||
+        network_hand_over(link, SOCKET_RESOLVER, open_resolver()) < 0)
         return fail_errno_as(err, "network", "open the relay's sockets");
     return network_open_proxy(setup, link, true, err) < 0 ? -1 : 0;
 }

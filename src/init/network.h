@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "policy/network/layout.h"
 
 /*
  * Runs in the new network namespace, with its loopback up and with every capability over it,
@@ -16,3 +17,5 @@ int network_prepare(const Buf *setup, int link, Error *err);
  * host's loopback. Returns its port.
  */
 int network_open_proxy(const Buf *setup, int link, bool own_loopback, Error *err);
+/* Gives the relay a socket. Takes it, or the -1 of a failure to make it. -1 with errno set. */
+int network_hand_over(int link, SocketRole role, int socket);

@@ -72,6 +72,7 @@ static bool reap_one(Init *init)
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) < 0 || info.si_pid == 0)
         return false;
+    tree_look();
     Call *call = owner_of(init, info.si_pid);
     int status = 0;
     struct rusage usage;
@@ -83,7 +84,7 @@ static bool reap_one(Init *init)
         return true;
     }
     call->outcome.cpu_us += microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
-    call->outcome.peak_memory = MAX(call->outcome.peak_memory, (uint64_t)usage.ru_maxrss * KIB);
+    call->outcome.peak_memory = MAX(call->outcome.peak_memory, peak_memory_of(&usage));
     if (call->pid == info.si_pid)
         call_exited(call, status, init->service);
     return true;
@@ -265,8 +266,8 @@ static void kill_if_ours(pid_t pid, uint64_t mark, void *context UNUSED)
 static void end_everything(void)
 {
     uint64_t deadline_us = now_us() + LAST_SWEEP_US;
-    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0 && now_us() < deadline_us;) {
-        if (reaped > 0)
+    while (has_children() && now_us() < deadline_us) {
+        if (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
         tree_each(kill_if_ours, NULL);
         poll(NULL, 0, 1);

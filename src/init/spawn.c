@@ -46,12 +46,6 @@ bool mark_was_given(uint64_t mark)
     return mark >= last_mark && mark < first_mark;
 }
 
-bool has_children(void)
-{
-    siginfo_t info;
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
 static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const Service *service)
 {
     /* The watchdog counts the tree's time. The kernel's limit is a backstop for each process. */
@@ -203,6 +197,7 @@ static int fork_command(const Exec *exec, const Service *service, Child *child, 
                      : start_process(exec, service, child->mark, terminal, reporter);
     if (child->pid < 0)
         return fail_errno(err, "start a process inside");
+    tree_note(child->pid, child->mark);
     child->report = take_fd(&report);
     child->master = take_fd(&master);
     return 0;

@@ -16,5 +16,3 @@ int spawn_command(const Exec *exec, const Service *service, Child *child, Error 
 void spawn_read_report(int report, Outcome *outcome);
 /* Whether a command of this sandbox has had this mark. */
 bool mark_was_given(uint64_t mark);
-/* Whether any process is left inside, since all orphans become the init's. */
-bool has_children(void);

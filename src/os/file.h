@@ -1,6 +1,7 @@
 /* What the systems offer for files under different names. These return -1 with errno set. */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <time.h>
@@ -20,3 +21,9 @@ void folder_settle(const char *path);
 int file_reserve(int fd, off_t size);
 /* A new empty file. */
 int file_make_at(int folder, const char *name, mode_t mode);
+
+/*
+ * Where several spellings name one file, as with case on macOS: rewrites a path that exists, and
+ * has no link before its end, into the kernel's own. Returns its new length.
+ */
+size_t file_respell(char path[PATH_MAX], size_t length);

@@ -2,10 +2,11 @@
  * Finding and measuring the processes of one command, from inside the sandbox.
  *
  * A command's mark is a number that all its descendants inherit and none can shed, however they
- * detach. A mark can only be replaced by a lower one.
+ * detach. A mark can only be replaced by a lower one. Darwin only comes close: see darwin/tree.c.
  */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/vec.h"
@@ -21,11 +22,19 @@ void tree_forget_key(void);
 uint64_t mark_of(pid_t pid);
 int mark_set(pid_t pid, uint64_t mark);
 
+/* For a system that keeps no marks itself: call this after each fork, in the parent... */
+void tree_note(pid_t child, uint64_t mark);
+/* ...and this before a child is reaped or killed, while what it started can still be traced. */
+void tree_look(void);
+
 /* Sets a resource limit, clamped to the hard limit that the process has now. */
 int limit_lower(pid_t pid, int resource, uint64_t soft, uint64_t hard);
 
 /* Makes descendants whose parent dies the caller's children, as they would be PID 1's. */
 int adopt_orphans(void);
+/* Zombies count. So do, where orphans cannot be adopted, all descendants that are known. */
+bool has_children(void);
+bool counts_as_child(pid_t pid);
 
 /* Calls `visit` for every process in view but the caller, zombies too. */
 void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *context);
@@ -39,6 +48,8 @@ typedef struct {
 } Sample;
 
 bool process_sample(pid_t pid, Sample *sample);
+/* In bytes, of a child that wait4 has reaped. */
+uint64_t peak_memory_of(const struct rusage *usage);
 
 /* Memory in files that these processes hold open and that have no name. */
 uint64_t memory_in_unnamed_files(const Pids *pids);

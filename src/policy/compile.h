@@ -37,8 +37,10 @@ int workdir_choose(View *view, const PlanContext *context, const char **passed_o
 /* rules.c */
 int path_rules_add(View *view, const Caller *caller, const PlanContext *context, Error *err);
 
-/* system.c, etc.c */
+/* system.c, with linux/system.c and etc.c, or with darwin/system.c */
 void system_add(View *view, const Caller *caller, const PlanContext *context);
+void system_add_own(View *view, const Caller *caller);
+void system_add_default(View *view, Mount rule, const char *reason);
 void etc_add(View *view, const Caller *caller);
 /* Once all the rules are in: adapts the defaults to a rule that shows the host's / or /etc. */
 void system_fit(View *view);

@@ -63,6 +63,9 @@ void limits_apply(Limits *limits, const Policy *policy);
 /* Applies a command's own `env` and `unset_env` to a list of NAME=VALUE. */
 void environment_apply(Strings *env, Arena *arena, const Policy *policy);
 
+/* The place of the private /tmp, which on macOS lies behind a link. */
+extern const char system_tmp[];
+
 /* A value for TERM: `name` if the system describes that terminal, else one that it does. */
 const char *terminal_name_inside(const char *name);
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/path.h"
+#include "os/file.h"
 #include "policy/host.h"
 
 /* The part that has been walked, which has no link in it. It is empty for "/". */
@@ -79,6 +80,7 @@ bool resolve_below(Arena *arena, const char *folder, const char *path, Resolved 
                 return stop(arena, &walked, path, out);
             if (lstat(walked.text, &out->info) < 0)
                 return stop(arena, &walked, rest, out);
+            walked.size = file_respell(walked.text, walked.size);
             examined = !S_ISLNK(out->info.st_mode);
             if (examined && *rest && !S_ISDIR(out->info.st_mode)) {
                 errno = ENOTDIR;

@@ -1,4 +1,4 @@
-/* What every sandbox has: the system's programs, /proc, /dev, /tmp and a home. */
+/* What every sandbox has: the operating system's own part, /tmp and a home. */
 #include <fcntl.h>
 #include <limits.h>
 
@@ -7,30 +7,11 @@
 #include "policy/compile.h"
 #include "policy/look.h"
 
-static const char *const system_folders[] = {
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-};
-
-static const char *const devices[] = {
-    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
-};
-
-static const Link device_links[] = {
-    {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
-    {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
-    {"/dev/ptmx", "pts/ptmx"},
-};
-
-static void add_default(View *view, Mount rule, const char *reason)
+void system_add_default(View *view, Mount rule, const char *reason)
 {
     rule.origin = FROM_DEFAULT;
     rule.reason = reason;
     view_add(view, rule);
-}
-
-static void add_folder(View *view, MountKind kind, const char *target, const char *reason)
-{
-    add_default(view, (Mount){.kind = kind, .flags = MOUNT_IS_FOLDER, .target = target}, reason);
 }
 
 bool system_add_link(View *view, const char *path, const char *reason)
@@ -43,31 +24,8 @@ bool system_add_link(View *view, const char *path, const char *reason)
     const char *source = arena_slice(arena, text, (size_t)length);
     if (!path_within(path_clean(arena, path_join(arena, path_parent(arena, path), source)), "/usr"))
         return false;
-    add_default(view, (Mount){.kind = MOUNT_LINK, .target = path, .source = source}, reason);
+    system_add_default(view, (Mount){.kind = MOUNT_LINK, .target = path, .source = source}, reason);
     return true;
-}
-
-static void show(View *view, const char *text, const char *reason)
-{
-    Resolved path;
-    if (!system_add_link(view, text, reason) && resolve_path(view->arena, text, &path))
-        view_show(view, &path, MOUNT_READ, FROM_DEFAULT, reason);
-}
-
-static void add_devices(View *view)
-{
-    const char *reason = "a minimal /dev";
-    add_folder(view, MOUNT_HIDE, "/dev", reason);
-    for (size_t at = 0; at < COUNT(devices); at++)
-        if (access(devices[at], F_OK) == 0)
-            add_default(view,
-                        (Mount){.kind = MOUNT_DEVICE, .target = devices[at], .source = devices[at]},
-                        reason);
-    for (const Link *link = device_links; link < device_links + COUNT(device_links); link++)
-        add_default(view, (Mount){.kind = MOUNT_LINK, .target = link->path, .source = link->text},
-                    reason);
-    add_folder(view, MOUNT_PTS, "/dev/pts", "private terminals");
-    add_default(view, view_tmpfs(view, "/dev/shm", 01777, FROM_DEFAULT), "private shared memory");
 }
 
 /* Whoever names /home means the homes in it; "/" keeps all that is private by default. */
@@ -84,26 +42,20 @@ static void add_home(View *view, const Caller *caller, const PlanContext *contex
 {
     const char *home = caller->private_home;
     if (context->home)
-        add_default(view,
-                    (Mount){.kind = MOUNT_WRITE,
-                            .flags = MOUNT_IS_FOLDER | MOUNT_AS_OWNER | MOUNT_OURS,
-                            .target = home,
-                            .source = arena_copy(view->arena, context->home)},
-                    "the workspace's home");
-    else if (!same(home, "/tmp") && !home_is_asked_for(view, home))
-        add_default(view, view_tmpfs(view, home, 0700, FROM_DEFAULT), "the private home");
+        system_add_default(view,
+                           (Mount){.kind = MOUNT_WRITE,
+                                   .flags = MOUNT_IS_FOLDER | MOUNT_AS_OWNER | MOUNT_OURS,
+                                   .target = home,
+                                   .source = arena_copy(view->arena, context->home)},
+                           "the workspace's home");
+    else if (!same(home, system_tmp) && !home_is_asked_for(view, home))
+        system_add_default(view, view_tmpfs(view, home, 0700, FROM_DEFAULT), "the private home");
 }
 
 void system_add(View *view, const Caller *caller, const PlanContext *context)
 {
-    for (size_t at = 0; at < COUNT(system_folders); at++)
-        show(view, system_folders[at], "the system");
-    if (policy_flag(view->policy, OPT_SYS))
-        show(view, "/sys", "--sys");
-    add_folder(view, MOUNT_PROC, "/proc", "the sandbox's own processes");
-    add_folder(view, MOUNT_HIDE, "/run", "the host's sockets are hidden unless named exactly");
-    add_devices(view);
-    add_default(view, view_tmpfs(view, "/tmp", 01777, FROM_DEFAULT), "the private /tmp");
+    system_add_own(view, caller);
+    system_add_default(view, view_tmpfs(view, system_tmp, 01777, FROM_DEFAULT), "the private /tmp");
     add_home(view, caller, context);
 }
 

@@ -15,10 +15,28 @@ static const char *const no_projects[] = {
     "/var",   "/var/lib", "/var/log", "/var/tmp",
 };
 
+static const char *const no_projects_on_macos[] = {
+    "/Applications",        "/Library",         "/System",      "/Users",       "/Volumes",
+    "/opt/homebrew",        "/private",         "/private/etc", "/private/tmp", "/private/var",
+    "/private/var/folders", "/private/var/tmp",
+};
+
 /* These hold many unrelated things. Those without a slash in front are in the home. */
 static const char *const collections[] = {
-    "/media", "/mnt",    "/opt",   "/srv",         "/var/cache",   "/run/user",
-    ".cache", ".config", ".local", ".local/share", ".local/state",
+    "/media",
+    "/mnt",
+    "/opt",
+    "/srv",
+    "/var/cache",
+    "/run/user",
+    ".cache",
+    ".config",
+    ".local",
+    ".local/share",
+    ".local/state",
+    "Library",
+    "Library/Application Support",
+    "Library/Caches",
 };
 
 static const char *const system_trees[] = {
@@ -84,6 +102,9 @@ bool view_is_no_project(const View *view, const char *real)
 {
     for (size_t at = 0; at < COUNT(no_projects); at++)
         if (same(real, no_projects[at]))
+            return true;
+    for (size_t at = 0; at < COUNT(no_projects_on_macos); at++)
+        if (same(real, no_projects_on_macos[at]))
             return true;
     return path_within(view->home, real) || path_within(real, "/proc") || path_within(real, "/sys");
 }

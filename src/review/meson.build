@@ -1,1 +1,5 @@
+if is_darwin
+  library_sources += files('darwin/refusal.c')
+  subdir_done()
+endif
 library_sources += files('api.c', 'kept_run.c', 'review.c')

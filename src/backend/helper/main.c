@@ -10,8 +10,13 @@ static const struct {
     const char *name;
     int (*run)(Setup *setup, Error *err);
 } stages[] = {
+#ifdef __APPLE__
+    {"seatbelt", stage_seatbelt},
+    {"none", stage_none},
+#else
     {"native", stage_native}, {"bwrap", stage_bwrap},   {"landlock", stage_landlock},
     {"none", stage_none},     {"repair", stage_repair}, {"probe", stage_probe},
+#endif
 };
 
 uint64_t raise_open_files(void)

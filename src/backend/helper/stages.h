@@ -12,6 +12,8 @@ int stage_bwrap(Setup *setup, Error *err);
 /* Without namespaces: Landlock and seccomp; or whatever of seccomp there is. */
 int stage_landlock(Setup *setup, Error *err);
 int stage_none(Setup *setup, Error *err);
+/* On macOS, whose only other stage is `none`. */
+int stage_seatbelt(Setup *setup, Error *err);
 /* Puts back the guards of a running sandbox. */
 int stage_repair(Setup *setup, Error *err);
 /* Tries each thing that a backend needs, and sends READY or FAILED for each. */

@@ -66,8 +66,7 @@ static void stand_guard(const Setup *setup, const Walls *walls, int link)
 /* A child's id cannot be reused before we reap it, and its group lies in a session of ours. */
 static void kill_if_child(pid_t pid, uint64_t mark UNUSED, void *context UNUSED)
 {
-    Sample sample;
-    if (!process_sample(pid, &sample) || sample.parent != getpid())
+    if (!counts_as_child(pid))
         return;
     pid_t group = getpgid(pid);
     if (group > 1 && group != getpgrp())
@@ -78,11 +77,12 @@ static void kill_if_child(pid_t pid, uint64_t mark UNUSED, void *context UNUSED)
 /* Each death makes that process's children ours, until there are none. */
 static void end_descendants(pid_t init)
 {
+    tree_look();
     kill(init, SIGKILL);
     process_reap(init);
     uint64_t deadline_us = now_us() + SWEEP_US;
-    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0 && now_us() < deadline_us;) {
-        if (reaped > 0)
+    while (has_children() && now_us() < deadline_us) {
+        if (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
         tree_each(kill_if_child, NULL);
         poll(NULL, 0, 1);
@@ -108,9 +108,11 @@ static void remove_scratch(const char *path)
 int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
 {
     pid_t self = getpid();
-    AUTO_CLOSE int watch = process_watch(self);
+    AUTO_CLOSE int watch = process_watch_token(self);
+    setup->owner = process_watch_claim(setup->owner);
     int ends[2];
-    if (watch < 0 || adopt_orphans() < 0 || socket_pair(SOCK_STREAM, ends) < 0 || chdir("/") < 0)
+    if (watch < 0 || setup->owner < 0 || adopt_orphans() < 0 ||
+        socket_pair(SOCK_STREAM, ends) < 0 || chdir("/") < 0)
         return fail_errno(err, "start the warden");
     if (tell_host(MESSAGE_INIT, &self, sizeof self, watch, err) < 0)
         return -1;
@@ -124,6 +126,7 @@ int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
     if (init == 0)
         return become_init(setup, walls, standing, ends[0], err);
     if (init > 0) {
+        tree_note(init, UINT64_MAX);
         close_fd(&setup->door);
         stand_guard(setup, walls, ends[1]);
         end_descendants(init);

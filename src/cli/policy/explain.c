@@ -1,13 +1,14 @@
 #include "policy/explain.h"
 
 #include "backend/bwrap/options.h"
+#include "backend/seatbelt/seatbelt.h"
 #include "base/text.h"
 #include "cli/policy/subcommands.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/quantity.h"
 
-#define FORMAT_NAMES "text|json|bwrap"
+#define FORMAT_NAMES "text|json|bwrap|seatbelt"
 
 enum {
     REASON_COLUMN = 48
@@ -153,13 +154,28 @@ static int print_as_json(Plan *plan, const Strings *subjects, Error *err)
     return answer ? print_json(answer, err) : -1;
 }
 
+static int check_no_subjects(const char *format, const Strings *subjects, Error *err)
+{
+    if (subjects->count == 0)
+        return 0;
+    return fail(err, "usage", "--format %s prints the whole plan, and takes no path or host",
+                format);
+}
+
 static int print_for_bwrap(Plan *plan, const Strings *subjects, Error *err)
 {
-    if (subjects->count > 0)
-        return fail(err, "usage",
-                    "--format bwrap prints the whole plan, and takes no path or host");
     AUTO_BUF Buf out = {0};
-    return bwrap_explain(plan, &out, err) < 0 ? -1 : print_text(&out, err);
+    if (check_no_subjects("bwrap", subjects, err) < 0 || bwrap_explain(plan, &out, err) < 0)
+        return -1;
+    return print_text(&out, err);
+}
+
+static int print_for_seatbelt(Plan *plan, const Strings *subjects, Error *err)
+{
+    AUTO_BUF Buf out = {0};
+    if (check_no_subjects("seatbelt", subjects, err) < 0 || seatbelt_explain(plan, &out, err) < 0)
+        return -1;
+    return print_text(&out, err);
 }
 
 typedef struct {
@@ -171,6 +187,7 @@ static const Format formats[] = {
     {"text", print_as_text},
     {"json", print_as_json},
     {"bwrap", print_for_bwrap},
+    {"seatbelt", print_for_seatbelt},
 };
 
 static int run_explain(const Arguments *arguments, Error *err)

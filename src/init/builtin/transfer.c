@@ -95,7 +95,8 @@ static int send_entry(Transfer *transfer, int folder, const Entry *named)
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
         return transfer->depth > 0 ? 0 : refuse(ENODEV);
     /* A folder may be copied to a place within itself, which both ends see. */
-    if (transfer->depth > 0 && info.st_dev == transfer->copy[0] && info.st_ino == transfer->copy[1])
+    if (transfer->depth > 0 && (uint64_t)info.st_dev == transfer->copy[0] &&
+        info.st_ino == transfer->copy[1])
         return 0;
 
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;

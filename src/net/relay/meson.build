@@ -1,4 +1,10 @@
-command_sources += files('confine.c', 'connection.c', 'control.c', 'denials.c', 'dial.c',
-                         'entrance.c', 'flow.c', 'head.c', 'knock.c', 'main.c', 'names.c',
-                         'opening.c', 'porter.c', 'pump.c', 'request.c', 'resolver.c', 'route.c')
-command_packages += ['libevent', 'libseccomp']
+command_sources += files('connection.c', 'control.c', 'denials.c', 'dial.c', 'entrance.c', 'flow.c',
+                         'head.c', 'main.c', 'names.c', 'opening.c', 'pump.c', 'request.c',
+                         'resolver.c', 'route.c')
+command_packages += ['libevent']
+if is_darwin
+  command_sources += files('darwin/confine.c', 'darwin/porter.c')
+else
+  command_sources += files('confine.c', 'knock.c', 'porter.c')
+  command_packages += ['libseccomp']
+endif

@@ -1,6 +1,7 @@
 #include "os/file.h"
 
 #include <fcntl.h>
+#include <sys/attr.h>
 #include <sys/stat.h>
 
 #include "base/util.h"
@@ -35,4 +36,25 @@ int file_make_at(int folder, const char *name, mode_t mode)
 {
     AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return fd < 0 ? -1 : 0;
+}
+
+/* Case, the forms of Unicode, and firmlinks such as /System/Volumes/Data/Users. */
+size_t file_respell(char path[PATH_MAX], size_t length)
+{
+    struct attrlist wanted = {ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FULLPATH};
+    struct {
+        uint32_t size;
+        attrreference_t path;
+        char room[PATH_MAX];
+    } answer;
+    struct stat info;
+    if (lstat(path, &info) < 0 ||
+        getattrlist(path, &wanted, &answer, sizeof answer, FSOPT_NOFOLLOW) < 0)
+        return length;
+    const char *spelling = (const char *)&answer.path + answer.path.attr_dataoffset;
+    /* For a file with several names it may give any of them. */
+    bool is_sure = S_ISDIR(info.st_mode) || info.st_nlink == 1 || strcasecmp(path, spelling) == 0;
+    if (!is_sure || *spelling != '/' || spelling[1] == '\0' || strlen(spelling) >= PATH_MAX)
+        return length;
+    return strlcpy(path, spelling, PATH_MAX);
 }

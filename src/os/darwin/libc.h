@@ -4,12 +4,14 @@
  */
 #pragma once
 
-#include <crt_externs.h>
 #include <errno.h>
 #include <stddef.h>
+#include <unistd.h>
 
-/* A library cannot link to the variable. */
-#define environ (*_NSGetEnviron())
+extern char **environ;
+
+/* Since macOS 12 it is a deprecated name for the same thing. */
+#define vfork fork
 
 #define st_atim st_atimespec
 #define st_ctim st_ctimespec

@@ -40,3 +40,9 @@ int file_make_at(int folder, const char *name, mode_t mode)
 {
     return mknodat(folder, name, S_IFREG | mode, 0);
 }
+
+// NOLINTNEXTLINE(readability-non-const-parameter): Darwin's writes to it
+size_t file_respell(char path[PATH_MAX] UNUSED, size_t length)
+{
+    return length;
+}

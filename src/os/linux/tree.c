@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "os/linux/proc.h"
@@ -45,6 +46,26 @@ static int set_limit(pid_t pid, int resource, uint64_t soft, uint64_t hard)
 int mark_set(pid_t pid, uint64_t mark)
 {
     return set_limit(pid, RLIMIT_LOCKS, mark, mark);
+}
+
+void tree_note(pid_t child UNUSED, uint64_t mark UNUSED)
+{
+}
+
+void tree_look(void)
+{
+}
+
+bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+bool counts_as_child(pid_t pid)
+{
+    Sample sample;
+    return process_sample(pid, &sample) && sample.parent == getpid();
 }
 
 int adopt_orphans(void)
@@ -128,4 +149,9 @@ bool process_sample(pid_t pid, Sample *sample)
     if (is_zombie && sample->threads > 1)
         read_stat(other_thread(pid), sample, &is_zombie);
     return true;
+}
+
+uint64_t peak_memory_of(const struct rusage *usage)
+{
+    return (uint64_t)usage->ru_maxrss * KIB;
 }

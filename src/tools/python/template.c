@@ -4,6 +4,7 @@
 #include <sys/time.h>
 
 #include "base/io.h"
+#include "os/process.h"
 #include "os/socket.h"
 #include "tools/python/protocol.h"
 #include "wire/frame.h"
@@ -167,17 +168,21 @@ static int expect(int socket, uint32_t type, void *body, size_t size)
     return 0;
 }
 
+static int send_script(int channel, const Script *script, int flags)
+{
+    AUTO_BUF Buf request = {0};
+    buf_putc(&request, (char)(flags | (script->is_notebook ? SCRIPT_KEEP_CHANNEL : 0)));
+    buf_puts(&request, script->source);
+    return frame_send(channel, PYTHON_SCRIPT, &request, NULL, 0);
+}
+
 /* Returns the spare's process id. A new template is not checked, so that some attempt succeeds. */
 static int hand_over(int spare, const Script *script, bool is_new, Error *err)
 {
-    AUTO_BUF Buf request = {0};
-    buf_putc(&request, (char)((is_new ? 0 : SCRIPT_CHECK_FIRST) |
-                              (script->is_notebook ? SCRIPT_KEEP_CHANNEL : 0)));
-    buf_puts(&request, script->source);
     uint64_t pid = 0;
     char is_fresh = false;
     if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) == 0 &&
-        frame_send(spare, PYTHON_SCRIPT, &request, NULL, 0) == 0 &&
+        send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) == 0 &&
         expect(spare, PYTHON_VERDICT, &is_fresh, 1) == 0 && is_fresh && pid > 0 && pid <= INT32_MAX)
         return (int)pid;
     fail(err, "python_start", "Python could not fork a process for this call");
@@ -216,8 +221,37 @@ static Process *run_in_turn(Template *template, const ToolCall *call, Command *c
     return NULL;
 }
 
+/* Where the init cannot adopt a fork, each script has an interpreter of its own. */
+static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *const argv[] = {"python3",        "-u", "-X",
+                                "utf8",           "-c", arena_slice(&arena, source, sizeof source),
+                                toolbox->scratch, NULL};
+    AUTO_COMMAND Command *command = tool_command(toolbox, argv, script->limits, err);
+    if (!command || command_prepare_streams(command, toolbox, call, err) < 0)
+        return NULL;
+    AUTO_CLOSE int channel = -1;
+    command->background = script->is_notebook;
+    command->extra_fd = arena.failed ? -1 : make_socket(&channel);
+    if (command->extra_fd < 0) {
+        fail_errno(err, "make a socket for Python");
+        return NULL;
+    }
+    Process *process = process_start(toolbox->sandbox, command, err);
+    close_fd(&command->extra_fd);
+    /* If Python has ended, its Result says why. */
+    if (process)
+        best_effort(send_script(channel, script, 0));
+    if (process && script->is_notebook)
+        script->channel = take_fd(&channel);
+    return process;
+}
+
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err)
 {
+    if (!orphans_can_be_adopted())
+        return run_cold(template->toolbox, call, script, err);
     const char *const argv[] = {"python3", NULL};
     AUTO_COMMAND Command *command = tool_command(template->toolbox, argv, script->limits, err);
     if (!command || command_prepare_streams(command, template->toolbox, call, err) < 0 ||

@@ -2,7 +2,8 @@
 
 It runs inside the sandbox, as `python3 - SCRATCH [MODULE...]`, on any CPython from 3.9 on. For
 each order it forks a spare, which waits for a script and then runs it as a new interpreter would.
-It follows fresh.py in one program.
+Started with -c instead, as on macOS, it runs one script itself. It follows fresh.py in one
+program.
 """
 
 import _frozen_importlib_external as importing
@@ -112,6 +113,13 @@ def serve(control: Channel) -> Channel:
         remove_old_scripts()
 
 
+def pass_on(channel: Channel, flags: int, namespace: "dict[str, object]") -> None:
+    if flags & KEEP_CHANNEL:
+        namespace["channel"] = channel
+    else:
+        channel.socket.close()
+
+
 def await_script(channel: Channel, namespace: "dict[str, object]", freshness: Freshness) -> bytes:
     channel.send(SPARE, os.getpid().to_bytes(8, sys.byteorder))
     request = channel.receive()
@@ -127,11 +135,20 @@ def await_script(channel: Channel, namespace: "dict[str, object]", freshness: Fr
         os.dup2(fd, stream)
         os.close(fd)
     channel.fds.clear()
-    if flags & KEEP_CHANNEL:
-        namespace["channel"] = channel
-    else:
-        channel.socket.close()
+    pass_on(channel, flags, namespace)
     return source
+
+
+def start_cold(channel: Channel) -> "tuple[bytes, dict[str, object], Ending]":
+    ending = Ending(False)
+    ending.may_be_quick = False
+    namespace = new_main()
+    remove_old_scripts()
+    name_script(namespace, f"{SCRATCH}/script-{os.getpid()}.py")
+    request = channel.receive()
+    save_script(sys.argv[0], request[1:])
+    pass_on(channel, request[0], namespace)
+    return request[1:], namespace, ending
 
 
 def start() -> "tuple[bytes, dict[str, object], Ending]":
@@ -140,6 +157,8 @@ def start() -> "tuple[bytes, dict[str, object], Ending]":
     cache_only_settled_sources()
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())
+    if sys.argv[0] == "-c":
+        return start_cold(control)
     problems = preload(PRELOAD)
     ending = Ending(bool(PRELOAD))
     freshness.note_modules()

@@ -1,0 +1,102 @@
+/* The library has the same functions on macOS, and those for changes say why they cannot work. */
+#include "changes/darwin/refusal.h"
+
+#include "hutch/changes.h"
+#include "review/kept_run.h"
+#include "review/review.h"
+
+void kept_run_make_state_folder(void)
+{
+}
+
+KeptRun *kept_run_new(const Plan *plan UNUSED, const char *program UNUSED, Error *err)
+{
+    refuse_changes("--cow", err);
+    return NULL;
+}
+
+const Keeping *kept_run_keeping(const KeptRun *run UNUSED)
+{
+    return NULL;
+}
+
+void kept_run_finish(KeptRun *run UNUSED, Result *result UNUSED)
+{
+}
+
+json_t *review_snapshots(const Store *store UNUSED, Error *err)
+{
+    refuse_changes("a snapshot", err);
+    return NULL;
+}
+
+static int refuse(const char *function, hutch_error **error)
+{
+    Error err;
+    refuse_changes(function, &err);
+    return error_export(&err, error);
+}
+
+char *hutch_diff(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
+                 unsigned flags UNUSED, char **notes UNUSED, hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+char *hutch_diff_stat(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
+                      hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+char *hutch_diff_json(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
+                      hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+char *hutch_apply(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
+                  unsigned flags UNUSED, hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+int hutch_discard(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
+                  hutch_error **error)
+{
+    return refuse(__func__, error);
+}
+
+int hutch_snapshot(hutch_sandbox *sandbox UNUSED, const char *tag UNUSED, unsigned flags UNUSED,
+                   hutch_error **error)
+{
+    return refuse(__func__, error);
+}
+
+int hutch_restore(hutch_sandbox *sandbox UNUSED, const char *tag UNUSED, hutch_error **error)
+{
+    return refuse(__func__, error);
+}
+
+int hutch_snapshot_delete(hutch_sandbox *sandbox UNUSED, const char *tag UNUSED,
+                          hutch_error **error)
+{
+    return refuse(__func__, error);
+}
+
+char *hutch_snapshot_list(hutch_sandbox *sandbox UNUSED, hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+hutch_sandbox *hutch_fork(hutch_sandbox *sandbox UNUSED, const char *name UNUSED,
+                          hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
