@@ -79,11 +79,14 @@ const Policy *ground_policy(const Ground *ground)
     return ground->policy;
 }
 
-/* Pins and absent guards only serve a folder that can be written. */
+/* Pins and guards against writing only serve a folder that can be written. */
 static bool is_needed(const Ground *ground, const Mount *mount)
 {
-    return mount->kind != MOUNT_PIN && !(mount->flags & MOUNT_ABSENT) &&
-           !(ground->is_in_place && mount->kind == MOUNT_TMPFS && same(mount->target, "/dev/shm"));
+    if (mount->flags & MOUNT_ABSENT)
+        return mount->kind == MOUNT_HIDE;
+    if (mount->kind == MOUNT_TMPFS && same(mount->target, "/dev/shm"))
+        return !ground->is_in_place;
+    return mount->kind != MOUNT_PIN;
 }
 
 /*
