@@ -46,7 +46,7 @@ def fuzz(program: Path, target: str, flags: list[str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
+    parser.add_argument("program", type=lambda text: Path(text).absolute())
     parser.add_argument("targets", nargs="*", help="all of them by default")
     parser.add_argument("--seconds", type=int, help="for each target, with a new seed every time")
     parser.add_argument("--runs", type=int, default=4000, help="for each target, with one seed")

@@ -1,0 +1,120 @@
+/* What clients send to `hutch serve`, as far as hutch reads it and not libevent. */
+#include "fuzz.h"
+
+#include <limits.h>
+
+#include "http/access.h"
+#include "http/api/command.h"
+#include "http/preview.h"
+#include "http/routes.h"
+#include "jobs/request.h"
+#include "policy/plan.h"
+#include "wire/parcel.h"
+
+static const Buf *body;
+static Policy server_policy;
+static Site site = {.policy = &server_policy,
+                    .ceiling = {.timeout_us = 60000000, .memory = GIB, .max_output = MIB},
+                    .token = {"word"},
+                    .is_loopback = true};
+
+STAND_IN(const char *, call_body, Call *call UNUSED, size_t *size)
+{
+    *size = body->size;
+    return body->data;
+}
+
+STAND_IN(Site *, call_site, const Call *call UNUSED)
+{
+    return &site;
+}
+
+static void check_parcel(const Buf *parcel, size_t most)
+{
+    Unpacker in = unpack_start(parcel);
+    for (ParcelFile file; parcel_next(&in, &file);)
+        INSIST(strlen(file.path) < most && file.size < most);
+}
+
+TARGET(run_code)
+{
+    Error err;
+    CLEANUP(job_request_free) JobRequest request;
+    /* Fetched files come back from inside in this form. */
+    check_parcel(input, input->size);
+    if (job_request_parse(&request, input->data, input->size, &err) < 0) {
+        check_error(&err);
+        INSIST(same(err.code, "request"));
+        return;
+    }
+    INSIST(request.language && request.code.data && request.input.data);
+    INSIST(request.run_timeout_us > 0 && request.run_timeout_us < INT64_MAX / 2);
+    INSIST(request.compile_timeout_us > 0 && request.memory < INT64_MAX / 2);
+    vec_each (path, &request.fetch)
+        INSIST(**path && strlen(*path) < PATH_MAX);
+    check_parcel(&request.files, input->size);
+}
+
+/* No request may widen the server's policy, or copy a variable of the server's. */
+TARGET(http_command)
+{
+    Error err;
+    bool streams = false;
+    body = input;
+    if (!policy_has(site.policy, OPT_TIMEOUT)) {
+        INSIST(policy_add(site.policy, OPT_TIMEOUT, "60", NULL, "/", &err) == 0);
+        INSIST(policy_add(site.policy, OPT_MEMORY, "1G", NULL, "/", &err) == 0);
+    }
+    AUTO_COMMAND Command *command = command_from_call(NULL, &streams, &err);
+    if (!command) {
+        check_error(&err);
+        INSIST(same(err.code, "request") || same(err.code, "ceiling"));
+        return;
+    }
+    INSIST(command->argv.count > 0);
+    for (OptionId id = 0; id < OPT_COUNT; id++)
+        INSIST(!policy_has(command->options, id) || options[id].traits & OPTION_PER_CALL);
+    policy_each (variable, command->options, OPT_ENV)
+        INSIST(strchr(variable->text, '='));
+    Limits limits = site.ceiling;
+    limits_apply(&limits, command->options);
+    INSIST(limits.timeout_us > 0 && limits.timeout_us <= site.ceiling.timeout_us);
+    INSIST(limits.memory > 0 && limits.memory <= site.ceiling.memory);
+    INSIST(limits.max_output > 0 && limits.max_output <= site.ceiling.max_output);
+}
+
+static void check_value(const char *text)
+{
+    Error err;
+    if (token_is_in(&site.token, text))
+        INSIST(ends_with(text, " word") || strncasecmp(text, "Basic ", 6) == 0);
+    if (access_check_host(&site, text, &err) == 0)
+        INSIST(*text == '[' || starts_with(text, "127.") || strncasecmp(text, "localhost", 9) == 0);
+    else
+        check_error(&err);
+    if (access_check_origin(&site, text, "localhost", &err) == 0)
+        INSIST(strcasestr(text, "://localhost"));
+    for (const HttpRoute *route = http_routes; route < http_routes + http_route_count; route++) {
+        size_t length = 0;
+        const char *part =
+            http_route_matches(route, text) ? http_route_part(route, text, "name", &length) : NULL;
+        INSIST(!part || (length > 0 && strcspn(part, "/") == length));
+    }
+}
+
+/* A request's head. Each of its lines is also tried as a Host, an Origin and a path. */
+TARGET(http_head)
+{
+    Preview at_once = {0};
+    Preview in_pieces = {0};
+    preview_feed(&at_once, &site.token, input->data, input->size);
+    for (size_t at = 0; at < input->size; at += 7)
+        preview_feed(&in_pieces, &site.token, input->data + at, MIN(7, input->size - at));
+    INSIST(at_once.size == in_pieces.size && at_once.length == in_pieces.length);
+    INSIST(at_once.has_token == in_pieces.has_token && at_once.is_whole == in_pieces.is_whole);
+
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings lines = input_lines(input, &arena);
+    vec_each (line, &lines)
+        check_value(*line);
+}
