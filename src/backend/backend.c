@@ -173,16 +173,6 @@ void backend_stop(const Launched *launched)
         process_kill(launched->watch);
 }
 
-/* A launch that was begun and then not needed has an init that we have not heard of yet. */
-static void find_unheard_init(Launched *launched)
-{
-    AUTO_FRAME Frame frame = {0};
-    if (launched->watch < 0 && launched->lifeline >= 0 &&
-        frame_receive_some(launched->lifeline, &frame, WIRE_MAX_REPLY) > 0 &&
-        take_init(launched, &frame) == 0)
-        backend_stop(launched);
-}
-
 /* Whoever lets go of a mount namespace last waits while it is taken apart. */
 static void release_namespace(Launched *launched)
 {
@@ -201,10 +191,10 @@ void backend_close(Launched *launched)
     backend_stop(launched);
     close_fd(&launched->door);
     close_fd(&launched->for_repairs[1]);
+    /* The native init is our child and in the helper's group, even if we never heard of it. */
     if (launched->helper > 0)
-        process_reap(launched->helper);
-    find_unheard_init(launched);
-    if (launched->init > 0 && launched->init != launched->helper)
+        process_reap_group(launched->helper);
+    else if (launched->init > 0)
         process_reap(launched->init);
     release_namespace(launched);
     close_fd(&launched->lifeline);

@@ -11,3 +11,9 @@ int process_reap(pid_t pid)
             return errno == ECHILD ? 0 : -1;
     return status;
 }
+
+void process_reap_group(pid_t leader)
+{
+    while (waitpid(-leader, NULL, 0) > 0 || errno == EINTR)
+        continue;
+}

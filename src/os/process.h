@@ -14,6 +14,8 @@ int process_watch_token(pid_t pid);
 int process_watch_claim(int token);
 /* Waits for a child. One that the application has reaped, or ignores, counts as done: 0. */
 int process_reap(pid_t pid);
+/* Waits for every child in the process group that this one leads. */
+void process_reap_group(pid_t leader);
 /* Closes every descriptor from this one up. */
 int close_from(int first);
 /* Sends KILL through a descriptor from process_watch, so never to a reused id. Linux only. */

@@ -54,8 +54,6 @@ static int lock_down(Setup *setup, Identity *identity, int builder, Error *err)
 {
     if (send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0)
         return -1;
-    if (setsid() < 0)
-        return fail_errno(err, "start a session");
     /* The network waits for the Plan too: on two cores it would hold up the host, which compiles.
      */
     if (take_plan(builder, setup, err) < 0 || make_network(setup, identity->host_proc, err) < 0 ||
