@@ -25,6 +25,23 @@ static void skip_sent(struct iovec parts[2], size_t sent)
     }
 }
 
+/*
+ * Whether a send that has just failed is to be made again. Many messages have nobody to tell of
+ * their loss, and leave the other end waiting, so a shortage in the kernel is waited out a while.
+ */
+static bool may_send_again(int socket, int *shortages)
+{
+    enum {
+        MAX_SHORTAGES = 100,
+        PAUSE_MS = 10,
+    };
+    if ((errno == ENOMEM || errno == ENOBUFS) && ++*shortages <= MAX_SHORTAGES) {
+        poll(NULL, 0, PAUSE_MS);
+        return true;
+    }
+    return errno == EINTR || (errno == EAGAIN && wait_for(socket, POLLOUT, 0) == 0);
+}
+
 int frame_send(int socket, uint32_t type, const Buf *body, const int *fds, size_t fd_count)
 {
     if (body && (body->failed || body->size > UINT32_MAX)) {
@@ -33,12 +50,12 @@ int frame_send(int socket, uint32_t type, const Buf *body, const int *fds, size_
     }
     uint32_t head[2] = {type, body ? (uint32_t)body->size : 0};
     struct iovec parts[2] = {{head, sizeof head}, {head[1] ? body->data : (char *)head, head[1]}};
-    while (parts[0].iov_len + parts[1].iov_len > 0) {
+    for (int shortages = 0; parts[0].iov_len + parts[1].iov_len > 0;) {
         ssize_t sent = socket_send(socket, parts, 2, fds, fd_count);
         if (sent >= 0) {
             skip_sent(parts, (size_t)sent);
             fd_count = 0;
-        } else if (errno != EINTR && (errno != EAGAIN || wait_for(socket, POLLOUT, 0) < 0)) {
+        } else if (!may_send_again(socket, &shortages)) {
             return -1;
         }
     }

@@ -1,5 +1,6 @@
 #include "workspace/handle.h"
 
+#include "base/io.h"
 #include "workspace/request.h"
 
 static int fetch_ticket(const Handle *handle, Ticket *ticket, Error *err)
@@ -44,15 +45,26 @@ static void handle_free(Handle *handle)
     free(handle);
 }
 
+/* Nobody can be told of a failure. What stays runs on, and is swept up once this process has ended.
+ */
+static void remove_unnamed(const Handle *handle)
+{
+    enum {
+        ATTEMPTS = 3
+    };
+    Error err;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        AUTO_STORE Store *store = store_open(handle->state, handle->name, &err);
+        if ((store && workspace_remove(store, &err) == 0) || !is_passing_trouble(err.errnum))
+            return;
+    }
+}
+
 static void close_handle(void *state)
 {
     Handle *handle = state;
-    if (handle->owner == getpid()) {
-        Error ignored; /* what cannot be removed now is swept up once this process has ended */
-        AUTO_STORE Store *store = store_open(handle->state, handle->name, &ignored);
-        if (store)
-            workspace_remove(store, &ignored);
-    }
+    if (handle->owner == getpid())
+        remove_unnamed(handle);
     handle_free(handle);
 }
 

@@ -34,8 +34,10 @@ static int send_boot(int socket, const Handle *handle, const json_t *record, Err
     AUTO_CLOSE int owner = handle->owner ? process_watch_token(handle->owner) : -1;
     if (handle->owner && owner < 0)
         return fail_errno(err, "watch the process that owns the workspace");
-    /* If this is lost the keeper has ended, and its last words are read with the next frame. */
-    best_effort(link_send(socket, LINK_BOOT, boot, &owner, owner >= 0));
+    /* If the keeper has ended, its last words are read with the next frame. */
+    if (link_send(socket, LINK_BOOT, boot, &owner, owner >= 0) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
+        return fail_errno(err, "send a message to the new keeper");
     return 0;
 }
 
