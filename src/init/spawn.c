@@ -29,7 +29,10 @@ typedef struct {
 static uint64_t first_mark;
 static uint64_t last_mark;
 
-/* Marks count down, since one can only be lowered. A random start keeps sandboxes' marks apart. */
+/*
+ * Marks count down, since one can only be lowered. A random start keeps sandboxes' marks apart.
+ * 0 if none is left: counting on would give the mark that every process on the host has.
+ */
 static uint64_t next_mark(void)
 {
     if (!first_mark) {
@@ -38,7 +41,13 @@ static uint64_t next_mark(void)
         uint64_t top = MIN(mark_of(0), (uint64_t)1 << 62);
         first_mark = last_mark = top - noise % (top / 2 + 1);
     }
-    return --last_mark;
+    return last_mark > 2 ? --last_mark : 0;
+}
+
+/* The only command of a sandbox needs none, and cannot have one inside another sandbox. */
+static bool needs_mark(const Service *service)
+{
+    return !service->is_alone || !service->setup->traits.single;
 }
 
 bool mark_was_given(uint64_t mark)
@@ -132,9 +141,7 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
 {
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_DFL);
-    /* The only command of a sandbox needs no mark, and cannot have one inside another sandbox. */
-    bool needs_mark = !service->is_alone || !service->setup->traits.single;
-    if (setsid() < 0 || (needs_mark && mark_set(0, mark) < 0))
+    if (setsid() < 0 || (needs_mark(service) && mark_set(0, mark) < 0))
         report_and_exit(report, START_PREPARE, errno);
     if (cgroup_enter(exec, 0) < 0)
         report_and_exit(report, START_LIMITS, errno);
@@ -229,6 +236,10 @@ static int adopt(const Exec *exec, const Service *service, Child *child, Error *
 int spawn_command(const Exec *exec, const Service *service, Child *child, Error *err)
 {
     *child = (Child){.mark = next_mark(), .report = -1, .master = -1};
+    if (!child->mark && needs_mark(service)) {
+        fail(err, "limit", "the hard limit on file locks is too low to tell commands apart by");
+        return with_fix(err, "raise it: ulimit -H -x unlimited");
+    }
     return (exec->traits.adopt_pid > 0 ? adopt : fork_command)(exec, service, child, err);
 }
 
