@@ -55,6 +55,12 @@ TEST(any_pattern_compiles_or_is_too_large)
         else
             assert_int_equal(errno, E2BIG);
     }
+    /* This one would take seconds to compile. */
+    AUTO_PATTERN Pattern pattern = {0};
+    buf_resize(&text, 0);
+    for (int count = 0; count < 4009; count++)
+        buf_puts(&text, count < 4000 ? "{" : "{a,b}");
+    assert_true(pattern_compile(&pattern, buf_text(&text)) < 0 && errno == E2BIG);
 }
 
 TEST(decoding_and_encoding_keeps_every_byte)

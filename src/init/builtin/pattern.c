@@ -129,11 +129,23 @@ static void expand(Pattern *pattern, Strings *pending, const char *text)
                                        (int)(choice_end(at + 1) - at - 1), at + 1, close + 1));
 }
 
+/* Each may cost a scan of the whole text, for each alternative. */
+static bool has_too_many_braces(const char *text)
+{
+    enum {
+        MAX_BRACES = 64
+    };
+    size_t count = 0;
+    for (const char *at = text; (at = strchr(at, '{')); at++)
+        count++;
+    return count > MAX_BRACES;
+}
+
 int pattern_compile(Pattern *pattern, const char *text)
 {
     AUTO_VEC Strings pending = {0};
     errno = E2BIG;
-    if (strlen(text) > PATTERN_MAX_LENGTH)
+    if (strlen(text) > PATTERN_MAX_LENGTH || has_too_many_braces(text))
         return -1;
     vec_push(&pending, text);
     for (size_t i = 0; i < pending.count; i++) {
