@@ -15,7 +15,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=plain
 THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
-.PHONY: uninstall deb aarch64 darwin test-packaging
+.PHONY: with-prefix uninstall deb aarch64 darwin test-packaging
 .PHONY: fuzz test-faults test-threads
 .NOTPARALLEL:
 
@@ -70,14 +70,24 @@ bench: packages-build packages-bench all
 lint: packages-build packages-test packages-lint unit-setup all
 	scripts/lint $(BUILD)
 
-install: all
+# Under sudo the build stays its owner's, since files of root's in it would stop their next make.
+AS_OWNER = $(if $(shell [ "$$(id -u)" = 0 ] && [ -n "$$SUDO_USER" ] && \
+    find $(or $(wildcard $(BUILD)),.) -maxdepth 0 -user "$$SUDO_USER"),sudo -u "$$SUDO_USER")
+
+with-prefix: $(BUILD)/build.ninja
 	@grep -qxF 'prefix=$(PREFIX)' $(BUILD)/meson-private/hutch.pc || \
 	    meson configure $(BUILD) --prefix '$(PREFIX)'
+
+install:
+	@$(AS_OWNER) $(MAKE) --no-print-directory with-prefix all BUILD='$(BUILD)' PREFIX='$(PREFIX)'
+	@rm -f $(BUILD)/meson-logs/install-log.txt
 	DESTDIR='$(DESTDIR)' meson install -C $(BUILD) --no-rebuild
 	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ] && [ "$$(uname)" = Linux ]; then ldconfig; fi
 
+# Meson removes what its last install wrote, and that may have been a test's.
 uninstall:
-	ninja -C $(BUILD) uninstall
+	@$(MAKE) install >/dev/null
+	cd $(BUILD) && meson --internal uninstall
 
 deb: packages-build packages-deb
 	packaging/make-deb $(BUILD)
@@ -105,8 +115,10 @@ clean:
 packages-%:
 	@scripts/install-packages $*
 
+# Without dpkg-dev, Meson would choose lib64, where Debian looks for nothing.
 $(BUILD)/build.ninja:
-	meson setup $(BUILD) --prefix '$(PREFIX)' -Dtests=false $(MESON_OPTIONS)
+	meson setup $(BUILD) --prefix '$(PREFIX)' $(if $(wildcard /etc/debian_version),--libdir lib) \
+	    -Dtests=false $(MESON_OPTIONS)
 
 # Meson lists the unit tests when it configures, so it must do that again when one is added.
 unit-setup: $(BUILD)/unit-tests.stamp
