@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "base/text.h"
+#include "cli/hints.h"
 #include "policy/file.h"
 
 typedef struct {
@@ -57,6 +58,8 @@ static int refuse_option(const Parser *parser, const char *name, Error *err)
 static int refuse_unknown(const Parser *parser, const char *name, Error *err)
 {
     error_set_code(err, "usage");
+    if (parser->subcommand->policy != TAKES_NO_POLICY && hint_for_habit(name))
+        return with_fix(err, "%s", hint_for_habit(name));
     for (const Flag *flag = parser->subcommand->flags; flag && flag->name; flag++)
         if (text_distance(name + strspn(name, "-"), flag->name) <= 2)
             return with_fix(err, "did you mean --%s?", flag->name);
@@ -139,13 +142,12 @@ static int read_words(Parser *parser, Error *err)
 static int check_counts(const Subcommand *subcommand, const Arguments *arguments, Error *err)
 {
     size_t count = arguments->words.count;
-    if (subcommand->max_words >= 0 && count > (size_t)subcommand->max_words)
-        fail(err, "usage", "`hutch %s` does not expect %s", subcommand->name,
-             arguments->words.items[subcommand->max_words]);
-    else if (count < (size_t)subcommand->min_words)
-        fail(err, "usage", "`hutch %s` needs more arguments", subcommand->name);
-    else
+    if (count < (size_t)subcommand->min_words)
+        return hint_missing_operand(subcommand, count, err);
+    if (subcommand->max_words < 0 || count <= (size_t)subcommand->max_words)
         return 0;
+    fail(err, "usage", "`hutch %s` does not expect %s", subcommand->name,
+         arguments->words.items[subcommand->max_words]);
     return with_fix(err, "hutch %s %s", subcommand->name, subcommand->usage);
 }
 

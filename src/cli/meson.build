@@ -5,6 +5,7 @@ command_sources += files(
   'doctor.c',
   'foreground.c',
   'help.c',
+  'hints.c',
   'print.c',
   'report.c',
   'run.c',

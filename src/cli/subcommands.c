@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 #include "cli/completion/commands.h"
+#include "cli/hints.h"
 
 static const Subcommand *const first[] = {&run_subcommand, NULL};
-static const Subcommand *const last[] = {&serve_subcommand, &doctor_subcommand, &completion_subcommand,
-                                         &complete_subcommand, NULL};
+static const Subcommand *const last[] = {&serve_subcommand, &doctor_subcommand,
+                                         &completion_subcommand, &complete_subcommand, NULL};
 
 static const Subcommand *const *const areas[] = {
     first,
@@ -43,7 +44,11 @@ const Subcommand *subcommand_find(const char *name, Error *err)
         }
     }
     fail(err, "usage", "there is no command `hutch %s`", name);
-    if (nearest)
+    if (starts_with(name, "--"))
+        error_set_fix(err, "options follow the command, as in: hutch run --cow -- make test");
+    else if (hint_for_habit(name))
+        error_set_fix(err, "%s", hint_for_habit(name));
+    else if (nearest)
         error_set_fix(err, "did you mean `hutch %s`?", nearest);
     else
         error_set_fix(err, "to run a program: hutch run -- PROGRAM; for the rest: hutch --help");

@@ -42,15 +42,24 @@ static void record_end(const Process *process, Result *result)
            sizeof result->limit_value);
 }
 
+/* As in `hutch run 'make test'` or `hutch run CC=gcc make`, which a shell would understand. */
+static void advise_shell(const char *program, Error *err)
+{
+    if (strpbrk(program, " =;|&") || same(program, "cd") || same(program, "source"))
+        error_set_fix(err, "no shell reads the command; for one, run: sh -c 'LINE'");
+}
+
 static void explain_not_found(const Process *process, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *program = process->program;
     if (!strchr(program, '/')) {
         fail(err, "not_found", "%s: command not found", program);
+        advise_shell(program, err);
         return;
     }
     fail(err, "not_found", "%s: no such file inside, or its interpreter is missing", program);
+    advise_shell(program, err);
     AUTO_BUF Buf folder = {0};
     text_add_quoted(&folder, path_parent(&arena, program));
     if (*program == '/' && access(program, X_OK) == 0)

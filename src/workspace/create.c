@@ -171,8 +171,10 @@ static int check_same_files(const Store *store, const json_t *old, const json_t 
     for (size_t i = 0; i < COUNT(fixed); i++) {
         if (!differ_at(old, new, fixed[i]))
             continue;
-        fail(err, "exists", "the --%s of workspace %s cannot be changed", fixed[i], store->name);
-        return with_fix(err, "give the same as before, or make a new workspace");
+        fail(err, "exists", "workspace %s exists already, and its --%s cannot be changed",
+             store->name, fixed[i]);
+        return with_fix(err, "give the same as before, choose another name, or first: hutch rm %s",
+                        store->name);
     }
     return 0;
 }
@@ -220,7 +222,9 @@ static int reconcile(const Store *store, const Policy *policy, unsigned flags, E
         return fail_memory(err);
     if (json_equal(old, new))
         return 0;
-    return check_same_walls(store, old, new, err) < 0 ? -1 : replace_members(store, members, err);
+    if (check_same_files(store, old, new, err) < 0 || check_same_walls(store, old, new, err) < 0)
+        return -1;
+    return replace_members(store, members, err);
 }
 
 /* Of two processes that make the same name, one publishes and the other finds it there. */

@@ -1,6 +1,7 @@
 #include "cli/network/allow.h"
 
 #include "base/text.h"
+#include "cli/hints.h"
 #include "policy/network/verdict.h"
 #include "workspace/network.h"
 
@@ -23,7 +24,7 @@ static int print_rules(const json_t *rules, Error *err)
     return print_text(&out, err);
 }
 
-static void note_overruled(const json_t *rules, const Strings *hosts)
+static void note_ineffective(const json_t *rules, const Strings *hosts)
 {
     AUTO_RULES Rules denials = {0};
     Error ignored;
@@ -32,6 +33,7 @@ static void note_overruled(const json_t *rules, const Strings *hosts)
     json_array_foreach (json_object_get(rules, options[OPT_DENY_HOST].name), index, rule)
         rules_add(&denials, json_string_value(rule), true, &ignored);
     vec_each (text, hosts) {
+        hint_localhost(*text);
         Endpoint host;
         if (rule_parse_endpoint(*text, &host, &ignored) < 0)
             continue;
@@ -67,7 +69,7 @@ static int run_allow(const Arguments *arguments, Error *err)
     if (!rules)
         return -1;
     if (change == HOSTS_ALLOW)
-        note_overruled(rules, &hosts);
+        note_ineffective(rules, &hosts);
     if (arguments_has(arguments, "json"))
         return print_json(rules, err);
     return hosts.count ? 0 : print_rules(rules, err);

@@ -1,3 +1,4 @@
+#include "cli/hints.h"
 #include "cli/workspace/commands.h"
 #include "workspace/request.h"
 
@@ -22,6 +23,8 @@ static int run_create(const Arguments *arguments, Error *err)
     const char *name = arguments->words.items[0];
     bool update = arguments_has(arguments, "update");
     bool keep_policy = update && arguments->policy->total == 0;
+    policy_each (rule, arguments->policy, OPT_SETUP_ALLOW_HOST)
+        hint_localhost(rule->text);
     AUTO_STORE Store *earlier = store_open(NULL, name, err);
     AUTO_SANDBOX Sandbox *workspace =
         workspace_open(name, keep_policy ? NULL : arguments->policy,

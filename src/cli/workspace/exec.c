@@ -62,6 +62,11 @@ static Process *start(void *workspace, const Command *command, Error *err)
 static int run_exec(const Arguments *arguments, Error *err)
 {
     bool detached = arguments_has(arguments, "detach");
+    if (!arguments->command) {
+        fail(err, "usage", "there is no command to run");
+        with_fix(err, "for a shell: hutch exec %s -- bash", arguments->words.items[0]);
+        return foreground_refuse(arguments, err);
+    }
     if (detached && arguments_has(arguments, "report")) {
         fail(err, "usage", "--report cannot go with --detach, which does not wait for a result");
         return with_fix(err, "hutch ps %s --json has each job's", arguments->words.items[0]);

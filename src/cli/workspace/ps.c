@@ -11,7 +11,11 @@ static void add_command(Table *table, const json_t *entry)
 {
     const json_t *words = json_object_get(entry, "command");
     AUTO_BUF Buf line = {0};
-    for (size_t i = 0; i < json_array_size(words); i++) {
+    /* A program that sets its own title, as npm does, blanks the rest of its words. */
+    size_t count = json_array_size(words);
+    while (count > 1 && same(json_string_value(json_array_get(words, count - 1)) ?: "?", ""))
+        count--;
+    for (size_t i = 0; i < count; i++) {
         buf_puts(&line, i ? " " : "");
         text_add_quoted(&line, json_string_value(json_array_get(words, i)) ?: "");
     }
