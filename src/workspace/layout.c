@@ -122,6 +122,10 @@ static int add_packages(const Store *store, Blueprint *blueprint, Error *err)
         vec_push(variables, "PATH=" LAYOUT_NPM "/bin");
         vec_push(variables, "PIP_BREAK_SYSTEM_PACKAGES=1");
     }
+    /* Where these would install is the host's and read-only, or not on PATH. */
+    vec_push(variables, "CARGO_INSTALL_ROOT=" LAYOUT_PACKAGES);
+    vec_push(variables, "GOBIN=" LAYOUT_PACKAGES "/bin");
+    vec_push(variables, "PATH=" LAYOUT_PACKAGES "/bin");
     vec_push(variables, "npm_config_prefix=" LAYOUT_NPM);
     /* Unlike NODE_PATH, this is found by `import` as well as by `require`. */
     vec_push(blueprint->extra, (Mount){.kind = MOUNT_LINK,

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/generated.h"
 #include "base/io.h"
 #include "init/builtin/pattern.h"
 #include "init/builtin/tools.h"
@@ -91,13 +92,21 @@ static unsigned char type_of(int folder, const struct dirent *entry)
     return IFTODT(info.st_mode);
 }
 
-/* `**` passes through no link, which could lead in a circle, and not into git's own files. */
+/*
+ * `**` passes through no link, which could lead in a circle, and not into git's own files. Nor into
+ * installed packages and caches, whose files would crowd out the project's.
+ */
 static void visit(Search *search, const Level *level, const struct dirent *entry)
 {
     int folder = dirfd(level->listing);
     unsigned char type = type_of(folder, entry);
     bool passable = type == DT_DIR && !same(entry->d_name, ".git");
     Places places = pattern_step(&search->pattern, &level->places, entry->d_name, passable);
+    if (passable && is_generated_folder(folder, entry->d_name)) {
+        bool wanted = pattern_wants_more(&search->pattern, &places);
+        places = pattern_step(&search->pattern, &level->places, entry->d_name, false);
+        search->head.passed_over += wanted && !pattern_wants_more(&search->pattern, &places);
+    }
     buf_resize(&search->path, level->path_size);
     buf_puts(&search->path, entry->d_name);
     if (pattern_is_matched(&search->pattern, &places))

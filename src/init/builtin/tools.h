@@ -36,5 +36,6 @@ int builtin_glob(const char *const *argv);
 
 typedef struct {
     uint64_t matches;
-    uint64_t gave_up; /* the tree is too large or too deep to search to its end */
+    uint64_t gave_up;     /* the tree is too large or too deep to search to its end */
+    uint64_t passed_over; /* folders of packages and caches that `**` did not enter */
 } GlobHead;

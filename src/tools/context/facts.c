@@ -1,5 +1,6 @@
 /* A Plan in words, for a model. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -75,9 +76,26 @@ static void add_rules(Buf *out, const Plan *plan, MountKind kind, const char *op
     list_close(&list, "\n");
 }
 
+/* A client seldom starts hutch from a shell in which the project's environment is active. */
+static void add_idle_venv(Buf *out, const Plan *plan)
+{
+    AUTO_ARENA Arena arena = {0};
+    struct stat info;
+    if (!plan->workdir || policy_has(plan->policy, OPT_PYTHON) ||
+        lstat(path_join(&arena, plan->workdir, ".venv"), &info) < 0 || !S_ISDIR(info.st_mode))
+        return;
+    vec_each (entry, &plan->env)
+        if (starts_with(*entry, "PATH=") && strstr(*entry, "/.venv/bin"))
+            return;
+    add_place(out, ".venv",
+              "the project's Python environment. It is not active, so run .venv/bin/python in the "
+              "shell.");
+}
+
 static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
 {
     add_place(out, plan->cwd, describe_workdir(plan, find_mount(plan, plan->cwd)));
+    add_idle_venv(out, plan);
     if (has_private_home)
         add_place(out, plan->home, "your private home, not the user's.");
     const Mount *tmp = find_mount(plan, "/tmp");

@@ -28,6 +28,9 @@ static json_t *glob_reply(const GlobHead *head, const Buf *found)
     if (shown < head->matches)
         buf_printf(&text, "[the newest %zu of %" PRIu64 "; narrow the pattern or raise `limit`]\n",
                    shown, head->matches);
+    if (head->passed_over)
+        buf_puts(&text, "[** left out installed packages and caches; name such a folder to look in "
+                        "it, as in node_modules/**/*.js]\n");
     if (head->gave_up)
         buf_puts(&text, "[the tree is too large to search to its end; give a narrower `path`]\n");
     return reply_new(&text,

@@ -1,4 +1,5 @@
 /* The tools that change a file: write and edit. */
+#include "base/path.h"
 #include "base/text.h"
 #include "tools/files/encoding.h"
 #include "tools/files/inside.h"
@@ -8,6 +9,18 @@
 enum {
     MOST_EDITED = 32 * MIB
 };
+
+/* The private home lies where the user's does, so a slip such as ../other/file seems to work. */
+static bool is_in_private_home(const Plan *plan, const char *path, Arena *arena)
+{
+    const char *place = path_clean(arena, path_join(arena, plan->cwd, path));
+    const Mount *holder = NULL;
+    vec_each (mount, &plan->mounts)
+        if (path_within(place, mount->target) &&
+            (!holder || path_within(mount->target, holder->target)))
+            holder = mount;
+    return holder && same(holder->target, plan->home) && holder->origin == FROM_DEFAULT;
+}
 
 static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
@@ -24,6 +37,8 @@ static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_BUF Buf text = {0};
     buf_printf(&text, "wrote %zu byte%s to ", size, size == 1 ? "" : "s");
     text_add_printable(&text, path);
+    if (is_in_private_home(sandbox_plan(toolbox->sandbox), path, &arena))
+        buf_puts(&text, " (in your private home, which the user does not see)");
     return reply_new(&text,
                      json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
 }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/generated.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "init/builtin/tools.h"
@@ -35,12 +36,6 @@ static const Budget BEFORE = {.opens = 20, .names = 200, .lively_stats = 200, .q
 static const Budget AFTER = {
     .opens = 4000, .names = 20000, .lively_stats = 6000, .quiet_stats = 4000};
 
-/* Nobody wants to hear of each file in these. */
-static const char *const skipped[] = {
-    ".git", ".hg",  ".svn",        "node_modules",  "__pycache__", ".venv",
-    ".tox", ".nox", ".mypy_cache", ".pytest_cache", ".ruff_cache",
-};
-
 typedef struct {
     Strings paths;
     size_t next;
@@ -68,12 +63,11 @@ static bool is_recent(const Walk *walk, const struct stat *info)
                                                  : info->st_ctim.tv_nsec >= since->tv_nsec;
 }
 
-static bool is_skipped(const char *name)
+/* Nobody wants to hear of each file in these. */
+static bool is_skipped(int parent, const char *name)
 {
-    for (size_t i = 0; i < COUNT(skipped); i++)
-        if (same(name, skipped[i]))
-            return true;
-    return false;
+    return same(name, ".git") || same(name, ".hg") || same(name, ".svn") ||
+           is_generated_folder(parent, name);
 }
 
 static void note_file(Walk *walk, const char *path, const struct stat *info)
@@ -97,7 +91,7 @@ static void visit_entry(Walk *walk, int folder, const char *folder_path, const c
     if (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return;
     bool recent = is_recent(walk, &info);
-    if (S_ISDIR(info.st_mode) ? is_skipped(name) : !recent)
+    if (S_ISDIR(info.st_mode) ? is_skipped(folder, name) : !recent)
         return;
     if (strlen(folder_path) + strlen(name) >= PATH_MAX) {
         walk->incomplete = true;
