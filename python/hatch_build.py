@@ -68,7 +68,11 @@ def output(*argv: str | Path) -> str:
 
 def compile_into(bundle: Path, source: str, build: Path) -> None:
     meson = [sys.executable, "-m", "mesonbuild.mesonmain"]
-    options = ["-Ddebug=false", "-Dman=disabled", "-Dc_link_args=-s " + os.environ.get("LDFLAGS", "")]
+    options = [
+        "-Ddebug=false",
+        "-Dman=disabled",
+        "-Dc_link_args=-s " + os.environ.get("LDFLAGS", ""),
+    ]
     subprocess.run([*meson, "setup", build, source, *options], check=True)
     subprocess.run([*meson, "compile", "-C", build], check=True)
     bundle.mkdir()

@@ -1,9 +1,9 @@
 """Starts two Ray nodes and puts hutch.ray through its paces. test_ray.py runs it, cut off."""
 
-import contextlib
-import io
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pools
 import ray
-import reward
 from pools import Sleeper, echo
 from ray.cluster_utils import Cluster
 from runner import raises, wait_until
@@ -62,11 +61,12 @@ def check_a_remote_workspace(pool):
             box.run(["echo"], stdout=1)
 
 
-def check_the_example(pool):
-    sample = reward.Sample("```python\nprint(input())\n```", [("a", "a"), ("b", "c")])
-    with contextlib.redirect_stderr(io.StringIO()) as bar:
-        assert reward.rewards(pool, [sample]) == [0.5]
-    assert "2/2" in bar.getvalue() and "job/s" in bar.getvalue().replace("s/job", "job/s")
+def check_the_example(cluster):
+    command = [sys.executable, "reward.py", "--ray"]
+    env = os.environ | {"RAY_ADDRESS": cluster.address}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert "[1.0, 0.5, 0.0]" in done.stdout.splitlines(), done.stderr
+    assert "| 6/6 [" in done.stderr  # tqdm's bar
 
 
 def check_a_killed_actor_comes_back(pool):
@@ -133,11 +133,12 @@ def main():
     ray.init(cluster.address, _node_ip_address="127.0.0.1")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     step(check_refusals)
+    step(check_the_example, cluster)
     with hutch.ray.Pool(memory="1G") as pool:
         assert pool.workers == 2
         wait_until(lambda: len(pool.nodes()) == 2)
-        for check in [check_a_remote_workspace, check_the_example, check_a_killed_actor_comes_back]:
-            step(check, pool)
+        step(check_a_remote_workspace, pool)
+        step(check_a_killed_actor_comes_back, pool)
         step(check_a_node_is_killed_midway, pool, cluster, second)
         step(check_a_new_node_takes_over, pool, cluster)
         for check in pools.CHECKS:
