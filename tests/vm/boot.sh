@@ -10,8 +10,9 @@ mount -t proc proc /proc
 for module in $modules; do insmod "/$module.ko"; done
 mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
 mount --bind /host /new
-# The host's own must not show when a test unmounts the guest's.
-for folder in proc sys; do mount -t tmpfs cover "/new/$folder"; done
+mount -t proc proc /new/proc
+mount -t sysfs sys /new/sys
+mount -t securityfs security /new/sys/kernel/security
 mount -t devtmpfs dev /new/dev
 # Idmapped mounts of a tmpfs came only with Linux 6.3.
 mount -t ext4 -o nobarrier /new/dev/vda /new/var/tmp

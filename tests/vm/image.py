@@ -7,7 +7,8 @@ import stat
 import subprocess
 from pathlib import Path
 
-MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 overlay veth dummy"
+# systemd complains without autofs4.
+MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 overlay veth dummy autofs4"
 
 
 def output(*argv, **options):

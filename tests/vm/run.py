@@ -23,6 +23,12 @@ GUESTS = int(os.environ.get("HUTCH_TEST_GUESTS", "2"))
 SECONDS = 3600  # for a guest that hangs
 # With random addresses, the emulator would translate every program anew each time that it starts.
 KERNEL_OPTIONS = "console=ttyS0 loglevel=2 panic=-1 mitigations=off norandmaps hutch.guest"
+MACHINE = """
+    -accel tcg -nic none -nodefaults -display none -no-reboot -m 2G
+    -initrd initramfs -drive file=disk,format=raw,if=virtio,cache=unsafe
+    -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
+    -chardev stdio,id=console,signal=off -serial chardev:console -serial file:status
+"""
 
 
 def environment(apparmor):
@@ -52,13 +58,13 @@ def start_guest(folder, kernel, command):
     text = "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
     (folder / "initramfs").write_bytes(image.initramfs(kernel, text))
     image.output("/sbin/mke2fs", "-qFt", "ext4", "-O", "^has_journal", folder / "disk", "4G")
-    options = f"""
-        -accel tcg -nic none -nodefaults -display none -no-reboot -m 2G
-        -initrd initramfs -drive file=disk,format=raw,if=virtio,cache=unsafe
-        -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
-        -chardev stdio,id=console,signal=off -serial chardev:console -serial file:status
-    """.split()
-    options += ["-kernel", next(kernel.glob("boot/vmlinuz-*")), "-append", KERNEL_OPTIONS]
+    options = [
+        *MACHINE.split(),
+        "-kernel",
+        next(kernel.glob("boot/vmlinuz-*")),
+        "-append",
+        KERNEL_OPTIONS,
+    ]
     return subprocess.Popen(
         ["timeout", "--foreground", str(SECONDS), "qemu-system-x86_64", *options],
         cwd=folder,
@@ -85,7 +91,9 @@ def main(arguments):
     arguments = arguments or ["--core"]
     # This leaves the tests compiled, which a guest would take a minute over.
     listing = pytest_command(env, [*arguments, "--collect-only"])
-    if (listed := subprocess.run(listing, cwd=CHECKOUT, capture_output=True, check=False)).returncode:
+    if (
+        listed := subprocess.run(listing, cwd=CHECKOUT, capture_output=True, check=False)
+    ).returncode:
         sys.exit(os.fsdecode(listed.stdout + listed.stderr))
     with contextlib.ExitStack() as stack:
         guests = []

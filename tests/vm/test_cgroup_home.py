@@ -98,6 +98,14 @@ def test_without_the_controllers_the_watchdog_stands_in(desk):
 
 
 @pytest.mark.as_root
+def test_a_command_that_the_kernel_would_spare_is_left_to_the_watchdog(desk):
+    Cgroup.home(desk)
+    spared = ["choom", "-n", "-1000", "--"]
+    assert mechanism(desk, spared) == "watchdog"
+    assert "would not end" in lack(desk, host=spared)
+
+
+@pytest.mark.as_root
 def test_a_named_cgroup_is_used(desk):
     home = Cgroup(desk)
     assert mechanism(desk, env={"HUTCH_CGROUP": str(home.path)}) == "cgroup"

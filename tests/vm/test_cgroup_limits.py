@@ -138,7 +138,9 @@ def test_what_a_killed_hutch_leaves_goes_at_the_next_launch_and_no_more(desk, ho
     living = start()
     kept = home.made_by_hutch()
     killed = start()
-    (inside,) = (path for path in home.made_by_hutch() if path not in kept and path.name == "inside")
+    (inside,) = (
+        path for path in home.made_by_hutch() if path not in kept and path.name == "inside"
+    )
     pid = int((inside / "cgroup.procs").read_text())
     killed.kill()
     wait_until(lambda: not is_running(pid), "the command to end")

@@ -34,8 +34,6 @@ def sysctl_at_zero(name):
 
 
 def apparmor_parser(profile, *options):
-    if not os.path.ismount("/sys/kernel/security"):
-        subprocess.run(["mount", "-t", "securityfs", "none", "/sys/kernel/security"], check=True)
     parser = next(APPARMOR.rglob("apparmor_parser"))
     argv = [parser, "--config-file=/dev/null", "-qKb", APPARMOR / "etc/apparmor.d", *options]
     subprocess.run(argv, input=profile, text=True, check=True)
@@ -75,8 +73,17 @@ def test_a_chroot_is_named(desk):
 
 @pytest.mark.as_root
 def test_a_missing_proc_is_named(desk):
-    done = desk.host(*kernel.after_mounting("mount -t tmpfs none /proc"), *desk.confined("true"))
-    assert "/proc" in done.refused()
+    host = kernel.after_mounting("mount -t tmpfs none /proc")
+    assert "/proc" in desk.host(*host, *desk.confined("true")).refused()
+    # The library finds its helper without /proc, and so gets further.
+    source = """
+        import ctypes
+        probe = ctypes.CDLL(library).hutch_probe
+        probe.restype = ctypes.c_char_p
+        print(probe(None))
+    """
+    probe = desk.probe(source, {"library": desk.built / "libhutch.so"})
+    assert "/proc is not mounted" in desk.host(*host, *probe).ok()
 
 
 @pytest.mark.as_user
