@@ -16,7 +16,7 @@ THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
 .PHONY: with-prefix uninstall deb aarch64 darwin test-packaging
-.PHONY: fuzz test-faults test-threads
+.PHONY: test-vm fuzz test-faults test-threads
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -32,6 +32,10 @@ test: packages-build packages-test unit-setup all
 # The whole of tests/backends.json, of which `make test` runs a part.
 test-backends: packages-build packages-test all
 	$(PYTEST) -n $(WORKERS) --backends full $(TESTS)
+
+# On Debian's own kernel, in emulated guests; also all that changes a sysctl or a cgroup.
+test-vm: packages-build packages-test packages-vm all
+	HUTCH_BUILD_DIR=$(BUILD) $(PYTHON) tests/vm/run.py $(TESTS)
 
 test-ecosystem: packages-build packages-test all
 	$(PYTEST) -n 3 --dist loadfile $(or $(TESTS),tests/ecosystem)
