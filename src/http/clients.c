@@ -21,6 +21,8 @@ enum {
     /* After a refusal the rest of the body is read and dropped, or the reply would be lost. */
     LINGER_US = 5 * SECOND_US,
     ACCEPT_PAUSE_US = 100 * 1000,
+    /* When draining begins, a request may be on its way. */
+    LAST_CHANCE_US = 100 * 1000,
     /* Of the requests that follow the one being answered. */
     READ_AHEAD = 64 * KIB,
     /* All bodies in memory together may be as large as this many of the largest. */
@@ -214,7 +216,8 @@ static void await_request(Client *client)
     client->since_us = now_us();
     TAILQ_REMOVE(&clients->all, client, link);
     TAILQ_INSERT_TAIL(&clients->all, client, link);
-    allow_time(client, client->is_known ? IDLE_US : clients->site->settings.client_timeout_us);
+    uint64_t patience_us = client->is_known ? IDLE_US : clients->site->settings.client_timeout_us;
+    allow_time(client, clients_are_draining(clients) ? LAST_CHANCE_US : patience_us);
 }
 
 static void resume(Client *client)
@@ -451,7 +454,7 @@ void clients_drain(Clients *clients)
         evhttp_del_accept_socket(clients->http, TAKE(clients->socket));
     for (Client *each = TAILQ_FIRST(&clients->all); each; each = TAILQ_NEXT(each, link))
         if (each->phase != PHASE_NEW && !each->call && (is_idle(each) || !each->is_known))
-            allow_time(each, ACCEPT_PAUSE_US); /* a request may be on its way */
+            allow_time(each, LAST_CHANCE_US);
 }
 
 bool clients_are_draining(const Clients *clients)

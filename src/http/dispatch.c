@@ -59,10 +59,11 @@ static void put_headers(Call *call, const Clients *clients)
         evhttp_add_header(headers, "Content-Type", call->type);
     evhttp_add_header(headers, "Cache-Control", "no-store");
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-    /* libevent would take the body of a HEAD or a TRACE for the next request. */
-    bool is_unread =
-        evhttp_request_get_command(call->request) & (EVHTTP_REQ_HEAD | EVHTTP_REQ_TRACE);
-    if (is_unread || clients_are_draining(clients))
+    /* With another method, libevent leaves a body unread and takes it for the next request. */
+    bool is_read = evhttp_request_get_command(call->request) &
+                   (EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
+                    EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
+    if (!is_read || clients_are_draining(clients))
         evhttp_add_header(headers, "Connection", "close");
 }
 

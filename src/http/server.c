@@ -27,7 +27,7 @@ typedef enum {
     STAGE_STUCK,
 } Stage;
 
-static const int ending_signals[] = {SIGTERM, SIGINT};
+static const int ending_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct HttpServer {
     Site site;
@@ -118,6 +118,20 @@ static int open_site(HttpServer *server, const Policy *policy, Error *err)
     return site_open(site, policy, err);
 }
 
+static int catch_signals(HttpServer *server, Error *err)
+{
+    for (size_t i = 0; i < COUNT(ending_signals); i++) {
+        int number = ending_signals[i];
+        if (number == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
+            continue; /* under nohup */
+        server->signals[i] = evsignal_new(server->base, number, on_next_stage, server);
+        if (!server->signals[i] || event_add(server->signals[i], NULL) < 0)
+            return fail_errno(err, "catch signals");
+    }
+    signal(SIGPIPE, SIG_IGN);
+    return 0;
+}
+
 static int open_loop(HttpServer *server, Error *err)
 {
     struct event_base *base = server->base = event_base_new();
@@ -129,12 +143,8 @@ static int open_loop(HttpServer *server, Error *err)
         event_new(base, pool_news_fd(server->site.pool), EV_READ | EV_PERSIST, on_news, server);
     if (!server->http || !server->deadline || !server->news || event_add(server->news, NULL) < 0)
         return fail_memory(err);
-    for (size_t i = 0; i < COUNT(ending_signals); i++) {
-        server->signals[i] = evsignal_new(base, ending_signals[i], on_next_stage, server);
-        if (!server->signals[i] || event_add(server->signals[i], NULL) < 0)
-            return fail_errno(err, "catch signals");
-    }
-    signal(SIGPIPE, SIG_IGN);
+    if (catch_signals(server, err) < 0)
+        return -1;
     evhttp_set_allowed_methods(server->http, (ev_uint16_t)~EVHTTP_REQ_CONNECT);
     evhttp_set_default_content_type(server->http, NULL);
     evhttp_set_gencb(server->http, on_request, server);

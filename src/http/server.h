@@ -12,5 +12,5 @@ void http_server_close(HttpServer *server);
 const Site *http_server_site(const HttpServer *server);
 const char *http_server_url(const HttpServer *server);
 
-/* Serves until SIGTERM or SIGINT, and then drains. After a failure, exit without closing it. */
+/* Serves until a signal ends it, and then drains. After a failure, exit without closing it. */
 int http_server_run(HttpServer *server, Error *err);

@@ -41,9 +41,15 @@ def test_only_the_whole_token_is_taken_as_a_bearers_or_as_a_password(desk):
     texts = ["", "Bearer", token, f"Bearer {token[:-1]}", f"Bearer {token}0", f"Digest {token}"]
     wrong = [{"Authorization": text} for text in texts]
     for headers in *wrong, basic(token), basic(f"{token}:"), basic(f"a:{token}\0"):
-        for reply in server.get("/metrics", headers=headers), server.post("/v1/run", TRUE, headers=headers):
+        for reply in (
+            server.get("/metrics", headers=headers),
+            server.post("/v1/run", TRUE, headers=headers),
+        ):
             assert reply.error(401)["code"] == "unauthorized"
-            assert [c.split()[0] for c in reply.headers.get_all("WWW-Authenticate")] == ["Bearer", "Basic"]
+            assert [c.split()[0] for c in reply.headers.get_all("WWW-Authenticate")] == [
+                "Bearer",
+                "Basic",
+            ]
     for headers in {"Authorization": f"bearer  {token}"}, basic(f"a:{token}"), basic(f":{token}"):
         assert server.post("/v1/run", TRUE, headers=headers).ok()["exit_code"] == 0
 
@@ -99,7 +105,9 @@ def test_a_token_file_is_read_or_else_made(desk):
     assert "guessed" in weak.job.read_line("stderr")
     weak.get("/metrics").ok()
     for content in "", "\n", f"{desk.secret} two", "x" * 257:
-        said = desk.hutch("serve", "--listen=127.0.0.1:0", "--token-file", desk.write("bad", content))
+        said = desk.hutch(
+            "serve", "--listen=127.0.0.1:0", "--token-file", desk.write("bad", content)
+        )
         assert "one word" in said.refused()
         assert desk.secret not in said.err
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import resource
 import socket
 
@@ -40,7 +41,9 @@ def test_many_clients_each_get_their_own_answers_on_kept_connections(desk):
     connections = [server.connect() for _ in range(8)]
     for turn in range(3):
         for number, connection in enumerate(connections):
-            server.send("POST", "/v1/run", {"command": ["echo", f"{turn}.{number}"]}, None, connection)
+            server.send(
+                "POST", "/v1/run", {"command": ["echo", f"{turn}.{number}"]}, None, connection
+            )
         answers = [server.receive(connection).ok()["stdout"] for connection in connections]
         assert answers == [f"{turn}.{number}\n" for number in range(8)]
     body = json.dumps(TRUE | {"stdin": "x" * 200000}).encode()
@@ -54,7 +57,9 @@ def test_a_body_or_a_head_past_its_limit_is_refused_at_once(desk):
     server.post("/v1/run", body.ljust(1024)).ok()
     assert "1K" in server.post("/v1/run", body.ljust(1025)).error(413)["message"]
     reply_on(server.socket(server.head(Content_Length=10**30))).error(413)
-    assert reply_on(server.socket(server.head(Transfer_Encoding="chunked") + b"401\r\n")).status == 413
+    assert (
+        reply_on(server.socket(server.head(Transfer_Encoding="chunked") + b"401\r\n")).status == 413
+    )
     server.get("/health", headers={"Padding": "x" * 16000}).ok()
     server.get("/health", headers={"Padding": "x" * 17000}).error(431)
     reply_on(server.socket(b"GET /" + b"x" * 17000)).error(431)
@@ -123,6 +128,14 @@ def test_connections_leave_descriptors_for_sandboxes(desk):
     assert server.run("true")["exit_code"] == 0
 
 
+@pytest.mark.parametrize("method", ["HEAD", "TRACE", "QUERY"])
+def test_a_body_is_never_taken_for_a_request(desk, method):
+    server = Server(desk)
+    inner = server.head("GET /health")
+    connection = server.socket(server.head(f"{method} /health", Content_Length=len(inner)) + inner)
+    assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"405"]
+
+
 def test_damaged_requests_harm_nobody(desk):
     server = Server(desk)
     chunked = server.head("PUT /v1/workspaces/w/file?path=a", Transfer_Encoding="chunked")
@@ -139,7 +152,9 @@ def test_damaged_requests_harm_nobody(desk):
         data = bytearray(chance.choice(samples) + chance.choice(samples))
         for _ in range(chance.randrange(4)):
             at = chance.randrange(len(data))
-            data[at : at + chance.randrange(9)] = chance.choice([b"", b"\n", b"\0", b" ", b"%", b":"])
+            data[at : at + chance.randrange(9)] = chance.choice(
+                [b"", b"\n", b"\0", b" ", b"%", b":"]
+            )
         with server.socket(data) as connection, contextlib.suppress(OSError):
             connection.shutdown(socket.SHUT_WR)
             while connection.recv(65536):

@@ -1,10 +1,11 @@
 """MCP over streamable HTTP. The official conformance suite is in tests/ecosystem."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from support import processes_naming, wait_until
+from support import PYTHON, processes_naming, wait_until
 from support.mcp import CHANGED, STATELESS, mock_server, write_config
 from support.serve import Server
 
@@ -82,7 +83,10 @@ def test_faults_get_the_status_that_their_revision_asks_for(desk):
     for name in headers:
         for value in None, "2025-11-25":
             assert refusal(400, call, headers | {name: value}) == -32020
-    assert "result" in server.post("/mcp", call, headers=headers | {"Mcp-Name": "=?base64?c2hlbGw=?="}).ok()
+    assert (
+        "result"
+        in server.post("/mcp", call, headers=headers | {"Mcp-Name": "=?base64?c2hlbGw=?="}).ok()
+    )
     assert server.get("/mcp").headers["Allow"] == "POST"
 
 
@@ -145,3 +149,16 @@ def test_listeners_leave_workers_for_calls(desk):
     responses = [server.send("POST", "/mcp", *listen).getresponse() for _ in range(65)]
     assert [response.status for response in responses] == [200] * 64 + [504]
     assert stdout(server.post("/mcp", shell("echo on")).ok()) == "on\n"
+
+
+def test_no_tool_asks_for_its_arguments_in_headers(desk):
+    source = Path(__file__).parent.parent / "support/mcp_server.py"
+    marked = '{"type": "object", "properties": {"a": {"type": "string", "x-mcp-header": "A"}}}'
+    script = desk.write("marked.py", source.read_text().replace('{"type": "object"}', marked, 1))
+    server = Server(desk, "--read", script)
+    at = f"{server.workspace()}/mcp"
+    desk.hutch("gateway", "add", "w", "extra", "--", PYTHON, script).ok()
+    desk.hutch("gateway", "ls", "w", "--start").ok()
+    assert b"x-mcp-header" in server.get("/v1/workspaces/w/tools").body
+    tools = server.request("POST", at, *stateless(message("tools/list"))).ok()["result"]["tools"]
+    assert tools[-1]["inputSchema"]["properties"] == {"a": {"type": "string"}}

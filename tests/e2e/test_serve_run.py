@@ -82,7 +82,9 @@ def test_a_client_that_does_not_read_holds_the_command_back_and_is_dropped(desk)
     script = "yes $(seq -s. 99) | head -c $0 && touch ended$0"
 
     def start(size):
-        return server.send("POST", "/v1/run", {"command": ["sh", "-c", script, size], "stream": True})
+        return server.send(
+            "POST", "/v1/run", {"command": ["sh", "-c", script, size], "stream": True}
+        )
 
     start("64M")
     wait_until(lambda: server.metric("hutch_requests_total", status=499), "the client's end")
@@ -172,6 +174,8 @@ def test_with_cow_a_runs_changes_are_dropped(desk):
     desk.write("notes", "old")
     server = Server(desk, "--cow")
     for _ in range(2):
-        assert server.run("sh", "-c", "cat notes; echo new > notes; cat notes")["stdout"] == "oldnew\n"
+        assert (
+            server.run("sh", "-c", "cat notes; echo new > notes; cat notes")["stdout"] == "oldnew\n"
+        )
     assert desk.read("notes") == "old"
     assert desk.hutch("ls", "--json").json in ([], {"workspaces": []})

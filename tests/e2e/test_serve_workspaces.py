@@ -1,8 +1,8 @@
 """Workspaces over HTTP: their life, files, tools and changes, and which of them are in reach."""
 
+import os
 import random
 import signal
-import os
 
 import pytest
 

@@ -72,7 +72,10 @@ class Server:
         connection = connection or self.connect()
         headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
         if body is not None and not isinstance(body, bytes):
-            body, headers = json.dumps(body).encode(), {"Content-Type": "application/json"} | headers
+            body, headers = (
+                json.dumps(body).encode(),
+                {"Content-Type": "application/json"} | headers,
+            )
         sent = {name: value for name, value in headers.items() if value is not None}
         connection.request(method, path, body, sent)
         return connection
@@ -98,7 +101,9 @@ class Server:
 
     def metric(self, name, **labels):
         """The sum of the samples that have those labels."""
-        samples = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.get("/metrics").ok().decode(), re.M)
+        samples = re.findall(
+            rf"^{name}(\{{.*\}})? (\S+)$", self.get("/metrics").ok().decode(), re.M
+        )
         wanted = [f'{label}="{value}"' for label, value in labels.items()]
         return sum(float(value) for has, value in samples if all(one in has for one in wanted))
 
