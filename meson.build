@@ -55,6 +55,9 @@ foreach name : library_packages + command_packages
 endforeach
 
 common = static_library('common', common_sources, include_directories: includes, pic: true)
+inside = static_library('inside', init_sources, include_directories: includes, pic: true)
+# It embeds a library that is made of those two.
+subdir('src/warm')
 core = static_library('core', library_sources, include_directories: includes, pic: true,
                       dependencies: library_deps)
 front = static_library('front', command_sources, include_directories: includes, pic: true,
@@ -64,7 +67,7 @@ internal_dep = declare_dependency(link_with: [front, core, common], include_dire
 
 # Static, because it must run where no file of the host is in view, and starts faster so.
 # The sanitizers' run-time libraries cannot be linked that way, and nor can macOS's libc.
-executable('hutch-init', init_sources, include_directories: includes, link_with: common,
+executable('hutch-init', link_whole: inside, link_with: common,
            dependencies: threads, pie: true,
            link_args: sanitized or is_darwin ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')

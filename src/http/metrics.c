@@ -113,6 +113,29 @@ static void add_loads(Buf *out, Pool *pool)
     }
 }
 
+static void add_label_value(Buf *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("\\\"\n", *text))
+            buf_putc(out, '\\');
+        buf_putc(out, (char)(*text == '\n' ? 'n' : *text));
+    }
+}
+
+static void add_launcher(Buf *out, Runner *runner)
+{
+    AUTO_JSON json_t *state = runner ? runner_describe_launch(runner) : NULL;
+    if (!state)
+        return;
+    describe(out, "hutch_launcher_up", "gauge", "Whether jobs are forked from a warm launcher.");
+    buf_puts(out, "hutch_launcher_up{note=\"");
+    add_label_value(out, json_get_text(state, "note") ?: "");
+    buf_printf(out, "\"} %d\n", same(json_get_text(state, "launch") ?: "", "warm"));
+    describe(out, "hutch_launcher_starts_total", "counter", "Launchers that have been started.");
+    buf_printf(out, "hutch_launcher_starts_total %" JSON_INTEGER_FORMAT "\n",
+               json_integer_value(json_object_get(state, "starts")));
+}
+
 void metrics_add_text(Buf *out, const Site *site)
 {
     const Metrics *metrics = site->metrics;
@@ -121,6 +144,7 @@ void metrics_add_text(Buf *out, const Site *site)
     describe(out, "hutch_connections", "gauge", "Open connections.");
     buf_printf(out, "hutch_connections %zu\n", metrics->connections);
     add_loads(out, site->pool);
+    add_launcher(out, site->runner);
     add_counts(out, metrics);
     describe(out, "hutch_request_duration_seconds", "histogram",
              "From the end of a request to the end of its reply, with the wait in the queue.");

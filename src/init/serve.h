@@ -3,6 +3,13 @@
 
 #include "wire/protocol.h"
 
+/* A program that the init is a fork of, so that its forks can be that program without an exec. */
+typedef struct {
+    bool (*can_run)(const Exec *exec);
+    /* In the command's process, in place of the exec. It does not return. */
+    void (*run)(const Exec *exec);
+} Resident;
+
 typedef struct {
     const Setup *setup;
     /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's.
@@ -17,6 +24,7 @@ typedef struct {
     /* Gives up, in a command's process, what only the init may have. -1 with errno set; may be
      * NULL. */
     int (*confine)(void);
+    const Resident *resident; /* may be NULL */
 } Service;
 
 /* Returns once the owner has gone or the sandbox has been unused for too long, with nothing left.

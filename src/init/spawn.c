@@ -116,13 +116,23 @@ static int terminal_stream(const Exec *exec)
     return -1;
 }
 
-static bool runs_our_code(const Exec *exec)
+static bool is_resident(const Exec *exec, const Service *service)
 {
-    return exec->traits.builtin || terminal_stream(exec) >= 0;
+    return service->resident && !exec->traits.builtin && terminal_stream(exec) < 0 &&
+           service->resident->can_run(exec);
 }
 
-_Noreturn static void execute(const Exec *exec)
+static bool runs_our_code(const Exec *exec, const Service *service)
 {
+    return exec->traits.builtin || terminal_stream(exec) >= 0 || is_resident(exec, service);
+}
+
+_Noreturn static void execute(const Exec *exec, const Service *service)
+{
+    if (is_resident(exec, service)) {
+        close(REPORT_FD);
+        service->resident->run(exec);
+    }
     const char *const *argv = exec->argv.items;
     environ = (char **)exec->env.items;
     const Builtin *builtin = exec->traits.builtin ? builtin_find(argv[0]) : NULL;
@@ -145,7 +155,7 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
         report_and_exit(report, START_PREPARE, errno);
     if (cgroup_enter(exec, 0) < 0)
         report_and_exit(report, START_LIMITS, errno);
-    if (runs_our_code(exec))
+    if (runs_our_code(exec, service))
         tree_forget_key();
     if ((service->confine && service->confine() < 0) || place_fds(exec, terminal, report) < 0)
         report_and_exit(report, START_PREPARE, errno);
@@ -166,7 +176,7 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
         report_and_exit(REPORT_FD, START_FOLDER, errno);
     if (set_limits(0, &exec->traits.limits, 1 + (terminal >= 0), service) < 0)
         report_and_exit(REPORT_FD, START_LIMITS, errno);
-    execute(exec);
+    execute(exec, service);
 }
 
 /*
@@ -179,7 +189,8 @@ __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Ser
 {
     char **our_environment = environ;
     // NOLINTBEGIN(*vfork,*Vfork): the child frees what it allocates, and never returns
-    pid_t pid = runs_our_code(exec) || exec->traits.has_cgroup || has_children() ? fork() : vfork();
+    pid_t pid = runs_our_code(exec, service) || exec->traits.has_cgroup || has_children() ? fork()
+                                                                                          : vfork();
     if (pid == 0)
         become_command(exec, service, mark, terminal, report);
     // NOLINTEND(*vfork,*Vfork)

@@ -5,6 +5,7 @@
 #include "jobs/cancel.h"
 #include "jobs/primer.h"
 #include "jobs/reply.h"
+#include "warm/warm.h"
 #include "wire/parcel.h"
 
 enum {
@@ -19,9 +20,15 @@ typedef struct {
 
 struct hutch_runner {
     Ground *ground;
+    Warm *warm;
     pthread_mutex_t lock; /* for starting a primer */
     Known known[];
 };
+
+static Plan *plan_for_launcher(const void *ground, Error *err)
+{
+    return ground_plan(ground, WARM_PROGRAM, err);
+}
 
 Runner *runner_new(const Policy *policy, Error *err)
 {
@@ -32,7 +39,7 @@ Runner *runner_new(const Policy *policy, Error *err)
     }
     runner->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     runner->ground = ground_new(policy, err);
-    if (runner->ground)
+    if (runner->ground && (runner->warm = warm_new(plan_for_launcher, runner->ground, err)))
         return runner;
     runner_free(runner);
     return NULL;
@@ -44,8 +51,14 @@ void runner_free(Runner *runner)
         return;
     for (size_t i = 0; i < language_count; i++)
         primer_free(runner->known[i].primer);
+    warm_free(runner->warm);
     ground_free(runner->ground);
     free(runner);
+}
+
+json_t *runner_describe_launch(Runner *runner)
+{
+    return warm_describe(runner->warm);
 }
 
 static int check(const Runner *runner, const Language *language, int cancel_fd, Error *err)
@@ -131,7 +144,12 @@ static Work plan_work(const Runner *runner, const JobRequest *request, const Lan
 
 static int do_in_fresh_sandbox(Runner *runner, const Work *work, Yield *yield, Error *err)
 {
-    return work_do_cold(work, runner->ground, yield, err);
+    AUTO_ARENA Arena arena = {0};
+    Lifetime lifetime = {.single = work_is_single(work)};
+    AUTO_SANDBOX Sandbox *sandbox = warm_open(runner->warm, lifetime, work_program(work, &arena));
+    yield->was_warm = sandbox != NULL;
+    return sandbox ? work_do(work, sandbox, yield, err)
+                   : work_do_cold(work, runner->ground, yield, err);
 }
 
 static int perform(Runner *runner, JobRequest *request, int cancel_fd, Yield *yield, Error *err)

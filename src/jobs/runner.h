@@ -17,3 +17,6 @@ void runner_free(Runner *runner);
  * code "request", "cancelled" or "no_memory".
  */
 json_t *runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, Error *err);
+
+/* How jobs get their sandboxes at present; see warm_describe. */
+json_t *runner_describe_launch(Runner *runner);

@@ -82,12 +82,24 @@ static int read_settings(const Arguments *arguments, Settings *settings, Error *
     return read_numbers(arguments, settings, err);
 }
 
+static void warn_of_launcher(Runner *runner)
+{
+    AUTO_JSON json_t *state = runner_describe_launch(runner);
+    const char *note = json_get_text(state, "note");
+    if (note && same(json_get_text(state, "launch") ?: "", "cold"))
+        print_note("/run_code starts each job cold, which is slower: %s", note);
+    else if (note)
+        print_note("warning: %s", note);
+}
+
 static void warn(const Site *site, const Settings *wanted)
 {
     if (!site->is_loopback)
         print_note("warning: there is no TLS, so the network can read the token and all else");
     if (!site->runner)
         print_note("warning: /run_code is out of use: %s", site->runner_problem.message);
+    else
+        warn_of_launcher(site->runner);
     if (site->token.is_public)
         print_note("warning: every user of this host may read %s", site->token.path);
     if (strlen(site->token.text) < SHORT_TOKEN)

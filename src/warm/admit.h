@@ -1,0 +1,9 @@
+/* Which Plans a launcher can serve, and for how long. */
+#pragma once
+
+#include "policy/plan.h"
+
+/* Refuses with the code "unserved", and with the reason. */
+int warm_admit(const Plan *plan, Error *err);
+/* Bytes that are the same for as long as a new sandbox would show the same as a running one. */
+void warm_fingerprint(const Plan *plan, Buf *out);
