@@ -39,6 +39,8 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
     coverage_give_up(coverage, WALL(WALL_PROCESSES) | WALL(WALL_IPC) | WALL(WALL_SYSCALLS),
                      "on macOS, limits and the ending of detached processes are best effort, "
                      "semaphores are the host's, and system calls are not filtered");
+    if (geteuid() == 0)
+        vec_push(&coverage->warnings, "commands keep uid 0, and can read root-only files in view");
     if (in_place_lost_guards(launched))
         coverage_give_up(coverage, WALL(WALL_PROTECTED_PATHS),
                          "the credentials in git's configuration can be read, because Seatbelt "

@@ -24,6 +24,56 @@ void kept_run_finish(KeptRun *run UNUSED, Result *result UNUSED)
 {
 }
 
+int review_scan(const Store *store UNUSED, const Strings *paths UNUSED, Changes *out UNUSED,
+                Error *err)
+{
+    return refuse_changes("a list of changes", err);
+}
+
+int review_apply(const Store *store UNUSED, const Strings *paths UNUSED,
+                 ApplyOptions choices UNUSED, Changes *out UNUSED, Error *err)
+{
+    return refuse_changes("applying changes", err);
+}
+
+json_t *review_applied_json(const Changes *applied UNUSED, Error *err)
+{
+    refuse_changes("applying changes", err);
+    return NULL;
+}
+
+int review_discard(const Store *store UNUSED, const Strings *paths UNUSED, Error *err)
+{
+    return refuse_changes("discarding changes", err);
+}
+
+int review_snapshot(const Store *store UNUSED, const char *tag UNUSED, bool replace UNUSED,
+                    Error *err)
+{
+    return refuse_changes("a snapshot", err);
+}
+
+int review_restore(const Store *store UNUSED, const char *tag UNUSED, Error *err)
+{
+    return refuse_changes("a snapshot", err);
+}
+
+int review_delete_snapshot(const Store *store UNUSED, const char *tag UNUSED, Error *err)
+{
+    return refuse_changes("a snapshot", err);
+}
+
+Store *review_fork(const Store *store UNUSED, const char *name UNUSED, Error *err)
+{
+    refuse_changes("a fork", err);
+    return NULL;
+}
+
+bool paths_name_git(const Strings *paths UNUSED)
+{
+    return false;
+}
+
 json_t *review_snapshots(const Store *store UNUSED, Error *err)
 {
     refuse_changes("a snapshot", err);
