@@ -17,6 +17,7 @@ THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
 .PHONY: with-prefix uninstall deb aarch64 darwin test-packaging
 .PHONY: test-vm fuzz test-faults test-threads
+.PHONY: soak
 .NOTPARALLEL:
 
 all: $(BUILD)/build.ninja
@@ -39,6 +40,10 @@ test-vm: packages-build packages-test packages-vm all
 
 test-ecosystem: packages-build packages-test all
 	$(PYTEST) -n 3 --dist loadfile $(or $(TESTS),tests/ecosystem)
+
+soak: packages-build packages-test all
+	HUTCH_SOAK_JOBS=$(or $(JOBS),50000) HUTCH_SOAK_SEED=$(or $(SEED),1) \
+	    $(PYTEST) -s tests/e2e/test_jobs_soak.py
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:
