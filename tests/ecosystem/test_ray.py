@@ -41,4 +41,4 @@ def test_a_cluster_that_loses_a_node(desk, venv):
         "RAY_USAGE_STATS_ENABLED": "0",
     }
     command = [*OWN_PROCESSES, *REAPER, venv / "bin/python", "cluster.py"]
-    print(desk.host(*command, env=env, timeout=600).ok())
+    print(desk.host(*command, env=env, timeout=900).ok())

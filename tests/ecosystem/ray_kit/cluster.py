@@ -85,7 +85,8 @@ def check_a_node_is_killed_midway(pool, cluster, doomed):
     box.write_text("a", "text")
     assert box.node == doomed.node_id
     outputs, nodes, losses = [], Counter(), pool._crew._losses
-    for result in pool.map(CodeJob("print(input())", stdin=str(n)) for n in range(JOBS)):
+    jobs = (echo(n) if n % 4 else CodeJob("print(input())", stdin=str(n)) for n in range(JOBS))
+    for result in pool.map(jobs):
         outputs.append(result.stdout)
         nodes[result.node] += 1
         if len(outputs) == JOBS // 2:
