@@ -154,7 +154,7 @@ static const struct {
     {"cgroup",
      ENOENT,
      NULL,
-     {"HUTCH_CGROUP takes a cgroup's full path, or off", "correct it, or unset it"}},
+     {"HUTCH_CGROUP takes a cgroup's full path, own or off", "correct it, or unset it"}},
     {"cgroup",
      EPERM,
      NULL,

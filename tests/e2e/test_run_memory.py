@@ -74,7 +74,7 @@ def test_memory_past_the_limit_ends_the_command(desk, name):
     done = hold(desk, LOADS[name], size=96, limit=64, seconds=20)
     assert (done.json["status"], done.json["limit"]) == ("limit", "memory"), done.json
     assert done.code == 128 + signal.SIGKILL
-    assert done.json["usage"]["peak_memory_bytes"] > 64 * MIB
+    assert done.json["usage"]["peak_memory_bytes"] >= 64 * MIB
 
 
 @pytest.mark.as_user

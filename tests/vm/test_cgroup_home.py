@@ -60,7 +60,7 @@ def test_root_takes_no_cgroup_just_because_it_could(desk):
 
 
 @pytest.mark.as_user
-def test_a_cgroup_that_the_users_own_manager_made_is_left_alone(desk):
+def test_a_cgroup_that_the_users_own_manager_made_is_left_alone_unless_asked(desk):
     manager = Cgroup.delegated(desk)
     (manager.path / "cgroup.subtree_control").write_text("+memory +pids")
     own = manager.child("terminal.scope").enter()
@@ -68,6 +68,7 @@ def test_a_cgroup_that_the_users_own_manager_made_is_left_alone(desk):
     assert mechanism(desk) == "watchdog"
     assert manager.beneath() == [own.path]
     assert own.is_untouched()
+    assert mechanism(desk, env={"HUTCH_CGROUP": "own"}) == "cgroup"
 
 
 @pytest.mark.as_user
@@ -120,7 +121,7 @@ def test_a_named_cgroup_that_will_not_do_is_a_refusal(desk):
         return error["message"]
 
     for value in "on", desk.project, TOP / "absent", TOP / "cgroup.procs", TOP / "..":
-        assert "full path, or off" in refusal(value)
+        assert "full path, own or off" in refusal(value)
     out_of_reach = Cgroup.delegated(desk)
     assert "can be moved only" in refusal(out_of_reach.path)
     assert out_of_reach.is_untouched()
@@ -155,5 +156,7 @@ def test_doctors_advice_works_under_a_users_systemd(desk):
     wait_until((runtime / "bus").exists, "the user's systemd")
     manager.child("terminal").enter()
     scope = ["env", "SYSTEMD_LOG_TARGET=console", "systemd-run", "--quiet", "--user", "--scope"]
+    check = kernel.doctors_check(desk, "cgroup", [*scope, "-p", "Delegate=yes"])
+    assert check["ok"], check
     assert mechanism(desk, [*scope, "-p", "Delegate=yes"]) == "cgroup"
     assert mechanism(desk, scope) == "watchdog"

@@ -45,6 +45,17 @@ static const char *own_cgroup(Arena *arena, Error *err)
     return path_join(arena, MOUNT_POINT, arena_slice(arena, line, strcspn(line, "\n")));
 }
 
+/* A user's own systemd marks no cgroup, but it keeps a file for each unit of systemd-run. */
+static bool is_delegated_unit(const char *name, Arena *arena)
+{
+    const char *runtime =
+        getenv("XDG_RUNTIME_DIR") ?: arena_printf(arena, "/run/user/%u", geteuid());
+    const char *path = arena_printf(arena, "%s/systemd/transient/%s", runtime, name);
+    AUTO_BUF Buf unit = {0};
+    return read_file_at(AT_FDCWD, path, &unit, MIB) == 0 &&
+           strstr(buf_text(&unit), "\nDelegate=yes\n");
+}
+
 /*
  * Being able to write it is not enough: root can write every cgroup, and a user all those that
  * their own systemd manages. The top one may bear a mark that was meant for a container's runtime.
@@ -55,15 +66,20 @@ static bool is_delegated(const char *path, Arena *arena)
         return false;
     struct stat own;
     struct stat parent;
-    return cgroup_is_marked_delegated(path) ||
-           (geteuid() != 0 && stat(path, &own) == 0 && own.st_uid == geteuid() &&
-            stat(path_parent(arena, path), &parent) == 0 && parent.st_uid != own.st_uid);
+    if (cgroup_is_marked_delegated(path))
+        return true;
+    if (geteuid() == 0 || stat(path, &own) < 0 || own.st_uid != geteuid() ||
+        stat(path_parent(arena, path), &parent) < 0)
+        return false;
+    return parent.st_uid != own.st_uid || is_delegated_unit(path_name(path), arena);
 }
 
 static const char *find_delegated(const char *own, Arena *arena, Error *err)
 {
     const char *home = same(path_name(own), HOST_LEAF) ? path_parent(arena, own) : own;
-    return is_delegated(home, arena) ? home : lacking(EPERM, "is not delegated", home, err);
+    if (same(setting(), "own") || is_delegated(home, arena))
+        return home;
+    return lacking(EPERM, "is not delegated", home, err);
 }
 
 static const char *find_named(Arena *arena, Error *err)
@@ -135,7 +151,8 @@ const char *cgroup_home(Arena *arena, Error *err)
     const char *own = own_cgroup(arena, err);
     if (!own)
         return NULL;
-    const char *path = *setting() ? find_named(arena, err) : find_delegated(own, arena, err);
+    bool is_path = *setting() && !same(setting(), "own");
+    const char *path = is_path ? find_named(arena, err) : find_delegated(own, arena, err);
     if (!path)
         return NULL;
     if (!may_enter(path, own, arena))
