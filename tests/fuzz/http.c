@@ -5,13 +5,17 @@
 
 #include "http/access.h"
 #include "http/api/command.h"
+#include "http/mcp/envelope.h"
+#include "http/mcp/state.h"
 #include "http/preview.h"
 #include "http/routes.h"
 #include "jobs/request.h"
+#include "mcp/rpc.h"
 #include "policy/plan.h"
 #include "wire/parcel.h"
 
 static const Buf *body;
+static Strings headers;
 static Policy server_policy;
 static Site site = {.policy = &server_policy,
                     .ceiling = {.timeout_us = 60000000, .memory = GIB, .max_output = MIB},
@@ -117,4 +121,37 @@ TARGET(http_head)
     AUTO_VEC Strings lines = input_lines(input, &arena);
     vec_each (line, &lines)
         check_value(*line);
+}
+
+STAND_IN(const char *, call_header, const Call *call UNUSED, const char *name)
+{
+    vec_each (line, &headers)
+        if (starts_with(*line, name) && (*line)[strlen(name)] == ':')
+            return *line + strlen(name) + 1;
+    return NULL;
+}
+
+STAND_IN(const Revision *, mcp_session_find, McpState *state UNUSED, const char *id, Error *err)
+{
+    fail(err, "no_session", "there is no session %s", id);
+    return NULL;
+}
+
+/* Headers, and then the MCP message that they must agree with. */
+TARGET(http_mcp)
+{
+    Error err;
+    AUTO_ARENA Arena arena = {0};
+    Buf rest = *input;
+    AUTO_BUF Buf head = input_part(&rest);
+    AUTO_JSON json_t *message = rpc_parse(rest.data, rest.size, &err);
+    CLEANUP(envelope_free) Envelope envelope = {0};
+    headers = input_lines(&head, &arena);
+    if (envelope_read(NULL, message, &envelope, &err) < 0)
+        check_error(&err);
+    else if (envelope.refusal)
+        check_sendable(envelope.refusal);
+    else
+        INSIST(envelope.is_stateless != (envelope.revision != NULL));
+    vec_free(&headers);
 }

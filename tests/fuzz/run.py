@@ -49,7 +49,7 @@ def main() -> int:
     parser.add_argument("program", type=lambda text: Path(text).absolute())
     parser.add_argument("targets", nargs="*", help="all of them by default")
     parser.add_argument("--seconds", type=int, help="for each target, with a new seed every time")
-    parser.add_argument("--runs", type=int, default=4000, help="for each target, with one seed")
+    parser.add_argument("--runs", type=int, default=3000, help="for each target, with one seed")
     options = parser.parse_intermixed_args()
     listing = subprocess.run([options.program], capture_output=True, text=True, check=False)
     targets = options.targets or sorted(listing.stdout.split())

@@ -1,0 +1,83 @@
+/* The arguments of a tool call, and the listings that come back from inside a workspace. */
+#include "fuzz.h"
+
+#include "tools/client.h"
+#include "tools/parts.h"
+#include "workspace/errand.h"
+#include "workspace/files.h"
+#include "workspace/processes.h"
+#include "workspace/store.h"
+
+static const Tool *called;
+static const Buf *listing;
+
+/* What every tool takes for granted. */
+static json_t *check_arguments(Toolbox *toolbox UNUSED, const ToolCall *call, Error *err UNUSED)
+{
+    for (const Parameter *one = called->parameters; one->name; one++) {
+        size_t size = 0;
+        const char *text = call_bytes(call, one->name, &size);
+        if (one->type == PARAMETER_TEXT || one->type == PARAMETER_NAME)
+            INSIST(text ? strlen(text) == size : !one->required);
+        INSIST(one->type != PARAMETER_NAME || !text || *text);
+        INSIST(one->type != PARAMETER_COUNT || call_number(call, one->name, 0) >= 0);
+        INSIST(one->type != PARAMETER_SECONDS || call_number(call, one->name, 1) > 0);
+        INSIST(!text || !one->choices || strstr(one->choices, text));
+    }
+    return reply_new(&(Buf){0}, NULL);
+}
+
+TARGET(tool_call)
+{
+    static const Tool *const tools[] = {&shell_tool, &python_tool, &job_tool,  &read_tool,
+                                        &write_tool, &edit_tool,   &glob_tool, &grep_tool};
+    Error err;
+    AUTO_JSON json_t *arguments = tools_parse_arguments(input->data, input->size, &err);
+    if (!arguments)
+        check_error(&err);
+    for (size_t i = 0; arguments && i < COUNT(tools); i++) {
+        Tool harmless = *(called = tools[i]);
+        harmless.run = check_arguments;
+        AUTO_JSON json_t *reply = tool_run(&harmless, NULL, &(ToolCall){"", arguments, -1});
+        check_sendable(reply);
+    }
+}
+
+STAND_IN(int, errand_run, Sandbox *sandbox UNUSED, const char *const *argv UNUSED,
+         const char *verb UNUSED, const char *path UNUSED, Buf *out, size_t limit UNUSED,
+         Error *err UNUSED)
+{
+    buf_add(out, listing->data, listing->size);
+    return 0;
+}
+
+STAND_IN(json_t *, job_list, Sandbox *workspace UNUSED, Error *err UNUSED)
+{
+    return json_array();
+}
+
+STAND_IN(Store *, workspace_store, const Sandbox *workspace UNUSED, Error *err UNUSED)
+{
+    Store *store = calloc(1, sizeof *store);
+    store->folder = -1;
+    return store;
+}
+
+STAND_IN(bool, store_is_locked, const Store *store UNUSED, Lock lock UNUSED)
+{
+    return true;
+}
+
+TARGET(listing)
+{
+    listing = input;
+    for (int of_files = 0; of_files < 2; of_files++) {
+        Error err;
+        AUTO_JSON json_t *list =
+            of_files ? file_list(NULL, "path", &err) : workspace_processes(NULL, &err);
+        if (list)
+            check_sendable(list);
+        else
+            INSIST(same(err.code, "protocol"));
+    }
+}
