@@ -79,9 +79,24 @@ static int take_init(Launched *launched, Frame *frame)
     return message_read(frame, &launched->init, sizeof launched->init);
 }
 
+/* A bubblewrap that fails just after its fork leaves a child that waits for it, with the lifeline.
+ */
+static void end_orphans_of_helper(const Launched *launched)
+{
+    enum {
+        PATIENCE_MS = 10 * 1000
+    };
+    AUTO_CLOSE int helper = process_watch(launched->helper);
+    struct pollfd ends[] = {{launched->lifeline, POLLIN}, {helper, POLLIN}};
+    if (poll(ends, COUNT(ends), PATIENCE_MS) > 0 && !ends[0].revents)
+        kill(-launched->helper, SIGKILL);
+}
+
 static int await_ready(Launched *launched, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
+    if (launched->backend->explain_silence)
+        end_orphans_of_helper(launched);
     if (stage_receive(launched->lifeline, &frame, err) < 0) {
         if (same(err->code, "sandbox_ended") && launched->backend->explain_silence)
             launched->backend->explain_silence(launched, err);
@@ -116,7 +131,7 @@ int backend_launch(Launched *launched, Plan *plan, Error *err)
 {
     if (send_plan(launched, plan, err) < 0 || await_ready(launched, err) < 0) {
         if (launched->helper > 0 && same(err->code, "timeout"))
-            kill(launched->helper, SIGKILL);
+            kill(-launched->helper, SIGKILL);
         diagnose(err);
         return -1;
     }
