@@ -4,6 +4,7 @@ import random
 import socket
 
 import pytest
+
 from support.policy import access
 from support.seatbelt import Profile
 
@@ -38,7 +39,7 @@ def test_programs_run_from_the_system_and_the_project_but_not_from_private_folde
 def test_no_service_that_acts_outside_can_be_looked_up(desk, flags):
     profile = Profile(desk, *flags)
     assert profile.allows("mach-lookup", "com.apple.system.opendirectoryd.libinfo")
-    for name in "coreservices.launchservicesd lsd.mapdb SecurityServer pasteboard.1".split():
+    for name in ["coreservices.launchservicesd", "lsd.mapdb", "SecurityServer", "pasteboard.1"]:
         assert not profile.allows("mach-lookup", f"com.apple.{name}")
     for operation in "lsopen", "appleevent-send", "job-creation", "user-preference-write":
         assert not profile.allows(operation, "")
@@ -119,7 +120,13 @@ def test_no_name_becomes_a_rule_or_a_shell_word(desk):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--cow"], ["--tmpfs", "/x"], ["--workdir-at", "/x"], ["--publish", "80"], ["--allow-nesting"]],
+    [
+        ["--cow"],
+        ["--tmpfs", "/x"],
+        ["--workdir-at", "/x"],
+        ["--publish", "80"],
+        ["--allow-nesting"],
+    ],
 )
 def test_what_seatbelt_cannot_hold_is_refused(desk, flags):
     done = desk.hutch("explain", "--format", "seatbelt", *flags)

@@ -38,8 +38,13 @@ class Mac:
         return path
 
     def host(self, *argv):
-        options = {"cwd": self.project, "env": self.env, "stdin": subprocess.DEVNULL}
-        return subprocess.run(argv, capture_output=True, text=True, timeout=120, **options)
+        options = {
+            "cwd": self.project,
+            "env": self.env,
+            "stdin": subprocess.DEVNULL,
+            "timeout": 120,
+        }
+        return subprocess.run(argv, capture_output=True, text=True, check=False, **options)
 
     def hutch(self, *words):
         return self.host(HUTCH, *words)
