@@ -23,8 +23,11 @@ static int ask_to_stop(const Store *store, Error *err)
     AUTO_FRAME Frame reply = {0};
     int heard = frame_receive(socket, &reply, 64 * KIB, now_us() + STOP_PATIENCE_US);
     bool refused = heard == 0; /* it had no room for another request */
-    if (keeper > 0 && (refused || errno == ETIMEDOUT))
-        kill(keeper, refused ? SIGTERM : SIGKILL);
+    bool hangs = !refused && errno == ETIMEDOUT;
+    /* One that has taken the request no longer listens. */
+    AUTO_CLOSE int again = refused || hangs ? -1 : link_connect(store);
+    if (keeper > 0 && (refused || hangs || again >= 0))
+        kill(keeper, hangs ? SIGKILL : SIGTERM);
     return 0;
 }
 

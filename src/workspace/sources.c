@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/io.h"
 #include "base/path.h"
 #include "os/file.h"
 #include "policy/resolve.h"
@@ -114,7 +115,13 @@ const char *sources_resolve(const Store *store, const json_t *sources, const cha
         return NULL;
     }
     Resolved found;
-    resolve_path(arena, path_join(arena, here ?: "/", path), &found);
+    /* The part that was not walked may hold a link. */
+    if (!resolve_path(arena, path_join(arena, here ?: "/", path), &found) &&
+        is_passing_trouble(found.missing)) {
+        errno = found.missing;
+        fail_errno(err, "look at %s", path);
+        return NULL;
+    }
     static const char *const own[] = {STORE_WORK, STORE_HOME, STORE_CACHE, STORE_PACKAGES};
     for (size_t i = 0; store && i < COUNT(own); i++)
         if (check_links(&found, path_join(arena, store->path, own[i]), follow, err) < 0)

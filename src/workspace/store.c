@@ -279,12 +279,16 @@ int store_write_file(const Store *store, const char *name, const Buf *content, E
     return -1;
 }
 
-static bool is_in_place(const Store *store)
+static int check_in_place(const Store *store, Error *err)
 {
     struct stat ours;
     struct stat named;
-    return fstat(store->folder, &ours) == 0 && lstat(store->path, &named) == 0 &&
-           ours.st_ino == named.st_ino && ours.st_dev == named.st_dev;
+    bool exists = fstat(store->folder, &ours) == 0 && lstat(store->path, &named) == 0;
+    if (!exists && is_passing_trouble(errno))
+        return fail_errno_as(err, "state", "look at %s", store->path);
+    if (!exists || ours.st_ino != named.st_ino || ours.st_dev != named.st_dev)
+        return fail_missing(store->name, err);
+    return 0;
 }
 
 /* Each Lock is one byte of one file. Unlike flock, such a lock can be looked at without taking it.
@@ -296,8 +300,8 @@ static struct flock lock_range(Lock lock)
 
 int store_lock(const Store *store, Lock lock, Error *err)
 {
-    if (!is_in_place(store))
-        return fail_missing(store->name, err);
+    if (check_in_place(store, err) < 0)
+        return -1;
     int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
     AUTO_UNLOCK int held = openat(store->folder, LOCK_FILE, flags, 0600);
     struct flock range = lock_range(lock);
@@ -306,8 +310,8 @@ int store_lock(const Store *store, Lock lock, Error *err)
         continue;
     if (result < 0)
         fail_errno_as(err, "state", "lock %s", store->path);
-    if (!is_in_place(store))
-        return fail_missing(store->name, err);
+    if (check_in_place(store, err) < 0)
+        return -1;
     return result < 0 ? -1 : take_fd(&held);
 }
 
