@@ -12,7 +12,8 @@ SANITIZE = -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Db
 # Unoptimized, since building takes longer than the short run.
 FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Dbuildtype=plain -Dtests=true \
     -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'
-THREAD_TESTS = tests/e2e/test_c_api.py tests/e2e/test_gateway.py
+THREAD_TESTS = $(addprefix tests/e2e/test_,c_api.py gateway.py serve_mcp.py serve_workspaces.py) \
+    -k 'not bad_answer and not hundred'
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
 .PHONY: with-prefix uninstall deb aarch64 darwin test-packaging

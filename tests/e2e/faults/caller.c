@@ -1,0 +1,57 @@
+/*
+ * caller run|open POLICY COMMAND...: one launch through the library, between the signals that
+ * inject.c waits for. It prints the Result, and then whatever the library has left behind.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <hutch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <sys/wait.h>
+
+enum {
+    MOST_FDS = 64,
+    SEGMENT_KEY = 1, /* the witness looks for it */
+};
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < MOST_FDS; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static hutch_result *run_in_workspace(const hutch_policy *policy, const hutch_command *command)
+{
+    hutch_sandbox *sandbox = hutch_open(policy, NULL);
+    hutch_result *result = sandbox ? hutch_exec(sandbox, command) : NULL;
+    hutch_close(sandbox);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    hutch_policy *policy = hutch_policy_new();
+    if (argc < 4 || hutch_policy_add_json(policy, argv[2], NULL) < 0)
+        return 2;
+    hutch_command *command = hutch_command_new((const char *const *)argv + 3);
+    /* The descriptor is one that an application has carelessly left open for its children. */
+    if (shmget(SEGMENT_KEY, 1, IPC_CREAT | 0666) < 0 || fcntl(2, F_DUPFD, MOST_FDS / 2) < 0)
+        return 2;
+    int descriptors = count_descriptors();
+
+    raise(SIGUSR1);
+    hutch_result *result = (strcmp(argv[1], "run") ? run_in_workspace : hutch_run)(policy, command);
+    raise(SIGUSR2);
+
+    if (result)
+        printf("result %s\n", hutch_result_json(result));
+    if (count_descriptors() != descriptors)
+        puts("left a descriptor");
+    if (waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)
+        puts("left a zombie");
+    return 0;
+}
