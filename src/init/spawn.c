@@ -68,6 +68,7 @@ static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const S
     } table[] = {
         {RLIMIT_CPU, limits->cpu_time_us ? seconds : 0, seconds + 1},
         {RLIMIT_NPROC, processes, processes},
+        {RLIMIT_STACK, limits->stack, UINT64_MAX},
         {RLIMIT_FSIZE, limits->file_size, limits->file_size},
         {RLIMIT_NOFILE, limits->open_files ?: service->open_files,
          limits->open_files ?: UINT64_MAX},

@@ -9,6 +9,8 @@
 enum {
     /* More would hold up the init, and count against the command's memory. */
     MAX_PARCEL_WITH_COMMAND = MIB,
+    USUAL_STACK = 8 * MIB,
+    MAX_STACK = GIB, /* each thread reserves as much */
     MAX_CACHE = 256 * MIB,
     FILES_TIMEOUT_US = 60 * 1000 * 1000,
 };
@@ -190,6 +192,8 @@ static int take_step(const Work *work, Sandbox *sandbox, const Step *step, Resul
     set_number(command, OPT_TIMEOUT, step->timeout_us);
     if (step->memory)
         set_number(command, OPT_MEMORY, step->memory);
+    /* As in SandboxFusion: answers to contest problems recurse deeply. */
+    command->stack = step->memory > USUAL_STACK ? MIN(step->memory, MAX_STACK) : 0;
     if (work->is_primer) {
         set_number(command, OPT_CPU_TIME, 0);
         set_number(command, OPT_IDLE_TIMEOUT, 0);

@@ -11,5 +11,6 @@ typedef struct {
     uint64_t processes;
     uint64_t file_size;
     uint64_t open_files;
+    uint64_t stack;      /* the soft limit, which it may raise; no option sets it */
     uint64_t max_output; /* for each stream; never 0 */
 } Limits;

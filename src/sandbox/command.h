@@ -18,6 +18,7 @@ typedef struct hutch_command {
     bool builtin;    /* argv[0] names a function of init/builtin/ */
     bool background; /* does not count as use of the workspace */
 
+    uint64_t stack;      /* how far its stack may grow; 0 for as far as ours */
     bool leaves_nothing; /* whatever it leaves running is killed, as in a single sandbox */
     /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/parcel.h. */
     const Buf *parcel;

@@ -128,6 +128,7 @@ static void set_limits(Process *process, const Command *command)
     if (command->builtin)
         process->limits.timeout_us = process->limits.idle_timeout_us = 0;
     limits_apply(&process->limits, command->options);
+    process->limits.stack = command->stack;
 }
 
 static void set_working_folder(Strings *env, Arena *arena, const char *folder)
