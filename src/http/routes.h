@@ -18,8 +18,8 @@ typedef struct {
     const char *path; /* "{name}" stands for any one part */
     CallHandler handle;
     Lane lane;
-    const char *query[2]; /* the parameters that it takes */
     bool is_public;       /* needs no token */
+    const char *query[2]; /* the parameters that it takes */
 } HttpRoute;
 
 extern const HttpRoute http_routes[];

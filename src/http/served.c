@@ -53,7 +53,7 @@ static Store *open_served(const Site *site, const char *name, Error *err)
     AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
     if (!record && !same(err->code, "no_workspace") && !same(err->code, "damaged"))
         return NULL;
-    if (!json_is_true(json_object_get(record, MARK))) {
+    if (!record || !json_is_true(json_object_get(record, MARK))) {
         fail_missing(name, err);
         return NULL;
     }

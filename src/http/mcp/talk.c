@@ -45,6 +45,7 @@ static void send_event(Talk *talk, const json_t *message)
 }
 
 /* A gateway's tool may ask for its arguments in headers, which we would then have to check. */
+/* NOLINTNEXTLINE(misc-no-recursion): the parser has bounded the depth */
 static void drop_header_marks(json_t *schema)
 {
     if (json_is_string(json_object_get(schema, "x-mcp-header")))
