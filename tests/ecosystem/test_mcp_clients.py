@@ -6,13 +6,11 @@ client checks what it receives against the protocol's schema, and results agains
 import base64
 import gzip
 import json
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from support import PYTHON, need, processes_naming, scratch_folder, wait_until
+from support import PYTHON, need, processes_naming, wait_until
+from support.kit import installed_kit
 from support.mcp import CHANGED, STATELESS, Client, mock_server, text_of, write_config
 
 CLIENTS = {
@@ -29,19 +27,8 @@ PIXEL = (
 
 @pytest.fixture(scope="module")
 def kit():
-    """The folder mcp_kit/ with its packages installed, where every user can read it."""
-    need("node", "npm")
-    with scratch_folder() as folder:
-        shutil.copytree(Path(__file__).parent / "mcp_kit", folder, dirs_exist_ok=True)
-        npm = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
-        with subprocess.Popen(npm, cwd=folder) as meanwhile:
-            for command in [
-                [PYTHON, "-m", "venv", "venv"],
-                ["venv/bin/pip", "install", "-q", "--no-compile", "-r", "requirements.txt"],
-                ["venv/bin/python", "-c", "import mcp.client"],  # compiles what is used
-            ]:
-                subprocess.run(command, cwd=folder, check=True)
-        assert meanwhile.returncode == 0
+    compile_what_is_used = ["venv/bin/python", "-c", "import mcp.client"]
+    with installed_kit("mcp_kit", compile_what_is_used) as folder:
         yield folder
 
 
