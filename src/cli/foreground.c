@@ -71,11 +71,26 @@ int foreground_refuse(const Arguments *arguments, const Error *err)
     return refuse(arguments, &report, err);
 }
 
+/* Bash's own prompt would not tell a person that this shell is the confined one. */
+static int mark_prompt(const Arguments *arguments, Command *command, Error *err)
+{
+    if (!same(arguments->command[0], "bash") || arguments->command[1] || !isatty(STDIN_FILENO))
+        return 0;
+    policy_each (variable, arguments->policy, OPT_ENV)
+        if (starts_with(variable->text, "PS1"))
+            return 0;
+    policy_each (variable, arguments->policy, OPT_UNSET_ENV)
+        if (starts_with(variable->text, "PS1"))
+            return 0;
+    return command_set(command, "env", "PS1=(hutch) \\w\\$ ", err);
+}
+
 int foreground_run(const Arguments *arguments, Command *command, Starter start, void *context)
 {
     Error err;
     CLEANUP(report_close) ReportFile report;
-    if (report_open(&report, arguments_value(arguments, "report"), &err) < 0)
+    if (report_open(&report, arguments_value(arguments, "report"), &err) < 0 ||
+        mark_prompt(arguments, command, &err) < 0)
         return refuse(arguments, &report, &err);
     command->terminal = !arguments_has(arguments, "json");
     for (int stream = 0; stream < (command->terminal ? 3 : 1); stream++)

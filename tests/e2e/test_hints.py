@@ -94,3 +94,8 @@ def test_a_model_learns_of_a_virtual_environment_that_is_not_active(desk, call):
     assert ".venv" not in desk.hutch("instructions", "demo").ok()
     desk.mkdir(".venv/bin")
     assert ".venv/bin/python" in desk.hutch("instructions", "demo").ok()
+
+
+def test_a_shell_says_in_its_prompt_that_it_is_inside(desk):
+    desk.terminal("run", "--", "bash").expect("(hutch) ~/project$ ")
+    desk.terminal("run", "--env", "PS1=mine> ", "--", "bash").expect("mine> ")

@@ -89,6 +89,8 @@ def test_it_installs_works_and_leaves_nothing(machine):
     )
     assert "-F _hutch " in machine(f"bash -c '{load}'").ok()
 
+    machine("ls /lib/systemd/system/hutch.service /usr/lib/sysusers.d/hutch.conf").ok()
+    assert machine("find /etc/systemd -name 'hutch*'").ok() == ""
     machine(f"test ! -e {PROFILE}").ok()
     machine("dpkg --purge hutch").ok()
     assert machine("find /etc /usr/bin /usr/libexec /usr/include -name '*hutch*'").ok() == ""

@@ -8,8 +8,6 @@
 #include "tools/toolbox.h"
 #include "workspace/job_client.h"
 
-extern char **environ;
-
 static bool is_plain(const char *word)
 {
     for (const char *at = word; *at; at++)
