@@ -7,6 +7,7 @@ from cgroups import Cgroup
 
 from support import is_running, wait_until
 from support.agent import Agent, printed
+from support.serve import Server
 from support.workspace import Workspace
 
 MIB = 1 << 20
@@ -168,3 +169,11 @@ def test_a_warm_python_is_moved_into_its_own(desk, home):
     result = agent.python("x = b'x' * (48 << 20)")
     assert (result["limit"], result["sandbox"]["limits"]) == ("memory", "cgroup")
     assert printed(agent.python("print(len(b'x' * (16 << 20)))")) == str(16 * MIB)
+
+
+def test_a_job_that_is_forked_from_a_launcher_has_its_own(desk, home):
+    code = "print(open('/proc/self/cgroup').read(), flush=True); b'x' * (48 << 20)"
+    job = {"language": "python", "code": code, "memory_limit_MB": 32, "run_timeout": 60}
+    reply = Server(desk).post("/run_code", job).ok()
+    assert (reply["launch"], reply["run_result"]["limit"]) == ("warm", "memory")
+    assert "/inside\n" in reply["run_result"]["stdout"]
