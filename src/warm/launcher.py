@@ -9,6 +9,8 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import NoReturn
+
     from fresh import Channel, Ending, Freshness, name_script, new_main, preload, reseed, settle
 
 PRELOAD = sys.argv[1:]
@@ -74,7 +76,7 @@ def shared_between_forks() -> "str | None":
     return None
 
 
-def start_afresh(words: "list[str]") -> None:
+def start_afresh(words: "list[str]") -> "NoReturn":
     """For what only a new interpreter does right."""
     os.execvp(words[0], words)
 
@@ -88,8 +90,7 @@ def read_script(words: "list[str]") -> bytes:
             return source
     except (OSError, ValueError):
         pass
-    start_afresh(words)
-    return b""
+    return start_afresh(words)
 
 
 def enter_folder(folder: str, words: "list[str]", freshness: "Freshness") -> None:
@@ -109,7 +110,7 @@ def start() -> "tuple[bytes | None, dict[str, object], Ending]":
     problems = preload(PRELOAD)
     ending = Ending(bool(PRELOAD))
     freshness.note_modules()
-    last_spent_id = os.getpid() if PRELOAD else 0
+    last_spent_id = os.getpid()
     leave_anchor()
     if shared := shared_between_forks():
         print(f"Python has {shared} once it has started, which jobs would share", file=sys.stderr)
@@ -126,12 +127,11 @@ def start() -> "tuple[bytes | None, dict[str, object], Ending]":
     source = None if words[1] == "-m" else read_script(words)
     if source is None:
         enter_folder(folder, words, freshness)
-        sys.argv[:] = words[1:]
     else:
         path = words[1] if words[1][0] == "/" else f"{folder}/{words[1]}"
         enter_folder(os.path.dirname(os.path.realpath(path)), words, freshness)
         name_script(namespace, path)
-        sys.argv[:] = words[1:]
+    sys.argv[:] = words[1:]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = words[1:]
     return source, namespace, ending

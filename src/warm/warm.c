@@ -119,7 +119,8 @@ static Launcher *hold_launcher(Warm *warm, bool is_for_python)
         pthread_mutex_lock(&warm->lock);
         warm->is_tended = false;
     }
-    Launcher *held = is_for_python || !warm->is_large ? launcher_hold(warm->launcher) : NULL;
+    bool is_of_use = warm->launcher && (is_for_python || !warm->is_large);
+    Launcher *held = is_of_use ? launcher_hold(warm->launcher) : NULL;
     pthread_mutex_unlock(&warm->lock);
     return held;
 }

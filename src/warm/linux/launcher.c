@@ -40,8 +40,7 @@ typedef struct {
 
 Launcher *launcher_hold(Launcher *launcher)
 {
-    if (launcher)
-        launcher->holders++;
+    launcher->holders++;
     return launcher;
 }
 
