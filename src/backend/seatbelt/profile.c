@@ -123,11 +123,11 @@ static void add_entry(Writer *writer, const Mount *mount)
 /* A read-only entry takes writing away only if it lies in a writable one. */
 static void add_entries(Writer *writer)
 {
-    const char *writable = NULL;
+    const Mount *writable = NULL;
     vec_each (entry, &writer->setup->mounts) {
         Mount mount = *entry;
-        if (!writable || !path_within(mount.target, writable))
-            writable = mount.kind == MOUNT_WRITE ? mount.target : NULL;
+        if (!writable || !path_within(mount.target, writable->target))
+            writable = mount.kind == MOUNT_WRITE ? entry : NULL;
         mount.flags = writable ? mount.flags | MOUNT_GUARD : mount.flags & ~(unsigned)MOUNT_GUARD;
         add_entry(writer, &mount);
     }
