@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "backend/linux/warm/job.h"
 #include "backend/linux/warm/signals.h"
@@ -111,6 +112,9 @@ int hutch_warm_serve(int last_spent_id)
     mould.spent = last_spent_id;
     signals_set_aside();
     signal(SIGCHLD, SIG_IGN);
+    /* A job that ended during the check is a zombie, which holds on to its namespaces. */
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
     for (uint64_t check_us = now_us() + CHECK_INTERVAL_US;; obey_order()) {
         poll(&(struct pollfd){.fd = WARM_CONTROL_FD, .events = POLLIN}, 1, -1);
         if (now_us() >= check_us)
