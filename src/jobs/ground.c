@@ -11,12 +11,16 @@ struct Ground {
     bool is_in_place;    /* the backend cannot mount, so its /dev/shm would be the host's */
 };
 
+/*
+ * The kernel counts descriptors in flight for the whole user, against each sender's limit on open
+ * files. A job whose limit was as high as the server's could keep it from starting any other.
+ */
 static const struct {
     OptionId id;
     const char *value;
 } default_limits[] = {
     {OPT_TIMEOUT, "10m"},  {OPT_MEMORY, "4G"},     {OPT_PROCESSES, "512"},
-    {OPT_FILE_SIZE, "1G"}, {OPT_MAX_OUTPUT, "4M"},
+    {OPT_FILE_SIZE, "1G"}, {OPT_MAX_OUTPUT, "4M"}, {OPT_OPEN_FILES, "1024"},
 };
 
 /* Jobs would compete for a published port, and a reply has a field for each stream. */
