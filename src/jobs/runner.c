@@ -1,6 +1,7 @@
 #include "jobs/runner.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "jobs/cancel.h"
 #include "jobs/primer.h"
@@ -10,6 +11,8 @@
 
 enum {
     CHECK_TIMEOUT_US = 120 * 1000 * 1000,
+    ATTEMPTS = 3,
+    PAUSE_MS = 100, /* times the attempts so far, for a shortage to pass */
 };
 
 /* What has been learnt about a row of the table of languages. */
@@ -164,13 +167,40 @@ static int perform(Runner *runner, JobRequest *request, int cancel_fd, Yield *yi
     return get_cache(runner, &work, err) < 0 ? -1 : do_in_fresh_sandbox(runner, &work, yield, err);
 }
 
+/* With no limit behind it, that is more often the kernel out of memory than the code itself. */
+static bool was_killed(const Result *result)
+{
+    return result && result->status == STATUS_SIGNALED && result->signal == SIGKILL;
+}
+
+static bool may_be_accident(const Yield *yield, const Error *failure)
+{
+    if (failure)
+        return !same(failure->code, "cancelled") && !same(failure->code, "files") &&
+               !same(failure->code, "not_installed");
+    return was_killed(yield->compile) || was_killed(yield->run) || was_killed(yield->fetch);
+}
+
+/* A trainer scores any status but "Success" as a wrong answer, and does not send the job again. */
+static int persevere(Runner *runner, JobRequest *request, int cancel_fd, Yield *yield, Error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        int result = perform(runner, request, cancel_fd, yield, err);
+        if (attempt == ATTEMPTS || !may_be_accident(yield, result < 0 ? err : NULL))
+            return result;
+        yield_free(yield);
+        if (poll_or_cancel(-1, cancel_fd, attempt * PAUSE_MS, err) < 0)
+            return -1;
+    }
+}
+
 json_t *runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, Error *err)
 {
     CLEANUP(job_request_free) JobRequest request;
     if (job_request_parse(&request, body, size, err) < 0)
         return NULL;
     CLEANUP(yield_free) Yield yield = {0};
-    bool has_failed = perform(runner, &request, cancel_fd, &yield, err) < 0;
+    bool has_failed = persevere(runner, &request, cancel_fd, &yield, err) < 0;
     if (has_failed && same(err->code, "cancelled"))
         return NULL;
     if (has_failed && same(err->code, "not_installed")) {

@@ -133,6 +133,10 @@ static int put(const Work *work, Sandbox *sandbox, const Buf *parcel, Error *err
     command->input = (Buf){0};
     if (!result)
         return -1;
+    if (result->has_error) {
+        *err = result->error;
+        return -1;
+    }
     if (result->status != STATUS_EXITED)
         return fail(err, "files", "writing the files ended as \"%s\"", status_name(result->status));
     return result->exit_code ? fail_to_put(result, result->exit_code, err) : 0;
