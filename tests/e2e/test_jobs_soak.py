@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from support import descendants, wait_until
+from support import descendants, is_running, wait_until
 from support.host import SANITIZER_FLAGS
 from support.jobs import JobServer, encode, job
 
@@ -175,6 +175,9 @@ def holdings(server):
     try:
         for pid in pids:
             held["processes"] += 1
+            if not is_running(pid):  # a zombie holds nothing else, and has no mountinfo
+                held["zombies"] += 1
+                continue
             held["threads"] += status_of(pid, "Threads")
             held["memory"] += 1024 * (status_of(pid, "RssAnon") + status_of(pid, "RssShmem"))
             held["mounts"] += Path(f"/proc/{pid}/mountinfo").read_text().count(" - ")
