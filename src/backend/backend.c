@@ -35,7 +35,9 @@ static int start(Launched *launched, const Plan *plan, Error *err)
     if (owner < 0)
         return fail_errno(err, "open a descriptor for this process");
 
-    launched->helper = launched->backend->spawn(plan, launched, their_lifeline, err);
+    const Backend *backend = launched->backend;
+    launched->helper = backend->spawn ? backend->spawn(plan, launched, their_lifeline, err)
+                                      : stage_spawn(backend->name, their_lifeline, err);
     Setup first = {.traits = launched->setup.traits, .door = door, .owner = owner};
     return launched->helper < 0 ? -1 : stage_send(launched->lifeline, setup_send, &first, err);
 }

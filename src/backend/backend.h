@@ -57,7 +57,7 @@ struct Backend {
     /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL.
      */
     int (*admit)(const Plan *plan, Error *err);
-    /* Starts the process that reads the Setup from `lifeline`. */
+    /* Starts the process that reads the Setup from `lifeline`. NULL for the stage of its name. */
     pid_t (*spawn)(const Plan *plan, Launched *launched, int lifeline, Error *err);
     /* Says why it ended before the init spoke. May be NULL. */
     void (*explain_silence)(Launched *launched, Error *err);

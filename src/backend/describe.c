@@ -51,8 +51,7 @@ void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *c
         vec_push(&coverage->warnings,
                  "root has no idmapped mounts here, so commands keep uid 0 without its "
                  "capabilities: they can read root-only files in view, and without a cgroup "
-                 "--processes is only "
-                 "sampled");
+                 "--processes is only sampled");
     if (standing->is_other_user)
         vec_push(&coverage->warnings, "root has no idmapped mounts here, so commands run as the "
                                       "user who owns the workdir");

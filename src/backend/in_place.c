@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "policy/network/network.h"
 #include "policy/resolve.h"
+#include "policy/variable.h"
 
 /* A path inside, and the host's folder that stands in for it. */
 typedef struct {
@@ -256,22 +257,15 @@ static const char *translate_variable(const InPlace *state, const char *entry)
     return arena_copy(state->arena, buf_text(&out));
 }
 
-static void set_default(Strings *env, const char *entry)
-{
-    vec_each (other, env)
-        if (strncmp(*other, entry, strcspn(entry, "=") + 1) == 0)
-            return;
-    vec_push(env, entry);
-}
-
 void in_place_commit(Launched *launched, Plan *plan)
 {
     InPlace *state = launched->in_place;
     vec_each (entry, &plan->env)
         *entry = translate_variable(state, *entry);
     vec_each (entry, &state->variables)
-        set_default(&plan->env, *entry);
-    set_default(&plan->env, arena_printf(state->arena, "TMPDIR=%s", on_host(state, system_tmp)));
+        variable_put_default(&plan->env, *entry);
+    variable_put_default(&plan->env,
+                         arena_printf(state->arena, "TMPDIR=%s", on_host(state, system_tmp)));
     plan->cwd = on_host(state, plan->cwd);
     plan->home = on_host(state, plan->home);
     plan->workdir_at = plan->workdir_at ? on_host(state, plan->workdir_at) : NULL;

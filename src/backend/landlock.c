@@ -5,7 +5,6 @@
 #include "backend/in_place.h"
 #include "backend/ladder.h"
 #include "backend/landlock_abi.h"
-#include "backend/stage.h"
 #include "policy/network/network.h"
 
 static int admit_rules(const Plan *plan, Error *err)
@@ -44,11 +43,6 @@ static int admit(const Plan *plan, Error *err)
     return isolation == ISOLATION_REQUIRED ? admit_rules(plan, err) : 0;
 }
 
-static pid_t spawn(const Plan *plan UNUSED, Launched *launched UNUSED, int lifeline, Error *err)
-{
-    return stage_spawn("landlock", lifeline, err);
-}
-
 static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
 {
     const Standing *standing = &launched->standing;
@@ -78,6 +72,5 @@ const Backend landlock_backend = {
     .is_in_place = true,
     .needs_proxy = true,
     .admit = admit,
-    .spawn = spawn,
     .describe = describe,
 };

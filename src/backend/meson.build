@@ -43,6 +43,7 @@ init_sources += files(
   'linux/stage_in_place.c',
   'linux/stage_native.c',
   'linux/stage_probe.c',
+  'linux/stage_repair.c',
   'linux/trees.c',
   'linux/view.c',
 )

@@ -1,11 +1,5 @@
 /* Namespaces, mounts by descriptor, seccomp and Landlock. The work is in linux/stage_native.c. */
 #include "backend/describe.h"
-#include "backend/stage.h"
-
-static pid_t spawn(const Plan *plan UNUSED, Launched *launched UNUSED, int lifeline, Error *err)
-{
-    return stage_spawn("native", lifeline, err);
-}
 
 static void describe(const Plan *plan, const Launched *launched, Coverage *coverage)
 {
@@ -16,6 +10,5 @@ static void describe(const Plan *plan, const Launched *launched, Coverage *cover
 const Backend native_backend = {
     .name = "native",
     .starts_early = true,
-    .spawn = spawn,
     .describe = describe,
 };

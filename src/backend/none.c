@@ -1,16 +1,10 @@
 /* The bottom of the ladder: --isolation off, or all that is left for --isolation preferred. */
 #include "backend/describe.h"
 #include "backend/in_place.h"
-#include "backend/stage.h"
 
 static int admit(const Plan *plan, Error *err)
 {
     return in_place_admit(plan, "none", err);
-}
-
-static pid_t spawn(const Plan *plan UNUSED, Launched *launched UNUSED, int lifeline, Error *err)
-{
-    return stage_spawn("none", lifeline, err);
 }
 
 static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
@@ -32,6 +26,5 @@ const Backend none_backend = {
     .is_in_place = true,
     .needs_proxy = true,
     .admit = admit,
-    .spawn = spawn,
     .describe = describe,
 };

@@ -71,7 +71,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     call->is_background = exec.traits.background;
     call->leaves_nothing = exec.traits.leaves_nothing;
     call->deadline_us = call->limits.timeout_us ? now_us() + call->limits.timeout_us : 0;
-    Started started = {.pid = child.pid, .mark = child.mark};
+    Started started = {.pid = child.pid};
     tell(call, MESSAGE_STARTED, &started, sizeof started, master);
     return 0;
 }

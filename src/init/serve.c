@@ -43,8 +43,7 @@ static void on_child(int signal UNUSED)
 static int watch_children(void)
 {
     struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
-    if (pipe_make(child_news) < 0 || set_nonblocking(child_news[0]) < 0 ||
-        set_nonblocking(child_news[1]) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+    if (pipe_make_nonblocking(child_news) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return -1;
     return sigaction(SIGCHLD, &action, NULL);
 }

@@ -21,8 +21,7 @@ typedef struct {
     uint64_t open_files;
     /* Whether a guard must be repaired before the next command. May be NULL. */
     bool (*is_stale)(void);
-    /* Gives up, in a command's process, what only the init may have. -1 with errno set; may be
-     * NULL. */
+    /* In a command's process, gives up what only the init may have. -1 with errno; may be NULL. */
     int (*confine)(void);
     const Resident *resident; /* may be NULL */
 } Service;

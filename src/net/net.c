@@ -34,12 +34,6 @@ static void pair_close(Pair *pair)
     close_fd(&pair->ends[1]);
 }
 
-static int send_message(int socket, uint32_t type, const Buf *body, const int *fd)
-{
-    errno = ENOMEM;
-    return body->failed ? -1 : frame_send(socket, type, body, fd, fd ? 1 : 0);
-}
-
 static void pack_rule_list(Buf *out, const RuleList *rules)
 {
     pack_number(out, rules->count);
@@ -69,8 +63,8 @@ static int send_plan(int owner, const Plan *plan, Error *err)
         pack_number(&settings, network->host_ports[at]);
     if (pack_rules(&rules, plan->policy, err) < 0)
         return -1;
-    if (send_message(owner, RELAY_SETTINGS, &settings, NULL) < 0 ||
-        send_message(owner, RELAY_RULES, &rules, NULL) < 0)
+    if (frame_send(owner, RELAY_SETTINGS, &settings, NULL, 0) < 0 ||
+        frame_send(owner, RELAY_RULES, &rules, NULL, 0) < 0)
         return fail_errno_as(err, "network", "give the relay its rules");
     return 0;
 }
@@ -89,7 +83,7 @@ static int publish(int link, PublishedPort entry, Error *err)
     }
     AUTO_BUF Buf body = {0};
     pack_number(&body, entry.port);
-    if (send_message(link, SOCKET_PUBLISHED, &body, &listener) < 0)
+    if (frame_send(link, SOCKET_PUBLISHED, &body, &listener, 1) < 0)
         return fail_errno_as(err, "network", "give the relay a port");
     return 0;
 }
@@ -179,7 +173,7 @@ int relay_door(const Relay *relay)
 static int ask(int door, RelayMessage type, const Buf *question, Frame *answer)
 {
     AUTO_CLOSE int channel = door_enter(door);
-    if (channel < 0 || send_message(channel, type, question, NULL) < 0)
+    if (channel < 0 || frame_send(channel, type, question, NULL, 0) < 0)
         return -1;
     return frame_receive(channel, answer, RELAY_MAX_MESSAGE,
                          now_us() + (uint64_t)PATIENCE_MS * 1000);

@@ -40,18 +40,24 @@ static const char *in_place_of_holder(const Question *question, const char *fix)
     return arena_printf(question->arena, "replace %s by %s", holder->reason, fix);
 }
 
+/* The host's path for it or, if that is missing, for the nearest folder that exists. */
+static const char *nearest_existing(const Question *question)
+{
+    const char *host = question->sight.host;
+    while (access(host, F_OK) < 0 && !same(host, question->sight.holder->source))
+        host = path_parent(question->arena, host);
+    return host;
+}
+
 static const char *fix_for_writing(const Question *question)
 {
-    const Sight *sight = &question->sight;
-    const Mount *holder = sight->holder;
+    const Mount *holder = question->sight.holder;
     if (holder->origin == FROM_GUARD && strstr(holder->source, "/.git/") &&
         !policy_flag(question->plan->policy, OPT_ALLOW_GIT_CONFIG))
         return "--allow-git-config";
 
-    /* What is missing cannot be named, so the flag names the nearest folder that exists. */
-    const char *host = sight->host;
-    while (access(host, F_OK) < 0 && !same(host, holder->source))
-        host = path_parent(question->arena, host);
+    /* A flag cannot name what is missing. */
+    const char *host = nearest_existing(question);
     const char *inside = path_move(question->arena, host, holder->source, holder->target);
     const Plan *plan = question->plan;
     bool in_place = same(inside, host) || (plan->workdir && path_within(host, plan->workdir));
@@ -70,9 +76,7 @@ static void judge_shown(const Question *question)
     const Mount *holder = sight->holder;
     PathVerdict *verdict = question->verdict;
     bool exists = sight->kind == SIGHT_FOUND;
-    const char *host = sight->host;
-    while (!exists && access(host, F_OK) < 0 && !same(host, holder->source))
-        host = path_parent(question->arena, host);
+    const char *host = exists ? sight->host : nearest_existing(question);
 
     bool may_write = sight->kind != SIGHT_BARRED && look_permits(holder, host, &sight->info, W_OK);
     verdict->readable = exists && look_permits(holder, host, &sight->info, R_OK);

@@ -1,34 +1,13 @@
-/* Who called, where their home is, and what their environment says. */
+/* Who called, and where their home and hutch's state are. */
 #include "base/path.h"
 #include "os/accounts.h"
 #include "policy/compile.h"
 #include "policy/host.h"
-
-extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
+#include "policy/variable.h"
 
 enum {
     RECORD_SIZE = 16 * 1024 /* for one entry of the user or group database */
 };
-
-bool variable_matches(const char *entry, const char *pattern)
-{
-    while (*pattern && *pattern != '*' && *pattern != '=' && *pattern == *entry) {
-        pattern++;
-        entry++;
-    }
-    return *pattern == '*' || ((!*pattern || *pattern == '=') && (!*entry || *entry == '='));
-}
-
-const char *variable_find(const char *const *environment, const char *name)
-{
-    size_t length = strlen(name);
-    for (environment = environment ?: (const char *const *)environ; environment && *environment;
-         environment++)
-        if (**environment == *name && strncmp(*environment, name, length) == 0 &&
-            (*environment)[length] == '=')
-            return *environment + length + 1;
-    return NULL;
-}
 
 static const char *absolute(const char *path)
 {

@@ -9,6 +9,9 @@
 #include "policy/plan.h"
 #include "policy/view.h"
 
+/* A list in a table. */
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* The user who called. */
 typedef struct {
     uid_t uid; /* as it is inside */
@@ -23,9 +26,6 @@ typedef struct {
 
 /* caller.c: also fills in the view's home. */
 void caller_identify(View *view, Caller *caller);
-const char *variable_find(const char *const *environment, const char *name);
-/* Whether an entry's name is the one given, or starts as a PREFIX* does. */
-bool variable_matches(const char *entry, const char *pattern);
 
 /* credentials.c: before any rule is gathered, and after the last. */
 void credentials_list(View *view, const Caller *caller);

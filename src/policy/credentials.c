@@ -2,8 +2,7 @@
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/look.h"
-
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "policy/variable.h"
 
 typedef struct {
     const char *folder;   /* in the home */

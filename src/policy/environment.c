@@ -5,8 +5,7 @@
 #include "base/redact.h"
 #include "policy/compile.h"
 #include "policy/look.h"
-
-extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
+#include "policy/variable.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
 

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/redact.h"
 #include "policy/compile.h"
+#include "policy/network/network.h"
 
 enum {
     /* Up to here, copying a file costs less than mounting it. */
@@ -26,8 +27,6 @@ typedef struct {
     Treatment treatment;
     const char *const *names; /* a "*" ends one that stands for all that start so */
 } Need;
-
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const Need needs[] = {
     {"the system's choice of programs", AS_IT_IS, NAMES("alternatives")},
@@ -176,7 +175,7 @@ static void add_host_names(View *view, bool host_network)
 
 void etc_add(View *view, const Caller *caller)
 {
-    bool host_network = same(policy_text(view->policy, OPT_NET) ?: "none", "host");
+    bool host_network = network_is_host(view->policy);
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/etc");
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)
         add_entry(view, entry, host_network);

@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "policy/compile.h"
+#include "policy/variable.h"
 
 typedef struct {
     const char *folder;

@@ -7,8 +7,7 @@
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/toolchain/toolchain.h"
-
-extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
+#include "policy/variable.h"
 
 #define DEFAULT_MAX_OUTPUT MIB
 
@@ -92,7 +91,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
         return -1;
     plan->limits.max_output = DEFAULT_MAX_OUTPUT;
     limits_apply(&plan->limits, view->policy);
-    plan->host_network = same(policy_text(view->policy, OPT_NET) ?: "none", "host");
+    plan->host_network = network_is_host(view->policy);
 
     Caller caller;
     const char *passed_over = NULL;

@@ -4,6 +4,7 @@
 #include "base/redact.h"
 #include "base/text.h"
 #include "policy/compile.h"
+#include "policy/variable.h"
 
 #define DEFAULT_TMP_SIZE GIB
 

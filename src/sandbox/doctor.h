@@ -3,6 +3,5 @@
 
 #include "base/json.h"
 
-/* {"ok", "sandbox", "warnings", "checks", "backends"}, from real launches and from trying each
- * capability. */
+/* {"ok", "sandbox", "warnings", "checks", "backends"}, from probes and real launches. */
 json_t *doctor_examine(Error *err);

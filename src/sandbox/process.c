@@ -358,11 +358,6 @@ int process_pid(const Process *process)
     return process->started.pid;
 }
 
-uint64_t process_mark(const Process *process)
-{
-    return process->started.mark;
-}
-
 const json_t *process_warnings(const Process *process)
 {
     return process->visit.profile.warnings;

@@ -21,9 +21,8 @@ Result *sandbox_exec(Sandbox *sandbox, const Command *command);
 /* Waits without end, frees the Process and hands over its Result. */
 Result *process_finish(Process *process);
 ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err);
-/* The command's id inside, and the hard RLIMIT_LOCKS that all its descendants carry. */
+/* The command's id inside. */
 int process_pid(const Process *process);
-uint64_t process_mark(const Process *process);
 /* What is known to be amiss from the start. The Result's warnings begin with these. */
 const json_t *process_warnings(const Process *process);
 /* For one stretch of a long-lived command: the sandbox, warnings, and what was denied since. */

@@ -1,4 +1,4 @@
-/* The inside of a Process, shared by start.c, process.c and outcome.c. */
+/* The inside of a Process, shared by start.c, process.c, input.c and outcome.c. */
 #pragma once
 
 #include <pthread.h>

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "os/process.h"
 #include "os/stream.h"
+#include "policy/variable.h"
 
 enum {
     MAX_ATTEMPTS = 8,
@@ -131,18 +132,6 @@ static void set_limits(Process *process, const Command *command)
     process->limits.stack = command->stack;
 }
 
-static void set_working_folder(Strings *env, Arena *arena, const char *folder)
-{
-    const char *variable = arena_printf(arena, "PWD=%s", path_clean(arena, folder));
-    vec_each (entry, env) {
-        if (starts_with(*entry, "PWD=")) {
-            *entry = variable;
-            return;
-        }
-    }
-    vec_push(env, variable);
-}
-
 static int describe(Process *process, const Command *command, Exec *exec, Error *err)
 {
     Profile *profile = &process->visit.profile;
@@ -150,7 +139,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     set_limits(process, command);
     process->program = arena_copy(arena, command->argv.count ? command->argv.items[0] : "");
     process->cwd = path_join(arena, profile->cwd, command->cwd ?: "");
-    set_working_folder(&profile->env, arena, process->cwd);
+    variable_put(&profile->env, arena_printf(arena, "PWD=%s", path_clean(arena, process->cwd)));
     environment_apply(&profile->env, arena, command->options);
 
     exec->traits.builtin = command->builtin;

@@ -1,4 +1,4 @@
-/* What process.c and a warm launcher need of a Sandbox. */
+/* What a Process and a warm launcher need of a Sandbox. */
 #pragma once
 
 #include "sandbox/profile.h"

@@ -138,7 +138,6 @@ typedef struct {
 
 typedef struct {
     int pid;
-    uint64_t mark;
 } Started;
 
 typedef enum {

@@ -5,10 +5,10 @@
  *                        a descriptor of the launcher's library ->
  *                                                   SETUP, PLAN ->  <- READY
  *                            for each job, INIT with a lifeline ->
- * A job's lifeline:                  SETUP with traits and door ->  <- READY with a watch, or
- * FAILED
+ * A job's lifeline:                  SETUP with traits and door ->  <- READY or FAILED
  *
- * From there on it is an init like any other. Nothing of a job ever crosses the control socket.
+ * That READY brings a watch, and from there on it is an init like any other. Nothing of a job ever
+ * crosses the control socket.
  */
 #pragma once
 
@@ -18,8 +18,7 @@ enum {
     WARM_CONTROL_FD = 3
 };
 
-/* The control socket's SETUP holds this, then the name and the environment that Python was started
- * with. */
+/* The control socket's SETUP holds this, then the name and environment Python started with. */
 typedef struct {
     uid_t uid; /* of a job's commands, inside */
     gid_t gid;

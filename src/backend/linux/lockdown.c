@@ -8,15 +8,8 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/filter.h"
+#include "os/linux/capabilities.h"
 #include "os/tree.h"
-
-static int keep_capabilities(uint32_t kept)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
-        {.effective = kept, .permitted = kept}};
-    return (int)syscall(SYS_capset, &header, sets);
-}
 
 int drop_capabilities(void)
 {

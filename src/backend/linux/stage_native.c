@@ -6,14 +6,12 @@
 #include "backend/helper/stages.h"
 
 #include <fcntl.h>
-#include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "backend/linux/guards.h"
 #include "backend/linux/landlock.h"
 #include "backend/linux/namespaces.h"
 #include "backend/linux/native_init.h"
@@ -87,21 +85,4 @@ int stage_native(Setup *setup, Error *err)
     if (tell_host(MESSAGE_INIT, &init, sizeof init, watch, err) < 0)
         return -1;
     return build_view(setup, &identity, ends[1], err);
-}
-
-/* The host passes the mount namespace in place of the door, and the stock in place of the owner. */
-int stage_repair(Setup *setup, Error *err)
-{
-    if (receive_plan(setup, err) < 0)
-        return -1;
-    int namespace = setup->door;
-    AUTO_CLOSE int owner = ioctl(namespace, NS_GET_USERNS);
-    /* For real root it is the namespace that we are in already. */
-    if (owner < 0 || (setns(owner, CLONE_NEWUSER) < 0 && errno != EINVAL) ||
-        setns(namespace, CLONE_NEWNS) < 0)
-        return fail_errno(err, "enter the sandbox to restore its guards");
-    const char *path = "";
-    if (guards_repair(&setup->mounts, setup->owner, &path) < 0)
-        return fail_errno_as(err, "mount", "protect %s again", path);
-    return tell_host(MESSAGE_READY, NULL, 0, -1, err);
 }

@@ -35,8 +35,7 @@ int tree_idmap(int tree, int user_namespace)
                                 .userns_fd = (uint64_t)user_namespace};
     if (mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) == 0)
         return 0;
-    /* A mount beneath it that cannot be mapped then shows its true owners, which gives nothing
-     * away. */
+    /* A mount beneath it that cannot be mapped shows its true owners, which gives nothing away. */
     return mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change);
 }
 

@@ -4,7 +4,6 @@
 #include "backend/describe.h"
 #include "backend/in_place.h"
 #include "backend/seatbelt/profile.h"
-#include "backend/stage.h"
 #include "base/text.h"
 #include "policy/network/layout.h"
 
@@ -28,11 +27,6 @@ static int admit(const Plan *plan, Error *err)
     return in_place_admit(plan, "seatbelt", err);
 }
 
-static pid_t spawn(const Plan *plan UNUSED, Launched *launched UNUSED, int lifeline, Error *err)
-{
-    return stage_spawn("seatbelt", lifeline, err);
-}
-
 static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
 {
     describe_version(coverage, "hutch " HUTCH_VERSION);
@@ -53,7 +47,6 @@ const Backend seatbelt_backend = {
     .can_deny = true,
     .needs_proxy = true,
     .admit = admit,
-    .spawn = spawn,
     .describe = describe,
 };
 

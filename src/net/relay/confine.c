@@ -15,6 +15,7 @@
 #include <linux/netlink.h>
 
 #include "base/util.h"
+#include "os/linux/capabilities.h"
 
 enum {
     NOBODY = 65534,
@@ -86,13 +87,9 @@ static int limit_calls(const Permit *permits, size_t count)
     return result < 0 ? -1 : 0;
 }
 
-static int keep_capabilities(uint32_t kept)
+static int limit_capabilities(uint32_t kept)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[2] = {{.effective = kept, .permitted = kept}};
-    if (syscall(SYS_capset, &header, sets) < 0)
-        return -1;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return keep_capabilities(kept) < 0 ? -1 : prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
 /* In a user namespace that maps root alone there is nobody else to become. */
@@ -139,7 +136,7 @@ int confine_hide_memory(void)
 
 int confine_relay(void)
 {
-    if (leave_root() < 0 || keep_capabilities(0) < 0 || confine_hide_memory() < 0 ||
+    if (leave_root() < 0 || limit_capabilities(0) < 0 || confine_hide_memory() < 0 ||
         limit_files() < 0)
         return -1;
     return limit_calls(relay_permits, COUNT(relay_permits));
@@ -147,7 +144,7 @@ int confine_relay(void)
 
 int confine_porter(void)
 {
-    if (keep_capabilities(1U << CAP_NET_ADMIN) < 0 || confine_hide_memory() < 0)
+    if (limit_capabilities(1U << CAP_NET_ADMIN) < 0 || confine_hide_memory() < 0)
         return -1;
     return limit_calls(NULL, 0);
 }

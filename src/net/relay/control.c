@@ -66,8 +66,7 @@ static void answer(Hub *hub, const Frame *question, int channel)
         buf_puts(&out, err.message);
     }
     /* The longest answer fits in the socket's buffer, so a visitor cannot hold us up. */
-    if (!out.failed)
-        frame_send(channel, question->head.type, &out, NULL, 0);
+    frame_send(channel, question->head.type, &out, NULL, 0);
 }
 
 static void hear(int channel, short what UNUSED, void *context)

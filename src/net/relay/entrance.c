@@ -20,11 +20,9 @@ typedef struct Entrance {
 
 static bool is_host_port(const Hub *hub, const Endpoint *place)
 {
-    bool localhost = address_equal(place->address, ADDRESS_LOCALHOST) ||
-                     address_equal(place->address, ADDRESS_LOCALHOST6);
     vec_each (port, &hub->host_ports)
         if (*port == place->port)
-            return localhost;
+            return address_is_localhost(place->address);
     return false;
 }
 

@@ -1,59 +1,17 @@
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
 #include "net/messages.h"
-#include "net/relay/confine.h"
 #include "net/relay/connection.h"
 #include "net/relay/control.h"
 #include "net/relay/entrance.h"
-#include "net/relay/porter.h"
 #include "net/relay/relay.h"
 #include "os/resident.h"
 #include "wire/frame.h"
 #include "wire/pack.h"
-
-enum {
-    /* For listeners, pipes, look-ups and visitors. */
-    SPARE_DESCRIPTORS = 512,
-};
-
-static size_t make_room_for_connections(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return 0;
-    files.rlim_cur = MIN(files.rlim_max, 2 * MAX_CONNECTIONS + SPARE_DESCRIPTORS);
-    best_effort(setrlimit(RLIMIT_NOFILE, &files));
-    return (files.rlim_cur - MIN(files.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2;
-}
-
-void hub_wake(Hub *hub)
-{
-    if (hub->awake)
-        return;
-    hub->awake = true;
-    best_effort(send(RELAY_FD_DOOR, "", 1, MSG_DONTWAIT));
-    hub->connection_limit = make_room_for_connections();
-    /* Without a porter we can still turn knocks away, which nobody else would do. */
-    if (hub->knocks >= 0 && (hub->porter = porter_start(hub->knocks)) < 0)
-        denials_add(
-            &hub->denials, "every host",
-            "use the proxy in $HUTCH_PROXY: the relay could not enter the sandbox's network");
-    if (confine_relay() < 0 || !(hub->names = names_new(hub->events)))
-        _exit(EXIT_FAILURE);
-}
-
-bool hub_permits(Hub *hub, const Endpoint *target)
-{
-    Verdict verdict = rules_judge(&hub->rules, target);
-    if (verdict.kind != VERDICT_ALLOWED)
-        denials_add(&hub->denials, endpoint_text(target).text, verdict_fix(verdict, target).text);
-    return verdict.kind == VERDICT_ALLOWED;
-}
 
 /* Returns once the init has sent them all, has failed, or the owner has given up on it. */
 static int receive_sockets(Hub *hub)
@@ -67,8 +25,8 @@ static int receive_sockets(Hub *hub)
         if (frame.head.type == SOCKETS_DONE)
             return close(RELAY_FD_LINK);
         Unpacker in = unpack_start(&frame.body);
-        if (entrance_add(hub, frame.head.type, frame_take_fd(&frame, 0), (int)unpack_number(&in)) <
-            0)
+        int port = (int)unpack_number(&in);
+        if (entrance_add(hub, frame.head.type, frame_take_fd(&frame, 0), port) < 0)
             return -1;
     }
 }

@@ -3,8 +3,6 @@
 #include "base/path.h"
 #include "policy/compile.h"
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 typedef struct {
     const char *reason;
     const char *folder;

@@ -81,6 +81,11 @@ bool address_is_ipv4(Address address)
     return address_equal(address, address_from_ipv4(address_to_ipv4(address)));
 }
 
+bool address_is_localhost(Address address)
+{
+    return address_equal(address, ADDRESS_LOCALHOST) || address_equal(address, ADDRESS_LOCALHOST6);
+}
+
 bool address_parse(const char *text, Address *out)
 {
     *out = address_from_ipv4(0);

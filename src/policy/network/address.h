@@ -33,6 +33,8 @@ bool address_parse(const char *text, Address *out);
 AddressText address_text(Address address);
 bool address_equal(Address a, Address b);
 bool address_is_ipv4(Address address);
+/* 127.0.0.1 or ::1, and no other loopback address. */
+bool address_is_localhost(Address address);
 
 /* The number is in this machine's byte order. */
 Address address_from_ipv4(uint32_t number);

@@ -56,10 +56,7 @@ static json_t *explain_localhost(const Plan *plan, const Rules *rules, const End
 
 static bool is_localhost(const Endpoint *target)
 {
-    if (*target->name)
-        return same(target->name, "localhost");
-    return address_equal(target->address, ADDRESS_LOCALHOST) ||
-           address_equal(target->address, ADDRESS_LOCALHOST6);
+    return *target->name ? same(target->name, "localhost") : address_is_localhost(target->address);
 }
 
 json_t *network_explain(const Plan *plan, const char *subject, Error *err)

@@ -1,5 +1,6 @@
 /* Network rules for a backend that cannot route, so that programs must be told of the proxy. */
 #include "policy/network/network.h"
+#include "policy/variable.h"
 
 int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err)
 {
@@ -13,14 +14,7 @@ int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err)
 /* This overrides the user's --env, since no other proxy can be reached. */
 static void set_variable(Plan *plan, const char *name, const char *value)
 {
-    const char *entry = arena_printf(&plan->arena, "%s=%s", name, value);
-    vec_each (old, &plan->env) {
-        if (strncmp(*old, entry, strlen(name) + 1) == 0) {
-            *old = entry;
-            return;
-        }
-    }
-    vec_push(&plan->env, entry);
+    variable_put(&plan->env, arena_printf(&plan->arena, "%s=%s", name, value));
 }
 
 void network_use_proxy(Plan *plan, int port)

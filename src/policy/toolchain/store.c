@@ -1,4 +1,5 @@
 /* Folders that no PATH names, in which a tool keeps its compilers or its downloaded packages. */
+#include "policy/network/network.h"
 #include "policy/toolchain/search.h"
 
 typedef struct {
@@ -66,8 +67,7 @@ static const Store stores[] = {
 
 static bool has_network(const Policy *policy)
 {
-    const char *net = policy_text(policy, OPT_NET);
-    return (net && same(net, "host")) || policy_has(policy, OPT_ALLOW_HOST);
+    return network_is_host(policy) || policy_has(policy, OPT_ALLOW_HOST);
 }
 
 /* Where the caller's variables put it, or NULL. */

@@ -1,0 +1,48 @@
+#include "net/relay/hub.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "net/messages.h"
+#include "net/relay/confine.h"
+#include "net/relay/connection.h"
+#include "net/relay/porter.h"
+
+enum {
+    /* For listeners, pipes, look-ups and visitors. */
+    SPARE_DESCRIPTORS = 512,
+};
+
+static size_t make_room_for_connections(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return 0;
+    files.rlim_cur = MIN(files.rlim_max, 2 * MAX_CONNECTIONS + SPARE_DESCRIPTORS);
+    best_effort(setrlimit(RLIMIT_NOFILE, &files));
+    return (files.rlim_cur - MIN(files.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2;
+}
+
+void hub_wake(Hub *hub)
+{
+    if (hub->awake)
+        return;
+    hub->awake = true;
+    best_effort(send(RELAY_FD_DOOR, "", 1, MSG_DONTWAIT));
+    hub->connection_limit = make_room_for_connections();
+    /* Without a porter we can still turn knocks away, which nobody else would do. */
+    if (hub->knocks >= 0 && (hub->porter = porter_start(hub->knocks)) < 0)
+        denials_add(
+            &hub->denials, "every host",
+            "use the proxy in $HUTCH_PROXY: the relay could not enter the sandbox's network");
+    if (confine_relay() < 0 || !(hub->names = names_new(hub->events)))
+        _exit(EXIT_FAILURE);
+}
+
+bool hub_permits(Hub *hub, const Endpoint *target)
+{
+    Verdict verdict = rules_judge(&hub->rules, target);
+    if (verdict.kind != VERDICT_ALLOWED)
+        denials_add(&hub->denials, endpoint_text(target).text, verdict_fix(verdict, target).text);
+    return verdict.kind == VERDICT_ALLOWED;
+}

@@ -1,0 +1,45 @@
+#include "policy/variable.h"
+
+bool variable_matches(const char *entry, const char *pattern)
+{
+    while (*pattern && *pattern != '*' && *pattern != '=' && *pattern == *entry) {
+        pattern++;
+        entry++;
+    }
+    return *pattern == '*' || ((!*pattern || *pattern == '=') && (!*entry || *entry == '='));
+}
+
+const char *variable_find(const char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (environment = environment ?: (const char *const *)environ; environment && *environment;
+         environment++)
+        if (**environment == *name && strncmp(*environment, name, length) == 0 &&
+            (*environment)[length] == '=')
+            return *environment + length + 1;
+    return NULL;
+}
+
+static const char **find_namesake(const Strings *env, const char *entry)
+{
+    size_t length = strcspn(entry, "=") + 1;
+    vec_each (other, env)
+        if (strncmp(*other, entry, length) == 0)
+            return other;
+    return NULL;
+}
+
+void variable_put(Strings *env, const char *entry)
+{
+    const char **old = find_namesake(env, entry);
+    if (old)
+        *old = entry;
+    else
+        vec_push(env, entry);
+}
+
+void variable_put_default(Strings *env, const char *entry)
+{
+    if (!find_namesake(env, entry))
+        vec_push(env, entry);
+}
