@@ -3,6 +3,7 @@
 #include "os/accounts.h"
 #include "policy/compile.h"
 #include "policy/host.h"
+#include "policy/inside_ids.h"
 #include "policy/variable.h"
 
 enum {
@@ -71,9 +72,8 @@ void caller_identify(View *view, Caller *caller)
     *caller = (Caller){.uid = geteuid(), .gid = getegid(), .name = "user"};
     read_passwd(view->arena, caller);
     caller->group = caller->uid == 0 ? "root" : group_name(view->arena, caller->gid) ?: caller->name;
-    /* A nested namespace cannot map uid 0, so root has another number where nesting is allowed. */
     if (caller->uid == 0)
-        caller->uid = caller->gid = policy_flag(view->policy, OPT_ALLOW_NESTING) ? 1000 : 0;
+        caller->uid = caller->gid = policy_flag(view->policy, OPT_ALLOW_NESTING) ? NESTING_ID : 0;
     caller->home = absolute(variable_find(view->environment, "HOME")) ?: caller->passwd_home ?: "/";
 
     Resolved home;

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/redact.h"
 #include "policy/compile.h"
+#include "policy/inside_ids.h"
 #include "policy/network/network.h"
 
 enum {
@@ -165,10 +166,11 @@ static void add_host_names(View *view, bool host_network)
     const char *known = host_network && resolve_path(view->arena, "/etc/hosts", &path)
                             ? read_small(view, path.real, READ_LIMIT, &path.info)
                             : NULL;
-    const char *hosts = "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 hutch\n";
+    const char *hosts =
+        "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 " INSIDE_HOST_NAME "\n";
     view_add_file(view, "/etc/hosts", arena_printf(view->arena, "%s%s", hosts, known ?: ""),
                   "generated");
-    view_add_file(view, "/etc/hostname", "hutch\n", "generated");
+    view_add_file(view, "/etc/hostname", INSIDE_HOST_NAME "\n", "generated");
     view_add_file(view, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n",
                   "generated");
 }

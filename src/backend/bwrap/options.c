@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/inside_ids.h"
 
 enum {
     /* bubblewrap's own limit, less what we put on the command line. */
@@ -126,9 +127,11 @@ static void add_namespaces(Writer *writer, const Plan *plan)
     if (!plan->host_network)
         add(writer, "--unshare-net");
     /* Not --die-with-parent, which fires when the thread that started it ends. */
-    add(writer, "--hostname", "hutch", "--as-pid-1", "--new-session", "--cap-drop", "ALL");
-    if (geteuid() == 0 && policy_flag(plan->policy, OPT_ALLOW_NESTING))
-        add(writer, "--uid", "1000", "--gid", "1000");
+    add(writer, "--hostname", INSIDE_HOST_NAME, "--as-pid-1", "--new-session", "--cap-drop", "ALL");
+    if (geteuid() == 0 && policy_flag(plan->policy, OPT_ALLOW_NESTING)) {
+        const char *id = arena_printf(&writer->line->arena, "%d", NESTING_ID);
+        add(writer, "--uid", id, "--gid", id);
+    }
 }
 
 static void add_view(Writer *writer, const Plan *plan)

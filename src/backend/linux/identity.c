@@ -12,12 +12,11 @@
 
 #include "base/io.h"
 #include "os/process.h"
+#include "policy/inside_ids.h"
 
 enum {
     /* In a range that neither distributions nor systemd hand out. */
     STRANGER_ID = 0x70686368,
-    /* A process without capabilities cannot map uid 0 into a namespace of its own. */
-    NESTING_ID = 1000,
 };
 
 static const uint64_t ID_COUNT = UINT32_MAX;

@@ -8,10 +8,11 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "policy/inside_ids.h"
 
 #define LOWEST_PORT "sys/net/ipv4/ip_unprivileged_port_start"
 
-static const char host_name[] = "hutch";
+static const char host_name[] = INSIDE_HOST_NAME;
 
 int enter_mount_namespace(Error *err)
 {
