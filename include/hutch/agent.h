@@ -6,14 +6,11 @@
 #ifndef HUTCH_AGENT_H
 #define HUTCH_AGENT_H
 
-#include "hutch/core.h"
+#include "hutch/workspace.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* Without it, adding under a name that is taken is the error "exists". */
-#define HUTCH_REPLACE 4u
 
 /* Skills. One is {"name", "description", "path", "error"}. An unknown name is "no_skill". */
 

@@ -9,7 +9,7 @@
 #ifndef HUTCH_CHANGES_H
 #define HUTCH_CHANGES_H
 
-#include "hutch/core.h"
+#include "hutch/workspace.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,10 +17,8 @@ extern "C" {
 
 /* Reviewing. The workspace may be running. */
 
-#define HUTCH_DIFF_DISPLAY                                                                         \
-    1u                      /* for a screen: no binary data, and control characters spelled out    \
-                             */
-#define HUTCH_DIFF_COLOR 2u /* the same, in colour */
+#define HUTCH_DIFF_DISPLAY 1u /* for a screen: no binary data, control characters spelled out */
+#define HUTCH_DIFF_COLOR 2u   /* the same, in colour */
 
 /*
  * A patch that `git apply` takes, of at most 1 GiB. Unless `notes` is NULL, it gets lines of text
@@ -47,8 +45,7 @@ int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error 
 
 /* Snapshots, of a workdir that is copy-on-write or private. */
 
-#define HUTCH_SNAPSHOT_REPLACE 1u /* otherwise a tag that is taken is the error "exists" */
-
+/* `flags` is 0 or HUTCH_REPLACE. */
 int hutch_snapshot(hutch_sandbox *sandbox, const char *tag, unsigned flags, hutch_error **error);
 /* Drops what has changed since. The error is "no_snapshot" if there is none with that tag. */
 int hutch_restore(hutch_sandbox *sandbox, const char *tag, hutch_error **error);

@@ -16,6 +16,9 @@ extern "C" {
 typedef struct hutch_request hutch_request;
 typedef struct hutch_file hutch_file;
 
+/* For skills, servers and snapshots. Without it, a name that is taken is the error "exists". */
+#define HUTCH_REPLACE 4u
+
 /* Opening and closing */
 
 /*

@@ -13,7 +13,7 @@ from ._library import (
     APPLY_GIT_CONFIG,
     DIFF_COLOR,
     DIFF_DISPLAY,
-    SNAPSHOT_REPLACE,
+    REPLACE,
     Text,
     Word,
     encode,
@@ -65,7 +65,7 @@ class Changes(Base):
 
     def snapshot(self, tag: str, *, replace: bool = False) -> None:
         """Remember a workdir that is `cow` or private. Stops the sandbox."""
-        self._call_stopping(lib.hutch_snapshot, encode(tag), SNAPSHOT_REPLACE if replace else 0)
+        self._call_stopping(lib.hutch_snapshot, encode(tag), REPLACE if replace else 0)
 
     def restore(self, tag: str) -> None:
         """Drop what has changed since the snapshot. Stops the sandbox."""

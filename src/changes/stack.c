@@ -59,7 +59,7 @@ static int read_stack(Stack *stack, int folder, const char *name, Error *err)
         return fail_errno(err, "read " CHANGES_FOLDER "/%s", name);
     AUTO_JSON json_t *json = json_parse(buf_text(&text), text.size, name, "damaged", err);
     if (json && json_integer_value(json_object_get(json, "format")) > STACK_FORMAT) {
-        fail(err, "damaged", "the changes were stored by a newer hutch");
+        fail(err, "format", "the changes were stored by a newer hutch");
         return with_fix(err, "use that version");
     }
     if (json && parse_stack(stack, json))

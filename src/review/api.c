@@ -154,8 +154,8 @@ int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error 
 int hutch_snapshot(hutch_sandbox *sandbox, const char *tag, unsigned flags, hutch_error **error)
 {
     AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, flags & ~HUTCH_SNAPSHOT_REPLACE) < 0 ||
-        review_snapshot(call.store, tag ?: "", flags & HUTCH_SNAPSHOT_REPLACE, &call.err) < 0)
+    if (begin(&call, sandbox, NULL, flags & ~HUTCH_REPLACE) < 0 ||
+        review_snapshot(call.store, tag ?: "", flags & HUTCH_REPLACE, &call.err) < 0)
         return error_export(&call.err, error);
     return 0;
 }

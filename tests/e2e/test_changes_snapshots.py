@@ -128,6 +128,8 @@ def test_a_damaged_list_of_layers_is_refused(desk):
         current.write_text(text)
         assert word in box.diff().refused()
         assert word in box.exec("--", "true").refused()
+    assert box.exec("--json", "--", "true").json["error"]["code"] == "format"
+    assert "newer" in box.discard().refused()
     assert len(box.layers()) == 1
 
 

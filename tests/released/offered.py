@@ -12,8 +12,8 @@ from support.cow import Cow
 from support.mcp import Client
 from support.serve import Server
 
-# Their keys are data, or follow the host's kernel.
-OPAQUE = ("tmpfs", "env", "landlock")
+# Their keys are data.
+OPAQUE = ("tmpfs", "env")
 
 
 def c_api(desk):

@@ -257,6 +257,7 @@ def case_changes():
         ]
         assert "+new" in box.diff("a").text and "b" in box.diff_stat()
         box.snapshot("one")
+        box.snapshot("one", replace=True)
         with box.fork() as twin:
             twin.write_text("a", "twin\n")
             assert box.read_text("a") == "new\n"
