@@ -67,7 +67,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         return
     runtime = install_runtime(bench)
     project = make_repository(bench, "project", folders=1, files_each=10)
-    srt = [node, runtime / "node_modules/.bin/srt", "--settings", runtime / "settings.json"]
+    srt = [node, f"{runtime}/node_modules/.bin/srt", "--settings", f"{runtime}/settings.json"]
     with (
         workspace(bench, project) as in_workspace,
         runtime_library(bench, node, runtime, project) as through_library,
