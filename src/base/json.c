@@ -53,6 +53,18 @@ const char *json_get_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+bool json_is_text(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
+bool json_differ_at(const json_t *a, const json_t *b, const char *key)
+{
+    const json_t *first = json_object_get(a, key);
+    const json_t *second = json_object_get(b, key);
+    return first != second && !json_equal(first, second);
+}
+
 json_t *json_from_error(const Error *err)
 {
     return json_pack("{ss so so}", "code", err->code, "message", json_text(err->message), "fix",

@@ -27,6 +27,10 @@ bool json_add_exact(Buf *out, const json_t *value);
 
 /* The string under `key`, or NULL. */
 const char *json_get_text(const json_t *object, const char *key);
+/* Whether it is a string without a NUL. */
+bool json_is_text(const json_t *value);
+/* Whether only one of the objects has the key, or they have different values there. */
+bool json_differ_at(const json_t *a, const json_t *b, const char *key);
 
 /* {"code", "message", "fix"}, and back. Reading returns -1, like `fail`. */
 json_t *json_from_error(const Error *err);

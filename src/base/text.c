@@ -28,6 +28,27 @@ size_t utf8_length(const char *data, size_t size)
     return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
 }
 
+uint32_t utf8_decode(const char *data, size_t length)
+{
+    const unsigned char *bytes = (const unsigned char *)data;
+    uint32_t point = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | (bytes[i] & 0x3f);
+    return point;
+}
+
+size_t utf8_unfinished(const char *data, size_t size)
+{
+    for (size_t back = 1; back <= MIN(size, 3); back++) {
+        unsigned char byte = (unsigned char)data[size - back];
+        if (byte < 0x80)
+            break;
+        if (byte >= 0xc0)
+            return back < 2U + (byte >= 0xe0) + (byte >= 0xf0) ? back : 0;
+    }
+    return 0;
+}
+
 static size_t valid_prefix(const char *data, size_t size)
 {
     size_t at = 0;

@@ -6,6 +6,10 @@
 /* The length of the UTF-8 character that starts here, or 0 if there is no valid one. */
 size_t utf8_length(const char *data, size_t size);
 bool utf8_is_valid(const char *data, size_t size);
+/* The code point of a character for which utf8_length gave this length. */
+uint32_t utf8_decode(const char *data, size_t length);
+/* How many bytes at the end are the start of a character whose rest has yet to come. */
+size_t utf8_unfinished(const char *data, size_t size);
 
 /* Adds the bytes as UTF-8, with U+FFFD for each one that is not part of a character. */
 void text_add_clean(Buf *out, const char *data, size_t size);

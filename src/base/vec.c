@@ -21,3 +21,13 @@ bool strings_contain(const Strings *strings, const char *text)
             return true;
     return false;
 }
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(Strings *strings)
+{
+    vec_sort(strings, compare_strings);
+}

@@ -45,3 +45,5 @@ void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size, bo
 #define AUTO_VEC AUTO_FREE
 
 bool strings_contain(const Strings *strings, const char *text);
+/* By their bytes. */
+void strings_sort(Strings *strings);

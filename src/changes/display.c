@@ -11,14 +11,6 @@ static const struct {
     {0x2060, 0x2069}, {0xfeff, 0xfeff}, {0xe0000, 0xe007f},
 };
 
-static uint32_t decode(const unsigned char *bytes, size_t length)
-{
-    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (bytes[i] & 0x3f);
-    return code;
-}
-
 static bool is_unseen(uint32_t code)
 {
     for (size_t i = 0; i < COUNT(unseen); i++)
@@ -31,7 +23,7 @@ static void add_harmless(Buf *out, const char *text, const char *end)
 {
     for (size_t length; text < end; text += MAX(length, 1)) {
         length = utf8_length(text, (size_t)(end - text));
-        uint32_t code = length ? decode((const unsigned char *)text, length) : 0;
+        uint32_t code = length ? utf8_decode(text, length) : 0;
         if (code >= 0x80 && (code < 0xa0 || is_unseen(code)))
             buf_printf(out, "<U+%04X>", code);
         else if (code == '\r')

@@ -243,11 +243,6 @@ static SnapshotPath snapshot_path(const char *tag)
     return path;
 }
 
-bool snapshot_exists(const Stack *stack, const char *tag)
-{
-    return faccessat(stack->folder, snapshot_path(tag).text, F_OK, 0) == 0;
-}
-
 int snapshot_write(const Stack *stack, const char *tag, Error *err)
 {
     if (mkdirat(stack->folder, SNAPSHOTS, 0700) < 0 && errno != EEXIST)
@@ -261,8 +256,9 @@ static int check_exists(const Stack *stack, const char *tag, Error *err)
 {
     if (snapshot_check_tag(tag, err) < 0)
         return -1;
-    return snapshot_exists(stack, tag) ? 0
-                                       : fail(err, "no_snapshot", "there is no snapshot %s", tag);
+    if (faccessat(stack->folder, snapshot_path(tag).text, F_OK, 0) < 0)
+        return fail(err, "no_snapshot", "there is no snapshot %s", tag);
+    return 0;
 }
 
 int snapshot_read(Stack *stack, const char *tag, Error *err)

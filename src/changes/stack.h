@@ -69,7 +69,6 @@ typedef struct {
 typedef VEC(Snapshot) Snapshots;
 
 int snapshot_check_tag(const char *tag, Error *err);
-bool snapshot_exists(const Stack *stack, const char *tag);
 /* Stores the layers that are not writable. */
 int snapshot_write(const Stack *stack, const char *tag, Error *err);
 /* Replaces what `stack` says, but does not save it. The error is "no_snapshot" if there is none. */

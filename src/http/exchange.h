@@ -8,7 +8,7 @@
 #include <event2/keyvalq_struct.h>
 
 #include "http/routes.h"
-#include "mcp/gateway/bell.h"
+#include "os/bell.h"
 
 struct HttpCall {
     Site *site;

@@ -19,13 +19,8 @@ static Plan *compile(const Policy *policy, Error *err)
     const PlanContext context = {.without_workdir = true};
     if (!policy_flag(policy, OPT_COW))
         return plan_compile(policy, &context, err);
-    CLEANUP(policy_release) Policy *copy = policy_new();
-    if (!copy) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (policy_merge(copy, policy, err) < 0 ||
-        policy_add(copy, OPT_COW, "false", NULL, NULL, err) < 0 ||
+    CLEANUP(policy_release) Policy *copy = policy_copy(policy, err);
+    if (!copy || policy_add(copy, OPT_COW, "false", NULL, NULL, err) < 0 ||
         policy_add(copy, OPT_OVERLAY, policy_text(policy, OPT_WORKDIR), NULL, NULL, err) < 0)
         return NULL;
     return plan_compile(copy, &context, err);

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "http/holding.h"
+#include "os/holding.h"
 
 enum {
     MAX_BACKLOG = 256 * KIB,

@@ -16,12 +16,6 @@ static int fail_missing(const char *name, Error *err)
     return with_fix(err, "POST /v1/workspaces makes one");
 }
 
-static bool differ_at(const json_t *a, const json_t *b, const char *key)
-{
-    return json_object_get(a, key) != json_object_get(b, key) &&
-           !json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
 /* Its owner may have widened it since, with `hutch allow` or `hutch create --update`. */
 static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
 {
@@ -33,7 +27,7 @@ static int check_policy(const Site *site, const Store *store, const json_t *reco
     if (!theirs || !ours)
         return fail_memory(err);
     for (OptionId id = 0; id < OPT_COUNT; id++) {
-        if (!differ_at(theirs, ours, options[id].name))
+        if (!json_differ_at(theirs, ours, options[id].name))
             continue;
         fail(err, "ceiling", "workspace %s has another %s than this server", store->name,
              option_flag(id).text);

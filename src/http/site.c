@@ -1,6 +1,7 @@
 #include "http/site.h"
 
 #include "http/fresh.h"
+#include "workspace/workspace.h"
 
 /* A sandbox that could change the file would choose the token of the next start. */
 static int hide_token(Policy *policy, const char *path, Error *err)
@@ -11,22 +12,10 @@ static int hide_token(Policy *policy, const char *path, Error *err)
     return vec_push(&policy->files, added->text) ? 0 : fail_memory(err);
 }
 
-/* --cow is about files that exist, so its workdir is the one that `hutch run` would take. */
-static int settle_workdir(Policy *policy, Error *err)
-{
-    if (!policy_flag(policy, OPT_COW) || policy_has(policy, OPT_WORKDIR))
-        return 0;
-    CLEANUP(plan_release) Plan *plan = plan_compile(policy, NULL, err);
-    return plan ? policy_add(policy, OPT_WORKDIR, plan->workdir, NULL, "/", err) : -1;
-}
-
 int site_open(Site *site, const Policy *policy, Error *err)
 {
-    site->policy = policy_new();
-    if (!site->policy)
-        return fail_memory(err);
-    if (random_hex(site->nonce, err) < 0 || policy_merge(site->policy, policy, err) < 0 ||
-        settle_workdir(site->policy, err) < 0)
+    site->policy = policy_with_cow_workdir(policy, err);
+    if (!site->policy || random_hex(site->nonce, err) < 0)
         return -1;
     if (site->token.is_exposed && hide_token(site->policy, site->token.path, err) < 0)
         return -1;

@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "policy/plan.h"
 
 int random_hex(char out[RANDOM_HEX_SIZE], Error *err)
@@ -67,17 +68,6 @@ int token_from_file(HttpToken *token, const char *path, Error *err)
     return take_content(token, &content, err);
 }
 
-static int make_folders(Arena *arena, const char *path, Error *err)
-{
-    for (const char *end = path; *end;) {
-        end += 1 + strcspn(end + 1, "/");
-        const char *folder = arena_slice(arena, path, (size_t)(end - path));
-        if (mkdir(folder, 0700) < 0 && errno != EEXIST && access(folder, F_OK) < 0)
-            return fail_errno_as(err, "token", "make the folder %s", folder);
-    }
-    return 0;
-}
-
 int token_make(HttpToken *token, const char *name, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
@@ -86,8 +76,10 @@ int token_make(HttpToken *token, const char *name, Error *err)
     *token = (HttpToken){.path = strdup(arena_printf(&arena, "%s/%s.token", folder, name))};
     if (!token->path || arena.failed)
         return fail_memory(err);
-    if (make_folders(&arena, folder, err) < 0)
+    if (tree_make(AT_FDCWD, folder, 0700) < 0) {
+        fail_errno_as(err, "token", "make the folder %s", folder);
         return with_fix(err, "set HUTCH_STATE_DIR, or name a file with --token-file");
+    }
     unlink(token->path);
     token->is_own = true;
     return write_new(token, err);

@@ -1,6 +1,7 @@
 /* hutch/jobs.h */
 #include "hutch/jobs.h"
 
+#include "base/export.h"
 #include "base/io.h"
 #include "jobs/runner.h"
 #include "os/socket.h"
@@ -12,10 +13,7 @@ struct hutch_cancel {
 hutch_runner *hutch_runner_new(const hutch_policy *policy, hutch_error **error)
 {
     Error err;
-    Runner *runner = runner_new(policy, &err);
-    if (!runner)
-        error_export(&err, error);
-    return runner;
+    return export_pointer(runner_new(policy, &err), &err, error);
 }
 
 void hutch_runner_free(hutch_runner *runner)
@@ -27,18 +25,9 @@ char *hutch_run_code(hutch_runner *runner, const char *request, const hutch_canc
                      hutch_error **error)
 {
     Error err;
-    AUTO_JSON json_t *reply = runner_run(runner, request, request ? strlen(request) : 0,
-                                         cancel ? cancel->ends[0] : -1, &err);
-    char *text = NULL;
-    if (reply) {
-        AUTO_BUF Buf out = {0};
-        json_add(&out, reply, false);
-        if (!(text = buf_take(&out)))
-            fail_memory(&err);
-    }
-    if (!text)
-        error_export(&err, error);
-    return text;
+    json_t *reply = runner_run(runner, request, request ? strlen(request) : 0,
+                               cancel ? cancel->ends[0] : -1, &err);
+    return export_json(reply, &err, error);
 }
 
 hutch_cancel *hutch_cancel_new(hutch_error **error)

@@ -16,11 +16,6 @@ static json_t *field(const JobRequest *request, const char *name)
     return json_is_null(value) ? NULL : value;
 }
 
-static bool is_plain_text(const json_t *value)
-{
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
-}
-
 static int read_span(const JobRequest *request, const char *name, Span *out, Error *err)
 {
     const json_t *value = field(request, name);
@@ -33,7 +28,7 @@ static int read_span(const JobRequest *request, const char *name, Span *out, Err
 static int read_language(JobRequest *request, Error *err)
 {
     const json_t *value = field(request, "language");
-    const char *name = is_plain_text(value) ? json_string_value(value) : NULL;
+    const char *name = json_is_text(value) ? json_string_value(value) : NULL;
     request->language_name = name;
     request->language = name ? language_find(name) : NULL;
     if (request->language)
@@ -90,7 +85,7 @@ static int add_file(JobRequest *request, const char *path, const json_t *content
     if (check_path("files", path, err) < 0)
         return -1;
     AUTO_BUF Buf bytes = {0};
-    if (!is_plain_text(content) || !base64_add_decoded(&bytes, json_string_value(content)))
+    if (!json_is_text(content) || !base64_add_decoded(&bytes, json_string_value(content)))
         return fail(err, "request", "the content of \"%.200s\" in \"files\" must be base64", path);
     parcel_add(&request->files, path, buf_text(&bytes), bytes.size);
     return bytes.failed || request->files.failed ? fail_memory(err) : 0;
@@ -117,7 +112,7 @@ static int read_fetch(JobRequest *request, Error *err)
     if (json_array_size(paths) > JOB_MAX_FETCHED)
         return fail(err, "request", "\"fetch_files\" may have at most %d paths", JOB_MAX_FETCHED);
     for (size_t i = 0; i < json_array_size(paths); i++) {
-        if (!is_plain_text(json_array_get(paths, i)))
+        if (!json_is_text(json_array_get(paths, i)))
             return fail(err, "request", "entry %zu of \"fetch_files\" is not a path", i);
         const char *path = json_string_value(json_array_get(paths, i));
         if (check_path("fetch_files", path, err) < 0)

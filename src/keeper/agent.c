@@ -24,8 +24,7 @@ static int start_context(const Keeper *keeper, void **state UNUSED, Error *err)
 static json_t *serve_facts(Call *call, Error *err)
 {
     const Store *store = call->keeper->store;
-    AUTO_JSON json_t *record = record_read(store, err);
-    CLEANUP(policy_release) Policy *policy = record ? record_policy(store, record, err) : NULL;
+    CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
     if (!policy || workspace_add_hosts(store, policy, err) < 0)
         return NULL;
     return or_no_memory(context_facts(call->keeper->sandbox, policy), err);

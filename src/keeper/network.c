@@ -29,13 +29,10 @@ static int prepare(const Keeper *keeper, Blueprint *blueprint, Error *err)
 static int send_rules(const Keeper *keeper, Error *err)
 {
     int door = sandbox_ticket(keeper->sandbox)->relay;
-    CLEANUP(policy_release) Policy *policy = policy_new();
-    if (!policy)
-        return fail_memory(err);
     if (door < 0)
         return fail(err, "network", "the workspace runs without a network relay");
-    if (policy_merge(policy, keeper->policy, err) < 0 ||
-        workspace_add_hosts(keeper->store, policy, err) < 0)
+    CLEANUP(policy_release) Policy *policy = policy_copy(keeper->policy, err);
+    if (!policy || workspace_add_hosts(keeper->store, policy, err) < 0)
         return -1;
     return relay_set_rules(door, policy, err);
 }

@@ -76,11 +76,6 @@ void server_stop(void)
     pthread_mutex_unlock(&server.lock);
 }
 
-bool call_is_cancelled(const Call *call)
-{
-    return poll(&(struct pollfd){call->cancel_fd, POLLIN}, 1, 0) > 0;
-}
-
 void call_progress(const Call *call, json_t *notice)
 {
     if (notice)

@@ -140,7 +140,7 @@ static json_t *finish_call(Task *task, json_t *answer, const Error *err)
 static json_t *begin_call(Task *task, const json_t *params)
 {
     const char *name = json_get_text(params, "name");
-    if (!name || !rpc_text_is(json_object_get(params, "name"), name))
+    if (!json_is_text(json_object_get(params, "name")))
         return rpc_error(task->id, RPC_INVALID_PARAMS, "name must be the name of a tool");
     const json_t *arguments = json_object_get(params, "arguments");
     if (json_is_null(arguments))

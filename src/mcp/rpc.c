@@ -42,8 +42,7 @@ bool rpc_is_id(const json_t *value)
 
 bool rpc_text_is(const json_t *value, const char *text)
 {
-    return json_is_string(value) && json_string_length(value) == strlen(text) &&
-           same(json_string_value(value), text);
+    return json_is_text(value) && same(json_string_value(value), text);
 }
 
 json_t *rpc_meta(json_t *object)

@@ -314,13 +314,6 @@ Session *session_new(const SessionSetup *setup, const Transport *transport)
     return session;
 }
 
-void session_abandon(Session *session, const void *origin)
-{
-    for (size_t index = session->tasks.count; index-- > 0;)
-        if (session->tasks.items[index]->exchange->origin == origin)
-            task_end(session->tasks.items[index], NULL);
-}
-
 void session_wind_down(Session *session)
 {
     for (size_t index = session->tasks.count; index-- > 0;) {

@@ -48,8 +48,6 @@ void session_receive(Session *session, const json_t *message, void *origin);
 void session_ready(Session *session, int fd);
 /* For a session without requests: looks again for a gateway whose workspace was not running. */
 void session_follow(Session *session);
-/* The client no longer listens there: cancels that origin's requests, and ends it. */
-void session_abandon(Session *session, const void *origin);
 
 /* For an orderly end: ends the subscriptions, and cancels the calls, which still get answers. */
 void session_wind_down(Session *session);

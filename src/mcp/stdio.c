@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "mcp/lines.h"
+#include "mcp/outbox.h"
 
 enum {
     /* The TypeScript client ends the connection at a message of 10 MiB. */

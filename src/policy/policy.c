@@ -171,3 +171,13 @@ int policy_merge(Policy *policy, const Policy *other, Error *err)
         vec_push(&policy->files, arena_copy(&policy->arena, other->files.items[at]));
     return policy->files.failed || policy->arena.failed ? fail_memory(err) : 0;
 }
+
+Policy *policy_copy(const Policy *policy, Error *err)
+{
+    CLEANUP(policy_release) Policy *copy = policy_new();
+    if (!copy) {
+        fail_memory(err);
+        return NULL;
+    }
+    return policy_merge(copy, policy, err) < 0 ? NULL : TAKE(copy);
+}

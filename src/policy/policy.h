@@ -43,6 +43,7 @@ int policy_parse_value(Policy *policy, OptionId id, const char *text, const char
 int policy_store(Policy *policy, OptionId id, Value value, Error *err);
 /* Adds every value of `other`, as if it had been given after those of `policy`. */
 int policy_merge(Policy *policy, const Policy *other, Error *err);
+Policy *policy_copy(const Policy *policy, Error *err);
 
 #define policy_each(value, policy, id) vec_each (value, &(policy)->values[id])
 

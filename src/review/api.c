@@ -1,6 +1,7 @@
 /* hutch/changes.h. */
 #include "hutch/changes.h"
 
+#include "base/export.h"
 #include "review/review.h"
 #include "workspace/handle.h"
 
@@ -50,29 +51,7 @@ static int begin_scan(Call *call, const Sandbox *sandbox, const char *const *pat
 
 static void *refuse(const Call *call, hutch_error **error)
 {
-    error_export(&call->err, error);
-    return NULL;
-}
-
-static char *give_text(Call *call, Buf *text, hutch_error **error)
-{
-    buf_puts(text, "");
-    char *taken = buf_take(text);
-    if (taken)
-        return taken;
-    fail_memory(&call->err);
-    return refuse(call, error);
-}
-
-/* Takes the value, which is NULL after a failure. */
-static char *give_json(Call *call, json_t *value, hutch_error **error)
-{
-    if (!value)
-        return refuse(call, error);
-    AUTO_BUF Buf text = {0};
-    json_add(&text, value, false);
-    json_decref(value);
-    return give_text(call, &text, error);
+    return export_pointer(NULL, &call->err, error);
 }
 
 typedef struct {
@@ -106,8 +85,9 @@ char *hutch_diff(hutch_sandbox *sandbox, const char *const *paths, unsigned flag
     AUTO_BUF Buf remarks = {0};
     int result = report_patch(&call.changes, &request, &remarks, &call.err);
     AUTO_BUF Buf text = all.text;
-    AUTO_FREE char *patch = result < 0 ? refuse(&call, error) : give_text(&call, &text, error);
-    if (!patch || (notes && !(*notes = give_text(&call, &remarks, error))))
+    AUTO_FREE char *patch =
+        result < 0 ? refuse(&call, error) : export_text(&text, &call.err, error);
+    if (!patch || (notes && !(*notes = export_text(&remarks, &call.err, error))))
         return NULL;
     return TAKE(patch);
 }
@@ -119,7 +99,7 @@ char *hutch_diff_stat(hutch_sandbox *sandbox, const char *const *paths, hutch_er
     if (begin_scan(&call, sandbox, paths, 0) < 0 ||
         report_stat(&call.changes, 0, paths_name_git(&call.paths), &table, &call.err) < 0)
         return refuse(&call, error);
-    return give_text(&call, &table, error);
+    return export_text(&table, &call.err, error);
 }
 
 char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
@@ -127,7 +107,7 @@ char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_er
     AUTO_CALL Call call = CALL_INIT;
     if (begin_scan(&call, sandbox, paths, 0) < 0)
         return refuse(&call, error);
-    return give_json(&call, report_json(&call.changes, &call.err), error);
+    return export_json(report_json(&call.changes, &call.err), &call.err, error);
 }
 
 char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned flags,
@@ -139,7 +119,7 @@ char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned fla
     if (begin(&call, sandbox, paths, flags & ~(HUTCH_APPLY_GIT_CONFIG | HUTCH_APPLY_FORCE)) < 0 ||
         review_apply(call.store, &call.paths, choices, &call.changes, &call.err) < 0)
         return refuse(&call, error);
-    return give_json(&call, review_applied_json(&call.changes, &call.err), error);
+    return export_json(review_applied_json(&call.changes, &call.err), &call.err, error);
 }
 
 int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
@@ -182,7 +162,7 @@ char *hutch_snapshot_list(hutch_sandbox *sandbox, hutch_error **error)
     AUTO_CALL Call call = CALL_INIT;
     if (begin(&call, sandbox, NULL, 0) < 0)
         return refuse(&call, error);
-    return give_json(&call, review_snapshots(call.store, &call.err), error);
+    return export_json(review_snapshots(call.store, &call.err), &call.err, error);
 }
 
 hutch_sandbox *hutch_fork(hutch_sandbox *sandbox, const char *name, hutch_error **error)

@@ -10,8 +10,7 @@ static const char *const forked_folders[] = {STORE_HOME, STORE_PACKAGES};
 
 int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
 {
-    AUTO_JSON json_t *record = record_read(store, err);
-    CLEANUP(policy_release) Policy *policy = record ? record_policy(store, record, err) : NULL;
+    CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
     if (!policy)
         return -1;
     const char *workdir = policy_text(policy, OPT_WORKDIR);
@@ -167,7 +166,9 @@ int review_snapshot(const Store *store, const char *tag, bool replace, Error *er
     return snapshot_take(&workdir, tag, replace, err);
 }
 
-int review_restore(const Store *store, const char *tag, Error *err)
+/* Stops nothing for a snapshot that does not exist. */
+static int act_on_snapshot(const Store *store, const char *tag,
+                           int (*act)(const Workdir *, const char *, Error *), Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     Workdir workdir;
@@ -175,18 +176,17 @@ int review_restore(const Store *store, const char *tag, Error *err)
         snapshot_can_restore(&workdir, tag, err) < 0)
         return -1;
     AUTO_UNLOCK int gate = halt_and_recover(store, err);
-    return gate < 0 ? -1 : snapshot_restore(&workdir, tag, err);
+    return gate < 0 ? -1 : act(&workdir, tag, err);
+}
+
+int review_restore(const Store *store, const char *tag, Error *err)
+{
+    return act_on_snapshot(store, tag, snapshot_restore, err);
 }
 
 int review_delete_snapshot(const Store *store, const char *tag, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (review_workdir(store, &arena, &workdir, err) < 0 ||
-        snapshot_can_restore(&workdir, tag, err) < 0)
-        return -1;
-    AUTO_UNLOCK int gate = halt_and_recover(store, err);
-    return gate < 0 ? -1 : snapshot_delete(&workdir, tag, err);
+    return act_on_snapshot(store, tag, snapshot_delete, err);
 }
 
 json_t *review_snapshots(const Store *store, Error *err)

@@ -1,4 +1,4 @@
-library_sources += files('client.c', 'limits.c', 'reply.c', 'tool.c', 'toolbox.c')
+library_sources += files('api.c', 'client.c', 'limits.c', 'reply.c', 'tool.c', 'toolbox.c')
 subdir('files')
 subdir('python')
 subdir('run')

@@ -5,14 +5,9 @@
 /* Past this a double no longer holds every whole number. */
 static const double LARGEST_NUMBER = 9e15;
 
-static bool is_text(const json_t *value)
-{
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
-}
-
 static bool is_name(const json_t *value)
 {
-    return is_text(value) && json_string_length(value) > 0;
+    return json_is_text(value) && json_string_length(value) > 0;
 }
 
 static bool is_string(const json_t *value)
@@ -42,7 +37,7 @@ static const struct {
     const char *wanted;
     bool (*fits)(const json_t *value);
 } types[] = {
-    [PARAMETER_TEXT] = {"string", "a string without NUL", is_text},
+    [PARAMETER_TEXT] = {"string", "a string without NUL", json_is_text},
     [PARAMETER_BYTES] = {"string", "a string", is_string},
     [PARAMETER_NAME] = {"string", "a string that is not empty and has no NUL", is_name},
     [PARAMETER_FLAG] = {"boolean", "true or false", is_flag},

@@ -63,11 +63,6 @@ void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
     vec_push(&toolbox->sources, *source);
 }
 
-Sandbox *toolbox_sandbox(const Toolbox *toolbox)
-{
-    return toolbox->sandbox;
-}
-
 static const Tool *find_tool(const Toolbox *toolbox, const char *name, void **state)
 {
     vec_each (shelf, &toolbox->shelves) {

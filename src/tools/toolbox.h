@@ -28,7 +28,6 @@ void toolbox_free(Toolbox *toolbox);
 void toolbox_add_tools(Toolbox *toolbox, const Tool *const *tools, void *state);
 void toolbox_add_source(Toolbox *toolbox, const ToolSource *source);
 
-Sandbox *toolbox_sandbox(const Toolbox *toolbox);
 /* The `state` with which the tool of this name was added. */
 void *toolbox_state(const Toolbox *toolbox, const char *name);
 

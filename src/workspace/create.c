@@ -95,16 +95,10 @@ static Store *draft_wish(Wish *wish, Strings *credentials, Error *err)
     return TAKE(draft);
 }
 
-/* A copy. --cow is about files that exist, so its workdir is the one that `hutch run` would take.
- */
-static Policy *with_workdir_for_cow(const Policy *policy, Error *err)
+Policy *policy_with_cow_workdir(const Policy *policy, Error *err)
 {
-    CLEANUP(policy_release) Policy *copy = policy_new();
-    if (!copy) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (policy_merge(copy, policy, err) < 0)
+    CLEANUP(policy_release) Policy *copy = policy_copy(policy, err);
+    if (!copy)
         return NULL;
     if (!policy_flag(policy, OPT_COW) || policy_has(policy, OPT_WORKDIR))
         return TAKE(copy);
@@ -116,7 +110,7 @@ static Policy *with_workdir_for_cow(const Policy *policy, Error *err)
 
 Store *workspace_draft(const Policy *policy, const char *program, Error *err)
 {
-    CLEANUP(policy_release) Policy *whole = with_workdir_for_cow(policy, err);
+    CLEANUP(policy_release) Policy *whole = policy_with_cow_workdir(policy, err);
     CLEANUP(wish_free) Wish wish = {whole, program};
     AUTO_VEC Strings credentials = {0};
     return whole ? draft_wish(&wish, &credentials, err) : NULL;
@@ -139,13 +133,6 @@ static Sandbox *create_unnamed(const Policy *policy, Error *err)
     return sandbox;
 }
 
-static bool differ_at(const json_t *a, const json_t *b, const char *key)
-{
-    const json_t *first = json_object_get(a, key);
-    const json_t *second = json_object_get(b, key);
-    return first != second && !json_equal(first, second);
-}
-
 static bool is_changeable(const char *name)
 {
     for (size_t i = 0; i < COUNT(changeable); i++)
@@ -157,7 +144,7 @@ static bool is_changeable(const char *name)
 static int check_same_walls(const Store *store, const json_t *old, const json_t *new, Error *err)
 {
     for (OptionId id = 0; id < OPT_COUNT; id++) {
-        if (is_changeable(options[id].name) || !differ_at(old, new, options[id].name))
+        if (is_changeable(options[id].name) || !json_differ_at(old, new, options[id].name))
             continue;
         fail(err, "exists", "workspace %s exists already, and its %s is different", store->name,
              option_flag(id).text);
@@ -169,7 +156,7 @@ static int check_same_walls(const Store *store, const json_t *old, const json_t 
 static int check_same_files(const Store *store, const json_t *old, const json_t *new, Error *err)
 {
     for (size_t i = 0; i < COUNT(fixed); i++) {
-        if (!differ_at(old, new, fixed[i]))
+        if (!json_differ_at(old, new, fixed[i]))
             continue;
         fail(err, "exists", "workspace %s exists already, and its --%s cannot be changed",
              store->name, fixed[i]);
@@ -250,7 +237,7 @@ Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, 
         fail(err, "usage", "unknown flags for opening a workspace: %#x", flags);
         return NULL;
     }
-    CLEANUP(policy_release) Policy *whole = policy ? with_workdir_for_cow(policy, err) : NULL;
+    CLEANUP(policy_release) Policy *whole = policy ? policy_with_cow_workdir(policy, err) : NULL;
     if (policy && !whole)
         return NULL;
     policy = whole;

@@ -160,12 +160,8 @@ void environment_warn(const json_t *record, Plan *plan)
 
 Policy *policy_without_credentials(const Policy *policy, Strings *moved, Error *err)
 {
-    CLEANUP(policy_release) Policy *copy = policy_new();
-    if (!copy) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (policy_merge(copy, policy, err) < 0)
+    CLEANUP(policy_release) Policy *copy = policy_copy(policy, err);
+    if (!copy)
         return NULL;
     /* Backwards, since the last value for a name counts and an environment's first does. */
     for (size_t i = policy->values[OPT_ENV].count; i-- > 0;) {

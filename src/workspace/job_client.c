@@ -17,12 +17,8 @@ json_t *json_bytes(const Buf *bytes)
 /* `--env NAME` means the caller's variable, which the keeper does not have. */
 static json_t *options_with_values(const Policy *given, Error *err)
 {
-    CLEANUP(policy_release) Policy *copy = policy_new();
-    if (!copy) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (given && policy_merge(copy, given, err) < 0)
+    CLEANUP(policy_release) Policy *copy = policy_copy(given, err);
+    if (!copy)
         return NULL;
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings variables = {0};
@@ -68,8 +64,7 @@ Command *job_command_from_json(const json_t *value, Error *err)
 
     AUTO_COMMAND Command *command =
         vec_push(&argv, NULL) && !arena.failed ? command_new(argv.items) : NULL;
-    if (!command || (!command->options && !(command->options = policy_new())) ||
-        !base64_add_decoded(&command->input, json_get_text(value, "input") ?: "")) {
+    if (!command || !base64_add_decoded(&command->input, json_get_text(value, "input") ?: "")) {
         fail_memory(err);
         return NULL;
     }

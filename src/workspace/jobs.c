@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/redact.h"
+#include "os/holding.h"
 #include "os/socket.h"
 #include "workspace/job_archive.h"
 
@@ -36,15 +37,6 @@ struct Jobs {
     size_t running;
     int last_id;
 };
-
-static void unlock_jobs(Jobs **jobs)
-{
-    pthread_mutex_unlock(&(*jobs)->lock);
-}
-
-/* Holds the lock until the end of the scope. */
-#define LOCKED(jobs)                                                                               \
-    CLEANUP(unlock_jobs) Jobs *locked UNUSED = (pthread_mutex_lock(&(jobs)->lock), jobs)
 
 Jobs *jobs_new(const Store *store, Sandbox *sandbox)
 {
@@ -106,7 +98,7 @@ static void trim_log(Buf *log)
 
 static void add_to_log(Job *job, const char *data, size_t size)
 {
-    LOCKED(job->jobs);
+    HOLDING(&job->jobs->lock);
     if (job->log.size + size >= 2 * JOB_LOG_SIZE)
         trim_log(&job->log);
     buf_add(&job->log, data, size);
@@ -135,7 +127,7 @@ static void forget_oldest(Jobs *jobs)
 static void end_job(Job *job, const Result *result)
 {
     Jobs *jobs = job->jobs;
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     json_object_set_new(job->facts, "result", result_to_json(result, false));
     json_object_set_new(job->facts, "log_bytes", json_integer((json_int_t)job->log_bytes));
     hutch_process_free(TAKE(job->process));
@@ -211,7 +203,7 @@ int jobs_start(Jobs *jobs, Command *command, Error *err)
     if (command_set(command, "merge_stderr", "true", err) < 0 ||
         command_set(command, "max_output", "1K", err) < 0)
         return -1;
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     if (jobs->running >= JOBS_MAX_RUNNING) {
         fail(err, "busy", "a workspace may have at most %d jobs running", JOBS_MAX_RUNNING);
         return with_fix(err, "kill one, or wait for one to end");
@@ -247,7 +239,7 @@ static json_t *describe(const Jobs *jobs, int id, Buf *archived_log, Error *err)
 
 json_t *jobs_list(Jobs *jobs, Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     AUTO_VEC JobIds ids = {0};
     job_archive_ids(jobs->store, &ids);
     json_t *list = ids.failed ? NULL : json_array();
@@ -301,7 +293,7 @@ static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Err
 
 json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     return await_job(jobs, id, UINT64_MAX, patience, err) < 0 ? NULL
                                                               : describe(jobs, id, NULL, err);
 }
@@ -309,7 +301,7 @@ json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err)
 json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
                   Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     AUTO_BUF Buf archived = {0};
     json_t *description =
         await_job(jobs, id, *offset, patience, err) < 0 ? NULL : describe(jobs, id, &archived, err);
@@ -337,7 +329,7 @@ static int find_process(const Jobs *jobs, int id, Process **process, Error *err)
 
 ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience patience, Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     uint64_t deadline = deadline_of(patience);
     for (size_t done = 0;;) {
         Process *process;
@@ -362,7 +354,7 @@ ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience p
 
 int jobs_close_input(Jobs *jobs, int id, Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     Process *process;
     if (find_process(jobs, id, &process, err) < 0)
         return -1;
@@ -373,7 +365,7 @@ int jobs_close_input(Jobs *jobs, int id, Error *err)
 
 int jobs_kill(Jobs *jobs, int id, int signal, Error *err)
 {
-    LOCKED(jobs);
+    HOLDING(&jobs->lock);
     Process *process;
     if (find_process(jobs, id, &process, err) < 0)
         return -1;

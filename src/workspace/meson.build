@@ -1,5 +1,4 @@
 library_sources += files(
   'api.c', 'copy.c', 'create.c', 'environment.c', 'errand.c', 'files.c', 'handle.c',
-  'job_archive.c', 'job_client.c', 'jobs.c', 'layout.c', 'link.c', 'manage.c', 'processes.c',
-  'record.c', 'request.c', 'sources.c', 'store.c')
-library_sources += files('network.c')
+  'job_archive.c', 'job_client.c', 'jobs.c', 'layout.c', 'link.c', 'manage.c', 'network.c',
+  'processes.c', 'record.c', 'request.c', 'sources.c', 'store.c')

@@ -1,6 +1,5 @@
 #include "workspace/network.h"
 
-#include "hutch/network.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
 #include "workspace/request.h"
@@ -32,12 +31,6 @@ int workspace_add_hosts(const Store *store, Policy *policy, Error *err)
 {
     AUTO_JSON json_t *section = section_read(store, SECTION, err);
     return section ? add_section(section, policy, err) : -1;
-}
-
-static Policy *stored_policy(const Store *store, Error *err)
-{
-    AUTO_JSON json_t *record = record_read(store, err);
-    return record ? record_policy(store, record, err) : NULL;
 }
 
 /* Returns how many were there. */
@@ -115,7 +108,7 @@ static int tell_keeper(Sandbox *workspace, Error *err)
 int workspace_change_hosts(Sandbox *workspace, HostsChange change, const Strings *rules, Error *err)
 {
     AUTO_STORE Store *store = workspace_store(workspace, err);
-    CLEANUP(policy_release) Policy *policy = store ? stored_policy(store, err) : NULL;
+    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, err) : NULL;
     if (!policy || check_changeable(store, policy, err) < 0)
         return -1;
 
@@ -136,7 +129,7 @@ int workspace_change_hosts(Sandbox *workspace, HostsChange change, const Strings
 json_t *workspace_hosts(Sandbox *workspace, Error *err)
 {
     AUTO_STORE Store *store = workspace_store(workspace, err);
-    CLEANUP(policy_release) Policy *policy = store ? stored_policy(store, err) : NULL;
+    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, err) : NULL;
     AUTO_RULES Rules rules = {0};
     if (!policy || workspace_add_hosts(store, policy, err) < 0 ||
         rules_add_policy(&rules, policy, err) < 0)
@@ -145,40 +138,4 @@ json_t *workspace_hosts(Sandbox *workspace, Error *err)
     if (!json)
         fail_memory(err);
     return json;
-}
-
-static int change_one(Sandbox *sandbox, HostsChange change, const char *rule, Error **error)
-{
-    Error err;
-    rule = rule ?: "";
-    if (workspace_change_hosts(sandbox, change, &(Strings){&rule, 1}, &err) < 0)
-        return error_export(&err, error);
-    return 0;
-}
-
-int hutch_network_allow(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
-{
-    return change_one(sandbox, HOSTS_ALLOW, rule, error);
-}
-
-int hutch_network_deny(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
-{
-    return change_one(sandbox, HOSTS_DENY, rule, error);
-}
-
-int hutch_network_remove(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
-{
-    return change_one(sandbox, HOSTS_REMOVE, rule, error);
-}
-
-char *hutch_network_rules(hutch_sandbox *sandbox, hutch_error **error)
-{
-    Error err;
-    AUTO_JSON json_t *rules = workspace_hosts(sandbox, &err);
-    char *text = rules ? json_dumps(rules, 0) : NULL;
-    if (rules && !text)
-        fail_memory(&err);
-    if (!text)
-        error_export(&err, error);
-    return text;
 }

@@ -75,6 +75,12 @@ Policy *record_policy(const Store *store, const json_t *record, Error *err)
     return TAKE(policy);
 }
 
+Policy *record_read_policy(const Store *store, Error *err)
+{
+    AUTO_JSON json_t *record = record_read(store, err);
+    return record ? record_policy(store, record, err) : NULL;
+}
+
 int record_write(const Store *store, const json_t *record, Error *err)
 {
     AUTO_BUF Buf text = {0};

@@ -27,7 +27,6 @@ typedef struct {
     size_t answer_fd_count;
 } Call;
 
-bool call_is_cancelled(const Call *call);
 /* Sends a notice, and takes the reference. Only for the Call's own thread. */
 void call_progress(const Call *call, json_t *notice);
 

@@ -195,11 +195,6 @@ int store_publish(Store *draft, const char *name, Error *err)
     return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 int store_list(const char *state, Arena *arena, Strings *names, Error *err)
 {
     const char *path = path_join(arena, find_state(arena, state), NAMED);
@@ -209,7 +204,7 @@ int store_list(const char *state, Arena *arena, Strings *names, Error *err)
     for (struct dirent *entry; (entry = next_entry(listing));)
         if (is_name(entry->d_name))
             vec_push(names, arena_copy(arena, entry->d_name));
-    vec_sort(names, compare_names);
+    strings_sort(names);
     return names->failed || arena->failed ? fail_memory(err) : 0;
 }
 

@@ -71,6 +71,8 @@ int store_write_file(const Store *store, const char *name, const Buf *content, E
 /* The error is "damaged" if it cannot be understood. */
 json_t *record_read(const Store *store, Error *err);
 Policy *record_policy(const Store *store, const json_t *record, Error *err);
+/* Both in one. */
+Policy *record_read_policy(const Store *store, Error *err);
 /* Needs LOCK_RECORD, except in a draft. */
 int record_write(const Store *store, const json_t *record, Error *err);
 

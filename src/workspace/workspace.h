@@ -13,6 +13,9 @@ Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, 
 /* The caller closes it. The error is "usage" if this Sandbox is no workspace. */
 Store *workspace_store(const Sandbox *sandbox, Error *err);
 
+/* A copy. --cow is about files that exist, so it gets the workdir that `hutch run` would. */
+Policy *policy_with_cow_workdir(const Policy *policy, Error *err);
+
 /*
  * Checks the policy, and gives a draft with its record and folders, for store_publish.
  * `program` is as in PlanContext.

@@ -127,6 +127,17 @@ TEST(a_key_is_located_among_look_alikes)
     assert_int_equal(column, 16);
 }
 
+TEST(objects_differ_by_a_value_or_by_lacking_it)
+{
+    AUTO_JSON json_t *a = json_pack("{s[i] si si}", "same", 1, "other", 1, "own", 1);
+    AUTO_JSON json_t *b = json_pack("{s[i] si}", "same", 1, "other", 2);
+    assert_false(json_differ_at(a, b, "same"));
+    assert_false(json_differ_at(a, b, "absent"));
+    assert_true(json_differ_at(a, b, "other"));
+    assert_true(json_differ_at(a, b, "own"));
+    assert_true(json_differ_at(b, a, "own"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +149,7 @@ int main(void)
         cmocka_unit_test(a_fault_does_not_quote_the_document),
         cmocka_unit_test(any_document_parses_or_gets_a_message),
         cmocka_unit_test(a_key_is_located_among_look_alikes),
+        cmocka_unit_test(objects_differ_by_a_value_or_by_lacking_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -181,10 +181,27 @@ TEST(base64_returns_every_byte)
     }
 }
 
+TEST(a_character_is_decoded_once_it_is_whole)
+{
+    static const struct {
+        const char *text;
+        uint32_t point;
+    } cases[] = {
+        {"a", 'a'}, {"\xc3\xa9", 0xe9}, {"\xe2\x82\xac", 0x20ac}, {"\xf4\x8f\xbf\xbf", 0x10ffff}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        size_t length = strlen(cases[i].text);
+        assert_int_equal(utf8_decode(cases[i].text, length), cases[i].point);
+        for (size_t size = 0; size <= length; size++)
+            assert_int_equal(utf8_unfinished(cases[i].text, size), size % length);
+    }
+    assert_int_equal(utf8_unfinished("a\x80\x80\x80", 4), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(validity_agrees_with_libc),
+        cmocka_unit_test(a_character_is_decoded_once_it_is_whole),
         cmocka_unit_test(cleaning_gives_utf8_and_keeps_what_was),
         cmocka_unit_test(printable_text_cannot_drive_a_terminal),
         cmocka_unit_test(a_shell_reads_back_every_quoted_word),

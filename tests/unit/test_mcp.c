@@ -2,6 +2,7 @@
 
 #include "mcp/gateway/config.h"
 #include "mcp/lines.h"
+#include "mcp/outbox.h"
 
 static void assert_json(const json_t *value, const char *expected)
 {

@@ -1,6 +1,7 @@
 #include "cli/subcommands.h"
 #include "http/server.h"
 #include "policy/quantity.h"
+#include "sandbox/result.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:8080"
 
@@ -133,7 +134,7 @@ static int run(const Arguments *arguments, Error *err)
     int announced = announce(server, err);
     if (announced == 0 && http_server_run(server, err) < 0) {
         print_error(err);
-        _exit(125); /* workers still use the server */
+        _exit(EXIT_REFUSED); /* workers still use the server */
     }
     http_server_close(server);
     return announced;

@@ -17,7 +17,7 @@ static int describe_our_terminal(const Arguments *arguments, Command *command, E
 static Command *make_command(const Arguments *arguments, Error *err)
 {
     AUTO_COMMAND Command *command = command_new(arguments->command);
-    if (!command || (!command->options && !(command->options = policy_new()))) {
+    if (!command) {
         fail_memory(err);
         return NULL;
     }

@@ -42,7 +42,7 @@ json_t *body_with_keys(Call *call, const char *const *keys, Error *err)
 const char *body_text(const json_t *value, const char *what, Error *err)
 {
     const char *text = json_string_value(value);
-    if (text && strlen(text) == json_string_length(value))
+    if (json_is_text(value))
         return text;
     fail(err, "request", "%.60s must be a string%s", what, text ? " without a NUL" : "");
     return NULL;

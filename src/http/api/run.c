@@ -35,22 +35,10 @@ static int send_event(Call *call, json_t *event, Error *err)
     return line.failed ? fail_memory(err) : call_stream(call, line.data, line.size, err);
 }
 
-/* How many bytes at the end are the start of a character. */
-static size_t unfinished_size(const Buf *text)
-{
-    for (size_t back = 1; back <= 3 && back <= text->size; back++) {
-        unsigned char byte = (unsigned char)text->data[text->size - back];
-        size_t needed = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : byte >= 0xc0 ? 2 : 1;
-        if ((byte & 0xc0) != 0x80)
-            return needed > back ? back : 0;
-    }
-    return 0;
-}
-
 static int send_output(Relay *relay, size_t index, bool is_last, Error *err)
 {
     Buf *unsent = &relay->unsent[index];
-    size_t size = unsent->size - (is_last ? 0 : unfinished_size(unsent));
+    size_t size = unsent->size - (is_last ? 0 : utf8_unfinished(buf_text(unsent), unsent->size));
     if (size == 0)
         return unsent->failed ? fail_memory(err) : 0;
     json_t *event = json_pack("{ss so}", "type", index ? "stderr" : "stdout", "text",

@@ -1,7 +1,7 @@
 #include "http/mcp/state.h"
 
 #include "base/io.h"
-#include "http/holding.h"
+#include "os/holding.h"
 #include "workspace/workspace.h"
 
 enum {

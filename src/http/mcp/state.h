@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 
 #include "http/site.h"
-#include "mcp/gateway/bell.h"
 #include "mcp/revision.h"
+#include "os/bell.h"
 
 #define SESSION_HEADER "Mcp-Session-Id"
 

@@ -1,8 +1,8 @@
 #include "hutch/agent.h"
 
+#include "base/export.h"
 #include "mcp/gateway/client.h"
 #include "mcp/gateway/config.h"
-#include "tools/context/api.h"
 
 int hutch_gateway_add(hutch_sandbox *sandbox, const char *json, unsigned flags, hutch_error **error)
 {

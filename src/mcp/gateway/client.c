@@ -6,11 +6,6 @@
 /* {"servers": {NAME: server}, "files": {NAME: the file that it came from}} */
 #define SECTION "gateway"
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Sorted, since a list of tools that keeps its order keeps a model's prompt cached. */
 json_t *gateway_read_stored(const Store *store, Error *err)
 {
@@ -21,7 +16,7 @@ json_t *gateway_read_stored(const Store *store, Error *err)
     AUTO_VEC Strings names = {0};
     for (void *at = json_object_iter(servers); at; at = json_object_iter_next(servers, at))
         vec_push(&names, json_object_iter_key(at));
-    vec_sort(&names, compare_names);
+    strings_sort(&names);
     json_t *sorted = names.failed ? NULL : json_object();
     vec_each (name, &names)
         json_object_set(sorted, *name, json_object_get(servers, *name));

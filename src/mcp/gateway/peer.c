@@ -5,8 +5,9 @@
 
 #include "base/io.h"
 #include "base/redact.h"
-#include "mcp/gateway/bell.h"
 #include "mcp/lines.h"
+#include "mcp/outbox.h"
+#include "os/bell.h"
 
 enum {
     MAX_UNREAD = 4 * RPC_MAX_SIZE, /* what may wait for a server that does not read */

@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "base/io.h"
-#include "mcp/gateway/bell.h"
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/launch.h"
+#include "os/bell.h"
 
 enum {
     RETRY_GAP_US = 30000000, /* before a listing tries a failed server again */

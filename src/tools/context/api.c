@@ -1,6 +1,6 @@
 #include "hutch/agent.h"
 
-#include "tools/context/api.h"
+#include "base/export.h"
 #include "tools/context/instructions.h"
 #include "tools/context/offload.h"
 #include "tools/context/skills.h"
@@ -10,7 +10,7 @@ char *hutch_skill_list(hutch_sandbox *sandbox, hutch_error **error)
     Error err;
     Context context;
     if (context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
+        return export_pointer(NULL, &err, error);
     return export_json(skills_list(&context, &err), &err, error);
 }
 
@@ -19,7 +19,7 @@ char *hutch_skill_read(hutch_sandbox *sandbox, const char *name, hutch_error **e
     Error err;
     Context context;
     if (context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
+        return export_pointer(NULL, &err, error);
     return export_json(skills_read(&context, name, &err), &err, error);
 }
 
@@ -30,7 +30,7 @@ char *hutch_skill_add(hutch_sandbox *sandbox, const char *folder, unsigned flags
     Context context;
     if (context_check_source_for(sandbox, folder, &err) < 0 ||
         context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
+        return export_pointer(NULL, &err, error);
     return export_json(skills_add(&context, folder, flags & HUTCH_REPLACE, &err), &err, error);
 }
 
@@ -49,8 +49,8 @@ char *hutch_offload_context(hutch_sandbox *sandbox, const char *session, const v
     Error err;
     Context context;
     if (context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
-    return export_text(offload_context(&context, session, lines, size, &err), &err, error);
+        return export_pointer(NULL, &err, error);
+    return export_pointer(offload_context(&context, session, lines, size, &err), &err, error);
 }
 
 char *hutch_offload_result(hutch_sandbox *sandbox, const char *session, const char *call,
@@ -59,8 +59,8 @@ char *hutch_offload_result(hutch_sandbox *sandbox, const char *session, const ch
     Error err;
     Context context;
     if (context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
-    return export_text(offload_result(&context, session, call, data, size, &err), &err, error);
+        return export_pointer(NULL, &err, error);
+    return export_pointer(offload_result(&context, session, call, data, size, &err), &err, error);
 }
 
 char *hutch_offload_media(hutch_sandbox *sandbox, const char *mime_type, const void *data,
@@ -69,8 +69,8 @@ char *hutch_offload_media(hutch_sandbox *sandbox, const char *mime_type, const v
     Error err;
     Context context;
     if (context_of_client(sandbox, &context, &err) < 0)
-        return export_text(NULL, &err, error);
-    return export_text(offload_media(&context, mime_type, data, size, &err), &err, error);
+        return export_pointer(NULL, &err, error);
+    return export_pointer(offload_media(&context, mime_type, data, size, &err), &err, error);
 }
 
 char *hutch_instructions(hutch_sandbox *sandbox, const char *text, hutch_error **error)
@@ -78,9 +78,8 @@ char *hutch_instructions(hutch_sandbox *sandbox, const char *text, hutch_error *
     Error err;
     AUTO_BUF Buf out = {0};
     if (instructions_add(&out, sandbox, text, &err) < 0)
-        return export_text(NULL, &err, error);
-    fail_memory(&err);
-    return export_text(buf_take(&out), &err, error);
+        return export_pointer(NULL, &err, error);
+    return export_text(&out, &err, error);
 }
 
 const char *hutch_instructions_template(void)

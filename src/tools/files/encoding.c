@@ -97,10 +97,7 @@ bool encoding_encode(Buf *out, Encoding encoding, const char *text, size_t size)
         add_unit(out, encoding, 0xfeff);
     for (size_t at = 0, length; at < size; at += length) {
         length = utf8_length(text + at, size - at);
-        uint32_t code = (unsigned char)text[at] & (length > 1 ? 0x7fU >> length : 0x7fU);
-        for (size_t i = 1; i < length; i++)
-            code = code << 6 | ((unsigned char)text[at + i] & 0x3fU);
-        if (length == 0 || !add_character(out, encoding, code))
+        if (length == 0 || !add_character(out, encoding, utf8_decode(text + at, length)))
             return false;
     }
     return true;

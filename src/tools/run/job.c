@@ -90,19 +90,6 @@ static void add_state(Buf *text, const json_t *description)
         buf_printf(text, " (%s)", json_get_text(result, "limit"));
 }
 
-/* How many bytes at the end are the start of a character whose rest has yet to come. */
-static size_t unfinished_character(const Buf *output)
-{
-    for (size_t back = 1; back <= MIN(output->size, 3); back++) {
-        unsigned char byte = (unsigned char)output->data[output->size - back];
-        if (byte < 0x80)
-            break;
-        if (byte >= 0xc0)
-            return back < 2U + (byte >= 0xe0) + (byte >= 0xf0) ? back : 0;
-    }
-    return 0;
-}
-
 static json_t *output_reply(const JobCall *job, json_t *description, Output *output, uint64_t lost)
 {
     output->total = output->kept.size;
@@ -133,7 +120,8 @@ static json_t *read_job(const JobCall *job, Error *err)
     json_t *reply = NULL;
     if (description) {
         uint64_t lost = offset - from - output.kept.size;
-        size_t held_back = is_running(description) ? unfinished_character(&output.kept) : 0;
+        size_t held_back =
+            is_running(description) ? utf8_unfinished(buf_text(&output.kept), output.kept.size) : 0;
         if (held_back > 0)
             buf_resize(&output.kept, output.kept.size - held_back);
         store_cursor(job, offset - held_back);

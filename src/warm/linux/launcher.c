@@ -160,9 +160,8 @@ Sandbox *launcher_open(Launcher *launcher, Lifetime lifetime, Error *err)
 /* Takes the Plan. Only the walls allow nesting: the view is the one that was compiled for jobs. */
 static int open_sandbox(Launcher *launcher, Plan *plan, Error *err)
 {
-    CLEANUP(policy_release) Policy *walls = policy_new();
-    bool has_policy = walls ? policy_merge(walls, plan->policy, err) == 0 : fail_memory(err) == 0;
-    if (has_policy && policy_add(walls, OPT_ALLOW_NESTING, NULL, NULL, NULL, err) == 0 &&
+    CLEANUP(policy_release) Policy *walls = policy_copy(plan->policy, err);
+    if (walls && policy_add(walls, OPT_ALLOW_NESTING, NULL, NULL, NULL, err) == 0 &&
         policy_add(walls, OPT_BACKEND, "native", NULL, NULL, err) == 0 &&
         policy_add(walls, OPT_ISOLATION, "required", NULL, NULL, err) == 0)
         launcher->sandbox = sandbox_prepare(walls, (Lifetime){.single = true}, err);
