@@ -21,7 +21,9 @@ def failing(call, error):
 
 def failing_unfiltered(call, error, when="1+"):
     """As the kernel itself would fail it, with no filter to blame."""
-    return ["strace", "-fqqo", "/dev/null", "-e", f"inject={call}:error={error}:when={when}"]
+    # LeakSanitizer cannot work in a process that is traced.
+    strace = ["strace", "-fqqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0"]
+    return [*strace, "-e", f"inject={call}:error={error}:when={when}"]
 
 
 # The check, the host, and a part of the cause.
