@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "init/call.h"
 #include "init/spawn.h"
+#include "os/resident.h"
 #include "os/socket.h"
 #include "os/tree.h"
 
@@ -19,6 +20,7 @@ enum {
     AT_CALLS,
     /* So that a storm of exits cannot keep us from the deadlines. */
     MAX_REAPED_AT_ONCE = 256,
+    SHRINK_AFTER_US = 200 * 1000,
     LAST_SWEEP_US = 2 * 1000 * 1000,
 };
 
@@ -28,6 +30,7 @@ typedef struct {
     VEC(int) drains;
     VEC(struct pollfd) watched;
     uint64_t last_use_us;
+    uint64_t shrunk_for_us; /* the last_use_us of the latest pause in which memory was given back */
 } Init;
 
 static int child_news[2];
@@ -196,6 +199,19 @@ static uint64_t idle_deadline(Init *init)
     return stop_after_us && init->last_use_us ? init->last_use_us + stop_after_us : 0;
 }
 
+/* Gives memory back once in each pause. Returns when that is due; 0 for never. */
+static uint64_t shrink_if_idle(Init *init)
+{
+    if (init->service->setup->traits.single || !init->last_use_us ||
+        init->shrunk_for_us == init->last_use_us)
+        return 0;
+    if (now_us() < init->last_use_us + SHRINK_AFTER_US)
+        return init->last_use_us + SHRINK_AFTER_US;
+    init->shrunk_for_us = init->last_use_us;
+    resident_shrink();
+    return 0;
+}
+
 static void watch(Init *init, int fd)
 {
     vec_push(&init->watched, (struct pollfd){.fd = fd, .events = POLLIN});
@@ -247,6 +263,7 @@ static bool turn(Init *init)
     uint64_t idle_us = idle_deadline(init);
     if (idle_us && now_us() >= idle_us)
         return false;
+    next_us = earliest(next_us, shrink_if_idle(init));
     if (wait_for_news(init, earliest(next_us, idle_us)) < 0)
         return false;
     if (init->watched.items[AT_LIFELINE].revents || init->watched.items[AT_OWNER].revents)
