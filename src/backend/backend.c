@@ -129,14 +129,23 @@ static int send_plan(Launched *launched, Plan *plan, Error *err)
     return result;
 }
 
+static int give_up(const Launched *launched, Error *err)
+{
+    if (launched->helper > 0 && same(err->code, "timeout"))
+        kill(-launched->helper, SIGKILL);
+    diagnose(err);
+    return -1;
+}
+
 int backend_launch(Launched *launched, Plan *plan, Error *err)
 {
-    if (send_plan(launched, plan, err) < 0 || await_ready(launched, err) < 0) {
-        if (launched->helper > 0 && same(err->code, "timeout"))
-            kill(-launched->helper, SIGKILL);
-        diagnose(err);
-        return -1;
-    }
+    return send_plan(launched, plan, err) < 0 ? give_up(launched, err) : 0;
+}
+
+int backend_await(Launched *launched, Plan *plan, Error *err)
+{
+    if (await_ready(launched, err) < 0)
+        return give_up(launched, err);
     if (launched->in_place)
         in_place_commit(launched, plan);
     if (launched->standing.proxy_port)

@@ -74,8 +74,10 @@ extern const Backend none_backend;
 void backend_begin(const Backend *backend, const Setup *traits, Launched *launched);
 /* Whether it can hold this Plan, as far as is known without trying. */
 int backend_admit(const Launched *launched, const Plan *plan, Error *err);
-/* Finishes it, with the network that `launched->setup` now names. The Plan may be adjusted. */
+/* Has the walls built, with the network that `launched->setup` now names. */
 int backend_launch(Launched *launched, Plan *plan, Error *err);
+/* Waits until they stand. Either step may adjust the Plan. */
+int backend_await(Launched *launched, Plan *plan, Error *err);
 void backend_describe(const Launched *launched, const Plan *plan, Coverage *coverage);
 
 int backend_repair(const Launched *launched, const Plan *plan, Error *err);

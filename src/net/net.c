@@ -22,6 +22,7 @@ struct Relay {
     pid_t pid;
     int owner; /* our end of RELAY_FD_OWNER */
     int door;
+    int theirs[3]; /* its ends of the owner's socket, the link and the door, until it is started */
 };
 
 typedef struct {
@@ -88,7 +89,13 @@ static int publish(int link, PublishedPort entry, Error *err)
     return 0;
 }
 
-static int spawn_relay(Relay *relay, int *link, Error *err)
+static void close_theirs(Relay *relay)
+{
+    for (size_t at = 0; at < COUNT(relay->theirs); at++)
+        close_fd(&relay->theirs[at]);
+}
+
+static int make_sockets(Relay *relay, int *link, Error *err)
 {
     CLEANUP(pair_close) Pair owner = {{-1, -1}};
     CLEANUP(pair_close) Pair sockets = {{-1, -1}};
@@ -96,26 +103,36 @@ static int spawn_relay(Relay *relay, int *link, Error *err)
     if (socket_pair(SOCK_STREAM, owner.ends) < 0 || socket_pair(SOCK_STREAM, sockets.ends) < 0 ||
         door_make(door.ends) < 0)
         return fail_errno(err, "make the relay's sockets");
-
-    const int fds[RELAY_FD_END] = {-1, -1, -1, owner.ends[1], sockets.ends[1], door.ends[1]};
-    const char *const argv[] = {"hutch", RELAY_SUBCOMMAND, NULL};
-    relay->pid = program_spawn(PROGRAM_COMMAND, argv, (const char *[]){NULL}, fds, COUNT(fds), err);
-    if (relay->pid < 0)
-        return -1;
+    relay->theirs[0] = take_fd(&owner.ends[1]);
+    relay->theirs[1] = take_fd(&sockets.ends[1]);
+    relay->theirs[2] = take_fd(&door.ends[1]);
     relay->owner = take_fd(&owner.ends[0]);
     relay->door = take_fd(&door.ends[0]);
     *link = take_fd(&sockets.ends[0]);
     return 0;
 }
 
-static int start(Relay *relay, const Plan *plan, Buf *setup, int *link, Error *err)
+int relay_start(Relay *relay, const Plan *plan, Error *err)
+{
+    if (relay->pid > 0)
+        return 0;
+    const int *theirs = relay->theirs;
+    const int fds[RELAY_FD_END] = {-1, -1, -1, theirs[0], theirs[1], theirs[2]};
+    const char *const argv[] = {"hutch", RELAY_SUBCOMMAND, NULL};
+    relay->pid = program_spawn(PROGRAM_COMMAND, argv, (const char *[]){NULL}, fds, COUNT(fds), err);
+    close_theirs(relay);
+    return relay->pid < 0 ? -1 : send_plan(relay->owner, plan, err);
+}
+
+static int prepare(Relay *relay, const Plan *plan, Buf *setup, int *link, Error *err)
 {
     const NetworkPlan *network = plan->network;
     AUTO_CLOSE int sockets = -1;
-    if (spawn_relay(relay, &sockets, err) < 0 || send_plan(relay->owner, plan, err) < 0)
+    if (make_sockets(relay, &sockets, err) < 0)
         return -1;
+    /* Many ports would fill a socket that nobody reads yet. */
     for (size_t at = 0; at < network->published_count; at++)
-        if (publish(sockets, network->published[at], err) < 0)
+        if (relay_start(relay, plan, err) < 0 || publish(sockets, network->published[at], err) < 0)
             return -1;
     buf_add(setup, network->loopback, network->loopback_count * sizeof *network->loopback);
     if (setup->failed)
@@ -124,15 +141,15 @@ static int start(Relay *relay, const Plan *plan, Buf *setup, int *link, Error *e
     return 0;
 }
 
-Relay *relay_start(const Plan *plan, Buf *setup, int *link, Error *err)
+Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err)
 {
     Relay *relay = malloc(sizeof *relay);
     if (!relay) {
         fail_memory(err);
         return NULL;
     }
-    *relay = (Relay){.pid = -1, .owner = -1, .door = -1};
-    if (start(relay, plan, setup, link, err) == 0)
+    *relay = (Relay){.pid = -1, .owner = -1, .door = -1, .theirs = {-1, -1, -1}};
+    if (prepare(relay, plan, setup, link, err) == 0)
         return relay;
     relay_stop(relay);
     return NULL;
@@ -160,6 +177,7 @@ void relay_stop(Relay *relay)
             kill(relay->pid, SIGKILL);
         process_reap(relay->pid);
     }
+    close_theirs(relay);
     close_fd(&relay->owner);
     close_fd(&relay->door);
     free(relay);

@@ -6,10 +6,12 @@
 typedef struct Relay Relay;
 
 /*
- * Starts the relay of a Plan that has network rules, without waiting for it. `setup` and `link`
- * (a new descriptor) go to the init, for network_prepare.
+ * For a Plan that has network rules. `setup` and `link` (a new descriptor) go to the init, for
+ * network_prepare.
  */
-Relay *relay_start(const Plan *plan, Buf *setup, int *link, Error *err);
+Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err);
+/* Starts its process, unless that runs already, and does not wait for it. */
+int relay_start(Relay *relay, const Plan *plan, Error *err);
 /*
  * For when the init has ended. Returns once the relay has passed on what was last sent, and is
  * gone. It also ends when its owner dies. Takes NULL.

@@ -70,11 +70,17 @@ static int attempt(Sandbox *sandbox, Error *err)
     if (backend_admit(&sandbox->launched, plan, err) < 0)
         return -1;
     if (plan->network) {
-        sandbox->relay = relay_start(plan, &setup->network, &setup->network_link, err);
+        sandbox->relay = relay_prepare(plan, &setup->network, &setup->network_link, err);
         if (!sandbox->relay)
             return -1;
     }
-    return backend_launch(&sandbox->launched, plan, err);
+    /* The relay starts while the view is being mounted. */
+    if (backend_launch(&sandbox->launched, plan, err) < 0 ||
+        (sandbox->relay && relay_start(sandbox->relay, plan, err) < 0))
+        return -1;
+    /* jansson seeds its tables on first use, which is better done while we have to wait anyway. */
+    json_object_seed(0);
+    return backend_await(&sandbox->launched, plan, err);
 }
 
 static void end_attempt(Sandbox *sandbox)
