@@ -17,7 +17,7 @@ static int unmap_program(struct dl_phdr_info *program, size_t size UNUSED, void 
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
             best_effort(madvise((void *)start, end - start, MADV_DONTNEED));
     }
-    return 1; /* the program comes first, and its libraries are shared with the whole machine */
+    return 0;
 }
 
 void resident_shrink(void)
