@@ -160,7 +160,7 @@ def test_a_snapshot_is_restored_and_applied(desk, folder):
 
 @pytest.mark.parametrize("sample", sorted(HERE.glob("*/policy.json")), ids=lambda p: p.parent.name)
 def test_a_policy_file_means_what_it_did(desk, sample):
-    for name in "data", "out", "shared", os.fsdecode(b"caf\xe9"):
+    for name in "data", "out", "layered", os.fsdecode(b"caf\xe9"):
         desk.mkdir(desk.home / name)
     desk.write(".env")
     policy = shutil.copy(sample, desk.project)
@@ -177,7 +177,7 @@ def test_a_policy_file_means_what_it_did(desk, sample):
         f"{home}/data": {"kind": "read"},
         f"{home}/caf\ufffd": {"kind": "read"},
         f"{home}/out": {"kind": "write"},
-        f"{home}/shared": {"kind": "overlay", "upper": f"{home}/upper"},
+        f"{home}/layered": {"kind": "overlay", "upper": f"{home}/upper"},
     }
     for target, fields in expected.items():
         assert fields.items() <= mounts[target].items()
