@@ -1,9 +1,9 @@
 #include "backend/in_place.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 
 #include "base/path.h"
+#include "base/random.h"
 #include "policy/network/network.h"
 #include "policy/resolve.h"
 #include "policy/variable.h"
@@ -210,12 +210,10 @@ static int by_target(const void *left, const void *right)
 /* Not in $TMPDIR, which may be a folder that the sandbox can write, and so rename. */
 static const char *choose_scratch(Arena *arena)
 {
-    uint64_t noise = 0;
-    best_effort(getentropy(&noise, sizeof noise));
     Resolved base;
     if (!resolve_path(arena, "/tmp", &base) || access(base.real, W_OK) < 0)
         resolve_path(arena, getenv("TMPDIR") ?: "/var/tmp", &base);
-    return arena_printf(arena, "%s/hutch-%016" PRIx64, base.real, noise);
+    return arena_printf(arena, "%s/hutch-%016" PRIx64, base.real, random_for_name());
 }
 
 int in_place_begin(Launched *launched, Plan *plan, Error *err)

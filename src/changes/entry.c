@@ -5,11 +5,12 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 #include "base/io.h"
+#include "base/random.h"
+#include "base/replace.h"
 
 enum {
     NANOSECONDS = 1000000000,
@@ -231,9 +232,7 @@ int replace_file(int dir, const char *name, const Buf *content, bool durable)
     errno = ENOMEM;
     if (content->failed || (unlinkat(dir, draft, 0) < 0 && errno != ENOENT))
         return -1;
-    AUTO_CLOSE int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, content->data, content->size) < 0 || (durable && fsync(fd) < 0) ||
-        renameat(dir, draft, dir, name) < 0)
+    if (replace_at(dir, name, content, (Replacement){draft, 0600, .flush = durable}) < 0)
         return -1;
     if (!durable)
         return 0;
@@ -243,10 +242,8 @@ int replace_file(int dir, const char *name, const Buf *content, bool durable)
 
 Token token_new(void)
 {
-    uint64_t number = (uint64_t)time_now();
-    best_effort(getrandom(&number, sizeof number, GRND_NONBLOCK));
     Token token;
-    snprintf(token.text, sizeof token.text, "%016" PRIx64, number);
+    snprintf(token.text, sizeof token.text, "%016" PRIx64, random_for_name());
     return token;
 }
 

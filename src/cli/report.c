@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/random.h"
+#include "base/replace.h"
 #include "policy/resolve.h"
 
 static int open_stream(const char *path)
@@ -61,19 +62,9 @@ int report_open(ReportFile *report, const char *path, Error *err)
 
 static int replace(int folder, const char *name, const Buf *text)
 {
-    unsigned noise = 0;
     char draft[32];
-    best_effort(getentropy(&noise, sizeof noise));
-    snprintf(draft, sizeof draft, ".hutch-report-%08x", noise);
-    AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -1;
-    if (write_all(fd, text->data, text->size) == 0 && renameat(folder, draft, folder, name) == 0)
-        return 0;
-    int problem = errno;
-    unlinkat(folder, draft, 0);
-    errno = problem;
-    return -1;
+    snprintf(draft, sizeof draft, ".hutch-report-%08x", (unsigned)random_for_name());
+    return replace_at(folder, name, text, (Replacement){.draft = draft, .mode = 0666});
 }
 
 int report_write(const ReportFile *report, const json_t *value, Error *err)

@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "base/io.h"
+#include "base/random.h"
 
 static void choose_name(Draft *draft)
 {
-    uint64_t unique = now_us();
-    best_effort(getentropy(&unique, sizeof unique));
-    snprintf(draft->name, sizeof draft->name, ".hutch-%016llx", (unsigned long long)unique);
+    unsigned long long unique = random_for_name();
+    snprintf(draft->name, sizeof draft->name, ".hutch-%016llx", unique);
 }
 
 /* Returns whether that went well. If not, the name is another file's or nobody's. */

@@ -1,9 +1,8 @@
 #include "tools/context/skills.h"
 
-#include <sys/random.h>
-
 #include "base/io.h"
 #include "base/path.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "tools/context/front_matter.h"
 #include "tools/context/skill_source.h"
@@ -131,9 +130,8 @@ void skill_add_summary(Buf *out, const char *description)
 
 static const char *spare_path(const Context *context, Arena *arena)
 {
-    uint64_t number = now_us();
-    best_effort(getentropy(&number, sizeof number));
-    return skill_path(context, arena, arena_printf(arena, ".%016llx", (unsigned long long)number));
+    unsigned long long number = random_for_name();
+    return skill_path(context, arena, arena_printf(arena, ".%016llx", number));
 }
 
 static void discard(const Context *context, const char *path)

@@ -1,0 +1,12 @@
+#include "base/random.h"
+
+#include <sys/random.h>
+
+#include "base/io.h"
+
+uint64_t random_for_name(void)
+{
+    uint64_t number = now_us();
+    best_effort(getentropy(&number, sizeof number));
+    return number;
+}
