@@ -11,6 +11,7 @@
 #include "base/tree.h"
 #include "changes/builder.h"
 #include "changes/seen.h"
+#include "changes/snapshot_files.h"
 
 #define RESTORING "restoring" /* beside the private folder */
 

@@ -5,10 +5,6 @@
 
 #include "base/io.h"
 #include "base/json.h"
-#include "base/tree.h"
-
-#define CURRENT "current.json"
-#define SNAPSHOTS "snapshots"
 
 enum {
     MAX_FILE_SIZE = 16 * MIB
@@ -51,8 +47,7 @@ static bool parse_stack(Stack *stack, const json_t *json)
     return parse_layers(stack, json_object_get(json, "layers")) && !stack->arena.failed;
 }
 
-/* A missing file is a failure with the errno ENOENT. */
-static int read_stack(Stack *stack, int folder, const char *name, Error *err)
+int stack_read(Stack *stack, int folder, const char *name, Error *err)
 {
     AUTO_BUF Buf text = {0};
     if (read_file_at(folder, name, &text, MAX_FILE_SIZE) < 0)
@@ -69,7 +64,7 @@ static int read_stack(Stack *stack, int folder, const char *name, Error *err)
                          " in its folder, then `hutch reset NAME`");
 }
 
-static int write_stack(const Stack *stack, size_t first, int folder, const char *name, bool durable)
+int stack_write(const Stack *stack, size_t first, const char *name, bool durable)
 {
     json_t *layers = json_array();
     json_t *held = json_array();
@@ -88,7 +83,7 @@ static int write_stack(const Stack *stack, size_t first, int folder, const char 
         return -1;
     AUTO_BUF Buf text = {0};
     json_add(&text, json, false);
-    return replace_file(folder, name, &text, durable);
+    return replace_file(stack->folder, name, &text, durable);
 }
 
 /* Root's init reaches layers through an idmapped mount, where it is nobody to what root owns. */
@@ -106,7 +101,8 @@ int stack_open(Stack *stack, int store, bool create, Error *err)
     stack->folder = open_beneath(store, CHANGES_FOLDER, O_RDONLY | O_DIRECTORY);
     if (stack->folder < 0)
         return errno == ENOENT && !create ? 0 : fail_errno(err, "open the folder of the changes");
-    return read_stack(stack, stack->folder, CURRENT, err) < 0 && err->errnum != ENOENT ? -1 : 0;
+    return stack_read(stack, stack->folder, STACK_CURRENT, err) < 0 && err->errnum != ENOENT ? -1
+                                                                                             : 0;
 }
 
 void stack_close(Stack *stack)
@@ -118,11 +114,11 @@ void stack_close(Stack *stack)
 
 int stack_save(const Stack *stack, bool durable, Error *err)
 {
-    if (stack->count > 0 && write_stack(stack, 0, stack->folder, CURRENT, durable) < 0)
+    if (stack->count > 0 && stack_write(stack, 0, STACK_CURRENT, durable) < 0)
         return fail_errno(err, "store the list of layers");
     if (stack->count > 0 || stack->folder < 0)
         return 0;
-    if ((unlinkat(stack->folder, CURRENT, 0) < 0 && errno != ENOENT) ||
+    if ((unlinkat(stack->folder, STACK_CURRENT, 0) < 0 && errno != ENOENT) ||
         (durable && fsync(stack->folder) < 0))
         return fail_errno(err, "remove the list of layers");
     return 0;
@@ -166,9 +162,7 @@ int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err)
     return 0;
 }
 
-/* Adds the names in a folder that may be missing, but for drafts. */
-static int list_names(const Stack *stack, const char *folder, Arena *arena, Strings *out,
-                      Error *err)
+int stack_list_names(const Stack *stack, const char *folder, Arena *arena, Strings *out, Error *err)
 {
     if (stack->folder < 0)
         return 0;
@@ -182,125 +176,4 @@ static int list_names(const Stack *stack, const char *folder, Arena *arena, Stri
     if (errno)
         return fail_errno(err, "list the %s", folder);
     return out->failed || arena->failed ? fail_memory(err) : 0;
-}
-
-static int mark_used(const Stack *stack, const char *name, json_t *used, Error *err)
-{
-    AUTO_STACK Stack user = STACK_INIT;
-    if (read_stack(&user, stack->folder, name, err) < 0)
-        return err->errnum == ENOENT ? 0 : -1;
-    for (size_t i = 0; i < user.count; i++)
-        if (json_object_set_new(used, user.layers[i].id.text, json_true()) < 0)
-            return fail_memory(err);
-    return 0;
-}
-
-int stack_collect(const Stack *stack, Error *err)
-{
-    AUTO_ARENA Arena arena = {0};
-    AUTO_VEC Strings tags = {0};
-    AUTO_VEC Strings ids = {0};
-    AUTO_JSON json_t *used = json_object();
-    if (stack->folder < 0)
-        return 0;
-    if (list_names(stack, LAYERS_FOLDER, &arena, &ids, err) < 0 ||
-        snapshot_tags(stack, &arena, &tags, err) < 0 || mark_used(stack, CURRENT, used, err) < 0)
-        return -1;
-    vec_each (tag, &tags)
-        if (mark_used(stack, relative_join(&arena, SNAPSHOTS, *tag), used, err) < 0)
-            return -1;
-    if (arena.failed)
-        return fail_memory(err);
-
-    AUTO_CLOSE int layers = open_beneath(stack->folder, LAYERS_FOLDER, O_PATH | O_DIRECTORY);
-    vec_each (id, &ids)
-        if (!json_object_get(used, *id) && tree_remove(layers, *id) < 0)
-            return fail_errno(err, "delete the layer %s", *id);
-    return 0;
-}
-
-int snapshot_check_tag(const char *tag, Error *err)
-{
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    size_t length = strlen(tag);
-    if (length > 0 && length <= SNAPSHOT_MAX_TAG && strspn(tag, allowed) == length &&
-        !strchr(".-", *tag))
-        return 0;
-    fail(err, "usage", "\"%.100s\" cannot be a snapshot's tag", tag);
-    return with_fix(err, "use up to %d letters, digits and \"._-\", and do not start with . or -",
-                    SNAPSHOT_MAX_TAG);
-}
-
-typedef struct {
-    char text[sizeof SNAPSHOTS + SNAPSHOT_MAX_TAG + 1];
-} SnapshotPath;
-
-static SnapshotPath snapshot_path(const char *tag)
-{
-    SnapshotPath path;
-    snprintf(path.text, sizeof path.text, SNAPSHOTS "/%s", tag);
-    return path;
-}
-
-int snapshot_write(const Stack *stack, const char *tag, Error *err)
-{
-    if (mkdirat(stack->folder, SNAPSHOTS, 0700) < 0 && errno != EEXIST)
-        return fail_errno(err, "make a folder for snapshots");
-    if (write_stack(stack, stack->writable, stack->folder, snapshot_path(tag).text, false) < 0)
-        return fail_errno(err, "store the snapshot %s", tag);
-    return 0;
-}
-
-static int check_exists(const Stack *stack, const char *tag, Error *err)
-{
-    if (snapshot_check_tag(tag, err) < 0)
-        return -1;
-    if (faccessat(stack->folder, snapshot_path(tag).text, F_OK, 0) < 0)
-        return fail(err, "no_snapshot", "there is no snapshot %s", tag);
-    return 0;
-}
-
-int snapshot_read(Stack *stack, const char *tag, Error *err)
-{
-    if (check_exists(stack, tag, err) < 0)
-        return -1;
-    return read_stack(stack, stack->folder, snapshot_path(tag).text, err);
-}
-
-int snapshot_remove(const Stack *stack, const char *tag, Error *err)
-{
-    if (check_exists(stack, tag, err) < 0)
-        return -1;
-    if (unlinkat(stack->folder, snapshot_path(tag).text, 0) < 0)
-        return fail_errno(err, "remove the snapshot %s", tag);
-    return 0;
-}
-
-int snapshot_tags(const Stack *stack, Arena *arena, Strings *out, Error *err)
-{
-    return list_names(stack, SNAPSHOTS, arena, out, err);
-}
-
-static int compare_snapshots(const void *first, const void *second)
-{
-    const Snapshot *a = first;
-    const Snapshot *b = second;
-    return (a->time > b->time) - (a->time < b->time);
-}
-
-int snapshot_list(const Stack *stack, Arena *arena, Snapshots *out, Error *err)
-{
-    AUTO_VEC Strings tags = {0};
-    if (snapshot_tags(stack, arena, &tags, err) < 0)
-        return -1;
-    vec_each (tag, &tags) {
-        AUTO_STACK Stack stored = STACK_INIT;
-        if (read_stack(&stored, stack->folder, snapshot_path(*tag).text, err) == 0)
-            vec_push(out, (Snapshot){*tag, stored.time});
-        else if (err->errnum != ENOENT)
-            return -1;
-    }
-    vec_sort(out, compare_snapshots);
-    return out->failed ? fail_memory(err) : 0;
 }

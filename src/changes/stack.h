@@ -11,14 +11,13 @@
 #include "changes/layers.h"
 
 #define CHANGES_FOLDER "changes"
+#define STACK_CURRENT "current.json"
 #define LAYERS_FOLDER "layers"
 #define LAYER_FILES "files"
 
 enum {
     STACK_FORMAT = 1,
     STACK_MERGE_WIDTH = 8, /* this many layers of one level become one of the next */
-    SNAPSHOTS_MAX = 10000,
-    SNAPSHOT_MAX_TAG = 64,
 };
 
 typedef struct {
@@ -59,22 +58,12 @@ int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err);
 /* Deletes the layers that neither the saved Stack nor a snapshot names. */
 int stack_collect(const Stack *stack, Error *err);
 
-/* Snapshots. */
+/* Files in CHANGES_FOLDER, by their names there. */
 
-typedef struct {
-    const char *tag;
-    Time time;
-} Snapshot;
-
-typedef VEC(Snapshot) Snapshots;
-
-int snapshot_check_tag(const char *tag, Error *err);
-/* Stores the layers that are not writable. */
-int snapshot_write(const Stack *stack, const char *tag, Error *err);
-/* Replaces what `stack` says, but does not save it. The error is "no_snapshot" if there is none. */
-int snapshot_read(Stack *stack, const char *tag, Error *err);
-int snapshot_remove(const Stack *stack, const char *tag, Error *err);
-/* The tags alone, in any order. */
-int snapshot_tags(const Stack *stack, Arena *arena, Strings *out, Error *err);
-/* Oldest first. */
-int snapshot_list(const Stack *stack, Arena *arena, Snapshots *out, Error *err);
+/* A missing file is a failure with the errno ENOENT. */
+int stack_read(Stack *stack, int folder, const char *name, Error *err);
+/* Leaves out the layers before `first`. A failure sets errno. */
+int stack_write(const Stack *stack, size_t first, const char *name, bool durable);
+/* Adds the names in a folder that may be missing, but for drafts. */
+int stack_list_names(const Stack *stack, const char *folder, Arena *arena, Strings *out,
+                     Error *err);

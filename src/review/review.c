@@ -2,6 +2,7 @@
 
 #include "changes/hold.h"
 #include "changes/journal.h"
+#include "changes/snapshot_files.h"
 #include "policy/resolve.h"
 #include "review/kept_run.h"
 
