@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "mcp/gateway/catalog.h"
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/expand.h"
 #include "mcp/lines.h"
 #include "mcp/session.h"
 #include "tools/client.h"

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/expand.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
 

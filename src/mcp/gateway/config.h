@@ -28,6 +28,3 @@ typedef struct {
 Prefix config_prefix(const char *name);
 /* Whether these servers can stand in one gateway: few enough, and with a prefix each. */
 int config_check_together(const json_t *servers, Error *err);
-
-/* Fills in ${NAME}, ${NAME:-default} and ${env:NAME} from a list of NAME=VALUE. */
-const char *config_expand(Arena *arena, const char *text, const Strings *environment, Error *err);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
-#include "mcp/gateway/config.h"
+#include "mcp/gateway/expand.h"
 #include "mcp/rpc.h"
 #include "tools/limits.h"
 

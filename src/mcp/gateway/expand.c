@@ -1,0 +1,52 @@
+#include "mcp/gateway/expand.h"
+
+#include "mcp/gateway/config.h"
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
+
+static const char *find_variable(const Strings *environment, const char *name, size_t length)
+{
+    vec_each (entry, environment)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+/* `*at` is at a "${", and moves on. What is no reference to a variable is left for a shell. */
+static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
+{
+    const char *name = *at + strlen(starts_with(*at, "${env:") ? "${env:" : "${");
+    size_t length = strspn(name, NAME_CHARACTERS);
+    const char *fallback = starts_with(name + length, ":-") ? name + length + 2 : NULL;
+    const char *end = fallback ? fallback + strcspn(fallback, "{}") : name + length;
+    if (length == 0 || strchr(DIGITS, name[0]) || *end != '}') {
+        buf_putc(out, *(*at)++);
+        return 0;
+    }
+    const char *value = find_variable(environment, name, length);
+    if (fallback && (!value || !value[0])) {
+        buf_add(out, fallback, (size_t)(end - fallback));
+    } else if (value) {
+        buf_puts(out, value);
+    } else {
+        fail(err, "mcp_config", "${%.*s} has no value in the workspace", (int)length, name);
+        return with_fix(err, "make the workspace with --env %.*s", (int)length, name);
+    }
+    *at = end + 1;
+    return out->size > CONFIG_MAX_SIZE ? fail(err, "mcp_config", "a value grows past the limit")
+                                       : 0;
+}
+
+const char *config_expand(Arena *arena, const char *text, const Strings *environment, Error *err)
+{
+    AUTO_BUF Buf out = {0};
+    while (*text) {
+        if (!starts_with(text, "${"))
+            buf_putc(&out, *text++);
+        else if (expand_one(&out, &text, environment, err) < 0)
+            return NULL;
+    }
+    arena->failed |= out.failed;
+    return arena_copy(arena, buf_text(&out));
+}
