@@ -3,8 +3,6 @@
 #include "policy/look.h"
 #include "sandbox/sandbox.h"
 
-extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
-
 struct Ground {
     Policy *policy;
     Strings environment; /* ends with NULL; the strings are in the policy's arena */
