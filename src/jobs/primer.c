@@ -1,5 +1,7 @@
 #include "jobs/primer.h"
 
+#include <poll.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 
 #include "jobs/cancel.h"
@@ -10,6 +12,8 @@
 
 enum {
     ATTEMPTS = 3,
+    FIRST_PAUSE_MS = 500,
+    LONGEST_PAUSE_MS = 300 * 1000,
     TIMEOUT_US = 600 * 1000 * 1000,
 };
 
@@ -23,9 +27,10 @@ struct Primer {
     const Language *language;
     pthread_t thread;
     pid_t creator; /* of the thread, which a fork of it lacks; 0 if there is none */
-    /* The thread shuts its end when it is done, and the owner shuts the other to cancel it. */
+    /* The thread shuts its end when jobs may go on, and the owner shuts the other to cancel it. */
     int ends[2];
     _Atomic(Result *) packed;
+    atomic_bool missed; /* a job has done without the cache since the last try */
 };
 
 /* Fails only if another attempt could do better. */
@@ -52,12 +57,24 @@ static int prime(Primer *primer)
     return 0;
 }
 
+/* No job waits for these tries, and they get rarer, since the cause may never pass. */
+static void keep_trying(Primer *primer)
+{
+    struct pollfd cancel = {primer->ends[THREADS_END], POLLIN};
+    for (int pause_ms = FIRST_PAUSE_MS; !primer->packed && poll(&cancel, 1, pause_ms) <= 0;) {
+        if (atomic_exchange(&primer->missed, false))
+            prime(primer);
+        pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS);
+    }
+}
+
 static void *run_thread(void *argument)
 {
     Primer *primer = argument;
     for (int attempt = 0; attempt < ATTEMPTS && prime(primer) < 0; attempt++)
         continue;
     shutdown(primer->ends[THREADS_END], SHUT_WR);
+    keep_trying(primer);
     return NULL;
 }
 
@@ -79,11 +96,13 @@ Primer *primer_start(const Ground *ground, const Language *language, Error *err)
     return NULL;
 }
 
-int primer_wait(const Primer *primer, int cancel_fd, const Buf **cache, Error *err)
+int primer_wait(Primer *primer, int cancel_fd, const Buf **cache, Error *err)
 {
     if (wait_or_cancel(primer->ends[OWNERS_END], cancel_fd, err) < 0)
         return -1;
     const Result *packed = primer->packed;
+    if (!packed)
+        primer->missed = true;
     *cache = packed ? &packed->output[0].kept : NULL;
     return 0;
 }

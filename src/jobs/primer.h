@@ -11,6 +11,6 @@ typedef struct Primer Primer;
 
 /* Works on a thread of its own, so that a client who gives up does not set the next one back. */
 Primer *primer_start(const Ground *ground, const Language *language, Error *err);
-/* Gives a parcel, or NULL if priming has failed and jobs must do without. */
-int primer_wait(const Primer *primer, int cancel_fd, const Buf **cache, Error *err);
+/* Gives a parcel, or NULL if priming has failed so far and this job must do without. */
+int primer_wait(Primer *primer, int cancel_fd, const Buf **cache, Error *err);
 void primer_free(Primer *primer);

@@ -110,7 +110,7 @@ static int get_cache(Runner *runner, Work *work, Error *err)
     pthread_mutex_lock(&runner->lock);
     if (!known->primer)
         known->primer = primer_start(runner->ground, work->language, err);
-    const Primer *primer = known->primer;
+    Primer *primer = known->primer;
     pthread_mutex_unlock(&runner->lock);
     return primer ? primer_wait(primer, work->cancel_fd, &work->cache, err) : -1;
 }

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from support import REPOSITORY, need
+from support import REPOSITORY, need, wait_until
 from support.jobs import LAUNCHES, JobServer, encode, job
 
 pytestmark = pytest.mark.as_user
@@ -277,6 +277,26 @@ def test_each_job_gets_a_copy_of_the_primed_cache(desk):
     assert [server.reply("", "go")["compile_result"]["stdout"] for _ in range(2)] == [
         "primed\n"
     ] * 2
+
+
+def test_priming_that_has_failed_is_tried_again(desk):
+    go = """
+        [ "$1" = version ] && exit
+        mkdir -p "$GOCACHE/00"; cat "$GOCACHE"/00/* 2>/dev/null
+        if grep -q container/heap hutch_job.go; then
+            test -e "$0.mended" || exit 1
+            echo primed > "$GOCACHE/00/a"
+        fi
+        cp /bin/true out
+    """
+    server = with_programs(desk, go=go)
+
+    def cache():
+        return server.reply("", "go")["compile_result"]["stdout"]
+
+    assert cache() == ""
+    desk.write(desk.home / "tools/bin/go.mended")
+    wait_until(lambda: cache() == "primed\n", "a job that gets the cache")
 
 
 @pytest.mark.parametrize(
