@@ -41,6 +41,13 @@ void task_notify(const Task *task, const char *method, json_t *params)
     send_message(task->session, task->exchange->origin, rpc_notification(method, params), false);
 }
 
+static void drop_request(Task *task)
+{
+    if (task->request)
+        watch(task->session, hutch_request_fd(task->request), false);
+    hutch_request_free(TAKE(task->request));
+}
+
 /* Takes the response, which is NULL for a request that the client has cancelled. */
 static void task_end(Task *task, json_t *response)
 {
@@ -51,14 +58,22 @@ static void task_end(Task *task, json_t *response)
             session->tasks.items[kept++] = *each;
     session->tasks.count = kept;
 
-    if (task->request)
-        watch(session, hutch_request_fd(task->request), false);
-    hutch_request_free(task->request);
+    drop_request(task);
     json_array_append_new(task->exchange->responses, response);
     exchange_leave(session, task->exchange);
     json_decref(task->id);
+    json_decref(task->params);
     json_decref(task->progress_token);
     free(task);
+}
+
+/* Takes what its method's `begin` has returned. */
+static void task_wait_or_end(Task *task, json_t *response)
+{
+    if (task->request)
+        watch(task->session, hutch_request_fd(task->request), true);
+    else if (!task->listens)
+        task_end(task, response);
 }
 
 static Task *find_task(const Session *session, const json_t *id)
@@ -184,6 +199,7 @@ static json_t *task_begin(Task *task, const json_t *message)
                          SESSION_MAX_REQUESTS);
     json_t *token = json_object_get(meta, "progressToken");
     task->progress_token = rpc_is_id(token) ? json_incref(token) : NULL;
+    task->params = task->method->finish ? json_incref((json_t *)params) : NULL;
     return task->method->begin(task, params);
 }
 
@@ -203,11 +219,7 @@ static json_t *accept_request(Session *session, Exchange *exchange, const json_t
     *task = (Task){.session = session, .exchange = exchange, .id = json_incref(id)};
     exchange->users++;
 
-    json_t *response = task_begin(task, message);
-    if (task->request)
-        watch(session, hutch_request_fd(task->request), true);
-    if (!task->request && !task->listens)
-        task_end(task, response);
+    task_wait_or_end(task, task_begin(task, message));
     return NULL;
 }
 
@@ -276,6 +288,9 @@ static void task_advance(Task *task)
     int got = request_wait(task->request, 0, &value, &err);
     if (got == HUTCH_PROGRESS) {
         task_report_progress(task, value);
+    } else if (got == -1 && !task->cancelled && request_should_repeat(&err, &task->tries)) {
+        drop_request(task);
+        task_wait_or_end(task, task->method->begin(task, task->params));
     } else if (got != HUTCH_AGAIN) {
         Session *session = task->session;
         task_end(task, task->method->finish(task, got == 0 ? value : NULL, &err));
@@ -318,6 +333,7 @@ void session_wind_down(Session *session)
 {
     for (size_t index = session->tasks.count; index-- > 0;) {
         Task *task = session->tasks.items[index];
+        task->cancelled = true;
         if (task->listens)
             task_end(task, task_result(task, subscription_tag(task)));
         else

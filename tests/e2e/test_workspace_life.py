@@ -9,6 +9,7 @@ import time
 import pytest
 
 from support import PYTHON, need, processes_naming, wait_until
+from support.mcp import Client, text_of
 from support.workspace import Workspace, wait_for_end
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -130,17 +131,36 @@ def test_a_start_reopens_private_folders_that_a_command_shut(desk):
     assert (done.ok(), done.err) == ("kept\ntoo\n700\n", "")
 
 
-def test_a_start_that_a_stop_overtakes_is_made_again(desk):
+def slow_to_start(desk):
     policy = ["--env", "PIP_NO_INDEX=1", "--pip", "pip"]
     box = Workspace.made(desk, *policy)
     # Each start checks the venv by running its Python, which now waits the first time.
     script = "#!/bin/sh\ntest -e ~/checked || { touch ~/checked; sleep 61; }\n"
     box.sh("cd $VIRTUAL_ENV/bin; rm python; cat >python; chmod +x python", input=script).ok()
+    return box
+
+
+def overtake(box, begin):
+    """Stop the workspace during the start that `begin` causes, and return what that returns."""
+    checked = box.folder / "home" / "checked"
     box.hutch("stop").ok()
-    client = box.launch("echo ran")
-    wait_until((box.folder / "home" / "checked").exists, "the check of the venv")
+    checked.unlink(missing_ok=True)
+    begun = begin()
+    wait_until(checked.exists, "the check of the venv")
     box.hutch("stop").ok()
-    assert client.finish().ok() == "ran\n"
+    return begun
+
+
+def test_a_start_that_a_stop_overtakes_is_made_again(desk):
+    box = slow_to_start(desk)
+    assert overtake(box, lambda: box.launch("echo ran")).finish().ok() == "ran\n"
+
+    words = ["call", box.name, "shell", json.dumps({"command": "echo $((6 * 7))"})]
+    assert "42" in overtake(box, lambda: desk.start(*words)).finish().ok()
+
+    client = Client(desk, "--workspace", box.name)
+    call = overtake(box, lambda: client.begin("shell", command="echo $((6 * 7))"))
+    assert "42" in text_of(client.response(call)["result"])
 
 
 @pytest.mark.as_user

@@ -95,11 +95,16 @@ static int exit_status(const json_t *reply)
     return reply_is_failed(reply) && (!status || same(status, "refused")) ? EXIT_REFUSED : 0;
 }
 
-static int list_tools(Sandbox *workspace, Error *err)
+/* Without a tool, the answer is the list of them. */
+static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, Error *err)
 {
-    AUTO_REQUEST Request *request = tools_start_list(workspace, err);
-    AUTO_JSON json_t *tools = request ? await_answer(request, err) : NULL;
-    return tools ? print_json(tools, err) : -1;
+    for (int tries = 0;;) {
+        AUTO_REQUEST Request *request = tool ? tools_start_call(workspace, tool, values, err)
+                                             : tools_start_list(workspace, err);
+        json_t *answer = request ? await_answer(request, err) : NULL;
+        if (answer || stopped_by || !request_should_repeat(err, &tries))
+            return answer;
+    }
 }
 
 static int run_call(const Arguments *arguments, Error *err)
@@ -109,10 +114,10 @@ static int run_call(const Arguments *arguments, Error *err)
     AUTO_SANDBOX Sandbox *workspace = values ? workspace_open(words->items[0], NULL, 0, err) : NULL;
     if (!workspace)
         return -1;
-    if (words->count == 1)
-        return list_tools(workspace, err);
-    AUTO_REQUEST Request *request = tools_start_call(workspace, words->items[1], values, err);
-    AUTO_JSON json_t *reply = request ? await_answer(request, err) : NULL;
+    const char *tool = words->count > 1 ? words->items[1] : NULL;
+    AUTO_JSON json_t *reply = ask(workspace, tool, values, err);
+    if (reply && !tool)
+        return print_json(reply, err);
     if (!reply || print_reply(arguments, reply, err) < 0)
         return -1;
     return exit_status(reply);
