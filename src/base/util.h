@@ -78,6 +78,14 @@ static inline bool same(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+static inline bool is_one_of(const char *text, const char *const *table, size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        if (same(text, table[at]))
+            return true;
+    return false;
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

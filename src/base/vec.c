@@ -16,10 +16,7 @@ void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size, bo
 
 bool strings_contain(const Strings *strings, const char *text)
 {
-    vec_each (item, strings)
-        if (same(*item, text))
-            return true;
-    return false;
+    return is_one_of(text, strings->items, strings->count);
 }
 
 static int compare_strings(const void *a, const void *b)

@@ -101,21 +101,19 @@ bool view_is_steered(const View *view, const Resolved *path)
 
 bool view_is_no_project(const View *view, const char *real)
 {
-    for (size_t at = 0; at < COUNT(no_projects); at++)
-        if (same(real, no_projects[at]))
-            return true;
-    for (size_t at = 0; at < COUNT(no_projects_on_macos); at++)
-        if (same(real, no_projects_on_macos[at]))
-            return true;
+    if (is_one_of(real, no_projects, COUNT(no_projects)))
+        return true;
+    if (is_one_of(real, no_projects_on_macos, COUNT(no_projects_on_macos)))
+        return true;
     return path_within(view->home, real) || path_within(real, "/proc") || path_within(real, "/sys");
 }
 
 bool view_is_too_broad(const View *view, const char *real)
 {
     const char *name = path_within(real, view->home) ? path_below(real, view->home) : real;
-    for (size_t at = 0; at < COUNT(collections); at++)
-        if (same(real, collections[at]) || same(name, collections[at]))
-            return true;
+    if (is_one_of(real, collections, COUNT(collections)) ||
+        is_one_of(name, collections, COUNT(collections)))
+        return true;
     return view_is_no_project(view, real);
 }
 

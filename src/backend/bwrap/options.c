@@ -44,9 +44,8 @@ static bool comes_with_dev(const Mount *mount)
                                         "stdin", "stdout", "stderr", "fd",     "ptmx",    "pts"};
     if (!path_within(mount->target, "/dev"))
         return false;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (same(path_below(mount->target, "/dev"), names[i]))
-            return true;
+    if (is_one_of(path_below(mount->target, "/dev"), names, COUNT(names)))
+        return true;
     return same(mount->target, "/dev");
 }
 

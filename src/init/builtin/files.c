@@ -168,11 +168,6 @@ int builtin_file_stat(const char *const *argv)
     return exit_code(flush(&out));
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 int builtin_file_list(const char *const *argv)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, argv[1]);
@@ -184,7 +179,7 @@ int builtin_file_list(const char *const *argv)
         vec_push(&names, arena_copy(&arena, entry->d_name));
     if (names.failed || arena.failed)
         return ENOMEM;
-    vec_sort(&names, compare_names);
+    strings_sort(&names);
 
     AUTO_BUF Buf out = {0};
     vec_each (name, &names) {

@@ -268,10 +268,7 @@ static bool is_gits_own(const char *name)
 {
     static const char *const names[] = {"objects", "refs",     "logs",     "hooks",    "info",
                                         "lfs",     "branches", "reftable", "rr-cache", "worktrees"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (same(name, names[i]))
-            return true;
-    return false;
+    return is_one_of(name, names, COUNT(names));
 }
 
 /*

@@ -116,9 +116,8 @@ static bool adopt(Search *search, const char *real, const Resolved *way, const L
 static const char *prefix_of(Search *search, const char *folder)
 {
     static const char *const names[] = {"bin", "sbin", "shims", "condabin", "libexec"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (same(path_name(folder), names[i]))
-            return path_parent(search->arena, folder);
+    if (is_one_of(path_name(folder), names, COUNT(names)))
+        return path_parent(search->arena, folder);
     return NULL;
 }
 

@@ -23,10 +23,7 @@ static void split_path(Search *search)
 
 static bool is_system_folder(const char *path)
 {
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        if (same(path, system_folders[i]))
-            return true;
-    return false;
+    return is_one_of(path, system_folders, COUNT(system_folders));
 }
 
 static void add_first_leads(Search *search)
