@@ -175,8 +175,8 @@ int backend_repair(const Launched *launched, const Plan *plan, Error *err)
         return 0;
     }
     Setup setup = {.mounts = plan->mounts,
-                   .door = launched->for_repairs[0],
-                   .owner = launched->for_repairs[1],
+                   .mount_namespace = launched->for_repairs[0],
+                   .stock = launched->for_repairs[1],
                    .network_link = -1};
     pid_t pid = -1;
     AUTO_CLOSE int lifeline = stage_start("repair", &setup, &pid, err);

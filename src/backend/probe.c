@@ -59,6 +59,7 @@ static int start_probe(pid_t *pid, Error *err)
     AUTO_CLOSE int self = process_watch(getpid());
     if (self < 0)
         return fail_errno(err, "open a descriptor for this process");
+    /* It has no door, but a Setup cannot be sent without one. */
     Setup setup = {.door = self, .owner = self, .network_link = -1};
     return stage_start("probe", &setup, pid, err);
 }

@@ -75,8 +75,15 @@ typedef struct {
         Truth without_walls; /* --isolation off */
         uint64_t stop_after_us;
     } traits;
-    int door;
-    int owner; /* readable once the owner has died */
+    /* Every stage is sent two descriptors. The probe uses neither. */
+    union {
+        int door;
+        int mount_namespace; /* for a repair: the running sandbox's */
+    };
+    union {
+        int owner; /* readable once the owner has died */
+        int stock; /* for a repair: see backend/linux/guards.h */
+    };
 
     Mounts mounts;
     const char *scratch; /* a folder to make, and to remove at the end; or NULL */
