@@ -11,7 +11,7 @@ static bool is_real(const Mount *mount)
     return mount->kind != MOUNT_PIN && !(mount->flags & MOUNT_ABSENT);
 }
 
-const Mount *mount_holder(const Mounts *mounts, size_t index)
+const Mount *mounts_holder_of_entry(const Mounts *mounts, size_t index)
 {
     const char *target = mounts->items[index].target;
     while (index > 0) {

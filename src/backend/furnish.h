@@ -14,4 +14,4 @@ int furnish(const Mounts *mounts, const char *scratch, Error *err);
 int furnish_entry(int folder, const char *path, const Mount *mount);
 
 /* The entry that holds the one at this index, or NULL. Pins and absent guards hold nothing. */
-const Mount *mount_holder(const Mounts *mounts, size_t index);
+const Mount *mounts_holder_of_entry(const Mounts *mounts, size_t index);

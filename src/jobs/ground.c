@@ -117,7 +117,7 @@ Plan *ground_plan(const Ground *ground, const char *program, Error *err)
     CLEANUP(plan_release) Plan *plan = plan_compile(ground->policy, &context, err);
     if (!plan)
         return NULL;
-    const Mount *holder = mounts_holder(&plan->mounts, JOB_FOLDER);
+    const Mount *holder = mounts_holder_of_path(&plan->mounts, JOB_FOLDER);
     if (!holder || holder->kind != MOUNT_TMPFS) {
         fail(err, "policy", "jobs need a private folder at " JOB_FOLDER ", which a rule covers");
         error_set_fix(err, "show only what they need of /tmp, or keep it elsewhere");

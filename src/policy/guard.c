@@ -32,9 +32,9 @@ static void index_guards(const View *view, Index *index)
 
 static int check_steered(View *view, const Index *index, const Mount *rule, Error *err)
 {
-    const Mount *guard = mounts_holder(&index->hidden, rule->source);
+    const Mount *guard = mounts_holder_of_path(&index->hidden, rule->source);
     if ((!guard || !view_is_writable(view, guard->target)) && rule->kind != MOUNT_READ)
-        guard = mounts_holder(&index->fixed, rule->source);
+        guard = mounts_holder_of_path(&index->fixed, rule->source);
     if (!guard || !view_is_writable(view, guard->target))
         return 0;
     fail(err, "policy",
@@ -64,7 +64,7 @@ static bool is_made_read_only(const View *view, const Index *index, const char *
 {
     if (view->workdir && mounts_find(&index->fixed, view->workdir, strlen(view->workdir)))
         return true;
-    const Mount *fixed = mounts_holder(&index->fixed, host);
+    const Mount *fixed = mounts_holder_of_path(&index->fixed, host);
     return fixed && !(view->workdir && path_within(view->workdir, fixed->target));
 }
 
@@ -77,7 +77,7 @@ static bool restrain(const View *view, const Index *index, Mount *rule)
     const char *host = mount_has_source(rule)     ? rule->source
                        : rule->kind == MOUNT_FILE ? rule->target
                                                   : NULL;
-    const Mount *hidden = host ? mounts_holder(&index->hidden, host) : NULL;
+    const Mount *hidden = host ? mounts_holder_of_path(&index->hidden, host) : NULL;
     if (hidden &&
         (hidden->kind == MOUNT_HIDE && (rule->kind != MOUNT_FILE || hidden->origin == FROM_USER)))
         return false;
@@ -128,7 +128,7 @@ static void project(View *view, const Guard *guard, const Mount *bind, const Mou
     if (!guard_applies(view, guard, bind))
         return;
     const char *target = path_move(view->arena, guard->path, bind->source, bind->target);
-    if (mounts_holder(arranged, target) != bind)
+    if (mounts_holder_of_path(arranged, target) != bind)
         return;
     /* A guard on the whole of a bind takes its place, and so depends on nothing above it. */
     unsigned flags = guard->flags | (same(target, bind->target) ? 0 : MOUNT_GUARD);
@@ -158,7 +158,7 @@ int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err)
         for (size_t length = strlen(path); length > 0; length = parent_length(path, length)) {
             const Mount *first = mounts_find(&by_source, path, length);
             for (const Mount *at = first; at && at < end && same(at->target, first->target); at++) {
-                project(view, guard, mounts_holder(arranged, at->source), arranged, out);
+                project(view, guard, mounts_holder_of_path(arranged, at->source), arranged, out);
                 if (++tries > (size_t)PLAN_MAX_MOUNTS * 10)
                     return fail(err, "policy", "too many rules show the same protected paths");
             }

@@ -61,7 +61,7 @@ size_t parent_length(const char *path, size_t length)
     return length;
 }
 
-const Mount *mounts_holder(const Mounts *mounts, const char *path)
+const Mount *mounts_holder_of_path(const Mounts *mounts, const char *path)
 {
     for (size_t length = strlen(path); length > 0; length = parent_length(path, length)) {
         const Mount *found = mounts_find(mounts, path, length);
@@ -93,7 +93,7 @@ static const char *read_link(Arena *arena, const char *path)
 /* Looks at one path with no link above it. Returns the text of the link there, if it is one. */
 static const char *look_at(Arena *arena, const Mounts *mounts, const char *path, Sight *out)
 {
-    const Mount *holder = mounts_holder(mounts, path);
+    const Mount *holder = mounts_holder_of_path(mounts, path);
     const Mount *next = first_from(mounts, path);
     bool is_entry = holder && same(holder->target, path);
     out->path = path;

@@ -13,7 +13,7 @@ void mounts_sort(Mounts *mounts);
 /* The first entry whose target is the first `length` bytes of `path`, or NULL. */
 const Mount *mounts_find(const Mounts *mounts, const char *path, size_t length);
 /* The deepest entry at or above a clean path, or NULL. Pins and absent guards do not count. */
-const Mount *mounts_holder(const Mounts *mounts, const char *path);
+const Mount *mounts_holder_of_path(const Mounts *mounts, const char *path);
 /* The length of the prefix that names the parent of a prefix of `path`; 0 above "/". */
 size_t parent_length(const char *path, size_t length);
 

@@ -115,7 +115,7 @@ static const char *host_name_for(const Rules *rules, const char *text, const Mou
 {
     Arena *arena = rules->view->arena;
     const char *clean = rules->moved.count ? path_clean(arena, text) : text;
-    *holder = rules->moved.count ? mounts_holder(&rules->moved, clean) : NULL;
+    *holder = rules->moved.count ? mounts_holder_of_path(&rules->moved, clean) : NULL;
     return *holder ? path_move(arena, clean, (*holder)->target, (*holder)->source) : NULL;
 }
 

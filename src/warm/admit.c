@@ -10,7 +10,7 @@
 static int admit_mount(const Mounts *mounts, size_t index, Error *err)
 {
     const Mount *mount = &mounts->items[index];
-    const Mount *holder = mount_holder(mounts, index);
+    const Mount *holder = mounts_holder_of_entry(mounts, index);
     if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY)
         return fail(err, "unserved", "jobs can write to %s", mount->target);
     if (mount->kind == MOUNT_TMPFS && !holder && mount->target[1] == '\0')

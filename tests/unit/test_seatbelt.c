@@ -102,7 +102,7 @@ TEST(what_is_past_a_limit_is_refused)
 
 static int kind_at(const Plan *plan, const char *path)
 {
-    const Mount *holder = mounts_holder(&plan->mounts, path);
+    const Mount *holder = mounts_holder_of_path(&plan->mounts, path);
     return holder ? (int)holder->kind : MOUNT_HIDE;
 }
 

@@ -62,7 +62,7 @@ static int open_if_stale(const Mounts *mounts, size_t index, int stock)
     ShadowPath shadowed;
     const char *path = mount->target;
     if (mount->kind == MOUNT_PIN && stock >= 0) {
-        const Mount *holder = mount_holder(mounts, index);
+        const Mount *holder = mounts_holder_of_entry(mounts, index);
         if (!holder)
             return -1;
         shadowed = shadow_path((size_t)(holder - mounts->items), path_below(path, holder->target));

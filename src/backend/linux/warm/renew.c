@@ -28,7 +28,7 @@ static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
         const Mount *entry = &mounts->items[at];
         if (!path_within(entry->target, mount->target))
             break;
-        if (!(entry->flags & MOUNT_ABSENT) && mount_holder(mounts, at) == mount &&
+        if (!(entry->flags & MOUNT_ABSENT) && mounts_holder_of_entry(mounts, at) == mount &&
             carry_over(entry, path_below(entry->target, mount->target), covered, fresh) < 0)
             return -1;
     }
