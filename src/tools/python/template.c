@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "os/process.h"
 #include "os/socket.h"
+#include "policy/preload.h"
 #include "tools/python/protocol.h"
 #include "wire/frame.h"
 
@@ -61,17 +62,6 @@ static void order_spare(Template *template)
         close_fd(&template->spare);
 }
 
-void template_add_preloads(Strings *argv, Arena *arena, const Policy *policy)
-{
-    policy_each (value, policy, OPT_PRELOAD) {
-        for (const char *at = value->text; *(at += strspn(at, ", "));) {
-            size_t length = strcspn(at, ", ");
-            vec_push(argv, arena_slice(arena, at, length));
-            at += length;
-        }
-    }
-}
-
 /* Its forks inherit its hard limits, so they are the ones that a script gets. */
 static Command *template_command(Toolbox *toolbox, Error *err)
 {
@@ -81,7 +71,7 @@ static Command *template_command(Toolbox *toolbox, Error *err)
     const char *const words[] = {"python3", "-u", "-X", "utf8", "-", toolbox->scratch};
     for (size_t i = 0; i < COUNT(words); i++)
         vec_push(&argv, words[i]);
-    template_add_preloads(&argv, &arena, plan->policy);
+    preloads_add(&argv, &arena, plan->policy);
     if (!vec_push(&argv, NULL) || arena.failed) {
         fail_memory(err);
         return NULL;

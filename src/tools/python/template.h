@@ -30,6 +30,3 @@ void template_destroy(Template *template);
 
 /* Starts the script, with the call's `stdin`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
-
-/* Adds the modules of --preload, one to a word. */
-void template_add_preloads(Strings *argv, Arena *arena, const Policy *policy);

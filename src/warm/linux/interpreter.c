@@ -7,7 +7,7 @@
 
 #include "base/io.h"
 #include "os/socket.h"
-#include "tools/python/template.h"
+#include "policy/preload.h"
 #include "warm/warm.h"
 #include "wire/pack.h"
 #include "wire/warm.h"
@@ -53,7 +53,7 @@ static Process *start_python(Sandbox *sandbox, int control, Error *err)
 {
     AUTO_COMMAND Command *command = command_new((const char *[]){WARM_PROGRAM, "-", NULL});
     if (command) {
-        template_add_preloads(&command->argv, &command->arena, sandbox_plan(sandbox)->policy);
+        preloads_add(&command->argv, &command->arena, sandbox_plan(sandbox)->policy);
         buf_add(&command->input, source, sizeof source);
         command->extra_fd = control;
     }
