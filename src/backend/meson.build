@@ -37,6 +37,7 @@ init_sources += files(
   'linux/landlock.c',
   'linux/lockdown.c',
   'linux/loopback.c',
+  'linux/mount_tree.c',
   'linux/namespaces.c',
   'linux/native_init.c',
   'linux/stage_bwrap.c',
@@ -44,6 +45,5 @@ init_sources += files(
   'linux/stage_native.c',
   'linux/stage_probe.c',
   'linux/stage_repair.c',
-  'linux/trees.c',
   'linux/view.c',
 )

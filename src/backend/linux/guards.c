@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "backend/furnish.h"
-#include "backend/linux/trees.h"
+#include "backend/linux/mount_tree.h"
 #include "base/io.h"
 #include "base/path.h"
 
@@ -28,19 +28,20 @@ int cover_make(int stock, bool is_folder)
         errno != EEXIST)
         return -1;
     AUTO_CLOSE int tree = open_tree(stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree < 0 || tree_restrict(tree, TREE_READ_ONLY, false) < 0 ? -1 : take_fd(&tree);
+    return tree < 0 || mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0 ? -1
+                                                                                  : take_fd(&tree);
 }
 
 int shadow_make(int stock, size_t index, int tree)
 {
     AUTO_CLOSE int place = place_make(stock, shadow_path(index, "").text, true);
-    return place < 0 ? -1 : tree_bind(tree, place, 0);
+    return place < 0 ? -1 : mount_tree_bind(tree, place, 0);
 }
 
 int shadow_pin(int stock, size_t index, const char *path)
 {
     AUTO_CLOSE int place = place_open(stock, shadow_path(index, path).text);
-    return place < 0 ? -1 : tree_bind(place, place, 0);
+    return place < 0 ? -1 : mount_tree_bind(place, place, 0);
 }
 
 static bool is_guard(const Mount *mount)
@@ -89,10 +90,10 @@ bool guards_are_stale(const Mounts *mounts, int stock)
 static int repair(const Mount *mount, int place, int stock)
 {
     if (mount->kind != MOUNT_HIDE)
-        return tree_bind(place, place, mount->kind == MOUNT_READ ? TREE_READ_ONLY : 0);
+        return mount_tree_bind(place, place, mount->kind == MOUNT_READ ? MOUNT_TREE_READ_ONLY : 0);
     struct stat info;
     AUTO_CLOSE int cover = fstat(place, &info) < 0 ? -1 : cover_make(stock, S_ISDIR(info.st_mode));
-    return cover < 0 ? -1 : tree_attach(cover, place);
+    return cover < 0 ? -1 : mount_tree_attach(cover, place);
 }
 
 int guards_repair(const Mounts *mounts, int stock, const char **path)

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "backend/linux/trees.h"
+#include "backend/linux/mount_tree.h"
 
 /* From linux/landlock.h, which is older than the kernel on most distributions. */
 typedef struct {

@@ -11,8 +11,8 @@
 #include "backend/linux/identity.h"
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
+#include "backend/linux/mount_tree.h"
 #include "backend/linux/namespaces.h"
-#include "backend/linux/trees.h"
 #include "os/process.h"
 
 /* AppArmor lets the namespace be made, and then denies its capabilities. */
@@ -54,11 +54,11 @@ static int check_binds(Error *err)
         return -1;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno_as(err, "binds", "detach the mounts from the host's");
-    AUTO_CLOSE int tree = tree_create("tmpfs", NULL, TREE_WRITABLE);
+    AUTO_CLOSE int tree = mount_tree_create("tmpfs", NULL, MOUNT_TREE_WRITABLE);
     if (tree < 0 || move_mount(tree, "", AT_FDCWD, "/proc", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return fail_errno_as(err, "binds", "mount a tmpfs");
     AUTO_CLOSE int place = place_make(tree, "lower", true);
-    if (place < 0 || tree_bind(place, place, TREE_READ_ONLY) < 0 || fchdir(tree) < 0)
+    if (place < 0 || mount_tree_bind(place, place, MOUNT_TREE_READ_ONLY) < 0 || fchdir(tree) < 0)
         return fail_errno_as(err, "binds", "make a read-only bind mount");
     return 0;
 }
@@ -73,7 +73,7 @@ static int check_procfs(Error *err)
         return fail_errno_as(err, "procfs", "start a process");
     if (child > 0)
         _exit(process_reap(child) != 0);
-    AUTO_CLOSE int tree = tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    AUTO_CLOSE int tree = mount_tree_create("proc", NULL, MOUNT_TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
     return tree < 0 ? fail_errno_as(err, "procfs", "mount /proc") : 0;
 }
 

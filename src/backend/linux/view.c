@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/guards.h"
-#include "backend/linux/trees.h"
+#include "backend/linux/mount_tree.h"
 #include "base/arena.h"
 #include "base/io.h"
 #include "base/path.h"
@@ -101,7 +101,7 @@ static int open_source(const Mount *mount, Error *err)
 static uint64_t attributes_of(const Builder *builder, const Mount *mount)
 {
     if (mount->kind != MOUNT_DEVICE)
-        return mount->kind == MOUNT_READ ? TREE_READ_ONLY : TREE_WRITABLE;
+        return mount->kind == MOUNT_READ ? MOUNT_TREE_READ_ONLY : MOUNT_TREE_WRITABLE;
     /* The host's root owns the node, and could change its mode. Others should be able to touch it.
      */
     return builder->identity->is_host_root ? MOUNT_ATTR_RDONLY : 0;
@@ -112,14 +112,14 @@ static int make_bind(Builder *builder, const Mount *mount, Error *err)
     AUTO_CLOSE int source = open_source(mount, err);
     if (source < 0)
         return -1;
-    AUTO_CLOSE int tree = tree_clone(source);
+    AUTO_CLOSE int tree = mount_tree_clone(source);
     uint64_t attributes = attributes_of(builder, mount);
-    if (tree < 0 || (attributes && tree_restrict(tree, attributes, true) < 0))
+    if (tree < 0 || (attributes && mount_tree_restrict(tree, attributes, true) < 0))
         return fail_errno_as(err, "binds", "bind %s", mount->source);
     int idmap = mount->flags & MOUNT_AS_OWNER ? idmap_for(builder, source, err) : -1;
     if (idmap < -1)
         return -1;
-    if (idmap >= 0 && tree_idmap(tree, idmap) < 0)
+    if (idmap >= 0 && mount_tree_idmap(tree, idmap) < 0)
         return fail_errno_as(err, "idmap", "make an idmapped mount of %s", mount->source);
     return take_fd(&tree);
 }
@@ -138,8 +138,8 @@ static bool guards_its_holder(Builder *builder, const Mount *mount)
 
 static int make_guard(int place, const Mount *mount, Error *err)
 {
-    AUTO_CLOSE int tree = tree_clone(place);
-    if (tree < 0 || tree_restrict(tree, TREE_READ_ONLY, true) < 0)
+    AUTO_CLOSE int tree = mount_tree_clone(place);
+    if (tree < 0 || mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, true) < 0)
         return fail_errno_as(err, "binds", "make %s read-only", mount->target);
     return take_fd(&tree);
 }
@@ -161,8 +161,9 @@ static int make_in_stock(Builder *builder, const Mount *mount)
                  : mkdirat(builder->stock, name, 0755)) < 0)
         return -1;
     AUTO_CLOSE int tree = open_tree(builder->stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree < 0 || (is_file && tree_restrict(tree, TREE_READ_ONLY, false) < 0) ? -1
-                                                                                   : take_fd(&tree);
+    return tree < 0 || (is_file && mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0)
+               ? -1
+               : take_fd(&tree);
 }
 
 int view_make_tmpfs(const Mount *mount)
@@ -174,18 +175,18 @@ int view_make_tmpfs(const Mount *mount)
         "nr_inodes", arena_printf(&arena, "%" PRIu64, mount->size / KIB + 1024),
         "mode",      arena_printf(&arena, "%o", mount->mode),
         NULL};
-    return arena.failed ? -1 : tree_create("tmpfs", options, TREE_WRITABLE);
+    return arena.failed ? -1 : mount_tree_create("tmpfs", options, MOUNT_TREE_WRITABLE);
 }
 
 int view_make_proc(void)
 {
-    return tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    return mount_tree_create("proc", NULL, MOUNT_TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
 }
 
 static int create_pts(void)
 {
     static const char *const options[] = {"ptmxmode", "666", "mode", "620", "max", "256", NULL};
-    return tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    return mount_tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 }
 
 /* The kernel refuses a new /proc where a container has masked parts of the present one. */
@@ -236,14 +237,14 @@ int view_protect_proc(int proc, int stock, bool stays_root)
     };
     for (size_t i = 0; i < (stays_root ? COUNT(read_only) : FOR_ANYONE); i++) {
         AUTO_CLOSE int place = place_open(proc, read_only[i]);
-        if (place < 0 ? errno != ENOENT : tree_bind(place, place, MOUNT_ATTR_RDONLY) < 0)
+        if (place < 0 ? errno != ENOENT : mount_tree_bind(place, place, MOUNT_ATTR_RDONLY) < 0)
             return -1;
     }
     AUTO_CLOSE int keys = place_open(proc, "keys");
     if (keys < 0)
         return errno == ENOENT ? 0 : -1;
     AUTO_CLOSE int cover = cover_make(stock, false);
-    return cover < 0 ? -1 : tree_attach(cover, keys);
+    return cover < 0 ? -1 : mount_tree_attach(cover, keys);
 }
 
 static int protect_proc(const Builder *builder, int proc)
@@ -293,7 +294,7 @@ static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *
     AUTO_CLOSE int tree = place < 0 ? -1 : make_tree(builder, mount, place, err);
     if (tree < 0)
         return -1;
-    if (tree_attach(tree, place) < 0)
+    if (mount_tree_attach(tree, place) < 0)
         return fail_errno_as(err, "binds", "mount %s", mount->target);
     if (mount->kind == MOUNT_PROC && protect_proc(builder, tree) < 0)
         return fail_errno_as(err, "procfs", "protect parts of /proc");
@@ -351,7 +352,7 @@ static int leave_holders(Builder *builder, const char *next_target, Error *err)
         Holder done = *holder(builder);
         builder->holders.count--;
         AUTO_CLOSE int tree = done.tree;
-        if (done.seal && tree_restrict(tree, TREE_READ_ONLY, false) < 0)
+        if (done.seal && mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0)
             return fail_errno_as(err, "binds", "make %s read-only", done.mount->target);
     }
     return 0;
@@ -363,7 +364,7 @@ static int make_stock(Error *err)
     static const char *const options[] = {"mode", "755", NULL};
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno_as(err, "binds", "detach the mounts from the host's");
-    AUTO_CLOSE int stock = tree_create("tmpfs", options, TREE_WRITABLE);
+    AUTO_CLOSE int stock = mount_tree_create("tmpfs", options, MOUNT_TREE_WRITABLE);
     if (stock < 0 || move_mount(stock, "", AT_FDCWD, "/proc", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return fail_errno_as(err, "binds", "mount a tmpfs");
     return take_fd(&stock);
@@ -382,10 +383,10 @@ int view_prepare(Groundwork *groundwork, Error *err)
 static int enter(Builder *builder, Error *err)
 {
     const Holder *root = holder(builder);
-    if (root->seal && tree_restrict(root->tree, TREE_READ_ONLY, false) < 0)
+    if (root->seal && mount_tree_restrict(root->tree, MOUNT_TREE_READ_ONLY, false) < 0)
         return fail_errno_as(err, "binds", "make the root read-only");
     if (fchdir(builder->stock) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-        umount2(".", MNT_DETACH) < 0 || tree_attach(root->tree, builder->stock) < 0 ||
+        umount2(".", MNT_DETACH) < 0 || mount_tree_attach(root->tree, builder->stock) < 0 ||
         fchdir(root->tree) < 0 || chroot(".") < 0)
         return fail_errno_as(err, "binds", "change to the new root");
     return 0;

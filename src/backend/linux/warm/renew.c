@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "backend/furnish.h"
-#include "backend/linux/trees.h"
+#include "backend/linux/mount_tree.h"
 #include "backend/linux/view.h"
 #include "base/path.h"
 
@@ -16,13 +16,13 @@ static int carry_over(const Mount *entry, const char *path, int covered, int fre
         return 0;
     AUTO_CLOSE int from = place_open(covered, path);
     AUTO_CLOSE int place = from < 0 ? -1 : place_open(fresh, path);
-    return place < 0 ? -1 : tree_bind(from, place, 0);
+    return place < 0 ? -1 : mount_tree_bind(from, place, 0);
 }
 
 static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
 {
     AUTO_CLOSE int fresh = view_make_tmpfs(mount);
-    if (fresh < 0 || tree_attach(fresh, covered) < 0)
+    if (fresh < 0 || mount_tree_attach(fresh, covered) < 0)
         return -1;
     for (size_t at = (size_t)(mount - mounts->items) + 1; at < mounts->count; at++) {
         const Mount *entry = &mounts->items[at];
@@ -43,10 +43,10 @@ static int renew(const Setup *setup, const Mount *mount, const Groundwork *groun
     if (mount->kind == MOUNT_TMPFS)
         return renew_tmpfs(&setup->mounts, mount, covered);
     if (mount->kind == MOUNT_PTS)
-        return tree_attach(groundwork->pts, covered);
+        return mount_tree_attach(groundwork->pts, covered);
     /* A container's root has no other id to take. */
     bool stays_root = setup->traits.by_root && !setup->traits.by_host_root;
-    return tree_attach(groundwork->proc, covered) < 0
+    return mount_tree_attach(groundwork->proc, covered) < 0
                ? -1
                : view_protect_proc(groundwork->proc, groundwork->stock, stays_root);
 }

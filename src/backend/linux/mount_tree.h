@@ -11,17 +11,17 @@
 #include "os/place.h"
 
 enum {
-    TREE_WRITABLE = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
-    TREE_READ_ONLY = TREE_WRITABLE | MOUNT_ATTR_RDONLY,
+    MOUNT_TREE_WRITABLE = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+    MOUNT_TREE_READ_ONLY = MOUNT_TREE_WRITABLE | MOUNT_ATTR_RDONLY,
 };
 
 /* A copy of what is at a place, with the mounts beneath it. */
-int tree_clone(int place);
+int mount_tree_clone(int place);
 /* A new file system. `options` holds names and values in turn, and ends with NULL. */
-int tree_create(const char *type, const char *const *options, unsigned attributes);
+int mount_tree_create(const char *type, const char *const *options, unsigned attributes);
 /* For the whole tree, or for its top alone. */
-int tree_restrict(int tree, uint64_t attributes, bool recursive);
-int tree_idmap(int tree, int user_namespace);
-int tree_attach(int tree, int place);
+int mount_tree_restrict(int tree, uint64_t attributes, bool recursive);
+int mount_tree_idmap(int tree, int user_namespace);
+int mount_tree_attach(int tree, int place);
 /* Clones, restricts and attaches. */
-int tree_bind(int from, int place, uint64_t attributes);
+int mount_tree_bind(int from, int place, uint64_t attributes);

@@ -1,15 +1,15 @@
-#include "backend/linux/trees.h"
+#include "backend/linux/mount_tree.h"
 
 #include <fcntl.h>
 
 #include "base/util.h"
 
-int tree_clone(int place)
+int mount_tree_clone(int place)
 {
     return open_tree(place, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
 }
 
-int tree_create(const char *type, const char *const *options, unsigned attributes)
+int mount_tree_create(const char *type, const char *const *options, unsigned attributes)
 {
     AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
@@ -22,14 +22,14 @@ int tree_create(const char *type, const char *const *options, unsigned attribute
     return fsmount(context, FSMOUNT_CLOEXEC, attributes);
 }
 
-int tree_restrict(int tree, uint64_t attributes, bool recursive)
+int mount_tree_restrict(int tree, uint64_t attributes, bool recursive)
 {
     struct mount_attr change = {.attr_set = attributes};
     unsigned flags = AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0);
     return mount_setattr(tree, "", flags, &change, sizeof change);
 }
 
-int tree_idmap(int tree, int user_namespace)
+int mount_tree_idmap(int tree, int user_namespace)
 {
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
                                 .userns_fd = (uint64_t)user_namespace};
@@ -39,15 +39,15 @@ int tree_idmap(int tree, int user_namespace)
     return mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change);
 }
 
-int tree_attach(int tree, int place)
+int mount_tree_attach(int tree, int place)
 {
     return move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-int tree_bind(int from, int place, uint64_t attributes)
+int mount_tree_bind(int from, int place, uint64_t attributes)
 {
-    AUTO_CLOSE int tree = tree_clone(from);
-    if (tree < 0 || (attributes && tree_restrict(tree, attributes, true) < 0))
+    AUTO_CLOSE int tree = mount_tree_clone(from);
+    if (tree < 0 || (attributes && mount_tree_restrict(tree, attributes, true) < 0))
         return -1;
-    return tree_attach(tree, place);
+    return mount_tree_attach(tree, place);
 }
