@@ -46,4 +46,5 @@ init_sources += files(
   'linux/stage_probe.c',
   'linux/stage_repair.c',
   'linux/view.c',
+  'linux/view_parts.c',
 )

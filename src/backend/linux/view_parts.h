@@ -1,0 +1,42 @@
+/* Making the trees of a view, each by itself. Where they go is view.h's matter. */
+#pragma once
+
+#include "backend/linux/identity.h"
+#include "base/arena.h"
+
+/* What every view needs, and so can be made while the Plan is still being compiled. */
+typedef struct {
+    int stock;        /* see guards.h */
+    int pts;          /* a detached tree; -1 if it could not be made yet */
+    int proc;         /* from view_make_proc, or -1 */
+    int proc_problem; /* the errno that goes with that -1 */
+} Groundwork;
+
+/* A detached /proc for the caller's PID namespace, or -1 with errno set. */
+int view_make_proc(void);
+/* In a new mount namespace: makes all of the Groundwork but /proc. */
+int view_prepare(Groundwork *groundwork, Error *err);
+
+typedef struct {
+    Groundwork groundwork; /* its trees are taken as they are needed */
+    Identity *identity;
+    Standing *standing;
+    Arena *arena;
+} Maker;
+
+/* Where an entry's tree is to go. */
+typedef struct {
+    int place;
+    const Mount *holder; /* NULL for the root */
+    bool has_descendants;
+} Spot;
+
+/* A detached tree for one entry. */
+int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err);
+
+/* Also for a view that is made from another. These return -1 with errno set. */
+
+/* A detached tree for a MOUNT_TMPFS entry. */
+int view_make_tmpfs(const Mount *mount);
+/* Covers what commands may not write or read in a new, attached /proc. */
+int view_protect_proc(int proc, int stock, bool stays_root);
