@@ -12,4 +12,5 @@ library_sources += files(
   'start.c',
   'streams.c',
   'terminal.c',
+  'visit.c',
 )

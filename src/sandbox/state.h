@@ -1,0 +1,31 @@
+/* The inside of a Sandbox, which sandbox.c and visit.c share. */
+#pragma once
+
+#include "backend/cgroup/cgroup.h"
+#include "backend/ladder.h"
+#include "net/net.h"
+#include "os/lock.h"
+#include "sandbox/sandbox.h"
+
+struct hutch_sandbox {
+    ForkSafeLock lock;
+    Ticket ticket;
+    unsigned generation; /* counts the tickets */
+
+    /* The owner's */
+    Plan *plan;
+    Ladder ladder;
+    Launched launched;
+    Relay *relay;
+    Cgroup *cgroup;
+    pid_t owner;
+    bool is_single;
+
+    /* An attached one's */
+    const Holder *holder;
+    void *state;
+};
+
+/* Neither owned nor attached yet. NULL if memory runs out. */
+Sandbox *sandbox_new(void);
+void ticket_drop(Ticket *ticket);

@@ -1,0 +1,83 @@
+/* Reaching the init through its door, for the owner and for processes that have attached. */
+#include "sandbox/visit.h"
+
+#include <fcntl.h>
+
+#include "sandbox/state.h"
+
+Sandbox *sandbox_attach(const Holder *holder, void *state)
+{
+    Sandbox *sandbox = sandbox_new();
+    if (sandbox) {
+        sandbox->holder = holder;
+        sandbox->state = state;
+    }
+    return sandbox;
+}
+
+void *sandbox_holder_state(const Sandbox *sandbox, const Holder *holder)
+{
+    return sandbox->holder == holder ? sandbox->state : NULL;
+}
+
+static int reconnect(Sandbox *sandbox, Error *err)
+{
+    ticket_drop(&sandbox->ticket);
+    sandbox->generation++;
+    return sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
+}
+
+static bool door_is_gone(void)
+{
+    return errno == ECONNREFUSED || errno == ECONNRESET || errno == ENOTCONN || errno == EPIPE;
+}
+
+static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
+{
+    enum {
+        ATTEMPTS = 8
+    };
+    must_reconnect |= sandbox->ticket.door < 0;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++, must_reconnect = true) {
+        if (must_reconnect && !sandbox->holder)
+            break;
+        if (must_reconnect && reconnect(sandbox, err) < 0)
+            return -1;
+        int channel = door_enter(sandbox->ticket.door);
+        if (channel >= 0)
+            return channel;
+        if (!door_is_gone())
+            return fail_errno(err, "reach the sandbox");
+    }
+    return fail(err, "sandbox_ended", "the sandbox has ended");
+}
+
+int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
+{
+    lock_take(&sandbox->lock);
+    bool must_reconnect = failed && failed->generation == sandbox->generation;
+    *visit = (Visit){.channel = enter(sandbox, must_reconnect, err),
+                     .relay = -1,
+                     .generation = sandbox->generation,
+                     .is_single = sandbox->is_single};
+    AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
+    if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
+        visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
+    lock_give(&sandbox->lock);
+    return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
+}
+
+void visit_end(Visit *visit)
+{
+    close_fd(&visit->channel);
+    close_fd(&visit->relay);
+    profile_free(&visit->profile);
+}
+
+int sandbox_hold(Sandbox *sandbox, Error *err)
+{
+    lock_take(&sandbox->lock);
+    int channel = enter(sandbox, false, err);
+    lock_give(&sandbox->lock);
+    return channel;
+}
