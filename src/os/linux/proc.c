@@ -11,6 +11,17 @@ enum {
     MAX_REPORT = 64 * MIB
 };
 
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
+    FIELD_REAPED_USER_TIME = 16,
+    FIELD_REAPED_SYSTEM_TIME = 17,
+    FIELD_THREADS = 20,
+    FIELD_RESIDENT = 24,
+};
+
 typedef struct {
     char text[96];
 } ProcPath;
@@ -31,6 +42,36 @@ uint64_t number_after(const char *text, const char *label)
 {
     const char *found = strstr(text, label);
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+static uint64_t ticks_to_us(uint64_t ticks)
+{
+    return ticks * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+bool proc_parse_stat(char *text, ProcStat *out)
+{
+    /* The name stands in brackets, and may hold brackets and spaces itself. */
+    char *name = strchr(text, '(');
+    char *name_end = strrchr(text, ')');
+    if (!name || !name_end || strlen(name_end) < 4)
+        return false;
+    *name_end = '\0';
+    uint64_t fields[FIELD_RESIDENT + 1] = {0};
+    char *at = name_end + 3;
+    for (size_t field = FIELD_PARENT; field < COUNT(fields); field++)
+        fields[field] = strtoull(at, &at, 10);
+    *out = (ProcStat){
+        .name = name + 1,
+        .state = name_end[2],
+        .parent = (pid_t)fields[FIELD_PARENT],
+        .cpu_us = ticks_to_us(fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME]),
+        .reaped_cpu_us =
+            ticks_to_us(fields[FIELD_REAPED_USER_TIME] + fields[FIELD_REAPED_SYSTEM_TIME]),
+        .threads = fields[FIELD_THREADS],
+        .resident = fields[FIELD_RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE),
+    };
+    return true;
 }
 
 static bool read_path(int folder, const char *path, Buf *out)

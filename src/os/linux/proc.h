@@ -16,5 +16,18 @@ DIR *proc_list(pid_t pid, const char *name);
 /* Whether the ids in such files and folders are ours. */
 bool proc_has_our_ids(void);
 
+typedef struct {
+    const char *name;
+    char state;
+    pid_t parent;
+    uint64_t cpu_us;
+    uint64_t reaped_cpu_us; /* of the children that it has waited for */
+    uint64_t threads;
+    uint64_t resident; /* bytes */
+} ProcStat;
+
+/* Reads the text of /proc/PID/stat. The name stays in the text, which is cut behind it. */
+bool proc_parse_stat(char *text, ProcStat *out);
+
 /* The number after a label such as "\nPid:"; 0 if there is none. */
 uint64_t number_after(const char *text, const char *label);

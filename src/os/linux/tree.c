@@ -9,16 +9,6 @@
 #include "base/io.h"
 #include "os/linux/proc.h"
 
-enum {
-    /* Fields of /proc/PID/stat, numbered as in proc(5). */
-    FIELD_STATE = 3,
-    FIELD_PARENT = 4,
-    FIELD_FIRST_TIME = 14,
-    FIELD_LAST_TIME = 17,
-    FIELD_THREADS = 20,
-    FIELD_RESIDENT = 24,
-};
-
 static volatile uint64_t mark_key;
 
 void tree_prepare(uint64_t key)
@@ -105,27 +95,15 @@ void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *con
 static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
 {
     AUTO_BUF Buf text = {0};
-    if (!proc_read(pid, "stat", &text))
+    ProcStat stat;
+    if (!proc_read(pid, "stat", &text) || text.size == 0 || !proc_parse_stat(text.data, &stat))
         return false;
-    /* The name, in brackets, may hold anything. */
-    char *at = strrchr(buf_text(&text), ')');
-    if (!at || strlen(at) < 4)
-        return false;
-    *is_zombie = at[2] == 'Z';
-    at += 3;
-
-    *sample = (Sample){.live_thread = pid};
-    for (int field = FIELD_STATE + 1; field <= FIELD_RESIDENT; field++) {
-        uint64_t value = strtoull(at, &at, 10);
-        if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
-            sample->cpu_us += value * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
-        else if (field == FIELD_PARENT)
-            sample->parent = (pid_t)value;
-        else if (field == FIELD_THREADS)
-            sample->threads = value;
-        else if (field == FIELD_RESIDENT)
-            sample->resident = value * (uint64_t)sysconf(_SC_PAGESIZE);
-    }
+    *is_zombie = stat.state == 'Z';
+    *sample = (Sample){.live_thread = pid,
+                       .parent = stat.parent,
+                       .cpu_us = stat.cpu_us + stat.reaped_cpu_us,
+                       .threads = stat.threads,
+                       .resident = stat.resident};
     return true;
 }
 

@@ -4,16 +4,11 @@
 #include "base/io.h"
 #include "init/builtin/files.h"
 #include "init/builtin/stream.h"
+#include "os/linux/proc.h"
 #include "wire/pack.h"
 
 enum {
     MAX_COMMAND_LINE = 4096,
-    /* The fields of /proc/PID/stat, counted as proc(5) does. */
-    FIELD_STATE = 3,
-    FIELD_PARENT = 4,
-    FIELD_USER_TIME = 14,
-    FIELD_SYSTEM_TIME = 15,
-    FIELD_RESIDENT = 24,
 };
 
 static size_t read_start(int folder, const char *name, char *text, size_t size)
@@ -24,24 +19,13 @@ static size_t read_start(int folder, const char *name, char *text, size_t size)
     return (size_t)MAX(count, 0);
 }
 
-static uint64_t field(const char *from_state, int number)
-{
-    for (int at = FIELD_STATE; from_state && at < number; at++)
-        from_state = strchr(from_state + 1, ' ');
-    return from_state ? strtoull(from_state, NULL, 10) : 0;
-}
-
 static void pack_process(Buf *out, int folder, uint64_t pid)
 {
-    char stat[1024];
-    read_start(folder, "stat", stat, sizeof stat);
-    /* The name stands in brackets, and may hold brackets and spaces itself. */
-    char *name = strchr(stat, '(');
-    char *name_end = strrchr(stat, ')');
-    if (!name || !name_end || strlen(name_end) < 3)
+    char text[1024];
+    read_start(folder, "stat", text, sizeof text);
+    ProcStat stat;
+    if (!proc_parse_stat(text, &stat))
         return;
-    *name_end = '\0';
-    const char *fields = name_end + 2;
 
     char line[MAX_COMMAND_LINE];
     size_t size = read_start(folder, "cmdline", line, sizeof line);
@@ -49,14 +33,13 @@ static void pack_process(Buf *out, int folder, uint64_t pid)
     for (size_t at = 0; at < size; at += strlen(line + at) + 1)
         vec_push(&words, line + at);
     if (size == 0)
-        vec_push(&words, name + 1);
+        vec_push(&words, stat.name);
 
-    uint64_t ticks = field(fields, FIELD_USER_TIME) + field(fields, FIELD_SYSTEM_TIME);
     pack_number(out, pid);
-    pack_number(out, field(fields, FIELD_PARENT));
-    pack_number(out, (unsigned char)fields[0]);
-    pack_number(out, ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK));
-    pack_number(out, field(fields, FIELD_RESIDENT) * (uint64_t)sysconf(_SC_PAGESIZE));
+    pack_number(out, (uint64_t)stat.parent);
+    pack_number(out, (unsigned char)stat.state);
+    pack_number(out, stat.cpu_us / 1000);
+    pack_number(out, stat.resident);
     pack_texts(out, &words);
 }
 
