@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/redact.h"
 #include "policy/network/layout.h"
+#include "policy/network/upstream.h"
 
 #define RESOLV_CONF "/etc/resolv.conf"
 
@@ -14,12 +15,6 @@ static const char *const certificate_variables[] = {
     "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "npm_config_cafile",  "NPM_CONFIG_CAFILE",
     "DENO_CERT",     "CONDA_SSL_VERIFY",  "NIX_SSL_CERT_FILE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
-
-static const char *const proxy_variables[] = {
-    "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
-};
-
-static const char *const exception_variables[] = {"no_proxy", "NO_PROXY"};
 
 static int add_socket(View *view, const char *text, Error *err)
 {
@@ -94,8 +89,7 @@ void inside_add_host_settings(View *view)
     AUTO_BUF Buf content = {0};
     if (read_file_at(AT_FDCWD, RESOLV_CONF, &content, 64 * KIB) == 0)
         view_add_file(view, RESOLV_CONF, arena_copy(view->arena, buf_text(&content)), "--net host");
-    pass_variables(view, proxy_variables, COUNT(proxy_variables));
-    pass_variables(view, exception_variables, COUNT(exception_variables));
+    pass_variables(view, proxy_names, COUNT(proxy_names));
 }
 
 void inside_add_relay_settings(View *view)
@@ -106,7 +100,7 @@ void inside_add_relay_settings(View *view)
     if (!policy_flag(view->policy, OPT_INHERIT_ENV))
         return;
     /* The caller's own proxy is out of reach, and the relay goes through it anyway. */
-    for (size_t at = 0; at < COUNT(proxy_variables); at++)
-        if (view_variable(view, proxy_variables[at]))
-            view_set_variable(view, proxy_variables[at], "");
+    for (size_t at = 0; at < PROXY_NAMES_EXCEPTIONS; at++)
+        if (view_variable(view, proxy_names[at]))
+            view_set_variable(view, proxy_names[at], "");
 }

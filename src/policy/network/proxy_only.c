@@ -1,5 +1,6 @@
 /* Network rules for a backend that cannot route, so that programs must be told of the proxy. */
 #include "policy/network/network.h"
+#include "policy/network/upstream.h"
 #include "policy/variable.h"
 
 int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err)
@@ -19,15 +20,10 @@ static void set_variable(Plan *plan, const char *name, const char *value)
 
 void network_use_proxy(Plan *plan, int port)
 {
-    static const char *const names[] = {
-        "HUTCH_PROXY", "http_proxy", "HTTP_PROXY", "https_proxy",
-        "HTTPS_PROXY", "all_proxy",  "ALL_PROXY",
-    };
     static const char local[] = "localhost,127.0.0.1,::1";
     const char *url = arena_printf(&plan->arena, "http://127.0.0.1:%d", port);
-    for (size_t at = 0; at < COUNT(names); at++)
-        set_variable(plan, names[at], url);
-    set_variable(plan, "no_proxy", local);
-    set_variable(plan, "NO_PROXY", local);
+    set_variable(plan, "HUTCH_PROXY", url);
+    for (size_t at = 0; at < COUNT(proxy_names); at++)
+        set_variable(plan, proxy_names[at], at < PROXY_NAMES_EXCEPTIONS ? url : local);
     set_variable(plan, "NODE_USE_ENV_PROXY", "1");
 }

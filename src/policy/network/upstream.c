@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 
-/* The lower-case name wins, as it does for curl. */
-static const char *const plain_names[] = {"http_proxy", "HTTP_PROXY", NULL};
-static const char *const tunnel_names[] = {"https_proxy", "HTTPS_PROXY", NULL};
-static const char *const fallback_names[] = {"all_proxy", "ALL_PROXY", NULL};
-static const char *const exception_names[] = {"no_proxy", "NO_PROXY", NULL};
+const char *const proxy_names[PROXY_NAME_COUNT] = {
+    [PROXY_NAMES_PLAIN] = "http_proxy",    "HTTP_PROXY",
+    [PROXY_NAMES_TUNNEL] = "https_proxy",  "HTTPS_PROXY",
+    [PROXY_NAMES_FALLBACK] = "all_proxy",  "ALL_PROXY",
+    [PROXY_NAMES_EXCEPTIONS] = "no_proxy", "NO_PROXY",
+};
 
 static bool has_name(const char *entry, const char *name)
 {
@@ -18,21 +19,21 @@ static bool has_name(const char *entry, const char *name)
 
 void upstreams_select(const char *const *environment, Strings *out)
 {
-    const char *const *lists[] = {plain_names, tunnel_names, fallback_names, exception_names};
     for (; *environment; environment++)
-        for (size_t at = 0; at < COUNT(lists); at++)
-            for (const char *const *name = lists[at]; *name; name++)
-                if (has_name(*environment, *name))
-                    vec_push(out, *environment);
+        for (size_t at = 0; at < COUNT(proxy_names); at++)
+            if (has_name(*environment, proxy_names[at]))
+                vec_push(out, *environment);
 }
 
-/* The first value that is not empty, or NULL. */
-static const char *find_value(const Strings *variables, const char *const *names, const char **name)
+/* The first value that is not empty, or NULL. The lower-case name wins, as it does for curl. */
+static const char *find_value(const Strings *variables, size_t pair, const char **name)
 {
-    for (; (*name = *names); names++)
+    for (size_t at = pair; at <= pair + 1; at++) {
+        *name = proxy_names[at];
         vec_each (entry, variables)
             if (has_name(*entry, *name) && (*entry)[strlen(*name) + 1])
                 return *entry + strlen(*name) + 1;
+    }
     return NULL;
 }
 
@@ -71,13 +72,13 @@ static bool parse_url(Arena *arena, const char *url, Upstream *out)
     return true;
 }
 
-static int read_upstream(Arena *arena, const Strings *variables, const char *const *names,
-                         Upstream *out, Error *err)
+static int read_upstream(Arena *arena, const Strings *variables, size_t pair, Upstream *out,
+                         Error *err)
 {
     const char *name;
-    const char *url = find_value(variables, names, &name);
+    const char *url = find_value(variables, pair, &name);
     if (!url)
-        url = find_value(variables, fallback_names, &name);
+        url = find_value(variables, PROXY_NAMES_FALLBACK, &name);
     if (!url || parse_url(arena, url, out))
         return 0;
     /* The value stays out of the message: it may hold a password. */
@@ -97,12 +98,12 @@ static void add_exception(Upstreams *upstreams, const char *text)
 int upstreams_read(Upstreams *upstreams, const Strings *variables, Error *err)
 {
     Arena *arena = &upstreams->arena;
-    if (read_upstream(arena, variables, plain_names, &upstreams->plain, err) < 0 ||
-        read_upstream(arena, variables, tunnel_names, &upstreams->tunnel, err) < 0)
+    if (read_upstream(arena, variables, PROXY_NAMES_PLAIN, &upstreams->plain, err) < 0 ||
+        read_upstream(arena, variables, PROXY_NAMES_TUNNEL, &upstreams->tunnel, err) < 0)
         return -1;
 
     const char *name;
-    const char *list = find_value(variables, exception_names, &name) ?: "";
+    const char *list = find_value(variables, PROXY_NAMES_EXCEPTIONS, &name) ?: "";
     while (*(list += strspn(list, ", \t"))) {
         size_t length = strcspn(list, ", \t");
         add_exception(upstreams, arena_slice(arena, list, length));

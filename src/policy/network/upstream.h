@@ -4,6 +4,17 @@
 #include "base/vec.h"
 #include "policy/network/rule.h"
 
+/* Where each variable's two spellings are in `proxy_names`. The lower-case one comes first. */
+enum {
+    PROXY_NAMES_PLAIN = 0,
+    PROXY_NAMES_TUNNEL = 2,
+    PROXY_NAMES_FALLBACK = 4,
+    PROXY_NAMES_EXCEPTIONS = 6, /* all before these hold a proxy's URL */
+    PROXY_NAME_COUNT = 8,
+};
+
+extern const char *const proxy_names[PROXY_NAME_COUNT];
+
 typedef struct {
     Endpoint server;           /* its port is 0 if there is no such proxy */
     const char *authorization; /* a whole Proxy-Authorization line, or "" */
