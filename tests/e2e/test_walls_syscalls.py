@@ -2,11 +2,13 @@
 
 import platform
 import socket
+import termios
 
 import pytest
 
 from support.kernel import CLONE_FLAGS, landlock_abi, syscall_number
 
+SOCK_DCCP = 6
 NESTING = ["--allow-nesting"]
 REFUSALS = ("EPERM", "ENOSYS", "EACCES", "EAFNOSUPPORT")
 CALL = "answer = {name: attempt(libc, 'syscall', *words) for name, words in calls.items()}"
@@ -48,6 +50,28 @@ def test_rare_protocols_never_reach_the_kernel(desk):
     inside = desk.ask(CALL, {"calls": calls})
     assert {name for name, error in inside.items() if error == "EPROTONOSUPPORT"} == set(rare)
     assert set(desk.ask(CALL, {"calls": calls}, confined=False).values()) == {"EINVAL"}
+
+
+def test_no_socket_type_chooses_a_rare_protocol(desk):
+    """A flag is invalid, for the same reason."""
+    calls = {
+        f"{family} {kind}": [syscall_number("socket"), family, 0x7000 | kind, 0]
+        for family in (socket.AF_INET, socket.AF_INET6)
+        for kind in (socket.SOCK_SEQPACKET, SOCK_DCCP)
+    }
+    assert set(desk.ask(CALL, {"calls": calls}).values()) == {"EPROTONOSUPPORT"}
+    assert set(desk.ask(CALL, {"calls": calls}, confined=False).values()) == {"EINVAL"}
+
+
+def test_subvolumes_and_line_disciplines_are_out_of_reach(desk):
+    """A Btrfs snapshot would show hidden files. With no descriptor, the kernel says EBADF."""
+    btrfs = [0x50009401, 0x50009417, 0x5000940E, 0x50009418, 0x5000940F, 0x5000943F]
+    refused = [*btrfs, 0x4020BC10, 0x4020BC11, termios.TIOCSETD]
+    calls = {hex(request): [syscall_number("ioctl"), -1, request, 0] for request in refused}
+    calls["reflink"] = [syscall_number("ioctl"), -1, 0x40049409, 0]
+    inside = desk.ask(CALL, {"calls": calls})
+    assert (inside.pop("reflink"), set(inside.values())) == ("EBADF", {"EPERM"})
+    assert set(desk.ask(CALL, {"calls": calls}, confined=False).values()) == {"EBADF"}
 
 
 def test_a_call_that_is_not_listed_looks_unknown(desk):

@@ -131,12 +131,38 @@ static void limit_protocols(void)
     for (uint32_t bit = 64; bit <= 256; bit *= 2)
         answer_if(EPROTONOSUPPORT, "socket socketpair", has_bit(2, bit));
     answer_if(EPROTONOSUPPORT, "socket socketpair", int_is(2, IPPROTO_DCCP));
+    /* With protocol 0, these types choose SCTP and DCCP. */
+    const uint32_t families[] = {AF_INET, AF_INET6};
+    for (size_t i = 0; i < 2; i++)
+        for (uint64_t type = SOCK_SEQPACKET; type <= SOCK_DCCP; type++)
+            answer_if(EPROTONOSUPPORT, "socket socketpair", int_is(0, families[i]),
+                      {1, SCMP_CMP_MASKED_EQ, SOCKET_TYPE_BITS, type});
+}
+
+/*
+ * The owner of a subvolume may take a snapshot, which has none of the mounts that hide its parts.
+ * Neither read-only mounts nor Landlock keep subvolumes from being made or destroyed.
+ */
+static void refuse_subvolumes(void)
+{
+    /* The type and number of each request; the upper half is the size of its argument. */
+    static const uint16_t requests[] = {
+        0x9401, 0x9417, /* Btrfs: SNAP_CREATE and its second version */
+        0x940e, 0x9418, /* SUBVOL_CREATE */
+        0x940f, 0x943f, /* SNAP_DESTROY */
+        0xbc10, 0xbc11, /* bcachefs: SUBVOLUME_CREATE and _DESTROY */
+    };
+    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
+        answer_if(EPERM, "ioctl", {1, SCMP_CMP_MASKED_EQ, UINT16_MAX, requests[i]});
 }
 
 static void add_base(void)
 {
     answer_if(EPERM, "ioctl", int_is(1, TIOCSTI));
     answer_if(EPERM, "ioctl", int_is(1, TIOCLINUX));
+    /* It would load the code of any line discipline. */
+    answer_if(EPERM, "ioctl", int_is(1, TIOCSETD));
+    refuse_subvolumes();
     protect_init();
     limit_socket_families();
     limit_protocols();
