@@ -76,6 +76,11 @@ static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const S
     for (size_t i = 0; i < COUNT(table); i++)
         if (table[i].soft && limit_lower(pid, table[i].resource, table[i].soft, table[i].hard) < 0)
             return -1;
+#ifdef RLIMIT_RTPRIO
+    /* With a priority above the init's, a command could keep it from ever looking at the clock. */
+    if (limit_lower(pid, RLIMIT_RTPRIO, 0, 0) < 0 || limit_lower(pid, RLIMIT_NICE, 0, 0) < 0)
+        return -1;
+#endif
     return 0;
 }
 

@@ -50,7 +50,9 @@ static uint64_t shared_memory(const Service *service)
     uint64_t total = memory_in_segments();
     vec_each (mount, &service->setup->mounts) {
         struct statvfs info;
-        if (mount->kind == MOUNT_TMPFS && statvfs(mount->target, &info) == 0)
+        bool is_in_memory =
+            mount->kind == MOUNT_TMPFS || (mount->kind == MOUNT_OVERLAY && !mount->layers);
+        if (is_in_memory && statvfs(mount->target, &info) == 0)
             total += (uint64_t)(info.f_blocks - info.f_bfree) * info.f_frsize;
     }
     return total;

@@ -41,7 +41,7 @@ void tree_each(void (*visit)(pid_t pid, uint64_t mark, void *context), void *con
 
 typedef struct {
     uint64_t cpu_us;   /* its own, and that of the children it has reaped */
-    uint64_t resident; /* quick, but counts shared pages and files in full */
+    uint64_t resident; /* with swap; quick, but counts shared pages and files in full */
     uint64_t threads;
     pid_t parent;
     pid_t live_thread; /* through which its memory can be seen */

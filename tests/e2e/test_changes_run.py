@@ -274,3 +274,13 @@ def test_an_unmapped_group_is_explained(desk):
     result = desk.result("sh", "-c", "echo >> file", flags=["--cow"])
     assert result["exit_code"] != 0
     assert str(file) in result["warnings"][0] and "chown -R" in result["warnings"][0]
+
+
+def test_what_is_written_to_a_thrown_away_overlay_counts_as_memory(desk):
+    def write(limit, seconds):
+        script = f"head -c 96M /dev/zero > {desk.outside}/load && sleep {seconds}"
+        flags = ["--overlay", desk.outside, "--memory", limit]
+        return desk.result("sh", "-c", script, flags=flags)
+
+    assert write("32M", 30)["limit"] == "memory"
+    assert write("512M", 0)["exit_code"] == 0

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -118,6 +119,15 @@ static pid_t other_thread(pid_t pid)
     return pid;
 }
 
+static uint64_t swapped_out(pid_t pid)
+{
+    struct sysinfo host;
+    AUTO_BUF Buf status = {0};
+    if (sysinfo(&host) < 0 || host.freeswap == host.totalswap || !proc_read(pid, "status", &status))
+        return 0;
+    return number_after(buf_text(&status), "\nVmSwap:") * KIB;
+}
+
 bool process_sample(pid_t pid, Sample *sample)
 {
     bool is_zombie = false;
@@ -126,6 +136,7 @@ bool process_sample(pid_t pid, Sample *sample)
     /* Once its first thread has left, a process shows no memory under its own id. */
     if (is_zombie && sample->threads > 1)
         read_stat(other_thread(pid), sample, &is_zombie);
+    sample->resident += swapped_out(sample->live_thread);
     return true;
 }
 
