@@ -25,7 +25,8 @@ library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', '
 
 # libseccomp is needed only here, so a launch neither loads it nor compiles anything.
 filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
-                          implicit_include_directories: false, c_args: '-D_GNU_SOURCE', native: true,
+                          implicit_include_directories: false, native: true,
+                          c_args: ['-D_GNU_SOURCE', '-fno-sanitize=all'],
                           override_options: ['b_sanitize=none'],
                           dependencies: dependency('libseccomp', version: '>=2.5', native: true))
 init_sources += custom_target(output: 'filter_code.h', capture: true,
