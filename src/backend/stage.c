@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"

@@ -1,9 +1,7 @@
 #include "base/io.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
-#include <time.h>
 
 int write_all(int fd, const void *data, size_t size)
 {
@@ -84,24 +82,4 @@ bool is_passing_trouble(int errnum)
 {
     return errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE || errnum == EINTR ||
            errnum == EAGAIN || errnum == EIO;
-}
-
-uint64_t now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
-int ms_until(uint64_t deadline_us)
-{
-    if (deadline_us == 0)
-        return -1;
-    uint64_t now = now_us();
-    return deadline_us <= now ? 0 : (int)MIN((deadline_us - now + 999) / 1000, INT_MAX);
-}
-
-uint64_t earliest(uint64_t a, uint64_t b)
-{
-    return a && b ? MIN(a, b) : MAX(a, b);
 }

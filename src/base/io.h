@@ -21,13 +21,5 @@ struct dirent *next_entry(DIR *listing);
 
 int set_nonblocking(int fd);
 
-/* Whether a call that failed in this way has said nothing about its file, and may work next time.
- */
+/* Whether a call that failed so has said nothing about its file, and may work next time. */
 bool is_passing_trouble(int errnum);
-
-/* Microseconds on a clock that never steps. */
-uint64_t now_us(void);
-/* A time-out for poll, rounded up. A deadline of 0 means none, and gives -1. */
-int ms_until(uint64_t deadline_us);
-/* The earlier of two deadlines, either of which may be 0. */
-uint64_t earliest(uint64_t a, uint64_t b);

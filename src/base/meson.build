@@ -1,4 +1,5 @@
-common_sources += files('arena.c', 'buf.c', 'error.c', 'io.c', 'path.c', 'redact.c', 'text.c', 'vec.c')
+common_sources += files(
+  'arena.c', 'buf.c', 'clock.c', 'error.c', 'generated.c', 'io.c', 'path.c', 'random.c', 'redact.c',
+  'text.c', 'tree.c', 'vec.c',
+)
 library_sources += files('json.c', 'replace.c')
-common_sources += files('random.c', 'tree.c')
-common_sources += files('generated.c')

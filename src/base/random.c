@@ -2,7 +2,8 @@
 
 #include <sys/random.h>
 
-#include "base/io.h"
+#include "base/clock.h"
+#include "base/util.h"
 
 uint64_t random_for_name(void)
 {

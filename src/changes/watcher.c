@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "changes/changes.h"
 #include "os/thread.h"
 

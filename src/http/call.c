@@ -1,6 +1,6 @@
 #include <event2/buffer.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "http/exchange.h"
 #include "http/pool.h"
 #include "http/problem.h"

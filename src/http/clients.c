@@ -6,7 +6,7 @@
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "http/access.h"
 #include "http/metrics.h"
 #include "http/pool.h"

@@ -5,7 +5,7 @@
 #include <event2/buffer.h>
 #include <event2/http_struct.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "http/access.h"
 #include "http/metrics.h"
 #include "http/pool.h"

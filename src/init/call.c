@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "init/cgroup.h"
 #include "init/spawn.h"
 #include "init/watchdog.h"

@@ -2,7 +2,7 @@
 
 #include <sys/statvfs.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "init/cgroup.h"
 #include "os/tree.h"
 

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <poll.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
 

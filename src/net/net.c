@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "net/messages.h"
 #include "os/process.h"
 #include "os/socket.h"

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 
 enum {
     OUTLET_COUNT = 3,
@@ -259,7 +259,7 @@ static void advance(Process *process, int timeout_ms, Piece *piece, bool wants_p
     enum {
         OVERTIME_STEPS = 64
     };
-    uint64_t deadline_us = timeout_ms < 0 ? 0 : now_us() + (uint64_t)timeout_ms * 1000;
+    uint64_t deadline_us = deadline_in_ms(timeout_ms);
     if (process->waitset)
         waitset_clear(process->waitset);
     for (int overtime = 0; !process->is_complete && overtime < OVERTIME_STEPS;) {

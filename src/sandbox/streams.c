@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "os/socket.h"
 #include "os/stream.h"

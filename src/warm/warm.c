@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "base/json.h"
 #include "warm/admit.h"
 #include "warm/launcher.h"

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/socket.h"
 
 static int wait_for(int socket, short events, uint64_t deadline_us)

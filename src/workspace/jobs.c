@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "base/redact.h"
 #include "os/holding.h"
 #include "os/socket.h"
@@ -252,11 +252,6 @@ json_t *jobs_list(Jobs *jobs, Error *err)
     return list;
 }
 
-static uint64_t deadline_of(Patience patience)
-{
-    return patience.timeout_ms < 0 ? 0 : now_us() + (uint64_t)patience.timeout_ms * 1000;
-}
-
 /* Lets go of the lock meanwhile. Returns false if patience has run out. */
 static bool await_fd(Jobs *jobs, struct pollfd watch, int cancel_fd, uint64_t deadline)
 {
@@ -275,7 +270,7 @@ static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Err
         return fail_errno(err, "make a pipe");
     Waiter waiter = {jobs->waiters, id, ends[1]};
     jobs->waiters = &waiter;
-    uint64_t deadline = deadline_of(patience);
+    uint64_t deadline = deadline_in_ms(patience.timeout_ms);
     for (const Job *job; (job = find_live(jobs, id)) && job->process && job->log_bytes <= offset;) {
         if (!await_fd(jobs, (struct pollfd){ends[0], POLLIN}, patience.cancel_fd, deadline))
             break;
@@ -330,7 +325,7 @@ static int find_process(const Jobs *jobs, int id, Process **process, Error *err)
 ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience patience, Error *err)
 {
     HOLDING(&jobs->lock);
-    uint64_t deadline = deadline_of(patience);
+    uint64_t deadline = deadline_in_ms(patience.timeout_ms);
     for (size_t done = 0;;) {
         Process *process;
         if (find_process(jobs, id, &process, err) < 0)

@@ -1,7 +1,7 @@
 /* Stopping, resetting, removing and listing workspaces. */
 #include <signal.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "workspace/link.h"
 #include "workspace/workspace.h"

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "backend/cgroup/home.h"
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"
@@ -137,7 +137,7 @@ Request *request_start(Sandbox *workspace, const Question *question, Error *err)
 /* 1 once the frame is whole, 0 if the time passed or a signal handler ran. */
 static int receive_within(Request *request, int timeout_ms)
 {
-    uint64_t deadline = timeout_ms < 0 ? 0 : now_us() + (uint64_t)timeout_ms * 1000;
+    uint64_t deadline = deadline_in_ms(timeout_ms);
     for (;;) {
         int whole = frame_receive_some(request->socket, &request->frame, REQUEST_MAX_SIZE);
         if (whole != 0)

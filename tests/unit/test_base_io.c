@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 
 static char folder_path[] = "/tmp/hutch-unit-XXXXXX";
@@ -85,6 +86,8 @@ TEST(every_listing_starts_at_the_top_and_omits_the_dots)
 
 TEST(a_deadline_of_zero_is_none)
 {
+    assert_int_equal(deadline_in_ms(-1), 0);
+    assert_int_equal(ms_until(deadline_in_ms(0)), 0);
     assert_int_equal(ms_until(0), -1);
     assert_int_equal(ms_until(1), 0);
     assert_int_equal(ms_until(UINT64_MAX / 2), INT_MAX);

@@ -9,7 +9,7 @@
 
 #include "backend/furnish.h"
 #include "backend/helper/stages.h"
-#include "base/io.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "init/network.h"

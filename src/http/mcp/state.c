@@ -1,6 +1,6 @@
 #include "http/mcp/state.h"
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/holding.h"
 #include "workspace/workspace.h"
 

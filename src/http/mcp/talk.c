@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "mcp/rpc.h"
 
 enum {

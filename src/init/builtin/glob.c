@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/generated.h"
 #include "base/io.h"
 #include "init/builtin/pattern.h"

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "base/redact.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"

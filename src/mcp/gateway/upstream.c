@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/launch.h"
 #include "os/bell.h"

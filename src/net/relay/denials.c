@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "wire/pack.h"
 
 static Denial *find_place(Denials *denials, const char *target)

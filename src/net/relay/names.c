@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/socket.h"
 #include "policy/network/layout.h"
 

@@ -3,7 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/socket.h"
 
 enum {

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/darwin/private.h"
 #include "os/rights.h"
 

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/event.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 
 struct WaitSet {
     int queue;

@@ -1,6 +1,6 @@
 #include "tools/files/inside.h"
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "tools/run/watch.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "sandbox/capture.h"
 #include "tools/files/image.h"
 #include "tools/python/protocol.h"

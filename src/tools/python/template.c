@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "policy/preload.h"

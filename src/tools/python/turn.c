@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 
 /* A condition variable cannot wait for a descriptor too, so a cancel is seen this much later. */
 static const long CANCEL_DELAY_NS = 50000000;

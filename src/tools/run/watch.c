@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 
 enum {
     NOTE_EVERY_US = 1000000,

@@ -14,7 +14,7 @@
 
 #include "backend/linux/warm/job.h"
 #include "backend/linux/warm/signals.h"
-#include "base/io.h"
+#include "base/clock.h"
 #include "wire/pack.h"
 #include "wire/warm.h"
 
