@@ -1,6 +1,7 @@
 /*
- * caller run|open POLICY COMMAND...: one launch through the library, between the signals that
- * inject.c waits for. It prints the Result, and then whatever the library has left behind.
+ * caller run|open POLICY COMMAND..., or caller job POLICY REQUEST: one launch through the library,
+ * between the signals that inject.c waits for. It prints the Result or the job's reply, and then
+ * whatever the library has left behind.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,14 @@ static hutch_result *run_in_workspace(const hutch_policy *policy, const hutch_co
     return result;
 }
 
+static char *run_job(const hutch_policy *policy, const char *request)
+{
+    hutch_runner *runner = hutch_runner_new(policy, NULL);
+    char *reply = runner ? hutch_run_code(runner, request, NULL, NULL) : NULL;
+    hutch_runner_free(runner);
+    return reply;
+}
+
 int main(int argc, char **argv)
 {
     hutch_policy *policy = hutch_policy_new();
@@ -44,11 +53,16 @@ int main(int argc, char **argv)
     int descriptors = count_descriptors();
 
     raise(SIGUSR1);
-    hutch_result *result = (strcmp(argv[1], "run") ? run_in_workspace : hutch_run)(policy, command);
+    char *reply = NULL;
+    hutch_result *result = NULL;
+    if (strcmp(argv[1], "job") == 0)
+        reply = run_job(policy, argv[3]);
+    else
+        result = (strcmp(argv[1], "run") ? run_in_workspace : hutch_run)(policy, command);
     raise(SIGUSR2);
 
-    if (result)
-        printf("result %s\n", hutch_result_json(result));
+    if (result || reply)
+        printf("result %s\n", reply ?: hutch_result_json(result));
     if (count_descriptors() != descriptors)
         puts("left a descriptor");
     if (waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)

@@ -9,7 +9,8 @@
  * and the fields of Run.
  *
  * The program raises SIGUSR1 where its launch begins, and SIGUSR2 once that is over. There it is
- * held until all else has ended. A program named "witness" is the command, and is left alone.
+ * held until all else has ended. A program named "witness" is the command, and is left alone. So is
+ * any other process once it has raised SIGUSR1, for a command that executes no program.
  */
 #include <elf.h>
 #include <errno.h>
@@ -47,7 +48,7 @@ typedef struct {
     bool fired;
     bool is_late; /* the command had started by then */
     bool hung;    /* or left a process */
-    int witness;  /* its exit code; -1 if it never started, -2 if it did not exit */
+    int witness;  /* the bits of its exit codes; -1 if it never started, -2 if it never exited */
     int status;   /* the program's wait status */
 } Run;
 
@@ -176,22 +177,31 @@ static void on_fork(Task *parent)
         resume(child, 0);
 }
 
+/* A job is run again after an accident. */
+static void on_witness(Task *task)
+{
+    snprintf(task->name, NAME_SIZE, "witness");
+    run.witness = run.witness < 0 ? -2 : run.witness;
+}
+
 static void on_exec(Task *task)
 {
     char path[NAME_SIZE];
     snprintf(path, sizeof path, "/proc/%d/comm", task->pid);
     FILE *name = fopen(path, "re");
     if (name && fscanf(name, "%63s", task->name) == 1 && is_witness(task))
-        run.witness = -2;
+        on_witness(task);
     if (name)
         fclose(name);
 }
 
 static void on_stop(Task *task, int signal, int event)
 {
-    bool is_mark = task == tasks && !event && (signal == SIGUSR1 || signal == SIGUSR2);
+    bool is_mark = !event && (signal == SIGUSR1 || (task == tasks && signal == SIGUSR2));
     if (signal == (SIGTRAP | 0x80))
         on_call(task);
+    else if (is_mark && task != tasks)
+        on_witness(task);
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(task);
     else if (event && event != PTRACE_EVENT_STOP)
@@ -207,7 +217,7 @@ static void on_end(Task *task, int status)
     if (task == tasks)
         run.status = status;
     if (is_witness(task) && WIFEXITED(status))
-        run.witness = WEXITSTATUS(status);
+        run.witness = (run.witness < 0 ? 0 : run.witness) | WEXITSTATUS(status);
     task->pid = 0;
 }
 

@@ -91,6 +91,23 @@ static bool may_open_more(const char *most)
     return getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_max > (rlim_t)number(most);
 }
 
+static bool has_namespace(const char *identity)
+{
+    char path[64];
+    char own[64] = "";
+    snprintf(path, sizeof path, "/proc/self/ns/%.*s", (int)strcspn(identity, ":"), identity);
+    return readlink(path, own, sizeof own - 1) < 0 || strcmp(own, identity) == 0;
+}
+
+static bool can_fill(const char *bytes)
+{
+    volatile char *memory = malloc((size_t)number(bytes));
+    for (int at = 0; memory && at < number(bytes); at += 4096)
+        memory[at] = 1;
+    free((char *)memory);
+    return true;
+}
+
 static const struct {
     const char *name;
     bool (*succeeds)(const char *target);
@@ -99,7 +116,7 @@ static const struct {
     {"read", can_read},           {"write", can_write},     {"rename", can_rename},
     {"connect", can_connect},     {"see", sees_init},       {"attach", finds_segment},
     {"call", can_call},           {"gain", has_privileges}, {"getenv", has_variable},
-    {"exceed", may_open_more},
+    {"exceed", may_open_more},    {"share", has_namespace}, {"fill", can_fill},
 };
 
 int main(int argc, char **argv)
