@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from support import kernel
+
 MIB = 1 << 20
 
 PRELUDE = """
@@ -95,3 +97,38 @@ def test_address_space_and_files_on_disk_are_not_memory(desk):
     load = "mmap.mmap(-1, 64 << 30, mmap.MAP_PRIVATE, 0), mapped(open('on-disk', 'w+b'))"
     result = hold(desk, load, size=96, limit=64, seconds=0.2).json
     assert result["exit_code"] == 0, result
+
+
+LEFT_BEHIND = """
+import threading
+
+def work(first):
+    ctypes.CDLL(None).pthread_join(first, None)
+    kept = {load}
+    time.sleep({seconds})
+    os._exit(0)
+
+threading.Thread(target=work, args=[ctypes.c_ulong(threading.get_ident())]).start()
+libc("syscall", exit_call, 0)
+"""
+
+
+@pytest.mark.as_user
+@pytest.mark.skipif(not kernel.is_at_least(6, 9), reason="a pidfd cannot name a thread")
+@pytest.mark.parametrize(
+    ("load", "host"),
+    [
+        ("undumpable(), fill(memfd())", []),
+        (LOADS["heap"], kernel.in_container("--ro-bind", "/proc/sys", "/proc/sys")),
+    ],
+    ids=["memfd of a non-dumpable process", "without /proc"],
+)
+def test_memory_counts_after_the_first_thread_has_left(desk, load, host):
+    def result(limit, seconds):
+        source = PRELUDE + LEFT_BEHIND.format(load=load, seconds=seconds)
+        probe = desk.probe(source, {"size": 96, "exit_call": kernel.syscall_number("exit")})
+        command = desk.confined(*probe, flags=["--memory", limit, "--json"])
+        return desk.host(*host, *command).json
+
+    assert result("64MiB", seconds=20)["limit"] == "memory"
+    assert result("160MiB", seconds=0.2)["exit_code"] == 0

@@ -2,6 +2,8 @@
 
 import ctypes
 import errno
+import os
+import re
 
 from .desk import Desk
 
@@ -63,6 +65,22 @@ def without_seccomp():
     return _under(_rule("seccomp", errno.ENOSYS), prctl)
 
 
+_LISTENER = """
+    import ctypes
+    SET_NO_NEW_PRIVS, SET_FILTER, NEW_LISTENER = 38, 1, 8
+    allow_all = ctypes.c_uint64(0x7FFF0000 << 32 | 6)
+    program = (ctypes.c_uint64 * 2)(1, ctypes.addressof(allow_all))
+    libc("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    libc("syscall", seccomp, SET_FILTER, NEW_LISTENER, program)
+    sys.exit(os.spawnvp(os.P_WAIT, sys.argv[2], sys.argv[2:]))
+"""
+
+
+def with_listener():
+    """A container whose runtime holds a seccomp listener."""
+    return Desk.probe(_LISTENER, {"seccomp": syscall_number("seccomp")})
+
+
 def without_landlock():
     return without_calls("landlock_create_ruleset")
 
@@ -98,3 +116,7 @@ def refusal(desk, backend, host=(), **options):
 def landlock_abi():
     """0 without Landlock."""
     return max(0, ctypes.CDLL(None).syscall(syscall_number("landlock_create_ruleset"), None, 0, 1))
+
+
+def is_at_least(*version):
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= version

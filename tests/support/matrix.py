@@ -7,13 +7,12 @@ stale. Those under "not_run" are skipped: without that wall they would touch the
 """
 
 import json
-import os
 import re
 from pathlib import Path
 
 import pytest
 
-from .kernel import landlock_abi
+from .kernel import is_at_least, landlock_abi
 
 TABLE = json.loads((Path(__file__).parents[1] / "backends.json").read_text())
 WEAKER = ["bwrap", "landlock"]
@@ -39,8 +38,7 @@ def backends_for(definition, extent):
 def applies_here(difference):
     """Those of older kernels go by Landlock's ABI where that is the lack, else by the release."""
     if "below_linux" in difference:
-        release = re.findall(r"\d+", os.uname().release)[:2]
-        return list(map(int, release)) < difference["below_linux"]
+        return not is_at_least(*difference["below_linux"])
     return "below_abi" not in difference or landlock_abi() < difference["below_abi"]
 
 

@@ -11,7 +11,6 @@
 
 #include "base/io.h"
 #include "os/linux/proc.h"
-#include "os/process.h"
 
 enum {
     MAX_BORROWED_FDS = 4096,
@@ -45,7 +44,7 @@ static void note_file(UnnamedFiles *files, const struct stat *info)
 static void borrow_files(pid_t pid, UnnamedFiles *files)
 {
     AUTO_BUF Buf status = {0};
-    AUTO_CLOSE int process = process_watch(pid);
+    AUTO_CLOSE int process = proc_watch_thread(pid);
     if (process < 0 || !proc_read(pid, "status", &status))
         return;
     uint64_t count = MIN(number_after(buf_text(&status), "\nFDSize:"), MAX_BORROWED_FDS);

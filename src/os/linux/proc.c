@@ -33,11 +33,6 @@ void proc_use_hosts(int proc)
     hosts_proc = proc;
 }
 
-bool proc_has_our_ids(void)
-{
-    return hosts_proc < 0;
-}
-
 uint64_t number_after(const char *text, const char *label)
 {
     const char *found = strstr(text, label);
@@ -80,12 +75,19 @@ static bool read_path(int folder, const char *path, Buf *out)
     return fd >= 0 && read_all(fd, out, MAX_REPORT) == 0;
 }
 
+int proc_watch_thread(pid_t thread)
+{
+    /* PIDFD_THREAD, of Linux 6.9. Without it, only a process's first thread can be named. */
+    int watch = (int)syscall(SYS_pidfd_open, thread, O_EXCL);
+    return watch < 0 ? process_watch(thread) : watch;
+}
+
 /* A /proc describes a process descriptor in its own ids. */
 static pid_t hosts_id(pid_t pid)
 {
     ProcPath path;
     AUTO_BUF Buf info = {0};
-    AUTO_CLOSE int watch = process_watch(pid);
+    AUTO_CLOSE int watch = proc_watch_thread(pid);
     snprintf(path.text, sizeof path.text, "self/fdinfo/%d", watch);
     return read_path(hosts_proc, path.text, &info) ? (pid_t)number_after(buf_text(&info), "\nPid:")
                                                    : 0;
@@ -135,13 +137,17 @@ static pid_t our_id(const char *name)
     return read_ids(process, depth, &id) == depth ? id : 0;
 }
 
+pid_t proc_id_of(const char *name)
+{
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    return pid > 0 && hosts_proc >= 0 ? our_id(name) : pid;
+}
+
 void proc_each(void (*visit)(pid_t pid, void *context), void *context)
 {
     AUTO_DIR DIR *listing = open_listing(hosts_proc, hosts_proc < 0 ? "/proc" : ".");
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && hosts_proc >= 0)
-            pid = our_id(entry->d_name);
+        pid_t pid = proc_id_of(entry->d_name);
         if (pid > 0)
             visit(pid, context);
     }

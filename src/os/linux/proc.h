@@ -13,8 +13,10 @@ void proc_each(void (*visit)(pid_t pid, void *context), void *context);
 /* A file or a folder of one process. They fail with errno set. */
 bool proc_read(pid_t pid, const char *name, Buf *out);
 DIR *proc_list(pid_t pid, const char *name);
-/* Whether the ids in such files and folders are ours. */
-bool proc_has_our_ids(void);
+/* Our id for the process or thread that such a folder lists by this name; 0 if it has none. */
+pid_t proc_id_of(const char *name);
+/* A pidfd for any thread, where the kernel has such; else -1. */
+int proc_watch_thread(pid_t thread);
 
 typedef struct {
     const char *name;

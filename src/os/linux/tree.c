@@ -110,10 +110,10 @@ static bool read_stat(pid_t pid, Sample *sample, bool *is_zombie)
 
 static pid_t other_thread(pid_t pid)
 {
-    AUTO_DIR DIR *listing = proc_has_our_ids() ? proc_list(pid, "task") : NULL;
+    AUTO_DIR DIR *listing = proc_list(pid, "task");
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (thread != pid)
+        pid_t thread = proc_id_of(entry->d_name);
+        if (thread > 0 && thread != pid)
             return thread;
     }
     return pid;
