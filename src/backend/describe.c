@@ -11,7 +11,16 @@ void describe_version(Coverage *coverage, const char *what)
              system.sysname, system.release);
 }
 
-static bool is_older_than(unsigned long major, unsigned long minor)
+void describe_listener(const Standing *standing, Coverage *coverage)
+{
+    if (standing->without_internet)
+        vec_push(
+            &coverage->warnings,
+            "not even the allowed hosts and ports are in reach, because a container or sandbox "
+            "around hutch has the one seccomp listener that a process can have");
+}
+
+bool kernel_is_older_than(unsigned long major, unsigned long minor)
 {
     struct utsname system = {0};
     uname(&system);
@@ -26,7 +35,7 @@ static void describe_overlays(const Plan *plan, Coverage *coverage)
     vec_each (mount, &plan->mounts) {
         if (mount->kind != MOUNT_OVERLAY || mount->layers)
             continue;
-        if (geteuid() != 0 && is_older_than(6, 6))
+        if (geteuid() != 0 && kernel_is_older_than(6, 6))
             vec_push(&coverage->warnings,
                      "before Linux 6.6, a folder of the host's cannot be removed from an overlay "
                      "that is thrown away; give the overlay an `upper`");

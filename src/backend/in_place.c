@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/ladder.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "policy/network/network.h"
@@ -232,6 +233,10 @@ int in_place_begin(Launched *launched, Plan *plan, Error *err)
         translate(state, mount);
     vec_sort(&state->mounts, by_target);
 
+    Isolation isolation;
+    if (isolation_of(plan->policy, &isolation, err) < 0)
+        return -1;
+    setup->traits.is_preferred = isolation == ISOLATION_PREFERRED;
     setup->mounts = state->mounts;
     setup->scratch = state->scratch;
     for (size_t i = 0; plan->network && i < plan->network->loopback_count; i++)

@@ -63,6 +63,7 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
         coverage_give_up(coverage, WALL(WALL_FILES),
                          "commands can empty the user's files outside, because this kernel's "
                          "Landlock does not know truncation");
+    describe_listener(standing, coverage);
     if (standing->is_other_user)
         vec_push(&coverage->warnings, "commands run as the user who owns the workdir");
 }

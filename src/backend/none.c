@@ -12,7 +12,8 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
     const Standing *standing = &launched->standing;
     describe_version(coverage, "hutch " HUTCH_VERSION);
     unsigned held = standing->without_filter ? 0 : WALL(WALL_SYSCALLS) | WALL(WALL_NETWORK);
-    if (standing->proxy_port)
+    describe_listener(standing, coverage);
+    if (standing->proxy_port && !standing->without_internet)
         held &= ~WALL(WALL_NETWORK);
     coverage_give_up(coverage, ~held,
                      launched->setup.traits.without_walls

@@ -73,6 +73,7 @@ typedef struct {
         Truth by_root;       /* for a stage that cannot tell from where it runs */
         Truth by_host_root;
         Truth without_walls; /* --isolation off */
+        Truth is_preferred;  /* --isolation preferred */
         uint64_t stop_after_us;
     } traits;
     /* Every stage is sent two descriptors. The probe uses neither. */
@@ -103,7 +104,8 @@ typedef struct {
     Truth is_other_user;   /* commands have the workdir owner's uid, for lack of idmapped mounts */
     Truth without_proc;
     Truth without_filter;
-    int proxy_port; /* where the network is reached through the proxy alone; else 0 */
+    Truth without_internet; /* the filter could not have its listener, so even the proxy is shut */
+    int proxy_port;         /* where the network is reached through the proxy alone; else 0 */
 } Standing;
 
 typedef enum {

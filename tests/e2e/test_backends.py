@@ -1,5 +1,6 @@
 """Choosing a backend: the ladder, the isolation levels, and what is refused on the way down."""
 
+import errno
 import os
 import shutil
 import socket
@@ -85,6 +86,61 @@ def test_preferred_still_stops_the_network_and_off_does_not(desk, level, reached
     probe = desk.probe(source, {"port": server.getsockname()[1]})
     desk.host(*NO_WALLS, *desk.confined(*probe, flags=["--isolation", level])).ok()
     assert is_readable(server) == reached
+
+
+def try_proxy_and_port(desk, host, *flags):
+    """The Result of a command that prints whether it is filtered, and tries a port of the host."""
+    server = desk.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    port = server.getsockname()[1]
+    source = """
+        import socket
+        print(attempt(libc, "setns", -1, 0), attempt(socket.create_connection, ("127.0.0.1", port)))
+    """
+    flags = ["--json", "--host-port", port, *flags]
+    return desk.host(*host, *desk.confined(*desk.probe(source, {"port": port}), flags=flags)).json
+
+
+NEEDS_PORTS = pytest.mark.skipif(kernel.landlock_abi() < 4, reason="this Landlock knows no ports")
+
+
+@pytest.mark.parametrize(
+    ("host", "backend"),
+    [(NO_WALLS, "none"), pytest.param(NO_NAMESPACES, "landlock", marks=NEEDS_PORTS)],
+    ids=["none", "landlock"],
+)
+def test_preferred_keeps_its_filter_where_the_listener_is_taken(desk, host, backend):
+    flags = ["--isolation", "preferred"]
+    assert try_proxy_and_port(desk, host, *flags)["stdout"] == "EPERM ok\n"
+    result = try_proxy_and_port(desk, [*kernel.with_listener(), *host], *flags)
+    assert (result["sandbox"]["backend"], result["stdout"]) == (backend, "EPERM EACCES\n")
+    assert {"network", "syscalls"} <= set(result["sandbox"]["enforced"])
+    assert any("listener" in warning for warning in result["warnings"])
+
+
+@NEEDS_PORTS
+def test_rules_that_need_a_listener_are_refused_where_it_is_taken(desk):
+    result = try_proxy_and_port(desk, kernel.with_listener(), "--backend", "landlock")
+    assert_refused(desk, result, "seccomp")
+    assert "listener" in result["error"]["message"]
+
+
+@NEEDS_PORTS
+def test_a_port_that_listen_takes_under_landlock_is_on_loopback_alone(desk):
+    source = """
+        import socket
+        server, option = socket.socket(), (socket.SOL_SOCKET, socket.SO_BINDTODEVICE)
+        answer = [attempt(server.bind, ("127.0.0.1", 0)), attempt(server.setsockopt, *option, b"")]
+        server.listen()
+        answer.append(server.getsockopt(*option, 16).decode())
+    """
+    flags = ["--backend", "landlock", "--allow-host", "example.com"]
+    assert desk.ask(source, flags=flags) == ["EACCES", "EPERM", "lo\0"]
+
+
+def test_a_shortage_does_not_cost_the_last_backend_its_filter(desk):
+    host = [*NO_WALLS, *kernel.without_calls("seccomp", error=errno.ENOMEM)]
+    result = try_to_read(desk, host, ["--isolation", "preferred"])
+    assert (result["status"], result["error"]["code"]) == ("refused", "seccomp")
 
 
 def test_off_has_no_walls_but_keeps_credentials_out_and_limits_on(desk):

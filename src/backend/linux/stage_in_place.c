@@ -9,6 +9,7 @@
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
 #include "backend/linux/loopback.h"
+#include "base/io.h"
 #include "init/terminal.h"
 
 /* Root without its capabilities could not write a workdir that is someone else's. */
@@ -29,9 +30,24 @@ static int shed_rights(Error *err)
     return drop_capabilities() < 0 ? fail_errno(err, "drop capabilities") : lockdown_seal(err);
 }
 
-static unsigned pieces_in_place(const Setup *setup)
+static int load_filter(const Setup *setup, unsigned pieces, Standing *standing, int *listener,
+                       Error *err)
 {
-    return lockdown_pieces(setup, geteuid() == 0) | PIECE(PIECE_MARKS) | PIECE(PIECE_SHARED_HOST);
+    pieces |=
+        lockdown_pieces(setup, geteuid() == 0) | PIECE(PIECE_MARKS) | PIECE(PIECE_SHARED_HOST);
+    if (setup->traits.host_network)
+        return lockdown_calls(pieces, NULL, err);
+    if (listener) {
+        if (lockdown_calls(pieces | PIECE(PIECE_PROXY_ONLY), listener, err) == 0)
+            return 0;
+        /* A process can have only one listener, and a container's runtime may hold it. */
+        if (err->errnum != EBUSY || !setup->traits.is_preferred)
+            return -1;
+    }
+    if (lockdown_calls(pieces | PIECE(PIECE_NO_INTERNET), NULL, err) < 0)
+        return -1;
+    standing->without_internet = listener != NULL;
+    return 0;
 }
 
 static int build_with_landlock(const Setup *setup, Standing *standing, int *listener, Error *err)
@@ -43,11 +59,8 @@ static int build_with_landlock(const Setup *setup, Standing *standing, int *list
         return -1;
 
     bool has_proxy = standing->proxy_port && standing->landlock_abi >= LANDLOCK_ABI_TCP;
-    unsigned pieces = pieces_in_place(setup);
-    pieces |= standing->landlock_abi < LANDLOCK_ABI_UNIX ? PIECE(PIECE_NO_UNIX) : 0;
-    if (!setup->traits.host_network)
-        pieces |= has_proxy ? PIECE(PIECE_PROXY_ONLY) : PIECE(PIECE_NO_INTERNET);
-    return lockdown_calls(pieces, pieces & PIECE(PIECE_PROXY_ONLY) ? listener : NULL, err);
+    unsigned pieces = standing->landlock_abi < LANDLOCK_ABI_UNIX ? PIECE(PIECE_NO_UNIX) : 0;
+    return load_filter(setup, pieces, standing, has_proxy ? listener : NULL, err);
 }
 
 int stage_landlock(Setup *setup, Error *err)
@@ -67,13 +80,9 @@ static int build_remains(const Setup *setup, Standing *standing, int *listener, 
         return 0;
     if (shed_rights(err) < 0)
         return -1;
-    unsigned pieces = pieces_in_place(setup);
-    if (!setup->traits.host_network)
-        pieces |= standing->proxy_port ? PIECE(PIECE_PROXY_ONLY) : PIECE(PIECE_NO_INTERNET);
-    Error lacking;
     standing->without_filter =
-        lockdown_calls(pieces, pieces & PIECE(PIECE_PROXY_ONLY) ? listener : NULL, &lacking) < 0;
-    return 0;
+        load_filter(setup, 0, standing, standing->proxy_port ? listener : NULL, err) < 0;
+    return standing->without_filter && is_passing_trouble(err->errnum) ? -1 : 0;
 }
 
 int stage_none(Setup *setup, Error *err)
