@@ -36,10 +36,10 @@ void call_free(Call *call)
 }
 
 /* A host that has gone is noticed when its channel is next read. */
-static void tell(const Call *call, MessageType type, const void *data, size_t size, int fd)
+static void tell(const Call *call, MessageType type)
 {
     if (call->channel >= 0)
-        message_send(call->channel, type, data, size, fd);
+        message_send(call->channel, type, NULL, 0, -1);
 }
 
 /* Without either the message or the channel's end, the host would wait for ever. */
@@ -72,7 +72,9 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     call->leaves_nothing = exec.traits.leaves_nothing;
     call->deadline_us = call->limits.timeout_us ? now_us() + call->limits.timeout_us : 0;
     Started started = {.pid = child.pid};
-    tell(call, MESSAGE_STARTED, &started, sizeof started, master);
+    /* A terminal may not get through. The host then hangs up, which ends the command. */
+    if (message_send(call->channel, MESSAGE_STARTED, &started, sizeof started, master) < 0)
+        return fail_errno(err, "report the command's start");
     return 0;
 }
 
@@ -80,7 +82,7 @@ void call_start(Call *call, Frame *request, const Service *service)
 {
     Error err;
     if (service->is_stale && service->is_stale())
-        tell(call, MESSAGE_STALE, NULL, 0, -1);
+        tell(call, MESSAGE_STALE);
     else if (launch(call, request, service, &err) < 0)
         failure_send(call->channel, &err);
 }
@@ -166,7 +168,7 @@ void call_stopped(Call *call)
 {
     /* Once only: a command must not be able to fill the channel, and so make us wait. */
     if (call->has_leader && !call->is_stopped && call->state == CALL_RUNNING)
-        tell(call, MESSAGE_STOPPED, NULL, 0, -1);
+        tell(call, MESSAGE_STOPPED);
     call->is_stopped = true;
 }
 

@@ -35,7 +35,9 @@ static bool may_send_again(int socket, int *shortages)
         MAX_SHORTAGES = 100,
         PAUSE_MS = 10,
     };
-    if ((errno == ENOMEM || errno == ENOBUFS) && ++*shortages <= MAX_SHORTAGES) {
+    /* The last is for the user's descriptors in flight, which a burst of launches can use up. */
+    bool is_shortage = errno == ENOMEM || errno == ENOBUFS || errno == ETOOMANYREFS;
+    if (is_shortage && ++*shortages <= MAX_SHORTAGES) {
         poll(NULL, 0, PAUSE_MS);
         return true;
     }
@@ -140,8 +142,8 @@ int door_enter(int door)
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
     struct iovec knock = {"", 1};
-    while (socket_send(door, &knock, 1, &theirs, 1) < 0)
-        if (errno != EINTR && (errno != EAGAIN || wait_for(door, POLLOUT, 0) < 0))
+    for (int shortages = 0; socket_send(door, &knock, 1, &theirs, 1) < 0;)
+        if (!may_send_again(door, &shortages))
             return -1;
     return take_fd(&ours);
 }

@@ -100,6 +100,16 @@ def test_a_call_that_every_backend_needs(desk, host, cause):
     assert cause in kernel.refusal(desk, "auto", host)["message"]
 
 
+def test_too_many_descriptors_in_flight_for_a_moment_are_waited_out(desk):
+    host = failing_unfiltered("sendmsg", "ETOOMANYREFS", when="1..9+2")
+    assert desk.host(*host, *desk.confined("echo", "ran")).ok() == "ran\n"
+
+
+def test_a_root_that_cannot_be_replaced_is_named(desk):
+    error = kernel.refusal(desk, "native", failing("pivot_root", errno.EINVAL))
+    assert "initramfs" in error["message"]
+
+
 def test_bubblewraps_refused_mount_is_not_blamed_on_user_namespaces(desk):
     error = kernel.refusal(desk, "bwrap", CASES["mounts refused"][1])
     assert error["code"] == "binds"
