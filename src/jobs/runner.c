@@ -155,7 +155,8 @@ static int do_in_fresh_sandbox(Runner *runner, const Work *work, Yield *yield, E
                    : work_do_cold(work, runner->ground, yield, err);
 }
 
-static int perform(Runner *runner, JobRequest *request, int cancel_fd, Yield *yield, Error *err)
+static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int cancel_fd,
+                   Yield *yield, Error *err)
 {
     if (check_cancel(cancel_fd, err) < 0)
         return -1;
@@ -164,7 +165,10 @@ static int perform(Runner *runner, JobRequest *request, int cancel_fd, Yield *yi
         return -1;
     Work work = plan_work(runner, request, language);
     work.cancel_fd = cancel_fd;
-    return get_cache(runner, &work, err) < 0 ? -1 : do_in_fresh_sandbox(runner, &work, yield, err);
+    if (get_cache(runner, &work, err) < 0)
+        return -1;
+    return may_be_warm ? do_in_fresh_sandbox(runner, &work, yield, err)
+                       : work_do_cold(&work, runner->ground, yield, err);
 }
 
 /* With no limit behind it, that is more often the kernel out of memory than the code itself. */
@@ -185,7 +189,8 @@ static bool may_be_accident(const Yield *yield, const Error *failure)
 static int persevere(Runner *runner, JobRequest *request, int cancel_fd, Yield *yield, Error *err)
 {
     for (int attempt = 1;; attempt++) {
-        int result = perform(runner, request, cancel_fd, yield, err);
+        /* The last is cold, in case the fault is the launcher's. */
+        int result = perform(runner, request, attempt < ATTEMPTS, cancel_fd, yield, err);
         if (attempt == ATTEMPTS || !may_be_accident(yield, result < 0 ? err : NULL))
             return result;
         yield_free(yield);

@@ -78,7 +78,11 @@ def shared_between_forks() -> "str | None":
 
 def start_afresh(words: "list[str]") -> "NoReturn":
     """For what only a new interpreter does right."""
-    os.execvp(words[0], words)
+    try:
+        os.execvp(words[0], words)
+    finally:
+        # An exit status would count as the job's. One that is killed is run again, at last cold.
+        os.kill(os.getpid(), 9)
 
 
 def read_script(words: "list[str]") -> bytes:
@@ -102,6 +106,24 @@ def enter_folder(folder: str, words: "list[str]", freshness: "Freshness") -> Non
         start_afresh(words)
 
 
+def enter_job(
+    words: "list[str]", namespace: "dict[str, object]", freshness: "Freshness"
+) -> "bytes | None":
+    reseed()
+    folder = os.environ["PWD"] = os.getcwd()
+    source = None if words[1] == "-m" else read_script(words)
+    if source is None:
+        enter_folder(folder, words, freshness)
+    else:
+        path = words[1] if words[1][0] == "/" else f"{folder}/{words[1]}"
+        enter_folder(os.path.dirname(os.path.realpath(path)), words, freshness)
+        name_script(namespace, path)
+    sys.argv[:] = words[1:]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[1:] = words[1:]
+    return source
+
+
 def start() -> "tuple[bytes | None, dict[str, object], Ending]":
     """Returns only in a job, with the script, or with None for `-m`."""
     control = Channel(CONTROL)
@@ -122,19 +144,11 @@ def start() -> "tuple[bytes | None, dict[str, object], Ending]":
     control.socket.detach()
 
     words = library.await_command(last_spent_id, freshness)
-    reseed()
-    folder = os.environ["PWD"] = os.getcwd()
-    source = None if words[1] == "-m" else read_script(words)
-    if source is None:
-        enter_folder(folder, words, freshness)
-    else:
-        path = words[1] if words[1][0] == "/" else f"{folder}/{words[1]}"
-        enter_folder(os.path.dirname(os.path.realpath(path)), words, freshness)
-        name_script(namespace, path)
-    sys.argv[:] = words[1:]
-    if hasattr(sys, "orig_argv"):
-        sys.orig_argv[1:] = words[1:]
-    return source, namespace, ending
+    try:
+        return enter_job(words, namespace, freshness), namespace, ending
+    except BaseException:
+        # The fault is ours or a preloaded module's, and none of the job's code has run yet.
+        return start_afresh(words)
 
 
 # Not in a function, so that a script has only this one frame of ours above it.

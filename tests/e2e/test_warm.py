@@ -53,8 +53,8 @@ def pythons(server):
 def outcome(server, code, files):
     request = job("", stdin=INPUT, files=files, fetch_files=["made.txt"]) | {"code": code}
     reply = server.post("/run_code", request).ok()
-    assert reply["launch"] == server.launch
     result = reply["run_result"]
+    assert reply["launch"] == ("cold" if result["return_code"] == -9 else server.launch)
     return result["return_code"], result["stdout"], result["stderr"], reply["files"]
 
 
@@ -108,6 +108,24 @@ def test_a_module_runs_in_a_fork_too(desk):
     cold, warm = (JobServer(desk, launch=launch) for launch in ("cold", "warm"))
     expected = cold.output("", "pytest", files=files).replace("False", "True")
     assert warm.output("", "pytest", files=files) == expected
+
+
+@as_user
+def test_a_fault_of_the_launcher_after_the_fork_is_not_the_jobs(desk):
+    # The launcher calls torch.seed() in each fork.
+    failing = """
+        import os, sys
+        def seed():
+            if os.path.exists("no-exec"):
+                os.execvp = None
+            raise RuntimeError("not the job's")
+        sys.modules["torch"] = sys.modules[__name__]
+    """
+    server = with_library(desk, failing, launch=None)
+    for files, launch in ({}, "warm"), ({"no-exec": ""}, "cold"):
+        reply = server.reply("print(42)", files=files)
+        assert (reply["status"], reply["launch"]) == ("Success", launch)
+        assert (reply["run_result"]["stdout"], reply["run_result"]["stderr"]) == ("42\n", "")
 
 
 def test_every_namespace_and_private_mount_is_the_jobs_own(desk):
