@@ -29,9 +29,9 @@ demo: packages-build all
 
 test: packages-build packages-test unit-setup all
 	meson test -C $(BUILD) --print-errorlogs
-	$(PYTEST) -n $(WORKERS) $(TESTS)
+	$(PYTEST) -n $(WORKERS) --defer $(TESTS)
 
-# The whole of tests/backends.json, of which `make test` runs a part.
+# The whole of tests/backends.json, of which `make test` runs a part, and tests/deferred.txt.
 test-backends: packages-build packages-test all
 	$(PYTEST) -n $(WORKERS) --backends full $(TESTS)
 

@@ -21,8 +21,9 @@ def pytest_addoption(parser):
         "--backends",
         choices=["none", "quick", "full"],
         default="quick",
-        help="how many tests also run on the weaker backends; full runs nothing else",
+        help="how many tests also run on the weaker backends; full adds only deferred.txt",
     )
+    parser.addoption("--defer", action="store_true", help="leave out what deferred.txt names")
 
 
 def pytest_generate_tests(metafunc):
@@ -49,7 +50,9 @@ def weaker_backend(item):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("backends") == "full":
-        items[:] = filter(weaker_backend, items)
+        items[:] = [item for item in items if weaker_backend(item) or matrix.is_deferred(item)]
+    elif config.getoption("defer"):
+        items[:] = [item for item in items if not matrix.is_deferred(item)]
     for item in items:
         matrix.expect_differences(item, weaker_backend(item) or "native")
 

@@ -84,12 +84,13 @@ class Trial:
 pytestmark = pytest.mark.as_user
 
 
-def test_killed_at_every_step(desk):
+@pytest.mark.parametrize("third", range(3))
+def test_killed_at_every_step(desk, third):
     trial = Trial(desk)
     steps = list(trial.steps())
     assert len(steps) > 50
     trees = []
-    for call, number in steps:
+    for call, number in [steps[0], *steps[1 + third : -1 : 3], steps[-1]]:
         print("killed at", call, number)
         assert trial.interrupt(call, number, "signal=KILL").code != 0
         trees.append(describe(desk.project))

@@ -1,5 +1,6 @@
 """Ordinary work, which must simply succeed under the default policy."""
 
+import contextlib
 import grp
 import io
 import os
@@ -105,8 +106,10 @@ def test_the_user_has_a_name_and_a_home(desk):
     script = 'id -u; id -un; id -gn; getent passwd "$(id -u)" | cut -d: -f6'
     uid, name, group, home = desk.sh(script).ok().splitlines()
     assert (int(uid), home) == (desk.user.uid, str(desk.home))
-    if not desk.user.is_throwaway:
+    # In a container, even the user who started the tests may have no name on the host.
+    with contextlib.suppress(KeyError):
         assert name == pwd.getpwuid(desk.user.uid).pw_name
+    with contextlib.suppress(KeyError):
         assert group == grp.getgrgid(desk.user.gid).gr_name
 
 

@@ -16,6 +16,7 @@ from .kernel import is_at_least, landlock_abi
 
 TABLE = json.loads((Path(__file__).parents[1] / "backends.json").read_text())
 WEAKER = ["bwrap", "landlock"]
+DEFERRED = re.findall(r"^\w.*", (Path(__file__).parents[1] / "deferred.txt").read_text(), re.M)
 
 
 def name_of(node):
@@ -27,6 +28,10 @@ def matches(name, patterns):
     """A pattern without parameters stands for all of them."""
     forms = (re.escape(pattern).replace(r"\*", ".*") + r"(\[.*)?" for pattern in patterns)
     return any(re.fullmatch(form, name, re.S) for form in forms)
+
+
+def is_deferred(item):
+    return matches(name_of(item), DEFERRED)
 
 
 def backends_for(definition, extent):
