@@ -75,9 +75,10 @@ executable('hutch', command_main, dependencies: internal_dep, install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
 exports = is_darwin ? '-Wl,-exported_symbol,_hutch_*' : '-Wl,--version-script=' + version_script
+# Programs keep working with every later release, so the SONAME does not follow the version.
 libhutch = shared_library('hutch', link_whole: core, link_with: common, dependencies: library_deps,
                           link_args: exports, link_depends: version_script,
-                          version: meson.project_version(), install: true)
+                          version: meson.project_version(), soversion: '0', install: true)
 install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
 import('pkgconfig').generate(name: 'hutch', libraries: ['-L${libdir}', '-lhutch'],
                              description: 'A sandbox for the code that an LLM agent writes')

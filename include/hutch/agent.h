@@ -18,7 +18,7 @@ extern "C" {
 char *hutch_skill_list(hutch_sandbox *sandbox, hutch_error **error);
 /* One skill, with its Markdown as "body". */
 char *hutch_skill_read(hutch_sandbox *sandbox, const char *name, hutch_error **error);
-/* Copies in a host folder that has a SKILL.md, and describes it. */
+/* Copies in a host folder that has a SKILL.md, and describes it. `flags` is 0 or HUTCH_REPLACE. */
 char *hutch_skill_add(hutch_sandbox *sandbox, const char *folder, unsigned flags,
                       hutch_error **error);
 int hutch_skill_remove(hutch_sandbox *sandbox, const char *name, hutch_error **error);
@@ -49,7 +49,7 @@ const char *hutch_instructions_template(void);
  * like any other. An unknown name is "no_server".
  */
 
-/* Adds the servers of {"mcpServers": {...}}, all or none, and starts nothing. */
+/* Adds the servers of {"mcpServers": {...}}, all or none, and starts none. Takes HUTCH_REPLACE. */
 int hutch_gateway_add(hutch_sandbox *sandbox, const char *json, unsigned flags,
                       hutch_error **error);
 /* Returns once the server has ended. */

@@ -2,9 +2,11 @@
  * Policies, commands, processes and results. Include <hutch.h>, not this file.
  *
  * A function that can fail returns -1 or NULL, and then stores an error in its last argument
- * unless that is NULL. Strings are bytes, and need not be UTF-8. A `char *` result is the caller's,
- * to release with hutch_free; a `const char *` lives as long as the object that it came from.
- * Every function that frees or closes takes NULL. A time-out of -1 waits without end.
+ * unless that is NULL; release it with hutch_error_free.
+ * Strings are bytes, and need not be UTF-8. A `char *` result is the caller's, to release with
+ * hutch_free; a `const char *` lives as long as the object that it came from.
+ * Every function that frees or closes takes NULL. A time-out of -1 waits without end. A flag that
+ * a function does not know is the error "usage".
  *
  * The library never exits, prints, installs a signal handler or forks its caller.
  */
@@ -75,8 +77,7 @@ typedef enum {
     HUTCH_STDERR = 2,
 } hutch_stream;
 
-/* Copies `argv`, which ends with NULL. The input is empty and the output captured, until changed.
- */
+/* Copies `argv`, which ends with NULL. At first the input is empty and the output captured. */
 hutch_command *hutch_command_new(const char *const *argv);
 void hutch_command_free(hutch_command *command);
 /*

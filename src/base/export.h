@@ -3,6 +3,12 @@
 
 #include "base/json.h"
 
+/* Refuses what is not `known`, so that a later release can give those bits a meaning. */
+static inline int check_flags(unsigned flags, unsigned known, Error *err)
+{
+    return flags & ~known ? fail(err, "usage", "unknown flags: %#x", flags & ~known) : 0;
+}
+
 /* Only -1 is a failure, since HUTCH_AGAIN is negative too. */
 static inline ssize_t export_count(ssize_t count, const Error *err, Error **out)
 {

@@ -29,8 +29,8 @@ static void call_free(Call *call)
 static int begin(Call *call, const Sandbox *sandbox, const char *const *paths,
                  unsigned unknown_flags)
 {
-    if (unknown_flags)
-        return fail(&call->err, "usage", "unknown flags: %#x", unknown_flags);
+    if (check_flags(unknown_flags, 0, &call->err) < 0)
+        return -1;
     /* A list that came out empty must not apply or discard everything. */
     if (paths && !*paths)
         return fail(&call->err, "usage", "the list of paths is empty; NULL stands for all");

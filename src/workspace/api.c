@@ -20,6 +20,8 @@ hutch_sandbox *hutch_workspace_open(const char *name, const hutch_policy *policy
                                     hutch_error **error)
 {
     Error err;
+    if (check_flags(flags, HUTCH_CREATE | HUTCH_UPDATE, &err) < 0)
+        return export_pointer(NULL, &err, error);
     return export_pointer(workspace_open(name, policy, flags, &err), &err, error);
 }
 
@@ -174,6 +176,8 @@ int hutch_file_commit(hutch_file *file, hutch_error **error)
 char *hutch_file_stat(hutch_sandbox *sandbox, const char *path, unsigned flags, hutch_error **error)
 {
     Error err;
+    if (check_flags(flags, HUTCH_NO_FOLLOW, &err) < 0)
+        return export_pointer(NULL, &err, error);
     return export_json(file_stat(sandbox, path, flags, &err), &err, error);
 }
 
@@ -192,6 +196,8 @@ int hutch_file_make_folder(hutch_sandbox *sandbox, const char *path, hutch_error
 int hutch_file_remove(hutch_sandbox *sandbox, const char *path, unsigned flags, hutch_error **error)
 {
     Error err;
+    if (check_flags(flags, HUTCH_RECURSIVE, &err) < 0)
+        return error_export(&err, error);
     return export_status(file_remove(sandbox, path, flags, &err), &err, error);
 }
 

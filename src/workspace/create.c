@@ -233,10 +233,6 @@ static Store *find_or_make(const char *name, const Policy *policy, bool *made, E
 Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err)
 {
     static const Policy default_policy;
-    if (flags & ~(HUTCH_CREATE | HUTCH_UPDATE)) {
-        fail(err, "usage", "unknown flags for opening a workspace: %#x", flags);
-        return NULL;
-    }
     CLEANUP(policy_release) Policy *whole = policy ? policy_with_cow_workdir(policy, err) : NULL;
     if (policy && !whole)
         return NULL;

@@ -7,6 +7,8 @@
 int hutch_gateway_add(hutch_sandbox *sandbox, const char *json, unsigned flags, hutch_error **error)
 {
     Error err;
+    if (check_flags(flags, HUTCH_REPLACE, &err) < 0)
+        return error_export(&err, error);
     AUTO_JSON json_t *servers = config_parse(json, strlen(json), "the configuration", &err);
     if (!servers)
         return error_export(&err, error);

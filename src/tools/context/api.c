@@ -28,7 +28,8 @@ char *hutch_skill_add(hutch_sandbox *sandbox, const char *folder, unsigned flags
 {
     Error err;
     Context context;
-    if (context_check_source_for(sandbox, folder, &err) < 0 ||
+    if (check_flags(flags, HUTCH_REPLACE, &err) < 0 ||
+        context_check_source_for(sandbox, folder, &err) < 0 ||
         context_of_client(sandbox, &context, &err) < 0)
         return export_pointer(NULL, &err, error);
     return export_json(skills_add(&context, folder, flags & HUTCH_REPLACE, &err), &err, error);

@@ -177,6 +177,26 @@ CASE(a_start_can_be_polled_and_cancelled)
     hutch_policy_free(policy);
 }
 
+CASE(unknown_flags_are_refused)
+{
+    const unsigned unknown = 1u << 20;
+    hutch_sandbox *box = hutch_open(NULL, NULL);
+    hutch_error *error = NULL;
+    CHECK(!hutch_workspace_open(NULL, NULL, unknown, &error));
+    expect_error(&error, "usage", 0);
+    CHECK(!hutch_file_stat(box, ".", unknown, &error));
+    expect_error(&error, "usage", 0);
+    CHECK(hutch_file_remove(box, "missing", unknown, &error) == -1);
+    expect_error(&error, "usage", 0);
+    CHECK(!hutch_skill_add(box, ".", unknown, &error));
+    expect_error(&error, "usage", 0);
+    CHECK(hutch_gateway_add(box, "{\"mcpServers\": {}}", unknown, &error) == -1);
+    expect_error(&error, "usage", 0);
+    CHECK(hutch_snapshot(box, "tag", unknown, &error) == -1);
+    expect_error(&error, "usage", 0);
+    hutch_close(box);
+}
+
 static int start_job(hutch_sandbox *box, const char *script)
 {
     hutch_command *command = shell(script);
