@@ -11,6 +11,11 @@
 #include "os/socket.h"
 #include "workspace/job_archive.h"
 
+enum {
+    /* Well below the least --stop-after. */
+    USE_GAP_US = 100 * 1000,
+};
+
 typedef struct Job {
     struct Job *next;
     Jobs *jobs;
@@ -19,6 +24,7 @@ typedef struct Job {
     Process *process; /* NULL once it has ended */
     Buf log;          /* its end: up to twice JOB_LOG_SIZE, so that dropping the rest is rare */
     uint64_t log_bytes;
+    uint64_t next_use_us; /* for its own thread alone */
 } Job;
 
 typedef struct Waiter {
@@ -141,14 +147,27 @@ static void end_job(Job *job, const Result *result)
     pthread_cond_broadcast(&jobs->one_ended);
 }
 
+/* A job that prints is at work, and puts off the idle stop. A server that waits does not. */
+static void count_as_use(Job *job)
+{
+    if (now_us() < job->next_use_us)
+        return;
+    job->next_use_us = now_us() + USE_GAP_US;
+    Error ignored;
+    int hold = sandbox_hold(job->jobs->sandbox, &ignored);
+    close_fd(&hold);
+}
+
 static void *follow_job(void *context)
 {
     Job *job = context;
     char piece[16 * KIB];
     hutch_stream stream;
     for (ssize_t size; (size = hutch_process_read(job->process, &stream, piece, sizeof piece, -1));)
-        if (size > 0)
+        if (size > 0) {
             add_to_log(job, piece, (size_t)size);
+            count_as_use(job);
+        }
     const Result *result;
     while (!(result = hutch_process_wait(job->process, -1)))
         continue;
