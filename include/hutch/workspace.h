@@ -65,7 +65,8 @@ int hutch_workspace_remove(const char *name, hutch_error **error);
 
 /*
  * Gives 0 with the answer in `json`, HUTCH_PROGRESS with a notice in it, HUTCH_AGAIN or -1.
- * `json` may be NULL. One thread at a time may wait.
+ * `json` may be NULL. One thread at a time may wait. A request that a stop has overtaken is made
+ * again here, which can take as long as making it did, whatever the time-out.
  */
 int hutch_request_wait(hutch_request *request, int timeout_ms, char **json, hutch_error **error);
 /* Readable when a wait with a time-out of 0 has something to do. It never changes. */

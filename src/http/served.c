@@ -190,12 +190,7 @@ json_t *served_await(Call *call, Request *request, Error *err)
 
 int served_start(Call *call, Sandbox *workspace, Error *err)
 {
-    int tries = 0;
-    do {
-        AUTO_JSON json_t *answer =
-            served_await(call, request_start(workspace, &(Question){"start"}, err), err);
-        if (answer)
-            return 0;
-    } while (request_should_repeat(err, &tries));
-    return -1;
+    AUTO_JSON json_t *answer =
+        served_await(call, request_start(workspace, &(Question){"start"}, err), err);
+    return answer ? 0 : -1;
 }

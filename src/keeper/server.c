@@ -162,7 +162,7 @@ static int admit(Connection *connection)
     }
 
     Error err;
-    if (starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
+    if (starting && link_send(connection->socket, LINK_QUEUED, NULL, NULL, 0) < 0)
         return -1;
     if (starting && await_start(connection, &err) < 0) {
         link_send_error(connection->socket, &err);

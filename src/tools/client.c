@@ -21,12 +21,8 @@ Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *ar
 
 json_t *tools_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
 {
-    for (int tries = 0;;) {
-        AUTO_REQUEST Request *request = tools_start_call(workspace, name, arguments, err);
-        json_t *reply = request ? request_finish(request, err) : NULL;
-        if (reply || !request_should_repeat(err, &tries))
-            return reply;
-    }
+    AUTO_REQUEST Request *request = tools_start_call(workspace, name, arguments, err);
+    return request ? request_finish(request, err) : NULL;
 }
 
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err)

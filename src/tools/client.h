@@ -13,7 +13,7 @@ Request *tools_start_list(Sandbox *workspace, Error *err);
 /* As hutch_tool_start. `arguments` is an object, or NULL. */
 Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *arguments,
                           Error *err);
-/* As hutch_tool: waits for the reply, and asks again if a stop overtook the call. */
+/* As hutch_tool: waits for the reply. */
 json_t *tools_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err);
 
 /* Reads a call's arguments, whose strings may hold NUL. NULL text stands for none. */

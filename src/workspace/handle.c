@@ -3,8 +3,9 @@
 #include "base/io.h"
 #include "workspace/request.h"
 
-static int fetch_ticket(const Handle *handle, Ticket *ticket, Error *err)
+static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
 {
+    const Handle *handle = state;
     AUTO_REQUEST Request *request =
         request_start(handle->sandbox, &(Question){.name = "connect"}, err);
     json_t *profile = request ? request_finish(request, err) : NULL;
@@ -21,14 +22,6 @@ static int fetch_ticket(const Handle *handle, Ticket *ticket, Error *err)
     return fail_errno(err, "connect to the workspace");
 }
 
-static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
-{
-    for (int tries = 0; fetch_ticket(state, ticket, err) < 0;)
-        if (!request_should_repeat(err, &tries))
-            return -1;
-    return 0;
-}
-
 static int ask_for_repair(void *state, Error *err)
 {
     const Handle *handle = state;
@@ -36,17 +29,22 @@ static int ask_for_repair(void *state, Error *err)
     return answer ? 0 : -1;
 }
 
-static void handle_free(Handle *handle)
+Handle *handle_share(Handle *handle)
 {
-    if (!handle)
+    handle->users++;
+    return handle;
+}
+
+void handle_release(Handle *handle)
+{
+    if (!handle || --handle->users > 0)
         return;
     vec_free(&handle->credentials);
     arena_free(&handle->arena);
     free(handle);
 }
 
-/* Nobody can be told of a failure. What stays runs on, and is swept up once this process has ended.
- */
+/* Nobody can be told of a failure. What stays is swept up once this process has ended. */
 static void remove_unnamed(const Handle *handle)
 {
     enum {
@@ -63,9 +61,10 @@ static void remove_unnamed(const Handle *handle)
 static void close_handle(void *state)
 {
     Handle *handle = state;
+    handle->is_closed = true;
     if (handle->owner == getpid())
         remove_unnamed(handle);
-    handle_free(handle);
+    handle_release(handle);
 }
 
 static const Holder keeper_holder = {connect_to_keeper, ask_for_repair, close_handle};
@@ -74,6 +73,7 @@ Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *er
 {
     Handle *handle = calloc(1, sizeof *handle);
     if (handle) {
+        handle->users = 1;
         handle->state = arena_copy(&handle->arena, store->state);
         handle->name = arena_copy(&handle->arena, store->name);
         handle->owner = store_is_unnamed(store) ? getpid() : 0;
@@ -84,14 +84,14 @@ Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *er
         if (handle->sandbox)
             return handle->sandbox;
     }
-    handle_free(handle);
+    handle_release(handle);
     fail_memory(err);
     return NULL;
 }
 
-const Handle *handle_of(const Sandbox *sandbox, Error *err)
+Handle *handle_of(const Sandbox *sandbox, Error *err)
 {
-    const Handle *handle = sandbox_holder_state(sandbox, &keeper_holder);
+    Handle *handle = sandbox_holder_state(sandbox, &keeper_holder);
     if (!handle)
         fail(err, "usage", "this sandbox is not a workspace");
     return handle;

@@ -1,4 +1,4 @@
-/* What a client knows of its workspace. It never changes, and holds no descriptor. */
+/* What a client knows of its workspace. It holds no descriptor. */
 #pragma once
 
 #include "workspace/workspace.h"
@@ -10,9 +10,15 @@ typedef struct {
     pid_t owner;         /* the process that an unnamed workspace ends with; else 0 */
     Strings credentials; /* NAME=VALUE, for variables that the record withholds */
     Sandbox *sandbox;
+    /* Only these two change. A request may outlive the Sandbox. */
+    _Atomic bool is_closed;
+    _Atomic size_t users;
 } Handle;
 
 /* The error is "usage" if this Sandbox is no workspace. */
-const Handle *handle_of(const Sandbox *sandbox, Error *err);
+Handle *handle_of(const Sandbox *sandbox, Error *err);
+/* Keeps it until handle_release. */
+Handle *handle_share(Handle *handle);
+void handle_release(Handle *handle);
 /* A Sandbox for this workspace. It copies the credentials. */
 Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *err);

@@ -15,6 +15,7 @@ typedef enum {
     LINK_NOTICE,
     LINK_ANSWER,
     LINK_ERROR,
+    LINK_QUEUED, /* in place of LINK_TAKEN, while the workspace starts */
 } LinkType;
 
 enum {

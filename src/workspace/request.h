@@ -14,16 +14,17 @@ enum {
 typedef struct hutch_request Request;
 
 typedef struct {
-    const char *name;        /* of a Handler */
+    const char *name;        /* of a Handler; a literal */
     const json_t *arguments; /* an object, or NULL */
-    const int *fds;          /* they stay the caller's */
+    const int *fds;          /* they stay the caller's, and open until the answer */
     size_t fd_count;
     bool if_running; /* fail with "stopped" rather than start a keeper */
 } Question;
 
 /*
  * Starts the keeper if need be, and returns once it has taken the request. That does not wait for
- * set-up steps: their progress comes as notices, {"step": text} and {"output": text}.
+ * set-up steps: their progress comes as notices, {"step": text} and {"output": text}. If a stop
+ * overtakes the start, a wait makes the request again.
  */
 Request *request_start(Sandbox *workspace, const Question *question, Error *err);
 /* As hutch_request_wait. hutch_request_fd, _cancel and _free are the rest. */
@@ -38,7 +39,7 @@ int fail_overtaken(Error *err);
 /* Whether the request failed in that way and should be made again. `tries` starts at 0. */
 bool request_should_repeat(const Error *err, int *tries);
 
-/* Start, finish, free; and again if a stop overtook it. */
+/* Start, finish, free. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
 
 static inline void request_release(Request **request)

@@ -57,6 +57,14 @@ def test_an_unused_workspace_stops_but_never_during_a_call(desk):
 
 
 @pytest.mark.as_user
+def test_a_job_holds_off_the_idle_stop_while_it_prints(desk):
+    box = Workspace.made(desk, "--stop-after", "1")
+    job = box.detach("for i in $(seq 15); do echo $i; sleep 0.1; done; exec sleep 61")
+    wait_until(lambda: box.entry["state"] == "stopped", "the idle stop")
+    assert box.hutch("logs", job).ok().split()[-1] == "15"
+
+
+@pytest.mark.as_user
 def test_calls_that_race_with_the_idle_stop_all_run_once(desk):
     script = """
         $0 create $1 --stop-after 0.001
@@ -132,7 +140,14 @@ def test_a_start_reopens_private_folders_that_a_command_shut(desk):
 
 
 def slow_to_start(desk):
-    policy = ["--env", "PIP_NO_INDEX=1", "--pip", "pip"]
+    # Stands in for the Python that makes the venv, since a real pip takes seconds.
+    python = """
+        #!/bin/sh
+        mkdir -p $4/bin $4/lib/python3/site-packages/tiny-1.dist-info
+        ln -s /bin/true $4/bin/python; ln -s /bin/true $4/bin/pip
+    """
+    tools = desk.write(desk.outside / "bin" / "python3", python, 0o755).parent
+    policy = ["--read", tools, "--env", f"PATH={tools}:/usr/bin:/bin", "--pip", "tiny"]
     box = Workspace.made(desk, *policy)
     # Each start checks the venv by running its Python, which now waits the first time.
     script = "#!/bin/sh\ntest -e ~/checked || { touch ~/checked; sleep 61; }\n"
@@ -161,6 +176,27 @@ def test_a_start_that_a_stop_overtakes_is_made_again(desk):
     client = Client(desk, "--workspace", box.name)
     call = overtake(box, lambda: client.begin("shell", command="echo $((6 * 7))"))
     assert "42" in text_of(client.response(call)["result"])
+
+
+EVENT_LOOP = """
+import ctypes as c, select, sys
+lib = c.CDLL(sys.argv[1])
+lib.hutch_workspace_open.restype = lib.hutch_tool_start.restype = c.c_void_p
+box = c.c_void_p(lib.hutch_workspace_open(b"w", None, 0, None))
+request = c.c_void_p(lib.hutch_tool_start(box, b"shell", b'{"command": "expr 6 + 36"}', None))
+loop, answer = select.epoll(), c.c_char_p()
+loop.register(lib.hutch_request_fd(request), select.EPOLLIN)
+while loop.poll() and (got := lib.hutch_request_wait(request, 0, c.byref(answer), None)):
+    assert got != -1
+print(answer.value.decode())
+"""
+
+
+@pytest.mark.as_user
+def test_an_event_loop_does_not_notice_that_its_request_was_made_again(desk):
+    box = slow_to_start(desk)
+    words = [PYTHON, "-c", EVENT_LOOP, desk.built / "libhutch.so"]
+    assert r"42\n" in overtake(box, lambda: desk.spawn(*words, env=desk.library_env)).finish().ok()
 
 
 @pytest.mark.as_user

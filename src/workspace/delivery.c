@@ -1,0 +1,111 @@
+#include "workspace/delivery.h"
+
+#include <sys/socket.h>
+
+#include "backend/cgroup/home.h"
+#include "os/process.h"
+#include "os/socket.h"
+#include "os/spawn.h"
+#include "workspace/environment.h"
+#include "workspace/link.h"
+
+enum {
+    /* A try is lost only to a keeper that is ending, or that lost the race to start. */
+    MAX_TRIES = 20,
+    TRY_AGAIN = 1,
+};
+
+static int send_boot(int socket, const Handle *handle, const json_t *record, Error *err)
+{
+    AUTO_JSON json_t *boot =
+        json_pack("{so}", "credentials", environment_credentials(record, &handle->credentials));
+    if (!boot)
+        return fail_memory(err);
+    AUTO_CLOSE int owner = handle->owner ? process_watch_token(handle->owner) : -1;
+    if (handle->owner && owner < 0)
+        return fail_errno(err, "watch the process that owns the workspace");
+    /* If the keeper has ended, its last words are read with the next frame. */
+    if (link_send(socket, LINK_BOOT, boot, &owner, owner >= 0) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
+        return fail_errno(err, "send a message to the new keeper");
+    return 0;
+}
+
+/* Returns a connection to the new keeper, which has left our family by then. */
+static int spawn_keeper(const Handle *handle, const Store *store, Error *err)
+{
+    AUTO_JSON json_t *record = record_read(store, err);
+    if (!record)
+        return -1;
+    int ends[2];
+    if (socket_pair(SOCK_STREAM, ends) < 0)
+        return fail_errno(err, "make a socket pair");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+
+    AUTO_VEC Strings environment = {0};
+    environment_for_keeper(&environment);
+    if (!vec_push(&environment, NULL))
+        return fail_memory(err);
+    cgroup_make_room();
+    const char *argv[] = {"hutch", "keeper", store->state, store->name, NULL};
+    int fds[] = {-1, -1, -1, [LINK_BOOT_FD] = theirs};
+    pid_t pid = program_spawn(PROGRAM_COMMAND, argv, environment.items, fds, COUNT(fds), err);
+    if (pid < 0)
+        return -1;
+    close_fd(&theirs);
+    int sent = send_boot(ours, handle, record, err);
+    process_reap(pid);
+    return sent < 0 ? -1 : take_fd(&ours);
+}
+
+static int reach_keeper(const Handle *handle, bool if_running, Error *err)
+{
+    AUTO_STORE Store *store = store_open(handle->state, handle->name, err);
+    if (!store)
+        return -1;
+    int socket = link_connect(store);
+    if (socket >= 0)
+        return socket;
+    if (errno != ENOENT && errno != ECONNREFUSED)
+        return fail_errno(err, "connect to the keeper in %s", store->path);
+    if (if_running)
+        return fail(err, "stopped", "the workspace is not running");
+    return spawn_keeper(handle, store, err);
+}
+
+static int hand_over(int socket, const Question *question, const json_t *message, bool *is_starting,
+                     Error *err)
+{
+    if (link_send(socket, LINK_ASK, message, question->fds, question->fd_count) < 0) {
+        if (errno == EMSGSIZE)
+            return fail(err, "too_large", "a request may have at most %d bytes", REQUEST_MAX_SIZE);
+        if (errno != EPIPE && errno != ECONNRESET)
+            return fail_errno(err, "send a request to the keeper");
+    }
+    AUTO_FRAME Frame reply = {0};
+    if (frame_receive(socket, &reply, REQUEST_MAX_SIZE, 0) < 0)
+        return errno == ECONNRESET ? TRY_AGAIN : fail_errno(err, "hear from the keeper");
+    *is_starting = reply.head.type == LINK_QUEUED;
+    if (reply.head.type == LINK_TAKEN || *is_starting)
+        return 0;
+    AUTO_JSON json_t *other = link_value(&reply, err);
+    return other ? fail(err, "protocol", "the keeper answered out of turn") : -1;
+}
+
+int deliver(const Handle *handle, const Question *question, bool *is_starting, Error *err)
+{
+    AUTO_JSON json_t *message = json_pack("{ss ss sO?}", "version", HUTCH_VERSION, "name",
+                                          question->name, "arguments", question->arguments);
+    if (!message)
+        return fail_memory(err);
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        AUTO_CLOSE int socket = reach_keeper(handle, question->if_running, err);
+        int outcome = socket < 0 ? -1 : hand_over(socket, question, message, is_starting, err);
+        if (outcome != TRY_AGAIN)
+            return outcome < 0 ? -1 : take_fd(&socket);
+    }
+    fail(err, "keeper", "the workspace's keeper ended %d times without taking a request",
+         MAX_TRIES);
+    return with_fix(err, "hutch doctor");
+}
