@@ -60,6 +60,7 @@ class CodeResult:
     run_result: StepResult | None = None
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     node: str | None = None
+    launch: Literal["warm", "cold"] | None = None
 
     @property
     def ok(self) -> bool:
@@ -111,4 +112,5 @@ def decode_result(reply: bytes, node: str | None = None) -> CodeResult:
         ran and build(StepResult, ran),
         {name: base64.b64decode(content) for name, content in members["files"].items()},
         node,
+        members.get("launch"),
     )

@@ -42,6 +42,7 @@ class SandboxInfo:
     unenforced: list[str]
     tmpfs: dict[str, int]
     dropped_env: list[str]
+    landlock: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -269,8 +270,8 @@ class Change:
     renamed_from: str | None
     before: dict[str, Any] | None
     after: dict[str, Any] | None
-    insertions: int
-    deletions: int
+    insertions: int | None
+    deletions: int | None
     binary: bool
     conflict: Literal["changed", "created", "deleted"] | None
     held: bool

@@ -64,6 +64,7 @@ def case_a_result_as_json():
         )
         ours = json.loads(json.dumps(hutch.run(words).to_dict()))
         assert printed.keys() <= ours.keys()
+        assert printed["sandbox"].keys() <= ours["sandbox"].keys()
         for name in printed.keys() - {"usage", "sandbox"}:
             assert ours[name] == printed[name], name
 
