@@ -30,6 +30,18 @@ def c_api(desk):
         yield name, [value]
 
 
+def error_codes(desk):
+    """Those that the manual or the headers name. The rest may change."""
+
+    def text_of(*patterns):
+        return "".join(path.read_text() for one in patterns for path in REPOSITORY.glob(one))
+
+    failing = r'(?:fail|fail_errno_as|error_set|error_set_code)\([^";(]*"([a-z_]+)"[,)]'
+    raised = re.findall(failing, text_of("src/**/*.[ch]"))
+    named = re.findall(r'[`"]([a-z_]+)[`"]', text_of("docs/*.md", "include/hutch/*.h"))
+    return [(code, []) for code in sorted(set(raised) & set(named))]
+
+
 def command_line(desk):
     for name in subcommands(desk):
         text = desk.hutch(name, "--help").ok()
@@ -155,6 +167,7 @@ def python(desk):
 KINDS = {
     "c": c_api,
     "command": command_line,
+    "errors": error_codes,
     "json": json_output,
     "policy": policy,
     "python": python,
