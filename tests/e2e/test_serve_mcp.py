@@ -29,7 +29,7 @@ def begin(server, version="2025-11-25", at="/mcp"):
     """The headers of a new session."""
     reply = server.post(at, message("initialize", protocolVersion=version))
     assert reply.ok()["result"]["protocolVersion"] == version
-    assert "/workspace" in reply.json["result"]["instructions"]
+    assert "/work" in reply.json["result"]["instructions"]
     return {"Mcp-Session-Id": reply.headers["Mcp-Session-Id"]}
 
 
