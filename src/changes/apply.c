@@ -66,8 +66,8 @@ static int compare_paths(const void *a, const void *b)
 
 static int compare_times(const void *a, const void *b)
 {
-    Time first = (*(Step *const *)a)->change->after.modified;
-    Time second = (*(Step *const *)b)->change->after.modified;
+    Time first = (*(ApplyStep *const *)a)->change->after.modified;
+    Time second = (*(ApplyStep *const *)b)->change->after.modified;
     return (first > second) - (first < second);
 }
 
@@ -77,7 +77,7 @@ static int compare_times(const void *a, const void *b)
  */
 static int plan_times(Apply *apply, Error *err)
 {
-    AUTO_VEC VEC(Step *) order = {0};
+    AUTO_VEC VEC(ApplyStep *) order = {0};
     vec_each (step, &apply->steps)
         vec_push(&order, step);
     vec_sort(&order, compare_times);
@@ -114,7 +114,7 @@ static int plan_steps(Apply *apply, Error *err)
         const Change *top = change;
         for (const Change *parent; (parent = new_parent(changes, top->path));)
             top = parent;
-        Step step = {change, relative_parent(&changes->arena, top->path)};
+        ApplyStep step = {change, relative_parent(&changes->arena, top->path)};
         vec_push(&apply->steps, step);
         vec_push(&folders, step.staging);
         if (S_ISDIR(change->after.mode))

@@ -27,7 +27,7 @@ Change *new_parent(const Changes *changes, const char *path)
 
 /* Staging. */
 
-static StagedName name_of(const Apply *apply, const Step *step)
+static StagedName name_of(const Apply *apply, const ApplyStep *step)
 {
     return staged_name(&apply->journal.token, (size_t)(step - apply->steps.items));
 }
@@ -60,7 +60,7 @@ static int set_owner(const Change *change, int fd)
     return 0;
 }
 
-static int stage(const Apply *apply, const Step *step)
+static int stage(const Apply *apply, const ApplyStep *step)
 {
     const Change *change = step->change;
     mode_t mode = change->after.mode;
@@ -156,7 +156,7 @@ static int place_folder(const Changes *changes, const Change *change, int parent
                                   permissions(change->after.mode) | S_IRWXU);
 }
 
-static int place_file(const Apply *apply, const Step *step, int parent, bool replaces)
+static int place_file(const Apply *apply, const ApplyStep *step, int parent, bool replaces)
 {
     StagedName staged = name_of(apply, step);
     const char *name = path_name(step->change->path);
@@ -169,7 +169,7 @@ static int place_file(const Apply *apply, const Step *step, int parent, bool rep
     return errno == EINVAL ? renameat(from, staged.text, parent, name) : -1;
 }
 
-static int place_new(const Apply *apply, const Step *step, Error *err)
+static int place_new(const Apply *apply, const ApplyStep *step, Error *err)
 {
     Change change = *step->change;
     if (needs_removal(&change))

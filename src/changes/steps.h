@@ -8,11 +8,11 @@ typedef struct {
     const Change *change;
     const char *staging; /* the nearest folder above it that the host has */
     Time modified;
-} Step;
+} ApplyStep;
 
 typedef struct {
     Changes *changes;
-    VEC(Step) steps;
+    VEC(ApplyStep) steps;
     Journal journal;
     bool few; /* enough to sync them one by one */
 } Apply;

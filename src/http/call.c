@@ -5,21 +5,21 @@
 #include "http/pool.h"
 #include "http/problem.h"
 
-Call *call_new(Site *site, struct evhttp_request *request)
+HttpCall *call_new(Site *site, struct evhttp_request *request)
 {
-    Call *call = malloc(sizeof *call);
+    HttpCall *call = malloc(sizeof *call);
     if (!call)
         return NULL;
-    *call = (Call){.site = site,
-                   .request = request,
-                   .start_us = now_us(),
-                   .caught_up = PTHREAD_COND_INITIALIZER};
+    *call = (HttpCall){.site = site,
+                       .request = request,
+                       .start_us = now_us(),
+                       .caught_up = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&call->query);
     TAILQ_INIT(&call->headers);
     return call;
 }
 
-void call_free(Call *call)
+void call_free(HttpCall *call)
 {
     evhttp_clear_headers(&call->query);
     evhttp_clear_headers(&call->headers);
@@ -29,7 +29,7 @@ void call_free(Call *call)
     free(call);
 }
 
-Site *call_site(const Call *call)
+Site *call_site(const HttpCall *call)
 {
     return call->site;
 }
@@ -45,7 +45,7 @@ static bool takes_parameter(const HttpRoute *route, const char *name)
 }
 
 /* A misspelt "path" must not turn a request about one file into one about all. */
-static int take_query(Call *call, const char *query, Error *err)
+static int take_query(HttpCall *call, const char *query, Error *err)
 {
     if (evhttp_parse_query_str(query, &call->query) < 0)
         return fail(err, "bad_request", "the query is not of the form NAME=VALUE&NAME=VALUE");
@@ -60,7 +60,7 @@ static int take_query(Call *call, const char *query, Error *err)
     return 0;
 }
 
-int call_take_route(Call *call, const HttpRoute *route, Error *err)
+int call_take_route(HttpCall *call, const HttpRoute *route, Error *err)
 {
     call->route = route;
     if (strstr(evhttp_request_get_uri(call->request), "%00"))
@@ -69,7 +69,7 @@ int call_take_route(Call *call, const HttpRoute *route, Error *err)
     return query && !route->is_public ? take_query(call, query, err) : 0;
 }
 
-const char *call_part(Call *call, const char *name)
+const char *call_part(HttpCall *call, const char *name)
 {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(call->request));
     size_t length;
@@ -80,17 +80,17 @@ const char *call_part(Call *call, const char *name)
     return arena_copy(&call->arena, text ?: "");
 }
 
-const char *call_query(const Call *call, const char *name)
+const char *call_query(const HttpCall *call, const char *name)
 {
     return evhttp_find_header(&call->query, name);
 }
 
-const char *call_header(const Call *call, const char *name)
+const char *call_header(const HttpCall *call, const char *name)
 {
     return evhttp_find_header(evhttp_request_get_input_headers(call->request), name);
 }
 
-const char *call_body(Call *call, size_t *size)
+const char *call_body(HttpCall *call, size_t *size)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
     if (!call->body) {
@@ -104,12 +104,12 @@ const char *call_body(Call *call, size_t *size)
 
 /* The reply */
 
-void call_add_header(Call *call, const char *name, const char *value)
+void call_add_header(HttpCall *call, const char *name, const char *value)
 {
     evhttp_add_header(&call->headers, name, value);
 }
 
-int call_reply(Call *call, int status, const char *type, Buf *body, Error *err)
+int call_reply(HttpCall *call, int status, const char *type, Buf *body, Error *err)
 {
     if (body && body->failed)
         return fail_memory(err);
@@ -123,13 +123,13 @@ int call_reply(Call *call, int status, const char *type, Buf *body, Error *err)
     return 0;
 }
 
-int call_reply_nothing(Call *call)
+int call_reply_nothing(HttpCall *call)
 {
     call->status = 204;
     return 0;
 }
 
-int call_reply_json(Call *call, int status, json_t *value, Error *err)
+int call_reply_json(HttpCall *call, int status, json_t *value, Error *err)
 {
     if (!value)
         return fail_memory(err);
@@ -140,7 +140,7 @@ int call_reply_json(Call *call, int status, json_t *value, Error *err)
     return call_reply(call, status, TYPE_JSON, &text, err);
 }
 
-void call_refuse(Call *call, const Error *err)
+void call_refuse(HttpCall *call, const Error *err)
 {
     call->status = problem_status(err);
     call->type = TYPE_JSON;
@@ -154,7 +154,7 @@ void call_refuse(Call *call, const Error *err)
         call_add_header(call, "Retry-After", "1");
 }
 
-void call_run(Call *call)
+void call_run(HttpCall *call)
 {
     Error err;
     if (call->route->handle(call, &err) == 0)

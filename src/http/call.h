@@ -5,46 +5,46 @@
 
 #define TYPE_JSON "application/json"
 
-typedef struct HttpCall Call;
+typedef struct HttpCall HttpCall;
 
 /*
  * Answers with one of the call_reply functions, or begins a stream. After a failure the client
  * gets the Error, with the status that problem.c has for its code; a stream is broken off.
  */
-typedef int (*CallHandler)(Call *call, Error *err);
+typedef int (*HttpHandler)(HttpCall *call, Error *err);
 
-Site *call_site(const Call *call);
+Site *call_site(const HttpCall *call);
 
 /* The request */
 
 /* What stood at "{name}" in the route's path, decoded; NULL if the route has no such part. */
-const char *call_part(Call *call, const char *name);
+const char *call_part(HttpCall *call, const char *name);
 /* A parameter of the query, which the route's table entry must name. NULL if it is absent. */
-const char *call_query(const Call *call, const char *name);
-const char *call_header(const Call *call, const char *name);
+const char *call_query(const HttpCall *call, const char *name);
+const char *call_header(const HttpCall *call, const char *name);
 /* The bytes, followed by a NUL. NULL if memory runs out. */
-const char *call_body(Call *call, size_t *size);
+const char *call_body(HttpCall *call, size_t *size);
 
 /* Cancelling: the client has gone, or the server cannot wait any longer. */
 
 /* Becomes readable then. It is not to be read or closed. */
-int call_cancel_fd(const Call *call);
+int call_cancel_fd(const HttpCall *call);
 /* For a call that has no end of its own: it is cancelled as soon as the server begins to drain. */
-void call_never_ends(Call *call);
+void call_never_ends(HttpCall *call);
 #define fail_cancelled(err) fail(err, "cancelled", "the request was cancelled: the server stops")
 
 /* The reply. These return 0, or -1 if memory runs out. */
 
 /* Before the reply or the stream. */
-void call_add_header(Call *call, const char *name, const char *value);
+void call_add_header(HttpCall *call, const char *name, const char *value);
 /* Empties `body`. `type` must live for ever. Both are NULL for a reply without a body. */
-int call_reply(Call *call, int status, const char *type, Buf *body, Error *err);
+int call_reply(HttpCall *call, int status, const char *type, Buf *body, Error *err);
 /* With the status 204. */
-int call_reply_nothing(Call *call);
+int call_reply_nothing(HttpCall *call);
 /* Takes the reference. NULL stands for memory that ran out. */
-int call_reply_json(Call *call, int status, json_t *value, Error *err);
+int call_reply_json(HttpCall *call, int status, json_t *value, Error *err);
 
 /* Sends the head of a reply with the status 200. Its body ends when the handler returns. */
-void call_begin_stream(Call *call, const char *type);
+void call_begin_stream(HttpCall *call, const char *type);
 /* Waits while the client is behind. Once the call is cancelled it may drop data, and then fails. */
-int call_stream(Call *call, const void *data, size_t size, Error *err);
+int call_stream(HttpCall *call, const void *data, size_t size, Error *err);

@@ -27,7 +27,7 @@ size_t clients_count(const Clients *clients);
  * libevent has read the whole request of this call. If its client goes away before client_let_go,
  * the call is cancelled and its `client` cleared.
  */
-void client_begin(Clients *clients, Call *call);
+void client_begin(Clients *clients, HttpCall *call);
 /* The call needs the client no more, and the reply has yet to be handed to libevent. */
 void client_let_go(Client *client);
 /* Closes the connection at once, and frees the Client. */

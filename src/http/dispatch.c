@@ -11,7 +11,7 @@
 #include "http/pool.h"
 #include "http/problem.h"
 
-static const char *method_of(const Call *call)
+static const char *method_of(const HttpCall *call)
 {
     switch (evhttp_request_get_command(call->request)) {
     case EVHTTP_REQ_GET:
@@ -49,7 +49,7 @@ static bool move_into(struct evbuffer *buffer, Buf *data)
     return true;
 }
 
-static void put_headers(Call *call, const Clients *clients)
+static void put_headers(HttpCall *call, const Clients *clients)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(call->request);
     const struct evkeyval *header;
@@ -69,11 +69,11 @@ static void put_headers(Call *call, const Clients *clients)
 
 static void on_caught_up(struct evhttp_connection *connection UNUSED, void *context)
 {
-    Call *call = context;
+    HttpCall *call = context;
     pool_caught_up(call->site->pool, call);
 }
 
-static void send_piece(Call *call, const Clients *clients, Buf *data)
+static void send_piece(HttpCall *call, const Clients *clients, Buf *data)
 {
     if (!call->is_head_sent) {
         /* HTTP/1.0 has no chunks, and to keep the connection libevent would declare no body. */
@@ -91,7 +91,7 @@ static void send_piece(Call *call, const Clients *clients, Buf *data)
 }
 
 /* `body` is NULL at the end of a stream. This also frees a request whose client has gone. */
-static void finish(Call *call, const Clients *clients, Buf *body)
+static void finish(HttpCall *call, const Clients *clients, Buf *body)
 {
     int status = call->client ? call->status : STATUS_CLIENT_LEFT;
     metrics_count_request(call->site->metrics, call->route, status, now_us() - call->start_us);
@@ -123,7 +123,7 @@ void dispatch_news(Site *site, const Clients *clients)
 
 /* Requests */
 
-static size_t count_headers(const Call *call, const char *name)
+static size_t count_headers(const HttpCall *call, const char *name)
 {
     size_t count = 0;
     const struct evkeyval *header;
@@ -132,7 +132,7 @@ static size_t count_headers(const Call *call, const char *name)
     return count;
 }
 
-static int check_sender(Call *call, Error *err)
+static int check_sender(HttpCall *call, Error *err)
 {
     if (count_headers(call, "Host") != 1 || count_headers(call, "Origin") > 1)
         return fail(err, "bad_request", "a request has one Host header, and at most one Origin");
@@ -151,7 +151,7 @@ static int check_sender(Call *call, Error *err)
 }
 
 /* A browser asks first, without the token, whether a page of another origin may call. */
-static bool answer_preflight(Call *call)
+static bool answer_preflight(HttpCall *call)
 {
     if (!same(method_of(call), "OPTIONS") || !call_header(call, "Access-Control-Request-Method") ||
         !access_names_origin(call->site, call_header(call, "Origin")))
@@ -162,7 +162,7 @@ static bool answer_preflight(Call *call)
     return true;
 }
 
-static int refuse_unrouted(Call *call, const char *path, Error *err)
+static int refuse_unrouted(HttpCall *call, const char *path, Error *err)
 {
     AUTO_BUF Buf allowed = {0};
     for (const HttpRoute *route = http_routes; route < http_routes + http_route_count; route++)
@@ -176,7 +176,7 @@ static int refuse_unrouted(Call *call, const char *path, Error *err)
     return fail(err, "method", "this route takes only %s", buf_text(&allowed));
 }
 
-static int find_route(Call *call, Error *err)
+static int find_route(HttpCall *call, Error *err)
 {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(call->request)) ?: "";
     const char *method = method_of(call);
@@ -191,7 +191,7 @@ static int find_route(Call *call, Error *err)
 }
 
 /* Returns 1 if a worker will answer, and 0 if the answer is there. */
-static int begin(Call *call, Error *err)
+static int begin(HttpCall *call, Error *err)
 {
     if (check_sender(call, err) < 0)
         return -1;
@@ -206,7 +206,7 @@ static int begin(Call *call, Error *err)
 
 void dispatch_request(Site *site, Clients *clients, struct evhttp_request *request)
 {
-    Call *call = call_new(site, request);
+    HttpCall *call = call_new(site, request);
     if (!call) {
         evhttp_send_error(request, HTTP_INTERNAL, NULL);
         return;

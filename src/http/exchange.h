@@ -1,4 +1,4 @@
-/* What the event loop and the workers share of a Call. Handlers know only call.h. */
+/* What the event loop and the workers share of a call. Handlers know only call.h. */
 #pragma once
 
 #include <pthread.h>
@@ -46,11 +46,11 @@ struct HttpCall {
 };
 
 /* NULL if memory runs out. */
-Call *call_new(Site *site, struct evhttp_request *request);
-void call_free(Call *call);
+HttpCall *call_new(Site *site, struct evhttp_request *request);
+void call_free(HttpCall *call);
 /* Decodes the query, and refuses what the route does not take. */
-int call_take_route(Call *call, const HttpRoute *route, Error *err);
+int call_take_route(HttpCall *call, const HttpRoute *route, Error *err);
 /* Runs the handler, and makes a reply of its failure. */
-void call_run(Call *call);
+void call_run(HttpCall *call);
 /* Makes a reply of the Error. */
-void call_refuse(Call *call, const Error *err);
+void call_refuse(HttpCall *call, const Error *err);

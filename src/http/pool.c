@@ -33,7 +33,7 @@ typedef struct {
     Crew *crew;
     pthread_t thread;
     Bell bell; /* rung to cancel its call */
-    Call *call;
+    HttpCall *call;
 } Worker;
 
 struct Pool {
@@ -54,7 +54,7 @@ const char *lane_name(Lane lane)
 
 /* These need the lock. */
 
-static void post(Pool *pool, Call *call)
+static void post(Pool *pool, HttpCall *call)
 {
     if (call->has_news)
         return;
@@ -64,14 +64,14 @@ static void post(Pool *pool, Call *call)
     call->has_news = true;
 }
 
-static void dequeue(Crew *crew, Call *call)
+static void dequeue(Crew *crew, HttpCall *call)
 {
     TAILQ_REMOVE(&crew->queue, call, queue_link);
     call->is_queued = false;
     crew->load.waiting--;
 }
 
-static void cancel(Pool *pool, Call *call)
+static void cancel(Pool *pool, HttpCall *call)
 {
     if (call->is_cancelled || call->is_done)
         return;
@@ -92,14 +92,14 @@ static void cancel(Pool *pool, Call *call)
 /* Workers */
 
 /* NULL when the pool closes. */
-static Call *take_call(Worker *worker)
+static HttpCall *take_call(Worker *worker)
 {
     Pool *pool = worker->pool;
     Crew *crew = worker->crew;
     HOLDING(&pool->lock);
     while (TAILQ_EMPTY(&crew->queue) && !pool->is_closing)
         pthread_cond_wait(&crew->has_work, &pool->lock);
-    Call *call = worker->call = TAILQ_FIRST(&crew->queue);
+    HttpCall *call = worker->call = TAILQ_FIRST(&crew->queue);
     if (call) {
         dequeue(crew, call);
         crew->load.running++;
@@ -111,7 +111,7 @@ static Call *take_call(Worker *worker)
 static void give_back(Worker *worker)
 {
     HOLDING(&worker->pool->lock);
-    Call *call = TAKE(worker->call);
+    HttpCall *call = TAKE(worker->call);
     if (call->is_cancelled)
         bell_clear(&worker->bell);
     call->is_done = true;
@@ -121,7 +121,7 @@ static void give_back(Worker *worker)
 
 static void *work(void *worker)
 {
-    for (Call *call; (call = take_call(worker));) {
+    for (HttpCall *call; (call = take_call(worker));) {
         call_run(call);
         give_back(worker);
     }
@@ -166,12 +166,12 @@ static int add_worker(Pool *pool, Crew *crew, Error *err)
 
 /* For handlers */
 
-int call_cancel_fd(const Call *call)
+int call_cancel_fd(const HttpCall *call)
 {
     return call->bell->fd;
 }
 
-void call_never_ends(Call *call)
+void call_never_ends(HttpCall *call)
 {
     Pool *pool = call->site->pool;
     HOLDING(&pool->lock);
@@ -180,7 +180,7 @@ void call_never_ends(Call *call)
         cancel(pool, call);
 }
 
-void call_begin_stream(Call *call, const char *type)
+void call_begin_stream(HttpCall *call, const char *type)
 {
     HOLDING(&call->site->pool->lock);
     call->status = 200;
@@ -189,7 +189,7 @@ void call_begin_stream(Call *call, const char *type)
     post(call->site->pool, call);
 }
 
-int call_stream(Call *call, const void *data, size_t size, Error *err)
+int call_stream(HttpCall *call, const void *data, size_t size, Error *err)
 {
     Pool *pool = call->site->pool;
     HOLDING(&pool->lock);
@@ -205,7 +205,7 @@ int call_stream(Call *call, const void *data, size_t size, Error *err)
 
 /* For the event loop */
 
-int pool_submit(Pool *pool, Call *call, Error *err)
+int pool_submit(Pool *pool, HttpCall *call, Error *err)
 {
     HOLDING(&pool->lock);
     Crew *crew = &pool->crews[call->route->lane];
@@ -227,7 +227,7 @@ int pool_submit(Pool *pool, Call *call, Error *err)
     return 0;
 }
 
-void pool_cancel(Pool *pool, Call *call)
+void pool_cancel(Pool *pool, HttpCall *call)
 {
     HOLDING(&pool->lock);
     cancel(pool, call);
@@ -246,7 +246,7 @@ void pool_cancel_all(Pool *pool, bool only_endless)
             cancel(pool, TAILQ_FIRST(&crew->queue));
 }
 
-void pool_caught_up(Pool *pool, Call *call)
+void pool_caught_up(Pool *pool, HttpCall *call)
 {
     HOLDING(&pool->lock);
     call->backlog = call->out.size;
@@ -261,7 +261,7 @@ int pool_news_fd(const Pool *pool)
 bool pool_take_news(Pool *pool, News *out)
 {
     HOLDING(&pool->lock);
-    Call *call = TAILQ_FIRST(&pool->news);
+    HttpCall *call = TAILQ_FIRST(&pool->news);
     if (!call) {
         bell_clear(&pool->news_bell);
         return false;

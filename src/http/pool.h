@@ -17,7 +17,7 @@ typedef struct {
 
 /* What a worker has made of a call since the last news of it. */
 typedef struct {
-    Call *call;
+    HttpCall *call;
     Buf out; /* the caller's to free */
     bool is_stream;
     bool is_done; /* the pool has let go of the call */
@@ -28,13 +28,13 @@ Pool *pool_new(const Settings *settings, Error *err);
 void pool_free(Pool *pool);
 
 /* The error is "busy" if the queue is full. */
-int pool_submit(Pool *pool, Call *call, Error *err);
+int pool_submit(Pool *pool, HttpCall *call, Error *err);
 /* The call still ends with news: at once, if it has not begun. */
-void pool_cancel(Pool *pool, Call *call);
+void pool_cancel(Pool *pool, HttpCall *call);
 /* Cancels every call, or just those that never end; also the ones that come later. */
 void pool_cancel_all(Pool *pool, bool only_endless);
 /* The client's socket has taken all of a stream that it was given. */
-void pool_caught_up(Pool *pool, Call *call);
+void pool_caught_up(Pool *pool, HttpCall *call);
 
 /* Readable when there is news. Take all of it then. */
 int pool_news_fd(const Pool *pool);

@@ -16,7 +16,7 @@ typedef enum {
 typedef struct {
     const char *method;
     const char *path; /* "{name}" stands for any one part */
-    CallHandler handle;
+    HttpHandler handle;
     Lane lane;
     bool is_public;       /* needs no token */
     const char *query[2]; /* the parameters that it takes */

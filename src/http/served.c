@@ -54,12 +54,12 @@ static Store *open_served(const Site *site, const char *name, Error *err)
     return check_policy(site, store, record, err) < 0 ? NULL : TAKE(store);
 }
 
-Store *served_store(Call *call, Error *err)
+Store *served_store(HttpCall *call, Error *err)
 {
     return open_served(call_site(call), call_part(call, "name"), err);
 }
 
-Sandbox *served_sandbox(Call *call, Error *err)
+Sandbox *served_sandbox(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     AUTO_SANDBOX Sandbox *workspace = store ? handle_attach(store, &(Strings){0}, err) : NULL;
@@ -169,7 +169,7 @@ Store *served_create(Site *site, const char *name, const Store *original, Error 
 
 /* Waiting for a keeper */
 
-json_t *served_await(Call *call, Request *request, Error *err)
+json_t *served_await(HttpCall *call, Request *request, Error *err)
 {
     AUTO_REQUEST Request *owned = request;
     if (!owned)
@@ -188,7 +188,7 @@ json_t *served_await(Call *call, Request *request, Error *err)
     }
 }
 
-int served_start(Call *call, Sandbox *workspace, Error *err)
+int served_start(HttpCall *call, Sandbox *workspace, Error *err)
 {
     AUTO_JSON json_t *answer =
         served_await(call, request_start(workspace, &(Question){"start"}, err), err);

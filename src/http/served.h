@@ -8,9 +8,9 @@
 #include "workspace/request.h"
 
 /* The one at "{name}". The error is "no_workspace", or "ceiling" if its policy is another. */
-Store *served_store(Call *call, Error *err);
+Store *served_store(HttpCall *call, Error *err);
 /* The same, started. */
-Sandbox *served_sandbox(Call *call, Error *err);
+Sandbox *served_sandbox(HttpCall *call, Error *err);
 
 /* Makes one, empty or as a fork of `original`, and does not start it. NULL gives a random name. */
 Store *served_create(Site *site, const char *name, const Store *original, Error *err);
@@ -21,6 +21,6 @@ json_t *served_list(const Site *site, Error *err);
 void served_stop_all(const Site *site);
 
 /* Waits for set-up steps too, unless the call is cancelled. */
-int served_start(Call *call, Sandbox *workspace, Error *err);
+int served_start(HttpCall *call, Sandbox *workspace, Error *err);
 /* Takes the request, which may be NULL, and waits for its answer. Cancelling the call ends it. */
-json_t *served_await(Call *call, Request *request, Error *err);
+json_t *served_await(HttpCall *call, Request *request, Error *err);

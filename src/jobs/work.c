@@ -183,7 +183,8 @@ static int check_start(const Command *command, const Result *result, Error *err)
     return -1;
 }
 
-static int take_step(const Work *work, Sandbox *sandbox, const Step *step, Result **out, Error *err)
+static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Result **out,
+                     Error *err)
 {
     AUTO_COMMAND Command *command = command_from_line(step->line, err);
     if (!command)

@@ -13,14 +13,14 @@ typedef struct {
     Span input;
     uint64_t timeout_us;
     uint64_t memory; /* 0 for the policy's */
-} Step;
+} JobStep;
 
 typedef struct {
     const Language *language; /* for its variables */
     const Buf *cache;         /* a parcel, or NULL */
     const Buf *files;         /* a parcel that is not empty */
-    Step compile;
-    Step run;
+    JobStep compile;
+    JobStep run;
     const Strings *fetch; /* or NULL */
     bool is_primer;       /* fetches the cache, and has all the time of its steps */
     int cancel_fd;

@@ -6,17 +6,17 @@
 #include "keeper/steps.h"
 #include "workspace/job_client.h"
 
-static json_t *serve_start(Call *call UNUSED, Error *err UNUSED)
+static json_t *serve_start(ServiceCall *call UNUSED, Error *err UNUSED)
 {
     return json_object();
 }
 
-static json_t *serve_verify(Call *call, Error *err UNUSED)
+static json_t *serve_verify(ServiceCall *call, Error *err UNUSED)
 {
     return json_boolean(steps_products_work(call->keeper->sandbox, call->keeper->policy));
 }
 
-static json_t *serve_connect(Call *call, Error *err)
+static json_t *serve_connect(ServiceCall *call, Error *err)
 {
     const Ticket *ticket = sandbox_ticket(call->keeper->sandbox);
     const int doors[] = {ticket->door, ticket->relay};
@@ -31,27 +31,27 @@ static json_t *serve_connect(Call *call, Error *err)
     return json_incref(ticket->profile);
 }
 
-static json_t *serve_repair(Call *call, Error *err)
+static json_t *serve_repair(ServiceCall *call, Error *err)
 {
     return sandbox_repair(call->keeper->sandbox, err) < 0 ? NULL : json_object();
 }
 
-static json_int_t number_at(const Call *call, const char *key)
+static json_int_t number_at(const ServiceCall *call, const char *key)
 {
     return json_integer_value(json_object_get(call->arguments, key));
 }
 
-static int id_of(const Call *call)
+static int id_of(const ServiceCall *call)
 {
     return (int)number_at(call, "id");
 }
 
-static Patience patience_of(const Call *call)
+static Patience patience_of(const ServiceCall *call)
 {
     return (Patience){(int)number_at(call, "timeout_ms"), call->cancel_fd};
 }
 
-static json_t *serve_job_start(Call *call, Error *err)
+static json_t *serve_job_start(ServiceCall *call, Error *err)
 {
     AUTO_COMMAND Command *command = job_command_from_json(call->arguments, err);
     int id = command ? jobs_start(call->keeper->jobs, command, err) : -1;
@@ -60,17 +60,17 @@ static json_t *serve_job_start(Call *call, Error *err)
     return id < 0 ? NULL : json_integer(id);
 }
 
-static json_t *serve_job_list(Call *call, Error *err)
+static json_t *serve_job_list(ServiceCall *call, Error *err)
 {
     return jobs_list(call->keeper->jobs, err);
 }
 
-static json_t *serve_job_wait(Call *call, Error *err)
+static json_t *serve_job_wait(ServiceCall *call, Error *err)
 {
     return jobs_wait(call->keeper->jobs, id_of(call), patience_of(call), err);
 }
 
-static json_t *serve_job_read(Call *call, Error *err)
+static json_t *serve_job_read(ServiceCall *call, Error *err)
 {
     uint64_t offset = (uint64_t)number_at(call, "offset");
     AUTO_BUF Buf data = {0};
@@ -83,7 +83,7 @@ static json_t *serve_job_read(Call *call, Error *err)
                      json_bytes(&data));
 }
 
-static json_t *serve_job_write(Call *call, Error *err)
+static json_t *serve_job_write(ServiceCall *call, Error *err)
 {
     AUTO_BUF Buf data = {0};
     if (!base64_add_decoded(&data, json_get_text(call->arguments, "data") ?: "") || data.failed)
@@ -93,12 +93,12 @@ static json_t *serve_job_write(Call *call, Error *err)
     return taken < 0 ? NULL : json_integer(taken);
 }
 
-static json_t *serve_job_close(Call *call, Error *err)
+static json_t *serve_job_close(ServiceCall *call, Error *err)
 {
     return jobs_close_input(call->keeper->jobs, id_of(call), err) < 0 ? NULL : json_object();
 }
 
-static json_t *serve_job_kill(Call *call, Error *err)
+static json_t *serve_job_kill(ServiceCall *call, Error *err)
 {
     int signal = (int)number_at(call, "signal");
     if (jobs_kill(call->keeper->jobs, id_of(call), signal, err) < 0)

@@ -48,7 +48,7 @@ static void allow_many_descriptors(void)
     }
 }
 
-static int read_record(Site *site, const json_t *credentials, Error *err)
+static int read_record(KeeperSite *site, const json_t *credentials, Error *err)
 {
     const Store *store = site->keeper.store;
     if (store_finish_reset(store, err) < 0 || !(site->record = record_read(store, err)) ||
@@ -61,7 +61,7 @@ static int read_record(Site *site, const json_t *credentials, Error *err)
 }
 
 /* Becomes the workspace's one keeper and starts the server, unless there is ANOTHER_KEEPER. */
-static int take_office(Site *site, Office *office, Error *err)
+static int take_office(KeeperSite *site, Office *office, Error *err)
 {
     const Store *store = site->keeper.store;
     AUTO_FRAME Frame frame = {0};
@@ -83,7 +83,7 @@ static int take_office(Site *site, Office *office, Error *err)
 }
 
 /* `started` counts the Services that must be stopped. */
-static int start_workspace(Site *site, size_t *started, Error *err)
+static int start_workspace(KeeperSite *site, size_t *started, Error *err)
 {
     Keeper *keeper = &site->keeper;
     if (sources_check(keeper->store, json_object_get(site->record, "sources"), err) < 0 ||
@@ -110,7 +110,7 @@ static void await_end(const Sandbox *sandbox)
         continue;
 }
 
-static void stop_workspace(Site *site, size_t started)
+static void stop_workspace(KeeperSite *site, size_t started)
 {
     alarm(STOP_PATIENCE_S);
     server_stop();
@@ -125,7 +125,7 @@ static void stop_workspace(Site *site, size_t started)
     alarm(0);
 }
 
-static void keep(Site *site, Office *office)
+static void keep(KeeperSite *site, Office *office)
 {
     const Store *store = site->keeper.store;
     size_t started = 0;
@@ -158,7 +158,7 @@ static int detach(Error *err)
 
 int keeper_main(const char *state, const char *name)
 {
-    static Site site; /* threads may look at it until the process is gone */
+    static KeeperSite site; /* threads may look at it until the process is gone */
     spend_memory_sparingly();
     Error err;
     Office office = {-1, -1, -1};

@@ -44,7 +44,7 @@ static void seal(Plan *plan)
     plan->mounts.count = kept;
 }
 
-static Plan *compile(const Site *site, Purpose purpose, Arena *arena, Error *err)
+static Plan *compile(const KeeperSite *site, Purpose purpose, Arena *arena, Error *err)
 {
     const Keeper *keeper = &site->keeper;
     CLEANUP(policy_release) Policy *policy = record_policy(keeper->store, site->record, err);
@@ -69,7 +69,7 @@ static Lifetime lifetime_of(const Keeper *keeper, Purpose purpose)
     return (Lifetime){.stop_after_us = asked ? MAX(asked, LEAST_STOP_AFTER_US) : usual};
 }
 
-Sandbox *launch_sandbox(const Site *site, Purpose purpose, Error *err)
+Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
 {
     /* A Plan may point into what it was compiled from, and a keeper compiles only a few. */
     static Arena arena;

@@ -11,4 +11,4 @@ typedef enum {
     FOR_SEALED_SETUP,
 } Purpose;
 
-Sandbox *launch_sandbox(const Site *site, Purpose purpose, Error *err);
+Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err);

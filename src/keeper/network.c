@@ -37,7 +37,7 @@ static int send_rules(const Keeper *keeper, Error *err)
     return relay_set_rules(door, policy, err);
 }
 
-static json_t *reload(Call *call, Error *err)
+static json_t *reload(ServiceCall *call, Error *err)
 {
     /* Or rules that were read earlier could reach the relay later. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;

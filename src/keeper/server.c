@@ -6,11 +6,10 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "keeper/services.h"
+#include "keeper/answer.h"
 #include "os/resident.h"
 #include "os/socket.h"
 #include "workspace/link.h"
-#include "workspace/sources.h"
 
 enum {
     IDLE_AFTER_MS = 200
@@ -29,7 +28,7 @@ typedef enum {
 } Phase;
 
 static struct {
-    const Site *site;
+    const KeeperSite *site;
     int listener;
     int owner;
     /* Two pipes that nobody drains: one byte wakes every thread that polls, now or later. */
@@ -74,13 +73,6 @@ void server_stop(void)
     pthread_mutex_lock(&server.lock);
     stop_locked();
     pthread_mutex_unlock(&server.lock);
-}
-
-void call_progress(const Call *call, json_t *notice)
-{
-    if (notice)
-        best_effort(link_send(call->cancel_fd, LINK_NOTICE, notice, NULL, 0));
-    json_decref(notice);
 }
 
 /* A client that does not read loses notices, and holds up nobody. */
@@ -181,49 +173,6 @@ static int admit(Connection *connection)
     return hold;
 }
 
-static json_t *dispatch(const char *name, Call *call, Error *err)
-{
-    const Site *site = server.site;
-    /* A job that runs already can be watched and killed whatever became of the sources. */
-    if ((!starts_with(name, "job.") || same(name, "job.start")) &&
-        sources_check(site->keeper.store, json_object_get(site->record, "sources"), err) < 0)
-        return NULL;
-    for (size_t i = 0; services[i]; i++)
-        for (const Handler *handler = services[i]->handlers; handler && handler->name; handler++)
-            if (same(handler->name, name)) {
-                call->state = site->states[i];
-                return handler->serve(call, err);
-            }
-    fail(err, "protocol", "the keeper knows no request named \"%s\"", name);
-    return NULL;
-}
-
-static void answer(int socket, const json_t *message, Frame *frame)
-{
-    AUTO_JSON json_t *no_arguments = json_object();
-    const json_t *arguments = json_object_get(message, "arguments");
-    Call call = {.keeper = &server.site->keeper,
-                 .arguments = json_is_object(arguments) ? arguments : no_arguments,
-                 .cancel_fd = socket};
-    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
-        call.fds[i] = frame_take_fd(frame, i);
-    frame_clear(frame);
-
-    Error err;
-    fail_memory(&err); /* for a handler that hands on jansson's NULL */
-    AUTO_JSON json_t *value = dispatch(json_get_text(message, "name") ?: "", &call, &err);
-    if (value && link_send(socket, LINK_ANSWER, value, call.answer_fds, call.answer_fd_count) < 0) {
-        fail_errno(&err, "send the answer");
-        json_decref(TAKE(value));
-    }
-    if (!value)
-        link_send_error(socket, &err);
-    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
-        close_fd(&call.fds[i]);
-    for (size_t i = 0; i < call.answer_fd_count; i++)
-        close_fd(&call.answer_fds[i]);
-}
-
 static json_t *read_question(const Frame *frame, Error *err)
 {
     AUTO_JSON json_t *message = link_value(frame, err);
@@ -257,7 +206,7 @@ static void serve(Connection *connection)
     }
     AUTO_CLOSE int hold = admit(connection);
     if (hold >= 0)
-        answer(connection->socket, message, &frame);
+        answer_request(server.site, connection->socket, message, &frame);
 }
 
 static void dismiss(Connection *connection)
@@ -353,7 +302,7 @@ static void *accept_thread(void *context UNUSED)
     return NULL;
 }
 
-int server_start(const Site *site, int first, int owner, Error *err)
+int server_start(const KeeperSite *site, int first, int owner, Error *err)
 {
     server.site = site;
     server.owner = owner;

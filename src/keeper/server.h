@@ -13,14 +13,14 @@ typedef struct {
     Keeper keeper;
     json_t *record;                    /* as it was at the start */
     void *states[SERVER_MAX_SERVICES]; /* for each of `services` */
-} Site;
+} KeeperSite;
 
 /*
  * Takes requests on `first`, a connection, and on the socket; they wait for server_ready.
  * It stops on TERM, INT or HUP, when asked to, when `owner` (a process_watch, or -1) ends, and when
  * nobody waits for the start any more. Needs LOCK_KEEPER.
  */
-int server_start(const Site *site, int first, int owner, Error *err);
+int server_start(const KeeperSite *site, int first, int owner, Error *err);
 /* Sends a notice to those who wait for the start, and takes the reference. */
 void server_announce(json_t *notice);
 /* The start is over. `failure` is NULL if it went well. */

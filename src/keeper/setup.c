@@ -18,8 +18,8 @@
 #define SECTION "setup"
 
 typedef struct {
-    const Site *site;
-    Steps steps;
+    const KeeperSite *site;
+    SetupSteps steps;
     json_t *fingerprint; /* the values of the options that make the steps */
     bool has_hosts;
 
@@ -66,7 +66,7 @@ static int save(const Setup *setup, Error *err)
                    : fail_memory(err);
 }
 
-static Purpose purpose_of(const Setup *setup, const Step *step)
+static Purpose purpose_of(const Setup *setup, const SetupStep *step)
 {
     if (!setup->has_hosts)
         return FOR_SETUP;
@@ -93,7 +93,8 @@ static int explain_failure(const Setup *setup, Purpose purpose, Error *err)
     return -1;
 }
 
-/* Steps of one purpose share a sandbox, so that one may use a server which another has started. */
+/* Steps of one purpose share a sandbox, so that one may use a server which another has
+ * started. */
 static int run_due_steps(Setup *setup, Error *err)
 {
     const Store *store = setup->site->keeper.store;
@@ -139,7 +140,7 @@ static int begin_repair(Setup *setup, Error *err)
     return save(setup, err);
 }
 
-Sandbox *setup_and_open(const Site *site, Error *err)
+Sandbox *setup_and_open(const KeeperSite *site, Error *err)
 {
     CLEANUP(setup_free) Setup setup = {site};
     if (load(&setup, err) < 0)

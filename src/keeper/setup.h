@@ -4,4 +4,4 @@
 #include "keeper/server.h"
 
 /* Runs the steps that are due, and opens the sandbox for calls. */
-Sandbox *setup_and_open(const Site *site, Error *err);
+Sandbox *setup_and_open(const KeeperSite *site, Error *err);

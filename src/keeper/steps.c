@@ -81,17 +81,17 @@ static const StepKind kinds[] = {
     {OPT_SETUP},
 };
 
-void steps_list(const Policy *policy, Steps *steps)
+void steps_list(const Policy *policy, SetupSteps *steps)
 {
     for (const StepKind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {
         size_t count = policy->values[kind->option].count;
         size_t each = kind->script ? count : 1;
         for (size_t at = 0; at < count; at += each)
-            vec_push(steps, (Step){kind, policy->values[kind->option].items + at, each});
+            vec_push(steps, (SetupStep){kind, policy->values[kind->option].items + at, each});
     }
 }
 
-bool step_installs_packages(const Step *step)
+bool step_installs_packages(const SetupStep *step)
 {
     return step->kind->script;
 }
@@ -111,7 +111,7 @@ static Command *script_command(const char *const *argv, const char *time_limit, 
     return TAKE(command);
 }
 
-static Command *step_command(const Step *step, Error *err)
+static Command *step_command(const SetupStep *step, Error *err)
 {
     const char *script = step->kind->script;
     AUTO_VEC Strings argv = {0};
@@ -201,9 +201,10 @@ static int fail_step(const Store *store, const char *title, const Result *result
     return -1;
 }
 
-int step_run(const Store *store, Sandbox *sandbox, const Steps *steps, size_t index, Error *err)
+int step_run(const Store *store, Sandbox *sandbox, const SetupSteps *steps, size_t index,
+             Error *err)
 {
-    const Step *step = &steps->items[index];
+    const SetupStep *step = &steps->items[index];
     AUTO_BUF Buf words = {0};
     buf_puts(&words, step->kind->label ?: "");
     for (size_t i = 0; i < step->value_count; i++)

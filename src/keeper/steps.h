@@ -7,15 +7,16 @@ typedef struct {
     const struct StepKind *kind;
     const Value *values;
     size_t value_count;
-} Step;
+} SetupStep;
 
-typedef VEC(Step) Steps;
+typedef VEC(SetupStep) SetupSteps;
 
-void steps_list(const Policy *policy, Steps *steps);
+void steps_list(const Policy *policy, SetupSteps *steps);
 /* Whether it fills packages/, and needs nothing else that is writable. */
-bool step_installs_packages(const Step *step);
+bool step_installs_packages(const SetupStep *step);
 
 /* Runs the step at `index`, telling those who wait. The error is "setup". */
-int step_run(const Store *store, Sandbox *sandbox, const Steps *steps, size_t index, Error *err);
+int step_run(const Store *store, Sandbox *sandbox, const SetupSteps *steps, size_t index,
+             Error *err);
 /* Whether all that the steps installed is still there, and the interpreter runs. */
 bool steps_products_work(Sandbox *sandbox, const Policy *policy);

@@ -21,7 +21,7 @@ static void stop(void *state)
     toolbox = NULL;
 }
 
-static json_t *serve_list(Call *call, Error *err)
+static json_t *serve_list(ServiceCall *call, Error *err)
 {
     json_t *list = toolbox_list(call->state);
     if (!list)
@@ -31,10 +31,10 @@ static json_t *serve_list(Call *call, Error *err)
 
 static void pass_progress(void *call, const json_t *note)
 {
-    call_progress(call, json_deep_copy(note));
+    service_progress(call, json_deep_copy(note));
 }
 
-static json_t *serve_call(Call *call, Error *err)
+static json_t *serve_call(ServiceCall *call, Error *err)
 {
     ToolCall tool_call = {
         .name = json_get_text(call->arguments, "name") ?: "",

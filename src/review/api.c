@@ -11,47 +11,47 @@ typedef struct {
     Strings paths;
     Changes changes;
     Error err;
-} Call;
+} Review;
 
-#define CALL_INIT                                                                                  \
+#define REVIEW_INIT                                                                                \
     {                                                                                              \
         .changes = CHANGES_INIT                                                                    \
     }
-#define AUTO_CALL CLEANUP(call_free)
+#define AUTO_REVIEW CLEANUP(review_release)
 
-static void call_free(Call *call)
+static void review_release(Review *review)
 {
-    changes_free(&call->changes);
-    vec_free(&call->paths);
-    store_close(call->store);
+    changes_free(&review->changes);
+    vec_free(&review->paths);
+    store_close(review->store);
 }
 
-static int begin(Call *call, const Sandbox *sandbox, const char *const *paths,
+static int begin(Review *review, const Sandbox *sandbox, const char *const *paths,
                  unsigned unknown_flags)
 {
-    if (check_flags(unknown_flags, 0, &call->err) < 0)
+    if (check_flags(unknown_flags, 0, &review->err) < 0)
         return -1;
     /* A list that came out empty must not apply or discard everything. */
     if (paths && !*paths)
-        return fail(&call->err, "usage", "the list of paths is empty; NULL stands for all");
+        return fail(&review->err, "usage", "the list of paths is empty; NULL stands for all");
     for (; paths && *paths; paths++)
-        if (!vec_push(&call->paths, *paths))
-            return fail_memory(&call->err);
-    call->store = workspace_store(sandbox, &call->err);
-    return call->store ? 0 : -1;
+        if (!vec_push(&review->paths, *paths))
+            return fail_memory(&review->err);
+    review->store = workspace_store(sandbox, &review->err);
+    return review->store ? 0 : -1;
 }
 
-static int begin_scan(Call *call, const Sandbox *sandbox, const char *const *paths,
+static int begin_scan(Review *review, const Sandbox *sandbox, const char *const *paths,
                       unsigned unknown_flags)
 {
-    if (begin(call, sandbox, paths, unknown_flags) < 0)
+    if (begin(review, sandbox, paths, unknown_flags) < 0)
         return -1;
-    return review_scan(call->store, &call->paths, &call->changes, &call->err);
+    return review_scan(review->store, &review->paths, &review->changes, &review->err);
 }
 
-static void *refuse(const Call *call, hutch_error **error)
+static void *refuse(const Review *review, hutch_error **error)
 {
-    return export_pointer(NULL, &call->err, error);
+    return export_pointer(NULL, &review->err, error);
 }
 
 typedef struct {
@@ -76,102 +76,103 @@ static int collect(void *context, const Buf *patch, Error *err)
 char *hutch_diff(hutch_sandbox *sandbox, const char *const *paths, unsigned flags, char **notes,
                  hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin_scan(&call, sandbox, paths, flags & ~(HUTCH_DIFF_DISPLAY | HUTCH_DIFF_COLOR)) < 0)
-        return refuse(&call, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin_scan(&review, sandbox, paths, flags & ~(HUTCH_DIFF_DISPLAY | HUTCH_DIFF_COLOR)) < 0)
+        return refuse(&review, error);
     Collected all = {.flags = flags};
-    PatchRequest request = {flags ? PATCH_NO_BINARY : 0, paths_name_git(&call.paths), collect,
+    PatchRequest request = {flags ? PATCH_NO_BINARY : 0, paths_name_git(&review.paths), collect,
                             &all};
     AUTO_BUF Buf remarks = {0};
-    int result = report_patch(&call.changes, &request, &remarks, &call.err);
+    int result = report_patch(&review.changes, &request, &remarks, &review.err);
     AUTO_BUF Buf text = all.text;
     AUTO_FREE char *patch =
-        result < 0 ? refuse(&call, error) : export_text(&text, &call.err, error);
-    if (!patch || (notes && !(*notes = export_text(&remarks, &call.err, error))))
+        result < 0 ? refuse(&review, error) : export_text(&text, &review.err, error);
+    if (!patch || (notes && !(*notes = export_text(&remarks, &review.err, error))))
         return NULL;
     return TAKE(patch);
 }
 
 char *hutch_diff_stat(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
+    AUTO_REVIEW Review review = REVIEW_INIT;
     AUTO_BUF Buf table = {0};
-    if (begin_scan(&call, sandbox, paths, 0) < 0 ||
-        report_stat(&call.changes, 0, paths_name_git(&call.paths), &table, &call.err) < 0)
-        return refuse(&call, error);
-    return export_text(&table, &call.err, error);
+    if (begin_scan(&review, sandbox, paths, 0) < 0 ||
+        report_stat(&review.changes, 0, paths_name_git(&review.paths), &table, &review.err) < 0)
+        return refuse(&review, error);
+    return export_text(&table, &review.err, error);
 }
 
 char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin_scan(&call, sandbox, paths, 0) < 0)
-        return refuse(&call, error);
-    return export_json(report_json(&call.changes, &call.err), &call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin_scan(&review, sandbox, paths, 0) < 0)
+        return refuse(&review, error);
+    return export_json(report_json(&review.changes, &review.err), &review.err, error);
 }
 
 char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned flags,
                   hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
+    AUTO_REVIEW Review review = REVIEW_INIT;
     ApplyOptions choices = {.git_config = flags & HUTCH_APPLY_GIT_CONFIG,
                             .force = flags & HUTCH_APPLY_FORCE};
-    if (begin(&call, sandbox, paths, flags & ~(HUTCH_APPLY_GIT_CONFIG | HUTCH_APPLY_FORCE)) < 0 ||
-        review_apply(call.store, &call.paths, choices, &call.changes, &call.err) < 0)
-        return refuse(&call, error);
-    return export_json(review_applied_json(&call.changes, &call.err), &call.err, error);
+    if (begin(&review, sandbox, paths, flags & ~(HUTCH_APPLY_GIT_CONFIG | HUTCH_APPLY_FORCE)) < 0 ||
+        review_apply(review.store, &review.paths, choices, &review.changes, &review.err) < 0)
+        return refuse(&review, error);
+    return export_json(review_applied_json(&review.changes, &review.err), &review.err, error);
 }
 
 int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, paths, 0) < 0 ||
-        review_discard(call.store, &call.paths, &call.err) < 0)
-        return error_export(&call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, paths, 0) < 0 ||
+        review_discard(review.store, &review.paths, &review.err) < 0)
+        return error_export(&review.err, error);
     return 0;
 }
 
 int hutch_snapshot(hutch_sandbox *sandbox, const char *tag, unsigned flags, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, flags & ~HUTCH_REPLACE) < 0 ||
-        review_snapshot(call.store, tag ?: "", flags & HUTCH_REPLACE, &call.err) < 0)
-        return error_export(&call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, NULL, flags & ~HUTCH_REPLACE) < 0 ||
+        review_snapshot(review.store, tag ?: "", flags & HUTCH_REPLACE, &review.err) < 0)
+        return error_export(&review.err, error);
     return 0;
 }
 
 int hutch_restore(hutch_sandbox *sandbox, const char *tag, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, 0) < 0 || review_restore(call.store, tag ?: "", &call.err) < 0)
-        return error_export(&call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, NULL, 0) < 0 ||
+        review_restore(review.store, tag ?: "", &review.err) < 0)
+        return error_export(&review.err, error);
     return 0;
 }
 
 int hutch_snapshot_delete(hutch_sandbox *sandbox, const char *tag, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, 0) < 0 ||
-        review_delete_snapshot(call.store, tag ?: "", &call.err) < 0)
-        return error_export(&call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, NULL, 0) < 0 ||
+        review_delete_snapshot(review.store, tag ?: "", &review.err) < 0)
+        return error_export(&review.err, error);
     return 0;
 }
 
 char *hutch_snapshot_list(hutch_sandbox *sandbox, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, 0) < 0)
-        return refuse(&call, error);
-    return export_json(review_snapshots(call.store, &call.err), &call.err, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, NULL, 0) < 0)
+        return refuse(&review, error);
+    return export_json(review_snapshots(review.store, &review.err), &review.err, error);
 }
 
 hutch_sandbox *hutch_fork(hutch_sandbox *sandbox, const char *name, hutch_error **error)
 {
-    AUTO_CALL Call call = CALL_INIT;
-    if (begin(&call, sandbox, NULL, 0) < 0)
-        return refuse(&call, error);
-    AUTO_STORE Store *fork = review_fork(call.store, name, &call.err);
-    const Handle *original = fork ? handle_of(sandbox, &call.err) : NULL;
-    return (original ? handle_attach(fork, &original->credentials, &call.err) : NULL)
-               ?: refuse(&call, error);
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (begin(&review, sandbox, NULL, 0) < 0)
+        return refuse(&review, error);
+    AUTO_STORE Store *fork = review_fork(review.store, name, &review.err);
+    const Handle *original = fork ? handle_of(sandbox, &review.err) : NULL;
+    return (original ? handle_attach(fork, &original->credentials, &review.err) : NULL)
+               ?: refuse(&review, error);
 }

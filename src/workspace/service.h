@@ -25,15 +25,15 @@ typedef struct {
 
     int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
     size_t answer_fd_count;
-} Call;
+} ServiceCall;
 
-/* Sends a notice, and takes the reference. Only for the Call's own thread. */
-void call_progress(const Call *call, json_t *notice);
+/* Sends a notice, and takes the reference. Only for the ServiceCall's own thread. */
+void service_progress(const ServiceCall *call, json_t *notice);
 
 typedef struct {
     const char *name;
     /* Returns the answer, or NULL. It must return soon once cancelled, or once the sandbox ends. */
-    json_t *(*serve)(Call *call, Error *err);
+    json_t *(*serve)(ServiceCall *call, Error *err);
 } Handler;
 
 /* What a Plan is about to be compiled from. */

@@ -22,13 +22,13 @@ static Site site = {.policy = &server_policy,
                     .token = {"word"},
                     .is_loopback = true};
 
-STAND_IN(const char *, call_body, Call *call UNUSED, size_t *size)
+STAND_IN(const char *, call_body, HttpCall *call UNUSED, size_t *size)
 {
     *size = body->size;
     return body->data;
 }
 
-STAND_IN(Site *, call_site, const Call *call UNUSED)
+STAND_IN(Site *, call_site, const HttpCall *call UNUSED)
 {
     return &site;
 }
@@ -123,7 +123,7 @@ TARGET(http_head)
         check_value(*line);
 }
 
-STAND_IN(const char *, call_header, const Call *call UNUSED, const char *name)
+STAND_IN(const char *, call_header, const HttpCall *call UNUSED, const char *name)
 {
     vec_each (line, &headers)
         if (starts_with(*line, name) && (*line)[strlen(name)] == ':')

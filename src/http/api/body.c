@@ -1,6 +1,6 @@
 #include "http/api/body.h"
 
-json_t *body_object(Call *call, Error *err)
+json_t *body_object(HttpCall *call, Error *err)
 {
     size_t size;
     const char *text = call_body(call, &size);
@@ -22,7 +22,7 @@ json_t *body_object(Call *call, Error *err)
     return NULL;
 }
 
-json_t *body_with_keys(Call *call, const char *const *keys, Error *err)
+json_t *body_with_keys(HttpCall *call, const char *const *keys, Error *err)
 {
     AUTO_JSON json_t *body = body_object(call, err);
     const char *key;

@@ -4,9 +4,9 @@
 #include "http/call.h"
 
 /* An empty body stands for {}. Strings may hold NUL. */
-json_t *body_object(Call *call, Error *err);
+json_t *body_object(HttpCall *call, Error *err);
 /* The same, with no other keys than these, which end with NULL. */
-json_t *body_with_keys(Call *call, const char *const *keys, Error *err);
+json_t *body_with_keys(HttpCall *call, const char *const *keys, Error *err);
 
 /* A string without a NUL, or NULL. `what` names the value in the message. */
 const char *body_text(const json_t *value, const char *what, Error *err);

@@ -35,7 +35,7 @@ static int check_paths(const Strings *paths, Error *err)
     return paths->failed ? fail_memory(err) : 0;
 }
 
-static int scan_by_query(Choice *choice, Call *call, Error *err)
+static int scan_by_query(Choice *choice, HttpCall *call, Error *err)
 {
     const char *path = call_query(call, "path");
     if (path)
@@ -45,7 +45,7 @@ static int scan_by_query(Choice *choice, Call *call, Error *err)
     return review_scan(choice->store, &choice->paths, &choice->changes, err);
 }
 
-static int choose_by_body(Choice *choice, Call *call, Error *err)
+static int choose_by_body(Choice *choice, HttpCall *call, Error *err)
 {
     choice->body = body_with_keys(call, (const char *[]){"paths", NULL}, err);
     const json_t *paths = json_object_get(choice->body, "paths");
@@ -56,7 +56,7 @@ static int choose_by_body(Choice *choice, Call *call, Error *err)
     return choice->store ? 0 : -1;
 }
 
-int api_list_changes(Call *call, Error *err)
+int api_list_changes(HttpCall *call, Error *err)
 {
     AUTO_CHOICE Choice choice = {.changes = CHANGES_INIT};
     json_t *report =
@@ -69,7 +69,7 @@ static int send_patch(void *call, const Buf *patch, Error *err)
     return call_stream(call, buf_text(patch), patch->size, err);
 }
 
-int api_get_patch(Call *call, Error *err)
+int api_get_patch(HttpCall *call, Error *err)
 {
     AUTO_CHOICE Choice choice = {.changes = CHANGES_INIT};
     if (scan_by_query(&choice, call, err) < 0)
@@ -81,7 +81,7 @@ int api_get_patch(Call *call, Error *err)
 }
 
 /* Never git's hooks, and never over the host's own edits: those are for a person to decide. */
-int api_apply_changes(Call *call, Error *err)
+int api_apply_changes(HttpCall *call, Error *err)
 {
     if (!call_site(call)->settings.allow_apply) {
         fail(err, "ceiling", "this server's clients may not write changes to the host");
@@ -95,7 +95,7 @@ int api_apply_changes(Call *call, Error *err)
     return report ? call_reply_json(call, 200, report, err) : -1;
 }
 
-int api_discard_changes(Call *call, Error *err)
+int api_discard_changes(HttpCall *call, Error *err)
 {
     AUTO_CHOICE Choice choice = {.changes = CHANGES_INIT};
     if (choose_by_body(&choice, call, err) < 0 ||
@@ -104,14 +104,14 @@ int api_discard_changes(Call *call, Error *err)
     return call_reply_nothing(call);
 }
 
-int api_list_snapshots(Call *call, Error *err)
+int api_list_snapshots(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     json_t *list = store ? review_snapshots(store, err) : NULL;
     return list ? call_reply_json(call, 200, json_pack("{so}", "snapshots", list), err) : -1;
 }
 
-static int with_tag(Call *call, int (*action)(const Store *, const char *, Error *), Error *err)
+static int with_tag(HttpCall *call, int (*action)(const Store *, const char *, Error *), Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     return !store || action(store, call_part(call, "tag"), err) < 0 ? -1 : call_reply_nothing(call);
@@ -122,17 +122,17 @@ static int take_or_replace(const Store *store, const char *tag, Error *err)
     return review_snapshot(store, tag, true, err);
 }
 
-int api_take_snapshot(Call *call, Error *err)
+int api_take_snapshot(HttpCall *call, Error *err)
 {
     return with_tag(call, take_or_replace, err);
 }
 
-int api_delete_snapshot(Call *call, Error *err)
+int api_delete_snapshot(HttpCall *call, Error *err)
 {
     return with_tag(call, review_delete_snapshot, err);
 }
 
-int api_restore_snapshot(Call *call, Error *err)
+int api_restore_snapshot(HttpCall *call, Error *err)
 {
     return with_tag(call, review_restore, err);
 }

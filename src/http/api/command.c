@@ -125,7 +125,7 @@ static int check_limits(const Policy *wanted, const Site *site, Error *err)
     return 0;
 }
 
-Command *command_from_call(Call *call, bool *streams, Error *err)
+Command *command_from_call(HttpCall *call, bool *streams, Error *err)
 {
     AUTO_JSON json_t *body = body_object(call, err);
     AUTO_VEC Strings argv = {0};

@@ -5,4 +5,4 @@
 #include "sandbox/command.h"
 
 /* The error is "ceiling" for what would widen the policy. `streams` is the field "stream". */
-Command *command_from_call(Call *call, bool *streams, Error *err);
+Command *command_from_call(HttpCall *call, bool *streams, Error *err);

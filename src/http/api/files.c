@@ -22,7 +22,7 @@ static void target_close(Target *target)
 
 #define AUTO_TARGET CLEANUP(target_close)
 
-static int target_open(Target *target, Call *call, Error *err)
+static int target_open(Target *target, HttpCall *call, Error *err)
 {
     target->path = call_query(call, "path");
     if (!target->path || !*target->path || strlen(target->path) >= PATH_MAX)
@@ -32,7 +32,7 @@ static int target_open(Target *target, Call *call, Error *err)
 }
 
 /* Sets `bit` in `flags` if the parameter has that value. */
-static int read_switch(const Call *call, const char *name, const char *value, unsigned bit,
+static int read_switch(const HttpCall *call, const char *name, const char *value, unsigned bit,
                        unsigned *flags, Error *err)
 {
     const char *given = call_query(call, name);
@@ -42,7 +42,7 @@ static int read_switch(const Call *call, const char *name, const char *value, un
     return 0;
 }
 
-int api_read_file(Call *call, Error *err)
+int api_read_file(HttpCall *call, Error *err)
 {
     AUTO_TARGET Target target = {0};
     if (target_open(&target, call, err) < 0)
@@ -59,7 +59,7 @@ int api_read_file(Call *call, Error *err)
     return (int)count;
 }
 
-int api_write_file(Call *call, Error *err)
+int api_write_file(HttpCall *call, Error *err)
 {
     const char *mode = call_query(call, "mode");
     if (mode && (strlen(mode) != 3 || strspn(mode, "01234567") != 3))
@@ -78,7 +78,7 @@ int api_write_file(Call *call, Error *err)
     return call_reply_nothing(call);
 }
 
-int api_delete_file(Call *call, Error *err)
+int api_delete_file(HttpCall *call, Error *err)
 {
     unsigned flags = 0;
     AUTO_TARGET Target target = {0};
@@ -89,7 +89,7 @@ int api_delete_file(Call *call, Error *err)
     return call_reply_nothing(call);
 }
 
-int api_stat_file(Call *call, Error *err)
+int api_stat_file(HttpCall *call, Error *err)
 {
     unsigned flags = 0;
     AUTO_TARGET Target target = {0};
@@ -100,7 +100,7 @@ int api_stat_file(Call *call, Error *err)
     return entry ? call_reply_json(call, 200, entry, err) : -1;
 }
 
-int api_list_folder(Call *call, Error *err)
+int api_list_folder(HttpCall *call, Error *err)
 {
     AUTO_TARGET Target target = {0};
     if (target_open(&target, call, err) < 0)
@@ -109,7 +109,7 @@ int api_list_folder(Call *call, Error *err)
     return entries ? call_reply_json(call, 200, json_pack("{so}", "entries", entries), err) : -1;
 }
 
-int api_make_folder(Call *call, Error *err)
+int api_make_folder(HttpCall *call, Error *err)
 {
     AUTO_TARGET Target target = {0};
     if (target_open(&target, call, err) < 0 ||

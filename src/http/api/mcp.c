@@ -40,7 +40,7 @@ static void pass_on_cancels(McpState *state, const char *session, const json_t *
 }
 
 /* Returns the workspace. `own` gets it too if it is the caller's to close. */
-static Sandbox *find_workspace(Call *call, Sandbox **own, Error *err)
+static Sandbox *find_workspace(HttpCall *call, Sandbox **own, Error *err)
 {
     if (call_part(call, "name"))
         return *own = served_sandbox(call, err);
@@ -60,7 +60,7 @@ static int converse(Talk *talk, const Envelope *envelope, const json_t *message,
     return talk_run(talk, &setup, message, err);
 }
 
-static int begin_session(Call *call, const json_t *response, Error *err)
+static int begin_session(HttpCall *call, const json_t *response, Error *err)
 {
     const json_t *agreed = json_object_get(json_object_get(response, "result"), "protocolVersion");
     const Revision *revision = revision_find(agreed, false);
@@ -75,7 +75,7 @@ static int begin_session(Call *call, const json_t *response, Error *err)
 
 static int reply(Talk *talk, const Envelope *envelope, const json_t *message, Error *err)
 {
-    Call *call = talk->call;
+    HttpCall *call = talk->call;
     /* A request that was cancelled has no response, and only a stream can end without one. */
     if (!talk->response && has_request(message))
         talk_begin_stream(talk);
@@ -94,7 +94,7 @@ static int refuse_without_events(Error *err)
     return fail(err, "not_acceptable", "to listen, Accept must include text/event-stream");
 }
 
-int api_mcp_send(Call *call, Error *err)
+int api_mcp_send(HttpCall *call, Error *err)
 {
     size_t size;
     const char *text = call_body(call, &size);
@@ -125,7 +125,7 @@ int api_mcp_send(Call *call, Error *err)
 }
 
 /* 405 is how MCP says that there is no stream to listen to, or no session to end. */
-static int offer_only_post(Call *call, Error *err)
+static int offer_only_post(HttpCall *call, Error *err)
 {
     call_add_header(call, "Allow", "POST");
     error_set_code(err, "method");
@@ -133,7 +133,7 @@ static int offer_only_post(Call *call, Error *err)
 }
 
 /* Returns 1 if the request has been answered with a refusal. */
-static int find_session(Call *call, Envelope *envelope, Error *err)
+static int find_session(HttpCall *call, Envelope *envelope, Error *err)
 {
     if (envelope_read(call, NULL, envelope, err) < 0)
         return -1;
@@ -145,7 +145,7 @@ static int find_session(Call *call, Envelope *envelope, Error *err)
     return offer_only_post(call, err);
 }
 
-int api_mcp_listen(Call *call, Error *err)
+int api_mcp_listen(HttpCall *call, Error *err)
 {
     CLEANUP(envelope_free) Envelope envelope = {0};
     int found = find_session(call, &envelope, err);
@@ -159,7 +159,7 @@ int api_mcp_listen(Call *call, Error *err)
     return converse(&talk, &envelope, NULL, err);
 }
 
-int api_mcp_end(Call *call, Error *err)
+int api_mcp_end(HttpCall *call, Error *err)
 {
     CLEANUP(envelope_free) Envelope envelope = {0};
     int found = find_session(call, &envelope, err);

@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct {
-    Call *call;
+    HttpCall *call;
     bool streams;
     Buf unsent[2]; /* of stdout and stderr: the start of a character whose rest is to come */
 } Relay;
@@ -24,7 +24,7 @@ static void relay_free(Relay *relay)
 }
 
 /* Takes the reference. */
-static int send_event(Call *call, json_t *event, Error *err)
+static int send_event(HttpCall *call, json_t *event, Error *err)
 {
     if (!event)
         return fail_memory(err);
@@ -78,7 +78,7 @@ static int follow(Relay *relay, Process *process, Error *err)
     }
 }
 
-static int answer(Call *call, Process *process, bool streams, Error *err)
+static int answer(HttpCall *call, Process *process, bool streams, Error *err)
 {
     CLEANUP(relay_free) Relay relay = {call, streams};
     if (streams)
@@ -94,7 +94,7 @@ static int answer(Call *call, Process *process, bool streams, Error *err)
         call, json_pack("{ss so}", "type", "result", "result", result_to_json(result, false)), err);
 }
 
-int api_run(Call *call, Error *err)
+int api_run(HttpCall *call, Error *err)
 {
     bool streams = false;
     AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
@@ -103,7 +103,7 @@ int api_run(Call *call, Error *err)
     return process ? answer(call, process, streams, err) : -1;
 }
 
-int api_exec(Call *call, Error *err)
+int api_exec(HttpCall *call, Error *err)
 {
     bool streams = false;
     AUTO_COMMAND Command *command = command_from_call(call, &streams, err);

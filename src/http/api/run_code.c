@@ -2,7 +2,7 @@
 #include "http/api/api.h"
 #include "jobs/runner.h"
 
-int api_run_code(Call *call, Error *err)
+int api_run_code(HttpCall *call, Error *err)
 {
     const Site *site = call_site(call);
     if (!site->runner) {

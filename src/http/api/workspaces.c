@@ -4,13 +4,13 @@
 #include "http/served.h"
 #include "tools/client.h"
 
-int api_list_workspaces(Call *call, Error *err)
+int api_list_workspaces(HttpCall *call, Error *err)
 {
     json_t *list = served_list(call_site(call), err);
     return list ? call_reply_json(call, 200, json_pack("{so}", "workspaces", list), err) : -1;
 }
 
-static Store *create(Call *call, const Store *original, Error *err)
+static Store *create(HttpCall *call, const Store *original, Error *err)
 {
     AUTO_JSON json_t *body = body_with_keys(call, (const char *[]){"name", NULL}, err);
     const json_t *given = json_object_get(body, "name");
@@ -20,7 +20,7 @@ static Store *create(Call *call, const Store *original, Error *err)
     return served_create(call_site(call), name, original, err);
 }
 
-static int reply_created(Call *call, const Store *store, Error *err)
+static int reply_created(HttpCall *call, const Store *store, Error *err)
 {
     AUTO_BUF Buf location = {0};
     buf_printf(&location, "/v1/workspaces/%s", store->name);
@@ -29,7 +29,7 @@ static int reply_created(Call *call, const Store *store, Error *err)
 }
 
 /* One that cannot start is not kept, and nor is one whose name its client will never hear. */
-int api_create_workspace(Call *call, Error *err)
+int api_create_workspace(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *store = create(call, NULL, err);
     if (!store)
@@ -42,48 +42,48 @@ int api_create_workspace(Call *call, Error *err)
     return -1;
 }
 
-int api_fork_workspace(Call *call, Error *err)
+int api_fork_workspace(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *original = served_store(call, err);
     AUTO_STORE Store *fork = original ? create(call, original, err) : NULL;
     return fork ? reply_created(call, fork, err) : -1;
 }
 
-int api_get_workspace(Call *call, Error *err)
+int api_get_workspace(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     return store ? call_reply_json(call, 200, served_describe(store), err) : -1;
 }
 
-static int manage(Call *call, int (*action)(const Store *store, Error *err), Error *err)
+static int manage(HttpCall *call, int (*action)(const Store *store, Error *err), Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     return !store || action(store, err) < 0 ? -1 : call_reply_nothing(call);
 }
 
-int api_delete_workspace(Call *call, Error *err)
+int api_delete_workspace(HttpCall *call, Error *err)
 {
     return manage(call, workspace_remove, err);
 }
 
-int api_stop_workspace(Call *call, Error *err)
+int api_stop_workspace(HttpCall *call, Error *err)
 {
     return manage(call, workspace_stop, err);
 }
 
-int api_reset_workspace(Call *call, Error *err)
+int api_reset_workspace(HttpCall *call, Error *err)
 {
     return manage(call, workspace_reset, err);
 }
 
-int api_list_tools(Call *call, Error *err)
+int api_list_tools(HttpCall *call, Error *err)
 {
     AUTO_SANDBOX Sandbox *workspace = served_sandbox(call, err);
     json_t *tools = workspace ? served_await(call, tools_start_list(workspace, err), err) : NULL;
     return tools ? call_reply_json(call, 200, json_pack("{so}", "tools", tools), err) : -1;
 }
 
-int api_call_tool(Call *call, Error *err)
+int api_call_tool(HttpCall *call, Error *err)
 {
     AUTO_JSON json_t *arguments = body_object(call, err);
     AUTO_SANDBOX Sandbox *workspace = arguments ? served_sandbox(call, err) : NULL;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* The header's value without the spaces before it, of which libevent keeps tabs. */
-static const char *header_of(const Call *call, const char *name)
+static const char *header_of(const HttpCall *call, const char *name)
 {
     const char *value = call_header(call, name);
     return value ? value + strspn(value, " \t") : NULL;
@@ -33,7 +33,7 @@ static bool name_matches(const char *header, const json_t *name)
 }
 
 /* A proxy may have acted on the headers, so they must say what the message does. */
-static const char *find_mismatch(const Call *call, const json_t *message, const json_t *version)
+static const char *find_mismatch(const HttpCall *call, const json_t *message, const json_t *version)
 {
     const json_t *method = json_object_get(message, "method");
     const json_t *name = json_object_get(json_object_get(message, "params"), "name");
@@ -52,7 +52,7 @@ static const char *find_mismatch(const Call *call, const json_t *message, const 
     return NULL;
 }
 
-static json_t *check_stateless(const Call *call, const json_t *message, const json_t *meta)
+static json_t *check_stateless(const HttpCall *call, const json_t *message, const json_t *meta)
 {
     const json_t *id = json_object_get(message, "id");
     const json_t *version = json_object_get(meta, META_VERSION);
@@ -80,7 +80,7 @@ static json_t *refuse_version(const json_t *message, const json_t *requested)
     return refusal;
 }
 
-int envelope_read(Call *call, const json_t *message, Envelope *out, Error *err)
+int envelope_read(HttpCall *call, const json_t *message, Envelope *out, Error *err)
 {
     const json_t *meta = json_object_get(json_object_get(message, "params"), "_meta");
     AUTO_JSON json_t *version = json_text(header_of(call, VERSION_HEADER) ?: BEFORE_THE_HEADER);

@@ -12,7 +12,7 @@ typedef struct {
 } Envelope;
 
 /* `message` is NULL for a request without one. It fails only for an unknown session. */
-int envelope_read(Call *call, const json_t *message, Envelope *out, Error *err);
+int envelope_read(HttpCall *call, const json_t *message, Envelope *out, Error *err);
 /* The status of a reply that consists of this response. */
 int envelope_status(const Envelope *envelope, const json_t *response);
 

@@ -7,7 +7,7 @@
 
 /* Start it as {call}, with the mailbox opened before talk_run. */
 typedef struct {
-    Call *call;
+    HttpCall *call;
     Mailbox mailbox;
     Session *session;
     VEC(int) fds; /* that the Session waits for */

@@ -1,0 +1,54 @@
+#include "keeper/answer.h"
+
+#include "keeper/services.h"
+#include "workspace/link.h"
+#include "workspace/sources.h"
+
+void service_progress(const ServiceCall *call, json_t *notice)
+{
+    if (notice)
+        best_effort(link_send(call->cancel_fd, LINK_NOTICE, notice, NULL, 0));
+    json_decref(notice);
+}
+
+static json_t *dispatch(const KeeperSite *site, const char *name, ServiceCall *call, Error *err)
+{
+    /* A job that runs already can be watched and killed whatever became of the sources. */
+    if ((!starts_with(name, "job.") || same(name, "job.start")) &&
+        sources_check(site->keeper.store, json_object_get(site->record, "sources"), err) < 0)
+        return NULL;
+    for (size_t i = 0; services[i]; i++)
+        for (const Handler *handler = services[i]->handlers; handler && handler->name; handler++)
+            if (same(handler->name, name)) {
+                call->state = site->states[i];
+                return handler->serve(call, err);
+            }
+    fail(err, "protocol", "the keeper knows no request named \"%s\"", name);
+    return NULL;
+}
+
+void answer_request(const KeeperSite *site, int socket, const json_t *message, Frame *frame)
+{
+    AUTO_JSON json_t *no_arguments = json_object();
+    const json_t *arguments = json_object_get(message, "arguments");
+    ServiceCall call = {.keeper = &site->keeper,
+                        .arguments = json_is_object(arguments) ? arguments : no_arguments,
+                        .cancel_fd = socket};
+    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
+        call.fds[i] = frame_take_fd(frame, i);
+    frame_clear(frame);
+
+    Error err;
+    fail_memory(&err); /* for a handler that hands on jansson's NULL */
+    AUTO_JSON json_t *value = dispatch(site, json_get_text(message, "name") ?: "", &call, &err);
+    if (value && link_send(socket, LINK_ANSWER, value, call.answer_fds, call.answer_fd_count) < 0) {
+        fail_errno(&err, "send the answer");
+        json_decref(TAKE(value));
+    }
+    if (!value)
+        link_send_error(socket, &err);
+    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
+        close_fd(&call.fds[i]);
+    for (size_t i = 0; i < call.answer_fd_count; i++)
+        close_fd(&call.answer_fds[i]);
+}
