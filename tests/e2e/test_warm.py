@@ -74,10 +74,11 @@ ODD_SCRIPTS = {
 
 
 @as_user
-def test_the_corpus_behaves_as_under_a_new_interpreter(desk):
+@pytest.mark.parametrize("scripts", [CORPUS, ODD_SCRIPTS], ids=["corpus", "odd"])
+def test_scripts_behave_as_under_a_new_interpreter(desk, scripts):
     cold, plain = JobServer(desk, launch="cold"), JobServer(desk, launch="warm")
     loaded = JobServer(desk, "--preload", "logging,random,heapq", launch="warm")
-    for name, source in (CORPUS | ODD_SCRIPTS).items():
+    for name, source in scripts.items():
         code = source if "\r" in source else dedent(source)
         files = {f"{n}.py": encode("MINE = 1") for n in ("colorsys", "heapq") if n in code}
         expected = outcome(cold, code, files)

@@ -31,7 +31,7 @@ def matches(name, patterns):
 
 
 def is_deferred(item):
-    return matches(name_of(item), DEFERRED)
+    return matches(name_of(item), DEFERRED) and not item.get_closest_marker("as_root")
 
 
 def backends_for(definition, extent):
