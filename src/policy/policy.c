@@ -59,6 +59,20 @@ static int check_variable(OptionId id, const char *text, Error *err)
     return 0;
 }
 
+/* One spelling for ".", "./" and "$PWD". A ".." stays, since it may follow a link. */
+static const char *without_idle_parts(Arena *arena, const char *path)
+{
+    AUTO_BUF Buf kept = {0};
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        if (length != 1 || *path != '.')
+            buf_printf(&kept, "/%.*s", (int)length, path);
+        path += length;
+    }
+    arena->failed |= kept.failed;
+    return kept.size ? arena_copy(arena, buf_text(&kept)) : "/";
+}
+
 /* No shell expands "~" in a file or after "--read=", so that is done here. */
 static int parse_path(Arena *arena, const char *text, const char *base, bool inside,
                       const char **out, Error *err)
@@ -76,7 +90,7 @@ static int parse_path(Arena *arena, const char *text, const char *base, bool ins
         if (!current)
             return fail_errno_as(err, "policy", "find the current folder, where %s starts", text);
     }
-    *out = path_join(arena, base ?: "/", text);
+    *out = without_idle_parts(arena, path_join(arena, base ?: "/", text));
     if (strlen(*out) >= PATH_MAX)
         return fail(err, "policy", "%.60s...: a path may have at most %d bytes", *out,
                     PATH_MAX - 1);
