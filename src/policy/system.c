@@ -109,6 +109,20 @@ static void follow_host_links(View *view)
     }
 }
 
+/*
+ * A link, since a mount would cost every launch. With a project in /var/tmp the folder stays
+ * read-only, so that a write beside the project fails and is not lost unseen.
+ */
+static void link_var_tmp(View *view)
+{
+    const char *place = "/var/tmp";
+    vec_each (rule, &view->rules)
+        if (path_within(rule->target, place) || path_within(place, rule->target))
+            return;
+    system_add_default(view, (Mount){.kind = MOUNT_LINK, .target = place, .source = system_tmp},
+                       "the private /tmp");
+}
+
 void system_fit(View *view)
 {
     const Mount *root = NULL;
@@ -127,4 +141,6 @@ void system_fit(View *view)
         split_root(view, root->reason);
     if (shows_etc)
         follow_host_links(view);
+    if (same(system_tmp, "/tmp"))
+        link_var_tmp(view);
 }
