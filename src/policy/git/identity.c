@@ -35,8 +35,17 @@ static const struct {
     {"core.attributesfile", "attributes", "/etc/gitattributes"},
 };
 
+/* One that runs a shell, sets configuration or names a server could hold a credential. */
+static bool is_plain_alias(const char *value)
+{
+    return value && *value >= 'a' && *value <= 'z' && !strchr(value, '@') &&
+           !strstr(value, "://") && !strstr(value, " -c");
+}
+
 static bool is_copied(const Setting *setting)
 {
+    if (same(setting->section, "alias"))
+        return is_plain_alias(setting->value);
     /* Without this filter, large files would be committed whole. */
     if (same(setting->section, "filter"))
         return setting->subsection && same(setting->subsection, "lfs");
