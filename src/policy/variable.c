@@ -43,3 +43,13 @@ void variable_put_default(Strings *env, const char *entry)
     if (!find_namesake(env, entry))
         vec_push(env, entry);
 }
+
+bool policy_sets_variable(const Policy *policy, const char *name)
+{
+    static const OptionId ids[] = {OPT_ENV, OPT_UNSET_ENV};
+    for (size_t at = 0; at < COUNT(ids); at++)
+        policy_each (given, policy, ids[at])
+            if (variable_matches(given->text, name) || variable_matches(name, given->text))
+                return true;
+    return false;
+}

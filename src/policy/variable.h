@@ -1,7 +1,7 @@
 /* Lists of NAME=VALUE. */
 #pragma once
 
-#include "base/vec.h"
+#include "policy/policy.h"
 
 /* A value from a list that ends with NULL, or from this process's own if that is NULL. */
 const char *variable_find(const char *const *environment, const char *name);
@@ -11,3 +11,5 @@ bool variable_matches(const char *entry, const char *pattern);
 void variable_put(Strings *env, const char *entry);
 /* The same, but one that is there stays. */
 void variable_put_default(Strings *env, const char *entry);
+/* Whether an --env or --unset-env speaks of this variable. */
+bool policy_sets_variable(const Policy *policy, const char *name);

@@ -89,7 +89,7 @@ static void add_idle_venv(Buf *out, const Plan *plan)
             return;
     add_place(out, ".venv",
               "the project's Python environment. It is not active, so run .venv/bin/python in the "
-              "shell.");
+              "shell; the python tool does not have its packages.");
 }
 
 static void add_layout(Buf *out, const Plan *plan, bool has_private_home)

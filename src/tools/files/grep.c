@@ -137,7 +137,8 @@ static int check_result(const Search *search, const Result *result, Error *err)
     if (has_complained(result) && search->hits.count == 0) {
         AUTO_BUF Buf complaint = {0};
         for (const char *at = buf_text(&result->output[1].kept); *at; at++)
-            buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
+            if (!strchr(" \n", *at) || !strchr(" \n", at[1]))
+                buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
         fail(err, "bad_pattern", "%s", buf_text(&complaint));
         return with_fix(err, "correct the pattern, or set `literal` to search for plain text; for "
                              "further options, run the program in shell");

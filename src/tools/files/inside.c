@@ -81,7 +81,7 @@ static const struct {
     {ENOENT, "look for it with glob; relative paths start at the working folder, and the sandbox "
              "shows only some of the host's files"},
     {EISDIR, "it is a folder: name a file in it, or list it with glob"},
-    {EROFS, "the sandbox shows this place read-only; work in the working folder or in /tmp"},
+    {EROFS, "the sandbox shows this place read-only, and only the user can change that"},
     {E2BIG, "use a shorter pattern, with fewer alternatives in braces"},
     {EFBIG, "it is too large for this tool; use shell"},
 };

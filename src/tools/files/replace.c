@@ -1,7 +1,10 @@
 #include "tools/files/replace.h"
 
+#define SPACES " \t\r\n"
+
 enum {
-    PLACES_NAMED = 5
+    PLACES_NAMED = 5,
+    PLACES_COMPARED = 32,
 };
 
 typedef struct {
@@ -48,19 +51,54 @@ static size_t line_of(const Buf *plain, const char *place)
     return line;
 }
 
+/* Compares without white space. Returns what is left of `old`, and where `text` then stands. */
+static const char *unmatched_rest(const char **text, const char *old)
+{
+    for (;; (*text)++, old++) {
+        *text += strspn(*text, SPACES);
+        old += strspn(old, SPACES);
+        if (!*old || **text != *old)
+            return old;
+    }
+}
+
+typedef struct {
+    const char *start; /* in the file; NULL if even the first line is nowhere */
+    const char *end;   /* where the likeness ends */
+    const char *rest;  /* of the old string */
+} NearMiss;
+
+/* The first line of `old` may be in many places. The best is the one that goes on alike. */
+static NearMiss find_near_miss(const Buf *plain, const char *old)
+{
+    old += strspn(old, SPACES);
+    size_t length = strcspn(old, "\r\n");
+    while (length > 0 && strchr(" \t", old[length - 1]))
+        length--;
+    NearMiss best = {.rest = old};
+    const char *start = length > 0 ? find(plain, buf_text(plain), old, length) : NULL;
+    for (size_t i = 0; start && i < PLACES_COMPARED; i++) {
+        const char *end = start;
+        const char *rest = unmatched_rest(&end, old);
+        if (rest > best.rest)
+            best = (NearMiss){start, end, rest};
+        start = find(plain, start + 1, old, length);
+    }
+    return best;
+}
+
 static int fail_no_match(const Buf *plain, const char *old, Error *err)
 {
     fail(err, "no_match", "old_string is not in the file");
-    const char *start = old + strspn(old, " \t\r\n");
-    size_t length = strcspn(start, "\r\n");
-    while (length > 0 && strchr(" \t", start[length - 1]))
-        length--;
-    const char *near = length > 0 ? find(plain, buf_text(plain), start, length) : NULL;
-    if (near)
+    NearMiss near = find_near_miss(plain, old);
+    if (near.start && !*near.rest)
+        return with_fix(err, "it is at line %zu with other white space; copy the text exactly",
+                        line_of(plain, near.start));
+    if (near.start)
         return with_fix(err,
-                        "its first line is at line %zu, but white space or a later line differs; "
-                        "read from there and copy the text exactly",
-                        line_of(plain, near));
+                        "it starts at line %zu, but line %zu differs; read from there and copy the "
+                        "text exactly",
+                        line_of(plain, near.start), line_of(plain, near.end));
     return with_fix(err, "read the file and copy the text exactly, without the line numbers");
 }
 

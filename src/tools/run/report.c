@@ -7,6 +7,10 @@
 #include "tools/run/clip.h"
 #include "workspace/files.h"
 
+enum {
+    FILES_NAMED = 20
+};
+
 void report_warn(Result *result, const char *text)
 {
     json_array_append_new(result->warnings, json_text(text));
@@ -79,14 +83,43 @@ static void add_warnings(Buf *text, const json_t *warnings)
     }
 }
 
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
+/* A build's inner files would crowd out its output, so a long list loses its deepest levels. */
+static size_t deepest_named(const ChangedFiles *files)
+{
+    for (size_t depth = 0, named = 0;; depth++) {
+        size_t level = 0;
+        vec_each (file, files)
+            level += depth_of(file->path) == depth;
+        if (named > 0 && named + level > FILES_NAMED)
+            return depth - 1;
+        named += level;
+        if (named == files->count)
+            return depth;
+    }
+}
+
 static json_t *list_files(Buf *text, const ChangeSearch *search)
 {
     json_t *paths = json_array();
+    size_t deepest = deepest_named(&search->files);
+    size_t named = 0;
     vec_each (file, &search->files) {
-        buf_puts(text, file == search->files.items ? "\nfiles made or changed: " : ", ");
-        text_add_printable(text, file->path);
         json_array_append_new(paths, json_text(file->path));
+        if (depth_of(file->path) > deepest)
+            continue;
+        buf_puts(text, named++ ? ", " : "\nfiles made or changed: ");
+        text_add_printable(text, file->path);
     }
+    if (named < search->files.count)
+        buf_printf(text, ", and %zu in deeper folders", search->files.count - named);
     if (search->incomplete && search->files.count > 0)
         buf_puts(text, " (and perhaps others)");
     return paths;

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "policy/variable.h"
 #include "tools/files/inside.h"
 #include "tools/run/job.h"
 #include "tools/run/report.h"
@@ -39,6 +40,16 @@ static const char *shorten(Toolbox *toolbox, Arena *arena, const char *line, Err
                         buf_text(&quoted));
 }
 
+/* Nobody would close the editor that `git rebase --continue` opens, or read a terminal's codes. */
+static int go_unattended(const Toolbox *toolbox, Command *command, Error *err)
+{
+    const Policy *policy = sandbox_plan(toolbox->sandbox)->policy;
+    if (!policy_sets_variable(policy, "EDITOR") &&
+        command_set(command, "env", "EDITOR=true", err) < 0)
+        return -1;
+    return policy_sets_variable(policy, "TERM") ? 0 : command_set(command, "env", "TERM=dumb", err);
+}
+
 static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
@@ -57,7 +68,8 @@ static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err
     }
     const char *argv[] = {choose_shell(toolbox), "-c", "--", line, NULL};
     AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
-    if (!command || command_prepare_streams(command, toolbox, call, err) < 0)
+    if (!command || command_prepare_streams(command, toolbox, call, err) < 0 ||
+        go_unattended(toolbox, command, err) < 0)
         return NULL;
     return TAKE(command);
 }
