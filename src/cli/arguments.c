@@ -58,14 +58,24 @@ static int refuse_option(const Parser *parser, const char *name, Error *err)
 static int refuse_unknown(const Parser *parser, const char *name, Error *err)
 {
     error_set_code(err, "usage");
-    if (parser->subcommand->policy != TAKES_NO_POLICY && hint_for_habit(name))
-        return with_fix(err, "%s", hint_for_habit(name));
+    const char *hint = hint_for_flag(parser->subcommand, name);
+    if (hint)
+        return with_fix(err, "%s", hint);
     for (const Flag *flag = parser->subcommand->flags; flag && flag->name; flag++)
         if (text_distance(name + strspn(name, "-"), flag->name) <= 2)
             return with_fix(err, "did you mean --%s?", flag->name);
     if (!err->fix[0] || parser->subcommand->policy == TAKES_NO_POLICY)
         return with_fix(err, "hutch %s --help", parser->subcommand->name);
     return -1;
+}
+
+static int read_pair(Parser *parser, OptionId id, const char *name, const char *first, Error *err)
+{
+    const char *second = take_value(parser, name, NULL, options[id].placeholder, err);
+    if (second && policy_add(parser->flags, id, first, second, NULL, err) == 0)
+        return 0;
+    return strstr(first, ":/") ? with_fix(err, "put a space between the two paths, not a colon")
+                               : -1;
 }
 
 static int read_option(Parser *parser, const char *name, const char *value, Error *err)
@@ -76,14 +86,12 @@ static int read_option(Parser *parser, const char *name, const char *value, Erro
     if (!takes_option(parser->subcommand, (OptionId)id))
         return refuse_option(parser, name, err);
     const Option *option = &options[id];
-    const char *second = NULL;
     if (option->type != VALUE_FLAG &&
         !(value = take_value(parser, name, value, option->placeholder, err)))
         return -1;
-    if (option->type == VALUE_PATH_PAIR &&
-        !(second = take_value(parser, name, NULL, option->placeholder, err)))
-        return -1;
-    return policy_add(parser->flags, (OptionId)id, value, second, NULL, err);
+    if (option->type == VALUE_PATH_PAIR)
+        return read_pair(parser, (OptionId)id, name, value, err);
+    return policy_add(parser->flags, (OptionId)id, value, NULL, NULL, err);
 }
 
 static int read_flag(Parser *parser, const char *word, Error *err)
@@ -96,7 +104,7 @@ static int read_flag(Parser *parser, const char *word, Error *err)
         return 0;
     }
     if (!starts_with(name, "--")) {
-        fail(err, "usage", "unknown flag %s", name);
+        fail(err, "usage", "unknown option %s", name);
         return refuse_unknown(parser, name, err);
     }
     for (const Flag *flag = parser->subcommand->flags; flag && flag->name; flag++)
@@ -143,7 +151,7 @@ static int check_counts(const Subcommand *subcommand, const Arguments *arguments
 {
     size_t count = arguments->words.count;
     if (count < (size_t)subcommand->min_words)
-        return hint_missing_operand(subcommand, count, err);
+        return hint_missing_operand(subcommand, &arguments->words, err);
     if (subcommand->max_words < 0 || count <= (size_t)subcommand->max_words)
         return 0;
     fail(err, "usage", "`hutch %s` does not expect %s", subcommand->name,

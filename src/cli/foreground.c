@@ -1,7 +1,10 @@
 #include "cli/foreground.h"
 
+#include "base/path.h"
+#include "base/text.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "policy/variable.h"
 
 enum {
     MAX_DENIED_SHOWN = 5
@@ -76,13 +79,23 @@ static int mark_prompt(const Arguments *arguments, Command *command, Error *err)
 {
     if (!same(arguments->command[0], "bash") || arguments->command[1] || !isatty(STDIN_FILENO))
         return 0;
-    policy_each (variable, arguments->policy, OPT_ENV)
-        if (starts_with(variable->text, "PS1"))
-            return 0;
-    policy_each (variable, arguments->policy, OPT_UNSET_ENV)
-        if (starts_with(variable->text, "PS1"))
-            return 0;
-    return command_set(command, "env", "PS1=(hutch) \\w\\$ ", err);
+    return policy_sets_variable(arguments->policy, "PS1")
+               ? 0
+               : command_set(command, "env", "PS1=(hutch) \\w\\$ ", err);
+}
+
+/* Only one of the system's for terminals: another would not start inside, as the default does. */
+static int pass_editor(const Arguments *arguments, Command *command, Error *err)
+{
+    static const char *const editors[] = {"vi", "vim", "nvim", "nano", "micro", "joe", "mg", "hx"};
+    const char *name = path_name(getenv("VISUAL") ?: getenv("EDITOR") ?: "");
+    if (!is_one_of(name, editors, COUNT(editors)) || !isatty(STDIN_FILENO) ||
+        arguments_has(arguments, "json") || policy_sets_variable(arguments->policy, "EDITOR"))
+        return 0;
+    AUTO_ARENA Arena arena = {0};
+    if (access(path_join(&arena, "/usr/bin", name), X_OK) < 0)
+        return 0;
+    return command_set(command, "env", arena_printf(&arena, "EDITOR=%s", name), err);
 }
 
 int foreground_run(const Arguments *arguments, Command *command, Starter start, void *context)
@@ -90,7 +103,7 @@ int foreground_run(const Arguments *arguments, Command *command, Starter start, 
     Error err;
     CLEANUP(report_close) ReportFile report;
     if (report_open(&report, arguments_value(arguments, "report"), &err) < 0 ||
-        mark_prompt(arguments, command, &err) < 0)
+        mark_prompt(arguments, command, &err) < 0 || pass_editor(arguments, command, &err) < 0)
         return refuse(arguments, &report, &err);
     command->terminal = !arguments_has(arguments, "json");
     for (int stream = 0; stream < (command->terminal ? 3 : 1); stream++)

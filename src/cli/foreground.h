@@ -6,7 +6,8 @@
 
 /* For the subcommand's list of flags. */
 #define FOREGROUND_FLAGS                                                                           \
-    {"json", NULL, "capture the output, and print the result as JSON"},                            \
+    {"cwd", "DIR", "start in this folder inside"},                                                 \
+        {"json", NULL, "capture the output, and print the result as JSON"},                        \
     {                                                                                              \
         "report", "FILE", "write the result as JSON, and leave the streams alone"                  \
     }

@@ -1,5 +1,6 @@
 #include "cli/hints.h"
 
+#include "cli/here.h"
 #include "cli/syntax.h"
 #include "policy/network/rule.h"
 #include "workspace/store.h"
@@ -25,45 +26,92 @@ static const struct {
     {" -c ", "for a shell's command line: -- sh -c 'LINE'"},
 };
 
+static const struct {
+    const char *subcommand;
+    const char *flags; /* each between spaces */
+    const char *hint;
+} own_habits[] = {
+    {"logs", " -f ", "--follow"},
+    {"logs", " -n --tail ", "pipe it into tail"},
+    {"kill", " -s -9 -KILL -TERM -INT -HUP ", "--signal SIGNAL"},
+    {"exec", " -d ", "--detach"},
+    {"cp", " -r -R -a --recursive ", "none is needed: a folder is copied whole"},
+    {"rm", " -f -r -rf --force ", "none is needed: a running workspace is stopped first"},
+};
+
+static bool is_among(const char *word, const char *words)
+{
+    size_t length = strlen(word);
+    for (const char *at = words; length && (at = strstr(at + 1, word));)
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
 const char *hint_for_habit(const char *word)
 {
-    AUTO_ARENA Arena arena = {0};
-    const char *spaced = arena_printf(&arena, " %s ", word);
-    for (size_t i = 0; !arena.failed && i < COUNT(habits); i++)
-        if (strstr(habits[i].words, spaced))
+    for (size_t i = 0; i < COUNT(habits); i++)
+        if (is_among(word, habits[i].words))
             return habits[i].hint;
     return NULL;
 }
 
-static void add_workspaces(Buf *out, Arena *arena)
+const char *hint_for_flag(const Subcommand *subcommand, const char *flag)
 {
-    Error ignored;
-    AUTO_VEC Strings names = {0};
-    if (store_list(NULL, arena, &names, &ignored) < 0)
-        return;
-    buf_puts(out, names.count ? "; the workspaces are " : "; there is no workspace yet");
-    for (size_t i = 0; i < MIN(names.count, MOST_NAMED); i++)
-        buf_printf(out, "%s%s", i ? ", " : "", names.items[i]);
-    buf_puts(out, names.count > MOST_NAMED ? " and the others of `hutch ls`" : "");
+    for (size_t i = 0; i < COUNT(own_habits); i++)
+        if (same(subcommand->name, own_habits[i].subcommand) && is_among(flag, own_habits[i].flags))
+            return own_habits[i].hint;
+    return subcommand->policy == TAKES_NO_POLICY ? NULL : hint_for_habit(flag);
 }
 
-int hint_missing_operand(const Subcommand *subcommand, size_t given, Error *err)
+/* Returns false, and adds nothing, if there is none. */
+static bool add_workspaces(Buf *out)
+{
+    Error ignored;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings names = {0};
+    if (store_list(NULL, &arena, &names, &ignored) < 0)
+        return false;
+    for (size_t i = 0; i < MIN(names.count, MOST_NAMED); i++)
+        buf_printf(out, "%s%s", i ? ", " : "the workspaces are ", names.items[i]);
+    buf_puts(out, names.count > MOST_NAMED ? " and the others of `hutch ls`" : "");
+    return names.count > 0;
+}
+
+int hint_missing_operand(const Subcommand *subcommand, const Strings *given, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_BUF Buf choices = {0};
-    const char *operand = syntax_operand(&arena, subcommand->usage, given);
-    if (same(operand, "NAME") && !same(subcommand->name, "create"))
-        add_workspaces(&choices, &arena);
-    fail(err, "usage", "`hutch %s` needs %s%s", subcommand->name,
-         *operand ? operand : "more arguments", buf_text(&choices));
-    return with_fix(err, "hutch %s %s", subcommand->name, subcommand->usage);
+    const char *operand = syntax_operand(&arena, subcommand->usage, given->count);
+    if (same(operand, "NAME") && !same(subcommand->name, "create") && !add_workspaces(&choices))
+        buf_puts(&choices, "there is no workspace yet");
+    else if (same(operand, "JOB"))
+        buf_printf(&choices, "`hutch ps %s` lists them", given->items[0]);
+    else if (same(operand, "TAG"))
+        buf_printf(&choices, "`hutch snapshot %s` lists them", given->items[0]);
+    fail(err, "usage", "`hutch %s` needs %s%s%s", subcommand->name,
+         *operand ? operand : "more arguments", choices.size ? "; " : "", buf_text(&choices));
+    bool is_review = is_among(subcommand->name, " apply discard ");
+    const char *likely = is_review ? here_find_cow(&arena) : NULL;
+    return with_fix(err, "hutch %s %s", subcommand->name, likely ?: subcommand->usage);
 }
 
-void hint_localhost(const char *rule)
+void hint_other_workspaces(Error *err)
+{
+    AUTO_BUF Buf fix = {0};
+    if (!same(err->code, "no_workspace") || !err->fix[0] || !add_workspaces(&fix))
+        return;
+    buf_printf(&fix, "; for a new one: %s", err->fix);
+    error_set_fix(err, "%s", buf_text(&fix));
+}
+
+void hint_localhost(const char *text)
 {
     Error ignored;
-    Endpoint host;
-    if (rule_parse_endpoint(rule, &host, &ignored) == 0 && same(host.name, "localhost"))
-        print_note("inside, localhost is the sandbox itself; the rule 127.0.0.1:PORT reaches a "
-                   "server on this machine");
+    AUTO_ARENA Arena arena = {0};
+    Rule rule;
+    if (rule_parse(&arena, text, false, &rule, &ignored) == 0 && rule_is_localhost(&rule))
+        print_note("inside, localhost is the sandbox itself; the rule 127.0.0.1:%s reaches a "
+                   "server on this machine",
+                   rule.port > 0 ? arena_printf(&arena, "%d", rule.port) : "PORT");
 }

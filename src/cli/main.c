@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/foreground.h"
+#include "cli/hints.h"
 #include "cli/subcommands.h"
 
 /* If one were closed, a descriptor of ours would take its number and be handed to the command. */
@@ -64,6 +65,7 @@ int main(int argc, char **argv)
     int status = open_standard_streams(&err) < 0 ? -1 : dispatch(argv + (argc > 0), &err);
     if (status >= 0)
         return status;
+    hint_other_workspaces(&err);
     print_error(&err);
     return EXIT_REFUSED;
 }

@@ -5,6 +5,7 @@ command_sources += files(
   'doctor.c',
   'foreground.c',
   'help.c',
+  'here.c',
   'hints.c',
   'print.c',
   'report.c',
@@ -12,6 +13,7 @@ command_sources += files(
   'signals.c',
   'subcommands.c',
   'syntax.c',
+  'unseen.c',
 )
 foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'serve', 'completion']
   subdir(area)

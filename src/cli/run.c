@@ -1,6 +1,7 @@
 #include "run/run.h"
 #include "cli/foreground.h"
 #include "cli/subcommands.h"
+#include "cli/unseen.h"
 
 static Process *start(void *policy, const Command *command, Error *err)
 {
@@ -15,8 +16,16 @@ static int run(const Arguments *arguments, Error *err)
         return foreground_refuse(arguments, err);
     }
     AUTO_COMMAND Command *command = command_new(arguments->command);
-    return command ? foreground_run(arguments, command, start, arguments->policy)
-                   : fail_memory(err);
+    if (!command)
+        return fail_memory(err);
+    const char *cwd = arguments_value(arguments, "cwd");
+    if (cwd && command_set(command, "cwd", cwd, err) < 0)
+        return foreground_refuse(arguments, err);
+    int status = foreground_run(arguments, command, start, arguments->policy);
+    if (status > 0 && status < EXIT_TIMEOUT && !arguments_has(arguments, "json") &&
+        isatty(STDERR_FILENO))
+        unseen_note(arguments->policy, arguments->command);
+    return status;
 }
 
 const Subcommand run_subcommand = {

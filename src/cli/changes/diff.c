@@ -1,4 +1,6 @@
 #include "cli/changes/commands.h"
+#include "cli/here.h"
+#include "cli/hints.h"
 
 typedef struct {
     bool displayed;
@@ -62,15 +64,25 @@ static int show(const Arguments *arguments, Error *err)
 
 static int run_diff(const Arguments *arguments, Error *err)
 {
-    return show(arguments, err) < 0 ? name_in_fix(arguments, err) : 0;
+    AUTO_ARENA Arena arena = {0};
+    Arguments named = *arguments;
+    const char *name = named.words.count ? NULL : here_find_cow(&arena);
+    if (name)
+        named.words = (Strings){.items = &name, .count = 1};
+    if (!named.words.count)
+        return hint_missing_operand(&diff_subcommand, &named.words, err);
+    if (name)
+        print_note("the changes of %s", name);
+    return show(&named, err) < 0 ? name_in_fix(&named, err) : 0;
 }
 
 const Subcommand diff_subcommand = {
     .name = "diff",
-    .usage = "NAME [PATH...] [--stat|--json]",
+    .usage = "[NAME [PATH...]] [--stat|--json]",
     .summary = "show the changes of a copy-on-write workspace",
     .details = "Prints a patch that `git apply` takes. What a patch cannot say goes to stderr.\n"
-               "What is in .git is shown only if a PATH names it.",
+               "What is in .git is shown only if a PATH names it. NAME may be left out where\n"
+               "just one such workspace holds the current folder.",
     .example = "hutch diff run-3fa9 --stat",
     .flags =
         (const Flag[]){
@@ -79,7 +91,6 @@ const Subcommand diff_subcommand = {
             {"color", "auto|always|never", "whether to colour the patch"},
             {0},
         },
-    .min_words = 1,
     .max_words = -1,
     .run = run_diff,
 };

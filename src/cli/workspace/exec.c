@@ -1,4 +1,7 @@
+#include "base/path.h"
 #include "cli/foreground.h"
+#include "cli/here.h"
+#include "cli/hints.h"
 #include "cli/workspace/commands.h"
 #include "workspace/job_client.h"
 
@@ -14,6 +17,20 @@ static int describe_our_terminal(const Arguments *arguments, Command *command, E
     return variable.failed ? fail_memory(err) : command_set(command, "env", variable.data, err);
 }
 
+/* Somebody who is in a subfolder of the workdir means that subfolder, as with `hutch run`. */
+static int choose_folder(const Arguments *arguments, Command *command, Error *err)
+{
+    const char *cwd = arguments_value(arguments, "cwd");
+    if (cwd && command_set(command, "cwd", cwd, err) < 0)
+        return -1;
+    AUTO_ARENA Arena arena = {0};
+    const char *below = here_in_workspace(arguments->words.items[0], &arena).below;
+    const char *folder = below && *below ? path_join(&arena, below, cwd ?: "") : NULL;
+    if (arena.failed)
+        return fail_memory(err);
+    return folder ? command_set(command, "cwd", folder, err) : 0;
+}
+
 static Command *make_command(const Arguments *arguments, Error *err)
 {
     AUTO_COMMAND Command *command = command_new(arguments->command);
@@ -21,10 +38,9 @@ static Command *make_command(const Arguments *arguments, Error *err)
         fail_memory(err);
         return NULL;
     }
-    const char *cwd = arguments_value(arguments, "cwd");
     if (describe_our_terminal(arguments, command, err) < 0 ||
         policy_merge(command->options, arguments->policy, err) < 0 ||
-        (cwd && command_set(command, "cwd", cwd, err) < 0))
+        choose_folder(arguments, command, err) < 0)
         return NULL;
     return TAKE(command);
 }
@@ -77,12 +93,12 @@ static int run_exec(const Arguments *arguments, Error *err)
         return foreground_run(arguments, command, start, workspace);
     if (workspace && detach(arguments, workspace, command, err) == 0)
         return 0;
+    hint_other_workspaces(err);
     return foreground_refuse(arguments, err);
 }
 
 static const Flag flags[] = {
     FOREGROUND_FLAGS,
-    {"cwd", "DIR", "start in this folder inside"},
     {"detach", NULL, "leave it running as a job, and print the job's number"},
     {0},
 };
@@ -91,7 +107,8 @@ const Subcommand exec_subcommand = {
     .name = "exec",
     .usage = "NAME [OPTIONS] -- COMMAND...",
     .summary = "run a command in a workspace",
-    .details = "It returns when the command ends. What the command leaves running stays, unless it "
+    .details = "From a subfolder of its workdir, the command starts in that subfolder.\n"
+               "It returns when the command ends. What the command leaves running stays, unless it "
                "ran out of time or was cancelled.",
     .example = "hutch exec chat-42 --timeout 5m -- make test",
     .flags = flags,

@@ -89,9 +89,12 @@ static int add_published(NetworkPlan *plan, const char *text, Error *err)
     const char *second = text[length] ? text + length + 1 : text;
     PublishedPort entry = {decimal_parse(text, length, PORT_MAX),
                            decimal_parse(second, strlen(second), PORT_MAX)};
-    if (entry.host_port < 1 || entry.port < 1)
-        return fail(err, "policy", "\"%.60s\" is not PORT or HOSTPORT:PORT, each from 1 to %d",
-                    text, PORT_MAX);
+    if (entry.host_port < 1 || entry.port < 1) {
+        fail(err, "policy", "\"%.60s\" is not PORT or HOSTPORT:PORT, each from 1 to %d", text,
+             PORT_MAX);
+        return strchr(text, '.') ? with_fix(err, "leave out the address: it is always 127.0.0.1")
+                                 : -1;
+    }
     for (size_t at = 0; at < plan->published_count; at++) {
         if (plan->published[at].host_port != entry.host_port)
             continue;
@@ -132,11 +135,12 @@ int network_check(const Policy *policy, Error *err)
 static void warn_of_localhost(View *view, const Rules *rules)
 {
     vec_each (rule, &rules->allow)
-        if (rule->name && !rule->subdomains && same(rule->name, "localhost"))
+        if (rule_is_localhost(rule))
             view_warn(view,
-                      "--allow-host %s: inside, localhost is the sandbox itself; "
-                      "--host-port PORT reaches a server on this machine",
-                      rule_text(rule).text);
+                      "--allow-host %s opens nothing: inside, localhost is the sandbox itself; "
+                      "--host-port %s reaches a server on this machine",
+                      rule_text(rule).text,
+                      rule->port > 0 ? arena_printf(view->arena, "%d", rule->port) : "PORT");
 }
 
 static int add_proxies(View *view, NetworkPlan *plan, Error *err)

@@ -237,3 +237,8 @@ bool rule_is_loopback_port(const Rule *rule)
            address_class(rule->range, NULL) == ADDRESS_LOOPBACK &&
            address_equal(address_unwrap(rule->range), rule->range);
 }
+
+bool rule_is_localhost(const Rule *rule)
+{
+    return rule->name && !rule->subdomains && same(rule->name, "localhost");
+}

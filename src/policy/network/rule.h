@@ -31,3 +31,5 @@ bool rule_covers_host(const Rule *rule, const Endpoint *endpoint);
  * leaves the sandbox's own loopback alone, and only lets names resolve to the host's.
  */
 bool rule_is_loopback_port(const Rule *rule);
+/* Like any name, "localhost" leads to the host's loopback only if that address is allowed too. */
+bool rule_is_localhost(const Rule *rule);
