@@ -48,6 +48,8 @@ struct Backend {
     const char *name;
     /* It needs no Plan to begin, so it is started while that is compiled. */
     bool starts_early;
+    /* Its launch leaves the Plan as it is, so a command can wait at the door meanwhile. */
+    bool takes_early_command;
     /* It has no namespaces: paths are the host's (see in_place.h), and a warden ends it. */
     bool is_in_place;
     /* In place, it can still take rights away beneath an allowed folder. */

@@ -10,5 +10,6 @@ static void describe(const Plan *plan, const Launched *launched, Coverage *cover
 const Backend native_backend = {
     .name = "native",
     .starts_early = true,
+    .takes_early_command = true,
     .describe = describe,
 };

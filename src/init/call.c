@@ -59,6 +59,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     cgroup_take_over(call, &exec, service);
     watchdog_begin(call, service);
 
+    Started started = {.at_us = now_us()};
     Child child;
     if (spawn_command(&exec, service, &child, err) < 0)
         return -1;
@@ -71,7 +72,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     call->is_background = exec.traits.background;
     call->leaves_nothing = exec.traits.leaves_nothing;
     call->deadline_us = call->limits.timeout_us ? now_us() + call->limits.timeout_us : 0;
-    Started started = {.pid = child.pid};
+    started.pid = child.pid;
     /* A terminal may not get through. The host then hangs up, which ends the command. */
     if (message_send(call->channel, MESSAGE_STARTED, &started, sizeof started, master) < 0)
         return fail_errno(err, "report the command's start");

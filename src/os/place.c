@@ -25,7 +25,7 @@ bool place_next_name(const char **path, char name[NAME_MAX + 2])
     return **path != '\0';
 }
 
-static int create(int folder, const char *name, bool is_folder)
+int place_create(int folder, const char *name, bool is_folder)
 {
     return is_folder ? mkdirat(folder, name, 0755) : file_make_at(folder, name, 0644);
 }
@@ -33,12 +33,12 @@ static int create(int folder, const char *name, bool is_folder)
 static int make_one(int folder, const char *name, bool is_folder)
 {
     struct stat info;
-    if (create(folder, name, is_folder) < 0) {
+    if (place_create(folder, name, is_folder) < 0) {
         if (errno != EEXIST || fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
             return -1;
         if ((info.st_mode & S_IFMT) != (is_folder ? S_IFDIR : S_IFREG) &&
             (unlinkat(folder, name, S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0) < 0 ||
-             create(folder, name, is_folder) < 0))
+             place_create(folder, name, is_folder) < 0))
             return -1;
     }
     return openat(folder, name, O_NOFOLLOW | O_CLOEXEC | (is_folder ? O_FOLDER : O_PLACE));

@@ -11,6 +11,8 @@ int place_open(int folder, const char *path);
  * only for folders of hutch's own.
  */
 int place_make(int folder, const char *path, bool is_folder);
+/* Makes one name, which must be new, without opening it. */
+int place_create(int folder, const char *name, bool is_folder);
 /* The folder that is to hold `path`, made likewise; `name` becomes the last component. */
 int place_make_parent(int folder, const char *path, const char **name);
 /* A new file in such a folder. */

@@ -37,10 +37,9 @@ static Process *open_and_start(Run *run, const Policy *policy, const Command *co
         kept_run_make_state_folder();
     PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
     CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, err);
-    if (!plan || prepare_overlays(run, plan, context.program, err) < 0 ||
-        sandbox_complete(run->sandbox, TAKE(plan), err) < 0)
+    if (!plan || prepare_overlays(run, plan, context.program, err) < 0)
         return NULL;
-    return process_start(run->sandbox, command, err);
+    return process_start_first(run->sandbox, TAKE(plan), command, err);
 }
 
 Process *run_start(const Policy *policy, const Command *command, Error *err)

@@ -2,6 +2,7 @@ library_sources += files(
   'api.c',
   'capture.c',
   'command.c',
+  'connect.c',
   'doctor.c',
   'input.c',
   'outcome.c',

@@ -355,7 +355,7 @@ void hutch_process_free(Process *process)
 
 int process_pid(const Process *process)
 {
-    return process->started.pid;
+    return (int)process->started.pid;
 }
 
 const json_t *process_warnings(const Process *process)

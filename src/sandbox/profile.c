@@ -88,6 +88,14 @@ static void read_list(Arena *arena, Strings *texts, const json_t *list)
         arena->failed |= !vec_push(texts, read_exact(arena, json_array_get(list, i)));
 }
 
+void profile_read_report(Profile *profile, const json_t *json)
+{
+    json_decref(profile->report);
+    json_decref(profile->warnings);
+    profile->report = json_incref(json_object_get(json, "report"));
+    profile->warnings = json_incref(json_object_get(json, "warnings"));
+}
+
 int profile_read(Profile *profile, const json_t *json, Error *err)
 {
     profile_free(profile);
@@ -101,8 +109,7 @@ int profile_read(Profile *profile, const json_t *json, Error *err)
     const char *cgroup = read_exact(&profile->arena, json_object_get(json, "cgroup"));
     profile->cgroup = *cgroup ? cgroup : NULL;
     profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
-    profile->report = json_incref(json_object_get(json, "report"));
-    profile->warnings = json_incref(json_object_get(json, "warnings"));
+    profile_read_report(profile, json);
     profile->checkouts = json_incref(json_object_get(json, "checkouts"));
 
     uint64_t values[LIMIT_COUNT];

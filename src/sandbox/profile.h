@@ -20,4 +20,6 @@ typedef struct {
 json_t *profile_describe(const Plan *plan, const Launched *launched, const char *cgroup);
 /* Replaces what the Profile held. Start it as {0}. */
 int profile_read(Profile *profile, const json_t *json, Error *err);
+/* Replaces only what is not known before the walls stand: the report and the warnings. */
+void profile_read_report(Profile *profile, const json_t *json);
 void profile_free(Profile *profile);

@@ -1,4 +1,4 @@
-/* The inside of a Process, shared by start.c, process.c, input.c and outcome.c. */
+/* The inside of a Process, shared by the files that start it and see it through. */
 #pragma once
 
 #include <pthread.h>
@@ -53,5 +53,9 @@ struct hutch_process {
 
 /* NULL if memory runs out. */
 Process *process_new(void);
+/* Makes the pipes, and puts the command's ends in `exec`. */
+int connect_streams(Process *process, const Command *command, Exec *exec, Error *err);
+/* Takes the pty that the init has made. -1 with errno set. */
+int connect_terminal(Process *process, const Command *command, const Exec *exec, int master);
 /* Fills in the Result from the Outcome, the streams and what was watched. */
 void outcome_record(Process *process);

@@ -40,7 +40,17 @@ Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err)
     return TAKE(sandbox);
 }
 
-static int attempt(Sandbox *sandbox, Error *err)
+static int issue_ticket(Sandbox *sandbox, Error *err)
+{
+    json_decref(sandbox->ticket.profile);
+    sandbox->ticket = (Ticket){.door = sandbox->launched.door,
+                               .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
+                               .profile = profile_describe(sandbox->plan, &sandbox->launched,
+                                                           cgroup_path(sandbox->cgroup))};
+    return sandbox->ticket.profile ? 0 : fail_memory(err);
+}
+
+static int attempt(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
 {
     Plan *plan = sandbox->plan;
     Setup *setup = &sandbox->launched.setup;
@@ -55,8 +65,11 @@ static int attempt(Sandbox *sandbox, Error *err)
     if (backend_launch(&sandbox->launched, plan, err) < 0 ||
         (sandbox->relay && relay_start(sandbox->relay, plan, err) < 0))
         return -1;
-    /* jansson seeds its tables on first use, which is better done while we have to wait anyway. */
-    json_object_seed(0);
+    if (meanwhile && sandbox->launched.backend->takes_early_command) {
+        if (issue_ticket(sandbox, err) < 0)
+            return -1;
+        meanwhile->act(sandbox, meanwhile->context);
+    }
     return backend_await(&sandbox->launched, plan, err);
 }
 
@@ -67,10 +80,11 @@ static void end_attempt(Sandbox *sandbox)
     relay_stop(TAKE(sandbox->relay));
 }
 
-static int launch(Sandbox *sandbox, Error *err)
+static int launch(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
 {
-    while (attempt(sandbox, err) < 0) {
+    while (attempt(sandbox, sandbox->generation == 0 ? meanwhile : NULL, err) < 0) {
         end_attempt(sandbox);
+        sandbox->generation++;
         Setup traits = sandbox->launched.setup;
         if (same(err->code, "idmap") && !traits.traits.without_idmap)
             traits.traits.without_idmap = true;
@@ -81,20 +95,21 @@ static int launch(Sandbox *sandbox, Error *err)
     return 0;
 }
 
-int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err)
+int sandbox_complete_with(Sandbox *sandbox, Plan *plan, const Meanwhile *meanwhile, Error *err)
 {
     sandbox->plan = plan;
-    if (launch(sandbox, err) < 0)
+    if (launch(sandbox, meanwhile, err) < 0)
         return -1;
     /* bubblewrap holds all the same walls, so stepping down to it needs no word. */
     const char *fallback = ladder_explain(&sandbox->ladder, &plan->arena);
     if (fallback && sandbox->launched.backend->is_in_place)
         vec_push(&plan->warnings, fallback);
-    sandbox->ticket = (Ticket){
-        .door = sandbox->launched.door,
-        .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
-        .profile = profile_describe(plan, &sandbox->launched, cgroup_path(sandbox->cgroup))};
-    return sandbox->ticket.profile ? 0 : fail_memory(err);
+    return issue_ticket(sandbox, err);
+}
+
+int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err)
+{
+    return sandbox_complete_with(sandbox, plan, NULL, err);
 }
 
 Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err)

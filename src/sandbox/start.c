@@ -1,127 +1,19 @@
 /* From a Command to a running Process. */
 #include "sandbox/running.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "os/process.h"
-#include "os/stream.h"
 #include "policy/variable.h"
 
 enum {
     MAX_ATTEMPTS = 8,
+    /* Well within what a socket takes without a reader. */
+    MAX_EARLY_BYTES = 32 * KIB,
     ANSWER_TIMEOUT_US = 60 * 1000 * 1000,
 };
-
-static int connect_fd_input(Inlet *inlet, int fd, Exec *exec)
-{
-    struct stat info;
-    if (fstat(fd, &info) < 0)
-        return -1;
-    if (S_ISDIR(info.st_mode) || stream_is_null(fd))
-        return 0;
-    exec->traits.streams[0] = STREAM_FD;
-    int ends[2];
-    if (stream_pipe(ends, 1) < 0)
-        return -1;
-    exec->fds[0] = ends[0];
-    inlet->to = ends[1];
-    inlet->from = fd;
-    inlet->is_terminal = S_ISCHR(info.st_mode) && isatty(fd);
-    inlet->is_peeking = S_ISFIFO(info.st_mode) && pipe_resize(inlet->to, 1) == 0;
-    if (!inlet->is_peeking && !S_ISREG(info.st_mode))
-        return 0;
-    inlet->file = S_ISREG(info.st_mode) ? fd : -1;
-    inlet->our_end = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
-    return inlet->our_end;
-}
-
-static int connect_input(Process *process, const Command *command, Exec *exec)
-{
-    if (exec->traits.streams[0] == STREAM_TERMINAL)
-        return 0;
-    if (command->fds[0] >= 0)
-        return connect_fd_input(&process->inlet, command->fds[0], exec);
-    if (!command->input_open && command->input.size == 0)
-        return 0;
-    int ends[2];
-    if (stream_pipe(ends, 1) < 0)
-        return -1;
-    exec->traits.streams[0] = STREAM_FD;
-    exec->fds[0] = ends[0];
-    *(command->input_open ? &process->input : &process->inlet.to) = ends[1];
-    if (!command->input_open)
-        buf_add(&process->inlet.waiting, command->input.data, command->input.size);
-    errno = ENOMEM;
-    return process->inlet.waiting.failed ? -1 : 0;
-}
-
-static int connect_output(Outlet *outlet, int fd, int stream, Exec *exec)
-{
-    if (exec->traits.streams[stream] == STREAM_TERMINAL)
-        return 0;
-    int ends[2];
-    if (stream_pipe(ends, 0) < 0)
-        return -1;
-    exec->traits.streams[stream] = STREAM_FD;
-    exec->fds[stream] = ends[1];
-    *outlet = (Outlet){.from = ends[0], .to = fd};
-    return 0;
-}
-
-/* One pipe for both keeps the order of what is written to them. */
-static int merge_outputs(Exec *exec)
-{
-    exec->traits.streams[2] = exec->traits.streams[1];
-    if (exec->traits.streams[1] != STREAM_FD)
-        return 0;
-    exec->fds[2] = fcntl(exec->fds[1], F_DUPFD_CLOEXEC, 0);
-    return exec->fds[2];
-}
-
-static int connect_streams(Process *process, const Command *command, Exec *exec, Error *err)
-{
-    const int *fds = command->fds;
-    bool merges = policy_has(command->options, OPT_MERGE_STDERR)
-                      ? policy_flag(command->options, OPT_MERGE_STDERR)
-                      : process->visit.profile.merge_stderr && !command->builtin;
-    merges |= fds[1] >= 0 && fds[2] >= 0 && streams_are_same(fds[1], fds[2]);
-    if (command->terminal)
-        terminal_plan(&process->terminal, (int[]){fds[0], fds[1], merges ? -1 : fds[2]}, exec);
-    if (connect_input(process, command, exec) < 0 ||
-        connect_output(&process->outlets[0], fds[1], 1, exec) < 0 ||
-        (merges ? merge_outputs(exec) : connect_output(&process->outlets[1], fds[2], 2, exec)) < 0)
-        return fail_errno(err, "connect the command's streams");
-    exec->traits.has_extra = command->extra_fd >= 0;
-    if (exec->traits.has_extra && (exec->fds[3] = fcntl(command->extra_fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return fail_errno(err, "pass a descriptor to the command");
-    return 0;
-}
-
-/* The pty's output takes the place of whichever stream it stands in for first. */
-static int connect_terminal(Process *process, const Command *command, const Exec *exec, int master)
-{
-    process->terminal.master = master;
-    if (master < 0 || set_nonblocking(master) < 0)
-        return -1;
-    const uint8_t *streams = exec->traits.streams;
-    int stream = streams[1] == STREAM_TERMINAL ? 1 : streams[2] == STREAM_TERMINAL ? 2 : 0;
-    Outlet *outlet = &process->outlets[stream ? stream - 1 : 2];
-    *outlet = (Outlet){.from = fcntl(master, F_DUPFD_CLOEXEC, 0), .to = command->fds[stream]};
-    if (streams[0] == STREAM_TERMINAL) {
-        Inlet *inlet = &process->inlet;
-        inlet->from = command->fds[0];
-        inlet->to = fcntl(master, F_DUPFD_CLOEXEC, 0);
-        inlet->is_terminal = true;
-        inlet->end_byte = exec->traits.modes.c_cc[VEOF];
-        inlet->suspend_byte = exec->traits.modes.c_cc[VSUSP];
-    }
-    terminal_enter(&process->terminal);
-    return outlet->from;
-}
 
 static void set_limits(Process *process, const Command *command)
 {
@@ -169,6 +61,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
 
 typedef enum {
     ANSWER_FAILED = -1,
+    ANSWER_PENDING,
     ANSWER_STARTED,
     ANSWER_STALE,
     ANSWER_GONE,
@@ -180,32 +73,50 @@ static bool has_hung_up(int channel)
     return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, 0) > 0;
 }
 
-static Answer ask(Process *process, const Command *command, Error *err)
+static Answer lose_channel(Error *err)
 {
-    CLEANUP(exec_free) Exec exec = {.fds = {-1, -1, -1, -1}};
-    if (describe(process, command, &exec, err) < 0 ||
-        connect_streams(process, command, &exec, err) < 0)
+    return errno == EPIPE || errno == ECONNRESET ? ANSWER_GONE
+                                                 : fail_errno(err, "start the command");
+}
+
+static Answer prepare(Process *process, const Command *command, Exec *exec, Error *err)
+{
+    if (describe(process, command, exec, err) < 0 ||
+        connect_streams(process, command, exec, err) < 0)
         return ANSWER_FAILED;
-    if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, &exec, err) < 0)
+    if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, exec, err) < 0)
         return has_hung_up(process->visit.channel) ? ANSWER_GONE : ANSWER_FAILED;
-    AUTO_FRAME Frame frame = {0};
-    int channel = process->visit.channel;
     process->start_us = process->output_us = now_us();
-    if (exec_send(channel, &exec) < 0 ||
-        frame_receive(channel, &frame, WIRE_MAX_REPLY, now_us() + ANSWER_TIMEOUT_US) < 0)
-        return errno == EPIPE || errno == ECONNRESET ? ANSWER_GONE
-                                                     : fail_errno(err, "start the command");
+    return ANSWER_PENDING;
+}
+
+static Answer hear(Process *process, const Command *command, const Exec *exec, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    uint64_t deadline_us = now_us() + ANSWER_TIMEOUT_US;
+    if (frame_receive(process->visit.channel, &frame, WIRE_MAX_REPLY, deadline_us) < 0)
+        return lose_channel(err);
     if (frame.head.type == MESSAGE_STALE)
         return ANSWER_STALE;
     if (frame.head.type != MESSAGE_STARTED ||
         message_read(&frame, &process->started, sizeof process->started) < 0)
         return failure_read(&frame, err);
     if (process->terminal.outer >= 0 &&
-        connect_terminal(process, command, &exec, frame_take_fd(&frame, 0)) < 0)
+        connect_terminal(process, command, exec, frame_take_fd(&frame, 0)) < 0)
         return fail_errno(err, "connect the command's terminal");
     for (size_t i = 0; i < COUNT(process->outlets); i++)
         process->outlets[i].capture.limit = process->limits.max_output;
     return ANSWER_STARTED;
+}
+
+static Answer ask(Process *process, const Command *command, Error *err)
+{
+    CLEANUP(exec_free) Exec exec = {.fds = {-1, -1, -1, -1}};
+    Answer answer = prepare(process, command, &exec, err);
+    if (answer != ANSWER_PENDING)
+        return answer;
+    return exec_send(process->visit.channel, &exec) < 0 ? lose_channel(err)
+                                                        : hear(process, command, &exec, err);
 }
 
 Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
@@ -237,6 +148,67 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
     else
         fail(err, "sandbox_ended", "the sandbox keeps ending before a command can start");
     return NULL;
+}
+
+/* A command that waits at the door while the walls are built. */
+typedef struct {
+    const Command *command;
+    Process *process; /* NULL unless it was sent */
+    Exec exec;
+} Early;
+
+static void early_free(Early *early)
+{
+    exec_free(&early->exec);
+    hutch_process_free(early->process);
+}
+
+static size_t size_of(const Strings *texts)
+{
+    size_t size = 0;
+    vec_each (text, texts)
+        size += strlen(*text) + 1;
+    return size;
+}
+
+/* The builder of the view counts against --processes until we have heard READY and reaped it. */
+static bool can_go_early(const Exec *exec)
+{
+    return exec->argv.count > 0 && !exec->traits.limits.processes &&
+           size_of(&exec->argv) + size_of(&exec->env) + exec->parcel_size <= MAX_EARLY_BYTES;
+}
+
+/* Whatever goes wrong here is met again, and reported, by the ordinary start. */
+static void send_early(Sandbox *sandbox, void *context)
+{
+    Early *early = context;
+    Error later;
+    AUTO_PROCESS Process *process = process_new();
+    if (process && visit_begin(sandbox, NULL, &process->visit, &later) == 0 &&
+        prepare(process, early->command, &early->exec, &later) == ANSWER_PENDING &&
+        can_go_early(&early->exec) && exec_send(process->visit.channel, &early->exec) == 0)
+        early->process = TAKE(process);
+}
+
+Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *command, Error *err)
+{
+    CLEANUP(early_free) Early early = {.command = command, .exec.fds = {-1, -1, -1, -1}};
+    if (sandbox_complete_with(sandbox, plan, &(Meanwhile){send_early, &early}, err) < 0)
+        return NULL;
+    Process *process = early.process;
+    if (!process || !visit_catch_up(sandbox, &process->visit)) {
+        hutch_process_free(TAKE(early.process));
+        return process_start(sandbox, command, err);
+    }
+    Answer answer = hear(process, command, &early.exec, err);
+    if (answer == ANSWER_GONE || answer == ANSWER_STALE)
+        fail(err, "sandbox_ended", "the sandbox has ended");
+    if (answer != ANSWER_STARTED)
+        return NULL;
+    /* The launch is no part of the command's time. */
+    process->start_us = MIN(MAX(process->start_us, process->started.at_us), now_us());
+    process->output_us = process->start_us;
+    return TAKE(early.process);
 }
 
 Result *sandbox_exec(Sandbox *sandbox, const Command *command)

@@ -67,6 +67,12 @@ int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
     return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
 }
 
+bool visit_catch_up(const Sandbox *sandbox, Visit *visit)
+{
+    profile_read_report(&visit->profile, sandbox->ticket.profile);
+    return visit->generation == sandbox->generation;
+}
+
 void visit_end(Visit *visit)
 {
     close_fd(&visit->channel);

@@ -18,4 +18,16 @@ int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
 void visit_end(Visit *visit);
 
 /* For the owner. */
+
+/* What to do while the walls are being built. A visit can begin, but its report is not true yet. */
+typedef struct {
+    void (*act)(Sandbox *sandbox, void *context);
+    void *context;
+} Meanwhile;
+
+/* sandbox_complete, which acts at most once, and only where the backend allows that. */
+int sandbox_complete_with(Sandbox *sandbox, Plan *plan, const Meanwhile *meanwhile, Error *err);
+/* Gives such a visit the true report. False if it went to a launch that has failed since. */
+bool visit_catch_up(const Sandbox *sandbox, Visit *visit);
+
 const Standing *sandbox_standing(const Sandbox *sandbox);

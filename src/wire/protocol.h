@@ -146,7 +146,8 @@ typedef struct {
 } Exec;
 
 typedef struct {
-    int pid;
+    int64_t pid; /* as wide as the next, so that no padding is sent */
+    uint64_t at_us;
 } Started;
 
 typedef enum {

@@ -41,7 +41,12 @@ int mount_tree_idmap(int tree, int user_namespace)
 
 int mount_tree_attach(int tree, int place)
 {
-    return move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+    return mount_tree_attach_at(tree, place, "");
+}
+
+int mount_tree_attach_at(int tree, int folder, const char *name)
+{
+    return move_mount(tree, "", folder, name, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
 int mount_tree_bind(int from, int place, uint64_t attributes)

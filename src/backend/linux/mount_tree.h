@@ -23,5 +23,7 @@ int mount_tree_create(const char *type, const char *const *options, unsigned att
 int mount_tree_restrict(int tree, uint64_t attributes, bool recursive);
 int mount_tree_idmap(int tree, int user_namespace);
 int mount_tree_attach(int tree, int place);
+/* To a name in a folder that nobody else can write. */
+int mount_tree_attach_at(int tree, int folder, const char *name);
 /* Clones, restricts and attaches. */
 int mount_tree_bind(int from, int place, uint64_t attributes);

@@ -41,10 +41,8 @@ static int take_plan(int builder, Setup *setup, Error *err)
     return 0;
 }
 
-static int make_network(Setup *setup, int host_proc, Error *err)
+static int open_ports(Setup *setup, Error *err)
 {
-    if (!setup->traits.host_network && enter_network_namespace(host_proc, err) < 0)
-        return -1;
     AUTO_CLOSE int link = take_fd(&setup->network_link);
     return link < 0 ? 0 : network_prepare(&setup->network, link, err);
 }
@@ -52,11 +50,10 @@ static int make_network(Setup *setup, int host_proc, Error *err)
 /* All that needs no view. The capabilities that are left reach no further than the sandbox. */
 static int lock_down(Setup *setup, Identity *identity, int builder, Error *err)
 {
-    if (send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0)
+    if (send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0 ||
+        (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
         return -1;
-    /* The network waits for the Plan too: on two cores it would hold up the host, which compiles.
-     */
-    if (take_plan(builder, setup, err) < 0 || make_network(setup, identity->host_proc, err) < 0 ||
+    if (take_plan(builder, setup, err) < 0 || open_ports(setup, err) < 0 ||
         identity_finish(identity, err) < 0)
         return -1;
     /* After the change of ids, which makes a process dumpable where fs.suid_dumpable says so. */

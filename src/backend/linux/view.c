@@ -96,31 +96,47 @@ static int open_parent(Builder *builder, const Mount *mount)
     return builder->last_fd;
 }
 
-static int open_place(Builder *builder, const Mount *mount, Error *err)
+/* A mount point: a name in a folder, or with the name "" the descriptor itself. */
+typedef struct {
+    int fd;
+    const char *name;
+} Point;
+
+static void point_close(Point *point)
+{
+    if (!*point->name)
+        close_fd(&point->fd);
+}
+
+static Point make_point(Builder *builder, const Mount *mount)
 {
     bool is_folder = (mount->flags & MOUNT_IS_FOLDER) || mount->kind == MOUNT_TMPFS ||
                      mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-    int place = -1;
     if (builder->holders.count == 0)
-        place = place_make(stock(builder), "root", true);
-    else if (is_ours(holder(builder)->mount))
-        place = place_make(open_parent(builder, mount), path_name(mount->target), is_folder);
-    else
-        place = place_open(holder(builder)->tree, below_holder(builder, mount));
-    return place < 0 ? fail_errno_as(err, "mount", "use %s as a mount point", mount->target)
-                     : place;
+        return (Point){place_make(stock(builder), "root", true), ""};
+    const Mount *above = holder(builder)->mount;
+    if (!is_ours(above))
+        return (Point){place_open(holder(builder)->tree, below_holder(builder, mount)), ""};
+    int parent = open_parent(builder, mount);
+    const char *name = path_name(mount->target);
+    /* In a folder that this launch has made, nobody can change what a name stands for. */
+    if (parent >= 0 && !(above->flags & MOUNT_OURS) && place_create(parent, name, is_folder) == 0)
+        return (Point){parent, name};
+    return (Point){place_make(parent, name, is_folder), ""};
 }
 
 static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
-    AUTO_CLOSE int place = open_place(builder, mount, err);
-    Spot spot = {.place = place,
+    CLEANUP(point_close) Point point = make_point(builder, mount);
+    if (point.fd < 0)
+        return fail_errno_as(err, "mount", "use %s as a mount point", mount->target);
+    Spot spot = {.place = *point.name ? -1 : point.fd,
                  .holder = builder->holders.count > 0 ? holder(builder)->mount : NULL,
                  .has_descendants = has_descendants(builder, mount)};
-    AUTO_CLOSE int tree = place < 0 ? -1 : view_make_tree(&builder->maker, mount, spot, err);
+    AUTO_CLOSE int tree = view_make_tree(&builder->maker, mount, spot, err);
     if (tree < 0)
         return -1;
-    if (mount_tree_attach(tree, place) < 0)
+    if (mount_tree_attach_at(tree, point.fd, point.name) < 0)
         return fail_errno_as(err, "binds", "mount %s", mount->target);
     if (mount->kind == MOUNT_PROC && protect_proc(builder, tree) < 0)
         return fail_errno_as(err, "procfs", "protect parts of /proc");

@@ -164,13 +164,10 @@ int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err)
 
 int view_protect_proc(int proc, int stock, bool stays_root)
 {
-    /* A user could write none of the last ones. The init's own folder is its first root's. */
+    /* Only root could write any but the first. The init's own folder is its first root's. */
     static const char *const read_only[] = {"sys", "sysrq-trigger", "irq",    "bus",  "1",
                                             "fs",  "acpi",          "asound", "scsi", "driver"};
-    enum {
-        FOR_ANYONE = 4
-    };
-    for (size_t i = 0; i < (stays_root ? COUNT(read_only) : FOR_ANYONE); i++) {
+    for (size_t i = 0; i < (stays_root ? COUNT(read_only) : 1); i++) {
         AUTO_CLOSE int place = place_open(proc, read_only[i]);
         if (place < 0 ? errno != ENOENT : mount_tree_bind(place, place, MOUNT_ATTR_RDONLY) < 0)
             return -1;

@@ -26,7 +26,7 @@ typedef struct {
 
 /* Where an entry's tree is to go. */
 typedef struct {
-    int place;
+    int place;           /* open if the holder shows something of the host's */
     const Mount *holder; /* NULL for the root */
     bool has_descendants;
 } Spot;

@@ -1,0 +1,115 @@
+/* Joining the caller's streams to those of a command that is about to start. */
+#include "sandbox/running.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "os/stream.h"
+
+static int connect_fd_input(Inlet *inlet, int fd, Exec *exec)
+{
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        return -1;
+    if (S_ISDIR(info.st_mode) || stream_is_null(fd))
+        return 0;
+    exec->traits.streams[0] = STREAM_FD;
+    int ends[2];
+    if (stream_pipe(ends, 1) < 0)
+        return -1;
+    exec->fds[0] = ends[0];
+    inlet->to = ends[1];
+    inlet->from = fd;
+    inlet->is_terminal = S_ISCHR(info.st_mode) && isatty(fd);
+    inlet->is_peeking = S_ISFIFO(info.st_mode) && pipe_resize(inlet->to, 1) == 0;
+    if (!inlet->is_peeking && !S_ISREG(info.st_mode))
+        return 0;
+    inlet->file = S_ISREG(info.st_mode) ? fd : -1;
+    inlet->our_end = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    return inlet->our_end;
+}
+
+static int connect_input(Process *process, const Command *command, Exec *exec)
+{
+    if (exec->traits.streams[0] == STREAM_TERMINAL)
+        return 0;
+    if (command->fds[0] >= 0)
+        return connect_fd_input(&process->inlet, command->fds[0], exec);
+    if (!command->input_open && command->input.size == 0)
+        return 0;
+    int ends[2];
+    if (stream_pipe(ends, 1) < 0)
+        return -1;
+    exec->traits.streams[0] = STREAM_FD;
+    exec->fds[0] = ends[0];
+    *(command->input_open ? &process->input : &process->inlet.to) = ends[1];
+    if (!command->input_open)
+        buf_add(&process->inlet.waiting, command->input.data, command->input.size);
+    errno = ENOMEM;
+    return process->inlet.waiting.failed ? -1 : 0;
+}
+
+static int connect_output(Outlet *outlet, int fd, int stream, Exec *exec)
+{
+    if (exec->traits.streams[stream] == STREAM_TERMINAL)
+        return 0;
+    int ends[2];
+    if (stream_pipe(ends, 0) < 0)
+        return -1;
+    exec->traits.streams[stream] = STREAM_FD;
+    exec->fds[stream] = ends[1];
+    *outlet = (Outlet){.from = ends[0], .to = fd};
+    return 0;
+}
+
+/* One pipe for both keeps the order of what is written to them. */
+static int merge_outputs(Exec *exec)
+{
+    exec->traits.streams[2] = exec->traits.streams[1];
+    if (exec->traits.streams[1] != STREAM_FD)
+        return 0;
+    exec->fds[2] = fcntl(exec->fds[1], F_DUPFD_CLOEXEC, 0);
+    return exec->fds[2];
+}
+
+int connect_streams(Process *process, const Command *command, Exec *exec, Error *err)
+{
+    const int *fds = command->fds;
+    bool merges = policy_has(command->options, OPT_MERGE_STDERR)
+                      ? policy_flag(command->options, OPT_MERGE_STDERR)
+                      : process->visit.profile.merge_stderr && !command->builtin;
+    merges |= fds[1] >= 0 && fds[2] >= 0 && streams_are_same(fds[1], fds[2]);
+    if (command->terminal)
+        terminal_plan(&process->terminal, (int[]){fds[0], fds[1], merges ? -1 : fds[2]}, exec);
+    if (connect_input(process, command, exec) < 0 ||
+        connect_output(&process->outlets[0], fds[1], 1, exec) < 0 ||
+        (merges ? merge_outputs(exec) : connect_output(&process->outlets[1], fds[2], 2, exec)) < 0)
+        return fail_errno(err, "connect the command's streams");
+    exec->traits.has_extra = command->extra_fd >= 0;
+    if (exec->traits.has_extra && (exec->fds[3] = fcntl(command->extra_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(err, "pass a descriptor to the command");
+    return 0;
+}
+
+/* The pty's output takes the place of whichever stream it stands in for first. */
+int connect_terminal(Process *process, const Command *command, const Exec *exec, int master)
+{
+    process->terminal.master = master;
+    if (master < 0 || set_nonblocking(master) < 0)
+        return -1;
+    const uint8_t *streams = exec->traits.streams;
+    int stream = streams[1] == STREAM_TERMINAL ? 1 : streams[2] == STREAM_TERMINAL ? 2 : 0;
+    Outlet *outlet = &process->outlets[stream ? stream - 1 : 2];
+    *outlet = (Outlet){.from = fcntl(master, F_DUPFD_CLOEXEC, 0), .to = command->fds[stream]};
+    if (streams[0] == STREAM_TERMINAL) {
+        Inlet *inlet = &process->inlet;
+        inlet->from = command->fds[0];
+        inlet->to = fcntl(master, F_DUPFD_CLOEXEC, 0);
+        inlet->is_terminal = true;
+        inlet->end_byte = exec->traits.modes.c_cc[VEOF];
+        inlet->suspend_byte = exec->traits.modes.c_cc[VSUSP];
+    }
+    terminal_enter(&process->terminal);
+    return outlet->from;
+}
