@@ -22,7 +22,15 @@ int close_from(int first);
 int process_kill(int watch);
 /* This process's umask, read without changing it; -1 if that is not possible. */
 int process_umask(void);
-/* Whether we have the uid 0 of the whole machine, and not just that of a user namespace. */
-bool is_real_root(void);
+
+typedef enum {
+    ROOT_NONE,
+    ROOT_OF_NAMESPACE, /* uid 0 in a user namespace, and an ordinary user outside */
+    ROOT_IN_DISGUISE,  /* the whole machine's uid 0, which a user namespace shows as another's */
+    ROOT_OF_MACHINE,
+} RootKind;
+
+RootKind root_kind(void);
+
 /* Whether a process can become the parent of its descendants' orphans. */
 bool orphans_can_be_adopted(void);

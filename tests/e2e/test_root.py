@@ -104,6 +104,23 @@ def test_the_kernels_settings_are_read_only_even_where_commands_keep_uid_0(desk)
     assert done.json == [False, False, True]
 
 
+@pytest.mark.parametrize(
+    "flags", [[], ["--allow-nesting"], ["--backend", "bwrap"], ["--backend", "landlock"]], ids=str
+)
+def test_root_is_still_root_where_a_user_namespace_shows_it_as_a_user(desk, flags):
+    disguise = in_container("--uid", "1000", "--gid", "1000")
+    source = """
+        open("file", "w").close()
+        setting = attempt(lambda: os.close(os.open("/proc/sys/vm/swappiness", os.O_WRONLY)))
+        print(json.dumps([setting, attempt(os.chmod, "file", 0o4755)]))
+    """
+    probe = desk.probe(source, {})
+    setting, setuid = desk.host(*disguise, *desk.confined(*probe, flags=flags)).json
+    assert setting in ("EROFS", "EACCES")
+    assert setuid == "EPERM"
+    assert desk.host(*disguise, *probe).json == ["ok", "ok"]
+
+
 def test_root_of_a_rootless_container_can_run(desk):
     command = desk.confined("sh", "-c", "id -u > file")
     desk.host(*in_container("--cap-add", "ALL"), *command).ok()

@@ -50,8 +50,9 @@ static pid_t spawn(const Plan *plan, Launched *launched, int lifeline, Error *er
     if (!bwrap || bwrap_options(plan, bwrap, &line, err) < 0 ||
         furnish(&plan->mounts, NULL, err) < 0)
         return -1;
-    launched->setup.traits.by_root = geteuid() == 0;
-    launched->setup.traits.by_host_root = is_real_root();
+    RootKind root = root_kind();
+    launched->setup.traits.by_root = root != ROOT_NONE;
+    launched->setup.traits.by_host_root = root >= ROOT_IN_DISGUISE;
     launched->complaints = open_bytes("", 0, err);
 
     CLEANUP(fds_close) Fds fds = {0};

@@ -158,19 +158,21 @@ static int begin_as_stranger(Identity *identity, Error *err)
 
 int identity_begin(Identity *identity, const Setup *setup, Error *err)
 {
-    *identity = (Identity){.inside = {geteuid(), getegid()}, .was_root = geteuid() == 0};
-    if (identity->was_root && setup->traits.allow_nesting)
+    RootKind root = root_kind();
+    *identity = (Identity){.inside = {geteuid(), getegid()},
+                           .was_root = root != ROOT_NONE,
+                           .is_host_root = root >= ROOT_IN_DISGUISE};
+    if (identity->inside.uid == 0 && setup->traits.allow_nesting)
         identity->inside = (Ids){NESTING_ID, NESTING_ID};
     identity->host_proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    identity->is_host_root = is_real_root();
 
     /* The idmap comes first: a child made later would become the new PID space's init. */
-    if (identity->is_host_root && !setup->traits.without_idmap) {
+    if (root == ROOT_OF_MACHINE && !setup->traits.without_idmap) {
         if (begin_as_stranger(identity, err) < 0)
             return -1;
         return unshare(CLONE_NEWPID) < 0 ? fail_errno_as(err, "idmap", "act as root") : 0;
     }
-    Ids owner = identity->is_host_root ? sole_owner(&setup->mounts) : (Ids){0, 0};
+    Ids owner = root == ROOT_OF_MACHINE ? sole_owner(&setup->mounts) : (Ids){0, 0};
     if (owner.uid ? begin_as_owner(identity, owner, err) < 0
                   : enter_user_namespace(identity->inside, err) < 0)
         return -1;

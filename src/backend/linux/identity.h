@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     IdentityKind kind;
     Ids inside;
-    bool was_root;     /* uid 0 where it was started, which may be a container's root */
+    bool was_root;     /* of any RootKind */
     bool is_host_root; /* commands keep the uid 0 of the whole machine */
     int host_proc;
     VEC(Idmap) idmaps;

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/mount_tree.h"
+#include "os/process.h"
 
 /* From linux/landlock.h, which is older than the kernel on most distributions. */
 typedef struct {
@@ -173,7 +174,7 @@ static uint64_t rights_on_host(const Mount *mount)
         return RIGHTS_TO_READ;
     case MOUNT_PROC:
         /* Programs name their threads there. Root could write the kernel's settings too. */
-        return RIGHTS_TO_READ | (geteuid() == 0 ? 0 : FILE_WRITE | FILE_TRUNCATE);
+        return RIGHTS_TO_READ | (root_kind() == ROOT_NONE ? FILE_WRITE | FILE_TRUNCATE : 0);
     case MOUNT_WRITE:
         return UINT64_MAX;
     case MOUNT_DEVICE:

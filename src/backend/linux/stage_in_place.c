@@ -11,13 +11,14 @@
 #include "backend/linux/loopback.h"
 #include "base/io.h"
 #include "init/terminal.h"
+#include "os/process.h"
 
 /* Root without its capabilities could not write a workdir that is someone else's. */
 static int choose_ids(const Setup *setup, Standing *standing, Error *err)
 {
     Ids owner = geteuid() == 0 ? sole_owner(&setup->mounts) : (Ids){0, 0};
     standing->is_other_user = owner.uid != 0 && setgroups(0, NULL) == 0;
-    standing->is_host_root = geteuid() == 0 && !standing->is_other_user;
+    standing->is_host_root = !standing->is_other_user && root_kind() != ROOT_NONE;
     if (standing->is_other_user && (setresgid(owner.gid, owner.gid, owner.gid) < 0 ||
                                     setresuid(owner.uid, owner.uid, owner.uid) < 0))
         return fail_errno(err, "take the ids of the workdir's owner");
@@ -33,8 +34,8 @@ static int shed_rights(Error *err)
 static int load_filter(const Setup *setup, unsigned pieces, Standing *standing, int *listener,
                        Error *err)
 {
-    pieces |=
-        lockdown_pieces(setup, geteuid() == 0) | PIECE(PIECE_MARKS) | PIECE(PIECE_SHARED_HOST);
+    pieces |= lockdown_pieces(setup, standing->is_host_root) | PIECE(PIECE_MARKS) |
+              PIECE(PIECE_SHARED_HOST);
     if (setup->traits.host_network)
         return lockdown_calls(pieces, NULL, err);
     if (listener) {

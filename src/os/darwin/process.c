@@ -103,9 +103,9 @@ int process_umask(void)
     return -1;
 }
 
-bool is_real_root(void)
+RootKind root_kind(void)
 {
-    return geteuid() == 0;
+    return geteuid() == 0 ? ROOT_OF_MACHINE : ROOT_NONE;
 }
 
 bool orphans_can_be_adopted(void)

@@ -47,15 +47,29 @@ int process_umask(void)
     return line ? (int)strtol(line + strlen("\nUmask:"), NULL, 8) : -1;
 }
 
-bool is_real_root(void)
+static bool zero_maps_to_zero(void)
 {
     AUTO_BUF Buf map = {0};
-    if (geteuid() != 0)
-        return false;
     /* A kernel without user namespaces has no map. */
     if (read_file_at(AT_FDCWD, "/proc/self/uid_map", &map, 64 * KIB) < 0)
         return true;
     char *at = (char *)buf_text(&map);
     unsigned long inside = strtoul(at, &at, 10);
     return inside == 0 && strtoul(at, NULL, 10) == 0;
+}
+
+/* A map shows only the next namespace up. The kernel's settings go by the id at the very top. */
+static bool owns_kernel_settings(void)
+{
+    /* EROFS means that it is allowed, and a mount is in the way. */
+    return faccessat(AT_FDCWD, "/proc/sys/kernel/panic", W_OK, AT_EACCESS) == 0 || errno == EROFS ||
+           is_passing_trouble(errno);
+}
+
+RootKind root_kind(void)
+{
+    bool is_zero = geteuid() == 0;
+    if (is_zero && zero_maps_to_zero())
+        return ROOT_OF_MACHINE;
+    return owns_kernel_settings() ? ROOT_IN_DISGUISE : is_zero ? ROOT_OF_NAMESPACE : ROOT_NONE;
 }

@@ -210,8 +210,9 @@ Launcher *launcher_start(Plan *plan, Buf *note, Error *err)
     }
     *launcher = (Launcher){.holders = 1, .owner = getpid(), .control = -1, .setup = SETUP_EMPTY};
     launcher->setup.traits.host_network = plan->host_network;
-    launcher->setup.traits.by_root = geteuid() == 0;
-    launcher->setup.traits.by_host_root = is_real_root();
+    RootKind root = root_kind();
+    launcher->setup.traits.by_root = root != ROOT_NONE;
+    launcher->setup.traits.by_host_root = root == ROOT_OF_MACHINE;
     Plan jobs = {.limits = plan->limits, .cwd = plan->cwd};
     if (open_sandbox(launcher, plan, err) == 0)
         launcher->control = interpreter_start(launcher->sandbox, &launcher->process, note, err);
