@@ -122,7 +122,8 @@ TEST(a_mac_hides_its_keychains_and_has_no_terminal)
     const char *const environment[] = {arena_printf(&arena, "HOME=%s", home), NULL};
     PlanContext context = {.environment = environment, .without_workdir = true};
     CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, &err);
-    tree_remove(AT_FDCWD, home);
+    AUTO_CLOSE int parent = open("/var/tmp", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    assert_int_equal(tree_remove(parent, path_name(made)), 0);
 
     assert_non_null(plan);
     assert_int_equal(kind_at(plan, fonts), MOUNT_READ);
