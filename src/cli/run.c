@@ -22,9 +22,8 @@ static int run(const Arguments *arguments, Error *err)
     if (cwd && command_set(command, "cwd", cwd, err) < 0)
         return foreground_refuse(arguments, err);
     int status = foreground_run(arguments, command, start, arguments->policy);
-    if (status > 0 && status < EXIT_TIMEOUT && !arguments_has(arguments, "json") &&
-        isatty(STDERR_FILENO))
-        unseen_note(arguments->policy, arguments->command);
+    if (status < EXIT_TIMEOUT && !cwd && !arguments_has(arguments, "json") && isatty(STDERR_FILENO))
+        unseen_note(arguments->policy, arguments->command, status != 0);
     return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "policy/explain.h"
+#include "policy/look.h"
 #include "policy/resolve.h"
 
 enum {
@@ -10,41 +11,68 @@ enum {
 };
 
 /* A link in the workdir may be the command's own, aimed at what it would like to be shown. */
-static bool is_outside_workdir(Plan *plan, const char *path)
+static bool is_outside_workdir(const Plan *plan, const Resolved *path)
 {
-    Resolved found;
-    if (!resolve_path(&plan->arena, path, &found))
-        return false;
-    for (size_t at = 0; plan->workdir && at < found.link_count; at++)
-        if (path_within(found.links[at].path, plan->workdir))
+    for (size_t at = 0; at < path->link_count; at++)
+        if (path_within(path->links[at].path, plan->workdir))
             return false;
-    return !plan->workdir ||
-           !(path_within(found.real, plan->workdir) || path_within(plan->workdir, found.real));
+    return !path_within(path->real, plan->workdir);
 }
 
-static bool note_word(Plan *plan, const char *current, const char *word)
+static bool note_absent(Plan *plan, const char *word, const Resolved *path)
 {
-    if (word[0] == '-' && strchr(word, '='))
-        word = strchr(word, '=') + 1;
     Error ignored;
     PathVerdict verdict;
-    const char *path = path_join(&plan->arena, current, word);
-    if (!strchr(word, '/') || !is_outside_workdir(plan, path) ||
-        explain_path(plan, path, &verdict, &ignored) < 0 || verdict.readable ||
+    if (path->missing || path_within(plan->workdir, path->real) ||
+        explain_path(plan, path->real, &verdict, &ignored) < 0 || verdict.readable ||
         !starts_with(verdict.fix ?: "", "--read "))
         return false;
     print_note("%s is not in the sandbox; to show it: %s", word, verdict.fix);
     return true;
 }
 
-void unseen_note(const Policy *policy, const char *const *command)
+static bool note_private(Plan *plan, const char *word, const Resolved *path)
 {
-    Error ignored;
-    AUTO_FREE char *current = getcwd(NULL, 0);
-    CLEANUP(plan_release)
-    Plan *plan = plan_compile(policy, &(PlanContext){.program = command[0]}, &ignored);
+    const Mount *holder = mounts_holder_of_path(&plan->mounts, path->real);
+    if (!holder || holder->kind != MOUNT_TMPFS || holder->origin != FROM_DEFAULT ||
+        !same(holder->target, plan->home))
+        return false;
+    print_note("%s was in a private home, which is gone; --write FOLDER shows a real folder", word);
+    return true;
+}
+
+/* The word, or the value of a --flag=VALUE, if that may be a path out of the current folder. */
+static const char *path_in(const char *word)
+{
+    if (word[0] == '-' && strchr(word, '='))
+        word = strchr(word, '=') + 1;
+    return word[0] == '/' || starts_with(word, "../") ? word : NULL;
+}
+
+static void note_words(Plan *plan, const char *const *words, bool failed)
+{
     int notes = 0;
-    for (size_t at = 1; plan && current && at < MOST_WORDS && command[at]; at++)
-        if (notes < MOST_NOTES)
-            notes += note_word(plan, current, command[at]);
+    for (size_t at = 0; at < MOST_WORDS && words[at] && notes < MOST_NOTES; at++) {
+        const char *word = path_in(words[at]);
+        Resolved path;
+        if (!word)
+            continue;
+        resolve_path(&plan->arena, path_join(&plan->arena, plan->workdir, word), &path);
+        if (is_outside_workdir(plan, &path))
+            notes += failed ? note_absent(plan, word, &path) : note_private(plan, word, &path);
+    }
+}
+
+void unseen_note(const Policy *policy, const char *const *command, bool failed)
+{
+    bool has_path = false;
+    for (size_t at = 1; command[at] && !has_path; at++)
+        has_path = path_in(command[at]);
+    Error ignored;
+    CLEANUP(plan_release)
+    Plan *plan =
+        has_path ? plan_compile(policy, &(PlanContext){.program = command[0]}, &ignored) : NULL;
+    /* Otherwise the command's paths are not the host's, or a warning has spoken of the home. */
+    if (plan && plan->workdir && same(plan->workdir, plan->workdir_at))
+        note_words(plan, command + 1, failed);
 }

@@ -1,7 +1,10 @@
-/* Why a command may have failed: it was given a path that is not inside. */
+/* A command's arguments that mean something else inside than the person at the terminal thinks. */
 #pragma once
 
 #include "cli/cli.h"
 
-/* Prints a note, with the flag that shows it, for such a word of the command. */
-void unseen_note(const Policy *policy, const char *const *command);
+/*
+ * After a failure, prints a note for each path that is not inside. After a success, for each in
+ * the private home, where what was written is lost.
+ */
+void unseen_note(const Policy *policy, const char *const *command, bool failed);

@@ -83,10 +83,16 @@ def test_a_command_starts_in_the_callers_subfolder(desk):
 def test_a_failure_on_a_terminal_names_the_argument_that_is_not_inside(desk):
     notes = desk.write(desk.outside / "notes")
     (desk.project / "bait").symlink_to(desk.write(desk.outside / "key"))
-    terminal = desk.terminal("run", "cat", "./bait", "/no/such/file", notes)
+    terminal = desk.terminal("run", "cat", desk.project / "bait", "/no/such/file", notes)
     terminal.expect(f"{notes}: No such file or directory\r\nhutch: {notes} is not in the sandbox")
     terminal.expect(f"to show it: --read {notes}")
     assert "hutch:" not in desk.run("cat", notes).err
+
+
+def test_a_person_learns_that_a_write_beside_the_project_is_lost(desk):
+    terminal = desk.terminal("run", "touch", desk.project / "kept", "../lost")
+    terminal.expect("hutch: ../lost was in a private home")
+    assert not (desk.home / "lost").exists()
 
 
 def test_var_tmp_is_the_private_tmp(desk):
