@@ -62,7 +62,6 @@ static void task_end(Task *task, json_t *response)
     json_array_append_new(task->exchange->responses, response);
     exchange_leave(session, task->exchange);
     json_decref(task->id);
-    json_decref(task->params);
     json_decref(task->progress_token);
     free(task);
 }
@@ -199,7 +198,6 @@ static json_t *task_begin(Task *task, const json_t *message)
                          SESSION_MAX_REQUESTS);
     json_t *token = json_object_get(meta, "progressToken");
     task->progress_token = rpc_is_id(token) ? json_incref(token) : NULL;
-    task->params = task->method->finish ? json_incref((json_t *)params) : NULL;
     return task->method->begin(task, params);
 }
 
@@ -288,9 +286,6 @@ static void task_advance(Task *task)
     int got = request_wait(task->request, 0, &value, &err);
     if (got == HUTCH_PROGRESS) {
         task_report_progress(task, value);
-    } else if (got == -1 && !task->cancelled && request_should_repeat(&err, &task->tries)) {
-        drop_request(task);
-        task_wait_or_end(task, task->method->begin(task, task->params));
     } else if (got != HUTCH_AGAIN) {
         Session *session = task->session;
         task_end(task, task->method->finish(task, got == 0 ? value : NULL, &err));

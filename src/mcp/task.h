@@ -28,8 +28,6 @@ struct Task {
     json_t *id;
 
     Request *request; /* to the keeper */
-    json_t *params;   /* kept with the request, which a stop may overtake */
-    int tries;
     bool cancelled;
     json_t *progress_token;
     double progress;

@@ -126,11 +126,6 @@ static bool was_overtaken(const Error *err)
     return same(err->code, "stopped") && err->errnum == EAGAIN;
 }
 
-bool request_should_repeat(const Error *err, int *tries)
-{
-    return was_overtaken(err) && ++*tries < MAX_TRIES;
-}
-
 int request_wait(Request *request, int timeout_ms, json_t **value, Error *err)
 {
     if (request->ended)

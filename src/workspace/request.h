@@ -36,8 +36,6 @@ int request_take_fd(Request *request, size_t index);
 
 /* For a keeper: a stop came before anything was done for the request. */
 int fail_overtaken(Error *err);
-/* Whether the request failed in that way and should be made again. `tries` starts at 0. */
-bool request_should_repeat(const Error *err, int *tries);
 
 /* Start, finish, free. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);

@@ -98,13 +98,9 @@ static int exit_status(const json_t *reply)
 /* Without a tool, the answer is the list of them. */
 static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, Error *err)
 {
-    for (int tries = 0;;) {
-        AUTO_REQUEST Request *request = tool ? tools_start_call(workspace, tool, values, err)
-                                             : tools_start_list(workspace, err);
-        json_t *answer = request ? await_answer(request, err) : NULL;
-        if (answer || stopped_by || !request_should_repeat(err, &tries))
-            return answer;
-    }
+    AUTO_REQUEST Request *request =
+        tool ? tools_start_call(workspace, tool, values, err) : tools_start_list(workspace, err);
+    return request ? await_answer(request, err) : NULL;
 }
 
 static int run_call(const Arguments *arguments, Error *err)

@@ -50,7 +50,8 @@ static int add_servers(Sandbox *workspace, const Inputs *inputs, Error *err)
     return gateway_follow_file(workspace, inputs->servers, real ?: inputs->config_path, err);
 }
 
-static int watch_start(Sandbox *workspace, Error *err)
+/* A workspace that cannot start is our refusal, which clients show better than a failed call. */
+static int start(Sandbox *workspace, Error *err)
 {
     AUTO_REQUEST Request *request = request_start(workspace, &(Question){"start"}, err);
     int got = request ? HUTCH_AGAIN : -1;
@@ -61,15 +62,6 @@ static int watch_start(Sandbox *workspace, Error *err)
             print_note("%s", json_get_text(notice, "step"));
     }
     return got;
-}
-
-/* A workspace that cannot start is our refusal, which clients show better than a failed call. */
-static int start(Sandbox *workspace, Error *err)
-{
-    for (int tries = 0; watch_start(workspace, err) < 0;)
-        if (!request_should_repeat(err, &tries))
-            return -1;
-    return 0;
 }
 
 /* A client need not read our stderr, and a full pipe there must not stop the serving. */

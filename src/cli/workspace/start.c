@@ -25,7 +25,7 @@ static void show_output(const json_t *output, bool *at_line_start)
     best_effort(write_all(STDERR_FILENO, buf_text(&shown), shown.size));
 }
 
-static int watch_start(Sandbox *workspace, Error *err)
+int start_in_view(Sandbox *workspace, Error *err)
 {
     AUTO_REQUEST Request *request = request_start(workspace, &(Question){"start"}, err);
     bool at_line_start = true;
@@ -46,12 +46,4 @@ static int watch_start(Sandbox *workspace, Error *err)
             return outcome;
     }
     return -1;
-}
-
-int start_in_view(Sandbox *workspace, Error *err)
-{
-    for (int tries = 0; watch_start(workspace, err) < 0;)
-        if (!request_should_repeat(err, &tries))
-            return -1;
-    return 0;
 }
