@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "changes/hold.h"
+#include "changes/staged.h"
 
 /* A folder that the scan has reached. */
 typedef struct {
@@ -130,6 +131,19 @@ static bool folder_differs(const Changes *changes, Change *change)
     return true;
 }
 
+/* As weigh, for an index that has other bytes on each side. */
+static bool staging_differs(const Changes *changes, Change *change, const Sighting *sighting)
+{
+    AUTO_CLOSE int before = change_open_before(changes, change);
+    AUTO_CLOSE int after = change_open_after(changes, change);
+    uint64_t hosts = staged_hash(before);
+    uint64_t sandboxes = staged_hash(after);
+    uint64_t at_first = sighting->flags & SEEN_STAGED ? sighting->size : 0;
+    if (hosts && hosts == at_first)
+        change->conflict = CONFLICT_NONE;
+    return !sandboxes || (sandboxes != hosts && sandboxes != at_first);
+}
+
 /* Says whether it is a change at all, and if so fills in `conflict`. */
 static bool weigh(const Changes *changes, Change *change)
 {
@@ -142,7 +156,8 @@ static bool weigh(const Changes *changes, Change *change)
         return false;
     Sighting sighting = change_sighting(changes, change);
     change->conflict = sighting_judge(&sighting, &change->before);
-    return true;
+    return !is_git_index(change->path, before) || !S_ISREG(after) ||
+           staging_differs(changes, change, &sighting);
 }
 
 /* Lists the pair if it is a change, and gives the Place for what lies beneath it. */

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "changes/staged.h"
 
 /* One record for each path, ended by a NUL: six numbers, then the path. */
 #define TABLE "seen"
@@ -162,7 +163,8 @@ Conflict sighting_judge(const Sighting *sighting, const Facts *now)
     if (S_ISDIR(now->mode) && S_ISDIR(sighting->mode))
         return CONFLICT_NONE;
     bool alike = now->mode == sighting->mode && now->inode == sighting->inode &&
-                 now->size == sighting->size && now->modified == sighting->modified;
+                 (sighting->flags & SEEN_STAGED || now->size == sighting->size) &&
+                 now->modified == sighting->modified;
     bool untouched = sighting->flags & SEEN_LINKED || now->changed <= sighting->since;
     return alike && untouched ? CONFLICT_NONE : CONFLICT_CHANGED;
 }
@@ -195,6 +197,12 @@ static bool was_just_deleted(const Update *update, const char *path, const Entry
            layer_was_copied_up(update->layers, 0, path, entry->facts.mode);
 }
 
+static void note_staged(Sighting *sighting, uint64_t hash)
+{
+    sighting->flags |= hash ? SEEN_STAGED : 0;
+    sighting->size = hash ?: sighting->size;
+}
+
 static Sighting look_at(const Update *update, const Visit *visit, const char *path,
                         const Entry *entry, int folder, const Facts *host)
 {
@@ -204,6 +212,8 @@ static Sighting look_at(const Update *update, const Visit *visit, const char *pa
     Sighting sighting = known ? *known : sighting_of(path, host, since);
     if (!known && !host->mode && !visit->cover && was_just_deleted(update, path, entry, folder))
         sighting.mode = entry->facts.mode;
+    if (!known && is_git_index(path, host->mode) && host->changed <= since)
+        note_staged(&sighting, staged_hash_at(folder, entry->name, host));
 
     bool covers = entry->opaque || !S_ISDIR(host->mode) || visit->cover;
     bool newly_covers = covers && !(sighting.flags & SEEN_COVERS);

@@ -17,6 +17,8 @@ enum {
     SEEN_LINKED = 1 << 1,
     /* An apply has begun to replace it in more than one step. */
     SEEN_APPLYING = 1 << 2,
+    /* It was git's index, and `size` is the hash of what was staged; see staged.h. */
+    SEEN_STAGED = 1 << 3,
 };
 
 typedef struct {

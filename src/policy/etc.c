@@ -40,7 +40,7 @@ static const Need needs[] = {
            "ca-certificates/extracted", "crypto-policies")},
     {"time zone and locale", AS_IT_IS, NAMES("localtime", "timezone", "locale.conf")},
     {"fonts and documents", AS_IT_IS,
-     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "manpath.config",
+     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "groff", "manpath.config",
            "man_db.conf")},
     {"terminals", IF_IT_HAS_FOLDERS, NAMES("terminfo")},
     {"the system's name", AS_IT_IS,

@@ -227,6 +227,38 @@ def test_many_files(desk):
     assert len(os.listdir(desk.project / "d")) == 200
 
 
+REFRESH = "touch -d '-1 hour' f; git status"
+# What the sandbox and then the host do with git, and what is staged after the apply.
+STAGINGS = {
+    "add, refresh": ("echo a > n; git add n", REFRESH, "f n"),
+    "refresh, add": ("touch -d '-2 hours' f; git status", "echo b > h; git add h", "f h"),
+    "refresh, refresh": ("touch -d '-2 hours' f; git status", REFRESH, "f"),
+    "add, add": ("echo a > n; git add n", "echo b > h; git add h", None),
+    "add, chmod": ("echo a > n; git add n", "git update-index --chmod=+x f", None),
+}
+
+
+@pytest.mark.parametrize(("inside", "outside", "staged"), STAGINGS.values(), ids=STAGINGS)
+def test_gits_index_conflicts_only_by_what_is_staged(desk, inside, outside, staged):
+    desk.host("sh", "-ec", "git init -q; echo old > f; git add f").ok()
+    box = run_cow(desk, f"echo a > other; {inside}")
+    index = (desk.project / ".git/index").read_bytes()
+    desk.host("sh", "-ec", outside).ok()
+    assert (desk.project / ".git/index").read_bytes() != index
+    if staged:
+        box.apply().ok()
+        assert desk.host("git", "ls-files").ok().split() == staged.split()
+    else:
+        assert ".git/index (changed)" in box.apply().err
+
+
+def test_a_look_at_gits_status_is_no_change(desk):
+    desk.host("sh", "-ec", "git init -q; echo old > f; git add f; touch -d '-1 hour' f").ok()
+    script = "before=$(cksum .git/index); git status; test \"$before\" != \"$(cksum .git/index)\""
+    result = desk.sh(script, flags=["--cow", "--json"]).json
+    assert (result["exit_code"], result["changes"]["name"]) == (0, None)
+
+
 def test_git_hooks_and_config_are_held_back(desk):
     desk.host("sh", "-ec", "git init -q; git config core.hooksPath .husky; mkdir .husky").ok()
     config = desk.read(".git/config")

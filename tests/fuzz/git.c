@@ -48,11 +48,12 @@ TARGET(git_index)
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings found = {0};
     AUTO_VEC Strings all = {0};
+    uint64_t hash = index_hash(input);
     if (!index_list_gitlinks(&arena, input, LIMIT, &found)) {
         INSIST(found.count == 0);
         return;
     }
-    INSIST(found.count <= LIMIT && index_list_gitlinks(&arena, input, SIZE_MAX, &all));
+    INSIST(hash && found.count <= LIMIT && index_list_gitlinks(&arena, input, SIZE_MAX, &all));
     vec_each (path, &found)
         INSIST(strlen(*path) < input->size);
 }

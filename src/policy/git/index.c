@@ -24,7 +24,15 @@ typedef struct {
     uint32_t version;
     char name[PATH_MAX]; /* of the latest entry */
     size_t length;
+    uint64_t hash; /* of the entries so far; it stays 0 for those who do not want it */
 } Reader;
+
+/* FNV-1a. Whoever makes two indexes collide only has their own change overlooked. */
+static void mix(Reader *reader, const void *data, size_t size)
+{
+    for (const unsigned char *byte = data; reader->hash && size > 0; size--)
+        reader->hash = (reader->hash ^ *byte++) * 0x100000001b3;
+}
 
 /* The next `size` bytes, or NULL. */
 static const unsigned char *take(Reader *reader, size_t size)
@@ -69,7 +77,11 @@ static bool read_entry(Reader *reader, uint32_t *mode)
     uint32_t flags = number_at(reader->at - 2, 2);
     if (reader->version < 4)
         reader->length = 0;
-    if ((flags & HAS_MORE_FLAGS && !take(reader, 2)) || (reader->version == 4 && !cut_name(reader)))
+    if (flags & HAS_MORE_FLAGS && !take(reader, 2))
+        return false;
+    mix(reader, start + MODE_AT, 4);
+    mix(reader, start + HASH_AT, (size_t)(reader->at - start) - HASH_AT);
+    if (reader->version == 4 && !cut_name(reader))
         return false;
 
     size_t added = strnlen((const char *)reader->at, reader->left);
@@ -78,6 +90,7 @@ static bool read_entry(Reader *reader, uint32_t *mode)
         return false;
     memcpy(reader->name + reader->length, text, added + 1);
     reader->length += added;
+    mix(reader, reader->name, reader->length + 1);
     /* Git goes by the stated length, and must not see other entries than we do. */
     if ((flags & LENGTH_BITS) != MIN(reader->length, LENGTH_BITS))
         return false;
@@ -95,23 +108,29 @@ static bool ends_plainly(Reader *reader)
     return reader->left == reader->hash_size;
 }
 
+/* Reads the header. Returns the number of entries, or -1. */
+static int64_t begin(Reader *reader, const Buf *index, size_t hash_size)
+{
+    *reader = (Reader){(const unsigned char *)buf_text(index), index->size, hash_size};
+    const unsigned char *header = take(reader, HEADER_SIZE);
+    if (!header || memcmp(header, "DIRC", 4) != 0)
+        return -1;
+    reader->version = number_at(header + 4, 4);
+    return reader->version < 2 || reader->version > 4 ? -1 : (int64_t)number_at(header + 8, 4);
+}
+
 static bool list(Arena *arena, const Buf *index, size_t hash_size, size_t limit, Strings *found)
 {
-    Reader reader = {(const unsigned char *)buf_text(index), index->size, hash_size};
-    const unsigned char *header = take(&reader, HEADER_SIZE);
-    if (!header || memcmp(header, "DIRC", 4) != 0)
-        return false;
-    reader.version = number_at(header + 4, 4);
-    if (reader.version < 2 || reader.version > 4)
-        return false;
-    for (uint32_t count = number_at(header + 8, 4), mode = 0; count > 0; count--) {
+    Reader reader;
+    int64_t count = begin(&reader, index, hash_size);
+    for (uint32_t mode = 0; count > 0; count--) {
         if (!read_entry(&reader, &mode))
             return false;
         if ((mode & TYPE_BITS) == TYPE_GITLINK &&
             (found->count >= limit || !vec_push(found, arena_copy(arena, reader.name))))
             return false;
     }
-    return ends_plainly(&reader) && !arena->failed;
+    return count == 0 && ends_plainly(&reader) && !arena->failed;
 }
 
 /* The file does not say which hash it uses. */
@@ -125,4 +144,19 @@ bool index_list_gitlinks(Arena *arena, const Buf *index, size_t limit, Strings *
         return true;
     found->count = before;
     return false;
+}
+
+static uint64_t hash_entries(const Buf *index, size_t hash_size)
+{
+    Reader reader;
+    int64_t count = begin(&reader, index, hash_size);
+    reader.hash = 0xcbf29ce484222325;
+    for (uint32_t mode = 0; count > 0 && read_entry(&reader, &mode);)
+        count--;
+    return count == 0 && ends_plainly(&reader) ? reader.hash : 0;
+}
+
+uint64_t index_hash(const Buf *index)
+{
+    return hash_entries(index, SHA1_SIZE) ?: hash_entries(index, SHA256_SIZE);
 }

@@ -1,4 +1,4 @@
-/* Reading the entries of git's index that stand for other repositories. Nothing here is trusted. */
+/* Reading the entries of git's index. Nothing here is trusted. */
 #pragma once
 
 #include "base/arena.h"
@@ -6,7 +6,10 @@
 #include "base/vec.h"
 
 /*
- * Adds their paths, which start at the top of the tree. Returns false if there may be more: the
- * index is damaged, or split over several files, or has more than `limit` of them.
+ * Adds the paths of those that stand for other repositories, from the top of the tree. Returns
+ * false if there may be more: the index is damaged, or split over several files, or has more than
+ * `limit` of them.
  */
 bool index_list_gitlinks(Arena *arena, const Buf *index, size_t limit, Strings *found);
+/* Of the names, modes, objects and flags alone. 0 if the index is damaged or split. */
+uint64_t index_hash(const Buf *index);

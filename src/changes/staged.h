@@ -1,0 +1,13 @@
+/*
+ * Git's index is compared by what is staged in it. `git status` rewrites the file to note times and
+ * inodes, on either side, and editors run that all day.
+ */
+#pragma once
+
+#include "changes/entry.h"
+
+bool is_git_index(const char *path, mode_t mode);
+/* A hash of what the open index has staged; 0 if that cannot be told, or `fd` is -1. */
+uint64_t staged_hash(int fd);
+/* The same for the host's, but only if it is still the file that `facts` describes. */
+uint64_t staged_hash_at(int folder, const char *name, const Facts *facts);
