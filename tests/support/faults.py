@@ -175,13 +175,15 @@ class Rig:
         assert not list(complaints(clean, self.promised))
         return clean
 
-    def faults(self):
-        """Each is (place, number, nth, errno), with words for it."""
+    def faults(self, about=""):
+        """Each is (place, number, nth, errno), with words for it. `about` starts a call's path."""
         counts = collections.Counter()
         for line in self.run("all").lines:
             if line.startswith("call "):
-                _, place, number, program = line.split()
+                _, place, number, program, *path = line.split()
                 counts[place, number] += 1
+                if not "".join(path).startswith(about):
+                    continue
                 name, nth = call_name(int(number)), counts[place, number]
                 for error in errors_of(self.name, place, name):
                     words = f"{errno.errorcode[error]} from {name} #{nth} of {program} {place}"

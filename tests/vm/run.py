@@ -41,6 +41,7 @@ def environment(apparmor):
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "HUTCH_BUILD_DIR": str(BUILD),
         "HUTCH_TEST_APPARMOR": str(apparmor),
+        "HUTCH_TEST_FAULTS": os.environ.get("HUTCH_TEST_FAULTS", ""),
     }
 
 

@@ -49,6 +49,15 @@ def test_a_workspace_that_is_started_there_has_it_too(desk):
     assert (result["sandbox"]["limits"], result["stdout"][-8:]) == ("cgroup", "/inside\n")
 
 
+@pytest.mark.as_user
+def test_an_old_kernel_gets_a_cgroup_only_on_the_users_word(desk):
+    Cgroup.home(desk)
+    old = ["setarch", "--uname-2.6"]
+    assert mechanism(desk, old) == "watchdog"
+    assert "let a command enter" in lack(desk, host=old)
+    assert mechanism(desk, old, env={"HUTCH_CGROUP": "own"}) == "cgroup"
+
+
 @pytest.mark.as_root
 def test_root_takes_no_cgroup_just_because_it_could(desk):
     own = Cgroup(desk).enter()

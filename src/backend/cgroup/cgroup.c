@@ -75,7 +75,9 @@ static int make_locked(const char *path)
     AUTO_CLOSE int folder = open_locked(AT_FDCWD, path);
     if (folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0)
         return take_fd(&folder);
-    errno = errno == ENOENT || errno == ENODEV ? EWOULDBLOCK : errno;
+    int problem = errno == ENOENT || errno == ENODEV ? EWOULDBLOCK : errno;
+    rmdir(path);
+    errno = problem;
     return -1;
 }
 

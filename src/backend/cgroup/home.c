@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "backend/describe.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "os/cgroup.h"
@@ -157,6 +158,10 @@ const char *cgroup_home(Arena *arena, Error *err)
         return NULL;
     if (!may_enter(path, own, arena))
         return lacking(EACCES, "cannot be written, or entered from hutch's own cgroup", path, err);
+    /* It judged a move by the writer's rights, not the opener's. Many have the change backported.
+     */
+    if (!cgroup_home_is_named() && kernel_is_older_than(5, 16))
+        return lacking(ENOSYS, "is older than Linux 5.16", "the kernel", err);
     if (is_spared_by_oom_killer())
         return lacking(EDEADLK, "is -1000", "hutch's oom_score_adj", err);
     AUTO_CLOSE int home = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -5,8 +5,8 @@
  *
  * A line is PLACE NUMBER NTH ERRNO: that process's NTH call of that number fails. The program's
  * place is "0", and the second child of its first child is "0.1.2". With the place "all", nothing
- * fails and each call is printed as "call PLACE NUMBER NAME". A run ends with "end"
- * and the fields of Run.
+ * fails and each call is printed as "call PLACE NUMBER NAME [PATH]". A run ends with "end" and the
+ * fields of Run.
  *
  * The program raises SIGUSR1 where its launch begins, and SIGUSR2 once that is over. There it is
  * held until all else has ended. A program named "witness" is the command, and is left alone. So is
@@ -139,6 +139,23 @@ static bool cannot_fail(const struct __ptrace_syscall_info *call)
            (call->entry.nr == SYS_wait4 && third & WNOHANG);
 }
 
+/* Prints the start of the path that a call is about: its first descriptor's, or one in its text. */
+static void print_path(pid_t pid, const struct __ptrace_syscall_info *call)
+{
+    char path[NAME_SIZE] = "";
+    struct iovec ours = {path, sizeof path - 1};
+    for (int i = 0; i < 2 && *path != '/'; i++)
+        process_vm_readv(pid, &ours, 1, &(struct iovec){(void *)call->entry.args[i], ours.iov_len},
+                         1, 0);
+    char link[NAME_SIZE];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, (int)call->entry.args[0]);
+    char opened[NAME_SIZE] = "";
+    const char *found = readlink(link, opened, sizeof opened - 1) > 0 ? opened : path;
+    for (; *found > ' ' && *found <= '~'; found++)
+        putchar(*found);
+    putchar('\n');
+}
+
 static void on_call(Task *task)
 {
     struct __ptrace_syscall_info call = {0};
@@ -150,7 +167,8 @@ static void on_call(Task *task)
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY || cannot_fail(&call))
         return;
     if (is_listing()) {
-        printf("call %s %ld %s\n", task->place, (long)call.entry.nr, task->name);
+        printf("call %s %ld %s ", task->place, (long)call.entry.nr, task->name);
+        print_path(task->pid, &call);
     } else if ((long)call.entry.nr == fault.number && --fault.nth == 0) {
         run.fired = task->is_failing = true;
         run.is_late = run.witness != -1;
