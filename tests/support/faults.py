@@ -206,10 +206,12 @@ PLANTER = """
 
     plant()
 """
-# An exec would close descriptors and drop capabilities that the fork had wrongly kept.
+# An exec would close descriptors and drop capabilities that the fork had wrongly kept. An exit
+# code would be taken for the witness's, so a Python that the fault has broken ends by a signal.
 JOB = """
 import os, sys
 os.kill(os.getpid(), {mark})
+sys.excepthook = lambda *_: os.kill(os.getpid(), 15)
 import ctypes
 words = ["witness", *{words}]
 if planter := sys.modules.get("planter"):
