@@ -283,6 +283,9 @@ static bool is_redundant(const Pass *pass, const Mount *holder, const Mount *mou
                !same_or_both_null(mount->target, pass->view->workdir_at);
     if (mount->kind == MOUNT_LINK)
         return is_hosts(holder);
+    /* A read-only folder shows its sockets, but gives no right to use them. */
+    if (mount->kind == MOUNT_READ && mount->flags & MOUNT_IS_SOCKET)
+        return false;
     return mount_shows_host(mount) && holder_shows_source(pass, holder, mount) &&
            holder->kind == mount->kind && !needs_own_mapping(holder, mount);
 }

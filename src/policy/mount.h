@@ -40,6 +40,7 @@ enum {
     MOUNT_GUARD = 1 << 4,
     /* A guard for a name that does not exist yet. Nothing is mounted until it does. */
     MOUNT_ABSENT = 1 << 5,
+    MOUNT_IS_SOCKET = 1 << 6,
 };
 
 typedef struct {

@@ -149,6 +149,7 @@ Mount view_bind(const View *view, const Resolved *path, MountKind kind, Origin o
 {
     Mount rule = {.kind = kind, .flags = folder_flag(path), .target = target, .origin = origin};
     rule.source = path->real;
+    rule.flags |= S_ISSOCK(path->info.st_mode) ? MOUNT_IS_SOCKET : 0;
 
     /* A toolchain that anybody may read needs no mapping; git minds who owns a repository. */
     mode_t open_to_all = S_IROTH | (rule.flags & MOUNT_IS_FOLDER ? S_IXOTH : 0);

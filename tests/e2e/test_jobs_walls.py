@@ -33,6 +33,7 @@ REUSED = {
         the_hosts_loopback_is_out_of_reach
         the_hosts_abstract_sockets_are_out_of_reach
         a_socket_file_outside_the_project_is_out_of_reach
+        a_socket_in_a_read_only_folder_is_out_of_reach_unless_named
         loopback_is_the_only_way_out
         abstract_sockets_work_within_a_sandbox
     """,

@@ -143,7 +143,8 @@ def test_runtime_sockets_are_out_of_reach_unless_named(desk):
         answer = [attempt(socket.socket(socket.AF_UNIX).connect, path) == "ok" for path in paths]
     """
     env = {"XDG_RUNTIME_DIR": str(runtime), "SSH_AUTH_SOCK": str(paths[1])}
-    flags = ["--read", desk.outside]
+    # With nesting, Landlock does not stand behind the hiding.
+    flags = ["--read", desk.outside, "--allow-nesting"]
     assert desk.ask(source, {"paths": paths}, flags=flags, env=env) == [False, False]
     flags += ["--read", runtime, "--read", paths[1]]
     assert desk.ask(source, {"paths": paths}, flags=flags, env=env) == [True, True]

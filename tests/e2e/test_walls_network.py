@@ -10,6 +10,7 @@ from support.kernel import landlock_abi, without_landlock
 
 HOST = ["--net", "host"]
 SCOPES_ABI = 6
+UNIX_ABI = 9
 
 SEND = """
     import socket
@@ -69,7 +70,23 @@ def test_a_host_network_without_landlock_is_reported(desk):
 def test_a_socket_file_outside_the_project_is_out_of_reach(desk, kind):
     listener = Listener(desk, socket.AF_UNIX, kind, os.fspath(desk.outside / "socket"))
     assert not listener.is_reached(flags=HOST)
-    assert listener.is_reached(flags=["--write", desk.outside])
+    assert listener.is_reached(flags=["--socket", desk.outside / "socket"])
+
+
+def test_a_socket_file_in_the_project_is_in_reach(desk):
+    path = os.fspath(desk.project / "socket")
+    assert Listener(desk, socket.AF_UNIX, socket.SOCK_STREAM, path).is_reached()
+
+
+@pytest.mark.skipif(landlock_abi() < UNIX_ABI, reason="this Landlock has no right for sockets")
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
+@pytest.mark.parametrize("place", ["outside", "home"])
+def test_a_socket_in_a_read_only_folder_is_out_of_reach_unless_named(desk, kind, place):
+    folder = desk.mkdir(getattr(desk, place) / "shown")
+    path = os.fspath(folder / "socket")
+    listener = Listener(desk, socket.AF_UNIX, kind, path)
+    assert not listener.is_reached(flags=["--read", folder])
+    assert listener.is_reached(flags=["--read", folder, "--socket", path])
 
 
 def test_loopback_is_the_only_way_out(desk):
@@ -97,3 +114,14 @@ def test_abstract_sockets_work_within_a_sandbox(desk):
     """
     for flags in [], HOST:
         assert desk.ask(source, {"name": f"\0{desk.secret}"}, flags=flags) == "ok"
+
+
+def test_a_socket_file_works_within_a_sandbox(desk):
+    source = """
+        import socket, tempfile
+        answer = []
+        for folder in ".", tempfile.gettempdir(), os.environ["HOME"]:
+            server = socket.create_server(folder + "/s", family=socket.AF_UNIX)
+            answer.append(attempt(socket.socket(socket.AF_UNIX).connect, folder + "/s"))
+    """
+    assert desk.ask(source) == ["ok"] * 3

@@ -37,6 +37,7 @@ enum {
     FILE_TRUNCATE = 1 << 14,
     SOCKET_CONNECT = 1 << 16,
     RIGHTS_OF_ABI_2 = (1 << 14) - 1,
+    RIGHTS_IN_PRIVATE = RIGHTS_OF_ABI_2 | FILE_TRUNCATE,
     RIGHTS_TO_READ = FILE_EXECUTE | FILE_READ | FOLDER_READ,
     RIGHTS_ON_A_FILE = FILE_EXECUTE | FILE_WRITE | FILE_READ | FILE_TRUNCATE | SOCKET_CONNECT,
 
@@ -49,7 +50,8 @@ enum {
 
 static uint64_t rights_of(int abi)
 {
-    return RIGHTS_OF_ABI_2 | (abi >= LANDLOCK_ABI_TRUNCATE ? FILE_TRUNCATE : 0);
+    return RIGHTS_OF_ABI_2 | (abi >= LANDLOCK_ABI_TRUNCATE ? FILE_TRUNCATE : 0) |
+           (abi >= LANDLOCK_ABI_UNIX ? SOCKET_CONNECT : 0);
 }
 
 typedef struct {
@@ -75,13 +77,21 @@ static int allow(const Domain *domain, const char *path, uint64_t rights)
     return allow_place(domain, place, rights);
 }
 
+/*
+ * A socket that a command has made needs no right. The private folders give none for the host's,
+ * because what is shown read-only beneath them, as in the home, would inherit it.
+ */
 static uint64_t rights_in_view(const Mount *mount)
 {
     switch (mount->kind) {
+    case MOUNT_READ:
+        /* allow_place adds the right, if it still is one. */
+        return mount->flags & MOUNT_IS_SOCKET ? FILE_READ : 0;
     case MOUNT_WRITE:
+        return mount->flags & MOUNT_OURS ? RIGHTS_IN_PRIVATE : UINT64_MAX;
     case MOUNT_TMPFS:
     case MOUNT_OVERLAY:
-        return UINT64_MAX;
+        return RIGHTS_IN_PRIVATE;
     case MOUNT_DEVICE:
     case MOUNT_PTS:
     case MOUNT_PROC:
@@ -111,7 +121,7 @@ static void domain_close(Domain *domain)
 
 static int domain_begin(Domain *domain, const Standing *standing, Error *err)
 {
-    domain->wanted.files |= standing->landlock_files ? rights_of(standing->landlock_abi) : 0;
+    domain->wanted.files = standing->landlock_files ? rights_of(standing->landlock_abi) : 0;
     domain->wanted.scopes = standing->landlock_scopes ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
     domain->fd = (int)syscall(SYS_landlock_create_ruleset, &domain->wanted, sizeof(Ruleset), 0);
     return domain->fd < 0 ? fail_errno_as(err, "landlock", "create a Landlock ruleset") : 0;
@@ -232,7 +242,6 @@ int landlock_alone(const Setup *setup, const Strings *terminals, Standing *stand
         return fail(err, "landlock", "this kernel's Landlock cannot move a file between folders");
     bool has_proxy = standing->proxy_port && standing->landlock_abi >= LANDLOCK_ABI_TCP;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
-    domain.wanted.files = standing->landlock_abi >= LANDLOCK_ABI_UNIX ? SOCKET_CONNECT : 0;
     domain.wanted.network = has_proxy ? TCP_BIND | TCP_CONNECT : 0;
     if (domain_begin(&domain, standing, err) < 0 ||
         allow_paths(&domain, setup, terminals, err) < 0 ||

@@ -6,8 +6,9 @@
 
 /*
  * A second wall behind a finished view: only what lies beneath our root can be read, and only the
- * writable entries written. Does what the kernel allows, and records that in `standing`.
- * `also_readable` is a folder that only the init holds, or -1.
+ * writable entries written. A socket of the host's can be used only in those, or if a rule names
+ * it. Does what the kernel allows, and records that in `standing`. `also_readable` is a folder that
+ * only the init holds, or -1.
  */
 int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err);
 /* The same in two steps, for two processes. The ruleset is -1 unless landlock_is_used. */
