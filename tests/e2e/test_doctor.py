@@ -88,6 +88,14 @@ def test_a_masked_proc_is_done_without_and_reported(desk):
     assert any("/proc" in warning for warning in result["warnings"])
 
 
+@pytest.mark.as_root
+@pytest.mark.parametrize("times", ["noatime", "strictatime,nodiratime"])
+def test_a_proc_with_other_access_times_is_not_taken_for_a_masked_one(desk, times):
+    host = [*kernel.after_mounting(f"mount -o remount,bind,{times} /proc"), "unshare", "-Urm"]
+    assert kernel.doctors_check(desk, "procfs", host)["ok"]
+    desk.host(*host, *desk.confined("test", "-e", "/proc/self/stat")).ok()
+
+
 def test_a_host_network_needs_no_network_namespace(desk):
     command = desk.confined("echo", "ran", flags=["--net", "host", "--backend", "native"])
     assert desk.host(*kernel.without_namespace("net"), *command).ok() == "ran\n"

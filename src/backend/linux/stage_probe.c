@@ -13,6 +13,7 @@
 #include "backend/linux/lockdown.h"
 #include "backend/linux/mount_tree.h"
 #include "backend/linux/namespaces.h"
+#include "backend/linux/view.h"
 #include "os/process.h"
 
 /* AppArmor lets the namespace be made, and then denies its capabilities. */
@@ -73,7 +74,7 @@ static int check_procfs(Error *err)
         return fail_errno_as(err, "procfs", "start a process");
     if (child > 0)
         _exit(process_reap(child) != 0);
-    AUTO_CLOSE int tree = mount_tree_create("proc", NULL, MOUNT_TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    AUTO_CLOSE int tree = view_make_proc();
     return tree < 0 ? fail_errno_as(err, "procfs", "mount /proc") : 0;
 }
 

@@ -112,9 +112,19 @@ int view_make_tmpfs(const Mount *mount)
     return arena.failed ? -1 : mount_tree_create("tmpfs", options, MOUNT_TREE_WRITABLE);
 }
 
+/* In a user namespace, the kernel wants it to keep access times just as the host's does. */
 int view_make_proc(void)
 {
-    return mount_tree_create("proc", NULL, MOUNT_TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+    static const unsigned times[] = {MOUNT_ATTR_RELATIME, MOUNT_ATTR_NOATIME,
+                                     MOUNT_ATTR_STRICTATIME};
+    for (size_t i = 0; i < 2 * COUNT(times); i++) {
+        unsigned attributes = times[i / 2] | (i % 2 ? MOUNT_ATTR_NODIRATIME : 0);
+        int proc =
+            mount_tree_create("proc", NULL, MOUNT_TREE_WRITABLE | MOUNT_ATTR_NOEXEC | attributes);
+        if (proc >= 0 || errno != EPERM)
+            return proc;
+    }
+    return -1;
 }
 
 static int create_pts(void)
