@@ -22,6 +22,12 @@ PRINTF(3, 0) static void format_safely(char *out, size_t size, const char *forma
     text_fit(out, size, raw.data);
 }
 
+/* Any message with a descriptor can meet this, and the C library's words are about splicing. */
+static const char in_flight[] =
+    "more of this user's descriptors are in flight on Unix sockets than its limit on open files";
+static const char in_flight_fix[] =
+    "end the program or sandbox that holds them and give it --open-files, or raise `ulimit -n`";
+
 void error_set(Error *err, int errnum, const char *code, const char *format, ...)
 {
     char cause[sizeof err->message - 128];
@@ -31,11 +37,12 @@ void error_set(Error *err, int errnum, const char *code, const char *format, ...
     va_end(args);
 
     if (errnum)
-        snprintf(err->message, sizeof err->message, "cannot %s: %.100s", cause, strerror(errnum));
+        snprintf(err->message, sizeof err->message, "cannot %s: %.100s", cause,
+                 errnum == ETOOMANYREFS ? in_flight : strerror(errnum));
     else
         snprintf(err->message, sizeof err->message, "%s", cause);
     error_set_code(err, code);
-    err->fix[0] = '\0';
+    snprintf(err->fix, sizeof err->fix, "%s", errnum == ETOOMANYREFS ? in_flight_fix : "");
     err->errnum = errnum;
 }
 

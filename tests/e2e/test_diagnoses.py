@@ -4,6 +4,7 @@ AppArmor or cgroup are in tests/vm.
 """
 
 import errno
+import os
 
 import pytest
 
@@ -103,6 +104,26 @@ def test_a_call_that_every_backend_needs(desk, host, cause):
 def test_too_many_descriptors_in_flight_for_a_moment_are_waited_out(desk):
     host = failing_unfiltered("sendmsg", "ETOOMANYREFS", when="1..9+2")
     assert desk.host(*host, *desk.confined("echo", "ran")).ok() == "ran\n"
+
+
+@pytest.mark.as_user
+@pytest.mark.skipif(os.geteuid() != 0, reason="it would draw on a quota that other tests share")
+@pytest.mark.parametrize("words", [["run"], ["exec", "box"]], ids=" ".join)
+def test_too_many_descriptors_in_flight_are_named(desk, words):
+    source = """
+        import socket
+        ends = socket.socketpair()
+        socket.send_fds(ends[0], [b"x"], [0] * 100)
+        print("holding")
+        input()
+    """
+    desk.hutch("create", "box").ok()
+    command = ["prlimit", "--nofile=64", desk.program, *words, "--", "true"]
+    desk.host(*command).ok()
+    desk.spawn(*desk.probe(source)).read_line()
+    complaint = desk.host(*command).refused()
+    assert "in flight" in complaint
+    assert "ulimit -n" in complaint
 
 
 def test_a_root_that_cannot_be_replaced_is_named(desk):
