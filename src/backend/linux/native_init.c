@@ -29,33 +29,15 @@ static int send_proc(int builder, Error *err)
     return 0;
 }
 
-static int take_plan(int builder, Setup *setup, Frame *shared, Error *err)
+static int take_plan(int builder, Setup *setup, Error *err)
 {
     /* The Setup points into it for as long as the process lives. */
     static Frame frame;
-    if (frame_receive(builder, shared, WIRE_MAX_REPLY, 0) < 0 ||
-        (!setup->traits.without_idmap &&
-         (frame_receive(builder, &frame, WIRE_MAX_SETUP, 0) < 0 || plan_read(&frame, setup) < 0)))
+    /* It was read before we were made, and await_view passes over the second copy. */
+    if (setup->traits.without_idmap)
+        return 0;
+    if (frame_receive(builder, &frame, WIRE_MAX_SETUP, 0) < 0 || plan_read(&frame, setup) < 0)
         return fail_errno(err, "hear from the builder of the view");
-    return 0;
-}
-
-static int mount_etc(Setup *setup, Identity *identity, int builder, Error *err)
-{
-    AUTO_FRAME Frame shared = {0};
-    if (take_plan(builder, setup, &shared, err) < 0)
-        return -1;
-    stock = frame_take_fd(&shared, SHARED_STOCK);
-    AUTO_CLOSE int root = frame_take_fd(&shared, SHARED_ROOT);
-    Maker maker = {.groundwork = {.stock = stock, .pts = -1, .proc = -1},
-                   .identity = identity,
-                   .standing = &(Standing){0}};
-    if (view_fill(&setup->mounts, VIEW_ETC, &maker, &root, err) < 0)
-        return -1;
-    if (setup->traits.single)
-        close_fd(&stock);
-    if (frame_send(builder, MESSAGE_READY, NULL, NULL, 0) < 0)
-        return fail_errno(err, "report to the builder of the view");
     return 0;
 }
 
@@ -65,14 +47,13 @@ static int open_ports(Setup *setup, Error *err)
     return link < 0 ? 0 : network_prepare(&setup->network, link, err);
 }
 
-/* All that need not wait for the view. The capabilities that are left reach no further than the
- * sandbox. */
+/* All that needs no view. The capabilities that are left reach no further than the sandbox. */
 static int lock_down(Setup *setup, Identity *identity, int builder, Error *err)
 {
     if (send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0 ||
         (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
         return -1;
-    if (mount_etc(setup, identity, builder, err) < 0 || open_ports(setup, err) < 0 ||
+    if (take_plan(builder, setup, err) < 0 || open_ports(setup, err) < 0 ||
         identity_finish(identity, err) < 0)
         return -1;
     /* After the change of ids, which makes a process dumpable where fs.suid_dumpable says so. */
@@ -89,8 +70,9 @@ static int await_view(int builder, Frame *built, Standing *standing, Error *err)
         frame_clear(built);
         if (frame_receive(builder, built, WIRE_MAX_SETUP, 0) < 0)
             return fail_errno(err, "hear from the builder of the view");
-    } while (built->head.type != MESSAGE_READY);
-    bool is_whole = message_read(built, standing, sizeof *standing) == 0 &&
+    } while (built->head.type == MESSAGE_PLAN);
+    bool is_whole = built->head.type == MESSAGE_READY &&
+                    message_read(built, standing, sizeof *standing) == 0 &&
                     built->fd_count == (landlock_is_used(standing) ? BUILT_COUNT : BUILT_RULESET);
     return is_whole ? 0 : fail(err, "protocol", "the builder of the view sent only a part of it");
 }
@@ -122,7 +104,7 @@ static int stand_up(Setup *setup, Identity *identity, int builder, Error *err)
     AUTO_FRAME Frame built = {0};
     Standing standing = {0};
     Error unheard;
-    /* A builder that still waits for us must not wait for ever. */
+    /* A builder that still waits for our first message must not wait for ever. */
     if (locked < 0)
         shutdown(builder, SHUT_WR);
     int heard = await_view(builder, &built, &standing, locked < 0 ? &unheard : err);
@@ -131,6 +113,7 @@ static int stand_up(Setup *setup, Identity *identity, int builder, Error *err)
         return -1;
     /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
     proc_use_hosts(standing.without_proc ? take_fd(&host_proc) : -1);
+    stock = setup->traits.single ? -1 : frame_take_fd(&built, BUILT_STOCK);
     return report_ready(setup, &standing, built.fds[BUILT_NAMESPACE], err);
 }
 

@@ -1,7 +1,7 @@
 /*
  * The native launch takes two processes. The one that the host started is the builder: it makes the
  * user, PID and mount namespaces, and then the init, as the host's child and not its own. It mounts
- * most of the view, hands it to the init (see native_init.h), and exits.
+ * the view, hands that to the init (see native_init.h), and exits.
  */
 #include "backend/helper/stages.h"
 
@@ -18,42 +18,24 @@
 #include "backend/linux/view.h"
 #include "os/socket.h"
 
-/* An init that has failed hangs up, and tells the host why once we are gone. */
-static int hear_init(int init, Frame *frame, Error *err)
-{
-    if (frame_receive(init, frame, WIRE_MAX_REPLY, 0) == 0)
-        return 0;
-    if (errno == ECONNRESET)
-        _exit(0);
-    return fail_errno(err, "hear from the init");
-}
-
 static int receive_proc(int init, Groundwork *groundwork, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
-    if (hear_init(init, &frame, err) < 0)
-        return -1;
-    groundwork->proc = frame_take_fd(&frame, 0);
-    if (message_read(&frame, &groundwork->proc_problem, sizeof groundwork->proc_problem) < 0)
+    if (frame_receive(init, &frame, WIRE_MAX_REPLY, 0) < 0 ||
+        message_read(&frame, &groundwork->proc_problem, sizeof groundwork->proc_problem) < 0)
         return fail_errno(err, "hear from the init");
+    groundwork->proc = frame_take_fd(&frame, 0);
     return 0;
 }
 
-/* Returns the empty root. */
 static int lay_groundwork(Setup *setup, int init, Groundwork *groundwork, Error *err)
 {
-    int root = view_prepare(groundwork, err) < 0 ? -1 : view_make_root(groundwork->stock, err);
-    if (root < 0)
+    if (view_prepare(groundwork, err) < 0 || receive_plan(setup, err) < 0)
         return -1;
-    int shared[] = {[SHARED_ROOT] = root, [SHARED_STOCK] = groundwork->stock};
-    if (frame_send(init, MESSAGE_SETUP, NULL, shared, COUNT(shared)) < 0)
-        return fail_errno(err, "pass the root to the init");
-    if (receive_plan(setup, err) < 0)
-        return -1;
-    if (!setup->traits.without_idmap && plan_send(init, setup) < 0)
+    if (plan_send(init, setup) < 0)
         return fail_errno(err, "pass the plan to the init");
     close_fd(&setup->network_link);
-    return receive_proc(init, groundwork, err) < 0 ? -1 : root;
+    return receive_proc(init, groundwork, err);
 }
 
 /* We are about to exit, which closes all that is opened here. */
@@ -61,20 +43,17 @@ static int build_view(Setup *setup, Identity *identity, int init, Error *err)
 {
     Standing standing = {.is_host_root = identity->is_host_root,
                          .is_other_user = identity->kind == AS_OWNER};
-    Maker maker = {
-        .identity = identity, .standing = &standing, .allows_nesting = setup->traits.allow_nesting};
     int built[BUILT_COUNT];
     built[BUILT_NAMESPACE] = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (built[BUILT_NAMESPACE] < 0)
         return fail_errno_as(err, "binds", "open the mount namespace");
+    Groundwork groundwork;
     umask(0);
-    int *root = &built[BUILT_ROOT];
-    Frame etc_is_there = {0};
-    if ((*root = lay_groundwork(setup, init, &maker.groundwork, err)) < 0 ||
-        view_fill(&setup->mounts, VIEW_REST, &maker, root, err) < 0 ||
-        hear_init(init, &etc_is_there, err) < 0 ||
-        view_enter(&setup->mounts, maker.groundwork.stock, *root, err) < 0)
+    if (lay_groundwork(setup, init, &groundwork, err) < 0 ||
+        (built[BUILT_STOCK] = view_build(setup, groundwork, identity, &standing, err)) < 0)
         return -1;
+    if ((built[BUILT_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0)
+        return fail_errno(err, "open the new root");
     int also_readable = standing.without_proc ? identity->host_proc : -1;
     if (landlock_prepare(setup, also_readable, &standing, &built[BUILT_RULESET], err) < 0)
         return -1;

@@ -1,7 +1,6 @@
 #include "backend/linux/view.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "backend/linux/guards.h"
@@ -18,8 +17,8 @@ typedef struct {
 } Holder;
 
 typedef struct {
-    const Mounts *mounts;
-    Maker *maker;
+    const Setup *setup;
+    Maker maker;
     VEC(Holder) holders; /* from the root down */
     bool has_bound;      /* one of the host's paths, so binds work here */
     Arena arena;
@@ -37,7 +36,7 @@ static Holder *holder(const Builder *builder)
 
 static int stock(const Builder *builder)
 {
-    return builder->maker->groundwork.stock;
+    return builder->maker.groundwork.stock;
 }
 
 static bool is_ours(const Mount *mount)
@@ -53,13 +52,14 @@ static const char *below_holder(const Builder *builder, const Mount *mount)
 /* Whether the entry after this one lies beneath it. */
 static bool has_descendants(const Builder *builder, const Mount *mount)
 {
-    const Mounts *mounts = builder->mounts;
-    return mount + 1 < mounts->items + mounts->count && path_within(mount[1].target, mount->target);
+    const Mounts *mounts = &builder->setup->mounts;
+    return mount == &empty_root || (mount + 1 < mounts->items + mounts->count &&
+                                    path_within(mount[1].target, mount->target));
 }
 
 static bool has_pins(const Builder *builder, const Mount *mount)
 {
-    const Mounts *mounts = builder->mounts;
+    const Mounts *mounts = &builder->setup->mounts;
     if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY)
         return false;
     const Mount *end = mounts->items + mounts->count;
@@ -72,9 +72,9 @@ static bool has_pins(const Builder *builder, const Mount *mount)
 
 static int protect_proc(const Builder *builder, int proc)
 {
-    const Identity *identity = builder->maker->identity;
+    const Identity *identity = builder->maker.identity;
     /* A sandbox inside can mount a /proc of its own only while nothing covers a part of ours. */
-    if (builder->maker->allows_nesting && !identity->is_host_root)
+    if (builder->setup->traits.allow_nesting && !identity->is_host_root)
         return 0;
     bool stays_root = identity->was_root && identity->kind == AS_CALLER;
     return view_protect_proc(proc, stock(builder), stays_root);
@@ -112,8 +112,8 @@ static Point make_point(Builder *builder, const Mount *mount)
 {
     bool is_folder = (mount->flags & MOUNT_IS_FOLDER) || mount->kind == MOUNT_TMPFS ||
                      mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-    if (same(mount->target, "/"))
-        return (Point){fcntl(holder(builder)->tree, F_DUPFD_CLOEXEC, 0), ""};
+    if (builder->holders.count == 0)
+        return (Point){place_make(stock(builder), "root", true), ""};
     const Mount *above = holder(builder)->mount;
     if (!is_ours(above))
         return (Point){place_open(holder(builder)->tree, below_holder(builder, mount)), ""};
@@ -131,10 +131,9 @@ static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *
     if (point.fd < 0)
         return fail_errno_as(err, "mount", "use %s as a mount point", mount->target);
     Spot spot = {.place = *point.name ? -1 : point.fd,
-                 .holder = holder(builder)->mount,
-                 .index = index,
+                 .holder = builder->holders.count > 0 ? holder(builder)->mount : NULL,
                  .has_descendants = has_descendants(builder, mount)};
-    AUTO_CLOSE int tree = view_make_tree(builder->maker, mount, spot, err);
+    AUTO_CLOSE int tree = view_make_tree(&builder->maker, mount, spot, err);
     if (tree < 0)
         return -1;
     if (mount_tree_attach_at(tree, point.fd, point.name) < 0)
@@ -176,20 +175,22 @@ static int add_pin(Builder *builder, const Mount *mount, Error *err)
 static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     if ((mount->flags & MOUNT_ABSENT) ||
-        (builder->maker->standing->without_proc && path_within(mount->target, "/proc")))
+        (builder->maker.standing->without_proc && path_within(mount->target, "/proc")))
         return 0;
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);
-    if (is_ours(holder(builder)->mount) && (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE))
+    bool in_ours = builder->holders.count > 0 && is_ours(holder(builder)->mount);
+    if (in_ours && (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE))
         return add_directly(builder, mount, err);
     /* In one of the host's folders, the host's own link is there already. */
     return mount->kind == MOUNT_LINK ? 0 : add_mount(builder, mount, index, err);
 }
 
-/* Finishes the holders that nothing more can go into. A root is left for view_enter. */
+/* Finishes the holders that nothing more can go into. The root is left for the end. */
 static int leave_holders(Builder *builder, const char *next_target, Error *err)
 {
-    while (!path_within(next_target, holder(builder)->mount->target)) {
+    while (builder->holders.count > 1 &&
+           !path_within(next_target, holder(builder)->mount->target)) {
         Holder done = *holder(builder);
         builder->holders.count--;
         AUTO_CLOSE int tree = done.tree;
@@ -199,85 +200,54 @@ static int leave_holders(Builder *builder, const char *next_target, Error *err)
     return 0;
 }
 
-static const Mount *root_of(const Mounts *mounts)
+/* The stock becomes the namespace's root and the host's is dropped. Then ours goes on top of it. */
+static int enter(Builder *builder, Error *err)
 {
-    return mounts->count > 0 && same(mounts->items[0].target, "/") ? mounts->items : &empty_root;
-}
-
-static bool is_in_etc(const Mount *mount)
-{
-    return path_within(mount->target, "/etc");
-}
-
-/* Only the builder can make an idmap, or pin. */
-static bool etc_stands_apart(const Mounts *mounts)
-{
-    vec_each (mount, mounts)
-        if (is_in_etc(mount) && (mount_is_writable(mount) || (mount->flags & MOUNT_AS_OWNER)))
-            return false;
-    return root_of(mounts) == &empty_root;
-}
-
-static int add_part(Builder *builder, ViewPart part, Error *err)
-{
-    bool is_split = etc_stands_apart(builder->mounts);
-    for (size_t index = 0; index < builder->mounts->count; index++) {
-        const Mount *mount = &builder->mounts->items[index];
-        if (part != (is_split && is_in_etc(mount) ? VIEW_ETC : VIEW_REST))
-            continue;
-        if (leave_holders(builder, mount->target, err) < 0 || add(builder, mount, index, err) < 0)
-            return -1;
-    }
-    return builder->arena.failed ? fail_memory(err) : leave_holders(builder, "/", err);
+    const Holder *root = holder(builder);
+    if (root->seal && mount_tree_restrict(root->tree, MOUNT_TREE_READ_ONLY, false) < 0)
+        return fail_errno_as(err, "binds", "make the root read-only");
+    if (fchdir(stock(builder)) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0 || mount_tree_attach(root->tree, stock(builder)) < 0 ||
+        fchdir(root->tree) < 0 || chroot(".") < 0)
+        return fail_errno_as(err, "binds", "change to the new root");
+    return 0;
 }
 
 static void builder_free(Builder *builder)
 {
     vec_each (entry, &builder->holders)
-        close_fd(&entry->tree);
+        close(entry->tree);
     vec_free(&builder->holders);
+    close_fd(&builder->maker.groundwork.stock);
+    close_fd(&builder->maker.groundwork.proc);
+    close_fd(&builder->maker.groundwork.pts);
     close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }
 
-int view_fill(const Mounts *mounts, ViewPart part, Maker *maker, int *root, Error *err)
+int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
+               Error *err)
 {
-    /* Whether binds work on this host at all is for the other part to find. */
     CLEANUP(builder_free)
     Builder builder = {
-        .mounts = mounts, .maker = maker, .has_bound = part == VIEW_ETC, .last_fd = -1};
-    if (!vec_push(&builder.holders, (Holder){.mount = &empty_root, .tree = *root}))
+        .setup = setup, .maker = {groundwork, identity, standing, &builder.arena}, .last_fd = -1};
+    const Mounts *mounts = &setup->mounts;
+    bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
+    if (!has_root && add_mount(&builder, &empty_root, 0, err) < 0)
+        return -1;
+    for (size_t index = 0; index < mounts->count; index++) {
+        if (leave_holders(&builder, mounts->items[index].target, err) == 0 &&
+            add(&builder, &mounts->items[index], index, err) == 0)
+            continue;
+        /* The fault of one path, which a sandbox may have arranged, must not lead to a weaker
+         * backend. */
+        if (builder.has_bound && same(err->code, "binds"))
+            error_set_code(err, "mount");
+        return -1;
+    }
+    if (builder.arena.failed)
         return fail_memory(err);
-    take_fd(root);
-    mode_t mask = umask(0);
-    int result = add_part(&builder, part, err);
-    umask(mask);
-    *root = take_fd(&holder(&builder)->tree);
-    /* The fault of one path, which a sandbox may have arranged, must not lead to a weaker backend.
-     */
-    if (result < 0 && builder.has_bound && same(err->code, "binds"))
-        error_set_code(err, "mount");
-    return result;
-}
-
-int view_make_root(int stock, Error *err)
-{
-    AUTO_CLOSE int place = place_make(stock, "root", true);
-    AUTO_CLOSE int root = place < 0 ? -1 : mount_tree_clone(place);
-    if (root < 0 || mount_tree_attach(root, place) < 0)
-        return fail_errno_as(err, "binds", "mount /");
-    return take_fd(&root);
-}
-
-/* The stock becomes the namespace's root and the host's is dropped. Then ours goes on top of it. */
-int view_enter(const Mounts *mounts, int stock, int root, Error *err)
-{
-    if (root_of(mounts)->kind == MOUNT_HIDE &&
-        mount_tree_restrict(root, MOUNT_TREE_READ_ONLY, false) < 0)
-        return fail_errno_as(err, "binds", "make the root read-only");
-    if (fchdir(stock) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-        umount2(".", MNT_DETACH) < 0 || mount_tree_attach(root, stock) < 0 || fchdir(root) < 0 ||
-        chroot(".") < 0)
-        return fail_errno_as(err, "binds", "change to the new root");
-    return 0;
+    if (leave_holders(&builder, "/", err) < 0 || enter(&builder, err) < 0)
+        return -1;
+    return take_fd(&builder.maker.groundwork.stock);
 }

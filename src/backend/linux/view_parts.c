@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "backend/linux/guards.h"
@@ -61,12 +60,13 @@ static int make_bind(Maker *maker, const Mount *mount, Error *err)
 
 /* A guard on what its holder shows anyway is taken from there: it may be an overlay, or idmapped.
  */
-static bool guards_its_holder(const Mount *mount, const Mount *above)
+static bool guards_its_holder(Maker *maker, const Mount *mount, const Mount *above)
 {
-    if (mount->kind != MOUNT_READ || !(mount->flags & MOUNT_GUARD))
+    if (mount->kind != MOUNT_READ || !(mount->flags & MOUNT_GUARD) || !above)
         return false;
-    return mount_has_source(above) && path_within(mount->source, above->source) &&
-           same(path_below(mount->source, above->source), path_below(mount->target, above->target));
+    return (mount_shows_host(above) || above->kind == MOUNT_OVERLAY) &&
+           same(mount->source,
+                path_move(maker->arena, mount->target, above->target, above->source));
 }
 
 static int make_guard(int place, const Mount *mount, Error *err)
@@ -85,10 +85,10 @@ static int make_overlay(Maker *maker, const Mount *mount, Error *err)
 }
 
 /* A new folder or generated file in the stock, as a tree. */
-static int make_in_stock(Maker *maker, const Mount *mount, size_t index)
+static int make_in_stock(Maker *maker, const Mount *mount)
 {
-    char name[24];
-    snprintf(name, sizeof name, "%zu", index);
+    static unsigned serial;
+    const char *name = arena_printf(maker->arena, "%u", serial++);
     bool is_file = mount->kind == MOUNT_FILE;
     if ((is_file ? place_write(maker->groundwork.stock, name, mount->source)
                  : mkdirat(maker->groundwork.stock, name, 0755)) < 0)
@@ -154,7 +154,7 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     else if (mount->kind == MOUNT_PROC)
         tree = make_proc(maker);
     else if (mount->kind == MOUNT_FILE || spot.has_descendants)
-        tree = make_in_stock(maker, mount, spot.index);
+        tree = make_in_stock(maker, mount);
     else
         tree = cover_make(maker->groundwork.stock, mount->flags & MOUNT_IS_FOLDER);
     const char *code = mount->kind == MOUNT_PROC ? "procfs" : "binds";
@@ -163,7 +163,7 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
 
 int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err)
 {
-    if (guards_its_holder(mount, spot.holder))
+    if (guards_its_holder(maker, mount, spot.holder))
         return make_guard(spot.place, mount, err);
     if (mount_shows_host(mount) || mount->kind == MOUNT_DEVICE)
         return make_bind(maker, mount, err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/linux/identity.h"
+#include "base/arena.h"
 
 /* What every view needs, and so can be made while the Plan is still being compiled. */
 typedef struct {
@@ -20,14 +21,13 @@ typedef struct {
     Groundwork groundwork; /* its trees are taken as they are needed */
     Identity *identity;
     Standing *standing;
-    bool allows_nesting;
+    Arena *arena;
 } Maker;
 
 /* Where an entry's tree is to go. */
 typedef struct {
-    int place; /* open if the holder shows something of the host's */
-    const Mount *holder;
-    size_t index; /* of the entry, in the Plan */
+    int place;           /* open if the holder shows something of the host's */
+    const Mount *holder; /* NULL for the root */
     bool has_descendants;
 } Spot;
 
