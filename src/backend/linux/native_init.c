@@ -20,15 +20,6 @@ static bool is_stale(void)
     return guards_are_stale(&guarded->mounts, stock);
 }
 
-static int send_proc(int builder, Error *err)
-{
-    AUTO_CLOSE int proc = view_make_proc();
-    int problem = proc < 0 ? errno : 0;
-    if (message_send(builder, MESSAGE_READY, &problem, sizeof problem, proc) < 0)
-        return fail_errno(err, "pass /proc to the builder of the view");
-    return 0;
-}
-
 static int take_plan(int builder, Setup *setup, Error *err)
 {
     /* The Setup points into it for as long as the process lives. */
@@ -50,7 +41,7 @@ static int open_ports(Setup *setup, Error *err)
 /* All that needs no view. The capabilities that are left reach no further than the sandbox. */
 static int lock_down(Setup *setup, Identity *identity, int builder, Error *err)
 {
-    if (send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0 ||
+    if (view_send_proc(builder, err) < 0 || enter_small_namespaces(err) < 0 ||
         (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
         return -1;
     if (take_plan(builder, setup, err) < 0 || open_ports(setup, err) < 0 ||

@@ -18,16 +18,6 @@
 #include "backend/linux/view.h"
 #include "os/socket.h"
 
-static int receive_proc(int init, Groundwork *groundwork, Error *err)
-{
-    AUTO_FRAME Frame frame = {0};
-    if (frame_receive(init, &frame, WIRE_MAX_REPLY, 0) < 0 ||
-        message_read(&frame, &groundwork->proc_problem, sizeof groundwork->proc_problem) < 0)
-        return fail_errno(err, "hear from the init");
-    groundwork->proc = frame_take_fd(&frame, 0);
-    return 0;
-}
-
 static int lay_groundwork(Setup *setup, int init, Groundwork *groundwork, Error *err)
 {
     if (view_prepare(groundwork, err) < 0 || receive_plan(setup, err) < 0)
@@ -35,7 +25,7 @@ static int lay_groundwork(Setup *setup, int init, Groundwork *groundwork, Error 
     if (plan_send(init, setup) < 0)
         return fail_errno(err, "pass the plan to the init");
     close_fd(&setup->network_link);
-    return receive_proc(init, groundwork, err);
+    return 0;
 }
 
 /* We are about to exit, which closes all that is opened here. */
@@ -47,10 +37,10 @@ static int build_view(Setup *setup, Identity *identity, int init, Error *err)
     built[BUILT_NAMESPACE] = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (built[BUILT_NAMESPACE] < 0)
         return fail_errno_as(err, "binds", "open the mount namespace");
-    Groundwork groundwork;
+    Maker maker = {.init = init, .identity = identity, .standing = &standing};
     umask(0);
-    if (lay_groundwork(setup, init, &groundwork, err) < 0 ||
-        (built[BUILT_STOCK] = view_build(setup, groundwork, identity, &standing, err)) < 0)
+    if (lay_groundwork(setup, init, &maker.groundwork, err) < 0 ||
+        (built[BUILT_STOCK] = view_build(setup, maker, err)) < 0)
         return -1;
     if ((built[BUILT_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0)
         return fail_errno(err, "open the new root");

@@ -219,18 +219,16 @@ static void builder_free(Builder *builder)
         close(entry->tree);
     vec_free(&builder->holders);
     close_fd(&builder->maker.groundwork.stock);
-    close_fd(&builder->maker.groundwork.proc);
     close_fd(&builder->maker.groundwork.pts);
     close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }
 
-int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
-               Error *err)
+int view_build(const Setup *setup, Maker maker, Error *err)
 {
     CLEANUP(builder_free)
-    Builder builder = {
-        .setup = setup, .maker = {groundwork, identity, standing, &builder.arena}, .last_fd = -1};
+    Builder builder = {.setup = setup, .maker = maker, .last_fd = -1};
+    builder.maker.arena = &builder.arena;
     const Mounts *mounts = &setup->mounts;
     bool has_root = mounts->count > 0 && same(mounts->items[0].target, "/");
     if (!has_root && add_mount(&builder, &empty_root, 0, err) < 0)

@@ -3,6 +3,5 @@
 
 #include "backend/linux/view_parts.h"
 
-/* Takes the Groundwork, and makes the view our root. Returns the stock. */
-int view_build(const Setup *setup, Groundwork groundwork, Identity *identity, Standing *standing,
-               Error *err);
+/* Takes the Maker's Groundwork, and makes the view our root. Returns the stock. */
+int view_build(const Setup *setup, Maker maker, Error *err);

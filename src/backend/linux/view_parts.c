@@ -133,15 +133,29 @@ static int create_pts(void)
     return mount_tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 }
 
-/* The kernel refuses a new /proc where a container has masked parts of the present one. */
-static int make_proc(Maker *maker)
+int view_send_proc(int builder, Error *err)
 {
-    maker->standing->without_proc =
-        maker->groundwork.proc < 0 && maker->groundwork.proc_problem == EPERM;
+    AUTO_CLOSE int proc = view_make_proc();
+    int problem = proc < 0 ? errno : 0;
+    if (message_send(builder, MESSAGE_READY, &problem, sizeof problem, proc) < 0)
+        return fail_errno(err, "pass /proc to the builder of the view");
+    return 0;
+}
+
+/* Not before it is needed, since the init may have had no processor yet. */
+static int receive_proc(Maker *maker)
+{
+    AUTO_FRAME Frame frame = {0};
+    int problem = 0;
+    if (frame_receive(maker->init, &frame, WIRE_MAX_REPLY, 0) < 0 ||
+        message_read(&frame, &problem, sizeof problem) < 0)
+        return -1;
+    /* The kernel refuses a new /proc where a container has masked parts of the present one. */
+    maker->standing->without_proc = problem == EPERM;
     if (maker->standing->without_proc)
         return cover_make(maker->groundwork.stock, true);
-    errno = maker->groundwork.proc_problem ?: EBADF;
-    return take_fd(&maker->groundwork.proc);
+    errno = problem ?: EBADF;
+    return frame_take_fd(&frame, 0);
 }
 
 static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *err)
@@ -152,7 +166,7 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     else if (mount->kind == MOUNT_PTS)
         tree = maker->groundwork.pts >= 0 ? take_fd(&maker->groundwork.pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
-        tree = make_proc(maker);
+        tree = receive_proc(maker);
     else if (mount->kind == MOUNT_FILE || spot.has_descendants)
         tree = make_in_stock(maker, mount);
     else
@@ -203,7 +217,7 @@ static int make_stock(Error *err)
 
 int view_prepare(Groundwork *groundwork, Error *err)
 {
-    *groundwork = (Groundwork){.stock = make_stock(err), .proc = -1, .pts = -1};
+    *groundwork = (Groundwork){.stock = make_stock(err), .pts = -1};
     if (groundwork->stock < 0)
         return -1;
     groundwork->pts = create_pts();

@@ -6,19 +6,21 @@
 
 /* What every view needs, and so can be made while the Plan is still being compiled. */
 typedef struct {
-    int stock;        /* see guards.h */
-    int pts;          /* a detached tree; -1 if it could not be made yet */
-    int proc;         /* from view_make_proc, or -1 */
-    int proc_problem; /* the errno that goes with that -1 */
+    int stock; /* see guards.h */
+    int pts;   /* a detached tree; -1 if it could not be made yet */
 } Groundwork;
+
+/* In a new mount namespace. */
+int view_prepare(Groundwork *groundwork, Error *err);
 
 /* A detached /proc for the caller's PID namespace, or -1 with errno set. */
 int view_make_proc(void);
-/* In a new mount namespace: makes all of the Groundwork but /proc. */
-int view_prepare(Groundwork *groundwork, Error *err);
+/* For the init: makes one and sends it, or why there is none, to the Maker. */
+int view_send_proc(int builder, Error *err);
 
 typedef struct {
     Groundwork groundwork; /* its trees are taken as they are needed */
+    int init;              /* the socket on which /proc arrives */
     Identity *identity;
     Standing *standing;
     Arena *arena;

@@ -35,7 +35,7 @@ static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
     return 0;
 }
 
-static int renew(const Setup *setup, const Mount *mount, const Groundwork *groundwork)
+static int renew(const Setup *setup, const Mount *mount, const Groundwork *groundwork, int proc)
 {
     AUTO_CLOSE int covered = place_open(AT_FDCWD, mount->target);
     if (covered < 0)
@@ -46,15 +46,14 @@ static int renew(const Setup *setup, const Mount *mount, const Groundwork *groun
         return mount_tree_attach(groundwork->pts, covered);
     /* A container's root has no other id to take. */
     bool stays_root = setup->traits.by_root && !setup->traits.by_host_root;
-    return mount_tree_attach(groundwork->proc, covered) < 0
+    return mount_tree_attach(proc, covered) < 0
                ? -1
-               : view_protect_proc(groundwork->proc, groundwork->stock, stays_root);
+               : view_protect_proc(proc, groundwork->stock, stays_root);
 }
 
 static void groundwork_free(Groundwork *groundwork)
 {
     close_fd(&groundwork->stock);
-    close_fd(&groundwork->proc);
     close_fd(&groundwork->pts);
 }
 
@@ -63,13 +62,13 @@ int view_renew(const Setup *setup, Error *err)
     CLEANUP(groundwork_free) Groundwork groundwork;
     if (view_prepare(&groundwork, err) < 0)
         return -1;
-    groundwork.proc = view_make_proc();
-    if (groundwork.proc < 0 || groundwork.pts < 0)
+    AUTO_CLOSE int proc = view_make_proc();
+    if (proc < 0 || groundwork.pts < 0)
         return fail(err, "procfs", "this host refuses a job a /proc or /dev/pts of its own");
     vec_each (mount, &setup->mounts) {
         bool is_private =
             mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-        if (is_private && renew(setup, mount, &groundwork) < 0)
+        if (is_private && renew(setup, mount, &groundwork, proc) < 0)
             return fail_errno_as(err, "mount", "mount a new %s", mount->target);
     }
     /* We still stand in one of the launcher's folders. */
