@@ -15,6 +15,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 #include "os/darwin/private.h"
 #include "os/rights.h"
 

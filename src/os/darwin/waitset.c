@@ -5,6 +5,7 @@
 #include <sys/event.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 
 struct WaitSet {
     int queue;
