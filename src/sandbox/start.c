@@ -1,6 +1,7 @@
 /* From a Command to a running Process. */
 #include "sandbox/running.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -154,12 +155,11 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
 typedef struct {
     const Command *command;
     Process *process; /* NULL unless it was sent */
-    Exec exec;
+    Exec exec;        /* only its traits outlast the sending */
 } Early;
 
 static void early_free(Early *early)
 {
-    exec_free(&early->exec);
     hutch_process_free(early->process);
 }
 
@@ -178,6 +178,14 @@ static bool can_go_early(const Exec *exec)
            size_of(&exec->argv) + size_of(&exec->env) + exec->parcel_size <= MAX_EARLY_BYTES;
 }
 
+/* The launch ends by passing us two descriptors. Without room, we would refuse what has run. */
+static bool can_hear_ready(int any_fd)
+{
+    AUTO_CLOSE int init = fcntl(any_fd, F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int namespace = fcntl(any_fd, F_DUPFD_CLOEXEC, 0);
+    return init >= 0 && namespace >= 0;
+}
+
 /* Whatever goes wrong here is met again, and reported, by the ordinary start. */
 static void send_early(Sandbox *sandbox, void *context)
 {
@@ -186,8 +194,10 @@ static void send_early(Sandbox *sandbox, void *context)
     AUTO_PROCESS Process *process = process_new();
     if (process && visit_begin(sandbox, NULL, &process->visit, &later) == 0 &&
         prepare(process, early->command, &early->exec, &later) == ANSWER_PENDING &&
-        can_go_early(&early->exec) && exec_send(process->visit.channel, &early->exec) == 0)
+        can_go_early(&early->exec) && can_hear_ready(process->visit.channel) &&
+        exec_send(process->visit.channel, &early->exec) == 0)
         early->process = TAKE(process);
+    exec_free(&early->exec);
 }
 
 Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *command, Error *err)

@@ -20,11 +20,15 @@ def failing(call, error):
     return kernel.without_calls(call, error=error)
 
 
+def injecting(fault, to_children=True):
+    # LeakSanitizer cannot work in a process that is traced.
+    strace = ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0"]
+    return [*strace, *["-f"] * to_children, "-e", f"inject={fault}"]
+
+
 def failing_unfiltered(call, error, when="1+"):
     """As the kernel itself would fail it, with no filter to blame."""
-    # LeakSanitizer cannot work in a process that is traced.
-    strace = ["strace", "-fqqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0"]
-    return [*strace, "-e", f"inject={call}:error={error}:when={when}"]
+    return injecting(f"{call}:error={error}:when={when}")
 
 
 # The check, the host, and a part of the cause.
@@ -124,6 +128,27 @@ def test_too_many_descriptors_in_flight_are_named(desk, words):
     complaint = desk.host(*command).refused()
     assert "in flight" in complaint
     assert "ulimit -n" in complaint
+
+
+def test_a_run_that_is_refused_for_lack_of_descriptors_has_not_run(desk):
+    source = """
+        import subprocess
+        ballast = [os.dup(0) for _ in range(3, 59)]
+        answer = []
+        while len(answer) < 30 and [0, True] not in answer:
+            done = subprocess.run(command, pass_fds=ballast[:56 - len(answer)])
+            answer.append([done.returncode, os.path.exists("ran")])
+    """
+    slow_to_hear = injecting("recvmsg:delay_enter=100ms:when=1", to_children=False)
+    command = [*slow_to_hear, "prlimit", "--nofile=64", *map(str, desk.confined("touch", "ran"))]
+    *refusals, success = desk.ask(source, {"command": command}, confined=False)
+    assert (set(map(tuple, refusals)), success) == ({(125, False)}, [0, True])
+
+
+def test_a_view_without_proc_does_not_depend_on_who_is_quicker(desk):
+    # The init's first call is a close, and the builder is past its own first by then.
+    host = injecting("close:delay_enter=200ms:when=1")
+    desk.host(*host, *desk.confined("true", flags=["--hide", "/proc"])).ok()
 
 
 def test_a_root_that_cannot_be_replaced_is_named(desk):
