@@ -121,6 +121,14 @@ def test_root_is_still_root_where_a_user_namespace_shows_it_as_a_user(desk, flag
     assert desk.host(*disguise, *probe).json == ["ok", "ok"]
 
 
+def test_a_user_is_not_taken_for_root_where_proc_is_read_only(desk):
+    user = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
+    os.chmod(desk.project, 0o777)
+    host = after_mounting("mount -t proc -o ro proc /proc")
+    command = desk.confined("sh", "-c", ": > file; chmod 4755 file")
+    desk.host(*host, *user, *command).ok()
+
+
 def test_root_of_a_rootless_container_can_run(desk):
     command = desk.confined("sh", "-c", "id -u > file")
     desk.host(*in_container("--cap-add", "ALL"), *command).ok()

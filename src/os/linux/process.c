@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/io.h"
@@ -61,9 +62,12 @@ static bool zero_maps_to_zero(void)
 /* A map shows only the next namespace up. The kernel's settings go by the id at the very top. */
 static bool owns_kernel_settings(void)
 {
-    /* EROFS means that it is allowed, and a mount is in the way. */
-    return faccessat(AT_FDCWD, "/proc/sys/kernel/panic", W_OK, AT_EACCESS) == 0 || errno == EROFS ||
-           is_passing_trouble(errno);
+    const char *setting = "/proc/sys/kernel/panic";
+    if (faccessat(AT_FDCWD, setting, W_OK, AT_EACCESS) == 0 || is_passing_trouble(errno))
+        return true;
+    /* A read-only mount says so only to who may write, but a read-only /proc says so to anybody. */
+    struct stat info;
+    return errno == EROFS && (stat(setting, &info) < 0 || info.st_uid == geteuid());
 }
 
 RootKind root_kind(void)
