@@ -10,11 +10,19 @@ enum {
     MOST_NOTES = 3,
 };
 
-/* A link in the workdir may be the command's own, aimed at what it would like to be shown. */
+static bool may_be_planted(const Plan *plan, const char *link)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_WRITE && path_within(link, mount->source))
+            return true;
+    return path_within(link, plan->workdir);
+}
+
+/* A link may be the command's own, aimed at what it would like to be shown. */
 static bool is_outside_workdir(const Plan *plan, const Resolved *path)
 {
     for (size_t at = 0; at < path->link_count; at++)
-        if (path_within(path->links[at].path, plan->workdir))
+        if (may_be_planted(plan, path->links[at].path))
             return false;
     return !path_within(path->real, plan->workdir);
 }

@@ -89,6 +89,14 @@ def test_a_failure_on_a_terminal_names_the_argument_that_is_not_inside(desk):
     assert "hutch:" not in desk.run("cat", notes).err
 
 
+def test_no_hint_follows_a_link_that_the_command_has_planted(desk):
+    notes, key = (desk.write(desk.outside / name) for name in ("notes", "key"))
+    results = desk.mkdir(desk.outside / "results")
+    command = ["sh", "-c", f"ln -s {key} $0; echo planted; false", results / "bait", notes]
+    terminal = desk.terminal("run", "--write", results, "--", *command)
+    terminal.expect(f"planted\r\nhutch: {notes} is not in the sandbox")
+
+
 def test_a_person_learns_that_a_write_beside_the_project_is_lost(desk):
     terminal = desk.terminal("run", "touch", desk.project / "kept", "../lost")
     terminal.expect("hutch: ../lost was in a private home")
@@ -217,6 +225,11 @@ def test_git_keeps_the_aliases_that_cannot_hold_a_credential(desk):
         run = !echo {desk.secret}
         set = -c http.extraHeader={desk.secret} fetch
         get = fetch https://example.com/{desk.secret}
+        copy = clone --config http.extraHeader={desk.secret}
+        login = config http.extraHeader {desk.secret}
+        mail = send-email --smtp-pass {desk.secret}
+        up = push -o {desk.secret}
+        each = rebase -ix 'upload {desk.secret}'
     """
     desk.write(desk.home / ".gitconfig", aliases)
     assert desk.run("git", "config", "--get-regexp", "alias").ok() == "alias.st status -sb\n"

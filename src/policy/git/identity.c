@@ -1,6 +1,9 @@
 #include "policy/git/identity.h"
 
+#include <stdio.h>
+
 #include "base/redact.h"
+#include "base/text.h"
 #include "policy/inspect.h"
 
 /* The system's file is the weakest, so the repository's own settings still win. */
@@ -35,17 +38,28 @@ static const struct {
     {"core.attributesfile", "attributes", "/etc/gitattributes"},
 };
 
-/* One that runs a shell, sets configuration or names a server could hold a credential. */
+/* Any other may reach a server, set configuration or run a shell, and so be given a credential. */
+static const char *const local_commands[] = {
+    "add",       "am",     "apply",    "blame",        "branch", "checkout", "cherry-pick",
+    "clean",     "commit", "describe", "diff",         "grep",   "log",      "ls-files",
+    "merge",     "mv",     "rebase",   "reflog",       "reset",  "restore",  "rev-list",
+    "rev-parse", "revert", "rm",       "shortlog",     "show",   "stash",    "status",
+    "switch",    "tag",    "worktree", "for-each-ref",
+};
+
 static bool is_plain_alias(const char *value)
 {
-    return value && *value >= 'a' && *value <= 'z' && !strchr(value, '@') &&
-           !strstr(value, "://") && !strstr(value, " -c");
+    char command[16];
+    snprintf(command, sizeof command, "%.*s", (int)strcspn(value, " \t"), value);
+    /* A rebase runs a shell for -x and --exec, and git takes any unique start of the latter. */
+    return is_one_of(command, local_commands, COUNT(local_commands)) && !strstr(value, "://") &&
+           !(same(command, "rebase") && strchr(value, 'x'));
 }
 
 static bool is_copied(const Setting *setting)
 {
     if (same(setting->section, "alias"))
-        return is_plain_alias(setting->value);
+        return is_plain_alias(setting->value ?: "");
     /* Without this filter, large files would be committed whole. */
     if (same(setting->section, "filter"))
         return setting->subsection && same(setting->subsection, "lfs");
