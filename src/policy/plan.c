@@ -43,10 +43,21 @@ static int check_variables(const Policy *policy, Error *err)
     return 0;
 }
 
+/* The init finds the commands' processes there. Without it, limits would quietly not hold. */
+static int check_proc_stays(const View *view, Error *err)
+{
+    vec_each (rule, &view->rules)
+        if (same(rule->target, "/proc")) {
+            fail(err, "policy", "/proc cannot be hidden or replaced: hutch keeps the limits by it");
+            return with_fix(err, "leave that rule out, or hide single files in /proc");
+        }
+    return 0;
+}
+
 static int gather(View *view, const Caller *caller, const PlanContext *context, Plan *plan,
                   Error *err)
 {
-    if (path_rules_add(view, caller, context, err) < 0)
+    if (path_rules_add(view, caller, context, err) < 0 || check_proc_stays(view, err) < 0)
         return -1;
     system_add(view, caller, context);
     etc_add(view, caller);

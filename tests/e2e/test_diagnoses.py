@@ -145,12 +145,6 @@ def test_a_run_that_is_refused_for_lack_of_descriptors_has_not_run(desk):
     assert (set(map(tuple, refusals)), success) == ({(125, False)}, [0, True])
 
 
-def test_a_view_without_proc_does_not_depend_on_who_is_quicker(desk):
-    # The init's first call is a close, and the builder is past its own first by then.
-    host = injecting("close:delay_enter=200ms:when=1")
-    desk.host(*host, *desk.confined("true", flags=["--hide", "/proc"])).ok()
-
-
 def test_a_root_that_cannot_be_replaced_is_named(desk):
     error = kernel.refusal(desk, "native", failing("pivot_root", errno.EINVAL))
     assert "initramfs" in error["message"]

@@ -132,3 +132,9 @@ def test_memory_counts_after_the_first_thread_has_left(desk, load, host):
 
     assert result("64MiB", seconds=20)["limit"] == "memory"
     assert result("160MiB", seconds=0.2)["exit_code"] == 0
+
+
+def test_no_rule_can_blind_the_watchdog(desk):
+    for flags in ["--hide", "/proc"], ["--tmpfs", "/proc/"], ["--mount", ".", "/x/../proc"]:
+        assert "/proc cannot be hidden or replaced" in desk.run("true", flags=flags).refused()
+    desk.run("true", flags=["--hide", "/proc/cpuinfo"]).ok()

@@ -137,8 +137,7 @@ int view_send_proc(int builder, Error *err)
 {
     AUTO_CLOSE int proc = view_make_proc();
     int problem = proc < 0 ? errno : 0;
-    /* The builder of a view without /proc does not wait for it, and may be gone. */
-    if (message_send(builder, MESSAGE_READY, &problem, sizeof problem, proc) < 0 && errno != EPIPE)
+    if (message_send(builder, MESSAGE_READY, &problem, sizeof problem, proc) < 0)
         return fail_errno(err, "pass /proc to the builder of the view");
     return 0;
 }
