@@ -254,7 +254,7 @@ def test_gits_index_conflicts_only_by_what_is_staged(desk, inside, outside, stag
 
 def test_a_look_at_gits_status_is_no_change(desk):
     desk.host("sh", "-ec", "git init -q; echo old > f; git add f; touch -d '-1 hour' f").ok()
-    script = "before=$(cksum .git/index); git status; test \"$before\" != \"$(cksum .git/index)\""
+    script = 'before=$(cksum .git/index); git status; test "$before" != "$(cksum .git/index)"'
     result = desk.sh(script, flags=["--cow", "--json"]).json
     assert (result["exit_code"], result["changes"]["name"]) == (0, None)
 
