@@ -29,10 +29,16 @@ static bool holds(int parent, const char *name, const char *file)
     return folder >= 0 && fstatat(folder, file, &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool is_generated_folder(int parent, const char *name)
+const char *generated_folder_proof(const char *name)
 {
     for (size_t i = 0; i < COUNT(generated); i++)
         if (same(name, generated[i].name))
-            return !generated[i].proof || holds(parent, name, generated[i].proof);
-    return false;
+            return generated[i].proof ?: "";
+    return NULL;
+}
+
+bool is_generated_folder(int parent, const char *name)
+{
+    const char *proof = generated_folder_proof(name);
+    return proof && (!*proof || holds(parent, name, proof));
 }

@@ -3,8 +3,8 @@ if is_darwin
   subdir_done()
 endif
 library_sources += files(
-  'apply.c', 'builder.c', 'changes.c', 'collect.c', 'diagnose.c', 'discard.c', 'display.c',
-  'entry.c', 'hold.c', 'hunks.c', 'items.c', 'journal.c', 'layers.c', 'loan.c', 'overlays.c',
-  'patch.c', 'remainder.c', 'report.c', 'seen.c', 'snapshot.c', 'snapshot_files.c', 'stack.c',
-  'staged.c', 'steps.c', 'watcher.c')
+  'apply.c', 'builder.c', 'changes.c', 'clutter.c', 'collect.c', 'diagnose.c', 'discard.c',
+  'display.c', 'entry.c', 'hold.c', 'hunks.c', 'items.c', 'journal.c', 'layers.c', 'loan.c',
+  'overlays.c', 'patch.c', 'remainder.c', 'report.c', 'seen.c', 'snapshot.c', 'snapshot_files.c',
+  'stack.c', 'staged.c', 'steps.c', 'watcher.c')
 library_packages += ['zlib', 'libmd']

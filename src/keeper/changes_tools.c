@@ -1,5 +1,6 @@
 /* The model may look at its changes, and take and restore snapshots. Only the user applies. */
 #include "base/path.h"
+#include "changes/clutter.h"
 #include "keeper/changes.h"
 #include "review/review.h"
 #include "tools/limits.h"
@@ -56,6 +57,7 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
 
     AUTO_BUF Buf text = {0};
     AUTO_BUF Buf notes = {0};
+    clutter_leave_out(&changes, paths.count ? path_below(paths.items[0], ".") : "", &notes);
     PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(&paths), collect,
                             &text};
     if ((call_flag(call, "stat")

@@ -164,6 +164,30 @@ def test_the_model_sees_the_diff_and_cannot_apply(desk):
     assert os.listdir(desk.project) == [".env"]
 
 
+def test_caches_do_not_bury_the_models_own_changes(desk):
+    desk.write("old/target/CACHEDIR.TAG")
+    box = Cow.create(desk)
+    box.sh("""
+        for folder in .mypy_cache old/target target src src/__pycache__ src/target; do
+            mkdir -p $folder; echo new > $folder/file
+        done
+        touch target/CACHEDIR.TAG src/node_modules
+    """)
+    for stat in True, False:
+        *shown, note = call(box, "diff", stat=stat).json["diff"].splitlines()
+        assert ": .mypy_cache old/target src/__pycache__ target;" in note
+        named = {word for line in shown for word in line.split() if "/" in word}
+        assert {word.removeprefix("a/").removeprefix("b/") for word in named} - {"/dev/null"} == {
+            "src/file",
+            "src/node_modules",
+            "src/target/file",
+        }
+    assert ": src/__pycache__;" in call(box, "diff", path="src").json["diff"]
+    for path in "target", "target/file", "src/__pycache__":
+        assert "+new" in call(box, "diff", path=path).json["diff"]
+    assert ".mypy_cache/file" in box.diff().ok()
+
+
 # The C API
 
 LIBRARY = """
