@@ -30,16 +30,25 @@ static int refuse_conflicts(const Changes *changes, Error *err)
 {
     AUTO_BUF Buf names = {0};
     size_t count = 0;
-    vec_each (change, &changes->list)
-        if (change->chosen && change->conflict && count++ < NAMED_CONFLICTS)
+    bool in_history = false;
+    vec_each (change, &changes->list) {
+        if (!change->chosen || !change->conflict)
+            continue;
+        in_history |= relative_within(change->path, ".git");
+        if (count++ < NAMED_CONFLICTS)
             buf_printf(&names, "%s%s (%s)", names.size ? ", " : "", change->path,
                        conflict_name(change->conflict));
+    }
     if (count == 0)
         return 0;
     if (count > NAMED_CONFLICTS)
         buf_printf(&names, " and %zu more", count - NAMED_CONFLICTS);
     fail(err, "conflict", "nothing was applied, because of conflicts with the host: %s",
          buf_text(&names));
+    /* Choosing file by file would mix two histories, and --force would drop the host's commits. */
+    if (in_history)
+        return with_fix(err, "git was used on both sides; `hutch discard NAME .git` in the workdir "
+                             "drops the sandbox's commits, and its files then apply uncommitted");
     return with_fix(err, "keep the host's with `hutch discard NAME PATH`, or overwrite it with "
                          "`hutch apply NAME --force PATH`");
 }

@@ -72,13 +72,15 @@ static const char *const note_titles[NOTE_KINDS] = {
 
 typedef struct {
     size_t count;
+    size_t named;
     const char *paths[NAMED_IN_A_NOTE];
 } Note;
 
+/* Without a path, it is only counted. */
 static void note_add(Note *note, const char *path)
 {
-    if (note->count < NAMED_IN_A_NOTE)
-        note->paths[note->count] = path;
+    if (path && note->named < NAMED_IN_A_NOTE)
+        note->paths[note->named++] = path;
     note->count++;
 }
 
@@ -89,12 +91,14 @@ static void notes_describe(const Note *notes, Buf *out)
         if (note->count == 0)
             continue;
         buf_printf(out, "%s:", note_titles[kind]);
-        for (size_t i = 0; i < MIN(note->count, NAMED_IN_A_NOTE); i++) {
+        for (size_t i = 0; i < note->named; i++) {
             buf_putc(out, ' ');
             text_add_quoted(out, note->paths[i]);
         }
-        if (note->count > NAMED_IN_A_NOTE)
-            buf_printf(out, " and %zu more", note->count - NAMED_IN_A_NOTE);
+        if (note->named == 0)
+            buf_printf(out, " %zu of its objects, logs and the like", note->count);
+        else if (note->count > note->named)
+            buf_printf(out, " and %zu more", note->count - note->named);
         buf_putc(out, '\n');
     }
 }
@@ -112,6 +116,17 @@ static bool hides_a_mode(const Item *item)
     return S_ISDIR(after) || changed & ~(changed & S_IXUSR ? 0111U : 0);
 }
 
+/* Each commit leaves these, and their names tell a reader nothing. The refs do. */
+static bool is_git_routine(const char *path)
+{
+    static const char *const parts[] = {".git/objects/", ".git/logs/", ".git/COMMIT_EDITMSG",
+                                        ".git/ORIG_HEAD"};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (strstr(path, parts[i]))
+            return !strstr(path, "/info/"); /* alternates, which lead git to other folders */
+    return false;
+}
+
 static void note_item(Note *notes, const Item *item, bool shown)
 {
     const Change *change = item->change;
@@ -120,7 +135,7 @@ static void note_item(Note *notes, const Item *item, bool shown)
     if (change->held)
         note_add(&notes[NOTE_HELD], change->path);
     if (!shown)
-        note_add(&notes[NOTE_GIT], change->path);
+        note_add(&notes[NOTE_GIT], is_git_routine(change->path) ? NULL : change->path);
     else if (hides_a_mode(item))
         note_add(&notes[NOTE_MODE], change->path);
     else if (!is_blob(&change->before) && !is_blob(&change->after))

@@ -161,7 +161,7 @@ static int check_counts(const Subcommand *subcommand, const Arguments *arguments
 
 int arguments_parse(const Subcommand *subcommand, char **argv, Arguments *arguments, Error *err)
 {
-    *arguments = (Arguments){.policy = policy_new()};
+    *arguments = (Arguments){.verb = subcommand->name, .policy = policy_new()};
     CLEANUP(policy_release) Policy *flags = policy_new();
     if (!flags || !arguments->policy)
         return fail_memory(err);

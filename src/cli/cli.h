@@ -23,6 +23,7 @@ typedef struct {
 } GivenFlag;
 
 typedef struct {
+    const char *verb; /* the name of the subcommand */
     Policy *policy;
     Strings words;              /* what is neither a flag nor the command */
     const char *const *command; /* ends with NULL; NULL if there is none */

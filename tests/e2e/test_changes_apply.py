@@ -252,6 +252,26 @@ def test_gits_index_conflicts_only_by_what_is_staged(desk, inside, outside, stag
         assert ".git/index (changed)" in box.apply().err
 
 
+def test_commits_on_both_sides_have_a_way_out(desk):
+    commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm"
+    desk.host("sh", "-ec", f"git init -qb main; echo old > f; {commit} first").ok()
+    box = run_cow(desk, f"echo new > f; {commit} inside")
+    assert ": .git/index .git/refs/heads/main and " in box.diff().err
+    desk.host("sh", "-ec", f"echo b > h; {commit} outside").ok()
+    assert f"`hutch discard {box.name} .git`" in box.apply().refused()
+    box.discard(".git").ok()
+    box.apply().ok()
+    assert desk.host("git", "status", "--short").ok() == " M f\n"
+    assert desk.host("git", "log", "--format=%s").ok() == "outside\nfirst\n"
+
+
+def test_a_path_in_place_of_the_name_gets_the_whole_line(desk):
+    desk.write("src/file")
+    box = run_cow(desk, "echo new > src/file")
+    for verb, path in ("diff", "src/"), ("apply", "src"), ("discard", "src/file"):
+        assert f"fix: hutch {verb} {box.name} {path}\n" in desk.hutch(verb, path).refused()
+
+
 def test_a_look_at_gits_status_is_no_change(desk):
     desk.host("sh", "-ec", "git init -q; echo old > f; git add f; touch -d '-1 hour' f").ok()
     script = 'before=$(cksum .git/index); git status; test "$before" != "$(cksum .git/index)"'

@@ -25,3 +25,5 @@ void target_close(Target *target);
 
 /* Puts the workspace's name for each NAME in the way out, so that it can be pasted. Returns -1. */
 int name_in_fix(const Arguments *arguments, Error *err);
+/* For the subcommands whose names do not suggest that they end a person's server. */
+void note_if_stopped(const Store *store, bool was_running);

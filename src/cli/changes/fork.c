@@ -3,8 +3,12 @@
 static int run_fork(const Arguments *arguments, Error *err)
 {
     AUTO_STORE Store *store = store_open(NULL, arguments->words.items[0], err);
+    bool was_running = store && store_is_locked(store, LOCK_KEEPER);
     AUTO_STORE Store *fork = store ? review_fork(store, arguments->words.items[1], err) : NULL;
-    return fork ? 0 : name_in_fix(arguments, err);
+    if (!fork)
+        return name_in_fix(arguments, err);
+    note_if_stopped(store, was_running);
+    return 0;
 }
 
 const Subcommand fork_subcommand = {

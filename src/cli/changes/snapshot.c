@@ -34,9 +34,12 @@ static int act(const Arguments *arguments, Error *err)
         return list(store, arguments_has(arguments, "json"), err);
     if (delete)
         return review_delete_snapshot(store, tag, err);
-    if (review_snapshot(store, tag, replace, err) == 0)
-        return 0;
-    return same(err->code, "exists") ? with_fix(err, "choose another tag, or add --replace") : -1;
+    bool was_running = store_is_locked(store, LOCK_KEEPER);
+    if (review_snapshot(store, tag, replace, err) < 0)
+        return same(err->code, "exists") ? with_fix(err, "choose another tag, or add --replace")
+                                         : -1;
+    note_if_stopped(store, was_running);
+    return 0;
 }
 
 static int run_snapshot(const Arguments *arguments, Error *err)
