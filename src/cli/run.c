@@ -1,5 +1,6 @@
 #include "run/run.h"
 #include "cli/foreground.h"
+#include "cli/git_note.h"
 #include "cli/subcommands.h"
 #include "cli/unseen.h"
 
@@ -22,6 +23,8 @@ static int run(const Arguments *arguments, Error *err)
     if (cwd && command_set(command, "cwd", cwd, err) < 0)
         return foreground_refuse(arguments, err);
     int status = foreground_run(arguments, command, start, arguments->policy);
+    if (git_note_is_due(arguments, status))
+        git_note_print(arguments->policy);
     if (status < EXIT_TIMEOUT && !cwd && !arguments_has(arguments, "json") && isatty(STDERR_FILENO))
         unseen_note(arguments->policy, arguments->command, status != 0);
     return status;

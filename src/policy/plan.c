@@ -192,3 +192,14 @@ void plan_free(Plan *plan)
     arena_free(&plan->arena);
     free(plan);
 }
+
+bool plan_guards_git(const Plan *plan)
+{
+    if (policy_flag(plan->policy, OPT_ALLOW_GIT_CONFIG) || policy_flag(plan->policy, OPT_COW))
+        return false;
+    vec_each (mount, &plan->mounts)
+        if (mount->origin == FROM_GUARD && !(mount->flags & MOUNT_ABSENT) &&
+            ends_with(mount->target, ".git/config"))
+            return true;
+    return false;
+}

@@ -52,6 +52,8 @@ typedef struct {
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err);
 void plan_free(Plan *plan);
+/* Whether it keeps some repository's configuration from being changed. */
+bool plan_guards_git(const Plan *plan);
 
 static inline void plan_release(Plan **plan)
 {

@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "cli/foreground.h"
+#include "cli/git_note.h"
 #include "cli/here.h"
 #include "cli/hints.h"
 #include "cli/workspace/commands.h"
@@ -75,6 +76,19 @@ static Process *start(void *workspace, const Command *command, Error *err)
     return process_start(workspace, command, err);
 }
 
+static int attend(const Arguments *arguments, Sandbox *workspace, Command *command)
+{
+    int status = foreground_run(arguments, command, start, workspace);
+    if (!git_note_is_due(arguments, status))
+        return status;
+    Error ignored;
+    AUTO_STORE Store *store = workspace_store(workspace, &ignored);
+    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, &ignored) : NULL;
+    if (policy && policy_has(policy, OPT_WORKDIR))
+        git_note_print(policy);
+    return status;
+}
+
 static int run_exec(const Arguments *arguments, Error *err)
 {
     bool detached = arguments_has(arguments, "detach");
@@ -90,7 +104,7 @@ static int run_exec(const Arguments *arguments, Error *err)
     AUTO_COMMAND Command *command = make_command(arguments, err);
     AUTO_SANDBOX Sandbox *workspace = command ? open_started(arguments->words.items[0], err) : NULL;
     if (workspace && !detached)
-        return foreground_run(arguments, command, start, workspace);
+        return attend(arguments, workspace, command);
     if (workspace && detach(arguments, workspace, command, err) == 0)
         return 0;
     hint_other_workspaces(err);

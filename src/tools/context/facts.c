@@ -89,8 +89,8 @@ static void add_idle_venv(Buf *out, const Plan *plan)
         if (starts_with(*entry, "PATH=") && strstr(*entry, "/.venv/bin"))
             return;
     add_place(out, ".venv",
-              "the project's Python environment. It is not active, so run .venv/bin/python in the "
-              "shell; the python tool does not have its packages.");
+              "the project's Python environment. It is not active, so begin a shell call with "
+              "`. .venv/bin/activate`; the python tool does not have its packages.");
 }
 
 static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
@@ -104,7 +104,8 @@ static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
         buf_printf(out, "- /tmp: %s of scratch space, emptied when the sandbox stops.\n",
                    size_text(tmp->size).text);
     add_rules(out, plan, MOUNT_WRITE, "- Also the user's, and writable: ");
-    add_rules(out, plan, MOUNT_OVERLAY, "- Writable, with changes held for review: ");
+    add_rules(out, plan, MOUNT_OVERLAY,
+              "- Writable, but changes there never reach the user's files: ");
     add_rules(out, plan, MOUNT_TMPFS, "- More scratch space: ");
     add_rules(out, plan, MOUNT_READ, "- Read-only: ");
     add_rules(out, plan, MOUNT_HIDE, "- Hidden: ");
