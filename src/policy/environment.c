@@ -180,6 +180,9 @@ static void add_defaults(Building *building, const Caller *caller)
         set(building, "SHELL", "/bin/sh");
     if (!*(value_in(env, "LANG") ?: ""))
         set(building, "LANG", "C.UTF-8");
+    /* With a new home each time, npm would ask its registry at every `npm test`, and be refused. */
+    if (!value_in(env, "npm_config_update_notifier"))
+        set(building, "npm_config_update_notifier", "false");
     const char *terminal = value_in(env, "TERM");
     if (!terminal || !(value_in(env, "TERMINFO") || value_in(env, "TERMINFO_DIRS")))
         set(building, "TERM", terminal_name_inside(terminal));

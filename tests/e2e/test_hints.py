@@ -236,7 +236,9 @@ def test_a_person_learns_why_git_calls_its_config_busy(desk):
         "run --allow-git-config git config a.b c": False,
         "run --cow git config a.b d": False,
     }.items():
-        assert ("allow it: --allow-git" in said_on_a_terminal(desk, *line.split())) == is_noted, line
+        assert ("allow it: --allow-git" in said_on_a_terminal(desk, *line.split())) == is_noted, (
+            line
+        )
 
 
 def test_a_person_learns_that_a_snapshot_stopped_the_workspace(desk):

@@ -22,6 +22,13 @@ def test_the_default_is_clean_and_works(desk):
     assert found.items() >= expected.items()
 
 
+def test_npm_does_not_look_for_updates_unless_asked_to(desk):
+    name = "npm_config_update_notifier"
+    assert environment(desk)[name] == "false"
+    assert environment(desk, "--inherit-env", env={name: "true"})[name] == "true"
+    assert name not in environment(desk, "--unset-env", name)
+
+
 def test_a_terminal_that_the_system_does_not_know_becomes_one_that_it_does(desk):
     assert environment(desk, env={"TERM": "no-such-terminal"})["TERM"] == "xterm-256color"
 
