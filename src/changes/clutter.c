@@ -34,7 +34,7 @@ static const char *folder_of(Changes *changes, const Change *change, const char 
     return NULL;
 }
 
-void clutter_leave_out(Changes *changes, const char *asked, Buf *notes)
+void clutter_leave_out(Changes *changes, const char *asked, Buf *names)
 {
     const char *folder = NULL;
     size_t count = 0;
@@ -45,14 +45,12 @@ void clutter_leave_out(Changes *changes, const char *asked, Buf *notes)
         if (!folder || !relative_within(change->path, folder)) {
             folder = folder_of(changes, change, asked);
             if (folder && count++ < NAMED_FOLDERS) {
-                buf_puts(notes, count == 1 ? "left out, being packages or caches: " : " ");
-                text_add_quoted(notes, folder);
+                buf_puts(names, count > 1 ? " " : "");
+                text_add_quoted(names, folder);
             }
         }
         change->chosen = !folder;
     }
     if (count > NAMED_FOLDERS)
-        buf_printf(notes, " and %zu more", count - NAMED_FOLDERS);
-    if (count > 0)
-        buf_puts(notes, "; the user sees these too, and `path` shows one\n");
+        buf_printf(names, " and %zu more", count - NAMED_FOLDERS);
 }

@@ -42,6 +42,17 @@ static int add_path(const Keeper *keeper, const char *given, Arena *arena, Strin
     return vec_push(out, relative) && !arena->failed ? 0 : fail_memory(err);
 }
 
+static void leave_out_clutter(Changes *changes, const Strings *paths, Buf *notes)
+{
+    AUTO_BUF Buf names = {0};
+    clutter_leave_out(changes, paths->count ? path_below(paths->items[0], ".") : "", &names);
+    if (names.size > 0)
+        buf_printf(notes,
+                   "left out, being packages or caches: %s; the user sees these too, and `path` "
+                   "shows one\n",
+                   buf_text(&names));
+}
+
 static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     const Keeper *keeper = toolbox_state(toolbox, call->name);
@@ -57,7 +68,7 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
 
     AUTO_BUF Buf text = {0};
     AUTO_BUF Buf notes = {0};
-    clutter_leave_out(&changes, paths.count ? path_below(paths.items[0], ".") : "", &notes);
+    leave_out_clutter(&changes, &paths, &notes);
     PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(&paths), collect,
                             &text};
     if ((call_flag(call, "stat")

@@ -186,6 +186,9 @@ def test_caches_do_not_bury_the_models_own_changes(desk):
     for path in "target", "target/file", "src/__pycache__":
         assert "+new" in call(box, "diff", path=path).json["diff"]
     assert ".mypy_cache/file" in box.diff().ok()
+    terminal = desk.terminal("diff", box.name, "--stat")
+    terminal.expect(".mypy_cache/file")
+    terminal.expect("among these: .mypy_cache old/target src/__pycache__ target;")
 
 
 # The C API

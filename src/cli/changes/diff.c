@@ -1,3 +1,4 @@
+#include "changes/clutter.h"
 #include "cli/changes/commands.h"
 #include "cli/here.h"
 #include "cli/hints.h"
@@ -40,6 +41,22 @@ static int print_patch(const Changes *changes, bool with_git, Screen screen, Err
     return 0;
 }
 
+static int print_stat(const Changes *changes, bool with_git, Error *err)
+{
+    AUTO_BUF Buf table = {0};
+    return report_stat(changes, 0, with_git, &table, err) < 0 ? -1 : print_text(&table, err);
+}
+
+/* A reviewer is shown all that `apply` would write, so this only tells how to have less of it. */
+static void note_clutter(const char *name, Changes *changes)
+{
+    AUTO_BUF Buf names = {0};
+    clutter_leave_out(changes, "", &names);
+    if (names.size > 0)
+        print_note("packages or caches among these: %s; `hutch discard %s PATH...` drops them",
+                   buf_text(&names), name);
+}
+
 static int show(const Arguments *arguments, Error *err)
 {
     if (arguments_has(arguments, "stat") && arguments_has(arguments, "json"))
@@ -56,10 +73,12 @@ static int show(const Arguments *arguments, Error *err)
         return report ? print_json(report, err) : -1;
     }
     bool with_git = paths_name_git(&target.paths);
-    if (!arguments_has(arguments, "stat"))
-        return print_patch(&changes, with_git, screen, err);
-    AUTO_BUF Buf table = {0};
-    return report_stat(&changes, 0, with_git, &table, err) < 0 ? -1 : print_text(&table, err);
+    if ((arguments_has(arguments, "stat") ? print_stat(&changes, with_git, err)
+                                          : print_patch(&changes, with_git, screen, err)) < 0)
+        return -1;
+    if (target.paths.count == 0 && isatty(STDERR_FILENO))
+        note_clutter(target.store->name, &changes);
+    return 0;
 }
 
 static int run_diff(const Arguments *arguments, Error *err)
