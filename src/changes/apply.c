@@ -30,11 +30,14 @@ static int refuse_conflicts(const Changes *changes, Error *err)
 {
     AUTO_BUF Buf names = {0};
     size_t count = 0;
+    bool in_index = false;
     bool in_history = false;
     vec_each (change, &changes->list) {
         if (!change->chosen || !change->conflict)
             continue;
-        in_history |= relative_within(change->path, ".git");
+        bool is_index = same(change->path, ".git/index");
+        in_index |= is_index;
+        in_history |= !is_index && relative_within(change->path, ".git");
         if (count++ < NAMED_CONFLICTS)
             buf_printf(&names, "%s%s (%s)", names.size ? ", " : "", change->path,
                        conflict_name(change->conflict));
@@ -49,6 +52,9 @@ static int refuse_conflicts(const Changes *changes, Error *err)
     if (in_history)
         return with_fix(err, "git was used on both sides; `hutch discard NAME .git` in the workdir "
                              "drops the sandbox's commits, and its files then apply uncommitted");
+    if (in_index && count == 1)
+        return with_fix(err, "only git's index differs; in the workdir: `hutch discard NAME "
+                             ".git/index`, apply again, then `git reset`, which unstages all");
     return with_fix(err, "keep the host's with `hutch discard NAME PATH`, or overwrite it with "
                          "`hutch apply NAME --force PATH`");
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 enum {
@@ -142,11 +143,27 @@ static void note_item(Note *notes, const Item *item, bool shown)
         note_add(&notes[NOTE_FOLDER], change->path);
 }
 
+static int compare_edits_first(const void *a, const void *b)
+{
+    const Item *first = a;
+    const Item *second = b;
+    int order = !item_origin(first)->before.mode - !item_origin(second)->before.mode;
+    return order ?: path_compare(first->change->path, second->change->path);
+}
+
+/* A model gets only the beginning, which a folder of build products must not fill. */
+static void order_for_reader(Items *items, unsigned flags)
+{
+    if (flags & PATCH_FOR_SANDBOX)
+        vec_sort(items, compare_edits_first);
+}
+
 int report_patch(const Changes *changes, const PatchRequest *request, Buf *notes_out, Error *err)
 {
     AUTO_VEC Items items = {0};
     if (items_gather(changes, true, &items, err) < 0)
         return -1;
+    order_for_reader(&items, request->flags);
     Note notes[NOTE_KINDS] = {0};
     int stopped = 0;
     vec_each (item, &items) {
@@ -235,6 +252,7 @@ int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out,
         return -1;
     if (items.count == 0)
         return 0;
+    order_for_reader(&items, flags);
     size_t width = 0;
     vec_each (item, &items)
         if (is_listed(item->change, with_git))

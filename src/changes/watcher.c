@@ -85,8 +85,10 @@ static void *watch(void *argument)
         bool polling = start < polled_until;
         if (!polling && watcher->events < 0)
             watcher->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        /* By the clock, a look on a busy machine would earn seconds of rest. */
+        uint64_t worked_us = thread_time_us();
         look(watcher);
-        rested_at = MAX(rested_at, start) + (now_us() - start) * DUTY;
+        rested_at = MAX(rested_at, start) + (thread_time_us() - worked_us) * DUTY;
 
         bool blind = watcher->events < 0 || watcher->blind;
         if (!pause_for(watcher, ms_until(rested_at - BURST_US), false) ||

@@ -249,7 +249,10 @@ def test_gits_index_conflicts_only_by_what_is_staged(desk, inside, outside, stag
         box.apply().ok()
         assert desk.host("git", "ls-files").ok().split() == staged.split()
     else:
-        assert ".git/index (changed)" in box.apply().err
+        assert f"`hutch discard {box.name} .git/index`" in box.apply().err
+        desk.hutch("discard", box.name, ".git/index").ok()
+        box.apply().ok()
+        assert desk.read("n") == "a\n"
 
 
 def test_commits_on_both_sides_have_a_way_out(desk):

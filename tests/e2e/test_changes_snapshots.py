@@ -164,6 +164,16 @@ def test_the_model_sees_the_diff_and_cannot_apply(desk):
     assert os.listdir(desk.project) == [".env"]
 
 
+def test_build_products_do_not_bury_the_models_own_changes(desk):
+    desk.write("source", "old\n")
+    box = Cow.create(desk)
+    box.sh("mkdir build; for i in $(seq 1000); do echo $i > build/$i; done; echo edited > source")
+    for stat in True, False:
+        reply = call(box, "diff", stat=stat).json
+        assert reply["truncated"]
+        assert "source" in reply["diff"].splitlines()[0]
+
+
 def test_caches_do_not_bury_the_models_own_changes(desk):
     desk.write("old/target/CACHEDIR.TAG")
     box = Cow.create(desk)

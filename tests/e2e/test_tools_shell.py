@@ -174,6 +174,12 @@ def test_a_job_is_fed_read_and_waited_for(desk):
     assert desk.hutch("logs", agent.name, job).ok() == "é\nend\n"
 
 
+def test_a_job_names_the_signal_that_ended_it(desk):
+    agent = Agent(desk)
+    job = agent.shell("kill -USR1 $$", background=True)["id"]
+    assert agent.text("job", id=job, action="wait").startswith(f"job {job} has ended: signal 10\n")
+
+
 @as_user
 def test_jobs_are_listed_killed_and_bounded(desk):
     agent = Agent(desk)

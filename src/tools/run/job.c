@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -72,6 +73,12 @@ static bool is_running(const json_t *description)
     return json_is_true(json_object_get(description, "running"));
 }
 
+static void add_signal(Buf *text, int number)
+{
+    buf_printf(text, "has ended: signal %d%s", number,
+               number == SIGKILL ? ", which a snapshot or a stop of the sandbox sends too" : "");
+}
+
 static void add_state(Buf *text, const json_t *description)
 {
     const json_t *result = json_object_get(description, "result");
@@ -84,6 +91,8 @@ static void add_state(Buf *text, const json_t *description)
     else if (same(status, "exited"))
         buf_printf(text, "has ended: exit code %d",
                    (int)json_integer_value(json_object_get(result, "exit_code")));
+    else if (same(status, "signaled"))
+        add_signal(text, (int)json_integer_value(json_object_get(result, "signal")));
     else
         buf_printf(text, "has ended: %s", status);
     if (json_get_text(result, "limit"))
