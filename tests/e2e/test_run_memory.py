@@ -130,6 +130,9 @@ def test_memory_counts_after_the_first_thread_has_left(desk, load, host):
         command = desk.confined(*probe, flags=["--memory", limit, "--json"])
         return desk.host(*host, *command).json
 
+    if host and desk.backend == "bwrap":
+        assert result("64MiB", seconds=0)["error"]["code"] == "procfs"
+        return
     assert result("64MiB", seconds=20)["limit"] == "memory"
     assert result("160MiB", seconds=0.2)["exit_code"] == 0
 
