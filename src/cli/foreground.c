@@ -1,5 +1,7 @@
 #include "cli/foreground.h"
 
+#include <signal.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/report.h"
@@ -28,13 +30,23 @@ static void print_denied(const json_t *denied)
         print_note("refused %zu more; --report lists them", count - MAX_DENIED_SHOWN);
 }
 
+/* The caller's shell sees hutch exit, and so keeps the "Segmentation fault" that it would print. */
+static void print_crash(const Result *result)
+{
+    if (result->status == STATUS_SIGNALED && result->signal != SIGINT && result->signal != SIGPIPE)
+        print_note("the command was ended by signal %d (%s)", result->signal,
+                   strsignal(result->signal));
+}
+
 static void print_footer(const Result *result, size_t warned)
 {
     AUTO_BUF Buf end = {0};
     result_describe_end(result, &end);
     print_lines(result->warnings, warned);
-    if (isatty(STDERR_FILENO))
+    if (isatty(STDERR_FILENO)) {
         print_denied(result->denied);
+        print_crash(result);
+    }
     if (end.size)
         print_note("%s", buf_text(&end));
     if (result->has_error)

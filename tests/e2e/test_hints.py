@@ -103,6 +103,22 @@ def test_a_person_learns_that_a_write_beside_the_project_is_lost(desk):
     assert not (desk.home / "lost").exists()
 
 
+def test_a_person_hears_of_a_crash_as_from_a_shell(desk):
+    def screen(name):
+        return desk.terminal("run", "sh", "-c", f"ulimit -c 0; kill -{name} $$").rest()
+
+    assert screen("SEGV") == "hutch: the command was ended by signal 11 (Segmentation fault)\r\n"
+    assert screen("INT") == screen("PIPE") == ""
+    assert desk.sh("kill $$").err == ""
+
+
+def test_a_person_hears_that_a_new_workspace_is_empty(desk):
+    assert "--workdir . would" in desk.terminal("create", "empty").rest()
+    for words in ["empty"], ["here", "--workdir", "."], ["copy", "--cow"]:
+        assert desk.terminal("create", *words).rest() == ""
+    assert desk.hutch("create", "quiet").err == ""
+
+
 def test_var_tmp_is_the_private_tmp(desk):
     script = "echo private > /var/tmp/$1; cat /tmp/$1"
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:

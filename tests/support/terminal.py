@@ -53,6 +53,12 @@ class Terminal:
         """The exit status."""
         return self.job.wait(PATIENCE)
 
+    def rest(self):
+        """All that the job still prints."""
+        self.wait()
+        os.write(self.slave, b"<the end>")
+        return self.expect("<the end>")
+
     def hang_up(self):
         if self.master is not None:
             os.close(self.master)

@@ -18,6 +18,13 @@ static bool is_untouched(const Store *store)
     return setup && json_object_size(setup) == 0;
 }
 
+/* `hutch run` has taught a person to expect the current folder. */
+static void note_private_workdir(const Policy *policy)
+{
+    if (isatty(STDERR_FILENO) && !policy_has(policy, OPT_WORKDIR) && !policy_flag(policy, OPT_COW))
+        print_note("its workdir is a new, empty folder; --workdir . would have given it this one");
+}
+
 static int run_create(const Arguments *arguments, Error *err)
 {
     const char *name = arguments->words.items[0];
@@ -32,8 +39,11 @@ static int run_create(const Arguments *arguments, Error *err)
     AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
     if (!store || (earlier && stop_if_broken(workspace, store, err) < 0))
         return -1;
-    if (start_in_view(workspace, err) == 0)
+    if (start_in_view(workspace, err) == 0) {
+        if (!earlier)
+            note_private_workdir(arguments->policy);
         return 0;
+    }
     /* After a failed step it stays, with its log and what the steps before have done. */
     Error ignored;
     if (!earlier && !same(err->code, "setup") && !same(err->code, "stopped") && is_untouched(store))
