@@ -7,6 +7,8 @@ typedef struct hutch_command {
     Arena arena;
     Strings argv;
     const char *cwd; /* inside, or relative to the sandbox's own; NULL for that */
+    /* What a job's record has in place of argv's last word, unless it is NULL. Borrowed. */
+    const char *last_word_shown;
     Policy *options; /* those with OPTION_PER_CALL, which replace the sandbox's */
 
     Buf input;

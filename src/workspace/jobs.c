@@ -179,8 +179,10 @@ static void *follow_job(void *context)
 static json_t *describe_command(const Command *command)
 {
     json_t *words = json_array();
-    vec_each (word, &command->argv) {
-        AUTO_FREE char *copy = *word ? strdup(*word) : NULL;
+    for (size_t i = 0; i < command->argv.count; i++) {
+        bool is_replaced = command->last_word_shown && i + 1 == command->argv.count;
+        const char *word = is_replaced ? command->last_word_shown : command->argv.items[i];
+        AUTO_FREE char *copy = word ? strdup(word) : NULL;
         if (copy) {
             redact(copy);
             json_array_append_new(words, json_text(copy));

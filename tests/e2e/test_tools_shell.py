@@ -157,6 +157,21 @@ def test_a_command_may_be_long_or_start_with_a_dash(desk):
 
 
 @as_user
+def test_a_search_for_processes_does_not_find_its_own_line(desk):
+    agent, name = Agent(desk), desk.secret
+    assert agent.shell(f"pgrep -f {name}")["exit_code"] == 1
+    restart = f"pkill -f {name}; touch started; exec -a {name} sleep 60"
+    job = agent.shell(restart, background=True)["id"]
+    wait_until(lambda: agent.shell(f"pgrep -f {name}")["exit_code"] == 0)
+    assert (desk.project / "started").exists()
+    assert agent.call("job", action="list")["jobs"][0]["command"] == restart
+    stop = agent.shell(f"pkill -f {name}\nenv | grep -c {name}; echo $# $LINENO *")
+    assert (stop["stdout"], stop["warnings"]) == ("0\n0 2 started\n", [])
+    assert agent.call("job", id=job, action="wait")["result"]["signal"] == signal.SIGTERM
+    assert agent.shell("-ps")["exit_code"] == 127
+
+
+@as_user
 def test_without_bash_sh_is_used(desk):
     (desk.mkdir("bin") / "sh").symlink_to("/bin/sh")
     assert printed(Agent(desk, "--env", f"PATH={desk.project}/bin").shell("echo $0")) == "sh"

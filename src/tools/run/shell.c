@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/text.h"
 #include "policy/variable.h"
 #include "tools/files/inside.h"
@@ -40,6 +42,33 @@ static const char *shorten(Toolbox *toolbox, Arena *arena, const char *line, Err
                         buf_text(&quoted));
 }
 
+static bool has_word(const char *line, const char *word)
+{
+    for (const char *at = strstr(line, word); at; at = strstr(at + 1, word))
+        if ((at == line || !isalnum((unsigned char)at[-1])) &&
+            !isalnum((unsigned char)at[strlen(word)]))
+            return true;
+    return false;
+}
+
+/*
+ * `pkill -f server; ./server` would find its own words in the shell's arguments, and end there.
+ * Other lines stay arguments: only then does the shell exec the last program, whose signal and
+ * limits are thus the command's own.
+ */
+static bool searches_processes(const char *line)
+{
+    return has_word(line, "pkill") || has_word(line, "pgrep") || has_word(line, "ps");
+}
+
+static const char hidden_line[] = "__0=$HUTCH_LINE; unset HUTCH_LINE; eval \" $__0\"";
+
+static int pass_hidden(Command *command, const char *line, Error *err)
+{
+    command->last_word_shown = line;
+    return command_set(command, "env", arena_printf(&command->arena, "HUTCH_LINE=%s", line), err);
+}
+
 /* Nobody would close the editor that `git rebase --continue` opens, or read a terminal's codes. */
 static int go_unattended(const Toolbox *toolbox, Command *command, Error *err)
 {
@@ -54,7 +83,9 @@ static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err
 {
     AUTO_ARENA Arena arena = {0};
     const char *line = call_text(call, "command");
-    if (strlen(line) > LONGEST_ARGUMENT)
+    bool is_long = strlen(line) > LONGEST_ARGUMENT;
+    bool hide = !is_long && searches_processes(line);
+    if (is_long)
         line = shorten(toolbox, &arena, line, err);
     if (!line || arena.failed)
         return NULL;
@@ -66,10 +97,10 @@ static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err
         if (call_number(call, "timeout", 0) == 0)
             limits.timeout_us = usual->timeout_us;
     }
-    const char *argv[] = {choose_shell(toolbox), "-c", "--", line, NULL};
+    const char *argv[] = {choose_shell(toolbox), "-c", "--", hide ? hidden_line : line, NULL};
     AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
     if (!command || command_prepare_streams(command, toolbox, call, err) < 0 ||
-        go_unattended(toolbox, command, err) < 0)
+        go_unattended(toolbox, command, err) < 0 || (hide && pass_hidden(command, line, err) < 0))
         return NULL;
     return TAKE(command);
 }
