@@ -183,6 +183,9 @@ static void add_defaults(Building *building, const Caller *caller)
     /* With a new home each time, npm would ask its registry at every `npm test`, and be refused. */
     if (!value_in(env, "npm_config_update_notifier"))
         set(building, "npm_config_update_notifier", "false");
+    /* fakeroot forgives a chown that gives EPERM, but not the EINVAL of an unmapped id. */
+    if (access("/usr/bin/fakeroot", X_OK) == 0)
+        set(building, "FAKEROOTDONTTRYCHOWN", "1");
     const char *terminal = value_in(env, "TERM");
     if (!terminal || !(value_in(env, "TERMINFO") || value_in(env, "TERMINFO_DIRS")))
         set(building, "TERM", terminal_name_inside(terminal));

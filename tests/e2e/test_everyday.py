@@ -145,6 +145,11 @@ def test_tar_unpacks_a_strangers_files_and_packs_our_own(desk):
         assert [(entry.uid, entry.gid) for entry in archive] == [(desk.user.uid, desk.user.gid)]
 
 
+def test_fakeroot_fakes_an_owner(desk):
+    need("fakeroot")
+    assert desk.run("fakeroot", "sh", "-ec", "touch f; chown 5:6 f; stat -c %u:%g f").ok() == "5:6\n"
+
+
 def test_ssh_accepts_its_configuration(desk):
     """-G only prints. ssh refuses to start for a user without a name, or with odd owners."""
     need("ssh")
