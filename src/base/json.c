@@ -86,6 +86,8 @@ static const char *describe_slip(const char *document, const json_error_t *probl
         return "there is no JSON here, only empty space";
     if (json_error_code(problem) == json_error_invalid_utf8)
         return "the text is neither UTF-8 nor UTF-16; save it as UTF-8";
+    if (json_error_code(problem) == json_error_null_character)
+        return "a string cannot hold a NUL (\\u0000)";
     if (at == 0 || json_error_code(problem) == json_error_duplicate_key ||
         json_error_code(problem) == json_error_premature_end_of_input)
         return NULL;

@@ -81,6 +81,7 @@ TEST(a_slip_gets_its_place_and_its_name)
         {"{“a”: 1}", "file:1:2: ", "double quotes"},
         {"{\xc2\xa0\"a\": 1}", "file:1:2: ", "no-break space"},
         {"{\"a\": 1, \"a\": 2}", "file:1:12: ", "duplicate"},
+        {"[\"a\\u0000\"]", "file:1:10: ", "cannot hold a NUL"},
         {"{\"caf\xe9\": 1}", "file:1:", "save it as UTF-8"},
         {"\xff\xfe{", "file: ", "damaged UTF-16"},
     };
