@@ -16,6 +16,7 @@
 #include <linux/filter.h>
 #include <linux/rtnetlink.h>
 
+#include "os/socket.h"
 #include "policy/network/layout.h"
 
 enum {
@@ -75,14 +76,19 @@ static int add_address(int netlink)
     return ask_kernel(netlink, &request);
 }
 
-/* ip route add default dev lo src INSIDE table TCP */
+/* ip route add default dev lo src INSIDE table TCP congctl reno */
 static int add_default_route(int netlink)
 {
+    struct {
+        struct rtattr head;
+        char name[sizeof UNPACED_CONGESTION];
+    } metric = {{RTA_LENGTH(sizeof metric.name), RTAX_CC_ALGO}, UNPACED_CONGESTION};
     struct rtmsg body = {AF_INET, .rtm_table = TCP_TABLE, .rtm_protocol = RTPROT_STATIC,
                          .rtm_scope = RT_SCOPE_LINK, .rtm_type = RTN_UNICAST};
     Request request = request_new(RTM_NEWROUTE, 0, &body, sizeof body);
     add_attribute(&request, RTA_OIF, &(int){LOOPBACK_INDEX}, sizeof(int));
     add_inside_address(&request, RTA_PREFSRC);
+    add_attribute(&request, RTA_METRICS, &metric, sizeof metric);
     return ask_kernel(netlink, &request);
 }
 

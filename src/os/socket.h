@@ -27,6 +27,13 @@ pid_t socket_peer(int socket, uid_t *uid);
 int socket_unsent(int socket);
 
 /*
+ * A connection within this machine has no congestion to control. Where the host's default is BBR,
+ * its pacing sets a timer for every packet, and halves the rate. Reno is in every Linux kernel.
+ */
+#define UNPACED_CONGESTION "reno"
+int socket_stop_pacing(int socket);
+
+/*
  * One sendmsg, which never waits for room and never raises SIGPIPE. Descriptors must be received
  * with socket_receive. On Darwin, sending a socket waits until they have been.
  */

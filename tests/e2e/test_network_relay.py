@@ -72,6 +72,19 @@ def test_nothing_stalls_whoever_speaks_first(island):
 
 
 @pytest.mark.as_user
+def test_the_way_to_the_relay_is_not_paced_whatever_the_hosts_default(island):
+    island.serve()
+    source = """
+        def congestion(peer):
+            name = peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16)
+            return name.rstrip(b"\\0").decode()
+        answer = [congestion(connect("allowed.test")), congestion(socket.socket())]
+    """
+    default = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+    assert island.ask(source, *ECHO) == (["reno", default], {})
+
+
+@pytest.mark.as_user
 def test_the_server_may_close_its_half_first(island):
     heard = queue.Queue()
 

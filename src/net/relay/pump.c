@@ -142,9 +142,18 @@ static void set_option(int fd, int level, int name, int value)
     best_effort(setsockopt(fd, level, name, &value, sizeof value));
 }
 
+/* A server elsewhere is reached with the congestion control that the host has chosen. */
+static void stop_local_pacing(const Connection *connection)
+{
+    best_effort(socket_stop_pacing(connection->sides[CLIENT].fd));
+    if (address_class(connection->dial.peer, NULL) == ADDRESS_LOOPBACK)
+        best_effort(socket_stop_pacing(connection->sides[SERVER].fd));
+}
+
 void pump_start(Connection *connection)
 {
     bool failed = connection->opening.size > 0 && !release_opening(connection, false);
+    stop_local_pacing(connection);
     for (Side *side = connection->sides; side < connection->sides + 2 && !failed; side++) {
         set_option(side->fd, IPPROTO_TCP, TCP_NODELAY, 1);
         set_option(side->fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);

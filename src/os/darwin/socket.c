@@ -123,6 +123,12 @@ int socket_unsent(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_NWRITE, &count, &size) < 0 ? -1 : count;
 }
 
+/* Darwin does not pace by default. */
+int socket_stop_pacing(int socket UNUSED)
+{
+    return 0;
+}
+
 /* With the errors that Linux gives for a datagram socket that is full, or whose peer has gone. */
 static ssize_t send_now(int socket, struct iovec *parts, size_t part_count, const int *fds,
                         size_t fd_count)

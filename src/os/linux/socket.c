@@ -1,6 +1,8 @@
 #include "os/socket.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
@@ -73,6 +75,12 @@ int socket_unsent(int socket)
 {
     int count = 0;
     return ioctl(socket, TIOCOUTQ, &count) < 0 ? -1 : count;
+}
+
+int socket_stop_pacing(int socket)
+{
+    return setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, UNPACED_CONGESTION,
+                      sizeof UNPACED_CONGESTION - 1);
 }
 
 ssize_t socket_send(int socket, struct iovec *parts, size_t part_count, const int *fds,
