@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from support import PYTHON
+from support import PYTHON, need
 from support.policy import access, entries, environment, plan, verdict
 from support.sight import sight
 
@@ -37,6 +37,21 @@ def test_etc_has_what_programs_need_and_no_secrets(desk):
     source = "answer = [name for name in names if os.path.exists(f'/etc/{name}')]"
     assert needed
     assert desk.ask(source, {"names": needed + never}) == needed
+
+
+@pytest.mark.as_root
+def test_what_tex_and_chromium_keep_outside_usr_is_shown_and_its_neighbours_are_not(desk):
+    need("unshare")
+    etc, lib = desk.outside / "etc", desk.outside / "lib"
+    for path in etc / "chromium.d", etc / "chromium", lib / "texmf", lib / "private":
+        desk.write(path / "file", f"{path.name}\n")
+    script = """
+        mount --bind "$1" /etc; mount --bind "$2" /var/lib; shift 2
+        "$@" sh -c 'cat /etc/*/file /var/lib/*/file; touch /var/lib/texmf/new || echo read-only'
+    """
+    host = ["unshare", "--mount", "sh", "-ec", script, "-", etc, lib]
+    assert desk.host(*host, *desk.confined()).ok().split() == ["chromium.d", "texmf", "read-only"]
+    assert set(desk.host(*host).ok().split()) == {"chromium", "chromium.d", "private", "texmf"}
 
 
 def test_accounts_and_hosts_are_generated(desk, user):

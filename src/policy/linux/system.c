@@ -7,6 +7,14 @@ static const char *const system_folders[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
 };
 
+/* What packages generate when they are installed, and keep outside /usr. */
+static const char *const generated_folders[] = {
+    "/var/lib/texmf",
+    "/var/lib/ghostscript",
+    "/var/lib/aspell",
+    "/var/cache/fontconfig",
+};
+
 static const char *const devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
 };
@@ -30,6 +38,14 @@ static void show(View *view, const char *text, const char *reason)
         view_show(view, &path, MOUNT_READ, FROM_DEFAULT, reason);
 }
 
+static void show_generated(View *view, const char *text)
+{
+    Resolved path;
+    if (access(text, F_OK) == 0 && resolve_path(view->arena, text, &path) &&
+        !view_is_too_broad(view, path.real) && !view_is_steered(view, &path))
+        view_show(view, &path, MOUNT_READ, FROM_DEFAULT, "fonts and documents");
+}
+
 static void add_devices(View *view)
 {
     const char *reason = "a minimal /dev";
@@ -51,6 +67,8 @@ void system_add_own(View *view, const Caller *caller UNUSED)
 {
     for (size_t at = 0; at < COUNT(system_folders); at++)
         show(view, system_folders[at], "the system");
+    for (size_t at = 0; at < COUNT(generated_folders); at++)
+        show_generated(view, generated_folders[at]);
     if (policy_flag(view->policy, OPT_SYS))
         show(view, "/sys", "--sys");
     add_folder(view, MOUNT_PROC, "/proc", "the sandbox's own processes");
