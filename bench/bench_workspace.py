@@ -97,9 +97,8 @@ def footprint(bench: Bench, driver: Path) -> Iterator[Ratio]:
                 assert soak.stdout.readline() == b"done\n"
                 everyone = [soak.pid, *pids]
                 # The init closes a command's channel a moment after its client has.
-                return min(descriptors(everyone) for _ in range(20)), memory_kb(
-                    everyone, "Anonymous"
-                )
+                time.sleep(0.2)
+                return descriptors(everyone), memory_kb(everyone, "Anonymous")
 
             before, after = usage_after(200), usage_after(SOAK)
     yield Ratio(f"descriptors after {SOAK:,} execs against before", after[0], before[0], 1, "fds")
