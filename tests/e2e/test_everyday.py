@@ -147,7 +147,8 @@ def test_tar_unpacks_a_strangers_files_and_packs_our_own(desk):
 
 def test_fakeroot_fakes_an_owner(desk):
     need("fakeroot")
-    assert desk.run("fakeroot", "sh", "-ec", "touch f; chown 5:6 f; stat -c %u:%g f").ok() == "5:6\n"
+    script = "touch f; chown 5:6 f; stat -c %u:%g f"
+    assert desk.run("fakeroot", "sh", "-ec", script).ok() == "5:6\n"
 
 
 def test_ssh_accepts_its_configuration(desk):
