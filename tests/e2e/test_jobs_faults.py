@@ -3,11 +3,10 @@
 import os
 import resource
 import signal
-from pathlib import Path
 
 import pytest
 
-from support import descendants, is_running, wait_until
+from support import descendants, is_running, status_of, wait_until
 from support.jobs import LAUNCHES, JobServer, job
 
 pytestmark = pytest.mark.as_user
@@ -20,14 +19,6 @@ while not os.path.exists({!r}):
     time.sleep(0.01)
 print("done")
 """
-
-
-def status_of(pid):
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return {}
-    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
 def kill_next_attempt(server, victim, seen):

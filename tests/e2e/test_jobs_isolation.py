@@ -5,7 +5,7 @@ import json
 import pytest
 from test_walls_files import ATTRIBUTE_CHANGES, CHANGES, state_of
 
-from support import descendants, is_running, wait_until
+from support import descendants, is_running, status_of, wait_until
 from support.jobs import LAUNCHES, JobServer, encode, job
 
 each_launch = pytest.mark.parametrize("launch", LAUNCHES)
@@ -60,15 +60,7 @@ def test_a_later_job_finds_nothing_of_an_earlier_one(desk, launch):
 
 def sleepers(server):
     """The host's pids of the `sleep` processes in the server's jobs."""
-
-    def is_sleep(pid):
-        try:
-            with open(f"/proc/{pid}/comm") as file:
-                return file.read() == "sleep\n"
-        except OSError:
-            return False
-
-    return list(filter(is_sleep, descendants(server.job.pid)))
+    return [pid for pid in descendants(server.job.pid) if status_of(pid).get("Name") == "sleep"]
 
 
 @each_launch

@@ -164,7 +164,7 @@ def run_many(server, numbers):
     return sum(counts, collections.Counter())
 
 
-def status_of(pid, field):
+def status_number(pid, field):
     found = re.search(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)
     return int(found[1]) if found else 0
 
@@ -178,8 +178,8 @@ def holdings(server):
             if not is_running(pid):  # a zombie holds nothing else, and has no mountinfo
                 held["zombies"] += 1
                 continue
-            held["threads"] += status_of(pid, "Threads")
-            held["memory"] += 1024 * (status_of(pid, "RssAnon") + status_of(pid, "RssShmem"))
+            held["threads"] += status_number(pid, "Threads")
+            held["memory"] += 1024 * sum(status_number(pid, f) for f in ("RssAnon", "RssShmem"))
             held["mounts"] += Path(f"/proc/{pid}/mountinfo").read_text().count(" - ")
             with contextlib.suppress(PermissionError):
                 held["descriptors"] += len(os.listdir(f"/proc/{pid}/fd"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PATIENCE, is_running, wait_until
+from support import PATIENCE, descendants, is_running, proc_text, status_of, wait_until
 from support.island import allow, echo, read_to_end, reset_on_close
 
 pytest_plugins = ["support.island"]
@@ -19,19 +19,9 @@ pytestmark = pytest.mark.native
 ECHO = allow("allowed.test:7")
 
 
-def children(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
-
-
 def relays(pid):
-    named = b"hutch\0relay\0"
-    return [each for each in children(pid) if Path(f"/proc/{each}/cmdline").read_bytes() == named]
-
-
-def status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+    children = (each for each in descendants(pid) if status_of(each).get("PPid") == str(pid))
+    return [each for each in children if proc_text(each, "cmdline") == "hutch\0relay\0"]
 
 
 @pytest.mark.as_user
@@ -174,7 +164,7 @@ def test_slow_readers_cost_no_memory_and_hold_up_nobody(island, desk):
     job = desk.start("run", *allow("allowed.test:*"), "--", *island.client(source))
     assert job.read_line() == "ping True"
     if "ASAN_OPTIONS" not in desk.env:
-        assert int(status(*relays(job.pid))["RssAnon"][0]) < 4096
+        assert int(status_of(*relays(job.pid))["RssAnon"].split()[0]) < 4096
     go_on.set()
     assert job.finish().ok() == "True\n"
 
@@ -273,12 +263,12 @@ def test_the_relay_gives_up_its_rights_and_dies_with_its_owner(island, desk):
     job = desk.start("run", *ECHO, "--", *command)
     assert job.read_line() == "ping"
     (relay,) = relays(job.pid)
-    (porter,) = children(relay)
+    (porter,) = descendants(relay)
     for pid, capabilities in [(relay, 0), (porter, 1 << 12)]:
-        facts = status(pid)
-        assert (facts["NoNewPrivs"], facts["Seccomp"]) == (["1"], ["2"])
-        assert int(facts["CapPrm"][0], 16) == capabilities
-    assert "0" not in status(relay)["Uid"]
+        facts = status_of(pid)
+        assert (facts["NoNewPrivs"], facts["Seccomp"]) == ("1", "2")
+        assert int(facts["CapPrm"], 16) == capabilities
+    assert "0" not in status_of(relay)["Uid"].split()
     job.kill()
     wait_until(lambda: not is_running(relay) and not is_running(porter), "the relay's end")
 

@@ -1,10 +1,8 @@
 """The variables that a command gets."""
 
-from pathlib import Path
-
 import pytest
 
-from support import SYSTEM_PATH, descendants
+from support import SYSTEM_PATH, descendants, proc_text
 from support.policy import environment
 
 pytestmark = pytest.mark.as_user
@@ -80,9 +78,9 @@ def test_no_value_is_on_a_command_line(desk):
     flags = ["--env", "PASSED"]
     job = desk.start("run", *flags, "--", "sh", "-c", "echo $PASSED; read _", env={"PASSED": TOKEN})
     assert job.read_line() == TOKEN
-    lines = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in [job.pid, *descendants(job.pid)]]
-    assert len(lines) >= 3
-    assert not [line for line in lines if TOKEN.encode() in line]
+    lines = [proc_text(pid, "cmdline") for pid in [job.pid, *descendants(job.pid)]]
+    assert sum(map(bool, lines)) >= 3
+    assert not [line for line in lines if TOKEN in line]
 
 
 def test_no_value_is_in_a_message(desk):

@@ -2,11 +2,10 @@
 
 import os
 import stat
-from pathlib import Path
 
 import pytest
 
-from support import descendants
+from support import descendants, status_of
 from support.kernel import after_mounting, in_container
 
 pytestmark = pytest.mark.as_root
@@ -25,11 +24,12 @@ def test_root_only_files_of_the_system_stay_unreadable(desk, mode):
 
 
 def test_commands_are_root_inside_and_unprivileged_on_the_host(desk):
-    job = desk.launch("sh", "-c", "id -u; read line", extra_groups=[0, 42])
+    # The shell prints it, so `id` has been reaped by then and the shell is the last process.
+    job = desk.launch("sh", "-c", "echo $(id -u); read line", extra_groups=[0, 42])
     assert job.read_line() == "0"
-    lines = Path(f"/proc/{descendants(job.pid)[-1]}/status").read_text().splitlines()
-    ids = [line.split()[1:] for line in lines if line.startswith(("Uid", "Gid", "Groups"))]
-    assert not {"0", "42"} & {number for numbers in ids for number in numbers}
+    shell = status_of(descendants(job.pid)[-1])
+    assert shell["Name"] == "sh"
+    assert not {"0", "42"} & {n for field in ("Uid", "Gid", "Groups") for n in shell[field].split()}
 
 
 @pytest.mark.parametrize("owner", [0, STRANGER])

@@ -6,11 +6,10 @@ import random
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support import wait_until
+from support import status_of, wait_until
 
 MIB = 1 << 20
 
@@ -143,8 +142,7 @@ def test_capture_takes_constant_memory(desk):
     peaks = []
     for mark in "0", "1":
         wait_until((desk.project / mark).exists, "the command")
-        status = Path(f"/proc/{job.pid}/status").read_text()
-        peaks.append(int(status.partition("VmHWM:")[2].split()[0]) * 1024)
+        peaks.append(int(status_of(job.pid)["VmHWM"].split()[0]) * 1024)
         job.send_line()
     assert job.finish().json["stdout_bytes"] == 300 * MIB
     assert peaks[1] - peaks[0] < 32 * MIB

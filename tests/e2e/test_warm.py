@@ -4,12 +4,11 @@ import json
 import os
 import re
 import signal
-from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-from support import descendants, is_running, wait_until
+from support import descendants, is_running, status_of, wait_until
 from support.jobs import JobServer, encode, job
 from support.python_corpus import CORPUS, INPUT
 
@@ -40,12 +39,9 @@ def pythons(server):
     """From the top: the launcher's anchor, the launcher, and then those of jobs."""
     found = []
     for pid in descendants(server.job.pid):
-        try:
-            status = Path(f"/proc/{pid}/status").read_text()
-        except OSError:
-            continue
-        ids = re.search(r"NSpid:(.*)", status)[1].split()
-        if status.startswith("Name:\tpython") and "\nState:\tZ" not in status:
+        status = status_of(pid)
+        if status.get("Name", "").startswith("python") and status["State"][0] not in "ZX":
+            ids = status["NSpid"].split()
             found.append((len(ids), int(ids[-1]), pid))
     return [pid for *_, pid in sorted(found)]
 
@@ -170,10 +166,7 @@ def test_the_launcher_has_no_privilege_and_no_more_in_view(desk):
     output = server.output("import lib; print(lib.facts, lib.status)")
     assert output.startswith("[False, [(1, 'lo')], False]")
     assert all(f in output for f in ("CapPrm:\t" + "0" * 16, "NoNewPrivs:\t1", "Seccomp:\t2"))
-    owners = {
-        re.search(r"Uid:\t(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
-        for pid in pythons(server)
-    }
+    owners = {uid for pid in pythons(server) for uid in status_of(pid).get("Uid", "").split()}
     assert owners and "0" not in owners
 
 
@@ -260,6 +253,7 @@ def test_the_operator_is_told_why_jobs_start_cold(desk, flags, cause):
 def test_a_launcher_that_dies_is_replaced_and_its_jobs_run_on(desk):
     go = desk.outside / "go"
     server = JobServer(desk, "--read", desk.outside, launch="warm")
+    wait_until(lambda: len(pythons(server)) == 2, "the launcher to be alone")
     anchor, launcher = pythons(server)
     waiting = server.send("POST", "/run_code", job(WAIT_FOR_FILE.format(str(go))))
     wait_until(lambda: len(pythons(server)) == 4, "the job to start")

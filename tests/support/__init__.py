@@ -9,7 +9,9 @@ from .process import (
     descendants,
     is_readable,
     is_running,
+    proc_text,
     processes_naming,
+    status_of,
     wait_until,
 )
 from .terminal import Terminal
@@ -29,7 +31,9 @@ __all__ = [
     "is_readable",
     "is_running",
     "need",
+    "proc_text",
     "processes_naming",
     "scratch_folder",
+    "status_of",
     "wait_until",
 ]

@@ -24,11 +24,22 @@ def wait_until(condition, what="the condition", seconds=PATIENCE):
     return value
 
 
-def is_running(pid):
+def proc_text(pid, name):
+    """A file of a process in /proc; empty once it is gone, as any that was just listed may be."""
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] not in b"ZX"
+        return os.fsdecode(Path(f"/proc/{pid}/{name}").read_bytes())
     except OSError:
-        return False
+        return ""
+
+
+def status_of(pid):
+    """The fields of a process's status; none once it is gone."""
+    fields = (line.partition(":") for line in proc_text(pid, "status").split("\n") if line)
+    return {name: value.strip() for name, _, value in fields}
+
+
+def is_running(pid):
+    return status_of(pid).get("State", "X")[0] not in "ZX"
 
 
 def processes_naming(text):
@@ -57,9 +68,8 @@ def descendants(pid):
 def init_beneath(pid):
     """The host's pid of the first process beneath this one that is 1 in its own PID namespace."""
     for child in descendants(pid):
-        with contextlib.suppress(OSError):
-            if "\t1\nNSpgid" in Path(f"/proc/{child}/status").read_text():
-                return child
+        if status_of(child).get("NSpid", "").endswith("\t1"):
+            return child
     raise AssertionError(f"no init beneath process {pid}")
 
 
