@@ -36,8 +36,9 @@ static struct {
     int started[2];
 
     pthread_mutex_t lock; /* for all below */
-    pthread_cond_t emptied;
+    pthread_cond_t changed;
     Phase phase;
+    bool is_awaited; /* somebody has begun to wait for the start */
     bool stopping;
     bool stops_for_failure; /* and not because somebody asked, or nobody waited */
     Error failure;
@@ -45,7 +46,7 @@ static struct {
     Connection *connections;
     size_t count;
     VEC(int) stoppers; /* the connections of those who wait for our end */
-} server = {.lock = PTHREAD_MUTEX_INITIALIZER, .emptied = PTHREAD_COND_INITIALIZER};
+} server = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 int server_stop_fd(void)
 {
@@ -65,6 +66,7 @@ static void stop_locked(void)
     if (!server.stopping)
         unlinkat(server.site->keeper.store->folder, STORE_SOCKET, 0);
     server.stopping = true;
+    pthread_cond_broadcast(&server.changed);
     signal_stop(0);
 }
 
@@ -85,6 +87,9 @@ static void notify(const Connection *connection, const json_t *notice)
 void server_announce(json_t *notice)
 {
     pthread_mutex_lock(&server.lock);
+    /* The client that started us may not have asked yet, and would miss a quick step. */
+    while (!server.is_awaited && !server.stopping)
+        pthread_cond_wait(&server.changed, &server.lock);
     for (Connection *each = server.connections; each; each = each->next)
         if (each->waiting)
             notify(each, notice);
@@ -114,6 +119,8 @@ static int await_start(Connection *connection, Error *err)
 {
     pthread_mutex_lock(&server.lock);
     connection->waiting = true;
+    server.is_awaited = true;
+    pthread_cond_broadcast(&server.changed);
     notify(connection, server.step);
     pthread_mutex_unlock(&server.lock);
 
@@ -219,7 +226,7 @@ static void dismiss(Connection *connection)
     if (--server.count == 0) {
         if (server.phase == STARTING)
             stop_locked();
-        pthread_cond_broadcast(&server.emptied);
+        pthread_cond_broadcast(&server.changed);
     }
     pthread_mutex_unlock(&server.lock);
     close_fd(&connection->socket);
@@ -327,7 +334,7 @@ void server_drain(void)
     for (Connection *each = server.connections; each; each = each->next)
         shutdown(each->socket, SHUT_RD);
     while (server.count > 0)
-        pthread_cond_wait(&server.emptied, &server.lock);
+        pthread_cond_wait(&server.changed, &server.lock);
     pthread_mutex_unlock(&server.lock);
 }
 

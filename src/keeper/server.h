@@ -21,7 +21,7 @@ typedef struct {
  * nobody waits for the start any more. Needs LOCK_KEEPER.
  */
 int server_start(const KeeperSite *site, int first, int owner, Error *err);
-/* Sends a notice to those who wait for the start, and takes the reference. */
+/* Sends a notice to those who wait for the start, once there is one. Takes the reference. */
 void server_announce(json_t *notice);
 /* The start is over. `failure` is NULL if it went well. */
 void server_ready(const Error *failure);

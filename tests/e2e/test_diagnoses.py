@@ -20,15 +20,9 @@ def failing(call, error):
     return kernel.without_calls(call, error=error)
 
 
-def injecting(fault, to_children=True):
-    # LeakSanitizer cannot work in a process that is traced.
-    strace = ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0"]
-    return [*strace, *["-f"] * to_children, "-e", f"inject={fault}"]
-
-
 def failing_unfiltered(call, error, when="1+"):
     """As the kernel itself would fail it, with no filter to blame."""
-    return injecting(f"{call}:error={error}:when={when}")
+    return kernel.injecting(f"{call}:error={error}:when={when}")
 
 
 # The check, the host, and a part of the cause.
@@ -139,7 +133,7 @@ def test_a_run_that_is_refused_for_lack_of_descriptors_has_not_run(desk):
             done = subprocess.run(command, pass_fds=ballast[:56 - len(answer)])
             answer.append([done.returncode, os.path.exists("ran")])
     """
-    slow_to_hear = injecting("recvmsg:delay_enter=100ms:when=1", to_children=False)
+    slow_to_hear = kernel.injecting("recvmsg:delay_enter=100ms:when=1", to_children=False)
     command = [*slow_to_hear, "prlimit", "--nofile=64", *map(str, desk.confined("touch", "ran"))]
     *refusals, success = desk.ask(source, {"command": command}, confined=False)
     assert (set(map(tuple, refusals)), success) == ({(125, False)}, [0, True])

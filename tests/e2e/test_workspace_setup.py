@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from support import need, wait_until
+from support.kernel import injecting
 from support.workspace import Workspace, wait_for_end
 
 pytestmark = pytest.mark.as_user
@@ -46,6 +47,15 @@ def test_steps_run_inside_in_order_and_only_when_their_list_changes(desk):
     again = box.exec("cat", "log")
     assert again.ok() == "a\nb\nc\n"
     assert "3 of 3" in again.err
+
+
+def test_a_slow_client_misses_nothing_of_the_start_that_it_caused(desk):
+    need("strace")
+    slowly = injecting("sendmsg:delay_enter=300ms", to_children=False)
+    done = desk.host(*slowly, *desk.command_line("create", "w", "--setup", "echo $((6 * 7))"))
+    assert done.ok() == ""
+    assert "1 of 1" in done.err
+    assert "  42\n" in done.err
 
 
 def test_a_failure_shows_the_step_and_the_end_of_its_log_and_is_resumed(desk):

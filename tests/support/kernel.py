@@ -120,3 +120,9 @@ def landlock_abi():
 
 def is_at_least(*version):
     return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= version
+
+
+def injecting(fault, to_children=True):
+    # LeakSanitizer cannot work in a process that is traced.
+    strace = ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0"]
+    return [*strace, *["-f"] * to_children, "-e", f"inject={fault}"]
