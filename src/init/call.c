@@ -107,6 +107,7 @@ typedef struct {
     const Call *call;
     const Service *service;
     int signal;
+    pid_t spared; /* lest a request to end come twice, which many programs take as "at once" */
     size_t found;
 } Sweep;
 
@@ -116,7 +117,7 @@ static void sweep_one(pid_t pid, uint64_t mark, void *context)
     if (!call_owns(sweep->call, mark, sweep->service))
         return;
     sweep->found++;
-    if (sweep->signal == SIGTERM && sweep->call->has_leader && pid == sweep->call->pid)
+    if (pid == sweep->spared)
         return;
     /* A group is signalled in one step, which no chain of forks can outrun. */
     pid_t group = sweep->signal == SIGKILL ? getpgid(pid) : -1;
@@ -140,9 +141,13 @@ static bool sweep(const Call *call, int signal, const Service *service)
     if (signal == SIGKILL)
         cgroup_kill(call);
     /* It may be too young to carry its mark. */
-    if (call->pid > 0 && mark_of(call->pid) != call->mark && !call->has_leader)
+    bool is_direct = call->pid > 0 && mark_of(call->pid) != call->mark && !call->has_leader;
+    if (is_direct)
         kill(call->pid, signal);
     Sweep state = {.call = call, .service = service, .signal = signal};
+    /* A leader would pass it on, to processes that get their own. */
+    if ((signal == SIGTERM || signal == SIGXCPU) && (is_direct || call->has_leader))
+        state.spared = call->pid;
     tree_each(sweep_one, &state);
     return state.found > 0 || call->pid > 0;
 }

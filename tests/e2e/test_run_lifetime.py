@@ -9,7 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import PATIENCE, descendants, is_readable, is_running, processes_naming, wait_until
+from support import (
+    PATIENCE,
+    descendants,
+    is_readable,
+    is_running,
+    need,
+    processes_naming,
+    wait_until,
+)
+from support.kernel import injecting
 from support.process import init_beneath
 
 FORWARDED = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]
@@ -65,6 +74,16 @@ def test_a_time_limit_sends_term_to_the_whole_tree_and_keeps_the_output(desk):
     assert (done.code, done.json["status"], done.json["limit"]) == (124, "timeout", "timeout")
     assert done.json["stdout"] == "child\nchild tidied\nparent tidied\n"
     assert done.json["usage"]["wall_ms"] >= 1000
+
+
+def test_term_comes_once_since_a_second_would_cut_the_tidying_short(desk):
+    need("strace")
+    script = "trap 'echo term' TERM; read first; read second; read third"
+    # Two that are sent close together would arrive as one.
+    apart = injecting("kill:delay_exit=100ms")
+    job = desk.spawn(*apart, *desk.confined("sh", "-c", script, flags=["--timeout", "1"]))
+    assert job.wait(PATIENCE) == 124
+    assert job.finish().out == "term\n"
 
 
 @pytest.mark.parametrize("defence", ["trap '' TERM; sleep 100", "kill -STOP $$"])

@@ -203,7 +203,7 @@ def test_no_signal_from_inside_stops_the_init(desk):
 
 
 def test_the_host_keeps_the_deadline_when_the_init_cannot(desk):
-    job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", "1"])
+    job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", "2"])
     job.read_line()
     tree = descendants(job.pid)
     os.kill(init_beneath(job.pid), signal.SIGSTOP)
