@@ -89,7 +89,7 @@ static int start_workspace(KeeperSite *site, size_t *started, Error *err)
     if (sources_check(keeper->store, json_object_get(site->record, "sources"), err) < 0 ||
         !(keeper->sandbox = setup_and_open(site, err)))
         return -1;
-    AUTO_CLOSE int hold = sandbox_hold(keeper->sandbox, err);
+    AUTO_CLOSE int hold = server_hold(keeper->sandbox, err);
     if (hold < 0)
         return -1;
     allow_many_descriptors();

@@ -148,6 +148,15 @@ static void turn_away(const Connection *connection)
         link_send_error(connection->socket, &server.failure);
 }
 
+int server_hold(Sandbox *sandbox, Error *err)
+{
+    int hold = sandbox_hold(sandbox, err);
+    if (hold >= 0 || !same(err->code, "sandbox_ended"))
+        return hold;
+    server_stop();
+    return fail_overtaken(err);
+}
+
 /* Gives a hold on the sandbox; -1 if the client must ask another keeper, or has been told. */
 static int admit(Connection *connection)
 {
@@ -167,15 +176,10 @@ static int admit(Connection *connection)
         link_send_error(connection->socket, &err);
         return -1;
     }
-    int hold = sandbox_hold(server.site->keeper.sandbox, &err);
-    bool ended = hold < 0 && same(err.code, "sandbox_ended");
-    if (ended)
-        fail_overtaken(&err);
-    if (hold < 0 && (starting || !ended))
+    int hold = server_hold(server.site->keeper.sandbox, &err);
+    if (hold < 0 && (starting || !same(err.code, "stopped")))
         link_send_error(connection->socket, &err);
-    else if (hold < 0)
-        server_stop(); /* it has just run out its idle time */
-    else if (!starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
+    else if (hold >= 0 && !starting && link_send(connection->socket, LINK_TAKEN, NULL, NULL, 0) < 0)
         close_fd(&hold);
     return hold;
 }

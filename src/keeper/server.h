@@ -26,6 +26,9 @@ void server_announce(json_t *notice);
 /* The start is over. `failure` is NULL if it went well. */
 void server_ready(const Error *failure);
 
+/* sandbox_hold. If its idle time has just run out, we stop, and clients ask another keeper. */
+int server_hold(Sandbox *sandbox, Error *err);
+
 /* Becomes readable, and stays so, once it should stop. */
 int server_stop_fd(void);
 /* Takes no further request. */

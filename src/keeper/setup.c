@@ -127,7 +127,7 @@ static Sandbox *open_for_calls(Setup *setup, Error *err)
         return TAKE(sandbox);
     setup->used = true;
     setup->repairing = false;
-    AUTO_CLOSE int hold = sandbox_hold(sandbox, err); /* a slow disk is not idleness */
+    AUTO_CLOSE int hold = server_hold(sandbox, err); /* a slow disk is not idleness */
     return hold < 0 || save(setup, err) < 0 ? NULL : TAKE(sandbox);
 }
 
