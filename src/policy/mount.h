@@ -41,6 +41,10 @@ enum {
     /* A guard for a name that does not exist yet. Nothing is mounted until it does. */
     MOUNT_ABSENT = 1 << 5,
     MOUNT_IS_SOCKET = 1 << 6,
+    /* A held path: commands change a private copy, and the host's stays as it is. */
+    MOUNT_HELD = 1 << 7,
+    /* A held file that is a mount point, so the init has to emulate unlink and rename on it. */
+    MOUNT_REPLACEABLE = 1 << 8,
 };
 
 typedef struct {
