@@ -179,7 +179,8 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
     change.in_git = place->in_git || is_git_name(entry->name);
     bool is_change =
         change.after.mode && change.after.mode != mode ? false : weigh(changes, &change);
-    change.held = place->held || (is_change && runs_code && is_worth_holding(&change));
+    change.held = !changes->stack.only_held &&
+                  (place->held || (is_change && runs_code && is_worth_holding(&change)));
     if (is_change)
         vec_push(&changes->list, change);
     else if (S_ISREG(mode) && !place->opaque)

@@ -231,6 +231,7 @@ static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const F
     if (open_stack(&stack, keeping, plan, mount->source, err) < 0)
         return -1;
     bool is_new = learn_held(&stack, plan) || !stack.writable;
+    stack.only_held = false;
     if (stack.held.failed)
         return fail_memory(err);
     AUTO_CLOSE int holder = open_writable_layer(&stack, err);
@@ -246,6 +247,38 @@ static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const F
     overlays->store = keeping->folder;
     overlays->watcher = watcher_start(keeping);
     return 0;
+}
+
+int overlays_add_held_layer(int store, const char *source, Error *err)
+{
+    Facts facts;
+    AUTO_CLOSE int top = open_top(source);
+    if (top < 0 || facts_at(top, "", &facts) < 0)
+        return fail_errno(err, "open %s", source);
+    AUTO_STACK Stack stack = STACK_INIT;
+    AUTO_CLOSE int holder =
+        stack_open(&stack, store, true, err) < 0 ? -1 : open_writable_layer(&stack, err);
+    stack.source = source;
+    stack.only_held = true;
+    if (holder < 0 || stack_save(&stack, false, err) < 0)
+        return -1;
+    facts.mode |= S_IRWXU;
+    int files = make_like(holder, LAYER_FILES, &facts) < 0
+                    ? -1
+                    : open_beneath(holder, LAYER_FILES, O_RDONLY | O_DIRECTORY);
+    return files < 0 ? fail_errno(err, "make a layer") : files;
+}
+
+int overlays_seal_held_layer(int store, Time since, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    AUTO_CLOSE int holder =
+        stack_open(&stack, store, false, err) < 0 ? -1 : stack_holder(&stack, 0, err);
+    if (holder < 0 || seen_set_since(holder, since ?: time_now(), err) < 0 ||
+        complete_layer(store, err) < 0)
+        return -1;
+    stack.writable = false;
+    return stack_save(&stack, false, err);
 }
 
 static int prepare(Overlays *overlays, Plan *plan, Mount *mount, const Keeping *keeping, Error *err)

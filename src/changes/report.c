@@ -167,7 +167,7 @@ int report_patch(const Changes *changes, const PatchRequest *request, Buf *notes
     Note notes[NOTE_KINDS] = {0};
     int stopped = 0;
     vec_each (item, &items) {
-        bool shown = request->with_git || !item->change->in_git;
+        bool shown = request->with_git || changes->stack.only_held || !item->change->in_git;
         note_item(notes, item, shown);
         if (!shown || stopped)
             continue;
@@ -252,6 +252,7 @@ int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out,
         return -1;
     if (items.count == 0)
         return 0;
+    with_git |= changes->stack.only_held;
     order_for_reader(&items, flags);
     size_t width = 0;
     vec_each (item, &items)

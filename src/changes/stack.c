@@ -43,6 +43,7 @@ static bool parse_stack(Stack *stack, const json_t *json)
     }
     stack->source = exact_text(&stack->arena, json_object_get(json, "source"));
     stack->writable = json_is_true(json_object_get(json, "writable"));
+    stack->only_held = json_is_true(json_object_get(json, "only_held"));
     stack->time = json_integer_value(json_object_get(json, "time"));
     return parse_layers(stack, json_object_get(json, "layers")) && !stack->arena.failed;
 }
@@ -74,10 +75,10 @@ int stack_write(const Stack *stack, size_t first, const char *name, bool durable
                                                           "level", stack->layers[i].level));
     vec_each (path, &stack->held)
         failed |= json_array_append_new(held, json_exact(*path));
-    AUTO_JSON json_t *json =
-        json_pack("{si sI so so sb so}", "format", STACK_FORMAT, "time", (json_int_t)time_now(),
-                  "source", stack->source ? json_exact(stack->source) : json_null(), "held", held,
-                  "writable", stack->writable && first == 0, "layers", layers);
+    AUTO_JSON json_t *json = json_pack(
+        "{si sI so so sb sb so}", "format", STACK_FORMAT, "time", (json_int_t)time_now(), "source",
+        stack->source ? json_exact(stack->source) : json_null(), "held", held, "only_held",
+        stack->only_held, "writable", stack->writable && first == 0, "layers", layers);
     errno = ENOMEM;
     if (!json || failed)
         return -1;

@@ -34,6 +34,8 @@ typedef struct {
     StackLayer layers[LAYERS_MAX]; /* newest first */
     size_t count;
     bool writable;
+    /* No sandbox ran on these layers: they are the held paths of one that wrote to the host. */
+    bool only_held;
     Time time; /* when it was saved */
 } Stack;
 

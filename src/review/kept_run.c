@@ -22,6 +22,8 @@ struct KeptRun {
     int gate;
     int mark;
     bool named;
+    bool held; /* made by kept_run_for_held */
+    Time since;
 };
 
 void kept_run_make_state_folder(void)
@@ -65,27 +67,55 @@ static void kept_run_free(KeptRun *run)
     free(run);
 }
 
-static int fill_in(KeptRun *run, const Plan *plan, const char *program, Error *err)
+/* Takes `draft`, which is NULL after a failure. */
+static KeptRun *kept_run_in(Store *draft, Error *err)
 {
-    run->store = make_draft(plan, program, err);
-    if (!run->store || (run->gate = store_lock(run->store, LOCK_GATE, err)) < 0)
-        return -1;
-    run->mark = openat(run->store->folder, MARK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (run->mark < 0 || flock(run->mark, LOCK_EX) < 0)
-        return fail_errno_as(err, "state", "write to %s", run->store->path);
-    run->keeping = (Keeping){run->store->path, run->store->folder, true, name_early, run};
-    return 0;
+    KeptRun *run = draft ? malloc(sizeof *run) : NULL;
+    if (!run) {
+        if (draft)
+            fail_memory(err);
+        store_close(draft);
+        return NULL;
+    }
+    *run = (KeptRun){draft, {draft->path, draft->folder, true, name_early, run}, .mark = -1};
+    if ((run->gate = store_lock(draft, LOCK_GATE, err)) >= 0) {
+        run->mark = openat(draft->folder, MARK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (run->mark >= 0 && flock(run->mark, LOCK_EX) == 0)
+            return run;
+        fail_errno_as(err, "state", "write to %s", draft->path);
+    }
+    kept_run_free(run);
+    return NULL;
 }
 
 KeptRun *kept_run_new(const Plan *plan, const char *program, Error *err)
 {
-    KeptRun *run = malloc(sizeof *run);
-    if (!run) {
+    return kept_run_in(make_draft(plan, program, err), err);
+}
+
+/* Unlike workspace_draft, this does not ask whether a sandbox could have that workdir. */
+static Store *make_held_draft(const char *source, Error *err)
+{
+    AUTO_JSON json_t *record =
+        json_pack("{si sI s{so sb} s[] s[] s[] s{}}", "format", STORE_FORMAT, "created",
+                  (json_int_t)time_spec(time_now()).tv_sec, "policy", "workdir", json_exact(source),
+                  "cow", true, "environment", "withheld", "sources", "sections");
+    if (!record) {
         fail_memory(err);
         return NULL;
     }
-    *run = (KeptRun){.gate = -1, .mark = -1};
-    if (fill_in(run, plan, program, err) == 0)
+    AUTO_STORE Store *draft = store_draft(NULL, err);
+    return !draft || record_write(draft, record, err) < 0 ? NULL : TAKE(draft);
+}
+
+KeptRun *kept_run_for_held(const char *source, Time since, int *files, Error *err)
+{
+    KeptRun *run = kept_run_in(make_held_draft(source, err), err);
+    if (!run)
+        return NULL;
+    run->held = true;
+    run->since = since;
+    if ((*files = overlays_add_held_layer(run->store->folder, source, err)) >= 0)
         return run;
     kept_run_free(run);
     return NULL;
@@ -136,8 +166,10 @@ void kept_run_finish(KeptRun *run, Result *result)
     Error err;
     Counts counts;
     AUTO_CHANGES Changes changes = CHANGES_INIT;
-    bool counted = changes_scan(&changes, run->store->folder, &err) == 0 &&
-                   counts_of(&changes, &counts, &err) == 0;
+    bool counted =
+        (!run->held || overlays_seal_held_layer(run->store->folder, run->since, &err) == 0) &&
+        changes_scan(&changes, run->store->folder, &err) == 0 &&
+        counts_of(&changes, &counts, &err) == 0;
     bool keep = !counted || changes.list.count > 0;
     if (keep)
         drop_touched(&changes);
@@ -155,6 +187,24 @@ void kept_run_finish(KeptRun *run, Result *result)
 bool store_is_kept_run(const Store *store)
 {
     return faccessat(store->folder, MARK, F_OK, 0) == 0;
+}
+
+const char *kept_run_find_held(Arena *arena)
+{
+    Error ignored;
+    AUTO_VEC Strings names = {0};
+    const char *found = NULL;
+    best_effort(store_list(NULL, arena, &names, &ignored));
+    vec_each (name, &names) {
+        AUTO_STORE Store *store = store_open(NULL, *name, &ignored);
+        AUTO_STACK Stack stack = STACK_INIT;
+        if (!store || stack_open(&stack, store->folder, false, &ignored) < 0 || !stack.only_held)
+            continue;
+        if (found)
+            return NULL;
+        found = *name;
+    }
+    return found;
 }
 
 int kept_run_check_ended(const Store *store, Error *err)

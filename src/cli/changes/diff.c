@@ -2,6 +2,7 @@
 #include "cli/changes/commands.h"
 #include "cli/here.h"
 #include "cli/hints.h"
+#include "review/kept_run.h"
 
 typedef struct {
     bool displayed;
@@ -85,7 +86,7 @@ static int run_diff(const Arguments *arguments, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     Arguments named = *arguments;
-    const char *name = named.words.count ? NULL : here_find_cow(&arena);
+    const char *name = named.words.count ? NULL : here_find_cow(&arena) ?: kept_run_find_held(&arena);
     if (name)
         named.words = (Strings){.items = &name, .count = 1};
     if (!named.words.count)

@@ -15,6 +15,13 @@ KeptRun *kept_run_new(const Plan *plan UNUSED, const char *program UNUSED, Error
     return NULL;
 }
 
+KeptRun *kept_run_for_held(const char *source UNUSED, Time since UNUSED, int *files UNUSED,
+                           Error *err)
+{
+    refuse_changes("keeping changes for review", err);
+    return NULL;
+}
+
 const Keeping *kept_run_keeping(const KeptRun *run UNUSED)
 {
     return NULL;
