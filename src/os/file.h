@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <time.h>
@@ -16,6 +17,14 @@ typedef struct {
 int file_identify(const char *path, FileIdentity *identity);
 /* Makes sure that a folder's identity does not change when it is first written. */
 void folder_settle(const char *path);
+
+/* `may_be_folder` is also set where the file system does not say. */
+typedef void EntryVisitor(void *context, const char *name, bool may_be_folder);
+/*
+ * Visits the entries of an open folder, and returns 1 if it stopped because there are more than
+ * `limit`. Unlike readdir, it does not fetch a thousand entries to deliver the first.
+ */
+int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context);
 
 /* Takes room on the disk for a file of this size, and changes neither its size nor its content. */
 int file_reserve(int fd, off_t size);

@@ -6,6 +6,7 @@
 #include "policy/host.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
+#include "policy/survey.h"
 #include "policy/toolchain/toolchain.h"
 #include "policy/variable.h"
 
@@ -63,6 +64,7 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     etc_add(view, caller);
     if (network_add(view, &plan->network, err) < 0)
         return -1;
+    survey_project(view);
     git_add(view);
     if (!context->workdir || policy_has(view->policy, OPT_WORKDIR))
         clients_guard(view);
@@ -132,7 +134,8 @@ static bool ran_out_of_memory(const View *view, const Plan *plan)
            view->writable.failed || view->variables.failed || view->watched.failed ||
            view->warnings.failed || view->steered.failed || plan->env.failed ||
            plan->dropped_env.failed || plan->watched.failed || plan->held.failed ||
-           plan->warnings.failed || plan->checkouts.failed;
+           plan->warnings.failed || plan->checkouts.failed || view->repositories.failed ||
+           view->secret_files.failed;
 }
 
 static void view_free(View *view)
@@ -146,6 +149,8 @@ static void view_free(View *view)
     vec_free(&view->warnings);
     vec_free(&view->steered);
     vec_free(&view->credentials);
+    vec_free(&view->repositories);
+    vec_free(&view->secret_files);
 }
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)

@@ -41,6 +41,8 @@ typedef struct {
     Strings warnings;
     const char *python_folders; /* what --python puts first on PATH */
     Strings credentials;        /* paths to guard if a rule comes near them */
+    Strings repositories;       /* folders below the tops that have a .git; see survey.h */
+    Strings secret_files;       /* host paths whose names suggest credentials */
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;
 

@@ -4,7 +4,7 @@
 #include <sys/attr.h>
 #include <sys/stat.h>
 
-#include "base/util.h"
+#include "base/io.h"
 
 /* The time of birth is left out: setting an older time of change, as tar does, moves it. */
 int file_identify(const char *path, FileIdentity *identity)
@@ -19,6 +19,20 @@ int file_identify(const char *path, FileIdentity *identity)
 /* APFS neither changes an inode's number nor uses one twice. */
 void folder_settle(const char *path UNUSED)
 {
+}
+
+int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)
+{
+    AUTO_DIR DIR *listing = open_listing(folder, ".");
+    if (!listing)
+        return -1;
+    const struct dirent *entry;
+    for (errno = 0; (entry = next_entry(listing)); errno = 0) {
+        if (limit-- == 0)
+            return 1;
+        visit(context, entry->d_name, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+    }
+    return errno ? -1 : 0;
 }
 
 int file_reserve(int fd, off_t size)

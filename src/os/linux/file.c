@@ -31,6 +31,25 @@ void folder_settle(const char *path)
     }
 }
 
+int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)
+{
+    _Alignas(struct dirent64) char batch[4096];
+    ssize_t size;
+    while ((size = getdents64(folder, batch, sizeof batch)) > 0) {
+        const struct dirent64 *entry;
+        for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(batch + at);
+            const char *name = batch + at + offsetof(struct dirent64, d_name);
+            if (same(name, ".") || same(name, ".."))
+                continue;
+            if (limit-- == 0)
+                return 1;
+            visit(context, name, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+        }
+    }
+    return (int)size;
+}
+
 int file_reserve(int fd, off_t size)
 {
     return fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size);

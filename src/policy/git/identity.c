@@ -105,9 +105,6 @@ static void adapt_to_sandbox(View *view, const Config *local, Buf *out)
     buf_puts(out, "[safe]\n\tdirectory = *\n");
     /* It would run in the background, be killed when the call ends, and leave its locks. */
     buf_puts(out, "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
-    /* Tracking is recorded in the read-only config, so it would fail the whole checkout. */
-    if (!policy_flag(view->policy, OPT_ALLOW_GIT_CONFIG))
-        buf_puts(out, "[branch]\n\tautoSetupMerge = false\n");
 
     /* There is no key to sign with, and only a variable outranks the repository's own file. */
     if (config_find(local, "commit.gpgsign") || config_find(local, "tag.gpgsign"))

@@ -1,0 +1,211 @@
+/*
+ * Folders are taken level by level. They are listed while one budget lasts, and then asked for a
+ * few names each, which costs a tenth as much, while a second one lasts.
+ */
+#include "policy/survey.h"
+
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "os/file.h"
+#include "os/nofollow.h"
+#include "policy/compile.h"
+#include "policy/git/repository.h"
+#include "policy/host.h"
+#include "policy/secrets/names.h"
+
+/* Costs are counted in entries read. On ext4 a thousand take about 0.2 ms. */
+enum {
+    LEVELS = 3, /* the top, and two below it */
+    COST_OF_LISTING = 16,
+    COST_OF_PROBE = 3,
+    PROJECT_LISTING_BUDGET = 900,
+    PROJECT_PROBE_BUDGET = 450,
+    TOOLCHAIN_LISTING_BUDGET = 200,
+    TOOLCHAIN_PROBE_BUDGET = 90,
+    MAX_TOP_ENTRIES = 512,
+    MAX_ENTRIES = 128,
+    CROWDED_SIZE = 8192, /* of a folder that has more than MAX_ENTRIES, on most file systems */
+};
+
+/* These only group other folders, or hold a client's settings. They do not count as a level. */
+static const char *const groups[] = {
+    "apps",    "packages", "services", "projects", "repos",     "infra",      "terraform",
+    "deploy",  "envs",     "config",   ".claude",  ".codex",    ".cursor",    ".gemini",
+    ".vscode", ".zed",     ".kiro",    ".roo",     "worktrees", ".worktrees", "environments",
+};
+
+/* Tools fill these, with what is public. */
+static const char *const passed_over[] = {
+    "node_modules", "__pycache__", ".venv",       "venv",          "site-packages",
+    ".tox",         ".mypy_cache", ".ruff_cache", ".pytest_cache", ".cache",
+};
+
+/* All that a folder is asked for once no more can be listed. */
+static const char *const likeliest[] = {".git", ".env", ".env.local"};
+
+typedef struct {
+    View *view;
+    bool is_project;
+    int listing_budget;
+    int probe_budget;
+    Strings tops;           /* sorted */
+    Strings queues[LEVELS]; /* the first holds only groups */
+
+    /* The folder that is being searched. */
+    const char *folder;
+    size_t level;
+    bool is_top;
+} Survey;
+
+static void survey_free(Survey *survey)
+{
+    survey->view->arena->failed |= survey->tops.failed;
+    vec_free(&survey->tops);
+    for (size_t level = 0; level < LEVELS; level++) {
+        survey->view->arena->failed |= survey->queues[level].failed;
+        vec_free(&survey->queues[level]);
+    }
+}
+
+static int compare_with_top(const void *path, const void *top)
+{
+    return strcmp(path, *(const char *const *)top);
+}
+
+static void enqueue(Survey *survey, const char *name)
+{
+    size_t level = survey->level + !is_one_of(name, groups, COUNT(groups));
+    size_t levels = survey->is_project ? LEVELS : LEVELS - 1;
+    if (level >= levels || is_one_of(name, passed_over, COUNT(passed_over)))
+        return;
+    const char *path = path_join(survey->view->arena, survey->folder, name);
+    if (!bsearch(path, (const void *)survey->tops.items, survey->tops.count,
+                 sizeof *survey->tops.items, compare_with_top))
+        vec_push(&survey->queues[level], path);
+}
+
+static void note_entry(void *context, const char *name, bool may_be_folder)
+{
+    Survey *survey = context;
+    View *view = survey->view;
+    survey->listing_budget--;
+    if (same(name, ".git")) {
+        if (survey->is_project && !survey->is_top)
+            vec_push(&view->repositories, survey->folder);
+        return;
+    }
+    if (secret_format_of(path_name(survey->folder), name) != SECRET_NONE)
+        vec_push(&view->secret_files, path_join(view->arena, survey->folder, name));
+    if (may_be_folder)
+        enqueue(survey, name);
+}
+
+static void probe(Survey *survey, const char *const *names, size_t count)
+{
+    AUTO_CLOSE int folder = open_nofollow(survey->folder, O_FOLDER);
+    if (folder < 0)
+        host_note_failure(survey->folder);
+    survey->probe_budget -= COST_OF_PROBE * (int)(count + 1);
+    for (size_t at = 0; folder >= 0 && at < count; at++) {
+        struct stat info;
+        if (fstatat(folder, names[at], &info, AT_SYMLINK_NOFOLLOW) == 0)
+            note_entry(survey, names[at], S_ISDIR(info.st_mode));
+        else
+            host_note_failure(survey->folder);
+    }
+}
+
+/* Returns whether it saw every entry. */
+static bool list(Survey *survey)
+{
+    survey->listing_budget -= COST_OF_LISTING;
+    AUTO_CLOSE int folder = open_nofollow(survey->folder, O_RDONLY | O_DIRECTORY);
+    if (folder < 0) {
+        host_note_failure(survey->folder);
+        return errno != EACCES;
+    }
+    /* The first entry of a large folder costs as much as several hundred. */
+    bool is_wanted_whole = survey->is_project && survey->level == 0;
+    struct stat info;
+    if (!is_wanted_whole && fstat(folder, &info) == 0 && info.st_size > CROWDED_SIZE)
+        return false;
+    int status =
+        folder_visit(folder, is_wanted_whole ? MAX_TOP_ENTRIES : MAX_ENTRIES, note_entry, survey);
+    if (status < 0)
+        host_note_failure(survey->folder);
+    return status == 0;
+}
+
+static void search_top(Survey *survey, const char *top)
+{
+    survey->folder = top;
+    if (list(survey))
+        return;
+    probe(survey, usual_secret_names, usual_secret_name_count);
+    if (survey->is_project)
+        probe(survey, groups, COUNT(groups));
+}
+
+static void search_level(Survey *survey)
+{
+    Strings *queue = &survey->queues[survey->level];
+    /* The order of a listing differs from one copy of a project to the next. */
+    strings_sort(queue);
+    for (size_t at = 0; at < queue->count; at++) {
+        survey->folder = queue->items[at];
+        if ((survey->listing_budget <= 0 || !list(survey)) && survey->probe_budget > 0)
+            probe(survey, likeliest, COUNT(likeliest));
+    }
+}
+
+static void keep_distinct(Strings *paths)
+{
+    strings_sort(paths);
+    size_t kept = 0;
+    vec_each (path, paths)
+        if (kept == 0 || !same(*path, paths->items[kept - 1]))
+            paths->items[kept++] = *path;
+    paths->count = kept;
+}
+
+static void search(Survey *survey)
+{
+    keep_distinct(&survey->tops);
+    survey->is_top = true;
+    vec_each (top, &survey->tops)
+        search_top(survey, *top);
+    survey->is_top = false;
+    for (; survey->level < LEVELS; survey->level++)
+        search_level(survey);
+    keep_distinct(&survey->view->repositories);
+    keep_distinct(&survey->view->secret_files);
+}
+
+static bool shows_users_folder(const View *view, const Mount *rule)
+{
+    return mount_has_source(rule) && rule->flags & MOUNT_IS_FOLDER && !(rule->flags & MOUNT_OURS) &&
+           !view_is_system(view, rule->source);
+}
+
+void survey_project(View *view)
+{
+    CLEANUP(survey_free) Survey survey = {view, true, PROJECT_LISTING_BUDGET, PROJECT_PROBE_BUDGET};
+    vec_each (rule, &view->rules)
+        if (rule->origin >= FROM_WORKDIR && shows_users_folder(view, rule))
+            vec_push(&survey.tops, rule->source);
+    Repository repo;
+    if (view->workdir && repository_around_workdir(view, &repo) && !same(repo.top, view->workdir))
+        vec_push(&survey.tops, repo.top);
+    search(&survey);
+}
+
+void survey_toolchains(View *view)
+{
+    CLEANUP(survey_free)
+    Survey survey = {view, false, TOOLCHAIN_LISTING_BUDGET, TOOLCHAIN_PROBE_BUDGET};
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_TOOLCHAIN && shows_users_folder(view, rule))
+            vec_push(&survey.tops, rule->source);
+    search(&survey);
+}
