@@ -19,10 +19,8 @@ static bool ran_out_of_time(const Result *result)
 /* As Python's subprocess has it: -N after signal N. Only success gives 0. */
 static int return_code(const Result *result)
 {
-    if (result->status == STATUS_NOT_STARTED)
+    if (result->status == STATUS_NOT_STARTED || result->status == STATUS_EXITED)
         return result_shell_status(result);
-    if (result->status == STATUS_EXITED)
-        return result->exit_code;
     return result->signal ? -result->signal : result->own_exit_code ?: -SIGKILL;
 }
 
@@ -36,12 +34,15 @@ static json_t *step_to_json(const Result *result)
     if (!result)
         return json_null();
     bool is_late = ran_out_of_time(result);
+    const char *limit = result->limit
+                            ?: step_lost_output(result) ? options[OPT_MAX_OUTPUT].name
+                                                        : NULL;
     return json_pack("{ss sf sf so so so ss? sb sb}", "status",
                      is_late ? "TimeLimitExceeded" : "Finished", "execution_time",
                      (double)result->wall_us / 1e6, "cpu_time", (double)result->cpu_us / 1e6,
                      "return_code", is_late ? json_null() : json_integer(return_code(result)),
                      "stdout", output_text(&result->output[0]), "stderr",
-                     output_text(&result->output[1]), "limit", result->limit, "stdout_truncated",
+                     output_text(&result->output[1]), "limit", limit, "stdout_truncated",
                      result->output[0].truncated, "stderr_truncated", result->output[1].truncated);
 }
 
@@ -53,12 +54,14 @@ static void begin_remark(Buf *message)
 /* A time-out that the request asked for needs no word. */
 static void remark_on_step(Buf *message, const Result *result, uint64_t asked_us)
 {
-    if (!result || (struck(result, OPT_TIMEOUT) && result->limit_value == asked_us))
+    if (!result)
         return;
-    if (result->has_error)
-        buf_puts(message, result->error.message);
-    else
+    if (!struck(result, OPT_TIMEOUT) || result->limit_value != asked_us)
         result_describe_end(result, message);
+    if (result->has_error) {
+        begin_remark(message);
+        buf_puts(message, result->error.message);
+    }
 }
 
 /* The job may have removed or closed its own folder, which leaves nothing to fetch. */

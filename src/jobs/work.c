@@ -172,8 +172,10 @@ static int check_start(const Command *command, const Result *result, Error *err)
 {
     const char *program = command->argv.items[0];
     const Error *cause = &result->error;
-    if (!result->has_error || (result->status == STATUS_NOT_STARTED && starts_with(program, "./") &&
-                               !same(cause->code, "system")))
+    if (!result->has_error || step_lost_output(result))
+        return 0;
+    if (result->status == STATUS_NOT_STARTED && starts_with(program, "./") &&
+        !same(cause->code, "system"))
         return 0;
     if (same(cause->code, "files"))
         return fail_to_put(result, cause->errnum, err);
@@ -193,6 +195,7 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
     command->parcel = is_first && files_go_with_command(work) ? work->files : NULL;
     if (step->input.size)
         buf_add(&command->input, step->input.data, step->input.size);
+    command->needs_whole_output = step == &work->run;
     set_variables(work, sandbox, command);
     set_number(command, OPT_TIMEOUT, step->timeout_us);
     if (step->memory)

@@ -49,5 +49,11 @@ void yield_free(Yield *yield);
 
 static inline bool step_succeeded(const Result *result)
 {
-    return result->status == STATUS_EXITED && result->exit_code == 0;
+    return result->status == STATUS_EXITED && result->exit_code == 0 && !result->has_error;
+}
+
+/* It wrote more than "max_output". */
+static inline bool step_lost_output(const Result *result)
+{
+    return result->has_error && same(result->error.code, "output");
 }

@@ -39,7 +39,10 @@ void hutch_error_free(Error *error)
 
 Command *hutch_command_new(const char *const *argv)
 {
-    return command_new(argv);
+    Command *command = command_new(argv);
+    if (command)
+        command->needs_whole_output = true;
+    return command;
 }
 
 void hutch_command_free(Command *command)

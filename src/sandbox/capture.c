@@ -6,6 +6,8 @@ enum {
     /* Room for the line between head and tail. Below a few times that, there is no such line. */
     NOTICE_ROOM = 64,
     MAX_CONTINUATION_BYTES = 3,
+    /* Output that is lost is only good for seeing what went wrong, and this much will do. */
+    MAX_EXCERPT = 4 * MIB,
 };
 
 static size_t head_size(const Capture *capture)
@@ -70,19 +72,44 @@ static void cut(Capture *capture, Buf *tail)
                    capture->total - capture->head.size - tail->size);
 }
 
+/* Drops from the middle, so that `head` and `tail` are as a lower limit would have left them. */
+static void shorten(Capture *capture, Buf *tail, size_t limit)
+{
+    if (capture->head.size > limit / 2)
+        buf_resize(&capture->head, limit / 2);
+    if (tail->size > limit / 2)
+        buf_drop_front(tail, tail->size - limit / 2);
+}
+
+/* Whoever reads a stream as it comes needs at most its last bytes from us, and the tail has those.
+ */
+static bool reader_has_all(const Capture *capture)
+{
+    return capture->unread < capture->total &&
+           capture->unread <= MIN(capture->limit, MAX_EXCERPT) / 4;
+}
+
 void capture_finish(Capture *capture, Output *output)
 {
     AUTO_BUF Buf tail = {0};
     buf_add(&tail, buf_text(&capture->tail) + capture->oldest,
             capture->tail.size - capture->oldest);
     buf_add(&tail, buf_text(&capture->tail), capture->oldest);
+    buf_free(&capture->tail);
     bool truncated = capture->total > capture->head.size + tail.size;
+    bool is_needed = capture->must_be_whole && !reader_has_all(capture);
+    if (truncated && is_needed)
+        shorten(capture, &tail, MAX_EXCERPT);
     if (truncated)
         cut(capture, &tail);
     buf_add(&capture->head, buf_text(&tail), tail.size);
+    truncated |= capture->head.failed;
 
     buf_free(&output->kept);
-    *output = (Output){.kept = capture->head, .total = capture->total, .truncated = truncated};
+    *output = (Output){.kept = capture->head,
+                       .total = capture->total,
+                       .truncated = truncated,
+                       .is_lost = truncated && is_needed};
     capture->head = (Buf){0};
     capture_free(capture);
 }

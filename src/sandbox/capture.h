@@ -6,6 +6,8 @@
 /* Start it as {.limit = bytes}. */
 typedef struct {
     uint64_t limit;
+    bool must_be_whole; /* see Command */
+    uint64_t unread;    /* how much the caller was not handed as it came */
     uint64_t total;
     Buf head;
     Buf tail; /* a ring once it is full */

@@ -181,6 +181,7 @@ static void complete(Process *process)
     cgroup_account(process->cgroup, &process->outcome);
     cgroup_close(TAKE(process->cgroup));
     outcome_record(process);
+    result_check_output(process->result, process->limits.max_output);
     for (size_t i = 0; i < OUTLET_COUNT; i++)
         outlet_close(&process->outlets[i]);
     process->is_complete = true;
@@ -191,7 +192,8 @@ static void complete(Process *process)
 typedef struct {
     char *data;
     size_t size;
-    size_t count; /* of captured bytes that were just put there */
+    bool is_wanted; /* by the caller; else it is only captured */
+    size_t count;   /* of captured bytes that were just put there */
     hutch_stream stream;
 } Piece;
 
@@ -208,6 +210,7 @@ static void move_output(Process *process, const struct pollfd *watched, Piece *p
         if (count > 0 || watched[i].revents)
             process->output_us = now_us();
         if (count > 0 && outlet->to < 0) {
+            outlet->capture.unread += piece->is_wanted ? 0 : count;
             piece->count = count;
             piece->stream = i == 0 ? HUTCH_STDOUT : HUTCH_STDERR;
             process->first_outlet = i + 1;
@@ -253,7 +256,7 @@ static void update_waitset(Process *process)
 }
 
 /* Until it is complete, or has a piece that is wanted, or the time is up, or a signal comes. */
-static void advance(Process *process, int timeout_ms, Piece *piece, bool wants_piece)
+static void advance(Process *process, int timeout_ms, Piece *piece)
 {
     /* With no time to wait, what is ready is still done; but a flood must not keep us for ever. */
     enum {
@@ -266,7 +269,7 @@ static void advance(Process *process, int timeout_ms, Piece *piece, bool wants_p
         piece->count = 0;
         int happened = step(process, deadline_us, piece);
         bool is_late = deadline_us && now_us() >= deadline_us;
-        if (happened < 0 || (wants_piece && piece->count > 0) || (is_late && happened == 0))
+        if (happened < 0 || (piece->is_wanted && piece->count > 0) || (is_late && happened == 0))
             break;
         overtime += is_late;
     }
@@ -276,9 +279,9 @@ static void advance(Process *process, int timeout_ms, Piece *piece, bool wants_p
 ssize_t hutch_process_read(Process *process, hutch_stream *stream, void *data, size_t size,
                            int timeout_ms)
 {
-    Piece piece = {.data = data, .size = size};
+    Piece piece = {.data = data, .size = size, .is_wanted = true};
     if (size > 0)
-        advance(process, timeout_ms, &piece, true);
+        advance(process, timeout_ms, &piece);
     if (piece.count > 0 && stream)
         *stream = piece.stream;
     return piece.count > 0 || process->is_complete ? (ssize_t)piece.count : HUTCH_AGAIN;
@@ -287,7 +290,7 @@ ssize_t hutch_process_read(Process *process, hutch_stream *stream, void *data, s
 const Result *hutch_process_wait(Process *process, int timeout_ms)
 {
     char scratch[64 * KIB];
-    advance(process, timeout_ms, &(Piece){.data = scratch, .size = sizeof scratch}, false);
+    advance(process, timeout_ms, &(Piece){.data = scratch, .size = sizeof scratch});
     return process->is_complete ? process->result : NULL;
 }
 

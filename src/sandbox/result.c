@@ -49,6 +49,24 @@ void result_free(Result *result)
     free(result);
 }
 
+void result_check_output(Result *result, uint64_t max_output)
+{
+    for (size_t i = 0; i < COUNT(result->output) && !result->has_error; i++) {
+        const Output *output = &result->output[i];
+        if (!output->is_lost)
+            continue;
+        result->has_error = true;
+        if (output->total <= max_output) {
+            fail_memory(&result->error);
+            return;
+        }
+        fail(&result->error, "output",
+             "%s is cut: its %" PRIu64 " bytes are more than --max-output %s",
+             i == 0 ? "stdout" : "stderr", output->total, size_text(max_output).text);
+        error_set_fix(&result->error, "raise that limit, or have the command write to a file");
+    }
+}
+
 const char *status_name(Status status)
 {
     static const char *const names[] = {

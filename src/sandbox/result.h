@@ -24,6 +24,7 @@ typedef struct {
     Buf kept;       /* all of it; or head, a line that says how much is left out, and tail */
     uint64_t total; /* how much the command wrote */
     bool truncated;
+    bool is_lost; /* the caller needed all of it, and has no other copy of what was left out */
 } Output;
 
 typedef struct hutch_result {
@@ -58,6 +59,9 @@ static inline void result_release(Result **result)
 }
 
 #define AUTO_RESULT CLEANUP(result_release)
+
+/* Gives it the error "output" if a stream `is_lost`, unless it has another. */
+void result_check_output(Result *result, uint64_t max_output);
 
 const char *status_name(Status status);
 int result_shell_status(const Result *result);

@@ -140,10 +140,14 @@ Command *command_from_call(HttpCall *call, bool *streams, Error *err)
         fail_memory(err);
         return NULL;
     }
+    command->needs_whole_output = true;
     const char *key;
     json_t *value;
     json_object_foreach (body, key, value)
         if (take_field(command, key, value, streams, err) < 0)
             return NULL;
-    return check_limits(command->options, call_site(call), err) < 0 ? NULL : TAKE(command);
+    if (check_limits(command->options, call_site(call), err) < 0)
+        return NULL;
+    /* A stream is sent as it comes, so the Result need keep none of it. */
+    return *streams && command_set(command, "max_output", "1", err) < 0 ? NULL : TAKE(command);
 }

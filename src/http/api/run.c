@@ -90,8 +90,10 @@ static int answer(HttpCall *call, Process *process, bool streams, Error *err)
         return call_reply_json(call, 200, result_to_json(result, true), err);
     if (send_output(&relay, 0, true, err) < 0 || send_output(&relay, 1, true, err) < 0)
         return -1;
-    return send_event(
-        call, json_pack("{ss so}", "type", "result", "result", result_to_json(result, false)), err);
+    json_t *report = result_to_json(result, false);
+    json_object_set_new(report, "stdout_truncated", json_false());
+    json_object_set_new(report, "stderr_truncated", json_false());
+    return send_event(call, json_pack("{ss so}", "type", "result", "result", report), err);
 }
 
 int api_run(HttpCall *call, Error *err)
