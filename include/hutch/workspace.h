@@ -83,8 +83,9 @@ int hutch_job_start(hutch_sandbox *sandbox, const hutch_command *command, hutch_
 /* {"id", "command", "running", "result", ...}, once it has ended or the time-out has passed. */
 char *hutch_job_wait(hutch_sandbox *sandbox, int job, int timeout_ms, hutch_error **error);
 /*
- * Reads the log from `*offset`, or from its oldest byte if that is gone, and moves `*offset` past
- * what was read. Returns how much that is, 0 at the end of a job that has ended, or HUTCH_AGAIN.
+ * Reads the log from `*offset`, and moves `*offset` past what was read. Returns how much that is,
+ * 0 at the end of a job that has ended, or HUTCH_AGAIN. A log of more than 64 MiB has a gap before
+ * its last 1 MiB. There the error is "output", and `*offset` moves past the gap.
  */
 ssize_t hutch_job_read(hutch_sandbox *sandbox, int job, uint64_t *offset, void *data, size_t size,
                        int timeout_ms, hutch_error **error);

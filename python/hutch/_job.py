@@ -14,7 +14,7 @@ PIECE = 1024 * 1024
 
 
 class Job:
-    """Both its streams go to one log, of which the workspace keeps the last 1 MiB."""
+    """Both its streams go to one log, which is whole up to 64 MiB."""
 
     def __init__(self, sandbox: Base, id: int) -> None:
         self._sandbox = sandbox
@@ -53,7 +53,10 @@ class Job:
         return info
 
     def read(self, timeout: Seconds | None = None) -> bytes:
-        """The log since the last read, or b"" once it has ended. Raises TimeoutError."""
+        """
+        The log since the last read, or b"" once it has ended. Raises TimeoutError. Where a part
+        was not kept it raises the error "output", and the next read goes on behind that.
+        """
         waits = slices(timeout)
         while (data := self._read_at(self._offset, next(waits))) is None:
             pass

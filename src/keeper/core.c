@@ -75,8 +75,8 @@ static json_t *serve_job_read(ServiceCall *call, Error *err)
     uint64_t offset = (uint64_t)number_at(call, "offset");
     AUTO_BUF Buf data = {0};
     AUTO_JSON json_t *job =
-        jobs_read(call->keeper->jobs, id_of(call), &offset, (size_t)number_at(call, "size"), &data,
-                  patience_of(call), err);
+        jobs_read_whole(call->keeper->jobs, id_of(call), &offset, (size_t)number_at(call, "size"),
+                        &data, patience_of(call), err);
     if (!job)
         return NULL;
     return json_pack("{sO sI so}", "job", job, "offset", (json_int_t)offset, "data",

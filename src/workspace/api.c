@@ -112,9 +112,15 @@ ssize_t hutch_job_read(hutch_sandbox *sandbox, int job, uint64_t *offset, void *
 {
     Error err;
     AUTO_BUF Buf piece = {0};
+    uint64_t wanted = *offset;
     AUTO_JSON json_t *state = job_read(sandbox, job, offset, size, &piece, timeout_ms, &err);
     if (!state)
         return error_export(&err, error);
+    if (*offset - piece.size > wanted) {
+        *offset -= piece.size;
+        job_fail_gap(job, *offset - wanted, &err);
+        return error_export(&err, error);
+    }
     size = MIN(size, piece.size);
     if (size == 0)
         return json_is_true(json_object_get(state, "running")) ? HUTCH_AGAIN : 0;

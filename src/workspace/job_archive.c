@@ -1,5 +1,6 @@
 #include "workspace/job_archive.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -63,8 +64,31 @@ json_t *job_archive_load(const Store *store, int id, Buf *log, Error *err)
     return TAKE(description);
 }
 
+void job_archive_extend_start(const Store *store, int id, uint64_t offset, const char *data,
+                              size_t size)
+{
+    int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (offset == 0 ? O_TRUNC : 0);
+    AUTO_CLOSE int file = openat(store->folder, file_name(id, "start").text, flags, 0600);
+    /* After a write that failed the file stays short, and its readers see the gap. */
+    if (file >= 0 && lseek(file, 0, SEEK_END) == (off_t)offset)
+        best_effort(write_all(file, data, size));
+}
+
+size_t job_archive_read_start(const Store *store, int id, uint64_t offset, size_t limit, Buf *out)
+{
+    AUTO_CLOSE int file =
+        openat(store->folder, file_name(id, "start").text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    char *room = file < 0 ? NULL : buf_room(out, limit);
+    ssize_t count = room ? pread(file, room, limit, (off_t)offset) : 0;
+    if (count <= 0)
+        return 0;
+    buf_resize(out, out->size + (size_t)count);
+    return (size_t)count;
+}
+
 void job_archive_forget(const Store *store, int id)
 {
+    unlinkat(store->folder, file_name(id, "start").text, 0);
     unlinkat(store->folder, file_name(id, "log").text, 0);
     unlinkat(store->folder, file_name(id, "json").text, 0);
 }

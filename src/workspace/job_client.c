@@ -1,9 +1,11 @@
 #include "workspace/job_client.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/text.h"
 #include "policy/file.h"
+#include "policy/quantity.h"
 #include "workspace/jobs.h"
 #include "workspace/request.h"
 
@@ -126,7 +128,7 @@ static json_t *read_archived(const Store *store, int id, uint64_t *offset, size_
         fail_memory(err);
         return NULL;
     }
-    AUTO_JSON json_t *job = jobs_read(jobs, id, offset, size, out, (Patience){0, -1}, err);
+    AUTO_JSON json_t *job = jobs_read_whole(jobs, id, offset, size, out, (Patience){0, -1}, err);
     jobs_free(jobs);
     if (job && out->failed)
         fail_memory(err);
@@ -154,6 +156,14 @@ json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf 
     }
     *offset = (uint64_t)json_integer_value(json_object_get(answer, "offset"));
     return json_incref(json_object_get(answer, "job"));
+}
+
+int job_fail_gap(int id, uint64_t size, Error *err)
+{
+    fail(err, "output", "%" PRIu64 " bytes of the log of job %d were not kept", size, id);
+    return with_fix(err,
+                    "a log holds %s, if the state folder has room; have the job write to a file",
+                    size_text(JOB_LOG_LIMIT).text);
 }
 
 ssize_t job_write(Sandbox *workspace, int id, const void *data, size_t size, int timeout_ms,

@@ -11,6 +11,8 @@ json_t *job_wait(Sandbox *workspace, int id, int timeout_ms, Error *err);
 /* Adds at most `size` bytes, and describes the job. */
 json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf *out,
                  int timeout_ms, Error *err);
+/* For a reader whose offset has jumped by this much. The error is "output". */
+int job_fail_gap(int id, uint64_t size, Error *err);
 ssize_t job_write(Sandbox *workspace, int id, const void *data, size_t size, int timeout_ms,
                   Error *err);
 int job_close_input(Sandbox *workspace, int id, Error *err);

@@ -96,17 +96,24 @@ static void wake_waiters(const Job *job)
             best_effort(write(waiter->wake, "", 1));
 }
 
-static void trim_log(Buf *log)
+/* What leaves the memory is added to the start of the log, while that has room. */
+static void trim_log(Job *job)
 {
-    if (log->size > JOB_LOG_SIZE)
-        buf_drop_front(log, log->size - JOB_LOG_SIZE);
+    if (job->log.size <= JOB_LOG_SIZE)
+        return;
+    size_t excess = job->log.size - JOB_LOG_SIZE;
+    uint64_t offset = job->log_bytes - job->log.size;
+    uint64_t end = MIN(offset + excess, JOB_LOG_LIMIT - JOB_LOG_SIZE);
+    if (offset < end)
+        job_archive_extend_start(job->jobs->store, job->id, offset, job->log.data, end - offset);
+    buf_drop_front(&job->log, excess);
 }
 
 static void add_to_log(Job *job, const char *data, size_t size)
 {
     HOLDING(&job->jobs->lock);
     if (job->log.size + size >= 2 * JOB_LOG_SIZE)
-        trim_log(&job->log);
+        trim_log(job);
     buf_add(&job->log, data, size);
     job->log_bytes += size;
     wake_waiters(job);
@@ -137,7 +144,7 @@ static void end_job(Job *job, const Result *result)
     json_object_set_new(job->facts, "result", result_to_json(result, false));
     json_object_set_new(job->facts, "log_bytes", json_integer((json_int_t)job->log_bytes));
     hutch_process_free(TAKE(job->process));
-    trim_log(&job->log);
+    trim_log(job);
     wake_waiters(job);
     Error full;
     if (job_archive_save(jobs->store, job->id, job->facts, &job->log, &full) == 0)
@@ -314,8 +321,8 @@ json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err)
                                                               : describe(jobs, id, NULL, err);
 }
 
-json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
-                  Error *err)
+static json_t *read_log(Jobs *jobs, int id, bool from_start, uint64_t *offset, size_t limit,
+                        Buf *out, Patience patience, Error *err)
 {
     HOLDING(&jobs->lock);
     AUTO_BUF Buf archived = {0};
@@ -326,12 +333,29 @@ json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, 
     const Job *job = find_live(jobs, id);
     const Buf *log = job ? &job->log : &archived;
     uint64_t total = (uint64_t)json_integer_value(json_object_get(description, "log_bytes"));
-    uint64_t kept = MIN(MIN(log->size, JOB_LOG_SIZE), total);
-    uint64_t start = MIN(MAX(*offset, total - kept), total);
-    size_t size = MIN(total - start, limit);
-    buf_add(out, buf_text(log) + log->size - (total - start), size);
-    *offset = start + size;
+    uint64_t end_begins = total - MIN(from_start ? log->size : MIN(log->size, JOB_LOG_SIZE), total);
+    size_t size = 0;
+    if (from_start && *offset < end_begins)
+        size = job_archive_read_start(jobs->store, id, *offset, MIN(limit, JOB_LOG_SIZE), out);
+    if (size == 0 && limit > 0) {
+        *offset = MIN(MAX(*offset, end_begins), total);
+        size = MIN(total - *offset, limit);
+        buf_add(out, buf_text(log) + log->size - (total - *offset), size);
+    }
+    *offset += size;
     return description;
+}
+
+json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
+                  Error *err)
+{
+    return read_log(jobs, id, false, offset, limit, out, patience, err);
+}
+
+json_t *jobs_read_whole(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out,
+                        Patience patience, Error *err)
+{
+    return read_log(jobs, id, true, offset, limit, out, patience, err);
 }
 
 /* With the lock held. Gives NULL for a job that has ended. */

@@ -1,6 +1,6 @@
 /*
  * Commands that run on without a caller, kept by the keeper. Many threads may use these at once.
- * A job's two streams go to one log, whose end is kept, also after the workspace has stopped.
+ * A job's two streams go to one log, which is kept also after the workspace has stopped.
  */
 #pragma once
 
@@ -9,8 +9,9 @@
 
 enum {
     JOBS_MAX_RUNNING = 256,
-    JOBS_MAX_KEPT = 100, /* of those that have ended; the oldest is forgotten */
-    JOB_LOG_SIZE = MIB,
+    JOBS_MAX_KEPT = 100,      /* of those that have ended; the oldest is forgotten */
+    JOB_LOG_SIZE = MIB,       /* its end, which is in memory while it runs */
+    JOB_LOG_LIMIT = 64 * MIB, /* up to here its start is kept too, in a file */
 };
 
 typedef struct Jobs Jobs;
@@ -42,10 +43,13 @@ json_t *jobs_list(Jobs *jobs, Error *err);
 json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err);
 /*
  * Waits until the log goes past `*offset` or the job ends, and adds at most `limit` bytes, from
- * there or from the oldest that is kept. Moves `*offset` past them, and describes the job.
+ * there or from the last JOB_LOG_SIZE. Moves `*offset` past them, and describes the job.
  */
 json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
                   Error *err);
+/* The same for a reader who wants it all: it skips only what was not kept. */
+json_t *jobs_read_whole(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out,
+                        Patience patience, Error *err);
 
 /* For a Command with `input_open`. Returns how much was taken before patience ran out. */
 ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience patience,
