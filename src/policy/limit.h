@@ -3,6 +3,11 @@
 
 #include <stdint.h>
 
+enum {
+    /* Enough for any build, and too few for a fork bomb to take the machine down. */
+    DEFAULT_PROCESSES = 10000,
+};
+
 typedef struct {
     uint64_t timeout_us;
     uint64_t idle_timeout_us;

@@ -94,7 +94,7 @@ const Option options[OPT_COUNT] = {
     [OPT_MEMORY] = {"memory", VALUE_SIZE, CALL, "Limits", "SIZE",
         "real memory of all its processes together"},
     [OPT_PROCESSES] = {"processes", VALUE_COUNT, CALL, "Limits", "N",
-        "processes and threads at one time"},
+        "processes and threads at one time (default: 10000)"},
     [OPT_FILE_SIZE] = {"file_size", VALUE_SIZE, CALL, "Limits", "SIZE",
         "the largest file that it may write"},
     [OPT_OPEN_FILES] = {"open_files", VALUE_COUNT, CALL, "Limits", "N",
