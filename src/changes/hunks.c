@@ -1,105 +1,43 @@
 #include "changes/hunks.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <zlib.h>
 
-#include "base/io.h"
-#include "os/process.h"
-#include "os/spawn.h"
+#include "changes/libgit2.h"
 
 enum {
     BYTES_PER_LINE = 52
 };
 
-/* Never through PATH, which may lead into a folder that a sandbox has written. */
-static const char *const diff_programs[] = {
-    "/usr/bin/diff",
-    "/bin/diff",
-    "/run/current-system/sw/bin/diff",
-    "/run/current-system/profile/bin/diff",
-};
-
-static void add_whole(Buf *out, const Buf *text, char sign)
+static int add_header(const git_diff_delta *delta UNUSED, const git_diff_hunk *hunk, void *out)
 {
-    const char *end = text->data + text->size;
-    size_t lines = 0;
-    for (const char *line = text->data; line < end; line = line_end(line, end))
-        lines++;
-    buf_puts(out, sign == '+' ? "@@ -0,0 +1" : "@@ -1");
-    if (lines > 1)
-        buf_printf(out, ",%zu", lines);
-    buf_puts(out, sign == '+' ? " @@\n" : " +0,0 @@\n");
-
-    for (const char *line = text->data, *next; line < end; line = next) {
-        next = line_end(line, end);
-        buf_putc(out, sign);
-        buf_add(out, line, (size_t)(next - line));
-    }
-    if (end[-1] != '\n')
-        buf_puts(out, "\n\\ No newline at end of file\n");
+    buf_add(out, hunk->header, hunk->header_len);
+    return 0;
 }
 
-static int file_holding(const Buf *content)
+static int add_line(const git_diff_delta *delta UNUSED, const git_diff_hunk *hunk UNUSED,
+                    const git_diff_line *line, void *out)
 {
-    AUTO_CLOSE int fd = memfd_create("diff", MFD_CLOEXEC);
-    if (fd < 0 || write_all(fd, content->data, content->size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-static const char *find_diff(Error *err)
-{
-    for (size_t i = 0; i < COUNT(diff_programs); i++)
-        if (access(diff_programs[i], X_OK) == 0)
-            return diff_programs[i];
-    fail(err, "installation", "there is no diff program in /usr/bin or /bin");
-    with_fix(err, "install diffutils");
-    return NULL;
-}
-
-/* The program gets the bytes that we have read, and no name that the sandbox chose. */
-static int run_diff(const Buf *before, const Buf *after, Buf *output, Error *err)
-{
-    static const char *const argv[] = {"diff", "-a", "-u", "/proc/self/fd/3", "/proc/self/fd/4",
-                                       NULL};
-    static const char *const environment[] = {"LC_ALL=C", NULL};
-    const char *program = find_diff(err);
-    if (!program)
-        return -1;
-    AUTO_CLOSE int old = file_holding(before);
-    AUTO_CLOSE int new = old < 0 ? -1 : file_holding(after);
-    int ends[2];
-    if (new < 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "prepare to run %s", program);
-
-    int fds[] = {-1, ends[1], -1, old, new};
-    pid_t child = spawn_path(program, argv, environment, fds, COUNT(fds), err);
-    close(ends[1]);
-    int result = child < 0 ? -1 : 0;
-    if (child >= 0 && read_all(ends[0], output, SIZE_MAX / 2) < 0)
-        result = fail_errno(err, "read from %s", program);
-    close(ends[0]);
-    int status = child < 0 ? 0 : process_reap(child);
-    if (result == 0 && status > 0 && !(WIFEXITED(status) && WEXITSTATUS(status) == 1))
-        return fail(err, "system", "%s failed", program);
-    return result;
+    /* The other kinds are the remark that a text has no line feed at its end. */
+    if (line->origin == GIT_DIFF_LINE_CONTEXT || line->origin == GIT_DIFF_LINE_ADDITION ||
+        line->origin == GIT_DIFF_LINE_DELETION)
+        buf_putc(out, line->origin);
+    buf_add(out, line->content, line->content_len);
+    return 0;
 }
 
 int hunks_add_text(Buf *out, const Buf *before, const Buf *after, Error *err)
 {
-    if (before->size == 0 || after->size == 0) {
-        add_whole(out, after->size ? after : before, after->size ? '+' : '-');
-        return 0;
-    }
-    AUTO_BUF Buf output = {0};
-    if (run_diff(before, after, &output, err) < 0)
+    const Libgit2 *git = libgit2_load(err);
+    if (!git)
         return -1;
-    const char *hunks = strstr(buf_text(&output), "\n@@ ");
-    if (!hunks)
-        return fail(err, "system", "the diff program printed no differences");
-    buf_puts(out, hunks + 1);
-    return 0;
+    git_diff_options options = GIT_DIFF_OPTIONS_INIT;
+    options.flags = GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC;
+    if (git->diff_buffers(buf_text(before), before->size, NULL, buf_text(after), after->size, NULL,
+                          &options, NULL, NULL, add_header, add_line, out) == 0)
+        return 0;
+    const git_error *cause = git->error_last();
+    return fail(err, "system", "cannot compare two texts: %s",
+                cause ? cause->message : "libgit2 gave no reason");
 }
 
 static void add_base85_line(Buf *out, const unsigned char *data, size_t size)

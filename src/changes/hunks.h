@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Adds unified hunks for two texts that differ. Unless one is empty, diff(1) finds them. */
+/* Adds unified hunks for two texts that differ. */
 int hunks_add_text(Buf *out, const Buf *before, const Buf *after, Error *err);
 /* Adds one half of a "GIT binary patch": the whole content, deflated, in base 85. */
 int hunks_add_binary(Buf *out, const Buf *content, Error *err);
