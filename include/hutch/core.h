@@ -121,7 +121,8 @@ ssize_t hutch_process_write(hutch_process *process, const void *data, size_t siz
 void hutch_process_close_input(hutch_process *process);
 /*
  * The next piece of output and which stream it is from, 0 once the command has ended, or
- * HUTCH_AGAIN. What is read here is in the result too, as far as "max_output" allows.
+ * HUTCH_AGAIN. What is read here is in the result too, as far as "max_output" allows. Output
+ * past that limit which was not read here gives the result the error "output".
  */
 ssize_t hutch_process_read(hutch_process *process, hutch_stream *stream, void *data, size_t size,
                            int timeout_ms);

@@ -117,6 +117,7 @@ int foreground_run(const Arguments *arguments, Command *command, Starter start, 
     if (report_open(&report, arguments_value(arguments, "report"), &err) < 0 ||
         mark_prompt(arguments, command, &err) < 0 || pass_editor(arguments, command, &err) < 0)
         return refuse(arguments, &report, &err);
+    command->needs_whole_output = true;
     command->terminal = !arguments_has(arguments, "json");
     for (int stream = 0; stream < (command->terminal ? 3 : 1); stream++)
         command->fds[stream] = stream;

@@ -17,8 +17,8 @@ static const struct {
     OptionId id;
     const char *value;
 } default_limits[] = {
-    {OPT_TIMEOUT, "10m"},  {OPT_MEMORY, "4G"},     {OPT_PROCESSES, "512"},
-    {OPT_FILE_SIZE, "1G"}, {OPT_MAX_OUTPUT, "4M"}, {OPT_OPEN_FILES, "1024"},
+    {OPT_TIMEOUT, "10m"},  {OPT_MEMORY, "4G"},       {OPT_PROCESSES, "512"},
+    {OPT_FILE_SIZE, "1G"}, {OPT_OPEN_FILES, "1024"},
 };
 
 /* Jobs would compete for a published port, and a reply has a field for each stream. */

@@ -48,20 +48,18 @@ static int run_logs(const Arguments *arguments, Error *err)
     AUTO_SANDBOX Sandbox *workspace =
         id < 0 ? NULL : workspace_open(arguments->words.items[0], NULL, 0, err);
     bool follow = arguments_has(arguments, "follow");
+    uint64_t printed = 0;
     for (uint64_t offset = 0; workspace;) {
-        uint64_t wanted = offset;
         AUTO_BUF Buf piece = {0};
         AUTO_JSON json_t *job =
             job_read(workspace, id, &offset, SIZE_MAX, &piece, follow ? -1 : 0, err);
-        if (!job)
+        if (!job || print_text(&piece, err) < 0)
             break;
-        if (offset - piece.size > wanted)
-            print_note("%llu bytes of the log are no longer kept",
-                       (unsigned long long)(offset - piece.size - wanted));
-        if (print_text(&piece, err) < 0)
-            break;
-        if (!follow || !json_is_true(json_object_get(job, "running")))
-            return 0;
+        printed += piece.size;
+        bool has_more = offset < (uint64_t)json_integer_value(json_object_get(job, "log_bytes"));
+        if (has_more || (follow && json_is_true(json_object_get(job, "running"))))
+            continue;
+        return printed < offset ? job_fail_gap(id, offset - printed, err) : 0;
     }
     return -1;
 }
@@ -82,7 +80,8 @@ const Subcommand logs_subcommand = {
     .name = "logs",
     .usage = "NAME JOB [--follow]",
     .summary = "print a job's output",
-    .details = "The last 1 MiB is kept, with stdout and stderr in the order of writing.",
+    .details = "It has stdout and stderr in the order of writing. Past 64 MiB the middle is left\n"
+               "out, and the exit status is 125.",
     .example = "hutch logs chat-42 1 --follow",
     .flags = logs_flags,
     .min_words = 2,
