@@ -159,6 +159,11 @@ const Ticket *sandbox_ticket(const Sandbox *sandbox)
     return &sandbox->ticket;
 }
 
+Relay *sandbox_relay(const Sandbox *sandbox)
+{
+    return sandbox->relay;
+}
+
 int sandbox_end_fd(const Sandbox *sandbox)
 {
     return sandbox->launched.watch;

@@ -45,6 +45,8 @@ static inline void sandbox_release(Sandbox **sandbox)
 const Plan *sandbox_plan(const Sandbox *sandbox);
 /* It stays the Sandbox's. */
 const Ticket *sandbox_ticket(const Sandbox *sandbox);
+/* NULL if it has none. */
+struct Relay *sandbox_relay(const Sandbox *sandbox);
 /* Becomes readable when the init has ended. */
 int sandbox_end_fd(const Sandbox *sandbox);
 /* Ends everything inside now, so that other threads' calls return. Close it afterwards. */

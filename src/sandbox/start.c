@@ -105,8 +105,10 @@ static Answer hear(Process *process, const Command *command, const Exec *exec, E
     if (process->terminal.outer >= 0 &&
         connect_terminal(process, command, exec, frame_take_fd(&frame, 0)) < 0)
         return fail_errno(err, "connect the command's terminal");
-    for (size_t i = 0; i < COUNT(process->outlets); i++)
+    for (size_t i = 0; i < COUNT(process->outlets); i++) {
         process->outlets[i].capture.limit = process->limits.max_output;
+        process->outlets[i].capture.must_be_whole = command->needs_whole_output;
+    }
     return ANSWER_STARTED;
 }
 
