@@ -1,4 +1,4 @@
-"""Which program is the calling interpreter."""
+"""Which program is the calling interpreter, and where its code lies."""
 
 from __future__ import annotations
 
@@ -24,3 +24,11 @@ def calling_interpreter() -> str | None:
             folder, name = os.path.split(path)
             return os.path.join(os.path.realpath(folder), name)
     return None
+
+
+def own_folders() -> list[str]:
+    """This package and its venv or conda environment, whose code the caller runs unconfined."""
+    prefix = getattr(sys, "prefix", "")
+    marks = (os.path.join(prefix, name) for name in ("pyvenv.cfg", "conda-meta"))
+    folders = [prefix] if os.path.isabs(prefix) and any(map(os.path.exists, marks)) else []
+    return [os.path.realpath(folder) for folder in (*folders, os.path.dirname(__file__))]

@@ -12,7 +12,7 @@ from datetime import timedelta
 from typing import IO, Any, Literal, TypedDict, Union
 
 from ._errors import PolicyError, UsageError
-from ._interpreter import calling_interpreter
+from ._interpreter import calling_interpreter, own_folders
 from ._library import Owned, Word, allocated, call, encode, encode_all, in_range, lib, to_bytes
 
 Size = Union[int, str, None]
@@ -28,6 +28,7 @@ class CallOptions(TypedDict, total=False):
     env: Mapping[str, Word] | Sequence[str] | None
     unset_env: Sequence[str] | None
     merge_stderr: bool | None
+    allow_clipboard: bool | None
     timeout: Time
     idle_timeout: Time
     cpu_time: Time
@@ -47,6 +48,7 @@ class PolicyOptions(CallOptions, total=False):
     read: Paths
     write: Paths
     hide: Paths
+    hold: Paths
     tmpfs: Paths
     mount: Mounts
     mount_rw: Mounts
@@ -132,6 +134,7 @@ def make_policy(options: Mapping[str, Any]) -> Owned:
     policy = allocated(lib.hutch_policy_new())
     if "python" not in options:
         _add_json(policy, "python", calling_interpreter())
+    _add_json(policy, "hold", own_folders())
     if options.get("policy") is not None:
         call(lib.hutch_policy_add_file, policy, encode(options["policy"]))
     for name, value in options.items():

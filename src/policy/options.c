@@ -24,6 +24,8 @@ const Option options[OPT_COUNT] = {
         "show a file or folder writable"},
     [OPT_HIDE] = {"hide", VALUE_PATH, LIST, "Files", "PATH",
         "hide a file or folder that another rule shows"},
+    [OPT_HOLD] = {"hold", VALUE_PATH, LIST, "Files", "PATH",
+        "let the command change a path only in a private copy, for review"},
     [OPT_TMPFS] = {"tmpfs", VALUE_PATH, LIST, "Files", "PATH",
         "put a private, empty, writable folder here"},
     [OPT_MOUNT] = {"mount", VALUE_PATH_PAIR, LIST, "Files", "SRC DEST",
@@ -67,6 +69,8 @@ const Option options[OPT_COUNT] = {
 
     [OPT_MERGE_STDERR] = {"merge_stderr", VALUE_FLAG, CALL, "Streams", NULL,
         "send stderr to stdout, in the order written"},
+    [OPT_ALLOW_CLIPBOARD] = {"allow_clipboard", VALUE_FLAG, CALL, "Streams", NULL,
+        "let escape sequences write and read the terminal's clipboard"},
 
     [OPT_STOP_AFTER] = {"stop_after", VALUE_TIME, WORKSPACE, "Workspace", "TIME",
         "stop the workspace when it is unused for this long"},
@@ -120,6 +124,17 @@ FlagName option_flag(OptionId id)
     for (char *at = flag.text; (at = strchr(at, '_'));)
         *at = '-';
     return flag;
+}
+
+bool option_has_choice(OptionId id, const char *text)
+{
+    for (const char *word = options[id].placeholder; *word; word += *word == '|') {
+        size_t length = strcspn(word, "|");
+        if (strlen(text) == length && strncmp(word, text, length) == 0)
+            return true;
+        word += length;
+    }
+    return false;
 }
 
 static bool names_match(const char *given, const char *name)

@@ -9,6 +9,7 @@ typedef enum {
     OPT_READ,
     OPT_WRITE,
     OPT_HIDE,
+    OPT_HOLD,
     OPT_TMPFS,
     OPT_MOUNT,
     OPT_MOUNT_RW,
@@ -29,6 +30,7 @@ typedef enum {
     OPT_UNSET_ENV,
     OPT_INHERIT_ENV,
     OPT_MERGE_STDERR,
+    OPT_ALLOW_CLIPBOARD,
     OPT_STOP_AFTER,
     OPT_CACHE_DIR,
     OPT_PIP,
@@ -85,6 +87,9 @@ extern const Option options[OPT_COUNT];
 
 /* Takes either spelling. Returns the OptionId, or -1 with the nearest name as the fix. */
 int option_find(const char *name, bool as_flag, Error *err);
+
+/* Whether the word is one that a VALUE_CHOICE takes. */
+bool option_has_choice(OptionId id, const char *text);
 
 typedef struct {
     char text[32];

@@ -29,17 +29,6 @@ static int parse_flag(const char *text, uint64_t *number, Error *err)
     return 0;
 }
 
-static int check_choice(const char *choices, const char *text, Error *err)
-{
-    for (const char *word = choices; *word; word += *word == '|') {
-        size_t length = strcspn(word, "|");
-        if (strlen(text) == length && strncmp(word, text, length) == 0)
-            return 0;
-        word += length;
-    }
-    return fail(err, "policy", "\"%.60s\" is not one of %s", text, choices);
-}
-
 /* A message quotes the name at most: the value may be a credential. */
 static int check_variable(OptionId id, const char *text, Error *err)
 {
@@ -97,12 +86,20 @@ static int parse_path(Arena *arena, const char *text, const char *base, bool ins
     return 0;
 }
 
+/* A client's "${workspaceFolder}/." counts too: it names whichever folder the client is in. */
+static bool is_relative(const char *text)
+{
+    bool has_root = *text == '/' || same(text, "~") || starts_with(text, "~/");
+    return !has_root || ends_with(text, "/.") || ends_with(text, "/..");
+}
+
 static int parse_paths(Arena *arena, const Option *option, const char *base, Value *value,
                        Error *err)
 {
     bool pair = option->type == VALUE_PATH_PAIR;
     if (value->second ? !*value->second : pair)
         return fail(err, "policy", "the second path is missing");
+    value->is_relative = is_relative(value->text);
     if (parse_path(arena, value->text, base, option->traits & OPTION_INSIDE, &value->text, err) < 0)
         return -1;
     return value->second ? parse_path(arena, value->second, base, pair, &value->second, err) : 0;
@@ -124,7 +121,9 @@ int policy_parse_value(Policy *policy, OptionId id, const char *text, const char
     case VALUE_FLAG:
         return parse_flag(text, &out->number, err);
     case VALUE_CHOICE:
-        return check_choice(option->placeholder, text, err);
+        return option_has_choice(id, text)
+                   ? 0
+                   : fail(err, "policy", "\"%.60s\" is not one of %s", text, option->placeholder);
     case VALUE_PATH:
     case VALUE_PATH_PAIR:
         return parse_paths(&policy->arena, option, base, out, err);
@@ -194,4 +193,25 @@ Policy *policy_copy(const Policy *policy, Error *err)
         return NULL;
     }
     return policy_merge(copy, policy, err) < 0 ? NULL : TAKE(copy);
+}
+
+/*
+ * The kernel counts descriptors in flight for the whole user, against each sender's limit on open
+ * files. A command whose limit was as high as the server's could keep it from starting any other.
+ */
+static const struct {
+    OptionId id;
+    const char *value;
+} server_limits[] = {
+    {OPT_TIMEOUT, "10m"},  {OPT_MEMORY, "4G"},       {OPT_PROCESSES, "512"},
+    {OPT_FILE_SIZE, "1G"}, {OPT_OPEN_FILES, "1024"},
+};
+
+int policy_add_server_limits(Policy *policy, Error *err)
+{
+    for (size_t i = 0; i < COUNT(server_limits); i++)
+        if (!policy_has(policy, server_limits[i].id) &&
+            policy_add(policy, server_limits[i].id, server_limits[i].value, NULL, NULL, err) < 0)
+            return -1;
+    return 0;
 }

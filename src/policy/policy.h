@@ -14,6 +14,7 @@ typedef struct {
     const char *second; /* a mount's place inside; an overlay's `upper`, or NULL */
     uint64_t number;    /* a flag, size, time or count; a tmpfs's size, or 0 */
     int mode;           /* a tmpfs's mode, or -1 */
+    bool is_relative;   /* a path that was not written in full */
 } Value;
 
 typedef struct hutch_policy {
@@ -44,6 +45,8 @@ int policy_store(Policy *policy, OptionId id, Value value, Error *err);
 /* Adds every value of `other`, as if it had been given after those of `policy`. */
 int policy_merge(Policy *policy, const Policy *other, Error *err);
 Policy *policy_copy(const Policy *policy, Error *err);
+/* Adds those limits of jobs and of `hutch serve` that the policy does not set itself. */
+int policy_add_server_limits(Policy *policy, Error *err);
 
 #define policy_each(value, policy, id) vec_each (value, &(policy)->values[id])
 
