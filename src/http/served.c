@@ -139,7 +139,7 @@ static int check_room(const Site *site, uint64_t being_made, Error *err)
 
 static Store *make_empty(const Site *site, const char *name, Error *err)
 {
-    AUTO_STORE Store *draft = workspace_draft(site->policy, NULL, err);
+    AUTO_STORE Store *draft = workspace_draft(site->stored, NULL, err);
     AUTO_JSON json_t *record = draft ? record_read(draft, err) : NULL;
     if (!record)
         return NULL;

@@ -14,12 +14,14 @@ static int hide_token(Policy *policy, const char *path, Error *err)
 
 int site_open(Site *site, const Policy *policy, Error *err)
 {
-    site->policy = policy_with_cow_workdir(policy, err);
-    if (!site->policy || random_hex(site->nonce, err) < 0)
+    site->stored = policy_with_cow_workdir(policy, err);
+    if (!site->stored || random_hex(site->nonce, err) < 0)
         return -1;
-    if (site->token.is_exposed && hide_token(site->policy, site->token.path, err) < 0)
+    if (site->token.is_exposed && hide_token(site->stored, site->token.path, err) < 0)
         return -1;
-    if (fresh_check(site->policy, &site->ceiling, err) < 0)
+    site->policy = policy_copy(site->stored, err);
+    if (!site->policy || policy_add_server_limits(site->policy, err) < 0 ||
+        fresh_check(site->policy, &site->ceiling, err) < 0)
         return -1;
     site->runner = runner_new(site->policy, &site->runner_problem);
     return 0;
@@ -29,4 +31,5 @@ void site_close(Site *site)
 {
     runner_free(TAKE(site->runner));
     policy_free(TAKE(site->policy));
+    policy_free(TAKE(site->stored));
 }

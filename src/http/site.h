@@ -26,6 +26,7 @@ typedef struct {
 typedef struct Site {
     Settings settings;
     Policy *policy; /* the ceiling. It never changes */
+    Policy *stored; /* the same without the default limits, for the records of workspaces */
     Limits ceiling; /* the policy's limits, with the built-in ones */
     HttpToken token;
     char nonce[RANDOM_HEX_SIZE];

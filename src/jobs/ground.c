@@ -9,27 +9,13 @@ struct Ground {
     bool is_in_place;    /* the backend cannot mount, so its /dev/shm would be the host's */
 };
 
-/*
- * The kernel counts descriptors in flight for the whole user, against each sender's limit on open
- * files. A job whose limit was as high as the server's could keep it from starting any other.
- */
-static const struct {
-    OptionId id;
-    const char *value;
-} default_limits[] = {
-    {OPT_TIMEOUT, "10m"},  {OPT_MEMORY, "4G"},       {OPT_PROCESSES, "512"},
-    {OPT_FILE_SIZE, "1G"}, {OPT_OPEN_FILES, "1024"},
-};
-
 /* Jobs would compete for a published port, and a reply has a field for each stream. */
 static const OptionId left_out[] = {OPT_PUBLISH, OPT_MERGE_STDERR};
 
 static int adapt_policy(Policy *policy, const Policy *servers, Error *err)
 {
-    for (size_t i = 0; i < COUNT(default_limits); i++)
-        if (policy_add(policy, default_limits[i].id, default_limits[i].value, NULL, NULL, err) < 0)
-            return -1;
-    if (servers && policy_merge(policy, servers, err) < 0)
+    if ((servers && policy_merge(policy, servers, err) < 0) ||
+        policy_add_server_limits(policy, err) < 0)
         return -1;
     for (size_t i = 0; i < COUNT(left_out); i++) {
         policy->total -= policy->values[left_out[i]].count;

@@ -72,7 +72,9 @@ Policy *record_policy(const Store *store, const json_t *record, Error *err)
         if (json_add_exact(&path, json_array_get(files, i)) && buf_text(&path)[0] == '/')
             vec_push(&policy->files, arena_copy(&policy->arena, path.data));
     }
-    return TAKE(policy);
+    /* Not stored, so that a server still knows its workspaces after the defaults have changed. */
+    bool is_served = json_is_true(json_object_get(record, "served"));
+    return is_served && policy_add_server_limits(policy, err) < 0 ? NULL : TAKE(policy);
 }
 
 Policy *record_read_policy(const Store *store, Error *err)
