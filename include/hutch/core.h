@@ -82,8 +82,8 @@ hutch_command *hutch_command_new(const char *const *argv);
 void hutch_command_free(hutch_command *command);
 /*
  * Sets "cwd" (a path inside), or an option for this command alone: "env", "unset_env",
- * "merge_stderr", "timeout", "idle_timeout", "cpu_time", "memory", "processes", "file_size",
- * "open_files" or "max_output".
+ * "merge_stderr", "allow_clipboard", "timeout", "idle_timeout", "cpu_time", "memory", "processes",
+ * "file_size", "open_files" or "max_output".
  */
 int hutch_command_set(hutch_command *command, const char *name, const char *value,
                       hutch_error **error);

@@ -4,6 +4,7 @@
 #include <termios.h>
 
 #include "base/text.h"
+#include "sandbox/clipboard.h"
 
 /* Whoever shares the descriptor may have made it non-blocking. */
 static int write_patiently(int fd, const Buf *text)
@@ -19,8 +20,15 @@ static int write_patiently(int fd, const Buf *text)
     return 0;
 }
 
+/* Logs, files, tools' replies and JSON hold what a command wrote, and may come in many pieces. */
 int print_text(const Buf *text, Error *err)
 {
+    static ClipboardFilter filter;
+    AUTO_BUF Buf filtered = {0};
+    if (!text->failed && isatty(STDOUT_FILENO)) {
+        clipboard_filter_output(&filter, text->data, text->size, &filtered);
+        text = &filtered;
+    }
     if (text->failed)
         return fail_memory(err);
     return write_patiently(STDOUT_FILENO, text) < 0
@@ -28,10 +36,26 @@ int print_text(const Buf *text, Error *err)
                : 0;
 }
 
+/* JSON lets a string hold the C1 controls as they are, and a terminal would act on them. */
+static void add_json_for_terminal(Buf *out, const json_t *value)
+{
+    AUTO_BUF Buf raw = {0};
+    json_add(&raw, value, true);
+    out->failed |= raw.failed;
+    for (const unsigned char *at = (const unsigned char *)buf_text(&raw); *at; at++)
+        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0)
+            buf_printf(out, "\\u%04X", *++at);
+        else
+            buf_putc(out, (char)*at);
+}
+
 int print_json(const json_t *value, Error *err)
 {
     AUTO_BUF Buf text = {0};
-    json_add(&text, value, isatty(STDOUT_FILENO));
+    if (isatty(STDOUT_FILENO))
+        add_json_for_terminal(&text, value);
+    else
+        json_add(&text, value, false);
     buf_putc(&text, '\n');
     return print_text(&text, err);
 }

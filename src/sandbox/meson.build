@@ -1,6 +1,7 @@
 library_sources += files(
   'api.c',
   'capture.c',
+  'clipboard.c',
   'command.c',
   'connect.c',
   'doctor.c',

@@ -68,6 +68,13 @@ static bool may_read_terminal(const Inlet *inlet)
     return inlet->is_raw || tcgetattr(inlet->from, &modes) < 0 || (modes.c_lflag & ICANON);
 }
 
+static void filter_input(Inlet *inlet)
+{
+    AUTO_BUF Buf typed = inlet->waiting;
+    inlet->waiting = (Buf){0};
+    clipboard_filter_input(&inlet->filter, typed.data, typed.size, &inlet->waiting);
+}
+
 static void take_input(Inlet *inlet)
 {
     if (inlet->is_terminal && !may_read_terminal(inlet)) {
@@ -82,6 +89,8 @@ static void take_input(Inlet *inlet)
         buf_resize(&inlet->waiting, (size_t)count);
         if (inlet->suspend_byte >= 0 && memchr(room, inlet->suspend_byte, (size_t)count))
             inlet->suspend_us = now_us();
+        if (inlet->is_filtered)
+            filter_input(inlet);
         return;
     }
     /* Ctrl-D ends one read, and the terminal goes on; unless it has hung up. */
@@ -183,6 +192,15 @@ static size_t take_output(Outlet *outlet, char *into, size_t size)
     return (size_t)count;
 }
 
+static void keep_tail(Outlet *outlet, const char *data, size_t size)
+{
+    size_t added = MIN(size, sizeof outlet->tail);
+    size_t kept = MIN(outlet->tail_size, sizeof outlet->tail - added);
+    memmove(outlet->tail, outlet->tail + outlet->tail_size - kept, kept);
+    memcpy(outlet->tail + kept, data + size - added, added);
+    outlet->tail_size = kept + added;
+}
+
 size_t outlet_pump(Outlet *outlet, char *scratch, size_t size)
 {
     if (outlet->waiting.size)
@@ -190,11 +208,15 @@ size_t outlet_pump(Outlet *outlet, char *scratch, size_t size)
     if (outlet->waiting.size || outlet->is_spent)
         return 0;
     size_t count = take_output(outlet, scratch, size);
+    keep_tail(outlet, scratch, count);
     if (outlet->to < 0) {
         capture_add(&outlet->capture, scratch, count);
     } else if (count > 0) {
         outlet->capture.total += count;
-        buf_add(&outlet->waiting, scratch, count);
+        if (outlet->is_filtered)
+            clipboard_filter_output(&outlet->filter, scratch, count, &outlet->waiting);
+        else
+            buf_add(&outlet->waiting, scratch, count);
         send_output(outlet);
     }
     return count;

@@ -8,6 +8,7 @@
 #include <poll.h>
 
 #include "sandbox/capture.h"
+#include "sandbox/clipboard.h"
 
 /* From a descriptor or from memory, into the command. */
 typedef struct {
@@ -18,6 +19,8 @@ typedef struct {
 
     bool is_terminal; /* `from` is one, and is read only while that disturbs nobody */
     bool is_raw;
+    bool is_filtered;
+    ClipboardFilter filter;
     int end_byte;        /* if `to` is a pty: what ends the input there. Else -1 */
     int suspend_byte;    /* or -1 */
     uint64_t suspend_us; /* when that was last typed */
@@ -46,6 +49,10 @@ typedef struct {
     Buf waiting;
     size_t sent;
     Capture capture;
+    bool is_filtered;
+    ClipboardFilter filter;
+    char tail[1024]; /* the last of the output */
+    size_t tail_size;
     /* How much more is the command's own, once it has ended; what follows is not waited for. */
     bool is_finishing;
     size_t left;

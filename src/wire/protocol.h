@@ -19,7 +19,7 @@
 #include "wire/frame.h"
 
 /* Both ends must come from builds with the same number. */
-#define WIRE_VERSION "1"
+#define WIRE_VERSION "2"
 
 enum {
     LIFELINE_FD = 3, /* in hutch-init */
@@ -166,6 +166,7 @@ typedef struct {
     int failed_errno;
     uint64_t cpu_us;
     uint64_t peak_memory;
+    char strays[1024]; /* new paths in the MOUNT_LISTED folders; an empty one ends them */
 } Outcome;
 
 /* These return -1 with errno set. What is read points into the frame, and takes its descriptors. */

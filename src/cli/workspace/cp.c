@@ -1,4 +1,3 @@
-#include "base/io.h"
 #include "cli/workspace/commands.h"
 #include "workspace/files.h"
 
@@ -38,8 +37,8 @@ static int copy_to_stdout(Sandbox *workspace, const char *path, Error *err)
     char piece[64 * KIB];
     ssize_t size = -1;
     while (file && (size = file_read(file, piece, sizeof piece, err)) > 0)
-        if (write_all(STDOUT_FILENO, piece, (size_t)size) < 0)
-            return fail_errno(err, "write the output");
+        if (print_text(&(Buf){.data = piece, .size = (size_t)size}, err) < 0)
+            return -1;
     return (int)size;
 }
 
