@@ -58,6 +58,10 @@ with the host, so a kernel bug is a way out.
 *HUTCH_ISOLATION*
 	The default of *--isolation*. An explicit setting wins over it.
 
+*HUTCH_BACKEND*
+	The default of *--backend*. In a container without namespaces, set it to
+	*landlock* to accept that backend's weaker walls.
+
 *HUTCH_BWRAP*
 	The full path of *bwrap*(1), which is never looked for on PATH.
 

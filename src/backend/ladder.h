@@ -18,6 +18,7 @@ int isolation_of(const Policy *policy, Isolation *isolation, Error *err);
 typedef struct {
     const Backend *rungs[6]; /* ends with NULL */
     size_t at;
+    const Backend *left_out; /* too weak to be taken unless it is named; or NULL */
     Isolation isolation;
     Error strongest; /* why the first one failed */
     Error refusal;   /* the last one that could have run, but not with this policy; or empty */

@@ -4,7 +4,7 @@
 #include "backend/describe.h"
 #include "backend/in_place.h"
 #include "backend/ladder.h"
-#include "backend/landlock_abi.h"
+#include "os/landlock_abi.h"
 #include "policy/network/network.h"
 
 static int admit_rules(const Plan *plan, Error *err)

@@ -23,6 +23,16 @@ static void add_check(Buf *out, const json_t *check)
     add_line(out, "fix", json_get_text(check, "fix"));
 }
 
+static bool has_working_backend(const json_t *report)
+{
+    size_t index;
+    json_t *entry;
+    json_array_foreach (json_object_get(report, "backends"), index, entry)
+        if (json_is_true(json_object_get(entry, "ok")))
+            return true;
+    return false;
+}
+
 static int print_report(const json_t *report, Error *err)
 {
     AUTO_BUF Buf text = {0};
@@ -38,6 +48,8 @@ static int print_report(const json_t *report, Error *err)
     if (json_is_true(json_object_get(report, "ok")))
         buf_printf(&text, "\nhutch works on this host, with the %s backend.\n",
                    json_get_text(json_object_get(report, "sandbox"), "backend"));
+    else if (has_working_backend(report))
+        buf_puts(&text, "\nhutch refuses on this host until a backend that works is named.\n");
     else
         buf_puts(&text, "\nhutch cannot make a sandbox on this host.\n");
     return print_text(&text, err);

@@ -15,7 +15,7 @@ static Sandbox *open_plain_sandbox(const char *backend, Error *err)
         fail_memory(err);
         return NULL;
     }
-    if (policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0 ||
+    if ((backend && policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0) ||
         policy_add(policy, OPT_ISOLATION, "required", NULL, NULL, err) < 0)
         return NULL;
     PlanContext context = {.environment = environment, .without_workdir = true};
@@ -81,7 +81,8 @@ json_t *doctor_examine(Error *err)
     if (backend_probe(checks, err) < 0 || check_cgroup(checks, err) < 0 ||
         try_backends(backends, err) < 0)
         return NULL;
-    AUTO_RESULT Result *result = launch("auto", err);
+    /* With no backend named, it is the one that `hutch run` would take. */
+    AUTO_RESULT Result *result = launch(NULL, err);
     if (!result || add_launch(checks, "launch", true, result, err) < 0)
         return NULL;
     json_t *report =

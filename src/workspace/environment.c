@@ -48,9 +48,10 @@ static bool is_proxy_setting(const char *variable)
 }
 
 /* It is about where a keeper runs, so it comes from whoever starts one and is never stored. */
-static bool is_cgroup_setting(const char *variable)
+static bool is_host_setting(const char *variable)
 {
-    return starts_with(variable, "HUTCH_CGROUP=");
+    return starts_with(variable, "HUTCH_CGROUP=") || starts_with(variable, "HUTCH_BACKEND=") ||
+           starts_with(variable, "HUTCH_ISOLATION=");
 }
 
 static bool is_used(const char *variable, const Plan *plan)
@@ -68,7 +69,7 @@ int environment_record(json_t *record, const char *const *environment, const Pla
         const char *variable = environment[i];
         Name name = name_of(variable);
         if (find_variable(environment, i, name.text) || !strchr(variable, '=') ||
-            is_cgroup_setting(variable))
+            is_host_setting(variable))
             continue;
         /* Toolchains and guards are found through variables that hold paths. */
         bool is_path = value_of(variable)[0] == '/' || starts_with(value_of(variable), "~/");
@@ -118,7 +119,7 @@ json_t *environment_credentials(const json_t *record, const Strings *known)
 void environment_for_keeper(Strings *out)
 {
     for (char **variable = environ; variable && *variable; variable++)
-        if (ends_with(name_of(*variable).text, "SAN_OPTIONS") || is_cgroup_setting(*variable))
+        if (ends_with(name_of(*variable).text, "SAN_OPTIONS") || is_host_setting(*variable))
             vec_push(out, *variable);
 }
 

@@ -1,13 +1,13 @@
 /* Landlock, which needs no namespace and no privilege. */
 #pragma once
 
-#include "backend/landlock_abi.h"
+#include "os/landlock_abi.h"
 #include "wire/protocol.h"
 
 /*
  * A second wall behind a finished view: only what lies beneath our root can be read, and only the
- * writable entries written. A socket of the host's can be used only in those, or if a rule names
- * it. Does what the kernel allows, and records that in `standing`. `also_readable` is a folder that
+ * writable entries written. A socket of the host's can be used only if a rule names it.
+ * Does what the kernel allows, and records that in `standing`. `also_readable` is a folder that
  * only the init holds, or -1.
  */
 int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err);

@@ -1,6 +1,7 @@
 /* What each version of Landlock added, as far as hutch uses it. */
 #pragma once
 
+#include <errno.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,9 +17,14 @@ enum {
 /* 0, with errno set, if the kernel has no Landlock. */
 static inline int landlock_abi(void)
 {
+#ifdef __linux__
     enum {
         ASK_VERSION = 1
     };
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
     return abi < 0 ? 0 : (int)abi;
+#else
+    errno = ENOSYS;
+    return 0;
+#endif
 }
