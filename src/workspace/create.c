@@ -7,9 +7,12 @@
 #include "workspace/layout.h"
 #include "workspace/sources.h"
 
-/* These widen nothing that a command can reach, so opening a workspace again may change them. */
+/*
+ * These widen nothing that a command can reach, so opening a workspace again may change them.
+ * The Python package sets "hold" by where it is installed.
+ */
 static const char *const changeable[] = {
-    "pip", "npm", "setup", "setup_allow_host", "preload", "skill", "stop_after",
+    "pip", "npm", "setup", "setup_allow_host", "preload", "skill", "stop_after", "hold",
 };
 /* The workspace's own files would be stranded, or laid over the wrong folder. */
 static const char *const fixed[] = {"workdir", "cow", "overlay"};
