@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "init/cgroup.h"
+#include "init/intercept/intercept.h"
 #include "init/spawn.h"
 #include "init/watchdog.h"
 #include "os/tree.h"
@@ -90,7 +91,7 @@ void call_start(Call *call, Frame *request, const Service *service)
 
 void call_signal(Call *call, int signal)
 {
-    if (call->pid <= 0)
+    if (call->pid <= 1)
         return;
     call->is_stopped &= signal != SIGCONT;
     /* A leader passes signals on. A command that is just starting has no group yet. */
@@ -98,9 +99,15 @@ void call_signal(Call *call, int signal)
         kill(call->pid, signal);
 }
 
+/* The kernel is asked too: anywhere but in a PID namespace of ours, "everything" is the user's. */
+static bool owns_everything(const Service *service)
+{
+    return service->is_alone && service->setup->traits.single && getpid() == 1;
+}
+
 bool call_owns(const Call *call, uint64_t mark, const Service *service)
 {
-    return mark == call->mark || (service->is_alone && service->setup->traits.single);
+    return (mark == call->mark && mark_was_given(mark)) || owns_everything(service);
 }
 
 typedef struct {
@@ -117,7 +124,8 @@ static void sweep_one(pid_t pid, uint64_t mark, void *context)
     if (!call_owns(sweep->call, mark, sweep->service))
         return;
     sweep->found++;
-    if (pid == sweep->spared)
+    /* A worker ends by itself once its caller has, and may be halfway through moving files. */
+    if (pid == sweep->spared || intercept_is_worker(pid))
         return;
     /* A group is signalled in one step, which no chain of forks can outrun. */
     pid_t group = sweep->signal == SIGKILL ? getpgid(pid) : -1;
@@ -134,7 +142,7 @@ static bool sweep(const Call *call, int signal, const Service *service)
 {
     if (!has_children())
         return false;
-    if (service->is_alone && service->setup->traits.single && signal != SIGTERM) {
+    if (signal != SIGTERM && !intercept_has_workers() && owns_everything(service)) {
         kill(-1, signal);
         return true;
     }
@@ -232,7 +240,8 @@ uint64_t call_advance(Call *call, const Service *service)
         return 0;
     if (call->state == CALL_RUNNING && call->deadline_us && now_us() >= call->deadline_us)
         call_end(call, CAUSE_TIMEOUT, service);
-    if (call->state == CALL_DONE && call->sample_us && !has_children())
+    if (call->state == CALL_DONE && call->sample_us &&
+        !(watchdog_enforces(call, service) && has_children()))
         call->sample_us = 0;
     if (call->sample_us && now_us() >= call->sample_us) {
         Cause cause = watchdog_check(call, service);

@@ -1,6 +1,8 @@
 init_sources += files(
   'call.c',
   'cgroup.c',
+  'idle.c',
+  'oom.c',
   'proxy.c',
   'serve.c',
   'spawn.c',
@@ -11,3 +13,4 @@ if not is_darwin
   init_sources += files('network.c', 'overlay.c')
 endif
 subdir('builtin')
+subdir('intercept')

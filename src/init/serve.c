@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "init/call.h"
+#include "init/idle.h"
+#include "init/intercept/intercept.h"
 #include "init/spawn.h"
 #include "os/resident.h"
 #include "os/socket.h"
@@ -18,6 +20,7 @@ enum {
     AT_OWNER,
     AT_CHILDREN,
     AT_DOOR,
+    AT_LISTENER,
     AT_CALLS,
     /* So that a storm of exits cannot keep us from the deadlines. */
     MAX_REAPED_AT_ONCE = 256,
@@ -30,8 +33,8 @@ typedef struct {
     VEC(Call *) calls;
     VEC(int) drains;
     VEC(struct pollfd) watched;
-    uint64_t last_use_us;
-    uint64_t shrunk_for_us; /* the last_use_us of the latest pause in which memory was given back */
+    Idle idle;
+    uint64_t shrunk_for_us; /* the start of the latest pause in which memory was given back */
 } Init;
 
 static int child_news[2];
@@ -64,11 +67,6 @@ static Call *owner_of(const Init *init, pid_t pid)
     return NULL;
 }
 
-static uint64_t microseconds(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
-}
-
 /* Looks before it reaps, because the mark goes with the zombie. */
 static bool reap_one(Init *init)
 {
@@ -79,14 +77,18 @@ static bool reap_one(Init *init)
     Call *call = owner_of(init, info.si_pid);
     int status = 0;
     struct rusage usage;
-    if (wait4(info.si_pid, &status, WNOHANG | WUNTRACED, &usage) <= 0 || !call)
+    if (wait4(info.si_pid, &status, WNOHANG | WUNTRACED, &usage) <= 0)
+        return true;
+    if (!WIFSTOPPED(status))
+        intercept_reaped(info.si_pid);
+    if (!call)
         return true;
     if (WIFSTOPPED(status)) {
         if (call->pid == info.si_pid)
             call_stopped(call);
         return true;
     }
-    call->outcome.cpu_us += microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
+    call->outcome.cpu_us += cpu_time_of(&usage);
     call->outcome.peak_memory = MAX(call->outcome.peak_memory, peak_memory_of(&usage));
     if (call->pid == info.si_pid)
         call_exited(call, status, init->service);
@@ -189,26 +191,15 @@ static bool is_in_use(const Init *init)
     return false;
 }
 
-/* When it will have been unused for too long; 0 for never. */
-static uint64_t idle_deadline(Init *init)
-{
-    uint64_t stop_after_us = init->service->setup->traits.stop_after_us;
-    if (is_in_use(init))
-        init->last_use_us = 0;
-    else if (init->last_use_us == 0)
-        init->last_use_us = now_us();
-    return stop_after_us && init->last_use_us ? init->last_use_us + stop_after_us : 0;
-}
-
 /* Gives memory back once in each pause. Returns when that is due; 0 for never. */
 static uint64_t shrink_if_idle(Init *init)
 {
-    if (init->service->setup->traits.single || !init->last_use_us ||
-        init->shrunk_for_us == init->last_use_us)
+    if (init->service->setup->traits.single || !init->idle.since_us ||
+        init->shrunk_for_us == init->idle.since_us)
         return 0;
-    if (now_us() < init->last_use_us + SHRINK_AFTER_US)
-        return init->last_use_us + SHRINK_AFTER_US;
-    init->shrunk_for_us = init->last_use_us;
+    if (now_us() < init->idle.since_us + SHRINK_AFTER_US)
+        return init->idle.since_us + SHRINK_AFTER_US;
+    init->shrunk_for_us = init->idle.since_us;
     resident_shrink();
     return 0;
 }
@@ -225,6 +216,7 @@ static int wait_for_news(Init *init, uint64_t deadline_us)
     watch(init, init->service->setup->owner);
     watch(init, child_news[0]);
     watch(init, init->service->setup->door);
+    watch(init, intercept_fd());
     vec_each (call, &init->calls)
         watch(init, (*call)->channel);
     vec_each (fd, &init->drains)
@@ -247,6 +239,8 @@ static void act_on_news(Init *init)
     for (size_t i = 0; i < call_count; i++)
         if (news[AT_CALLS + i].revents)
             listen_to(init, init->calls.items[i]);
+    if (news[AT_LISTENER].revents & POLLIN)
+        intercept_take(&init->service->setup->mounts);
     if (news[AT_DOOR].revents)
         admit(init);
 }
@@ -261,11 +255,10 @@ static bool turn(Init *init)
             return false;
     }
     forget_finished(init);
-    uint64_t idle_us = idle_deadline(init);
-    if (idle_us && now_us() >= idle_us)
+    if (!idle_advance(&init->idle, is_in_use(init), init->service, &next_us))
         return false;
     next_us = earliest(next_us, shrink_if_idle(init));
-    if (wait_for_news(init, earliest(next_us, idle_us)) < 0)
+    if (wait_for_news(init, next_us) < 0)
         return false;
     if (init->watched.items[AT_LIFELINE].revents || init->watched.items[AT_OWNER].revents)
         return false;

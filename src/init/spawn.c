@@ -11,6 +11,8 @@
 #include "init/builtin/builtin.h"
 #include "init/builtin/parcel.h"
 #include "init/cgroup.h"
+#include "init/intercept/intercept.h"
+#include "init/oom.h"
 #include "init/terminal.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -26,6 +28,7 @@ typedef struct {
     int value;
 } Report;
 
+static uint64_t own_mark;
 static uint64_t first_mark;
 static uint64_t last_mark;
 
@@ -38,7 +41,8 @@ static uint64_t next_mark(void)
     if (!first_mark) {
         uint64_t noise = 0;
         best_effort(getentropy(&noise, sizeof noise));
-        uint64_t top = MIN(mark_of(0), (uint64_t)1 << 62);
+        own_mark = mark_of(0);
+        uint64_t top = MIN(own_mark, (uint64_t)1 << 62);
         first_mark = last_mark = top - noise % (top / 2 + 1);
     }
     return last_mark > 2 ? --last_mark : 0;
@@ -50,9 +54,10 @@ static bool needs_mark(const Service *service)
     return !service->is_alone || !service->setup->traits.single;
 }
 
+/* The host's processes have our own mark, or the highest. A mistake here would kill them all. */
 bool mark_was_given(uint64_t mark)
 {
-    return mark >= last_mark && mark < first_mark;
+    return mark != own_mark && mark != RLIM_INFINITY && mark >= last_mark && mark < first_mark;
 }
 
 static int set_limits(pid_t pid, const Limits *limits, uint64_t helpers, const Service *service)
@@ -187,19 +192,26 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
 
 /*
  * vfork saves a fifth of a command's start, but holds the init until the exec. So it is used only
- * while there is no process inside that could stop the child, and with it us; and not for
- * a cgroup, which would charge the child's memory to us.
+ * while there is no process inside that could stop the child, and with it us. Nor is it for a
+ * cgroup, which would charge the child's memory to us, or for calls that we would have to answer.
  */
+static bool can_vfork(const Exec *exec, const Service *service)
+{
+    return !runs_our_code(exec, service) && !exec->traits.has_cgroup &&
+           !(exec->parcel_size && intercept_is_on()) && !has_children();
+}
+
 __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Service *service,
                                                      uint64_t mark, int terminal, int report)
 {
     char **our_environment = environ;
+    oom_raise_score();
     // NOLINTBEGIN(*vfork,*Vfork): the child frees what it allocates, and never returns
-    pid_t pid = runs_our_code(exec, service) || exec->traits.has_cgroup || has_children() ? fork()
-                                                                                          : vfork();
+    pid_t pid = can_vfork(exec, service) ? vfork() : fork();
     if (pid == 0)
         become_command(exec, service, mark, terminal, report);
     // NOLINTEND(*vfork,*Vfork)
+    oom_restore_score();
     environ = our_environment;
     return pid;
 }

@@ -58,11 +58,27 @@ static uint64_t shared_memory(const Service *service)
     return total;
 }
 
+static bool counts_processes(const Call *call, const Service *service)
+{
+    return call->limits.processes && !service->kernel_counts_processes;
+}
+
+bool watchdog_enforces(const Call *call, const Service *service)
+{
+    return call->limits.memory || call->limits.cpu_time_us || counts_processes(call, service);
+}
+
+/* Every command has a limit on processes, and this keeps it from costing a walk through /proc. */
+static bool may_be_at_process_limit(const Call *call, uint64_t ended)
+{
+    return threads_on_machine() >= call->limits.processes - MIN(ended, call->limits.processes);
+}
+
 /* A command that has not run since the last look cannot have grown, so the looks may thin out. */
 static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Service *service)
 {
-    bool counts_processes = call->limits.processes && !service->kernel_counts_processes;
-    uint64_t interval = counts_processes ? COUNT_INTERVAL_US : USUAL_INTERVAL_US;
+    bool is_low = counts_processes(call, service) && call->limits.processes < DEFAULT_PROCESSES;
+    uint64_t interval = is_low ? COUNT_INTERVAL_US : USUAL_INTERVAL_US;
     interval = MAX(interval, MIN(call->asleep_us / 4, SLEEPY_INTERVAL_US));
     uint64_t headroom = call->limits.memory - MIN(memory, call->limits.memory);
     if (call->limits.memory && call->asleep_us < SLEEPY_INTERVAL_US)
@@ -108,6 +124,12 @@ static void note_threads(Call *call, uint64_t threads)
 
 Cause watchdog_check(Call *call, const Service *service)
 {
+    /* Once the command has ended, only a census can tell when there is nothing left to watch. */
+    if (!call->limits.memory && !call->limits.cpu_time_us && call->state != CALL_DONE &&
+        !may_be_at_process_limit(call, 0)) {
+        schedule(call, 0, 0, service);
+        return CAUSE_NONE;
+    }
     uint64_t began = now_us();
     Census census = {.call = call, .service = service};
     tree_each(count_one, &census);
@@ -127,7 +149,7 @@ Cause watchdog_check(Call *call, const Service *service)
 
     if (memory > call->limits.memory)
         return CAUSE_MEMORY;
-    if (!service->kernel_counts_processes && call->limits.processes &&
+    if (counts_processes(call, service) &&
         census.all_threads > call->limits.processes + call->has_leader)
         return CAUSE_PROCESSES;
     return call->limits.cpu_time_us && cpu_us >= call->limits.cpu_time_us ? CAUSE_CPU_TIME
@@ -136,6 +158,8 @@ Cause watchdog_check(Call *call, const Service *service)
 
 void watchdog_count(Call *call, uint64_t ended, const Service *service)
 {
+    if (!may_be_at_process_limit(call, ended))
+        return;
     Census census = {.call = call, .service = service};
     tree_each(count_one, &census);
     vec_free(&census.pids);

@@ -51,6 +51,16 @@ bool process_sample(pid_t pid, Sample *sample);
 /* In bytes, of a child that wait4 has reaped. */
 uint64_t peak_memory_of(const struct rusage *usage);
 
+/* In microseconds. */
+static inline uint64_t cpu_time_of(const struct rusage *usage)
+{
+    return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 +
+           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+}
+
+/* Of the whole machine, in one system call; UINT64_MAX if that cannot be told. */
+uint64_t threads_on_machine(void);
+
 /* Memory in files that these processes hold open and that have no name. */
 uint64_t memory_in_unnamed_files(const Pids *pids);
 /* That, and their share of all other memory that no file stands behind. Slow. */

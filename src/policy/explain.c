@@ -45,6 +45,8 @@ uint64_t explain_limit(const Plan *plan, OptionId id)
 {
     if (id == OPT_MAX_OUTPUT)
         return plan->limits.max_output;
+    if (id == OPT_PROCESSES)
+        return plan->limits.processes;
     return same(options[id].area, "Limits") ? policy_number(plan->policy, id) : 0;
 }
 

@@ -83,16 +83,6 @@ def test_the_workdir_may_be_shown_elsewhere_and_have_any_name(desk):
     assert desk.read("file") == "old\nnew\n"
 
 
-def test_renaming_a_folder_of_the_host_needs_mv(desk):
-    desk.write("old/file")
-    probe = """
-        os.mkdir("own")
-        answer = [attempt(os.rename, "old", "new"), attempt(os.rename, "own", "renamed")]
-    """
-    assert desk.ask(probe, flags=["--cow"]) == ["EXDEV", "ok"]
-    assert run_cow(desk, "mv old new").statuses() == {"new/file": "renamed"}
-
-
 def test_a_copy_and_its_original_can_both_be_in_view(desk):
     desk.write("linked", "one\n")
     desk.write("moved", "two\n")

@@ -2,11 +2,12 @@
 
 import os
 import stat
+from textwrap import dedent
 
 import pytest
 
 from support import descendants, status_of
-from support.kernel import after_mounting, in_container
+from support.kernel import after_mounting, in_container, with_listener
 
 pytestmark = pytest.mark.as_root
 
@@ -71,6 +72,86 @@ def test_no_setuid_program_can_be_left_for_the_host(desk):
     desk.ask(source)
     assert not [path for path in desk.project.iterdir() if path.stat().st_mode & 0o6000]
     assert desk.ask(source, confined=False, cwd=desk.outside) == 5
+
+
+SETGID_ATTEMPTS = """
+    for name in "abcde":
+        write(name)
+    os.symlink("d", "link")
+    answer = [
+        attempt(os.chmod, "a", 0o2750),
+        attempt(os.fchmod, os.open("b", os.O_RDONLY), 0o2750),
+        attempt(lambda: os.chmod("c", 0o2750, dir_fd=os.open(".", os.O_RDONLY))),
+        attempt(os.chmod, "link", 0o2750),
+        attempt(os.chmod, f"/proc/self/fd/{os.open('e', os.O_PATH)}", 0o2750),
+        attempt(os.open, "f", os.O_CREAT, 0o2750),
+        attempt(os.mknod, "g", 0o102750),
+    ]
+"""
+
+
+def setgid_names(folder):
+    return sorted(path.name for path in folder.iterdir() if path.lstat().st_mode & stat.S_ISGID)
+
+
+def test_no_setgid_program_can_be_left_for_the_host(desk):
+    assert desk.ask(SETGID_ATTEMPTS) == ["ok"] * 5 + ["EPERM"] * 2
+    assert {stat.S_IMODE((desk.project / name).stat().st_mode) for name in "abcde"} == {0o750}
+    assert setgid_names(desk.project) == []
+    desk.ask(SETGID_ATTEMPTS, confined=False, cwd=desk.outside)
+    assert setgid_names(desk.outside) == list("abcdefg")
+
+
+def test_setgid_is_refused_where_the_init_can_have_no_listener(desk):
+    argv = desk.confined(*desk.probe(f"{dedent(SETGID_ATTEMPTS)}\nprint(*set(answer))"))
+    assert desk.host(*with_listener(), *argv).ok() == "EPERM\n"
+    assert setgid_names(desk.project) == []
+
+
+def test_setgid_folders_work(desk):
+    desk.sh("""
+        mkdir plain closed
+        chmod g+s plain
+        chmod 0 closed && chmod 2700 "$PWD/closed"
+        mkdir plain/inherits && chmod -R o-rx plain
+        cp -a plain copied
+        mkdir unpacked && tar c plain | tar xp -C unpacked
+        git init -q --shared=group shared
+    """).ok()
+    for name in ("plain/inherits", "closed", "copied/inherits", "unpacked/plain", "shared/.git"):
+        assert (desk.project / name).stat().st_mode & stat.S_ISGID, name
+
+
+def test_a_program_swapped_in_for_a_folder_gets_no_setgid_bit(desk):
+    source = """
+        import threading
+        os.mkdir("name")
+        write("other")
+        done = threading.Event()
+        def swap():
+            for _ in range(200000):
+                if done.is_set():
+                    break
+                libc("renameat2", -100, b"name", -100, b"other", 2)
+        threading.Thread(target=swap).start()
+        answer = list({attempt(os.chmod, "name", 0o2755) for _ in range(100)})
+        done.set()
+    """
+    assert desk.ask(source) == ["ok"]
+    assert not [name for name in setgid_names(desk.project) if (desk.project / name).is_file()]
+
+
+def test_a_setgid_chmod_reaches_only_what_a_plain_one_does(desk):
+    desk.mkdir("kept")
+    source = """
+        def both(path):
+            return [attempt(os.chmod, path, mode) for mode in (0o755, 0o2755)]
+        answer = [both(path) for path in ("kept", "/usr", "missing", "", outside)]
+        answer.append("ok" in [attempt(os.chmod, f"/dev/fd/{n}/.", 0o2755) for n in range(20)])
+    """
+    *pairs, reaches_init = desk.ask(source, {"outside": desk.outside}, flags=["--read", "kept"])
+    assert pairs == [["EROFS"] * 2] * 2 + [["ENOENT"] * 2] * 3
+    assert not reaches_init
 
 
 def test_no_device_node_can_be_made(desk):

@@ -120,6 +120,27 @@ def test_processes_counts_the_command_and_all_that_it_starts(desk, kind):
     assert desk.ask(START_CHILDREN, {"kind": kind}) == 30
 
 
+def test_every_command_has_a_limit_on_processes(desk):
+    assert desk.hutch("explain", "--format", "json").json["limits"]["processes"] == 10000
+    source = "import resource; answer = resource.getrlimit(resource.RLIMIT_NPROC)[1]"
+    inherited = desk.ask(source, confined=False) % 2**64
+    # The init is one of them.
+    assert desk.ask(source) == min(inherited, 10001)
+    assert desk.ask(source, flags=["--processes", "12000"]) == min(inherited, 12001)
+
+
+def test_a_command_is_the_first_choice_of_the_oom_killer(desk):
+    own = desk.host("cat", "/proc/self/oom_score_adj").ok()
+    assert own != "1000\n"
+    assert desk.run("cat", "/proc/self/oom_score_adj").ok() == "1000\n"
+    desk.hutch("create", "box").ok()
+    script = (
+        "cat /proc/self/oom_score_adj; until [ $(cat /proc/$PPID/oom_score_adj) = $0 ]; do :; done"
+    )
+    for _ in range(2):
+        assert desk.hutch("exec", "box", "--", "sh", "-c", script, own.strip()).ok() == "1000\n"
+
+
 def test_processes_counts_no_other_sandbox(desk):
     other = desk.launch("sh", "-c", "for n in $(seq 15); do sleep 60 & done; echo ready; wait")
     other.read_line()

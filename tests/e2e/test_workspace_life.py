@@ -65,6 +65,15 @@ def test_a_job_holds_off_the_idle_stop_while_it_prints(desk):
 
 
 @pytest.mark.as_user
+@pytest.mark.parametrize("work", ["while :; do :; done", "while :; do /bin/true; done"])
+def test_a_job_holds_off_the_idle_stop_while_it_computes(desk, work):
+    box = Workspace.made(desk, "--stop-after", "0.6")
+    job = box.detach(f"timeout 1.5 sh -c '{work}' || echo done; while sleep 60; do :; done")
+    wait_until(lambda: box.entry["state"] == "stopped", "the idle stop")
+    assert box.hutch("logs", job).ok() == "done\n"
+
+
+@pytest.mark.as_user
 def test_calls_that_race_with_the_idle_stop_all_run_once(desk):
     script = """
         $0 create $1 --stop-after 0.001

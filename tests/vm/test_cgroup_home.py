@@ -108,11 +108,11 @@ def test_without_the_controllers_the_watchdog_stands_in(desk):
 
 
 @pytest.mark.as_root
-def test_a_command_that_the_kernel_would_spare_is_left_to_the_watchdog(desk):
+def test_a_command_that_the_kernel_would_spare_gets_a_cgroup_too(desk):
     Cgroup.home(desk)
     spared = ["choom", "-n", "-1000", "--"]
-    assert mechanism(desk, spared) == "watchdog"
-    assert "would not end" in lack(desk, host=spared)
+    assert mechanism(desk, spared) == "cgroup"
+    assert desk.host(*spared, *desk.confined("cat", "/proc/self/oom_score_adj")).ok() == "1000\n"
 
 
 @pytest.mark.as_root

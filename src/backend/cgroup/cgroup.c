@@ -189,10 +189,11 @@ static int open_for_init(int folder, Exec *exec)
 
 int cgroup_for_command(Cgroup **cgroup, const char *sandbox, Exec *exec, Error *err)
 {
-    /* Entering one can take longer than a whole launch, so it is done only for a reason. */
+    /* Entering one can take longer than a whole launch, so the default limit is no reason to. */
     const Limits *limits = &exec->traits.limits;
+    bool limits_processes = limits->processes && limits->processes != DEFAULT_PROCESSES;
     if (!sandbox || exec->traits.builtin ||
-        !(limits->memory || limits->processes || limits->cpu_time_us))
+        !(limits->memory || limits_processes || limits->cpu_time_us))
         return 0;
     *cgroup = make_level(sandbox);
     int folder = *cgroup ? (*cgroup)->folder : -1;

@@ -137,14 +137,6 @@ static int enable_controllers(int home, Arena *arena)
     return write_text_at(home, "cgroup.subtree_control", "+memory +pids");
 }
 
-/* Commands inherit that, and one that may not be killed would hang at its limit. */
-static bool is_spared_by_oom_killer(void)
-{
-    AUTO_BUF Buf score = {0};
-    return read_file_at(AT_FDCWD, "/proc/self/oom_score_adj", &score, KIB) == 0 &&
-           same(buf_text(&score), "-1000\n");
-}
-
 const char *cgroup_home(Arena *arena, Error *err)
 {
     if (same(setting(), "off"))
@@ -162,8 +154,6 @@ const char *cgroup_home(Arena *arena, Error *err)
      */
     if (!cgroup_home_is_named() && kernel_is_older_than(5, 16))
         return lacking(ENOSYS, "is older than Linux 5.16", "the kernel", err);
-    if (is_spared_by_oom_killer())
-        return lacking(EDEADLK, "is -1000", "hutch's oom_score_adj", err);
     AUTO_CLOSE int home = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (home >= 0 && enable_controllers(home, arena) == 0)
         return path;

@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "init/network.h"
+#include "init/oom.h"
 #include "init/serve.h"
 #include "os/process.h"
 #include "os/socket.h"
@@ -30,6 +31,7 @@ static int become_init(Setup *setup, const Walls *walls, Standing *standing, int
     Service service = {.setup = setup, .open_files = raise_open_files()};
     if (setsid() < 0 || adopt_orphans() < 0)
         return fail_errno(err, "start the init");
+    oom_prepare(-1);
     int listener = -1;
     if (walls->build(setup, standing, &listener, err) < 0)
         return -1;

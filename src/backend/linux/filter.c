@@ -6,6 +6,11 @@
 
 #include "base/util.h"
 
+/* From linux/seccomp.h, which may be older than the kernel. */
+enum {
+    FLAG_WAIT_KILLABLE_RECV = 1 << 5
+};
+
 typedef struct {
     const struct sock_filter *code;
     size_t length;
@@ -57,8 +62,14 @@ int filter_load(unsigned pieces, uint64_t mark_key)
     code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     /* Before Linux 5.16 a filter also turned on a mitigation that slows all the work inside. */
     unsigned long flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    flags |= pieces & PIECE(PIECE_PROXY_ONLY) ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
-    long loaded = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (pieces & (PIECE(PIECE_PROXY_ONLY) | PIECES_THAT_ASK))
+        flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    /* Without this, which Linux 5.19 brought, any signal would cut short a call that is under way.
+     */
+    unsigned long patient = pieces & PIECES_THAT_ASK ? FLAG_WAIT_KILLABLE_RECV : 0;
+    long loaded = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | patient, &program);
+    if (loaded < 0 && errno == EINVAL && patient)
+        loaded = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     explicit_bzero(code, sizeof code);
     return (int)loaded;
 }

@@ -1,7 +1,7 @@
 /*
  * The system call filter comes in pieces, which filter_rules.c compiles when hutch is built.
  * Loading a filter is slow, so the chosen pieces are joined into one. The allow-list decides most
- * calls by their number. The rest go through the other pieces, each of which may refuse them.
+ * calls by their number. The rest go through the other pieces, in order, until one answers.
  */
 #pragma once
 
@@ -9,10 +9,14 @@
 
 typedef enum {
     PIECE_BASE,
-    PIECE_MARKS,       /* a command cannot shed its mark */
-    PIECE_NO_NESTING,  /* no new user namespace, and no mounting */
-    PIECE_ROOT,        /* for commands whose files become root's on the host */
-    PIECE_NO_OPENAT2,  /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
+    PIECE_MARKS,      /* a command cannot shed its mark */
+    PIECE_NO_NESTING, /* no new user namespace, and no mounting */
+    PIECE_ROOT,       /* for commands whose files become root's on the host */
+    PIECE_NO_OPENAT2, /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
+    PIECE_ASK_SETGID, /* hands calls to the init: see init/intercept/intercept.h */
+    PIECE_NO_SETGID,  /* refuses what the piece before it has not taken */
+    PIECE_ASK_RENAME,
+    PIECE_ASK_REMOVE,  /* after the pieces for root, since the init lets its calls continue */
     PIECE_SHARED_HOST, /* where no namespace keeps the host's processes and IPC objects away */
     PIECE_NO_INTERNET,
     PIECE_PROXY_ONLY,     /* whoever holds the listener makes each Internet socket */
@@ -23,6 +27,8 @@ typedef enum {
 } Piece;
 
 #define PIECE(piece) (1U << (piece))
+#define PIECES_THAT_ASK                                                                            \
+    (PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_REMOVE))
 
 /* Stand-ins for values that are only known at launch. */
 enum {

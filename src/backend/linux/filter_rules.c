@@ -98,9 +98,10 @@ static void add_rule(uint32_t action, const char *names, const Test *tests, size
 }
 
 #define answer(errnum, names) add_rule(SCMP_ACT_ERRNO(errnum), names, NULL, 0)
-#define answer_if(errnum, names, ...)                                                              \
-    add_rule(SCMP_ACT_ERRNO(errnum), names, (Test[]){__VA_ARGS__},                                 \
-             sizeof((Test[]){__VA_ARGS__}) / sizeof(Test))
+#define act_if(action, names, ...)                                                                 \
+    add_rule(action, names, (Test[]){__VA_ARGS__}, sizeof((Test[]){__VA_ARGS__}) / sizeof(Test))
+#define answer_if(errnum, names, ...) act_if(SCMP_ACT_ERRNO(errnum), names, __VA_ARGS__)
+#define ask_if(names, ...) act_if(SCMP_ACT_NOTIFY, names, __VA_ARGS__)
 
 /* A command has the init's uid, which is all that the kernel asks for these. */
 static void protect_init(void)
@@ -168,19 +169,32 @@ static void add_base(void)
     limit_protocols();
 }
 
-/* prlimit64 has four arguments; the init passes its key as a fifth. */
-static const uint64_t key = (uint64_t)STAND_IN_KEY_HIGH << 32 | STAND_IN_KEY_LOW;
+/* The init passes its key as a sixth argument: see os/linux/keyed.h. */
+static Test lacks_key(void)
+{
+    return (Test){5, SCMP_CMP_NE, (uint64_t)STAND_IN_KEY_HIGH << 32 | STAND_IN_KEY_LOW, 0};
+}
 
 static void add_marks(void)
 {
     answer_if(EPERM, "setrlimit", int_is(0, RLIMIT_LOCKS));
-    answer_if(EPERM, "prlimit64", int_is(1, RLIMIT_LOCKS), {2, SCMP_CMP_NE, 0, 0},
-              {4, SCMP_CMP_NE, key, 0});
+    answer_if(EPERM, "prlimit64", int_is(1, RLIMIT_LOCKS), {2, SCMP_CMP_NE, 0, 0}, lacks_key());
 }
 
 static void add_no_nesting(void)
 {
     answer_if(EPERM, "clone unshare", has_bit(0, CLONE_NEWUSER));
+}
+
+static void refuse_creating_with(uint32_t mode_bit)
+{
+    answer_if(EPERM, "creat mknod", has_bit(1, mode_bit));
+    answer_if(EPERM, "mknodat", has_bit(2, mode_bit));
+    const uint32_t creating[] = {O_CREAT, UNNAMED_FILE};
+    for (size_t i = 0; i < 2; i++) {
+        answer_if(EPERM, "open", has_bit(1, creating[i]), has_bit(2, mode_bit));
+        answer_if(EPERM, "openat", has_bit(2, creating[i]), has_bit(3, mode_bit));
+    }
 }
 
 /*
@@ -190,18 +204,46 @@ static void add_no_nesting(void)
 static void add_root(void)
 {
     answer(0, "chown fchown fchownat lchown");
-    answer_if(EPERM, "chmod fchmod creat mknod", has_bit(1, S_ISUID));
-    answer_if(EPERM, "fchmodat fchmodat2 mknodat", has_bit(2, S_ISUID));
-    const uint32_t creating[] = {O_CREAT, UNNAMED_FILE};
-    for (size_t i = 0; i < 2; i++) {
-        answer_if(EPERM, "open", has_bit(1, creating[i]), has_bit(2, S_ISUID));
-        answer_if(EPERM, "openat", has_bit(2, creating[i]), has_bit(3, S_ISUID));
-    }
+    answer_if(EPERM, "chmod fchmod", has_bit(1, S_ISUID));
+    answer_if(EPERM, "fchmodat fchmodat2", has_bit(2, S_ISUID));
+    refuse_creating_with(S_ISUID);
 }
 
 static void add_no_openat2(void)
 {
-    answer(ENOSYS, "openat2");
+    answer_if(ENOSYS, "openat2", lacks_key());
+}
+
+static void add_ask_setgid(void)
+{
+    ask_if("chmod fchmod", has_bit(1, S_ISGID));
+    ask_if("fchmodat fchmodat2", has_bit(2, S_ISGID), lacks_key());
+    /* While the init dies its listener is free, and a command's own could let those calls through.
+     */
+    answer_if(EBUSY, "seccomp", int_is(0, SECCOMP_SET_MODE_FILTER),
+              has_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
+static void add_ask_rename(void)
+{
+    ask_if("rename renameat renameat2", lacks_key());
+}
+
+/* And making a file anew, which is the other half of replacing it. */
+static void add_ask_remove(void)
+{
+    ask_if("unlink", lacks_key());
+    ask_if("unlinkat", int_is(2, 0), lacks_key());
+    ask_if("open", has_bit(1, O_CREAT | O_EXCL), lacks_key());
+    ask_if("openat", has_bit(2, O_CREAT | O_EXCL), lacks_key());
+}
+
+/* Also without the group's execute bit, which an ACL could add later. mkdir ignores the bit. */
+static void add_no_setgid(void)
+{
+    answer_if(EPERM, "chmod fchmod", has_bit(1, S_ISGID));
+    answer_if(EPERM, "fchmodat fchmodat2", has_bit(2, S_ISGID), lacks_key());
+    refuse_creating_with(S_ISGID);
 }
 
 /*
@@ -210,8 +252,7 @@ static void add_no_openat2(void)
  */
 static void add_shared_host(void)
 {
-    answer_if(EPERM, "prlimit64", {0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0},
-              {4, SCMP_CMP_NE, key, 0});
+    answer_if(EPERM, "prlimit64", {0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0}, lacks_key());
     answer_if(EPERM, "kill tkill tgkill", int_is(0, STAND_IN_INIT));
     answer_if(EPERM, "kill", int_is(0, (uint32_t)-1));
 }
@@ -224,7 +265,7 @@ static void add_no_internet(void)
 
 static void add_proxy_only(void)
 {
-    add_rule(SCMP_ACT_NOTIFY, "socket", (Test[]){int_is(0, AF_INET)}, 1);
+    ask_if("socket", int_is(0, AF_INET));
     answer_if(EAFNOSUPPORT, "socket", int_is(0, AF_INET6));
     /* This connects without Landlock's noticing. */
     answer_if(EOPNOTSUPP, "sendto sendmmsg", has_bit(3, MSG_FASTOPEN));
@@ -254,6 +295,10 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_NO_NESTING] = add_no_nesting,
     [PIECE_ROOT] = add_root,
     [PIECE_NO_OPENAT2] = add_no_openat2,
+    [PIECE_ASK_SETGID] = add_ask_setgid,
+    [PIECE_NO_SETGID] = add_no_setgid,
+    [PIECE_ASK_RENAME] = add_ask_rename,
+    [PIECE_ASK_REMOVE] = add_ask_remove,
     [PIECE_SHARED_HOST] = add_shared_host,
     [PIECE_NO_INTERNET] = add_no_internet,
     [PIECE_PROXY_ONLY] = add_proxy_only,

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/filter.h"
+#include "init/intercept/intercept.h"
 #include "os/linux/capabilities.h"
 #include "os/tree.h"
 
@@ -47,15 +48,45 @@ int lockdown_capabilities(Error *err)
     return 0;
 }
 
+static unsigned pieces_for_mounts(const Mounts *mounts)
+{
+    unsigned pieces = 0;
+    vec_each (mount, mounts) {
+        if (mount->flags & MOUNT_REPLACEABLE)
+            pieces |= PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_REMOVE);
+        else if (mount->kind == MOUNT_OVERLAY && !(mount->flags & MOUNT_HELD))
+            pieces |= PIECE(PIECE_ASK_RENAME);
+    }
+    return pieces;
+}
+
 unsigned lockdown_pieces(const Setup *setup, bool was_root)
 {
     bool nesting = setup->traits.allow_nesting;
-    unsigned pieces = PIECE(PIECE_BASE);
+    unsigned pieces = PIECE(PIECE_BASE) | pieces_for_mounts(&setup->mounts);
     pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
     pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
     pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
-    /* Other sandboxes need it. */
-    return pieces | (was_root && !nesting ? PIECE(PIECE_NO_OPENAT2) : 0);
+    /* Other sandboxes need openat2, and with that any mode can be set. */
+    if (was_root && !nesting)
+        pieces |= PIECE(PIECE_NO_OPENAT2) | PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_NO_SETGID);
+    return pieces;
+}
+
+/*
+ * A process can have only one listener. Where the proxy or a container's runtime has it, the calls
+ * that the init would have helped with fail instead.
+ */
+static int load_filter(unsigned pieces, uint64_t key)
+{
+    if ((pieces & PIECES_THAT_ASK) && !(pieces & PIECE(PIECE_PROXY_ONLY))) {
+        int listener = filter_load(pieces, key);
+        if (listener >= 0)
+            intercept_begin(listener);
+        if (listener >= 0 || (errno != EBUSY && errno != EINVAL))
+            return MIN(listener, 0);
+    }
+    return filter_load(pieces & ~PIECES_THAT_ASK, key);
 }
 
 int lockdown_calls(unsigned pieces, int *listener, Error *err)
@@ -68,7 +99,7 @@ int lockdown_calls(unsigned pieces, int *listener, Error *err)
         best_effort(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL));
 
     uint64_t key = 0;
-    int loaded = getentropy(&key, sizeof key) < 0 ? -1 : filter_load(pieces, key);
+    int loaded = getentropy(&key, sizeof key) < 0 ? -1 : load_filter(pieces, key);
     if (loaded < 0)
         return fail_errno_as(err, "seccomp", "load the system call filter");
     if (listener)

@@ -5,6 +5,7 @@
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
 #include "init/network.h"
+#include "init/oom.h"
 #include "init/serve.h"
 #include "os/process.h"
 
@@ -28,6 +29,7 @@ int stage_bwrap(Setup *setup, Error *err)
         return -1;
     close_fd(&watch);
 
+    oom_prepare(-1);
     Standing standing = {.is_host_root = setup->traits.by_host_root};
     if (setup->network_link >= 0)
         standing.proxy_port = network_open_proxy(&setup->network, setup->network_link, true, err);

@@ -10,6 +10,7 @@
 #include "backend/linux/lockdown.h"
 #include "backend/linux/loopback.h"
 #include "base/io.h"
+#include "init/oom.h"
 #include "init/terminal.h"
 #include "os/process.h"
 
@@ -19,8 +20,13 @@ static int choose_ids(const Setup *setup, Standing *standing, Error *err)
     Ids owner = geteuid() == 0 ? sole_owner(&setup->mounts) : (Ids){0, 0};
     standing->is_other_user = owner.uid != 0 && setgroups(0, NULL) == 0;
     standing->is_host_root = !standing->is_other_user && root_kind() != ROOT_NONE;
-    if (standing->is_other_user && (setresgid(owner.gid, owner.gid, owner.gid) < 0 ||
-                                    setresuid(owner.uid, owner.uid, owner.uid) < 0))
+    if (!standing->is_other_user)
+        return 0;
+    /* A change of ids makes us undumpable, so the init could not do this for each command. */
+    oom_prepare(-1);
+    oom_raise_score();
+    if (setresgid(owner.gid, owner.gid, owner.gid) < 0 ||
+        setresuid(owner.uid, owner.uid, owner.uid) < 0)
         return fail_errno(err, "take the ids of the workdir's owner");
     return 0;
 }

@@ -251,3 +251,8 @@ uint64_t memory_in_segments(void)
 {
     return 0;
 }
+
+uint64_t threads_on_machine(void)
+{
+    return UINT64_MAX;
+}

@@ -106,6 +106,11 @@ bool proc_read(pid_t pid, const char *name, Buf *out)
     return read_path(hosts_proc, path_of(pid, name).text, out);
 }
 
+int proc_open(pid_t pid, const char *name, int flags)
+{
+    return openat(hosts_proc, path_of(pid, name).text, flags | O_CLOEXEC);
+}
+
 DIR *proc_list(pid_t pid, const char *name)
 {
     return open_listing(hosts_proc, path_of(pid, name).text);

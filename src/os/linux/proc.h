@@ -12,6 +12,7 @@ void proc_use_hosts(int proc);
 void proc_each(void (*visit)(pid_t pid, void *context), void *context);
 /* A file or a folder of one process. They fail with errno set. */
 bool proc_read(pid_t pid, const char *name, Buf *out);
+int proc_open(pid_t pid, const char *name, int flags);
 DIR *proc_list(pid_t pid, const char *name);
 /* Our id for the process or thread that such a folder lists by this name; 0 if it has none. */
 pid_t proc_id_of(const char *name);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "os/linux/keyed.h"
 #include "os/linux/proc.h"
 
 static volatile uint64_t mark_key;
@@ -22,6 +23,11 @@ void tree_forget_key(void)
     mark_key = 0;
 }
 
+long keyed_syscall(long number, long a, long b, long c, long d, long e)
+{
+    return syscall(number, a, b, c, d, e, mark_key);
+}
+
 uint64_t mark_of(pid_t pid)
 {
     struct rlimit limit;
@@ -31,7 +37,7 @@ uint64_t mark_of(pid_t pid)
 static int set_limit(pid_t pid, int resource, uint64_t soft, uint64_t hard)
 {
     uint64_t limit[2] = {soft, hard};
-    return (int)syscall(SYS_prlimit64, pid, resource, limit, NULL, mark_key);
+    return (int)keyed_syscall(SYS_prlimit64, pid, resource, (long)limit, 0, 0);
 }
 
 int mark_set(pid_t pid, uint64_t mark)
@@ -143,4 +149,11 @@ bool process_sample(pid_t pid, Sample *sample)
 uint64_t peak_memory_of(const struct rusage *usage)
 {
     return (uint64_t)usage->ru_maxrss * KIB;
+}
+
+/* The field has 16 bits, so on a machine with more threads a limit is noticed late. */
+uint64_t threads_on_machine(void)
+{
+    struct sysinfo host;
+    return sysinfo(&host) == 0 && host.procs > 0 ? host.procs : UINT64_MAX;
 }
