@@ -10,7 +10,7 @@
 #include "policy/toolchain/toolchain.h"
 #include "policy/variable.h"
 
-#define DEFAULT_MAX_OUTPUT MIB
+#define DEFAULT_MAX_OUTPUT (64 * MIB)
 
 void limits_apply(Limits *limits, const Policy *policy)
 {
