@@ -103,6 +103,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
     if (check_variables(view->policy, err) < 0)
         return -1;
     plan->limits.max_output = DEFAULT_MAX_OUTPUT;
+    plan->limits.processes = DEFAULT_PROCESSES;
     limits_apply(&plan->limits, view->policy);
     plan->host_network = network_is_host(view->policy);
 
