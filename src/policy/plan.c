@@ -3,9 +3,11 @@
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/git/git.h"
+#include "policy/git/wrapper/wrapper.h"
 #include "policy/host.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
+#include "policy/secrets/secrets.h"
 #include "policy/survey.h"
 #include "policy/toolchain/toolchain.h"
 #include "policy/variable.h"
@@ -71,8 +73,10 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     toolchains_add(view);
     if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
+    secrets_cover(view);
     system_fit(view);
     credentials_guard(view);
+    git_wrapper_add(view);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/look.h"
+#include "policy/pattern.h"
 
 typedef struct {
     View *view;
@@ -183,7 +184,27 @@ static void hide_at(View *view, const Given *given, const Resolved *path, const 
                                .reason = given->words});
 }
 
-static void add_hide(const Rules *rules, const Given *given)
+/* Guards alone, so that a rule which names one of the matches still shows it. */
+static int hide_matches(View *view, const Given *given, const char *pattern, Error *err)
+{
+    AUTO_VEC Strings matches = {0};
+    if (pattern_find(view, pattern, &matches, err) < 0)
+        return with_context(err, "%s", given->words);
+    if (matches.count == 0)
+        view_warn(view, "%s matches nothing%s", given->words,
+                  strstr(pattern, "**") ? "" : "; only **/ looks into subfolders");
+    vec_each (match, &matches) {
+        Resolved path;
+        resolve_below(view->arena, path_parent(view->arena, *match), path_name(*match), &path);
+        /* A virtual environment's cacert.pem may be a link to the system's certificates. */
+        if (path.link_count == 0 ||
+            !(view_is_system(view, path.real) || view_is_too_broad(view, path.real)))
+            view_guard(view, &path, MOUNT_HIDE, FROM_USER, given->words);
+    }
+    return 0;
+}
+
+static void hide_path(const Rules *rules, const Given *given)
 {
     View *view = rules->view;
     Resolved path;
@@ -199,6 +220,24 @@ static void add_hide(const Rules *rules, const Given *given)
     if (resolve_path(view->arena, given->value->text, &path) || !other_name)
         hide_at(view, given, &path, other_name ? NULL : view_place(view, path.real));
     pin_turning_points(view, given);
+}
+
+static int add_hide(const Rules *rules, const Given *given, Error *err)
+{
+    View *view = rules->view;
+    const Mount *holder;
+    const char *host = host_name_for(rules, given->value->text, &holder) ?: given->value->text;
+    bool in_workdir = view->workdir && path_within(host, view->workdir);
+    Resolved literal;
+    if (!path_has_wildcard(in_workdir ? path_below(host, view->workdir) : host) ||
+        resolve_path(view->arena, host, &literal)) {
+        hide_path(rules, given);
+        return 0;
+    }
+    /* A file of that very name would turn the pattern off for the next run. */
+    view_guard(view, &literal, MOUNT_HIDE, FROM_USER, given->words);
+    pin_turning_points(view, given);
+    return hide_matches(view, given, host, err);
 }
 
 static int add_tmpfs(const Rules *rules, const Given *given, Error *err)
@@ -256,10 +295,10 @@ static int add_option(const Rules *rules, OptionId id, MountKind kind, Error *er
 {
     policy_each (value, rules->view->policy, id) {
         Given given = describe(rules->view, id, value);
-        if (kind == MOUNT_HIDE)
-            add_hide(rules, &given);
-        else if ((kind == MOUNT_TMPFS ? add_tmpfs(rules, &given, err)
-                                      : add_bind(rules, &given, kind, err)) < 0)
+        int status = kind == MOUNT_HIDE    ? add_hide(rules, &given, err)
+                     : kind == MOUNT_TMPFS ? add_tmpfs(rules, &given, err)
+                                           : add_bind(rules, &given, kind, err);
+        if (status < 0)
             return -1;
     }
     return 0;

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 
+#include "base/generated.h"
 #include "base/path.h"
 #include "os/file.h"
 #include "os/nofollow.h"
@@ -33,12 +34,6 @@ static const char *const groups[] = {
     "apps",    "packages", "services", "projects", "repos",     "infra",      "terraform",
     "deploy",  "envs",     "config",   ".claude",  ".codex",    ".cursor",    ".gemini",
     ".vscode", ".zed",     ".kiro",    ".roo",     "worktrees", ".worktrees", "environments",
-};
-
-/* Tools fill these, with what is public. */
-static const char *const passed_over[] = {
-    "node_modules", "__pycache__", ".venv",       "venv",          "site-packages",
-    ".tox",         ".mypy_cache", ".ruff_cache", ".pytest_cache", ".cache",
 };
 
 /* All that a folder is asked for once no more can be listed. */
@@ -73,11 +68,17 @@ static int compare_with_top(const void *path, const void *top)
     return strcmp(path, *(const char *const *)top);
 }
 
+/* Tools fill these with what is public. A folder called env may be anything, so it is searched. */
+static bool is_passed_over(const char *name)
+{
+    return generated_folder_proof(name) && !same(name, "env");
+}
+
 static void enqueue(Survey *survey, const char *name)
 {
     size_t level = survey->level + !is_one_of(name, groups, COUNT(groups));
     size_t levels = survey->is_project ? LEVELS : LEVELS - 1;
-    if (level >= levels || is_one_of(name, passed_over, COUNT(passed_over)))
+    if (level >= levels || is_passed_over(name))
         return;
     const char *path = path_join(survey->view->arena, survey->folder, name);
     if (!bsearch(path, (const void *)survey->tops.items, survey->tops.count,
@@ -116,6 +117,16 @@ static void probe(Survey *survey, const char *const *names, size_t count)
     }
 }
 
+/* A command could shut a folder so that the next search misses it, and then open it again. */
+static void keep_shut(const Survey *survey)
+{
+    View *view = survey->view;
+    Resolved folder;
+    if (view_is_writable(view, survey->folder) && access(survey->folder, X_OK) < 0 &&
+        resolve_path(view->arena, survey->folder, &folder) && folder.info.st_uid == geteuid())
+        view_guard(view, &folder, MOUNT_READ, FROM_GUARD, "cannot be searched for credentials");
+}
+
 /* Returns whether it saw every entry. */
 static bool list(Survey *survey)
 {
@@ -123,7 +134,10 @@ static bool list(Survey *survey)
     AUTO_CLOSE int folder = open_nofollow(survey->folder, O_RDONLY | O_DIRECTORY);
     if (folder < 0) {
         host_note_failure(survey->folder);
-        return errno != EACCES;
+        bool is_shut = errno == EACCES;
+        if (is_shut)
+            keep_shut(survey);
+        return !is_shut;
     }
     /* The first entry of a large folder costs as much as several hundred. */
     bool is_wanted_whole = survey->is_project && survey->level == 0;

@@ -22,6 +22,21 @@ typedef struct {
     bool barred;         /* it only seems absent: a folder on the way may not be entered */
 } Guard;
 
+typedef enum {
+    SIGNING_NONE,
+    SIGNING_PREFERRED, /* by the user's own configuration */
+    SIGNING_REQUIRED,  /* by the repository's */
+} Signing;
+
+/* What git/wrapper/ has to know of the workdir's repository. */
+typedef struct {
+    const char *top;    /* on the host; NULL if git will find none */
+    const char *top_at; /* inside */
+    Signing signing;
+    bool has_agent;        /* --socket passes one that can sign */
+    const char *ssh_agent; /* its socket inside, if it is ssh's */
+} GitFacts;
+
 typedef struct {
     Arena *arena; /* the Plan's; running out of memory is checked once, at the end */
     const Policy *policy;
@@ -43,6 +58,7 @@ typedef struct {
     Strings credentials;        /* paths to guard if a rule comes near them */
     Strings repositories;       /* folders below the tops that have a .git; see survey.h */
     Strings secret_files;       /* host paths whose names suggest credentials */
+    GitFacts git;
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;
 
@@ -68,7 +84,7 @@ bool view_is_too_broad(const View *view, const char *real);
 void view_show(View *view, const Resolved *path, MountKind kind, Origin origin, const char *reason);
 /* Only the links. */
 void view_show_links(View *view, const Resolved *path, Origin origin, const char *reason);
-/* A generated file at a path inside. It is writable only if its folder is. */
+/* A generated file at a path inside: writable only if its folder is, executable if it has a #!. */
 void view_add_file(View *view, const char *target, const char *content, const char *reason);
 /* Any other rule, such as MOUNT_READ of a host path at another place inside. */
 void view_add(View *view, Mount rule);

@@ -16,9 +16,9 @@ def refusal(desk, *flags):
 
 def test_read_write_and_hide(desk):
     paths = [desk.write(desk.outside / name / "file") for name in ("r", "w", "n")]
-    paths += [desk.write("hidden/file"), desk.write(".env"), desk.write("fixed")]
+    paths += [desk.write("hidden/file"), desk.write("notes"), desk.write("fixed")]
     flags = ["--read", paths[0].parent, "--write", paths[1].parent, "--read", "fixed"]
-    flags += ["--hide", "hidden", "--hide", ".env"]
+    flags += ["--hide", "hidden", "--hide", "notes"]
     assert access(desk, *paths, flags=flags) == ["r", "rw", "", "", "", "r"]
     assert access(desk, *paths) == ["", "", "", "rw", "rw", "rw"]
     desk.sh('echo new > "$1"', paths[1], flags=flags).ok()

@@ -65,7 +65,7 @@ static void add_file(Writer *writer, const Mount *mount, bool on_host)
     const char *fd = arena_printf(&line->arena, "%zu", BWRAP_FIRST_FILE_FD + line->files.count);
     vec_push(&line->files, mount->source);
     if (writer->bwrap->has_perms)
-        add(writer, "--perms", "0644");
+        add(writer, "--perms", starts_with(mount->source, "#!") ? "0755" : "0644");
     add(writer, on_host ? "--ro-bind-data" : "--file", fd, mount->target);
 }
 

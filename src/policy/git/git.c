@@ -94,6 +94,8 @@ static bool show_repository(View *view, const Repository *repo, GitScene *scene)
     const char *top_at = may_be_shown(view, repo) ? place_of_top(view, repo->top) : NULL;
     if (!top_at)
         return false;
+    view->git.top = repo->top;
+    view->git.top_at = top_at;
     bool moved = !same(top_at, repo->top);
     if (!same(repo->top, view->workdir) && (moved || !view_shows(view, repo->top)))
         show(view, repo->top, top_at, MOUNT_READ, "the repository around the workdir");

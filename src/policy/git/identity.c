@@ -4,6 +4,7 @@
 
 #include "base/redact.h"
 #include "base/text.h"
+#include "policy/git/wrapper/signing.h"
 #include "policy/inspect.h"
 
 /* The system's file is the weakest, so the repository's own settings still win. */
@@ -99,17 +100,12 @@ static void copy_lists(View *view, const Config *user, Buf *out)
     }
 }
 
-static void adapt_to_sandbox(View *view, const Config *local, Buf *out)
+static void adapt_to_sandbox(Buf *out)
 {
     /* Another owner shows as nobody inside, and what git distrusts is confined here anyway. */
     buf_puts(out, "[safe]\n\tdirectory = *\n");
     /* It would run in the background, be killed when the call ends, and leave its locks. */
     buf_puts(out, "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
-
-    /* There is no key to sign with, and only a variable outranks the repository's own file. */
-    if (config_find(local, "commit.gpgsign") || config_find(local, "tag.gpgsign"))
-        view_set_variable(view, "GIT_CONFIG_PARAMETERS",
-                          "'commit.gpgsign=false' 'tag.gpgsign=false'");
 }
 
 void identity_add(View *view, const Config *user, const Config *local)
@@ -117,8 +113,10 @@ void identity_add(View *view, const Config *user, const Config *local)
     AUTO_BUF Buf text = {0};
     copy_settings(user, &text);
     copy_lists(view, user, &text);
-    if (local)
-        adapt_to_sandbox(view, local, &text);
+    if (local) {
+        adapt_to_sandbox(&text);
+        signing_add(view, user, local, &text);
+    }
     view->arena->failed |= text.failed;
     if (text.size > 0) {
         view_add_file(view, GENERATED, arena_copy(view->arena, buf_text(&text)),

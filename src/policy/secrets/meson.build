@@ -1,1 +1,1 @@
-policy_sources += files('names.c')
+policy_sources += files('mask.c', 'names.c', 'objects.c', 'secrets.c', 'value.c')

@@ -9,13 +9,14 @@ typedef struct {
 static const KnownName known_names[] = {
     {".dev.vars", SECRET_DOTENV},
     {".flaskenv", SECRET_DOTENV},
+    {".envrc", SECRET_INI},
     {".netrc", SECRET_NETRC},
     {".npmrc", SECRET_INI},
     {".pypirc", SECRET_INI},
     {".yarnrc.yml", SECRET_INI},
     {".git-credentials", SECRET_WHOLE},
     {".pgpass", SECRET_WHOLE},
-    {".aws", SECRET_WHOLE},
+    {".aws", SECRET_ENTRIES},
     {"terraform.tfstate.d", SECRET_WHOLE},
     {".mcp.json", SECRET_JSON},
     {"mcp.json", SECRET_JSON},
@@ -50,6 +51,16 @@ const char *const usual_secret_names[] = {
 };
 const size_t usual_secret_name_count = COUNT(usual_secret_names);
 
+/* These are made to be committed, and a command has to be able to edit them. */
+static bool is_template(const char *name)
+{
+    static const char *const words[] = {"example", "sample", "template", ".dist", ".schema"};
+    for (size_t at = 0; at < COUNT(words); at++)
+        if (strstr(name, words[at]))
+            return true;
+    return false;
+}
+
 SecretFormat secret_format_of(const char *folder, const char *name)
 {
     /* This runs for every entry that the survey reads, so first letters are compared in line. */
@@ -58,9 +69,14 @@ SecretFormat secret_format_of(const char *folder, const char *name)
             (!known->folder || same(folder, known->folder)))
             return known->format;
     if (starts_with(name, ".env") || ends_with(name, ".env"))
-        return SECRET_DOTENV;
-    const char *state = strstr(name, ".tfstate");
-    if (state && (same(state, ".tfstate") || ends_with(state, ".backup")))
+        return is_template(name)          ? SECRET_NONE
+               : ends_with(name, ".json") ? SECRET_JSON
+                                          : SECRET_DOTENV;
+    const char *terraform = strstr(name, ".tf");
+    if (!terraform)
+        return SECRET_NONE;
+    if (same(terraform, ".tfstate") ||
+        (starts_with(terraform, ".tfstate.") && ends_with(name, ".backup")))
         return SECRET_WHOLE;
-    return SECRET_NONE;
+    return same(terraform, ".tfvars") ? SECRET_INI : SECRET_NONE;
 }

@@ -9,7 +9,8 @@ typedef enum {
     SECRET_INI,    /* name = value to the end of the line, which covers simple TOML and YAML */
     SECRET_NETRC,
     SECRET_JSON,
-    SECRET_WHOLE, /* no part of it is safe to show */
+    SECRET_ENTRIES, /* a folder, whose files are masked and whose folders are hidden */
+    SECRET_WHOLE,   /* no part of it is safe to show */
 } SecretFormat;
 
 /* Takes the last component of the folder's path, and the file's name. */

@@ -1,0 +1,156 @@
+/* Tells wrapper.sh what a sandbox cannot change, and puts it in git's place. */
+#include "policy/git/wrapper/wrapper.h"
+
+#include "base/path.h"
+#include "policy/host.h"
+#include "policy/inspect.h"
+#include "policy/look.h"
+#include "policy/secrets/secrets.h"
+
+#define WRAPPER SCRIPT_FOLDER "/git"
+#define SYSTEM_GIT "/usr/bin/git"
+/* Debian and its derivatives keep a second copy here, so the first can be covered. */
+#define SECOND_GIT "/usr/lib/git-core/git"
+
+static const char wrapper_body[] = {
+#include "policy/git/wrapper/wrapper.sh.h"
+    0};
+
+/* For programs that do not look on PATH. git-upload-pack is a link to this file. */
+static const char redirection[] =
+    "#!/bin/sh\n"
+    "[ \"${0##*/}\" = git ] && [ -r " WRAPPER " ] || exec \"/usr/lib/git-core/${0##*/}\" \"$@\"\n"
+    ". " WRAPPER "\n";
+
+static const char reason[] = "keeps git from a wrong result where it cannot write or sign";
+
+/* Each has paths inside, one on a line. */
+typedef struct {
+    Buf masked;
+    Buf hidden_files;
+    Buf hidden_folders;
+    Buf writable; /* within the repository's read-only top */
+} Lists;
+
+static void lists_free(Lists *lists)
+{
+    buf_free(&lists->masked);
+    buf_free(&lists->hidden_files);
+    buf_free(&lists->hidden_folders);
+    buf_free(&lists->writable);
+}
+
+static void add_line(Buf *list, const char *path)
+{
+    if (!strchr(path, '\n'))
+        buf_printf(list, "%s\n", path);
+}
+
+static Buf *list_for(Lists *lists, const Guard *guard)
+{
+    if (guard->flags & MOUNT_ABSENT || guard->origin == FROM_DEFAULT)
+        return NULL;
+    if (guard->kind == MOUNT_HIDE)
+        return guard->flags & MOUNT_IS_FOLDER ? &lists->hidden_folders : &lists->hidden_files;
+    return guard->kind == MOUNT_FILE && same(guard->reason, SECRET_MASK_REASON) ? &lists->masked
+                                                                                : NULL;
+}
+
+static void list_covered(View *view, Lists *lists)
+{
+    /* With the two paths changing places, so that a rule can be found by its source. */
+    AUTO_VEC Mounts by_source = {0};
+    vec_each (rule, &view->rules)
+        if (rule->origin >= FROM_GIT && mount_has_source(rule) && !(rule->flags & MOUNT_OURS))
+            vec_push(&by_source, (Mount){.target = rule->source, .source = rule->target});
+    mounts_sort(&by_source);
+    view->arena->failed |= by_source.failed;
+
+    vec_each (guard, &view->guards) {
+        Buf *list = list_for(lists, guard);
+        if (!list || !(view_is_writable(view, guard->path) ||
+                       (view->git.top && path_within(guard->path, view->git.top))))
+            continue;
+        const Mount *bind = mounts_holder_of_path(&by_source, guard->path);
+        if (bind && !same(bind->target, guard->path))
+            add_line(list, path_move(view->arena, guard->path, bind->target, bind->source));
+    }
+}
+
+static void list_writable(const View *view, Lists *lists)
+{
+    if (!view->git.top || view_is_writable(view, view->git.top))
+        return;
+    vec_each (rule, &view->rules)
+        if (rule->origin >= FROM_WORKDIR && mount_is_writable(rule) &&
+            path_within(rule->target, view->git.top_at))
+            add_line(&lists->writable, rule->target);
+}
+
+void script_add_variable(Buf *script, const char *name, const char *value)
+{
+    buf_printf(script, "%s=", name);
+    /* text_add_quoted would write a newline as $'\n', which only bash reads. */
+    buf_putc(script, '\'');
+    for (const char *at = value; *at; at++)
+        buf_add(script, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    buf_puts(script, "'\n");
+}
+
+static bool has_second_git(void)
+{
+    struct stat info;
+    return host_lstat(SECOND_GIT, &info) == 0 && S_ISREG(info.st_mode) &&
+           host_lstat(SYSTEM_GIT, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+static void add_script(View *view, const Lists *lists)
+{
+    static const char *const wishes[] = {
+        [SIGNING_NONE] = "", [SIGNING_PREFERRED] = "preferred", [SIGNING_REQUIRED] = "required"};
+    bool redirects = has_second_git();
+    AUTO_BUF Buf script = {0};
+    buf_puts(&script, "#!/bin/sh\n");
+    script_add_variable(&script, "masked", buf_text(&lists->masked));
+    script_add_variable(&script, "hidden_files", buf_text(&lists->hidden_files));
+    script_add_variable(&script, "hidden_folders", buf_text(&lists->hidden_folders));
+    script_add_variable(&script, "writable", buf_text(&lists->writable));
+    script_add_variable(&script, "project", view->git.top_at ?: "");
+    script_add_variable(&script, "signing", wishes[view->git.signing]);
+    script_add_variable(&script, "has_agent", view->git.has_agent ? "yes" : "");
+    script_add_variable(&script, "ssh_agent", view->git.ssh_agent ?: "");
+    script_add_variable(&script, "second_git", redirects ? SECOND_GIT : "");
+    buf_puts(&script, wrapper_body);
+    view->arena->failed |= script.failed;
+
+    view_add_file(view, WRAPPER, arena_copy(view->arena, buf_text(&script)), reason);
+    if (redirects)
+        view_add_file(view, SYSTEM_GIT, redirection, reason);
+    view_set_variable(
+        view, "PATH",
+        arena_printf(view->arena, SCRIPT_FOLDER ":%s", view_variable(view, "PATH") ?: ""));
+}
+
+/* Else `command -v git` would find the wrapper on a host without git. */
+static bool has_git(View *view)
+{
+    const char *list = arena_printf(view->arena, "/usr/bin:%s", view_variable(view, "PATH") ?: "");
+    for (const char *folder; (folder = next_word(view->arena, &list, ':'));)
+        if (folder_has(folder, "git"))
+            return true;
+    return false;
+}
+
+void git_wrapper_add(View *view)
+{
+    CLEANUP(lists_free) Lists lists = {0};
+    list_covered(view, &lists);
+    list_writable(view, &lists);
+    view->arena->failed |= lists.masked.failed || lists.hidden_files.failed ||
+                           lists.hidden_folders.failed || lists.writable.failed;
+    bool is_needed = lists.masked.size || lists.hidden_files.size || lists.hidden_folders.size ||
+                     lists.writable.size || view->git.signing != SIGNING_NONE ||
+                     view->git.ssh_agent;
+    if (is_needed && has_git(view))
+        add_script(view, &lists);
+}

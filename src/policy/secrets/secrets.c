@@ -1,0 +1,164 @@
+#include "policy/secrets/secrets.h"
+
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "os/file.h"
+#include "os/nofollow.h"
+#include "policy/compile.h"
+#include "policy/host.h"
+#include "policy/inspect.h"
+#include "policy/secrets/mask.h"
+#include "policy/secrets/objects.h"
+#include "policy/survey.h"
+
+/* What is past one of these is hidden unread. */
+enum {
+    MAX_FILE_SIZE = 256 * 1024,
+    MAX_TOTAL_SIZE = 1024 * 1024,
+    MAX_FOLDER_ENTRIES = 64,
+};
+
+typedef struct {
+    View *view;
+    size_t bytes_left;
+    const char *folder; /* whose entries are being visited */
+} Covering;
+
+static void hide(View *view, const Resolved *path)
+{
+    view_guard(view, path, MOUNT_HIDE, FROM_GUARD,
+               "may hold credentials, and is hidden unless named exactly");
+}
+
+/* Root's commands have only the rights of the folder's owner, and a copy must give no more. */
+static bool is_anothers(View *view, const Resolved *path)
+{
+    struct stat folder;
+    return !(path->info.st_mode & S_IROTH) && geteuid() == 0 &&
+           (host_lstat(path_parent(view->arena, path->real), &folder) < 0 ||
+            folder.st_uid != path->info.st_uid);
+}
+
+static bool read_content(Covering *covering, const Resolved *path, Buf *out)
+{
+    size_t limit = MIN(covering->bytes_left, MAX_FILE_SIZE);
+    if ((uint64_t)path->info.st_size > limit || is_anothers(covering->view, path))
+        return false;
+    AUTO_CLOSE int fd = open_nofollow(path->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || read_all(fd, out, limit) < 0) {
+        host_note_failure(path->real);
+        return false;
+    }
+    covering->bytes_left -= out->size;
+    return true;
+}
+
+static void cover_file(Covering *covering, const Resolved *path, SecretFormat format)
+{
+    View *view = covering->view;
+    AUTO_BUF Buf content = {0};
+    if (!read_content(covering, path, &content)) {
+        hide(view, path);
+        return;
+    }
+    AUTO_BUF Buf text = {0};
+    AUTO_BUF Buf masked = {0};
+    bool can_mask = format != SECRET_WHOLE &&
+                    text_add_decoded(&text, buf_text(&content), content.size) &&
+                    strlen(buf_text(&text)) == text.size;
+    if (can_mask)
+        mask_text(&masked, buf_text(&text), format);
+    view->arena->failed |= text.failed || masked.failed;
+    /*
+     * What git has stored, a command can read there anyway. The index would not do to tell tracked
+     * files by, since a command can enter any name in it.
+     */
+    if (content.size == 0 || (can_mask && same(buf_text(&masked), buf_text(&text))) ||
+        objects_have_file(view, path->real, &content))
+        return;
+    if (can_mask)
+        view_stand_in(view, path, buf_text(&masked), SECRET_MASK_REASON);
+    else
+        hide(view, path);
+}
+
+/* A link may be planted, so it does not get to cover the system or a whole folder. */
+static bool resolve_secret(View *view, const char *text, Resolved *path)
+{
+    if (!resolve_below(view->arena, path_parent(view->arena, text), path_name(text), path)) {
+        if (path->missing == EACCES && path->link_count == 0)
+            hide(view, path);
+        return false;
+    }
+    return path->link_count == 0 ||
+           (S_ISREG(path->info.st_mode) && !view_is_system(view, path->real) &&
+            !path_within(path->real, "/proc"));
+}
+
+static void cover_entry(void *context, const char *name, bool may_be_folder UNUSED)
+{
+    Covering *covering = context;
+    Resolved path;
+    if (!resolve_secret(covering->view, path_join(covering->view->arena, covering->folder, name),
+                        &path))
+        return;
+    if (S_ISREG(path.info.st_mode))
+        cover_file(covering, &path, ends_with(name, ".json") ? SECRET_JSON : SECRET_DOTENV);
+    else if (S_ISDIR(path.info.st_mode))
+        hide(covering->view, &path);
+}
+
+/* Projects also keep files there that are no secret, such as definitions for a deployment. */
+static void cover_entries(Covering *covering, const Resolved *folder)
+{
+    covering->folder = folder->real;
+    AUTO_CLOSE int fd = open_nofollow(folder->real, O_RDONLY | O_DIRECTORY);
+    if (fd < 0 || folder_visit(fd, MAX_FOLDER_ENTRIES, cover_entry, covering) != 0)
+        hide(covering->view, folder);
+}
+
+/* Such a rule shows all of a folder, though guards on its entries would not yield to it. */
+static bool is_named(const View *view, const char *real)
+{
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_USER && mount_has_source(rule) && same(rule->source, real))
+            return true;
+    return false;
+}
+
+/* By --hide, or because no program needs this file of a toolchain. */
+static bool is_covered(const View *view, const char *real)
+{
+    vec_each (guard, &view->guards)
+        if ((guard->kind == MOUNT_HIDE || guard->kind == MOUNT_FILE) && same(guard->path, real))
+            return true;
+    return false;
+}
+
+static void cover(Covering *covering, const char *text)
+{
+    View *view = covering->view;
+    SecretFormat format =
+        secret_format_of(path_name(path_parent(view->arena, text)), path_name(text));
+    Resolved path;
+    if (!resolve_secret(view, text, &path) || is_named(view, path.real) ||
+        is_covered(view, path.real))
+        return;
+    if (S_ISREG(path.info.st_mode))
+        cover_file(covering, &path, format == SECRET_ENTRIES ? SECRET_DOTENV : format);
+    else if (S_ISDIR(path.info.st_mode) && format == SECRET_ENTRIES)
+        cover_entries(covering, &path);
+    else if (S_ISDIR(path.info.st_mode) && format == SECRET_WHOLE)
+        hide(view, &path);
+}
+
+void secrets_cover(View *view)
+{
+    survey_toolchains(view);
+    Covering covering = {view, MAX_TOTAL_SIZE};
+    vec_each (path, &view->secret_files)
+        cover(&covering, *path);
+}
