@@ -10,14 +10,15 @@ from typing import Any, Unpack, cast
 
 import anyio
 from agentscope.mcp import MCPClient, StdioMCPConfig
-from agentscope.tool import BackendBase, ExecResult
+from agentscope.tool import BackendBase, DirEntry, Edit, ExecResult, ToolBase, Write
 from agentscope.workspace._sandboxed_base import SandboxedWorkspaceBase
 from agentscope.workspace._utils import _read_glob_helper_bytes
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 from pydantic import PrivateAttr
 
-from .. import AsyncProcess, AsyncSandbox, FileError, PolicyOptions
+from .. import AsyncProcess, AsyncSandbox, CommandError, FileError, PolicyOptions, Result
+from ._text import check_written, fail_not_utf8, restore_line_ends
 
 WORKDIR = "/workspace"
 MAX_READ = 256 * 1024 * 1024
@@ -37,11 +38,21 @@ class HutchBackend(BackendBase):
     async def exec_shell(
         self, command: list[str], *, cwd: str | None = None, timeout: float | None = None
     ) -> ExecResult:
-        result = await self.box.run(command, cwd=cwd or None, timeout=timeout or None)
+        return self._translate(
+            await self.box.run(command, cwd=cwd or None, timeout=timeout or None)
+        )
+
+    def _translate(self, result: Result) -> ExecResult:
         if result.status == "timeout":
             return ExecResult(-1, result.stdout_data, b"timed out")  # Bash looks for just this
         said = result.error.message.encode() if result.error else b""
         return ExecResult(result.shell_status, result.stdout_data, result.stderr_data + said)
+
+    async def list_dir(self, path: str, *, recursive: bool = False) -> list[str]:
+        return await BackendBase.list_dir(_Lister(self.box), path, recursive=recursive)
+
+    async def scandir(self, path: str) -> list[DirEntry]:
+        return await BackendBase.scandir(_Lister(self.box), path)
 
     async def read_file(self, path: str) -> bytes:
         data = await self.box.read_bytes(path, size=MAX_READ + 1)
@@ -50,7 +61,49 @@ class HutchBackend(BackendBase):
         return data
 
     async def write_file(self, path: str, data: bytes) -> None:
+        if "\ufffd".encode() in data and _is_utf8(data):
+            await self._check_utf8(path)
         await self.box.write_bytes(path, data)
+
+    async def _check_utf8(self, path: str) -> None:
+        """Edit reads every file as UTF-8, and would save U+FFFD for all that is not."""
+        with suppress(FileNotFoundError):
+            if not _is_utf8(await self.read_file(path)):
+                raise fail_not_utf8(path)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+class _Lister(HutchBackend):
+    """AgentScope takes a listing that failed for an empty folder, so a cut one has to raise."""
+
+    def _translate(self, result: Result) -> ExecResult:
+        if result.stdout_truncated or result.limit:
+            raise CommandError(result)
+        return super()._translate(result)
+
+
+class _EditBackend(HutchBackend):
+    """Edit hands over the whole file, with every line end turned into LF."""
+
+    async def write_file(self, path: str, data: bytes) -> None:
+        before = await self.read_file(path)
+        if not _is_utf8(before):
+            raise fail_not_utf8(path)
+        await self.box.write_text(path, restore_line_ends(before.decode(), data.decode()))
+
+
+class _WriteBackend(HutchBackend):
+    """Write hands over a model's text, which hutch's own tool puts into the file's form."""
+
+    async def write_file(self, path: str, data: bytes) -> None:
+        check_written(path, await self.box.call("write", {"path": path, "content": data.decode()}))
 
 
 async def _receive(server: AsyncProcess, messages: Any) -> None:
@@ -175,6 +228,11 @@ class HutchWorkspace(SandboxedWorkspaceBase):
     async def _setup_mcp_gateway(self) -> None:
         await self.box.write_bytes(self._glob_helper_path, _read_glob_helper_bytes())
         self._gateway = cast(Any, _Servers(self.box))
+
+    async def list_tools(self) -> list[ToolBase]:
+        ours = [Edit(backend=_EditBackend(self.box)), Write(backend=_WriteBackend(self.box))]
+        by_name = {tool.name: tool for tool in [*await super().list_tools(), *ours]}
+        return list(by_name.values())
 
     async def get_instructions(self) -> str:
         network = await self.box.instructions("{{network}}") if self.is_alive else ""

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import errno
 import uuid
 from typing import Any
 
-from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, FileUploadResponse
+from deepagents.backends.protocol import (
+    ExecuteResponse,
+    FileDownloadResponse,
+    FileUploadResponse,
+    LsResult,
+    WriteResult,
+)
 from deepagents.backends.sandbox import BaseSandbox
 
-from .. import AsyncSandbox, FileError, Result, Sandbox, UsageError
+from .. import AsyncSandbox, CommandError, FileError, Result, Sandbox, UsageError
+from ._text import check_written
 
 MAX_DOWNLOAD = 256 * 1024 * 1024
 _SHELL = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"'
@@ -70,6 +78,32 @@ class HutchSandbox(BaseSandbox):
         twin = AsyncSandbox._around(self.sandbox)
         return _respond(await twin.run(**self._call(command, timeout)))
 
+    def ls(self, path: str) -> LsResult:
+        try:
+            return BaseSandbox.ls(_Lister(self.sandbox, timeout=self._timeout), path)
+        except CommandError as error:
+            cause = error.result.error.message if error.result.error else error.result.limit
+            return LsResult(error=f"Path '{path}': the listing is incomplete: {cause}")
+
+    async def als(self, path: str) -> LsResult:
+        return await asyncio.to_thread(self.ls, path)
+
+    def write(self, file_path: str, content: str) -> WriteResult:
+        """Through hutch's own tool, so the file keeps its line ends and byte-order mark."""
+        if not file_path.startswith("/"):
+            return WriteResult(error=f"Failed to write file '{file_path}': invalid_path")
+        try:
+            reply = self.sandbox.call("write", {"path": file_path, "content": content})
+            check_written(file_path, reply)
+        except (FileError, UsageError) as error:
+            if error.code == "closed":
+                raise
+            return WriteResult(error=f"Failed to write file '{file_path}': {error.message}")
+        return WriteResult(path=file_path)
+
+    async def awrite(self, file_path: str, content: str) -> WriteResult:
+        return await asyncio.to_thread(self.write, file_path, content)
+
     def _upload(self, path: str, content: bytes) -> FileUploadResponse:
         if not path.startswith("/"):
             return FileUploadResponse(path, "invalid_path")
@@ -95,3 +129,13 @@ class HutchSandbox(BaseSandbox):
 
     def download_files(self, paths: list[str]) -> list[FileDownloadResponse]:
         return [self._download(path) for path in paths]
+
+
+class _Lister(HutchSandbox):
+    """deepagents parses whatever `ls` has printed, however it ended, so a cut one has to raise."""
+
+    def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
+        result = self.sandbox.run(**self._call(command, timeout))
+        if result.stdout_truncated or result.limit:
+            raise CommandError(result)
+        return _respond(result)

@@ -2,12 +2,16 @@
 
 import inspect
 import json
+import os
+import random
 import socket
 
 import pytest
 from agentscope.mcp import HttpMCPConfig, MCPClient, StdioMCPConfig
 from agentscope.message import UserMsg
+from agentscope.tool import Edit
 
+import hutch
 from hutch.adapters.agentscope import HutchWorkspace
 
 SERVER = """
@@ -44,6 +48,49 @@ async def test_the_six_tools(tmp_path):
         assert "timed out" in await use(tools["Bash"], command="sleep 20", timeout=200)
         assert "/workspace" in await workspace.get_instructions()
     assert (tmp_path / "src/a.py").read_text() == "colour = 'blue'\n"
+
+
+async def test_long_listings_are_whole_or_fail(tmp_path):
+    names = [f"{number:05}-{'x' * 60}" for number in range(25000)]
+    (tmp_path / "many").mkdir(), (tmp_path / "seed").touch()
+    for name in names:
+        os.link(tmp_path / "seed", tmp_path / "many" / name)
+    async with HutchWorkspace(host_workdir=str(tmp_path)) as workspace:
+        backend, tools = workspace.get_backend(), await tools_of(workspace)
+        assert sorted(await backend.list_dir("many")) == names
+        assert len(await backend.scandir("many")) == len(names)
+        assert "/workspace/many/" in await use(tools["Glob"], pattern="many/*")
+        assert not (await backend.exec_shell(["head", "-c", "65M", "/dev/zero"])).ok()
+    async with HutchWorkspace(host_workdir=str(tmp_path), max_output="1M") as workspace:
+        backend, tools = workspace.get_backend(), await tools_of(workspace)
+        for listing in (backend.list_dir, backend.scandir):
+            with pytest.raises(hutch.CommandError):
+                await listing("many")
+        assert "--max-output" in await use(tools["Glob"], pattern="many/*")
+
+
+async def test_edit_and_write_keep_a_files_form(tmp_path):
+    file, path, chance = tmp_path / "a", "/workspace/a", random.Random(1)
+    async with HutchWorkspace(host_workdir=str(tmp_path)) as workspace:
+        tools = await tools_of(workspace)
+        for _ in range(30):
+            ends = [chance.choice(["\r\n", "\n", "\r"]) for _ in range(5)]
+            before = "\ufeff" + "".join(f"<{n}>{end}" for n, end in enumerate(ends)) + "last"
+            line, new = chance.randrange(5), chance.choice(["x", "x\ny", "x\n\ny"])
+            file.write_bytes(before.encode())
+            await use(tools["Edit"], file_path=path, old_string=f"<{line}>", new_string=new)
+            after = before.replace(f"<{line}>", new.replace("\n", ends[line]))
+            assert file.read_bytes() == after.encode()
+        file.write_bytes(b"\xef\xbb\xbfa\r\n")
+        await use(tools["Write"], file_path=path, content="b\nc\n")
+        assert file.read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
+
+        file.write_bytes(before := "a = 1  # 日本語\n".encode("shift_jis"))
+        for edit in (tools["Edit"], Edit(backend=workspace.get_backend())):
+            assert "not UTF-8" in await use(edit, file_path=path, old_string="1", new_string="2")
+        with pytest.raises(hutch.FileError, match="not UTF-8"):
+            await use(tools["Write"], file_path=path, content="5°")
+        assert file.read_bytes() == before
 
 
 @pytest.mark.parametrize("share_net", [False, True])

@@ -52,3 +52,26 @@ def test_what_the_outdated_checks_cover_as_the_protocol_has_it():
             assert sorted(paths) == [f"/workspace/{name}" for name in names]
         assert backend.write("/workspace/a1.txt", "new").error is None
         assert box.read_text("a1.txt") == "new"
+
+
+def test_long_listings_are_whole_or_fail():
+    fill = (
+        'touch seed; python3 -c \'import os\nfor n in range(25000): os.link("seed", f"{n:060}")\''
+    )
+    for options, is_whole in [({}, True), ({"max_output": "1M"}, False)]:
+        with hutch.Sandbox(**options) as box:
+            backend = HutchSandbox(box)
+            assert backend.execute(fill).exit_code == 0
+            listing = backend.ls("/workspace")
+            assert len(listing.entries) == 25001 if is_whole else "--max-output" in listing.error
+            assert (backend.execute("ls").exit_code == 0) == is_whole
+
+
+def test_write_keeps_a_files_form():
+    with hutch.Sandbox() as box:
+        backend = HutchSandbox(box)
+        box.write_bytes("a", b"\xef\xbb\xbfa\r\n"), box.write_bytes("b", b"caf\xe9")
+        assert backend.write("/workspace/a", "b\n").error is None
+        assert box.read_bytes("a") == b"\xef\xbb\xbfb\r\n"
+        assert "not UTF-8" in backend.write("/workspace/b", "thé").error
+        assert box.read_bytes("b") == b"caf\xe9"

@@ -6,7 +6,11 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash, text_editor
-from inspect_ai.util import SandboxUserUnsupportedError
+from inspect_ai.util import (
+    OutputLimitExceededError,
+    SandboxEnvironmentLimits,
+    SandboxUserUnsupportedError,
+)
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 from inspect_ai.util._sandbox.self_check import *  # noqa: F403
 
@@ -22,6 +26,13 @@ async def sandbox_env(request):
     environments = await provider.sample_init("check", None, {})
     yield environments["default"]
     await provider.sample_cleanup("check", None, environments, False)
+
+
+async def test_output_is_whole_up_to_inspects_limit(sandbox_env):
+    limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE
+    assert len((await sandbox_env.exec(["head", "-c", str(limit), "/dev/zero"])).stdout) == limit
+    with pytest.raises(OutputLimitExceededError):
+        await sandbox_env.exec(["head", "-c", str(limit + 1), "/dev/zero"])
 
 
 def test_an_evaluation_with_a_policy_file(tmp_path):
