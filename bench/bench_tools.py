@@ -1,9 +1,10 @@
-"""The python tool, called through the library, against a bare interpreter."""
+"""The python and shell tools, called through the library."""
 
 import contextlib
 import ctypes
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
@@ -32,23 +33,26 @@ def load_library(bench: Bench) -> ctypes.CDLL:
 
 
 @contextlib.contextmanager
-def python_tool(bench: Bench, project: Path, code: str, preload: list[str]) -> Iterator[Action]:
+def open_tool(
+    bench: Bench, tool: str, arguments: dict[str, str], **options: object
+) -> Iterator[Action]:
     library = load_library(bench)
     policy = library.hutch_policy_new()
-    options = json.dumps({"workdir": str(project), "preload": preload}).encode()
     with mock.patch.dict(os.environ, bench.env, clear=True):
-        refused = library.hutch_policy_add_json(policy, options, None)
+        refused = library.hutch_policy_add_json(
+            policy, json.dumps(options, default=str).encode(), None
+        )
         sandbox = None if refused else library.hutch_open(policy, None)
     library.hutch_policy_free(policy)
     if not sandbox:
         raise RuntimeError("cannot open a workspace; hutch doctor says why")
-    arguments = json.dumps({"code": code}).encode()
+    name, request = tool.encode(), json.dumps(arguments).encode()
 
     def call() -> None:
-        answer = library.hutch_tool(sandbox, b"python", arguments, None)
+        answer = library.hutch_tool(sandbox, name, request, None)
         reply = json.loads(ctypes.string_at(answer)) if answer else None
         library.hutch_free(answer)
-        if not reply or reply["isError"]:
+        if not reply or reply["isError"] or reply["structuredContent"]["files_truncated"]:
             raise RuntimeError(f"the call failed: {reply}")
 
     try:
@@ -57,19 +61,47 @@ def python_tool(bench: Bench, project: Path, code: str, preload: list[str]) -> I
         library.hutch_close(sandbox)
 
 
-def measure(bench: Bench) -> Iterator[Ratio]:
+def make_large_tree(bench: Bench) -> Path:
+    """200,000 files in 10,000 folders."""
+    for number in range(10000):
+        folder = bench.folder(f"large/{number // 100}/{number % 100}")
+        for name in range(20):
+            (folder / str(name)).touch()
+    return bench.folder("large")
+
+
+def measure_shell(bench: Bench) -> Iterator[Ratio]:
+    large, empty = make_large_tree(bench), bench.folder("empty")
+    for command, target in [("true", 1.3), ("echo >>log", None)]:
+        with (
+            open_tool(bench, "shell", {"command": command}, workdir=large) as in_large,
+            open_tool(bench, "shell", {"command": command}, workdir=empty) as in_empty,
+        ):
+            ours, baseline = side_by_side(in_large, in_empty)
+        yield Ratio(
+            f"shell `{command}` in 200,000 files against an empty workdir", ours, baseline, target
+        )
+    shutil.rmtree(large)
+
+
+def measure_python(bench: Bench) -> Iterator[Ratio]:
     project = bench.folder("project")
     (project / "script.py").write_text(PANDAS)
 
     def trivial() -> list[float]:
         bare = bench.command([PYTHON, "-c", "pass"], project)
-        with python_tool(bench, project, "pass", []) as call:
+        with open_tool(bench, "python", {"code": "pass"}, workdir=project) as call:
             return [*side_by_side(call, bare), *side_by_side(call)]
 
     for user, (ours, bare, in_a_row) in bench.as_each_user(trivial):
         yield Ratio(f"python tool against python3 -c pass, as {user}", ours, bare, 0.15)
         yield Ratio(f"the same with no pause between calls, as {user}", in_a_row, bare)
 
-    with python_tool(bench, project, PANDAS, ["pandas"]) as call:
+    with open_tool(bench, "python", {"code": PANDAS}, workdir=project, preload=["pandas"]) as call:
         ours, bare = side_by_side(call, bench.command([PYTHON, "script.py"], project), rounds=20)
     yield Ratio("preloaded pandas against the bare script", ours, bare, 0.05)
+
+
+def measure(bench: Bench) -> Iterator[Ratio]:
+    yield from measure_python(bench)
+    yield from measure_shell(bench)

@@ -1,4 +1,5 @@
 library_sources += files('api.c', 'client.c', 'limits.c', 'reply.c', 'tool.c', 'toolbox.c')
+subdir('changed')
 subdir('files')
 subdir('python')
 subdir('run')

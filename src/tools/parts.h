@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "tools/changed/tracker.h"
 #include "tools/toolbox.h"
 
 typedef struct {
@@ -34,7 +35,7 @@ struct Toolbox {
     Python *python;
 
     pthread_mutex_t lock; /* for what follows */
-    int workdir;          /* the folder as the sandbox sees it; -1 until it is needed */
+    Tracker *tracker;     /* NULL until it is needed */
     VEC(JobCursor) cursors;
 };
 

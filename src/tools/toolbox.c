@@ -23,7 +23,6 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
         return NULL;
     toolbox->sandbox = sandbox;
     toolbox->jobs = jobs;
-    toolbox->workdir = -1;
     pthread_mutex_init(&toolbox->lock, NULL);
     pthread_mutex_init(&toolbox->change_lock, NULL);
 
@@ -43,7 +42,7 @@ void toolbox_free(Toolbox *toolbox)
     if (!toolbox)
         return;
     python_free(toolbox->python);
-    close_fd(&toolbox->workdir);
+    tracker_free(toolbox->tracker);
     pthread_mutex_destroy(&toolbox->lock);
     pthread_mutex_destroy(&toolbox->change_lock);
     vec_free(&toolbox->cursors);

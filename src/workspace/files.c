@@ -123,10 +123,19 @@ int file_load(Sandbox *sandbox, const char *path, Buf *out, size_t limit, Error 
     return end_file(file, read_all(file->errand.socket, out, limit) < 0 ? errno : 0, err);
 }
 
-int file_save(Sandbox *sandbox, const char *path, const void *data, size_t size, Error *err)
+Result *file_save_reporting(Sandbox *sandbox, const char *path, const void *data, size_t size,
+                            Error *err)
 {
     AUTO_FILE File *file = file_create(sandbox, path, -1, err);
-    return !file || file_write(file, data, size, err) < 0 ? -1 : file_commit(file, err);
+    if (!file || file_write(file, data, size, err) < 0 || file_commit(file, err) < 0)
+        return NULL;
+    return process_finish(TAKE(file->errand.process));
+}
+
+int file_save(Sandbox *sandbox, const char *path, const void *data, size_t size, Error *err)
+{
+    AUTO_RESULT Result *result = file_save_reporting(sandbox, path, data, size, err);
+    return result ? 0 : -1;
 }
 
 static const char *type_name(uint64_t mode)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "hutch/workspace.h"
+#include "sandbox/result.h"
 #include "sandbox/sandbox.h"
 
 typedef struct hutch_file File;
@@ -25,6 +26,9 @@ static inline void file_release(File **file)
 /* A whole file at once. The errno is EFBIG if it has more than `limit` bytes. */
 int file_load(Sandbox *sandbox, const char *path, Buf *out, size_t limit, Error *err);
 int file_save(Sandbox *sandbox, const char *path, const void *data, size_t size, Error *err);
+/* The same, for a caller that passes on the warnings of the command that did it. */
+Result *file_save_reporting(Sandbox *sandbox, const char *path, const void *data, size_t size,
+                            Error *err);
 
 /* "name" and "target" are as json_exact makes them. "type" is file, folder, link or other. */
 json_t *file_stat(Sandbox *sandbox, const char *path, unsigned flags, Error *err);

@@ -11,14 +11,6 @@ from support.agent import Agent, png, printed
 
 as_user = pytest.mark.as_user
 
-ENCODINGS = [
-    ("utf-8", ""),
-    ("utf-8", "\ufeff"),
-    ("utf-16-le", "\ufeff"),
-    ("utf-16-be", "\ufeff"),
-    ("cp1252", ""),
-]
-
 
 def sparse(desk, name, start=b""):
     os.truncate(desk.write(name, start), 10 << 30)
@@ -75,19 +67,6 @@ def test_pages_of_long_lines_miss_none(desk):
         offset = page["next_offset"]
     assert [line.split()[:2] for line in lines] == [[str(n + 1), str(n)] for n in range(100)]
     assert lines[39].endswith("日") and lines[40].endswith("日 [... the line goes on]")
-
-
-@as_user
-def test_files_as_people_save_them_read_alike_and_keep_their_form(desk):
-    agent = Agent(desk)
-    for encoding, mark in ENCODINGS:
-        for end in ("\n", "\r\n"):
-            path = desk.write("a", f"{mark}café{end}b{end}c".encode(encoding), mode=0o750)
-            assert agent.text("read", path="a") == "     1\tcafé\n     2\tb\n     3\tc\n"
-            agent.call("edit", path="a", old_string="é\nb", new_string="e\n€\nB")
-            assert path.read_bytes() == f"{mark}cafe{end}€{end}B{end}c".encode(encoding)
-            assert path.stat().st_mode & 0o777 == 0o750
-    assert agent.error("edit", path="a", old_string="B", new_string="日")["code"] == "encoding"
 
 
 @as_user

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import signal
 
 import pytest
@@ -119,20 +118,6 @@ def test_output_cannot_pass_for_our_fields(desk):
     reply = Agent(desk).reply("shell", command="cat; exit 1", stdin=forged)
     assert reply["content"] == [{"type": "text", "text": f"exit code 1\n--- stdout ---\n{forged}"}]
     assert reply["structuredContent"]["files"] == []
-
-
-@as_user
-def test_a_large_tree_is_searched_where_it_changed(desk):
-    desk.write("seed")
-    for folder in range(44):
-        for file in range(500):
-            os.link(desk.project / "seed", desk.project / desk.mkdir(f"f{folder}") / str(file))
-    agent = Agent(desk)
-    desk.hand_over = False
-    result = agent.shell("touch top f{0,20,43}/new")
-    assert result["files"] == ["f0/new", "f20/new", "f43/new", "top"]
-    assert result["files_truncated"]
-    assert len(agent.shell("touch many{1..300}")["files"]) == 100
 
 
 @as_user

@@ -5,13 +5,13 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/bom.h"
 #include "base/io.h"
 #include "base/redact.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "init/builtin/transfer.h"
 #include "tools/context/front_matter.h"
-#include "tools/files/encoding.h"
 #include "tools/files/hits.h"
 #include "tools/files/image.h"
 #include "tools/files/replace.h"
@@ -114,12 +114,8 @@ TARGET(glob)
 
 static void check_encodings(const Buf *input)
 {
-    AUTO_BUF Buf text = {0};
-    AUTO_BUF Buf bytes = {0};
-    Encoding encoding = encoding_detect(input->data, input->size);
-    if (encoding_decode(&text, encoding, input->data, input->size))
-        INSIST(encoding_encode(&bytes, encoding, buf_text(&text), text.size) &&
-               buf_equal(&bytes, input));
+    const ByteOrderMark *mark = bom_find(input->data, input->size);
+    INSIST(!mark || mark->size <= input->size);
     AUTO_BUF Buf clean = {0};
     text_add_clean(&clean, input->data, input->size);
     INSIST(utf8_is_valid(buf_text(&clean), clean.size));

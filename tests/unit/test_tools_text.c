@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 
 #include "init/builtin/pattern.h"
-#include "tools/files/encoding.h"
 #include "tools/files/hits.h"
 #include "tools/files/image.h"
 #include "tools/files/replace.h"
@@ -63,23 +62,32 @@ TEST(any_pattern_compiles_or_is_too_large)
     assert_true(pattern_compile(&pattern, buf_text(&text)) < 0 && errno == E2BIG);
 }
 
-TEST(decoding_and_encoding_keeps_every_byte)
+/* Each text is some characters of Shift-JIS, among them one whose second byte is a backslash. */
+TEST(an_edit_in_an_unknown_encoding_splits_no_character)
 {
-    static const char *const marks[] = {"", "\xff\xfe", "\xfe\xff"};
-    AUTO_BUF Buf body = {0};
+    static const char *const characters[] = {"\\",
+                                             "a",
+                                             " ",
+                                             "\x95\\",
+                                             "\x83"
+                                             "a",
+                                             "\x93\xfa"};
     for (int round = 0; round < 20000; round++) {
-        AUTO_BUF Buf file = {0};
         AUTO_BUF Buf text = {0};
-        AUTO_BUF Buf again = {0};
-        random_bytes(&body, 12);
-        buf_puts(&file, marks[random_below(COUNT(marks))]);
-        buf_add(&file, buf_text(&body), body.size);
-        Encoding encoding = encoding_detect(buf_text(&file), file.size);
-        if (!encoding_decode(&text, encoding, buf_text(&file), file.size))
-            continue;
-        assert_true(encoding_encode(&again, encoding, buf_text(&text), text.size));
-        assert_int_equal(again.size, file.size);
-        assert_memory_equal(buf_text(&again), buf_text(&file), file.size + 1);
+        AUTO_BUF Buf expected = {0};
+        AUTO_BUF Buf actual = {0};
+        const char *old = characters[random_below(3)];
+        for (size_t left = random_below(8); left > 0; left--) {
+            const char *character = characters[random_below(COUNT(characters))];
+            buf_puts(&text, character);
+            buf_puts(&expected, character == old ? "new" : character);
+        }
+        Replacement replacement = {old, "new", .all = true, .is_opaque = true, .most_size = 100};
+        Error err;
+        if (replace_text(&actual, &text, &replacement, &err) == 0)
+            assert_string_equal(buf_text(&actual), buf_text(&expected));
+        else if (strstr(buf_text(&text), old))
+            assert_true(same(err.code, "encoding") && *old != ' ');
     }
 }
 
@@ -174,7 +182,7 @@ int main(void)
         cmocka_unit_test(names_match_as_with_fnmatch),
         cmocka_unit_test(patterns_have_depth_braces_and_characters),
         cmocka_unit_test(any_pattern_compiles_or_is_too_large),
-        cmocka_unit_test(decoding_and_encoding_keeps_every_byte),
+        cmocka_unit_test(an_edit_in_an_unknown_encoding_splits_no_character),
         cmocka_unit_test(an_edit_of_crlf_text_is_that_of_its_lf_twin),
         cmocka_unit_test(mixed_line_ends_stay_mixed_unless_they_are_named),
         cmocka_unit_test(search_output_reads_the_same_in_any_pieces),

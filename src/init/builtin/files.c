@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "init/builtin/attributes.h"
 #include "init/builtin/draft.h"
 #include "init/builtin/stream.h"
 #include "init/builtin/transfer.h"
@@ -76,7 +77,10 @@ static int open_parent(Arena *arena, const char *path, bool make)
     return fd;
 }
 
-/* For a file that is a mount point, has other names, or lies in a folder that takes no new one. */
+/*
+ * For a file that is a mount point, has other names, lies in a folder that takes no new one, or has
+ * an owner or attributes that we cannot give to a new one.
+ */
 static int write_in_place(const char *path, int content, int mode)
 {
     AUTO_CLOSE int file = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -107,6 +111,12 @@ static int write_file(int folder, const char *path, const struct stat *old, int 
         return -1;
     if (old && (elsewhere >= 0 || old->st_nlink > 1))
         return write_in_place(path, draft.fd, mode);
+    if (old && !attributes_copy(path, old, draft.fd)) {
+        /* An overlay cannot copy up a file whose ids are unmapped. It can only be replaced. */
+        int outcome = write_in_place(path, draft.fd, mode);
+        if (outcome == 0 || errno != EOVERFLOW)
+            return outcome;
+    }
     if ((old || mode >= 0) && fchmod(draft.fd, mode >= 0 ? (mode_t)mode : old->st_mode & 0777) < 0)
         return -1;
     if (draft_commit(&draft, path_name(path)) == 0)

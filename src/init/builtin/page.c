@@ -2,14 +2,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/bom.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "init/builtin/tools.h"
 
 enum {
     BLOCK_SIZE = 65536,
     SNIFF_SIZE = 8192,
-    MOST_UTF16 = 32 * MIB, /* it is decoded whole */
     MOST_UNUSED = 64 * MIB /* read past the page, to end a long line or to count the rest */
 };
 
@@ -65,32 +64,20 @@ static bool is_binary(const char *data, size_t size)
     return memchr(data, '\0', MIN(size, SNIFF_SIZE)) != NULL;
 }
 
-static int page_utf16(Pager *pager, int fd, const char *start, size_t size)
-{
-    AUTO_BUF Buf raw = {0};
-    AUTO_BUF Buf text = {0};
-    buf_add(&raw, start, size);
-    if (read_all(fd, &raw, MOST_UTF16) < 0)
-        return -1;
-    if (!text_add_decoded(&text, raw.data, raw.size) || is_binary(buf_text(&text), text.size))
-        pager->head.kind = PAGE_BINARY;
-    else
-        feed(pager, buf_text(&text), text.size);
-    pager->head.saw_end = true;
-    return 0;
-}
-
 static int page_file(Pager *pager, int fd)
 {
     char block[BLOCK_SIZE];
     ssize_t size = read(fd, block, sizeof block);
-    if (size >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0))
-        return page_utf16(pager, fd, block, (size_t)size);
+    const ByteOrderMark *bom = size > 0 ? bom_find(block, (size_t)size) : NULL;
+    if (bom && !same(bom->encoding, "UTF-8")) {
+        pager->head.kind = PAGE_ENCODED;
+        return 0;
+    }
     if (size > 0 && is_binary(block, (size_t)size)) {
         pager->head.kind = PAGE_BINARY;
         return 0;
     }
-    size_t mark = size >= 3 && memcmp(block, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = bom ? bom->size : 0;
     for (; size > 0 && pager->unused < MOST_UNUSED; size = read(fd, block, sizeof block)) {
         feed(pager, block + mark, (size_t)size - mark);
         mark = 0;

@@ -18,7 +18,8 @@ enum {
 };
 
 typedef enum {
-    PAGE_TEXT, /* UTF-16 arrives as UTF-8 */
+    PAGE_TEXT,
+    PAGE_ENCODED, /* its byte-order mark is not that of UTF-8 */
     PAGE_BINARY,
     PAGE_SPECIAL, /* a FIFO, a socket or a device */
 } PageKind;

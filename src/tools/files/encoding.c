@@ -1,104 +1,179 @@
+/*
+ * iconv(1) does the converting, inside the walls. The model picks the converter and the sandbox
+ * wrote the bytes, so iconv(3) must not run in this process; and the static init cannot load it.
+ */
 #include "tools/files/encoding.h"
 
-#include "base/text.h"
+#include <ctype.h>
 
-/* The bytes from 0x80 to 0x9f. The five that Windows leaves undefined stand for themselves. */
-static const uint16_t windows_specials[32] = {
-    0x20ac, 0x0081, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0x008d, 0x017d, 0x008f, 0x0090, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-    0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0x009d, 0x017e, 0x0178,
-};
+#include "tools/files/inside.h"
+#include "tools/run/watch.h"
 
-Encoding encoding_detect(const char *data, size_t size)
+#define UTF8 "UTF-8"
+
+/* Whether `name` starts like `wanted` but for case and hyphens, and how much of `name` is left. */
+static const char *skip_name(const char *name, const char *wanted)
 {
-    if (size >= 2 && memcmp(data, "\xff\xfe", 2) == 0)
-        return ENCODING_UTF16_LITTLE;
-    if (size >= 2 && memcmp(data, "\xfe\xff", 2) == 0)
-        return ENCODING_UTF16_BIG;
-    bool has_stray = false;
-    for (size_t at = 0; at < size; at++) {
-        if ((unsigned char)data[at] < 0x80)
-            continue;
-        if (utf8_length(data + at, size - at) > 0)
-            return ENCODING_UTF8;
-        has_stray = true;
+    for (;; name++, wanted++) {
+        name += strspn(name, "-_");
+        wanted += strspn(wanted, "-_");
+        if (!*wanted)
+            return name;
+        if (toupper((unsigned char)*name) != toupper((unsigned char)*wanted))
+            return NULL;
     }
-    return has_stray ? ENCODING_WINDOWS_1252 : ENCODING_UTF8;
 }
 
-const char *encoding_name(Encoding encoding)
+Encoding encoding_of_file(const ToolCall *call, const Buf *content)
 {
-    static const char *const names[] = {"UTF-8", "UTF-16LE", "UTF-16BE", "Windows-1252"};
-    return names[encoding];
+    const ByteOrderMark *mark = bom_find(buf_text(content), content->size);
+    const char *asked = call_text(call, "encoding");
+    return (Encoding){mark ? mark->encoding : (asked ?: UTF8), mark, !mark && !asked};
 }
 
-/* All of them lie below U+10000. */
-static void add_windows_character(Buf *out, unsigned char byte)
+Encoding encoding_to_write(const ToolCall *call, const Buf *content)
 {
-    uint32_t code = byte >= 0x80 && byte < 0xa0 ? windows_specials[byte - 0x80] : byte;
-    if (code >= 0x800)
-        buf_putc(out, (char)(0xe0 | code >> 12));
-    if (code >= 0x80)
-        buf_putc(out, (char)(code >= 0x800 ? 0x80 | (code >> 6 & 0x3f) : 0xc0 | code >> 6));
-    buf_putc(out, (char)(code >= 0x80 ? 0x80 | (code & 0x3f) : code));
+    Encoding old = encoding_of_file(call, content);
+    const char *asked = call_text(call, "encoding");
+    /* "UTF-16" agrees with either of its marks. */
+    return !asked || skip_name(old.name, asked) ? old : (Encoding){asked};
 }
 
-bool encoding_decode(Buf *out, Encoding encoding, const char *data, size_t size)
+bool encoding_is_utf8(const Encoding *encoding)
 {
-    if (encoding == ENCODING_UTF8) {
-        buf_add(out, data, size);
-        return true;
+    const char *rest = skip_name(encoding->name, UTF8);
+    return rest && !*rest;
+}
+
+int encoding_advise(Error *err)
+{
+    return with_fix(err, "name its encoding in the argument `encoding`, such as CP1252, CP932 or "
+                         "GB18030; or give UTF-8 there if only some bytes are stray");
+}
+
+typedef struct {
+    Toolbox *toolbox;
+    const ToolCall *call;
+    const char *encoding;
+} Converter;
+
+static Command *iconv_command(const Converter *converter, bool to_utf8, Error *err)
+{
+    const char *from = to_utf8 ? converter->encoding : UTF8;
+    const char *to = to_utf8 ? UTF8 : converter->encoding;
+    const char *argv[] = {"iconv", "-f", from, "-t", to, NULL};
+    AUTO_COMMAND Command *command = inside_command(converter->toolbox, argv, err);
+    if (!command)
+        return NULL;
+    const char *path =
+        arena_printf(&command->arena, "PATH=/usr/bin:/bin:%s",
+                     toolbox_variable(converter->toolbox, "PATH") ?: "/usr/local/bin");
+    if (command_set(command, "env", path, err) < 0 ||
+        command_set(command, "max_output", "256M", err) < 0)
+        return NULL;
+    return TAKE(command);
+}
+
+/* Returns 1 if iconv converted it all, 0 if it refused, and -1 if it could not say. */
+static int run_iconv(const Converter *converter, bool to_utf8, const char *data, size_t size,
+                     Buf *out, Error *err)
+{
+    AUTO_COMMAND Command *command = iconv_command(converter, to_utf8, err);
+    if (!command)
+        return -1;
+    buf_add(&command->input, data, size);
+    if (command->input.failed)
+        return fail_memory(err);
+    AUTO_RESULT Result *result =
+        watch_command(converter->toolbox, command, (Watch){.call = converter->call});
+    if (inside_check_end(result, err) < 0)
+        return with_context(err, "cannot convert %s with iconv", converter->encoding);
+    const Output *output = &result->output[0];
+    if (output->truncated)
+        return fail(err, "limit", "the text is too long in %s", converter->encoding);
+    buf_add(out, buf_text(&output->kept), output->kept.size);
+    return out->failed ? fail_memory(err) : result->exit_code == 0;
+}
+
+/* The same, but an encoding that iconv does not know is an error. */
+static int convert(const Converter *converter, bool to_utf8, const char *data, size_t size,
+                   Buf *out, Error *err)
+{
+    /* A suffix such as //TRANSLIT would have iconv change or drop characters in silence. */
+    bool is_name =
+        isalnum((unsigned char)converter->encoding[0]) && !strchr(converter->encoding, '/');
+    int outcome = is_name ? run_iconv(converter, to_utf8, data, size, out, err) : 0;
+    if (outcome != 0)
+        return outcome;
+    AUTO_BUF Buf nothing = {0};
+    int is_known = is_name ? run_iconv(converter, to_utf8, "", 0, &nothing, err) : 0;
+    if (is_known != 0)
+        return MIN(is_known, 0);
+    fail(err, "bad_argument", "iconv knows no encoding \"%s\"", converter->encoding);
+    return with_fix(err, "use a name from `iconv -l`, such as ISO-8859-1, CP1252 or EUC-JP");
+}
+
+int encoding_decode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
+                    const Buf *content, Buf *text, Error *err)
+{
+    size_t start = encoding->mark ? encoding->mark->size : 0;
+    if (encoding_is_utf8(encoding)) {
+        buf_add(text, buf_text(content) + start, content->size - start);
+        return text->failed ? fail_memory(err) : 0;
     }
-    if (encoding != ENCODING_WINDOWS_1252)
-        return text_add_decoded(out, data, size);
-    for (size_t at = 0; at < size; at++)
-        add_windows_character(out, (unsigned char)data[at]);
-    return true;
+    Converter converter = {toolbox, call, encoding->name};
+    int outcome =
+        convert(&converter, true, buf_text(content) + start, content->size - start, text, err);
+    if (outcome != 0)
+        return MIN(outcome, 0);
+    size_t line = 1;
+    for (size_t at = 0; at < text->size; at++)
+        line += text->data[at] == '\n';
+    fail(err, "encoding", "line %zu is not valid %s", line, encoding->name);
+    return with_fix(err, encoding->mark ? "the file is damaged; look at it with python"
+                                        : "try another `encoding`");
 }
 
-static bool add_windows_byte(Buf *out, uint32_t code)
+/* Shift_JIS has one byte for each of these pairs, which programs take for the first. */
+static size_t twin_length(char written, const char *read_back)
 {
-    if (code < 0x80 || (code >= 0xa0 && code <= 0xff)) {
-        buf_putc(out, (char)code);
-        return true;
-    }
-    for (size_t i = 0; i < COUNT(windows_specials); i++) {
-        if (windows_specials[i] == code) {
-            buf_putc(out, (char)(0x80 + i));
-            return true;
-        }
-    }
-    return false;
+    const char *twin = written == '\\' ? "\u00a5" : "\u203e";
+    return (written == '\\' || written == '~') && starts_with(read_back, twin) ? strlen(twin) : 0;
 }
 
-static void add_unit(Buf *out, Encoding encoding, uint32_t unit)
+static bool reads_alike(const Buf *written, const Buf *read_back)
 {
-    buf_putc(out, (char)(encoding == ENCODING_UTF16_BIG ? unit >> 8 : unit & 0xff));
-    buf_putc(out, (char)(encoding == ENCODING_UTF16_BIG ? unit & 0xff : unit >> 8));
-}
-
-static bool add_character(Buf *out, Encoding encoding, uint32_t code)
-{
-    if (encoding == ENCODING_WINDOWS_1252)
-        return add_windows_byte(out, code);
-    if (code > 0xffff)
-        add_unit(out, encoding, 0xd800 + ((code - 0x10000) >> 10));
-    add_unit(out, encoding, code > 0xffff ? 0xdc00 + (code & 0x3ff) : code);
-    return true;
-}
-
-bool encoding_encode(Buf *out, Encoding encoding, const char *text, size_t size)
-{
-    if (encoding == ENCODING_UTF8) {
-        buf_add(out, text, size);
-        return true;
-    }
-    if (encoding != ENCODING_WINDOWS_1252)
-        add_unit(out, encoding, 0xfeff);
-    for (size_t at = 0, length; at < size; at += length) {
-        length = utf8_length(text + at, size - at);
-        if (length == 0 || !add_character(out, encoding, utf8_decode(text + at, length)))
+    size_t at = 0;
+    for (size_t i = 0; i < written->size; i++) {
+        if (at == read_back->size)
             return false;
+        char byte = written->data[i];
+        size_t length = byte == read_back->data[at] ? 1 : twin_length(byte, read_back->data + at);
+        if (length == 0)
+            return false;
+        at += length;
     }
-    return true;
+    return at == read_back->size;
+}
+
+int encoding_encode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
+                    const Buf *text, Buf *content, Error *err)
+{
+    size_t start = encoding->mark ? encoding->mark->size : 0;
+    buf_add(content, encoding->mark ? encoding->mark->bytes : "", start);
+    if (encoding_is_utf8(encoding)) {
+        buf_add(content, buf_text(text), text->size);
+        return content->failed ? fail_memory(err) : 0;
+    }
+    /* For a character that it lacks, many a converter writes a similar one and reports success. */
+    Converter converter = {toolbox, call, encoding->name};
+    AUTO_BUF Buf again = {0};
+    int outcome = convert(&converter, false, buf_text(text), text->size, content, err);
+    if (outcome > 0)
+        outcome = convert(&converter, true, buf_text(content) + start, content->size - start,
+                          &again, err);
+    if (outcome < 0 || (outcome > 0 && reads_alike(text, &again)))
+        return MIN(outcome, 0);
+    fail(err, "encoding", "the new text has a character that %s lacks", encoding->name);
+    return with_fix(err, "avoid that character, or convert the file with iconv first");
 }

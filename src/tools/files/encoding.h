@@ -1,20 +1,40 @@
-/* Text files as people save them. Decoding and encoding again gives back every byte. */
+/*
+ * The encoding of a text file is what its byte-order mark says, or else what the call's `encoding`
+ * says, or else UTF-8. Nothing is guessed.
+ */
 #pragma once
 
-#include "base/buf.h"
+#include "base/bom.h"
+#include "tools/parts.h"
 
-typedef enum {
-    ENCODING_UTF8, /* a byte-order mark and stray bytes pass through as they are */
-    ENCODING_UTF16_LITTLE,
-    ENCODING_UTF16_BIG,
-    ENCODING_WINDOWS_1252, /* covers Latin-1 */
+enum {
+    MOST_DECODED = 32 * MIB /* of a file that is loaded whole */
+};
+
+#define ENCODING_PARAMETER                                                                         \
+    {                                                                                              \
+        "encoding", PARAMETER_NAME, false,                                                         \
+            "Only for a file that is not UTF-8, by iconv's name: CP1252, CP932, GB18030, ..."      \
+    }
+
+typedef struct {
+    const char *name;
+    const ByteOrderMark *mark; /* NULL if the file has none */
+    bool is_assumed;           /* neither the file nor the call has said that it is UTF-8 */
 } Encoding;
 
-/* UTF-16 needs its byte-order mark. Windows-1252 is the guess when no byte above 127 is UTF-8. */
-Encoding encoding_detect(const char *data, size_t size);
-const char *encoding_name(Encoding encoding);
+/* Of a file that starts with these bytes. */
+Encoding encoding_of_file(const ToolCall *call, const Buf *content);
+/* For new content of that file. Here the call outranks the mark, so a file can be converted. */
+Encoding encoding_to_write(const ToolCall *call, const Buf *content);
+bool encoding_is_utf8(const Encoding *encoding);
 
-/* To UTF-8. Returns false for damaged UTF-16. */
-bool encoding_decode(Buf *out, Encoding encoding, const char *data, size_t size);
-/* From UTF-8. Returns false if the encoding lacks a character. */
-bool encoding_encode(Buf *out, Encoding encoding, const char *text, size_t size);
+/* To UTF-8 without the mark. A file that is to be UTF-8 already is not checked. */
+int encoding_decode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
+                    const Buf *content, Buf *text, Error *err);
+/* The reverse. It fails unless decoding the result gives the text back. */
+int encoding_encode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
+                    const Buf *text, Buf *content, Error *err);
+
+/* Gives the Error of a file that is not UTF-8 its way out. Returns -1. */
+int encoding_advise(Error *err);

@@ -144,12 +144,33 @@ static void add_new(Buf *out, Editor *editor, const char *new)
     }
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
+/*
+ * In Shift-JIS, GB18030 and Big5 the byte after one above 127 can be the rest of its character,
+ * and look like a digit, a letter or a backslash. No byte below '0' is used so.
+ */
+static bool may_split_character(const Buf *plain, const char *match)
+{
+    return match > plain->data && (unsigned char)match[-1] >= 0x80 && *match >= '0';
+}
+
 static int replace_from(Buf *out, Editor *editor, const char *match, Replacement *replacement,
                         Error *err)
 {
     const Buf *text = editor->text;
     size_t length = strlen(replacement->old);
     for (; match; match = find(&editor->plain, match + length, replacement->old, length)) {
+        if (replacement->is_opaque && may_split_character(&editor->plain, match))
+            return fail(err, "encoding",
+                        "the file is not UTF-8, and the match at line %zu may start within a "
+                        "character",
+                        line_of(&editor->plain, match));
         size_t copied = editor->text_at;
         advance(editor, (size_t)(match - editor->plain.data));
         buf_add(out, text->data + copied, editor->text_at - copied);
@@ -180,6 +201,8 @@ static int edit(Buf *out, Editor *editor, Replacement *replacement, Error *err)
 
 int replace_text(Buf *out, const Buf *text, Replacement *replacement, Error *err)
 {
+    if (replacement->is_opaque && !(is_ascii(replacement->old) && is_ascii(replacement->new)))
+        return fail(err, "encoding", "the file is not UTF-8, and the edit is not plain ASCII");
     Editor editor = {.text = text, .literal = strchr(replacement->old, '\r') != NULL};
     make_plain(&editor);
     int outcome = edit(out, &editor, replacement, err);

@@ -14,10 +14,11 @@ typedef struct {
     const char *new;
     bool all;
     size_t most_size; /* of the result */
+    bool is_opaque;   /* the text is in an unknown encoding, of which only ASCII is understood */
 
     size_t count;      /* out: how many were replaced */
     size_t first_line; /* out */
 } Replacement;
 
-/* The error is "no_match", "not_unique" or "limit". */
+/* The error is "no_match", "not_unique", "encoding" or "limit". */
 int replace_text(Buf *out, const Buf *text, Replacement *replacement, Error *err);

@@ -1,14 +1,28 @@
-/* The tools that change a file: write and edit. */
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tools/files/encoding.h"
 #include "tools/files/inside.h"
-#include "tools/files/replace.h"
+#include "tools/run/report.h"
 #include "workspace/files.h"
 
-enum {
-    MOST_EDITED = 32 * MIB
-};
+#define UTF8_MARK "\xef\xbb\xbf"
+
+typedef struct {
+    Toolbox *toolbox;
+    const ToolCall *call;
+    const char *path;
+    Buf old; /* the file's content, or its start; empty if there is none to be read */
+    Buf new;
+    Encoding encoding;
+    bool adds_cr;
+} Writing;
+
+static void writing_free(Writing *writing)
+{
+    buf_free(&writing->old);
+    buf_free(&writing->new);
+}
 
 /* The private home lies where the user's does, so a slip such as ../other/file seems to work. */
 static bool is_in_private_home(const Plan *plan, const char *path, Arena *arena)
@@ -22,104 +36,130 @@ static bool is_in_private_home(const Plan *plan, const char *path, Arena *arena)
     return holder && same(holder->target, plan->home) && holder->origin == FROM_DEFAULT;
 }
 
+/* If the path cannot be written either, the save will say why. */
+static int load_old(Writing *writing, Error *err)
+{
+    Error why;
+    if (file_load(writing->toolbox->sandbox, writing->path, &writing->old, MOST_DECODED, &why) == 0)
+        return 0;
+    if (why.errnum == EFBIG && writing->old.size >= MOST_DECODED)
+        buf_resize(&writing->old, MOST_DECODED - utf8_unfinished(writing->old.data, MOST_DECODED));
+    if (same(why.code, "file") && !is_passing_trouble(why.errnum))
+        return 0;
+    *err = why;
+    return -1;
+}
+
+static bool is_text(const Buf *content)
+{
+    return strlen(buf_text(content)) == content->size;
+}
+
+static bool has_mostly_crlf(const Buf *text)
+{
+    long balance = 0;
+    for (const char *at = buf_text(text); (at = strchr(at, '\n')); at++)
+        balance += at > text->data && at[-1] == '\r' ? 1 : -1;
+    return balance > 0 && is_text(text);
+}
+
+static int old_has_crlf(const Writing *writing, Error *err)
+{
+    Encoding encoding = encoding_of_file(writing->call, &writing->old);
+    if (is_text(&writing->old))
+        return has_mostly_crlf(&writing->old);
+    AUTO_BUF Buf text = {0};
+    Error why;
+    if (encoding_decode(writing->toolbox, writing->call, &encoding, &writing->old, &text, &why) <
+            0 &&
+        !same(why.code, "encoding")) {
+        *err = why;
+        return -1;
+    }
+    return has_mostly_crlf(&text);
+}
+
+/* Whoever reads the file expects its encoding, so UTF-8 replaces another only on request. */
+static int check_encoding(const Writing *writing, const char *content, size_t size, Error *err)
+{
+    const Buf *old = &writing->old;
+    if (!writing->encoding.is_assumed || !is_text(old) || utf8_is_valid(buf_text(old), old->size))
+        return 0;
+    for (size_t at = 0; at < size; at++) {
+        if ((unsigned char)content[at] >= 0x80) {
+            fail(err, "encoding", "the file is not UTF-8, and the content is not plain ASCII");
+            return with_fix(err, "name its encoding in the argument `encoding` to keep it, such as "
+                                 "CP1252, CP932 or GB18030; or give UTF-8 there to convert it");
+        }
+    }
+    return 0;
+}
+
+/* A model never sees the byte-order mark or the CR of a line's end, so it cannot repeat them. */
+static int make_content(Writing *writing, Error *err)
+{
+    size_t size;
+    const char *content = call_bytes(writing->call, "content", &size);
+    writing->encoding = encoding_to_write(writing->call, &writing->old);
+    int adds_cr = memchr(content, '\r', size) ? 0 : old_has_crlf(writing, err);
+    if (adds_cr < 0 || check_encoding(writing, content, size, err) < 0)
+        return -1;
+    AUTO_BUF Buf text = {0};
+    size_t start =
+        writing->encoding.mark && starts_with(content, UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    for (const char *at = content + start, *end = content + size; at < end;) {
+        const char *line_feed = adds_cr ? memchr(at, '\n', (size_t)(end - at)) : NULL;
+        buf_add(&text, at, (size_t)((line_feed ?: end) - at));
+        buf_puts(&text, line_feed ? "\r\n" : "");
+        writing->adds_cr |= line_feed != NULL;
+        at = line_feed ? line_feed + 1 : end;
+    }
+    if (text.failed)
+        return fail_memory(err);
+    return encoding_encode(writing->toolbox, writing->call, &writing->encoding, &text,
+                           &writing->new, err);
+}
+
+static Result *write_file(Writing *writing, Error *err)
+{
+    if (load_old(writing, err) < 0)
+        return NULL;
+    if (make_content(writing, err) == 0)
+        return file_save_reporting(writing->toolbox->sandbox, writing->path,
+                                   buf_text(&writing->new), writing->new.size, err);
+    error_add_context(err, "%s", writing->path);
+    return NULL;
+}
+
 static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *path = inside_path(toolbox, call, &arena);
-    size_t size;
-    const char *content = call_bytes(call, "content", &size);
+    CLEANUP(writing_free) Writing writing = {toolbox, call, path};
     pthread_mutex_lock(&toolbox->change_lock);
-    int outcome = file_save(toolbox->sandbox, path, content, size, err);
+    AUTO_RESULT Result *result = write_file(&writing, err);
     pthread_mutex_unlock(&toolbox->change_lock);
-    if (outcome < 0)
+    if (!result)
         return inside_advise(err);
 
+    size_t size = writing.new.size;
     AUTO_BUF Buf text = {0};
     buf_printf(&text, "wrote %zu byte%s to ", size, size == 1 ? "" : "s");
     text_add_printable(&text, path);
+    if (!encoding_is_utf8(&writing.encoding))
+        buf_printf(&text, ", in %s", writing.encoding.name);
+    if (writing.adds_cr)
+        buf_puts(&text, ", with the CRLF line ends that it had");
     if (is_in_private_home(sandbox_plan(toolbox->sandbox), path, &arena))
         buf_puts(&text, " (in your private home, which the user does not see)");
-    return reply_new(&text,
-                     json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
-}
-
-static int edit_content(Buf *out, const Buf *content, Replacement *replacement, Error *err)
-{
-    AUTO_BUF Buf before = {0};
-    AUTO_BUF Buf after = {0};
-    Encoding encoding = encoding_detect(buf_text(content), content->size);
-    bool decoded = encoding_decode(&before, encoding, buf_text(content), content->size);
-    if (before.failed)
-        return fail_memory(err);
-    if (!decoded || strlen(buf_text(&before)) != before.size) {
-        fail(err, "binary", "this is not a text file");
-        return with_fix(err, "change it with python");
-    }
-    if (replace_text(&after, &before, replacement, err) < 0)
-        return -1;
-    if (!encoding_encode(out, encoding, buf_text(&after), after.size)) {
-        fail(err, "encoding", "new_string has a character that %s, the file's encoding, lacks",
-             encoding_name(encoding));
-        return with_fix(err, "avoid that character, or convert the file with iconv first");
-    }
-    return out->failed ? fail_memory(err) : 0;
-}
-
-static int edit_file(Sandbox *sandbox, const char *path, Replacement *replacement, Error *err)
-{
-    AUTO_BUF Buf before = {0};
-    AUTO_BUF Buf after = {0};
-    if (file_load(sandbox, path, &before, MOST_EDITED, err) < 0)
-        return -1;
-    if (edit_content(&after, &before, replacement, err) < 0)
-        return with_context(err, "%s", path);
-    return file_save(sandbox, path, buf_text(&after), after.size, err);
-}
-
-static int check_replacement(const Replacement *replacement, Error *err)
-{
-    if (!*replacement->old) {
-        fail(err, "bad_argument", "old_string is empty");
-        return with_fix(err, "to make a file, use write");
-    }
-    if (same(replacement->old, replacement->new))
-        return fail(err, "bad_argument", "old_string and new_string are the same");
-    return 0;
-}
-
-static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
-{
-    AUTO_ARENA Arena arena = {0};
-    const char *path = inside_path(toolbox, call, &arena);
-    Replacement replacement = {
-        .old = call_text(call, "old_string"),
-        .new = call_text(call, "new_string"),
-        .all = call_flag(call, "replace_all"),
-        .most_size = (size_t)2 * MOST_EDITED,
-    };
-    if (check_replacement(&replacement, err) < 0)
-        return NULL;
-    pthread_mutex_lock(&toolbox->change_lock);
-    int outcome = edit_file(toolbox->sandbox, path, &replacement, err);
-    pthread_mutex_unlock(&toolbox->change_lock);
-    if (outcome < 0)
-        return inside_advise(err);
-
-    AUTO_BUF Buf text = {0};
-    if (replacement.count == 1)
-        buf_printf(&text, "replaced the text at line %zu of ", replacement.first_line);
-    else
-        buf_printf(&text, "replaced %zu matches, from line %zu on, in ", replacement.count,
-                   replacement.first_line);
-    text_add_printable(&text, path);
-    return reply_new(&text, json_pack("{so sI sI}", "path", json_text(path), "replacements",
-                                      (json_int_t)replacement.count, "line",
-                                      (json_int_t)replacement.first_line));
+    return report_file_reply(
+        &text, result, json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
 }
 
 static const Parameter write_parameters[] = {
     {"path", PARAMETER_NAME, true, "Absolute, or relative to the working folder."},
     {"content", PARAMETER_BYTES, true, "All that the file will hold."},
+    ENCODING_PARAMETER,
     {0},
 };
 
@@ -127,30 +167,11 @@ const Tool write_tool = {
     .name = "write",
     .title = "Write a file",
     .description = "Make a text file, with any missing folders, or replace all of one. To change a "
-                   "part of a file, use edit.",
+                   "part of a file, use edit. A file keeps its byte-order mark and line ends.",
     .traits = TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
     .parameters = write_parameters,
-    .result_schema = "{\"path\": {\"type\": \"string\"}, \"bytes\": {\"type\": \"integer\"}}",
+    .result_schema =
+        "{\"path\": {\"type\": \"string\"}, \"bytes\": {\"type\": \"integer\"}, " NOTE_SCHEMA_FIELDS
+        "}",
     .run = run_write,
-};
-
-static const Parameter edit_parameters[] = {
-    {"path", PARAMETER_NAME, true, "Absolute, or relative to the working folder."},
-    {"old_string", PARAMETER_TEXT, true,
-     "The exact text, with its indentation and without read's line numbers."},
-    {"new_string", PARAMETER_TEXT, true, "What takes its place."},
-    {"replace_all", PARAMETER_FLAG, false, "Replace every match."},
-    {0},
-};
-
-const Tool edit_tool = {
-    .name = "edit",
-    .title = "Edit a file",
-    .description = "Replace exact text in a file. old_string must match once, unless replace_all "
-                   "is set; otherwise nothing changes. The file keeps its encoding and line ends.",
-    .traits = TOOL_DESTRUCTIVE,
-    .parameters = edit_parameters,
-    .result_schema = "{\"path\": {\"type\": \"string\"}, \"replacements\": {\"type\": \"integer\"},"
-                     "\"line\": {\"type\": \"integer\"}}",
-    .run = run_edit,
 };

@@ -1,1 +1,1 @@
-library_sources += files('changed.c', 'clip.c', 'job.c', 'report.c', 'shell.c', 'watch.c')
+library_sources += files('clip.c', 'job.c', 'report.c', 'shell.c', 'watch.c')

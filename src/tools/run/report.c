@@ -8,7 +8,8 @@
 #include "workspace/files.h"
 
 enum {
-    FILES_NAMED = 20
+    FILES_NAMED = 20,
+    MOST_NAMED_IN_ONE_LEVEL = 100,
 };
 
 void report_warn(Result *result, const char *text)
@@ -73,7 +74,7 @@ void report_add_denied(Buf *text, const json_t *denied)
     }
 }
 
-static void add_warnings(Buf *text, const json_t *warnings)
+void report_add_warnings(Buf *text, const json_t *warnings)
 {
     size_t index;
     json_t *warning;
@@ -81,6 +82,14 @@ static void add_warnings(Buf *text, const json_t *warnings)
         buf_puts(text, "\nnote: ");
         text_add_printable(text, json_string_value(warning) ?: "");
     }
+}
+
+json_t *report_file_reply(Buf *text, const Result *result, json_t *structured)
+{
+    report_add_warnings(text, result->warnings);
+    json_object_set(structured, "warnings", result->warnings);
+    json_object_update(structured, result->extra);
+    return structured ? reply_new(text, structured) : NULL;
 }
 
 /* Git's own words sound like a passing fault, which a model would try again or work around. */
@@ -120,22 +129,26 @@ static size_t deepest_named(const ChangedFiles *files)
     }
 }
 
-static json_t *list_files(Buf *text, const ChangeSearch *search)
+static json_t *list_files(Buf *text, const Span *span)
 {
     json_t *paths = json_array();
-    size_t deepest = deepest_named(&search->files);
+    size_t deepest = deepest_named(&span->files);
     size_t named = 0;
-    vec_each (file, &search->files) {
+    size_t deeper = 0;
+    vec_each (file, &span->files) {
         json_array_append_new(paths, json_text(file->path));
-        if (depth_of(file->path) > deepest)
+        deeper += depth_of(file->path) > deepest;
+        if (depth_of(file->path) > deepest || named == MOST_NAMED_IN_ONE_LEVEL)
             continue;
         buf_puts(text, named++ ? ", " : "\nfiles made or changed: ");
         text_add_printable(text, file->path);
     }
-    if (named < search->files.count)
-        buf_printf(text, ", and %zu in deeper folders", search->files.count - named);
-    if (search->incomplete && search->files.count > 0)
-        buf_puts(text, " (and perhaps others)");
+    if (named + deeper < span->files.count)
+        buf_printf(text, ", and %zu more", span->files.count - named);
+    else if (deeper > 0)
+        buf_printf(text, ", and %zu in deeper folders", deeper);
+    if (span->incomplete)
+        buf_puts(text, named ? " (and perhaps others)" : "\nfiles made or changed: not known");
     return paths;
 }
 
@@ -166,13 +179,13 @@ static void attach_images(Toolbox *toolbox, json_t *reply, ChangeSearch *search)
 {
     const char *workdir = sandbox_plan(toolbox->sandbox)->workdir_at;
     size_t tried = 0;
-    vec_each (file, &search->files) {
+    vec_each (file, &search->span.files) {
         if (!image_is_named(file->path) || file->size > IMAGE_MAX_SIZE ||
             tried++ >= IMAGES_MAX_COUNT)
             continue;
         AUTO_BUF Buf content = {0};
         Error err;
-        const char *path = path_join(&search->arena, workdir, file->path);
+        const char *path = path_join(&search->span.arena, workdir, file->path);
         if (file_load(toolbox->sandbox, path, &content, IMAGE_MAX_SIZE, &err) == 0)
             best_effort(image_attach(reply, file->path, &content, &err));
     }
@@ -190,15 +203,15 @@ json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search)
     add_end(&text, result);
     add_timeout_advice(&text, result, sandbox_plan(toolbox->sandbox));
     report_add_denied(&text, result->denied);
-    add_warnings(&text, result->warnings);
-    json_t *files = list_files(&text, search);
+    report_add_warnings(&text, result->warnings);
+    json_t *files = list_files(&text, &search->span);
     report_add_output(&text, "stdout", &result->output[0].kept);
     report_add_output(&text, "stderr", &result->output[1].kept);
 
     json_t *structured = result_to_json(result, true);
     json_object_update(structured, saved);
     json_object_set_new(structured, "files", files);
-    json_object_set_new(structured, "files_truncated", json_boolean(search->incomplete));
+    json_object_set_new(structured, "files_truncated", json_boolean(search->span.incomplete));
     json_object_set_new(structured, "images", json_array());
     json_t *reply = structured ? reply_new(&text, structured) : NULL;
     if (result->status != STATUS_EXITED || result->exit_code != 0)

@@ -1,0 +1,95 @@
+#include "tools/changed/search.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/path.h"
+#include "init/builtin/tools.h"
+#include "os/nofollow.h"
+#include "os/socket.h"
+#include "tools/files/inside.h"
+#include "wire/frame.h"
+
+/* Some clients show a model the structured result, so a long list is cut like long output. */
+enum {
+    FILES_ALWAYS_LISTED = 100,
+    MOST_LIST_BYTES = 16000,
+};
+
+/* Opened inside, it shows the sandbox's mounts: hidden folders stay hidden. */
+static int fetch_workdir(Toolbox *toolbox, const char *path)
+{
+    int ends[2];
+    if (socket_pair(SOCK_STREAM, ends) < 0)
+        return -1;
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    Error err;
+    AUTO_COMMAND Command *command =
+        inside_command(toolbox, (const char *[]){BUILTIN_SEND_FOLDER, path, NULL}, &err);
+    if (!command)
+        return -1;
+    command->builtin = true;
+    command->extra_fd = theirs;
+    result_free(sandbox_exec(toolbox->sandbox, command));
+    AUTO_FRAME Frame frame = {0};
+    return frame_receive_some(ours, &frame, 0) == 1 ? frame_take_fd(&frame, 0) : -1;
+}
+
+static int open_lower(const Plan *plan)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY && same(mount->target, plan->workdir_at))
+            return open_nofollow(mount->source, O_FOLDER);
+    return -1;
+}
+
+void change_search_begin(ChangeSearch *search, Toolbox *toolbox)
+{
+    const Plan *plan = sandbox_plan(toolbox->sandbox);
+    pthread_mutex_lock(&toolbox->lock);
+    int workdir =
+        !toolbox->tracker && plan->workdir ? fetch_workdir(toolbox, plan->workdir_at) : -1;
+    if (workdir >= 0)
+        toolbox->tracker = tracker_new(workdir, open_lower(plan));
+    *search = (ChangeSearch){.tracker = toolbox->tracker};
+    pthread_mutex_unlock(&toolbox->lock);
+
+    if (search->tracker)
+        tracker_begin(search->tracker, &search->span);
+    else
+        search->span.incomplete = plan->workdir != NULL;
+}
+
+static int compare_files(const void *a, const void *b)
+{
+    return path_compare(((const ChangedFile *)a)->path, ((const ChangedFile *)b)->path);
+}
+
+static void cut_list(Span *span)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < span->files.count; i++) {
+        bytes += strlen(span->files.items[i].path);
+        if (i >= FILES_ALWAYS_LISTED && bytes > MOST_LIST_BYTES) {
+            span->files.count = i;
+            span->incomplete = true;
+        }
+    }
+}
+
+void change_search_end(ChangeSearch *search)
+{
+    if (!search->tracker)
+        return;
+    tracker_end(TAKE(search->tracker), &search->span);
+    cut_list(&search->span);
+    vec_sort(&search->span.files, compare_files);
+}
+
+void change_search_free(ChangeSearch *search)
+{
+    change_search_end(search);
+    vec_free(&search->span.files);
+    arena_free(&search->span.arena);
+}
