@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "policy/compile.h"
 #include "policy/look.h"
+#include "policy/network/sockets.h"
 
 void system_add_default(View *view, Mount rule, const char *reason)
 {
@@ -111,7 +112,6 @@ static void follow_host_links(View *view)
 
 /*
  * A link, since a mount would cost every launch. With a project in /var/tmp the folder stays
- * read-only, so that a write beside the project fails and is not lost unseen.
  */
 static void link_var_tmp(View *view)
 {
@@ -143,4 +143,5 @@ void system_fit(View *view)
         follow_host_links(view);
     if (same(system_tmp, "/tmp"))
         link_var_tmp(view);
+    sockets_guard(view);
 }

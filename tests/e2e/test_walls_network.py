@@ -7,6 +7,7 @@ import pytest
 
 from support import is_readable
 from support.kernel import landlock_abi, without_landlock
+from support.workspace import Workspace
 
 HOST = ["--net", "host"]
 SCOPES_ABI = 6
@@ -73,9 +74,53 @@ def test_a_socket_file_outside_the_project_is_out_of_reach(desk, kind):
     assert listener.is_reached(flags=["--socket", desk.outside / "socket"])
 
 
-def test_a_socket_file_in_the_project_is_in_reach(desk):
-    path = os.fspath(desk.project / "socket")
-    assert Listener(desk, socket.AF_UNIX, socket.SOCK_STREAM, path).is_reached()
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
+@pytest.mark.parametrize("place", ["project", "outside"])
+def test_a_socket_file_in_a_writable_folder_is_out_of_reach_unless_named(desk, kind, place):
+    path = os.fspath(desk.mkdir(getattr(desk, place) / "tmp") / "socket")
+    listener = Listener(desk, socket.AF_UNIX, kind, path)
+    flags = ["--write", desk.outside]
+    assert not listener.is_reached(flags=flags)
+    assert listener.is_reached(flags=[*flags, "--socket", path])
+
+
+SERVE = """
+    import socket
+    attempt(os.unlink, "own")
+    server = socket.socket(socket.AF_UNIX)
+    server.bind("own")
+    server.listen()
+    print("listening")
+    server.accept()
+"""
+CONNECT = "import socket; print(attempt(socket.socket(socket.AF_UNIX).connect, 'own'))"
+
+
+def test_a_socket_file_that_a_workspace_made_works_in_its_next_call(desk):
+    box = Workspace.made(desk, "--workdir", ".")
+    assert desk.start("exec", "w", "--", *desk.probe(SERVE)).read_line() == "listening"
+    assert desk.run(*desk.probe(CONNECT)).ok() == "EACCES\n"
+    assert box.exec(*desk.probe(CONNECT)).ok() == "ok\n"
+
+
+def test_a_socket_file_in_use_is_hidden_where_landlock_cannot_refuse_it(desk):
+    if desk.backend == "landlock":
+        pytest.skip("this backend is nothing without Landlock")
+
+    def without(source, *flags):
+        return [*without_landlock(), *desk.confined(*desk.probe(source), flags=flags)]
+
+    server = desk.spawn(*desk.probe(SERVE))
+    assert server.read_line() == "listening"
+    assert desk.host(*without(CONNECT)).ok() != "ok\n"
+    assert desk.host(*without(CONNECT, "--socket", "own")).ok() == "ok\n"
+    server.finish()
+    # The file that it has left does not get in the way of a server inside.
+    assert desk.spawn(*without(SERVE)).read_line() == "listening"
+    assert desk.host(*without(CONNECT)).ok() != "ok\n"
+    deep = Listener(desk, socket.AF_UNIX, socket.SOCK_STREAM, f"{desk.mkdir('a/b')}/socket")
+    assert not deep.is_reached(flags=["--allow-nesting"])
+    assert deep.is_reached(confined=False)
 
 
 @pytest.mark.skipif(landlock_abi() < UNIX_ABI, reason="this Landlock has no right for sockets")

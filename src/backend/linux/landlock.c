@@ -37,7 +37,7 @@ enum {
     FILE_TRUNCATE = 1 << 14,
     SOCKET_CONNECT = 1 << 16,
     RIGHTS_OF_ABI_2 = (1 << 14) - 1,
-    RIGHTS_IN_PRIVATE = RIGHTS_OF_ABI_2 | FILE_TRUNCATE,
+    RIGHTS_TO_WRITE = RIGHTS_OF_ABI_2 | FILE_TRUNCATE,
     RIGHTS_TO_READ = FILE_EXECUTE | FILE_READ | FOLDER_READ,
     RIGHTS_ON_A_FILE = FILE_EXECUTE | FILE_WRITE | FILE_READ | FILE_TRUNCATE | SOCKET_CONNECT,
 
@@ -78,8 +78,8 @@ static int allow(const Domain *domain, const char *path, uint64_t rights)
 }
 
 /*
- * A socket that a command has made needs no right. The private folders give none for the host's,
- * because what is shown read-only beneath them, as in the home, would inherit it.
+ * No folder gives SOCKET_CONNECT. The kernel asks for it only where the socket was made outside the
+ * Landlock domain, which all commands of a sandbox share.
  */
 static uint64_t rights_in_view(const Mount *mount)
 {
@@ -88,10 +88,9 @@ static uint64_t rights_in_view(const Mount *mount)
         /* allow_place adds the right, if it still is one. */
         return mount->flags & MOUNT_IS_SOCKET ? FILE_READ : 0;
     case MOUNT_WRITE:
-        return mount->flags & MOUNT_OURS ? RIGHTS_IN_PRIVATE : UINT64_MAX;
     case MOUNT_TMPFS:
     case MOUNT_OVERLAY:
-        return RIGHTS_IN_PRIVATE;
+        return RIGHTS_TO_WRITE;
     case MOUNT_DEVICE:
     case MOUNT_PTS:
     case MOUNT_PROC:
@@ -186,7 +185,7 @@ static uint64_t rights_on_host(const Mount *mount)
         /* Programs name their threads there. Root could write the kernel's settings too. */
         return RIGHTS_TO_READ | (root_kind() == ROOT_NONE ? FILE_WRITE | FILE_TRUNCATE : 0);
     case MOUNT_WRITE:
-        return UINT64_MAX;
+        return RIGHTS_TO_WRITE;
     case MOUNT_DEVICE:
         return FILE_READ | FILE_WRITE | FILE_TRUNCATE | FOLDER_READ;
     case MOUNT_TMPFS:

@@ -1,2 +1,2 @@
 policy_sources += files('address.c', 'endpoint.c', 'explain.c', 'inside.c', 'network.c', 'proxy_only.c',
-                        'rule.c', 'upstream.c', 'verdict.c')
+                        'rule.c', 'sockets.c', 'upstream.c', 'verdict.c')
