@@ -25,13 +25,29 @@ static int use_named(View *view, const char *named, Error *err)
     return fail_errno_as(err, "policy", "use --workdir %s", view_quote(view, named));
 }
 
+/* "." in a client's global settings means the home whenever the client is started there. */
+static int check_home_is_meant(View *view, Error *err)
+{
+    policy_each (value, view->policy, OPT_WORKDIR) {
+        if (!value->is_relative || !path_within(view->home, view->workdir))
+            continue;
+        const char *folder = view_quote(view, view->workdir);
+        fail(err, "policy", "--workdir is a relative path that leads to %s, which %s your home",
+             folder, same(view->home, view->workdir) ? "is" : "holds");
+        return with_fix(err, "start in a project's folder, or name it in full: --workdir %s",
+                        folder);
+    }
+    return 0;
+}
+
 static void use_current(View *view, const char **passed_over)
 {
     AUTO_FREE char *current = getcwd(NULL, 0);
     if (!current)
         host_note_failure(".");
     if (!current || *current != '/')
-        view_warn(view, "the current folder is gone, so the command starts in the private home");
+        view_warn(view, "the current folder is gone, so the command starts in an empty read-only "
+                        "one; --workdir names another");
     else if (view_is_no_project(view, current) || is_guarded(view, current))
         *passed_over = arena_copy(view->arena, current);
     else
@@ -45,7 +61,8 @@ int workdir_choose(View *view, const PlanContext *context, const char **passed_o
         return 0;
     if (!named && !context->workdir)
         use_current(view, passed_over);
-    else if (use_named(view, named ?: context->workdir, err) < 0)
+    else if (use_named(view, named ?: context->workdir, err) < 0 ||
+             check_home_is_meant(view, err) < 0)
         return -1;
 
     if (!view->workdir && policy_flag(view->policy, OPT_COW)) {

@@ -103,9 +103,20 @@ def test_a_broad_folder_is_not_exposed_by_starting_in_it(desk, start):
     assert "--workdir" in line
 
 
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    "verb", [["run", "true"], ["mcp"], ["create", "w"], ["serve"]], ids=" ".join
+)
+def test_a_relative_workdir_may_not_be_the_home_or_above_it(desk, verb):
+    (desk.project / "link").symlink_to(desk.home)
+    for cwd, path in (desk.home, "."), ("", "../.."), ("", "link"), ("", f"{desk.home}/."):
+        said = desk.hutch(verb[0], "--workdir", path, *verb[1:], cwd=cwd).refused()
+        assert f"in full: --workdir {desk.root}" in said
+
+
 def test_the_home_can_be_asked_for(desk):
     notes, key = desk.write(desk.home / "notes"), desk.write(desk.home / ".ssh" / "key")
-    assert access(desk, notes, key, flags=["--workdir", "."], cwd=desk.home) == ["rw", ""]
+    assert access(desk, notes, key, flags=["--workdir", "~"], cwd=desk.home) == ["rw", ""]
     done = desk.sh("pwd; cat notes", flags=["--read", "."], cwd=desk.home)
     assert (done.ok(), done.err) == (f"{desk.home}\n{desk.secret}", "")
 
@@ -161,7 +172,7 @@ def test_runtime_sockets_are_out_of_reach_unless_named(desk):
     # With nesting, Landlock does not stand behind the hiding.
     flags = ["--read", desk.outside, "--allow-nesting"]
     assert desk.ask(source, {"paths": paths}, flags=flags, env=env) == [False, False]
-    flags += ["--read", runtime, "--read", paths[1]]
+    flags += ["--socket", paths[0], "--read", paths[1]]
     assert desk.ask(source, {"paths": paths}, flags=flags, env=env) == [True, True]
 
 
