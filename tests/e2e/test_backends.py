@@ -12,6 +12,8 @@ from support import REPOSITORY, is_readable, kernel, matrix, wait_until
 # Like a container with Docker's default profile.
 NO_NAMESPACES = kernel.without_namespace("user")
 NO_WALLS = kernel.without_walls()
+LANDLOCK = {"HUTCH_BACKEND": "landlock"}
+PREFERRED = ["--isolation", "preferred"]
 TOKEN = {"EXAMPLE_API_TOKEN": "made-up"}
 
 
@@ -35,22 +37,56 @@ def test_the_manual_shows_the_table_of_differences():
 
 @pytest.mark.parametrize(
     ("host", "backend"),
-    [([], "native"), (kernel.without_calls("fsopen"), "bwrap"), (NO_NAMESPACES, "landlock")],
-    ids=["all", "no new mount API", "no namespaces"],
+    [([], "native"), (kernel.without_calls("fsopen"), "bwrap")],
+    ids=["all", "no new mount API"],
 )
 def test_the_strongest_backend_that_works_is_taken_and_named(desk, host, backend):
     result = try_to_read(desk, host)
     assert (result["sandbox"]["backend"], result["exit_code"], result["stdout"]) == (backend, 0, "")
-    # bubblewrap holds the same walls, so only the step below it is worth a warning.
-    assert any("fell back" in warning for warning in result["warnings"]) == (backend == "landlock")
+    # bubblewrap holds the same walls, so the step to it is not worth a warning.
+    assert not any("fell back" in warning for warning in result["warnings"])
+
+
+def test_landlock_is_taken_only_where_it_is_named_or_walls_are_merely_preferred(desk):
+    result = try_to_read(desk, NO_NAMESPACES)
+    assert_refused(desk, result, "user_namespace")
+    assert "--backend landlock, or HUTCH_BACKEND=landlock" in result["error"]["fix"]
+    assert "landlock" not in try_to_read(desk, NO_WALLS)["error"]["fix"]
+    for flags, env in (["--backend", "landlock"], {}), ([], LANDLOCK), (PREFERRED, {}):
+        result = try_to_read(desk, NO_NAMESPACES, flags, env)
+        assert (result["sandbox"]["backend"], result["exit_code"]) == ("landlock", 0)
+    assert any("fell back" in warning for warning in result["warnings"])
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize("env", [LANDLOCK, {"HUTCH_ISOLATION": "preferred"}], ids=" ".join)
+def test_a_containers_variables_hold_for_workspaces_too(desk, env):
+    def hutch(*words, **options):
+        return desk.host(*NO_NAMESPACES, desk.program, *words, **options)
+
+    assert "HUTCH_BACKEND" in hutch("create", "w").refused()
+    hutch("create", "w", env=env).ok()
+    assert hutch("exec", "w", "--json", "true", env=env).json["sandbox"]["backend"] == "landlock"
+
+
+@pytest.mark.as_user
+def test_the_variable_for_the_backend_sets_only_the_default(desk):
+    def backend(*flags, **more):
+        return try_to_read(desk, flags=flags, env=LANDLOCK | more)["sandbox"]["backend"]
+
+    assert_refused(desk, try_to_read(desk, env={"HUTCH_BACKEND": "none"}), "policy")
+    assert [backend(), backend(HUTCH_ISOLATION="off")] == ["landlock", "landlock"]
+    assert [backend("--backend", "auto"), backend("--isolation", "off")] == ["native", "none"]
 
 
 def test_what_does_not_hold_is_reported_also_without_json(desk):
     desk.host("git", "init", "-q").ok()
-    sandbox = try_to_read(desk, NO_NAMESPACES)["sandbox"]
+    sandbox = try_to_read(desk, NO_NAMESPACES, env=LANDLOCK)["sandbox"]
     assert set(sandbox["unenforced"]) >= {"processes", "ipc", "protected_paths"}
     assert set(sandbox["enforced"]) >= {"network", "syscalls"}
-    assert "landlock" in desk.host(*NO_NAMESPACES, *desk.confined("true")).err
+    assert (
+        "without namespaces" in desk.host(*NO_NAMESPACES, *desk.confined("true"), env=LANDLOCK).err
+    )
 
 
 def test_a_mistake_in_the_policy_is_no_reason_to_descend(desk):
@@ -195,10 +231,13 @@ def test_what_landlock_cannot_hold_is_refused(desk, flags):
     assert_refused(
         desk, try_to_read(desk, flags=["--backend", "landlock", *flags]), "unenforceable"
     )
-    # On the way down, the error is the strongest backend's, since mending that is the way out.
-    result = try_to_read(desk, NO_NAMESPACES, flags)
-    assert_refused(desk, result, "user_namespace")
-    assert "landlock backend cannot" in result["error"]["message"]
+
+
+@pytest.mark.as_user
+def test_on_the_way_down_the_error_is_the_strongest_backends(desk):
+    result = try_to_read(desk, kernel.without_calls("fsopen"), ["--overlay", desk.mkdir("sub")])
+    assert_refused(desk, result, "binds")
+    assert "bwrap backend cannot" in result["error"]["message"]
 
 
 def test_preferred_accepts_a_rule_that_cannot_be_held_and_reports_it(desk):

@@ -67,15 +67,18 @@ def test_a_named_backend_fails_closed_and_names_what_is_missing(desk, backend, c
     assert not (desk.project / "ran").exists()
 
 
-def test_doctor_says_which_backends_work_and_fails_only_if_none_does(desk):
-    def working(*host):
-        done = desk.host(*host, desk.program, "doctor", "--json")
+def test_doctor_says_which_backends_work_and_fails_where_run_would_refuse(desk):
+    def working(*host, env=None):
+        done = desk.host(*host, desk.program, "doctor", "--json", env=env)
         broken = [backend for backend in done.json["backends"] if not backend["ok"]]
         assert all(backend["detail"] and backend["fix"] for backend in broken)
         return done.code, [backend["name"] for backend in done.json["backends"] if backend["ok"]]
 
     assert working() == (0, ["native", "bwrap", "landlock"])
-    assert working(*kernel.without_namespace("user")) == (0, ["landlock"])
+    container = kernel.without_namespace("user")
+    assert working(*container) == (125, ["landlock"])
+    assert "HUTCH_BACKEND=landlock" in desk.host(*container, desk.program, "doctor").out
+    assert working(*container, env={"HUTCH_BACKEND": "landlock"}) == (0, ["landlock"])
     assert working(*kernel.without_walls()) == (125, [])
 
 

@@ -131,6 +131,25 @@ def test_a_request_lowers_limits_and_never_raises_them(desk):
 
 
 @pytest.mark.as_user
+def test_every_route_has_the_limits_of_jobs_by_default(desk):
+    limits = {"timeout": 600, "memory": 4 << 30, "processes": 512}
+    limits |= {"file_size": 1 << 30, "open_files": 1024}
+    server = Server(desk)
+    workspace, script = server.workspace(), "ulimit -Hn; ulimit -Hf"
+    expected = f"1024\n{(1 << 30) // 512}\n"
+    for path in "/v1/run", f"{workspace}/exec":
+        for name, most in limits.items():
+            server.post(path, {"command": ["true"], name: most + 1}).error(403)
+        assert server.run("sh", "-c", script, at=path)["stdout"] == expected
+        assert server.run("true", at=path, **limits)["exit_code"] == 0
+    reply = server.post(f"{workspace}/tools/shell", {"command": "ulimit -Hn"}).ok()
+    assert "1024" in str(reply)
+    # They are not stored, so a workspace of a server that lacked them is the same.
+    assert json.loads(desk.read(desk.state / "workspaces/w/record.json"))["policy"] == {}
+    assert Server(desk, "--open-files", 2000).run("sh", "-c", "ulimit -n")["stdout"] == "2000\n"
+
+
+@pytest.mark.as_user
 def test_no_option_of_a_whole_sandbox_is_taken_from_a_request(desk):
     server = Server(desk)
     command = server.get("/openapi.json").ok()["components"]["schemas"]["Command"]["properties"]

@@ -58,10 +58,11 @@ def test_a_limit_on_user_namespaces_is_named_to_root(desk):
 
 
 @pytest.mark.as_user
-def test_debians_switch_is_named_and_landlock_takes_over(desk):
+def test_debians_switch_is_named_and_landlock_is_offered(desk):
     with sysctl_at_zero("kernel.unprivileged_userns_clone"):
         assert "unprivileged_userns_clone=1" in kernel.doctors_check(desk, "user_namespace")["fix"]
-        assert desk.result("true")["sandbox"]["backend"] == "landlock"
+        assert "--backend landlock" in desk.result("true")["error"]["fix"]
+        desk.run("true", flags=["--backend", "landlock"]).ok()
 
 
 @pytest.mark.as_root
