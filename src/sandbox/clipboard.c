@@ -98,12 +98,14 @@ static Verdict judge_osc(const char *head, size_t size)
     /* The Linux console's and Sun's have a letter. */
     if (digits == 0)
         return is_letter((unsigned char)*head) ? PASS : SKIP;
-    if (digits > OSC_MAX_DIGITS || number > UINT16_MAX || (digits > 1 && *head == '0'))
+    if (digits > OSC_MAX_DIGITS || number > UINT16_MAX)
         return SKIP;
     if (digits == size)
         return UNDECIDED;
     if (number == OSC_CLIPBOARD || number == OSC_KITTY_CLIPBOARD)
         return DROP;
+    if (digits > 1 && *head == '0')
+        return SKIP;
     if (head[digits] != ';')
         return ends_osc((unsigned char)head[digits]) ? PASS : SKIP;
     if (number != OSC_ITERM && number != OSC_OLD_ITERM)
