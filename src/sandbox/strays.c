@@ -1,0 +1,143 @@
+#include "sandbox/strays.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/beside.h"
+
+void strays_note_words(Process *process, const Command *command)
+{
+    AUTO_BUF Buf words = {0};
+    vec_each (word, &command->argv)
+        if (strchr(*word, '/'))
+            buf_printf(&words, "%s\n", *word);
+    process->words = arena_copy(&process->visit.profile.arena, buf_text(&words));
+}
+
+/* Whether the command's words have FOLDER/NAME, and not just the start of a longer name. */
+static bool names(const Process *process, Arena *arena, const char *folder, const char *name)
+{
+    const char *path = arena_printf(arena, "%s/%s", folder, name);
+    for (const char *at = process->words; !arena->failed && (at = strstr(at, path)); at++)
+        if (strchr("/\n\t '\"`;&|)<>,", at[strlen(path)]))
+            return true;
+    return false;
+}
+
+static bool means_private_home(const Process *process, Arena *arena, const char *name)
+{
+    static const char *const homes[] = {"~", "$HOME", "${HOME}", "$HOME\""};
+    for (size_t i = 0; i < COUNT(homes); i++)
+        if (names(process, arena, homes[i], name))
+            return true;
+    return false;
+}
+
+typedef enum {
+    STRAY_MEANT, /* to be private */
+    STRAY_IN_DOUBT,
+    STRAY_LOST,
+} Judgement;
+
+static Judgement judge(const Process *process, Arena *arena, const char *path)
+{
+    const char *folder = path_parent(arena, path);
+    const char *name = path_name(path);
+    bool is_beside = same(folder, path_parent(arena, process->visit.profile.cwd));
+    if (is_beside && names(process, arena, "..", name))
+        return STRAY_LOST;
+    if (same(folder, system_tmp) || beside_is_cache(name))
+        return STRAY_MEANT;
+    bool is_on_host = lstat(path, &(struct stat){0}) == 0;
+    bool may_be_mistaken = is_beside && !means_private_home(process, arena, name);
+    /* A workspace keeps its home, so whoever names that loses nothing. */
+    if (!process->visit.is_single)
+        return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_MEANT;
+    if (is_on_host || names(process, arena, folder, name))
+        return STRAY_LOST;
+    return may_be_mistaken ? STRAY_IN_DOUBT : STRAY_MEANT;
+}
+
+static void warn(Result *result, const char *path, const char *rest)
+{
+    AUTO_BUF Buf line = {0};
+    text_add_printable(&line, path);
+    buf_puts(&line, rest);
+    json_array_append_new(result->warnings, json_text(buf_text(&line)));
+}
+
+static void fail_lost(const char *path, Result *result)
+{
+    AUTO_BUF Buf quoted = {0};
+    text_add_quoted(&quoted, path);
+    const char *word = buf_text(&quoted);
+    fail(&result->error, "stray_output",
+         "the command wrote %s in a private folder of the sandbox, and not on the host", word);
+    if (lstat(path, &(struct stat){0}) == 0)
+        error_set_fix(&result->error, "write in the workdir, or pass --write %s", word);
+    else
+        error_set_fix(&result->error,
+                      "write in the workdir, or make a folder on the host and pass --write FOLDER");
+    result->has_error = true;
+}
+
+static void report_listed(const Process *process, Arena *arena, Result *result)
+{
+    const char *list = process->outcome.strays;
+    const char *end = list + sizeof process->outcome.strays;
+    for (const char *at = list; at < end && *at == '/' && memchr(at, 0, (size_t)(end - at));
+         at += strlen(at) + 1) {
+        const char *path = path_clean(arena, at);
+        Judgement judgement = judge(process, arena, path);
+        if (judgement == STRAY_LOST && !result->has_error)
+            fail_lost(path, result);
+        else if (judgement != STRAY_MEANT)
+            warn(result, path,
+                 " was written in the private home, and not on the host; "
+                 "--write FOLDER shows a real folder");
+    }
+}
+
+/* Whether "../NAME", as it starts here, is something of the host's beside the starting folder. */
+static bool leads_beside(const Process *process, Arena *arena, const char *at)
+{
+    const char *end = at;
+    while (starts_with(end, "../"))
+        end += 3;
+    end += strcspn(end, "/:'\"` \r\n");
+    const char *path = path_clean(
+        arena, path_join(arena, process->cwd, arena_slice(arena, at, (size_t)(end - at))));
+    return !path_within(path, process->visit.profile.cwd) && lstat(path, &(struct stat){0}) == 0;
+}
+
+/* The kernel tells nobody of a refused write, so this goes by what the command said last. */
+static bool complains_of_walls(const Process *process, Arena *arena, const Outlet *outlet)
+{
+    static const char *const absent[] = {"No such file or directory", "Directory nonexistent",
+                                         "Permission denied"};
+    const char *tail = arena_slice(arena, outlet->tail, outlet->tail_size);
+    for (const char *next = tail; *next; next += *next == '\n') {
+        const char *line = arena_slice(arena, next, strcspn(next, "\n"));
+        const char *path = strstr(line, "../");
+        next += strcspn(next, "\n");
+        if (strstr(line, "Read-only file system") &&
+            (path || strstr(line, " /") || strstr(line, "'/")))
+            return true;
+        for (size_t i = 0; path && i < COUNT(absent); i++)
+            if (strstr(line, absent[i]) && leads_beside(process, arena, path))
+                return true;
+    }
+    return false;
+}
+
+void strays_report(const Process *process, Result *result)
+{
+    AUTO_ARENA Arena arena = {0};
+    report_listed(process, &arena, result);
+    if (result->status != STATUS_EXITED || result->exit_code == 0 || result->has_error)
+        return;
+    if (complains_of_walls(process, &arena, &process->outlets[0]) ||
+        complains_of_walls(process, &arena, &process->outlets[1]))
+        warn(result, "", "outside the workdir, a command can write only what --write FOLDER names");
+}
