@@ -28,13 +28,13 @@ static int prepare(const Keeper *keeper, Blueprint *blueprint, Error *err)
 
 static int send_rules(const Keeper *keeper, Error *err)
 {
-    int door = sandbox_ticket(keeper->sandbox)->relay;
-    if (door < 0)
+    Relay *relay = sandbox_relay(keeper->sandbox);
+    if (!relay)
         return fail(err, "network", "the workspace runs without a network relay");
     CLEANUP(policy_release) Policy *policy = policy_copy(keeper->policy, err);
     if (!policy || workspace_add_hosts(keeper->store, policy, err) < 0)
         return -1;
-    return relay_set_rules(door, policy, err);
+    return relay_set_rules(relay, policy, err);
 }
 
 static json_t *reload(ServiceCall *call, Error *err)

@@ -1,2 +1,2 @@
-library_sources += files('net.c')
+library_sources += files('net.c', 'supervisor.c')
 subdir('relay')

@@ -10,7 +10,7 @@ typedef struct Relay Relay;
  * network_prepare.
  */
 Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err);
-/* Starts its process, unless that runs already, and does not wait for it. */
+/* Starts its process, and does not wait for it. One that dies is replaced. */
 int relay_start(Relay *relay, const Plan *plan, Error *err);
 /*
  * For when the init has ended. Returns once the relay has passed on what was last sent, and is
@@ -26,4 +26,4 @@ int relay_door(const Relay *relay);
  */
 bool relay_denied_since(int door, uint64_t since_us, json_t *denied);
 /* Replaces the --allow-host and --deny-host rules, and ends the connections that they refuse. */
-int relay_set_rules(int door, const Policy *policy, Error *err);
+int relay_set_rules(Relay *relay, const Policy *policy, Error *err);

@@ -61,7 +61,7 @@ static void wake(void)
     signal(SIGPIPE, SIG_IGN);
     event_set_log_callback(ignore_log);
     hub = (Hub){.events = event_base_new(), .awake = true, .connection_limit = 1, .knocks = -1};
-    hub.names = names_new(hub.events);
+    hub.names = names_new(hub.events, 0);
     INSIST(rules_add(&hub.rules, "example.com", false, &err) == 0);
     INSIST(rules_add(&hub.rules, "*.example.com", false, &err) == 0);
     INSIST(rules_add(&hub.rules, "denied.example.com", true, &err) == 0);

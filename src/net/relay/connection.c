@@ -2,12 +2,11 @@
 
 #include <stdio.h>
 
-/* Closing it will then send a reset. */
-static void forbid_lingering(int fd)
+void socket_reset_on_close(int fd, bool resets)
 {
-    struct linger none = {.l_onoff = 1};
+    struct linger linger = {.l_onoff = resets};
     if (fd >= 0)
-        best_effort(setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none));
+        best_effort(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger));
 }
 
 static void refuse_one_more(Hub *hub, int client)
@@ -16,7 +15,7 @@ static void refuse_one_more(Hub *hub, int client)
     snprintf(fix.text, sizeof fix.text, "keep at most %zu connections open at once",
              hub->connection_limit);
     denials_add(&hub->denials, "one more connection", fix.text);
-    forbid_lingering(client);
+    socket_reset_on_close(client, true);
     close_fd(&client);
 }
 
@@ -28,6 +27,7 @@ Connection *connection_new(Hub *hub, int client)
         refuse_one_more(hub, client);
         return NULL;
     }
+    socket_reset_on_close(client, true);
     connection->hub = hub;
     connection->sides[CLIENT].fd = client;
     connection->sides[SERVER].fd = -1;
@@ -42,13 +42,14 @@ static void stop_event(struct event *event)
         event_del(event);
 }
 
-void connection_close(Connection *connection)
+static void end(Connection *connection, bool resets)
 {
     stop_event(&connection->wait);
     waiter_cancel(&connection->dial.waiter);
     for (Side *side = connection->sides; side < connection->sides + 2; side++) {
         stop_event(&side->event);
         flow_free(&side->flow, &connection->hub->pipes);
+        socket_reset_on_close(side->fd, resets);
         close_fd(&side->fd);
     }
     buf_free(&connection->opening);
@@ -57,13 +58,16 @@ void connection_close(Connection *connection)
     free(connection);
 }
 
+void connection_close(Connection *connection)
+{
+    end(connection, false);
+}
+
 void connection_reset(Connection *connection)
 {
     if (connection->knock.port && connection->sides[CLIENT].fd < 0)
         knock_refuse(connection->hub->knocks, &connection->knock);
-    forbid_lingering(connection->sides[CLIENT].fd);
-    forbid_lingering(connection->sides[SERVER].fd);
-    connection_close(connection);
+    end(connection, true);
 }
 
 static void take_step(int fd UNUSED, short what, void *context)
@@ -105,16 +109,27 @@ bool connections_have_knock(const Hub *hub, const Knock *knock)
     return false;
 }
 
+static bool is_sending(const Connection *connection)
+{
+    const Side *inside = &connection->sides[connection->inwards ? SERVER : CLIENT];
+    return inside->fd >= 0 && !inside->ended;
+}
+
 bool connections_are_sending(const Hub *hub)
 {
     const Connection *connection;
     LIST_FOREACH(connection, &hub->connections, link)
-    {
-        const Side *inside = &connection->sides[connection->inwards ? SERVER : CLIENT];
-        if (inside->fd >= 0 && !inside->ended)
-            return true;
-    }
+    if (is_sending(connection))
+        return true;
     return false;
+}
+
+void connections_end(Hub *hub)
+{
+    for (Connection *next, *each = LIST_FIRST(&hub->connections); each; each = next) {
+        next = LIST_NEXT(each, link);
+        end(each, is_sending(each) || each->sides[CLIENT].broken || each->sides[SERVER].broken);
+    }
 }
 
 static bool is_still_allowed(const Connection *connection)

@@ -68,6 +68,12 @@ struct Connection {
     uint64_t give_up_us; /* once a side is broken */
 };
 
+/*
+ * SO_LINGER with no time. Each socket has it until it is closed in good order, so that if the relay
+ * is killed, a stream that was cut short ends with a reset and not as if it were complete.
+ */
+void socket_reset_on_close(int fd, bool resets);
+
 /* Takes `client`, which may be -1. Past the limit, the refusal is recorded and the result NULL. */
 Connection *connection_new(Hub *hub, int client);
 /* Closes it in good order. */
@@ -87,5 +93,7 @@ ssize_t connection_receive(int fd, Buf *into, size_t most);
 bool connections_have_knock(const Hub *hub, const Knock *knock);
 /* Whether any still has something to carry out of the sandbox. */
 bool connections_are_sending(const Hub *hub);
+/* For the relay's end. Only those whose last bytes have gone out are closed in good order. */
+void connections_end(Hub *hub);
 /* Resets those that the rules no longer allow. */
 void connections_review(Hub *hub);

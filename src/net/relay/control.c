@@ -20,6 +20,7 @@ static int read_settings(Hub *hub, const Buf *body)
     unpack_texts(&in, &variables);
     for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--)
         vec_push(&hub->host_ports, (int)unpack_number(&in));
+    hub->predecessors = unpack_number(&in);
     if (in.failed)
         return -1;
     hub->bad_proxy = upstreams_read(&hub->upstreams, &variables, &hub->why_bad_proxy) < 0;

@@ -1,5 +1,6 @@
 #include "net/relay/entrance.h"
 
+#include "net/loopback.h"
 #include "net/relay/porter.h"
 #include "net/relay/resolver.h"
 #include "net/relay/route.h"
@@ -84,12 +85,11 @@ int entrance_add(Hub *hub, SocketRole role, int socket, int port)
 {
     AUTO_CLOSE int fd = socket;
     AUTO_FREE Entrance *entrance = calloc(1, sizeof *entrance);
-    SocketAddress address = {0};
-    if (!entrance || getsockname(fd, &address.any, &(socklen_t){sizeof address}) < 0)
+    if (!entrance || fd < 0)
         return -1;
     *entrance = (Entrance){.hub = hub, .role = role, .place.port = port};
-    if (role == SOCKET_LOOPBACK)
-        entrance->place.address = address_from_socket(&address, &entrance->place.port);
+    if (role == SOCKET_LOOPBACK && loopback_place(fd, &entrance->place) < 0)
+        return -1;
     event_assign(&entrance->event, hub->events, fd, EV_READ | EV_PERSIST, stirred, entrance);
     if (event_add(&entrance->event, NULL) < 0)
         return -1;
@@ -101,19 +101,13 @@ int entrance_add(Hub *hub, SocketRole role, int socket, int port)
     return 0;
 }
 
-static bool serves(const Entrance *entrance, const Rule *rule)
-{
-    return entrance->role == SOCKET_LOOPBACK && rule_is_loopback_port(rule) &&
-           entrance->place.port == rule->port && rule_covers_host(rule, &entrance->place);
-}
-
 static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
 {
     size_t count = 0;
     Entrance *entrance;
     LIST_FOREACH(entrance, &hub->entrances, link)
     {
-        if (serves(entrance, rule))
+        if (entrance->role == SOCKET_LOOPBACK && loopback_serves(&entrance->place, rule))
             return 0;
         if (entrance->role == SOCKET_PUBLISHED && entrance->place.port == rule->port)
             return fail(err, "network", "port %d inside is published", rule->port);
@@ -135,12 +129,8 @@ static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
 
 static bool is_needed(const Entrance *entrance, const Rules *rules)
 {
-    if (entrance->role != SOCKET_LOOPBACK || is_host_port(entrance->hub, &entrance->place))
-        return true;
-    vec_each (rule, &rules->allow)
-        if (serves(entrance, rule))
-            return true;
-    return false;
+    return entrance->role != SOCKET_LOOPBACK || is_host_port(entrance->hub, &entrance->place) ||
+           loopback_is_wanted(&entrance->place, rules);
 }
 
 int entrances_follow_rules(Hub *hub, const Rules *rules, Error *err)

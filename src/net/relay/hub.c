@@ -23,6 +23,13 @@ static size_t make_room_for_connections(void)
     return (files.rlim_cur - MIN(files.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2;
 }
 
+/* The porter speaks only when asked, so it has died. We cannot fork another, but our successor can.
+ */
+static void follow_porter(int fd UNUSED, short what UNUSED, void *context UNUSED)
+{
+    _exit(RELAY_EXIT_REPLACE);
+}
+
 void hub_wake(Hub *hub)
 {
     if (hub->awake)
@@ -35,8 +42,10 @@ void hub_wake(Hub *hub)
         denials_add(
             &hub->denials, "every host",
             "use the proxy in $HUTCH_PROXY: the relay could not enter the sandbox's network");
-    if (confine_relay() < 0 || !(hub->names = names_new(hub->events)))
+    if (confine_relay() < 0 || !(hub->names = names_new(hub->events, hub->predecessors)))
         _exit(EXIT_FAILURE);
+    if (hub->porter >= 0)
+        best_effort(event_base_once(hub->events, hub->porter, EV_READ, follow_porter, NULL, NULL));
 }
 
 bool hub_permits(Hub *hub, const Endpoint *target)

@@ -18,6 +18,7 @@ typedef struct Hub {
     Error why_bad_proxy;
     VEC(int) host_ports;
     Denials denials;
+    uint64_t predecessors; /* relays of this sandbox that have died */
 
     int knocks; /* SOCKET_KNOCKS, or -1 */
     LIST_HEAD(, Entrance) entrances;

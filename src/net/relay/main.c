@@ -1,4 +1,3 @@
-#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,13 +16,11 @@
 static int receive_sockets(Hub *hub)
 {
     for (;;) {
-        struct pollfd ends[] = {{RELAY_FD_LINK, POLLIN}, {RELAY_FD_OWNER, POLLIN}};
         AUTO_FRAME Frame frame = {0};
-        if (poll(ends, COUNT(ends), -1) < 0 || !ends[0].revents ||
-            frame_receive(RELAY_FD_LINK, &frame, sizeof(uint64_t), 0) < 0)
+        if (frame_receive(RELAY_FD_OWNER, &frame, sizeof(uint64_t), 0) < 0)
             return -1;
         if (frame.head.type == SOCKETS_DONE)
-            return close(RELAY_FD_LINK);
+            return 0;
         Unpacker in = unpack_start(&frame.body);
         int port = (int)unpack_number(&in);
         if (entrance_add(hub, frame.head.type, frame_take_fd(&frame, 0), port) < 0)
@@ -48,8 +45,20 @@ static void flush(Hub *hub)
             return;
 }
 
+/* The owner has kept the sockets of the start. The ports of rules that came later are lost. */
+static void take_over(Hub *hub)
+{
+    Error ignored;
+    hub_wake(hub);
+    best_effort(entrances_follow_rules(hub, &hub->rules, &ignored));
+    denials_add(&hub->denials, "every open connection",
+                "connect again: the network relay died, and was replaced");
+}
+
 static void serve(Hub *hub)
 {
+    if (hub->predecessors > 0)
+        take_over(hub);
     if (event_base_once(hub->events, RELAY_FD_OWNER, EV_READ, set_flag, &hub->stopping, NULL) < 0)
         return;
     resident_shrink();
@@ -70,6 +79,7 @@ int relay_main(Error *err)
     Hub hub = {.events = event_base_new(), .knocks = -1, .porter = -1};
     if (hub.events && control_start(&hub) == 0 && receive_sockets(&hub) == 0)
         serve(&hub);
+    connections_end(&hub);
     if (hub.porter >= 0) {
         close(hub.porter);
         wait(NULL);

@@ -216,13 +216,16 @@ void waiter_cancel(Waiter *waiter)
     waiter->waiting = false;
 }
 
-Names *names_new(struct event_base *events)
+Names *names_new(struct event_base *events, uint64_t predecessors)
 {
     AUTO_FREE Names *names = calloc(1, sizeof *names);
     if (!names || pipe_make(names->done_pipe) < 0)
         return NULL;
     STAILQ_INIT(&names->queue);
-    names->last_stand_in = LAST_STAND_IN;
+    /* A program may remember a stand-in of an earlier relay, which must not lead to another host.
+     */
+    uint32_t skipped = predecessors * MAX_NAMES % (LAST_STAND_IN - FIRST_STAND_IN);
+    names->last_stand_in = FIRST_STAND_IN - 1 + skipped;
     struct event *done =
         event_new(events, names->done_pipe[0], EV_READ | EV_PERSIST, lookup_done, names);
     return done && event_add(done, NULL) == 0 ? TAKE(names) : NULL;

@@ -27,7 +27,8 @@ typedef struct Waiter {
     void *context;
 } Waiter;
 
-Names *names_new(struct event_base *events);
+/* `predecessors` counts the relays that have handed out stand-ins before. */
+Names *names_new(struct event_base *events, uint64_t predecessors);
 
 /* In this machine's byte order; 0 if there is no room. */
 uint32_t names_stand_in(Names *names, const char *name);

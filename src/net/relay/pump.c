@@ -155,6 +155,7 @@ void pump_start(Connection *connection)
     bool failed = connection->opening.size > 0 && !release_opening(connection, false);
     stop_local_pacing(connection);
     for (Side *side = connection->sides; side < connection->sides + 2 && !failed; side++) {
+        socket_reset_on_close(side->fd, true);
         set_option(side->fd, IPPROTO_TCP, TCP_NODELAY, 1);
         set_option(side->fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
         set_option(side->fd, SOL_SOCKET, SO_KEEPALIVE, 1);

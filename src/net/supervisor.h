@@ -1,0 +1,33 @@
+/*
+ * Keeps a relay running. A thread of the sandbox's owner takes the sockets that the init makes,
+ * which nobody could make again, and passes copies on. When the relay dies, it starts another with
+ * the same sockets. Connections that arrive meanwhile wait in the sockets' queues.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "policy/network/endpoint.h"
+#include "policy/network/layout.h"
+
+typedef struct Supervisor Supervisor;
+
+/*
+ * Takes the bodies of RELAY_SETTINGS, without its last number, and of RELAY_RULES. `link` gets the
+ * init's end of the socket on which it hands over its own.
+ */
+Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err);
+/* Before the start. Takes a listener on the host, for this port inside. */
+int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *err);
+int supervisor_start(Supervisor *supervisor, Error *err);
+/* Returns once the relay has passed on what was last sent, and is gone. Takes NULL. */
+void supervisor_stop(Supervisor *supervisor);
+
+/* The visitors' end of the relay's door. It stays the Supervisor's. */
+int supervisor_door(const Supervisor *supervisor);
+/* Exchanges `rules` with those that the next relay would start with. */
+void supervisor_swap_rules(Supervisor *supervisor, Buf *rules);
+/* Closes our copy of each SOCKET_LOOPBACK that is not needed, which frees its port inside. */
+void supervisor_prune(Supervisor *supervisor,
+                      bool (*is_needed)(const Endpoint *place, const void *context),
+                      const void *context);
