@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 from . import _job, _process
+from ._errors import HutchError
 from ._job import Job
 from ._library import Owned, call, lib, to_bytes
 from ._loop import in_thread, notify, readable
@@ -127,8 +128,12 @@ class AsyncJob:
 
     async def read(self) -> bytes:
         offset = copy.copy(self._job._offset)  # so that a cancelled read loses nothing
-        while (data := await in_thread(partial(self._job._read_at, offset, SLICE_MS))) is None:
-            pass
+        try:
+            while (data := await in_thread(partial(self._job._read_at, offset, SLICE_MS))) is None:
+                pass
+        except HutchError:
+            self._job._offset = offset  # past a gap in the log
+            raise
         self._job._offset = offset
         return data
 

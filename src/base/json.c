@@ -129,6 +129,30 @@ json_t *json_parse(const char *data, size_t size, const char *name, const char *
     return NULL;
 }
 
+uint64_t json_cost(const char *data, size_t size)
+{
+    /* jansson's structures with malloc's overhead, on a 64-bit machine. */
+    static const uint8_t costs[256] = {
+        ['{'] = 224, ['['] = 176, ['"'] = 48, [':'] = 48, [','] = 48};
+    uint64_t cost = 0;
+    for (size_t at = 0; at < size; at++) {
+        cost += costs[(unsigned char)data[at]];
+        if (data[at] == '"')
+            for (at++; at < size && data[at] != '"'; at++)
+                at += data[at] == '\\';
+    }
+    return cost;
+}
+
+int json_check_cost(const char *data, size_t size, Error *err)
+{
+    if (json_cost(data, size) <= JSON_MAX_COST)
+        return 0;
+    fail(err, "too_large", "the JSON has too many values: they would take more than %d MiB",
+         (int)(JSON_MAX_COST / MIB));
+    return with_fix(err, "send less at once, or send the data as a string or a file");
+}
+
 /* Steps over one value, and over the space and punctuation after it. */
 static const char *skip_value(const char *at, json_t **value)
 {

@@ -41,6 +41,19 @@ int json_to_error(const json_t *object, Error *err);
  * A failure has the code `code` and starts with "name:line:column: ".
  */
 json_t *json_parse(const char *data, size_t size, const char *name, const char *code, Error *err);
+
+enum {
+    JSON_MAX_COST = 128 * MIB
+};
+
+/*
+ * About how much memory the values of this text take once jansson has parsed it, besides the bytes
+ * of its strings. That can be 100 times its size: "{}," becomes a hash table.
+ */
+uint64_t json_cost(const char *data, size_t size);
+/* Call it before parsing what a stranger sent. Past JSON_MAX_COST the error is "too_large". */
+int json_check_cost(const char *data, size_t size, Error *err);
+
 /* Finds where a key of the outermost object stands in a UTF-8 document that parses. */
 void json_locate_key(const char *document, const char *key, int *line, int *column);
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "os/holding.h"
+#include "os/resident.h"
 
 enum {
     MAX_BACKLOG = 256 * KIB,
@@ -119,11 +120,19 @@ static void give_back(Worker *worker)
     post(worker->pool, call);
 }
 
+static size_t reply_size(const Worker *worker)
+{
+    HOLDING(&worker->pool->lock);
+    return worker->call->out.size + worker->call->backlog;
+}
+
 static void *work(void *worker)
 {
     for (HttpCall *call; (call = take_call(worker));) {
         call_run(call);
+        size_t moved = call->body_size + reply_size(worker);
         give_back(worker);
+        heap_trim_after(moved);
     }
     return NULL;
 }

@@ -1,4 +1,5 @@
 #include "http/server.h"
+#include "os/resident.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -115,6 +116,7 @@ static int open_site(HttpServer *server, const Policy *policy, Error *err)
     if (!site->metrics || !site->mcp)
         return fail_memory(err);
     budget_descriptors(site);
+    heap_return_large_blocks(MIB);
     return site_open(site, policy, err);
 }
 

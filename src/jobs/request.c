@@ -128,6 +128,10 @@ static int read_object(JobRequest *request, const char *body, size_t size, Error
 {
     if (size > JOB_MAX_BYTES)
         return fail(err, "request", "a request may have at most %d bytes", JOB_MAX_BYTES);
+    if (json_check_cost(body, size, err) < 0) {
+        error_set_code(err, "request");
+        return -1;
+    }
     json_error_t problem;
     size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL;
     request->json = json_loadb(body ?: "", size, flags | JSON_DECODE_ANY, &problem);

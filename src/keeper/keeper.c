@@ -13,7 +13,9 @@
 #include "keeper/services.h"
 #include "keeper/setup.h"
 #include "os/process.h"
+#include "os/resident.h"
 #include "workspace/environment.h"
+#include "workspace/keep.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
 
@@ -34,8 +36,8 @@ static void spend_memory_sparingly(void)
 {
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 #endif
+    heap_return_large_blocks(128 * KIB);
 }
 
 /* Only once the sandbox is open, since its commands inherit our limits. */
@@ -79,6 +81,7 @@ static int take_office(KeeperSite *site, Office *office, Error *err)
     office->life = store_lock(store, LOCK_KEEPER, err);
     if (office->life < 0 || read_record(site, json_object_get(boot, "credentials"), err) < 0)
         return -1;
+    keep_for_good(store);
     return server_start(site, LINK_BOOT_FD, office->owner, err);
 }
 
@@ -138,7 +141,7 @@ static void keep(KeeperSite *site, Office *office)
     store_unlock(&office->ready);
     stop_workspace(site, started);
     if (poll(&(struct pollfd){office->owner, POLLIN}, 1, 0) > 0)
-        store_remove(store, &err);
+        keep_or_remove(store, &err);
     /* Those who wait for our end need not wait for the kernel to take the process apart. */
     store_unlock(&office->life);
     server_say_goodbye();

@@ -186,6 +186,8 @@ static int admit(Connection *connection)
 
 static json_t *read_question(const Frame *frame, Error *err)
 {
+    if (json_check_cost(frame->body.data, frame->body.size, err) < 0)
+        return NULL;
     AUTO_JSON json_t *message = link_value(frame, err);
     if (!message || same(json_get_text(message, "version") ?: "", HUTCH_VERSION))
         return TAKE(message);
@@ -286,6 +288,8 @@ static int shrink_if_idle(void)
     pthread_mutex_unlock(&server.lock);
     if (idle)
         resident_shrink();
+    else
+        heap_trim(); /* one long request must not keep what others have freed */
     return idle ? -1 : IDLE_AFTER_MS;
 }
 

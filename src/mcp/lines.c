@@ -1,5 +1,7 @@
 #include "mcp/lines.h"
 
+#include "os/resident.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -95,8 +97,10 @@ void lines_feed(Lines *lines, const char *data, size_t size)
 
 void lines_finish(Lines *lines)
 {
+    size_t size = lines->line.size;
     deliver(lines);
     lines_clear(lines);
+    heap_trim_after(size);
 }
 
 void lines_clear(Lines *lines)

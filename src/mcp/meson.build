@@ -1,5 +1,6 @@
-library_sources += files('gateway/api.c', 'gateway/client.c', 'gateway/config.c')
+library_sources += files('gateway/api.c', 'gateway/client.c', 'gateway/config.c',
+                         'gateway/expand.c')
 command_sources += files(
   'lines.c', 'methods.c', 'outbox.c', 'revision.c', 'rpc.c', 'session.c', 'stdio.c',
-  'gateway/catalog.c', 'gateway/expand.c', 'gateway/gateway.c', 'gateway/launch.c',
+  'gateway/catalog.c', 'gateway/env_file.c', 'gateway/gateway.c', 'gateway/launch.c',
   'gateway/peer.c', 'gateway/upstream.c')

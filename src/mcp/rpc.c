@@ -109,6 +109,8 @@ static json_t *parse_mended(const char *data, size_t size, json_error_t *problem
 
 json_t *rpc_parse(const char *data, size_t size, Error *err)
 {
+    if (json_check_cost(data, size, err) < 0)
+        return NULL;
     json_error_t problem;
     json_t *value =
         json_loadb(data, size, PARSE_FLAGS, &problem) ?: parse_mended(data, size, &problem);

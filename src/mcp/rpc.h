@@ -39,6 +39,7 @@ json_t *rpc_identity(void);
 
 /*
  * Also takes what other languages write and jansson refuses: half of a surrogate pair and invalid
- * UTF-8 become U+FFFD, and an integer past 64 bits becomes a real.
+ * UTF-8 become U+FFFD, and an integer past 64 bits becomes a real. The error is "malformed", or
+ * json_check_cost's.
  */
 json_t *rpc_parse(const char *data, size_t size, Error *err);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
+#include "os/resident.h"
 
 enum {
     /* The TypeScript client ends the connection at a message of 10 MiB. */
@@ -19,6 +20,7 @@ enum {
 /* The first entries of `polled`. The session's descriptors follow. */
 enum {
     POLL_OUTPUT,
+    POLL_STOP,
     POLL_INPUT,
     POLL_SESSION,
     POLL_MAX = POLL_SESSION + SESSION_MAX_REQUESTS + 1,
@@ -29,6 +31,7 @@ typedef struct {
     Session *session;
     Lines lines;
     Outbox outbox;
+    size_t written; /* since the outbox was last empty */
     struct pollfd polled[POLL_MAX];
     size_t polled_count;
     uint64_t deadline; /* of the grace, once the input has ended */
@@ -95,6 +98,16 @@ static int read_input(Server *server, Error *err)
     return 0;
 }
 
+static void note_written(Server *server, size_t count)
+{
+    outbox_advance(&server->outbox, count);
+    server->written += count;
+    if (outbox_size(&server->outbox) > 0)
+        return;
+    heap_trim_after(server->written);
+    server->written = 0;
+}
+
 /* Others may share the stream, so it is left blocking; PIPE_BUF bytes fit once it is writable. */
 static int write_output(Server *server, Error *err)
 {
@@ -106,7 +119,7 @@ static int write_output(Server *server, Error *err)
     ssize_t count = write(server->streams->output, outbox_next(outbox),
                           MIN(outbox_size(outbox), (size_t)PIPE_BUF));
     if (count >= 0)
-        outbox_advance(outbox, (size_t)count);
+        note_written(server, (size_t)count);
     else if (errno == EPIPE || errno == ECONNRESET)
         server->finished = true;
     else if (errno != EINTR && errno != EAGAIN)
@@ -139,6 +152,10 @@ static int serve_once(Server *server, Error *err)
     if (poll(polled, backlog > MAX_BACKLOG ? POLL_INPUT : server->polled_count, patience) < 0)
         return errno == EINTR ? 0 : fail_errno(err, "wait for the MCP client");
 
+    if (polled[POLL_STOP].revents) {
+        server->finished = true;
+        return 0;
+    }
     if (polled[POLL_OUTPUT].revents && write_output(server, err) < 0)
         return -1;
     /* An entry that moves meanwhile is seen in the next round. */
@@ -158,6 +175,7 @@ int stdio_serve(const SessionSetup *setup, const StdioSetup *streams, Error *err
         .streams = streams,
         .lines = {.receive = on_line, .receiver = &server, .limit = RPC_MAX_SIZE},
         .polled = {[POLL_OUTPUT] = {.fd = streams->output},
+                   [POLL_STOP] = {.fd = streams->stop, .events = POLLIN},
                    [POLL_INPUT] = {.fd = streams->input, .events = POLLIN}},
         .polled_count = POLL_SESSION,
     };

@@ -6,6 +6,7 @@
 typedef struct {
     int input;
     int output; /* the caller ignores SIGPIPE */
+    int stop;   /* the serving ends at once when this is readable; or -1 */
     void (*warn)(const Error *problem);
 } StdioSetup;
 

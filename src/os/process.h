@@ -20,6 +20,8 @@ void process_reap_group(pid_t leader);
 int close_from(int first);
 /* Sends KILL through a descriptor from process_watch, so never to a reused id. Linux only. */
 int process_kill(int watch);
+/* Whether a signal or a debugger has stopped it. False if that cannot be seen. */
+bool process_is_stopped(pid_t pid);
 /* This process's umask, read without changing it; -1 if that is not possible. */
 int process_umask(void);
 

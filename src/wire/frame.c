@@ -44,24 +44,38 @@ static bool may_send_again(int socket, int *shortages)
     return errno == EINTR || (errno == EAGAIN && wait_for(socket, POLLOUT, 0) == 0);
 }
 
-int frame_send(int socket, uint32_t type, const Buf *body, const int *fds, size_t fd_count)
+int frame_send_some(int socket, const Outgoing *frame, size_t *sent)
 {
+    const Buf *body = frame->body;
     if (body && (body->failed || body->size > UINT32_MAX)) {
         errno = body->failed ? ENOMEM : EMSGSIZE;
         return -1;
     }
-    uint32_t head[2] = {type, body ? (uint32_t)body->size : 0};
-    struct iovec parts[2] = {{head, sizeof head}, {head[1] ? body->data : (char *)head, head[1]}};
-    for (int shortages = 0; parts[0].iov_len + parts[1].iov_len > 0;) {
-        ssize_t sent = socket_send(socket, parts, 2, fds, fd_count);
-        if (sent >= 0) {
-            skip_sent(parts, (size_t)sent);
-            fd_count = 0;
-        } else if (!may_send_again(socket, &shortages)) {
+    uint32_t head[2] = {frame->type, body ? (uint32_t)body->size : 0};
+    for (int shortages = 0; *sent < sizeof head + head[1];) {
+        struct iovec parts[2] = {{head, sizeof head},
+                                 {head[1] ? body->data : (char *)head, head[1]}};
+        skip_sent(parts, *sent);
+        ssize_t count = socket_send(socket, parts, 2, frame->fds, *sent ? 0 : frame->fd_count);
+        if (count >= 0)
+            *sent += (size_t)count;
+        else if (errno == EAGAIN)
+            return 0;
+        else if (!may_send_again(socket, &shortages))
             return -1;
-        }
     }
-    return 0;
+    return 1;
+}
+
+int frame_send(int socket, uint32_t type, const Buf *body, const int *fds, size_t fd_count)
+{
+    for (size_t sent = 0;;) {
+        int whole = frame_send_some(socket, &(Outgoing){type, body, fds, fd_count}, &sent);
+        if (whole != 0)
+            return MIN(whole, 0);
+        if (wait_for(socket, POLLOUT, 0) < 0)
+            return -1;
+    }
 }
 
 /* The count received, 0 if nothing waits, or -1. */

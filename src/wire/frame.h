@@ -25,6 +25,16 @@ typedef struct {
 /* `body` may be NULL. The descriptors stay the caller's. */
 int frame_send(int socket, uint32_t type, const Buf *body, const int *fds, size_t fd_count);
 
+typedef struct {
+    uint32_t type;
+    const Buf *body;
+    const int *fds;
+    size_t fd_count;
+} Outgoing;
+
+/* Sends what fits: 1 if that was the rest, 0 if it must be called again. `*sent` starts as 0. */
+int frame_send_some(int socket, const Outgoing *frame, size_t *sent);
+
 /* Waits for a whole frame. A body over `limit` is EMSGSIZE, a missed deadline ETIMEDOUT. */
 int frame_receive(int socket, Frame *frame, size_t limit, uint64_t deadline_us);
 /* Takes what has arrived: 1 if the frame is now whole, 0 if it must be called again. */

@@ -1,5 +1,6 @@
 #include "workspace/delivery.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "backend/cgroup/home.h"
@@ -8,6 +9,7 @@
 #include "os/spawn.h"
 #include "workspace/environment.h"
 #include "workspace/link.h"
+#include "workspace/liveness.h"
 
 enum {
     /* A try is lost only to a keeper that is ending, or that lost the race to start. */
@@ -67,6 +69,10 @@ static int reach_keeper(const Handle *handle, bool if_running, Error *err)
     int socket = link_connect(store);
     if (socket >= 0)
         return socket;
+    if (errno == EAGAIN) {
+        fail(err, "frozen", "the workspace's keeper takes no connections");
+        return with_fix(err, "hutch stop %s", store->name);
+    }
     if (errno != ENOENT && errno != ECONNREFUSED)
         return fail_errno(err, "connect to the keeper in %s", store->path);
     if (if_running)
@@ -74,34 +80,64 @@ static int reach_keeper(const Handle *handle, bool if_running, Error *err)
     return spawn_keeper(handle, store, err);
 }
 
-static int hand_over(int socket, const Question *question, const json_t *message, bool *is_starting,
-                     Error *err)
+/* If the keeper has ended, its last words are read with the next frame. */
+static int send_question(int socket, const Outgoing *question, Liveness *liveness, Error *err)
 {
-    if (link_send(socket, LINK_ASK, message, question->fds, question->fd_count) < 0) {
-        if (errno == EMSGSIZE)
-            return fail(err, "too_large", "a request may have at most %d bytes", REQUEST_MAX_SIZE);
-        if (errno != EPIPE && errno != ECONNRESET)
+    for (size_t sent = 0;;) {
+        int whole = frame_send_some(socket, question, &sent);
+        if (whole < 0 && errno != EPIPE && errno != ECONNRESET)
             return fail_errno(err, "send a request to the keeper");
+        if (whole != 0)
+            return 0;
+        if (liveness_wait(liveness, socket, POLLOUT, err) < 0)
+            return -1;
     }
+}
+
+static int receive_reply(int socket, Frame *reply, Liveness *liveness, Error *err)
+{
+    for (int whole = 0; whole == 0;) {
+        if (liveness_wait(liveness, socket, POLLIN, err) < 0)
+            return -1;
+        whole = frame_receive_some(socket, reply, REQUEST_MAX_SIZE);
+        if (whole < 0)
+            return errno == ECONNRESET ? TRY_AGAIN : fail_errno(err, "hear from the keeper");
+    }
+    return 0;
+}
+
+/* If we give up, a keeper that wakes later cannot say that it takes the request, and so drops it.
+ */
+static int hand_over(const Handle *handle, int socket, const Outgoing *question, Error *err)
+{
+    CLEANUP(liveness_end) Liveness liveness = liveness_begin(handle);
     AUTO_FRAME Frame reply = {0};
-    if (frame_receive(socket, &reply, REQUEST_MAX_SIZE, 0) < 0)
-        return errno == ECONNRESET ? TRY_AGAIN : fail_errno(err, "hear from the keeper");
-    *is_starting = reply.head.type == LINK_QUEUED;
-    if (reply.head.type == LINK_TAKEN || *is_starting)
+    int outcome = send_question(socket, question, &liveness, err)
+                      ?: receive_reply(socket, &reply, &liveness, err);
+    if (outcome != 0) {
+        shutdown(socket, SHUT_RDWR);
+        return outcome;
+    }
+    if (reply.head.type == LINK_TAKEN || reply.head.type == LINK_QUEUED)
         return 0;
     AUTO_JSON json_t *other = link_value(&reply, err);
     return other ? fail(err, "protocol", "the keeper answered out of turn") : -1;
 }
 
-int deliver(const Handle *handle, const Question *question, bool *is_starting, Error *err)
+int deliver(const Handle *handle, const Question *question, Error *err)
 {
     AUTO_JSON json_t *message = json_pack("{ss ss sO?}", "version", HUTCH_VERSION, "name",
                                           question->name, "arguments", question->arguments);
-    if (!message)
+    AUTO_BUF Buf body = {0};
+    json_add(&body, message, false);
+    if (!message || body.failed)
         return fail_memory(err);
+    if (body.size > REQUEST_MAX_SIZE)
+        return fail(err, "too_large", "a request may have at most %d bytes", REQUEST_MAX_SIZE);
+    Outgoing frame = {LINK_ASK, &body, question->fds, question->fd_count};
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         AUTO_CLOSE int socket = reach_keeper(handle, question->if_running, err);
-        int outcome = socket < 0 ? -1 : hand_over(socket, question, message, is_starting, err);
+        int outcome = socket < 0 ? -1 : hand_over(handle, socket, &frame, err);
         if (outcome != TRY_AGAIN)
             return outcome < 0 ? -1 : take_fd(&socket);
     }

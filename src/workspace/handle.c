@@ -6,14 +6,12 @@
 static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
 {
     const Handle *handle = state;
-    AUTO_REQUEST Request *request =
-        request_start(handle->sandbox, &(Question){.name = "connect"}, err);
-    json_t *profile = request ? request_finish(request, err) : NULL;
+    int doors[2];
+    json_t *profile = workspace_ask_for_fds(handle->sandbox, &(Question){.name = "connect"}, doors,
+                                            COUNT(doors), err);
     if (!profile)
         return -1;
-    *ticket = (Ticket){.door = request_take_fd(request, 0),
-                       .relay = request_take_fd(request, 1),
-                       .profile = profile};
+    *ticket = (Ticket){.door = doors[0], .relay = doors[1], .profile = profile};
     if (ticket->door >= 0)
         return 0;
     /* The kernel drops the descriptors that a process has no room for. */

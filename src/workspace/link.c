@@ -6,11 +6,18 @@
 #include "os/socket.h"
 #include "workspace/request.h"
 
+enum {
+    CONNECT_PATIENCE_S = 5
+};
+
 int link_connect(const Store *store)
 {
     AUTO_CLOSE int fd = socket_make(AF_UNIX, SOCK_STREAM);
     if (fd < 0)
         return -1;
+    /* connect waits while the keeper's queue is full, as a frozen one's becomes in the end. */
+    struct timeval patience = {.tv_sec = CONNECT_PATIENCE_S};
+    best_effort(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience));
     while (socket_connect_at(fd, store->folder, store->path, STORE_SOCKET) < 0)
         if (errno != EINTR)
             return -1;

@@ -24,7 +24,7 @@ enum {
 
 /* These return -1 with errno set. */
 
-/* ENOENT or ECONNREFUSED if no keeper listens. */
+/* ENOENT or ECONNREFUSED if no keeper listens, EAGAIN if its queue stays full. */
 int link_connect(const Store *store);
 /* Needs LOCK_KEEPER. */
 int link_listen(const Store *store);

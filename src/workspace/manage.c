@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "os/process.h"
+#include "workspace/keep.h"
 #include "workspace/link.h"
 #include "workspace/workspace.h"
 
@@ -10,7 +12,7 @@ enum {
     STOP_PATIENCE_US = 10 * 1000 * 1000
 };
 
-/* A keeper that hangs, or that somebody has stopped, is killed; its sandbox dies with it. */
+/* A keeper that SIGSTOP holds is woken. One that hangs is killed; its sandbox dies with it. */
 static int ask_to_stop(const Store *store, Error *err)
 {
     AUTO_CLOSE int socket = link_connect(store);
@@ -19,6 +21,8 @@ static int ask_to_stop(const Store *store, Error *err)
                    ? 0
                    : fail_errno(err, "connect to the keeper in %s", store->path);
     pid_t keeper = link_peer(socket);
+    if (keeper > 0 && process_is_stopped(keeper))
+        kill(keeper, SIGCONT);
     best_effort(link_send(socket, LINK_STOP, NULL, NULL, 0));
     AUTO_FRAME Frame reply = {0};
     int heard = frame_receive(socket, &reply, 64 * KIB, now_us() + STOP_PATIENCE_US);
@@ -64,7 +68,15 @@ int workspace_remove(const Store *store, Error *err)
     /* With no room even for a lock file, there can be no keeper either. */
     if (gate < 0 && err->errnum != ENOSPC && err->errnum != EDQUOT)
         return -1;
-    return store_remove(store, err);
+    return store_is_unnamed(store) ? keep_or_remove(store, err) : store_remove(store, err);
+}
+
+Sandbox *workspace_open_for_model(const Policy *policy, char kept_name[STORE_MAX_NAME + 1],
+                                  Error *err)
+{
+    AUTO_SANDBOX Sandbox *workspace = workspace_open(NULL, policy, 0, err);
+    AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
+    return !store || keep_ask(store, kept_name, err) < 0 ? NULL : TAKE(workspace);
 }
 
 static json_t *describe_damaged(const char *name, const Error *err)
@@ -92,11 +104,13 @@ json_t *workspace_describe(const Store *store)
     const char *state = "stopped";
     if (running)
         state = store_is_locked(store, LOCK_READY) ? "running" : "starting";
+    time_t expiry = keep_expiry(store);
     return json_pack(
-        "{ss? ss so so sb so sO?}", "name", store_is_unnamed(store) ? NULL : store->name, "state",
-        state, "pid", running ? keeper_pid(store) : json_null(), "workdir",
+        "{ss? ss so so sb so sO? so*}", "name", store_is_unnamed(store) ? NULL : store->name,
+        "state", state, "pid", running ? keeper_pid(store) : json_null(), "workdir",
         json_text(workdir ?: path_join(&arena, store->path, STORE_WORK)), "private", !workdir,
-        "path", json_text(store->path), "created", json_object_get(record, "created"));
+        "path", json_text(store->path), "created", json_object_get(record, "created"), "expires",
+        expiry ? json_integer(expiry) : NULL);
 }
 
 json_t *workspace_list(Error *err)

@@ -6,6 +6,7 @@
 #include "os/waitset.h"
 #include "workspace/delivery.h"
 #include "workspace/link.h"
+#include "workspace/liveness.h"
 
 enum {
     MAX_TRIES = 20,
@@ -19,8 +20,8 @@ struct hutch_request {
     int sockets[MAX_TRIES];
     _Atomic int tries;
     _Atomic bool is_cancelled;
-    bool is_queued;   /* it waits for the start, so a stop may overtake it */
-    WaitSet *waitset; /* what an event loop polls while there may be another try; else NULL */
+    Liveness liveness;
+    WaitSet *waitset; /* what an event loop polls; NULL for a request that is only waited for */
     Frame frame;      /* the one that is arriving, or the answer */
     bool ended;
 };
@@ -33,25 +34,28 @@ static int socket_of(const Request *request)
 static void update_waitset(Request *request)
 {
     if (request->waitset)
-        waitset_watch(request->waitset, &(struct pollfd){socket_of(request), POLLIN}, 1, 0);
+        waitset_watch(request->waitset, &(struct pollfd){socket_of(request), POLLIN}, 1,
+                      request->liveness.due_us);
 }
 
 static int try_once_more(Request *request, Error *err)
 {
-    int socket = deliver(request->handle, &request->question, &request->is_queued, err);
+    int socket = deliver(request->handle, &request->question, err);
     if (socket < 0)
         return -1;
     request->sockets[request->tries] = socket;
     request->tries++;
     request->ended = false;
     frame_clear(&request->frame);
+    liveness_heard(&request->liveness);
     update_waitset(request);
     if (request->is_cancelled)
         hutch_request_cancel(request);
     return 0;
 }
 
-static Request *request_new(Sandbox *workspace, const Question *question, Error *err)
+static Request *request_new(Sandbox *workspace, const Question *question, bool is_polled,
+                            Error *err)
 {
     Handle *handle = handle_of(workspace, err);
     if (!handle)
@@ -62,47 +66,60 @@ static Request *request_new(Sandbox *workspace, const Question *question, Error 
         return NULL;
     }
     request->handle = handle_share(handle);
+    request->liveness = liveness_begin(handle);
     request->question = *question;
     json_incref((json_t *)question->arguments);
     request->asker = getpid();
+    if (is_polled && !(request->waitset = waitset_new())) {
+        fail_errno(err, "make a descriptor to poll");
+        return NULL;
+    }
     return try_once_more(request, err) < 0 ? NULL : TAKE(request);
 }
 
 Request *request_start(Sandbox *workspace, const Question *question, Error *err)
 {
-    AUTO_REQUEST Request *request = request_new(workspace, question, err);
-    if (!request || !request->is_queued)
-        return TAKE(request);
-    if (!(request->waitset = waitset_new())) {
-        fail_errno(err, "make a descriptor to poll");
-        return NULL;
-    }
-    update_waitset(request);
-    return TAKE(request);
+    return request_new(workspace, question, true, err);
 }
 
 /* 1 once the frame is whole, 0 if the time passed or a signal handler ran. */
-static int receive_until(Request *request, uint64_t deadline_us)
+static int receive_until(Request *request, uint64_t deadline_us, Error *err)
 {
-    for (;;) {
+    Liveness *liveness = &request->liveness;
+    for (bool is_late = false;;) {
         int whole = frame_receive_some(socket_of(request), &request->frame, REQUEST_MAX_SIZE);
-        if (whole != 0)
-            return whole;
-        if (poll(&(struct pollfd){socket_of(request), POLLIN}, 1, ms_until(deadline_us)) <= 0)
+        if (whole < 0 && errno == ECONNRESET)
+            return fail(err, "stopped", "the workspace's keeper ended before it could answer");
+        if (whole < 0)
+            return fail_errno(err, "hear from the keeper");
+        if (whole > 0) {
+            liveness_heard(liveness);
+            return 1;
+        }
+        if (liveness_check(liveness, err) < 0)
+            return -1;
+        if (is_late)
             return 0;
+        int timeout_ms = ms_until(earliest(deadline_us, liveness->due_us));
+        int ready = poll(&(struct pollfd){socket_of(request), POLLIN}, 1, timeout_ms);
+        is_late = ready < 0 || (ready == 0 && ms_until(deadline_us) == 0);
     }
 }
 
 static int hear(Request *request, uint64_t deadline_us, json_t **value, Error *err)
 {
-    int whole = receive_until(request, deadline_us);
+    uint64_t due_us = request->liveness.due_us;
+    int whole = receive_until(request, deadline_us, err);
+    request->ended = whole < 0 || (whole > 0 && request->frame.head.type != LINK_NOTICE);
+    if (!request->ended && request->liveness.due_us != due_us)
+        update_waitset(request);
     if (whole == 0)
         return HUTCH_AGAIN;
-    request->ended = whole < 0 || request->frame.head.type != LINK_NOTICE;
-    if (whole < 0 && errno == ECONNRESET)
-        return fail(err, "stopped", "the workspace's keeper ended before it could answer");
-    if (whole < 0)
-        return fail_errno(err, "hear from the keeper");
+    if (whole < 0) {
+        /* A keeper that wakes later cancels the request. */
+        shutdown(socket_of(request), SHUT_RDWR);
+        return -1;
+    }
 
     AUTO_JSON json_t *received = link_value(&request->frame, err);
     if (!request->ended)
@@ -150,20 +167,24 @@ json_t *request_finish(Request *request, Error *err)
     }
 }
 
-int request_take_fd(Request *request, size_t index)
+json_t *workspace_ask_for_fds(Sandbox *workspace, const Question *question, int *fds, size_t count,
+                              Error *err)
 {
-    return frame_take_fd(&request->frame, index);
+    AUTO_REQUEST Request *request = request_new(workspace, question, false, err);
+    json_t *answer = request ? request_finish(request, err) : NULL;
+    for (size_t i = 0; answer && i < count; i++)
+        fds[i] = frame_take_fd(&request->frame, i);
+    return answer;
 }
 
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err)
 {
-    AUTO_REQUEST Request *request = request_new(workspace, question, err);
-    return request ? request_finish(request, err) : NULL;
+    return workspace_ask_for_fds(workspace, question, NULL, 0, err);
 }
 
 int hutch_request_fd(const hutch_request *request)
 {
-    return request->waitset ? waitset_fd(request->waitset) : socket_of(request);
+    return waitset_fd(request->waitset);
 }
 
 void hutch_request_cancel(hutch_request *request)
@@ -182,6 +203,7 @@ void hutch_request_free(hutch_request *request)
     if (request->tries > 0 && !request->ended && request->asker == getpid())
         shutdown(socket_of(request), SHUT_RDWR);
     waitset_free(request->waitset);
+    liveness_end(&request->liveness);
     for (int i = 0; i < request->tries; i++)
         close_fd(&request->sockets[i]);
     frame_clear(&request->frame);

@@ -24,21 +24,23 @@ typedef struct {
 /*
  * Starts the keeper if need be, and returns once it has taken the request. That does not wait for
  * set-up steps: their progress comes as notices, {"step": text} and {"output": text}. If a stop
- * overtakes the start, a wait makes the request again.
+ * overtakes the start, a wait makes the request again. Here and in each wait, a keeper that no
+ * longer answers gives the error "frozen".
  */
 Request *request_start(Sandbox *workspace, const Question *question, Error *err);
 /* As hutch_request_wait. hutch_request_fd, _cancel and _free are the rest. */
 int request_wait(Request *request, int timeout_ms, json_t **value, Error *err);
 /* Waits for the answer, without looking at notices. */
 json_t *request_finish(Request *request, Error *err);
-/* Moves a descriptor out of the answer; -1 if there is none at that place. */
-int request_take_fd(Request *request, size_t index);
 
 /* For a keeper: a stop came before anything was done for the request. */
 int fail_overtaken(Error *err);
 
 /* Start, finish, free. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
+/* The same for an answer with descriptors. One that did not come is -1. */
+json_t *workspace_ask_for_fds(Sandbox *workspace, const Question *question, int *fds, size_t count,
+                              Error *err);
 
 static inline void request_release(Request **request)
 {

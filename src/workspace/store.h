@@ -56,7 +56,10 @@ int store_publish(Store *draft, const char *name, Error *err);
 
 /* The names of all named workspaces, sorted. */
 int store_list(const char *state, Arena *arena, Strings *names, Error *err);
-/* Deletes what killed processes left behind: drafts, unnamed workspaces, half-removed trees. */
+/*
+ * Deletes what killed processes left behind: drafts, unnamed workspaces, half-removed trees. Also
+ * kept workspaces that have expired; see keep.h.
+ */
 void store_sweep(const char *state);
 
 /* Files. `name` is relative to the store's folder. */

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "base/tree.h"
+#include "workspace/keep.h"
 #include "workspace/store_parts.h"
 
 /* A process id means something only on one machine and in one PID namespace. */
@@ -41,6 +42,7 @@ void store_sweep(const char *state)
 {
     AUTO_ARENA Arena arena = {0};
     state = store_find_state(&arena, state);
+    keep_sweep(state);
     const char *realm = arena_printf(&arena, ".%08x-", process_realm());
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, path_join(&arena, state, STORE_SCRATCH));
     if (!listing || arena.failed)
@@ -51,7 +53,7 @@ void store_sweep(const char *state)
         Error ignored;
         AUTO_STORE Store *store = store_open(state, entry->d_name, &ignored);
         if (store && !store_is_locked(store, LOCK_KEEPER))
-            store_remove(store, &ignored);
+            keep_or_remove(store, &ignored);
     }
 }
 

@@ -10,6 +10,9 @@
 
 /* As hutch_workspace_open: it starts nothing. */
 Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err);
+/* An unnamed one, which is kept under `kept_name` if it holds files at its end; see keep.h. */
+Sandbox *workspace_open_for_model(const Policy *policy, char kept_name[STORE_MAX_NAME + 1],
+                                  Error *err);
 /* The caller closes it. The error is "usage" if this Sandbox is no workspace. */
 Store *workspace_store(const Sandbox *sandbox, Error *err);
 

@@ -4,7 +4,9 @@
 #include "cli/agent/agent.h"
 #include "mcp/gateway/client.h"
 #include "mcp/stdio.h"
+#include "os/bell.h"
 #include "tools/context/instructions.h"
+#include "workspace/keep.h"
 
 /* What the flags name, read before anything is made. */
 typedef struct {
@@ -65,15 +67,65 @@ static int start(Sandbox *workspace, Error *err)
 }
 
 /* A client need not read our stderr, and a full pipe there must not stop the serving. */
+static bool can_report(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
 static void warn(const Error *problem)
 {
-    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+    if (can_report())
         print_error(problem);
+}
+
+static Bell stop_bell = {-1, -1};
+static volatile sig_atomic_t stopped_by;
+
+static void on_signal(int number)
+{
+    int saved = errno;
+    stopped_by = number;
+    bell_ring(&stop_bell);
+    errno = saved;
+}
+
+/* Most clients end a server by a signal, and must still be told where the files are. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+    signal(SIGPIPE, SIG_IGN);
+    if (bell_open(&stop_bell) < 0)
+        return;
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        struct sigaction now;
+        if (sigaction(numbers[i], NULL, &now) == 0 && now.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &ours, NULL);
+    }
+}
+
+static int serve(Sandbox *workspace, const Arguments *arguments, const Inputs *inputs, Error *err)
+{
+    if (add_servers(workspace, inputs, err) < 0 || start(workspace, err) < 0)
+        return -1;
+    AUTO_BUF Buf instructions = {0};
+    const char *template = inputs->template_path ? buf_text(&inputs->template) : NULL;
+    if ((template && context_check_source_for(workspace, inputs->template_path, err) < 0) ||
+        instructions_add(&instructions, workspace, template, err) < 0)
+        return -1;
+    if (isatty(STDIN_FILENO))
+        print_note("waiting for an MCP client on the standard input; Ctrl-D ends this");
+    catch_signals();
+    SessionSetup setup = {.workspace = workspace,
+                          .instructions = buf_text(&instructions),
+                          .unstructured = arguments_has(arguments, "unstructured")};
+    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, stop_bell.fd, warn}, err);
 }
 
 static int run(const Arguments *arguments, Error *err)
 {
-    if (policy_flag(arguments->policy, OPT_COW) && !arguments_has(arguments, "workspace")) {
+    const char *name = arguments_value(arguments, "workspace");
+    if (policy_flag(arguments->policy, OPT_COW) && !name) {
         fail(err, "usage", "--cow needs a name to keep the changes under");
         return with_fix(err, "add --workspace NAME, and review them with `hutch diff NAME`");
     }
@@ -81,31 +133,29 @@ static int run(const Arguments *arguments, Error *err)
     if (read_inputs(arguments, &inputs, err) < 0)
         return -1;
     const Policy *policy = arguments->policy->total > 0 ? arguments->policy : NULL;
-    AUTO_SANDBOX Sandbox *workspace =
-        workspace_open(arguments_value(arguments, "workspace"), policy, HUTCH_CREATE, err);
-    if (!workspace || add_servers(workspace, &inputs, err) < 0 || start(workspace, err) < 0)
-        return -1;
+    char kept_name[STORE_MAX_NAME + 1] = "";
+    Sandbox *workspace = name ? workspace_open(name, policy, HUTCH_CREATE, err)
+                              : workspace_open_for_model(policy, kept_name, err);
+    int outcome = workspace ? serve(workspace, arguments, &inputs, err) : -1;
+    sandbox_close(workspace);
 
-    AUTO_BUF Buf instructions = {0};
-    const char *template = inputs.template_path ? buf_text(&inputs.template) : NULL;
-    if ((template && context_check_source_for(workspace, inputs.template_path, err) < 0) ||
-        instructions_add(&instructions, workspace, template, err) < 0)
-        return -1;
-    if (isatty(STDIN_FILENO))
-        print_note("waiting for an MCP client on the standard input; Ctrl-D ends this");
-    signal(SIGPIPE, SIG_IGN);
-    SessionSetup setup = {.workspace = workspace,
-                          .instructions = buf_text(&instructions),
-                          .unstructured = arguments_has(arguments, "unstructured")};
-    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, warn}, err);
+    AUTO_BUF Buf note = {0};
+    keep_describe(kept_name, &note);
+    if (note.size && can_report())
+        print_note("%s", buf_text(&note));
+    if (stopped_by)
+        raise(stopped_by);
+    return outcome;
 }
 
 const Subcommand mcp_subcommand = {
     .name = "mcp",
     .usage = "[POLICY] [--workspace NAME] [--mcp-config FILE]",
     .summary = "serve the agent tools to an MCP client on stdio",
-    .details = "Without --workspace, the sandbox and its private files end with the client.\n"
-               "Without --workdir, the model gets an empty folder of its own.",
+    .details =
+        "Without --workdir, the model gets an empty folder of its own.\n"
+        "Without --workspace, the sandbox ends with the client. If the model has left files\n"
+        "there, they are kept for 7 days in a workspace that `hutch ls` lists.",
     .example = "claude mcp add hutch -- hutch mcp --workdir .",
     .flags =
         (const Flag[]){

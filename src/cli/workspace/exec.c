@@ -78,6 +78,11 @@ static Process *start(void *workspace, const Command *command, Error *err)
 
 static int attend(const Arguments *arguments, Sandbox *workspace, Command *command)
 {
+    /* Connect first: foreground_run holds signals back, and they must end a wait for the keeper. */
+    Error err;
+    AUTO_CLOSE int hold = sandbox_hold(workspace, &err);
+    if (hold < 0)
+        return foreground_refuse(arguments, &err);
     int status = foreground_run(arguments, command, start, workspace);
     if (!git_note_is_due(arguments, status))
         return status;

@@ -2,20 +2,34 @@
 
 #include "cli/workspace/commands.h"
 
+typedef struct {
+    char text[32];
+} When;
+
+static When time_at(const json_t *entry, const char *key)
+{
+    time_t seconds = (time_t)json_integer_value(json_object_get(entry, key));
+    struct tm parts;
+    When when = {"-"};
+    if (seconds && localtime_r(&seconds, &parts))
+        strftime(when.text, sizeof when.text, "%Y-%m-%d %H:%M", &parts);
+    return when;
+}
+
 static void add_row(Table *table, const json_t *entry)
 {
-    time_t created = (time_t)json_integer_value(json_object_get(entry, "created"));
-    struct tm parts;
-    char when[32] = "-";
-    if (created && localtime_r(&created, &parts))
-        strftime(when, sizeof when, "%Y-%m-%d %H:%M", &parts);
     const char *workdir = json_is_true(json_object_get(entry, "private"))
                               ? "(private)"
                               : json_get_text(entry, "workdir");
     table_add(table, "%s", json_get_text(entry, "name"));
     table_add(table, "%s", json_get_text(entry, "state"));
-    table_add(table, "%s", when);
-    table_add(table, "%s", workdir ?: json_get_text(json_object_get(entry, "error"), "message"));
+    table_add(table, "%s", time_at(entry, "created").text);
+    if (json_object_get(entry, "expires"))
+        table_add(table, "%s (kept until %s)", json_get_text(entry, "workdir"),
+                  time_at(entry, "expires").text);
+    else
+        table_add(table, "%s",
+                  workdir ?: json_get_text(json_object_get(entry, "error"), "message"));
 }
 
 static int run_ls(const Arguments *arguments, Error *err)

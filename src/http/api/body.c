@@ -8,6 +8,8 @@ json_t *body_object(HttpCall *call, Error *err)
         fail_memory(err);
         return NULL;
     }
+    if (json_check_cost(text, size, err) < 0)
+        return NULL;
     json_error_t problem;
     AUTO_JSON json_t *body =
         json_loadb(size ? text : "{}", size ?: 2,

@@ -103,6 +103,8 @@ int api_mcp_send(HttpCall *call, Error *err)
     if (size > RPC_MAX_SIZE)
         return fail(err, "too_large", "an MCP message may have at most 16 MiB");
     AUTO_JSON json_t *message = rpc_parse(text, size, err);
+    if (!message && same(err->code, "too_large"))
+        return -1;
     if (!message)
         return call_reply_json(call, 400, rpc_error(NULL, RPC_PARSE_ERROR, "%s", err->message),
                                err);

@@ -1,7 +1,10 @@
 #include "http/mcp/state.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "os/holding.h"
+#include "workspace/keep.h"
 #include "workspace/workspace.h"
 
 enum {
@@ -19,6 +22,7 @@ typedef struct {
 struct McpState {
     pthread_mutex_t workspace_lock;
     Sandbox *workspace;
+    char kept_name[STORE_MAX_NAME + 1];
 
     pthread_mutex_t lock;
     LIST_HEAD(, Mailbox) mailboxes;
@@ -38,8 +42,13 @@ McpState *mcp_state_new(void)
 
 void mcp_state_free(McpState *state)
 {
-    if (state)
-        sandbox_close(state->workspace);
+    if (!state)
+        return;
+    sandbox_close(state->workspace);
+    AUTO_BUF Buf note = {0};
+    keep_describe(state->kept_name, &note);
+    if (note.size)
+        dprintf(STDERR_FILENO, "hutch: %s\n", buf_text(&note));
     free(state);
 }
 
@@ -48,7 +57,7 @@ Sandbox *mcp_shared_workspace(Site *site, Error *err)
     McpState *state = site->mcp;
     HOLDING(&state->workspace_lock);
     if (!state->workspace)
-        state->workspace = workspace_open(NULL, site->policy, 0, err);
+        state->workspace = workspace_open_for_model(site->policy, state->kept_name, err);
     return state->workspace;
 }
 

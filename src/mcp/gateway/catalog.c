@@ -123,7 +123,13 @@ int catalog_add(Catalog *catalog, const char *prefix, const json_t *page, Buf *n
     }
     if (!json_is_array(page))
         return fail(err, "gateway", "its answer to tools/list has no list of tools");
-    catalog->size += json_dumpb(page, NULL, 0, JSON_COMPACT);
+    AUTO_FREE char *text = json_dumps(page, JSON_COMPACT);
+    if (!text)
+        return fail_memory(err);
+    catalog->size += strlen(text);
+    catalog->cost += json_cost(text, strlen(text));
+    if (catalog->cost > CATALOG_MAX_COST)
+        return fail(err, "gateway", "its list of tools has too many values");
     if (catalog->size > CATALOG_MAX_SIZE ||
         json_array_size(catalog->tools) + json_array_size(page) > CATALOG_MAX_TOOLS)
         return fail(err, "gateway", "its list is past the limit of %d tools or %d bytes",
@@ -136,6 +142,52 @@ int catalog_add(Catalog *catalog, const char *prefix, const json_t *page, Buf *n
                        json_get_text(given, "name") ?: "", reason);
     }
     return 0;
+}
+
+/* People write the server's own name for a tool, or the one that their client shows. */
+static bool names_tool(const Catalog *catalog, const json_t *name, const char *shown)
+{
+    return rpc_text_is(name, "*") || rpc_text_is(name, shown) ||
+           json_equal(name, json_object_get(catalog->originals, shown));
+}
+
+static bool is_listed(const Catalog *catalog, const json_t *names, const char *shown)
+{
+    for (size_t index = 0; index < json_array_size(names); index++)
+        if (names_tool(catalog, json_array_get(names, index), shown))
+            return true;
+    return false;
+}
+
+static void note_strangers(const Catalog *catalog, const json_t *server, const char *key,
+                           Buf *notes)
+{
+    const json_t *names = json_object_get(server, key);
+    for (size_t index = 0; index < json_array_size(names); index++) {
+        const json_t *name = json_array_get(names, index);
+        void *at = json_object_iter(catalog->originals);
+        while (at && !names_tool(catalog, name, json_object_iter_key(at)))
+            at = json_object_iter_next(catalog->originals, at);
+        if (!at)
+            buf_printf(notes, "hutch: %s names \"%.80s\", but the server has no such tool\n", key,
+                       json_string_value(name) ?: "");
+    }
+}
+
+void catalog_filter(Catalog *catalog, const json_t *server, Buf *notes)
+{
+    const json_t *enabled = json_object_get(server, "enabled_tools");
+    const json_t *disabled = json_object_get(server, "disabled_tools");
+    note_strangers(catalog, server, "enabled_tools", notes);
+    note_strangers(catalog, server, "disabled_tools", notes);
+    for (size_t index = json_array_size(catalog->tools); index-- > 0;) {
+        const char *shown = json_get_text(json_array_get(catalog->tools, index), "name");
+        if ((!enabled || is_listed(catalog, enabled, shown)) &&
+            !is_listed(catalog, disabled, shown))
+            continue;
+        json_object_del(catalog->originals, shown);
+        json_array_remove(catalog->tools, index);
+    }
 }
 
 void catalog_free(Catalog *catalog)

@@ -173,11 +173,10 @@ json_t *gateway_list(Sandbox *workspace, bool start, Error *err)
 
 int gateway_watch(Sandbox *workspace, Error *err)
 {
-    AUTO_REQUEST Request *request =
-        request_start(workspace, &(Question){REQUEST_GATEWAY_WATCH, .if_running = true}, err);
-    AUTO_JSON json_t *answer = request ? request_finish(request, err) : NULL;
+    int events = -1;
+    Question question = {REQUEST_GATEWAY_WATCH, .if_running = true};
+    AUTO_JSON json_t *answer = workspace_ask_for_fds(workspace, &question, &events, 1, err);
     if (!answer)
         return -1;
-    int events = request_take_fd(request, 0);
     return events < 0 ? fail(err, "protocol", "the keeper sent no socket") : events;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "mcp/gateway/expand.h"
 
 #define CODE "mcp_config"
 #define EXAMPLE "{\"mcpServers\": {\"NAME\": {\"command\": \"PROGRAM\", \"args\": []}}}"
@@ -16,7 +17,8 @@
 static json_t *check_word(json_t *value, Error *err)
 {
     if (json_is_string(value))
-        return json_incref(value);
+        return config_check_references(json_string_value(value), err) < 0 ? NULL
+                                                                          : json_incref(value);
     if (json_is_integer(value))
         return json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_boolean(value))
@@ -28,7 +30,7 @@ static json_t *check_word(json_t *value, Error *err)
 static json_t *check_text(json_t *value, Error *err)
 {
     if (json_string_length(value) > 0)
-        return json_incref(value);
+        return check_word(value, err);
     fail(err, CODE, "must be a string that is not empty");
     return NULL;
 }
@@ -47,6 +49,18 @@ static json_t *check_args(json_t *value, Error *err)
         }
     }
     return TAKE(words);
+}
+
+static json_t *check_tools(json_t *value, Error *err)
+{
+    bool is_list = json_is_array(value) && json_array_size(value) <= CONFIG_MAX_TOOLS;
+    for (size_t index = 0; is_list && index < json_array_size(value); index++)
+        is_list = json_is_string(json_array_get(value, index));
+    if (is_list)
+        return json_incref(value);
+    fail(err, CODE, "must be a list of at most %d tools' names, like [\"read_file\"]",
+         CONFIG_MAX_TOOLS);
+    return NULL;
 }
 
 static json_t *check_env(json_t *value, Error *err)
@@ -94,43 +108,96 @@ static const struct Field {
     {"command", check_text},
     {"args", check_args},
     {"env", check_env},
+    {"envFile", check_text},
     {"cwd", check_text},
+    {"enabled_tools", check_tools},
+    {"disabled_tools", check_tools},
     {"startup_timeout_sec", check_seconds},
     {"tool_timeout_sec", check_seconds},
     {"disabled", check_flag},
     {"enabled", check_flag},
 };
 
+/* Other clients' words for the same settings. To pass over one would run a tool that is barred. */
+static const struct {
+    const char *theirs;
+    const char *key;
+} synonyms[] = {
+    {"env_file", "envFile"},
+    {"enabledTools", "enabled_tools"},
+    {"includeTools", "enabled_tools"},
+    {"tools", "enabled_tools"},
+    {"disabledTools", "disabled_tools"},
+    {"excludeTools", "disabled_tools"},
+};
+
+typedef struct {
+    char text[32];
+} PlainKey;
+
+/* In lower case and without spaces. */
+static PlainKey plain_key(const char *key)
+{
+    PlainKey plain = {0};
+    size_t length = 0;
+    for (const char *at = key; *at && length < sizeof plain.text - 1; at++)
+        if (*at != ' ')
+            plain.text[length++] = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    return plain;
+}
+
 /* Whether a key is another but for case, space around it, or one slip of the fingers. */
 static bool is_near(const char *given, const char *key)
 {
-    char plain[32];
-    size_t length = 0;
-    for (const char *at = given; *at && length < sizeof plain - 1; at++)
-        if (*at != ' ')
-            plain[length++] = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
-    plain[length] = '\0';
-    bool scrambled =
-        length == strlen(key) && strspn(plain, key) == length && strspn(key, plain) == length;
-    return scrambled || text_distance(plain, key) <= 1;
+    PlainKey a = plain_key(given);
+    PlainKey b = plain_key(key);
+    size_t length = strlen(a.text);
+    bool scrambled = length == strlen(b.text) && strspn(a.text, b.text) == length &&
+                     strspn(b.text, a.text) == length;
+    return scrambled || text_distance(a.text, b.text) <= 1;
+}
+
+static const struct Field *find_field(const char *key)
+{
+    for (size_t index = 0; index < COUNT(synonyms); index++)
+        if (same(key, synonyms[index].theirs))
+            key = synonyms[index].key;
+    for (const struct Field *field = fields; field < fields + COUNT(fields); field++)
+        if (same(key, field->key))
+            return field;
+    return NULL;
 }
 
 /* Every client has keys of its own, so only one that looks like a slip is refused. */
+static int check_unknown(const char *key, Error *err)
+{
+    const char *meant = NULL;
+    for (size_t index = 0; index < COUNT(fields) && !meant; index++)
+        meant = is_near(key, fields[index].key) ? fields[index].key : NULL;
+    for (size_t index = 0; index < COUNT(synonyms) && !meant; index++)
+        meant = is_near(key, synonyms[index].theirs) ? synonyms[index].theirs : NULL;
+    if (!meant)
+        return 0;
+    fail(err, CODE, "unknown key \"%.60s\"", key);
+    return with_fix(err, "did you mean \"%s\"?", meant);
+}
+
 static int add_field(json_t *server, const char *key, json_t *value, Error *err)
 {
-    for (const struct Field *field = fields; field < fields + COUNT(fields); field++) {
-        if (same(key, field->key)) {
-            if (json_is_null(value) ||
-                json_object_set_new(server, key, field->check(value, err)) == 0)
-                return 0;
-            return with_context(err, "\"%s\"", key);
-        }
-        if (is_near(key, field->key)) {
-            fail(err, CODE, "unknown key \"%.60s\"", key);
-            return with_fix(err, "did you mean \"%s\"?", field->key);
-        }
-    }
-    return 0;
+    const struct Field *field = find_field(key);
+    if (!field)
+        return check_unknown(key, err);
+    /* Some clients keep a table of other settings under that name. */
+    if (json_is_null(value) || (same(key, "tools") && json_is_object(value)))
+        return 0;
+    AUTO_JSON json_t *checked = field->check(value, err);
+    if (!checked)
+        return with_context(err, "\"%s\"", key);
+    const json_t *earlier = json_object_get(server, field->key);
+    if (earlier && !json_equal(earlier, checked))
+        return fail(err, CODE, "\"%s\" is given under two names, with different values",
+                    field->key);
+    return json_object_set(server, field->key, checked) < 0 ? fail_memory(err) : 0;
 }
 
 static int check_is_local(const json_t *given, Error *err)
@@ -161,7 +228,7 @@ static int add_server(json_t *servers, const char *name, json_t *given, Error *e
                     CONFIG_MAX_NAME);
     if (check_is_local(given, err) < 0)
         return -1;
-    AUTO_JSON json_t *server = json_pack("{s[] s{}}", "args", "env");
+    AUTO_JSON json_t *server = json_object();
     const char *key;
     json_t *value;
     json_object_foreach (given, key, value)
@@ -169,6 +236,7 @@ static int add_server(json_t *servers, const char *name, json_t *given, Error *e
             return -1;
     if (!json_object_get(server, "command"))
         return fail(err, CODE, "it has no \"command\"");
+    json_object_update_missing_new(server, json_pack("{s[] s{}}", "args", "env"));
     json_object_del(server, "disabled");
     json_object_del(server, "enabled");
     return json_object_set(servers, name, server) < 0 ? fail_memory(err) : 0;

@@ -1,7 +1,8 @@
 /*
  * The usual "mcpServers" JSON, and the checked form in which a workspace stores each server:
  *
- *     {"command", "args": [], "env": {}, "cwd"?, "startup_timeout_sec"?, "tool_timeout_sec"?}
+ *     {"command", "args": [], "env": {}, "envFile"?, "cwd"?, "enabled_tools"?,
+ *      "disabled_tools"?, "startup_timeout_sec"?, "tool_timeout_sec"?}
  */
 #pragma once
 
@@ -12,6 +13,7 @@ enum {
     CONFIG_MAX_SIZE = MIB,
     CONFIG_MAX_SERVERS = 64,
     CONFIG_MAX_NAME = 64,
+    CONFIG_MAX_TOOLS = 1000, /* in each list of names */
 };
 
 #define PREFIX_END "__"

@@ -5,6 +5,27 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
+/* An editor fills these in by asking its user, running a command of its own, or from its settings.
+ */
+static const char *const editor_references[] = {
+    "${input:", "${command:", "${config:", "${workspaceFolder:"};
+
+int config_check_references(const char *text, Error *err)
+{
+    for (const char *at = text; (at = strstr(at, "${")); at++) {
+        for (size_t index = 0; index < COUNT(editor_references); index++) {
+            const char *opening = editor_references[index];
+            /* ${input:-x} and ${input:0:3} are a shell's. */
+            if (!starts_with(at, opening) || strchr("-+=? " DIGITS, at[strlen(opening)]))
+                continue;
+            fail(err, "mcp_config", "only an editor can fill in %.*s}",
+                 (int)MIN(strcspn(at, "}"), 80), at);
+            return with_fix(err, "write ${NAME} there, and give the workspace --env NAME");
+        }
+    }
+    return 0;
+}
+
 static const char *find_variable(const Strings *environment, const char *name, size_t length)
 {
     vec_each (entry, environment)
@@ -17,7 +38,7 @@ static const char *find_variable(const Strings *environment, const char *name, s
 static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
 {
     const char *name = *at + strlen(starts_with(*at, "${env:") ? "${env:" : "${");
-    size_t length = strspn(name, NAME_CHARACTERS);
+    size_t length = *name == '/' ? 1 : strspn(name, NAME_CHARACTERS);
     const char *fallback = starts_with(name + length, ":-") ? name + length + 2 : NULL;
     const char *end = fallback ? fallback + strcspn(fallback, "{}") : name + length;
     if (length == 0 || strchr(DIGITS, name[0]) || *end != '}') {
@@ -40,6 +61,8 @@ static int expand_one(Buf *out, const char **at, const Strings *environment, Err
 
 const char *config_expand(Arena *arena, const char *text, const Strings *environment, Error *err)
 {
+    if (config_check_references(text, err) < 0)
+        return NULL;
     AUTO_BUF Buf out = {0};
     while (*text) {
         if (!starts_with(text, "${"))

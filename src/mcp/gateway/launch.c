@@ -4,9 +4,13 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "base/text.h"
+#include "mcp/gateway/config.h"
+#include "mcp/gateway/env_file.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/rpc.h"
 #include "tools/limits.h"
+#include "workspace/files.h"
 
 #define DEFAULT_START_SECONDS 60
 #define NO_END "3650d"
@@ -47,7 +51,7 @@ static void scratch_free(Scratch *scratch)
 
 /*
  * Only the sandbox's own variables: a project's file may have been written from inside, and must
- * not be able to fetch one of the host's. The last two are Cursor's and Visual Studio Code's.
+ * not be able to fetch one of the host's. The rest are Cursor's and Visual Studio Code's.
  */
 static void collect_variables(Scratch *scratch, const Plan *plan)
 {
@@ -55,6 +59,10 @@ static void collect_variables(Scratch *scratch, const Plan *plan)
         vec_push(&scratch->known, *entry);
     vec_push(&scratch->known, arena_printf(&scratch->arena, "workspaceFolder=%s", plan->cwd));
     vec_push(&scratch->known, arena_printf(&scratch->arena, "userHome=%s", plan->home));
+    vec_push(&scratch->known,
+             arena_printf(&scratch->arena, "workspaceFolderBasename=%s", path_name(plan->cwd)));
+    vec_push(&scratch->known, "pathSeparator=/");
+    vec_push(&scratch->known, "/=/");
 }
 
 static const char *expand(Scratch *scratch, const json_t *value, Error *err)
@@ -74,6 +82,54 @@ static int collect_argv(Scratch *scratch, const json_t *server, Error *err)
         vec_push(&scratch->argv, word);
     }
     return vec_push(&scratch->argv, NULL) ? 0 : fail_memory(err);
+}
+
+/* Whether the sandbox sees something else in place of the host's file: nothing, or a masked copy.
+ */
+static bool is_disguised(const Plan *plan, const char *path)
+{
+    vec_each (mount, &plan->mounts)
+        if (same(mount->target, path))
+            return mount->kind == MOUNT_HIDE || mount->kind == MOUNT_FILE;
+    return false;
+}
+
+/* It is read from inside, for the same reason that variables come from there. */
+static int load_env_file(Sandbox *sandbox, const char *path, Buf *content, Error *err)
+{
+    if (is_disguised(sandbox_plan(sandbox), path))
+        fail(err, "mcp_config", "the sandbox is not shown its real content");
+    else if (file_load(sandbox, path, content, CONFIG_MAX_SIZE, err) == 0)
+        return 0;
+    else if (err->errnum != ENOENT && err->errnum != EACCES)
+        return -1;
+    AUTO_BUF Buf quoted = {0};
+    text_add_quoted(&quoted, path);
+    return with_fix(err, "it is read inside; --read %s shows it, also to the model",
+                    buf_text(&quoted));
+}
+
+/* Before "env", which therefore wins. */
+static int add_env_file(Command *command, Scratch *scratch, Sandbox *sandbox, const json_t *server,
+                        Error *err)
+{
+    const json_t *given = json_object_get(server, "envFile");
+    if (!given)
+        return 0;
+    const char *name = expand(scratch, given, err);
+    if (!name)
+        return -1;
+    Arena *arena = &scratch->arena;
+    const char *path = path_clean(arena, path_join(arena, sandbox_plan(sandbox)->cwd, name));
+    AUTO_BUF Buf content = {0};
+    AUTO_VEC Strings variables = {0};
+    if (load_env_file(sandbox, path, &content, err) < 0 ||
+        env_file_parse(buf_text(&content), content.size, arena, &variables, err) < 0)
+        return with_context(err, "envFile %s", path);
+    vec_each (variable, &variables)
+        if (command_set(command, "env", *variable, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int set_surroundings(Command *command, Scratch *scratch, const json_t *server, Error *err)
@@ -127,7 +183,8 @@ static int start_process(Peer *peer, Sandbox *sandbox, const json_t *server, Err
         return fail_memory(err);
     command->input_open = true;
     command->background = true;
-    if (set_surroundings(command, &scratch, server, err) < 0 || set_limits(command, plan, err) < 0)
+    if (add_env_file(command, &scratch, sandbox, server, err) < 0 ||
+        set_surroundings(command, &scratch, server, err) < 0 || set_limits(command, plan, err) < 0)
         return -1;
     return peer_start(peer, sandbox, command, err);
 }
@@ -179,25 +236,57 @@ int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t d
     return start_process(peer, sandbox, server, err) < 0 ? -1 : greet(peer, deadline_us, err);
 }
 
-int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
-                       Error *err)
+static bool has_empty_cursor(const json_t *page)
 {
-    AUTO_JSON json_t *cursor = NULL;
+    return rpc_text_is(json_object_get(page, "nextCursor"), "");
+}
+
+/*
+ * An empty cursor is a cursor like any other. But some servers write one where they mean none, and
+ * when it is sent back they refuse it or start again. Their list has ended.
+ */
+static bool shows_end(const json_t *previous, const json_t *page, const json_t *first,
+                      const Error *err)
+{
+    if (!has_empty_cursor(previous))
+        return false;
+    return page ? json_equal(json_object_get(page, "tools"), first)
+                : same(err->code, "server_error");
+}
+
+static int fetch_pages(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
+                       Buf *notes, Error *err)
+{
+    AUTO_JSON json_t *first = NULL;
+    AUTO_JSON json_t *previous = NULL;
     for (int count = 0; count < MAX_PAGES; count++) {
-        json_t *params = json_pack("{so*}", "cursor", TAKE(cursor));
+        json_t *params = json_pack("{sO*}", "cursor", json_object_get(previous, "nextCursor"));
         AUTO_JSON json_t *page = ask(peer, "tools/list", params, deadline_us, err);
+        if (shows_end(previous, page, first, err))
+            return 0;
         if (!page)
             return same(err->code, "server_error") ? with_context(err, "it refused tools/list")
                                                    : -1;
-        AUTO_BUF Buf notes = {0};
-        if (catalog_add(catalog, prefix, json_object_get(page, "tools"), &notes, err) < 0)
+        if (catalog_add(catalog, prefix, json_object_get(page, "tools"), notes, err) < 0)
             return -1;
-        peer_log(peer, buf_text(&notes), notes.size);
-        if (json_string_length(json_object_get(page, "nextCursor")) == 0)
+        if (!json_is_string(json_object_get(page, "nextCursor")))
             return 0;
-        cursor = json_incref(json_object_get(page, "nextCursor"));
+        first = first ?: json_incref(json_object_get(page, "tools"));
+        json_decref(previous);
+        previous = TAKE(page);
     }
     return fail(err, "gateway", "its list of tools has more than %d pages", MAX_PAGES);
+}
+
+int launch_fetch_tools(Peer *peer, const json_t *server, const char *prefix, uint64_t deadline_us,
+                       Catalog *catalog, Error *err)
+{
+    AUTO_BUF Buf notes = {0};
+    int outcome = fetch_pages(peer, prefix, deadline_us, catalog, &notes, err);
+    if (outcome == 0)
+        catalog_filter(catalog, server, &notes);
+    peer_log(peer, buf_text(&notes), notes.size);
+    return outcome;
 }
 
 void launch_suggest_fix(const json_t *server, Error *err)

@@ -13,5 +13,5 @@ int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t d
                   Error *err);
 /* Gives the failure of a start the likeliest way out, unless it has one. */
 void launch_suggest_fix(const json_t *server, Error *err);
-int launch_fetch_tools(Peer *peer, const char *prefix, uint64_t deadline_us, Catalog *catalog,
-                       Error *err);
+int launch_fetch_tools(Peer *peer, const json_t *server, const char *prefix, uint64_t deadline_us,
+                       Catalog *catalog, Error *err);

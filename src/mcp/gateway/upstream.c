@@ -64,7 +64,8 @@ static void set_state(Upstream *upstream, State state)
 static int refresh_tools(Upstream *upstream, uint64_t deadline_us, Error *err)
 {
     AUTO_CATALOG Catalog fresh = {0};
-    if (launch_fetch_tools(upstream->peer, upstream->prefix.text, deadline_us, &fresh, err) < 0)
+    if (launch_fetch_tools(upstream->peer, upstream->server, upstream->prefix.text, deadline_us,
+                           &fresh, err) < 0)
         return -1;
     peer_admit(upstream->peer);
     pthread_mutex_lock(&upstream->lock);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libproc.h>
 #include <sys/event.h>
+#include <sys/proc.h>
 
 #include "base/util.h"
 #include "os/darwin/process.h"
@@ -23,6 +24,12 @@ bool process_describe(pid_t pid, struct proc_bsdinfo *info)
 uint64_t process_born_us(const struct proc_bsdinfo *info)
 {
     return info->pbi_start_tvsec * 1000000 + info->pbi_start_tvusec;
+}
+
+bool process_is_stopped(pid_t pid)
+{
+    struct proc_bsdinfo info;
+    return process_describe(pid, &info) && info.pbi_status == SSTOP;
 }
 
 /* A queue is readable while an event waits in it, and nobody ever takes this one out. */

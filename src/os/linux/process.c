@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -35,6 +36,17 @@ int process_kill(int watch)
 int close_from(int first)
 {
     return (int)syscall(SYS_close_range, first, ~0U, 0);
+}
+
+bool process_is_stopped(pid_t pid)
+{
+    char text[128] = "";
+    snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
+    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+        return false;
+    const char *name_end = strrchr(text, ')');
+    return name_end && (starts_with(name_end, ") T") || starts_with(name_end, ") t"));
 }
 
 int process_umask(void)

@@ -27,11 +27,25 @@ static int list_segments(struct dl_phdr_info *program, size_t size UNUSED, void 
     return 0;
 }
 
-void resident_shrink(void)
+/* Left alone, glibc raises this threshold with each large free, and keeps up to 64 MiB a thread. */
+void heap_return_large_blocks(size_t from_size UNUSED)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, (int)from_size);
+    mallopt(M_TRIM_THRESHOLD, (int)from_size);
+#endif
+}
+
+void heap_trim(void)
 {
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
+}
+
+void resident_shrink(void)
+{
+    heap_trim();
     /* Each page that is touched afterwards brings 64 KiB back, so the listing is finished first. */
     Ranges ranges = {0};
     dl_iterate_phdr(list_segments, &ranges);
