@@ -332,3 +332,67 @@ def test_misuse_is_explained(desk):
     ]:
         assert cause in desk.hutch("gateway", *words).refused()
     assert listing(desk) == {}
+
+
+def tools_of(client, server):
+    return [name.split("__")[1] for name in client.tools() if name.startswith(f"{server}__")]
+
+
+@as_user
+def test_a_tool_that_the_file_leaves_out_is_neither_listed_nor_run(desk):
+    client = serve(
+        desk,
+        "--workspace",
+        "w",
+        every=mock_server(desk),
+        some=mock_server(desk, enabled_tools=["echo", "about", "ehco"], disabled_tools=["about"]),
+        most=mock_server(desk, excludeTools=["most__about", "grown"], tools=["*"]),
+        none=mock_server(desk, includeTools=[]),
+    )
+    every = tools_of(client, "every")
+    assert (tools_of(client, "some"), tools_of(client, "none")) == (["echo"], [])
+    client.text("most__grow")
+    assert tools_of(client, "most") == [name for name in every if name != "about"]
+    client.text("every__about")
+    for name in ("some__about", "some__big", "most__about", "most__grown", "none__echo"):
+        assert client.error("tools/call", name=name)["code"] == -32602
+    assert 'enabled_tools names "ehco"' in listing(desk)["some"]["log"]
+
+
+@as_user
+def test_an_empty_cursor_is_followed(desk):
+    kinds = {"a": [], "b": ["blank"], "c": ["sloppy"], "d": ["sloppy", "strict"]}
+    client = serve(desk, **{name: mock_server(desk, *words) for name, words in kinds.items()})
+    assert [len(tools_of(client, name)) for name in kinds] == [10] * 4
+
+
+@as_user
+def test_an_env_file_is_read_from_inside(desk):
+    desk.write("server.vars", b'\xef\xbb\xbf# note\r\nexport A="1 2"\r\nB=file\r\n')
+    private = desk.write(desk.outside / "vars", f"A={desk.secret}\n")
+    desk.write("broken.vars", f"A=1\n{desk.secret}\n")
+    desk.write("hidden.vars", f"A={desk.secret}\n")
+    servers = {
+        "near": mock_server(desk, envFile="${workspaceFolder}/server.vars", env={"B": "own"}),
+        "far": mock_server(desk, envFile=str(private)),
+        "broken": mock_server(desk, envFile="broken.vars"),
+        "hidden": mock_server(desk, envFile="hidden.vars"),
+    }
+    client = serve(desk, "--hide", "hidden.vars", **servers)
+    env = json.loads(client.text("near__about"))["env"]
+    assert (env["A"], env["B"]) == ("1 2", "own")
+    assert f"--read {private}" in client.failure("far__about")
+    assert f"--read {desk.project}/hidden.vars" in client.failure("hidden__about")
+    complaint = client.failure("broken__about")
+    assert "line 2" in complaint and desk.secret not in complaint
+    assert desk.secret in serve(desk, "--read", private, **servers).text("far__about")
+
+
+@as_user
+@pytest.mark.parametrize("field", [{"env": {"KEY": "${input:key}"}}, {"cwd": "a/${input:key}"}])
+def test_what_only_an_editor_can_fill_in_is_refused(desk, field):
+    config = write_config(desk, s=mock_server(desk, **field))
+    assert (
+        "only an editor can fill in ${input:key}"
+        in desk.hutch("mcp", "--mcp-config", config).refused()
+    )

@@ -207,7 +207,7 @@ def test_the_servers_other_limits_hold(desk, launch):
     busy = server.reply("import time\nwhile time.process_time() < 20: pass")
     assert ending(busy) == ("Failed", "TimeLimitExceeded", None, "cpu_time")
     flood = server.reply("print('head' + '.' * 99999 + 'tail', end='')")["run_result"]
-    assert flood["stdout_truncated"]
+    assert (flood["stdout_truncated"], flood["limit"]) == (True, "max_output")
     assert (flood["stdout"][:4], flood["stdout"][-4:]) == ("head", "tail")
     assert len(flood["stdout"]) <= 1024
 

@@ -101,7 +101,7 @@ def forks(_):
 def floods(chance):
     stream = chance.choice(["stdout", "stderr"])
     code = f"import sys\nfor _ in range(128): sys.{stream}.write('x' * 65536)"
-    return job(code), {"status": "Success", f"{stream}_truncated": True}
+    return job(code), {"status": "Failed", f"{stream}_truncated": True}
 
 
 def fills_its_folder(_):

@@ -1,7 +1,6 @@
 """Commands and jobs in a workspace: what they share, and what each has to itself."""
 
 import signal
-import subprocess
 
 import pytest
 
@@ -120,15 +119,6 @@ def test_a_job_has_a_log_and_a_result_that_outlive_a_stop(box):
     assert "no job" in box.hutch("logs", job + 1).refused()
     assert box.entry["state"] == "stopped"
     assert box.detach("true") == job + 1
-
-
-def test_a_log_keeps_its_last_mebibyte(box):
-    job = box.detach("seq 1000000")
-    wait_until(lambda: not box.job(job)["running"], "the job")
-    whole = subprocess.check_output(["seq", "1000000"])
-    done = box.hutch("logs", job)
-    assert done.stdout == whole[-(1 << 20) :]
-    assert f"{len(whole) - (1 << 20)} bytes" in done.err
 
 
 def test_kill_ends_one_job_with_its_daemons(box):

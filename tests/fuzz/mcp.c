@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "mcp/gateway/catalog.h"
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/env_file.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/lines.h"
 #include "mcp/session.h"
@@ -122,8 +123,10 @@ TARGET(gateway)
     }
     AUTO_CATALOG Catalog catalog = {0};
     AUTO_BUF Buf notes = {0};
-    if (catalog_add(&catalog, "s__", json_object_get(result, "tools"), &notes, &err) == 0)
+    if (catalog_add(&catalog, "s__", json_object_get(result, "tools"), &notes, &err) == 0) {
+        catalog_filter(&catalog, result, &notes);
         check_tools(&catalog);
+    }
     AUTO_JSON json_t *reply = catalog_reply(result, &err);
     if (reply)
         check_reply(reply);
@@ -148,4 +151,16 @@ TARGET(mcp_config)
     AUTO_JSON json_t *document = json_pack("{sO}", "mcpServers", servers);
     AUTO_JSON json_t *again = config_check(document, &err);
     INSIST(json_equal(servers, again));
+}
+
+/* No entry may be one that "env" would take for a variable to pass on from the host. */
+TARGET(env_file)
+{
+    Error err;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings entries = {0};
+    if (env_file_parse(input->data, input->size, &arena, &entries, &err) < 0)
+        check_error(&err);
+    vec_each (entry, &entries)
+        INSIST(**entry != '=' && (*entry)[strcspn(*entry, "=* \n")] == '=');
 }

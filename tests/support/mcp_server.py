@@ -4,6 +4,8 @@ each cancelled request in `cancelled`. The words that it takes:
 
     stateless   speaks only 2026-07-28        paged   lists one tool on each page
     odd         lists tools with faults       held    starts once there is a file `go`
+    blank       its second page has the cursor ""
+    sloppy      ends its one page with that cursor; if `strict` too, it refuses the cursor
 """
 
 import json
@@ -66,6 +68,11 @@ def call(id, name, arguments, meta):
     if name == "ask":
         send(id="question", method=arguments["method"])
         return text(sys.stdin.readline())
+    if name == "big" and "objects" in arguments:
+        result = json.dumps({"content": [], "structuredContent": {"all": []}})
+        result = result.replace("[]}", "[" + ",".join(["{}"] * arguments["objects"]) + "]}")
+        print(f'{{"jsonrpc": "2.0", "id": {id}, "result": {result}}}', flush=True)
+        return None
     if name == "big":
         return text("x" * arguments["size"])
     return text(f"{name} ran") | {"structuredContent": arguments}
@@ -73,6 +80,10 @@ def call(id, name, arguments, meta):
 
 def list_tools(cursor):
     tools = TOOLS + ODD_TOOLS * ("odd" in WORDS)
+    if "blank" in WORDS:
+        return {"tools": tools[1:]} if cursor == "" else {"tools": tools[:1], "nextCursor": ""}
+    if "sloppy" in WORDS:
+        return {"tools": tools, "nextCursor": ""}
     if "paged" not in WORDS:
         return {"tools": tools}
     at = int(cursor or 0)
@@ -88,6 +99,8 @@ def answer(id, method, params):
         send(id=id, result={"protocolVersion": "2025-06-18"} | capabilities)
     elif method == "server/discover":
         send(id=id, result={"supportedVersions": ["2026-07-28"]} | capabilities)
+    elif "strict" in WORDS and "cursor" in params:
+        send(id=id, error={"code": -32602, "message": "no such cursor"})
     elif method == "tools/list":
         send(id=id, result=list_tools(params.get("cursor")))
     elif method == "ping":

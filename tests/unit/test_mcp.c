@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/env_file.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
@@ -163,6 +164,57 @@ TEST(variables_are_filled_in_once)
     assert_contains(err.fix, "--env B");
 }
 
+TEST(a_shells_substitutions_are_no_editors)
+{
+    Error err;
+    assert_int_equal(config_check_references("${input:-a} ${input:0:3} ${input}", &err), 0);
+    assert_int_equal(config_check_references("--key=${command:pick}", &err), -1);
+    assert_contains(err.message, "${command:pick}");
+}
+
+static const char *parse_env(const char *text, Arena *arena)
+{
+    Error err;
+    AUTO_VEC Strings entries = {0};
+    if (env_file_parse(text, strlen(text), arena, &entries, &err) < 0)
+        return arena_copy(arena, err.message);
+    const char *joined = "";
+    vec_each (entry, &entries)
+        joined = arena_printf(arena, "%s<%s>", joined, *entry);
+    return joined;
+}
+
+TEST(an_env_file_reads_as_people_write_it)
+{
+    static const char *const cases[][2] = {
+        {"\n# no\n  export A = b c  # no\r\nB=\rC=#x\nD= # no", "<A=b c><B=><C=#x><D=>"},
+        {"A='a\\n # $B' # no\nexport=a=b#c", "<A=a\\n # $B><export=a=b#c>"},
+        {"A=\"a\\n\\\"\\d\r\nb\"", "<A=a\n\"\\d\nb>"},
+        {"A=1\r\nB: 2", "line 2: this is not NAME=VALUE"},
+        {"A=1\nB='2\nC=3\n", "line 2: the quote is never closed"},
+        {"A='1'2", "line 1: there is more after the closing quote"},
+    };
+    AUTO_ARENA Arena arena = {0};
+    for (size_t index = 0; index < COUNT(cases); index++)
+        assert_string_equal(parse_env(cases[index][0], &arena), cases[index][1]);
+}
+
+TEST(any_value_comes_back_from_double_quotes)
+{
+    for (int round = 0; round < 2000; round++) {
+        AUTO_ARENA Arena arena = {0};
+        AUTO_BUF Buf value = {0};
+        AUTO_BUF Buf file = {0};
+        random_awkward_text(&value, 12);
+        buf_puts(&file, "A=\"");
+        for (const char *at = buf_text(&value); *at; at++)
+            buf_printf(&file, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+        buf_puts(&file, "\"\nB=1");
+        assert_string_equal(parse_env(buf_text(&file), &arena),
+                            arena_printf(&arena, "<A=%s><B=1>", buf_text(&value)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +225,9 @@ int main(void)
         cmocka_unit_test(a_fault_in_a_server_is_named),
         cmocka_unit_test(no_prefix_is_the_start_of_another),
         cmocka_unit_test(variables_are_filled_in_once),
+        cmocka_unit_test(a_shells_substitutions_are_no_editors),
+        cmocka_unit_test(an_env_file_reads_as_people_write_it),
+        cmocka_unit_test(any_value_comes_back_from_double_quotes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

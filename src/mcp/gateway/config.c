@@ -236,10 +236,12 @@ static int add_server(json_t *servers, const char *name, json_t *given, Error *e
             return -1;
     if (!json_object_get(server, "command"))
         return fail(err, CODE, "it has no \"command\"");
-    json_object_update_missing_new(server, json_pack("{s[] s{}}", "args", "env"));
     json_object_del(server, "disabled");
     json_object_del(server, "enabled");
-    return json_object_set(servers, name, server) < 0 ? fail_memory(err) : 0;
+    AUTO_JSON json_t *whole = json_pack("{s[] s{}}", "args", "env");
+    bool is_stored =
+        json_object_update(whole, server) == 0 && json_object_set(servers, name, whole) == 0;
+    return is_stored ? 0 : fail_memory(err);
 }
 
 json_t *config_check(const json_t *document, Error *err)

@@ -1,0 +1,101 @@
+"""No client waits for ever for a keeper that does not answer, and none gives up on a busy one."""
+
+import contextlib
+import json
+import os
+import signal
+
+import pytest
+
+from support import is_running, proc_text, wait_until
+from support.mcp import Client
+from support.serve import Server
+from support.workspace import Workspace
+
+pytestmark = pytest.mark.as_user
+
+
+def thaw(keeper):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(keeper, signal.SIGCONT)
+
+
+def freeze(box):
+    keeper = box.entry["pid"]
+    os.kill(keeper, signal.SIGSTOP)
+    box.desk.cleanup.callback(thaw, keeper)
+    return keeper
+
+
+def test_each_subcommand_names_the_frozen_keeper_and_nothing_runs_later(desk):
+    box = Workspace.made(desk, "--workdir", ".")
+    job = box.detach("exec sleep 60")
+    large = desk.write(desk.outside / "large", json.dumps({"path": "ran", "content": "x" * 2**21}))
+    keeper = freeze(box)
+    lines = [
+        ["exec", "w", "--timeout", "1", "--", "touch", "ran"],
+        ["exec", "w", "--detach", "--", "touch", "ran"],
+        ["call", "w", "shell", '{"command": "touch ran"}'],
+        ["ps", "w"],
+        ["logs", "w", job],
+        ["kill", "w", job],
+        ["cp", large, "w:ran"],
+        ["allow", "w", "example.com"],
+        ["gateway", "ls", "w"],
+        ["create", "w", "--workdir", "."],
+        ["mcp", "--workspace", "w"],
+    ]
+    clients = [desk.start(*words) for words in lines]
+    with large.open() as arguments:
+        clients.append(desk.start("call", "w", "write", "-", stdin=arguments))
+    for client in clients:
+        assert f"kill -CONT {keeper}" in client.finish().refused(), client.args
+    assert box.entry["pid"] == keeper
+
+    thaw(keeper)
+    assert box.job(job)["running"]
+    assert box.sh("ls").ok() == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_exec_while_it_waits(desk, number):
+    box = Workspace.made(desk)
+    freeze(box)
+    client = box.launch("true")
+    wait_until(lambda: "poll" in proc_text(client.pid, "wchan"), "the wait")
+    client.send_signal(number)
+    assert client.finish().code == -number
+
+
+def test_a_call_in_flight_fails_and_is_cancelled_and_the_session_goes_on(desk):
+    client = Client(desk, "--workspace", "w", "--workdir", ".")
+    box = Workspace(desk)
+    call = client.begin("shell", command="touch begun; exec sleep 61")
+    wait_until((desk.project / "begun").exists, "the call")
+    keeper = freeze(box)
+    reply = client.response(call)["result"]
+    assert reply["isError"] and "stopped by a signal" in reply["content"][0]["text"]
+    thaw(keeper)
+    wait_until(lambda: "sleep 61" not in box.commands(), "the cancel")
+    assert client.shell("sleep 3; echo slow") == "slow\n"
+
+
+def test_the_http_server_answers_for_a_frozen_keeper(desk):
+    server = Server(desk)
+    w = server.workspace()
+    freeze(Workspace(desk))
+    waiting = [
+        server.send("GET", f"{w}/tools"),
+        server.send("POST", f"{w}/exec", {"command": ["true"]}),
+    ]
+    assert [server.receive(each).json["error"]["code"] for each in waiting] == ["frozen"] * 2
+
+
+def test_stop_wakes_a_frozen_keeper_so_that_logs_are_stored(desk):
+    box = Workspace.made(desk)
+    job = box.detach("echo so far; exec sleep 60")
+    wait_until(lambda: box.job(job)["log_bytes"], "the output")
+    keeper = freeze(box)
+    box.hutch("stop").ok()
+    wait_until(lambda: not is_running(keeper), "the keeper's end")
+    assert box.hutch("logs", job).ok() == "so far\n"
