@@ -11,6 +11,10 @@
 #define MARK "keep"
 #define PREFIX "mcp-"
 
+enum {
+    MAX_DEPTH = 32
+};
+
 int keep_ask(const Store *store, char name[STORE_MAX_NAME + 1], Error *err)
 {
     char day[16] = "";
@@ -23,14 +27,30 @@ int keep_ask(const Store *store, char name[STORE_MAX_NAME + 1], Error *err)
     return store_write_file(store, MARK, &content, err);
 }
 
-/* What cannot be looked into may hold anything. */
-static bool has_files(const Store *store, const char *folder, bool counts_dot_files)
+/* Here and below, what cannot be looked into may hold anything. */
+static bool workdir_is_used(const Store *store)
 {
-    AUTO_DIR DIR *listing = open_listing(store->folder, folder);
-    if (!listing)
+    AUTO_DIR DIR *listing = open_listing(store->folder, STORE_WORK);
+    return listing ? next_entry(listing) != NULL : errno != ENOENT;
+}
+
+/*
+ * For the home, where programs leave dot files of their own, and where the mount points of what the
+ * policy shows stay behind as empty files and folders.
+ */
+static bool has_content(int parent, const char *name, int depth) // NOLINT(misc-no-recursion)
+{
+    struct stat info;
+    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno != ENOENT;
+    if (!S_ISDIR(info.st_mode))
+        return S_ISREG(info.st_mode) && info.st_size > 0;
+    AUTO_DIR DIR *listing = depth < MAX_DEPTH ? open_listing(parent, name) : NULL;
+    if (!listing)
+        return true;
     for (struct dirent *entry; (entry = next_entry(listing));)
-        if (counts_dot_files || entry->d_name[0] != '.')
+        if ((depth > 0 || entry->d_name[0] != '.') &&
+            has_content(dirfd(listing), entry->d_name, depth + 1))
             return true;
     return false;
 }
@@ -41,8 +61,7 @@ int keep_or_remove(const Store *store, Error *err)
     if (read_file_at(store->folder, MARK, &name, STORE_MAX_NAME) < 0)
         return errno == ENOENT ? store_remove(store, err)
                                : fail_errno_as(err, "state", "read %s/" MARK, store->path);
-    /* Programs leave their own dot files in the home. */
-    if (!has_files(store, STORE_WORK, true) && !has_files(store, STORE_HOME, false))
+    if (!workdir_is_used(store) && !has_content(store->folder, STORE_HOME, 0))
         return store_remove(store, err);
     AUTO_STORE Store *kept = store_open(store->state, store->name, err);
     if (!kept)
@@ -94,6 +113,5 @@ void keep_describe(const char *name, Buf *out)
     AUTO_STORE Store *store = *name ? store_open(NULL, name, &ignored) : NULL;
     if (store)
         buf_printf(out, "the model's files are kept for %d days as the workspace %s, in %s/%s",
-                   KEEP_DAYS, name, store->path,
-                   has_files(store, STORE_WORK, true) ? STORE_WORK : STORE_HOME);
+                   KEEP_DAYS, name, store->path, workdir_is_used(store) ? STORE_WORK : STORE_HOME);
 }

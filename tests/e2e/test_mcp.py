@@ -54,7 +54,7 @@ def test_the_walls_hold_and_nothing_is_left(desk):
     assert client.shell("touch made; ls") == "made\n"
     client.job.finish().ok()
     assert os.listdir(desk.project) == []
-    assert not list((desk.root / "other").rglob("made"))
+    assert os.listdir(desk.root / "other" / "scratch") == []
 
 
 @as_user

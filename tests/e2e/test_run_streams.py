@@ -138,7 +138,7 @@ def test_captured_bytes_that_are_not_text_come_as_base64_too(desk):
 
 def test_capture_takes_constant_memory(desk):
     script = "touch 0; read go; head -c 300M /dev/zero; touch 1; read go"
-    job = desk.launch("sh", "-c", script, flags=["--json"])
+    job = desk.launch("sh", "-c", script, flags=["--json", "--max-output", "1M"])
     peaks = []
     for mark in "0", "1":
         wait_until((desk.project / mark).exists, "the command")

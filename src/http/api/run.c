@@ -65,12 +65,17 @@ static int follow(Relay *relay, Process *process, Error *err)
             hutch_process_cancel(process);
             watched[1].fd = -1;
         }
+        if (!relay->streams) {
+            if (hutch_process_wait(process, 0))
+                return 0;
+            continue;
+        }
         char data[PIECE_SIZE];
         hutch_stream stream = HUTCH_STDOUT;
         ssize_t count = hutch_process_read(process, &stream, data, sizeof data, 0);
         if (count == 0)
             return 0;
-        if (count < 0 || !relay->streams)
+        if (count < 0)
             continue;
         buf_add(&relay->unsent[stream == HUTCH_STDERR], data, (size_t)count);
         if (send_output(relay, stream == HUTCH_STDERR, false, err) < 0)
