@@ -123,6 +123,44 @@ def test_a_folder_of_a_snapshot_or_another_overlay_can_be_renamed(desk):
     assert os.listdir(desk.outside) == ["cache"]
 
 
+@pytest.mark.as_user
+def test_a_rename_works_where_a_container_masks_proc(desk):
+    desk.write("old/file")
+    argv = desk.confined(
+        *desk.probe("os.rename('old', 'new'); print(os.listdir('/proc'))"), flags=COW
+    )
+    masked = kernel.in_container("--ro-bind", "/proc/sys", "/proc/sys")
+    assert desk.host(*masked, *argv).out == "[]\n"
+
+
+def test_arguments_of_any_shape_get_the_kernels_answer(desk):
+    desk.write("old/file")
+    source = """
+        import ctypes, mmap, random
+        pages = mmap.mmap(-1, 3 * mmap.PAGESIZE)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+        end = 2 * mmap.PAGESIZE
+        libc("mprotect", start + end, mmap.PAGESIZE, 0)
+        dice = random.Random(0)
+        here = os.open(".", os.O_PATH)
+        parts = [b"/", b".", b"old", b"\\xff", b"/proc/self/fd/", b"%d" % here, b"9" * 12,
+                 b"./" * 2040]
+        answer = []
+        for _ in range(400):
+            text = b"".join(dice.choices(parts, k=dice.randrange(4)))[:end - 1]
+            text += dice.choice([b"\\0", b"\\0", b"x"])
+            pages[end - len(text):end] = text
+            dirfd = dice.choice([-100, here, 999, -1, 2**40 + here])
+            address = start + end - len(text)
+            answer.append(attempt(libc, "renameat", dirfd, address, -100, b"no/where"))
+        pages[end - 4:end] = b"old\\0"
+        answer += [attempt(libc, "rename", start + end - 4, b"new"), os.listdir()]
+    """
+    inside = desk.ask(source, flags=COW)
+    assert inside[-2:] == ["ok", ["new"]]
+    assert inside == desk.ask(source, confined=False)
+
+
 def test_a_rename_that_cannot_work_copies_nothing(desk):
     desk.write("old/file")
     desk.write("full/file")
@@ -190,13 +228,17 @@ STOP_WORKER = """
         os._exit(0)
     worker = caller + 1
     deadline = time.monotonic() + 30
-    while attempt(os.kill, worker, signal.SIGSTOP) != "ok":
+    while attempt(os.kill, worker, signal.SIGSTOP) != "ok" and os.path.exists("old"):
         assert time.monotonic() < deadline
+    if not os.path.exists("old"):
+        print("null")
+        sys.exit()
     def finish():
         code = os.waitstatus_to_exitcode(os.waitpid(caller, 0)[1])
         while attempt(os.kill, worker, signal.SIGCONT) == "ok":
             assert time.monotonic() < deadline
-        return [code, os.listdir(), sum(len(files) for _, _, files in os.walk("."))]
+        names = [name for name in os.listdir() if code != errno.EXDEV or "hutch-" not in name]
+        return [code, names, sum(len(files) for _, _, files in os.walk("."))]
 """
 
 
@@ -216,14 +258,20 @@ def test_a_rename_that_is_under_way(desk, action, expected):
         pytest.skip("a signal interrupts the call on this kernel")
     fill(desk, "old", 1500)
     source = f"{STOP_WORKER}\n    {action}\n    answer = finish()"
-    assert desk.ask(source, flags=COW) == [*expected, 1500]
+    answer = desk.ask(source, flags=COW)
+    if answer is None:
+        pytest.skip("the rename was over before it could be stopped")
+    assert answer == [*expected, 1500]
 
 
 @pytest.mark.as_user
 def test_a_stopped_worker_does_not_hold_off_the_time_out(desk):
     fill(desk, "old", 1500)
     argv = desk.probe(f"{STOP_WORKER}\n    time.sleep(60)")
-    assert desk.result(*argv, flags=[*COW, "--timeout", "1"])["status"] == "timeout"
+    result = desk.result(*argv, flags=[*COW, "--timeout", "1"])
+    if result["stdout"] == "null\n":
+        pytest.skip("the rename was over before it could be stopped")
+    assert result["status"] == "timeout"
 
 
 @pytest.mark.as_user

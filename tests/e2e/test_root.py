@@ -94,7 +94,9 @@ def setgid_names(folder):
     return sorted(path.name for path in folder.iterdir() if path.lstat().st_mode & stat.S_ISGID)
 
 
-def test_no_setgid_program_can_be_left_for_the_host(desk):
+@pytest.mark.parametrize("backend", ["native", "bwrap", "landlock"])
+def test_no_setgid_program_can_be_left_for_the_host(desk, backend):
+    desk.backend = backend
     assert desk.ask(SETGID_ATTEMPTS) == ["ok"] * 5 + ["EPERM"] * 2
     assert {stat.S_IMODE((desk.project / name).stat().st_mode) for name in "abcde"} == {0o750}
     assert setgid_names(desk.project) == []
@@ -106,6 +108,11 @@ def test_setgid_is_refused_where_the_init_can_have_no_listener(desk):
     argv = desk.confined(*desk.probe(f"{dedent(SETGID_ATTEMPTS)}\nprint(*set(answer))"))
     assert desk.host(*with_listener(), *argv).ok() == "EPERM\n"
     assert setgid_names(desk.project) == []
+
+
+def test_a_command_cannot_take_the_inits_place_as_listener(desk):
+    assert "Errno 16" in desk.run(*with_listener(), "true").err
+    desk.run(*with_listener(), "true", flags=["--allow-nesting"]).ok()
 
 
 def test_setgid_folders_work(desk):
@@ -206,7 +213,9 @@ def test_a_user_is_not_taken_for_root_where_proc_is_read_only(desk):
     user = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
     os.chmod(desk.project, 0o777)
     host = after_mounting("mount -t proc -o ro proc /proc")
-    command = desk.confined("sh", "-c", ": > file; chmod 4755 file")
+    command = desk.confined(
+        "sh", "-c", ": > file; chmod 4755 file", flags=["--backend", "landlock"]
+    )
     desk.host(*host, *user, *command).ok()
 
 

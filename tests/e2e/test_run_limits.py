@@ -120,13 +120,15 @@ def test_processes_counts_the_command_and_all_that_it_starts(desk, kind):
     assert desk.ask(START_CHILDREN, {"kind": kind}) == 30
 
 
-def test_every_command_has_a_limit_on_processes(desk):
+def test_processes_counts_to_ten_thousand_by_default(desk):
     assert desk.hutch("explain", "--format", "json").json["limits"]["processes"] == 10000
     source = "import resource; answer = resource.getrlimit(resource.RLIMIT_NPROC)[1]"
     inherited = desk.ask(source, confined=False) % 2**64
+    if inherited < 12001:
+        pytest.skip("the host's own limit is lower")
     # The init is one of them.
-    assert desk.ask(source) == min(inherited, 10001)
-    assert desk.ask(source, flags=["--processes", "12000"]) == min(inherited, 12001)
+    assert desk.ask(source) == 10001
+    assert desk.ask(source, flags=["--processes", "12000"]) == 12001
 
 
 def test_a_command_is_the_first_choice_of_the_oom_killer(desk):

@@ -6,7 +6,6 @@ say. It prints the tree that it leaves. Tests also import describe().
 """
 
 import contextlib
-import errno
 import json
 import os
 import random
@@ -87,21 +86,12 @@ def remove(path):
 
 
 def move(source, target):
-    """As mv does it: an overlay will not rename a folder of a lower layer."""
     mode = stat.S_IMODE(os.lstat(source).st_mode)
     folder = is_folder(source)
     with rights(os.path.dirname(source), os.path.dirname(target)):
         if folder:
             os.chmod(source, 0o700)
-        try:
-            os.rename(source, target)
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-            os.mkdir(target)
-            for name in os.listdir(source):
-                move(os.path.join(source, name), os.path.join(target, name))
-            os.rmdir(source)
+        os.rename(source, target)
         if folder:
             os.chmod(target, mode)
 

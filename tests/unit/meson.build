@@ -6,5 +6,6 @@ listing = run_command('sh', '-c', 'cd "$0" && find . -name "test_*.c" | sort',
 
 foreach source : listing.stdout().split()
   name = source.split('/')[-1].split('.')[0]
-  test(name, executable(name, source, dependencies: [internal_dep, cmocka_dep]), timeout: 120)
+  test(name, executable(name, source, dependencies: [internal_dep, cmocka_dep],
+                        link_with: name.startswith('test_init_') ? [inside] : []), timeout: 120)
 endforeach
