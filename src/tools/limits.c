@@ -6,7 +6,6 @@ Limits tool_limits(const Plan *plan)
     limits.timeout_us = (uint64_t)300 * 1000000;
     limits.memory = 8 * GIB;
     limits.file_size = GIB;
-    limits.processes = 10000;
     limits.max_output = 16 * MIB;
     limits_apply(&limits, plan->policy);
     return limits;
