@@ -147,6 +147,14 @@ def test_write_and_edit_keep_group_acl_and_attributes(desk):
     assert len(os.listdir(desk.project)) == len(names)
 
 
+@as_user
+def test_write_passes_on_what_the_user_must_know(desk):
+    desk.host("git", "init", "-q").ok()
+    reply = Agent(desk).reply("write", path=".mcp.json", content="{}")
+    [warning] = [text for text in reply["structuredContent"]["warnings"] if ".mcp.json" in text]
+    assert f"note: {warning}" in reply["content"][0]["text"]
+
+
 def test_a_file_that_is_a_mount_point_can_be_changed(desk):
     path = desk.write(desk.outside / "notes", "a")
     agent = Agent(desk, "--write", path)

@@ -90,7 +90,7 @@ static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
         buf_printf(&text, "replaced %zu matches, from line %zu on, in ", replacement.count,
                    replacement.first_line);
     text_add_printable(&text, path);
-    return report_file_reply(&text, result,
+    return report_file_reply(toolbox, &text, result,
                              json_pack("{so sI sI}", "path", json_text(path), "replacements",
                                        (json_int_t)replacement.count, "line",
                                        (json_int_t)replacement.first_line));

@@ -153,7 +153,8 @@ static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
     if (is_in_private_home(sandbox_plan(toolbox->sandbox), path, &arena))
         buf_puts(&text, " (in your private home, which the user does not see)");
     return report_file_reply(
-        &text, result, json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
+        toolbox, &text, result,
+        json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
 }
 
 static const Parameter write_parameters[] = {

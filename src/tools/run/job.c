@@ -108,7 +108,7 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
     AUTO_BUF Buf text = {0};
     add_state(&text, description);
     report_add_denied(&text, json_object_get(result, "denied"));
-    report_add_warnings(&text, json_object_get(result, "warnings"));
+    report_add_news(&text, job->toolbox, json_object_get(result, "warnings"));
     if (lost > 0)
         buf_printf(&text, "\nnote: %" PRIu64 " earlier bytes are gone from its log", lost);
     if (output->kept.size == 0)

@@ -74,19 +74,44 @@ void report_add_denied(Buf *text, const json_t *denied)
     }
 }
 
-void report_add_warnings(Buf *text, const json_t *warnings)
+static void add_warning(Buf *text, const json_t *warning)
+{
+    buf_puts(text, "\nnote: ");
+    text_add_printable(text, json_string_value(warning) ?: "");
+}
+
+static void add_warnings(Buf *text, const json_t *warnings)
 {
     size_t index;
     json_t *warning;
-    json_array_foreach (warnings, index, warning) {
-        buf_puts(text, "\nnote: ");
-        text_add_printable(text, json_string_value(warning) ?: "");
-    }
+    json_array_foreach (warnings, index, warning)
+        add_warning(text, warning);
 }
 
-json_t *report_file_reply(Buf *text, const Result *result, json_t *structured)
+static bool is_standing(const Toolbox *toolbox, const json_t *warning)
 {
-    report_add_warnings(text, result->warnings);
+    size_t index;
+    json_t *standing;
+    const json_t *profile = sandbox_ticket(toolbox->sandbox)->profile;
+    json_array_foreach (json_object_get(profile, "warnings"), index, standing)
+        if (json_equal(standing, warning))
+            return true;
+    return false;
+}
+
+void report_add_news(Buf *text, const Toolbox *toolbox, const json_t *warnings)
+{
+    size_t index;
+    json_t *warning;
+    json_array_foreach (warnings, index, warning)
+        if (!is_standing(toolbox, warning))
+            add_warning(text, warning);
+}
+
+json_t *report_file_reply(const Toolbox *toolbox, Buf *text, const Result *result,
+                          json_t *structured)
+{
+    report_add_news(text, toolbox, result->warnings);
     json_object_set(structured, "warnings", result->warnings);
     json_object_update(structured, result->extra);
     return structured ? reply_new(text, structured) : NULL;
@@ -203,7 +228,7 @@ json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search)
     add_end(&text, result);
     add_timeout_advice(&text, result, sandbox_plan(toolbox->sandbox));
     report_add_denied(&text, result->denied);
-    report_add_warnings(&text, result->warnings);
+    add_warnings(&text, result->warnings);
     json_t *files = list_files(&text, &search->span);
     report_add_output(&text, "stdout", &result->output[0].kept);
     report_add_output(&text, "stderr", &result->output[1].kept);

@@ -27,7 +27,8 @@ json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search);
  * The reply of a tool that has saved a file, with the warnings and `changes` of the save's Result:
  * the file may be one whose changes are held for the user's review. Takes `structured`.
  */
-json_t *report_file_reply(Buf *text, const Result *result, json_t *structured);
+json_t *report_file_reply(const Toolbox *toolbox, Buf *text, const Result *result,
+                          json_t *structured);
 
 /* Adds a line that the model should read. */
 void report_warn(Result *result, const char *text);
@@ -35,7 +36,7 @@ void report_warn(Result *result, const char *text);
 void report_add_note(json_t *reply, const Error *problem);
 /* Adds a line for each entry of a Result's `denied`. */
 void report_add_denied(Buf *text, const json_t *denied);
-/* Adds a line for each of its `warnings`. */
-void report_add_warnings(Buf *text, const json_t *warnings);
+/* Adds a line for each of its `warnings`, but for those that every command of the sandbox has. */
+void report_add_news(Buf *text, const Toolbox *toolbox, const json_t *warnings);
 /* Adds a heading and the output, unless there is none. */
 void report_add_output(Buf *text, const char *name, const Buf *output);
