@@ -17,7 +17,7 @@
 #include "policy/mount.h"
 
 /* Takes the filter's listener. */
-void intercept_begin(int listener);
+void intercept_begin(int fd);
 bool intercept_is_on(void);
 
 /* The descriptor to poll, or -1 while no call can be taken. */
