@@ -23,7 +23,7 @@ const Option options[OPT_COUNT] = {
     [OPT_WRITE] = {"write", VALUE_PATH, LIST, "Files", "PATH",
         "show a file or folder writable"},
     [OPT_HIDE] = {"hide", VALUE_PATH, LIST, "Files", "PATH",
-        "hide a file or folder that another rule shows"},
+        "hide a file or folder; *, ? and ** match names"},
     [OPT_HOLD] = {"hold", VALUE_PATH, LIST, "Files", "PATH",
         "let the command change a path only in a private copy, for review"},
     [OPT_TMPFS] = {"tmpfs", VALUE_PATH, LIST, "Files", "PATH",
