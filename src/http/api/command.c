@@ -76,7 +76,8 @@ static int take_option(Command *command, const char *key, json_t *value, Error *
         id++;
     if (id == OPT_COUNT)
         return fail(err, "request", "unknown key \"%.60s\"", key);
-    if (!(options[id].traits & OPTION_PER_CALL)) {
+    /* A request has no terminal. */
+    if (!(options[id].traits & OPTION_PER_CALL) || id == OPT_ALLOW_CLIPBOARD) {
         fail(err, "ceiling", "%s belongs to the server's policy, which no request changes", key);
         return with_fix(err, "start the server with %s", option_flag(id).text);
     }
