@@ -48,14 +48,17 @@ static int fail_frozen(const Handle *handle, pid_t keeper, bool is_stopped, Erro
     return with_fix(err, "hutch stop %s", handle->name);
 }
 
-/* A keeper that does not listen has yet to start, or is ending. Both may rightly take long. */
+/* A keeper that does not listen has yet to start, or is ending. It can only be seen to be stopped.
+ */
 static void send_probe(Liveness *liveness)
 {
     Error ignored;
     AUTO_STORE Store *store = store_open(liveness->handle->state, liveness->handle->name, &ignored);
     liveness->probe = store ? link_connect(store) : -1;
-    if (liveness->probe < 0)
+    if (liveness->probe < 0) {
+        liveness->keeper = store ? store_keeper_pid(store) : 0;
         return;
+    }
     liveness->keeper = link_peer(liveness->probe);
     shutdown(liveness->probe, SHUT_WR);
 }
@@ -68,16 +71,17 @@ int liveness_check(Liveness *liveness, Error *err)
     bool is_new = liveness->probe < 0;
     if (is_new)
         send_probe(liveness);
-    if (liveness->probe < 0)
-        return 0;
-    if (poll(&(struct pollfd){liveness->probe, POLLIN}, 1, is_new ? PROMPT_MS : 0) > 0) {
+    bool is_asked = liveness->probe >= 0;
+    if (is_asked &&
+        poll(&(struct pollfd){liveness->probe, POLLIN}, 1, is_new ? PROMPT_MS : 0) > 0) {
         liveness_heard(liveness);
         liveness->due_us = deadline_in_ms(REST_MS);
         return 0;
     }
     bool is_stopped = liveness->keeper > 0 && process_is_stopped(liveness->keeper);
     liveness->seen_stopped = is_stopped ? liveness->seen_stopped + 1 : 0;
-    if (liveness->seen_stopped < MAX_SEEN_STOPPED && ++liveness->unanswered < MAX_UNANSWERED)
+    liveness->unanswered += is_asked;
+    if (liveness->seen_stopped < MAX_SEEN_STOPPED && liveness->unanswered < MAX_UNANSWERED)
         return 0;
     return fail_frozen(liveness->handle, liveness->keeper, is_stopped, err);
 }

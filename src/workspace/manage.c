@@ -12,7 +12,7 @@ enum {
     STOP_PATIENCE_US = 10 * 1000 * 1000
 };
 
-/* A keeper that SIGSTOP holds is woken. One that hangs is killed; its sandbox dies with it. */
+/* A keeper that hangs is killed; its sandbox dies with it. */
 static int ask_to_stop(const Store *store, Error *err)
 {
     AUTO_CLOSE int socket = link_connect(store);
@@ -21,8 +21,6 @@ static int ask_to_stop(const Store *store, Error *err)
                    ? 0
                    : fail_errno(err, "connect to the keeper in %s", store->path);
     pid_t keeper = link_peer(socket);
-    if (keeper > 0 && process_is_stopped(keeper))
-        kill(keeper, SIGCONT);
     best_effort(link_send(socket, LINK_STOP, NULL, NULL, 0));
     AUTO_FRAME Frame reply = {0};
     int heard = frame_receive(socket, &reply, 64 * KIB, now_us() + STOP_PATIENCE_US);
@@ -37,6 +35,10 @@ static int ask_to_stop(const Store *store, Error *err)
 
 static int end_keeper(const Store *store, Error *err)
 {
+    /* Before the gate, which it may hold. Once awake it can store its jobs' logs. */
+    pid_t keeper = store_keeper_pid(store);
+    if (keeper > 0 && process_is_stopped(keeper))
+        kill(keeper, SIGCONT);
     AUTO_UNLOCK int gate = store_lock(store, LOCK_GATE, err);
     if (gate < 0 || ask_to_stop(store, err) < 0)
         return -1;

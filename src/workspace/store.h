@@ -100,6 +100,9 @@ typedef enum {
 /* Waits, and returns a descriptor. The error is "no_workspace" if it was removed meanwhile. */
 int store_lock(const Store *store, Lock lock, Error *err);
 bool store_is_locked(const Store *store, Lock lock);
+/* Who holds LOCK_KEEPER, even while it does not listen; or 0. The id is of its own PID namespace.
+ */
+pid_t store_keeper_pid(const Store *store);
 void store_unlock(int *held);
 
 #define AUTO_UNLOCK CLEANUP(store_unlock)

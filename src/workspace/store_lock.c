@@ -18,9 +18,31 @@ static int check_in_place(const Store *store, Error *err)
 }
 
 /* Each Lock is one byte of one file. Unlike flock, it can be looked at without taking it. */
-static struct flock lock_range(Lock lock)
+static struct flock lock_range(off_t byte)
 {
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+/*
+ * The holder of LOCK_KEEPER also locks the byte at its process id, counted from here. The kernel
+ * names no owner for this kind of lock, but it does say where one starts.
+ */
+enum {
+    PID_BYTES = 4096
+};
+
+static void sign(int held)
+{
+    struct flock range = lock_range(PID_BYTES + getpid());
+    best_effort(fcntl(held, F_OFD_SETLK, &range));
+}
+
+pid_t store_keeper_pid(const Store *store)
+{
+    AUTO_CLOSE int fd = openat(store->folder, STORE_LOCK, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = PID_BYTES};
+    bool is_held = fd >= 0 && fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+    return is_held && range.l_start > PID_BYTES ? (pid_t)(range.l_start - PID_BYTES) : 0;
 }
 
 int store_lock(const Store *store, Lock lock, Error *err)
@@ -35,6 +57,8 @@ int store_lock(const Store *store, Lock lock, Error *err)
         continue;
     if (result < 0)
         fail_errno_as(err, "state", "lock %s", store->path);
+    else if (lock == LOCK_KEEPER)
+        sign(held);
     if (check_in_place(store, err) < 0)
         return -1;
     return result < 0 ? -1 : take_fd(&held);

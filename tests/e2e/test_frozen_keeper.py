@@ -99,3 +99,13 @@ def test_stop_wakes_a_frozen_keeper_so_that_logs_are_stored(desk):
     box.hutch("stop").ok()
     wait_until(lambda: not is_running(keeper), "the keeper's end")
     assert box.hutch("logs", job).ok() == "so far\n"
+
+
+def test_a_keeper_that_froze_while_ending_holds_nobody_up(desk):
+    box = Workspace.made(desk)
+    keeper = freeze(box)
+    os.kill(keeper, signal.SIGTERM)
+    (box.folder / "socket").unlink()
+    assert f"kill -CONT {keeper}" in box.exec("true").refused()
+    box.hutch("rm").ok()
+    wait_until(lambda: not is_running(keeper), "the keeper's end")
