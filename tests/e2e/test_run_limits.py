@@ -150,7 +150,7 @@ def test_processes_counts_no_other_sandbox(desk):
 
 
 def test_a_command_that_fails_for_want_of_processes_is_told_so(desk):
-    script = "for n in $(seq 30); do sleep 60 & done"
+    script = "for n in $(seq 30); do sleep 60 & done; wait"
     assert desk.result("sh", "-c", script, flags=["--processes", "10"])["limit"] == "processes"
     assert desk.result("false", flags=["--processes", "10"])["limit"] is None
 
