@@ -6,6 +6,11 @@ import subprocess
 
 from .host import PYTHON, REPOSITORY, need, scratch_folder
 
+VENV = [
+    [PYTHON, "-m", "venv", "venv"],
+    ["venv/bin/pip", "install", "-q", "--no-compile", "-r", "requirements.txt"],
+]
+
 
 @contextlib.contextmanager
 def installed_kit(name, *then):
@@ -18,11 +23,7 @@ def installed_kit(name, *then):
         shutil.copytree(REPOSITORY / "tests/ecosystem" / name, folder, dirs_exist_ok=True)
         npm = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
         with subprocess.Popen(npm, cwd=folder) as meanwhile:
-            for command in [
-                [PYTHON, "-m", "venv", "venv"],
-                ["venv/bin/pip", "install", "-q", "--no-compile", "-r", "requirements.txt"],
-                *then,
-            ]:
+            for command in [*VENV, *then] if (folder / "requirements.txt").exists() else then:
                 subprocess.run(command, cwd=folder, check=True)
         assert meanwhile.returncode == 0
         yield folder
