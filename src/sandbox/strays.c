@@ -15,21 +15,28 @@ void strays_note_words(Process *process, const Command *command)
     process->words = arena_copy(&process->visit.profile.arena, buf_text(&words));
 }
 
-/* Whether the command's words have FOLDER/NAME, and not just the start of a longer name. */
-static bool names(const Process *process, Arena *arena, const char *folder, const char *name)
+/* Where the command's words have FOLDER/NAME, and not just the start of a longer name; or NULL. */
+static const char *find_path(const Process *process, Arena *arena, const char *folder,
+                             const char *name)
 {
     const char *path = arena_printf(arena, "%s/%s", folder, name);
     for (const char *at = process->words; !arena->failed && (at = strstr(at, path)); at++)
         if (strchr("/\n\t '\"`;&|)<>,", at[strlen(path)]))
-            return true;
-    return false;
+            return at;
+    return NULL;
+}
+
+/* As the caller's shell leaves it when it expands "~", and unlike a string in code or in data. */
+static bool is_shell_word(const Process *process, const char *at)
+{
+    return at && (at == process->words || strchr("\n =>", at[-1]));
 }
 
 static bool means_private_home(const Process *process, Arena *arena, const char *name)
 {
     static const char *const homes[] = {"~", "$HOME", "${HOME}", "$HOME\""};
     for (size_t i = 0; i < COUNT(homes); i++)
-        if (names(process, arena, homes[i], name))
+        if (find_path(process, arena, homes[i], name))
             return true;
     return false;
 }
@@ -45,7 +52,7 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
     const char *folder = path_parent(arena, path);
     const char *name = path_name(path);
     bool is_beside = same(folder, path_parent(arena, process->visit.profile.cwd));
-    if (is_beside && names(process, arena, "..", name))
+    if (is_beside && find_path(process, arena, "..", name))
         return STRAY_LOST;
     if (same(folder, system_tmp) || beside_is_cache(name))
         return STRAY_MEANT;
@@ -54,9 +61,10 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
     /* A workspace keeps its home, so whoever names that loses nothing. */
     if (!process->visit.is_single)
         return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_MEANT;
-    if (is_on_host || names(process, arena, folder, name))
+    const char *in_full = find_path(process, arena, folder, name);
+    if (is_on_host || is_shell_word(process, in_full))
         return STRAY_LOST;
-    return may_be_mistaken ? STRAY_IN_DOUBT : STRAY_MEANT;
+    return may_be_mistaken || in_full ? STRAY_IN_DOUBT : STRAY_MEANT;
 }
 
 static void warn(Result *result, const char *path, const char *rest)

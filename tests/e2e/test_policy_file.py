@@ -42,7 +42,8 @@ def test_a_file_means_what_the_flags_mean_however_it_is_saved(desk):
     flags = ["--read", desk.outside, "--read", desk.outside / "data", "--timeout", "500ms"]
     flags += ["--hide", desk.outside / "żółw", "--mount", desk.outside / "data", "/data"]
     expected = plan(desk, *flags, "--env", "MODE=test", "--memory", "1536M")
-    assert expected["limits"] == {"timeout": 0.5, "memory": 3 << 29, "max_output": 1 << 20}
+    defaults = {"processes": 10000, "max_output": 64 << 20}
+    assert expected["limits"] == {"timeout": 0.5, "memory": 3 << 29, **defaults}
     for name, content in {"clean": SAMPLE.encode(), **ENCODINGS}.items():
         flags = policy(desk, content, desk.outside / "policy.json")
         assert plan(desk, "--read", desk.outside, *flags) == expected, name

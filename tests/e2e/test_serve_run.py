@@ -122,7 +122,7 @@ def test_a_request_lowers_limits_and_never_raises_them(desk):
     limits |= {"processes": 500, "file_size": 1 << 20, "open_files": 200}
     server = Server(desk, *(f"--{name.replace('_', '-')}={n}" for name, n in limits.items()))
     for path in "/v1/run", f"{server.workspace()}/exec":
-        for name, most in (limits | {"max_output": 1 << 20}).items():
+        for name, most in (limits | {"max_output": 64 << 20}).items():
             error = server.post(path, {"command": ["true"], name: most + 1}).error(403)
             assert (error["code"], name in error["message"]) == ("ceiling", True)
         assert server.run("sh", "-c", "ulimit -n", at=path, **limits)["stdout"] == "200\n"
