@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/quantity.h"
+#include "policy/secrets/secrets.h"
 #include "tools/context/instructions.h"
 #include "tools/limits.h"
 
@@ -77,6 +78,15 @@ static void add_rules(Buf *out, const Plan *plan, MountKind kind, const char *op
     list_close(&list, "\n");
 }
 
+static void add_masked(Buf *out, const Plan *plan)
+{
+    List list = {out, "- Read-only copies, with a placeholder for each credential: "};
+    vec_each (mount, &plan->mounts)
+        if (is_masked_copy(mount) && path_within(mount->target, plan->cwd))
+            list_add(&list, mount->target);
+    list_close(&list, "\n");
+}
+
 /* A client seldom starts hutch from a shell in which the project's environment is active. */
 static void add_idle_venv(Buf *out, const Plan *plan)
 {
@@ -109,6 +119,7 @@ static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
     add_rules(out, plan, MOUNT_TMPFS, "- More scratch space: ");
     add_rules(out, plan, MOUNT_READ, "- Read-only: ");
     add_rules(out, plan, MOUNT_HIDE, "- Hidden: ");
+    add_masked(out, plan);
     buf_puts(out, "- System programs are read-only, and there is no sudo. The user's other files "
                   "are not here.");
 }
