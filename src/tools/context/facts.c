@@ -49,8 +49,7 @@ static const char *describe_workdir(const Plan *plan, const Mount *mount)
     if (mount && mount->kind == MOUNT_READ)
         return "the working folder, read-only.";
     if (mount && mount->kind == MOUNT_OVERLAY)
-        return "the working folder. Your changes are held for the user to review and apply. "
-               "Rename a folder with mv, as git mv cannot here.";
+        return "the working folder. Your changes are held for the user to review and apply.";
     if (policy_has(plan->policy, OPT_WORKDIR))
         return "the working folder. These are the user's real files.";
     return "the working folder, which is yours.";
