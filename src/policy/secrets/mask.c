@@ -53,6 +53,10 @@ static bool is_blank_or_comment(Span rest)
 /* A value without its quotes, which may span lines up to `limit`. Else the rest of the line. */
 static Span find_value(Span line, const char *limit)
 {
+    const char *triple =
+        starts_with(line.start, "\"\"\"") ? strstr(line.start + 3, "\"\"\"") : NULL;
+    if (triple && triple < limit)
+        return (Span){line.start + 3, triple};
     if (line.start < line.end && strchr("\"'`", *line.start)) {
         Span rest = {line.start + 1, limit};
         const char *close =
@@ -60,8 +64,9 @@ static Span find_value(Span line, const char *limit)
         if (close < limit && is_blank_or_comment((Span){close + 1, limit}))
             return (Span){rest.start, close};
     }
-    const char *comment = memmem(line.start, span_length(line), " #", 2);
-    line.end = comment ?: line.end;
+    /* From the byte before, which tells `A= #comment` from `A=#value`. */
+    const char *comment = memmem(line.start - 1, span_length(line) + 1, " #", 2);
+    line.end = comment ? MAX(comment, line.start) : line.end;
     while (line.end > line.start && strchr(BLANK, line.end[-1]))
         line.end--;
     return line;
@@ -81,7 +86,7 @@ static const char *find_key_end(Span line, const char *end)
 static void mask_other_line(Lines *lines, Span line, bool is_comment, bool is_indented)
 {
     /* A lone word in a .env is no setting. It is the rest of a value, or a token kept there. */
-    bool is_stray = lines->format == SECRET_DOTENV && span_find(line, BLANK "=") == line.end;
+    bool is_stray = lines->format == SECRET_DOTENV && span_find(line, BLANK "=[") == line.end;
     mask_value(lines->out, line, !is_comment && (is_stray || (is_indented && lines->after_secret)));
 }
 
@@ -155,6 +160,7 @@ static const char *find_comment_end(Span text)
 static void mask_json(Buf *out, Span text)
 {
     bool is_secret = false; /* the next string */
+    bool in_list = false;   /* and those after it */
     while (text.start < text.end) {
         Span gap = {text.start, span_find(text, "\"/")};
         span_add(out, gap);
@@ -169,6 +175,7 @@ static void mask_json(Buf *out, Span text)
         Span string = {text.start + 1, span_find_quote((Span){text.start + 1, text.end}, '"')};
         text.start = MIN(string.end + 1, text.end);
         bool is_key = *span_skip(text, BLANK LINE_END) == ':';
+        in_list = is_secret && (in_list || span_find(gap, "[") < gap.end);
         is_secret &= span_find(gap, "{}]") == gap.end;
         buf_putc(out, '"');
         if (is_key)
@@ -176,7 +183,8 @@ static void mask_json(Buf *out, Span text)
         else
             mask_value(out, string, is_secret);
         span_add(out, (Span){string.end, text.start});
-        is_secret = is_key ? setting_is_secret(string) : is_secret_option(string);
+        in_list &= is_secret && !is_key;
+        is_secret = is_key ? setting_is_secret(string) : in_list || is_secret_option(string);
     }
 }
 

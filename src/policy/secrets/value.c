@@ -140,19 +140,21 @@ static bool is_token(Span word)
     return value_is_secret(start) || (!strchr("/.~", *start) && looks_random(word));
 }
 
-/* The "@" that ends a login, or NULL. A password may hold any byte, but a port is no password. */
-static const char *find_login_end(Span url)
+/* The "@" that ends a login, or NULL. People paste passwords with a "/" or "@" in them. */
+static const char *find_login_end(Span url, bool is_http)
 {
     const char *slash = span_find(url, "/");
     const char *colon = span_find((Span){url.start, slash}, ":");
-    bool has_password = colon < slash && span_skip((Span){colon + 1, slash}, "0123456789") < slash;
-    return memrchr(url.start, '@', (size_t)((has_password ? url.end : slash) - url.start));
+    bool is_port =
+        is_http && colon < slash && span_skip((Span){colon + 1, slash}, "0123456789") == slash;
+    const char *end = colon < slash && !is_port ? url.end : slash;
+    return memrchr(url.start, '@', (size_t)(end - url.start));
 }
 
 /* Takes what follows "://", and returns where its query starts. */
 static const char *mask_url(Buf *out, Span url, bool is_http)
 {
-    const char *at = find_login_end(url);
+    const char *at = find_login_end(url, is_http);
     if (at) {
         const char *colon = span_find((Span){url.start, at}, ":");
         Span user = {url.start, colon};

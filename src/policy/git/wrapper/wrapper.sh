@@ -178,24 +178,42 @@ changed_by() {
     unwritable log --name-only --no-renames --ignore-submodules --format= "$@"
 }
 
+# Notes an option, and says whether its value is the next word.
+note_option() {
+    options="$options$1 "
+    case " $with_value " in *" $1 "*) return ;; esac
+    false
+}
+
+# The same for several in one word, such as -qb.
+note_letters() {
+    letters=${1#-}
+    while [ -n "$letters" ]; do
+        letter=${letters%"${letters#?}"} letters=${letters#?}
+        if note_option "-$letter"; then
+            [ -z "$letters" ]
+            return
+        fi
+    done
+    false
+}
+
 # Sorts the command's words. The first argument lists the options that take a value.
 parse_words() {
-    with_value=$1 options=' ' operands='' onto='' has_paths='' option=''
+    with_value=$1 options=' ' operands='' onto='' has_paths=''
     shift
     while [ $# -gt 0 ]; do
         case $1 in
         --) has_paths=$2 && break ;;
+        --onto) onto=$2 && shift ;;
         --onto=*) onto=${1#*=} ;;
+        --*=*) note_option "${1%%=*}" ;;
+        --*) note_option "$1" && shift ;;
         -) operands="$operands@{-1}$newline" ;;
-        -*) options="$options${1%%=*} " option=$1 ;;
+        -*) note_letters "$1" && shift ;;
         *) operands=$operands$1$newline ;;
         esac
-        shift
-        case " $with_value " in *" ${option:-?} "*)
-            [ "$option" != --onto ] || onto=$1
-            [ $# -eq 0 ] || shift ;;
-        esac
-        option=
+        [ $# -eq 0 ] || shift
     done
 }
 
@@ -241,7 +259,7 @@ needed_by_merge() {
 }
 
 needed_by_rebase() {
-    parse_words '--onto -x --exec -s -X --strategy --strategy-option' "$@"
+    parse_words '-x --exec -s -X --strategy --strategy-option' "$@"
     has_option --continue --abort --skip --quit --edit-todo --show-current-patch && return
     set -- $operands
     has_option --root && changed_by "${1:-HEAD}" && return
