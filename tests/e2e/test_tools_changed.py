@@ -74,6 +74,7 @@ def test_a_large_tree_is_right_from_the_first_call(desk):
 def test_every_kind_of_change_is_listed_once(desk, agent):
     mapped = "import mmap; f = open('m', 'r+b'); mmap.mmap(f.fileno(), 0)[0] = 1"
     for command, expected in [
+        ("mv f0/deep/own .; rm -f f0/deep/[0-9]*; mv f0 g0", ["g0/deep/seed", "own"]),
         ("mkdir -p a/b c; echo >a/b/x; echo >c/y; echo >m", ["a/b/x", "c/y", "m"]),
         ("cat m >/dev/null; touch gone; rm gone; mkdir empty", []),
         ("mv a t; mv c a; mv t c", ["a/y", "c/b/x"]),
