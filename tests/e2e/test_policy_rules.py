@@ -51,6 +51,7 @@ def test_a_write_to_something_hidden_fails(desk):
     flags = ["--hide", "folder", "--hide", "single", "--hide", "~/elsewhere"]
     assert "ok" not in desk.ask(source, flags=flags)
     assert desk.read("single") == desk.secret
+    (desk.home / "elsewhere").rename(desk.home / "moved")
     assert desk.ask(source) == ["ok"] * 5
 
 
