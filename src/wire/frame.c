@@ -52,9 +52,9 @@ int frame_send_some(int socket, const Outgoing *frame, size_t *sent)
         return -1;
     }
     uint32_t head[2] = {frame->type, body ? (uint32_t)body->size : 0};
+    char *data = body && body->size ? body->data : (char *)head;
     for (int shortages = 0; *sent < sizeof head + head[1];) {
-        struct iovec parts[2] = {{head, sizeof head},
-                                 {head[1] ? body->data : (char *)head, head[1]}};
+        struct iovec parts[2] = {{head, sizeof head}, {data, head[1]}};
         skip_sent(parts, *sent);
         ssize_t count = socket_send(socket, parts, 2, frame->fds, *sent ? 0 : frame->fd_count);
         if (count >= 0)

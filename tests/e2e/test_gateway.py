@@ -389,6 +389,14 @@ def test_an_env_file_is_read_from_inside(desk):
 
 
 @as_user
+def test_a_server_never_gets_the_masked_copy_of_an_env_file(desk):
+    desk.write(".env", f"API_TOKEN={desk.secret}\n")
+    server = mock_server(desk, envFile=".env")
+    assert f"--read {desk.project}/.env" in serve(desk, s=server).failure("s__about")
+    assert desk.secret in serve(desk, "--read", ".env", s=server).text("s__about")
+
+
+@as_user
 @pytest.mark.parametrize("field", [{"env": {"KEY": "${input:key}"}}, {"cwd": "a/${input:key}"}])
 def test_what_only_an_editor_can_fill_in_is_refused(desk, field):
     config = write_config(desk, s=mock_server(desk, **field))
