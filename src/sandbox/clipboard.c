@@ -106,6 +106,9 @@ static Verdict judge_osc(const char *head, size_t size)
         return DROP;
     if (digits > 1 && *head == '0')
         return SKIP;
+    /* The terminator must go out with the number, or later output could add to that. */
+    if (head[digits] == ESC)
+        return digits + 1 == size ? UNDECIDED : head[digits + 1] == '\\' ? PASS : SKIP;
     if (head[digits] != ';')
         return ends_osc((unsigned char)head[digits]) ? PASS : SKIP;
     if (number != OSC_ITERM && number != OSC_OLD_ITERM)
@@ -158,6 +161,10 @@ static void emit(ClipboardFilter *filter, unsigned char byte, Buf *out)
     if (filter->is_lookalike)
         follow_lookalike(filter, byte, out);
     buf_putc(out, (char)byte);
+    if (byte == C1_OSC) {
+        filter->is_lookalike = true;
+        filter->lookalike_number = 0;
+    }
 }
 
 static void release(ClipboardFilter *filter, Buf *out)
@@ -204,10 +211,6 @@ static void scan_text(ClipboardFilter *filter, unsigned char byte, Buf *out)
         begin_string(filter, byte, out);
     else
         emit(filter, byte, out);
-    if (byte == C1_OSC && continues) {
-        filter->is_lookalike = true;
-        filter->lookalike_number = 0;
-    }
 }
 
 /* Like the steps below, it returns false if the byte is to be looked at again in the new state. */

@@ -58,6 +58,8 @@ TEST(a_malformed_start_is_left_out_and_the_rest_is_text)
 TEST(what_is_left_does_not_join_into_a_sequence)
 {
     expect_output("\033\033]52;;\a]52;c;QQ==", "]52;c;QQ==");
+    expect_output("\033]5\033\033]52;;\a2;c;QQ==", "2;c;QQ==");
+    expect_output("\033]5\033", "");
     expect_output("\033Pq\033]5\033\\\033P2;", "\033Pq\033\\\033]5\033\\\033P2;");
     expect_output("\342\200\23552;c;QQ==", "\342\200\23552\030;c;QQ==");
 }
