@@ -22,7 +22,8 @@ static bool has_clipboard_number(const unsigned char *bytes, size_t at, size_t s
     for (; at < size && bytes[at] != ';'; at++) {
         if (bytes[at] >= '0' && bytes[at] <= '9')
             number = (uint16_t)(number * 10 + bytes[at] - '0');
-        else if ((bytes[at] >= ' ' && bytes[at] != 0x7F) || memchr("\a\030\032\033", bytes[at], 4))
+        else if ((bytes[at] >= ' ' && bytes[at] != 0x7F) ||
+                 (bytes[at] && strchr("\a\030\032\033", bytes[at])))
             return false;
     }
     return at < size && (number == 52 || number == 5522);
