@@ -1,6 +1,6 @@
 /*
  * Folders are taken level by level. They are listed while one budget lasts, and then asked for a
- * few names each, which costs a tenth as much, while a second one lasts.
+ * few names each, which costs less, while a second one lasts.
  */
 #include "policy/survey.h"
 
@@ -21,20 +21,24 @@ enum {
     COST_OF_LISTING = 16,
     COST_OF_PROBE = 3,
     PROJECT_LISTING_BUDGET = 900,
-    PROJECT_PROBE_BUDGET = 450,
-    TOOLCHAIN_LISTING_BUDGET = 200,
-    TOOLCHAIN_PROBE_BUDGET = 90,
+    PROJECT_PROBE_BUDGET = 380,
+    TOOLCHAIN_LISTING_BUDGET = 250,
+    TOOLCHAIN_PROBE_BUDGET = 150,
     MAX_TOP_ENTRIES = 512,
     MAX_ENTRIES = 128,
     CROWDED_SIZE = 8192, /* of a folder that has more than MAX_ENTRIES, on most file systems */
 };
 
-/* These only group other folders, or hold a client's settings. They do not count as a level. */
+/* Credentials are likeliest in and below these, so they go first and do not count as a level. */
 static const char *const groups[] = {
-    "apps",    "packages", "services", "projects", "repos",     "infra",      "terraform",
-    "deploy",  "envs",     "config",   ".claude",  ".codex",    ".cursor",    ".gemini",
-    ".vscode", ".zed",     ".kiro",    ".roo",     "worktrees", ".worktrees", "environments",
+    "backend",  "server",    "api",        "frontend",     "apps",    "packages", "services",
+    "projects", "repos",     "infra",      "terraform",    "deploy",  "envs",     "config",
+    ".claude",  ".codex",    ".cursor",    ".gemini",      ".vscode", ".zed",     ".kiro",
+    ".roo",     "worktrees", ".worktrees", "environments",
 };
+
+/* The parts of a toolchain in which nobody keeps files of their own. */
+static const char *const installed_parts[] = {"lib", "lib64", "libexec", "include", "share"};
 
 /* All that a folder is asked for once no more can be listed. */
 static const char *const likeliest[] = {".git", ".env", ".env.local"};
@@ -154,9 +158,12 @@ static bool list(Survey *survey)
 static void search_top(Survey *survey, const char *top)
 {
     survey->folder = top;
-    if (list(survey))
+    if ((survey->is_project || survey->listing_budget > 0) && list(survey))
         return;
-    probe(survey, usual_secret_names, usual_secret_name_count);
+    if (survey->is_project || survey->probe_budget > 0)
+        probe(survey, usual_secret_names, usual_secret_name_count);
+    else
+        probe(survey, likeliest, COUNT(likeliest));
     if (survey->is_project)
         probe(survey, groups, COUNT(groups));
 }
@@ -219,7 +226,8 @@ void survey_toolchains(View *view)
     CLEANUP(survey_free)
     Survey survey = {view, false, TOOLCHAIN_LISTING_BUDGET, TOOLCHAIN_PROBE_BUDGET};
     vec_each (rule, &view->rules)
-        if (rule->origin == FROM_TOOLCHAIN && shows_users_folder(view, rule))
+        if (rule->origin == FROM_TOOLCHAIN && shows_users_folder(view, rule) &&
+            !is_one_of(path_name(rule->source), installed_parts, COUNT(installed_parts)))
             vec_push(&survey.tops, rule->source);
     search(&survey);
 }

@@ -1,4 +1,4 @@
-"""Git gives no wrong result around files that it cannot read or write, and signs or says why not."""
+"""Git stays right around files that it cannot read or write, and signs or says why not."""
 
 import os
 import signal
@@ -84,7 +84,9 @@ def with_branches(desk):
     """`outer` changes a file beside src, `gone` deletes one, and `inner` keeps to src."""
     make_repository(desk)
     script = """
-        branch() { git switch -qc $1 main; eval "$2"; echo $1 > src/$1; git add -A; git commit -qm $1; }
+        branch() {
+            git switch -qc $1 main; eval "$2"; echo $1 > src/$1; git add -A; git commit -qm $1
+        }
         branch outer 'echo outer > notes.txt'
         branch gone 'rm notes.txt'
         branch inner :
@@ -120,7 +122,7 @@ def test_a_subfolder_refuses_what_would_leave_outer_files_behind(desk):
         "git stash pop",
     ]
     if os.path.isfile("/usr/lib/git-core/git") and not os.path.islink("/usr/lib/git-core/git"):
-        commands.append("/usr/bin/git switch outer")
+        commands += ["/usr/bin/git co outer", "/usr/bin/git pull -q . outer"]
     before = host_sh(desk, STATE)
     script = """
         for command; do
@@ -142,7 +144,8 @@ def test_a_subfolder_does_all_that_keeps_to_it(desk, place):
         git checkout -q outer -- outer; git commit -qm picked
         echo more >> code.txt; git stash push -q -- .; git stash pop -q; git commit -qm more .
         git merge -q --no-edit inner; git reset -q --soft HEAD~; git commit -qm squashed
-        git clone -q .. /tmp/copy; git -C /tmp/copy switch -q outer
+        git clone -q --upload-pack /usr/bin/git-upload-pack --no-local .. /tmp/copy
+        git -C /tmp/copy switch -q outer
         ! git switch -q outer 2>/dev/null
     """
     done = desk.sh(script, cwd="src", flags=place)

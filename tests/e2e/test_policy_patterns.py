@@ -9,7 +9,8 @@ NAMES = ["a.pem", ".b.pem", "ab.pem", "a.txt", "x/a.pem", "x/[id]/a.pem", "x/y/z
 
 def hidden(desk, *flags, names=NAMES):
     paths = [desk.write(name) for name in names]
-    return [name for name, rights in zip(names, access(desk, *paths, flags=flags)) if not rights]
+    rights = access(desk, *paths, flags=flags)
+    return [name for name, some in zip(names, rights, strict=True) if not some]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from support.policy import access
 from support.repos import host_sh, make_repository
+from support.workspace import Workspace
 
 MASK = "masked-by-hutch"
 
@@ -45,6 +46,12 @@ def test_known_files_lose_only_their_credentials(desk):
         assert desk.read(name) == text.format("hunter2")
     flags = [word for name in FILES for word in ("--read", name)]
     assert desk.run("cat", *FILES, flags=flags).ok().count("hunter2") == len(FILES)
+
+
+def test_a_masked_file_still_loads(desk):
+    desk.write(".env", f"PORT=80\nTOKEN='{desk.secret} x'\nDB=postgres://me:{desk.secret}@db/app\n")
+    loaded = desk.sh(". ./.env; echo $PORT $TOKEN $DB").ok()
+    assert loaded == f"80 {MASK} postgres://me:{MASK}@db/app\n"
 
 
 def test_what_cannot_be_masked_is_hidden(desk):
@@ -171,6 +178,16 @@ def test_a_masked_copy_is_never_committed(desk):
         "notes.txt",
         "src/code.txt",
     ]
+
+
+def test_applying_changes_leaves_the_real_file(desk):
+    before = write_env(desk).read_text()
+    box = Workspace.made(desk, "--workdir", ".", "--cow")
+    assert (
+        desk.secret not in box.sh("cat .env; rm .env || echo new > .env || echo kept > note").ok()
+    )
+    desk.hutch("apply", box.name).ok()
+    assert (desk.read(".env"), desk.read("note")) == (before, "kept\n")
 
 
 def test_a_repository_made_inside_ignores_masked_copies(desk):

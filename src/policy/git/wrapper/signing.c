@@ -50,13 +50,29 @@ static void copy_setting(const Signer *signer, const char *key)
         setting_write(signer->settings, &entry->setting);
 }
 
-/* The place inside of the passed socket with this host path, or whose name starts so; or NULL. */
-static const char *find_socket(const View *view, const char *real, const char *name)
+static bool passes_socket(const Mount *rule)
 {
+    return rule->origin == FROM_USER && rule->flags & MOUNT_IS_SOCKET;
+}
+
+/* Both give the socket's place inside, or NULL if it was not passed. */
+static const char *find_ssh_agent(View *view)
+{
+    const char *named = view_variable(view, "SSH_AUTH_SOCK");
+    Resolved agent;
+    if (!named || *named != '/' || !resolve_path(view->arena, named, &agent))
+        return NULL;
     vec_each (rule, &view->rules)
-        if (rule->origin == FROM_USER && rule->flags & MOUNT_IS_SOCKET &&
-            (real ? same(rule->source, real)
-                  : starts_with(path_name(rule->source), name) && !ends_with(rule->source, ".ssh")))
+        if (passes_socket(rule) && same(rule->source, agent.real))
+            return rule->target;
+    return NULL;
+}
+
+static const char *find_gpg_agent(const View *view)
+{
+    static const char *const names[] = {"S.gpg-agent", "S.gpg-agent.extra"};
+    vec_each (rule, &view->rules)
+        if (passes_socket(rule) && is_one_of(path_name(rule->source), names, COUNT(names)))
             return rule->target;
     return NULL;
 }
@@ -89,14 +105,9 @@ static const char *read_public_key(View *view, const char *setting)
 static bool use_ssh_agent(const Signer *signer)
 {
     View *view = signer->view;
-    const char *named = view_variable(view, "SSH_AUTH_SOCK");
-    Resolved agent;
-    const char *socket = named && *named == '/' && resolve_path(view->arena, named, &agent)
-                             ? find_socket(view, agent.real, NULL)
-                             : NULL;
-    if (!socket)
+    view->git.ssh_agent = find_ssh_agent(view);
+    if (!view->git.ssh_agent)
         return false;
-    view->git.ssh_agent = socket;
     /* Only a variable outranks a path in the repository's own file. */
     const char *key = read_public_key(view, value_of(signer, "user.signingkey"));
     if (key)
@@ -130,7 +141,7 @@ static void show_public_keyrings(View *view)
 static bool use_gpg_agent(const Signer *signer)
 {
     View *view = signer->view;
-    const char *socket = find_socket(view, NULL, "S.gpg-agent");
+    const char *socket = find_gpg_agent(view);
     if (!socket)
         return false;
     show_public_keyrings(view);

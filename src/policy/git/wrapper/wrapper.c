@@ -16,12 +16,6 @@ static const char wrapper_body[] = {
 #include "policy/git/wrapper/wrapper.sh.h"
     0};
 
-/* For programs that do not look on PATH. git-upload-pack is a link to this file. */
-static const char redirection[] =
-    "#!/bin/sh\n"
-    "[ \"${0##*/}\" = git ] && [ -r " WRAPPER " ] || exec \"/usr/lib/git-core/${0##*/}\" \"$@\"\n"
-    ". " WRAPPER "\n";
-
 static const char reason[] = "keeps git from a wrong result where it cannot write or sign";
 
 /* Each has paths inside, one on a line. */
@@ -108,7 +102,7 @@ static void add_script(View *view, const Lists *lists)
 {
     static const char *const wishes[] = {
         [SIGNING_NONE] = "", [SIGNING_PREFERRED] = "preferred", [SIGNING_REQUIRED] = "required"};
-    bool redirects = has_second_git();
+    bool covers_system_git = has_second_git();
     AUTO_BUF Buf script = {0};
     buf_puts(&script, "#!/bin/sh\n");
     script_add_variable(&script, "masked", buf_text(&lists->masked));
@@ -119,13 +113,15 @@ static void add_script(View *view, const Lists *lists)
     script_add_variable(&script, "signing", wishes[view->git.signing]);
     script_add_variable(&script, "has_agent", view->git.has_agent ? "yes" : "");
     script_add_variable(&script, "ssh_agent", view->git.ssh_agent ?: "");
-    script_add_variable(&script, "second_git", redirects ? SECOND_GIT : "");
+    script_add_variable(&script, "second_git", covers_system_git ? SECOND_GIT : "");
     buf_puts(&script, wrapper_body);
     view->arena->failed |= script.failed;
 
-    view_add_file(view, WRAPPER, arena_copy(view->arena, buf_text(&script)), reason);
-    if (redirects)
-        view_add_file(view, SYSTEM_GIT, redirection, reason);
+    const char *text = arena_copy(view->arena, buf_text(&script));
+    view_add_file(view, WRAPPER, text, reason);
+    /* For programs that do not look on PATH. */
+    if (covers_system_git)
+        view_add_file(view, SYSTEM_GIT, text, reason);
     view_set_variable(
         view, "PATH",
         arena_printf(view->arena, SCRIPT_FOLDER ":%s", view_variable(view, "PATH") ?: ""));

@@ -14,7 +14,7 @@
 #   signing      "required" by that repository, "preferred" by the user, or empty
 #   has_agent    whether a signing agent's socket was passed
 #   ssh_agent    that socket, if the agent is ssh's
-#   second_git   a copy of /usr/bin/git, which then leads here too
+#   second_git   a copy of /usr/bin/git, which this script then covers
 # shellcheck shell=sh disable=SC2154,SC2086,SC3013
 
 newline='
@@ -367,7 +367,8 @@ explain_signing() {
 
 globals='' global_count=0 only_reads='' must_unmark='' outer='' started=''
 script_folder=${0%/*}
-[ "$0" -ef /usr/bin/git ] && script_folder=/run/hutch/bin
+# /usr/bin/git-upload-pack and its like are links to git.
+case ${0##*/} in git-*) exec "${second_git%/*}/${0##*/}" "$@" ;; esac
 [ "$GIT_EXEC_PATH" != "$script_folder" ] || unset GIT_EXEC_PATH
 [ -z "$ssh_agent" ] || export SSH_AUTH_SOCK="${SSH_AUTH_SOCK:-$ssh_agent}"
 find_git
