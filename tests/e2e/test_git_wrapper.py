@@ -217,6 +217,8 @@ def test_an_ssh_agent_signs(desk, scope, key):
     done = desk.sh(f"{COMMIT}; test ! -e ~/.ssh/key", env=env, flags=["--socket", socket])
     assert (done.ok(), done.err) == ("", "")
     desk.sh("git -c gpg.ssh.allowedSignersFile=signers verify-commit HEAD").ok()
+    host_sh(desk, "ssh-add -qD", env=env)
+    assert "offers no key" in desk.sh(COMMIT, env=env, flags=["--socket", socket]).err
 
 
 @pytest.mark.as_user

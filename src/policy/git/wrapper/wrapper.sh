@@ -353,8 +353,14 @@ explain_signing() {
     fix="pass the signing agent's socket with --socket, or commit outside the sandbox"
     if [ "$status" -ne 0 ]; then
         # Status 1 from commit is a hook's refusal, or an empty commit.
-        [ "$signing" != required ] || [ -n "$has_agent" ] || [ "$command$status" = commit1 ] ||
+        if [ "$command$status" = commit1 ]; then
+            return
+        elif [ -n "$ssh_agent" ] && ! ssh-add -l >/dev/null 2>&1; then
+            say "the signing agent offers no key: it is empty, or refuses a sandbox of root's" \
+                "load the key with ssh-add, and start hutch as the agent's user"
+        elif [ "$signing" = required ] && [ -z "$has_agent" ]; then
             say "this repository asks for signatures, and the sandbox has no key to sign with" "$fix"
+        fi
     elif [ "$after" != "$before" ] && [ "$(at_top config --bool commit.gpgSign)" != false ] &&
         [ "$(at_top log -1 --no-show-signature --format=%ct)" -ge "$started" ] &&
         ! at_top cat-file commit HEAD | sed '/^$/q' | grep -q '^gpgsig'; then
