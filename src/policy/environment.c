@@ -186,6 +186,10 @@ static void add_defaults(Building *building, const Caller *caller)
     /* fakeroot forgives a chown that gives EPERM, but not the EINVAL of an unmapped id. */
     if (access("/usr/bin/fakeroot", X_OK) == 0)
         set(building, "FAKEROOTDONTTRYCHOWN", "1");
+    /* An overlay is a file system of its own, and git would not look above it for a repository. */
+    vec_each (rule, &building->view->rules)
+        if (rule->kind == MOUNT_OVERLAY && rule->origin == FROM_GIT)
+            set(building, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
     const char *terminal = value_in(env, "TERM");
     if (!terminal || !(value_in(env, "TERMINFO") || value_in(env, "TERMINFO_DIRS")))
         set(building, "TERM", terminal_name_inside(terminal));
