@@ -10,6 +10,7 @@ from harness import Action, Bench, Ratio, side_by_side
 CHANGE_TEN = "for n in 0 1 2 3 4 5 6 7 8 9; do echo changed >> part$n/file0; done"
 AS_FAST = 1.5
 FORK_MS = 20
+DIFF_FILES = 10_000
 
 
 def make_project(bench: Bench, name: str, folders: int, files_each: int) -> Path:
@@ -66,6 +67,27 @@ def compare(bench: Bench, large: Path, small: Path) -> list[Ratio]:
     ]
 
 
+def against_git_diff(bench: Bench) -> Ratio:
+    """The same edit of 10,000 files, in a workspace and in a checkout."""
+    name = f"diff{time.monotonic_ns()}"
+    ours, theirs = bench.folder(f"{name}/ours"), bench.folder(f"{name}/theirs")
+    for project, number in itertools.product((ours, theirs), range(DIFF_FILES)):
+        file = project / f"part{number % 100}/file{number}"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("".join(f"line {line} of {number}\n" for line in range(50)))
+    edit = "for file in */*; do echo changed >> $file; done"
+    bench.command(["sh", "-ec", f"git init -q; git add .; {edit}"], theirs)()
+    bench.command([bench.hutch, "create", name, "--cow", "--workdir", ours], ours)()
+    bench.command([bench.hutch, "exec", name, "--", "sh", "-c", edit], ours)()
+    bench.command([bench.hutch, "stop", name], ours)()
+    times = side_by_side(
+        bench.command([bench.hutch, "diff", name], ours),
+        bench.command(["git", "diff"], theirs),
+        rounds=5,
+    )
+    return Ratio(f"diff of {DIFF_FILES:,} files against git diff", times[0], times[1], 2)
+
+
 def measure(bench: Bench) -> Iterator[Ratio]:
     small = make_project(bench, "cow-small", folders=10, files_each=20)
     large = make_project(bench, "cow-large", folders=400, files_each=500)
@@ -73,7 +95,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     def work() -> list[Ratio]:
         # Let the disk settle, or writing the new files back is what gets measured.
         bench.command(["sync", "--file-system", large], large)()
-        return compare(bench, large, small)
+        return [*compare(bench, large, small), against_git_diff(bench)]
 
     for user, ratios in bench.as_each_user(work):
         for one in ratios:

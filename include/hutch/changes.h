@@ -32,8 +32,9 @@ char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_er
 
 /* All that follow end the workspace's processes, unless they refuse or have nothing to do. */
 
-#define HUTCH_APPLY_GIT_CONFIG 1u /* also git's hooks and configuration */
-#define HUTCH_APPLY_FORCE 2u      /* also over what has changed on the host */
+#define HUTCH_APPLY_GIT_CONFIG 1u     /* also git's hooks and configuration */
+#define HUTCH_APPLY_FORCE 2u          /* also over what has changed on the host */
+#define HUTCH_APPLY_DELETE_HISTORY 4u /* also what takes commits from a repository */
 
 /*
  * Moves changes to the host, and gives what `hutch apply --json` prints. After the error "conflict"
@@ -42,6 +43,15 @@ char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_er
 char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned flags,
                   hutch_error **error);
 int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error);
+
+/*
+ * Puts back what the workspace's last apply replaced or deleted, and gives what `hutch undo --json`
+ * prints. `flags` is 0 or HUTCH_APPLY_FORCE. The error is "conflict" if those files have changed
+ * since, and "no_undo" if no apply is kept.
+ */
+char *hutch_undo(hutch_sandbox *sandbox, unsigned flags, hutch_error **error);
+/* The same for a workspace that may be gone. With NULL, the last apply in the current folder. */
+char *hutch_workspace_undo(const char *name, unsigned flags, hutch_error **error);
 
 /* Snapshots, of a workdir that is copy-on-write or private. */
 

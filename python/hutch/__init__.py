@@ -10,6 +10,7 @@ from ._async_manager import AsyncManager
 from ._async_process import AsyncJob, AsyncProcess
 from ._async_sandbox import AsyncSandbox, AsyncWorkspace, run_async, spawn_async
 from ._base_pool import BasePool
+from ._changes import Undone, undo
 from ._code import CodeJob, CodeResult, StepResult
 from ._errors import (
     CommandError,
@@ -108,6 +109,7 @@ __all__ = [
     "StoppedError",
     "ToolReply",
     "UnavailableError",
+    "Undone",
     "Usage",
     "UsageError",
     "Workspace",
@@ -120,5 +122,6 @@ __all__ = [
     "run_async",
     "spawn",
     "spawn_async",
+    "undo",
     "workspaces",
 ]

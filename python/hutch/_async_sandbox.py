@@ -221,6 +221,7 @@ class AsyncSandbox:
     diff = _twin(Sandbox.diff)
     diff_stat = _twin(Sandbox.diff_stat)
     apply = _twin(Sandbox.apply)
+    undo = _twin(Sandbox.undo)
     discard = _twin(Sandbox.discard)
     snapshot = _twin(Sandbox.snapshot)
     restore = _twin(Sandbox.restore)

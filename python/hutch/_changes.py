@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from ctypes import byref
+from dataclasses import dataclass
 from typing import Union
 
 from ._base import Base
 from ._library import (
+    APPLY_DELETE_HISTORY,
     APPLY_FORCE,
     APPLY_GIT_CONFIG,
     DIFF_COLOR,
@@ -16,6 +18,7 @@ from ._library import (
     REPLACE,
     Text,
     Word,
+    call,
     encode,
     encode_all,
     lib,
@@ -31,6 +34,27 @@ def _select(paths: Selection) -> object:
     if paths is None:
         return None
     return encode_all([paths] if isinstance(paths, (str, bytes, os.PathLike)) else paths)
+
+
+@dataclass(frozen=True)
+class Undone:
+    """What an undo did to the host. `kept` names the run that has what it took away."""
+
+    name: str | None
+    workdir: str
+    added: int
+    modified: int
+    deleted: int
+    git: int
+    kept: str | None
+
+
+def undo(name: str | None = None, *, force: bool = False) -> Undone:
+    """Undo the last apply of a workspace, which may be gone, or else in the current folder."""
+    word = None if name is None else encode(name)
+    return build(
+        Undone, take_json(call(lib.hutch_workspace_undo, word, APPLY_FORCE if force else 0))
+    )
 
 
 class Changes(Base):
@@ -51,13 +75,24 @@ class Changes(Base):
         return table.decode(errors="replace")
 
     def apply(
-        self, paths: Selection = None, *, force: bool = False, allow_git_config: bool = False
+        self,
+        paths: Selection = None,
+        *,
+        force: bool = False,
+        allow_git_config: bool = False,
+        delete_history: bool = False,
     ) -> Applied:
         """Move changes to the host. On a ConflictError nothing has changed. Stops the sandbox."""
         flags = (APPLY_FORCE if force else 0) | (APPLY_GIT_CONFIG if allow_git_config else 0)
+        flags |= APPLY_DELETE_HISTORY if delete_history else 0
         return build(
             Applied, take_json(self._call_stopping(lib.hutch_apply, _select(paths), flags))
         )
+
+    def undo(self, *, force: bool = False) -> Undone:
+        """Put back what the last `apply` replaced or deleted. Stops the sandbox."""
+        flags = APPLY_FORCE if force else 0
+        return build(Undone, take_json(self._call_stopping(lib.hutch_undo, flags)))
 
     def discard(self, paths: Selection = None) -> None:
         """Drop changes. Stops the sandbox."""

@@ -22,7 +22,7 @@ PROGRESS = 1
 CREATE, UPDATE, REPLACE = 1, 2, 4
 NO_FOLLOW, RECURSIVE = 1, 2
 DIFF_DISPLAY, DIFF_COLOR = 1, 2
-APPLY_GIT_CONFIG, APPLY_FORCE = 1, 2
+APPLY_GIT_CONFIG, APPLY_FORCE, APPLY_DELETE_HISTORY = 1, 2, 4
 
 
 def _load() -> ctypes.CDLL:
@@ -125,6 +125,7 @@ SIGNATURES = """
     gateway_add=i:psup gateway_remove=i:psp gateway_list=T:pp gateway_tools=T:psp
 
     diff=T:ppupp diff_stat=T:ppp diff_json=T:ppp apply=T:ppup discard=i:ppp
+    undo=T:pup workspace_undo=T:sup
     snapshot=i:psup restore=i:psp snapshot_delete=i:psp snapshot_list=T:pp fork=B:psp
 
     runner_new=J:pp run_code=T:pspp cancel_new=X:p cancel_set=v:p

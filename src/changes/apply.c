@@ -2,17 +2,19 @@
  * The order of the steps is what makes a kill or a full disk harmless:
  *
  *   1. Write the journal, and make a layer of the changes that are to stay.
- *   2. Copy every new file to a hidden name near its place. Until now nothing has changed.
- *   3. Remove what must go, deepest first; then make folders and rename the files into place.
- *   4. Once that is on the disk, drop the changes from the layers, by one rename.
- *   5. Settle the journal.
+ *   2. Copy every new file to a hidden name near its place.
+ *   3. Keep what will be replaced or removed. Until now nothing has changed, in either part.
+ *   4. Remove what must go, deepest first; then make folders and rename the files into place.
+ *   5. Once that is on the disk, drop the changes from the layers, by one rename.
+ *   6. Settle the journal.
  */
 #include "changes/apply.h"
 
-#include <fcntl.h>
-
 #include "base/path.h"
+#include "changes/inverse.h"
 #include "changes/remainder.h"
+#include "changes/reserve.h"
+#include "changes/staged.h"
 #include "changes/steps.h"
 
 enum {
@@ -20,56 +22,84 @@ enum {
     FEW_TO_SYNC = 64, /* beyond this, one syncfs costs less than an fsync for each */
 };
 
-static void apply_free(Apply *apply)
+/* The git folder comes first: files without their commits would look like work to be done. */
+typedef VEC(Apply) Applies;
+
+static void applies_free(Applies *applies)
 {
-    vec_free(&apply->steps);
-    vec_free(&apply->journal.folders);
+    vec_each (apply, applies) {
+        vec_free(&apply->steps);
+        vec_free(&apply->journal.folders);
+        vec_free(&apply->journal.locked);
+        stack_close(&apply->inverse);
+    }
+    vec_free(applies);
 }
 
-static int refuse_conflicts(const Changes *changes, Error *err)
+typedef struct {
+    Buf names;
+    size_t count;
+    const char *index; /* git's, if that is among them */
+    bool in_history;
+} Conflicts;
+
+static void add_conflict(Conflicts *all, const Change *change)
 {
-    AUTO_BUF Buf names = {0};
-    size_t count = 0;
-    bool in_index = false;
-    bool in_history = false;
-    vec_each (change, &changes->list) {
-        if (!change->chosen || !change->conflict)
-            continue;
-        bool is_index = same(change->path, ".git/index");
-        in_index |= is_index;
-        in_history |= !is_index && relative_within(change->path, ".git");
-        if (count++ < NAMED_CONFLICTS)
-            buf_printf(&names, "%s%s (%s)", names.size ? ", " : "", change->path,
-                       conflict_name(change->conflict));
-    }
-    if (count == 0)
+    bool in_git = relative_within(change->shown, ".git");
+    if (in_git && is_git_index(change->shown, S_IFREG, false))
+        all->index = change->shown;
+    else
+        all->in_history |= in_git;
+    if (all->count++ < NAMED_CONFLICTS)
+        buf_printf(&all->names, "%s%s (%s%s)", all->names.size ? ", " : "", change->shown,
+                   change->in_doubt ? "perhaps " : "", conflict_name(change->conflict));
+}
+
+static int refuse_conflicts(const Changes *changes, bool restoring, Error *err)
+{
+    Conflicts all = {0};
+    each_part (part, changes)
+        vec_each (change, &part->list)
+            if (change->chosen && change->conflict)
+                add_conflict(&all, change);
+    AUTO_BUF Buf names = all.names;
+    if (all.count == 0)
         return 0;
-    if (count > NAMED_CONFLICTS)
-        buf_printf(&names, " and %zu more", count - NAMED_CONFLICTS);
+    if (all.count > NAMED_CONFLICTS)
+        buf_printf(&names, " and %zu more", all.count - NAMED_CONFLICTS);
+    if (restoring) {
+        fail(err, "conflict", "nothing was undone, because of changes since the apply: %s",
+             buf_text(&names));
+        return with_fix(err, "add --force to undo those too; they are kept as a run");
+    }
     fail(err, "conflict", "nothing was applied, because of conflicts with the host: %s",
          buf_text(&names));
     /* Choosing file by file would mix two histories, and --force would drop the host's commits. */
-    if (in_history)
+    if (all.in_history)
         return with_fix(err, "git was used on both sides; `hutch discard NAME .git` in the workdir "
                              "drops the sandbox's commits, and its files then apply uncommitted");
-    if (in_index && count == 1)
-        return with_fix(err, "only git's index differs; in the workdir: `hutch discard NAME "
-                             ".git/index`, apply again, then `git reset`, which unstages all");
+    if (all.index && all.count == 1)
+        return with_fix(err,
+                        "only git's index differs; in the workdir: `hutch discard NAME "
+                        "%s`, apply again, then `git reset`, which unstages all",
+                        all.index);
     return with_fix(err, "keep the host's with `hutch discard NAME PATH`, or overwrite it with "
                          "`hutch apply NAME --force PATH`");
 }
 
 int apply_check(Changes *changes, ApplyOptions choices, Error *err)
 {
-    for (size_t i = changes->list.count; i-- > 0;) {
-        Change *change = &changes->list.items[i];
-        change->held = change->held && change->chosen && !choices.git_config;
-        change->chosen = change->chosen && !change->held;
-        Change *parent = change->chosen ? new_parent(changes, change->path) : NULL;
-        if (parent)
-            parent->chosen = true;
+    each_part (part, changes) {
+        for (size_t i = part->list.count; i-- > 0;) {
+            Change *change = &part->list.items[i];
+            change->held_back = change->chosen ? change->held & ~choices.allowed : 0;
+            change->chosen = change->chosen && !change->held_back;
+            Change *parent = change->chosen ? new_parent(part, change->path) : NULL;
+            if (parent)
+                parent->chosen = true;
+        }
     }
-    return choices.force ? 0 : refuse_conflicts(changes, err);
+    return choices.force ? 0 : refuse_conflicts(changes, choices.restoring, err);
 }
 
 /* Planning. */
@@ -110,12 +140,14 @@ static int plan_folder(Apply *apply, const char *path, Error *err)
     const Changes *changes = apply->changes;
     const Change *change = changes_find(changes, path);
     Facts before = change ? change->before : (Facts){0};
-    AUTO_CLOSE int fd = change ? -1 : open_beneath(changes->host, path, O_PATH | O_DIRECTORY);
-    if (!change && (fd < 0 || facts_at(fd, "", &before) < 0))
-        return fail_errno(err, "inspect ./%s", path);
+    if (!change && host_folder_facts(changes, path, &before, err) < 0)
+        return -1;
     mode_t after = change && change->chosen ? change->after.mode : before.mode;
     JournalFolder folder = {path, S_ISDIR(before.mode) ? (int)permissions(before.mode) : -1,
                             S_ISDIR(after) ? (int)permissions(after) : -1};
+    if (folder.before >= 0 && (folder.before & S_IRWXU) != S_IRWXU &&
+        !vec_push(&apply->journal.locked, folder))
+        return fail_memory(err);
     return vec_push(&apply->journal.folders, folder) ? 0 : fail_memory(err);
 }
 
@@ -156,38 +188,89 @@ static int note_intentions(const Apply *apply, Error *err)
         Sighting sighting = change_sighting(changes, change);
         if (S_ISDIR(change->after.mode) || (change->after.mode && needs_removal(change)))
             sighting.flags |= SEEN_APPLYING;
+        /* Keeping a file gives it another name, which moves its ctime. */
+        if (!change->conflict)
+            sighting.flags |= SEEN_LINKED;
         vec_push(&sightings, sighting);
     }
     if (seen_put(&changes->seen, &sightings, err) < 0)
         return -1;
-    return seen_save(&changes->seen, changes->layers.holders[0], true, err);
+    /* Without the table, an interruption only makes for conflicts. */
+    bool saved = seen_save(&changes->seen, changes->layers.holders[0], true, err) == 0;
+    return saved || is_out_of_room(err) ? 0 : -1;
 }
 
-static int carry_out(const Apply *apply, Error *err)
+static int prepare(Apply *apply, int inverse, Error *err)
 {
     Changes *changes = apply->changes;
-    if (note_intentions(apply, err) < 0 ||
-        journal_write(&changes->stack, &apply->journal, err) < 0 ||
-        remainder_build(changes, true, err) < 0 || steps_stage_all(apply, err) < 0 ||
-        steps_check_again(apply, err) < 0)
-        return with_context(err, "nothing was applied");
-    if (steps_place_all(apply, err) < 0 || stack_save(&changes->stack, true, err) < 0)
-        return with_context(err, "the apply is not complete");
+    AUTO_CLOSE int git = -1;
+    if ((changes->seen.in_git && git_store_open(inverse, true, &git, err) < 0) ||
+        stack_open(&apply->inverse, git < 0 ? inverse : git, true, err) < 0 ||
+        note_intentions(apply, err) < 0 || journal_write(&changes->stack, &apply->journal, err) < 0)
+        return -1;
+    int built = remainder_build(changes, true, err);
+    apply->must_trim = built == REMAINDER_NO_ROOM;
+    if (built < 0 || steps_stage_all(apply, err) < 0)
+        return -1;
+    return inverse_build(apply, &apply->inverse, err);
+}
+
+static int finish(const Apply *apply, Error *err)
+{
+    Changes *changes = apply->changes;
+    if (steps_place_all(apply, err) < 0)
+        return -1;
+    if (apply->must_trim)
+        return journal_close(changes->store, err) < 0 ? -1 : remainder_trim(changes, true, err);
+    if (stack_save(&changes->stack, true, err) < 0 || journal_close(changes->store, err) < 0)
+        return -1;
+    return stack_collect(&changes->stack, err);
+}
+
+static int carry_out(const Applies *applies, bool restoring, int inverse, Error *err)
+{
+    int result = 0;
+    vec_each (apply, applies)
+        result = result ?: prepare(apply, inverse, err);
+    vec_each (apply, applies)
+        result = result ?: steps_check_again(apply, err);
+    vec_each (apply, applies)
+        result = result ?: stack_save(&apply->inverse, true, err);
+    if (result < 0)
+        return with_context(err, "nothing was %s", restoring ? "undone" : "applied");
+    vec_each (apply, applies)
+        if (finish(apply, err) < 0)
+            return with_context(err, "the %s is not complete", restoring ? "undo" : "apply");
     return 0;
 }
 
-int apply_chosen(Changes *changes, int store, Error *err)
+static int plan_part(Changes *part, bool restoring, Applies *out, Error *err)
 {
-    CLEANUP(apply_free) Apply apply = {changes, .journal.token = token_new()};
-    if (plan_steps(&apply, err) < 0)
+    bool any_chosen = false;
+    vec_each (change, &part->list)
+        any_chosen |= change->chosen;
+    if (!any_chosen)
+        return part->list.count ? 0 : discard_layers(part->store, err);
+    if (!vec_push(out,
+                  (Apply){part, restoring, .journal.token = token_new(), .inverse = STACK_INIT}))
+        return fail_memory(err);
+    return plan_steps(&out->items[out->count - 1], err);
+}
+
+int apply_chosen(Changes *changes, ApplyOptions choices, int inverse, Error *err)
+{
+    CLEANUP(applies_free) Applies applies = {0};
+    if ((changes->git && plan_part(changes->git, choices.restoring, &applies, err) < 0) ||
+        plan_part(changes, choices.restoring, &applies, err) < 0)
         return -1;
-    if (apply.steps.count == 0)
-        return changes->list.count ? 0 : discard_all(store, err);
-    if (carry_out(&apply, err) < 0) {
+    if (carry_out(&applies, choices.restoring, inverse, err) == 0)
+        return 0;
+    vec_each (apply, &applies) {
         Error ignored;
-        best_effort(journal_settle(store, &ignored));
-        best_effort(stack_collect(&changes->stack, &ignored));
-        return with_fix(err, "no change is lost; once that is mended, apply again");
+        best_effort(journal_settle(apply->changes->store, &ignored));
+        best_effort(stack_collect(&apply->changes->stack, &ignored));
+        best_effort(stack_collect(&apply->inverse, &ignored));
     }
-    return journal_settle(store, err) < 0 ? -1 : stack_collect(&changes->stack, err);
+    return with_fix(err, "no change is lost; once that is mended, %s again",
+                    choices.restoring ? "undo" : "apply");
 }

@@ -4,20 +4,26 @@
 #include "changes/changes.h"
 
 typedef struct {
-    bool git_config; /* also what would be held back */
-    bool force;      /* also where the host has changed */
+    unsigned allowed; /* the reasons to hold a change back that do not count, such as HELD_CODE */
+    bool force;       /* also where the host has changed */
+    bool restoring;   /* the files are the host's own, and get back their owners and attributes */
 } ApplyOptions;
 
 /*
  * Settles what is chosen: without what is held back, and with the folders that the rest needs.
- * `held` stays set on just those that were chosen and are held back. The error is "conflict" if
- * the host has changed any of the rest. Nothing is written.
+ * The error is "conflict" if the host has changed any of the rest. Nothing is written.
  */
 int apply_check(Changes *changes, ApplyOptions choices, Error *err);
-/* After apply_check. The layers then hold only what was not chosen. */
-int apply_chosen(Changes *changes, int store, Error *err);
+/*
+ * After apply_check, with a FolderLock that began before the scan. The layers then hold only what
+ * was not chosen. Before the host changes, the store `inverse` gets the changes that lead back; see
+ * inverse.h. It may be -1 if nothing is chosen.
+ */
+int apply_chosen(Changes *changes, ApplyOptions choices, int inverse, Error *err);
 
 /* Drops the chosen changes. A deleted folder comes back for the sake of what is chosen in it. */
 int discard_chosen(Changes *changes, Error *err);
 /* Needs no room on the disk, no scan and no workdir. */
 int discard_all(int store, Error *err);
+/* The same for one part. */
+int discard_layers(int store, Error *err);

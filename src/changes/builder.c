@@ -1,12 +1,16 @@
 #include "changes/builder.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/xattr.h>
 
 void builder_free(Builder *builder)
 {
     arena_free(&builder->arena);
     vec_free(&builder->folders);
+    json_decref(builder->places);
+    json_decref(builder->reused);
 }
 
 static int mark_folder(int holder, const char *place, const char *attribute, const char *value)
@@ -43,21 +47,60 @@ static int add_whiteout(const Builder *builder, const char *place, Arena *arena)
     const char *parent = relative_parent(arena, place);
     if (mknodat(builder->holder, place, S_IFCHR, 0) < 0)
         return -1;
-    return same(parent, builder->name) ? 0
-                                       : mark_folder(builder->holder, parent, ORIGIN_ATTRIBUTE, "");
+    if (same(parent, builder->name) ||
+        mark_folder(builder->holder, parent, ORIGIN_ATTRIBUTE, "") == 0)
+        return 0;
+    return errno == ENOTSUP ? 0 : -1; /* then no overlay can be mounted on it either */
 }
 
-static bool is_as_earlier(const Builder *builder, const char *path, const Facts *facts, int file)
+typedef struct {
+    char text[64];
+} FileKey;
+
+/* An inode's number alone is not unique across the subvolumes of Btrfs. */
+static FileKey file_key(const Facts *facts)
+{
+    FileKey key;
+    snprintf(key.text, sizeof key.text, "%" PRIx64 " %" PRIx64 " %" PRIx64, facts->inode,
+             facts->size, (uint64_t)facts->modified);
+    return key;
+}
+
+static int remember(json_t **files, const Facts *facts, const char *place)
+{
+    *files = *files ?: json_object();
+    errno = ENOMEM;
+    return json_object_set_new(*files, file_key(facts).text, json_string_nocheck(place));
+}
+
+/* Two files that are alike must not become one because the earlier tree had them linked. */
+static bool link_to_earlier(Builder *builder, const char *path, const char *place,
+                            const Facts *facts, int file)
 {
     Facts before;
     if (!builder->earlier || layer_facts(builder->earlier, 0, path, &before) < 0 ||
-        before.mode != facts->mode || before.modified != facts->modified)
+        before.mode != facts->mode || before.modified != facts->modified ||
+        json_object_get(builder->reused, file_key(&before).text))
         return false;
     AUTO_CLOSE int earlier = layer_open(builder->earlier, 0, path, facts->mode);
-    return earlier >= 0 && content_equal(file, earlier, facts->mode) == 1;
+    return earlier >= 0 && content_equal(file, earlier, facts->mode) == 1 &&
+           remember(&builder->reused, &before, "") == 0 &&
+           layer_link(builder->earlier, 0, path, builder->holder, place) == 0;
 }
 
-static int add_copy(const Builder *builder, const char *path, const char *place, const Entry *entry)
+static int add_content(Builder *builder, const char *path, const char *place, const Entry *entry)
+{
+    const Facts *facts = &entry->facts;
+    AUTO_CLOSE int file = layer_open(builder->from, entry->layer, path, facts->mode);
+    if (file < 0)
+        return -1;
+    if (link_to_earlier(builder, path, place, facts, file))
+        return 0;
+    AUTO_CLOSE int copy = content_copy(file, facts->mode, builder->holder, place);
+    return copy < 0 ? -1 : set_attributes(builder->holder, place, facts);
+}
+
+static int add_copy(Builder *builder, const char *path, const char *place, const Entry *entry)
 {
     const Facts *facts = &entry->facts;
     if (S_ISFIFO(facts->mode))
@@ -66,15 +109,14 @@ static int add_copy(const Builder *builder, const char *path, const char *place,
                    : set_attributes(builder->holder, place, facts);
     if (!S_ISREG(facts->mode) && !S_ISLNK(facts->mode))
         return 0;
+    if (!facts->linked)
+        return add_content(builder, path, place, entry);
 
-    AUTO_CLOSE int file = layer_open(builder->from, entry->layer, path, facts->mode);
-    if (file < 0)
-        return -1;
-    if (is_as_earlier(builder, path, facts, file) &&
-        layer_link(builder->earlier, 0, path, builder->holder, place) == 0)
+    const char *first = json_get_text(builder->places, file_key(facts).text);
+    if (first && linkat(builder->holder, first, builder->holder, place, 0) == 0)
         return 0;
-    AUTO_CLOSE int copy = content_copy(file, facts->mode, builder->holder, place);
-    return copy < 0 ? -1 : set_attributes(builder->holder, place, facts);
+    return add_content(builder, path, place, entry) < 0 ? -1
+                                                        : remember(&builder->places, facts, place);
 }
 
 static int add_at(Builder *builder, const char *path, const Entry *entry, Arena *arena)
@@ -97,6 +139,20 @@ int builder_add(Builder *builder, const char *path, const Entry *entry, Error *e
     if (add_at(builder, path, entry, &arena) < 0)
         return fail_errno(err, "store %s", *path ? path : "the workdir");
     return 0;
+}
+
+const char *builder_next_parent(Builder *builder, const char *path)
+{
+    const char *last = builder->last ?: "";
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        size_t length = (size_t)(slash - path);
+        if (strncmp(last, path, length) == 0 && (last[length] == '/' || !last[length]))
+            continue;
+        builder->last = arena_slice(&builder->arena, path, length);
+        return builder->arena.failed ? NULL : builder->last;
+    }
+    builder->last = path;
+    return NULL;
 }
 
 int builder_finish(Builder *builder, Error *err)

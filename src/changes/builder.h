@@ -1,6 +1,7 @@
 /* Making a new tree out of the entries of others: a merged layer, or a copy of a plain folder. */
 #pragma once
 
+#include "base/json.h"
 #include "changes/layers.h"
 
 typedef struct {
@@ -21,6 +22,9 @@ typedef struct {
 
     Arena arena;
     VEC(BuiltFolder) folders;
+    const char *last; /* every folder at or above this path has been added */
+    json_t *places;   /* for each file with several names, where its copy is */
+    json_t *reused;   /* the files of `earlier` that stand for one already */
 } Builder;
 
 void builder_free(Builder *builder);
@@ -29,6 +33,11 @@ void builder_free(Builder *builder);
 
 /* Adds one entry, whose folder has been added before; the first is "". */
 int builder_add(Builder *builder, const char *path, const Entry *entry, Error *err);
+/*
+ * For adding scattered paths, in path_compare's order: the outermost folder above `path` that is
+ * still to be added, or NULL. `path` must last until the next call.
+ */
+const char *builder_next_parent(Builder *builder, const char *path);
 /* Gives the folders their modes and times. */
 int builder_finish(Builder *builder, Error *err);
 

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "changes/history.h"
 #include "changes/hold.h"
 #include "changes/staged.h"
 
@@ -12,10 +13,10 @@ typedef struct {
     const char *path;
     LayerSet parts; /* 0 unless the sandbox has a folder here */
     bool on_host;
-    bool opaque;   /* what only the host has is deleted */
-    bool moved_in; /* the host has put this folder, or one above it, here since */
+    bool opaque; /* what only the host has is deleted */
     bool in_git;
     bool runs_code;
+    bool listed; /* at or beneath a path in Stack.held */
     bool held;
 } Place;
 
@@ -27,32 +28,6 @@ typedef struct {
 } Pair;
 
 typedef VEC(Pair) Pairs;
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name);
-}
-
-/* Adds a whiteout for each of the host's names that the entries lack. */
-static int add_hidden(int folder, Arena *arena, Entries *entries)
-{
-    AUTO_DIR DIR *listing = open_listing(folder, ".");
-    if (!listing)
-        return -1;
-    size_t known = entries->count;
-    errno = 0;
-    for (const struct dirent *found; (found = next_entry(listing)); errno = 0) {
-        Entry entry = {.name = found->d_name, .opaque = true};
-        if (known && bsearch(&entry, entries->items, known, sizeof entry, compare_names))
-            continue;
-        entry.name = arena_copy(arena, entry.name);
-        vec_push(entries, entry);
-    }
-    if (errno)
-        return -1;
-    vec_sort(entries, compare_names);
-    return 0;
-}
 
 static int fail_reading_host(const Changes *changes, const char *path, Error *err)
 {
@@ -73,7 +48,7 @@ static int pair_up(const Changes *changes, const Place *place, Arena *arena, Pai
     AUTO_CLOSE int folder = -1;
     if (place->on_host) {
         folder = open_beneath(changes->host, place->path, O_PATH | O_DIRECTORY);
-        if (folder < 0 || (place->opaque && add_hidden(folder, arena, &entries) < 0))
+        if (folder < 0 || (place->opaque && entries_add_hidden(&entries, folder, arena) < 0))
             return fail_reading_host(changes, place->path, err);
     }
     vec_each (entry, &entries) {
@@ -96,7 +71,7 @@ int change_open_after(const Changes *changes, const Change *change)
     return layer_open(&changes->layers, change->layer, change->path, change->after.mode);
 }
 
-static bool content_differs(const Changes *changes, const Change *change)
+bool change_has_new_content(const Changes *changes, const Change *change)
 {
     if (change->before.size != change->after.size)
         return true;
@@ -108,17 +83,21 @@ static bool content_differs(const Changes *changes, const Change *change)
     return after < 0 || content_equal(before, after, change->after.mode) != 1;
 }
 
+int host_folder_facts(const Changes *changes, const char *path, Facts *out, Error *err)
+{
+    AUTO_CLOSE int folder = open_beneath(changes->host, path, O_PATH | O_DIRECTORY);
+    return folder < 0 || facts_at(folder, "", out) < 0 ? fail_errno(err, "inspect ./%s", path) : 0;
+}
+
 Sighting change_sighting(const Changes *changes, const Change *change)
 {
-    if (change->unseen)
-        return (Sighting){.path = change->path};
-    return seen_sighting(&changes->seen, change->path, &change->before);
+    return seen_sighting(&changes->seen, change->path);
 }
 
 /* A folder is copied up for the sake of what is in it, with the mode that it had then. */
 static bool folder_differs(const Changes *changes, Change *change)
 {
-    Sighting sighting = seen_sighting(&changes->seen, change->path, &change->before);
+    Sighting sighting = change_sighting(changes, change);
     mode_t wanted = permissions(change->after.mode);
     if (wanted == permissions(change->before.mode))
         return false;
@@ -126,7 +105,8 @@ static bool folder_differs(const Changes *changes, Change *change)
         return true;
     if (!S_ISDIR(sighting.mode) || wanted == permissions(sighting.mode))
         return false;
-    if (permissions(sighting.mode) != permissions(change->before.mode))
+    if (sighting.flags & SEEN_DOUBT ||
+        permissions(sighting.mode) != permissions(change->before.mode))
         change->conflict = CONFLICT_CHANGED;
     return true;
 }
@@ -152,12 +132,20 @@ static bool weigh(const Changes *changes, Change *change)
     if (S_ISDIR(before) && S_ISDIR(after))
         return folder_differs(changes, change);
     if (same_type(before, after) && permissions(before) == permissions(after) &&
-        (!after || !content_differs(changes, change)))
+        (!after || !change_has_new_content(changes, change)))
         return false;
     Sighting sighting = change_sighting(changes, change);
-    change->conflict = sighting_judge(&sighting, &change->before);
-    return !is_git_index(change->path, before) || !S_ISREG(after) ||
+    change->conflict = sighting_judge(&sighting, changes->host, &change->before);
+    return !is_git_index(change->path, before, changes->seen.in_git) || !S_ISREG(after) ||
            staging_differs(changes, change, &sighting);
+}
+
+static void list_change(Changes *changes, Change *change)
+{
+    change->shown =
+        changes->seen.in_git ? relative_join(&changes->arena, ".git", change->path) : change->path;
+    change->in_doubt = change->conflict && change_sighting(changes, change).flags & SEEN_DOUBT;
+    vec_push(&changes->list, *change);
 }
 
 /* Lists the pair if it is a change, and gives the Place for what lies beneath it. */
@@ -165,24 +153,23 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
 {
     const Entry *entry = &pair->entry;
     const char *path = relative_join(&changes->arena, place->path, entry->name);
-    Change change = {path, pair->host, entry->facts, entry->layer, .chosen = true};
-    change.unseen =
-        place->moved_in && !S_ISDIR(pair->host.mode) && !seen_find(&changes->seen, path);
+    Change change = {path,          pair->host, entry->facts, entry->layer, .hidden = place->opaque,
+                     .chosen = true};
     mode_t mode = entry->facts.mode;
     if (mode && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode)) {
         vec_push(&changes->special, path);
         change.after = same_type(mode, pair->host.mode) ? pair->host : (Facts){0};
     }
 
-    bool runs_code = place->runs_code || pair->runs_code ||
-                     hold_list_has(&changes->stack.held, path, entry->facts.mode);
+    bool listed = place->listed || hold_list_has(&changes->stack.held, path, mode);
+    bool runs_code = place->runs_code || pair->runs_code || listed;
     change.in_git = place->in_git || is_git_name(entry->name);
     bool is_change =
         change.after.mode && change.after.mode != mode ? false : weigh(changes, &change);
-    change.held = !changes->stack.only_held &&
-                  (place->held || (is_change && runs_code && is_worth_holding(&change)));
+    bool held = place->held || (is_change && runs_code && is_worth_holding(&change, listed));
+    change.held = held && !changes->stack.only_held ? HELD_CODE : 0;
     if (is_change)
-        vec_push(&changes->list, change);
+        list_change(changes, &change);
     else if (S_ISREG(mode) && !place->opaque)
         vec_push(&changes->touched, path);
 
@@ -191,10 +178,10 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
         .parts = entry->parts,
         .on_host = S_ISDIR(pair->host.mode),
         .opaque = place->opaque || entry->opaque,
-        .moved_in = place->moved_in || seen_was_moved_in(&changes->seen, path, &pair->host),
         .in_git = change.in_git,
         .runs_code = runs_code,
-        .held = change.held,
+        .listed = listed,
+        .held = held,
     };
 }
 
@@ -215,37 +202,89 @@ static int scan_folder(Changes *changes, const Place *place, Error *err)
     return 0;
 }
 
-int changes_open(Changes *changes, int store, Error *err)
+int changes_open(Changes *changes, int store, bool in_git, Error *err)
 {
     Stack *stack = &changes->stack;
+    changes->store = store;
     if (stack_open(stack, store, false, err) < 0)
         return -1;
     if (stack->count == 0 || !stack->source)
         return 0;
     changes->host = open_top(stack->source);
     if (changes->host < 0) {
-        fail_errno(err, "open the workdir %s", stack->source);
+        fail_errno(err, "open the %s %s", in_git ? "git folder" : "workdir", stack->source);
         return with_fix(err, "put the folder back in its place; the changes are still kept");
     }
     if (stack_layers(stack, stack->count, &changes->layers, err) < 0)
         return -1;
+    changes->seen.in_git = in_git;
+    changes->seen.unmounted = stack->only_held;
     return seen_load(&changes->seen, changes->layers.holders[0], err);
 }
 
-int changes_scan(Changes *changes, int store, Error *err)
+static int scan_part(Changes *changes, int store, bool in_git, Error *err)
 {
-    if (changes_open(changes, store, err) < 0)
+    if (changes_open(changes, store, in_git, err) < 0)
         return -1;
     if (changes->host < 0)
         return 0;
     if (seen_update(&changes->seen, &changes->layers, changes->host, err) < 0)
         return -1;
-    Place top = {.path = "", .parts = layers_all(&changes->layers), .on_host = true};
+    Place top = {"", layers_all(&changes->layers), .on_host = true, .in_git = in_git};
     return scan_folder(changes, &top, err);
 }
 
+int changes_scan_plainly(Changes *changes, int store, Error *err)
+{
+    AUTO_CLOSE int git = -1;
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (scan_part(changes, store, false, err) < 0 || git_store_open(store, false, &git, err) < 0 ||
+        (git >= 0 && stack_open(&stack, git, false, err) < 0))
+        return -1;
+    int is_empty = stack_is_empty(&stack, err);
+    if (is_empty != 0)
+        return MIN(is_empty, 0);
+    if (!(changes->git = malloc(sizeof *changes->git)))
+        return fail_memory(err);
+    *changes->git = (Changes)CHANGES_INIT;
+    return scan_part(changes->git, take_fd(&git), true, err);
+}
+
+/* A folder cannot go while something that is held back stays in it. */
+static void hold_parents(Changes *changes)
+{
+    for (size_t i = changes->list.count; i-- > 0;) {
+        const Change *change = &changes->list.items[i];
+        Change *parent = change->held
+                             ? changes_find(changes, relative_parent(&changes->arena, change->path))
+                             : NULL;
+        if (parent && !S_ISDIR(parent->after.mode))
+            parent->held |= change->held;
+    }
+}
+
+int changes_scan(Changes *changes, int store, Error *err)
+{
+    if (changes_scan_plainly(changes, store, err) < 0)
+        return -1;
+    if (!changes->stack.only_held)
+        history_hold(changes);
+    each_part (part, changes) {
+        hold_parents(part);
+        if (part->arena.failed)
+            return fail_memory(err);
+    }
+    return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): there are two parts */
 void changes_free(Changes *changes)
 {
+    if (changes->git) {
+        close_fd(&changes->git->store);
+        changes_free(changes->git);
+        free(changes->git);
+    }
     arena_free(&changes->arena);
     stack_close(&changes->stack);
     layers_close(&changes->layers);
@@ -255,70 +294,6 @@ void changes_free(Changes *changes)
     vec_free(&changes->special);
     vec_free(&changes->touched);
     *changes = (Changes)CHANGES_INIT;
-}
-
-/* The place of the first change that does not come before the path. */
-static size_t place_of(const Changes *changes, const char *path)
-{
-    size_t low = 0;
-    for (size_t high = changes->list.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (path_compare(changes->list.items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-Change *changes_find(const Changes *changes, const char *path)
-{
-    size_t place = place_of(changes, path);
-    bool found = place < changes->list.count && same(changes->list.items[place].path, path);
-    return found ? &changes->list.items[place] : NULL;
-}
-
-static int choose_beneath(Changes *changes, const char *given, bool strict, Error *err)
-{
-    Arena *arena = &changes->arena;
-    const char *source = changes->stack.source;
-    const char *whole = path_clean(arena, path_join(arena, source, given));
-    if (!*given || !path_within(whole, source))
-        return fail(err, "usage", "\"%s\" is not a path in the workdir %s", given, source);
-
-    const char *path = path_below(whole, source);
-    size_t first = place_of(changes, path);
-    size_t end = first;
-    while (end < changes->list.count && relative_within(changes->list.items[end].path, path))
-        changes->list.items[end++].chosen = true;
-    if (end > first || !strict)
-        return 0;
-
-    AUTO_CLOSE int on_host = open_beneath(changes->host, path, O_PATH | O_NOFOLLOW);
-    if (on_host >= 0)
-        return 0;
-    fail(err, "no_change", "neither the workdir nor the changes have %s", path);
-    return with_fix(err, "`hutch diff NAME --stat` lists the paths");
-}
-
-int changes_choose(Changes *changes, const Strings *paths, bool strict, Error *err)
-{
-    if (paths->count == 0 || changes->host < 0)
-        return 0;
-    vec_each (change, &changes->list)
-        change->chosen = false;
-    vec_each (path, paths)
-        if (choose_beneath(changes, *path, strict, err) < 0)
-            return -1;
-    return changes->arena.failed ? fail_memory(err) : 0;
-}
-
-size_t changes_count_chosen(const Changes *changes)
-{
-    size_t count = 0;
-    vec_each (change, &changes->list)
-        count += change->chosen;
-    return count;
 }
 
 const char *conflict_name(Conflict conflict)

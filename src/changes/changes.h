@@ -4,19 +4,31 @@
 #include "changes/seen.h"
 #include "changes/stack.h"
 
+/* Why `apply` leaves a change out unless it is told otherwise. */
+enum {
+    HELD_CODE = 1 << 0,    /* a program on the host would act on it unasked */
+    HELD_HISTORY = 1 << 1, /* a repository would lose commits */
+};
+
 typedef struct {
     const char *path;
-    Facts before; /* on the host, now */
-    Facts after;  /* in the sandbox; only ever a file, a link, a folder or nothing */
-    int layer;    /* where `after` is */
+    Facts before;      /* on the host, now */
+    Facts after;       /* in the sandbox; only ever a file, a link, a folder or nothing */
+    int layer;         /* where `after` is */
+    const char *shown; /* the path for people: that of a git folder outside starts with .git */
     Conflict conflict;
-    bool unseen; /* `before` came here with a folder that the host has moved */
-    bool in_git; /* at or beneath a .git */
-    bool held;   /* git on the host would run code because of it */
+    bool in_doubt; /* the conflict is only that what the sandbox started from is not known */
+    bool in_git;   /* at or beneath a .git */
+    bool hidden;   /* a folder above it is opaque, or is none */
+    unsigned held;
+    unsigned held_back; /* after apply_check: the reasons that kept it out of this apply */
     bool chosen;
 } Change;
 
-typedef struct {
+/* The changes to one folder of the host's: the workdir, which leads to its git folder's. */
+typedef struct Changes {
+    struct Changes *git; /* NULL unless that lies outside the workdir, and was written to */
+    int store;           /* the workdir's is the caller's */
     Arena arena;
     Stack stack;
     Layers layers;
@@ -35,21 +47,32 @@ typedef struct {
     }
 #define AUTO_CHANGES CLEANUP(changes_free)
 
-/* Opens all but the list. */
-int changes_open(Changes *changes, int store, Error *err);
-/* Opens, and lists with everything chosen. It writes nothing, so the sandbox may be running. */
+#define each_part(part, changes)                                                                   \
+    for (__typeof__(&*(changes)) part = (changes); part; part = part->git)
+
+/* Opens one part, but for its list. `in_git` says that `store` is a GIT_STORE. */
+int changes_open(Changes *changes, int store, bool in_git, Error *err);
+/* Opens both parts, and lists with everything chosen. It writes nothing, so the sandbox may be
+ * running. */
 int changes_scan(Changes *changes, int store, Error *err);
+/* The same, but nothing is held back and no deletion is left out: for an undo. */
+int changes_scan_plainly(Changes *changes, int store, Error *err);
 /* Leaves it as CHANGES_INIT does. */
 void changes_free(Changes *changes);
 
+/* These two look in one part. */
 Change *changes_find(const Changes *changes, const char *path);
+/* The first change at or beneath the path. `*end` is just past the last. */
+Change *changes_beneath(const Changes *changes, const char *path, Change **end);
 
 /*
  * Chooses only what is at or beneath these paths, unless there are none. They are absolute or start
  * at the workdir. If `strict`, one that neither the host nor the sandbox has is "no_change".
  */
-int changes_choose(Changes *changes, const Strings *paths, bool strict, Error *err);
+int changes_choose(Changes *changes, const char *workdir, const Strings *paths, bool strict,
+                   Error *err);
 size_t changes_count_chosen(const Changes *changes);
+size_t changes_count(const Changes *changes);
 
 /* What the host had at its path when the sandbox changed it. */
 Sighting change_sighting(const Changes *changes, const Change *change);
@@ -57,6 +80,8 @@ Sighting change_sighting(const Changes *changes, const Change *change);
 /* As content_open, for one side of a change. */
 int change_open_before(const Changes *changes, const Change *change);
 int change_open_after(const Changes *changes, const Change *change);
+bool change_has_new_content(const Changes *changes, const Change *change);
+int host_folder_facts(const Changes *changes, const char *path, Facts *out, Error *err);
 
 /* "changed", "created" or "deleted"; NULL for none. */
 const char *conflict_name(Conflict conflict);

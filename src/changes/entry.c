@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <sha1.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <time.h>
 
 #include "base/io.h"
@@ -180,6 +182,25 @@ int content_equal(int a, int b, mode_t type)
     return 1;
 }
 
+uint64_t content_hash(int fd, mode_t type)
+{
+    SHA1_CTX hash;
+    SHA1Init(&hash);
+    char block[BLOCK_SIZE];
+    ssize_t count;
+    for (off_t offset = 0; (count = read_block(fd, type, block, offset)); offset += count) {
+        if (count < 0 || offset >= CONTENT_MAX_HASHED)
+            return 0;
+        SHA1Update(&hash, (const uint8_t *)block, (size_t)count);
+    }
+    uint8_t digest[SHA1_DIGEST_LENGTH];
+    SHA1Final(digest, &hash);
+    uint64_t number = 0;
+    for (size_t i = 0; i < sizeof number; i++)
+        number = number << 8 | digest[i];
+    return number ?: 1;
+}
+
 /* The kernel shares the blocks where it can, but does not copy between all file systems. */
 static ssize_t copy_some(int from, int to, off_t offset, size_t size)
 {
@@ -223,6 +244,29 @@ int content_copy(int from, mode_t type, int dir, const char *name)
     }
     AUTO_CLOSE int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return to < 0 || copy_data(from, to) < 0 ? -1 : take_fd(&to);
+}
+
+/* Capabilities and checksums go with the content. */
+void attributes_copy(int from, int to)
+{
+    AUTO_FREE char *names = from < 0 ? NULL : malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
+    ssize_t size = names ? flistxattr(from, names, XATTR_LIST_MAX) : 0;
+    for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
+        const char *name = names + at;
+        if (starts_with(name, "security.") && !same(name, "security.selinux"))
+            continue;
+        ssize_t length = fgetxattr(from, name, names + XATTR_LIST_MAX, XATTR_SIZE_MAX);
+        if (length >= 0)
+            best_effort(fsetxattr(to, name, names + XATTR_LIST_MAX, (size_t)length, 0));
+    }
+}
+
+mode_t mode_for_copy(int copy, const Facts *original)
+{
+    Facts facts;
+    bool same_owner =
+        facts_at(copy, "", &facts) == 0 && facts.uid == original->uid && facts.gid == original->gid;
+    return same_owner ? original->mode & 07777 : permissions(original->mode);
 }
 
 int replace_file(int dir, const char *name, const Buf *content, bool durable)

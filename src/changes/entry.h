@@ -11,6 +11,10 @@
 
 typedef int64_t Time; /* nanoseconds since 1970 */
 
+enum {
+    CONTENT_MAX_HASHED = 16 * MIB
+};
+
 /* What matters of a `struct stat`. All is 0 for a name that does not exist. */
 typedef struct {
     mode_t mode;
@@ -61,8 +65,16 @@ int content_open(int dir, const char *name, mode_t type);
 int content_read(int fd, mode_t type, Buf *out, size_t limit);
 /* 1 if they are equal, 0 if not. */
 int content_equal(int a, int b, mode_t type);
+/* 64 bits of its SHA-1, and never 0; 0 if it cannot be read or is over CONTENT_MAX_HASHED. */
+uint64_t content_hash(int fd, mode_t type);
 /* Makes `name` in `dir` with the same content, and keeps holes. Returns it open, with mode 0600. */
 int content_copy(int from, mode_t type, int dir, const char *name);
+
+/* The extended attributes that stay with a name, such as access lists, as far as it may set them.
+ */
+void attributes_copy(int from, int to);
+/* The whole mode, but setuid and setgid only if the copy has the original's owner and group. */
+mode_t mode_for_copy(int copy, const Facts *original);
 
 /* After a kill the file has its old content or the new; if `durable`, also after a crash. */
 int replace_file(int dir, const char *name, const Buf *content, bool durable);

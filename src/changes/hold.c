@@ -73,9 +73,12 @@ bool hold_list_has(const Strings *held, const char *path, mode_t mode)
     return false;
 }
 
-bool is_worth_holding(const Change *change)
+bool is_worth_holding(const Change *change, bool listed)
 {
     mode_t mode = change->after.mode;
+    /* A client's settings also say what it may not do. */
+    if (!mode)
+        return listed && !change->in_git;
     if (S_ISREG(mode))
         return !ends_with(change->path, ".sample");
     return S_ISLNK(mode);

@@ -18,5 +18,5 @@ bool git_runs_code_from(const char *folder, const Entry *entry, const Entries *s
 /* The same by a list of paths, such as a configured hooks folder. `mode` is the entry's. */
 bool hold_list_has(const Strings *held, const char *path, mode_t mode);
 
-/* For a change at or beneath such a place. */
-bool is_worth_holding(const Change *change);
+/* For a change at or beneath such a place; `listed` if it is one by the list. */
+bool is_worth_holding(const Change *change, bool listed);

@@ -127,9 +127,10 @@ static bool is_implied(const Changes *changes, const Change *change)
 
 int items_gather(const Changes *changes, bool pair_renames, Items *out, Error *err)
 {
-    vec_each (change, &changes->list)
-        if (change->chosen && !is_implied(changes, change))
-            vec_push(out, (Item){change});
+    each_part (part, changes)
+        vec_each (change, &part->list)
+            if (change->chosen && !is_implied(part, change))
+                vec_push(out, (Item){change, part});
     if (out->failed)
         return fail_memory(err);
     return pair_renames ? pair_renames_in(changes, out, err) : 0;

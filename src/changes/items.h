@@ -9,6 +9,7 @@ enum {
 
 typedef struct {
     const Change *change;
+    const Changes *part;
     const Change *from; /* a deleted file with the same content, or NULL */
 } Item;
 

@@ -88,7 +88,7 @@ static int settle_folder(int host, const json_t *folder, const char *token, bool
     return 0;
 }
 
-static int settle(const Stack *stack, const json_t *journal, Error *err)
+static int settle(const Stack *stack, const json_t *journal, bool done, Error *err)
 {
     AUTO_BUF Buf source = {0};
     const char *layer = json_get_text(journal, "layer");
@@ -100,7 +100,7 @@ static int settle(const Stack *stack, const json_t *journal, Error *err)
     if (host < 0)
         return is_missing(errno) ? 0 : fail_errno(err, "open %s", buf_text(&source));
 
-    bool done = stack->count == 0 || !same(stack->layers[0].id.text, layer);
+    done |= stack->count == 0 || !same(stack->layers[0].id.text, layer);
     const json_t *folders = json_object_get(journal, "folders");
     for (size_t i = json_array_size(folders); i-- > 0;)
         if (settle_folder(host, json_array_get(folders, i), token, done, err) < 0)
@@ -108,14 +108,25 @@ static int settle(const Stack *stack, const json_t *journal, Error *err)
     return 0;
 }
 
-int journal_settle(int store, Error *err)
+static int settle_stored(int store, bool done, Error *err)
 {
     AUTO_BUF Buf text = {0};
     if (read_file_at(store, CHANGES_FOLDER "/" JOURNAL, &text, GIB) < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "read the journal");
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_JSON json_t *journal = json_parse(buf_text(&text), text.size, JOURNAL, "damaged", err);
-    if (!journal || stack_open(&stack, store, false, err) < 0 || settle(&stack, journal, err) < 0)
+    if (!journal || stack_open(&stack, store, false, err) < 0 ||
+        settle(&stack, journal, done, err) < 0)
         return -1;
     return unlinkat(stack.folder, JOURNAL, 0) < 0 ? fail_errno(err, "remove the journal") : 1;
+}
+
+int journal_settle(int store, Error *err)
+{
+    return settle_stored(store, false, err);
+}
+
+int journal_close(int store, Error *err)
+{
+    return settle_stored(store, true, err);
 }

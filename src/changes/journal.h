@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     Token token;
     VEC(JournalFolder) folders; /* in path_compare's order */
+    VEC(JournalFolder) locked;  /* those of them that lack a right before */
 } Journal;
 
 typedef struct {
@@ -32,6 +33,8 @@ int journal_write(const Stack *stack, const Journal *journal, Error *err);
  * moved on, else `before`. Returns 1 if there was a journal, and 0 if not.
  */
 int journal_settle(int store, Error *err);
+/* The same after an apply that is complete, whether or not the Stack shows that. */
+int journal_close(int store, Error *err);
 
 /* Keeps the setgid bit as it is. Returns -1 with errno set. */
 int set_folder_permissions(int host, const char *path, mode_t wanted);

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/tree.h"
 #include "changes/loan.h"
 
 /* Opens the folder whose path is the first `length` bytes. */
@@ -53,7 +54,7 @@ static int list_layer(const Layers *layers, int layer, const char *path, Arena *
     AUTO_OPENED Opened folder = open_folder(layers, layer, path, strlen(path));
     AUTO_DIR DIR *listing = folder.fd < 0 ? NULL : open_listing(folder.fd, ".");
     if (!listing)
-        return is_missing(errno) || (errno == EACCES && layers->hands_off) ? 0 : -1;
+        return is_missing(errno) ? 0 : -1;
     for (;;) {
         errno = 0;
         const struct dirent *found = next_entry(listing);
@@ -120,6 +121,31 @@ int layers_list(const Layers *layers, const char *path, LayerSet parts, Arena *a
     return check_reach(path, out, err);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name);
+}
+
+int entries_add_hidden(Entries *entries, int folder, Arena *arena)
+{
+    AUTO_DIR DIR *listing = open_listing(folder, ".");
+    if (!listing)
+        return -1;
+    size_t known = entries->count;
+    errno = 0;
+    for (const struct dirent *found; (found = next_entry(listing)); errno = 0) {
+        Entry entry = {.name = found->d_name, .opaque = true};
+        if (known && bsearch(&entry, entries->items, known, sizeof entry, compare_names))
+            continue;
+        entry.name = arena_copy(arena, entry.name);
+        vec_push(entries, entry);
+    }
+    if (errno)
+        return -1;
+    vec_sort(entries, compare_names);
+    return 0;
+}
+
 int layer_facts(const Layers *layers, int layer, const char *path, Facts *out)
 {
     if (!*path)
@@ -146,10 +172,19 @@ int layer_link(const Layers *layers, int layer, const char *path, int dir, const
     return folder.fd < 0 ? -1 : linkat(folder.fd, path_name(path), dir, name, 0);
 }
 
-int layer_unlink(const Layers *layers, int layer, const char *path)
+int layer_remove(const Layers *layers, int layer, const char *path)
 {
     AUTO_OPENED Opened folder = open_folder_of(layers, layer, path);
-    return folder.fd < 0 ? -1 : unlinkat(folder.fd, path_name(path), 0);
+    if (folder.fd < 0)
+        return is_missing(errno) ? 0 : -1;
+    Facts facts;
+    if (facts_at(folder.fd, "", &facts) < 0)
+        return -1;
+    bool is_read_only = !(facts.mode & S_IWUSR);
+    if (is_read_only && fchmod(folder.fd, (facts.mode & 07777) | S_IWUSR) < 0)
+        return -1;
+    int result = tree_remove(folder.fd, path_name(path));
+    return is_read_only && fchmod(folder.fd, facts.mode & 07777) < 0 ? -1 : result;
 }
 
 bool layer_was_copied_up(const Layers *layers, int layer, const char *path, mode_t type)

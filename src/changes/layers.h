@@ -27,7 +27,7 @@ typedef struct {
     int holders[LAYERS_MAX];
     size_t count;
     const char *name;
-    /* Leaves out what has a mode that keeps its owner out, instead of lifting that for a moment. */
+    /* Fails at what has a mode that keeps its owner out, instead of lifting that for a moment. */
     bool hands_off;
 } Layers;
 
@@ -57,10 +57,13 @@ int layers_list(const Layers *layers, const char *path, LayerSet parts, Arena *a
 
 /* These return -1 with errno set. */
 
+/* Adds a whiteout for each name in the host's `folder` that the entries lack. */
+int entries_add_hidden(Entries *entries, int folder, Arena *arena);
 int layer_facts(const Layers *layers, int layer, const char *path, Facts *out);
 /* As content_open. */
 int layer_open(const Layers *layers, int layer, const char *path, mode_t type);
 /* Gives an entry that is no folder another name. */
 int layer_link(const Layers *layers, int layer, const char *path, int dir, const char *name);
-int layer_unlink(const Layers *layers, int layer, const char *path);
+/* With all that is beneath it. A missing entry is no failure. */
+int layer_remove(const Layers *layers, int layer, const char *path);
 bool layer_was_copied_up(const Layers *layers, int layer, const char *path, mode_t type);

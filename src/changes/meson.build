@@ -3,11 +3,15 @@ if is_darwin
   subdir_done()
 endif
 library_sources += files(
-  'apply.c', 'builder.c', 'changes.c', 'clutter.c', 'collect.c', 'diagnose.c', 'discard.c',
-  'display.c', 'entry.c', 'hold.c', 'hunks.c', 'items.c', 'journal.c', 'layers.c',
-  'libgit2.c', 'loan.c',
-  'overlays.c', 'patch.c', 'remainder.c', 'report.c', 'seen.c', 'snapshot.c', 'snapshot_files.c',
-  'stack.c', 'staged.c', 'steps.c', 'watcher.c')
+  'apply.c', 'builder.c', 'census.c', 'changes.c', 'choose.c', 'clutter.c', 'collect.c',
+  'diagnose.c', 'discard.c', 'display.c', 'entry.c', 'folder_lock.c',
+  'history.c', 'hold.c', 'hunks.c', 'inverse.c',
+  'items.c', 'journal.c', 'layers.c', 'libgit2.c', 'links.c', 'loan.c', 'overlays.c', 'patch.c',
+  'remainder.c', 'report.c', 'reserve.c', 'seen.c', 'seen_update.c', 'snapshot.c',
+  'snapshot_files.c', 'stack.c', 'staged.c', 'steps.c', 'watcher.c')
 library_packages += ['zlib', 'libmd']
-# Only its header: libgit2.c opens the library when it is needed.
-cc.has_header('git2.h', required: true)
+# Not linked: libgit2.c opens it when it is needed.
+loaded_packages = ['libgit2']
+foreach name : loaded_packages
+  dependency(name)
+endforeach

@@ -8,7 +8,9 @@
 #include "changes/changes.h"
 #include "changes/diagnose.h"
 #include "changes/journal.h"
+#include "changes/links.h"
 #include "changes/loan.h"
+#include "changes/reserve.h"
 #include "changes/watcher.h"
 
 #define WORK "work"
@@ -21,11 +23,18 @@ typedef struct {
     int lock;
 } Upper;
 
+/* Layers that are kept in a workspace: the workdir's, or its git folder's. */
+typedef struct {
+    int store; /* -1 unless they are in use */
+    Watcher *watcher;
+} Kept;
+
 struct Overlays {
     Arena arena;
     VEC(Upper) uppers;
-    int store; /* -1 unless the workdir's layers are in use */
-    Watcher *watcher;
+    Kept workdir;
+    Kept git;
+    int git_store;
 };
 
 static bool is_workdir(const Plan *plan, const Mount *mount)
@@ -112,8 +121,24 @@ static int prepare_upper(Overlays *overlays, Plan *plan, Mount *mount, const Fac
 
 /* The workdir. */
 
+/* Notes all that is in the layers. What has gone missing from the table is then in doubt. */
+static int complete_table(int store, bool in_git, Error *err)
+{
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
+    if (changes_open(&changes, store, in_git, err) < 0)
+        return -1;
+    if (changes.host < 0)
+        return 0;
+    /* The watcher does not wait for the disk. */
+    Seen *seen = &changes.seen;
+    bool unflushed = seen->since && seen->sightings.count > 0;
+    if (seen_update(seen, &changes.layers, changes.host, err) < 0)
+        return -1;
+    return seen->dirty || unflushed ? seen_save(seen, changes.layers.holders[0], true, err) : 0;
+}
+
 /* Notes what the last sandbox left in the layer, which then is no longer in use. */
-static int complete_layer(int store, Error *err)
+static int complete_layer(int store, bool in_git, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
     if (stack_open(&stack, store, false, err) < 0)
@@ -125,14 +150,8 @@ static int complete_layer(int store, Error *err)
         return -1;
     if (seen_is_complete(holder))
         return 0;
-
-    AUTO_CHANGES Changes changes = CHANGES_INIT;
-    if (changes_open(&changes, store, err) < 0 ||
-        seen_update(&changes.seen, &changes.layers, changes.host, err) < 0 ||
-        (changes.seen.dirty && seen_save(&changes.seen, holder, false, err) < 0))
-        return -1;
     best_effort(tree_remove(holder, WORK));
-    return seen_set_since(holder, 0, err);
+    return complete_table(store, in_git, err) < 0 ? -1 : seen_end(holder, err);
 }
 
 static int repay_loans(int store, Error *err)
@@ -148,12 +167,22 @@ static int repay_loans(int store, Error *err)
     return 0;
 }
 
+/* With no room for the table the layer stays marked as in use, and each scan notes it anew. */
+static int recover_part(int store, bool in_git, Error *err)
+{
+    int was_applying = repay_loans(store, err) < 0 ? -1 : journal_settle(store, err);
+    if (was_applying < 0 || (complete_layer(store, in_git, err) < 0 && !is_out_of_room(err)))
+        return -1;
+    return was_applying;
+}
+
 int overlays_recover(int store, Error *err)
 {
-    if (repay_loans(store, err) < 0)
+    AUTO_CLOSE int git = -1;
+    int in_workdir = recover_part(store, false, err);
+    if (in_workdir < 0 || git_store_open(store, false, &git, err) < 0)
         return -1;
-    int was_applying = journal_settle(store, err);
-    return was_applying < 0 || complete_layer(store, err) < 0 ? -1 : was_applying;
+    return (git < 0 ? 0 : recover_part(git, true, err)) ?: in_workdir;
 }
 
 /* Returns its holder. */
@@ -171,6 +200,7 @@ static int open_writable_layer(Stack *stack, Error *err)
         AUTO_CLOSE int below = stack_holder(stack, 0, err);
         if (below < 0 || seen_hand_on(below, holder, err) < 0)
             return -1;
+        links_copy_up(below, holder);
     }
     stack_push(stack, layer);
     stack->writable = true;
@@ -202,33 +232,42 @@ static const char *describe_layers(Arena *arena, const Stack *stack, const char 
 }
 
 static int open_stack(Stack *stack, const Keeping *keeping, const Plan *plan, const char *source,
-                      Error *err)
+                      bool in_git, Error *err)
 {
     if (diagnose_overlap(plan, keeping->path, err) < 0 ||
         diagnose_exposure(plan, path_join(&stack->arena, keeping->path, CHANGES_FOLDER), err) < 0)
         return with_fix(err, "set HUTCH_STATE_DIR to a folder outside it");
-    if (overlays_recover(keeping->folder, err) < 0 ||
+    if (recover_part(keeping->folder, in_git, err) < 0 ||
         stack_open(stack, keeping->folder, true, err) < 0)
         return -1;
     if (diagnose_file_system(stack->folder, keeping->path, err) < 0)
         return with_fix(err, "set HUTCH_STATE_DIR to a folder on a local disk; in a container, "
                              "that is a volume");
-    if (!stack->source)
+    if (!stack->source || (!same(stack->source, source) && stack_is_empty(stack, err) == 1)) {
         stack->count = 0;
+        stack->writable = false;
+    }
     if (stack->count > 0 && !same(stack->source, source)) {
-        fail(err, "overlay", "the workspace has changes to %s, which is no longer its workdir",
-             stack->source);
+        fail(err, "overlay", "the workspace has changes to %s, which is no longer its %s",
+             stack->source, in_git ? "git folder" : "workdir");
         return with_fix(err, "apply or discard them");
     }
     stack->source = source;
-    return 0;
+    if (stack->count == 0)
+        return 0;
+    /* From the mount on, a path that the table lacks would pass for one that is new in the layer.
+     */
+    return complete_layer(keeping->folder, in_git, err) < 0
+               ? -1
+               : complete_table(keeping->folder, in_git, err);
 }
 
-static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const Facts *source,
-                           const Keeping *keeping, Error *err)
+static int prepare_kept(Kept *kept, Plan *plan, Mount *mount, const Facts *source,
+                        const Keeping *keeping, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    if (open_stack(&stack, keeping, plan, mount->source, err) < 0)
+    bool in_git = mount->origin == FROM_GIT;
+    if (open_stack(&stack, keeping, plan, mount->source, in_git, err) < 0)
         return -1;
     bool is_new = learn_held(&stack, plan) || !stack.writable;
     stack.only_held = false;
@@ -240,13 +279,24 @@ static int prepare_workdir(Overlays *overlays, Plan *plan, Mount *mount, const F
     if (make_like(holder, LAYER_FILES, source) < 0 || make_work_folder(holder, WORK, source) < 0)
         return fail_errno(err, "make a layer in %s", keeping->path);
     if ((is_new && stack_save(&stack, false, err) < 0) ||
-        seen_set_since(holder, time_now(), err) < 0)
+        seen_begin(holder, time_now(), source, err) < 0)
         return -1;
 
     mount->layers = describe_layers(&plan->arena, &stack, keeping->path);
-    overlays->store = keeping->folder;
-    overlays->watcher = watcher_start(keeping);
+    if (!in_git)
+        reserve_make(keeping->folder);
+    *kept = (Kept){keeping->folder, watcher_start(keeping, in_git)};
     return 0;
+}
+
+static int prepare_git(Overlays *overlays, Plan *plan, Mount *mount, const Facts *source,
+                       Keeping keeping, Error *err)
+{
+    if (git_store_open(keeping.folder, true, &overlays->git_store, err) < 0)
+        return -1;
+    keeping.path = path_join(&overlays->arena, keeping.path, GIT_STORE);
+    keeping.folder = overlays->git_store;
+    return prepare_kept(&overlays->git, plan, mount, source, &keeping, err);
 }
 
 int overlays_add_held_layer(int store, const char *source, Error *err)
@@ -274,8 +324,8 @@ int overlays_seal_held_layer(int store, Time since, Error *err)
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_CLOSE int holder =
         stack_open(&stack, store, false, err) < 0 ? -1 : stack_holder(&stack, 0, err);
-    if (holder < 0 || seen_set_since(holder, since ?: time_now(), err) < 0 ||
-        complete_layer(store, err) < 0)
+    if (holder < 0 || seen_begin(holder, since ?: time_now(), &(Facts){0}, err) < 0 ||
+        complete_layer(store, false, err) < 0)
         return -1;
     stack.writable = false;
     return stack_save(&stack, false, err);
@@ -290,7 +340,9 @@ static int prepare(Overlays *overlays, Plan *plan, Mount *mount, const Keeping *
     if (diagnose_source(plan, mount, err) < 0)
         return -1;
     if (is_workdir(plan, mount))
-        return prepare_workdir(overlays, plan, mount, &source, keeping, err);
+        return prepare_kept(&overlays->workdir, plan, mount, &source, keeping, err);
+    if (mount->origin == FROM_GIT && plan_keeps_changes(plan) && overlays->git_store < 0)
+        return prepare_git(overlays, plan, mount, &source, *keeping, err);
     return mount->layers ? prepare_upper(overlays, plan, mount, &source, err) : 0;
 }
 
@@ -306,7 +358,7 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
         fail_memory(err);
         return NULL;
     }
-    *overlays = (Overlays){.store = -1};
+    *overlays = (Overlays){.workdir.store = -1, .git.store = -1, .git_store = -1};
     vec_each (mount, &plan->mounts)
         if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)
             return NULL;
@@ -317,14 +369,21 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
     return TAKE(overlays);
 }
 
+static void finish_kept(const Kept *kept, bool in_git)
+{
+    watcher_stop(kept->watcher);
+    Error ignored;
+    if (kept->store >= 0)
+        best_effort(complete_layer(kept->store, in_git, &ignored));
+}
+
 void overlays_finish(Overlays *overlays)
 {
     if (!overlays)
         return;
-    watcher_stop(overlays->watcher);
-    Error ignored;
-    if (overlays->store >= 0)
-        best_effort(complete_layer(overlays->store, &ignored));
+    finish_kept(&overlays->workdir, false);
+    finish_kept(&overlays->git, true);
+    close_fd(&overlays->git_store);
     vec_each (upper, &overlays->uppers) {
         if (upper->lock >= 0)
             best_effort(tree_remove(upper->parent, upper->work));

@@ -12,7 +12,8 @@ typedef struct {
     int folder;
     bool brief; /* it may well end within a second, and this process with it */
 
-    /* May be NULL. Called at most once, on another thread, soon after the sandbox has written. */
+    /* May be NULL. Called on another thread soon after the sandbox has written, once for each part.
+     */
     void (*first_written)(void *listener);
     void *listener;
 } Keeping;

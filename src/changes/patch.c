@@ -184,9 +184,9 @@ static bool sandbox_could_read(const Changes *changes, const Change *change)
            (change->before.uid == top.uid || change->before.mode & S_IROTH);
 }
 
-static int load_sides(const Changes *changes, const Item *item, unsigned flags, Side *old,
-                      Side *new, Error *err)
+static int load_sides(const Item *item, unsigned flags, Side *old, Side *new, Error *err)
 {
+    const Changes *changes = item->part;
     const Change *change = item->change;
     if (item->from)
         return 0;
@@ -202,16 +202,15 @@ static int load_sides(const Changes *changes, const Item *item, unsigned flags, 
     return 0;
 }
 
-int patch_add(Buf *out, const Changes *changes, const Item *item, unsigned flags, Tally *tally,
-              Error *err)
+int patch_add(Buf *out, const Item *item, unsigned flags, Tally *tally, Error *err)
 {
     AUTO_BUF Buf unwanted = {0};
     Writer writer = {out ? out : &unwanted, out ? flags : flags | PATCH_NO_BINARY, tally};
     const Change *origin = item_origin(item);
-    CLEANUP(side_free) Side old = {origin->path, git_mode(&origin->before)};
-    CLEANUP(side_free) Side new = {item->change->path, git_mode(&item->change->after)};
+    CLEANUP(side_free) Side old = {origin->shown, git_mode(&origin->before)};
+    CLEANUP(side_free) Side new = {item->change->shown, git_mode(&item->change->after)};
     *tally = (Tally){0};
-    if (load_sides(changes, item, flags, &old, &new, err) < 0)
+    if (load_sides(item, flags, &old, &new, err) < 0)
         return -1;
 
     int result;

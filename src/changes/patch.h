@@ -17,8 +17,7 @@ typedef struct {
 } Tally;
 
 /* Adds nothing for what git has no word for, such as an empty folder. `out` may be NULL. */
-int patch_add(Buf *out, const Changes *changes, const Item *item, unsigned flags, Tally *tally,
-              Error *err);
+int patch_add(Buf *out, const Item *item, unsigned flags, Tally *tally, Error *err);
 
 /* Adds a patch so that it is safe on a terminal, and so that nothing in it can hide. */
 void patch_add_displayed(Buf *out, const Buf *patch, bool colour);

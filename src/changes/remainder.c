@@ -3,13 +3,14 @@
 #include <fcntl.h>
 
 #include "changes/builder.h"
+#include "changes/reserve.h"
+#include "changes/snapshot_files.h"
 
 typedef struct {
     Changes *changes;
     bool applying;
     Builder builder;
     Seen seen;
-    const char *last; /* every folder at or above this path has been added */
 } Remainder;
 
 static void remainder_free(Remainder *remainder)
@@ -24,13 +25,10 @@ static int add_passage(Remainder *remainder, const char *path, Error *err)
     const Changes *changes = remainder->changes;
     const Change *change = changes_find(changes, path);
     Entry entry = {0};
-    if (change) {
+    if (change)
         entry.facts = remainder->applying ? change->after : change->before;
-    } else {
-        AUTO_CLOSE int folder = open_beneath(changes->host, path, O_PATH | O_DIRECTORY);
-        if (folder < 0 || facts_at(folder, "", &entry.facts) < 0)
-            return fail_errno(err, "inspect ./%s", path);
-    }
+    else if (host_folder_facts(changes, path, &entry.facts, err) < 0)
+        return -1;
     if (*path)
         vec_push(&remainder->seen.sightings, (Sighting){.path = path, .mode = entry.facts.mode});
     return builder_add(&remainder->builder, path, &entry, err);
@@ -39,12 +37,9 @@ static int add_passage(Remainder *remainder, const char *path, Error *err)
 static int add_change(Remainder *remainder, const Change *change, Error *err)
 {
     const char *path = change->path;
-    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-        const char *above = arena_slice(&remainder->seen.arena, path, (size_t)(slash - path));
-        if (!relative_within(remainder->last, above) && add_passage(remainder, above, err) < 0)
+    for (const char *above; (above = builder_next_parent(&remainder->builder, path));)
+        if (add_passage(remainder, above, err) < 0)
             return -1;
-    }
-    remainder->last = path;
     Entry entry = {.facts = change->after, .layer = change->layer};
     return builder_add(&remainder->builder, path, &entry, err);
 }
@@ -67,30 +62,90 @@ static int fill(Remainder *remainder, Error *err)
         /* No folder of this layer is opaque, so the sandbox will see what has been applied in it.
          */
         if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
-            sighting.flags &= ~(unsigned)SEEN_COVERS;
+            sighting.flags &= ~(unsigned)(SEEN_COVERS | SEEN_LISTED);
+        sighting.flags |= change->held & HELD_HISTORY ? SEEN_HISTORY : 0;
         vec_push(&remainder->seen.sightings, sighting);
     }
-    if (remainder->seen.arena.failed || remainder->seen.sightings.failed)
+    if (remainder->seen.sightings.failed)
         return fail_memory(err);
     if (builder_finish(&remainder->builder, err) < 0)
         return -1;
     return seen_save(&remainder->seen, remainder->builder.holder, true, err);
 }
 
+static int build_layer(Changes *changes, bool applying, StackLayer *layer, Error *err)
+{
+    AUTO_CLOSE int holder = stack_new_layer(&changes->stack, layer, err);
+    CLEANUP(remainder_free)
+    Remainder remainder = {changes, applying, {&changes->layers, holder, LAYER_FILES}};
+    return holder < 0 ? -1 : fill(&remainder, err);
+}
+
+/*
+ * Taking an entry out of the layers shows the host's again, unless an opaque folder hides that. An
+ * applied entry may as well stay. A snapshot's layers must stay as they are.
+ */
+static bool can_trim(const Changes *changes, bool applying)
+{
+    Error ignored;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings tags = {0};
+    const Stack *stack = &changes->stack;
+    if (snapshot_tags(stack, &arena, &tags, &ignored) < 0)
+        return false;
+    LayerSet shared = 0;
+    vec_each (tag, &tags) {
+        AUTO_STACK Stack snapshot = STACK_INIT;
+        if (stack_read(&snapshot, stack->folder, relative_join(&arena, SNAPSHOTS_FOLDER, *tag),
+                       &ignored) < 0)
+            return false;
+        for (size_t i = 0; i < stack->count; i++)
+            for (size_t k = 0; k < snapshot.count; k++)
+                shared |= (LayerSet)same(stack->layers[i].id.text, snapshot.layers[k].id.text) << i;
+    }
+    vec_each (change, &changes->list) {
+        const Change *parent = changes_find(changes, relative_parent(&arena, change->path));
+        if (!change->chosen || (!applying && parent && parent->chosen))
+            continue;
+        if (!applying && change->hidden && change->before.mode)
+            return false;
+        for (int layer = 0; layer < (int)stack->count; layer++) {
+            Facts facts;
+            if (shared >> layer & 1 &&
+                (layer_facts(&changes->layers, layer, change->path, &facts) < 0 || facts.mode))
+                return false;
+        }
+    }
+    return !arena.failed;
+}
+
 int remainder_build(Changes *changes, bool applying, Error *err)
 {
-    Stack *stack = &changes->stack;
-    stack->count = 0;
-    stack->writable = false;
-    if (changes_count_chosen(changes) == changes->list.count)
-        return 0;
-
+    bool any_stays = false;
+    vec_each (change, &changes->list)
+        any_stays |= !change->chosen;
     StackLayer layer;
-    AUTO_CLOSE int holder = stack_new_layer(stack, &layer, err);
-    CLEANUP(remainder_free)
-    Remainder remainder = {changes, applying, {&changes->layers, holder, LAYER_FILES}, .last = ""};
-    if (holder < 0 || fill(&remainder, err) < 0)
-        return -1;
-    stack_push(stack, layer);
+    if (any_stays && build_layer(changes, applying, &layer, err) < 0) {
+        Error ignored;
+        best_effort(stack_collect(&changes->stack, &ignored));
+        return is_out_of_room(err) && can_trim(changes, applying) ? REMAINDER_NO_ROOM : -1;
+    }
+    changes->stack.count = 0;
+    changes->stack.writable = false;
+    if (any_stays)
+        stack_push(&changes->stack, layer);
+    return 0;
+}
+
+int remainder_trim(const Changes *changes, bool applying, Error *err)
+{
+    vec_each (change, &changes->list) {
+        if (!change->chosen || (applying && (change->hidden || S_ISDIR(change->after.mode))))
+            continue;
+        /* The oldest first, so that a kill uncovers no earlier version. */
+        for (int layer = (int)changes->layers.count; layer-- > 0;)
+            if (layer_remove(&changes->layers, layer, change->path) < 0)
+                return fail_errno(err, "drop %s from the changes", change->shown);
+    }
     return 0;
 }

@@ -53,6 +53,7 @@ void counts_describe(const Counts *counts, Buf *out)
 typedef enum {
     NOTE_CONFLICT,
     NOTE_HELD,
+    NOTE_HISTORY,
     NOTE_GIT,
     NOTE_UNREAD,
     NOTE_FOLDER,
@@ -63,7 +64,8 @@ typedef enum {
 
 static const char *const note_titles[NOTE_KINDS] = {
     [NOTE_CONFLICT] = "in conflict with the host",
-    [NOTE_HELD] = "git hooks or configuration, which apply holds back",
+    [NOTE_HELD] = "hooks or settings, which apply holds back",
+    [NOTE_HISTORY] = "a repository would lose history, so apply holds these back",
     [NOTE_GIT] = "not in the patch, because git refuses paths in .git",
     [NOTE_UNREAD] = "content not in the patch, being over 64 MiB or unreadable",
     [NOTE_FOLDER] = "not in the patch, which cannot hold empty folders",
@@ -132,15 +134,15 @@ static void note_item(Note *notes, const Item *item, bool shown)
 {
     const Change *change = item->change;
     if (change->conflict)
-        note_add(&notes[NOTE_CONFLICT], change->path);
+        note_add(&notes[NOTE_CONFLICT], change->shown);
     if (change->held)
-        note_add(&notes[NOTE_HELD], change->path);
+        note_add(&notes[change->held & HELD_CODE ? NOTE_HELD : NOTE_HISTORY], change->shown);
     if (!shown)
-        note_add(&notes[NOTE_GIT], is_git_routine(change->path) ? NULL : change->path);
+        note_add(&notes[NOTE_GIT], is_git_routine(change->shown) ? NULL : change->shown);
     else if (hides_a_mode(item))
-        note_add(&notes[NOTE_MODE], change->path);
+        note_add(&notes[NOTE_MODE], change->shown);
     else if (!is_blob(&change->before) && !is_blob(&change->after))
-        note_add(&notes[NOTE_FOLDER], change->path);
+        note_add(&notes[NOTE_FOLDER], change->shown);
 }
 
 static int compare_edits_first(const void *a, const void *b)
@@ -148,7 +150,7 @@ static int compare_edits_first(const void *a, const void *b)
     const Item *first = a;
     const Item *second = b;
     int order = !item_origin(first)->before.mode - !item_origin(second)->before.mode;
-    return order ?: path_compare(first->change->path, second->change->path);
+    return order ?: path_compare(first->change->shown, second->change->shown);
 }
 
 /* A model gets only the beginning, which a folder of build products must not fill. */
@@ -173,11 +175,11 @@ int report_patch(const Changes *changes, const PatchRequest *request, Buf *notes
             continue;
         AUTO_BUF Buf patch = {0};
         Tally tally;
-        if (patch_add(&patch, changes, item, request->flags, &tally, err) < 0 ||
+        if (patch_add(&patch, item, request->flags, &tally, err) < 0 ||
             (stopped = request->sink(request->context, &patch, err)) < 0)
             return -1;
         if (tally.unread)
-            note_add(&notes[NOTE_UNREAD], item->change->path);
+            note_add(&notes[NOTE_UNREAD], item->change->shown);
     }
     vec_each (path, &changes->special)
         note_add(&notes[NOTE_SPECIAL], *path);
@@ -198,10 +200,10 @@ static void add_item_name(Buf *out, const Item *item)
 {
     const Change *change = item->change;
     if (item->from) {
-        text_add_printable(out, item->from->path);
+        text_add_printable(out, item->from->shown);
         buf_puts(out, " => ");
     }
-    text_add_printable(out, change->path);
+    text_add_printable(out, change->shown);
     if (S_ISDIR(change->after.mode ? change->after.mode : change->before.mode))
         buf_putc(out, '/');
 }
@@ -225,7 +227,8 @@ static void add_item_details(Buf *out, const Item *item, const Tally *tally)
     if (change->held)
         buf_puts(out, " [held back]");
     if (change->conflict)
-        buf_printf(out, " [%s on the host]", conflict_name(change->conflict));
+        buf_printf(out, " [%s%s on the host]", change->in_doubt ? "perhaps " : "",
+                   conflict_name(change->conflict));
 }
 
 static void add_stat_line(Buf *out, const Item *item, const Tally *tally, int width)
@@ -257,15 +260,15 @@ int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out,
     size_t width = 0;
     vec_each (item, &items)
         if (is_listed(item->change, with_git))
-            width = MAX(width, strlen(item->change->path) +
-                                   (item->from ? strlen(item->from->path) + 4 : 0));
+            width = MAX(width, strlen(item->change->shown) +
+                                   (item->from ? strlen(item->from->shown) + 4 : 0));
 
     Tally total = {0};
     vec_each (item, &items) {
         Tally tally;
         if (!is_listed(item->change, with_git))
             continue;
-        if (patch_add(NULL, changes, item, flags, &tally, err) < 0)
+        if (patch_add(NULL, item, flags, &tally, err) < 0)
             return -1;
         add_stat_line(out, item, &tally, (int)MIN(width, STAT_NAME_WIDTH));
         total.insertions += tally.insertions;
@@ -295,12 +298,12 @@ static json_t *item_to_json(const Item *item, const Tally *tally)
 {
     const Change *change = item->change;
     return json_pack(
-        "{so ss so so so sb sI sI ss? sb sb}", "path", json_exact(change->path), "status",
-        item_status(item), "from", item->from ? json_exact(item->from->path) : json_null(),
+        "{so ss so so so sb sI sI ss? sb sb}", "path", json_exact(change->shown), "status",
+        item_status(item), "from", item->from ? json_exact(item->from->shown) : json_null(),
         "before", side_to_json(&item_origin(item)->before), "after", side_to_json(&change->after),
         "binary", tally->binary || tally->unread, "insertions", (json_int_t)tally->insertions,
         "deletions", (json_int_t)tally->deletions, "conflict", conflict_name(change->conflict),
-        "held", change->held, "git", change->in_git);
+        "held", change->held != 0, "git", change->in_git);
 }
 
 json_t *report_json(const Changes *changes, Error *err)
@@ -313,7 +316,7 @@ json_t *report_json(const Changes *changes, Error *err)
     int failed = 0;
     vec_each (item, &items) {
         Tally tally;
-        if (patch_add(NULL, changes, item, 0, &tally, err) < 0)
+        if (patch_add(NULL, item, 0, &tally, err) < 0)
             return NULL;
         failed |= json_array_append_new(list, item_to_json(item, &tally));
     }

@@ -10,13 +10,18 @@
 
 /* One record for each path, ended by a NUL: six numbers, then the path. */
 #define TABLE "seen"
-/* A symbolic link whose text is `since`, so that one call makes it whole. */
+#define LAST_RECORD "end"
+/*
+ * A symbolic link, so that one call makes it whole. Its text is `since`, `top`, and 1 if the layer
+ * had a table when it was mounted.
+ */
 #define MOUNTED "mounted"
 
 void seen_free(Seen *seen)
 {
     arena_free(&seen->arena);
     vec_free(&seen->sightings);
+    census_free(&seen->census);
 }
 
 static int compare_sightings(const void *a, const void *b)
@@ -45,19 +50,36 @@ static bool parse_sighting(Seen *seen, const char *record)
                                       });
 }
 
+/* Returns whether the table is whole. */
+static bool parse_table(Seen *seen, const Buf *table)
+{
+    for (size_t at = 0; at < table->size;) {
+        const char *record = table->data + at;
+        at += strlen(record) + 1;
+        if (at > table->size || !parse_sighting(seen, record))
+            return at == table->size && same(record, LAST_RECORD);
+    }
+    return false;
+}
+
 int seen_load(Seen *seen, int holder, Error *err)
 {
     /* First, because it goes away only after the table has been completed. */
-    char since[32] = "";
-    if (readlinkat(holder, MOUNTED, since, sizeof since - 1) > 0)
-        seen->since = strtoll(since, NULL, 10);
+    char mark[64] = "";
+    char *rest;
+    best_effort(readlinkat(holder, MOUNTED, mark, sizeof mark - 1));
+    seen->since = strtoll(mark, &rest, 10);
+    seen->top = strtoull(rest, &rest, 10);
 
     AUTO_BUF Buf table = {0};
-    if (read_file_at(holder, TABLE, &table, GIB) < 0 && errno != ENOENT)
+    bool exists = read_file_at(holder, TABLE, &table, GIB) == 0;
+    if (!exists && errno != ENOENT)
         return fail_errno(err, "read what the host had");
-    /* What a crash has damaged is left out, which makes those paths count as conflicts. */
-    for (size_t at = 0; at < table.size && parse_sighting(seen, table.data + at);)
-        at += strlen(table.data + at) + 1;
+    /* A lost path may be from an earlier mount, so this mount's time says nothing about it. */
+    if (!parse_table(seen, &table)) {
+        seen->since = same(rest, " 1") ? 0 : seen->since;
+        seen->dirty = exists;
+    }
     return seen->sightings.failed || seen->arena.failed ? fail_memory(err) : 0;
 }
 
@@ -70,6 +92,7 @@ int seen_save(Seen *seen, int holder, bool durable, Error *err)
                    (uint64_t)one->since, one->path);
         buf_putc(&table, '\0');
     }
+    buf_add(&table, LAST_RECORD, sizeof LAST_RECORD);
     if (replace_file(holder, TABLE, &table, durable) < 0)
         return fail_errno(err, "store what the host had");
     seen->dirty = false;
@@ -83,12 +106,19 @@ int seen_hand_on(int from, int to, Error *err)
     return 0;
 }
 
-int seen_set_since(int holder, Time since, Error *err)
+int seen_begin(int holder, Time since, const Facts *top, Error *err)
 {
-    char text[32];
-    snprintf(text, sizeof text, "%" PRId64, since);
-    if ((since ? symlinkat(text, holder, MOUNTED) : unlinkat(holder, MOUNTED, 0)) < 0)
-        return fail_errno(err, "mark the layer as %s", since ? "in use" : "no longer in use");
+    char mark[64];
+    snprintf(mark, sizeof mark, "%" PRId64 " %" PRIu64 " %d", since, top->inode,
+             faccessat(holder, TABLE, F_OK, 0) == 0);
+    return symlinkat(mark, holder, MOUNTED) < 0 ? fail_errno(err, "mark the layer as in use") : 0;
+}
+
+int seen_end(int holder, Error *err)
+{
+    census_remove(holder);
+    if (unlinkat(holder, MOUNTED, 0) < 0)
+        return fail_errno(err, "mark the layer as no longer in use");
     return 0;
 }
 
@@ -105,35 +135,10 @@ const Sighting *seen_find(const Seen *seen, const char *path)
     return all->count ? bsearch(&key, all->items, all->count, sizeof key, compare_sightings) : NULL;
 }
 
-static Sighting sighting_of(const char *path, const Facts *host, Time since)
-{
-    unsigned flags = host->linked && host->changed <= since ? SEEN_LINKED : 0;
-    return (Sighting){path, flags, host->mode, host->inode, host->size, host->modified, since};
-}
-
-Sighting seen_sighting(const Seen *seen, const char *path, const Facts *now)
+Sighting seen_sighting(const Seen *seen, const char *path)
 {
     const Sighting *found = seen_find(seen, path);
-    if (found)
-        return *found;
-    AUTO_ARENA Arena arena = {0};
-    for (const char *above = path; *(above = relative_parent(&arena, above));)
-        if ((found = seen_find(seen, above)) && found->flags & SEEN_COVERS)
-            return sighting_of(path, now, found->since);
-    return sighting_of(path, now, seen->since);
-}
-
-bool seen_was_moved_in(const Seen *seen, const char *path, const Facts *now)
-{
-    if (!S_ISDIR(now->mode))
-        return false;
-    Sighting then = seen_sighting(seen, path, now);
-    if (now->changed <= then.since)
-        return false;
-    /* A rename moves a folder's ctime alone; a new or removed name in it moves both times. */
-    if (!seen_find(seen, path))
-        return now->changed != now->modified;
-    return !S_ISDIR(then.mode) || (then.inode && then.inode != now->inode);
+    return found ? *found : (Sighting){.path = path};
 }
 
 int seen_put(Seen *seen, const Sightings *sightings, Error *err)
@@ -152,7 +157,53 @@ int seen_put(Seen *seen, const Sightings *sightings, Error *err)
     return sightings->failed || added.failed || seen->sightings.failed ? fail_memory(err) : 0;
 }
 
-Conflict sighting_judge(const Sighting *sighting, const Facts *now)
+Sighting sighting_of(const char *path, const Facts *facts, Time since)
+{
+    unsigned flags = facts->linked && facts->changed <= since ? SEEN_LINKED : 0;
+    return (Sighting){path, flags, facts->mode, facts->inode, facts->size, facts->modified, since};
+}
+
+static bool can_be_hashed(const Facts *facts)
+{
+    return (S_ISREG(facts->mode) || S_ISLNK(facts->mode)) && facts->size <= CONTENT_MAX_HASHED;
+}
+
+void sighting_add_hash(Sighting *sighting, bool in_git, int folder, const char *name,
+                       const Facts *facts)
+{
+    bool is_index = is_git_index(sighting->path, facts->mode, in_git);
+    AUTO_CLOSE int fd =
+        is_index || can_be_hashed(facts) ? content_open(folder, name, facts->mode) : -1;
+    uint64_t hash = fd < 0 ? 0 : is_index ? staged_hash(fd) : content_hash(fd, facts->mode);
+    Facts now;
+    if (!hash || facts_at(fd, "", &now) < 0 || now.inode != facts->inode ||
+        now.changed != facts->changed)
+        return;
+    sighting->flags |= is_index ? SEEN_STAGED : SEEN_HASHED;
+    sighting->size = hash;
+}
+
+/*
+ * An editor or a checkout may write the same content to a new file. An older file with that content
+ * is another one, which the host has moved here.
+ */
+static bool has_same_content(const Sighting *then, int host, const Facts *now)
+{
+    if (!can_be_hashed(now) || (now->inode != then->inode && now->modified <= then->since))
+        return false;
+    AUTO_CLOSE int folder = open_parent(host, then->path);
+    AUTO_CLOSE int fd = folder < 0 ? -1 : content_open(folder, path_name(then->path), now->mode);
+    return fd >= 0 && content_hash(fd, now->mode) == then->size;
+}
+
+static bool is_untouched(const Sighting *then, const Facts *now)
+{
+    return now->inode == then->inode && now->modified == then->modified &&
+           (then->flags & SEEN_STAGED || now->size == then->size) &&
+           (then->flags & SEEN_LINKED || now->changed <= then->since);
+}
+
+Conflict sighting_judge(const Sighting *sighting, int host, const Facts *now)
 {
     if (sighting->flags & SEEN_APPLYING && (!now->mode || S_ISDIR(now->mode)))
         return CONFLICT_NONE;
@@ -162,152 +213,9 @@ Conflict sighting_judge(const Sighting *sighting, const Facts *now)
         return CONFLICT_CREATED;
     if (S_ISDIR(now->mode) && S_ISDIR(sighting->mode))
         return CONFLICT_NONE;
-    bool alike = now->mode == sighting->mode && now->inode == sighting->inode &&
-                 (sighting->flags & SEEN_STAGED || now->size == sighting->size) &&
-                 now->modified == sighting->modified;
-    bool untouched = sighting->flags & SEEN_LINKED || now->changed <= sighting->since;
-    return alike && untouched ? CONFLICT_NONE : CONFLICT_CHANGED;
-}
-
-/* Updating. */
-
-typedef struct {
-    Seen *seen;
-    const Layers *layers;
-    int host;
-    Sightings found;
-    Error *err;
-} Update;
-
-typedef struct {
-    const char *path;
-    LayerSet parts;
-    const Sighting *cover; /* the nearest above that has SEEN_COVERS, or NULL */
-} Visit;
-
-/*
- * The host lacks the name now, but may have had it a moment ago. The kernel marks what it has
- * copied up; the mark survives a rename, so the host's folder must have changed since as well.
- */
-static bool was_just_deleted(const Update *update, const char *path, const Entry *entry, int folder)
-{
-    Facts about;
-    return entry->layer == 0 && facts_at(folder, "", &about) == 0 &&
-           about.changed > update->seen->since && about.changed >= entry->facts.changed &&
-           layer_was_copied_up(update->layers, 0, path, entry->facts.mode);
-}
-
-static void note_staged(Sighting *sighting, uint64_t hash)
-{
-    sighting->flags |= hash ? SEEN_STAGED : 0;
-    sighting->size = hash ?: sighting->size;
-}
-
-static Sighting look_at(const Update *update, const Visit *visit, const char *path,
-                        const Entry *entry, int folder, const Facts *host)
-{
-    Seen *seen = update->seen;
-    Time since = visit->cover ? visit->cover->since : seen->since;
-    const Sighting *known = seen_find(seen, path);
-    Sighting sighting = known ? *known : sighting_of(path, host, since);
-    if (!known && !host->mode && !visit->cover && was_just_deleted(update, path, entry, folder))
-        sighting.mode = entry->facts.mode;
-    if (!known && is_git_index(path, host->mode) && host->changed <= since)
-        note_staged(&sighting, staged_hash_at(folder, entry->name, host));
-
-    bool covers = entry->opaque || !S_ISDIR(host->mode) || visit->cover;
-    bool newly_covers = covers && !(sighting.flags & SEEN_COVERS);
-    if (newly_covers && S_ISDIR(sighting.mode))
-        sighting.since = since;
-    sighting.flags |= covers ? SEEN_COVERS : 0;
-    seen->dirty |= !known || newly_covers;
-    return sighting;
-}
-
-/* What was noted beneath a folder still holds after the sandbox has removed the folder. */
-static void keep_beneath(Update *update, const char *path)
-{
-    const Sightings *all = &update->seen->sightings;
-    const Sighting *known = seen_find(update->seen, path);
-    while (known && ++known < all->items + all->count && relative_within(known->path, path))
-        vec_push(&update->found, *known);
-}
-
-static int note_entries(Update *update, const Visit *visit, Entries *entries, Sightings *out,
-                        Arena *arena)
-{
-    /* Whoever wants the changes themselves will meet any trouble again, and report it. */
-    AUTO_CLOSE int folder = open_beneath(update->host, visit->path, O_PATH | O_DIRECTORY);
-    vec_each (entry, entries) {
-        Facts host;
-        if (folder < 0 || facts_at(folder, entry->name, &host) < 0)
-            return -1;
-        const char *path = relative_join(arena, visit->path, entry->name);
-        if (!vec_push(out, look_at(update, visit, path, entry, folder, &host)))
-            return -1;
-        if (!S_ISDIR(host.mode))
-            entry->parts = 0;
-    }
-    return 0;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): layers_list limits the depth */
-static int visit_folder(Update *update, const Visit *visit, Arena *paths)
-{
-    if (update->seen->entering)
-        update->seen->entering(update->seen->listener, visit->path);
-    AUTO_ARENA Arena names = {0};
-    AUTO_VEC Entries entries = {0};
-    AUTO_VEC Sightings sightings = {0};
-    if (layers_list(update->layers, visit->path, visit->parts, &names, &entries, update->err) < 0)
-        return same(update->err->code, "too_deep") ? 0 : -1;
-    if (entries.count && note_entries(update, visit, &entries, &sightings, paths) < 0)
-        keep_beneath(update, visit->path);
-
-    for (size_t i = 0; i < sightings.count; i++) {
-        const Sighting *sighting = &sightings.items[i];
-        bool covers = sighting->flags & SEEN_COVERS;
-        vec_push(&update->found, *sighting);
-        if (covers && !visit->cover)
-            keep_beneath(update, sighting->path);
-        Visit inner = {sighting->path, entries.items[i].parts, covers ? sighting : NULL};
-        if (inner.parts && visit_folder(update, &inner, paths) < 0)
-            return -1;
-    }
-    return sightings.failed ? fail_memory(update->err) : 0;
-}
-
-/* Of two at one path, the one with more flags is the newer. */
-static int compare_newest_first(const void *a, const void *b)
-{
-    int order = compare_sightings(a, b);
-    return order ? order : (int)((const Sighting *)b)->flags - (int)((const Sighting *)a)->flags;
-}
-
-int seen_update(Seen *seen, const Layers *layers, int host, Error *err)
-{
-    AUTO_ARENA Arena paths = {0};
-    Update update = {seen, layers, host, {0}, err};
-    int result = visit_folder(&update, &(Visit){"", layers_all(layers), NULL}, &paths);
-    AUTO_VEC Sightings found = update.found;
-    if (result < 0)
-        return -1;
-
-    AUTO_SEEN Seen next = {0};
-    vec_sort(&found, compare_newest_first);
-    vec_each (one, &found) {
-        if (one > found.items && same(one->path, one[-1].path))
-            continue;
-        one->path = arena_copy(&next.arena, one->path);
-        vec_push(&next.sightings, *one);
-    }
-    if (paths.failed || found.failed || next.arena.failed || next.sightings.failed)
-        return fail_memory(err);
-
-    seen->dirty |= next.sightings.count != seen->sightings.count;
-    Seen previous = *seen;
-    seen->arena = next.arena;
-    seen->sightings = next.sightings;
-    next = previous;
-    return 0;
+    if (now->mode != sighting->mode || sighting->flags & SEEN_DOUBT)
+        return CONFLICT_CHANGED;
+    bool is_same = sighting->flags & SEEN_HASHED ? has_same_content(sighting, host, now)
+                                                 : is_untouched(sighting, now);
+    return is_same ? CONFLICT_NONE : CONFLICT_CHANGED;
 }

@@ -39,23 +39,12 @@ static size_t count_due(const Stack *stack)
     return count >= STACK_MERGE_WIDTH ? count : 0;
 }
 
-static int top_has_entries(const Stack *stack, Error *err)
-{
-    AUTO_LAYERS Layers layers = {0};
-    AUTO_ARENA Arena arena = {0};
-    AUTO_VEC Entries entries = {0};
-    if (stack_layers(stack, 1, &layers, err) < 0 ||
-        layers_list(&layers, "", 1, &arena, &entries, err) < 0)
-        return -1;
-    return entries.count > 0;
-}
-
 /* Afterwards the writable layer, if there is one, is empty. */
 static int seal(Stack *stack, Error *err)
 {
-    int needed = stack->writable ? top_has_entries(stack, err) : 0;
-    if (needed <= 0)
-        return needed;
+    int is_empty = stack->writable ? stack_top_is_empty(stack, err) : 1;
+    if (is_empty != 0)
+        return MIN(is_empty, 0);
     stack->writable = false;
     bool has_merged = false;
     for (size_t count; (count = count_due(stack)); has_merged = true) {
@@ -110,6 +99,44 @@ static int open_stack(const Workdir *workdir, Stack *stack, Error *err)
     return 0;
 }
 
+/*
+ * The layers of a git folder outside the workdir have snapshots of their own, under the same tags.
+ * It is the workdir's tag that says whether a snapshot exists, so that comes last and goes first.
+ */
+
+static int take_of_git(int store, const char *tag, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (stack_open_git(&stack, store, err) < 0)
+        return -1;
+    if (stack.folder < 0)
+        return 0;
+    return seal(&stack, err) < 0 || snapshot_write(&stack, tag, err) < 0
+               ? -1
+               : stack_collect(&stack, err);
+}
+
+static int restore_git(int store, const char *tag, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (stack_open_git(&stack, store, err) < 0)
+        return -1;
+    stack.count = 0;
+    if (stack.folder >= 0 && snapshot_read(&stack, tag, err) < 0 && !same(err->code, "no_snapshot"))
+        return -1;
+    return stack_save(&stack, false, err) < 0 ? -1 : stack_collect(&stack, err);
+}
+
+static int delete_of_git(int store, const char *tag, Error *err)
+{
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (stack_open_git(&stack, store, err) < 0 ||
+        (stack.folder >= 0 && snapshot_remove(&stack, tag, err) < 0 &&
+         !same(err->code, "no_snapshot")))
+        return -1;
+    return stack_collect(&stack, err);
+}
+
 int snapshot_can_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
@@ -132,7 +159,8 @@ int snapshot_can_take(const Workdir *workdir, const char *tag, bool replace, Err
 int snapshot_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    if (snapshot_can_take(workdir, tag, replace, err) < 0 || open_stack(workdir, &stack, err) < 0)
+    if (snapshot_can_take(workdir, tag, replace, err) < 0 || open_stack(workdir, &stack, err) < 0 ||
+        take_of_git(workdir->store, tag, err) < 0)
         return -1;
     if ((workdir->private ? copy_private(workdir, &stack, err) : seal(&stack, err)) < 0 ||
         snapshot_write(&stack, tag, err) < 0) {
@@ -187,7 +215,7 @@ static int restore_private(const Workdir *workdir, const Stack *stack, Error *er
 int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    if (read_snapshot(workdir, tag, &stack, err) < 0 ||
+    if (read_snapshot(workdir, tag, &stack, err) < 0 || restore_git(workdir->store, tag, err) < 0 ||
         (workdir->private && restore_private(workdir, &stack, err) < 0) ||
         stack_save(&stack, false, err) < 0)
         return -1;
@@ -197,7 +225,8 @@ int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
 int snapshot_delete(const Workdir *workdir, const char *tag, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    if (stack_open(&stack, workdir->store, false, err) < 0 || snapshot_remove(&stack, tag, err) < 0)
+    if (stack_open(&stack, workdir->store, false, err) < 0 ||
+        snapshot_remove(&stack, tag, err) < 0 || delete_of_git(workdir->store, tag, err) < 0)
         return -1;
     /* A private folder's Stack only remembers the last copy, and must not keep that alive. */
     if (!stack.source) {
@@ -218,24 +247,35 @@ int copy_store_folder(int store, int new_store, const char *name, Error *err)
     return facts.mode ? builder_build_all(&builder, err) : 0;
 }
 
+static int fork_stack(Stack *stack, int new_store, Error *err)
+{
+    AUTO_STACK Stack twin = STACK_INIT;
+    if (seal(stack, err) < 0)
+        return -1;
+    if (stack->count == 0)
+        return 0;
+    StackLayer merged;
+    if (stack_open(&twin, new_store, true, err) < 0 ||
+        merge_layers(stack, stack->count, &twin, &merged, err) < 0)
+        return -1;
+    stack_push(&twin, merged);
+    twin.source = stack->source;
+    vec_each (path, &stack->held)
+        vec_push(&twin.held, *path);
+    return twin.held.failed ? fail_memory(err) : stack_save(&twin, false, err);
+}
+
 int snapshot_fork(const Workdir *workdir, int new_store, Error *err)
 {
     if (workdir->private)
         return copy_store_folder(workdir->store, new_store, workdir->private, err);
 
     AUTO_STACK Stack stack = STACK_INIT;
-    AUTO_STACK Stack twin = STACK_INIT;
-    if (open_stack(workdir, &stack, err) < 0 || seal(&stack, err) < 0)
+    AUTO_STACK Stack git = STACK_INIT;
+    AUTO_CLOSE int new_git = -1;
+    if (open_stack(workdir, &stack, err) < 0 || fork_stack(&stack, new_store, err) < 0 ||
+        stack_open_git(&git, workdir->store, err) < 0 ||
+        (git.count > 0 && git_store_open(new_store, true, &new_git, err) < 0))
         return -1;
-    if (stack.count == 0)
-        return 0;
-    StackLayer merged;
-    if (stack_open(&twin, new_store, true, err) < 0 ||
-        merge_layers(&stack, stack.count, &twin, &merged, err) < 0)
-        return -1;
-    stack_push(&twin, merged);
-    twin.source = stack.source;
-    vec_each (path, &stack.held)
-        vec_push(&twin.held, *path);
-    return twin.held.failed ? fail_memory(err) : stack_save(&twin, false, err);
+    return fork_stack(&git, new_git, err);
 }

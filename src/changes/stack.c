@@ -95,6 +95,14 @@ static int make_passable(int dir, const char *name)
     return geteuid() == 0 ? fchmodat(dir, name, 0711, 0) : 0;
 }
 
+int git_store_open(int store, bool create, int *out, Error *err)
+{
+    if (create && mkdirat(store, GIT_STORE, 0700) < 0 && errno != EEXIST)
+        return fail_errno(err, "make a folder for git's changes");
+    *out = open_beneath(store, GIT_STORE, O_RDONLY | O_DIRECTORY);
+    return *out < 0 && (create || errno != ENOENT) ? fail_errno(err, "open git's changes") : 0;
+}
+
 int stack_open(Stack *stack, int store, bool create, Error *err)
 {
     if (create && mkdirat(store, CHANGES_FOLDER, 0700) < 0 && errno != EEXIST)
@@ -104,6 +112,14 @@ int stack_open(Stack *stack, int store, bool create, Error *err)
         return errno == ENOENT && !create ? 0 : fail_errno(err, "open the folder of the changes");
     return stack_read(stack, stack->folder, STACK_CURRENT, err) < 0 && err->errnum != ENOENT ? -1
                                                                                              : 0;
+}
+
+int stack_open_git(Stack *stack, int store, Error *err)
+{
+    AUTO_CLOSE int git = -1;
+    if (git_store_open(store, false, &git, err) < 0)
+        return -1;
+    return git < 0 ? 0 : stack_open(stack, git, false, err);
 }
 
 void stack_close(Stack *stack)
@@ -161,6 +177,32 @@ int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err)
         if ((out->holders[out->count] = stack_holder(stack, out->count, err)) < 0)
             return -1;
     return 0;
+}
+
+int stack_top_is_empty(const Stack *stack, Error *err)
+{
+    AUTO_LAYERS Layers layers = {0};
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Entries entries = {0};
+    if (stack_layers(stack, 1, &layers, err) < 0 ||
+        layers_list(&layers, "", 1, &arena, &entries, err) < 0)
+        return -1;
+    return entries.count == 0;
+}
+
+int stack_is_empty(const Stack *stack, Error *err)
+{
+    return stack->count == 1 ? stack_top_is_empty(stack, err) : stack->count == 0;
+}
+
+int store_is_unchanged(int store, Error *err)
+{
+    AUTO_STACK Stack workdir = STACK_INIT;
+    AUTO_STACK Stack git = STACK_INIT;
+    if (stack_open(&workdir, store, false, err) < 0 || stack_open_git(&git, store, err) < 0)
+        return -1;
+    int is_empty = stack_is_empty(&workdir, err);
+    return is_empty == 1 ? stack_is_empty(&git, err) : is_empty;
 }
 
 int stack_list_names(const Stack *stack, const char *folder, Arena *arena, Strings *out, Error *err)

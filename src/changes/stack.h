@@ -11,6 +11,7 @@
 #include "changes/layers.h"
 
 #define CHANGES_FOLDER "changes"
+#define GIT_STORE "git"
 #define STACK_CURRENT "current.json"
 #define LAYERS_FOLDER "layers"
 #define LAYER_FILES "files"
@@ -45,8 +46,17 @@ typedef struct {
     }
 #define AUTO_STACK CLEANUP(stack_close)
 
+/*
+ * The git folder of a linked worktree or a subfolder lies outside the workdir, and has layers of
+ * its own. They are in GIT_STORE, which is laid out as the store itself. `*out` is -1 if there is
+ * none.
+ */
+int git_store_open(int store, bool create, int *out, Error *err);
+
 /* `store` is the workspace's folder. Nothing is made in it unless `create` is set. */
 int stack_open(Stack *stack, int store, bool create, Error *err);
+/* That of the store's GIT_STORE, if it has one. */
+int stack_open_git(Stack *stack, int store, Error *err);
 void stack_close(Stack *stack);
 /* A Stack without layers is saved by removing its file, which works on a full disk. */
 int stack_save(const Stack *stack, bool durable, Error *err);
@@ -57,6 +67,12 @@ void stack_push(Stack *stack, StackLayer layer);
 int stack_holder(const Stack *stack, size_t index, Error *err);
 /* Opens the newest `count` layers. */
 int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err);
+/* 1 if nothing was written to the newest layer, and 0 if something was. */
+int stack_top_is_empty(const Stack *stack, Error *err);
+/* 1 if it has no layer but an empty one, and 0 if it has. */
+int stack_is_empty(const Stack *stack, Error *err);
+/* The same for both parts of a store. */
+int store_is_unchanged(int store, Error *err);
 /* Deletes the layers that neither the saved Stack nor a snapshot names. */
 int stack_collect(const Stack *stack, Error *err);
 

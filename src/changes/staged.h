@@ -6,8 +6,7 @@
 
 #include "changes/entry.h"
 
-bool is_git_index(const char *path, mode_t mode);
+/* `in_git` says that the path starts at a git folder. */
+bool is_git_index(const char *path, mode_t mode, bool in_git);
 /* A hash of what the open index has staged; 0 if that cannot be told, or `fd` is -1. */
 uint64_t staged_hash(int fd);
-/* The same for the host's, but only if it is still the file that `facts` describes. */
-uint64_t staged_hash_at(int folder, const char *name, const Facts *facts);

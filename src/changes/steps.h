@@ -5,16 +5,20 @@
 #include "changes/journal.h"
 
 typedef struct {
-    const Change *change;
+    Change *change;
     const char *staging; /* the nearest folder above it that the host has */
     Time modified;
 } ApplyStep;
 
+/* For one part of the changes. */
 typedef struct {
     Changes *changes;
+    bool restoring; /* as in ApplyOptions */
     VEC(ApplyStep) steps;
     Journal journal;
-    bool few; /* enough to sync them one by one */
+    bool few;       /* enough to sync them one by one */
+    bool must_trim; /* there was no room for a layer of the changes that stay */
+    Stack inverse;
 } Apply;
 
 /* A rename replaces a file or a link by either; all else has to make way first. */
@@ -22,6 +26,7 @@ bool needs_removal(const Change *change);
 /* The change that makes the folder above `path`, if the host has none there. */
 Change *new_parent(const Changes *changes, const char *path);
 
+StagedName step_staged_name(const Apply *apply, const ApplyStep *step);
 int steps_stage_all(const Apply *apply, Error *err);
 /* Fails if the host has changed since the scan. */
 int steps_check_again(const Apply *apply, Error *err);

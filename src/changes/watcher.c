@@ -26,6 +26,7 @@ enum {
 struct Watcher {
     pthread_t thread;
     Keeping keeping;
+    bool in_git;
     int stop;
     int events;
     bool blind; /* some folder has no watch */
@@ -68,17 +69,36 @@ static void look(Watcher *watcher)
         TAKE(watcher->keeping.first_written)(watcher->keeping.listener);
 }
 
+/* On a cold cache it takes long, so the layers are looked at meanwhile. */
+static bool take_census(Watcher *watcher)
+{
+    Changes *changes = &watcher->changes;
+    bool goes_on = true;
+    uint64_t next_look = deadline_in_ms(SLOW_POLL_MS);
+    while (census_continue(&changes->seen.census, changes->host, changes->seen.since) &&
+           (goes_on = pause_for(watcher, 0, false))) {
+        if (ms_until(next_look) == 0) {
+            look(watcher);
+            next_look = deadline_in_ms(SLOW_POLL_MS);
+        }
+    }
+    census_save(&changes->seen.census, changes->layers.holders[0]);
+    return goes_on;
+}
+
 static void *watch(void *argument)
 {
     Watcher *watcher = argument;
     Error ignored;
     uint64_t polled_until = watcher->keeping.brief ? now_us() + BRIEF_US : 0;
     if ((watcher->keeping.brief && !pause_for(watcher, BRIEF_POLL_MS, false)) ||
-        changes_open(&watcher->changes, watcher->keeping.folder, &ignored) < 0)
+        changes_open(&watcher->changes, watcher->keeping.folder, watcher->in_git, &ignored) < 0)
         return NULL;
     watcher->changes.layers.hands_off = true;
     watcher->changes.seen.entering = watch_folder;
     watcher->changes.seen.listener = watcher;
+    if (!take_census(watcher))
+        return NULL;
 
     for (uint64_t rested_at = 0;;) {
         uint64_t start = now_us();
@@ -101,13 +121,14 @@ static void *watch(void *argument)
     }
 }
 
-Watcher *watcher_start(const Keeping *keeping)
+Watcher *watcher_start(const Keeping *keeping, bool in_git)
 {
     AUTO_FREE Watcher *watcher = malloc(sizeof *watcher);
     AUTO_CLOSE int stop = eventfd(0, EFD_CLOEXEC);
     if (!watcher || stop < 0)
         return NULL;
-    *watcher = (Watcher){.keeping = *keeping, .stop = stop, .events = -1, .changes = CHANGES_INIT};
+    *watcher = (Watcher){
+        .keeping = *keeping, .in_git = in_git, .stop = stop, .events = -1, .changes = CHANGES_INIT};
     if (thread_start(&watcher->thread, watch, watcher) < 0)
         return NULL;
     take_fd(&stop);

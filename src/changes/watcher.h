@@ -1,8 +1,6 @@
 /*
- * A thread that keeps the Seen table up to date while the sandbox runs.
- *
- * When the sandbox replaces a file by rename and the host then deletes its own, the layer looks as
- * if the sandbox had added the file. Only a look at the host in between tells the two apart.
+ * A thread that takes the census, and keeps the Seen table up to date while the sandbox runs. The
+ * sooner a path is noted, the less the host can have done to put it in doubt.
  */
 #pragma once
 
@@ -10,6 +8,6 @@
 
 typedef struct Watcher Watcher;
 
-/* NULL if there is no thread to be had; then only that one kind of conflict can be missed. */
-Watcher *watcher_start(const Keeping *keeping);
+/* NULL if there is no thread to be had; then all is noted at the end. */
+Watcher *watcher_start(const Keeping *keeping, bool in_git);
 void watcher_stop(Watcher *watcher);

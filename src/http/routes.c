@@ -34,6 +34,7 @@ const HttpRoute http_routes[] = {
     {"GET", WORKSPACE "/changes", api_list_changes, LANE_CALLS, .query = {"path"}},
     {"GET", WORKSPACE "/changes/patch", api_get_patch, LANE_CALLS, .query = {"path"}},
     {"POST", WORKSPACE "/changes/apply", api_apply_changes, LANE_CALLS},
+    {"POST", WORKSPACE "/changes/undo", api_undo_changes, LANE_CALLS},
     {"POST", WORKSPACE "/changes/discard", api_discard_changes, LANE_CALLS},
     {"GET", WORKSPACE "/snapshots", api_list_snapshots, LANE_CHORES},
     {"PUT", WORKSPACE "/snapshots/{tag}", api_take_snapshot, LANE_CALLS},

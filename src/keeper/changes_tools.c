@@ -63,7 +63,8 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
     /* Not strictly, or the answer would tell which hidden files the host has. */
     if ((path && add_path(keeper, path, &changes.arena, &paths, err) < 0) ||
         changes_scan(&changes, keeper->store->folder, err) < 0 ||
-        changes_choose(&changes, &paths, false, err) < 0 || counts_of(&changes, &counts, err) < 0)
+        changes_choose(&changes, sandbox_plan(keeper->sandbox)->workdir, &paths, false, err) < 0 ||
+        counts_of(&changes, &counts, err) < 0)
         return NULL;
 
     AUTO_BUF Buf text = {0};

@@ -3,6 +3,7 @@
 
 #include "base/export.h"
 #include "review/review.h"
+#include "review/undo.h"
 #include "workspace/handle.h"
 
 /* What every call begins with, and the place for its Error. */
@@ -114,12 +115,39 @@ char *hutch_apply(hutch_sandbox *sandbox, const char *const *paths, unsigned fla
                   hutch_error **error)
 {
     AUTO_REVIEW Review review = REVIEW_INIT;
-    ApplyOptions choices = {.git_config = flags & HUTCH_APPLY_GIT_CONFIG,
+    ApplyOptions choices = {(flags & HUTCH_APPLY_GIT_CONFIG ? HELD_CODE : 0) |
+                                (flags & HUTCH_APPLY_DELETE_HISTORY ? HELD_HISTORY : 0),
                             .force = flags & HUTCH_APPLY_FORCE};
-    if (begin(&review, sandbox, paths, flags & ~(HUTCH_APPLY_GIT_CONFIG | HUTCH_APPLY_FORCE)) < 0 ||
+    unsigned known = HUTCH_APPLY_GIT_CONFIG | HUTCH_APPLY_FORCE | HUTCH_APPLY_DELETE_HISTORY;
+    if (begin(&review, sandbox, paths, flags & ~known) < 0 ||
         review_apply(review.store, &review.paths, choices, &review.changes, &review.err) < 0)
         return refuse(&review, error);
     return export_json(review_applied_json(&review.changes, &review.err), &review.err, error);
+}
+
+static char *undo(Review *review, UndoQuery query, unsigned flags, hutch_error **error)
+{
+    if (check_flags(flags, HUTCH_APPLY_FORCE, &review->err) < 0)
+        return refuse(review, error);
+    return export_json(review_undo(query, flags, &review->changes, &review->err), &review->err,
+                       error);
+}
+
+/* By the handle's name, since a kept run is gone once it has been applied. */
+char *hutch_undo(hutch_sandbox *sandbox, unsigned flags, hutch_error **error)
+{
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    const Handle *handle = handle_of(sandbox, &review.err);
+    return handle ? undo(&review, (UndoQuery){handle->state, handle->name}, flags, error)
+                  : refuse(&review, error);
+}
+
+char *hutch_workspace_undo(const char *name, unsigned flags, hutch_error **error)
+{
+    AUTO_REVIEW Review review = REVIEW_INIT;
+    if (name && store_check_name(name, &review.err) < 0)
+        return refuse(&review, error);
+    return undo(&review, (UndoQuery){.name = name}, flags, error);
 }
 
 int hutch_discard(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error)

@@ -1,6 +1,7 @@
 #include "review/kept_run.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/file.h>
 
@@ -22,6 +23,7 @@ struct KeptRun {
     int gate;
     int mark;
     bool named;
+    _Atomic bool being_named;
     bool held; /* made by kept_run_for_held */
     Time since;
 };
@@ -31,6 +33,14 @@ void kept_run_make_state_folder(void)
     AUTO_ARENA Arena arena = {0};
     /* If this fails, so will the draft, with the better message. */
     best_effort(tree_make(AT_FDCWD, state_folder(&arena, NULL), 0700));
+}
+
+/* The mark is closed first, since on FUSE an open file would keep its folder from going. */
+static void remove_store(KeptRun *run)
+{
+    Error ignored;
+    close_fd(&run->mark);
+    best_effort(store_remove(run->store, &ignored));
 }
 
 static int give_name(KeptRun *run, Error *err)
@@ -43,10 +53,12 @@ static int give_name(KeptRun *run, Error *err)
     return run->named ? 0 : -1;
 }
 
-static void name_early(void *run)
+static void name_early(void *listener)
 {
+    KeptRun *run = listener;
     Error ignored; /* it is tried again at the end */
-    best_effort(give_name(run, &ignored));
+    if (!atomic_exchange(&run->being_named, true))
+        best_effort(give_name(run, &ignored));
 }
 
 static Store *make_draft(const Plan *plan, const char *program, Error *err)
@@ -94,7 +106,7 @@ KeptRun *kept_run_new(const Plan *plan, const char *program, Error *err)
 }
 
 /* Unlike workspace_draft, this does not ask whether a sandbox could have that workdir. */
-static Store *make_held_draft(const char *source, Error *err)
+static Store *make_plain_draft(const char *state, const char *source, Error *err)
 {
     AUTO_JSON json_t *record =
         json_pack("{si sI s{so sb} s[] s[] s[] s{}}", "format", STORE_FORMAT, "created",
@@ -104,13 +116,13 @@ static Store *make_held_draft(const char *source, Error *err)
         fail_memory(err);
         return NULL;
     }
-    AUTO_STORE Store *draft = store_draft(NULL, err);
+    AUTO_STORE Store *draft = store_draft(state, err);
     return !draft || record_write(draft, record, err) < 0 ? NULL : TAKE(draft);
 }
 
 KeptRun *kept_run_for_held(const char *source, Time since, int *files, Error *err)
 {
-    KeptRun *run = kept_run_in(make_held_draft(source, err), err);
+    KeptRun *run = kept_run_in(make_plain_draft(NULL, source, err), err);
     if (!run)
         return NULL;
     run->held = true;
@@ -121,6 +133,28 @@ KeptRun *kept_run_for_held(const char *source, Time since, int *files, Error *er
     return NULL;
 }
 
+KeptRun *kept_run_for_undo(const char *state, const char *source, Error *err)
+{
+    KeptRun *run = kept_run_in(make_plain_draft(state, source, err), err);
+    if (!run || give_name(run, err) == 0)
+        return run;
+    kept_run_free(run);
+    return NULL;
+}
+
+const Store *kept_run_store(const KeptRun *run)
+{
+    return run->store;
+}
+
+void kept_run_close(KeptRun *run)
+{
+    Error ignored;
+    if (store_is_unchanged(run->store->folder, &ignored) == 1)
+        remove_store(run);
+    kept_run_free(run);
+}
+
 const Keeping *kept_run_keeping(const KeptRun *run)
 {
     return &run->keeping;
@@ -129,8 +163,9 @@ const Keeping *kept_run_keeping(const KeptRun *run)
 /* Left in the layer, a file that was only touched would be in conflict once the host edits it. */
 static void drop_touched(const Changes *changes)
 {
-    vec_each (path, &changes->touched)
-        best_effort(layer_unlink(&changes->layers, 0, *path));
+    each_part (part, changes)
+        vec_each (path, &part->touched)
+            best_effort(layer_remove(&part->layers, 0, *path));
 }
 
 static void add_note(Result *result, const char *lead, const char *text)
@@ -170,7 +205,7 @@ void kept_run_finish(KeptRun *run, Result *result)
         (!run->held || overlays_seal_held_layer(run->store->folder, run->since, &err) == 0) &&
         changes_scan(&changes, run->store->folder, &err) == 0 &&
         counts_of(&changes, &counts, &err) == 0;
-    bool keep = !counted || changes.list.count > 0;
+    bool keep = !counted || changes_count(&changes) > 0;
     if (keep)
         drop_touched(&changes);
     if ((keep && give_name(run, &err) < 0) || !counted) {
@@ -178,7 +213,7 @@ void kept_run_finish(KeptRun *run, Result *result)
             json_array_append_new(result->warnings, json_text(err.message));
     }
     if (!keep && run->named)
-        best_effort(store_remove(run->store, &err));
+        remove_store(run);
     if (result && (!keep || run->named))
         tell(result, keep ? run->store->name : NULL, counted ? &counts : NULL);
     kept_run_free(run);

@@ -27,6 +27,12 @@ const Keeping *kept_run_keeping(const KeptRun *run);
  * and frees. */
 void kept_run_finish(KeptRun *run, Result *result);
 
+/* One that has its name already, and no changes until the caller puts some in its store. */
+KeptRun *kept_run_for_undo(const char *state, const char *source, Error *err);
+const Store *kept_run_store(const KeptRun *run);
+/* For that kind. Keeps the workspace if it has changes, and frees. */
+void kept_run_close(KeptRun *run);
+
 /* The name of the only one from kept_run_for_held; NULL if there is none, or several. */
 const char *kept_run_find_held(Arena *arena);
 bool store_is_kept_run(const Store *store);

@@ -1,10 +1,12 @@
 #include "review/review.h"
 
+#include "changes/folder_lock.h"
 #include "changes/hold.h"
-#include "changes/journal.h"
+#include "changes/reserve.h"
 #include "changes/snapshot_files.h"
 #include "policy/resolve.h"
 #include "review/kept_run.h"
+#include "review/undo_store.h"
 
 /* Whatever else a fork's sandbox can write to belongs to the user, or is only a cache. */
 static const char *const forked_folders[] = {STORE_HOME, STORE_PACKAGES};
@@ -29,27 +31,38 @@ int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
     return arena->failed ? fail_memory(err) : 0;
 }
 
-static int check_cow(const Store *store, Error *err)
+const char *review_source(const Store *store, Arena *arena, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
     Workdir workdir;
-    if (review_workdir(store, &arena, &workdir, err) < 0)
-        return -1;
-    if (workdir.source)
-        return 0;
-    fail(err, "not_cow", "the workspace is not copy-on-write: its workdir is a private folder");
-    return with_fix(err, "take files out with `hutch cp`, or create a workspace with --cow");
+    if (review_workdir(store, arena, &workdir, err) < 0)
+        return NULL;
+    if (!workdir.source) {
+        fail(err, "not_cow", "the workspace is not copy-on-write: its workdir is a private folder");
+        with_fix(err, "take files out with `hutch cp`, or create a workspace with --cow");
+    }
+    return workdir.source;
 }
 
-static int scan(const Store *store, const Strings *paths, bool strict, Changes *out, Error *err)
+/* The changes that a call is about. */
+typedef struct {
+    const Store *store;
+    const Strings *paths;
+    const char *source;
+} Selection;
+
+static int scan(const Selection *selection, bool strict, Changes *out, Error *err)
 {
     changes_free(out);
-    return changes_scan(out, store->folder, err) < 0 ? -1 : changes_choose(out, paths, strict, err);
+    if (changes_scan(out, selection->store->folder, err) < 0)
+        return -1;
+    return changes_choose(out, selection->source, selection->paths, strict, err);
 }
 
 int review_scan(const Store *store, const Strings *paths, Changes *out, Error *err)
 {
-    return check_cow(store, err) < 0 ? -1 : scan(store, paths, true, out, err);
+    AUTO_ARENA Arena arena = {0};
+    Selection selection = {store, paths, review_source(store, &arena, err)};
+    return selection.source ? scan(&selection, true, out, err) : -1;
 }
 
 bool paths_name_git(const Strings *paths)
@@ -74,43 +87,71 @@ static int halt_and_recover(const Store *store, Error *err)
     return gate < 0 || overlays_recover(store->folder, err) < 0 ? -1 : take_fd(&gate);
 }
 
-static int remove_if_spent(const Store *store, Error *err)
+/* Returns the gate, with the reserve free for the work. */
+static int halt_for_change(const Store *store, Error *err)
+{
+    int gate = halt(store, err);
+    if (gate >= 0)
+        reserve_release(store->folder);
+    return gate;
+}
+
+/* After an apply or a discard. A kept run goes once it has neither changes nor snapshots. */
+static int conclude(const Store *store, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_VEC Strings tags = {0};
-    if (!store_is_kept_run(store))
-        return 0;
+    int is_unchanged = store_is_unchanged(store->folder, err);
+    if (is_unchanged == 0)
+        reserve_make(store->folder);
+    if (is_unchanged != 1 || !store_is_kept_run(store))
+        return MIN(is_unchanged, 0);
     if (stack_open(&stack, store->folder, false, err) < 0 ||
         snapshot_tags(&stack, &stack.arena, &tags, err) < 0)
         return -1;
-    return stack.count || tags.count ? 0 : store_remove(store, err);
+    return tags.count ? 0 : store_remove(store, err);
 }
 
-/* Halts, and lists afresh. An apply that was killed may have done all there was at a path. */
-static int halt_and_scan(const Store *store, const Strings *paths, Changes *out, Error *err)
+/* An apply that was killed may have done all there was at a path. */
+static int recover_and_scan(const Selection *selection, Changes *out, Error *err)
 {
-    AUTO_UNLOCK int gate = halt(store, err);
-    int was_applying = gate < 0 ? -1 : overlays_recover(store->folder, err);
-    return was_applying < 0 || scan(store, paths, !was_applying, out, err) < 0 ? -1
-                                                                               : take_fd(&gate);
+    int was_applying = overlays_recover(selection->store->folder, err);
+    return was_applying < 0 ? -1 : scan(selection, !was_applying, out, err);
+}
+
+static int apply_in_turn(const Selection *selection, ApplyOptions choices, Changes *out, Error *err)
+{
+    const Store *store = selection->store;
+    AUTO_FOLDER_LOCK FolderLock lock = {0};
+    if (folder_lock_take(&lock, store->folder, err) < 0 ||
+        recover_and_scan(selection, out, err) < 0 || apply_check(out, choices, err) < 0)
+        return -1;
+    /* With --force the host's files may be newer than those that an earlier attempt has kept. */
+    AUTO_UNDO_RECORD UndoRecord record = UNDO_RECORD_INIT;
+    if (changes_count_chosen(out) > 0 &&
+        undo_record_begin(&record, store, selection->source, out, !choices.force, err) < 0)
+        return with_context(err, "nothing was applied");
+    int result = apply_chosen(out, choices, record.folder, err);
+    undo_record_end(&record, result == 0);
+    return result;
 }
 
 int review_apply(const Store *store, const Strings *paths, ApplyOptions choices, Changes *out,
                  Error *err)
 {
-    if (check_cow(store, err) < 0)
+    AUTO_ARENA Arena arena = {0};
+    Selection selection = {store, paths, review_source(store, &arena, err)};
+    if (!selection.source)
         return -1;
     /* Stop nothing for an apply that is going to be refused, or has nothing to do. */
     if (store_is_locked(store, LOCK_KEEPER)) {
-        if (scan(store, paths, true, out, err) < 0 || apply_check(out, choices, err) < 0)
+        if (scan(&selection, true, out, err) < 0 || apply_check(out, choices, err) < 0)
             return -1;
         if (changes_count_chosen(out) == 0)
             return 0;
     }
-    AUTO_UNLOCK int gate = halt_and_scan(store, paths, out, err);
-    if (gate < 0 || apply_check(out, choices, err) < 0 || apply_chosen(out, store->folder, err) < 0)
-        return -1;
-    return remove_if_spent(store, err);
+    AUTO_UNLOCK int gate = halt_for_change(store, err);
+    return gate < 0 || apply_in_turn(&selection, choices, out, err) < 0 ? -1 : conclude(store, err);
 }
 
 json_t *review_applied_json(const Changes *applied, Error *err)
@@ -121,10 +162,11 @@ json_t *review_applied_json(const Changes *applied, Error *err)
     AUTO_JSON json_t *report = counts_to_json(&counts);
     json_t *held = json_array();
     int failed = 0;
-    vec_each (change, &applied->list)
-        if (change->held && !S_ISDIR(change->after.mode))
-            failed |= json_array_append_new(held, json_exact(change->path));
-    size_t remaining = applied->list.count - changes_count_chosen(applied);
+    each_part (part, applied)
+        vec_each (change, &part->list)
+            if (change->held_back && !S_ISDIR(change->after.mode))
+                failed |= json_array_append_new(held, json_exact(change->shown));
+    size_t remaining = changes_count(applied) - changes_count_chosen(applied);
     failed |= json_object_set_new(report, "held", held);
     failed |= json_object_set_new(report, "remaining", json_integer((json_int_t)remaining));
     if (!failed)
@@ -133,25 +175,27 @@ json_t *review_applied_json(const Changes *applied, Error *err)
     return NULL;
 }
 
-static int discard_some(const Store *store, const Strings *paths, Error *err)
+static int discard_some(const Selection *selection, Error *err)
 {
     AUTO_CHANGES Changes changes = CHANGES_INIT;
-    if (store_is_locked(store, LOCK_KEEPER) && scan(store, paths, true, &changes, err) < 0)
-        return -1;
-    AUTO_UNLOCK int gate = halt_and_scan(store, paths, &changes, err);
-    return gate < 0 || discard_chosen(&changes, err) < 0 ? -1 : remove_if_spent(store, err);
+    return recover_and_scan(selection, &changes, err) < 0 ? -1 : discard_chosen(&changes, err);
 }
 
 int review_discard(const Store *store, const Strings *paths, Error *err)
 {
-    if (check_cow(store, err) < 0)
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CHANGES Changes first_look = CHANGES_INIT;
+    Selection selection = {store, paths, review_source(store, &arena, err)};
+    /* Stop nothing for a path that is going to be refused. */
+    if (!selection.source || (paths->count > 0 && store_is_locked(store, LOCK_KEEPER) &&
+                              scan(&selection, true, &first_look, err) < 0))
         return -1;
-    if (paths->count > 0)
-        return discard_some(store, paths, err);
-    AUTO_UNLOCK int gate = halt(store, err);
-    if (gate < 0 || journal_settle(store->folder, err) < 0 || discard_all(store->folder, err) < 0)
+    changes_free(&first_look);
+    AUTO_UNLOCK int gate = halt_for_change(store, err);
+    if (gate < 0 ||
+        (paths->count > 0 ? discard_some(&selection, err) : discard_all(store->folder, err)) < 0)
         return -1;
-    return remove_if_spent(store, err);
+    return conclude(store, err);
 }
 
 int review_snapshot(const Store *store, const char *tag, bool replace, Error *err)

@@ -8,6 +8,8 @@
 
 /* The error is "not_cow" for a workspace that writes straight to a folder of the user's. */
 int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err);
+/* The host's folder. Here the error is "not_cow" for a private one too. */
+const char *review_source(const Store *store, Arena *arena, Error *err);
 
 /* With `paths` chosen. It takes no lock. */
 int review_scan(const Store *store, const Strings *paths, Changes *out, Error *err);

@@ -80,6 +80,17 @@ int store_clear(const Store *store, Error *err)
     return 0;
 }
 
+/*
+ * FUSE and NFS keep a deleted file under a hidden name while it is open, and the caller holds the
+ * lock. So that is deleted beside the workspace's folder, where it is in nobody's way.
+ */
+static void remove_lock(const Store *store, const char *scratch, Arena *arena)
+{
+    const char *path = path_join(arena, scratch, store_scratch_name(arena));
+    if (renameat(store->folder, STORE_LOCK, AT_FDCWD, path) == 0)
+        best_effort(unlink(path));
+}
+
 /* The name goes first, in one step. If we are killed after that, store_sweep removes the rest. */
 int store_remove(const Store *store, Error *err)
 {
@@ -91,6 +102,8 @@ int store_remove(const Store *store, Error *err)
     best_effort(mkdir(scratch, 0700));
     if (rename(store->path, path) < 0)
         path = store->path; /* a full disk, perhaps, which removing is the cure for */
+    else
+        remove_lock(store, scratch, &arena);
     AUTO_CLOSE int parent = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent < 0 || remove_tree(parent, path_name(path)) < 0)
         return fail_errno_as(err, "state", "remove %s", path);

@@ -23,11 +23,15 @@ MEETINGS = {
     "save by rename, delete": ("sed -i s/o/a/ f", "rm f", {"f": "deleted"}),
     "delete, edit": ("rm f", "echo b >> f", {"f": "changed"}),
     "add, add": ("echo a > n", "echo b > n", {"n": "created"}),
-    "delete folder, add to it": ("rm -r d", "echo b > d/n", {"d/n": "changed"}),
+    "delete folder, add to it": ("rm -r d", "echo b > d/n", {"d/n": "created"}),
     "delete folder, edit in it": ("rm -r d", "echo b >> d/g", {"d/g": "changed"}),
-    "delete folder, move one into it": ("rm -r d", "mv e d/e", {"d/e/g": "created"}),
-    "delete folder, swap it": ("rm -r d", "mv d x; mv e d", {"d/g": "created"}),
-    "remake folder, swap it": ("rm -r d; mkdir d", "mv d x; mv e d", {"d/g": "created"}),
+    "delete folder, move one into it": (
+        "rm -r d",
+        "mv e d/e",
+        {"d/e": "created", "d/e/g": "created"},
+    ),
+    "delete folder, swap it": ("rm -r d", "mv d x; mv e d", {"d/g": "changed"}),
+    "remake folder, swap it": ("rm -r d; mkdir d", "mv d x; mv e d", {"d/g": "changed"}),
     "delete folder, delete in it": ("rm -r d", "rm d/g", {}),
     "add to folder, delete it": ("echo a > d/n", "rm -r d", {"d": "deleted"}),
     "edit in folder, swap it": ("echo a >> d/g", "mv d x; mv e d", {"d/g": "changed"}),
@@ -39,6 +43,8 @@ MEETINGS = {
     "add folder, add it too": ("mkdir n; echo a > n/a", "mkdir n; echo b > n/b", {}),
     "edit, the same edit": ("echo a >> f", "echo a >> f", {}),
     "delete, delete": ("rm f", "rm f", {}),
+    "edit, touch": ("echo a >> f", "touch f", {}),
+    "edit, save the same text": ("echo a >> f", "sed -i s/x/y/ f", {}),
     "touch, edit": ("touch f n", "echo b >> f", {}),
 }
 
@@ -115,7 +121,7 @@ def test_a_folder_that_the_host_moved_in_stays_a_conflict(desk):
     box = run_cow(desk, "rm -r d; echo a >> f")
     desk.host("mv", "e", "d/e").ok()
     box.apply("f").ok()
-    assert box.conflicts() == {"d/e/g": "created", "d/e/deep/h": "created"}
+    assert box.conflicts() == dict.fromkeys(["d/e", "d/e/g", "d/e/deep", "d/e/deep/h"], "created")
     box.discard("d/e").ok()
     box.apply().ok()
     assert os.listdir(desk.project / "d") == ["e"]

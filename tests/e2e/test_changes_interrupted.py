@@ -115,6 +115,19 @@ def test_out_of_disk_at_every_step_that_needs_room(desk):
         trial.check_finished(trial.box.apply())
 
 
+@pytest.mark.parametrize("number", [1, 2, 3])
+@pytest.mark.parametrize("finished", [False, True])
+def test_one_undo_takes_back_all_attempts(desk, number, finished):
+    trial = Trial(desk)
+    trial.interrupt("renameat2", number, "signal=KILL")
+    if finished:
+        trial.check_finished(trial.box.apply())
+    else:
+        trial.box.discard().ok()
+    trial.box.undo().ok()
+    assert describe(desk.project) == trial.before
+
+
 def test_discard_tidies_up_after_a_killed_apply(desk):
     trial = Trial(desk)
     trial.interrupt("copy_file_range", 3, "signal=KILL")

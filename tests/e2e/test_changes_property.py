@@ -1,5 +1,6 @@
 """Random operations on an overlay and on a plain copy must come to the same."""
 
+import itertools
 import os
 import random
 
@@ -88,3 +89,98 @@ def test_restore_brings_back_each_view(desk, seed):
         box.restore(tag).ok()
         assert box.view() == views[tag]
         box.exec("--", *churn_command(chance.random(), 10)).ok()
+
+
+def contents(tree):
+    """Each line of the host's is written once, so it stands for one thing that could be lost."""
+    return {line for kind, text in tree.values() if kind[0] == "-" for line in text.splitlines()}
+
+
+class Host:
+    """A person who works in the project meanwhile."""
+
+    FOLDERS = ("a", "b", "a/b", "b/c", "../aside")
+
+    def __init__(self, desk, chance):
+        self.desk, self.chance, self.lines = desk, chance, itertools.count()
+
+    def file(self):
+        return f"{self.chance.choice(['.', *self.FOLDERS])}/{self.chance.choice('fgh')}"
+
+    def step(self):
+        one, other = self.chance.sample(self.FOLDERS, 2)
+        file, line = self.file(), f"host{next(self.lines)}"
+        return self.chance.choice(
+            [
+                f"mkdir -p $(dirname {file}); echo {line} >> {file}",
+                f"{{ cat {file}; echo {line}; }} > saved && mv saved {file}",
+                f"mv -T {one} {other}",
+                f"mv -T {one} ../t && {{ mv -T {other} {one}; mv -T ../t {other}; }}",
+                f"mv -T {file} {self.file()}",
+                f"rm {file}",
+                f"rm -r {one}",
+                f"git --git-dir=../git checkout -qf {self.chance.choice(['one', 'two'])}",
+            ]
+        )
+
+    def run(self, script):
+        self.desk.host("sh", "-c", script, env={"GIT_WORK_TREE": str(self.desk.project)})
+
+    def fill(self):
+        git = "git --git-dir=../git -c user.name=a -c user.email=a@example.com"
+        self.run(f"{git} init -q; mkdir -p {' '.join(self.FOLDERS)}")
+        for branch in "one", "two":
+            writes = [f"echo host{next(self.lines)} > {self.file()}" for _ in range(12)]
+            commit = f"{git} checkout -qb {branch}; {git} add .; {git} commit -qm {branch}"
+            self.run("; ".join([*writes, commit]))
+
+
+def sandbox_step(host):
+    """It writes a line of its own, and prints each that it is about to drop."""
+    file, other = (host.file().replace("../", "") for _ in range(2))
+    folder = os.path.dirname(file).replace(".", "c")
+    return host.chance.choice(
+        [
+            "cat * */* */*/* > /dev/null",
+            f"mkdir -p $(dirname {file}); echo sandbox >> {file}",
+            f"cat {file}; echo sandbox > new && mv -T new {file}",
+            f"cat {file}; rm {file}",
+            f"cat {other}; mv -T {file} {other}",
+            f"find {folder} -type f -exec cat {{}} +; rm -r {folder}",
+            f"test -e {folder} || {{ mkdir -p {folder}; echo sandbox > {folder}/f; }}",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_apply_loses_nothing_of_the_host_and_undo_brings_all_back(desk, seed):
+    """
+    A line of the host's may go only if the sandbox saw it and dropped it. Conflicts are settled for
+    the host, or overridden, and either way an undo leads back to the very same tree.
+    """
+    chance = random.Random(f"both sides {seed} {desk.user.is_root}")
+    host = Host(desk, chance)
+    host.fill()
+    box = Cow.create(desk)
+    for _ in range(3):
+        dropped = set()
+        for _ in range(8):
+            steps = "; ".join(sandbox_step(host) for _ in range(3))
+            dropped |= set(box.exec("--", "sh", "-c", steps).out.split())
+            host.run("; ".join(["sleep .01", *(host.step() for _ in range(chance.randrange(3)))]))
+            if chance.random() < 0.15:
+                box.stop().ok()
+        box.stop().ok()
+        before, force = describe(desk.project), chance.random() < 0.3
+        if not force and (conflicts := box.conflicts()):
+            box.apply().refused()
+            assert describe(desk.project) == before
+            box.discard(*conflicts).ok()
+        box.apply(*["--force"] * force).ok()
+        after = describe(desk.project)
+        assert force or contents(before) - contents(after) <= dropped | {"sandbox"}
+        if after != before:
+            kept = box.undo("--json").json["kept"]
+            assert describe(desk.project) == before
+            Cow(desk, kept).apply().ok()
+            assert describe(desk.project) == after

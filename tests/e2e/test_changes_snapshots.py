@@ -248,3 +248,19 @@ def test_the_c_api(desk):
     desk.host(*desk.python_command(LIBRARY), desk.built / "libhutch.so", env=desk.library_env).ok()
     assert os.listdir(desk.project) == ["b"]
     assert sorted(workspaces(desk)) == ["box", "twin"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--cow"]], ids=["private", "cow"])
+def test_hard_links_outlast_snapshots_and_forks(desk, flags):
+    desk.hutch("create", "box", *flags).ok()
+    box = Cow(desk)
+    box.sh("mkdir d; echo one > a; ln a d/b; ln a c")
+    box.snapshot("linked").ok()
+    box.sh("cp -p a t; mv t c")
+    box.snapshot("split").ok()
+    box.fork("twin").ok()
+    append = "echo two >> a; wc -l < d/b; wc -l < c"
+    assert box.sh(append) == Cow(desk, "twin").sh(append) == "2\n1\n"
+    for tag, lines in ("linked", "2\n2\n"), ("split", "2\n1\n"):
+        box.restore(tag).ok()
+        assert box.sh(append) == lines

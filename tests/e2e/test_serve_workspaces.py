@@ -139,6 +139,10 @@ def test_changes_reach_the_host_only_where_the_server_allows_it(desk):
     assert trusting.post(f"{w}/changes/apply", {"paths": ["a"]}).ok()["remaining"] == 1
     assert (desk.read("a"), desk.read("c")) == ("new\n", "mine")
     assert not (desk.project / "b").exists()
+    assert server.post(f"{w}/changes/undo").error(403)["code"] == "ceiling"
+    assert trusting.post(f"{w}/changes/undo").ok()["modified"] == 1
+    assert desk.read("a") == "old\n"
+    assert trusting.post(f"{w}/changes/undo").error(404)["code"] == "no_undo"
 
 
 def statuses(server, name):
@@ -152,7 +156,7 @@ def statuses(server, name):
         last = path.rpartition("/")[2]
         query = "?path=a" if last in {"file", "stat", "folder"} else ""
         for method in operations.keys() - {"parameters"} if "{name}" in path else ():
-            if (method, last) != ("delete", "mcp") and last != "apply":
+            if (method, last) != ("delete", "mcp") and last not in ("apply", "undo"):
                 url = path.format(name=name, tool="shell", tag="t") + query
                 found.add(server.request(method.upper(), url, bodies.get(last), session).status)
     return found

@@ -82,8 +82,8 @@ static void check_seen(int holder)
         const Sighting *other = &again.sightings.items[i];
         INSIST(same(one->path, other->path) && one->since == other->since);
         Facts now = {.mode = S_IFREG};
-        Sighting found = seen_sighting(&seen, one->path, &now);
-        sighting_judge(&found, &now);
+        Sighting found = seen_sighting(&seen, one->path);
+        sighting_judge(&found, holder, &now);
     }
 }
 

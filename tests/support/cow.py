@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent
 
-from . import churn
+from . import churn, need
 from .host import PYTHON
 
 CHURN = Path(churn.__file__).read_text()
@@ -52,6 +52,12 @@ class Cow:
 
     def layers(self):
         return list(self.store.glob("changes/layers/*"))
+
+
+def with_mounts(desk, script):
+    """As root, in a mount namespace of the script's own."""
+    need("unshare")
+    return desk.host("unshare", "--mount", "sh", "-ec", script, env={"hutch": str(desk.program)})
 
 
 def workspaces(desk):

@@ -1,11 +1,28 @@
 #include "cli/changes/commands.h"
 
-/* The error has room for only a few. */
-static void list_conflicts(const Changes *changes)
+void list_conflicts(const Changes *changes)
 {
-    vec_each (change, &changes->list)
-        if (change->chosen && change->conflict)
-            print_note("%s on the host: %s", conflict_name(change->conflict), change->path);
+    each_part (part, changes)
+        vec_each (change, &part->list)
+            if (change->chosen && change->conflict)
+                print_note("%s%s on the host: %s", change->in_doubt ? "perhaps " : "",
+                           conflict_name(change->conflict), change->shown);
+}
+
+/* A deleted repository has thousands of files, so only the outermost is named. */
+static unsigned list_held(const Changes *part)
+{
+    unsigned reasons = 0;
+    const Change *history = NULL;
+    vec_each (change, &part->list) {
+        reasons |= change->held_back;
+        if (!change->held_back || (history && relative_within(change->path, history->path)))
+            continue;
+        history = change->held_back & HELD_HISTORY && !change->after.mode ? change : NULL;
+        if (!S_ISDIR(change->after.mode))
+            print_note("held back: %s", change->shown);
+    }
+    return reasons;
 }
 
 static int tell(const char *name, const Changes *applied, Error *err)
@@ -17,16 +34,18 @@ static int tell(const char *name, const Changes *applied, Error *err)
     counts_describe(&counts, &text);
     print_note("applied%s %s", changes_count_chosen(applied) ? ":" : "", buf_text(&text));
 
-    size_t held = 0;
-    vec_each (change, &applied->list) {
-        if (change->held && !S_ISDIR(change->after.mode))
-            print_note("held back: %s", change->path);
-        held += change->held;
-    }
-    if (held)
-        print_note("git runs code from there; look with `hutch diff %s PATH`, then `hutch apply %s "
-                   "--allow-git-config` or `hutch discard %s`",
+    unsigned held = 0;
+    each_part (part, applied)
+        held |= list_held(part);
+    if (held & HELD_CODE)
+        print_note("git, an agent or an editor acts on such files unasked; look with `hutch diff "
+                   "%s PATH`, then `hutch apply %s --allow-git-config` or `hutch discard %s`",
                    name, name, name);
+    if (held & HELD_HISTORY)
+        print_note(
+            "a repository would lose history; keep it with `hutch discard %s`, or go on with "
+            "`hutch apply %s --delete-history`",
+            name, name);
     vec_each (path, &applied->special)
         print_note("left out, being a FIFO or socket: %s", *path);
     return 0;
@@ -34,7 +53,8 @@ static int tell(const char *name, const Changes *applied, Error *err)
 
 static int run_apply(const Arguments *arguments, Error *err)
 {
-    ApplyOptions choices = {.git_config = arguments_has(arguments, "allow-git-config"),
+    ApplyOptions choices = {(arguments_has(arguments, "allow-git-config") ? HELD_CODE : 0) |
+                                (arguments_has(arguments, "delete-history") ? HELD_HISTORY : 0),
                             .force = arguments_has(arguments, "force")};
     AUTO_TARGET Target target = {0};
     AUTO_CHANGES Changes changes = CHANGES_INIT;
@@ -56,11 +76,13 @@ const Subcommand apply_subcommand = {
     .usage = "NAME [PATH...]",
     .summary = "move those changes to the real folder",
     .details = "If the host has changed any of the same files, it names them and changes nothing.\n"
-               "It ends the workspace's processes. After an interruption, run it again.",
+               "It ends the workspace's processes. After an interruption, run it again.\n"
+               "What it replaces or deletes is kept for `hutch undo`.",
     .example = "hutch apply run-3fa9 src/",
     .flags =
         (const Flag[]){
-            {"allow-git-config", NULL, "also apply git's hooks and configuration"},
+            {"allow-git-config", NULL, "also apply git's hooks and configuration, and the like"},
+            {"delete-history", NULL, "also apply what deletes a repository's history"},
             {"force", NULL, "overwrite what has changed on the host"},
             {"json", NULL, "say what was applied, as JSON"},
             {0},

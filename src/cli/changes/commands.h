@@ -6,6 +6,7 @@
 
 extern const Subcommand diff_subcommand;
 extern const Subcommand apply_subcommand;
+extern const Subcommand undo_subcommand;
 extern const Subcommand discard_subcommand;
 extern const Subcommand snapshot_subcommand;
 extern const Subcommand restore_subcommand;
@@ -25,5 +26,7 @@ void target_close(Target *target);
 
 /* Puts the workspace's name for each NAME in the way out, so that it can be pasted. Returns -1. */
 int name_in_fix(const Arguments *arguments, Error *err);
+/* Names them all, since an Error has room for only a few. */
+void list_conflicts(const Changes *changes);
 /* For the subcommands whose names do not suggest that they end a person's server. */
 void note_if_stopped(const Store *store, bool was_running);

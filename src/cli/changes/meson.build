@@ -3,4 +3,4 @@ if is_darwin
   subdir_done()
 endif
 command_sources += files('apply.c', 'diff.c', 'discard.c', 'fork.c', 'restore.c', 'snapshot.c',
-                         'subcommands.c', 'target.c')
+                         'subcommands.c', 'target.c', 'undo.c')

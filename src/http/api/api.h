@@ -38,6 +38,7 @@ int api_make_folder(HttpCall *call, Error *err);
 int api_list_changes(HttpCall *call, Error *err);
 int api_get_patch(HttpCall *call, Error *err);
 int api_apply_changes(HttpCall *call, Error *err);
+int api_undo_changes(HttpCall *call, Error *err);
 int api_discard_changes(HttpCall *call, Error *err);
 int api_list_snapshots(HttpCall *call, Error *err);
 int api_take_snapshot(HttpCall *call, Error *err);

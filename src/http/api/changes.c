@@ -3,6 +3,7 @@
 #include "http/api/body.h"
 #include "http/served.h"
 #include "review/review.h"
+#include "review/undo.h"
 
 /* The changes that a request is about. */
 typedef struct {
@@ -80,18 +81,38 @@ int api_get_patch(HttpCall *call, Error *err)
     return report_patch(&choice.changes, &request, &notes, err) < 0 ? -1 : 0;
 }
 
-/* Never git's hooks, and never over the host's own edits: those are for a person to decide. */
+static int check_may_write_host(HttpCall *call, Error *err)
+{
+    if (call_site(call)->settings.allow_apply)
+        return 0;
+    fail(err, "ceiling", "this server's clients may not write changes to the host");
+    return with_fix(err, "run `hutch apply` there, or start the server with --allow-apply");
+}
+
+/* Never what is held back, and never over the host's own edits: those are for a person to decide.
+ */
 int api_apply_changes(HttpCall *call, Error *err)
 {
-    if (!call_site(call)->settings.allow_apply) {
-        fail(err, "ceiling", "this server's clients may not write changes to the host");
-        return with_fix(err, "run `hutch apply` there, or start the server with --allow-apply");
-    }
     AUTO_CHOICE Choice choice = {.changes = CHANGES_INIT};
-    if (choose_by_body(&choice, call, err) < 0 ||
+    if (check_may_write_host(call, err) < 0 || choose_by_body(&choice, call, err) < 0 ||
         review_apply(choice.store, &choice.paths, (ApplyOptions){0}, &choice.changes, err) < 0)
         return -1;
     json_t *report = review_applied_json(&choice.changes, err);
+    return report ? call_reply_json(call, 200, report, err) : -1;
+}
+
+/* An earlier workspace of the same name may have had another workdir. */
+int api_undo_changes(HttpCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CHOICE Choice choice = {.changes = CHANGES_INIT};
+    if (check_may_write_host(call, err) < 0 ||
+        !(choice.body = body_with_keys(call, (const char *[]){NULL}, err)) ||
+        !(choice.store = served_store(call, err)))
+        return -1;
+    UndoQuery query = {choice.store->state, choice.store->name,
+                       review_source(choice.store, &arena, err)};
+    json_t *report = query.workdir ? review_undo(query, false, &choice.changes, err) : NULL;
     return report ? call_reply_json(call, 200, report, err) : -1;
 }
 

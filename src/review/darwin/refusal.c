@@ -4,6 +4,7 @@
 #include "hutch/changes.h"
 #include "review/kept_run.h"
 #include "review/review.h"
+#include "review/undo.h"
 
 void kept_run_make_state_folder(void)
 {
@@ -31,6 +32,12 @@ void kept_run_finish(KeptRun *run UNUSED, Result *result UNUSED)
 {
 }
 
+const char *review_source(const Store *store UNUSED, Arena *arena UNUSED, Error *err)
+{
+    refuse_changes("--cow", err);
+    return NULL;
+}
+
 int review_scan(const Store *store UNUSED, const Strings *paths UNUSED, Changes *out UNUSED,
                 Error *err)
 {
@@ -46,6 +53,12 @@ int review_apply(const Store *store UNUSED, const Strings *paths UNUSED,
 json_t *review_applied_json(const Changes *applied UNUSED, Error *err)
 {
     refuse_changes("applying changes", err);
+    return NULL;
+}
+
+json_t *review_undo(UndoQuery query UNUSED, bool force UNUSED, Changes *out UNUSED, Error *err)
+{
+    refuse_changes("undoing an apply", err);
     return NULL;
 }
 
@@ -117,6 +130,18 @@ char *hutch_diff_json(hutch_sandbox *sandbox UNUSED, const char *const *paths UN
 
 char *hutch_apply(hutch_sandbox *sandbox UNUSED, const char *const *paths UNUSED,
                   unsigned flags UNUSED, hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+char *hutch_undo(hutch_sandbox *sandbox UNUSED, unsigned flags UNUSED, hutch_error **error)
+{
+    refuse(__func__, error);
+    return NULL;
+}
+
+char *hutch_workspace_undo(const char *name UNUSED, unsigned flags UNUSED, hutch_error **error)
 {
     refuse(__func__, error);
     return NULL;

@@ -274,5 +274,9 @@ def case_changes():
         with raises(hutch.ConflictError):
             box.apply()
         assert box.apply(force=True).modified == 1 and file.read_text() == "new\n"
+        assert box.undo().modified == 1 and file.read_text() == "the host's\n"
     kept = hutch.run(["rm", "a"], cow=True).changes
     assert hutch.Workspace(kept.name, start=False).apply().deleted == 1 and not file.exists()
+    assert hutch.undo(kept.name).added == 1 and file.exists()
+    with raises(hutch.NotFoundError):
+        hutch.undo(kept.name)

@@ -12,11 +12,6 @@ static int refuse(const Arguments *arguments UNUSED, Error *err)
     (&(const Subcommand){.name = word, .usage = "NAME", .max_words = -1, .run = refuse})
 
 const Subcommand *const changes_subcommands[] = {
-    REFUSED("diff"),
-    REFUSED("apply"),
-    REFUSED("discard"),
-    REFUSED("snapshot"),
-    REFUSED("restore"),
-    REFUSED("fork"),
-    NULL,
+    REFUSED("diff"),     REFUSED("apply"),   REFUSED("undo"), REFUSED("discard"),
+    REFUSED("snapshot"), REFUSED("restore"), REFUSED("fork"), NULL,
 };

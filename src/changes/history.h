@@ -1,0 +1,20 @@
+/*
+ * Keeping the commits of the host's repositories. It goes by the names in a git folder, and reads
+ * no object: those could be the sandbox's.
+ */
+#pragma once
+
+#include "changes/changes.h"
+
+/*
+ * Sets HELD_HISTORY on all changes in a git folder that the sandbox has deleted or damaged, as git
+ * itself never would. After a repack it takes the deleted objects off the list instead, so that the
+ * host keeps them until its own `git gc`.
+ */
+void history_hold(Changes *changes);
+
+/*
+ * For an undo. Unchooses the deletion of objects in a repository that was used after `since`, where
+ * a new branch, stash or index may need them.
+ */
+void history_spare_objects(Changes *changes, Time since);
