@@ -55,8 +55,9 @@ const Mount *in_place_find_restriction(const Plan *plan, Origin least)
     vec_each (mount, &plan->mounts) {
         shown = shown && path_within(mount->target, shown->target) ? shown : NULL;
         writable = writable && path_within(mount->target, writable->target) ? writable : NULL;
-        bool restricts = (shown && (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TMPFS)) ||
-                         (writable && mount->kind == MOUNT_READ);
+        bool restricts =
+            (shown && (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TMPFS)) ||
+            (writable && mount->kind == MOUNT_READ && !(mount->flags & MOUNT_IS_SOCKET));
         if (restricts && mount->origin >= least && !(mount->flags & MOUNT_ABSENT))
             return mount;
         if (!mount_shows_host(mount) || !same(mount->source, mount->target))
@@ -95,7 +96,9 @@ static void add(InPlace *state, MountKind kind, unsigned flags, const char *targ
 static const char *add_private_folder(InPlace *state, const char *name, const Mount *from)
 {
     const char *path = path_join(state->arena, state->scratch, name);
-    add(state, MOUNT_WRITE, MOUNT_IS_FOLDER | MOUNT_OURS, path, path, from);
+    bool is_read_only = from->kind == MOUNT_TMPFS && !(from->mode & S_IWUSR);
+    add(state, is_read_only ? MOUNT_READ : MOUNT_WRITE, MOUNT_IS_FOLDER | MOUNT_OURS, path, path,
+        from);
     return path;
 }
 

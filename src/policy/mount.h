@@ -45,6 +45,8 @@ enum {
     MOUNT_HELD = 1 << 7,
     /* A held file that is a mount point, so the init has to emulate unlink and rename on it. */
     MOUNT_REPLACEABLE = 1 << 8,
+    /* A private folder in which the init lists what commands leave: see sandbox/strays.h. */
+    MOUNT_LISTED = 1 << 15,
 };
 
 typedef struct {

@@ -11,6 +11,7 @@ typedef struct {
     Limits limits;
     const char *cgroup; /* the sandbox's, or NULL */
     bool merge_stderr;
+    bool allow_clipboard;
     json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
     json_t *checkouts;

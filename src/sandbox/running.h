@@ -20,7 +20,8 @@ struct hutch_process {
     Cgroup *cgroup;
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
-    Strings absent; /* watched paths that did not exist at the start */
+    const char *words; /* see strays_note_words */
+    Strings absent;    /* watched paths that did not exist at the start */
     CheckoutWatch checkouts;
 
     Inlet inlet;
