@@ -173,10 +173,14 @@ static size_t size_of(const Strings *texts)
     return size;
 }
 
-/* The builder of the view counts against --processes until we have heard READY and reaped it. */
+/*
+ * The builder of the view counts against --processes until we have heard READY and reaped it. That
+ * matters only for a limit that a command could reach in those moments.
+ */
 static bool can_go_early(const Exec *exec)
 {
-    return exec->argv.count > 0 && !exec->traits.limits.processes &&
+    uint64_t processes = exec->traits.limits.processes;
+    return exec->argv.count > 0 && (!processes || processes >= DEFAULT_PROCESSES) &&
            size_of(&exec->argv) + size_of(&exec->env) + exec->parcel_size <= MAX_EARLY_BYTES;
 }
 

@@ -9,6 +9,7 @@
 #include "backend/linux/namespaces.h"
 #include "backend/linux/view.h"
 #include "init/network.h"
+#include "init/oom.h"
 #include "init/serve.h"
 #include "os/linux/proc.h"
 
@@ -91,6 +92,7 @@ static int report_ready(const Setup *setup, const Standing *standing, int namesp
 static int stand_up(Setup *setup, Identity *identity, int builder, Error *err)
 {
     AUTO_CLOSE int host_proc = identity->host_proc;
+    oom_prepare(host_proc);
     int locked = lock_down(setup, identity, builder, err);
     AUTO_FRAME Frame built = {0};
     Standing standing = {0};
