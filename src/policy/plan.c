@@ -1,6 +1,7 @@
 #include "policy/plan.h"
 
 #include "base/path.h"
+#include "policy/beside.h"
 #include "policy/compile.h"
 #include "policy/git/git.h"
 #include "policy/git/wrapper/wrapper.h"
@@ -96,9 +97,11 @@ static const char *choose_start(View *view, const Plan *plan, const char *passed
         return passed_over;
     if (passed_over)
         view_warn(view,
-                  "%s is not shown unasked, so the command starts in the private home; "
-                  "start in a project's folder, or pass --workdir",
-                  view_quote(view, passed_over));
+                  "%s is not shown unasked, so the command starts in an empty read-only folder; "
+                  "start in a project's folder, or pass --workdir %s",
+                  view_quote(view, passed_over), view_quote(view, passed_over));
+    if (mounts_find(&plan->mounts, NO_WORKDIR, strlen(NO_WORKDIR)))
+        return NO_WORKDIR;
     return can_start_in(plan, view->arena, plan->home, FROM_TOOLCHAIN) ? plan->home : "/";
 }
 
