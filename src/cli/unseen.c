@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "policy/explain.h"
-#include "policy/look.h"
 #include "policy/resolve.h"
 
 enum {
@@ -39,16 +38,6 @@ static bool note_absent(Plan *plan, const char *word, const Resolved *path)
     return true;
 }
 
-static bool note_private(Plan *plan, const char *word, const Resolved *path)
-{
-    const Mount *holder = mounts_holder_of_path(&plan->mounts, path->real);
-    if (!holder || holder->kind != MOUNT_TMPFS || holder->origin != FROM_DEFAULT ||
-        !same(holder->target, plan->home))
-        return false;
-    print_note("%s was in a private home, which is gone; --write FOLDER shows a real folder", word);
-    return true;
-}
-
 /* The word, or the value of a --flag=VALUE, if that may be a path out of the current folder. */
 static const char *path_in(const char *word)
 {
@@ -57,7 +46,7 @@ static const char *path_in(const char *word)
     return word[0] == '/' || starts_with(word, "../") ? word : NULL;
 }
 
-static void note_words(Plan *plan, const char *const *words, bool failed)
+static void note_words(Plan *plan, const char *const *words)
 {
     int notes = 0;
     for (size_t at = 0; at < MOST_WORDS && words[at] && notes < MOST_NOTES; at++) {
@@ -67,12 +56,14 @@ static void note_words(Plan *plan, const char *const *words, bool failed)
             continue;
         resolve_path(&plan->arena, path_join(&plan->arena, plan->workdir, word), &path);
         if (is_outside_workdir(plan, &path))
-            notes += failed ? note_absent(plan, word, &path) : note_private(plan, word, &path);
+            notes += note_absent(plan, word, &path);
     }
 }
 
 void unseen_note(const Policy *policy, const char *const *command, bool failed)
 {
+    if (!failed)
+        return;
     bool has_path = false;
     for (size_t at = 1; command[at] && !has_path; at++)
         has_path = path_in(command[at]);
@@ -82,5 +73,5 @@ void unseen_note(const Policy *policy, const char *const *command, bool failed)
         has_path ? plan_compile(policy, &(PlanContext){.program = command[0]}, &ignored) : NULL;
     /* Otherwise the command's paths are not the host's, or a warning has spoken of the home. */
     if (plan && plan->workdir && same(plan->workdir, plan->workdir_at))
-        note_words(plan, command + 1, failed);
+        note_words(plan, command + 1);
 }

@@ -3,8 +3,5 @@
 
 #include "cli/cli.h"
 
-/*
- * After a failure, prints a note for each path that is not inside. After a success, for each in
- * the private home, where what was written is lost.
- */
+/* After a failure, prints a note for each path that is not inside. */
 void unseen_note(const Policy *policy, const char *const *command, bool failed);

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "policy/beside.h"
 #include "policy/compile.h"
 #include "policy/look.h"
 #include "policy/network/sockets.h"
@@ -112,6 +113,7 @@ static void follow_host_links(View *view)
 
 /*
  * A link, since a mount would cost every launch. With a project in /var/tmp the folder stays
+ * read-only, so that a write beside the project fails and is not lost unseen.
  */
 static void link_var_tmp(View *view)
 {
@@ -144,4 +146,5 @@ void system_fit(View *view)
     if (same(system_tmp, "/tmp"))
         link_var_tmp(view);
     sockets_guard(view);
+    beside_guard(view);
 }

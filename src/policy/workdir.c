@@ -1,5 +1,6 @@
 /* Which folder a sandbox starts in. */
 #include "base/path.h"
+#include "policy/beside.h"
 #include "policy/compile.h"
 #include "policy/host.h"
 
@@ -52,6 +53,10 @@ static void use_current(View *view, const char **passed_over)
         *passed_over = arena_copy(view->arena, current);
     else
         view->workdir = arena_copy(view->arena, current);
+    /* In the private home, what the command writes to its current folder would be lost unseen. */
+    if (!view->workdir)
+        system_add_default(view, view_tmpfs(view, NO_WORKDIR, 0555, FROM_DEFAULT),
+                           "an empty folder to start in");
 }
 
 int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err)

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "os/stream.h"
+#include "sandbox/strays.h"
 
 static int connect_fd_input(Inlet *inlet, int fd, Exec *exec)
 {
@@ -73,6 +74,19 @@ static int merge_outputs(Exec *exec)
     return exec->fds[2];
 }
 
+/* What goes to a file or a pipe may be any bytes, and so is left as it is. */
+static void guard_clipboard(Process *process, const Command *command)
+{
+    if (policy_has(command->options, OPT_ALLOW_CLIPBOARD)
+            ? policy_flag(command->options, OPT_ALLOW_CLIPBOARD)
+            : process->visit.profile.allow_clipboard)
+        return;
+    process->inlet.is_filtered = process->inlet.is_terminal;
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        process->outlets[i].is_filtered =
+            process->outlets[i].to >= 0 && isatty(process->outlets[i].to);
+}
+
 int connect_streams(Process *process, const Command *command, Exec *exec, Error *err)
 {
     const int *fds = command->fds;
@@ -86,6 +100,8 @@ int connect_streams(Process *process, const Command *command, Exec *exec, Error 
         connect_output(&process->outlets[0], fds[1], 1, exec) < 0 ||
         (merges ? merge_outputs(exec) : connect_output(&process->outlets[1], fds[2], 2, exec)) < 0)
         return fail_errno(err, "connect the command's streams");
+    guard_clipboard(process, command);
+    strays_note_words(process, command);
     exec->traits.has_extra = command->extra_fd >= 0;
     if (exec->traits.has_extra && (exec->fds[3] = fcntl(command->extra_fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(err, "pass a descriptor to the command");
@@ -110,6 +126,7 @@ int connect_terminal(Process *process, const Command *command, const Exec *exec,
         inlet->end_byte = exec->traits.modes.c_cc[VEOF];
         inlet->suspend_byte = exec->traits.modes.c_cc[VSUSP];
     }
+    guard_clipboard(process, command);
     terminal_enter(&process->terminal);
     return outlet->from;
 }

@@ -12,6 +12,7 @@ library_sources += files(
   'result.c',
   'sandbox.c',
   'start.c',
+  'strays.c',
   'streams.c',
   'terminal.c',
   'visit.c',

@@ -97,12 +97,6 @@ def test_no_hint_follows_a_link_that_the_command_has_planted(desk):
     terminal.expect(f"planted\r\nhutch: {notes} is not in the sandbox")
 
 
-def test_a_person_learns_that_a_write_beside_the_project_is_lost(desk):
-    terminal = desk.terminal("run", "touch", desk.project / "kept", "../lost")
-    terminal.expect("hutch: ../lost was in a private home")
-    assert not (desk.home / "lost").exists()
-
-
 def test_a_person_hears_of_a_crash_as_from_a_shell(desk):
     def screen(name):
         return desk.terminal("run", "sh", "-c", f"ulimit -c 0; kill -{name} $$").rest()
@@ -211,7 +205,9 @@ def test_a_failed_edit_points_to_the_likeliest_place(desk, call):
 
 
 def test_a_model_learns_that_a_write_missed_the_users_files(desk, call):
-    assert "private home" in call("write", path="../other/notes", content="")
+    given = json.dumps({"path": "../other/notes", "content": ""})
+    assert "--write" in desk.hutch("call", "demo", "write", given).json["error"]["fix"]
+    assert "private home" in call("write", path=f"{desk.home}/mine/notes", content="")
     assert "private home" not in call("write", path="notes", content="")
 
 

@@ -97,7 +97,7 @@ def test_a_broad_folder_is_not_exposed_by_starting_in_it(desk, start):
     secret = desk.write(desk.home / ".ssh" / "key")
     cwd = {"home": desk.home, "above": desk.root, "credentials": secret.parent}.get(start, start)
     done = desk.sh('pwd; ls -A . ; test ! -e "$1"', secret, cwd=cwd)
-    assert done.ok() == f"{desk.home}\n"
+    assert done.ok() == "/run/no-workdir\n"
     [line] = done.err.splitlines()
     assert str(cwd) in line
     assert "--workdir" in line
