@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "net/net.h"
+#include "sandbox/strays.h"
 
 static const struct {
     Status status;
@@ -139,6 +140,18 @@ void process_report_since(const Process *process, uint64_t since_us, Result *res
     record_network(process, since_us, result);
 }
 
+static void record_clipboard(const Process *process, Result *result)
+{
+    bool has_dropped = false;
+    for (size_t i = 0; i < COUNT(process->outlets); i++)
+        has_dropped |= process->outlets[i].filter.has_dropped;
+    if (has_dropped)
+        json_array_append_new(
+            result->warnings,
+            json_string("an escape sequence that could use the terminal's "
+                        "clipboard was left out; --allow-clipboard lets it pass"));
+}
+
 void outcome_record(Process *process)
 {
     Result *result = process->result;
@@ -155,4 +168,6 @@ void outcome_record(Process *process)
     result->peak_memory = process->outcome.peak_memory;
     record_output(process, result);
     process_report_since(process, process->start_us, result);
+    strays_report(process, result);
+    record_clipboard(process, result);
 }
