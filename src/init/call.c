@@ -8,6 +8,7 @@
 #include "init/cgroup.h"
 #include "init/intercept/intercept.h"
 #include "init/spawn.h"
+#include "init/strays.h"
 #include "init/watchdog.h"
 #include "os/tree.h"
 
@@ -56,6 +57,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     CLEANUP(exec_free) Exec exec;
     if (exec_read(request, &exec) < 0)
         return fail_errno_as(err, "protocol", "read the request for a command");
+    strays_begin(service->setup);
     call->limits = exec.traits.limits;
     cgroup_take_over(call, &exec, service);
     watchdog_begin(call, service);
@@ -253,6 +255,7 @@ uint64_t call_advance(Call *call, const Service *service)
     if (call->state == CALL_ENDING)
         next = advance_ending(call, service);
     if (call->state == CALL_DONE && !call->is_reported) {
+        strays_list(service->setup, &call->outcome);
         tell_outcome(call);
         call->is_reported = true;
     }

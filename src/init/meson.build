@@ -6,6 +6,7 @@ init_sources += files(
   'proxy.c',
   'serve.c',
   'spawn.c',
+  'strays.c',
   'terminal.c',
   'watchdog.c',
 )
