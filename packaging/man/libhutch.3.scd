@@ -36,7 +36,7 @@ The headers are the reference:
 	Changing a workspace's rules.
 
 *hutch/changes.h*
-	Diff, apply and snapshots.
+	Diff, apply, undo and snapshots.
 
 *hutch/jobs.h*
 	Compiling and running a piece of source code.

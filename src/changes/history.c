@@ -173,6 +173,10 @@ static void hold_in_part(Changes *changes, Changes *part)
         bool hold = host_has(git, "objects") ? is_damaged(git) : orphans_worktree(changes, git);
         for (Change *change = git->first; change < git->end; change++) {
             change->held |= hold ? HELD_HISTORY : 0;
+            /* An object's name stands for its content, so one that the host has packed is no loss.
+             */
+            if (change->conflict == CONFLICT_DELETED && is_object(below(git, change)))
+                change->conflict = CONFLICT_NONE;
             change->chosen &= hold || !deletes_object(git, change);
         }
     }

@@ -145,7 +145,7 @@ static void note_entry(Update *update, const Visit *visit, const Entry *entry, c
     find_origin(&inner, &sighting, is_same);
     if (is_folder && (inner.parts || inner.listing))
         vec_push(next, inner);
-    if (!visit->hidden && (inner.hidden || !is_folder))
+    if (!visit->hidden && (inner.hidden || !is_folder || sighting.flags & SEEN_LISTED))
         keep_beneath(update, path);
 
     sighting.flags |= inner.hidden ? SEEN_LISTED : 0;
@@ -204,6 +204,17 @@ static int compare_newest_first(const void *first, const void *second)
     return path_compare(a->path, b->path) ?: (a->flags < b->flags) - (a->flags > b->flags);
 }
 
+/*
+ * A walk can miss an entry that a running sandbox is renaming, so it forgets only what could be
+ * noted again just as well: temporary names from this mount.
+ */
+static void keep_while_mounted(Update *update)
+{
+    vec_each (known, &update->seen->sightings)
+        if (known->mode || known->since != update->seen->since)
+            vec_push(&update->found, *known);
+}
+
 static void update_free(Update *update)
 {
     arena_free(&update->paths);
@@ -217,6 +228,8 @@ int seen_update(Seen *seen, const Layers *layers, int host, Error *err)
                  seen->since};
     if (visit_folder(&update, &top) < 0)
         return -1;
+    if (layers->hands_off)
+        keep_while_mounted(&update);
 
     AUTO_SEEN Seen next = {0};
     vec_sort(&update.found, compare_newest_first);

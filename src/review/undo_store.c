@@ -203,7 +203,8 @@ static int read_about(UndoRecord *record, const char *id, const UndoQuery *query
     AUTO_JSON json_t *about = json_parse(buf_text(&text), text.size, ABOUT, "damaged", err);
     const char *name = json_get_text(about, "name");
     /* To pass over it might undo an earlier apply than the one that was meant. */
-    if (!name || !json_add_exact(&workdir, json_object_get(about, "workdir"))) {
+    if (!name || !json_add_exact(&workdir, json_object_get(about, "workdir")) ||
+        *buf_text(&workdir) != '/') {
         fail(err, "damaged", "the state folder's " UNDO_FOLDER "/%s is damaged", path);
         return with_fix(err, "copy what you need from that folder, and delete it");
     }

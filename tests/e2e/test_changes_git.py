@@ -146,6 +146,16 @@ def test_everyday_git_is_applied_whole(desk):
     git(desk, "fsck")
 
 
+def test_the_host_may_pack_its_objects_meanwhile(desk):
+    make_repository(desk)
+    box = Cow.create(desk)
+    box.sh("cp sub/file copy; git add copy; git commit -qm work")
+    box.stop().ok()
+    git(desk, "repack", "-qad")
+    box.apply().ok()
+    assert git(desk, "show", "main:copy") == "old\n"
+
+
 def test_a_worktree_out_of_view_is_not_pruned(desk):
     make_repository(desk)
     git(desk, "worktree", "add", "-q", "../away")

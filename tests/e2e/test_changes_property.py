@@ -124,6 +124,7 @@ class Host:
         )
 
     def run(self, script):
+        print("host:", script)
         self.desk.host("sh", "-c", script, env={"GIT_WORK_TREE": str(self.desk.project)})
 
     def fill(self):
@@ -145,7 +146,7 @@ def sandbox_step(host):
             f"mkdir -p $(dirname {file}); echo sandbox >> {file}",
             f"cat {file}; echo sandbox > new && mv -T new {file}",
             f"cat {file}; rm {file}",
-            f"cat {other}; mv -T {file} {other}",
+            f"cat {file} {other}; mv -T {file} {other}",
             f"find {folder} -type f -exec cat {{}} +; rm -r {folder}",
             f"test -e {folder} || {{ mkdir -p {folder}; echo sandbox > {folder}/f; }}",
         ]
@@ -166,6 +167,7 @@ def test_apply_loses_nothing_of_the_host_and_undo_brings_all_back(desk, seed):
         dropped = set()
         for _ in range(8):
             steps = "; ".join(sandbox_step(host) for _ in range(3))
+            print("sandbox:", steps)
             dropped |= set(box.exec("--", "sh", "-c", steps).out.split())
             host.run("; ".join(["sleep .01", *(host.step() for _ in range(chance.randrange(3)))]))
             if chance.random() < 0.15:
@@ -178,7 +180,8 @@ def test_apply_loses_nothing_of_the_host_and_undo_brings_all_back(desk, seed):
             box.discard(*conflicts).ok()
         box.apply(*["--force"] * force).ok()
         after = describe(desk.project)
-        assert force or contents(before) - contents(after) <= dropped | {"sandbox"}
+        lost = contents(before) - contents(after) - dropped - {"sandbox"}
+        assert force or not lost, [path for path in before if lost & set(before[path][1].split())]
         if after != before:
             kept = box.undo("--json").json["kept"]
             assert describe(desk.project) == before

@@ -7,6 +7,7 @@
 #include "base/tree.h"
 #include "changes/journal.h"
 #include "changes/seen.h"
+#include "review/undo_store.h"
 #include "workspace/environment.h"
 #include "workspace/job_archive.h"
 
@@ -120,4 +121,26 @@ TARGET(journal)
     INSIST(fstat(store, &info) == 0 && (info.st_mode & 0777) == 0700);
     INSIST(fstatat(store, "beside", &info, 0) == 0 && (info.st_mode & 0777) == 0700);
     INSIST(faccessat(store, staged, F_OK, 0) == 0);
+}
+
+/* The name of an apply's record, and then its description. */
+TARGET(undo)
+{
+    int state = scratch_reset();
+    Buf rest = *input;
+    AUTO_BUF Buf id = input_part(&rest);
+    AUTO_ARENA Arena arena = {0};
+    const char *folder = arena_printf(&arena, "undo/%.200s", buf_text(&id));
+    INSIST(mkdirat(state, "undo", 0700) == 0);
+    if (strchr(buf_text(&id), '/') || mkdirat(state, folder, 0700) < 0)
+        return;
+    scratch_write(state, relative_join(&arena, folder, "apply.json"), &rest);
+
+    Error err;
+    AUTO_UNDO_RECORD UndoRecord record = UNDO_RECORD_INIT;
+    UndoQuery query = {arena_printf(&arena, "/proc/self/fd/%d", state), .near = "/project"};
+    if (undo_record_find(&record, &query, &err) < 0)
+        check_error(&err);
+    else
+        INSIST(record.time > 0 && record.name && undo_record_remove(&record, &err) == 0);
 }
