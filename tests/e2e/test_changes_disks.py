@@ -65,7 +65,8 @@ def test_a_workspace_on_fuse_can_be_removed(desk):
         desk,
         f"""
         mkdir {desk.state}; bindfs {desk.outside} {desk.state}; trap 'umount -l {desk.state}' EXIT
-        $hutch create box; $hutch stop box; $hutch reset box; $hutch rm box
+        $hutch create box; $hutch exec box true; $hutch reset box; $hutch rm box
+        $hutch create box; $hutch exec box --detach sleep 60; $hutch rm box
         """,
     )
     done.ok()
