@@ -39,7 +39,7 @@ library_packages = ['jansson'] # by their pkg-config names
 command_packages = []
 
 foreach folder : ['base', 'os', 'policy', 'wire', 'init', 'backend', 'net', 'sandbox', 'changes',
-                  'workspace', 'review', 'run', 'tools', 'mcp', 'keeper', 'jobs', 'http', 'cli']
+                  'workspace', 'review', 'run', 'monitor', 'tools', 'mcp', 'keeper', 'jobs', 'http', 'cli']
   subdir('src' / folder)
 endforeach
 

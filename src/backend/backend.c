@@ -51,7 +51,7 @@ static void reset(Launched *launched, const Backend *backend, const Setup *trait
                            .watch = -1,
                            .lifeline = -1,
                            .door = -1,
-                           .for_repairs = {-1, -1},
+                           .for_repairs = {-1, -1, -1},
                            .complaints = -1};
 }
 
@@ -166,30 +166,6 @@ void backend_describe(const Launched *launched, const Plan *plan, Coverage *cove
     launched->backend->describe(plan, launched, coverage);
 }
 
-int backend_repair(const Launched *launched, const Plan *plan, Error *err)
-{
-    /* Where guards cannot be put back, the next call starts a sandbox that has them. */
-    if (launched->for_repairs[0] < 0) {
-        backend_stop(launched);
-        poll(&(struct pollfd){.fd = launched->watch, .events = POLLIN}, 1, GRACE_US / 1000);
-        return 0;
-    }
-    Setup setup = {.mounts = plan->mounts,
-                   .mount_namespace = launched->for_repairs[0],
-                   .stock = launched->for_repairs[1],
-                   .network_link = -1};
-    pid_t pid = -1;
-    AUTO_CLOSE int lifeline = stage_start("repair", &setup, &pid, err);
-    if (lifeline < 0)
-        return -1;
-    AUTO_FRAME Frame frame = {0};
-    int result = stage_receive(lifeline, &frame, err);
-    if (result < 0 && same(err->code, "timeout"))
-        kill(pid, SIGKILL);
-    process_reap(pid);
-    return result;
-}
-
 void backend_stop(const Launched *launched)
 {
     if (launched->lifeline >= 0)
@@ -207,16 +183,17 @@ static void release_namespace(Launched *launched)
     vec_each (mount, &launched->setup.mounts)
         must_wait |= mount->kind == MOUNT_OVERLAY;
     if (must_wait)
-        close_fd(&launched->for_repairs[0]);
+        close_fd(&launched->for_repairs[REPAIR_NAMESPACE]);
     else
-        close_in_background(take_fd(&launched->for_repairs[0]));
+        close_in_background(take_fd(&launched->for_repairs[REPAIR_NAMESPACE]));
 }
 
 void backend_close(Launched *launched)
 {
     backend_stop(launched);
     close_fd(&launched->door);
-    close_fd(&launched->for_repairs[1]);
+    close_fd(&launched->for_repairs[REPAIR_ROOT]);
+    close_fd(&launched->for_repairs[REPAIR_STOCK]);
     /* The native init is our child and in the helper's group, even if we never heard of it. */
     if (launched->helper > 0)
         process_reap_group(launched->helper);

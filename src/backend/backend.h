@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "policy/plan.h"
-#include "wire/protocol.h"
+#include "wire/monitor.h"
 
 /* The words of `enforced` and `unenforced`. */
 typedef enum {
@@ -38,7 +38,7 @@ typedef struct {
     int watch;    /* readable once the sandbox has ended */
     int lifeline;
     int door;
-    int for_repairs[2];
+    int for_repairs[REPAIR_FDS];
     int complaints; /* where another's program writes why it failed, or -1 */
     struct InPlace *in_place;
     Standing standing;
@@ -82,7 +82,6 @@ int backend_launch(Launched *launched, Plan *plan, Error *err);
 int backend_await(Launched *launched, Plan *plan, Error *err);
 void backend_describe(const Launched *launched, const Plan *plan, Coverage *coverage);
 
-int backend_repair(const Launched *launched, const Plan *plan, Error *err);
 /* Has the init end now, and everything inside with it. */
 void backend_stop(const Launched *launched);
 /* Stops it, waits until it is gone, and frees the rest. Also after a failure. */

@@ -5,8 +5,10 @@
 #include "backend/ladder.h"
 #include "base/path.h"
 #include "base/random.h"
+#include "policy/git/wrapper/wrapper.h"
 #include "policy/network/network.h"
 #include "policy/resolve.h"
+#include "policy/secrets/secrets.h"
 #include "policy/variable.h"
 
 /* A path inside, and the host's folder that stands in for it. */
@@ -56,7 +58,8 @@ const Mount *in_place_find_restriction(const Plan *plan, Origin least)
         shown = shown && path_within(mount->target, shown->target) ? shown : NULL;
         writable = writable && path_within(mount->target, writable->target) ? writable : NULL;
         bool restricts =
-            (shown && (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TMPFS)) ||
+            (shown &&
+             (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TMPFS || is_masked_copy(mount))) ||
             (writable && mount->kind == MOUNT_READ && !(mount->flags & MOUNT_IS_SOCKET));
         if (restricts && mount->origin >= least && !(mount->flags & MOUNT_ABSENT))
             return mount;
@@ -137,6 +140,8 @@ static void translate_tmpfs(InPlace *state, const Mount *mount)
 static void translate_file(InPlace *state, const Mount *mount)
 {
     Resolved found;
+    if (path_within(mount->target, SCRIPT_FOLDER) && !lies_in_ours(state, mount->target))
+        vec_push(&state->aliases, (Alias){SCRIPT_FOLDER, add_private_folder(state, "bin", mount)});
     if (lies_in_ours(state, mount->target)) {
         add(state, mount->kind, 0, on_host(state, mount->target), mount->source, mount);
     } else if (mount->kind == MOUNT_FILE && same(mount->target, git_config)) {
@@ -170,6 +175,10 @@ static bool translate_denial(InPlace *state, const Mount *mount)
     }
     if (!(mount->flags & MOUNT_ON_HOST))
         return false;
+    if (is_masked_copy(mount)) {
+        add(state, MOUNT_HIDE, 0, place, place, mount);
+        return true;
+    }
     if (mount->kind == MOUNT_FILE) {
         /* It stands in for a file that git cannot do without. */
         state->lost_guards |= mount->flags & MOUNT_GUARD;
@@ -190,6 +199,8 @@ static bool translate_denial(InPlace *state, const Mount *mount)
 
 static void translate(InPlace *state, const Mount *mount)
 {
+    if (mount->kind == MOUNT_TMPFS && mount->flags & MOUNT_HELD)
+        return;
     if ((state->can_deny && translate_denial(state, mount)) || mount->flags & MOUNT_ABSENT)
         return;
     if (mount_shows_host(mount) || mount->kind == MOUNT_DEVICE)

@@ -23,6 +23,8 @@ endif
 library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', 'landlock.c',
                          'native.c', 'probe.c')
 
+common_sources += files('linux/stale.c')
+
 # libseccomp is needed only here, so a launch neither loads it nor compiles anything.
 filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
                           implicit_include_directories: false, native: true,
@@ -34,6 +36,7 @@ init_sources += custom_target(output: 'filter_code.h', capture: true,
 init_sources += files(
   'linux/filter.c',
   'linux/guards.c',
+  'linux/held.c',
   'linux/identity.c',
   'linux/landlock.c',
   'linux/lockdown.c',

@@ -4,7 +4,6 @@ command_sources += files(
   'arguments.c',
   'doctor.c',
   'foreground.c',
-  'git_note.c',
   'help.c',
   'here.c',
   'hints.c',

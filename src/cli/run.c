@@ -1,8 +1,9 @@
 #include "run/run.h"
 #include "cli/foreground.h"
-#include "cli/git_note.h"
 #include "cli/subcommands.h"
 #include "cli/unseen.h"
+#include "monitor/monitor.h"
+#include "sandbox/monitor.h"
 
 static Process *start(void *policy, const Command *command, Error *err)
 {
@@ -22,9 +23,10 @@ static int run(const Arguments *arguments, Error *err)
     const char *cwd = arguments_value(arguments, "cwd");
     if (cwd && command_set(command, "cwd", cwd, err) < 0)
         return foreground_refuse(arguments, err);
+    /* Copy-on-write starts a thread before the monitor is needed. */
+    if (!policy_flag(arguments->policy, OPT_COW))
+        monitor_allow_fork(monitor_main);
     int status = foreground_run(arguments, command, start, arguments->policy);
-    if (git_note_is_due(arguments, status))
-        git_note_print(arguments->policy);
     if (status < EXIT_TIMEOUT && !cwd && !arguments_has(arguments, "json") && isatty(STDERR_FILENO))
         unseen_note(arguments->policy, arguments->command, status != 0);
     return status;
@@ -44,3 +46,10 @@ const Subcommand run_subcommand = {
     .takes_command = true,
     .run = run,
 };
+
+static int run_monitor(const Arguments *arguments UNUSED, Error *err)
+{
+    return monitor_main(err);
+}
+
+const Subcommand monitor_subcommand = {.name = MONITOR_SUBCOMMAND, .usage = "", .run = run_monitor};

@@ -4,7 +4,7 @@
 #include "cli/completion/commands.h"
 #include "cli/hints.h"
 
-static const Subcommand *const first[] = {&run_subcommand, NULL};
+static const Subcommand *const first[] = {&run_subcommand, &monitor_subcommand, NULL};
 static const Subcommand *const last[] = {&serve_subcommand, &doctor_subcommand,
                                          &completion_subcommand, &complete_subcommand, NULL};
 

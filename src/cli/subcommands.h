@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 
 extern const Subcommand run_subcommand;
+extern const Subcommand monitor_subcommand;
 extern const Subcommand serve_subcommand;
 extern const Subcommand doctor_subcommand;
 

@@ -185,3 +185,13 @@ int overlay_make(const Mount *mount, int staging, int idmap, Error *err)
     best_effort(fchdir(previous));
     return overlay;
 }
+
+int overlay_make_in(int folder)
+{
+    AUTO_CLOSE int previous = open(".", O_PATH | O_CLOEXEC);
+    struct stat owner;
+    if (previous < 0 || fstat(folder, &owner) < 0 || fchdir(folder) < 0)
+        return -1;
+    AUTO_CLOSE int overlay = create_overlay_as(&owner, "source", true);
+    return fchdir(previous) < 0 ? -1 : take_fd(&overlay);
+}

@@ -22,3 +22,6 @@ enum {
  * source's owner to the uid which commands have on the host.
  */
 int overlay_make(const Mount *mount, int staging, int idmap, Error *err);
+
+/* The same from the folders "source", "upper" and "work" in `folder`. -1 with errno set. */
+int overlay_make_in(int folder);

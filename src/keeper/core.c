@@ -19,8 +19,10 @@ static json_t *serve_verify(ServiceCall *call, Error *err UNUSED)
 static json_t *serve_connect(ServiceCall *call, Error *err)
 {
     const Ticket *ticket = sandbox_ticket(call->keeper->sandbox);
-    const int doors[] = {ticket->door, ticket->relay};
-    for (size_t i = 0; i < COUNT(doors) && doors[i] >= 0; i++) {
+    const int doors[] = {ticket->door, ticket->monitor, ticket->relay};
+    for (size_t i = 0; i < COUNT(doors); i++) {
+        if (doors[i] < 0)
+            continue;
         int copy = fcntl(doors[i], F_DUPFD_CLOEXEC, 0);
         if (copy < 0) {
             fail_errno(err, "hand over the workspace's door");
@@ -29,11 +31,6 @@ static json_t *serve_connect(ServiceCall *call, Error *err)
         call->answer_fds[call->answer_fd_count++] = copy;
     }
     return json_incref(ticket->profile);
-}
-
-static json_t *serve_repair(ServiceCall *call, Error *err)
-{
-    return sandbox_repair(call->keeper->sandbox, err) < 0 ? NULL : json_object();
 }
 
 static json_int_t number_at(const ServiceCall *call, const char *key)
@@ -108,10 +105,17 @@ static json_t *serve_job_kill(ServiceCall *call, Error *err)
 }
 
 static const Handler handlers[] = {
-    {"start", serve_start},         {"verify", serve_verify},       {"connect", serve_connect},
-    {"repair", serve_repair},       {"job.start", serve_job_start}, {"job.list", serve_job_list},
-    {"job.wait", serve_job_wait},   {"job.read", serve_job_read},   {"job.write", serve_job_write},
-    {"job.close", serve_job_close}, {"job.kill", serve_job_kill},   {0},
+    {"start", serve_start},
+    {"verify", serve_verify},
+    {"connect", serve_connect},
+    {"job.start", serve_job_start},
+    {"job.list", serve_job_list},
+    {"job.wait", serve_job_wait},
+    {"job.read", serve_job_read},
+    {"job.write", serve_job_write},
+    {"job.close", serve_job_close},
+    {"job.kill", serve_job_kill},
+    {0},
 };
 
 const Service core_service = {.handlers = handlers};

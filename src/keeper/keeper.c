@@ -108,7 +108,9 @@ static int start_workspace(KeeperSite *site, size_t *started, Error *err)
 
 static void await_end(const Sandbox *sandbox)
 {
-    struct pollfd watched[] = {{server_stop_fd(), POLLIN}, {sandbox_end_fd(sandbox), POLLIN}};
+    struct pollfd watched[] = {{server_stop_fd(), POLLIN},
+                               {sandbox_end_fd(sandbox), POLLIN},
+                               {sandbox_monitor_end_fd(sandbox), POLLIN}};
     while (poll(watched, COUNT(watched), -1) < 0 && errno == EINTR)
         continue;
 }

@@ -94,7 +94,7 @@ Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err)
     return NULL;
 }
 
-int relay_start(Relay *relay, const Plan *plan UNUSED, Error *err)
+int relay_start(Relay *relay, Error *err)
 {
     return supervisor_start(relay->supervisor, err);
 }

@@ -11,7 +11,7 @@ typedef struct Relay Relay;
  */
 Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err);
 /* Starts its process, and does not wait for it. One that dies is replaced. */
-int relay_start(Relay *relay, const Plan *plan, Error *err);
+int relay_start(Relay *relay, Error *err);
 /*
  * For when the init has ended. Returns once the relay has passed on what was last sent, and is
  * gone. It also ends when its owner dies. Takes NULL.

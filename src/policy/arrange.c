@@ -42,7 +42,7 @@ static int strength(const Mount *mount, bool projected)
     static const int guards[MOUNT_KINDS] = {
         [MOUNT_PIN] = 1, [MOUNT_READ] = 2, [MOUNT_FILE] = 3, [MOUNT_HIDE] = 4};
     if (projected)
-        return 100 + guards[mount->kind];
+        return 100 + 2 * guards[mount->kind] + !(mount->flags & MOUNT_HELD);
     return 4 * (int)mount->origin + 2 * (mount->kind != MOUNT_LINK) +
            (mount->origin == FROM_GIT && mount_is_writable(mount));
 }
@@ -283,6 +283,9 @@ static bool is_redundant(const Pass *pass, const Mount *holder, const Mount *mou
                !same_or_both_null(mount->target, pass->view->workdir_at);
     if (mount->kind == MOUNT_LINK)
         return is_hosts(holder);
+    /* What a rule makes read-only stays so in a held folder. */
+    if (holder && holder->flags & MOUNT_HELD && !(mount->flags & (MOUNT_HELD | MOUNT_ABSENT)))
+        return false;
     /* A read-only folder shows its sockets, but gives no right to use them. */
     if (mount->kind == MOUNT_READ && mount->flags & MOUNT_IS_SOCKET)
         return false;
@@ -315,7 +318,7 @@ static void settle_entry(Pass *pass, Mount mount)
     bool takes_away = mount.kind == MOUNT_HIDE ||
                       (mount.kind == MOUNT_FILE && mount.flags & MOUNT_GUARD) ||
                       (mount.kind == MOUNT_READ && holder_shows_source(pass, holder, &mount) &&
-                       mount_is_writable(holder));
+                       (mount_is_writable(holder) || holder->flags & MOUNT_HELD));
     mount.flags &= ~(unsigned)(MOUNT_ON_HOST | MOUNT_GUARD);
     if (is_hosts(holder) || mount.kind == MOUNT_PIN || holder_shows_source(pass, holder, &mount))
         mount.flags |= MOUNT_ON_HOST | (takes_away && holder->kind != MOUNT_PROC ? MOUNT_GUARD : 0);

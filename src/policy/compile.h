@@ -47,9 +47,6 @@ void system_fit(View *view);
 /* Adds a link of the system's if it leads straight into /usr, which saves following it. */
 bool system_add_link(View *view, const char *path, const char *reason);
 
-/* clients.c */
-void clients_guard(View *view);
-
 /* gpu.c */
 int gpu_add(View *view, Error *err);
 

@@ -19,8 +19,8 @@ static void index_free(Index *index)
 static void index_guards(const View *view, Index *index)
 {
     vec_each (guard, &view->guards)
-        if (guard->kind != MOUNT_PIN && guard->origin != FROM_DEFAULT &&
-            !(guard->flags & MOUNT_ABSENT))
+        if (guard->kind != MOUNT_PIN && guard->kind != MOUNT_WRITE &&
+            guard->origin != FROM_DEFAULT && !(guard->flags & MOUNT_ABSENT))
             vec_push(guard->kind == MOUNT_READ ? &index->fixed : &index->hidden,
                      (Mount){.kind = guard->kind,
                              .target = guard->path,
@@ -117,7 +117,7 @@ static bool guard_applies(const View *view, const Guard *guard, const Mount *bin
     /* Nothing that is written to an overlay reaches the host unasked. */
     if (guard->kind == MOUNT_READ && bind->kind == MOUNT_OVERLAY)
         return guard->origin == FROM_USER;
-    if (guard->kind == MOUNT_READ || guard->kind == MOUNT_PIN)
+    if (guard->kind == MOUNT_READ || guard->kind == MOUNT_PIN || guard->kind == MOUNT_WRITE)
         return bind->kind == MOUNT_WRITE;
     return true;
 }
@@ -132,14 +132,33 @@ static void project(View *view, const Guard *guard, const Mount *bind, const Mou
         return;
     /* A guard on the whole of a bind takes its place, and so depends on nothing above it. */
     unsigned flags = guard->flags | (same(target, bind->target) ? 0 : MOUNT_GUARD);
+    if (bind->kind != MOUNT_WRITE)
+        flags &= ~(unsigned)(MOUNT_HELD | MOUNT_GIT_CONFIG);
+    if (guard->kind == MOUNT_READ || guard->kind == MOUNT_WRITE)
+        flags |= bind->flags & MOUNT_AS_OWNER;
     vec_push(out, (Mount){.kind = guard->kind,
-                          .flags = flags |
-                                   (guard->kind == MOUNT_READ ? bind->flags & MOUNT_AS_OWNER : 0),
+                          .flags = flags,
                           .target = target,
                           .source = guard->kind == MOUNT_FILE ? guard->content : guard->path,
+                          .size = flags & MOUNT_HELD ? view_tmpfs(view, target, 0, 0).size : 0,
                           .mode = guard->kind == MOUNT_FILE ? 0444 : 0,
                           .origin = guard->origin,
                           .reason = guard->reason});
+}
+
+/* Git's configurations are links to copies, which need a place in view. */
+static void add_place_for_configs(View *view, const Mounts *arranged, Mounts *out)
+{
+    const Mount *holder = mounts_holder_of_path(arranged, HELD_CONFIGS);
+    bool is_needed = false;
+    vec_each (mount, out)
+        is_needed |= (mount->flags & MOUNT_GIT_CONFIG) != 0;
+    if (!is_needed || (holder && mount_has_source(holder)))
+        return;
+    Mount place = view_tmpfs(view, HELD_CONFIGS, 0755, FROM_DEFAULT);
+    place.flags |= MOUNT_HELD;
+    place.reason = "the private copies of git's configuration";
+    vec_push(out, place);
 }
 
 int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err)
@@ -164,23 +183,36 @@ int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err)
             }
         }
     }
+    add_place_for_configs(view, arranged, out);
     return by_source.failed ? fail_memory(err) : 0;
+}
+
+/* Whether a host path lies in the workdir or its git folder, and those are copy-on-write. */
+static bool is_on_overlay(const View *view, const Plan *plan, const char *path)
+{
+    if (!policy_flag(view->policy, OPT_COW))
+        return false;
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY &&
+            (mount->origin == FROM_WORKDIR || mount->origin == FROM_GIT) &&
+            path_within(path, mount->source) && !same(path, mount->source))
+            return true;
+    return false;
 }
 
 void guards_watch(View *view, Plan *plan)
 {
-    const char *held = policy_flag(view->policy, OPT_COW) ? view->workdir : NULL;
-    /* With --cow, hutch itself makes its state folder during the call. */
-    vec_each (guard, &view->guards)
-        if (guard->kind == MOUNT_HIDE && guard->flags & MOUNT_ABSENT &&
-            guard->origin != FROM_DEFAULT && view_is_writable(view, guard->path) &&
-            !(held && same(guard->path, plan->state)))
-            view_watch(view, guard->path);
-    vec_each (path, &view->watched)
-        vec_push(held && path_within(*path, held) ? &plan->held : &plan->watched, *path);
-    vec_each (guard, &view->guards)
-        if (held && path_within(guard->path, held) && !same(guard->path, held) &&
-            (guard->origin == FROM_GUARD || guard->kind == MOUNT_PIN) &&
-            !(guard->kind == MOUNT_PIN && guard->flags & MOUNT_IS_FOLDER))
+    vec_each (guard, &view->guards) {
+        bool is_new_secret = guard->kind == MOUNT_HIDE && guard->flags & MOUNT_ABSENT &&
+                             guard->origin != FROM_DEFAULT && view_is_writable(view, guard->path);
+        bool is_pinned_link = guard->kind == MOUNT_PIN && !(guard->flags & MOUNT_IS_FOLDER);
+        bool is_protection =
+            guard->origin == FROM_GUARD && guard->kind != MOUNT_PIN && guard->kind != MOUNT_WRITE;
+        if (!is_on_overlay(view, plan, guard->path)) {
+            if (is_new_secret)
+                vec_push(&plan->watched, guard->path);
+        } else if (is_new_secret || is_pinned_link || is_protection) {
             vec_push(&plan->held, guard->path);
+        }
+    }
 }

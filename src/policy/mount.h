@@ -45,9 +45,18 @@ enum {
     MOUNT_HELD = 1 << 7,
     /* A held file that is a mount point, so the init has to emulate unlink and rename on it. */
     MOUNT_REPLACEABLE = 1 << 8,
+    /* A held git configuration. It is a link to its copy, because git replaces it by rename. */
+    MOUNT_GIT_CONFIG = 1 << 12,
+    /* A held folder with nothing in it worth showing, which saves a short run the overlay. */
+    MOUNT_STARTS_EMPTY = 1 << 13,
+    /* A held folder that a workspace makes if it is missing, so that it can be covered at once. */
+    MOUNT_PLACEHOLDER = 1 << 14,
     /* A private folder in which the init lists what commands leave: see sandbox/strays.h. */
     MOUNT_LISTED = 1 << 15,
 };
+
+/* Where the links of MOUNT_GIT_CONFIG lead: a MOUNT_TMPFS entry with MOUNT_HELD. */
+#define HELD_CONFIGS "/dev/held"
 
 typedef struct {
     MountKind kind;

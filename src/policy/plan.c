@@ -5,6 +5,7 @@
 #include "policy/compile.h"
 #include "policy/git/git.h"
 #include "policy/git/wrapper/wrapper.h"
+#include "policy/held.h"
 #include "policy/host.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
@@ -69,8 +70,7 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
         return -1;
     survey_project(view);
     git_add(view);
-    if (!context->workdir || policy_has(view->policy, OPT_WORKDIR))
-        clients_guard(view);
+    held_add(view);
     toolchains_add(view);
     if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
@@ -139,11 +139,10 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
 static bool ran_out_of_memory(const View *view, const Plan *plan)
 {
     return plan->arena.failed || view->rules.failed || view->guards.failed ||
-           view->writable.failed || view->variables.failed || view->watched.failed ||
-           view->warnings.failed || view->steered.failed || plan->env.failed ||
-           plan->dropped_env.failed || plan->watched.failed || plan->held.failed ||
-           plan->warnings.failed || plan->checkouts.failed || view->repositories.failed ||
-           view->secret_files.failed;
+           view->writable.failed || view->variables.failed || view->warnings.failed ||
+           view->steered.failed || plan->env.failed || plan->dropped_env.failed ||
+           plan->watched.failed || plan->held.failed || plan->warnings.failed ||
+           plan->checkouts.failed || view->repositories.failed || view->secret_files.failed;
 }
 
 static void view_free(View *view)
@@ -152,7 +151,6 @@ static void view_free(View *view)
     vec_free(&view->guards);
     vec_free(&view->writable);
     vec_free(&view->variables);
-    vec_free(&view->watched);
     vec_free(&view->checkouts);
     vec_free(&view->warnings);
     vec_free(&view->steered);
@@ -204,15 +202,4 @@ void plan_free(Plan *plan)
     vec_free(&plan->warnings);
     arena_free(&plan->arena);
     free(plan);
-}
-
-bool plan_guards_git(const Plan *plan)
-{
-    if (policy_flag(plan->policy, OPT_ALLOW_GIT_CONFIG) || policy_flag(plan->policy, OPT_COW))
-        return false;
-    vec_each (mount, &plan->mounts)
-        if (mount->origin == FROM_GUARD && !(mount->flags & MOUNT_ABSENT) &&
-            ends_with(mount->target, ".git/config"))
-            return true;
-    return false;
 }

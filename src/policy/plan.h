@@ -30,7 +30,7 @@ typedef struct {
     bool host_network;
     NetworkPlan *network; /* NULL without network rules; in the arena */
 
-    Strings watched; /* host paths to report if a command makes them */
+    Strings watched; /* host paths to hide, and to report, if a command makes them */
     Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
     Checkouts checkouts;
     Strings warnings;
@@ -52,8 +52,6 @@ typedef struct {
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err);
 void plan_free(Plan *plan);
-/* Whether it keeps some repository's configuration from being changed. */
-bool plan_guards_git(const Plan *plan);
 
 static inline void plan_release(Plan **plan)
 {

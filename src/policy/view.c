@@ -238,11 +238,6 @@ void view_stand_in(View *view, const Resolved *path, const char *content, const 
         view->guards.items[view->guards.count - 1].content = arena_copy(view->arena, content);
 }
 
-void view_watch(View *view, const char *path)
-{
-    vec_push(&view->watched, path);
-}
-
 void view_warn(View *view, const char *format, ...)
 {
     AUTO_BUF Buf raw = {0};

@@ -51,7 +51,6 @@ typedef struct {
     VEC(Guard) guards;
     Strings writable;  /* host paths that the user's rules make writable, sorted */
     Strings variables; /* NAME=VALUE, from view_set_variable */
-    Strings watched;
     Checkouts checkouts;
     Strings warnings;
     const char *python_folders; /* what --python puts first on PATH */
@@ -92,15 +91,13 @@ void view_add(View *view, Mount rule);
 /*
  * Makes a host path read-only (MOUNT_READ) or hidden (MOUNT_HIDE) wherever another rule shows it,
  * and pins the links and folders that lead to it. It shows nothing by itself. A rule of the user's
- * that names exactly this path wins. A path that does not exist cannot be protected: see
- * view_watch. In a workspace it is protected from the first call after it appears.
+ * that names exactly this path wins. A path that does not exist is protected once it
+ * appears.
  */
 void view_guard(View *view, const Resolved *path, MountKind kind, Origin origin,
                 const char *reason);
 /* Lays a read-only file of ours over an existing host file, wherever a rule shows that. */
 void view_stand_in(View *view, const Resolved *path, const char *content, const char *reason);
-/* Reports under `warnings` if this host path, absent before a call, exists after it. */
-void view_watch(View *view, const char *path);
 /* One line for `warnings` and stderr. */
 void view_warn(View *view, const char *format, ...) PRINTF(2, 3);
 

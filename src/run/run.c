@@ -28,15 +28,26 @@ static int prepare_overlays(Run *run, Plan *plan, const char *program, Error *er
     return run->overlays ? 0 : -1;
 }
 
+/* The state folder may be needed during the call, and a Plan can hide it only if it exists. */
+static Plan *compile(const Policy *policy, const PlanContext *context, Error *err)
+{
+    if (policy_flag(policy, OPT_COW))
+        kept_run_make_state_folder();
+    Plan *plan = plan_compile(policy, context, err);
+    if (!plan || !strings_contain(&plan->watched, plan->state))
+        return plan;
+    plan_free(plan);
+    kept_run_make_state_folder();
+    return plan_compile(policy, context, err);
+}
+
 static Process *open_and_start(Run *run, const Policy *policy, const Command *command, Error *err)
 {
     run->sandbox = sandbox_prepare(policy, (Lifetime){.single = true}, err);
     if (!run->sandbox)
         return NULL;
-    if (policy_flag(policy, OPT_COW))
-        kept_run_make_state_folder();
     PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
-    CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, err);
+    CLEANUP(plan_release) Plan *plan = compile(policy, &context, err);
     if (!plan || prepare_overlays(run, plan, context.program, err) < 0)
         return NULL;
     return process_start_first(run->sandbox, TAKE(plan), command, err);

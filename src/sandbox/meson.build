@@ -6,6 +6,7 @@ library_sources += files(
   'connect.c',
   'doctor.c',
   'input.c',
+  'monitor.c',
   'outcome.c',
   'process.c',
   'profile.c',

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "net/net.h"
+#include "sandbox/monitor.h"
 #include "sandbox/strays.h"
 
 static const struct {
@@ -131,12 +132,18 @@ static void record_network(const Process *process, uint64_t since_us, Result *re
     json_object_set_new(result->sandbox, "network", json_string("allowlist"));
 }
 
+int process_begin_stretch(const Process *process, Error *err)
+{
+    return monitor_begin_call(process->visit.monitor, err);
+}
+
 void process_report_since(const Process *process, uint64_t since_us, Result *result)
 {
     result->sandbox = json_incref(process->visit.profile.report);
     json_array_extend(result->warnings, process->visit.profile.warnings);
+    monitor_settle_call(process->visit.monitor,
+                        (Settlement){process->outcome.cpu_us, process->shows_warnings}, result);
     record_new_paths(process, result);
-    checkouts_report(&process->checkouts, result->warnings);
     record_network(process, since_us, result);
 }
 

@@ -9,6 +9,7 @@ enum {
     OUTLET_COUNT = 3,
     AT_CHANNEL = OUTLET_COUNT,
     AT_INLET,
+    AT_MONITOR,
     WATCHED_COUNT,
     /* How long past the init's own grace we wait for it, before we take it for lost. */
     PATIENCE_US = GRACE_US + 3 * 1000 * 1000,
@@ -27,7 +28,7 @@ Process *process_new(void)
         result_free(result);
         return NULL;
     }
-    *process = (Process){.visit = {.channel = -1, .relay = -1},
+    *process = (Process){.visit = {.channel = -1, .relay = -1, .monitor = -1},
                          .creator = getpid(),
                          .inlet = INLET_CLOSED,
                          .outlets = {OUTLET_CLOSED, OUTLET_CLOSED, OUTLET_CLOSED},
@@ -153,6 +154,8 @@ static uint64_t list_interests(const Process *process, struct pollfd watched[WAT
     }
     watched[AT_CHANNEL] =
         (struct pollfd){.fd = process->has_ended ? -1 : process->visit.channel, .events = POLLIN};
+    bool heeds_monitor = !process->has_ended && process->asked != CAUSE_KILL;
+    watched[AT_MONITOR] = (struct pollfd){.fd = heeds_monitor ? process->visit.monitor : -1};
     watched[AT_INLET] = inlet_interest(&process->inlet, &deadline_us);
     if (process->has_ended)
         return earliest(deadline_us, is_held_up(process) ? now_us() + FLUSH_INTERVAL_US : 1);
@@ -181,6 +184,7 @@ static void complete(Process *process)
     cgroup_account(process->cgroup, &process->outcome);
     cgroup_close(TAKE(process->cgroup));
     outcome_record(process);
+    close_fd(&process->visit.monitor);
     result_check_output(process->result, process->limits.max_output);
     for (size_t i = 0; i < OUTLET_COUNT; i++)
         outlet_close(&process->outlets[i]);
@@ -238,8 +242,13 @@ static int step(Process *process, uint64_t deadline_us, Piece *piece)
     process->inlet.is_raw = process->terminal.is_raw;
     if (watched[AT_INLET].revents)
         inlet_pump(&process->inlet);
-    if (watched[AT_CHANNEL].revents)
+    if (watched[AT_CHANNEL].revents) {
         listen_to_init(process);
+    } else if (watched[AT_MONITOR].revents) {
+        /* Without its monitor, nothing would keep the command from the held paths. */
+        process->asked = CAUSE_KILL;
+        ask_to_end(process, CAUSE_KILL);
+    }
     move_output(process, watched, piece);
     if (!process->has_ended)
         keep_time(process);
@@ -349,7 +358,6 @@ void hutch_process_free(Process *process)
     waitset_free(process->waitset);
     frame_clear(&process->inbox);
     vec_free(&process->absent);
-    checkouts_unwatch(&process->checkouts);
     cgroup_close(process->cgroup);
     visit_end(&process->visit);
     result_free(process->result);

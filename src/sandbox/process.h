@@ -27,6 +27,8 @@ ssize_t process_write(Process *process, const void *data, size_t size, int timeo
 int process_pid(const Process *process);
 /* What is known to be amiss from the start. The Result's warnings begin with these. */
 const json_t *process_warnings(const Process *process);
+/* Comes before each stretch but the first, for history and held paths as they are by then. */
+int process_begin_stretch(const Process *process, Error *err);
 /* For one stretch of a long-lived command: the sandbox, warnings, and what was denied since. */
 void process_report_since(const Process *process, uint64_t since_us, Result *result);
 /* Safe in a signal handler: the terminal has a new size, or we were stopped and go on. */

@@ -22,7 +22,9 @@ static json_t *tmpfs_json(const Plan *plan)
     json_t *sizes = json_object();
     vec_each (mount, &plan->mounts) {
         AUTO_JSON json_t *name =
-            mount->kind == MOUNT_TMPFS && mount->size ? json_text(mount->target) : NULL;
+            mount->kind == MOUNT_TMPFS && mount->size && !(mount->flags & MOUNT_HELD)
+                ? json_text(mount->target)
+                : NULL;
         if (name)
             json_object_set_new(sizes, json_string_value(name),
                                 json_integer((json_int_t)mount->size));
@@ -67,13 +69,12 @@ json_t *profile_describe(const Plan *plan, const Launched *launched, const char 
     json_t *limits = json_array();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so so sb sb so so so}", "wire", WIRE_VERSION, "cgroup",
+    return json_pack("{ss so so so so so sb sb so so}", "wire", WIRE_VERSION, "cgroup",
                      json_exact(cgroup ?: ""), "env", exact_list(&plan->env), "watched",
                      exact_list(&plan->watched), "cwd", json_exact(plan->cwd), "limits", limits,
                      "merge_stderr", policy_flag(plan->policy, OPT_MERGE_STDERR), "allow_clipboard",
                      policy_flag(plan->policy, OPT_ALLOW_CLIPBOARD), "report",
-                     report_json(plan, launched, &coverage, cgroup), "warnings", warnings,
-                     "checkouts", checkouts_describe(&plan->checkouts));
+                     report_json(plan, launched, &coverage, cgroup), "warnings", warnings);
 }
 
 static const char *read_exact(Arena *arena, const json_t *value)
@@ -112,7 +113,6 @@ int profile_read(Profile *profile, const json_t *json, Error *err)
     profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
     profile->allow_clipboard = json_is_true(json_object_get(json, "allow_clipboard"));
     profile_read_report(profile, json);
-    profile->checkouts = json_incref(json_object_get(json, "checkouts"));
 
     uint64_t values[LIMIT_COUNT];
     const json_t *limits = json_object_get(json, "limits");
@@ -131,6 +131,5 @@ void profile_free(Profile *profile)
     vec_free(&profile->watched);
     json_decref(profile->report);
     json_decref(profile->warnings);
-    json_decref(profile->checkouts);
     *profile = (Profile){0};
 }

@@ -14,7 +14,6 @@ typedef struct {
     bool allow_clipboard;
     json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
-    json_t *checkouts;
 } Profile;
 
 /* NULL if memory runs out. */

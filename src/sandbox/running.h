@@ -20,9 +20,9 @@ struct hutch_process {
     Cgroup *cgroup;
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
-    const char *words; /* see strays_note_words */
-    Strings absent;    /* watched paths that did not exist at the start */
-    CheckoutWatch checkouts;
+    const char *words;   /* see strays_note_words */
+    Strings absent;      /* watched paths that did not exist at the start */
+    bool shows_warnings; /* false for the file operations whose Result nobody reads */
 
     Inlet inlet;
     Outlet outlets[3]; /* stdout, stderr, and a pty that stands in for stdin alone */

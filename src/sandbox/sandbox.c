@@ -1,4 +1,4 @@
-/* The owner's side: launching a sandbox, repairing it and ending it. */
+/* The owner's side: launching a sandbox and ending it. */
 #include "sandbox/sandbox.h"
 
 #include "policy/network/network.h"
@@ -9,7 +9,7 @@ Sandbox *sandbox_new(void)
 {
     Sandbox *sandbox = malloc(sizeof *sandbox);
     if (sandbox)
-        *sandbox = (Sandbox){.ticket = {-1, -1, NULL}};
+        *sandbox = (Sandbox){.ticket = TICKET_NONE};
     return sandbox;
 }
 
@@ -45,8 +45,11 @@ static int issue_ticket(Sandbox *sandbox, Error *err)
     json_decref(sandbox->ticket.profile);
     sandbox->ticket = (Ticket){.door = sandbox->launched.door,
                                .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
+                               .monitor = monitor_door(sandbox->monitor),
                                .profile = profile_describe(sandbox->plan, &sandbox->launched,
                                                            cgroup_path(sandbox->cgroup))};
+    if (sandbox->monitor)
+        json_object_set_new(sandbox->ticket.profile, TICKET_HAS_MONITOR, json_true());
     return sandbox->ticket.profile ? 0 : fail_memory(err);
 }
 
@@ -61,20 +64,28 @@ static int attempt(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
         if (!sandbox->relay)
             return -1;
     }
-    /* The relay starts while the view is being mounted. */
+    /* The monitor and the relay start while the view is being mounted. */
     if (backend_launch(&sandbox->launched, plan, err) < 0 ||
-        (sandbox->relay && relay_start(sandbox->relay, plan, err) < 0))
+        monitor_start(&sandbox->monitor, plan, &sandbox->launched, err) < 0 ||
+        (sandbox->relay && relay_start(sandbox->relay, err) < 0))
         return -1;
     if (meanwhile && sandbox->launched.backend->takes_early_command) {
         if (issue_ticket(sandbox, err) < 0)
             return -1;
         meanwhile->act(sandbox, meanwhile->context);
     }
-    return backend_await(&sandbox->launched, plan, err);
+    if (backend_await(&sandbox->launched, plan, err) < 0)
+        return -1;
+    return monitor_show_walls(sandbox->monitor, &sandbox->launched, err);
 }
 
 static void end_attempt(Sandbox *sandbox)
 {
+    /* The monitor's last look comes after the sandbox's end, and needs its mounts still in place.
+     */
+    if (sandbox->monitor)
+        backend_stop(&sandbox->launched);
+    monitor_stop(TAKE(sandbox->monitor));
     if (sandbox->launched.backend)
         backend_close(&sandbox->launched);
     relay_stop(TAKE(sandbox->relay));
@@ -124,6 +135,7 @@ void ticket_drop(Ticket *ticket)
 {
     close_fd(&ticket->door);
     close_fd(&ticket->relay);
+    close_fd(&ticket->monitor);
     json_decref(TAKE(ticket->profile));
 }
 
@@ -174,11 +186,7 @@ void sandbox_stop(Sandbox *sandbox)
     backend_stop(&sandbox->launched);
 }
 
-int sandbox_repair(Sandbox *sandbox, Error *err)
+int sandbox_monitor_end_fd(const Sandbox *sandbox)
 {
-    lock_take(&sandbox->lock);
-    int result = sandbox->holder ? sandbox->holder->repair(sandbox->state, err)
-                                 : backend_repair(&sandbox->launched, sandbox->plan, err);
-    lock_give(&sandbox->lock);
-    return result;
+    return monitor_end_fd(sandbox->monitor);
 }

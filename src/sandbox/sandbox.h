@@ -14,8 +14,14 @@ typedef struct hutch_sandbox Sandbox;
 typedef struct {
     int door;        /* the init's */
     int relay;       /* the network relay's door, or -1 */
+    int monitor;     /* the monitor's door, or -1 */
     json_t *profile; /* environment, folder, limits, and what the Result says of the sandbox */
 } Ticket;
+
+#define TICKET_NONE ((Ticket){.door = -1, .relay = -1, .monitor = -1})
+/* A key of the profile. Sent to another process, the doors go in the order: init, monitor, relay.
+ */
+#define TICKET_HAS_MONITOR "monitored"
 
 typedef struct {
     bool single;            /* for one command: whatever it leaves running ends with it */
@@ -51,8 +57,8 @@ struct Relay *sandbox_relay(const Sandbox *sandbox);
 int sandbox_end_fd(const Sandbox *sandbox);
 /* Ends everything inside now, so that other threads' calls return. Close it afterwards. */
 void sandbox_stop(Sandbox *sandbox);
-/* Puts back the guards that a rename on the host has dropped. A command's start does it too. */
-int sandbox_repair(Sandbox *sandbox, Error *err);
+/* Becomes readable when the monitor has ended; the sandbox must be stopped then. May be -1. */
+int sandbox_monitor_end_fd(const Sandbox *sandbox);
 
 /* For other processes. */
 
@@ -60,8 +66,6 @@ int sandbox_repair(Sandbox *sandbox, Error *err);
 typedef struct {
     /* Hands over a new Ticket: before the first command, and whenever the init has ended. */
     int (*connect)(void *state, Ticket *ticket, Error *err);
-    /* Has the owner call sandbox_repair. */
-    int (*repair)(void *state, Error *err);
     void (*close)(void *state);
 } Holder;
 

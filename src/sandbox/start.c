@@ -1,4 +1,5 @@
 /* From a Command to a running Process. */
+#include "sandbox/monitor.h"
 #include "sandbox/running.h"
 
 #include <fcntl.h>
@@ -36,6 +37,7 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     variable_put(&profile->env, arena_printf(arena, "PWD=%s", path_clean(arena, process->cwd)));
     environment_apply(&profile->env, arena, command->options);
 
+    process->shows_warnings = !command->builtin || same(process->program, "file.write");
     exec->traits.builtin = command->builtin;
     exec->traits.background = command->background;
     exec->traits.leaves_nothing = command->leaves_nothing;
@@ -56,7 +58,6 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
         if (lstat(*path, &info) < 0 && errno != EACCES)
             vec_push(&process->absent, *path);
     bool failed = arena->failed || profile->env.failed || exec->argv.failed || exec->env.failed;
-    failed |= !checkouts_watch(&process->checkouts, profile->checkouts);
     return failed || process->absent.failed ? fail_memory(err) : 0;
 }
 
@@ -64,7 +65,6 @@ typedef enum {
     ANSWER_FAILED = -1,
     ANSWER_PENDING,
     ANSWER_STARTED,
-    ANSWER_STALE,
     ANSWER_GONE,
 } Answer;
 
@@ -87,6 +87,8 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
         return ANSWER_FAILED;
     if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, exec, err) < 0)
         return has_hung_up(process->visit.channel) ? ANSWER_GONE : ANSWER_FAILED;
+    if (monitor_begin_call(process->visit.monitor, err) < 0)
+        return same(err->code, "sandbox_ended") ? ANSWER_GONE : ANSWER_FAILED;
     process->start_us = process->output_us = now_us();
     return ANSWER_PENDING;
 }
@@ -97,8 +99,6 @@ static Answer hear(Process *process, const Command *command, const Exec *exec, E
     uint64_t deadline_us = now_us() + ANSWER_TIMEOUT_US;
     if (frame_receive(process->visit.channel, &frame, WIRE_MAX_REPLY, deadline_us) < 0)
         return lose_channel(err);
-    if (frame.head.type == MESSAGE_STALE)
-        return ANSWER_STALE;
     if (frame.head.type != MESSAGE_STARTED ||
         message_read(&frame, &process->started, sizeof process->started) < 0)
         return failure_read(&frame, err);
@@ -142,14 +142,10 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
         answer = ask(process, command, err);
         if (answer == ANSWER_STARTED)
             return TAKE(process);
-        if (answer == ANSWER_FAILED || (answer == ANSWER_STALE && sandbox_repair(sandbox, err) < 0))
+        if (answer == ANSWER_FAILED)
             return NULL;
     }
-    if (answer == ANSWER_STALE)
-        fail(err, "mount",
-             "a protected path is replaced on the host faster than it can be guarded");
-    else
-        fail(err, "sandbox_ended", "the sandbox keeps ending before a command can start");
+    fail(err, "sandbox_ended", "the sandbox keeps ending before a command can start");
     return NULL;
 }
 
@@ -184,12 +180,16 @@ static bool can_go_early(const Exec *exec)
            size_of(&exec->argv) + size_of(&exec->env) + exec->parcel_size <= MAX_EARLY_BYTES;
 }
 
-/* The launch ends by passing us two descriptors. Without room, we would refuse what has run. */
+/* The launch ends by passing us descriptors. Without room, we would refuse what has run. */
 static bool can_hear_ready(int any_fd)
 {
-    AUTO_CLOSE int init = fcntl(any_fd, F_DUPFD_CLOEXEC, 0);
-    AUTO_CLOSE int namespace = fcntl(any_fd, F_DUPFD_CLOEXEC, 0);
-    return init >= 0 && namespace >= 0;
+    int room[1 + REPAIR_FDS];
+    size_t count = 0;
+    while (count < COUNT(room) && (room[count] = fcntl(any_fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        close(room[i]);
+    return count == COUNT(room);
 }
 
 /* Whatever goes wrong here is met again, and reported, by the ordinary start. */
@@ -217,7 +217,7 @@ Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *comman
         return process_start(sandbox, command, err);
     }
     Answer answer = hear(process, command, &early.exec, err);
-    if (answer == ANSWER_GONE || answer == ANSWER_STALE)
+    if (answer == ANSWER_GONE)
         fail(err, "sandbox_ended", "the sandbox has ended");
     if (answer != ANSWER_STARTED)
         return NULL;

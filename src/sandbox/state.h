@@ -5,6 +5,7 @@
 #include "backend/ladder.h"
 #include "net/net.h"
 #include "os/lock.h"
+#include "sandbox/monitor.h"
 #include "sandbox/sandbox.h"
 
 struct hutch_sandbox {
@@ -17,6 +18,7 @@ struct hutch_sandbox {
     Ladder ladder;
     Launched launched;
     Relay *relay;
+    MonitorLink *monitor;
     Cgroup *cgroup;
     pid_t owner;
     bool is_single;

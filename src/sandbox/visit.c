@@ -58,11 +58,18 @@ int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
     bool must_reconnect = failed && failed->generation == sandbox->generation;
     *visit = (Visit){.channel = enter(sandbox, must_reconnect, err),
                      .relay = -1,
+                     .monitor = -1,
                      .generation = sandbox->generation,
                      .is_single = sandbox->is_single};
     AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
     if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
         visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
+    if (visit->channel >= 0 && sandbox->ticket.monitor >= 0 &&
+        (visit->monitor = door_enter(sandbox->ticket.monitor)) < 0) {
+        fail_errno_as(err, door_is_gone() ? "sandbox_ended" : "system",
+                      "reach the sandbox's monitor");
+        close_fd(&visit->channel);
+    }
     lock_give(&sandbox->lock);
     return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
 }
@@ -77,6 +84,7 @@ void visit_end(Visit *visit)
 {
     close_fd(&visit->channel);
     close_fd(&visit->relay);
+    close_fd(&visit->monitor);
     profile_free(&visit->profile);
 }
 

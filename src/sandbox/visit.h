@@ -7,7 +7,8 @@
 /* A channel to the init, and a copy of what was known of the sandbox when it was opened. */
 typedef struct {
     int channel;
-    int relay; /* or -1 */
+    int relay;   /* or -1 */
+    int monitor; /* a channel to it, or -1 */
     unsigned generation;
     bool is_single;
     Profile profile;

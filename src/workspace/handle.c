@@ -6,25 +6,23 @@
 static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
 {
     const Handle *handle = state;
-    int doors[2];
+    int doors[3];
     json_t *profile = workspace_ask_for_fds(handle->sandbox, &(Question){.name = "connect"}, doors,
                                             COUNT(doors), err);
     if (!profile)
         return -1;
-    *ticket = (Ticket){.door = doors[0], .relay = doors[1], .profile = profile};
-    if (ticket->door >= 0)
+    bool has_monitor = json_is_true(json_object_get(profile, TICKET_HAS_MONITOR));
+    *ticket = (Ticket){.door = doors[0],
+                       .monitor = has_monitor ? doors[1] : -1,
+                       .relay = doors[1 + has_monitor],
+                       .profile = profile};
+    if (ticket->door >= 0 && (!has_monitor || ticket->monitor >= 0))
         return 0;
     /* The kernel drops the descriptors that a process has no room for. */
+    close_fd(&ticket->door);
     json_decref(TAKE(ticket->profile));
     errno = EMFILE;
     return fail_errno(err, "connect to the workspace");
-}
-
-static int ask_for_repair(void *state, Error *err)
-{
-    const Handle *handle = state;
-    AUTO_JSON json_t *answer = workspace_ask(handle->sandbox, &(Question){.name = "repair"}, err);
-    return answer ? 0 : -1;
 }
 
 Handle *handle_share(Handle *handle)
@@ -65,7 +63,7 @@ static void close_handle(void *state)
     handle_release(handle);
 }
 
-static const Holder keeper_holder = {connect_to_keeper, ask_for_repair, close_handle};
+static const Holder keeper_holder = {connect_to_keeper, close_handle};
 
 Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *err)
 {

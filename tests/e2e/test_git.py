@@ -216,7 +216,6 @@ def test_the_repositorys_credentials_stay_outside(desk, layout):
     script = """
         git remote add origin "https://me:$1@example.com/x.git"
         git config http.https://example.com/.extraheader "AUTHORIZATION: basic $1"
-        git config commit.gpgSign true
     """
     host_sh(desk, script, desk.secret)
     config = desk.project / ".git/config"
@@ -231,9 +230,9 @@ def test_the_repositorys_credentials_stay_outside(desk, layout):
 
 def test_the_users_ignore_list_applies(desk):
     make_repository(desk)
-    desk.write(".env")
-    assert desk.run("git", "status", "--short").ok() == "?? .env\n"
-    desk.write(desk.home / ".config/git/ignore", ".env\n")
+    desk.write("notes.swp")
+    assert desk.run("git", "status", "--short").ok() == "?? notes.swp\n"
+    desk.write(desk.home / ".config/git/ignore", "*.swp\n")
     assert desk.run("git", "status", "--short").ok() == ""
 
 

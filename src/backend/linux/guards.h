@@ -15,14 +15,10 @@
 
 /* A read-only tree to cover a folder or a file with. */
 int cover_make(int stock, bool is_folder);
+/* The same for a file with this text. */
+int file_cover_make(int stock, const char *content);
 
 /* Makes the shadow of the entry with this index, which is mounted at `tree`. */
 int shadow_make(int stock, size_t index, int tree);
 /* Pins a path below that entry. */
 int shadow_pin(int stock, size_t index, const char *path);
-
-/* Whether a path that should be guarded is not: it is new, or the host has replaced it.
- * Without a stock (-1), pins are plain mounts. */
-bool guards_are_stale(const Mounts *mounts, int stock);
-/* With the sandbox's root as ours, and the right to mount. On failure `path` names the guard. */
-int guards_repair(const Mounts *mounts, int stock, const char **path);

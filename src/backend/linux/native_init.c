@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "backend/helper/stages.h"
-#include "backend/linux/guards.h"
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
 #include "backend/linux/namespaces.h"
@@ -12,14 +11,7 @@
 #include "init/oom.h"
 #include "init/serve.h"
 #include "os/linux/proc.h"
-
-static const Setup *guarded;
-static int stock = -1;
-
-static bool is_stale(void)
-{
-    return guards_are_stale(&guarded->mounts, stock);
-}
+#include "wire/monitor.h"
 
 static int take_plan(int builder, Setup *setup, Error *err)
 {
@@ -71,20 +63,21 @@ static int await_view(int builder, Frame *built, Standing *standing, Error *err)
 
 static int enter_view(Frame *built, Error *err)
 {
-    AUTO_CLOSE int root = frame_take_fd(built, BUILT_ROOT);
     AUTO_CLOSE int ruleset = frame_take_fd(built, BUILT_RULESET);
-    if (fchdir(root) < 0 || chroot(".") < 0)
+    if (fchdir(built->fds[BUILT_ROOT]) < 0 || chroot(".") < 0)
         return fail_errno_as(err, "binds", "change to the new root");
     if (keep_watchdog_capability() < 0)
         return fail_errno(err, "drop capabilities");
     return ruleset < 0 ? 0 : landlock_enter(ruleset, err);
 }
 
-static int report_ready(const Setup *setup, const Standing *standing, int namespace, Error *err)
+static int report_ready(const Standing *standing, const Frame *built, Error *err)
 {
     Buf body = {.data = (char *)standing, .size = sizeof *standing};
-    int held[] = {namespace, stock};
-    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, held, setup->traits.single ? 1 : 2) < 0)
+    int fds[] = {[REPAIR_NAMESPACE] = built->fds[BUILT_NAMESPACE],
+                 [REPAIR_ROOT] = built->fds[BUILT_ROOT],
+                 [REPAIR_STOCK] = built->fds[BUILT_STOCK]};
+    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, fds, COUNT(fds)) < 0)
         return fail_errno(err, "report to the host");
     return 0;
 }
@@ -106,8 +99,7 @@ static int stand_up(Setup *setup, Identity *identity, int builder, Error *err)
         return -1;
     /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
     proc_use_hosts(standing.without_proc ? take_fd(&host_proc) : -1);
-    stock = setup->traits.single ? -1 : frame_take_fd(&built, BUILT_STOCK);
-    return report_ready(setup, &standing, built.fds[BUILT_NAMESPACE], err);
+    return report_ready(&standing, &built, err);
 }
 
 int native_init(Setup *setup, Identity *identity, int builder, Error *err)
@@ -116,8 +108,6 @@ int native_init(Setup *setup, Identity *identity, int builder, Error *err)
                        .is_alone = true,
                        .kernel_counts_processes = !identity->is_host_root,
                        .open_files = raise_open_files(),
-                       .is_stale = setup->traits.single ? NULL : is_stale,
                        .confine = drop_capabilities};
-    guarded = setup;
     return stand_up(setup, identity, builder, err) < 0 ? -1 : serve(&service);
 }

@@ -1,19 +1,25 @@
 /* A setuid bubblewrap must start without no_new_privs or a process limit, so those come here. */
 #include "backend/helper/stages.h"
 
-#include "backend/linux/guards.h"
+#include <fcntl.h>
+
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
 #include "init/network.h"
 #include "init/oom.h"
 #include "init/serve.h"
 #include "os/process.h"
+#include "wire/monitor.h"
 
-static const Setup *guarded;
-
-static bool is_stale(void)
+/* The monitor enters the view by these, to put back a guard that the host has dropped. */
+static int report_ready(const Standing *standing, int namespace, Error *err)
 {
-    return guards_are_stale(&guarded->mounts, -1);
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    Buf body = {.data = (char *)standing, .size = sizeof *standing};
+    int fds[] = {[REPAIR_NAMESPACE] = namespace, [REPAIR_ROOT] = root};
+    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, fds, COUNT(fds)) < 0)
+        return fail_errno(err, "report to the host");
+    return 0;
 }
 
 int stage_bwrap(Setup *setup, Error *err)
@@ -30,6 +36,9 @@ int stage_bwrap(Setup *setup, Error *err)
     close_fd(&watch);
 
     oom_prepare(-1);
+    AUTO_CLOSE int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (namespace < 0)
+        return fail_errno(err, "open the mount namespace");
     Standing standing = {.is_host_root = setup->traits.by_host_root};
     if (setup->network_link >= 0)
         standing.proxy_port = network_open_proxy(&setup->network, setup->network_link, true, err);
@@ -37,13 +46,12 @@ int stage_bwrap(Setup *setup, Error *err)
     if (standing.proxy_port < 0 || lockdown_seal(err) < 0 ||
         landlock_behind_view(setup, -1, &standing, err) < 0 ||
         lockdown_calls(lockdown_pieces(setup, setup->traits.by_root), NULL, err) < 0 ||
-        tell_host(MESSAGE_READY, &standing, sizeof standing, -1, err) < 0)
+        report_ready(&standing, namespace, err) < 0)
         return -1;
-    guarded = setup;
+    close_fd(&namespace);
     return serve(&(Service){.setup = setup,
                             .is_alone = true,
                             .kernel_counts_processes = !standing.is_host_root,
                             .open_files = raise_open_files(),
-                            .is_stale = setup->traits.single ? NULL : is_stale,
                             .confine = drop_capabilities});
 }

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "backend/linux/guards.h"
+#include "backend/linux/held.h"
 #include "backend/linux/mount_tree.h"
 #include "base/arena.h"
 #include "base/path.h"
@@ -125,6 +126,12 @@ static Point make_point(Builder *builder, const Mount *mount)
     return (Point){place_make(parent, name, is_folder), ""};
 }
 
+static int make_private_copy(const Builder *builder, const Mount *mount)
+{
+    HeldStore store = {stock(builder), &builder->setup->mounts, builder->setup->traits.single};
+    return held_make_tree(&store, mount, holder(builder)->tree, below_holder(builder, mount));
+}
+
 static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     CLEANUP(point_close) Point point = make_point(builder, mount);
@@ -133,8 +140,9 @@ static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *
     Spot spot = {.place = *point.name ? -1 : point.fd,
                  .holder = builder->holders.count > 0 ? holder(builder)->mount : NULL,
                  .has_descendants = has_descendants(builder, mount)};
-    AUTO_CLOSE int tree = view_make_tree(&builder->maker, mount, spot, err);
-    if (tree < 0)
+    /* Where no private copy can be made, a held path is read-only. */
+    AUTO_CLOSE int tree = mount->flags & MOUNT_HELD ? make_private_copy(builder, mount) : -1;
+    if (tree < 0 && (tree = view_make_tree(&builder->maker, mount, spot, err)) < 0)
         return -1;
     if (mount_tree_attach_at(tree, point.fd, point.name) < 0)
         return fail_errno_as(err, "binds", "mount %s", mount->target);

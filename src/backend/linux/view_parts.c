@@ -84,20 +84,14 @@ static int make_overlay(Maker *maker, const Mount *mount, Error *err)
     return idmap < -1 ? -1 : overlay_make(mount, maker->groundwork.stock, idmap, err);
 }
 
-/* A new folder or generated file in the stock, as a tree. */
-static int make_in_stock(Maker *maker, const Mount *mount)
+/* A new folder in the stock, as a tree. */
+static int make_in_stock(Maker *maker)
 {
     static unsigned serial;
     const char *name = arena_printf(maker->arena, "%u", serial++);
-    bool is_file = mount->kind == MOUNT_FILE;
-    if ((is_file ? place_write(maker->groundwork.stock, name, mount->source)
-                 : mkdirat(maker->groundwork.stock, name, 0755)) < 0)
+    if (mkdirat(maker->groundwork.stock, name, 0755) < 0)
         return -1;
-    AUTO_CLOSE int tree =
-        open_tree(maker->groundwork.stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree < 0 || (is_file && mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0)
-               ? -1
-               : take_fd(&tree);
+    return open_tree(maker->groundwork.stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
 int view_make_tmpfs(const Mount *mount)
@@ -167,8 +161,10 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
         tree = maker->groundwork.pts >= 0 ? take_fd(&maker->groundwork.pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
         tree = receive_proc(maker);
-    else if (mount->kind == MOUNT_FILE || spot.has_descendants)
-        tree = make_in_stock(maker, mount);
+    else if (mount->kind == MOUNT_FILE)
+        tree = file_cover_make(maker->groundwork.stock, mount->source);
+    else if (spot.has_descendants)
+        tree = make_in_stock(maker);
     else
         tree = cover_make(maker->groundwork.stock, mount->flags & MOUNT_IS_FOLDER);
     const char *code = mount->kind == MOUNT_PROC ? "procfs" : "binds";

@@ -1,6 +1,5 @@
 #include "base/path.h"
 #include "cli/foreground.h"
-#include "cli/git_note.h"
 #include "cli/here.h"
 #include "cli/hints.h"
 #include "cli/workspace/commands.h"
@@ -83,15 +82,7 @@ static int attend(const Arguments *arguments, Sandbox *workspace, Command *comma
     AUTO_CLOSE int hold = sandbox_hold(workspace, &err);
     if (hold < 0)
         return foreground_refuse(arguments, &err);
-    int status = foreground_run(arguments, command, start, workspace);
-    if (!git_note_is_due(arguments, status))
-        return status;
-    Error ignored;
-    AUTO_STORE Store *store = workspace_store(workspace, &ignored);
-    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, &ignored) : NULL;
-    if (policy && policy_has(policy, OPT_WORKDIR))
-        git_note_print(policy);
-    return status;
+    return foreground_run(arguments, command, start, workspace);
 }
 
 static int run_exec(const Arguments *arguments, Error *err)

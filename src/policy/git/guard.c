@@ -7,17 +7,24 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "policy/held.h"
 #include "policy/host.h"
 #include "policy/inspect.h"
 
 enum {
     MAX_ENTRIES = 4096, /* read from one folder */
     MAX_MENTIONS = 4 * GIT_MAX_SUBMODULES,
+
+    READ_ONLY = 0,
+    HELD_FILE = MOUNT_HELD | MOUNT_REPLACEABLE,
+    HELD_FOLDER = MOUNT_HELD | MOUNT_IS_FOLDER,
+    HELD_CONFIG = MOUNT_HELD | MOUNT_GIT_CONFIG,
 };
 
 static const char hooks_reason[] = "git's hooks, which the host runs (see --allow-git-config)";
 static const char config_reason[] =
     "git's configuration, which can name programs for the host to run (see --allow-git-config)";
+static const char masked_reason[] = "git's configuration, without its credentials";
 static const char pointer_reason[] = "tells git where its configuration is";
 
 typedef struct {
@@ -46,57 +53,59 @@ static bool is_exposed(const Walk *walk, const Resolved *path)
     return is_writable(walk, path->real);
 }
 
-static void freeze(Walk *walk, const char *path, const char *reason)
+/* With MOUNT_HELD among the flags the path is held, and else it is read-only. */
+static void guard(Walk *walk, const char *path, unsigned flags, const char *reason)
 {
     View *view = walk->view;
     Resolved found;
-    inspect_path(walk->view, path, &found);
-    for (int n = 0; found.missing == EACCES && n < MAX_ENTRIES; n++)
-        inspect_path(walk->view, path_parent(walk->arena, found.real), &found);
+    inspect_path(view, path, &found);
+    for (int n = 0; found.missing == EACCES && n < MAX_ENTRIES; n++) {
+        inspect_path(view, path_parent(walk->arena, found.real), &found);
+        flags = 0;
+    }
     if (!is_exposed(walk, &found))
         return;
-    if (view->workdir && path_within(view->workdir, found.real)) {
+    if (view->workdir && path_within(view->workdir, found.real))
         view_warn(view, "git takes hooks or settings from %s, which the workdir keeps writable",
                   view_quote(view, found.real));
+    else if (flags & MOUNT_HELD)
+        view_hold(view, &found, flags, reason);
+    else
+        view_guard(view, &found, MOUNT_READ, FROM_GUARD, reason);
+}
+
+static void protect(Walk *walk, const char *folder, const char *name, unsigned flags,
+                    const char *reason)
+{
+    if (!walk->allowed)
+        guard(walk, path_join(walk->arena, folder, name), flags, reason);
+}
+
+/* For a git folder's own names. The monitor looks out for those that are missing. */
+static void protect_existing(Walk *walk, const char *gitdir, const char *name, unsigned flags,
+                             const char *reason)
+{
+    if (folder_has(gitdir, name) || errno == EACCES)
+        protect(walk, gitdir, name, flags, reason);
+}
+
+static void add_checkout(Walk *walk, Checkout checkout)
+{
+    if (!is_writable(walk, checkout.gitdir))
         return;
-    }
-    view_guard(view, &found, MOUNT_READ, FROM_GUARD, reason);
-    if (found.missing && is_writable(walk, found.real))
-        view_watch(view, found.real);
+    vec_each (known, &walk->view->checkouts)
+        if (same(known->gitdir, checkout.gitdir)) {
+            known->top = known->top ?: checkout.top;
+            return;
+        }
+    vec_push(&walk->view->checkouts, checkout);
 }
 
-static void protect(Walk *walk, const char *folder, const char *name, const char *reason)
-{
-    if (!walk->allowed)
-        freeze(walk, path_join(walk->arena, folder, name), reason);
-}
-
-/* For a name that git itself may make and remove during a call. */
-static void watch(Walk *walk, const char *folder, const char *name)
-{
-    if (!walk->allowed && is_writable(walk, folder) && !folder_has(folder, name))
-        view_watch(walk->view, path_join(walk->arena, folder, name));
-}
-
-/* `gitdir` may be NULL. */
-static void add_checkout(Walk *walk, const char *top, const char *gitdir)
-{
-    bool is_open = gitdir && is_writable(walk, gitdir);
-    if (!walk->allowed)
-        vec_push(&walk->view->checkouts,
-                 (Checkout){top, is_open ? path_join(walk->arena, gitdir, "index") : NULL});
-}
-
-/* One that is missing is kept too: a command could make it, with a .git in it. */
 static void note_tree(Walk *walk, const char *base, const char *path)
 {
-    if (!path || !*path)
-        return;
     Resolved tree;
-    inspect_path(walk->view, path_join(walk->arena, base, path), &tree);
-    if (!is_writable(walk, tree.real))
-        add_checkout(walk, tree.real, NULL);
-    else if (tree.missing != EACCES && !strings_contain(&walk->trees, tree.real))
+    if (path && *path && inspect_path(walk->view, path_join(walk->arena, base, path), &tree) &&
+        is_writable(walk, tree.real) && !strings_contain(&walk->trees, tree.real))
         vec_push(&walk->trees, tree.real);
 }
 
@@ -107,21 +116,27 @@ static void add_tree(Walk *walk, const char *base, const char *path)
 }
 
 /* A hook is often a link to a script that is kept in the working tree. */
-static void protect_hooks(Walk *walk, const char *path)
+static void protect_hooks(Walk *walk, const char *path, bool in_git_folder)
 {
-    protect(walk, path, "", hooks_reason);
     Resolved hooks;
-    if (walk->allowed || !inspect_path(walk->view, path, &hooks))
+    bool exists = inspect_path(walk->view, path, &hooks);
+    if (walk->allowed || (in_git_folder && hooks.missing == ENOENT && hooks.link_count == 0))
         return;
-    AUTO_DIR DIR *listing = inspect_folder(hooks.real);
+    AUTO_DIR DIR *listing = exists ? inspect_folder(hooks.real) : NULL;
+    bool only_samples = listing && in_git_folder && hooks.link_count == 0;
     const struct dirent *entry;
     size_t links = 0;
-    for (size_t n = 0; listing && n < MAX_ENTRIES && (entry = host_next_entry(listing, path)); n++)
+    for (size_t n = 0; listing && (entry = host_next_entry(listing, path)); n++) {
+        only_samples &= n < MAX_ENTRIES && ends_with(entry->d_name, ".sample");
+        if (n == MAX_ENTRIES)
+            break;
         if (entry_is(listing, entry, DT_LNK) && links++ < 64)
-            protect(walk, hooks.real, entry->d_name, hooks_reason);
+            protect(walk, hooks.real, entry->d_name, HELD_FILE, hooks_reason);
+    }
+    protect(walk, path, "", HELD_FOLDER | (only_samples ? MOUNT_STARTS_EMPTY : 0), hooks_reason);
     /* Husky's hooks, in .husky/_, only start the scripts one folder up. */
     if (same(path_name(hooks.real), "_"))
-        protect(walk, path_parent(walk->arena, hooks.real), "", hooks_reason);
+        protect(walk, path_parent(walk->arena, hooks.real), "", HELD_FOLDER, hooks_reason);
 }
 
 /* Also under an includeIf that does not hold: switching the branch can make it hold. */
@@ -136,51 +151,78 @@ static void protect_named_programs(Walk *walk, const Config *config, const char 
         const char *path = hooks || monitor ? config_path(walk->view, setting->value, top) : NULL;
         named += path != NULL;
         if (path && hooks)
-            protect_hooks(walk, path);
+            protect_hooks(walk, path, false);
         else if (path)
-            protect(walk, path, "", hooks_reason);
+            protect(walk, path, "", HELD_FILE, hooks_reason);
     }
+}
+
+/* Whether it is a repository's own file, as opposed to the user's or an included one. */
+static bool is_repositorys(const Walk *walk, const char *path)
+{
+    const char *name = path_name(path);
+    return (same(name, "config") || same(name, "config.worktree")) &&
+           folder_has(path_parent(walk->arena, path), "HEAD");
+}
+
+/* A masked copy can be held too: only what the command changes in it is merged back. */
+static void mask(Walk *walk, const ConfigFile *file, unsigned flags)
+{
+    View *view = walk->view;
+    Resolved path;
+    size_t before = view->guards.count;
+    if (!(walk->allowed && is_writable(walk, file->real)) && inspect_path(view, file->real, &path))
+        view_stand_in(view, &path, file->scrubbed, masked_reason);
+    if (flags == HELD_CONFIG && view->guards.count > before)
+        view->guards.items[view->guards.count - 1].flags |= flags;
 }
 
 static void protect_files(Walk *walk, const Config *config)
 {
-    for (size_t i = 0; i < config->files.count; i++) {
-        const ConfigFile *file = &config->files.items[i];
-        protect(walk, file->path, "", config_reason);
-        Resolved path;
-        if (file->scrubbed && !(walk->allowed && is_writable(walk, file->real)) &&
-            inspect_path(walk->view, file->real, &path))
-            view_stand_in(walk->view, &path, file->scrubbed,
-                          "git's configuration, without its credentials");
+    vec_each (file, &config->files) {
+        bool is_own = is_repositorys(walk, file->path);
+        if (is_own)
+            protect_existing(walk, path_parent(walk->arena, file->path), path_name(file->path),
+                             HELD_CONFIG, config_reason);
+        else
+            protect(walk, file->path, "", HELD_FILE, config_reason);
+        if (file->scrubbed)
+            mask(walk, file, is_own ? HELD_CONFIG : READ_ONLY);
     }
 }
 
-/* What every git folder has, the small one of a linked worktree too. */
-static void protect_state(Walk *walk, const char *gitdir)
+/*
+ * To `git worktree prune`, a tree that is out of view seems gone, so its folder is read-only.
+ * `git gc` fails on a reflog that it cannot lock, so that is hidden.
+ */
+static void protect_unseen_worktree(Walk *walk, const char *gitdir)
 {
-    protect(walk, gitdir, "commondir", pointer_reason);
-    /* `git rebase --continue` runs its exec lines. */
-    watch(walk, gitdir, "rebase-merge/git-rebase-todo");
+    static const char reason[] = "belongs to another worktree";
+    guard(walk, gitdir, READ_ONLY, reason);
+    Resolved logs;
+    if (is_writable(walk, gitdir) && resolve_below(walk->arena, gitdir, "logs", &logs) &&
+        logs.link_count == 0)
+        view_guard(walk->view, &logs, MOUNT_HIDE, FROM_GUARD, reason);
 }
 
 /*
- * The folder of a worktree that is out of view is read-only. That also keeps `git worktree prune`,
- * to which the tree seems gone, from deleting it.
+ * Nothing is mounted on a worktree that a command could remove, or that is gone already, since a
+ * mount point cannot be deleted. The monitor checks its few files where they lie.
  */
-static void protect_worktree(Walk *walk, const char *gitdir)
+static void protect_worktree(Walk *walk, const char *common, const char *gitdir)
 {
     const Repository *own = walk->scene->repo;
     const char *back = read_pointer(walk->view, path_join(walk->arena, gitdir, "gitdir"), "");
     const char *top = back ? path_clean(walk->arena, path_parent(walk->arena, back)) : NULL;
-    bool is_own = own && own->gitdir && same(own->gitdir, gitdir);
-    if (!is_own && !(top && is_writable(walk, top))) {
-        freeze(walk, gitdir, "belongs to another worktree");
-        return;
+    if (own && own->gitdir && same(own->gitdir, gitdir)) {
+        protect(walk, gitdir, "commondir", READ_ONLY, pointer_reason);
+        protect(walk, gitdir, "gitdir", READ_ONLY, pointer_reason);
+    } else if (top && is_writable(walk, top)) {
+        add_checkout(walk, (Checkout){top, gitdir, common});
+    } else if (folder_has(gitdir, "locked") ||
+               (top && (folder_has(top, ".git") || errno != ENOENT))) {
+        protect_unseen_worktree(walk, gitdir);
     }
-    add_tree(walk, "/", top);
-    protect_state(walk, gitdir);
-    protect(walk, gitdir, "gitdir", pointer_reason);
-    protect(walk, gitdir, "config.worktree", config_reason);
 }
 
 /* Adds the folders and links in a folder. Returns false if it may have missed some. */
@@ -206,7 +248,7 @@ static void give_up_on(Walk *walk, const char *folder)
 {
     if (walk->allowed || !is_writable(walk, folder))
         return;
-    freeze(walk, folder, config_reason);
+    guard(walk, folder, READ_ONLY, config_reason);
     view_warn(walk->view, "%s is read-only: it holds too many folders, or cannot be listed",
               view_quote(walk->view, folder));
 }
@@ -220,7 +262,7 @@ static void protect_worktrees(Walk *walk, const char *common)
         return;
     }
     vec_each (folder, &folders)
-        protect_worktree(walk, *folder);
+        protect_worktree(walk, common, *folder);
 }
 
 static void follow_config(Walk *walk, const Config *config, const char *gitdir, const char *top)
@@ -255,20 +297,14 @@ static bool protect_git_folder(Walk *walk, const char *common, const char *top)
         config_load(walk->view, &config, path_join(walk->arena, common, "config"), NULL);
         config_load(walk->view, &config, path_join(walk->arena, common, "config.worktree"), NULL);
     } else if (!same(own->gitdir, common)) {
-        protect(walk, common, "config.worktree", config_reason);
+        protect_existing(walk, common, "config.worktree", HELD_CONFIG, config_reason);
     }
     follow_config(walk, is_own ? walk->scene->local : &config, common, top);
-    protect_hooks(walk, path_join(walk->arena, common, "hooks"));
-    protect_state(walk, common);
+    protect_hooks(walk, path_join(walk->arena, common, "hooks"), true);
+    protect_existing(walk, common, "commondir", READ_ONLY, pointer_reason);
+    add_checkout(walk, (Checkout){NULL, common, common});
     protect_worktrees(walk, common);
     return true;
-}
-
-static bool is_gits_own(const char *name)
-{
-    static const char *const names[] = {"objects", "refs",     "logs",     "hooks",    "info",
-                                        "lfs",     "branches", "reftable", "rr-cache", "worktrees"};
-    return is_one_of(name, names, COUNT(names));
 }
 
 /*
@@ -287,7 +323,7 @@ static void protect_modules(Walk *walk, const char *common)
                       !S_ISDIR(info.st_mode);
         AUTO_VEC Strings below = {0};
         if (!list_folders(walk, folder, GIT_MAX_SUBMODULES, &below) || access(folder, X_OK) < 0)
-            protect(walk, folder, "", config_reason);
+            protect(walk, folder, "", READ_ONLY, config_reason);
         else if (is_git)
             protect_git_folder(walk, folder, NULL);
         vec_each (path, &below)
@@ -314,56 +350,47 @@ static void add_submodule_trees(Walk *walk, const Repository *repo)
     AUTO_VEC Settings settings = {0};
     if (text)
         settings_parse(walk->arena, text, &settings);
-    vec_each (setting, &settings) {
-        if (!same(setting->section, "submodule") || !same(setting->name, "path") ||
-            walk->declared++ >= MAX_MENTIONS)
-            continue;
-        note_tree(walk, top, setting->value);
-        /* `git submodule update --init` takes over a folder that it finds here, hooks and all. */
-        if (repo->gitdir && setting->subsection && !strstr(setting->subsection, ".."))
-            watch(walk, repo->gitdir,
-                  arena_printf(walk->arena, "modules/%s/HEAD", setting->subsection));
-    }
+    vec_each (setting, &settings)
+        if (same(setting->section, "submodule") && same(setting->name, "path") &&
+            walk->declared++ < MAX_MENTIONS)
+            note_tree(walk, top, setting->value);
 }
 
 /* Even with --allow-git-config: without it, the tree would be a part of any repository around it.
  */
-static void fix_in_place(Walk *walk, const char *top)
+static void fix_in_place(Walk *walk, const Repository *repo)
 {
-    const char *path = path_join(walk->arena, top, ".git");
+    const char *path = path_join(walk->arena, repo->top, ".git");
     Resolved end;
     if (inspect_path(walk->view, path, &end) && S_ISDIR(end.info.st_mode))
         view_guard(walk->view, &end, MOUNT_PIN, FROM_GUARD, "the git folder cannot be swapped");
-    else
-        freeze(walk, path, pointer_reason);
+    else /* `git submodule update` writes a submodule's again, with the same text. */
+        guard(walk, path, repo == walk->scene->repo ? READ_ONLY : MOUNT_HELD, pointer_reason);
 }
 
 static void protect_tree(Walk *walk, const Repository *repo)
 {
-    fix_in_place(walk, repo->top);
-    /* Once .git is broken, git takes a tree with a HEAD in it for a bare repository. */
-    watch(walk, repo->top, "HEAD");
-    add_checkout(walk, repo->top, repo->gitdir);
+    bool is_linked = repo->gitdir && !same(repo->gitdir, repo->common);
+    if (!is_linked || repo == walk->scene->repo || !is_writable(walk, repo->gitdir))
+        fix_in_place(walk, repo);
+    if (repo->gitdir)
+        add_checkout(walk, (Checkout){repo->top, repo->gitdir, repo->common});
     add_submodule_trees(walk, repo);
     if (repo->common && (is_writable(walk, repo->common) || view_shows(walk->view, repo->common)))
-        protect_repository(walk, repo->common, repo->top);
+        protect_repository(walk, repo->common,
+                           is_linked && repo != walk->scene->repo ? NULL : repo->top);
 }
 
 /* `expected` is for a folder in which the host is likely to run git, repository or not. */
 static void protect_folder(Walk *walk, const char *folder, bool expected)
 {
     Repository repo;
-    if (repository_at(walk->view, folder, &repo)) {
+    if (repository_at(walk->view, folder, &repo))
         protect_tree(walk, &repo);
-    } else if (errno == EACCES) {
-        protect(walk, folder, "", config_reason);
-    } else if ((expected || ends_with(folder, ".git")) && is_git_folder(folder)) {
+    else if (errno == EACCES)
+        protect(walk, folder, "", READ_ONLY, config_reason);
+    else if ((expected || ends_with(folder, ".git")) && is_git_folder(folder))
         protect_repository(walk, folder, NULL);
-    } else if (expected) {
-        watch(walk, folder, ".git");
-        watch(walk, folder, "HEAD");
-        add_checkout(walk, folder, NULL);
-    }
 }
 
 void git_guard(View *view, const GitScene *scene)
@@ -378,6 +405,10 @@ void git_guard(View *view, const GitScene *scene)
     vec_each (folder, &view->writable)
         if (!same(*folder, top) && !(view->workdir && same(*folder, view->workdir)))
             protect_folder(&walk, *folder, false);
+    /* Also the read-only ones, whose configurations can hold credentials. */
+    vec_each (folder, &view->repositories)
+        if (!strings_contain(&walk.trees, *folder))
+            vec_push(&walk.trees, *folder);
     for (size_t i = 0; i < walk.trees.count; i++)
         if (!same(walk.trees.items[i], top))
             protect_folder(&walk, walk.trees.items[i], true);

@@ -1,3 +1,3 @@
 policy_sources += files(
-  'checkouts.c', 'config.c', 'git.c', 'guard.c', 'identity.c', 'index.c', 'repository.c', 'syntax.c',
+  'config.c', 'git.c', 'guard.c', 'identity.c', 'index.c', 'merge.c', 'repository.c', 'syntax.c',
 )

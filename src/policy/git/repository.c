@@ -10,6 +10,13 @@ bool is_git_folder(const char *real)
     return folder_has(real, "HEAD") && folder_has(real, "objects") && folder_has(real, "refs");
 }
 
+bool is_gits_own(const char *name)
+{
+    static const char *const names[] = {"objects", "refs",     "logs",     "hooks",    "info",
+                                        "lfs",     "branches", "reftable", "rr-cache", "worktrees"};
+    return is_one_of(name, names, COUNT(names));
+}
+
 const char *read_pointer(View *view, const char *file, const char *label)
 {
     char *text = inspect_file(view, file, GIT_MAX_POINTER);

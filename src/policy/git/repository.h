@@ -24,3 +24,6 @@ bool repository_around_workdir(View *view, Repository *out);
 bool is_git_folder(const char *real);
 /* The path in a one-line file, after `label` and starting at the file's folder; or NULL. */
 const char *read_pointer(View *view, const char *file, const char *label);
+
+/* Whether a folder of this name in a git folder is git's, and so no part of a submodule's name. */
+bool is_gits_own(const char *name);

@@ -110,19 +110,33 @@ static const char *parse_setting(Arena *arena, const char *at, Buf *scratch, Set
     return at;
 }
 
+/* Widens the span from the name and value to the whole line. */
+static void set_span(Setting *setting, const char *text, const char *start, const char *end)
+{
+    while (start > text && strchr(BLANK, start[-1]))
+        start--;
+    end += strcspn(end, "\n");
+    setting->start = (size_t)(start - text);
+    setting->end = (size_t)(end - text) + (*end == '\n');
+}
+
 bool settings_parse(Arena *arena, const char *text, Settings *out)
 {
     AUTO_BUF Buf scratch = {0};
     Setting setting = {.section = ""};
-    const char *at = text;
+    const char *at = starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
     while (at && *(at += strspn(at, BLANK "\n"))) {
+        const char *start = at;
         buf_resize(&scratch, 0);
-        if (*at == '#' || *at == ';')
+        if (*at == '#' || *at == ';') {
             at += strcspn(at, "\n");
-        else if (*at == '[')
+        } else if (*at == '[') {
+            setting.header = (size_t)(at - text);
             at = parse_header(arena, at + 1, &scratch, &setting);
-        else if ((at = parse_setting(arena, at, &scratch, &setting)) && *setting.section)
+        } else if ((at = parse_setting(arena, at, &scratch, &setting)) && *setting.section) {
+            set_span(&setting, text, start, at);
             vec_push(out, setting);
+        }
     }
     arena->failed |= scratch.failed || out->failed;
     return at != NULL;
@@ -139,19 +153,35 @@ static void write_quoted(Buf *out, const char *text)
     buf_putc(out, '"');
 }
 
-void setting_write(Buf *out, const Setting *setting)
+void setting_write_header(Buf *out, const Setting *setting)
 {
     buf_printf(out, "[%s", setting->section);
     if (setting->subsection) {
         buf_putc(out, ' ');
         write_quoted(out, setting->subsection);
     }
-    buf_printf(out, "]\n\t%s", setting->name);
-    if (setting->value) {
-        buf_puts(out, " = ");
+    buf_puts(out, "]\n");
+}
+
+static bool needs_quotes(const char *value)
+{
+    return *value == ' ' || ends_with(value, " ") || strpbrk(value, "\"\\#;\n\t\r\v\f");
+}
+
+void setting_write_line(Buf *out, const Setting *setting)
+{
+    buf_printf(out, "\t%s%s", setting->name, setting->value ? " = " : "");
+    if (setting->value && needs_quotes(setting->value))
         write_quoted(out, setting->value);
-    }
+    else
+        buf_puts(out, setting->value ?: "");
     buf_putc(out, '\n');
+}
+
+void setting_write(Buf *out, const Setting *setting)
+{
+    setting_write_header(out, setting);
+    setting_write_line(out, setting);
 }
 
 bool setting_is(const Setting *setting, const char *key)

@@ -10,6 +10,10 @@ typedef struct {
     const char *subsection; /* NULL if there is none */
     const char *name;       /* in lower case */
     const char *value;      /* NULL for a bare name, which means true */
+    /* Offsets in the text: of its section's header, and of its line, with the line's end. */
+    size_t header;
+    size_t start;
+    size_t end;
 } Setting;
 
 typedef VEC(Setting) Settings;
@@ -18,6 +22,9 @@ typedef VEC(Setting) Settings;
 bool settings_parse(Arena *arena, const char *text, Settings *out);
 /* Adds a setting under a header of its own, quoted so that any value reads back the same. */
 void setting_write(Buf *out, const Setting *setting);
+/* The two halves of that. */
+void setting_write_header(Buf *out, const Setting *setting);
+void setting_write_line(Buf *out, const Setting *setting);
 /* Whether it is "section.name" with no subsection. */
 bool setting_is(const Setting *setting, const char *key);
 

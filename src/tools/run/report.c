@@ -117,20 +117,6 @@ json_t *report_file_reply(const Toolbox *toolbox, Buf *text, const Result *resul
     return structured ? reply_new(text, structured) : NULL;
 }
 
-/* Git's own words sound like a passing fault, which a model would try again or work around. */
-static void explain_busy_config(Result *result, const Plan *plan)
-{
-    static const char words[] = "config: Device or resource busy";
-    bool is_said = false;
-    for (size_t i = 0; i < COUNT(result->output); i++) {
-        const Buf *kept = &result->output[i].kept;
-        is_said |= memmem(buf_text(kept), kept->size, words, strlen(words)) != NULL;
-    }
-    if (is_said && plan_guards_git(plan))
-        report_warn(result, "git's configuration is read-only here; `git -c NAME=VALUE` works, "
-                            "and only the user can allow more, with --allow-git-config");
-}
-
 static size_t depth_of(const char *path)
 {
     size_t depth = 0;
@@ -221,7 +207,6 @@ json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search)
     if (!result)
         return NULL;
     change_search_end(search);
-    explain_busy_config(result, sandbox_plan(toolbox->sandbox));
     AUTO_JSON json_t *saved = clip_streams(toolbox, result);
 
     AUTO_BUF Buf text = {0};

@@ -80,16 +80,13 @@ static int fork_connect(void *state, Ticket *ticket, Error *err)
     Fork *job = state;
     if (job->door < 0)
         return fail(err, "sandbox_ended", "the sandbox has ended");
-    *ticket = (Ticket){take_fd(&job->door), -1, json_incref(job->launcher->profile)};
+    *ticket = TICKET_NONE;
+    ticket->door = take_fd(&job->door);
+    ticket->profile = json_incref(job->launcher->profile);
     return 0;
 }
 
-static int fork_repair(void *state UNUSED, Error *err)
-{
-    return fail(err, "mount", "a job's guards cannot be put back");
-}
-
-static const Holder fork_holder = {fork_connect, fork_repair, fork_close};
+static const Holder fork_holder = {fork_connect, fork_close};
 
 static int order(Fork *job, Lifetime lifetime, Error *err)
 {

@@ -1,15 +1,17 @@
 /* The same walls as a native launch builds, except that most of the view is there already. */
 #include "backend/linux/warm/job.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "backend/helper/stages.h"
 #include "backend/linux/filter.h"
-#include "backend/linux/guards.h"
 #include "backend/linux/landlock.h"
 #include "backend/linux/lockdown.h"
 #include "backend/linux/namespaces.h"
+#include "backend/linux/stale.h"
 #include "backend/linux/warm/renew.h"
+#include "os/place.h"
 #include "os/process.h"
 
 static int receive_traits(Setup *setup, Error *err)
@@ -31,7 +33,8 @@ static int build_walls(const Mould *mould, Standing *standing, Error *err)
         enter_small_namespaces(err) < 0 ||
         (!setup->traits.host_network && enter_network_namespace(-1, err) < 0))
         return -1;
-    if (guards_are_stale(&setup->mounts, -1))
+    AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
+    if (root < 0 || guards_are_stale(&setup->mounts, root, -1))
         return fail(err, "stale", "a protected path has changed on the host");
     mode_t callers_umask = umask(0);
     int renewed = view_renew(setup, err);

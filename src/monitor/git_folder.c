@@ -1,0 +1,316 @@
+/*
+ * The names in a git folder that no mount covers: those that were absent at the start, and all of
+ * a repository that a command has made or could remove.
+ */
+#include "monitor/state.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "monitor/history/history.h"
+#include "policy/git/config.h"
+#include "policy/git/index.h"
+#include "policy/git/repository.h"
+
+#define MAX_INDEX_SIZE (256 * MIB)
+
+enum {
+    MAX_FOLDERS = 4096,
+    MAX_NAMES = 4096, /* read from one folder */
+    MAX_GITLINKS = 4096,
+    /* For a search of the whole tree, where an index cannot say where its repositories are. */
+    BLIND_SEARCH_US = 5 * 1000 * 1000,
+};
+
+static const char *const watched_files[] = {"config", "config.worktree", "commondir"};
+
+void accepted_set(Accepted *accepted, const char *text)
+{
+    char *copy = strdup(text);
+    free(accepted->text);
+    accepted->text = copy;
+}
+
+static void accept_as_it_is(const char *path, Accepted *accepted)
+{
+    AUTO_CONTENT Content content = {0};
+    accepted->stamp = stamp_of(AT_FDCWD, path);
+    bool is_text = accepted->stamp &&
+                   content_load(AT_FDCWD, path, CONFIG_MAX_SIZE, &content) == 0 &&
+                   S_ISREG(content.mode);
+    accepted_set(accepted, is_text ? buf_text(&content.data) : "");
+}
+
+static bool is_by_command(Monitor *monitor, const char *path)
+{
+    struct stat info;
+    return file_look(AT_FDCWD, path, &info) == 0 &&
+           activity_covers(monitor, facts_from(&info).changed);
+}
+
+/* A folder that was renamed has a new ctime and its old mtime, and its files keep their times. */
+static bool has_come_lately(Monitor *monitor, const char *path)
+{
+    struct statx info;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &info) < 0)
+        return false;
+    Time born = info.stx_btime.tv_sec * (Time)1000000000 + info.stx_btime.tv_nsec;
+    bool was_moved = info.stx_ctime.tv_sec != info.stx_mtime.tv_sec ||
+                     info.stx_ctime.tv_nsec != info.stx_mtime.tv_nsec;
+    return (info.stx_mask & STATX_BTIME && activity_covers(monitor, born)) ||
+           (was_moved && is_by_command(monitor, path));
+}
+
+static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
+{
+    AUTO_ARENA Arena arena = {0};
+    folder->is_doubted = !is_known && has_come_lately(monitor, folder->path);
+    folder->is_new =
+        !is_known &&
+        (folder->is_doubted || is_by_command(monitor, path_join(&arena, folder->path, "config")));
+    for (size_t i = 0; i < COUNT(watched_files); i++) {
+        const char *path = path_join(&arena, folder->path, watched_files[i]);
+        if (is_known || !(folder->is_doubted || is_by_command(monitor, path)))
+            accept_as_it_is(path, &folder->files[i]);
+    }
+    if (is_known) {
+        folder->index = stamp_of(AT_FDCWD, path_join(&arena, folder->path, "index"));
+        folder->old_index = file_open_regular(AT_FDCWD, path_join(&arena, folder->path, "index"));
+    }
+    if (is_known || !is_by_command(monitor, folder->path))
+        rebase_look(monitor, folder, true, true);
+}
+
+GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top, bool is_known)
+{
+    vec_each (known, &monitor->git_folders)
+        if (same((*known)->path, path)) {
+            (*known)->top = (*known)->top ?: top ? arena_copy(&monitor->arena, top) : NULL;
+            return *known;
+        }
+    if (!keep_root_of(monitor, path))
+        return NULL;
+    GitFolder *folder = monitor->git_folders.count < MAX_FOLDERS
+                            ? arena_alloc(&monitor->arena, sizeof *folder)
+                            : NULL;
+    if (!folder || !vec_push(&monitor->git_folders, folder)) {
+        keep_warn(
+            monitor,
+            "there are too many repositories to check %s; look at it before you use git there",
+            path);
+        return NULL;
+    }
+    *folder = (GitFolder){arena_copy(&monitor->arena, path),
+                          top ? arena_copy(&monitor->arena, top) : NULL, .old_index = -1};
+    folder->is_known = is_known;
+    take_stock(monitor, folder, is_known);
+    return folder;
+}
+
+/* Links are followed here as git would follow them, but only to learn the path. */
+const char *git_folder_of_tree(Arena *arena, const char *top)
+{
+    char real[PATH_MAX];
+    AUTO_CONTENT Content pointer = {0};
+    if (!realpath(path_join(arena, top, ".git"), real))
+        return NULL;
+    if (content_load(AT_FDCWD, real, GIT_MAX_POINTER, &pointer) < 0)
+        return errno == EINVAL ? arena_copy(arena, real) : NULL;
+    const char *text = buf_text(&pointer.data);
+    size_t length = strlen(text);
+    while (length > 0 && strchr("\r\n", text[length - 1]))
+        length--;
+    if (!starts_with(text, "gitdir: ") || length <= strlen("gitdir: "))
+        return NULL;
+    const char *named = arena_slice(arena, text, length) + strlen("gitdir: ");
+    return realpath(path_join(arena, top, named), real) ? arena_copy(arena, real) : NULL;
+}
+
+GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *pointer = path_join(&arena, top, ".git");
+    const char *path = git_folder_of_tree(&arena, top);
+    struct stat info;
+    if (file_look(AT_FDCWD, pointer, &info) < 0)
+        return NULL;
+    bool is_planted = !S_ISDIR(info.st_mode) && is_by_command(monitor, pointer);
+    /* Git reads a pointer of up to 1 MiB. One that we cannot follow could lead anywhere. */
+    if (!path && is_planted && (S_ISLNK(info.st_mode) || info.st_size > GIT_MAX_POINTER))
+        keep_aside(monitor, pointer);
+    size_t count = monitor->git_folders.count;
+    GitFolder *folder = path ? git_folder_add(monitor, path, top, false) : NULL;
+    if (folder && is_planted && monitor->git_folders.count > count)
+        git_folder_doubt(folder);
+    return folder;
+}
+
+void git_folder_doubt(GitFolder *folder)
+{
+    if (folder->is_known || folder->is_doubted)
+        return;
+    folder->is_doubted = folder->is_new = true;
+    for (size_t i = 0; i < COUNT(watched_files); i++) {
+        folder->files[i].stamp = 0;
+        accepted_set(&folder->files[i], "");
+    }
+}
+
+/* The one form that `git worktree add` writes, which leads to the repository around it. */
+static bool is_worktrees_pointer(Arena *arena, const GitFolder *folder, const char *path)
+{
+    AUTO_CONTENT Content content = {0};
+    return same(path_name(path_parent(arena, folder->path)), "worktrees") &&
+           content_load(AT_FDCWD, path, GIT_MAX_POINTER, &content) == 0 && S_ISREG(content.mode) &&
+           (content.data.size == 0 || same(buf_text(&content.data), "../..\n"));
+}
+
+static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool is_first)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *path = path_join(&arena, folder->path, watched_files[which]);
+    Accepted *accepted = &folder->files[which];
+    Stamp stamp = stamp_of(AT_FDCWD, path);
+    if (stamp == accepted->stamp)
+        return;
+    Held *cover = held_find(monitor, path);
+    bool by_command = cover ? cover->is_suspect : is_first || activity_has_run(monitor);
+    if (!stamp || !by_command) {
+        accept_as_it_is(path, accepted);
+        return;
+    }
+    if (!same(watched_files[which], "commondir")) {
+        config_filter(monitor, folder, path, accepted);
+    } else if (is_worktrees_pointer(&arena, folder, path)) {
+        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL,
+                       false);
+    } else {
+        keep_aside(monitor, path);
+        const char *before = accepted->text ?: "";
+        if (*before)
+            best_effort(content_store(
+                AT_FDCWD, path, &(Content){{(char *)before, strlen(before)}, S_IFREG | 0644}, -1));
+    }
+    if (same(watched_files[which], "commondir"))
+        accept_as_it_is(path, accepted);
+    /* What is written between our look and the stamp must not pass for accepted. */
+    accepted->stamp = stamp_of(AT_FDCWD, path) == stamp ? stamp : 0;
+    if (cover)
+        cover->is_suspect = !accepted->stamp || file_has_writer(AT_FDCWD, path);
+    monitor->wants_retry |= cover != NULL;
+}
+
+static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings names = {0};
+    const char *hooks = path_join(&arena, folder->path, "hooks");
+    if (held_find(monitor, hooks) || (folder->is_known && !monitor->activity.periods.count))
+        return;
+    int more = folder_names(AT_FDCWD, hooks, MAX_NAMES, &arena, &names);
+    if (more != 0 && (folder->is_doubted || is_by_command(monitor, hooks))) {
+        keep_aside(monitor, hooks);
+        return;
+    }
+    vec_each (name, &names) {
+        const char *hook = path_join(&arena, hooks, *name);
+        if (!ends_with(*name, ".sample") &&
+            (folder->is_doubted || is_by_command(monitor, hook) || has_come_lately(monitor, hooks)))
+            keep_aside(monitor, hook);
+    }
+}
+
+/* A submodule's name may hold slashes, so its git folder lies at any depth. */
+static void add_folders_below(Monitor *monitor, const char *list)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings queue = {0};
+    vec_push(&queue, list);
+    for (size_t next = 0; next < queue.count && next < MAX_FOLDERS; next++) {
+        AUTO_VEC Strings names = {0};
+        char real[PATH_MAX];
+        const char *path = realpath(queue.items[next], real) ? arena_copy(&arena, real) : NULL;
+        if (!path || !keep_root_of(monitor, path) ||
+            folder_names(AT_FDCWD, path, MAX_NAMES, &arena, &names) < 0)
+            continue;
+        bool is_git = strings_contain(&names, "HEAD") || strings_contain(&names, "commondir");
+        if (is_git || (next > 0 && strings_contain(&names, "objects")))
+            git_folder_add(monitor, path, NULL, false);
+        vec_each (name, &names)
+            if (!is_git || !is_gits_own(*name))
+                vec_push(&queue, path_join(&arena, path, *name));
+    }
+}
+
+static bool read_gitlinks(Arena *arena, int index, Strings *found)
+{
+    AUTO_BUF Buf bytes = {0};
+    return index >= 0 && lseek(index, 0, SEEK_SET) == 0 &&
+           read_all(index, &bytes, MAX_INDEX_SIZE) == 0 &&
+           index_list_gitlinks(arena, &bytes, MAX_GITLINKS, found);
+}
+
+/* The host's `git status` enters each repository that the index names, and obeys its config. */
+static void look_at_index(Monitor *monitor, GitFolder *folder)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *path = path_join(&arena, folder->path, "index");
+    Stamp stamp = stamp_of(AT_FDCWD, path);
+    if (!folder->top || stamp == folder->index)
+        return;
+    AUTO_CLOSE int before = take_fd(&folder->old_index);
+    folder->index = stamp;
+    folder->old_index = file_open_regular(AT_FDCWD, path);
+    AUTO_VEC Strings links = {0};
+    AUTO_VEC Strings old_links = {0};
+    if (!stamp || !activity_has_run(monitor))
+        return;
+    if (!read_gitlinks(&arena, folder->old_index, &links))
+        search_now(monitor, BLIND_SEARCH_US);
+    struct stat old;
+    /* An index that was written in place cannot say what it had before. */
+    if (links.count > 0 && fstat(before, &old) == 0 && old.st_nlink == 0)
+        read_gitlinks(&arena, before, &old_links);
+    vec_each (link, &links) {
+        const char *top = path_clean(&arena, path_join(&arena, folder->top, *link));
+        GitFolder *nested = git_folder_add_tree(monitor, top);
+        if (strings_contain(&old_links, *link))
+            continue;
+        if (nested && (folder->is_known || folder->is_doubted))
+            git_folder_doubt(nested);
+        else if (!nested)
+            gitlinks_remember(monitor, folder, top);
+    }
+}
+
+static void look_at(Monitor *monitor, GitFolder *folder, bool settling)
+{
+    AUTO_ARENA Arena arena = {0};
+    bool is_first = !folder->is_known && (!folder->was_seen || folder->is_doubted);
+    for (size_t i = 0; i < COUNT(watched_files); i++)
+        look_at_file(monitor, folder, i, is_first);
+    look_at_hooks(monitor, folder);
+    rebase_look(monitor, folder, false, settling);
+    folder->was_seen = true;
+    folder->is_doubted = false;
+    if (!monitor->activity.periods.count)
+        return;
+    add_folders_below(monitor, path_join(&arena, folder->path, "worktrees"));
+    add_folders_below(monitor, path_join(&arena, folder->path, "modules"));
+}
+
+void git_folders_look(Monitor *monitor, bool settling)
+{
+    if (monitor->traits.allow_git_config)
+        return;
+    vec_each (top, &monitor->gitlinks)
+        git_folder_add_tree(monitor, *top);
+    /* Each step can add folders, and an index can cast doubt on one that has been looked at. */
+    for (size_t i = 0; i < monitor->git_folders.count; i++) {
+        if (settling)
+            look_at_index(monitor, monitor->git_folders.items[i]);
+        look_at(monitor, monitor->git_folders.items[i], settling);
+    }
+    for (size_t i = 0; i < monitor->git_folders.count; i++)
+        if (monitor->git_folders.items[i]->is_doubted)
+            look_at(monitor, monitor->git_folders.items[i], settling);
+}

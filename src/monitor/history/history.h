@@ -1,0 +1,30 @@
+/*
+ * Git's history survives a call. Commands write the real git folder, so that the host and other
+ * sandboxes see each commit at once. Before a call the monitor takes a snapshot of the objects and
+ * refs, and after it, puts back what is gone without git's doing.
+ */
+#pragma once
+
+#include "monitor/state.h"
+
+/* A larger file is not looked for in commits. */
+#define HISTORY_MAX_FILE (16 * MIB)
+
+int history_open(Monitor *monitor, Error *err);
+/* Takes the snapshots. */
+void history_remember(Monitor *monitor);
+/* Compares with them, restores, and notes which objects are new. */
+void history_check(Monitor *monitor);
+
+/* Whether a commit that the host made before the call has this content at this path. */
+bool history_has_content(Monitor *monitor, const char *path, const Content *content);
+/*
+ * The same, and whether git still has what the host's file would lose. Without content it is a
+ * deletion, which the commit that is checked out must share.
+ */
+bool history_allows_change(Monitor *monitor, const char *path, const Content *content);
+/* Ends the git that those two have started. */
+void history_rest(Monitor *monitor);
+
+/* Remembers, also for later sandboxes, a tree that an index names and that has no .git yet. */
+void gitlinks_remember(Monitor *monitor, const GitFolder *folder, const char *top);

@@ -1,0 +1,355 @@
+/* Comparing a repository with its snapshot, and putting back what a command has destroyed. */
+#include "monitor/history/parts.h"
+
+#include "base/io.h"
+#include "base/path.h"
+
+#define RESCUED "refs/hutch/before/"
+
+typedef struct {
+    Monitor *monitor;
+    History *history;
+    Arena arena;
+    /* Something is gone that git never removes, so no deletion is taken for git's. */
+    bool is_wrecked;
+    size_t restored;
+    int problem; /* the errno of a file that could not be put back */
+} Check;
+
+int history_open(Monitor *monitor, Error *err)
+{
+    vec_each (checkout, &monitor->checkouts) {
+        bool is_known = false;
+        vec_each (history, &monitor->histories)
+            is_known |= same((*history)->path, checkout->common);
+        int folder = is_known ? -1 : folder_enter(AT_FDCWD, checkout->common);
+        if (folder < 0 && (is_known || !is_passing_trouble(errno)))
+            continue;
+        History *history = folder < 0 ? NULL : arena_alloc(&monitor->arena, sizeof *history);
+        if (!history || !vec_push(&monitor->histories, history))
+            return fail_errno(err, "open %s", checkout->common);
+        *history = (History){checkout->common, folder,        .store = -1,
+                             .cache = -1,      .objects = -1, .refs = -1};
+        gitlinks_load(monitor, history);
+    }
+    return 0;
+}
+
+void history_remember(Monitor *monitor)
+{
+    vec_each (history, &monitor->histories)
+        snapshot_update(monitor, *history);
+}
+
+/* Whatever is in the way is a command's work, so it is kept for review and not deleted. */
+static void clear_way(Check *check, const char *path)
+{
+    History *history = check->history;
+    struct stat info;
+    for (const char *end = path; end; end = strchr(end + 1, '/')) {
+        const char *next = strchr(end + 1, '/');
+        const char *part = next ? arena_slice(&check->arena, path, (size_t)(next - path)) : path;
+        if (file_look(history->folder, part, &info) == 0 && S_ISDIR(info.st_mode) != (next != NULL))
+            keep_aside(check->monitor, path_join(&check->arena, history->path, part));
+    }
+}
+
+static void put_back(Check *check, const Saved *saved)
+{
+    Content content = {{(char *)saved->data, saved->data ? saved->size : 0}, saved->mode};
+    int folder = check->history->folder;
+    errno = ENOENT;
+    if (saved->data || saved->fd >= 0) {
+        clear_way(check, saved->path);
+        if (content_store(folder, saved->path, &content, saved->fd) == 0) {
+            check->restored++;
+            return;
+        }
+    }
+    check->problem = errno;
+}
+
+static bool is_there(const Check *check, const char *path)
+{
+    struct stat info;
+    return file_look(check->history->folder, path, &info) == 0 && info.st_size > 0 &&
+           !S_ISDIR(info.st_mode);
+}
+
+static bool has_changed(const Check *check, const Unit *unit)
+{
+    return check->is_wrecked || !unit->stamp ||
+           stamp_of(check->history->folder, unit->path) != unit->stamp;
+}
+
+static void list_files(Check *check, Unit *unit, SavedFiles *files)
+{
+    if (unit_files(check->history, unit, &check->arena, files) < 0)
+        check->problem = EIO;
+}
+
+/* Objects. */
+
+static void add_lost(Check *check, const Unit *unit, const SavedFiles *files, SavedFiles *lost)
+{
+    AUTO_CLOSE int folder = folder_enter(check->history->folder, unit->path);
+    vec_each (saved, files) {
+        struct stat info;
+        if (fstatat(folder, path_name(saved->path), &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISREG(info.st_mode) || (uint64_t)info.st_size != saved->size)
+            vec_push(lost, *saved);
+    }
+}
+
+static void note_new_folders(Check *check, Buf *ids)
+{
+    AUTO_VEC Strings names = {0};
+    best_effort(folder_names(check->history->folder, "objects", SIZE_MAX, &check->arena, &names));
+    vec_each (name, &names) {
+        const char *path =
+            is_object_folder(*name) ? path_join(&check->arena, "objects", *name) : NULL;
+        if (path && !snapshot_unit(check->history, path))
+            ledger_note_folder(check->history, path, &(SavedFiles){0}, ids);
+    }
+}
+
+/* A gc deletes files too, but has packed what they held. Only git can tell the two apart. */
+static bool is_still_reachable(Check *check, const SavedFiles *lost)
+{
+    AUTO_VEC Refs tips = {0};
+    bool is_partial = false;
+    vec_each (saved, lost)
+        is_partial |= ends_with(saved->path, ".promisor");
+    return !check->is_wrecked && refs_before(check->history, &check->arena, &tips) &&
+           git_has_all(check->monitor, check->history, &tips, is_partial);
+}
+
+static void check_objects(Check *check)
+{
+    History *history = check->history;
+    AUTO_VEC SavedFiles lost = {0};
+    AUTO_BUF Buf ids = {0};
+    bool has_new_packs = false;
+    vec_each (unit, &history->units) {
+        AUTO_VEC SavedFiles files = {0};
+        if (!starts_with(unit->path, "objects/") || !has_changed(check, unit))
+            continue;
+        list_files(check, unit, &files);
+        add_lost(check, unit, &files, &lost);
+        ledger_note_folder(history, unit->path, &files, &ids);
+        has_new_packs |= same(unit->path, "objects/pack");
+    }
+    note_new_folders(check, &ids);
+    ledger_write(check->monitor, history, &ids, has_new_packs || lost.count > 0);
+    if (lost.count > 0 && !is_still_reachable(check, &lost))
+        vec_each (saved, &lost)
+            put_back(check, saved);
+}
+
+/* Refs. */
+
+static bool is_checked_out(Check *check, const char *name)
+{
+    vec_each (checkout, &check->monitor->checkouts) {
+        if (!same(checkout->common, check->history->path) ||
+            !path_within(checkout->gitdir, checkout->common))
+            continue;
+        const char *head =
+            relative_join(&check->arena, path_below(checkout->gitdir, checkout->common), "HEAD");
+        if (same(ref_target(check->history, head, &check->arena) ?: "", name))
+            return true;
+    }
+    return false;
+}
+
+static int compare_refs(const void *a, const void *b)
+{
+    return strcmp(((const Ref *)a)->name, ((const Ref *)b)->name);
+}
+
+typedef struct {
+    Refs refs; /* sorted */
+    bool is_read;
+    bool has_changed;
+} Packed;
+
+static bool is_packed(Check *check, Packed *packed, const char *name)
+{
+    AUTO_CONTENT Content text = {0};
+    if (!packed->is_read && content_load(check->history->folder, "packed-refs", GIB, &text) == 0) {
+        refs_parse_packed(&check->arena, &text.data, &packed->refs);
+        vec_sort(&packed->refs, compare_refs);
+    }
+    packed->is_read = true;
+    return packed->refs.count &&
+           bsearch(&(Ref){name}, packed->refs.items, packed->refs.count, sizeof(Ref), compare_refs);
+}
+
+/* Git removes a ref's file when it packs or deletes the ref, and in both cases leaves other signs.
+ */
+static bool was_removed_by_git(Check *check, Packed *packed, const char *name)
+{
+    struct stat info;
+    if (check->is_wrecked ||
+        (file_look(check->history->folder, name, &info) == 0 && !S_ISDIR(info.st_mode)))
+        return false;
+    if (starts_with(name, "reftable/"))
+        return is_there(check, "reftable/tables.list");
+    if (is_packed(check, packed, name))
+        return packed->has_changed;
+    return !is_there(check, path_join(&check->arena, "logs", name)) && !is_checked_out(check, name);
+}
+
+static void check_refs(Check *check, bool packed_has_changed)
+{
+    Packed packed = {.has_changed = packed_has_changed};
+    vec_each (unit, &check->history->units) {
+        AUTO_VEC SavedFiles files = {0};
+        if (!starts_with(unit->path, "ref") || !has_changed(check, unit))
+            continue;
+        list_files(check, unit, &files);
+        vec_each (saved, &files)
+            if (saved->size > 0 && !is_there(check, saved->path) &&
+                !was_removed_by_git(check, &packed, saved->path))
+                put_back(check, saved);
+        if (check->is_wrecked) {
+            AUTO_CLOSE int made =
+                parent_make(check->history->folder, path_join(&check->arena, unit->path, "x"));
+        }
+    }
+    vec_free(&packed.refs);
+}
+
+/* After `rm -rf .git && git init`, a branch of the same name leaves the old one's commits unnamed.
+ */
+static void rescue_replaced_refs(Check *check)
+{
+    enum {
+        MAX_RESCUED = 1000
+    };
+    AUTO_VEC Refs tips = {0};
+    refs_before(check->history, &check->arena, &tips);
+    AUTO_VEC Strings done = {0};
+    vec_each (tip, &tips) {
+        ObjectId now;
+        if (!starts_with(tip->name, "refs/heads/") || strstr(tip->name, "..") ||
+            done.count == MAX_RESCUED || strings_contain(&done, tip->name))
+            continue;
+        vec_push(&done, tip->name);
+        if (ref_resolve(check->history, tip->name, &now) && same(now.text, tip->id.text))
+            continue;
+        const char *name =
+            arena_printf(&check->arena, RESCUED "%s", tip->name + strlen("refs/heads/"));
+        const char *line = arena_printf(&check->arena, "%s\n", tip->id.text);
+        put_back(check, &(Saved){name, S_IFREG | 0644, strlen(line), line, -1});
+        keep_warn(check->monitor, "what %s named before the call is now %s", tip->name, name);
+    }
+}
+
+/* Single files. */
+
+static bool is_head(const Check *check, const char *path)
+{
+    AUTO_CONTENT Content head = {0};
+    ObjectId id;
+    return content_load(check->history->folder, path, PATH_MAX, &head) == 0 &&
+           (starts_with(buf_text(&head.data), S_ISLNK(head.mode) ? "refs/" : "ref: refs/") ||
+            id_parse(buf_text(&head.data), head.data.size, &id));
+}
+
+/* `git worktree remove` deletes the tree as well, so then its folder here is rightly gone. */
+static bool has_lost_worktree(Check *check, const char *path)
+{
+    const char *gitdir =
+        path_parent(&check->arena, path_join(&check->arena, check->history->path, path));
+    vec_each (checkout, &check->monitor->checkouts)
+        if (same(checkout->gitdir, gitdir) && checkout->top)
+            return stamp_of(AT_FDCWD, path_join(&check->arena, checkout->top, ".git"));
+    return false;
+}
+
+static bool is_lost(Check *check, const Saved *saved)
+{
+    const char *name = path_name(saved->path);
+    if (saved->size == 0 ||
+        (same(name, "HEAD") ? is_head(check, saved->path) : is_there(check, saved->path)))
+        return false;
+    if (starts_with(saved->path, "worktrees/"))
+        return has_lost_worktree(check, saved->path);
+    if (same(name, "stash"))
+        return check->is_wrecked || is_there(check, "refs/stash");
+    return check->is_wrecked || same(name, "config") ||
+           (same(name, "packed-refs") && !stamp_of(check->history->folder, name));
+}
+
+static void check_singles(Check *check)
+{
+    AUTO_VEC SavedFiles files = {0};
+    list_files(check, snapshot_unit(check->history, ""), &files);
+    vec_each (saved, &files)
+        if (is_lost(check, saved))
+            put_back(check, saved);
+}
+
+static bool is_replaced(const Check *check, int before, const char *name)
+{
+    struct stat was;
+    struct stat now;
+    return before >= 0 && fstat(before, &was) == 0 &&
+           (file_look(check->history->folder, name, &now) < 0 || now.st_ino != was.st_ino);
+}
+
+static bool is_wrecked(Check *check)
+{
+    History *history = check->history;
+    return is_replaced(check, history->objects, "objects") ||
+           is_replaced(check, history->refs, "refs") ||
+           (snapshot_single(history, "HEAD", &check->arena).path && !is_head(check, "HEAD")) ||
+           (snapshot_unit(history, "refs/heads") && !stamp_of(history->folder, "refs/heads"));
+}
+
+static void report(const Check *check)
+{
+    const char *path = check->history->path;
+    if (check->restored > 0)
+        keep_warn(check->monitor,
+                  "the command deleted parts of git's history in %s, and %zu files from before the "
+                  "call were put back",
+                  path, check->restored);
+    if (check->problem)
+        keep_warn(check->monitor, "not all of git's history in %s could be checked or put back: %s",
+                  path, strerror(check->problem));
+}
+
+static void check_history(Monitor *monitor, History *history)
+{
+    struct stat info;
+    /* The folder is pinned inside, so only the host can have removed it. */
+    if (!snapshot_unit(history, "") || fstat(history->folder, &info) < 0 || info.st_nlink == 0)
+        return;
+    if ((info.st_mode & S_IRWXU) != S_IRWXU && !(info.st_mode & S_IXUSR))
+        folder_unlock(history->folder);
+    Check check = {monitor, history};
+    check.is_wrecked = is_wrecked(&check);
+    bool is_new = is_replaced(&check, history->refs, "refs") && is_head(&check, "HEAD");
+    Stamp packed = stamp_of(history->folder, "packed-refs");
+    check_objects(&check);
+    check_singles(&check);
+    check_refs(&check, packed && packed != history->packed_refs);
+    if (check.is_wrecked) {
+        AUTO_CLOSE int made = parent_make(history->folder, "objects/pack/x");
+    }
+    if (is_new)
+        rescue_replaced_refs(&check);
+    report(&check);
+    arena_free(&check.arena);
+    /* What has been dealt with must not be met again by a later check. */
+    if (!monitor->has_ended && (check.restored > 0 || check.is_wrecked))
+        snapshot_update(monitor, history);
+}
+
+void history_check(Monitor *monitor)
+{
+    vec_each (history, &monitor->histories)
+        check_history(monitor, *history);
+}

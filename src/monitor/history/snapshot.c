@@ -1,0 +1,355 @@
+/*
+ * A repository's objects and refs before a call. Small files are copied, and large ones are held
+ * open, which keeps a deleted file readable.
+ *
+ * Git adds and removes names, and never writes into these files, so a folder with the same ctime
+ * has the same files. A repository with many is copied once, folder by folder, to a cache in the
+ * state folder. After that a launch costs one stat for each of its some 260 folders.
+ */
+#include "monitor/history/parts.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/replace.h"
+#include "wire/pack.h"
+
+#define CACHE "folders"
+#define LARGE (256 * KIB)
+#define MAX_RECORD (4 * GIB)
+
+enum {
+    MAX_UNCACHED = 40,   /* files; copying so few is quicker than making a cache */
+    MAX_FILES = 1000000, /* in one folder */
+    MAX_UNITS = 20000,
+};
+
+typedef struct {
+    Monitor *monitor;
+    History *history;
+    Arena arena;
+    Strings cached; /* the cache's names, sorted */
+    Units units;
+    size_t copied;
+} Taker;
+
+static void unit_free(Unit *unit)
+{
+    free(unit->path);
+    buf_free(&unit->record);
+    vec_each (fd, &unit->fds)
+        close_fd(fd);
+    vec_free(&unit->fds);
+}
+
+static int compare_units(const void *a, const void *b)
+{
+    return strcmp(((const Unit *)a)->path, ((const Unit *)b)->path);
+}
+
+Unit *snapshot_unit(const History *history, const char *path)
+{
+    const Units *units = &history->units;
+    return units->count ? bsearch(&(Unit){(char *)path}, units->items, units->count, sizeof(Unit),
+                                  compare_units)
+                        : NULL;
+}
+
+typedef struct {
+    char text[20];
+} CacheName;
+
+/* The "+" saves reading the others to find the large files. */
+static CacheName cache_name(uint64_t key, bool has_large)
+{
+    CacheName name;
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%s", key, has_large ? "+" : "");
+    return name;
+}
+
+static int compare_names(const void *name, const void *item)
+{
+    return strcmp(name, *(const char *const *)item);
+}
+
+static bool is_in_cache(const Taker *taker, uint64_t key, bool has_large)
+{
+    const Strings *names = &taker->cached;
+    return names->count && bsearch(cache_name(key, has_large).text, (const void *)names->items,
+                                   names->count, sizeof *names->items, compare_names);
+}
+
+int unit_files(const History *history, Unit *unit, Arena *arena, SavedFiles *out)
+{
+    Buf *record = &unit->record;
+    if (unit->is_cached && !record->size &&
+        read_file_at(history->cache, cache_name(unit->key, unit->has_large).text, record,
+                     MAX_RECORD) < 0)
+        return -1;
+    Unpacker in = unpack_start(record);
+    size_t large = 0;
+    for (const char *name; (name = unpack_text(&in));) {
+        Saved saved = {*unit->path ? path_join(arena, unit->path, name) : name, .fd = -1};
+        size_t size = 0;
+        saved.mode = (mode_t)unpack_number(&in);
+        saved.size = unpack_number(&in);
+        saved.data = unpack_span(&in, &size);
+        if (size != saved.size) {
+            saved.data = NULL;
+            saved.fd = large < unit->fds.count ? unit->fds.items[large++] : -1;
+        }
+        vec_push(out, saved);
+    }
+    return in.failed || out->failed || arena->failed ? -1 : 0;
+}
+
+Saved snapshot_single(const History *history, const char *path, Arena *arena)
+{
+    AUTO_VEC SavedFiles files = {0};
+    Unit *unit = snapshot_unit(history, "");
+    if (unit)
+        best_effort(unit_files(history, unit, arena, &files));
+    vec_each (saved, &files)
+        if (same(saved->path, path))
+            return *saved;
+    return (Saved){.fd = -1};
+}
+
+int saved_read(const Saved *saved, Buf *out)
+{
+    if (!saved->data)
+        return lseek(saved->fd, 0, SEEK_SET) < 0 ? -1 : read_all(saved->fd, out, MAX_RECORD);
+    buf_add(out, saved->data, saved->size);
+    return out->failed ? -1 : 0;
+}
+
+static void save_file(Unit *unit, int folder, const char *name, uint64_t limit)
+{
+    AUTO_CLOSE int file =
+        openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat info;
+    if (file < 0 && errno != ENOENT && errno != ELOOP && errno != ENOTDIR)
+        unit->stamp = 0;
+    if (file < 0 || fstat(file, &info) < 0 || !S_ISREG(info.st_mode))
+        return;
+    size_t size = (size_t)info.st_size;
+    AUTO_FREE char *data = size <= limit ? malloc(size + 1) : NULL;
+    bool is_copied = data && read(file, data, size) == (ssize_t)size;
+    pack_text(&unit->record, name);
+    pack_number(&unit->record, info.st_mode);
+    pack_number(&unit->record, size);
+    pack_bytes(&unit->record, is_copied ? data : "", is_copied ? size : 0);
+    if (!is_copied && size > 0 && vec_push(&unit->fds, file)) {
+        take_fd(&file);
+        unit->has_large = true;
+    }
+}
+
+/* The rest, such as locks and a pack's bitmap, git makes again. */
+static bool is_worth_saving(const char *folder, const char *name)
+{
+    if (same(folder, "objects/pack"))
+        return starts_with(name, "pack-") && !ends_with(name, ".bitmap") &&
+               !ends_with(name, ".keep");
+    return !starts_with(name, "tmp_obj_") && !ends_with(name, ".lock");
+}
+
+static void copy_folder(Taker *taker, Unit *unit)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings names = {0};
+    AUTO_CLOSE int folder = folder_enter(taker->history->folder, unit->path);
+    if (folder_names(folder, "", MAX_FILES, &arena, &names) != 0)
+        unit->stamp = 0;
+    vec_each (name, &names)
+        if (is_worth_saving(unit->path, *name))
+            save_file(unit, folder, *name, LARGE);
+    pack_text(&unit->record, NULL);
+    taker->copied += names.count;
+}
+
+static bool open_large_files(const History *history, Unit *unit)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC SavedFiles files = {0};
+    if (unit_files(history, unit, &arena, &files) < 0)
+        return false;
+    vec_each (saved, &files)
+        if (!saved->data)
+            vec_push(&unit->fds, file_open_regular(history->folder, saved->path));
+    buf_free(&unit->record);
+    return !unit->fds.failed;
+}
+
+/* A change within the same tick of the file system's clock would leave the ctime as it is. */
+static bool is_settled(const struct stat *info)
+{
+    Time tick = info->st_ctim.tv_nsec ? 10 * 1000 * 1000 : 2000 * 1000 * 1000;
+    return time_now() - facts_from(info).changed > tick;
+}
+
+static void add_unit(Taker *taker, const char *path, const struct stat *info)
+{
+    Unit unit = {.stamp = is_settled(info) ? stamp_from(info) : 0};
+    Unit *old = snapshot_unit(taker->history, path);
+    if (old && unit.stamp && old->stamp == unit.stamp) {
+        unit = *old;
+        *old = (Unit){old->path};
+    } else {
+        unit.key = hash_add(hash_add(0, path, strlen(path)), &unit.stamp, sizeof unit.stamp);
+        unit.has_large = unit.stamp && is_in_cache(taker, unit.key, true);
+        unit.is_cached = unit.has_large || (unit.stamp && is_in_cache(taker, unit.key, false));
+    }
+    bool is_reused = unit.path != NULL;
+    if (!(unit.path = strdup(path)))
+        return;
+    if (!is_reused &&
+        (!unit.is_cached || (unit.has_large && !open_large_files(taker->history, &unit)))) {
+        unit.is_cached = unit.has_large = false;
+        buf_free(&unit.record);
+        copy_folder(taker, &unit);
+    }
+    if (!vec_push(&taker->units, unit))
+        unit_free(&unit);
+}
+
+bool is_object_folder(const char *name)
+{
+    return same(name, "pack") ||
+           (isxdigit((unsigned char)name[0]) && isxdigit((unsigned char)name[1]) && !name[2]);
+}
+
+static void add_objects(Taker *taker)
+{
+    AUTO_VEC Strings names = {0};
+    int objects = taker->history->objects;
+    best_effort(folder_names(objects, "", MAX_FILES, &taker->arena, &names));
+    struct stat info;
+    vec_each (name, &names)
+        if (is_object_folder(*name) && fstatat(objects, *name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISDIR(info.st_mode))
+            add_unit(taker, path_join(&taker->arena, "objects", *name), &info);
+}
+
+static void add_refs(Taker *taker, const char *top)
+{
+    AUTO_VEC Strings queue = {0};
+    vec_push(&queue, top);
+    for (size_t next = 0; next < MIN(queue.count, MAX_UNITS); next++) {
+        const char *path = queue.items[next];
+        struct stat info;
+        if (file_look(taker->history->folder, path, &info) < 0 || !S_ISDIR(info.st_mode))
+            continue;
+        add_unit(taker, path, &info);
+        /* Two links mean that it has no folder in it, where the file system counts them. */
+        AUTO_DIR DIR *listing =
+            info.st_nlink == 2 ? NULL : open_listing(taker->history->folder, path);
+        for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+            if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+                vec_push(&queue, path_join(&taker->arena, path, entry->d_name));
+    }
+}
+
+/* These are copied for each call, because git appends to some, and they lie in a busy folder. */
+static void add_singles(Taker *taker)
+{
+    static const char *const shared[] = {"packed-refs", "shallow", "logs/refs/stash",
+                                         "info/exclude", "config"};
+    static const char *const own[] = {"HEAD", "index", "commondir", "gitdir"};
+    History *history = taker->history;
+    Unit unit = {strdup("")};
+    for (size_t i = 0; i < COUNT(shared); i++)
+        save_file(&unit, history->folder, shared[i], LARGE);
+    vec_each (checkout, &taker->monitor->checkouts) {
+        if (!same(checkout->common, history->path) || !path_within(checkout->gitdir, history->path))
+            continue;
+        const char *below = path_below(checkout->gitdir, history->path);
+        for (size_t i = 0; i < (*below ? COUNT(own) : 2); i++)
+            save_file(&unit, history->folder, relative_join(&taker->arena, below, own[i]),
+                      same(own[i], "index") ? 0 : LARGE);
+    }
+    pack_text(&unit.record, NULL);
+    if (!unit.path || !vec_push(&taker->units, unit))
+        unit_free(&unit);
+    history->packed_refs = stamp_of(history->folder, "packed-refs");
+}
+
+static void open_cache(Taker *taker, bool make)
+{
+    History *history = taker->history;
+    int store = history->cache < 0 ? history_store(taker->monitor, history, make) : -1;
+    if (store >= 0 && make)
+        best_effort(mkdirat(store, CACHE, 0700));
+    if (store >= 0 &&
+        (history->cache = openat(store, CACHE, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0 &&
+        flock(history->cache, LOCK_SH) < 0)
+        close_fd(&history->cache);
+}
+
+static void write_to_cache(const History *history, Unit *unit)
+{
+    char draft[32];
+    snprintf(draft, sizeof draft, ".%s", token_new().text);
+    if (unit->is_cached || !unit->stamp || unit->record.failed ||
+        replace_at(history->cache, cache_name(unit->key, unit->has_large).text, &unit->record,
+                   (Replacement){draft, 0600}) < 0)
+        return;
+    unit->is_cached = true;
+    buf_free(&unit->record);
+}
+
+/* Other sandboxes' snapshots may name older copies, and each of them holds a shared lock. */
+static void drop_old_copies(Taker *taker)
+{
+    History *history = taker->history;
+    AUTO_VEC Strings used = {0};
+    vec_each (unit, &history->units)
+        if (unit->is_cached)
+            vec_push(&used, arena_copy(&taker->arena, cache_name(unit->key, unit->has_large).text));
+    if (used.failed || taker->arena.failed || flock(history->cache, LOCK_EX | LOCK_NB) < 0) {
+        best_effort(flock(history->cache, LOCK_SH));
+        return;
+    }
+    strings_sort(&used);
+    vec_each (name, &taker->cached)
+        if (!used.count || !bsearch(*name, (const void *)used.items, used.count, sizeof *used.items,
+                                    compare_names))
+            best_effort(unlinkat(history->cache, *name, 0));
+    best_effort(flock(history->cache, LOCK_SH));
+}
+
+void snapshot_update(Monitor *monitor, History *history)
+{
+    Taker taker = {monitor, history};
+    open_cache(&taker, false);
+    if (history->cache >= 0)
+        best_effort(folder_names(history->cache, "", MAX_FILES, &taker.arena, &taker.cached));
+    close_fd(&history->objects);
+    close_fd(&history->refs);
+    history->objects = folder_enter(history->folder, "objects");
+    history->refs = folder_enter(history->folder, "refs");
+    /* Refs first: whatever they name is then among the objects, even while the host commits. */
+    add_singles(&taker);
+    add_refs(&taker, "refs");
+    add_refs(&taker, "reftable");
+    add_objects(&taker);
+
+    vec_each (unit, &history->units)
+        unit_free(unit);
+    vec_free(&history->units);
+    history->units = taker.units;
+    vec_sort(&history->units, compare_units);
+    if (taker.copied > MAX_UNCACHED)
+        open_cache(&taker, true);
+    if (history->cache >= 0 && taker.copied > 0) {
+        vec_each (unit, &history->units)
+            write_to_cache(history, unit);
+        drop_old_copies(&taker);
+    }
+    vec_free(&taker.cached);
+    arena_free(&taker.arena);
+}

@@ -1,0 +1,355 @@
+/* The monitor's life: hearing its owner and the calls, and looking at the project when it is time.
+ */
+#include "monitor/monitor.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "monitor/history/history.h"
+#include "monitor/state.h"
+#include "os/process.h"
+#include "os/resident.h"
+#include "os/socket.h"
+#include "wire/pack.h"
+
+enum {
+    /* Most commands end sooner, and then inotify would cost more than their launch. */
+    WATCH_AFTER_US = 5 * 1000,
+    RETRY_US = 5 * 1000,
+    POLL_US = 20 * 1000,   /* in place of inotify, and for the first sample after a call */
+    TICK_US = 1000 * 1000, /* while the sandbox has processes */
+    END_PATIENCE_MS = 10 * 1000,
+    /* For a sandbox whose owner died before it could tell us of the init. */
+    BLIND_WAIT_MS = 200,
+    MIN_SEARCH_US = 100,
+    MAX_SEARCH_US = 200 * 1000,
+
+    AT_OWNER = 0,
+    AT_DOOR,
+    AT_INIT,
+    AT_WATCH,
+    AT_CALLS,
+};
+
+typedef struct {
+    int channel;
+    Frame frame;
+    uint64_t began_us; /* 0 unless it has begun and not settled */
+} Call;
+
+typedef struct {
+    Monitor monitor;
+    Frame plan; /* the Monitor's strings point into these two */
+    Frame settings;
+    VEC(Call) calls;
+    uint64_t tick_us;  /* when to look next without being asked; 0 for never */
+    bool is_settled;   /* after the sandbox's end */
+    bool is_unsettled; /* a call has gone without a word */
+    bool has_failed;
+    Error failure;
+} Server;
+
+static int read_settings(Server *server, Error *err)
+{
+    Monitor *monitor = &server->monitor;
+    Setup setup = SETUP_EMPTY;
+    if (frame_receive(MONITOR_FD_OWNER, &server->plan, WIRE_MAX_SETUP, 0) < 0 ||
+        plan_read(&server->plan, &setup) < 0 ||
+        frame_receive(MONITOR_FD_OWNER, &server->settings, WIRE_MAX_SETUP, 0) < 0)
+        return fail_errno_as(err, "protocol", "hear from the sandbox's owner");
+    monitor->mounts = setup.mounts;
+    Unpacker in = unpack_start(&server->settings.body);
+    if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
+        return fail(err, "installation",
+                    "the hutch command is from another release than the library");
+    unpack_bytes(&in, &monitor->traits, sizeof monitor->traits);
+    monitor->state = unpack_text(&in);
+    monitor->backend = unpack_text(&in);
+    unpack_texts(&in, &monitor->roots);
+    for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--) {
+        Checkout checkout = {.top = unpack_text(&in)};
+        checkout.gitdir = unpack_text(&in);
+        checkout.common = unpack_text(&in);
+        in.failed |=
+            !checkout.gitdir || !checkout.common || !vec_push(&monitor->checkouts, checkout);
+    }
+    if (in.failed || !monitor->state || setenv("HUTCH_STATE_DIR", monitor->state, 1) < 0)
+        return fail(err, "protocol", "the monitor's settings make no sense");
+    return 0;
+}
+
+static void end_sandbox(Monitor *monitor)
+{
+    if (monitor->init >= 0 && monitor->traits.has_mounts)
+        best_effort(process_kill(monitor->init));
+    struct pollfd end = {monitor->init, POLLIN};
+    best_effort(
+        TEMP_FAILURE_RETRY(poll(&end, 1, monitor->init < 0 ? BLIND_WAIT_MS : END_PATIENCE_MS)));
+}
+
+/* A sandbox whose guards cannot be put back must not go on. */
+static void repair(Server *server)
+{
+    if (server->has_failed || held_repair(&server->monitor, &server->failure) == 0)
+        return;
+    server->has_failed = true;
+    keep_warn(&server->monitor, "the sandbox was ended: %s", server->failure.message);
+    end_sandbox(&server->monitor);
+}
+
+static void look(Server *server, bool settling)
+{
+    Monitor *monitor = &server->monitor;
+    monitor->wants_look = monitor->wants_retry = false;
+    /* A plain run that has only just started has had no time to lose a guard. */
+    if (monitor->watch.was_tried || !monitor->traits.single)
+        repair(server);
+    git_folders_look(monitor, settling);
+    held_look(monitor);
+    if (monitor->needs_repair || monitor->needs_refresh) {
+        repair(server);
+        held_look(monitor);
+        repair(server);
+    }
+    monitor->needs_repair = false;
+    history_rest(monitor);
+}
+
+static void check_history(Monitor *monitor)
+{
+    if (monitor->history_is_due || activity_has_run(monitor))
+        history_check(monitor);
+    monitor->history_is_due = false;
+}
+
+/* The search may take a share of the time that the call has taken. */
+static void settle(Server *server, uint64_t cpu_us, uint64_t wall_us)
+{
+    Monitor *monitor = &server->monitor;
+    uint64_t sample = activity_sample(monitor, false);
+    check_history(monitor);
+    search_now(monitor, MIN(MIN_SEARCH_US + MIN(cpu_us / 4, 3000) + wall_us / 50, MAX_SEARCH_US));
+    look(server, true);
+    copies_settle(monitor);
+    history_rest(monitor);
+    if (monitor->needs_refresh)
+        repair(server);
+    bool search_was_due = monitor->search.is_due;
+    activity_accept(monitor, sample);
+    monitor->search.is_due = search_was_due || !monitor->activity.is_idle;
+    monitor->history_is_due = !monitor->activity.is_idle;
+    server->tick_us = now_us() + POLL_US;
+}
+
+static void settle_for_good(Server *server, uint64_t cpu_us, uint64_t wall_us)
+{
+    server->monitor.has_ended = server->is_settled = true;
+    settle(server, cpu_us, wall_us);
+    held_close(&server->monitor);
+}
+
+static void set_open(Server *server, Call *call, bool is_open)
+{
+    server->monitor.activity.open_calls += (size_t)is_open - (call->began_us != 0);
+    call->began_us = is_open ? now_us() : 0;
+}
+
+static int begin_call(Server *server, Call *call)
+{
+    Monitor *monitor = &server->monitor;
+    copies_drop_reviewed(monitor);
+    check_history(monitor);
+    look(server, monitor->activity.open_calls == 0);
+    if (server->has_failed)
+        return failure_send(call->channel, &server->failure);
+    history_remember(monitor);
+    activity_begin_call(monitor);
+    set_open(server, call, true);
+    server->tick_us =
+        earliest(server->tick_us, now_us() + (monitor->watch.was_tried ? TICK_US : WATCH_AFTER_US));
+    return frame_send(call->channel, MONITOR_READY, NULL, NULL, 0);
+}
+
+static int send_report(Monitor *monitor, int channel)
+{
+    Result *report = monitor->report;
+    AUTO_BUF Buf body = {0};
+    if (json_array_size(report->warnings) > 0) {
+        AUTO_JSON json_t *value = json_pack("{sO sO sO}", "warnings", report->warnings, "notes",
+                                            report->notes, "extra", report->extra);
+        json_add(&body, value, false);
+    }
+    if (frame_send(channel, MONITOR_REPORT, &body, NULL, 0) < 0)
+        return -1;
+    json_array_clear(report->warnings);
+    json_array_clear(report->notes);
+    json_object_clear(report->extra);
+    return 0;
+}
+
+static int settle_call(Server *server, Call *call)
+{
+    Monitor *monitor = &server->monitor;
+    Settlement asked = {0};
+    uint64_t wall_us = call->began_us ? now_us() - call->began_us : 0;
+    best_effort(message_read(&call->frame, &asked, sizeof asked));
+    set_open(server, call, false);
+    /* The init of a plain run ends all its processes before it reports, unless it was lost. */
+    if (monitor->traits.single && activity_sample(monitor, false) == 0)
+        end_sandbox(monitor);
+    if (!server->is_settled)
+        (monitor->traits.single ? settle_for_good : settle)(server, asked.cpu_us, wall_us);
+    if (!asked.takes_report)
+        return frame_send(call->channel, MONITOR_REPORT, NULL, NULL, 0);
+    return send_report(monitor, call->channel);
+}
+
+/* Returns false once the channel is done with. */
+static bool hear_call(Server *server, Call *call)
+{
+    int whole = frame_receive_some(call->channel, &call->frame, sizeof(Settlement));
+    if (whole == 0)
+        return true;
+    if (whole > 0)
+        whole = call->frame.head.type == MONITOR_BEGIN ? begin_call(server, call)
+                                                       : settle_call(server, call);
+    frame_clear(&call->frame);
+    if (whole >= 0)
+        return true;
+    /* Its client was killed, and the init is ending the command. */
+    if (call->began_us)
+        server->is_unsettled = true;
+    server->tick_us = earliest(server->tick_us, call->began_us ? now_us() + POLL_US : 0);
+    set_open(server, call, false);
+    close_fd(&call->channel);
+    return false;
+}
+
+/* Returns false once the owner is gone. */
+static bool hear_owner(Monitor *monitor)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (frame_receive(MONITOR_FD_OWNER, &frame, 0, 0) < 0 || frame.head.type != MONITOR_WALLS)
+        return false;
+    monitor->init = frame_take_fd(&frame, 0);
+    for (size_t i = 0; i < REPAIR_FDS; i++)
+        monitor->walls[i] = frame_take_fd(&frame, 1 + i);
+    return true;
+}
+
+static void tick(Server *server)
+{
+    Monitor *monitor = &server->monitor;
+    watch_update(monitor);
+    if (server->is_unsettled) {
+        server->is_unsettled = false;
+        settle(server, 0, 0);
+        return;
+    }
+    uint64_t sample = activity_sample(monitor, true);
+    look(server, false);
+    activity_accept(monitor, sample);
+    uint64_t interval_us = monitor->watch.inotify < 0 ? POLL_US : TICK_US;
+    server->tick_us = monitor->activity.is_idle ? 0 : now_us() + interval_us;
+    if (monitor->activity.is_idle)
+        resident_shrink();
+}
+
+/* Does what is due. Returns when something is due next; 0 for never. */
+static uint64_t keep_time(Server *server)
+{
+    Monitor *monitor = &server->monitor;
+    if (server->is_settled || monitor->init < 0)
+        return 0;
+    size_t folders = monitor->git_folders.count;
+    uint64_t search_us = search_on(monitor);
+    if (server->tick_us && now_us() >= server->tick_us) {
+        tick(server);
+    } else if (monitor->wants_look || monitor->git_folders.count > folders) {
+        search_now(monitor, 0);
+        look(server, false);
+        watch_update(monitor);
+    }
+    if (monitor->publish_us && now_us() >= monitor->publish_us)
+        keep_publish(monitor, false);
+    if (monitor->wants_retry || monitor->wants_look)
+        server->tick_us = earliest(server->tick_us, now_us() + RETRY_US);
+    return earliest(earliest(server->tick_us, search_us), monitor->publish_us);
+}
+
+/* Returns false once the owner is gone. */
+static bool serve_once(Server *server)
+{
+    Monitor *monitor = &server->monitor;
+    uint64_t deadline_us = keep_time(server);
+    AUTO_VEC VEC(struct pollfd) watched = {0};
+    const int fixed[AT_CALLS] = {MONITOR_FD_OWNER, MONITOR_FD_DOOR,
+                                 monitor->has_ended ? -1 : monitor->init,
+                                 server->is_settled ? -1 : monitor->watch.inotify};
+    for (size_t i = 0; i < AT_CALLS; i++)
+        vec_push(&watched, (struct pollfd){fixed[i], POLLIN});
+    vec_each (call, &server->calls)
+        vec_push(&watched, (struct pollfd){call->channel, POLLIN});
+    if (watched.failed || poll(watched.items, watched.count, ms_until(deadline_us)) < 0)
+        return !watched.failed && errno == EINTR;
+
+    if (watched.items[AT_OWNER].revents)
+        return hear_owner(monitor);
+    monitor->has_ended |= watched.items[AT_INIT].revents != 0;
+    if (watched.items[AT_WATCH].revents)
+        watch_read(monitor);
+    size_t kept = 0;
+    for (size_t i = 0; i < server->calls.count; i++)
+        if (!watched.items[AT_CALLS + i].revents || hear_call(server, &server->calls.items[i]))
+            server->calls.items[kept++] = server->calls.items[i];
+    server->calls.count = kept;
+    int channel = watched.items[AT_DOOR].revents ? door_accept(MONITOR_FD_DOOR) : -1;
+    if (channel >= 0 && !vec_push(&server->calls, (Call){channel}))
+        close(channel);
+    return true;
+}
+
+/* What would end our owner must not end us, and a lease that is broken sends SIGIO. */
+static void stand_apart(void)
+{
+    static const int ignored[] = {SIGHUP,  SIGINT, SIGQUIT, SIGTERM,
+                                  SIGPIPE, SIGIO,  SIGXFSZ, SIGTSTP};
+    for (size_t i = 0; i < COUNT(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        best_effort(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}));
+    best_effort(prctl(PR_SET_NAME, "hutch-monitor"));
+    best_effort(chdir("/"));
+}
+
+int monitor_main(Error *err)
+{
+    static Server server = {
+        .monitor = {
+            .init = -1, .walls = {-1, -1, -1}, .watch.inotify = -1, .activity.is_idle = true}};
+    Monitor *monitor = &server.monitor;
+    stand_apart();
+    if (!(monitor->report = result_new()))
+        return fail_memory(err);
+    if (read_settings(&server, err) < 0 || held_open(monitor, err) < 0 ||
+        history_open(monitor, err) < 0)
+        return -1;
+    vec_each (checkout, &monitor->checkouts)
+        if (!monitor->traits.allow_git_config)
+            git_folder_add(monitor, checkout->gitdir, checkout->top, true);
+
+    while (serve_once(&server))
+        continue;
+    if (!server.is_settled && monitor->activity.periods.count > 0) {
+        end_sandbox(monitor);
+        settle_for_good(&server, 0, monitor->activity.is_idle ? 0 : UINT32_MAX);
+    }
+    /* The last close of an inotify descriptor waits for the kernel, and our owner waits for us. */
+    close_in_background(monitor->watch.inotify);
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* Which changes to a git configuration need no review, and merging them. Nothing here does I/O. */
+#pragma once
+
+#include "policy/git/syntax.h"
+
+typedef struct {
+    const char *base;   /* what the sandbox started from, which lacks the host's credentials */
+    const char *theirs; /* what the sandbox has made of it */
+    const char *host;   /* what the host has now */
+    bool is_new;        /* the sandbox has made the repository itself */
+    /* A core.worktree with this value leads to the repository's own tree. May be NULL. */
+    const char *own_tree;
+} ConfigMerge;
+
+/*
+ * `passed` gets the host's text with the changes that can run nothing and reveal nothing, and
+ * `whole` gets it with all of them. Comments and layout stay. A key that both sides have changed
+ * is left for review. `held_keys` gets the keys in which the two results differ.
+ */
+void config_merge(Arena *arena, const ConfigMerge *merge, Buf *passed, Buf *whole,
+                  Strings *held_keys);

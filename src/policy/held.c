@@ -1,0 +1,221 @@
+#include "policy/held.h"
+
+#include "base/path.h"
+#include "os/locate.h"
+#include "policy/host.h"
+#include "policy/inspect.h"
+
+enum {
+    MAX_PROJECTS = 32, /* folders in which settings are held */
+    MAX_SETTINGS_SIZE = 256 * KIB,
+    MAX_SCRIPTS = 64, /* named by one file */
+    MAX_COMMAND_FILES = 3,
+};
+
+typedef struct {
+    const char *name;
+    bool is_folder;
+    /* The files in it that name commands. "" is the file itself. */
+    const char *commands[MAX_COMMAND_FILES];
+    /* For a client that reloads its settings while it runs: its own folder in the user's home. */
+    const char *live_client;
+} Settings;
+
+static const Settings table[] = {
+    {".claude", true, {"settings.json", "settings.local.json"}, ".claude"},
+    {".codex", true, {"config.toml", "hooks.json"}},
+    {".cursor", true, {"mcp.json", "hooks.json"}, ".cursor"},
+    {".gemini", true, {"settings.json"}},
+    {".idea", true},
+    {".opencode", true},
+    {".vscode", true, {"mcp.json", "tasks.json"}, ".vscode"},
+    {".zed", true, {"settings.json"}, ".config/zed"},
+    {".mcp.json", false, {""}},
+    {"opencode.json", false, {""}},
+    {"opencode.jsonc", false, {""}},
+};
+
+static const char settings_reason[] = "an agent client or editor acts on it (--write lifts that)";
+static const char script_reason[] = "an agent client or editor runs it (--write lifts that)";
+static const char own_reason[] = "a part of hutch (--write lifts that)";
+
+void view_hold(View *view, const Resolved *path, unsigned flags, const char *reason)
+{
+    view_guard(view, path, MOUNT_READ, FROM_GUARD, reason);
+    bool is_folder = path->missing ? flags & MOUNT_IS_FOLDER : S_ISDIR(path->info.st_mode);
+    if (view->guards.failed || !(path->missing || is_folder || S_ISREG(path->info.st_mode)))
+        return;
+    flags &= is_folder ? ~(unsigned)(MOUNT_REPLACEABLE | MOUNT_GIT_CONFIG)
+                       : MOUNT_REPLACEABLE | MOUNT_GIT_CONFIG;
+    /* Emulating rename slows every rename down, so a file that may never exist does without. */
+    if (path->missing)
+        flags &= ~(unsigned)MOUNT_REPLACEABLE;
+    view->guards.items[view->guards.count - 1].flags |= MOUNT_HELD | flags;
+}
+
+static bool has_script_ending(const char *word)
+{
+    static const char *const endings[] = {".sh",  ".bash", ".zsh", ".py", ".js",  ".mjs",
+                                          ".cjs", ".ts",   ".rb",  ".pl", ".php", ".jar"};
+    for (size_t i = 0; i < COUNT(endings); i++)
+        if (ends_with(word, endings[i]))
+            return true;
+    return false;
+}
+
+/* An installed program loads many files beside it, so holding it alone would only break installs.
+ */
+static bool is_installed(const char *path)
+{
+    return strstr(path, "/node_modules/") || strstr(path, "venv/bin/");
+}
+
+static void hold_script(View *view, const char *project, const char *word)
+{
+    const char *named = path_join(view->arena, project, word);
+    Resolved path;
+    if (is_installed(named))
+        return;
+    bool exists = inspect_path(view, named, &path);
+    bool is_program = exists && path.info.st_mode & S_IXUSR && strchr(word, '/');
+    bool could_be_made = path.missing == ENOENT && strchr(word, '/');
+    if ((S_ISREG(path.info.st_mode) && exists) || could_be_made)
+        if ((is_program || has_script_ending(word)) && view_is_writable(view, path.real))
+            view_hold(view, &path, MOUNT_REPLACEABLE, script_reason);
+}
+
+static void hold_scripts(View *view, const char *project, const char *file)
+{
+    Resolved path;
+    const char *text =
+        inspect_path(view, file, &path) ? inspect_head(view, path.real, MAX_SETTINGS_SIZE) : NULL;
+    /* The other tasks run only when the user asks. */
+    if (!text || (ends_with(file, "/tasks.json") && !strstr(text, "folderOpen")))
+        return;
+    AUTO_VEC Strings words = {0};
+    held_find_commands(view->arena, text, &words);
+    view->arena->failed |= words.failed;
+    size_t before = view->guards.count;
+    vec_each (word, &words)
+        if (view->guards.count < before + MAX_SCRIPTS)
+            hold_script(view, project, *word);
+}
+
+static void let_worktrees_through(View *view, const char *folder)
+{
+    Resolved trees;
+    if (resolve_below(view->arena, folder, HELD_WORKTREES, &trees) && trees.link_count == 0 &&
+        S_ISDIR(trees.info.st_mode))
+        view_guard(view, &trees, MOUNT_WRITE, FROM_GUARD, "working trees are not held");
+}
+
+/* Claude Code can be started in any repository, and takes up a new hook within a second. */
+static bool expects_live_client(View *view, const char *project, const Settings *settings)
+{
+    if (!settings->live_client || !view->workdir || !same(project, view->workdir))
+        return false;
+    return folder_has(view->home, settings->live_client) ||
+           (same(settings->name, ".claude") &&
+            (folder_has(project, ".git") || view_variable(view, "CLAUDE_CONFIG_DIR") ||
+             view_variable(view, "CLAUDECODE")));
+}
+
+static void hold_settings(View *view, const char *project, const Settings *settings)
+{
+    Resolved path;
+    bool exists = resolve_below(view->arena, project, settings->name, &path);
+    unsigned flags = settings->is_folder ? MOUNT_IS_FOLDER : MOUNT_REPLACEABLE;
+    if (expects_live_client(view, project, settings))
+        flags |= MOUNT_PLACEHOLDER;
+    /* A link to the project itself would make all of it private. */
+    if (exists && path_within(project, path.real))
+        return;
+    view_hold(view, &path, flags, settings_reason);
+    if (exists && settings->is_folder)
+        let_worktrees_through(view, path.real);
+    for (size_t i = 0; exists && i < MAX_COMMAND_FILES && settings->commands[i]; i++)
+        hold_scripts(view, project, path_join(view->arena, path.real, settings->commands[i]));
+}
+
+static void add_project(View *view, Strings *projects, const char *folder)
+{
+    struct stat info;
+    if (projects->count < MAX_PROJECTS && view_is_writable(view, folder) &&
+        !strings_contain(projects, folder) && host_lstat(folder, &info) == 0 &&
+        S_ISDIR(info.st_mode))
+        view->arena->failed |= !vec_push(projects, folder);
+}
+
+static void hold_projects(View *view)
+{
+    AUTO_VEC Strings projects = {0};
+    if (view->workdir)
+        add_project(view, &projects, view->workdir);
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_USER && rule->kind == MOUNT_WRITE)
+            add_project(view, &projects, rule->source);
+    /* Not the linked worktrees, which a command must be able to remove. */
+    vec_each (checkout, &view->checkouts)
+        if (checkout->top && same(checkout->gitdir, checkout->common))
+            add_project(view, &projects, checkout->top);
+    vec_each (project, &projects)
+        for (size_t i = 0; i < COUNT(table); i++)
+            hold_settings(view, *project, &table[i]);
+}
+
+static void hold_existing(View *view, const char *named, const char *reason)
+{
+    Resolved path;
+    if (inspect_path(view, named, &path) &&
+        !(view->workdir && path_within(view->workdir, path.real)))
+        view_hold(view, &path, MOUNT_REPLACEABLE, reason);
+}
+
+/* The Python environment that hutch is installed in, if there is one. */
+static const char *environment_around(View *view, const char *folder)
+{
+    for (; view_is_writable(view, folder) && !same(folder, "/");
+         folder = path_parent(view->arena, folder))
+        if (folder_has(folder, "pyvenv.cfg") || folder_has(folder, "conda-meta"))
+            return folder;
+    return NULL;
+}
+
+static void hold_own_files(View *view)
+{
+    /* In a build or a wheel they lie side by side, and else below one prefix. */
+    static const char *const places[] = {
+        "hutch",
+        "hutch-init",
+        "libhutch.so.0",
+        "../" HUTCH_BINDIR "/hutch",
+        "../" HUTCH_LIBDIR "/libhutch.so.0",
+        "../" HUTCH_LIBEXECDIR "/hutch",
+    };
+    char folder[PATH_MAX];
+    if (view->writable.count == 0 || own_folder(folder) < 0 || !view_is_writable(view, folder))
+        return;
+    const char *environment = environment_around(view, arena_copy(view->arena, folder));
+    if (environment)
+        hold_existing(view, environment, own_reason);
+    for (size_t i = 0; i < COUNT(places); i++)
+        hold_existing(view, path_join(view->arena, folder, places[i]), own_reason);
+}
+
+static void hold_named(View *view)
+{
+    policy_each (value, view->policy, OPT_HOLD) {
+        Resolved path;
+        resolve_path(view->arena, value->text, &path);
+        if (!view->workdir || !path_within(view->workdir, path.real))
+            view_hold(view, &path, MOUNT_REPLACEABLE,
+                      arena_printf(view->arena, "--hold %s", view_quote(view, value->text)));
+    }
+}
+
+void held_add(View *view)
+{
+    hold_projects(view);
+    hold_own_files(view);
+    hold_named(view);
+}
