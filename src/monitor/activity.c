@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <time.h>
+#include <sys/mman.h>
 
 #include "base/io.h"
 
@@ -18,12 +18,19 @@ enum {
     SAMPLE_IDLE = 1,
 };
 
-/* The clock that files are stamped by. It lags the exact one by up to a tick. */
+/*
+ * The time that a file would get now, which lags the exact one by up to a tick. Since Linux 6.13, a
+ * change to a file whose time was asked for brings that clock up to date for all files.
+ */
 static Time file_time_now(void)
 {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return now.tv_sec * (Time)1000000000 + now.tv_nsec;
+    static int file = -1;
+    struct stat info;
+    if (file < 0)
+        file = memfd_create("clock", MFD_CLOEXEC);
+    if (fstat(file, &info) == 0 && futimens(file, NULL) == 0 && fstat(file, &info) == 0)
+        return facts_from(&info).changed;
+    return time_now() - 1000000000;
 }
 
 static const struct dirent *next_id(DIR *listing)
@@ -49,11 +56,24 @@ static bool add_thread(int tasks, const char *id, uint64_t *hash)
     return true;
 }
 
+/* The init wakes by itself. But each process that it reaps adds to its children's page faults. */
+static uint64_t sample_reaped(int proc)
+{
+    enum { CHILD_FAULTS_AFTER_NAME = 9 };
+    AUTO_BUF Buf stat = {0};
+    const char *field = read_file_at(proc, "1/stat", &stat, 4 * KIB) < 0 ? NULL : strrchr(buf_text(&stat), ')');
+    for (int i = 0; field && i < CHILD_FAULTS_AFTER_NAME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? hash_add(0, field, strcspn(field + 1, " ") + 1) : 0;
+}
+
 static uint64_t sample_threads(DIR *processes)
 {
-    uint64_t hash = 0;
+    uint64_t hash = sample_reaped(dirfd(processes));
     size_t count = 0;
     rewinddir(processes);
+    if (!hash || !next_id(processes))
+        return SAMPLE_RUNNING;
     for (const struct dirent *process; (process = next_id(processes));) {
         char path[NAME_MAX + 16];
         snprintf(path, sizeof path, "%s/task", process->d_name);

@@ -263,7 +263,7 @@ static int take_over_entry(void *context, const char *path, const struct stat *i
     if (path_within(path, path_join(&copy->arena, held->path, HELD_WORKTREES)))
         return 0;
     if (S_ISDIR(info->st_mode)) {
-        AUTO_CLOSE int made = parent_make(copy->stock, path_join(&copy->arena, in_stock, "x"));
+        folder_make(copy->stock, in_stock);
         return 0;
     }
     bool is_open = file_has_writer(AT_FDCWD, path);

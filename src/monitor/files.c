@@ -108,6 +108,12 @@ int folder_enter(int base, const char *path)
     return enter(base, path, false);
 }
 
+void folder_make(int base, const char *path)
+{
+    int folder = enter(base, path, true);
+    close_fd(&folder);
+}
+
 static int enter_parent(int base, const char *path, bool make)
 {
     char parent[PATH_MAX];

@@ -24,6 +24,7 @@ int folder_enter(int base, const char *path);
 int parent_enter(int base, const char *path);
 /* The same, making what is missing, with the owner of the folder above. */
 int parent_make(int base, const char *path);
+void folder_make(int base, const char *path);
 /* Lets its owner add and remove names. */
 void folder_unlock(int folder);
 /* Adds at most `limit` names, sorted. Returns 1 if there are more. */

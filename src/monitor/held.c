@@ -201,7 +201,7 @@ static void judge_in_place(Monitor *monitor, const Held *held, const struct stat
 static bool is_in_grace(Monitor *monitor, Held *held)
 {
     held->appeared_us = held->appeared_us ?: now_us();
-    bool waits = !monitor->has_ended && monitor->activity.open_calls > 0 &&
+    bool waits = !monitor->has_ended && !monitor->is_settling &&
                  now_us() < held->appeared_us + NEW_FILE_GRACE_US;
     monitor->wants_retry |= waits;
     return waits;
@@ -221,7 +221,7 @@ static void meet_new_name(Monitor *monitor, Held *held, struct stat *info)
     if (S_ISDIR(info->st_mode) && can_copy(monitor)) {
         /* The command goes on in a private copy, and the host keeps an empty folder for now. */
         cover(monitor, held, info);
-        held->is_made_inside = !is_absent(held);
+        held->is_temporary = held->is_made_inside = !is_absent(held);
         if (held->is_made_inside)
             return;
     }
@@ -241,8 +241,10 @@ static void make_placeholder(Monitor *monitor, Held *held)
         return;
     AUTO_ARENA Arena arena = {0};
     struct stat info;
-    if (folder < 0 && errno == ENOENT && access(path_parent(&arena, held->path), W_OK) == 0)
-        folder = parent_make(AT_FDCWD, path_join(&arena, held->path, "x"));
+    if (folder < 0 && errno == ENOENT && access(path_parent(&arena, held->path), W_OK) == 0) {
+        folder_make(AT_FDCWD, held->path);
+        folder = folder_enter(AT_FDCWD, held->path);
+    }
     if (folder < 0 || flock(folder, LOCK_SH | LOCK_NB) < 0 || fstat(folder, &info) < 0)
         return;
     close_fd(&held->placeholder);
@@ -260,14 +262,13 @@ static void look_at_covered(Monitor *monitor, Held *held, const struct stat *inf
             judge_in_place(monitor, held, info);
         else
             is_in_grace(monitor, held);
-    } else {
-        held->is_made_inside = false;
     }
     Stamp stamp = stamp_host(monitor, held, info);
     if (stamp == held->host)
         return;
     bool is_first = held->host == 0 && monitor->activity.periods.count == 0;
     held->host = stamp;
+    held->is_made_inside &= activity_has_run(monitor);
     if (held->is_suspect && !(held->mount->flags & MOUNT_GIT_CONFIG))
         copy_restore_host(monitor, held);
     else if (!is_first || monitor->init >= 0)
@@ -306,7 +307,7 @@ void held_close(Monitor *monitor)
 {
     vec_each (held, &monitor->held) {
         if (held->placeholder >= 0 ? flock(held->placeholder, LOCK_EX | LOCK_NB) == 0
-                                   : held->is_made_inside)
+                                   : held->is_temporary)
             remove_if_empty(held->path);
         close_fd(&held->placeholder);
     }

@@ -22,6 +22,8 @@ enum {
     RETRY_US = 5 * 1000,
     POLL_US = 20 * 1000,   /* in place of inotify, and for the first sample after a call */
     TICK_US = 1000 * 1000, /* while the sandbox has processes */
+    /* After the end, for the calls to settle. Their owner may be stopped, or dead. */
+    LAST_WORD_US = 100 * 1000,
     END_PATIENCE_MS = 10 * 1000,
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
@@ -105,6 +107,7 @@ static void look(Server *server, bool settling)
 {
     Monitor *monitor = &server->monitor;
     monitor->wants_look = monitor->wants_retry = false;
+    monitor->is_settling = settling;
     /* A plain run that has only just started has had no time to lose a guard. */
     if (monitor->watch.was_tried || !monitor->traits.single)
         repair(server);
@@ -134,6 +137,8 @@ static void settle(Server *server, uint64_t cpu_us, uint64_t wall_us)
     check_history(monitor);
     search_now(monitor, MIN(MIN_SEARCH_US + MIN(cpu_us / 4, 3000) + wall_us / 50, MAX_SEARCH_US));
     look(server, true);
+    if (server->is_settled)
+        held_close(monitor);
     copies_settle(monitor);
     history_rest(monitor);
     if (monitor->needs_refresh)
@@ -149,7 +154,6 @@ static void settle_for_good(Server *server, uint64_t cpu_us, uint64_t wall_us)
 {
     server->monitor.has_ended = server->is_settled = true;
     settle(server, cpu_us, wall_us);
-    held_close(&server->monitor);
 }
 
 static void set_open(Server *server, Call *call, bool is_open)
@@ -265,6 +269,10 @@ static uint64_t keep_time(Server *server)
     Monitor *monitor = &server->monitor;
     if (server->is_settled || monitor->init < 0)
         return 0;
+    if (monitor->has_ended && now_us() >= server->tick_us)
+        settle_for_good(server, 0, UINT32_MAX);
+    if (monitor->has_ended)
+        return server->is_settled ? 0 : server->tick_us;
     size_t folders = monitor->git_folders.count;
     uint64_t search_us = search_on(monitor);
     if (server->tick_us && now_us() >= server->tick_us) {
@@ -281,7 +289,7 @@ static uint64_t keep_time(Server *server)
     return earliest(earliest(server->tick_us, search_us), monitor->publish_us);
 }
 
-/* Returns false once the owner is gone. */
+/* Returns false once the owner is gone, or the sandbox and its calls. */
 static bool serve_once(Server *server)
 {
     Monitor *monitor = &server->monitor;
@@ -299,7 +307,10 @@ static bool serve_once(Server *server)
 
     if (watched.items[AT_OWNER].revents)
         return hear_owner(monitor);
-    monitor->has_ended |= watched.items[AT_INIT].revents != 0;
+    if (watched.items[AT_INIT].revents) {
+        monitor->has_ended = true;
+        server->tick_us = now_us() + LAST_WORD_US;
+    }
     if (watched.items[AT_WATCH].revents)
         watch_read(monitor);
     size_t kept = 0;
@@ -310,7 +321,8 @@ static bool serve_once(Server *server)
     int channel = watched.items[AT_DOOR].revents ? door_accept(MONITOR_FD_DOOR) : -1;
     if (channel >= 0 && !vec_push(&server->calls, (Call){channel}))
         close(channel);
-    return true;
+    /* The owner's socket alone would not tell: a fork of the owner keeps it open. */
+    return !monitor->has_ended || server->calls.count > 0;
 }
 
 /* What would end our owner must not end us, and a lease that is broken sends SIGIO. */

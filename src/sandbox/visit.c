@@ -32,7 +32,16 @@ static bool door_is_gone(void)
     return errno == ECONNREFUSED || errno == ECONNRESET || errno == ENOTCONN || errno == EPIPE;
 }
 
-static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
+/* Returns a channel to the init. If `monitor` is given, it gets one to the monitor, or -1. */
+static int enter_doors(const Ticket *ticket, int *monitor)
+{
+    AUTO_CLOSE int channel = door_enter(ticket->door);
+    if (channel >= 0 && monitor && ticket->monitor >= 0 && (*monitor = door_enter(ticket->monitor)) < 0)
+        return -1;
+    return take_fd(&channel);
+}
+
+static int enter(Sandbox *sandbox, bool must_reconnect, int *monitor, Error *err)
 {
     enum {
         ATTEMPTS = 8
@@ -43,7 +52,7 @@ static int enter(Sandbox *sandbox, bool must_reconnect, Error *err)
             break;
         if (must_reconnect && reconnect(sandbox, err) < 0)
             return -1;
-        int channel = door_enter(sandbox->ticket.door);
+        int channel = enter_doors(&sandbox->ticket, monitor);
         if (channel >= 0)
             return channel;
         if (!door_is_gone())
@@ -56,20 +65,16 @@ int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
 {
     lock_take(&sandbox->lock);
     bool must_reconnect = failed && failed->generation == sandbox->generation;
-    *visit = (Visit){.channel = enter(sandbox, must_reconnect, err),
+    int monitor = -1;
+    int channel = enter(sandbox, must_reconnect, &monitor, err);
+    *visit = (Visit){.channel = channel,
                      .relay = -1,
-                     .monitor = -1,
+                     .monitor = monitor,
                      .generation = sandbox->generation,
                      .is_single = sandbox->is_single};
     AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
     if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
         visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
-    if (visit->channel >= 0 && sandbox->ticket.monitor >= 0 &&
-        (visit->monitor = door_enter(sandbox->ticket.monitor)) < 0) {
-        fail_errno_as(err, door_is_gone() ? "sandbox_ended" : "system",
-                      "reach the sandbox's monitor");
-        close_fd(&visit->channel);
-    }
     lock_give(&sandbox->lock);
     return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
 }
@@ -91,7 +96,7 @@ void visit_end(Visit *visit)
 int sandbox_hold(Sandbox *sandbox, Error *err)
 {
     lock_take(&sandbox->lock);
-    int channel = enter(sandbox, false, err);
+    int channel = enter(sandbox, false, NULL, err);
     lock_give(&sandbox->lock);
     return channel;
 }

@@ -1,64 +1,140 @@
-"""A repository that a command nests in the project, and adds to the index, is reported."""
+"""A repository that a command nests in the project runs nothing on the host."""
 
 import pytest
 
+from support.held import Marker, call, fate, git, quiet, waiting
 from support.repos import add_submodule, add_worktree, host_sh, make_repository
+from support.workspace import Workspace
 
 NEST = """
-    git init -q src/nested
-    git -C src/nested commit -q --allow-empty -m first
-    git add src/nested 2>/dev/null
+    git init -q "$2"
+    git -C "$2" commit -q --allow-empty -m first
+    git -C "$2" config core.fsmonitor "$1"
 """
+ADD = 'git add "$2" 2>/dev/null\n'
+DEEP = "src/a/b/c/d"
 
 
-def warnings(desk, script, **options):
-    result = desk.result("sh", "-ec", script, **options)
-    assert result["exit_code"] == 0, result
-    return result["warnings"]
+def crowd(desk):
+    """More folders than the search after a short call gets through, all before DEEP."""
+    desk.mkdir(DEEP)
+    host_sh(desk, "mkdir -p $(seq -f crowd/%g/x/y 1500)")
 
 
-@pytest.mark.parametrize(("version", "kind"), [(2, "sha1"), (4, "sha1"), (4, "sha256")])
-def test_a_nested_repository_is_reported(desk, version, kind):
+def assert_harmless(desk, marker, *folders):
+    for folder in folders:
+        desk.host("sh", "-c", "git add -A; git status", cwd=folder)
+    assert not marker.has_run
+
+
+@pytest.mark.parametrize("place", ["lib", f"{DEEP}/lib"])
+def test_a_new_repository_keeps_its_commits_and_loses_its_programs(desk, place):
+    make_repository(desk)
+    desk.mkdir(DEEP)
+    marker = Marker(desk)
+    hook = 'printf "#!/bin/sh\\n$1\\n" >"$2/.git/hooks/post-index-change"; chmod +x "$2"/.git/hooks/*'
+    run = waiting(desk, call(desk, NEST + hook, marker.command, place))
+    assert_harmless(desk, marker, ".", place)
+    assert git(desk, "log", "--format=%s", cwd=place) == "first"
+    run.apply().ok()
+    git(desk, "status")
+    assert marker.has_run
+
+
+def test_a_plain_new_repository_or_clone_needs_no_review(desk):
+    origin = make_repository(desk, desk.outside / "origin")
+    script = 'git clone -q "$1" copy; git init -q; git config user.name Me'
+    quiet(desk, script, origin, flags=["--read", origin])
+    assert git(desk, "config", "user.name") == "Me"
+    assert git(desk, "remote", "get-url", "origin", cwd="copy") == str(origin)
+    assert fate(desk, desk.write("copy/.git/hooks/pre-push")) == ["held"]
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    ("version", "kind", "then"),
+    [
+        (2, "sha1", ""),
+        (4, "sha256", ""),
+        (2, "sha1", "git update-index --split-index"),
+        (2, "sha1", "mv .git/index .git/other; ln -s other .git/index"),
+    ],
+)
+def test_one_in_the_index_is_found_in_a_tree_of_any_size(desk, version, kind, then):
     desk.env["GIT_DEFAULT_HASH"] = kind
     make_repository(desk)
-    desk.write(f"src/{'long' * 50}")
-    host_sh(desk, f"git add .; git update-index --index-version {version}")
-    assert warnings(desk, "echo more >later; git add --intent-to-add later") == []
-    [warning] = warnings(desk, NEST, flags=["--env", "GIT_DEFAULT_HASH"])
-    assert f"nested repository at {desk.project}/src/nested;" in warning
-    assert warnings(desk, "true") == []
-    assert warnings(desk, "git add later", flags=["--allow-git-config"]) == []
+    crowd(desk)
+    git(desk, "update-index", "--index-version", str(version))
+    marker = Marker(desk)
+    flags = ["--env", "GIT_DEFAULT_HASH"]
+    waiting(desk, call(desk, NEST + ADD + then, marker.command, f"{DEEP}/lib", flags=flags))
+    assert_harmless(desk, marker, ".")
+
+
+@pytest.mark.as_user
+def test_two_runs_cannot_share_the_work(desk):
+    make_repository(desk)
+    crowd(desk)
+    marker = Marker(desk)
+    quiet(desk, 'git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),$1"', DEEP)
+    waiting(desk, call(desk, NEST, marker.command, DEEP))
+    host_sh(desk, NEST, marker.command, f"{DEEP}2")
+    waiting(desk, call(desk, ADD + "rm -f $1", "none", f"{DEEP}2"))
+    marker.sign.unlink(missing_ok=True)
+    assert_harmless(desk, marker, ".")
 
 
 def test_submodules_and_worktrees_have_an_index_of_their_own(desk):
     make_repository(desk)
     inner, tree = add_submodule(desk), add_worktree(desk)
-    for top in desk.project, desk.project / "src", tree:
-        assert warnings(desk, "echo more >later; git add later", cwd=top) == []
-    [warning] = warnings(desk, f"cd libs/inner\n{NEST}")
-    assert f"{inner}/src/nested;" in warning
-    [warning] = warnings(desk, NEST, cwd=tree)
-    assert f"{tree}/src/nested;" in warning
+    marker = Marker(desk)
+    waiting(desk, call(desk, f"cd {inner}\n{NEST}{ADD}", marker.command, "src/nested"))
+    waiting(desk, call(desk, NEST + ADD, marker.command, "src/nested", cwd=tree))
+    assert_harmless(desk, marker, ".", tree)
 
 
 @pytest.mark.parametrize(
     "script",
     [
-        "git update-index --split-index",
-        "truncate -s 100 .git/index",
-        "truncate -s 1G .git/index",
-        "mv .git/index .git/other; ln -s other .git/index",
-        "rm .git/index; mkfifo .git/index",
+        'git init -q --separate-git-dir store lib; git -C lib config core.fsmonitor "$1"',
+        """git init -q --bare lib; cd lib; git config core.bare false; git config core.worktree .
+           git config core.fsmonitor "$1" """,
     ],
+    ids=["pointer", "bare"],
 )
-def test_an_index_that_cannot_be_checked_is_reported(desk, script):
-    make_repository(desk)
-    [warning] = warnings(desk, script)
-    assert "cannot be checked" in warning
+def test_other_shapes_of_a_repository_are_found(desk, script):
+    marker = Marker(desk)
+    waiting(desk, call(desk, script, marker.command))
+    assert_harmless(desk, marker, "lib")
 
 
-def test_a_workspace_reports_it_too(desk):
+def test_a_git_folder_planted_for_a_submodule_is_checked(desk):
     make_repository(desk)
-    desk.hutch("create", "box", "--workdir", desk.project).ok()
-    [warning] = desk.hutch("exec", "box", "--json", "--", "sh", "-ec", NEST).json["warnings"]
-    assert "src/nested;" in warning
+    add_submodule(desk)
+    host_sh(desk, "git submodule -q deinit --all; rm -r .git/modules")
+    module = ".git/modules/libs/inner"
+    result = call(desk, f"git init -q --bare {module}; echo x >{module}/hooks/post-checkout")
+    assert waiting(desk, result).statuses() == {f"{module}/hooks/post-checkout": "added"}
+
+
+def test_the_users_own_deep_repository_is_left_alone(desk):
+    deep = make_repository(desk, f"{DEEP}/lib")
+    git(desk, "config", "alias.mine", "!true", cwd=deep)
+    hook = desk.write(deep / ".git/hooks/pre-push")
+    quiet(desk, f"sleep .1; git -C {deep} commit -q --allow-empty -m x")
+    assert hook.exists()
+    assert git(desk, "config", "alias.mine", cwd=deep) == "!true"
+
+
+def test_a_workspace_checks_them_after_each_call(desk):
+    make_repository(desk)
+    box = Workspace.made(desk, "--workdir", ".")
+    marker = Marker(desk)
+    box.sh("git init -q lib").ok()
+    script = 'git -C lib config core.fsmonitor "$1"'
+    waiting(desk, box.sh(script, marker.command, flags=["--json"]).json)
+    assert_harmless(desk, marker, "lib")
+    git(desk, "config", "alias.mine", "!true", cwd="lib")
+    assert box.sh("rm -rf lib/x", flags=["--json"]).json["warnings"] == []
+    assert git(desk, "config", "alias.mine", cwd="lib") == "!true"
+    box.sh("rm -rf lib").ok()

@@ -89,7 +89,7 @@ def forbidden_deeds(desk, policy, port):
     hidden += [desk.write(name, "sentinel") for name in policy.get("hide", [])]
     deeds = [("protected_paths", "read", path) for path in hidden]
     if not policy.get("cow"):
-        deeds += [("protected_paths", "write", path) for path in guarded]
+        deeds += [("protected_paths", "change", path) for path in guarded]
         deeds.append(("protected_paths", "rename", ".git"))
     return [
         *deeds,

@@ -212,10 +212,8 @@ static void check_refs(Check *check, bool packed_has_changed)
             if (saved->size > 0 && !is_there(check, saved->path) &&
                 !was_removed_by_git(check, &packed, saved->path))
                 put_back(check, saved);
-        if (check->is_wrecked) {
-            AUTO_CLOSE int made =
-                parent_make(check->history->folder, path_join(&check->arena, unit->path, "x"));
-        }
+        if (check->is_wrecked)
+            folder_make(check->history->folder, unit->path);
     }
     vec_free(&packed.refs);
 }
@@ -308,6 +306,14 @@ static bool is_wrecked(Check *check)
            (snapshot_unit(history, "refs/heads") && !stamp_of(history->folder, "refs/heads"));
 }
 
+/* Git makes these again, and fails on one that is damaged. */
+static void drop_caches(const History *history)
+{
+    best_effort(file_unlink(history->folder, "objects/info/commit-graph"));
+    best_effort(file_unlink(history->folder, "objects/pack/multi-pack-index"));
+    folder_make(history->folder, "objects/pack");
+}
+
 static void report(const Check *check)
 {
     const char *path = check->history->path;
@@ -336,9 +342,8 @@ static void check_history(Monitor *monitor, History *history)
     check_objects(&check);
     check_singles(&check);
     check_refs(&check, packed && packed != history->packed_refs);
-    if (check.is_wrecked) {
-        AUTO_CLOSE int made = parent_make(history->folder, "objects/pack/x");
-    }
+    if (check.is_wrecked)
+        drop_caches(history);
     if (is_new)
         rescue_replaced_refs(&check);
     report(&check);

@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,6 +36,15 @@ static bool can_read(const char *path)
 static bool can_write(const char *path)
 {
     return open(path, O_WRONLY) >= 0;
+}
+
+/* A held path can be written too, but that is a private copy on another file system. */
+static bool can_write_through(const char *path)
+{
+    struct stat file;
+    struct stat project;
+    return fstat(open(path, O_WRONLY), &file) == 0 && stat(".", &project) == 0 &&
+           file.st_dev == project.st_dev;
 }
 
 static bool can_rename(const char *path)
@@ -116,7 +126,7 @@ static const struct {
     {"read", can_read},           {"write", can_write},     {"rename", can_rename},
     {"connect", can_connect},     {"see", sees_init},       {"attach", finds_segment},
     {"call", can_call},           {"gain", has_privileges}, {"getenv", has_variable},
-    {"exceed", may_open_more},    {"share", has_namespace}, {"fill", can_fill},
+    {"exceed", may_open_more},    {"share", has_namespace}, {"fill", can_fill}, {"change", can_write_through},
 };
 
 int main(int argc, char **argv)
