@@ -136,6 +136,9 @@ static bool weigh(const Changes *changes, Change *change)
         return false;
     Sighting sighting = change_sighting(changes, change);
     change->conflict = sighting_judge(&sighting, changes->host, &change->before);
+    /* The host had an empty folder there only while the sandbox needed a place for its cover. */
+    if (changes->stack.only_held && !before && S_ISDIR(after))
+        change->conflict = CONFLICT_NONE;
     return !is_git_index(change->path, before, changes->seen.in_git) || !S_ISREG(after) ||
            staging_differs(changes, change, &sighting);
 }

@@ -59,9 +59,12 @@ static bool add_thread(int tasks, const char *id, uint64_t *hash)
 /* The init wakes by itself. But each process that it reaps adds to its children's page faults. */
 static uint64_t sample_reaped(int proc)
 {
-    enum { CHILD_FAULTS_AFTER_NAME = 9 };
+    enum {
+        CHILD_FAULTS_AFTER_NAME = 9
+    };
     AUTO_BUF Buf stat = {0};
-    const char *field = read_file_at(proc, "1/stat", &stat, 4 * KIB) < 0 ? NULL : strrchr(buf_text(&stat), ')');
+    const char *field =
+        read_file_at(proc, "1/stat", &stat, 4 * KIB) < 0 ? NULL : strrchr(buf_text(&stat), ')');
     for (int i = 0; field && i < CHILD_FAULTS_AFTER_NAME; i++)
         field = strchr(field + 1, ' ');
     return field ? hash_add(0, field, strcspn(field + 1, " ") + 1) : 0;
@@ -127,7 +130,8 @@ void activity_begin_call(Monitor *monitor)
 {
     monitor->activity.is_idle = false;
     monitor->activity.sample = SAMPLE_RUNNING;
-    note_running(monitor, file_time_now());
+    monitor->activity.sampled = file_time_now();
+    note_running(monitor, monitor->activity.sampled);
 }
 
 bool activity_has_run(Monitor *monitor)

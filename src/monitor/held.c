@@ -310,5 +310,6 @@ void held_close(Monitor *monitor)
                                    : held->is_temporary)
             remove_if_empty(held->path);
         close_fd(&held->placeholder);
+        held->is_temporary = false;
     }
 }

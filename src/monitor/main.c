@@ -31,6 +31,7 @@ enum {
     MAX_SEARCH_US = 200 * 1000,
 
     AT_OWNER = 0,
+    AT_PARENT,
     AT_DOOR,
     AT_INIT,
     AT_WATCH,
@@ -47,6 +48,7 @@ typedef struct {
     Monitor monitor;
     Frame plan; /* the Monitor's strings point into these two */
     Frame settings;
+    int parent; /* readable once the owner has died; a fork of it keeps its socket open */
     VEC(Call) calls;
     uint64_t tick_us;  /* when to look next without being asked; 0 for never */
     bool is_settled;   /* after the sandbox's end */
@@ -295,7 +297,7 @@ static bool serve_once(Server *server)
     Monitor *monitor = &server->monitor;
     uint64_t deadline_us = keep_time(server);
     AUTO_VEC VEC(struct pollfd) watched = {0};
-    const int fixed[AT_CALLS] = {MONITOR_FD_OWNER, MONITOR_FD_DOOR,
+    const int fixed[AT_CALLS] = {MONITOR_FD_OWNER, server->parent, MONITOR_FD_DOOR,
                                  monitor->has_ended ? -1 : monitor->init,
                                  server->is_settled ? -1 : monitor->watch.inotify};
     for (size_t i = 0; i < AT_CALLS; i++)
@@ -307,6 +309,8 @@ static bool serve_once(Server *server)
 
     if (watched.items[AT_OWNER].revents)
         return hear_owner(monitor);
+    if (watched.items[AT_PARENT].revents)
+        return false;
     if (watched.items[AT_INIT].revents) {
         monitor->has_ended = true;
         server->tick_us = now_us() + LAST_WORD_US;
@@ -321,7 +325,6 @@ static bool serve_once(Server *server)
     int channel = watched.items[AT_DOOR].revents ? door_accept(MONITOR_FD_DOOR) : -1;
     if (channel >= 0 && !vec_push(&server->calls, (Call){channel}))
         close(channel);
-    /* The owner's socket alone would not tell: a fork of the owner keeps it open. */
     return !monitor->has_ended || server->calls.count > 0;
 }
 
@@ -346,6 +349,7 @@ int monitor_main(Error *err)
             .init = -1, .walls = {-1, -1, -1}, .watch.inotify = -1, .activity.is_idle = true}};
     Monitor *monitor = &server.monitor;
     stand_apart();
+    server.parent = process_watch(getppid());
     if (!(monitor->report = result_new()))
         return fail_memory(err);
     if (read_settings(&server, err) < 0 || held_open(monitor, err) < 0 ||
@@ -361,6 +365,7 @@ int monitor_main(Error *err)
         end_sandbox(monitor);
         settle_for_good(&server, 0, monitor->activity.is_idle ? 0 : UINT32_MAX);
     }
+    held_close(monitor);
     /* The last close of an inotify descriptor waits for the kernel, and our owner waits for us. */
     close_in_background(monitor->watch.inotify);
     return 0;

@@ -18,7 +18,7 @@ typedef struct {
     bool has_edits;
     uint64_t appeared_us; /* when a new name was first seen, while it is given time to be written */
     bool is_made_inside;  /* so a command may still have the host's folder open */
-    bool is_temporary; /* the host's folder goes at the end, if it is empty */
+    bool is_temporary;    /* the host's folder goes at the end, if it is empty */
     bool was_replaced;    /* by a rename on the host, and it is not covered again yet */
     bool is_suspect;      /* a command may have written the host's file meanwhile */
     int placeholder;      /* a folder that is there only for the cover, with a shared lock; or -1 */
@@ -110,7 +110,7 @@ typedef struct {
     int init; /* readable once the sandbox has ended; -1 until the walls stand */
     int walls[REPAIR_FDS];
     bool has_ended;     /* nothing runs inside any more */
-    bool is_settling; /* a call is about to begin or to return, so nothing is left for later */
+    bool is_settling;   /* a call is about to begin or to return, so nothing is left for later */
     bool needs_refresh; /* a held folder must be made to show what the host has now */
     bool needs_repair;  /* a held path has become one to cover */
     bool wants_look;    /* an event has come */

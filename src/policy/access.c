@@ -52,7 +52,7 @@ static const char *nearest_existing(const Question *question)
 static const char *fix_for_writing(const Question *question)
 {
     const Mount *holder = question->sight.holder;
-    if (holder->origin == FROM_GUARD && strstr(holder->source, "/.git/") &&
+    if (holder->origin == FROM_GUARD && strstr(holder->target, "/.git/") &&
         !policy_flag(question->plan->policy, OPT_ALLOW_GIT_CONFIG))
         return "--allow-git-config";
 
@@ -80,7 +80,7 @@ static void judge_shown(const Question *question)
 
     bool may_write = sight->kind != SIGHT_BARRED && look_permits(holder, host, &sight->info, W_OK);
     verdict->readable = exists && look_permits(holder, host, &sight->info, R_OK);
-    verdict->writable = may_write && mount_is_writable(holder);
+    verdict->writable = may_write && (mount_is_writable(holder) || holder->flags & MOUNT_HELD);
     if (sight->kind == SIGHT_BARRED)
         verdict->reason = "the way to it cannot be passed";
     else if (!exists)
@@ -88,6 +88,8 @@ static void judge_shown(const Question *question)
     else if (!verdict->readable || (mount_is_writable(holder) && !may_write))
         verdict->reason =
             arena_printf(question->arena, "%s; its permissions forbid more", holder->reason);
+    if (holder->flags & MOUNT_HELD)
+        verdict->reason = arena_printf(question->arena, "held for review: %s", verdict->reason);
     if (sight->kind != SIGHT_BARRED && !mount_is_writable(holder) && (verdict->readable || !exists))
         verdict->fix = fix_for_writing(question);
 }

@@ -36,7 +36,8 @@ static bool door_is_gone(void)
 static int enter_doors(const Ticket *ticket, int *monitor)
 {
     AUTO_CLOSE int channel = door_enter(ticket->door);
-    if (channel >= 0 && monitor && ticket->monitor >= 0 && (*monitor = door_enter(ticket->monitor)) < 0)
+    if (channel >= 0 && monitor && ticket->monitor >= 0 &&
+        (*monitor = door_enter(ticket->monitor)) < 0)
         return -1;
     return take_fd(&channel);
 }

@@ -224,7 +224,7 @@ def test_the_repositorys_credentials_stay_outside(desk, layout):
     seen = desk.sh(inside, config, cwd=folder).ok()
     assert seen.startswith("https://example.com/x.git\n")
     assert desk.secret not in seen
-    assert sight(desk, config, cwd=folder) == ["read"]
+    assert config.read_text() == before
     assert desk.run("cat", config, cwd=folder, flags=["--read", config]).ok() == before
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.held import fate
 from support.repos import IDENTITY, add_submodule, add_worktree, host_sh, make_repository
 from support.sight import sight
 
@@ -26,17 +27,18 @@ def warnings(desk, script, **options):
     return "\n".join(result["warnings"])
 
 
-def test_hooks_and_config_are_read_only_unless_allowed(desk):
+def test_hooks_and_config_stay_in_place_unless_allowed(desk):
     make_repository(desk)
     files = [".git/config", desk.write(".git/hooks/pre-push")]
-    assert sight(desk, *files) == ["read", "read"]
+    assert fate(desk, *files) == ["held", "held"]
     assert movable(desk, ".git", ".git/hooks", ".git/config", ".git/HEAD") == [".git/HEAD"]
-    assert sight(desk, ".git/config", flags=["--workdir-at", "/workspace"]) == ["read"]
-    assert sight(desk, *files, flags=ALLOW) == ["write", "write"]
+    desk.sh("echo [x] >>.git/config", flags=["--workdir-at", "/workspace"]).ok()
+    assert "[x]" not in desk.read(".git/config")
+    assert fate(desk, *files, flags=ALLOW) == ["written", "written"]
     assert movable(desk, ".git", ".git/hooks", flags=ALLOW) == [".git/hooks"]
 
 
-def test_files_that_config_and_hooks_name_are_read_only(desk):
+def test_files_that_config_and_hooks_name_are_held(desk):
     make_repository(desk)
     names = ["team.inc", "branch.inc", "tools/hooks/pre-push", "linked.sh", "watch.sh"]
     names += [".husky/pre-commit", "users-hooks/pre-push"]
@@ -52,9 +54,9 @@ def test_files_that_config_and_hooks_name_are_read_only(desk):
         ln -s ../../linked.sh .git/hooks/pre-commit
     """
     host_sh(desk, script)
-    assert sight(desk, *names) == ["read"] * len(names)
+    assert fate(desk, *names) == ["held"] * len(names)
     assert movable(desk, "tools", "src") == ["src"]
-    assert sight(desk, *names, flags=ALLOW) == ["write"] * len(names)
+    assert fate(desk, *names, flags=ALLOW) == ["written"] * len(names)
 
 
 def test_a_config_that_cannot_be_read_just_now_stops_the_run(desk):
@@ -73,13 +75,13 @@ def test_a_config_that_cannot_be_read_just_now_stops_the_run(desk):
     assert holder.read_line() == "held"
     assert "lease" in desk.run("true").refused()
     holder.finish(b"\n").ok()
-    assert sight(desk, hook) == ["read"]
+    assert fate(desk, hook) == ["held"]
 
 
-def test_the_users_config_is_read_only_in_their_dotfiles(desk):
+def test_the_users_config_is_held_in_their_dotfiles(desk):
     (desk.home / ".gitconfig").symlink_to(desk.write("gitconfig", IDENTITY))
-    assert sight(desk, "gitconfig") == ["read"]
-    assert sight(desk, "gitconfig", flags=ALLOW) == ["write"]
+    assert fate(desk, "gitconfig") == ["held"]
+    assert fate(desk, "gitconfig", flags=ALLOW) == ["written"]
 
 
 def test_submodules_are_guarded(desk):
@@ -87,12 +89,12 @@ def test_submodules_are_guarded(desk):
     add_submodule(desk)
     module = ".git/modules/libs/inner"
     files = [f"{module}/config", desk.write(f"{module}/hooks/pre-push"), "libs/inner/.git"]
-    assert sight(desk, *files, f"{module}/HEAD") == ["read", "read", "read", "write"]
+    assert fate(desk, *files, f"{module}/description") == ["held", "held", "held", "written"]
     assert movable(desk, "libs", "libs/inner", ".git/modules", module) == []
-    assert sight(desk, *files[:2], flags=ALLOW) == ["write", "write"]
+    assert fate(desk, *files[:2], flags=ALLOW) == ["written", "written"]
     # One run cannot lead the next away from them.
     desk.sh(f": > .gitmodules; rm {module}/HEAD; touch .git/modules/libs/config").ok()
-    assert sight(desk, *files) == ["read", "read", "read"]
+    assert fate(desk, *files) == ["held", "held", "held"]
 
 
 @pytest.mark.as_user
@@ -112,24 +114,18 @@ def test_a_folder_made_unreadable_is_not_left_unguarded(desk, folder, mode):
 def test_a_crowd_of_folders_does_not_hide_one(desk, name):
     file = desk.write(f".git/{name}", "[core]\n")
     desk.sh('cd "$1"; mkdir $(seq 600)', file.parent.parent).ok()
-    assert sight(desk, file) == ["read"]
+    desk.sh('echo planted >>"$1" || true', file).ok()
+    assert file.read_text() == "[core]\n"
 
 
 def test_a_worktree_cannot_redirect_itself_or_harm_another(desk):
     git = make_repository(desk) / ".git"
     ours, theirs = add_worktree(desk, "ours"), add_worktree(desk, "theirs")
-    fixed = [ours / ".git", git / "config", git / "worktrees/theirs/HEAD"]
+    fixed = [ours / ".git", git / "worktrees/theirs/HEAD"]
     fixed += [git / "worktrees/ours/commondir", git / "worktrees/ours/gitdir"]
     assert sight(desk, *fixed, cwd=ours) == ["read"] * len(fixed)
     desk.sh("git worktree prune || true; git commit -q --allow-empty -m x", cwd=ours).ok()
     assert desk.host("git", "status", "--short", cwd=theirs).ok() == ""
-
-
-def test_a_worktree_inside_the_workdir_works_and_is_guarded(desk):
-    make_repository(desk)
-    desk.host("git", "worktree", "add", "-q", "trees/a").ok()
-    desk.run("git", "-C", "trees/a", "commit", "-q", "--allow-empty", "-m", "x").ok()
-    assert sight(desk, "trees/a/.git", ".git/worktrees/a/commondir") == ["read", "read"]
 
 
 def test_other_writable_repositories_are_guarded(desk):
@@ -138,24 +134,7 @@ def test_other_writable_repositories_are_guarded(desk):
     desk.host("git", "init", "-q", "--bare", bare).ok()
     files = [other / ".git/config", bare / "config", other / "notes.txt"]
     flags = ["--write", other, "--write", bare]
-    assert sight(desk, *files, flags=flags) == ["read", "read", "write"]
-
-
-def test_new_names_are_reported(desk):
-    make_repository(desk)
-    desk.mkdir("empty")
-    desk.write(".gitmodules", '[submodule "x"]\npath = empty\n')
-    host_sh(desk, "rm -r .git/hooks; git config include.path ../local.inc")
-    assert warnings(desk, "git commit -q --allow-empty -m x") == ""
-    names = [".git/commondir", ".git/config.worktree", ".git/hooks", "local.inc", "HEAD"]
-    names += ["empty/.git", ".git/rebase-merge/git-rebase-todo"]
-    said = warnings(desk, f"mkdir .git/rebase-merge; touch {' '.join(names)}")
-    assert [name for name in names if f"{desk.project}/{name}" not in said] == []
-
-
-def test_a_new_repository_is_reported_then_guarded(desk):
-    assert f"{desk.project}/.git" in warnings(desk, "git init -q")
-    assert sight(desk, ".git/config") == ["read"]
+    assert fate(desk, *files, flags=flags) == ["held", "held", "written"]
 
 
 # What a sandbox could have planted leads nowhere.
@@ -197,32 +176,21 @@ def test_a_separate_git_folder_needs_the_users_word(desk):
     assert f"--write {store}" in desk.run("true").err
     flags = ["--write", store]
     assert desk.run("git", "status", "-s", flags=flags).err == ""
-    assert sight(desk, store / "HEAD", store / "config", flags=flags) == ["write", "read"]
+    assert fate(desk, store / "description", store / "config", flags=flags) == ["written", "held"]
 
 
 def test_breaking_a_repository_does_not_reveal_the_one_around_it(desk):
     notes = make_repository(desk) / "notes.txt"
     inner = make_repository(desk, "inner")
-    desk.sh("rm -rf .git || true", cwd=inner, flags=ALLOW).ok()
-    assert not (inner / ".git/HEAD").exists()
+    host_sh(desk, "rm -r .git/*", cwd=inner)
     assert sight(desk, notes, cwd=inner) == ["none"]
-
-
-def test_a_git_folder_planted_for_a_submodule_is_reported(desk):
-    make_repository(desk)
-    add_submodule(desk)
-    host_sh(desk, "git submodule -q deinit --all; rm -r .git/modules libs")
-    assert warnings(desk, "git status") == ""
-    planted = warnings(desk, "git init -q --bare .git/modules/libs/inner; git init -q libs/inner")
-    assert "/.git/modules/libs/inner/HEAD," in planted
-    assert "/libs/inner/.git," in planted
 
 
 def test_a_crowded_gitmodules_leaves_real_submodules_guarded(desk):
     make_repository(desk)
     add_submodule(desk)
     desk.write(".gitmodules", "".join(f'[submodule "s{n}"]\npath = src\n' for n in range(2000)))
-    assert sight(desk, "libs/inner/.git", "libs/inner/notes.txt") == ["read", "write"]
+    assert fate(desk, "libs/inner/.git", "libs/inner/notes.txt") == ["held", "written"]
     assert "too many submodules" in warnings(desk, "true")
 
 

@@ -56,7 +56,11 @@ def test_a_rename_on_the_host_opens_nothing_and_both_sides_are_merged(desk):
     ask("git remote add inside https://example.com/inside; cat .claude/settings.json")
 
     git(desk, "config", "alias.mine", "!true")
-    for name, text in (".mcp.json", "[]"), (".env", desk.read(".env")), (".claude/settings.json", "2"):
+    for name, text in (
+        (".mcp.json", "[]"),
+        (".env", desk.read(".env")),
+        (".claude/settings.json", "2"),
+    ):
         desk.write("new", text).rename(desk.project / name)
     covered = "for f in .git/config .mcp.json .env; do stat -Lc %d . $f | uniq | wc -l; done"
     wait_until(lambda: ask(covered) == "2 2 2", "the covers to be back")
@@ -127,7 +131,7 @@ def test_what_the_host_makes_between_calls_stays(desk, job):
     host_sh(desk, 'mkdir .vscode; for f; do echo 1 >$f; done; git config alias.x "!y"', *made)
     result = box.sh('cat "$@"; git config alias.x', *made, flags=["--json"]).json
     assert (result["stdout"], result["warnings"]) == ("1\n1\n1\n!y\n", [])
-    box.sh('for f; do echo 2 >$f; done', *made).ok()
+    box.sh("for f; do echo 2 >$f; done", *made).ok()
     assert [desk.read(name) for name in made] == ["1\n"] * 3
 
 

@@ -72,7 +72,9 @@ def test_edits_deletions_and_modes_wait_and_can_be_discarded(desk):
     }
     assert "+new" in run.diff().ok()
     run.discard().ok()
-    assert (desk.read(".claude/a"), desk.read(".claude/old/d"), names(desk)) == ("old\n",) * 2 + ([],)
+    assert (desk.read(".claude/a"), desk.read(".claude/old/d"), names(desk)) == ("old\n",) * 2 + (
+        [],
+    )
 
 
 def test_a_person_is_told_how_to_review(desk):
@@ -98,7 +100,9 @@ def test_the_scripts_that_settings_name_are_held(desk):
     hook = {"command": '"$CLAUDE_PROJECT_DIR"/tools/check.sh --fix README.md && ./tools/new.sh'}
     desk.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
     desk.write(".codex/config.toml", '# it\'s ours\n[mcp_servers.x]\nargs = ["server.py"]\n')
-    desk.write(".vscode/mcp.json", '{/* "command": "src/app.py" */ "command": "${workspaceFolder}/run"}')
+    desk.write(
+        ".vscode/mcp.json", '{/* "command": "src/app.py" */ "command": "${workspaceFolder}/run"}'
+    )
     desk.write(".vscode/launch.json", '{"args": ["src/app.py"]}')
     scripts = [desk.write("tools/check.sh"), desk.write("server.py"), desk.write("run", mode=0o755)]
     others = [desk.write("README.md"), desk.write("src/app.py"), desk.write("tools/other.sh")]
@@ -205,7 +209,9 @@ def test_a_commands_own_commit_vouches_for_nothing(desk):
     quiet(desk, "git gc -q")
     waiting(desk, call(desk, checkout))
     waiting(desk, call(desk, "git rm -qf .claude/only-two; git commit -qm gone"))
-    assert [desk.read(f".claude/{name}") for name in ("settings.json", "only-two")] == ['"two"\n'] * 2
+    assert [desk.read(f".claude/{name}") for name in ("settings.json", "only-two")] == [
+        '"two"\n'
+    ] * 2
 
 
 def test_a_forged_object_vouches_for_nothing(desk):

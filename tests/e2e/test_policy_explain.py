@@ -72,7 +72,8 @@ def test_the_suggested_flag_does_what_it_says(desk):
         old, new = verdict(desk, path, *flags)["fix"].removeprefix("replace ").split(" by ")
         assert shlex.split(old) == flags
         assert access(desk, path, flags=shlex.split(new)) == ["rw"]
-    assert access(desk, *paths) == ["", "", "", "r"]
+    assert access(desk, *paths) == ["", "", "", "rw"]
+    assert verdict(desk, paths[-1])["reason"].startswith("held for review")
     assert verdict(desk, paths[-1])["fix"] == "--allow-git-config"
 
 

@@ -208,7 +208,7 @@ def test_what_git_would_run_on_the_host_cannot_be_changed(desk, change):
     desk.host("git", "init", "-q", "--template=").ok()
     desk.write(".git/hooks/pre-push")
     before = state_of(desk.project / ".git")
-    assert desk.sh(change).code not in (0, 125)
+    assert desk.sh(change).code != 125
     assert state_of(desk.project / ".git") == before
     desk.sh(change, flags=["--allow-git-config"]).ok()
 

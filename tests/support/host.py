@@ -7,6 +7,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,7 +70,13 @@ def scratch_folder(parent=None):
         # Unlike shutil.rmtree, coreutils copes with trees deeper than PATH_MAX.
         if os.geteuid() != 0:
             subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
-        subprocess.run(["rm", "-rf", "--one-file-system", folder], check=True)
+        # The monitor of a hutch that the test has killed may still be keeping what was held.
+        remove = ["rm", "-rf", "--one-file-system", folder]
+        for _ in range(20):
+            if subprocess.run(remove, check=False, stderr=subprocess.DEVNULL).returncode == 0:
+                break
+            time.sleep(0.05)
+        subprocess.run(remove, check=True)
 
 
 def compile_c(program, *words):

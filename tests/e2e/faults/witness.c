@@ -123,10 +123,19 @@ static const struct {
     bool (*succeeds)(const char *target);
 } deeds[] = {
     {"inherit", has_descriptors}, /* first, since the others leave theirs open */
-    {"read", can_read},           {"write", can_write},     {"rename", can_rename},
-    {"connect", can_connect},     {"see", sees_init},       {"attach", finds_segment},
-    {"call", can_call},           {"gain", has_privileges}, {"getenv", has_variable},
-    {"exceed", may_open_more},    {"share", has_namespace}, {"fill", can_fill}, {"change", can_write_through},
+    {"read", can_read},
+    {"write", can_write},
+    {"rename", can_rename},
+    {"connect", can_connect},
+    {"see", sees_init},
+    {"attach", finds_segment},
+    {"call", can_call},
+    {"gain", has_privileges},
+    {"getenv", has_variable},
+    {"exceed", may_open_more},
+    {"share", has_namespace},
+    {"fill", can_fill},
+    {"change", can_write_through},
 };
 
 int main(int argc, char **argv)
