@@ -407,7 +407,8 @@ def test_guards_that_a_rename_on_the_host_dropped_are_restored(desk):
         desk.host("git", "config", "user.name", "someone").ok()
         desk.write("fresh").rename(desk.project / ".env")
         assert desk.secret not in box.exec("cat", ".env").out
-        assert box.sh("echo >>.git/config").code != 0
+        box.sh("git config core.pager planted").ok()
+        assert "planted" not in desk.read(".git/config")
     box.sh("grep -q someone .git/config; echo >>.git/description").ok()
 
 
