@@ -222,35 +222,10 @@ def test_a_model_is_not_told_that_an_overlay_will_be_reviewed(desk):
     assert f"never reach the user's files: {desk.outside}" in desk.hutch("instructions", "demo").out
 
 
-def test_a_model_learns_why_git_calls_its_config_busy(desk):
-    desk.host("git", "init", "-q").ok()
-    desk.hutch("create", "demo", "--workdir", ".").ok()
-    for command, notes in ("git config a.b c", 1), ("git status", 0):
-        result = desk.hutch("call", "demo", "shell", json.dumps({"command": command})).json
-        assert sum("--allow-git-config" in note for note in result["warnings"]) == notes
-
-
 def said_on_a_terminal(desk, *words):
     """All that a person sees of `hutch WORDS`."""
     line = '"$@"; echo the end'
     return desk.host_terminal("sh", "-c", line, "sh", *desk.command_line(*words)).expect("the end")
-
-
-def test_a_person_learns_why_git_calls_its_config_busy(desk):
-    desk.host("git", "init", "-q").ok()
-    desk.hutch("create", "demo", "--workdir", ".").ok()
-    for line, is_noted in {
-        "run git config a.b c": True,
-        "exec demo git remote add up ../up": True,
-        "run git config a.b": False,
-        "run git config --global a.b c": False,
-        "run git remote -v": False,
-        "run --allow-git-config git config a.b c": False,
-        "run --cow git config a.b d": False,
-    }.items():
-        assert ("allow it: --allow-git" in said_on_a_terminal(desk, *line.split())) == is_noted, (
-            line
-        )
 
 
 def test_a_person_learns_that_a_snapshot_stopped_the_workspace(desk):

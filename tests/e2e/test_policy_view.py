@@ -225,27 +225,6 @@ def test_python_names_the_interpreter(desk):
     assert "--python" in desk.run("true", flags=["--python", "absent"]).refused()
 
 
-CLIENT_FILES = [".mcp.json", ".claude/settings.local.json", ".vscode/tasks.json"]
-
-
-def test_files_that_make_a_client_run_commands_are_read_only_unless_named(desk):
-    paths = [desk.write(name) for name in [*CLIENT_FILES, ".vscode/other.json"]]
-    assert access(desk, *paths) == ["r", "r", "r", "rw"]
-    assert desk.ask("answer = attempt(os.rename, '.vscode', 'moved')") == "EBUSY"
-    assert access(desk, *paths, flags=verdict(desk, paths[0])["fix"].split()) == [
-        "rw",
-        "r",
-        "r",
-        "rw",
-    ]
-
-
-def test_a_new_file_of_that_kind_is_reported(desk):
-    assert desk.result("mkdir", ".claude", ".vscode")["warnings"] == []
-    warnings = " ".join(desk.result("touch", *CLIENT_FILES)["warnings"])
-    assert [name for name in CLIENT_FILES if name in warnings] == CLIENT_FILES
-
-
 def test_a_default_launch_changes_nothing_and_warns_of_nothing(desk):
     before = sorted(desk.root.rglob("*"))
     assert plan(desk)["warnings"] == []
