@@ -85,9 +85,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
 void call_start(Call *call, Frame *request, const Service *service)
 {
     Error err;
-    if (service->is_stale && service->is_stale())
-        tell(call, MESSAGE_STALE);
-    else if (launch(call, request, service, &err) < 0)
+    if (launch(call, request, service, &err) < 0)
         failure_send(call->channel, &err);
 }
 

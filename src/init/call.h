@@ -50,7 +50,7 @@ typedef struct {
 Call *call_new(int channel);
 void call_free(Call *call);
 
-/* Answers an EXEC with STARTED, STALE or FAILED. */
+/* Answers an EXEC with STARTED or FAILED. */
 void call_start(Call *call, Frame *request, const Service *service);
 void call_signal(Call *call, int signal);
 /* Begins to end everything that the command started. The first cause is the one reported. */

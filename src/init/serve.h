@@ -19,8 +19,6 @@ typedef struct {
     bool kernel_counts_processes;
     /* The soft limit on descriptors that commands get, before the init raised its own. */
     uint64_t open_files;
-    /* Whether a guard must be repaired before the next command. May be NULL. */
-    bool (*is_stale)(void);
     /* In a command's process, gives up what only the init may have. -1 with errno; may be NULL. */
     int (*confine)(void);
     const Resident *resident; /* may be NULL */
