@@ -25,13 +25,19 @@ bool subject_is_host(const char *subject)
     return !strpbrk(subject, "/ ") && strpbrk(subject, ".:");
 }
 
+const char *explain_kind(const Mount *mount)
+{
+    bool is_held = (mount->flags & MOUNT_HELD) && mount->kind != MOUNT_TMPFS;
+    return is_held ? "held" : mount_kind_name(mount->kind);
+}
+
 static json_t *mount_to_json(const Mount *mount)
 {
     bool has_path =
         mount_has_source(mount) || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_LINK;
     json_t *entry = json_pack(
-        "{ss so so so}", "kind", mount_kind_name(mount->kind), "target", json_text(mount->target),
-        "source", json_text(has_path ? mount->source : NULL), "reason", json_text(mount->reason));
+        "{ss so so so}", "kind", explain_kind(mount), "target", json_text(mount->target), "source",
+        json_text(has_path ? mount->source : NULL), "reason", json_text(mount->reason));
     if (mount->kind == MOUNT_TMPFS) {
         json_object_set_new(entry, "size", json_integer((json_int_t)mount->size));
         json_object_set_new(entry, "mode", json_sprintf("%04o", mount->mode));

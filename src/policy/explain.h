@@ -20,3 +20,5 @@ int explain_path(Plan *plan, const char *subject, PathVerdict *out, Error *err);
 uint64_t explain_limit(const Plan *plan, OptionId id);
 /* The whole plan or, given subjects, {"paths", "hosts"}. No variable's value is in it. */
 json_t *explain_json(Plan *plan, const Strings *subjects, Error *err);
+/* What `explain` calls an entry. */
+const char *explain_kind(const Mount *mount);

@@ -17,7 +17,7 @@ enum {
 static void add_mount(Buf *out, const Mount *mount)
 {
     size_t start = out->size;
-    buf_printf(out, "  %-8s", mount_kind_name(mount->kind));
+    buf_printf(out, "  %-8s", explain_kind(mount));
     text_add_printable(out, mount->target);
     bool is_link = mount->kind == MOUNT_LINK;
     if (is_link || (mount_has_source(mount) && !same(mount->source, mount->target))) {
