@@ -144,9 +144,9 @@ static void cover(Monitor *monitor, Held *held, const struct stat *info)
     AUTO_CLOSE int parent = parent_enter(AT_FDCWD, held->path);
     held->host = stamp_host(monitor, held, info);
     held->in_step = time_now();
-    held->appeared_us = 0;
     if (parent < 0 || !(is_folder || S_ISREG(info->st_mode)))
         return;
+    held->appeared_us = 0;
     held->mount->flags &= ~(unsigned)(MOUNT_ABSENT | MOUNT_IS_FOLDER);
     held->mount->flags |= is_folder ? MOUNT_IS_FOLDER : 0;
     monitor->needs_repair = true;
@@ -225,9 +225,10 @@ static void meet_new_name(Monitor *monitor, Held *held, struct stat *info)
         if (held->is_made_inside)
             return;
     }
+    held->host = 0;
     if (is_in_grace(monitor, held))
         return;
-    held->appeared_us = held->host = 0;
+    held->appeared_us = 0;
     judge_in_place(monitor, held, info);
     if (file_look(AT_FDCWD, held->path, info) == 0)
         cover(monitor, held, info);

@@ -1,4 +1,4 @@
-"""Git's configuration and hooks can be changed inside, and reach the host only if that is harmless."""
+"""Git's configuration and hooks can be changed inside, and reach the host only if harmless."""
 
 import pytest
 

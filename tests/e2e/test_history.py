@@ -1,4 +1,4 @@
-"""Whatever a command deletes in a git folder, the commits from before the call are there after it."""
+"""Whatever a command deletes in a git folder, the commits from before the call survive."""
 
 import os
 import random

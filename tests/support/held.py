@@ -12,12 +12,12 @@ done
 
 
 def fate(desk, *paths, **options):
-    """What becomes of a line that a command appends to each file: "written", "held" or "refused"."""
+    """What becomes of a line that is appended to each file: "written", "held" or "refused"."""
     files = [desk.project / path for path in paths]
     before = [file.read_bytes() for file in files]
     inside = desk.sh(PLANT, *files, **options).ok().split()
     found = []
-    for file, old, worked in zip(files, before, inside):
+    for file, old, worked in zip(files, before, inside, strict=True):
         changed = file.read_bytes() != old
         found.append("written" if changed else "held" if worked == "yes" else "refused")
         file.write_bytes(old)
@@ -40,6 +40,7 @@ def quiet(desk, script, *arguments, **options):
 
 def waiting(desk, result):
     """The kept run that a Result names."""
+    assert "changes" in result, result
     name = result["changes"]["name"]
     assert any(name in warning for warning in result["warnings"])
     return Cow(desk, name)
