@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import struct
 
 import pytest
@@ -148,11 +149,28 @@ def test_write_and_edit_keep_group_acl_and_attributes(desk):
 
 
 @as_user
-def test_write_passes_on_what_the_user_must_know(desk):
+def test_each_tool_changes_a_held_path_and_says_that_it_is_held(desk):
     desk.host("git", "init", "-q").ok()
-    reply = Agent(desk).reply("write", path=".mcp.json", content="{}")
-    [warning] = [text for text in reply["structuredContent"]["warnings"] if ".mcp.json" in text]
-    assert f"note: {warning}" in reply["content"][0]["text"]
+    settings, config = desk.write(".mcp.json", "{}"), desk.read(".git/config")
+    agent = Agent(desk)
+    told = desk.hutch("instructions", agent.name).ok()
+    assert re.search(r"held for the user's review: .*\.mcp\.json", told)
+    agent.cell("pass")
+    hook = {"path": ".git/config", "old_string": "[core]", "new_string": "[core]\nfsmonitor = x"}
+    for tool, arguments, path in [
+        ("write", {"path": ".mcp.json", "content": "[1]"}, ".mcp.json"),
+        ("edit", {"path": ".mcp.json", "old_string": "1", "new_string": "2"}, ".mcp.json"),
+        ("edit", hook, ".git/config"),
+        ("shell", {"command": "echo >.git/hooks/a"}, ".git/hooks/a"),
+        ("python", {"code": "open('.git/hooks/b', 'w').close()"}, ".git/hooks/b"),
+        ("python", {"code": "open('.git/hooks/c', 'w').close()", "persistent": True}, "hooks/c"),
+    ]:
+        reply = agent.reply(tool, **arguments)
+        [warning] = [text for text in reply["structuredContent"]["warnings"] if path in text]
+        assert f"note: {warning}" in reply["content"][0]["text"]
+        assert reply["structuredContent"]["changes"]["name"] in warning
+    assert agent.shell("cat .mcp.json")["stdout"] == "[2]"
+    assert (settings.read_text(), desk.read(".git/config")) == ("{}", config)
 
 
 def test_a_file_that_is_a_mount_point_can_be_changed(desk):

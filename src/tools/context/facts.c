@@ -71,9 +71,24 @@ static void add_rules(Buf *out, const Plan *plan, MountKind kind, const char *op
         bool guards_work = mount->origin == FROM_GUARD && !(mount->flags & MOUNT_ABSENT) &&
                            path_within(mount->target, plan->cwd);
         if (mount->kind == kind && (mount->origin == FROM_USER || guards_work) &&
-            !same(mount->target, plan->cwd))
+            !(mount->flags & MOUNT_HELD) && !same(mount->target, plan->cwd))
             list_add(&list, mount->target);
     }
+    list_close(&list, "\n");
+}
+
+/* Only the native backend makes private copies of them. */
+static void add_held(Buf *out, const Sandbox *sandbox)
+{
+    const Plan *plan = sandbox_plan(sandbox);
+    const json_t *report = json_object_get(sandbox_ticket(sandbox)->profile, "report");
+    bool has_copies = same(json_get_text(report, "backend") ?: "", "native");
+    List list = {out, has_copies ? "- Your changes to these are held for the user's review: "
+                                 : "- Only for the user to change: "};
+    vec_each (mount, &plan->mounts)
+        if (mount->flags & MOUNT_HELD && !(mount->flags & MOUNT_ABSENT) &&
+            path_within(mount->target, plan->cwd))
+            list_add(&list, mount->target);
     list_close(&list, "\n");
 }
 
@@ -102,8 +117,9 @@ static void add_idle_venv(Buf *out, const Plan *plan)
               "`. .venv/bin/activate`; the python tool does not have its packages.");
 }
 
-static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
+static void add_layout(Buf *out, const Sandbox *sandbox, bool has_private_home)
 {
+    const Plan *plan = sandbox_plan(sandbox);
     add_place(out, plan->cwd, describe_workdir(plan, find_mount(plan, plan->cwd)));
     add_idle_venv(out, plan);
     if (has_private_home)
@@ -116,6 +132,7 @@ static void add_layout(Buf *out, const Plan *plan, bool has_private_home)
     add_rules(out, plan, MOUNT_OVERLAY,
               "- Writable, but changes there never reach the user's files: ");
     add_rules(out, plan, MOUNT_TMPFS, "- More scratch space: ");
+    add_held(out, sandbox);
     add_rules(out, plan, MOUNT_READ, "- Read-only: ");
     add_rules(out, plan, MOUNT_HIDE, "- Hidden: ");
     add_masked(out, plan);
@@ -219,7 +236,7 @@ json_t *context_facts(Sandbox *sandbox, const Policy *policy)
     json_object_set_new(facts, "workdir", json_text(plan->cwd));
     json_object_set_new(facts, "home", json_text(plan->home));
     AUTO_BUF Buf text = {0};
-    add_layout(&text, plan, has_root);
+    add_layout(&text, sandbox, has_root);
     json_object_set_new(facts, "layout", take_text(&text));
     add_network(&text, plan, policy);
     json_object_set_new(facts, "network", take_text(&text));

@@ -63,7 +63,7 @@ static int start(Cell *cell, Error *err)
                                   "a new one, without the earlier variables");
     }
     if (notebook->process)
-        return 0;
+        return process_begin_stretch(notebook->process, err);
     Limits limits = cell->limits;
     limits.timeout_us = limits.idle_timeout_us = 0;
     limits.max_output = KIB;
