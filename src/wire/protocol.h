@@ -3,7 +3,7 @@
  *
  * The lifeline joins the init to its owner:          SETUP ->  <- INIT
  *                                                     PLAN ->  <- READY or FAILED
- * A channel, entered by the door, is one command:     EXEC ->  <- STARTED, STALE or FAILED
+ * A channel, entered by the door, is one command:     EXEC ->  <- STARTED or FAILED
  *                                              SIGNAL, END ->  <- STOPPED, and at last DONE
  *                                                    DRAIN ->
  * Closing the lifeline ends the sandbox, and closing a channel ends its command.
@@ -38,7 +38,6 @@ typedef enum {
     MESSAGE_FAILED,
     MESSAGE_EXEC,
     MESSAGE_STARTED, /* Started, and the pty's master if there is one */
-    MESSAGE_STALE,   /* nothing was started, because a guard must be repaired first */
     MESSAGE_SIGNAL,
     MESSAGE_END, /* a Cause */
     MESSAGE_STOPPED,
