@@ -129,8 +129,9 @@ static bool complains_of_walls(const Process *process, Arena *arena, const Outle
         const char *line = arena_slice(arena, next, strcspn(next, "\n"));
         const char *path = strstr(line, "../");
         next += strcspn(next, "\n");
-        if (strstr(line, "Read-only file system") &&
-            (path || strstr(line, " /") || strstr(line, "'/")))
+        bool has_full_path = strstr(line, " /") || strstr(line, "'/");
+        bool is_outside = path || (has_full_path && !strstr(line, process->visit.profile.cwd));
+        if (is_outside && strstr(line, "Read-only file system"))
             return true;
         for (size_t i = 0; path && i < COUNT(absent); i++)
             if (strstr(line, absent[i]) && leads_beside(process, arena, path))
