@@ -389,11 +389,15 @@ def test_an_env_file_is_read_from_inside(desk):
 
 
 @as_user
-def test_a_server_never_gets_the_masked_copy_of_an_env_file(desk):
+@pytest.mark.parametrize("name", [".env", "link", "here/.env"])
+def test_a_server_never_gets_the_masked_copy_of_an_env_file(desk, name):
     desk.write(".env", f"API_TOKEN={desk.secret}\n")
-    server = mock_server(desk, envFile=".env")
-    assert f"--read {desk.project}/.env" in serve(desk, s=server).failure("s__about")
-    assert desk.secret in serve(desk, "--read", ".env", s=server).text("s__about")
+    desk.sh("ln -s .env link; ln -s . here").ok()
+    server = mock_server(desk, envFile=name)
+    for flags in [], ["--hide", ".env"]:
+        failure = serve(desk, *flags, s=server).failure("s__about")
+        assert f"--read {desk.project}/{name}" in failure
+    assert desk.secret in serve(desk, "--read", name, s=server).text("s__about")
 
 
 @as_user

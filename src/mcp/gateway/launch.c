@@ -9,6 +9,7 @@
 #include "mcp/gateway/env_file.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/rpc.h"
+#include "policy/secrets/mask.h"
 #include "tools/limits.h"
 #include "workspace/files.h"
 
@@ -84,29 +85,34 @@ static int collect_argv(Scratch *scratch, const json_t *server, Error *err)
     return vec_push(&scratch->argv, NULL) ? 0 : fail_memory(err);
 }
 
-/* Whether the sandbox sees something else in place of the host's file: nothing, or a masked copy.
- */
-static bool is_disguised(const Plan *plan, const char *path)
+static int suggest_showing(const char *path, Error *err)
 {
-    vec_each (mount, &plan->mounts)
-        if (same(mount->target, path))
-            return mount->kind == MOUNT_HIDE || mount->kind == MOUNT_FILE;
-    return false;
-}
-
-/* It is read from inside, for the same reason that variables come from there. */
-static int load_env_file(Sandbox *sandbox, const char *path, Buf *content, Error *err)
-{
-    if (is_disguised(sandbox_plan(sandbox), path))
-        fail(err, "mcp_config", "the sandbox is not shown its real content");
-    else if (file_load(sandbox, path, content, CONFIG_MAX_SIZE, err) == 0)
-        return 0;
-    else if (err->errnum != ENOENT && err->errnum != EACCES)
-        return -1;
     AUTO_BUF Buf quoted = {0};
     text_add_quoted(&quoted, path);
     return with_fix(err, "it is read inside; --read %s shows it, also to the model",
                     buf_text(&quoted));
+}
+
+/*
+ * It is read from inside, for the same reason that variables come from there. A mask is told by the
+ * values, since a link or a copy gives it any name.
+ */
+static int load_env_file(Sandbox *sandbox, const char *path, Arena *arena, Strings *variables,
+                         Error *err)
+{
+    AUTO_BUF Buf content = {0};
+    if (file_load(sandbox, path, &content, CONFIG_MAX_SIZE, err) < 0)
+        return err->errnum == ENOENT || err->errnum == EACCES ? suggest_showing(path, err) : -1;
+    if (env_file_parse(buf_text(&content), content.size, arena, variables, err) < 0)
+        return -1;
+    vec_each (variable, variables) {
+        if (!strstr(*variable, SECRET_PLACEHOLDER))
+            continue;
+        fail(err, "mcp_config", "the value of %.*s is masked", (int)strcspn(*variable, "="),
+             *variable);
+        return suggest_showing(path, err);
+    }
+    return 0;
 }
 
 /* Before "env", which therefore wins. */
@@ -121,10 +127,8 @@ static int add_env_file(Command *command, Scratch *scratch, Sandbox *sandbox, co
         return -1;
     Arena *arena = &scratch->arena;
     const char *path = path_clean(arena, path_join(arena, sandbox_plan(sandbox)->cwd, name));
-    AUTO_BUF Buf content = {0};
     AUTO_VEC Strings variables = {0};
-    if (load_env_file(sandbox, path, &content, err) < 0 ||
-        env_file_parse(buf_text(&content), content.size, arena, &variables, err) < 0)
+    if (load_env_file(sandbox, path, arena, &variables, err) < 0)
         return with_context(err, "envFile %s", path);
     vec_each (variable, &variables)
         if (command_set(command, "env", *variable, err) < 0)
