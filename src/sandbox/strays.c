@@ -10,7 +10,7 @@ void strays_note_words(Process *process, const Command *command)
 {
     AUTO_BUF Buf words = {0};
     vec_each (word, &command->argv)
-        if (strchr(*word, '/'))
+        if (strchr(*word, '/') || strstr(*word, ".."))
             buf_printf(&words, "%s\n", *word);
     process->words = arena_copy(&process->visit.profile.arena, buf_text(&words));
 }
@@ -41,6 +41,16 @@ static bool means_private_home(const Process *process, Arena *arena, const char 
     return false;
 }
 
+/* As in `cd ..`, `-o ..` and `--out=../`, which leave the name to the program. */
+static bool names_parent(const Process *process)
+{
+    for (const char *at = process->words; (at = strstr(at, "..")); at++)
+        if ((at == process->words || strchr("\n ='\"", at[-1])) &&
+            strchr("\n '\";&)", at[at[2] == '/' ? 3 : 2]))
+            return true;
+    return false;
+}
+
 typedef enum {
     STRAY_MEANT, /* to be private */
     STRAY_IN_DOUBT,
@@ -62,7 +72,7 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
     if (!process->visit.is_single)
         return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_MEANT;
     const char *in_full = find_path(process, arena, folder, name);
-    if (is_on_host || is_shell_word(process, in_full))
+    if (is_on_host || is_shell_word(process, in_full) || (may_be_mistaken && names_parent(process)))
         return STRAY_LOST;
     return may_be_mistaken || in_full ? STRAY_IN_DOUBT : STRAY_MEANT;
 }

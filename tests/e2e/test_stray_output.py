@@ -43,6 +43,13 @@ def test_a_new_name_in_the_home_is_lost_output_if_the_command_names_it(desk):
     assert "--write" in desk.run("sh", "script").err
 
 
+def test_a_new_name_in_the_home_is_lost_output_if_the_command_names_the_parent(desk):
+    desk.write("a", "precious")
+    for argv in ["cp", "a", ".."], ["cp", "a", "../"], ["sh", "-c", "cd ..; echo precious >r"]:
+        assert "--write" in desk.run(*argv).refused()
+    desk.sh("ls ..; cp a ~/scratch").ok()
+
+
 def test_a_write_beside_a_folder_that_a_rule_shows_fails(desk):
     shown = desk.mkdir(desk.home / "data/in")
     done = desk.sh("touch ~/data/result", flags=["--read", shown])
