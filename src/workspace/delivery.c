@@ -110,7 +110,7 @@ static int receive_reply(int socket, Frame *reply, Liveness *liveness, Error *er
  */
 static int hand_over(const Handle *handle, int socket, const Outgoing *question, Error *err)
 {
-    CLEANUP(liveness_end) Liveness liveness = liveness_begin(handle);
+    CLEANUP(liveness_end) Liveness liveness = liveness_begin_impatient(handle);
     AUTO_FRAME Frame reply = {0};
     int outcome = send_question(socket, question, &liveness, err)
                       ?: receive_reply(socket, &reply, &liveness, err);

@@ -10,6 +10,7 @@ typedef struct {
     pid_t owner;         /* the process that an unnamed workspace ends with; else 0 */
     Strings credentials; /* NAME=VALUE, for variables that the record withholds */
     Sandbox *sandbox;
+    uint64_t patience_us; /* how long a keeper may be silent before it takes a request; or 0 */
     /* Only these two change. A request may outlive the Sandbox. */
     _Atomic bool is_closed;
     _Atomic size_t users;

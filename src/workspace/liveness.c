@@ -9,7 +9,9 @@
 
 enum {
     CHECK_GAP_MS = 500,
-    REST_MS = 2000, /* after a probe that was answered */
+    /* A keeper that is only short of processor time must still get most of a second. */
+    MIN_CHECK_GAP_MS = 25,
+    REST_GAPS = 4, /* after a probe that was answered */
     /* Most answers come this soon, and then the probe need not tie up a descriptor. */
     PROMPT_MS = 5,
     /* A keeper that SIGSTOP holds will not answer; any other may just be short of processor time.
@@ -18,9 +20,32 @@ enum {
     MAX_UNANSWERED = 30,
 };
 
+static Liveness begin(const Handle *handle, int gap_ms)
+{
+    return (Liveness){
+        .handle = handle, .gap_ms = gap_ms, .due_us = deadline_in_ms(gap_ms), .probe = -1};
+}
+
 Liveness liveness_begin(const Handle *handle)
 {
-    return (Liveness){.handle = handle, .due_us = deadline_in_ms(CHECK_GAP_MS), .probe = -1};
+    return begin(handle, CHECK_GAP_MS);
+}
+
+Liveness liveness_begin_impatient(const Handle *handle)
+{
+    /* The spare gaps are for what each wait runs over. */
+    uint64_t gap_ms = handle->patience_us / 1000 / (MAX_UNANSWERED + 5);
+    if (!handle->patience_us || gap_ms > CHECK_GAP_MS)
+        return liveness_begin(handle);
+    return begin(handle, MAX((int)gap_ms, MIN_CHECK_GAP_MS));
+}
+
+void liveness_heed_timeout(Sandbox *workspace, const Command *command)
+{
+    Error ignored;
+    Handle *handle = handle_of(workspace, &ignored);
+    if (handle && policy_has(command->options, OPT_TIMEOUT))
+        handle->patience_us = policy_number(command->options, OPT_TIMEOUT);
 }
 
 void liveness_end(Liveness *liveness)
@@ -31,18 +56,20 @@ void liveness_end(Liveness *liveness)
 void liveness_heard(Liveness *liveness)
 {
     liveness_end(liveness);
-    *liveness = liveness_begin(liveness->handle);
+    *liveness = begin(liveness->handle, liveness->gap_ms);
 }
 
-static int fail_frozen(const Handle *handle, pid_t keeper, bool is_stopped, Error *err)
+static int fail_frozen(const Liveness *liveness, bool is_stopped, Error *err)
 {
+    const Handle *handle = liveness->handle;
+    pid_t keeper = liveness->keeper;
     if (is_stopped) {
         fail(err, "frozen", "the workspace's keeper, process %d, has been stopped by a signal",
              (int)keeper);
         return with_fix(err, "kill -CONT %d", (int)keeper);
     }
-    fail(err, "frozen", "the workspace's keeper has not answered for %d s",
-         MAX_UNANSWERED * CHECK_GAP_MS / 1000);
+    fail(err, "frozen", "the workspace's keeper has not answered for %g s",
+         MAX_UNANSWERED * liveness->gap_ms / 1000.0);
     if (handle->owner)
         return with_fix(err, "close the sandbox, and open another");
     return with_fix(err, "hutch stop %s", handle->name);
@@ -67,7 +94,7 @@ int liveness_check(Liveness *liveness, Error *err)
 {
     if (now_us() < liveness->due_us)
         return 0;
-    liveness->due_us = deadline_in_ms(CHECK_GAP_MS);
+    liveness->due_us = deadline_in_ms(liveness->gap_ms);
     bool is_new = liveness->probe < 0;
     if (is_new)
         send_probe(liveness);
@@ -75,7 +102,7 @@ int liveness_check(Liveness *liveness, Error *err)
     if (is_asked &&
         poll(&(struct pollfd){liveness->probe, POLLIN}, 1, is_new ? PROMPT_MS : 0) > 0) {
         liveness_heard(liveness);
-        liveness->due_us = deadline_in_ms(REST_MS);
+        liveness->due_us = deadline_in_ms(REST_GAPS * liveness->gap_ms);
         return 0;
     }
     bool is_stopped = liveness->keeper > 0 && process_is_stopped(liveness->keeper);
@@ -83,7 +110,7 @@ int liveness_check(Liveness *liveness, Error *err)
     liveness->unanswered += is_asked;
     if (liveness->seen_stopped < MAX_SEEN_STOPPED && liveness->unanswered < MAX_UNANSWERED)
         return 0;
-    return fail_frozen(liveness->handle, liveness->keeper, is_stopped, err);
+    return fail_frozen(liveness, is_stopped, err);
 }
 
 int liveness_wait(Liveness *liveness, int socket, short events, Error *err)

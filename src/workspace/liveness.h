@@ -5,11 +5,13 @@
  */
 #pragma once
 
+#include "sandbox/command.h"
 #include "workspace/handle.h"
 
 /* Start it with liveness_begin. */
 typedef struct {
     const Handle *handle;
+    int gap_ms;      /* between two checks */
     uint64_t due_us; /* when to call liveness_check, unless the keeper has spoken by then */
     int probe;       /* the second connection, or -1 */
     pid_t keeper;
@@ -20,6 +22,10 @@ typedef struct {
 } Liveness;
 
 Liveness liveness_begin(const Handle *handle);
+/* The same, but it checks often enough to give up within the Handle's `patience_us`. */
+Liveness liveness_begin_impatient(const Handle *handle);
+/* For a client that connects only to run this command: it gives up within the time-out. */
+void liveness_heed_timeout(Sandbox *workspace, const Command *command);
 /* For whenever the keeper has sent or taken something. */
 void liveness_heard(Liveness *liveness);
 /* Does nothing before `due_us`. The error is "frozen". */

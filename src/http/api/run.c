@@ -6,6 +6,7 @@
 #include "http/api/command.h"
 #include "http/fresh.h"
 #include "http/served.h"
+#include "workspace/liveness.h"
 
 enum {
     PIECE_SIZE = 64 * KIB
@@ -115,6 +116,9 @@ int api_exec(HttpCall *call, Error *err)
     bool streams = false;
     AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
     AUTO_SANDBOX Sandbox *workspace = command ? served_sandbox(call, err) : NULL;
-    AUTO_PROCESS Process *process = workspace ? process_start(workspace, command, err) : NULL;
+    if (!workspace)
+        return -1;
+    liveness_heed_timeout(workspace, command);
+    AUTO_PROCESS Process *process = process_start(workspace, command, err);
     return process ? answer(call, process, streams, err) : -1;
 }
