@@ -195,7 +195,7 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
     command->parcel = is_first && files_go_with_command(work) ? work->files : NULL;
     if (step->input.size)
         buf_add(&command->input, step->input.data, step->input.size);
-    command->needs_whole_output = step == &work->run;
+    command->needs_whole_output = command->takes_no_excerpt = step == &work->run;
     set_variables(work, sandbox, command);
     set_number(command, OPT_TIMEOUT, step->timeout_us);
     if (step->memory)

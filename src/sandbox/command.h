@@ -15,8 +15,11 @@ typedef struct hutch_command {
     bool input_open; /* the input comes from process_write */
     int fds[3];      /* the caller's descriptor for each stream, or -1 */
     bool terminal;   /* those of `fds` that are a terminal become one pty inside */
-    /* A program will parse the captured output, so to cut it at "max_output" is an error. */
+    /* A program will parse the captured output, so a cut at the default "max_output" is an error.
+     */
     bool needs_whole_output;
+    /* So is one at a limit that was asked for, since the reader cannot be told of it. */
+    bool takes_no_excerpt;
 
     int extra_fd;    /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
     bool builtin;    /* argv[0] names a function of init/builtin/ */

@@ -63,7 +63,7 @@ void result_check_output(Result *result, uint64_t max_output)
         fail(&result->error, "output",
              "%s is cut: its %" PRIu64 " bytes are more than --max-output %s",
              i == 0 ? "stdout" : "stderr", output->total, size_text(max_output).text);
-        error_set_fix(&result->error, "raise that limit, or have the command write to a file");
+        error_set_fix(&result->error, "pass a larger one, or have the command write to a file");
     }
 }
 

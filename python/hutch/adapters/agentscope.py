@@ -18,6 +18,7 @@ from mcp.types import jsonrpc_message_adapter
 from pydantic import PrivateAttr
 
 from .. import AsyncProcess, AsyncSandbox, CommandError, FileError, PolicyOptions, Result
+from ._output import fail_if_cut
 from ._text import check_written, fail_not_utf8, restore_line_ends
 
 WORKDIR = "/workspace"
@@ -38,9 +39,8 @@ class HutchBackend(BackendBase):
     async def exec_shell(
         self, command: list[str], *, cwd: str | None = None, timeout: float | None = None
     ) -> ExecResult:
-        return self._translate(
-            await self.box.run(command, cwd=cwd or None, timeout=timeout or None)
-        )
+        result = await self.box.run(command, cwd=cwd or None, timeout=timeout or None)
+        return self._translate(fail_if_cut(result))  # an ExecResult cannot say that it is cut
 
     def _translate(self, result: Result) -> ExecResult:
         if result.status == "timeout":

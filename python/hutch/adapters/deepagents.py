@@ -11,12 +11,14 @@ from deepagents.backends.protocol import (
     ExecuteResponse,
     FileDownloadResponse,
     FileUploadResponse,
+    GrepResult,
     LsResult,
     WriteResult,
 )
 from deepagents.backends.sandbox import BaseSandbox
 
 from .. import AsyncSandbox, CommandError, FileError, Result, Sandbox, UsageError
+from ._output import fail_if_cut
 from ._text import check_written
 
 MAX_DOWNLOAD = 256 * 1024 * 1024
@@ -31,15 +33,9 @@ _FILE_ERRORS: dict[int | None, str] = {
 }
 
 
-def _respond(result: Result) -> ExecuteResponse:
-    notes = [f"denied: {denial.kind} {denial.target}" for denial in result.denied]
-    if result.limit:
-        notes.append(f"the command reached its limit: {result.limit}")
-    if result.error:
-        notes.append(result.error.message)
-    # deepagents parses the output of commands that succeed, so those get no notes.
-    said = "" if result.ok else "".join(f"\n[hutch: {note}]" for note in notes)
-    return ExecuteResponse(result.stdout + said, result.shell_status, result.stdout_truncated)
+def _describe_incomplete(path: str, result: Result) -> str:
+    cause = result.error.message if result.error else result.limit
+    return f"Path '{path}': the listing is incomplete: {cause}"
 
 
 def _describe(error: FileError | UsageError) -> str:
@@ -71,22 +67,57 @@ class HutchSandbox(BaseSandbox):
             "merge_stderr": True,
         }
 
+    def _translate(self, result: Result) -> ExecuteResponse:
+        notes = [f"denied: {denial.kind} {denial.target}" for denial in result.denied]
+        if result.limit:
+            notes.append(f"the command reached its limit: {result.limit}")
+        if result.error:
+            notes.append(result.error.message)
+        # deepagents parses the output of commands that succeed, so those get no notes.
+        said = "" if result.ok else "".join(f"\n[hutch: {note}]" for note in notes)
+        return ExecuteResponse(result.stdout + said, result.shell_status, result.stdout_truncated)
+
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
-        return _respond(self.sandbox.run(**self._call(command, timeout)))
+        return self._translate(self.sandbox.run(**self._call(command, timeout)))
 
     async def aexecute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
         twin = AsyncSandbox._around(self.sandbox)
-        return _respond(await twin.run(**self._call(command, timeout)))
+        return self._translate(await twin.run(**self._call(command, timeout)))
 
     def ls(self, path: str) -> LsResult:
         try:
-            return BaseSandbox.ls(_Lister(self.sandbox, timeout=self._timeout), path)
+            return BaseSandbox.ls(_Lister(self), path)
         except CommandError as error:
-            cause = error.result.error.message if error.result.error else error.result.limit
-            return LsResult(error=f"Path '{path}': the listing is incomplete: {cause}")
+            return LsResult(error=_describe_incomplete(path, error.result))
 
     async def als(self, path: str) -> LsResult:
         return await asyncio.to_thread(self.ls, path)
+
+    def grep(
+        self,
+        pattern: str,
+        path: str | None = None,
+        glob: str | None = None,
+        *,
+        max_count: int | None = None,
+    ) -> GrepResult:
+        try:
+            return BaseSandbox.grep(_Lister(self), pattern, path, glob, max_count=max_count)
+        except CommandError as error:
+            return GrepResult(error=_describe_incomplete(path or ".", error.result))
+
+    async def agrep(
+        self,
+        pattern: str,
+        path: str | None = None,
+        glob: str | None = None,
+        *,
+        max_count: int | None = None,
+    ) -> GrepResult:
+        try:
+            return await BaseSandbox.agrep(_Lister(self), pattern, path, glob, max_count=max_count)
+        except CommandError as error:
+            return GrepResult(error=_describe_incomplete(path or ".", error.result))
 
     def write(self, file_path: str, content: str) -> WriteResult:
         """Through hutch's own tool, so the file keeps its line ends and byte-order mark."""
@@ -132,10 +163,13 @@ class HutchSandbox(BaseSandbox):
 
 
 class _Lister(HutchSandbox):
-    """deepagents parses whatever `ls` has printed, however it ended, so a cut one has to raise."""
+    """deepagents parses whatever `ls` and `grep` have printed, so a cut list has to raise."""
 
-    def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
-        result = self.sandbox.run(**self._call(command, timeout))
+    def __init__(self, backend: HutchSandbox) -> None:
+        super().__init__(backend.sandbox, timeout=backend._timeout)
+        self.grep_exclude_dirs = backend.grep_exclude_dirs
+
+    def _translate(self, result: Result) -> ExecuteResponse:
         if result.stdout_truncated or result.limit:
-            raise CommandError(result)
-        return _respond(result)
+            raise CommandError(fail_if_cut(result))
+        return super()._translate(result)
