@@ -19,7 +19,6 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 LIBRARIES = {
     "jansson": ("libjansson-dev", "jansson"),
     "libevent": ("libevent-dev", "libevent"),
-    "libgit2": ("libgit2-dev", "libgit2"),
     "libmd": ("libmd-dev", "libmd"),
     "libseccomp": ("libseccomp-dev", "libseccomp"),
     "yaml-0.1": ("libyaml-dev", "libyaml"),

@@ -2,42 +2,28 @@
 
 #include <zlib.h>
 
-#include "changes/libgit2.h"
-
 enum {
     BYTES_PER_LINE = 52
 };
 
-static int add_header(const git_diff_delta *delta UNUSED, const git_diff_hunk *hunk, void *out)
+void hunks_add_whole(Buf *out, const Buf *text, char sign)
 {
-    buf_add(out, hunk->header, hunk->header_len);
-    return 0;
-}
+    const char *end = text->data + text->size;
+    size_t lines = 0;
+    for (const char *line = text->data; line < end; line = line_end(line, end))
+        lines++;
+    buf_puts(out, sign == '+' ? "@@ -0,0 +1" : "@@ -1");
+    if (lines > 1)
+        buf_printf(out, ",%zu", lines);
+    buf_puts(out, sign == '+' ? " @@\n" : " +0,0 @@\n");
 
-static int add_line(const git_diff_delta *delta UNUSED, const git_diff_hunk *hunk UNUSED,
-                    const git_diff_line *line, void *out)
-{
-    /* The other kinds are the remark that a text has no line feed at its end. */
-    if (line->origin == GIT_DIFF_LINE_CONTEXT || line->origin == GIT_DIFF_LINE_ADDITION ||
-        line->origin == GIT_DIFF_LINE_DELETION)
-        buf_putc(out, line->origin);
-    buf_add(out, line->content, line->content_len);
-    return 0;
-}
-
-int hunks_add_text(Buf *out, const Buf *before, const Buf *after, Error *err)
-{
-    const Libgit2 *git = libgit2_load(err);
-    if (!git)
-        return -1;
-    git_diff_options options = GIT_DIFF_OPTIONS_INIT;
-    options.flags = GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC;
-    if (git->diff_buffers(buf_text(before), before->size, NULL, buf_text(after), after->size, NULL,
-                          &options, NULL, NULL, add_header, add_line, out) == 0)
-        return 0;
-    const git_error *cause = git->error_last();
-    return fail(err, "system", "cannot compare two texts: %s",
-                cause ? cause->message : "libgit2 gave no reason");
+    for (const char *line = text->data, *next; line < end; line = next) {
+        next = line_end(line, end);
+        buf_putc(out, sign);
+        buf_add(out, line, (size_t)(next - line));
+    }
+    if (end[-1] != '\n')
+        buf_puts(out, "\n" NO_LINE_FEED);
 }
 
 static void add_base85_line(Buf *out, const unsigned char *data, size_t size)

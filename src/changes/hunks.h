@@ -4,8 +4,10 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Adds unified hunks for two texts that differ. */
-int hunks_add_text(Buf *out, const Buf *before, const Buf *after, Error *err);
+#define NO_LINE_FEED "\\ No newline at end of file\n"
+
+/* Adds the hunk that adds ('+') or deletes ('-') all of a text, which is not empty. */
+void hunks_add_whole(Buf *out, const Buf *text, char sign);
 /* Adds one half of a "GIT binary patch": the whole content, deflated, in base 85. */
 int hunks_add_binary(Buf *out, const Buf *content, Error *err);
 

@@ -4,14 +4,9 @@ if is_darwin
 endif
 library_sources += files(
   'apply.c', 'builder.c', 'census.c', 'changes.c', 'choose.c', 'clutter.c', 'collect.c',
-  'diagnose.c', 'discard.c', 'display.c', 'entry.c', 'folder_lock.c',
+  'compare.c', 'diagnose.c', 'discard.c', 'display.c', 'entry.c', 'folder_lock.c',
   'history.c', 'hold.c', 'hunks.c', 'inverse.c',
-  'items.c', 'journal.c', 'layers.c', 'libgit2.c', 'links.c', 'loan.c', 'overlays.c', 'patch.c',
+  'items.c', 'journal.c', 'layers.c', 'links.c', 'loan.c', 'overlays.c', 'patch.c',
   'remainder.c', 'report.c', 'reserve.c', 'seen.c', 'seen_update.c', 'snapshot.c',
   'snapshot_files.c', 'stack.c', 'staged.c', 'steps.c', 'watcher.c')
 library_packages += ['zlib', 'libmd']
-# Not linked: libgit2.c opens it when it is needed.
-loaded_packages = ['libgit2']
-foreach name : loaded_packages
-  dependency(name)
-endforeach

@@ -1,10 +1,12 @@
 #include "changes/patch.h"
 
 #include "base/text.h"
+#include "changes/compare.h"
 #include "changes/hunks.h"
 
 enum {
-    MAX_TEXT_SIZE = 16 * MIB /* a larger file counts as binary */
+    MAX_TEXT_SIZE = 16 * MIB, /* a larger file counts as binary */
+    BATCH_SIZE = MIB / 2,     /* a batch of patches ends once it holds this much */
 };
 
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
     Buf *out;
     unsigned flags;
     Tally *tally;
+    Patch *patch;
 } Writer;
 
 static void side_free(Side *side)
@@ -128,22 +131,32 @@ static int add_binary(const Writer *writer, const Side *old, const Side *new, Er
     return hunks_add_binary(writer->out, &old->content, err);
 }
 
-static int add_text(const Writer *writer, const Side *old, const Side *new, Error *err)
+static void count_lines(Tally *tally, const Buf *patch, size_t start)
 {
-    Buf *out = writer->out;
-    add_names(out, "--- ", old, "\n+++ ", new, "\n");
-    size_t start = out->size;
-    if (hunks_add_text(out, &old->content, &new->content, err) < 0)
-        return -1;
-    const char *end = buf_text(out) + out->size;
-    for (const char *line = buf_text(out) + start; line < end; line = line_end(line, end)) {
-        writer->tally->insertions += *line == '+';
-        writer->tally->deletions += *line == '-';
+    const char *end = buf_text(patch) + patch->size;
+    for (const char *line = buf_text(patch) + start; line < end; line = line_end(line, end)) {
+        tally->insertions += *line == '+';
+        tally->deletions += *line == '-';
     }
-    return 0;
 }
 
-static int add_section(const Writer *writer, const Side *old, const Side *new, Error *err)
+/* Where both sides have lines, they move to the Patch, and its hunks are added later. */
+static void add_text(const Writer *writer, Side *old, Side *new)
+{
+    add_names(writer->out, "--- ", old, "\n+++ ", new, "\n");
+    if (old->content.size > 0 && new->content.size > 0) {
+        writer->patch->before = old->content;
+        writer->patch->after = new->content;
+        old->content = new->content = (Buf){0};
+        return;
+    }
+    size_t start = writer->out->size;
+    bool adds = new->content.size > 0;
+    hunks_add_whole(writer->out, adds ? &new->content : &old->content, adds ? '+' : '-');
+    count_lines(writer->tally, writer->out, start);
+}
+
+static int add_section(const Writer *writer, Side *old, Side *new, Error *err)
 {
     if (old->unread || new->unread) {
         writer->tally->unread = true;
@@ -162,8 +175,10 @@ static int add_section(const Writer *writer, const Side *old, const Side *new, E
     add_index(writer->out, old, new);
     if (equal)
         return 0;
-    return is_binary(&old->content) || is_binary(&new->content) ? add_binary(writer, old, new, err)
-                                                                : add_text(writer, old, new, err);
+    if (is_binary(&old->content) || is_binary(&new->content))
+        return add_binary(writer, old, new, err);
+    add_text(writer, old, new);
+    return 0;
 }
 
 /* Takes `fd`. What a running sandbox has just removed or replaced counts as unread. */
@@ -202,23 +217,77 @@ static int load_sides(const Item *item, unsigned flags, Side *old, Side *new, Er
     return 0;
 }
 
-int patch_add(Buf *out, const Item *item, unsigned flags, Tally *tally, Error *err)
+static int start_patch(Patch *patch, const Item *item, unsigned flags, Error *err)
 {
-    AUTO_BUF Buf unwanted = {0};
-    Writer writer = {out ? out : &unwanted, out ? flags : flags | PATCH_NO_BINARY, tally};
+    Writer writer = {&patch->text, flags, &patch->tally, patch};
     const Change *origin = item_origin(item);
     CLEANUP(side_free) Side old = {origin->shown, git_mode(&origin->before)};
     CLEANUP(side_free) Side new = {item->change->shown, git_mode(&item->change->after)};
-    *tally = (Tally){0};
     if (load_sides(item, flags, &old, &new, err) < 0)
         return -1;
 
-    int result;
-    if (old.mode && new.mode && !same_type(old.mode, new.mode)) {
-        Side none = {old.path};
-        result = add_section(&writer, &old, &none, err) ?: add_section(&writer, &none, &new, err);
-    } else {
-        result = add_section(&writer, &old, &new, err);
+    if (!old.mode || !new.mode || same_type(old.mode, new.mode))
+        return add_section(&writer, &old, &new, err);
+    Side none = {old.path};
+    return add_section(&writer, &old, &none, err) ?: add_section(&writer, &none, &new, err);
+}
+
+static int start_batch(Patcher *patcher, Error *err)
+{
+    const Item *end = patcher->items->items + patcher->items->count;
+    size_t size = 0;
+    for (const Item *item = patcher->first;
+         item < end && patcher->made.count < MAX_COMPARISONS && size < BATCH_SIZE; item++) {
+        if (!vec_push(&patcher->made, (Patch){0}))
+            return fail_memory(err);
+        Patch *patch = &patcher->made.items[patcher->made.count - 1];
+        bool is_skipped = patcher->skips && patcher->skips(item->change);
+        if (!is_skipped && start_patch(patch, item, patcher->flags, err) < 0)
+            return -1;
+        size += patch->text.size + patch->before.size + patch->after.size;
     }
-    return result == 0 && writer.out->failed ? fail_memory(err) : result;
+    return 0;
+}
+
+static int finish_batch(Patcher *patcher, Error *err)
+{
+    Comparison pairs[MAX_COMPARISONS];
+    size_t hunks_start[MAX_COMPARISONS];
+    size_t count = 0;
+    for (size_t i = 0; i < patcher->made.count; i++) {
+        Patch *patch = &patcher->made.items[i];
+        hunks_start[i] = patch->text.size;
+        if (patch->before.size > 0)
+            pairs[count++] = (Comparison){&patch->before, &patch->after, &patch->text};
+    }
+    if (count > 0 && compare_texts(pairs, count, err) < 0)
+        return -1;
+    for (size_t i = 0; i < patcher->made.count; i++) {
+        Patch *patch = &patcher->made.items[i];
+        if (patch->text.failed)
+            return fail_memory(err);
+        count_lines(&patch->tally, &patch->text, hunks_start[i]);
+    }
+    return 0;
+}
+
+const Patch *patcher_get(Patcher *patcher, const Item *item, Error *err)
+{
+    if (!patcher->first || (size_t)(item - patcher->first) >= patcher->made.count) {
+        patcher_free(patcher);
+        patcher->first = item;
+        if (start_batch(patcher, err) < 0 || finish_batch(patcher, err) < 0)
+            return NULL;
+    }
+    return &patcher->made.items[item - patcher->first];
+}
+
+void patcher_free(Patcher *patcher)
+{
+    vec_each (patch, &patcher->made) {
+        buf_free(&patch->text);
+        buf_free(&patch->before);
+        buf_free(&patch->after);
+    }
+    vec_free(&patcher->made);
 }

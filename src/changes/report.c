@@ -160,6 +160,11 @@ static void order_for_reader(Items *items, unsigned flags)
         vec_sort(items, compare_edits_first);
 }
 
+static bool is_in_git(const Change *change)
+{
+    return change->in_git;
+}
+
 int report_patch(const Changes *changes, const PatchRequest *request, Buf *notes_out, Error *err)
 {
     AUTO_VEC Items items = {0};
@@ -168,17 +173,17 @@ int report_patch(const Changes *changes, const PatchRequest *request, Buf *notes
     order_for_reader(&items, request->flags);
     Note notes[NOTE_KINDS] = {0};
     int stopped = 0;
+    bool with_git = request->with_git || changes->stack.only_held;
+    AUTO_PATCHER Patcher patcher = {&items, request->flags, with_git ? NULL : is_in_git};
     vec_each (item, &items) {
-        bool shown = request->with_git || changes->stack.only_held || !item->change->in_git;
+        bool shown = with_git || !item->change->in_git;
         note_item(notes, item, shown);
         if (!shown || stopped)
             continue;
-        AUTO_BUF Buf patch = {0};
-        Tally tally;
-        if (patch_add(&patch, item, request->flags, &tally, err) < 0 ||
-            (stopped = request->sink(request->context, &patch, err)) < 0)
+        const Patch *patch = patcher_get(&patcher, item, err);
+        if (!patch || (stopped = request->sink(request->context, &patch->text, err)) < 0)
             return -1;
-        if (tally.unread)
+        if (patch->tally.unread)
             note_add(&notes[NOTE_UNREAD], item->change->shown);
     }
     vec_each (path, &changes->special)
@@ -247,6 +252,11 @@ static bool is_listed(const Change *change, bool with_git)
     return with_git || !change->in_git || change->held || change->conflict;
 }
 
+static bool is_unlisted(const Change *change)
+{
+    return !is_listed(change, false);
+}
+
 int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out, Error *err)
 {
     AUTO_VEC Items items = {0};
@@ -264,15 +274,16 @@ int report_stat(const Changes *changes, unsigned flags, bool with_git, Buf *out,
                                    (item->from ? strlen(item->from->shown) + 4 : 0));
 
     Tally total = {0};
+    AUTO_PATCHER Patcher patcher = {&items, flags | PATCH_NO_BINARY, with_git ? NULL : is_unlisted};
     vec_each (item, &items) {
-        Tally tally;
         if (!is_listed(item->change, with_git))
             continue;
-        if (patch_add(NULL, item, flags, &tally, err) < 0)
+        const Patch *patch = patcher_get(&patcher, item, err);
+        if (!patch)
             return -1;
-        add_stat_line(out, item, &tally, (int)MIN(width, STAT_NAME_WIDTH));
-        total.insertions += tally.insertions;
-        total.deletions += tally.deletions;
+        add_stat_line(out, item, &patch->tally, (int)MIN(width, STAT_NAME_WIDTH));
+        total.insertions += patch->tally.insertions;
+        total.deletions += patch->tally.deletions;
         counts.added -= item->from != NULL;
         counts.deleted -= item->from != NULL;
         counts.modified += item->from != NULL;
@@ -314,11 +325,12 @@ json_t *report_json(const Changes *changes, Error *err)
     if (items_gather(changes, true, &items, err) < 0)
         return NULL;
     int failed = 0;
+    AUTO_PATCHER Patcher patcher = {&items, PATCH_NO_BINARY};
     vec_each (item, &items) {
-        Tally tally;
-        if (patch_add(NULL, item, 0, &tally, err) < 0)
+        const Patch *patch = patcher_get(&patcher, item, err);
+        if (!patch)
             return NULL;
-        failed |= json_array_append_new(list, item_to_json(item, &tally));
+        failed |= json_array_append_new(list, item_to_json(item, &patch->tally));
     }
     vec_each (path, &changes->special)
         failed |= json_array_append_new(special, json_exact(*path));

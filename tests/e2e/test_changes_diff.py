@@ -1,8 +1,9 @@
 """`hutch diff` in its three forms."""
 
 import os
+import random
 
-from support.churn import describe
+from support.churn import LINES, describe
 from support.cow import Cow, run_cow
 
 EVERY_KIND = r"""
@@ -80,6 +81,32 @@ def test_the_patch_is_what_git_would_print(desk):
     edit = "sed -i 's/^4$/four/; /^20$/d' file; printf tail >> file"
     patch = run_cow(desk, edit).diff().ok()
     assert patch == desk.host("sh", "-ec", f"{edit}; git diff --full-index").ok()
+
+
+def test_files_that_are_compared_together_get_the_hunks_that_each_would_get_alone(desk):
+    """More than one run of diff takes, with lines that they all share and edits at their ends."""
+    for number in range(300):
+        desk.write(f"file{number:03}", "".join(f"{line}\n" for line in range(number % 23 + 1)))
+    desk.host("sh", "-ec", "git init -q; git add .").ok()
+    edit = "sed -i 1s/^/-/ file*[036]; sed -i '$s/^/+/' file*[026]; sed -i 9d file*[048]"
+    edit += "; truncate -s -1 file*[45]"
+    box = run_cow(desk, edit)
+    patch, changes = box.diff().ok(), box.changes()
+    assert patch == desk.host("sh", "-ec", f"{edit}; git diff --full-index").ok()
+    counts = [f"{c['insertions']}\t{c['deletions']}\t{path}" for path, c in changes.items()]
+    assert counts == desk.host("git", "diff", "--numstat").ok().splitlines()
+
+
+def test_git_applies_the_patch_of_many_files_that_were_rewritten_at_random(desk):
+    """So many differences that diff gives up looking for the fewest."""
+    chance = random.Random(1)
+    for number in range(300):
+        for folder in "old", "new":
+            lines = chance.choices(LINES, k=chance.choice([0, 1, 5, 600]))
+            desk.write(f"{folder}/{number}", b"".join(lines))
+    box = run_cow(desk, "cp new/* old")
+    desk.host("git", "apply", input=box.diff().stdout).ok()
+    assert describe(desk.project / "old") == describe(desk.project / "new")
 
 
 def test_what_a_patch_cannot_say_is_said_beside_it(desk):
