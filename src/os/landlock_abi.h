@@ -3,8 +3,11 @@
 
 #include <errno.h>
 #include <stddef.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 
 enum {
     LANDLOCK_ABI_REFER = 2, /* before it, no file could be moved to another folder */
