@@ -69,10 +69,11 @@ json_t *profile_describe(const Plan *plan, const Launched *launched, const char 
     json_t *limits = json_array();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so so sb sb so so}", "wire", WIRE_VERSION, "cgroup",
+    return json_pack("{ss so so so so so sb sb sb so so}", "wire", WIRE_VERSION, "cgroup",
                      json_exact(cgroup ?: ""), "env", exact_list(&plan->env), "watched",
                      exact_list(&plan->watched), "cwd", json_exact(plan->cwd), "limits", limits,
-                     "merge_stderr", policy_flag(plan->policy, OPT_MERGE_STDERR), "allow_clipboard",
+                     "sets_max_output", policy_has(plan->policy, OPT_MAX_OUTPUT), "merge_stderr",
+                     policy_flag(plan->policy, OPT_MERGE_STDERR), "allow_clipboard",
                      policy_flag(plan->policy, OPT_ALLOW_CLIPBOARD), "report",
                      report_json(plan, launched, &coverage, cgroup), "warnings", warnings);
 }
@@ -110,6 +111,7 @@ int profile_read(Profile *profile, const json_t *json, Error *err)
     profile->cwd = read_exact(&profile->arena, json_object_get(json, "cwd"));
     const char *cgroup = read_exact(&profile->arena, json_object_get(json, "cgroup"));
     profile->cgroup = *cgroup ? cgroup : NULL;
+    profile->sets_max_output = json_is_true(json_object_get(json, "sets_max_output"));
     profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
     profile->allow_clipboard = json_is_true(json_object_get(json, "allow_clipboard"));
     profile_read_report(profile, json);

@@ -9,7 +9,8 @@ typedef struct {
     Strings watched;
     const char *cwd;
     Limits limits;
-    const char *cgroup; /* the sandbox's, or NULL */
+    const char *cgroup;   /* the sandbox's, or NULL */
+    bool sets_max_output; /* its policy does; else `limits` has the default */
     bool merge_stderr;
     bool allow_clipboard;
     json_t *report; /* the Result's `sandbox` */

@@ -93,6 +93,14 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
     return ANSWER_PENDING;
 }
 
+/* Whoever sets "max_output" asks for the head and tail of what is longer. */
+static bool is_cut_an_error(const Process *process, const Command *command)
+{
+    bool is_asked_for =
+        process->visit.profile.sets_max_output || policy_has(command->options, OPT_MAX_OUTPUT);
+    return command->needs_whole_output && (!is_asked_for || command->takes_no_excerpt);
+}
+
 static Answer hear(Process *process, const Command *command, const Exec *exec, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
@@ -107,7 +115,7 @@ static Answer hear(Process *process, const Command *command, const Exec *exec, E
         return fail_errno(err, "connect the command's terminal");
     for (size_t i = 0; i < COUNT(process->outlets); i++) {
         process->outlets[i].capture.limit = process->limits.max_output;
-        process->outlets[i].capture.must_be_whole = command->needs_whole_output;
+        process->outlets[i].capture.must_be_whole = is_cut_an_error(process, command);
     }
     return ANSWER_STARTED;
 }

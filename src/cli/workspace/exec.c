@@ -4,6 +4,7 @@
 #include "cli/hints.h"
 #include "cli/workspace/commands.h"
 #include "workspace/job_client.h"
+#include "workspace/liveness.h"
 
 /* The stored TERM describes the terminal that the workspace was made on, if there was one. */
 static int describe_our_terminal(const Arguments *arguments, Command *command, Error *err)
@@ -46,11 +47,14 @@ static Command *make_command(const Arguments *arguments, Error *err)
 }
 
 /* A start may take minutes, and should be seen, and end at Ctrl-C. A running one is not asked. */
-static Sandbox *open_started(const char *name, Error *err)
+static Sandbox *open_started(const char *name, const Command *command, Error *err)
 {
     AUTO_SANDBOX Sandbox *workspace = workspace_open(name, NULL, 0, err);
     AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
-    if (!store || (!store_is_locked(store, LOCK_READY) && start_in_view(workspace, err) < 0))
+    if (!store)
+        return NULL;
+    liveness_heed_timeout(workspace, command);
+    if (!store_is_locked(store, LOCK_READY) && start_in_view(workspace, err) < 0)
         return NULL;
     return TAKE(workspace);
 }
@@ -98,7 +102,8 @@ static int run_exec(const Arguments *arguments, Error *err)
         return with_fix(err, "hutch ps %s --json has each job's", arguments->words.items[0]);
     }
     AUTO_COMMAND Command *command = make_command(arguments, err);
-    AUTO_SANDBOX Sandbox *workspace = command ? open_started(arguments->words.items[0], err) : NULL;
+    AUTO_SANDBOX Sandbox *workspace =
+        command ? open_started(arguments->words.items[0], command, err) : NULL;
     if (workspace && !detached)
         return attend(arguments, workspace, command);
     if (workspace && detach(arguments, workspace, command, err) == 0)
