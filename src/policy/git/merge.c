@@ -173,13 +173,19 @@ static bool is_allowed(Arena *arena, const ConfigMerge *merge, const Change *cha
     return allowed[row].condition != IN_NEW_REPOSITORY || merge->is_new;
 }
 
-/* Adds the keys of `side` that the sandbox has changed; for the base, only those it has removed. */
-static void find_changes(const Parsed *side, const Parsed *base, const Parsed *theirs, Changes *out)
+/*
+ * Adds the keys of `side` that the sandbox has changed; for the base, only those it has removed.
+ * A change that the host has made too needs no writing.
+ */
+static void find_changes(const Parsed *side, const Parsed *base, const Parsed *theirs,
+                         const Parsed *host, Changes *out)
 {
     for (size_t at = 0; at < side->sorted.count;) {
         const Setting *key = side->sorted.items[at];
         Values values = values_of(theirs, key);
-        if (side == base ? values.count == 0 : !same_values(values, values_of(base, key)))
+        bool is_changed =
+            side == base ? values.count == 0 : !same_values(values, values_of(base, key));
+        if (is_changed && !same_values(values, values_of(host, key)))
             vec_push(out, (Change){key, values});
         at += values_of(side, key).count;
     }
@@ -201,6 +207,10 @@ static Change *change_of(const Changes *changes, const Setting *key, bool all)
 static void end_line(Buf *out)
 {
     if (out->size > 0 && out->data[out->size - 1] != '\n')
+        buf_putc(out, '\n');
+    /* A backslash at the end of the host's text would join what is added to its last value. */
+    const char *tail = buf_text(out) + out->size - MIN(out->size, strlen("\\\r\n"));
+    if (ends_with(tail, "\\\n") || ends_with(tail, "\\\r\n"))
         buf_putc(out, '\n');
 }
 
@@ -269,18 +279,16 @@ void config_merge(Arena *arena, const ConfigMerge *merge, Buf *passed, Buf *whol
     CLEANUP(parsed_free) Parsed theirs = parse(arena, merge->theirs);
     CLEANUP(parsed_free) Parsed host = parse(arena, merge->host);
     AUTO_VEC Changes changes = {0};
-    find_changes(&theirs, &base, &theirs, &changes);
-    find_changes(&base, &base, &theirs, &changes);
+    find_changes(&theirs, &base, &theirs, &host, &changes);
+    find_changes(&base, &base, &theirs, &host, &changes);
     vec_sort(&changes, compare_changes);
 
     /* A file that was emptied or damaged has not removed the user's remotes on purpose. */
     bool is_sound = theirs.is_whole && host.is_whole && (has_format(&theirs) || !has_format(&base));
     vec_each (change, &changes) {
         const Setting *key = change->key;
-        Values now = values_of(&host, key);
-        change->passes = same_values(now, change->values) ||
-                         (is_sound && same_values(now, values_of(&base, key)) &&
-                          is_allowed(arena, merge, change));
+        change->passes = is_sound && same_values(values_of(&host, key), values_of(&base, key)) &&
+                         is_allowed(arena, merge, change);
         if (!change->passes)
             vec_push(held_keys,
                      arena_printf(arena, "%s%s%s.%s", key->section, key->subsection ? "." : "",
