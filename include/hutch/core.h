@@ -122,7 +122,8 @@ void hutch_process_close_input(hutch_process *process);
 /*
  * The next piece of output and which stream it is from, 0 once the command has ended, or
  * HUTCH_AGAIN. What is read here is in the result too, as far as "max_output" allows. Output
- * past that limit which was not read here gives the result the error "output".
+ * past its default which was not read here gives the result the error "output". A "max_output"
+ * that you have set cuts without an error.
  */
 ssize_t hutch_process_read(hutch_process *process, hutch_stream *stream, void *data, size_t size,
                            int timeout_ms);

@@ -106,7 +106,7 @@ const Option options[OPT_COUNT] = {
     [OPT_TMP_SIZE] = {"tmp_size", VALUE_SIZE, 0, "Limits", "SIZE",
         "room in /tmp and in each other private folder (default: 1G)"},
     [OPT_MAX_OUTPUT] = {"max_output", VALUE_SIZE, CALL, "Limits", "SIZE",
-        "captured output of each stream; more is a failure (default: 64M)"},
+        "cut each captured stream to this (default: fail past 64M)"},
 
     [OPT_BACKEND] = {"backend", VALUE_CHOICE, 0, "Strength", "auto|native|bwrap|landlock|seatbelt",
         "the mechanism that builds the walls"},

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import time
 
 import pytest
 
@@ -55,6 +56,20 @@ def test_each_subcommand_names_the_frozen_keeper_and_nothing_runs_later(desk):
     thaw(keeper)
     assert box.job(job)["running"]
     assert box.sh("ls").ok() == ""
+
+
+def test_exec_gives_up_within_its_time_out(desk):
+    box = Workspace.made(desk)
+    keeper = freeze(box)
+    began = time.monotonic()
+    assert f"kill -CONT {keeper}" in box.exec("true", flags=["--timeout", "1.9"]).refused()
+    assert time.monotonic() - began < 1.9
+
+
+def test_a_short_time_out_leaves_a_slow_start_alone(desk):
+    box = Workspace.made(desk, "--setup", "sleep 1.2")
+    box.hutch("reset").ok()
+    box.exec("true", flags=["--timeout", "0.5"]).ok()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

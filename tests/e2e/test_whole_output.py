@@ -33,6 +33,18 @@ def test_a_result_is_whole_by_default_and_fails_past_the_limit(desk, million):
     assert done.json["stdout_truncated"] and len(done.json["stdout"]) <= 4 << 20
 
 
+def test_a_cut_that_was_asked_for_is_no_failure(desk):
+    small = ["--max-output", "1K"]
+    stored, plain = Workspace.made(desk, *small), Workspace.made(desk, name="plain")
+    for done in (
+        desk.run(*MILLION, flags=["--json", *small]),
+        stored.exec(*MILLION, flags=["--json"]),
+        plain.exec(*MILLION, flags=["--json", *small]),
+        desk.run(*flood(LIMIT + 1), flags=["--json", "--max-output", LIMIT]),
+    ):
+        assert (done.code, done.json["error"], done.json["stdout_truncated"]) == (0, None, True)
+
+
 def test_output_that_is_passed_on_has_no_limit(desk):
     assert len(desk.run(*flood(5000), flags=["--max-output", "1K"]).ok()) == 5000
 
@@ -46,11 +58,13 @@ def test_a_job_is_whole_by_default_and_fails_past_the_limit(desk, million):
     assert "stderr is cut" in reply["message"]
 
 
-def test_the_http_api_fails_a_cut_reply_and_never_cuts_a_stream(desk, million):
+def test_the_http_api_fails_a_cut_that_nobody_asked_for_and_never_cuts_a_stream(desk, million):
     server = Server(desk)
     for at in ("/v1/run", f"{server.workspace()}/exec"):
         assert server.run(*MILLION, at=at)["stdout"] == million
-        assert server.run(*flood(1001), at=at, max_output=1000)["error"]["code"] == "output"
+        assert server.run(*flood(LIMIT + 1), at=at)["error"]["code"] == "output"
+        cut = server.run(*flood(1001), at=at, max_output=1000)
+        assert (cut["error"], cut["stdout_truncated"]) == (None, True)
         request = {"command": flood(5000), "max_output": 1000, "stream": True}
         *pieces, end = map(json.loads, server.post(at, request).body.splitlines())
         assert sum(len(piece["text"]) for piece in pieces) == 5000

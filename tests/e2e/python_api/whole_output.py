@@ -2,24 +2,25 @@
 
 import hutch
 
-LOG_LIMIT = 64 << 20
+LIMIT = 64 << 20
 
 
 def flood(size):
     return ["sh", "-c", f"yes | head -c {size}"]
 
 
-def case_a_result_that_is_cut_is_not_ok():
+def case_a_result_that_is_cut_unasked_is_not_ok():
     assert hutch.run(["seq", "1000000"]).check().stdout.count("\n") == 1000000
-    assert hutch.run(flood(1000), max_output=1000).ok
-    cut = hutch.run(flood(1001), max_output=1000)
+    asked = hutch.run(flood(1001), max_output=1000)
+    assert (asked.ok, asked.stdout_truncated) == (True, True)
+    cut = hutch.run(flood(LIMIT + 1))
     assert (cut.ok, cut.error.code, cut.shell_status) == (False, "output", 125)
 
 
 def case_output_that_was_read_as_it_came_is_not_lost():
     seen = []
-    assert hutch.run(flood(5000), max_output=1000, on_output=seen.append).ok
-    assert sum(len(chunk.data) for chunk in seen) == 5000
+    assert hutch.run(flood(LIMIT + 1), on_output=lambda chunk: seen.append(len(chunk.data))).ok
+    assert sum(seen) == LIMIT + 1
 
 
 def case_a_pools_job_that_is_cut_is_not_ok():
@@ -31,11 +32,11 @@ def case_a_pools_job_that_is_cut_is_not_ok():
 def case_a_gap_in_a_log_raises_once():
     size, codes = 0, []
     with hutch.Sandbox() as box:
-        job = box.start_job(flood(LOG_LIMIT + 8))
+        job = box.start_job(flood(LIMIT + 8))
         job.wait()
         try:
             for piece in job:
                 size += len(piece)
         except hutch.HutchError as error:
             codes.append(error.code)
-        assert (codes, size + len(b"".join(job))) == (["output"], LOG_LIMIT)
+        assert (codes, size + len(b"".join(job))) == (["output"], LIMIT)

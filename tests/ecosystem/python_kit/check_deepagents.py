@@ -1,5 +1,7 @@
 """langchain-tests' suite for sandbox backends."""
 
+import asyncio
+
 import pytest
 from langchain_tests.integration_tests import SandboxIntegrationTests
 
@@ -64,7 +66,11 @@ def test_long_listings_are_whole_or_fail():
             assert backend.execute(fill).exit_code == 0
             listing = backend.ls("/workspace")
             assert len(listing.entries) == 25001 if is_whole else "--max-output" in listing.error
-            assert (backend.execute("ls").exit_code == 0) == is_whole
+            response = backend.execute("ls")
+            assert (response.exit_code, response.truncated) == (0, not is_whole)
+            box.write_text("seed", "needle\n")
+            for found in backend.grep("needle"), asyncio.run(backend.agrep("needle")):
+                assert len(found.matches) == 25001 if is_whole else "--max-output" in found.error
 
 
 def test_write_keeps_a_files_form():
