@@ -1,6 +1,7 @@
 /*
  * Folders are taken level by level. They are listed while one budget lasts, and then asked for a
- * few names each, which costs less, while a second one lasts.
+ * few names each, which costs less, while a second one lasts. A repository is not charged for:
+ * where there is one there are often many, and protecting it costs far more than finding it.
  */
 #include "policy/survey.h"
 
@@ -17,7 +18,9 @@
 
 /* Costs are counted in entries read. On ext4 a thousand take about 0.2 ms. */
 enum {
-    LEVELS = 3, /* the top, and two below it */
+    LEVELS = 6, /* the top, and five below it */
+    TOOLCHAIN_LEVELS = 2,
+    FREE_REPOSITORIES = 128,
     COST_OF_LISTING = 16,
     COST_OF_PROBE = 3,
     PROJECT_LISTING_BUDGET = 900,
@@ -29,12 +32,12 @@ enum {
     CROWDED_SIZE = 8192, /* of a folder that has more than MAX_ENTRIES, on most file systems */
 };
 
-/* Credentials are likeliest in and below these, so they go first and do not count as a level. */
+/* Credentials and clones are likeliest below these, so they go first and count as no level. */
 static const char *const groups[] = {
-    "backend",  "server",    "api",        "frontend",     "apps",    "packages", "services",
-    "projects", "repos",     "infra",      "terraform",    "deploy",  "envs",     "config",
-    ".claude",  ".codex",    ".cursor",    ".gemini",      ".vscode", ".zed",     ".kiro",
-    ".roo",     "worktrees", ".worktrees", "environments",
+    "backend",  "server",    "api",        "frontend",     "apps",        "packages", "services",
+    "projects", "repos",     "infra",      "terraform",    "deploy",      "envs",     "config",
+    ".claude",  ".codex",    ".cursor",    ".gemini",      ".vscode",     ".zed",     ".kiro",
+    ".roo",     "worktrees", ".worktrees", "environments", "third_party",
 };
 
 /* The parts of a toolchain in which nobody keeps files of their own. */
@@ -50,6 +53,7 @@ typedef struct {
     int probe_budget;
     Strings tops;           /* sorted */
     Strings queues[LEVELS]; /* the first holds only groups */
+    Strings environments;   /* Python's, whose packages are not searched */
 
     /* The folder that is being searched. */
     const char *folder;
@@ -59,8 +63,9 @@ typedef struct {
 
 static void survey_free(Survey *survey)
 {
-    survey->view->arena->failed |= survey->tops.failed;
+    survey->view->arena->failed |= survey->tops.failed || survey->environments.failed;
     vec_free(&survey->tops);
+    vec_free(&survey->environments);
     for (size_t level = 0; level < LEVELS; level++) {
         survey->view->arena->failed |= survey->queues[level].failed;
         vec_free(&survey->queues[level]);
@@ -81,7 +86,7 @@ static bool is_passed_over(const char *name)
 static void enqueue(Survey *survey, const char *name)
 {
     size_t level = survey->level + !is_one_of(name, groups, COUNT(groups));
-    size_t levels = survey->is_project ? LEVELS : LEVELS - 1;
+    size_t levels = survey->is_project ? LEVELS : TOOLCHAIN_LEVELS;
     if (level >= levels || is_passed_over(name))
         return;
     const char *path = path_join(survey->view->arena, survey->folder, name);
@@ -100,6 +105,9 @@ static void note_entry(void *context, const char *name, bool may_be_folder)
             vec_push(&view->repositories, survey->folder);
         return;
     }
+    if (survey->is_project && !survey->is_top &&
+        (same(name, "pyvenv.cfg") || same(name, "conda-meta")))
+        vec_push(&survey->environments, survey->folder);
     if (secret_format_of(path_name(survey->folder), name) != SECRET_NONE)
         vec_push(&view->secret_files, path_join(view->arena, survey->folder, name));
     if (may_be_folder)
@@ -168,16 +176,41 @@ static void search_top(Survey *survey, const char *top)
         probe(survey, groups, COUNT(groups));
 }
 
+static bool is_within_any(const char *path, const Strings *folders)
+{
+    vec_each (folder, folders)
+        if (path_within(path, *folder))
+            return true;
+    return false;
+}
+
+static void search_folder(Survey *survey, const char *folder)
+{
+    int listing_budget = survey->listing_budget;
+    int probe_budget = survey->probe_budget;
+    size_t known = survey->view->repositories.count;
+    survey->folder = folder;
+    if ((listing_budget <= 0 || !list(survey)) && probe_budget > 0)
+        probe(survey, likeliest, COUNT(likeliest));
+    if (survey->view->repositories.count > known && known < FREE_REPOSITORIES) {
+        survey->listing_budget = listing_budget;
+        survey->probe_budget = probe_budget;
+    }
+}
+
+static bool has_budget(const Survey *survey)
+{
+    return survey->listing_budget > 0 || survey->probe_budget > 0;
+}
+
 static void search_level(Survey *survey)
 {
     Strings *queue = &survey->queues[survey->level];
     /* The order of a listing differs from one copy of a project to the next. */
     strings_sort(queue);
-    for (size_t at = 0; at < queue->count; at++) {
-        survey->folder = queue->items[at];
-        if ((survey->listing_budget <= 0 || !list(survey)) && survey->probe_budget > 0)
-            probe(survey, likeliest, COUNT(likeliest));
-    }
+    for (size_t at = 0; at < queue->count && has_budget(survey); at++)
+        if (!is_within_any(queue->items[at], &survey->environments))
+            search_folder(survey, queue->items[at]);
 }
 
 static void keep_distinct(Strings *paths)
@@ -197,7 +230,7 @@ static void search(Survey *survey)
     vec_each (top, &survey->tops)
         search_top(survey, *top);
     survey->is_top = false;
-    for (; survey->level < LEVELS; survey->level++)
+    for (; survey->level < LEVELS && has_budget(survey); survey->level++)
         search_level(survey);
     keep_distinct(&survey->view->repositories);
     keep_distinct(&survey->view->secret_files);
