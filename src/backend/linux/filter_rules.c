@@ -229,6 +229,12 @@ static void add_ask_rename(void)
     ask_if("rename renameat renameat2", lacks_key());
 }
 
+static void add_ask_rmdir(void)
+{
+    ask_if("rmdir", lacks_key());
+    ask_if("unlinkat", int_is(2, AT_REMOVEDIR), lacks_key());
+}
+
 /* And making a file anew, which is the other half of replacing it. */
 static void add_ask_remove(void)
 {
@@ -298,6 +304,7 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_ASK_SETGID] = add_ask_setgid,
     [PIECE_NO_SETGID] = add_no_setgid,
     [PIECE_ASK_RENAME] = add_ask_rename,
+    [PIECE_ASK_RMDIR] = add_ask_rmdir,
     [PIECE_ASK_REMOVE] = add_ask_remove,
     [PIECE_SHARED_HOST] = add_shared_host,
     [PIECE_NO_INTERNET] = add_no_internet,

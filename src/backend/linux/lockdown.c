@@ -48,14 +48,23 @@ int lockdown_capabilities(Error *err)
     return 0;
 }
 
-static unsigned pieces_for_mounts(const Mounts *mounts)
+/* A workspace makes and covers its placeholders after the filter has been loaded. */
+static bool will_be_mounted(const Setup *setup, const Mount *mount)
+{
+    return !(mount->flags & MOUNT_ABSENT) ||
+           (mount->flags & MOUNT_PLACEHOLDER && !setup->traits.single);
+}
+
+static unsigned pieces_for_mounts(const Setup *setup)
 {
     unsigned pieces = 0;
-    vec_each (mount, mounts) {
+    vec_each (mount, &setup->mounts) {
         if (mount->flags & MOUNT_REPLACEABLE)
             pieces |= PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_REMOVE);
         else if (mount->kind == MOUNT_OVERLAY && !(mount->flags & MOUNT_HELD))
             pieces |= PIECE(PIECE_ASK_RENAME);
+        else if (intercept_removes_folder(mount) && will_be_mounted(setup, mount))
+            pieces |= PIECE(PIECE_ASK_RMDIR);
     }
     return pieces;
 }
@@ -63,7 +72,7 @@ static unsigned pieces_for_mounts(const Mounts *mounts)
 unsigned lockdown_pieces(const Setup *setup, bool was_root)
 {
     bool nesting = setup->traits.allow_nesting;
-    unsigned pieces = PIECE(PIECE_BASE) | pieces_for_mounts(&setup->mounts);
+    unsigned pieces = PIECE(PIECE_BASE) | pieces_for_mounts(setup);
     pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
     pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
     pieces |= was_root ? PIECE(PIECE_ROOT) : 0;

@@ -4,6 +4,7 @@
  *
  *   rename                      with an overlay, which cannot rename a lower folder   folder.c
  *   rename, unlink, O_EXCL      with a held file, which is a mount point              held_file.c
+ *   rmdir                       with a held folder, which is one too                  held_folder.c
  *   chmod with the setgid bit   for root, who may set it on folders alone             setgid.c
  *
  * The init reads the paths and lets nearly every call continue at once. For the rest it forks a
@@ -15,6 +16,9 @@
 #include <sys/types.h>
 
 #include "policy/mount.h"
+
+/* Whether rmdir is emulated for this entry, once it is mounted. Linux only. */
+bool intercept_removes_folder(const Mount *mount);
 
 /* Takes the filter's listener. */
 void intercept_begin(int fd);

@@ -194,9 +194,6 @@ int held_file_emulate(const Worker *worker)
     if (kind == REQUEST_CREATE)
         return exists(&file) || (request->flags & O_PATH) ? ANSWER_CONTINUE
                                                           : emulate_create(worker, &file);
-    if (request->flags)
-        return ANSWER_CONTINUE;
-    if (!exists(&file))
-        return -ENOENT;
+    /* Also if it is deleted already: git has seen it with lstat, and would stop at ENOENT. */
     return remove_file(worker, &file) < 0 ? -errno : 0;
 }

@@ -45,6 +45,8 @@ int intercept_fd(void)
 static bool needs_worker(Request *request, const Mounts *mounts)
 {
     RequestKind kind = request->notification.kind;
+    if (kind == REQUEST_RMDIR)
+        return held_folder_may_be_meant(request, mounts);
     return kind == REQUEST_CHMOD || held_file_may_be_meant(request, mounts) ||
            (kind == REQUEST_RENAME && folder_may_be_renamed(request, mounts));
 }

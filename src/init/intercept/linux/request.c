@@ -27,6 +27,7 @@ static const Signature signatures[] = {
 #ifdef SYS_rename
     {SYS_rename, REQUEST_RENAME, .path = 1, .new_path = 2},
     {SYS_unlink, REQUEST_UNLINK, .path = 1},
+    {SYS_rmdir, REQUEST_RMDIR, .path = 1},
     {SYS_open, REQUEST_CREATE, .path = 1, .flags = 2, .mode = 3},
     {SYS_chmod, REQUEST_CHMOD, .path = 1, .mode = 2},
 #endif
@@ -98,6 +99,8 @@ static int read_arguments(const struct seccomp_notif *raw, const Signature *call
 {
     request->notification.kind = call->kind;
     request->flags = (unsigned)argument(raw, call->flags);
+    if (call->kind == REQUEST_UNLINK && request->flags == AT_REMOVEDIR)
+        request->notification.kind = REQUEST_RMDIR;
     request->mode = (mode_t)argument(raw, call->mode) & 07777;
     bool may_be_empty = call->kind == REQUEST_CHMOD && (request->flags & AT_EMPTY_PATH);
     return read_path(raw, call->dirfd, call->path, may_be_empty, &request->path)

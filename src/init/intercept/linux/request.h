@@ -9,6 +9,7 @@
 typedef enum {
     REQUEST_RENAME,
     REQUEST_UNLINK,
+    REQUEST_RMDIR,
     REQUEST_CREATE, /* open with O_CREAT and O_EXCL */
     REQUEST_CHMOD,
 } RequestKind;

@@ -131,6 +131,8 @@ static int handle(const Worker *worker)
     RequestKind kind = worker->request->notification.kind;
     if (kind == REQUEST_CHMOD)
         return setgid_chmod(worker);
+    if (kind == REQUEST_RMDIR)
+        return held_folder_remove(worker);
     int answer = held_file_emulate(worker);
     return answer == ANSWER_CONTINUE && kind == REQUEST_RENAME ? folder_prepare_rename(worker)
                                                                : answer;

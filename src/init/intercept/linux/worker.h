@@ -26,6 +26,9 @@ int folder_prepare_rename(const Worker *worker);
 bool held_file_may_be_meant(const Request *request, const Mounts *mounts);
 int held_file_emulate(const Worker *worker);
 
+bool held_folder_may_be_meant(const Request *request, const Mounts *mounts);
+int held_folder_remove(const Worker *worker);
+
 int setgid_chmod(const Worker *worker);
 
 /* The rest return -1 with errno set. */
