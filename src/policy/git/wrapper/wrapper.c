@@ -23,6 +23,7 @@ typedef struct {
     Buf masked;
     Buf hidden_files;
     Buf hidden_folders;
+    Buf held_files;
     Buf writable; /* within the repository's read-only top */
 } Lists;
 
@@ -31,6 +32,7 @@ static void lists_free(Lists *lists)
     buf_free(&lists->masked);
     buf_free(&lists->hidden_files);
     buf_free(&lists->hidden_folders);
+    buf_free(&lists->held_files);
     buf_free(&lists->writable);
 }
 
@@ -40,10 +42,25 @@ static void add_line(Buf *list, const char *path)
         buf_printf(list, "%s\n", path);
 }
 
-static Buf *list_for(Lists *lists, const Guard *guard)
+/* Whether it is a mount point in a working tree. In a held folder, files can really be deleted. */
+static bool is_held_file(const View *view, const Guard *guard)
+{
+    if (!(guard->flags & MOUNT_REPLACEABLE) || !view->git.top ||
+        !path_within(guard->path, view->git.top) || strstr(guard->path, "/.git/"))
+        return false;
+    vec_each (folder, &view->guards)
+        if (folder->flags & MOUNT_HELD && folder->flags & MOUNT_IS_FOLDER &&
+            path_within(guard->path, folder->path))
+            return false;
+    return true;
+}
+
+static Buf *list_for(const View *view, Lists *lists, const Guard *guard)
 {
     if (guard->flags & MOUNT_ABSENT || guard->origin == FROM_DEFAULT)
         return NULL;
+    if (is_held_file(view, guard))
+        return &lists->held_files;
     if (guard->kind == MOUNT_HIDE)
         return guard->flags & MOUNT_IS_FOLDER ? &lists->hidden_folders : &lists->hidden_files;
     return guard->kind == MOUNT_FILE && same(guard->reason, SECRET_MASK_REASON) ? &lists->masked
@@ -61,7 +78,7 @@ static void list_covered(View *view, Lists *lists)
     view->arena->failed |= by_source.failed;
 
     vec_each (guard, &view->guards) {
-        Buf *list = list_for(lists, guard);
+        Buf *list = list_for(view, lists, guard);
         if (!list || !(view_is_writable(view, guard->path) ||
                        (view->git.top && path_within(guard->path, view->git.top))))
             continue;
@@ -108,6 +125,7 @@ static void add_script(View *view, const Lists *lists)
     script_add_variable(&script, "masked", buf_text(&lists->masked));
     script_add_variable(&script, "hidden_files", buf_text(&lists->hidden_files));
     script_add_variable(&script, "hidden_folders", buf_text(&lists->hidden_folders));
+    script_add_variable(&script, "held_files", buf_text(&lists->held_files));
     script_add_variable(&script, "writable", buf_text(&lists->writable));
     script_add_variable(&script, "project", view->git.top_at ?: "");
     script_add_variable(&script, "signing", wishes[view->git.signing]);
@@ -143,10 +161,11 @@ void git_wrapper_add(View *view)
     list_covered(view, &lists);
     list_writable(view, &lists);
     view->arena->failed |= lists.masked.failed || lists.hidden_files.failed ||
-                           lists.hidden_folders.failed || lists.writable.failed;
+                           lists.hidden_folders.failed || lists.held_files.failed ||
+                           lists.writable.failed;
     bool is_needed = lists.masked.size || lists.hidden_files.size || lists.hidden_folders.size ||
-                     lists.writable.size || view->git.signing != SIGNING_NONE ||
-                     view->git.ssh_agent;
+                     lists.held_files.size || lists.writable.size ||
+                     view->git.signing != SIGNING_NONE || view->git.ssh_agent;
     if (is_needed && has_git(view))
         add_script(view, &lists);
 }

@@ -2,13 +2,15 @@
 #
 # - Git takes a hidden file for damaged or deleted, and a masked one for changed. The script marks
 #   them skip-worktree while a command runs, and ignores those that are untracked.
+# - A held file is a mount point, so deleting it leaves an empty file with the sticky bit. The script
+#   has git overlook and overwrite that, and stages a deletion where git would stage its content.
 # - When git cannot write a file, it may still move HEAD and exit 0. The script refuses such a
 #   command beforehand.
 # - Git does not say that a commit is unsigned, or that the sandbox is why it could not sign.
 #
 # It prevents accidents and is no wall: the mounts are. hutch sets these variables above:
 #
-#   masked, hidden_files, hidden_folders   paths, one on a line
+#   masked, hidden_files, hidden_folders, held_files   paths, one on a line
 #   project      the top of the workdir's repository
 #   writable     what is writable in it, unless all is
 #   signing      "required" by that repository, "preferred" by the user, or empty
@@ -84,21 +86,42 @@ extend_list() {
     keep_global "core.$1=$scratch/$2"
 }
 
+ignore_patterns() {
+    in_tree / "$1" | sed 's/[][\\*? ]/\\&/g'
+}
+
 ignore_covered() {
     extend_list excludesFile ignore <<EOF
-$(in_tree / "$masked$hidden_files" | sed 's/[][\\*? ]/\\&/g')
+$(ignore_patterns "$masked$hidden_files$overlooked")
 EOF
 }
 
+# Prints options with which `git clean` leaves what cannot be removed, also with -x or -X.
+spare_covered() {
+    parse_words '-e --exclude' "$@"
+    has_option -X && negation='!' || negation=''
+    ignore_patterns "$masked$hidden_files$hidden_folders$deleted" | sed "s/^/--exclude=$negation/"
+}
+
+filter_attributes() {
+    in_tree / "$2" | sed 's/[][\\*?"[:space:]]/?/g; s/$/ filter=hutch-'"$1/"
+}
+
+# Defines a filter that fails with a message about the file.
+refusing_filter() {
+    keep_global -c
+    keep_global "filter.hutch-$1.required=true"
+    keep_global -c
+    keep_global "filter.hutch-$1.clean=printf \"hutch: %%s $2\\n\" %f >&2; false"
+}
+
 # A filter that fails also stops `add --force` and `stash --all`.
-forbid_storing_masked() {
+forbid_storing() {
     extend_list attributesFile attributes <<EOF
-$(in_tree / "$masked" | sed 's/[][\\*?"[:space:]]/?/g; s/$/ filter=hutch-masked/')
+$(filter_attributes masked "$masked"; filter_attributes deleted "$unstorable")
 EOF
-    keep_global -c
-    keep_global filter.hutch-masked.required=true
-    keep_global -c
-    keep_global 'filter.hutch-masked.clean=printf "hutch: %%s is a masked copy, which git must not store\n" %f >&2; false'
+    refusing_filter masked 'is a masked copy, which git must not store'
+    refusing_filter deleted 'is held, so git sees an empty file: restore it, or use git commit -a'
 }
 
 # Prints the tracked files that are covered and not marked yet.
@@ -158,7 +181,7 @@ handle_covered() {
     trap 'exit 141' PIPE
     trap 'exit 143' TERM
     ignore_covered
-    [ -n "$only_reads" ] || [ -z "$masked" ] || forbid_storing_masked
+    [ -n "$only_reads" ] || [ -z "$masked$unstorable" ] || forbid_storing
     mark_covered
 }
 
@@ -346,6 +369,49 @@ check_left_behind() {
     [ "$status" -ne 0 ] || status=1
 }
 
+# Held files
+
+find_deleted() {
+    for path in $held_files; do
+        [ ! -k "$path" ] || [ -s "$path" ] || deleted=$deleted$path$newline
+    done
+}
+
+# Whether the command may delete a file in one step, and make it again in another.
+takes_steps() {
+    case $command in rebase | cherry-pick | revert | pull | bisect | stash) ;; *) false ;; esac
+}
+
+# Chooses the held files that git is to ignore, and so to overwrite, and those it must not store.
+sort_held() {
+    overlooked=$deleted
+    case $command:$2 in
+    commit:*) unstorable=$deleted ;;
+    # An untracked one stays out of a stash, because git would not restore it over the empty file.
+    stash: | stash:push | stash:save | stash:-*) overlooked=$held_files unstorable=$deleted ;;
+    *)
+        takes_steps || return 0
+        for path in $(in_tree '' "$held_files"); do
+            [ -z "$(at_top ls-files -- ":(literal)$path")" ] ||
+                overlooked=$overlooked$tree/$path$newline
+        done ;;
+    esac
+}
+
+stage_deletions_for_commit() {
+    parse_words '-m -F -C -c -t --message --file --author --date --fixup --squash --trailer' "$@"
+    ! has_option -a --all || has_option --dry-run ||
+        in_tree '' "$deleted" | at_top update-index --force-remove --stdin || exit
+}
+
+# Where `git add` has staged the empty file, its pathspec asked for the deletion.
+stage_deletions_after_add() {
+    for path in $(in_tree '' "$deleted"); do
+        ! at_top diff --quiet -- ":(literal)$path" ||
+            at_top update-index --force-remove -- "$path" || status=1
+    done
+}
+
 # Signatures
 
 explain_signing() {
@@ -372,6 +438,7 @@ explain_signing() {
 # The command
 
 globals='' global_count=0 only_reads='' must_unmark='' outer='' started=''
+deleted='' overlooked='' unstorable=''
 script_folder=${0%/*}
 # /usr/bin/git-upload-pack and its like are links to git.
 case ${0##*/} in git-*) exec "${second_git%/*}/${0##*/}" "$@" ;; esac
@@ -388,14 +455,17 @@ while [ $# -gt 1 ]; do
     keep_global "$1" && shift
 done
 command=$1
+find_deleted
 
 case $command in
 status | diff | diff-files | diff-index | ls-files | grep | describe)
     only_reads=yes
-    [ -n "$masked$hidden_files$hidden_folders" ] || exec_git "$@" ;;
+    [ -n "$masked$hidden_files$hidden_folders$deleted" ] || exec_git "$@" ;;
 add | stage | rm | mv | clean | restore | apply | update-index | checkout-index | read-tree)
-    [ -n "$masked$hidden_files$hidden_folders" ] || exec_git "$@" ;;
-commit | tag | checkout | switch | reset | merge | rebase | cherry-pick | revert | stash | pull | am | bisect) ;;
+    [ -n "$masked$hidden_files$hidden_folders$deleted" ] || exec_git "$@" ;;
+commit | tag | checkout | switch | reset | merge | rebase | cherry-pick | revert | stash | pull | am | bisect)
+    [ -n "$masked$hidden_files$hidden_folders$deleted$writable$signing" ] || takes_steps ||
+        exec_git "$@" ;;
 '' | -* | rev-parse | rev-list | log | show | config | cat-file | branch | remote | fetch | init)
     exec_git "$@" ;;
 *)
@@ -411,9 +481,10 @@ if [ "$tree" = "$project" ]; then
 else
     signing=
 fi
-[ -n "$covered$outer$signing" ] || exec_git "$@"
+[ -z "$held_files" ] || sort_held "$@"
+[ -n "$covered$outer$signing$overlooked" ] || exec_git "$@"
 
-[ -z "$covered" ] || [ "$HUTCH_GIT_MARKED" = "$tree" ] || handle_covered
+[ -z "$covered$overlooked" ] || [ "$HUTCH_GIT_MARKED" = "$tree" ] || handle_covered
 if [ -n "$only_reads" ]; then
     run_git "$@"
     exit
@@ -422,12 +493,15 @@ fi
 shift
 [ -z "$covered$outer" ] || refuse_unless_writable "$@"
 [ -z "$signing" ] || started=$(date +%s)
+[ "$command" != commit ] || [ -z "$deleted" ] || stage_deletions_for_commit "$@"
 before=$(at_top rev-parse -q --verify HEAD)
 case $command in
 pull | bisect) (intercept_children && exec_git "$command" "$@") ;;
+clean) run_git clean $(spare_covered "$@") "$@" ;;
 *) run_git "$command" "$@" ;;
 esac
 status=$?
+case $command in add | stage | update-index) stage_deletions_after_add ;; esac
 after=$(at_top rev-parse -q --verify HEAD)
 [ "$after" = "$before" ] || [ -z "$covered$outer" ] || check_left_behind "$@"
 [ -z "$signing" ] || explain_signing
