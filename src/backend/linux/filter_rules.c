@@ -92,7 +92,11 @@ static void add_rule(uint32_t action, const char *names, const Test *tests, size
     change_verdict(names, ALLOWED, DEPENDS);
     for (char name[NAME_SIZE]; next_name(&names, name);) {
         int number = seccomp_syscall_resolve_name(name);
-        if (number != __NR_SCMP_ERROR)
+        /*
+         * Given a rule for a call that the architecture lacks, such as unlink on aarch64,
+         * libseccomp 2.5.4 can leave out the step that loads the call's number. No rule then holds.
+         */
+        if (seccomp_syscall_resolve_name_arch(architecture, name) >= 0)
             check(seccomp_rule_add_array(context, action, number, (unsigned)count, tests), name);
     }
 }
