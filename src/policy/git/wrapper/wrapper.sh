@@ -379,7 +379,11 @@ find_deleted() {
 
 # Whether the command may delete a file in one step, and make it again in another.
 takes_steps() {
-    case $command in rebase | cherry-pick | revert | pull | bisect | stash) ;; *) false ;; esac
+    case $command:$2 in
+    stash:list | stash:show | stash:drop | stash:clear) false ;;
+    rebase:* | cherry-pick:* | revert:* | pull:* | bisect:* | stash:*) ;;
+    *) false ;;
+    esac
 }
 
 # Chooses the held files that git is to ignore, and so to overwrite, and those it must not store.
@@ -390,7 +394,7 @@ sort_held() {
     # An untracked one stays out of a stash, because git would not restore it over the empty file.
     stash: | stash:push | stash:save | stash:-*) overlooked=$held_files unstorable=$deleted ;;
     *)
-        takes_steps || return 0
+        takes_steps "$@" || return 0
         for path in $(in_tree '' "$held_files"); do
             [ -z "$(at_top ls-files -- ":(literal)$path")" ] ||
                 overlooked=$overlooked$tree/$path$newline
@@ -464,8 +468,8 @@ status | diff | diff-files | diff-index | ls-files | grep | describe)
 add | stage | rm | mv | clean | restore | apply | update-index | checkout-index | read-tree)
     [ -n "$masked$hidden_files$hidden_folders$deleted" ] || exec_git "$@" ;;
 commit | tag | checkout | switch | reset | merge | rebase | cherry-pick | revert | stash | pull | am | bisect)
-    [ -n "$masked$hidden_files$hidden_folders$deleted$writable$signing" ] || takes_steps ||
-        exec_git "$@" ;;
+    [ -n "$masked$hidden_files$hidden_folders$deleted$writable$signing" ] ||
+        takes_steps "$@" || exec_git "$@" ;;
 '' | -* | rev-parse | rev-list | log | show | config | cat-file | branch | remote | fetch | init)
     exec_git "$@" ;;
 *)
