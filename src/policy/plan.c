@@ -142,7 +142,8 @@ static bool ran_out_of_memory(const View *view, const Plan *plan)
            view->writable.failed || view->variables.failed || view->warnings.failed ||
            view->steered.failed || plan->env.failed || plan->dropped_env.failed ||
            plan->watched.failed || plan->held.failed || plan->warnings.failed ||
-           plan->checkouts.failed || view->repositories.failed || view->secret_files.failed;
+           plan->checkouts.failed || view->repositories.failed || view->secret_files.failed ||
+           view->settings_folders.failed;
 }
 
 static void view_free(View *view)
@@ -157,6 +158,7 @@ static void view_free(View *view)
     vec_free(&view->credentials);
     vec_free(&view->repositories);
     vec_free(&view->secret_files);
+    vec_free(&view->settings_folders);
 }
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)

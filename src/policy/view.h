@@ -57,6 +57,7 @@ typedef struct {
     Strings credentials;        /* paths to guard if a rule comes near them */
     Strings repositories;       /* folders below the tops that have a .git; see survey.h */
     Strings secret_files;       /* host paths whose names suggest credentials */
+    Strings settings_folders;   /* folders below the tops that have settings; see survey.h */
     GitFacts git;
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;
