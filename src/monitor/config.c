@@ -94,6 +94,24 @@ static void store_masked(int stock, const char *path, const Content *text, const
         best_effort(content_store(stock, path, &masked, -1));
 }
 
+/* The value of core.worktree, if it names a tree whose .git leads back here, as a submodule's does.
+ */
+static const char *own_tree(Arena *arena, const Monitor *monitor, const char *gitdir,
+                            const char *text)
+{
+    AUTO_VEC Settings settings = {0};
+    settings_parse(arena, text, &settings);
+    const char *value = NULL;
+    vec_each (setting, &settings)
+        value = setting_is(setting, "core.worktree") ? setting->value : value;
+    char tree[PATH_MAX];
+    if (!value || !realpath(path_join(arena, gitdir, value), tree) ||
+        !keep_root_of(monitor, tree))
+        return NULL;
+    const char *back = git_folder_of_tree(arena, tree);
+    return back && same(back, gitdir) ? value : NULL;
+}
+
 bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
 {
     AUTO_MERGED Merged merged = {0};
@@ -119,6 +137,7 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
         return false;
     ConfigMerge sides = {buf_text(&base.data), buf_text(is_changed ? &copy.data : &base.data),
                          buf_text(&host.data)};
+    sides.own_tree = own_tree(&merged.arena, monitor, path_parent(&merged.arena, held->path), sides.theirs);
     if (!merge(&merged, &sides, host.mode))
         return is_changed;
     if (!content_is_same(&merged.passed, &host) &&
@@ -133,22 +152,12 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
     return merged.keys.count > 0;
 }
 
-/* The value of core.worktree, if it names a tree whose .git leads back here, as a submodule's does.
- */
-static const char *own_tree(Arena *arena, const Monitor *monitor, const GitFolder *folder,
-                            const char *text)
+static MergeTrust trust_for(const Monitor *monitor, const GitFolder *folder, const char *path, const Accepted *accepted)
 {
-    AUTO_VEC Settings settings = {0};
-    settings_parse(arena, text, &settings);
-    const char *value = NULL;
-    vec_each (setting, &settings)
-        value = setting_is(setting, "core.worktree") ? setting->value : value;
-    char tree[PATH_MAX];
-    if (!value || !realpath(path_join(arena, folder->path, value), tree) ||
-        !keep_root_of(monitor, tree))
-        return NULL;
-    const char *back = git_folder_of_tree(arena, tree);
-    return back && same(back, folder->path) ? value : NULL;
+    /* A command can write a covered file only for a moment, so that may be the user's doing too. */
+    if (folder->is_new || folder->is_doubted || held_find(monitor, path))
+        return TRUST_NEW_REPOSITORY;
+    return accepted->text ? TRUST_LITTLE : TRUST_MOSTLY_HOSTS;
 }
 
 void config_filter(Monitor *monitor, const GitFolder *folder, const char *path, Accepted *accepted)
@@ -158,10 +167,9 @@ void config_filter(Monitor *monitor, const GitFolder *folder, const char *path, 
     AUTO_CONTENT Content now = {0};
     const char *before = accepted->text ?: "";
     bool is_text = load_text(AT_FDCWD, path, &now) && strlen(buf_text(&now.data)) == now.data.size;
-    /* A command can write a covered file only for a moment, so most of this is the user's doing. */
     ConfigMerge sides = {before, is_text ? buf_text(&now.data) : before, before,
-                         folder->is_new || held_find(monitor, path)};
-    sides.own_tree = own_tree(&merged.arena, monitor, folder, sides.theirs);
+                         trust_for(monitor, folder, path, accepted)};
+    sides.own_tree = own_tree(&merged.arena, monitor, folder->path, sides.theirs);
     bool is_merged = merge(&merged, &sides, is_text ? now.mode : S_IFREG | 0644);
     AUTO_VEC Settings settings = {0};
     if (is_merged && is_text && merged.keys.count == 0 &&

@@ -222,8 +222,13 @@ static void reset(Copy *copy)
 void copy_follow_host(Monitor *monitor, Held *held)
 {
     AUTO_COPY Copy copy = copy_of(monitor, held);
-    if (monitor->has_ended || !exists(&copy))
+    if (monitor->has_ended)
         return;
+    if (!exists(&copy)) {
+        if (!is_folder(held) && !is_config(held) && content_load(AT_FDCWD, held->path, MIB, &held->former) < 0)
+            held->former.mode = 0;
+        return;
+    }
     if (is_folder(held)) {
         monitor->needs_refresh = true;
         held->in_step = stamp_copy(&copy) ? held->in_step : time_now();
@@ -241,12 +246,13 @@ void copy_restore_host(Monitor *monitor, Held *held)
 {
     AUTO_COPY Copy copy = copy_of(monitor, held);
     AUTO_CONTENT Content mixed = {0};
-    AUTO_CONTENT Content former = {0};
-    if (!exists(&copy) || content_load(copy.stock, copy.base, MAX_COPY_SIZE, &former) < 0 ||
-        content_load(AT_FDCWD, held->path, MAX_COPY_SIZE, &mixed) < 0 ||
-        content_overwrite(AT_FDCWD, held->path, &former) < 0)
+    AUTO_CONTENT Content base = {0};
+    bool has_base = exists(&copy) && content_load(copy.stock, copy.base, MAX_COPY_SIZE, &base) == 0;
+    const Content *former = has_base ? &base : &held->former;
+    if (!S_ISREG(former->mode) || content_load(AT_FDCWD, held->path, MAX_COPY_SIZE, &mixed) < 0 ||
+        content_overwrite(AT_FDCWD, held->path, former) < 0)
         keep_aside(monitor, held->path);
-    else if (!content_is_same(&mixed, &former))
+    else if (!content_is_same(&mixed, former))
         keep_wish(monitor,
                   (Wish){held->path, &mixed, "written on both sides", .is_original = true});
     held->host = stamp_of(AT_FDCWD, held->path);

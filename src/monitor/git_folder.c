@@ -4,11 +4,13 @@
  */
 #include "monitor/state.h"
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "monitor/history/history.h"
 #include "policy/git/config.h"
 #include "policy/git/index.h"
+#include "policy/git/made_inside.h"
 #include "policy/git/repository.h"
 
 #define MAX_INDEX_SIZE (256 * MIB)
@@ -17,6 +19,7 @@ enum {
     MAX_FOLDERS = 4096,
     MAX_NAMES = 4096, /* read from one folder */
     MAX_GITLINKS = 4096,
+    DEEP_GRACE_US = 60 * 1000 * 1000,
     /* For a search of the whole tree, where an index cannot say where its repositories are. */
     BLIND_SEARCH_US = 5 * 1000 * 1000,
 };
@@ -40,33 +43,49 @@ static void accept_as_it_is(const char *path, Accepted *accepted)
     accepted_set(accepted, is_text ? buf_text(&content.data) : "");
 }
 
-static bool is_by_command(Monitor *monitor, const char *path)
+typedef struct {
+    bool is_born; /* made by a command */
+    bool is_written;
+    bool is_touched; /* in any way, also by chmod or a rename */
+} Doing;
+
+static Time time_of(struct statx_timestamp stamp)
 {
-    struct stat info;
-    return file_look(AT_FDCWD, path, &info) == 0 &&
-           activity_covers(monitor, facts_from(&info).changed);
+    return stamp.tv_sec * (Time)1000000000 + stamp.tv_nsec;
 }
 
-/* A folder that was renamed has a new ctime and its old mtime, and its files keep their times. */
-static bool has_come_lately(Monitor *monitor, const char *path)
+static Doing doing_at(Monitor *monitor, const char *path)
 {
     struct statx info;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &info) < 0)
-        return false;
-    Time born = info.stx_btime.tv_sec * (Time)1000000000 + info.stx_btime.tv_nsec;
-    bool was_moved = info.stx_ctime.tv_sec != info.stx_mtime.tv_sec ||
-                     info.stx_ctime.tv_nsec != info.stx_mtime.tv_nsec;
-    return (info.stx_mask & STATX_BTIME && activity_covers(monitor, born)) ||
-           (was_moved && is_by_command(monitor, path));
+    if (!stamp_of(AT_FDCWD, path) ||
+        statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &info) < 0 ||
+        !activity_covers(monitor, time_of(info.stx_ctime)))
+        return (Doing){0};
+    /* Without a time of birth, a command could pass for nobody by setting the mtime back. */
+    bool knows_birth = info.stx_mask & STATX_BTIME;
+    bool is_born = knows_birth && activity_covers(monitor, time_of(info.stx_btime));
+    return (Doing){is_born, is_born || !knows_birth || activity_covers(monitor, time_of(info.stx_mtime)), true};
+}
+
+/* A `chmod -R` over the user's own repositories does not count. */
+static bool is_by_command(Monitor *monitor, const char *path)
+{
+    return doing_at(monitor, path).is_written;
+}
+
+/* A rename leaves the times of all in a folder as they were, but writes the folder above. */
+static bool has_come_lately(Monitor *monitor, const char *path)
+{
+    AUTO_ARENA Arena arena = {0};
+    Doing doing = doing_at(monitor, path);
+    return doing.is_born || (doing.is_touched && !doing.is_written && is_by_command(monitor, path_parent(&arena, path)));
 }
 
 static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
 {
     AUTO_ARENA Arena arena = {0};
     folder->is_doubted = !is_known && has_come_lately(monitor, folder->path);
-    folder->is_new =
-        !is_known &&
-        (folder->is_doubted || is_by_command(monitor, path_join(&arena, folder->path, "config")));
+    folder->is_new = !is_known && doing_at(monitor, folder->path).is_born;
     for (size_t i = 0; i < COUNT(watched_files); i++) {
         const char *path = path_join(&arena, folder->path, watched_files[i]);
         if (is_known || !(folder->is_doubted || is_by_command(monitor, path)))
@@ -80,7 +99,7 @@ static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
         rebase_look(monitor, folder, true, true);
 }
 
-GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top, bool is_known)
+static GitFolder *add(Monitor *monitor, const char *path, const char *top, bool is_known)
 {
     vec_each (known, &monitor->git_folders)
         if (same((*known)->path, path)) {
@@ -104,6 +123,44 @@ GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top, b
     folder->is_known = is_known;
     take_stock(monitor, folder, is_known);
     return folder;
+}
+
+/* Editors look for repositories just below the folder that they open, and git in its own folder. */
+static bool is_in_plain_view(const Monitor *monitor, const GitFolder *folder)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *place = folder->top ?: folder->path;
+    return strings_contain(&monitor->roots, place) || strings_contain(&monitor->gitlinks, place) ||
+           strings_contain(&monitor->roots, path_parent(&arena, place)) || strstr(folder->path, "/.git/");
+}
+
+GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top)
+{
+    size_t count = monitor->git_folders.count;
+    GitFolder *folder = add(monitor, path, top, false);
+    /* A test suite makes repositories with hooks and settings, and needs them for a while. */
+    if (folder && monitor->git_folders.count > count && !is_in_plain_view(monitor, folder))
+        folder->wait_until_us = now_us() + DEEP_GRACE_US;
+    return folder;
+}
+
+void git_folders_open(Monitor *monitor)
+{
+    vec_each (checkout, &monitor->checkouts) {
+        GitFolder *folder = monitor->traits.allow_git_config ? NULL : add(monitor, checkout->gitdir, checkout->top, true);
+        if (folder)
+            folder->is_new = checkout->is_made_inside;
+        /* Its .git may be a pointer that nothing covers. */
+        if (folder && checkout->top && (checkout->is_made_inside || !path_within(checkout->gitdir, checkout->top)))
+            vec_push(&monitor->gitlinks, checkout->top);
+    }
+}
+
+void git_folders_mark_new(Monitor *monitor)
+{
+    vec_each (folder, &monitor->git_folders)
+        if ((*folder)->is_new && !(*folder)->is_users && (*folder)->top && !strings_contain(&monitor->roots, (*folder)->top))
+            (*folder)->is_marked = store_mark_made_inside(monitor, (*folder)->path);
 }
 
 /* Links are followed here as git would follow them, but only to learn the path. */
@@ -138,7 +195,7 @@ GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
     if (!path && is_planted && (S_ISLNK(info.st_mode) || info.st_size > GIT_MAX_POINTER))
         keep_aside(monitor, pointer);
     size_t count = monitor->git_folders.count;
-    GitFolder *folder = path ? git_folder_add(monitor, path, top, false) : NULL;
+    GitFolder *folder = path ? git_folder_add(monitor, path, top) : NULL;
     if (folder && is_planted && monitor->git_folders.count > count)
         git_folder_doubt(folder);
     return folder;
@@ -146,9 +203,10 @@ GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
 
 void git_folder_doubt(GitFolder *folder)
 {
+    folder->wait_until_us = 0;
     if (folder->is_known || folder->is_doubted)
         return;
-    folder->is_doubted = folder->is_new = true;
+    folder->is_doubted = true;
     for (size_t i = 0; i < COUNT(watched_files); i++) {
         folder->files[i].stamp = 0;
         accepted_set(&folder->files[i], "");
@@ -173,7 +231,7 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
     if (stamp == accepted->stamp)
         return;
     Held *cover = held_find(monitor, path);
-    bool by_command = cover ? cover->is_suspect : is_first || activity_has_run(monitor);
+    bool by_command = cover ? cover->is_suspect : is_first || activity_has_run(monitor) || is_by_command(monitor, path);
     if (!stamp || !by_command) {
         accept_as_it_is(path, accepted);
         return;
@@ -181,8 +239,7 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
     if (!same(watched_files[which], "commondir")) {
         config_filter(monitor, folder, path, accepted);
     } else if (is_worktrees_pointer(&arena, folder, path)) {
-        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL,
-                       false);
+        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL);
     } else {
         keep_aside(monitor, path);
         const char *before = accepted->text ?: "";
@@ -234,7 +291,7 @@ static void add_folders_below(Monitor *monitor, const char *list)
             continue;
         bool is_git = strings_contain(&names, "HEAD") || strings_contain(&names, "commondir");
         if (is_git || (next > 0 && strings_contain(&names, "objects")))
-            git_folder_add(monitor, path, NULL, false);
+            git_folder_add(monitor, path, NULL);
         vec_each (name, &names)
             if (!is_git || !is_gits_own(*name))
                 vec_push(&queue, path_join(&arena, path, *name));
@@ -285,6 +342,12 @@ static void look_at_index(Monitor *monitor, GitFolder *folder)
 static void look_at(Monitor *monitor, GitFolder *folder, bool settling)
 {
     AUTO_ARENA Arena arena = {0};
+    if (!settling && now_us() < folder->wait_until_us) {
+        return;
+    }
+    folder->wait_until_us = 0;
+    if (folder->is_marked && !activity_has_run(monitor))
+        folder->is_users |= !repository_is_made_inside(&arena, monitor->state, folder->path);
     bool is_first = !folder->is_known && (!folder->was_seen || folder->is_doubted);
     for (size_t i = 0; i < COUNT(watched_files); i++)
         look_at_file(monitor, folder, i, is_first);
@@ -306,7 +369,7 @@ void git_folders_look(Monitor *monitor, bool settling)
         git_folder_add_tree(monitor, *top);
     /* Each step can add folders, and an index can cast doubt on one that has been looked at. */
     for (size_t i = 0; i < monitor->git_folders.count; i++) {
-        if (settling)
+        if (settling || monitor->is_ticking)
             look_at_index(monitor, monitor->git_folders.items[i]);
         look_at(monitor, monitor->git_folders.items[i], settling);
     }

@@ -267,12 +267,11 @@ static void look_at_covered(Monitor *monitor, Held *held, const struct stat *inf
     Stamp stamp = stamp_host(monitor, held, info);
     if (stamp == held->host)
         return;
-    bool is_first = held->host == 0 && monitor->activity.periods.count == 0;
     held->host = stamp;
     held->is_made_inside &= activity_has_run(monitor);
     if (held->is_suspect && !(held->mount->flags & MOUNT_GIT_CONFIG))
         copy_restore_host(monitor, held);
-    else if (!is_first || monitor->init >= 0)
+    else
         copy_follow_host(monitor, held);
 }
 

@@ -51,6 +51,7 @@ typedef struct {
     int parent; /* readable once the owner has died; a fork of it keeps its socket open */
     VEC(Call) calls;
     uint64_t tick_us;  /* when to look next without being asked; 0 for never */
+    uint64_t indexes_us; /* when a tick may next read the indexes that have changed */
     bool is_settled;   /* after the sandbox's end */
     bool is_unsettled; /* a call has gone without a word */
     bool has_failed;
@@ -78,6 +79,7 @@ static int read_settings(Server *server, Error *err)
         Checkout checkout = {.top = unpack_text(&in)};
         checkout.gitdir = unpack_text(&in);
         checkout.common = unpack_text(&in);
+        checkout.is_made_inside = unpack_number(&in);
         in.failed |=
             !checkout.gitdir || !checkout.common || !vec_push(&monitor->checkouts, checkout);
     }
@@ -139,6 +141,7 @@ static void settle(Server *server, uint64_t cpu_us, uint64_t wall_us)
     check_history(monitor);
     search_now(monitor, MIN(MIN_SEARCH_US + MIN(cpu_us / 4, 3000) + wall_us / 50, MAX_SEARCH_US));
     look(server, true);
+    git_folders_mark_new(monitor);
     if (server->is_settled)
         held_close(monitor);
     copies_settle(monitor);
@@ -257,7 +260,11 @@ static void tick(Server *server)
         return;
     }
     uint64_t sample = activity_sample(monitor, true);
+    monitor->is_ticking = now_us() >= server->indexes_us;
+    if (monitor->is_ticking)
+        server->indexes_us = now_us() + TICK_US;
     look(server, false);
+    monitor->is_ticking = false;
     activity_accept(monitor, sample);
     uint64_t interval_us = monitor->watch.inotify < 0 ? POLL_US : TICK_US;
     server->tick_us = monitor->activity.is_idle ? 0 : now_us() + interval_us;
@@ -355,9 +362,7 @@ int monitor_main(Error *err)
     if (read_settings(&server, err) < 0 || held_open(monitor, err) < 0 ||
         history_open(monitor, err) < 0)
         return -1;
-    vec_each (checkout, &monitor->checkouts)
-        if (!monitor->traits.allow_git_config)
-            git_folder_add(monitor, checkout->gitdir, checkout->top, true);
+    git_folders_open(monitor);
 
     while (serve_once(&server))
         continue;

@@ -58,7 +58,7 @@ static void list(Monitor *monitor, const char *path, Arena *arena, Strings *fold
     if (signs.git)
         git_folder_add_tree(monitor, path);
     if (signs.head && (signs.commondir || (signs.objects && folder_has(path, "refs"))))
-        git_folder_add(monitor, path, NULL, false);
+        git_folder_add(monitor, path, NULL);
 }
 
 static void restart(Search *search, const Strings *roots)

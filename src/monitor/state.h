@@ -16,6 +16,7 @@ typedef struct {
     Time in_step; /* when that was */
     Stamp judged; /* of the copy, when its edits were last passed or kept */
     bool has_edits;
+    Content former; /* where there is no copy: what a file had, to restore it from */
     uint64_t appeared_us; /* when a new name was first seen, while it is given time to be written */
     bool is_made_inside;  /* so a command may still have the host's folder open */
     bool is_temporary;    /* the host's folder goes at the end, if it is empty */
@@ -36,6 +37,9 @@ typedef struct {
     const char *top; /* its working tree, or NULL */
     bool is_known;   /* from the Plan */
     bool was_seen;
+    uint64_t wait_until_us; /* before which it is left to the call that is making it */
+    bool is_marked; /* as made inside; see policy/git/made_inside.h */
+    bool is_users; /* the host has worked in it, though a command made it */
     bool is_new;       /* a command has made it */
     bool is_doubted;   /* a command has brought it to git's notice, so its times prove nothing */
     Accepted files[3]; /* config, config.worktree and commondir */
@@ -111,6 +115,7 @@ typedef struct {
     int walls[REPAIR_FDS];
     bool has_ended;     /* nothing runs inside any more */
     bool is_settling;   /* a call is about to begin or to return, so nothing is left for later */
+    bool is_ticking; /* this look is the one of each second, which may cost more */
     bool needs_refresh; /* a held folder must be made to show what the host has now */
     bool needs_repair;  /* a held path has become one to cover */
     bool wants_look;    /* an event has come */
@@ -187,8 +192,12 @@ void config_filter(Monitor *monitor, const GitFolder *folder, const char *path, 
 
 /* git_folder.c */
 
-/* `is_known` says that it is from the Plan, and so the host's as it stands. */
-GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top, bool is_known);
+/* Takes those of the Plan as they stand. */
+void git_folders_open(Monitor *monitor);
+/* One that has been found since. NULL if it is not ours to look after. */
+GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top);
+/* Records for later sandboxes which repositories are still the commands' own. */
+void git_folders_mark_new(Monitor *monitor);
 /* Adds the git folder that `top`/.git is, or leads to. NULL if there is none to look after. */
 GitFolder *git_folder_add_tree(Monitor *monitor, const char *top);
 /* The path alone, without links; NULL if .git leads nowhere. */

@@ -86,6 +86,6 @@ void caller_identify(View *view, Caller *caller)
 
     Resolved state;
     resolve_path(view->arena, state_folder(view->arena, view->environment), &state);
-    caller->state = state.real;
+    view->state = caller->state = state.real;
     view_guard(view, &state, MOUNT_HIDE, FROM_GUARD, "hutch's own state");
 }

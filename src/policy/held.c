@@ -10,6 +10,9 @@ enum {
     MAX_SETTINGS_SIZE = 256 * KIB,
     MAX_SCRIPTS = 64, /* named by one file */
     MAX_COMMAND_FILES = 3,
+    /* Searched for links in one held folder, nearest to its top first. */
+    MAX_LINK_FOLDERS = 16,
+    MAX_LINK_ENTRIES = 512,
 };
 
 typedef struct {
@@ -109,6 +112,30 @@ static void let_worktrees_through(View *view, const char *folder)
         view_guard(view, &trees, MOUNT_WRITE, FROM_GUARD, "working trees are not held");
 }
 
+/* A client follows a link in its folder, so what that leads to is held as well. */
+static void hold_link_targets(View *view, const char *project, const char *top)
+{
+    AUTO_VEC Strings folders = {0};
+    vec_push(&folders, top);
+    size_t entries = 0;
+    for (size_t next = 0; next < MIN(folders.count, MAX_LINK_FOLDERS); next++) {
+        const char *folder = folders.items[next];
+        AUTO_DIR DIR *listing = inspect_folder(folder);
+        const struct dirent *entry;
+        while (listing && entries++ < MAX_LINK_ENTRIES && (entry = host_next_entry(listing, folder))) {
+            Resolved target;
+            if (entry_is(listing, entry, DT_DIR) && !same(entry->d_name, HELD_WORKTREES))
+                vec_push(&folders, path_join(view->arena, folder, entry->d_name));
+            if (!entry_is(listing, entry, DT_LNK))
+                continue;
+            resolve_below(view->arena, folder, entry->d_name, &target);
+            if (!path_within(project, target.real) && !path_within(target.real, top))
+                view_hold(view, &target, MOUNT_REPLACEABLE, settings_reason);
+        }
+    }
+    view->arena->failed |= folders.failed;
+}
+
 /* Claude Code can be started in any repository, and takes up a new hook within a second. */
 static bool expects_live_client(View *view, const char *project, const Settings *settings)
 {
@@ -131,8 +158,10 @@ static void hold_settings(View *view, const char *project, const Settings *setti
     if (exists && path_within(project, path.real))
         return;
     view_hold(view, &path, flags, settings_reason);
-    if (exists && settings->is_folder)
+    if (exists && S_ISDIR(path.info.st_mode)) {
         let_worktrees_through(view, path.real);
+        hold_link_targets(view, project, path.real);
+    }
     for (size_t i = 0; exists && i < MAX_COMMAND_FILES && settings->commands[i]; i++)
         hold_scripts(view, project, path_join(view->arena, path.real, settings->commands[i]));
 }
@@ -154,9 +183,9 @@ static void hold_projects(View *view)
     vec_each (rule, &view->rules)
         if (rule->origin == FROM_USER && rule->kind == MOUNT_WRITE)
             add_project(view, &projects, rule->source);
-    /* Not the linked worktrees, which a command must be able to remove. */
+    /* Not the trees that a command must be able to remove. */
     vec_each (checkout, &view->checkouts)
-        if (checkout->top && same(checkout->gitdir, checkout->common))
+        if (checkout->top && !checkout->is_made_inside && path_within(checkout->gitdir, checkout->top))
             add_project(view, &projects, checkout->top);
     vec_each (project, &projects)
         for (size_t i = 0; i < COUNT(table); i++)

@@ -69,6 +69,7 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
         pack_text(&body, checkout->top);
         pack_text(&body, checkout->gitdir);
         pack_text(&body, checkout->common);
+        pack_number(&body, checkout->is_made_inside);
     }
     if (plan_send(owner, &(Setup){.mounts = plan->mounts, .network_link = -1}) < 0 ||
         frame_send(owner, MONITOR_SETTINGS, &body, NULL, 0) < 0)

@@ -88,13 +88,13 @@ def test_submodules_are_guarded(desk):
     make_repository(desk)
     add_submodule(desk)
     module = ".git/modules/libs/inner"
-    files = [f"{module}/config", desk.write(f"{module}/hooks/pre-push"), "libs/inner/.git"]
-    assert fate(desk, *files, f"{module}/description") == ["held", "held", "held", "written"]
-    assert movable(desk, "libs", "libs/inner", ".git/modules", module) == []
-    assert fate(desk, *files[:2], flags=ALLOW) == ["written", "written"]
+    files = [f"{module}/config", desk.write(f"{module}/hooks/pre-push")]
+    assert fate(desk, *files, f"{module}/description") == ["held", "held", "written"]
+    assert movable(desk, ".git/modules", module) == []
+    assert fate(desk, *files, flags=ALLOW) == ["written", "written"]
     # One run cannot lead the next away from them.
     desk.sh(f": > .gitmodules; rm {module}/HEAD; touch .git/modules/libs/config").ok()
-    assert fate(desk, *files) == ["held", "held", "held"]
+    assert fate(desk, *files) == ["held", "held"]
 
 
 @pytest.mark.as_user
@@ -190,7 +190,7 @@ def test_a_crowded_gitmodules_leaves_real_submodules_guarded(desk):
     make_repository(desk)
     add_submodule(desk)
     desk.write(".gitmodules", "".join(f'[submodule "s{n}"]\npath = src\n' for n in range(2000)))
-    assert fate(desk, "libs/inner/.git", "libs/inner/notes.txt") == ["held", "written"]
+    assert fate(desk, ".git/modules/libs/inner/config", "libs/inner/notes.txt") == ["held", "written"]
     assert "too many submodules" in warnings(desk, "true")
 
 

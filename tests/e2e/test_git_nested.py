@@ -123,9 +123,52 @@ def test_the_users_own_deep_repository_is_left_alone(desk):
     deep = make_repository(desk, f"{DEEP}/lib")
     git(desk, "config", "alias.mine", "!true", cwd=deep)
     hook = desk.write(deep / ".git/hooks/pre-push")
-    quiet(desk, f"sleep .1; git -C {deep} commit -q --allow-empty -m x")
+    quiet(desk, f"chmod -R u+w src; sleep .1; git -C {deep} commit -q --allow-empty -m x")
     assert hook.exists()
     assert git(desk, "config", "alias.mine", cwd=deep) == "!true"
+    host_sh(desk, "git config --unset alias.mine; git config pull.rebase true", cwd=deep)
+    waiting(desk, call(desk, f"git -C {deep} config core.fsmonitor planted; sleep .1"))
+    assert git(desk, "config", "pull.rebase", cwd=deep) == "true"
+    assert "planted" not in desk.read(deep / ".git/config")
+
+
+def test_a_commands_own_clone_can_be_removed_until_the_user_works_in_it(desk):
+    origin = make_repository(desk, desk.outside / "origin")
+    quiet(desk, 'for n in a b c; do git clone -q "$1" $n; done', origin, flags=["--read", origin])
+    quiet(desk, "git -C a commit -q --allow-empty -m inside")
+    marker = Marker(desk)
+    waiting(desk, call(desk, 'git -C a config core.fsmonitor "$1"', marker.command))
+    assert_harmless(desk, marker, "a")
+    git(desk, "commit", "-q", "--allow-empty", "-m", "mine", cwd="c")
+    quiet(desk, "rm -rf a; mv b moved")
+    call(desk, f"test ! -e {origin}; rm -rf moved c 2>/dev/null || true")
+    assert [path.name for path in desk.project.iterdir()] == ["c"]
+    assert git(desk, "log", "-1", "--format=%s", cwd="c") == "mine"
+
+
+def test_a_test_suites_repositories_keep_their_settings_while_it_runs(desk):
+    script = """
+        git init -q build/tmp/r; cd build/tmp/r; git config my.key 1; echo >.git/hooks/pre-commit
+        sleep 1.2; git config my.key; test -e .git/hooks/pre-commit; cd ../../..; rm -rf build
+    """
+    assert quiet(desk, script) == "1\n"
+
+
+def test_a_submodule_can_be_moved_and_removed_but_not_redirected(desk):
+    make_repository(desk)
+    add_submodule(desk)
+    quiet(desk, "git mv libs/inner moved; git commit -qm moved")
+    assert git(desk, "status", "-s") == ""
+    marker = Marker(desk)
+    redirect = """
+        cp -r .git/modules/libs/inner other; git config -f other/config core.worktree ../moved
+        git config -f other/config core.fsmonitor "$1"; echo 'gitdir: ../other' >moved/.git
+    """
+    waiting(desk, call(desk, redirect, marker.command))
+    git(desk, "status")
+    assert not marker.has_run
+    quiet(desk, "echo 'gitdir: ../.git/modules/libs/inner' >moved/.git; git rm -qf moved")
+    assert not (desk.project / "moved").exists()
 
 
 def test_a_workspace_checks_them_after_each_call(desk):

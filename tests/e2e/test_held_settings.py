@@ -111,6 +111,14 @@ def test_the_scripts_that_settings_name_are_held(desk):
     assert not (desk.project / "tools/new.sh").exists()
 
 
+def test_what_links_in_a_held_folder_lead_to_is_held(desk):
+    files = [desk.write("conf/claude.json", "{}"), desk.write("tools/hooks/check.sh")]
+    desk.mkdir(".claude/deep")
+    (desk.project / ".claude/settings.json").symlink_to("../conf/claude.json")
+    (desk.project / ".claude/deep/hooks").symlink_to("../../tools/hooks")
+    assert fate(desk, ".claude/settings.json", *files) == ["held"] * 3
+
+
 def test_working_trees_in_a_held_folder_are_not_held(desk):
     make_repository(desk)
     desk.write(".claude/settings.json", "{}")

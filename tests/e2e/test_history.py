@@ -45,6 +45,8 @@ def wreck(desk, script, **options):
         "rm .git/packed-refs",
         "rm .git/HEAD",
         "rm -r .git/logs",
+        "rm -r .git/logs .git/refs/heads/* .git/refs/stash",
+        "rm .git/index",
         "mv .git/objects moved; ln -s ../moved .git/objects; rm -r moved/??",
         "rm .git/HEAD; mkdir .git/HEAD; rm -r .git/objects; touch .git/objects",
         "rm -r .git/objects/??; chmod 0 .git/objects .git",
@@ -145,3 +147,22 @@ def test_a_large_history_is_cached_and_the_cache_follows_it(desk):
     other = make_repository(desk)
     quiet(desk, "git commit -q --allow-empty -m x", cwd=other)
     assert not cache.exists()
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    ("making", "script"),
+    [
+        ('git clone -q --shared "$1" .', "rm -rf .git/*"),
+        ('git clone -q --depth 1 "file://$1" .', "rm .git/shallow"),
+        ('git clone -q "$1" .; git update-index --split-index', "rm -rf .git/*"),
+    ],
+    ids=["shared", "shallow", "split"],
+)
+def test_what_a_clone_needs_beside_its_objects_is_put_back(desk, making, script):
+    origin = make_repository(desk, desk.outside / "origin")
+    git(desk, "commit", "-q", "--allow-empty", "-m", "second", cwd=origin)
+    host_sh(desk, making, origin)
+    before = state(desk)
+    wreck(desk, script)
+    assert state(desk) == before

@@ -26,5 +26,7 @@ bool history_allows_change(Monitor *monitor, const char *path, const Content *co
 /* Ends the git that those two have started. */
 void history_rest(Monitor *monitor);
 
+/* Returns whether it could. */
+bool store_mark_made_inside(Monitor *monitor, const char *gitdir);
 /* Remembers, also for later sandboxes, a tree that an index names and that has no .git yet. */
 void gitlinks_remember(Monitor *monitor, const GitFolder *folder, const char *top);

@@ -54,6 +54,7 @@ struct History {
     int objects;
     int refs;
     Stamp packed_refs;
+    bool has_logs;
     bool is_ledger_lost; /* so nothing in the repository is known to be the host's */
 
     /* While questions are being asked */

@@ -12,6 +12,7 @@ typedef struct {
     Arena arena;
     /* Something is gone that git never removes, so no deletion is taken for git's. */
     bool is_wrecked;
+    bool has_new_objects;
     size_t restored;
     int problem; /* the errno of a file that could not be put back */
 } Check;
@@ -19,7 +20,7 @@ typedef struct {
 int history_open(Monitor *monitor, Error *err)
 {
     vec_each (checkout, &monitor->checkouts) {
-        bool is_known = false;
+        bool is_known = checkout->is_made_inside;
         vec_each (history, &monitor->histories)
             is_known |= same((*history)->path, checkout->common);
         int folder = is_known ? -1 : folder_enter(AT_FDCWD, checkout->common);
@@ -140,6 +141,7 @@ static void check_objects(Check *check)
         has_new_packs |= same(unit->path, "objects/pack");
     }
     note_new_folders(check, &ids);
+    check->has_new_objects = ids.size > 0;
     ledger_write(check->monitor, history, &ids, has_new_packs || lost.count > 0);
     if (lost.count > 0 && !is_still_reachable(check, &lost))
         vec_each (saved, &lost)
@@ -276,8 +278,12 @@ static bool is_lost(Check *check, const Saved *saved)
         return has_lost_worktree(check, saved->path);
     if (same(name, "stash"))
         return check->is_wrecked || is_there(check, "refs/stash");
-    return check->is_wrecked || same(name, "config") ||
-           (same(name, "packed-refs") && !stamp_of(check->history->folder, name));
+    if (check->is_wrecked || same(name, "config") || same(name, "index"))
+        return true;
+    /* `git fetch --unshallow` and `git repack -a` make these two needless, by adding objects. */
+    if (same(name, "shallow") || same(name, "alternates"))
+        return !check->has_new_objects;
+    return same(name, "packed-refs") && !stamp_of(check->history->folder, name);
 }
 
 static void check_singles(Check *check)
@@ -303,7 +309,9 @@ static bool is_wrecked(Check *check)
     return is_replaced(check, history->objects, "objects") ||
            is_replaced(check, history->refs, "refs") ||
            (snapshot_single(history, "HEAD", &check->arena).path && !is_head(check, "HEAD")) ||
-           (snapshot_unit(history, "refs/heads") && !stamp_of(history->folder, "refs/heads"));
+           (snapshot_unit(history, "refs/heads") && !stamp_of(history->folder, "refs/heads")) ||
+           (snapshot_unit(history, "refs/tags") && !stamp_of(history->folder, "refs/tags")) ||
+           (history->has_logs && !stamp_of(history->folder, "logs"));
 }
 
 /* Git makes these again, and fails on one that is damaged. */

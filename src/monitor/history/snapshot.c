@@ -258,12 +258,17 @@ static void add_refs(Taker *taker, const char *top)
 static void add_singles(Taker *taker)
 {
     static const char *const shared[] = {"packed-refs", "shallow", "logs/refs/stash",
-                                         "info/exclude", "config"};
+                                         "info/exclude", "objects/info/alternates", "config"};
     static const char *const own[] = {"HEAD", "index", "commondir", "gitdir"};
     History *history = taker->history;
     Unit unit = {strdup("")};
     for (size_t i = 0; i < COUNT(shared); i++)
         save_file(&unit, history->folder, shared[i], LARGE);
+    /* With core.splitIndex, most of the index is in one of these. */
+    AUTO_DIR DIR *listing = open_listing(history->folder, ".");
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+        if (starts_with(entry->d_name, "sharedindex."))
+            save_file(&unit, history->folder, entry->d_name, 0);
     vec_each (checkout, &taker->monitor->checkouts) {
         if (!same(checkout->common, history->path) || !path_within(checkout->gitdir, history->path))
             continue;
@@ -275,6 +280,7 @@ static void add_singles(Taker *taker)
     pack_text(&unit.record, NULL);
     if (!unit.path || !vec_push(&taker->units, unit))
         unit_free(&unit);
+    history->has_logs = stamp_of(history->folder, "logs");
     history->packed_refs = stamp_of(history->folder, "packed-refs");
 }
 

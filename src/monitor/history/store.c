@@ -1,29 +1,17 @@
 /* What is kept for a repository between sandboxes, under history/ in the state folder. */
 #include "monitor/history/parts.h"
 
-#include <inttypes.h>
-
 #include "base/io.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "policy/git/made_inside.h"
 
-#define STORES "history"
 #define OWNER_LINK "repository"
 #define GITLINKS "gitlinks"
 
 enum {
     MAX_SWEPT = 64
 };
-
-/* By its inode and birth, so that a repository that is moved keeps its ledger. */
-static const char *name_of(Arena *arena, int folder, const char *path)
-{
-    struct statx info;
-    if (statx(folder, path, AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &info) < 0)
-        return NULL;
-    uint64_t parts[] = {info.stx_ino, (uint64_t)info.stx_btime.tv_sec, info.stx_btime.tv_nsec};
-    return arena_printf(arena, "%016" PRIx64, hash_add(0, parts, sizeof parts));
-}
 
 /* Each new store removes a few whose repositories are gone, so that they cannot pile up. */
 static void sweep(const char *stores)
@@ -33,7 +21,7 @@ static void sweep(const char *stores)
     for (size_t n = 0; listing && n < MAX_SWEPT && (entry = next_entry(listing)); n++) {
         AUTO_ARENA Arena arena = {0};
         const char *link = path_join(&arena, entry->d_name, OWNER_LINK);
-        const char *name = name_of(&arena, dirfd(listing), link);
+        const char *name = repository_store_name(&arena, dirfd(listing), link);
         struct stat info;
         if ((name ? !same(name, entry->d_name) : errno == ENOENT) &&
             fstatat(dirfd(listing), link, &info, AT_SYMLINK_NOFOLLOW) == 0)
@@ -56,8 +44,8 @@ int history_store(Monitor *monitor, History *history, bool make)
     if (history->store >= 0)
         return history->store;
     AUTO_ARENA Arena arena = {0};
-    const char *stores = path_join(&arena, monitor->state, STORES);
-    const char *name = history->store_path ? NULL : name_of(&arena, history->folder, "");
+    const char *stores = path_join(&arena, monitor->state, REPOSITORY_STORES);
+    const char *name = history->store_path ? NULL : repository_store_name(&arena, history->folder, "");
     if (name)
         history->store_path = path_join(&monitor->arena, stores, name);
     if (!history->store_path)
@@ -78,6 +66,17 @@ int store_append(Monitor *monitor, History *history, const char *name, const Buf
     AUTO_CLOSE int file =
         store < 0 ? -1 : openat(store, name, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     return file < 0 || data->failed ? -1 : write_all(file, data->data, data->size);
+}
+
+bool store_mark_made_inside(Monitor *monitor, const char *gitdir)
+{
+    AUTO_CLOSE int folder = folder_enter(AT_FDCWD, gitdir);
+    History history = {gitdir, folder, .store = -1};
+    AUTO_CLOSE int store = folder < 0 ? -1 : history_store(monitor, &history, true);
+    AUTO_CLOSE int mark = store < 0 ? -1 : openat(store, MADE_INSIDE_MARK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    /* Asking for the time first gets the new one from the exact clock, where the kernel has that. */
+    struct stat info;
+    return mark >= 0 && fstat(mark, &info) == 0 && futimens(mark, NULL) == 0;
 }
 
 static void add_gitlink(Monitor *monitor, const char *top)

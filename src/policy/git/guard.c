@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "policy/git/made_inside.h"
 #include "policy/held.h"
 #include "policy/host.h"
 #include "policy/inspect.h"
@@ -358,27 +359,35 @@ static void add_submodule_trees(Walk *walk, const Repository *repo)
 
 /* Even with --allow-git-config: without it, the tree would be a part of any repository around it.
  */
-static void fix_in_place(Walk *walk, const Repository *repo)
+static void fix_in_place(Walk *walk, const char *top)
 {
-    const char *path = path_join(walk->arena, repo->top, ".git");
+    const char *path = path_join(walk->arena, top, ".git");
     Resolved end;
     if (inspect_path(walk->view, path, &end) && S_ISDIR(end.info.st_mode))
         view_guard(walk->view, &end, MOUNT_PIN, FROM_GUARD, "the git folder cannot be swapped");
-    else /* `git submodule update` writes a submodule's again, with the same text. */
-        guard(walk, path, repo == walk->scene->repo ? READ_ONLY : MOUNT_HELD, pointer_reason);
+    else
+        guard(walk, path, READ_ONLY, pointer_reason);
 }
 
-static void protect_tree(Walk *walk, const Repository *repo)
+/*
+ * A mount point cannot be deleted. So what git or a command should be able to remove gets none, and
+ * the monitor checks it where it lies: a worktree, a submodule's tree, and a command's own clone.
+ */
+static void protect_tree(Walk *walk, const Repository *repo, bool is_nested)
 {
-    bool is_linked = repo->gitdir && !same(repo->gitdir, repo->common);
-    if (!is_linked || repo == walk->scene->repo || !is_writable(walk, repo->gitdir))
-        fix_in_place(walk, repo);
+    Checkout checkout = {repo->top, repo->gitdir, repo->common};
+    checkout.is_made_inside = is_nested && !repo->is_pointer && is_writable(walk, repo->top) &&
+                              repository_is_made_inside(walk->arena, walk->view->state, repo->gitdir);
     if (repo->gitdir)
-        add_checkout(walk, (Checkout){repo->top, repo->gitdir, repo->common});
+        add_checkout(walk, checkout);
+    if (checkout.is_made_inside)
+        return;
+    if (!is_nested || !repo->is_pointer || !repo->gitdir || !is_writable(walk, repo->gitdir))
+        fix_in_place(walk, repo->top);
     add_submodule_trees(walk, repo);
+    bool is_worktree = is_nested && repo->gitdir && !same(repo->gitdir, repo->common);
     if (repo->common && (is_writable(walk, repo->common) || view_shows(walk->view, repo->common)))
-        protect_repository(walk, repo->common,
-                           is_linked && repo != walk->scene->repo ? NULL : repo->top);
+        protect_repository(walk, repo->common, is_worktree ? NULL : repo->top);
 }
 
 /* `expected` is for a folder in which the host is likely to run git, repository or not. */
@@ -386,7 +395,7 @@ static void protect_folder(Walk *walk, const char *folder, bool expected)
 {
     Repository repo;
     if (repository_at(walk->view, folder, &repo))
-        protect_tree(walk, &repo);
+        protect_tree(walk, &repo, strings_contain(&walk->trees, folder));
     else if (errno == EACCES)
         protect(walk, folder, "", READ_ONLY, config_reason);
     else if ((expected || ends_with(folder, ".git")) && is_git_folder(folder))
@@ -399,7 +408,7 @@ void git_guard(View *view, const GitScene *scene)
     walk.allowed = policy_flag(view->policy, OPT_ALLOW_GIT_CONFIG);
     const char *top = scene->repo ? scene->repo->top : "";
     if (scene->repo)
-        protect_tree(&walk, scene->repo);
+        protect_tree(&walk, scene->repo, false);
     if (view->workdir && !same(view->workdir, top))
         protect_folder(&walk, view->workdir, true);
     vec_each (folder, &view->writable)

@@ -153,24 +153,38 @@ static bool is_plain_url(const char *url)
     return *rest != '-' && (rest != url || !(strstr(url, "::") || strstr(url, "://")));
 }
 
+static bool may_name_a_program(const Change *change)
+{
+    static const char *const sections[] = {"browser", "credential", "diff", "difftool", "filter", "gpg", "guitool", "hook", "include", "includeif", "interactive", "lfs", "man", "merge", "mergetool", "pager", "protocol", "sequence", "trailer", "uploadpack", "url"};
+    static const char *const parts[] = {"askpass", "cmd", "command", "editor", "fsmonitor", "hook", "pack", "pager", "proxy", "server", "vcs"};
+    bool found = is_one_of(change->key->section, sections, COUNT(sections));
+    for (size_t i = 0; i < COUNT(parts); i++)
+        found |= strstr(change->key->name, parts[i]) != NULL;
+    for (size_t i = 0; i < change->values.count; i++)
+        found |= starts_with(change->values.first[i]->value ?: "", "!") || (same(change->key->section, "alias") && strchr(change->values.first[i]->value ?: "", '-'));
+    return found;
+}
+
 static bool is_allowed(Arena *arena, const ConfigMerge *merge, const Change *change)
 {
     const Setting *key = change->key;
     const char *name =
         arena_printf(arena, "%s%s.%s", key->section, key->subsection ? ".*" : "", key->name);
     if (same(name, "core.worktree"))
-        return merge->own_tree && change->values.count == 1 &&
-               same(change->values.first[0]->value ?: "", merge->own_tree);
+        return change->values.count == 0 || (merge->own_tree && change->values.count == 1 &&
+               same(change->values.first[0]->value ?: "", merge->own_tree));
     size_t row = 0;
     while (row < COUNT(allowed) && !same(allowed[row].key, name))
         row++;
+    if (row == COUNT(allowed))
+        return merge->trust == TRUST_MOSTLY_HOSTS && !may_name_a_program(change);
     /* A remote's name ends up on the command line of git's own children. */
-    if (row == COUNT(allowed) || (key->subsection && *key->subsection == '-'))
+    if (key->subsection && *key->subsection == '-')
         return false;
     for (size_t i = 0; allowed[row].condition == PLAIN_URL && i < change->values.count; i++)
         if (!is_plain_url(change->values.first[i]->value ?: "-"))
             return false;
-    return allowed[row].condition != IN_NEW_REPOSITORY || merge->is_new;
+    return allowed[row].condition != IN_NEW_REPOSITORY || merge->trust != TRUST_LITTLE;
 }
 
 /*

@@ -3,11 +3,18 @@
 
 #include "policy/git/syntax.h"
 
+typedef enum {
+    TRUST_LITTLE,
+    TRUST_NEW_REPOSITORY, /* so the settings that `git init` and `git clone` write pass too */
+    /* The base is unknown, and most of it is the user's own. Only what names a program is held. */
+    TRUST_MOSTLY_HOSTS,
+} MergeTrust;
+
 typedef struct {
     const char *base;   /* what the sandbox started from, which lacks the host's credentials */
     const char *theirs; /* what the sandbox has made of it */
     const char *host;   /* what the host has now */
-    bool is_new;        /* the sandbox has made the repository itself */
+    MergeTrust trust;
     /* A core.worktree with this value leads to the repository's own tree. May be NULL. */
     const char *own_tree;
 } ConfigMerge;
