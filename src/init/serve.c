@@ -89,6 +89,7 @@ static bool reap_one(Init *init)
         return true;
     }
     call->outcome.cpu_us += cpu_time_of(&usage);
+    call->outcome.blocks_written += (uint64_t)usage.ru_oublock;
     call->outcome.peak_memory = MAX(call->outcome.peak_memory, peak_memory_of(&usage));
     if (call->pid == info.si_pid)
         call_exited(call, status, init->service);

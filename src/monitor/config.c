@@ -105,8 +105,7 @@ static const char *own_tree(Arena *arena, const Monitor *monitor, const char *gi
     vec_each (setting, &settings)
         value = setting_is(setting, "core.worktree") ? setting->value : value;
     char tree[PATH_MAX];
-    if (!value || !realpath(path_join(arena, gitdir, value), tree) ||
-        !keep_root_of(monitor, tree))
+    if (!value || !realpath(path_join(arena, gitdir, value), tree) || !keep_root_of(monitor, tree))
         return NULL;
     const char *back = git_folder_of_tree(arena, tree);
     return back && same(back, gitdir) ? value : NULL;
@@ -137,7 +136,8 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
         return false;
     ConfigMerge sides = {buf_text(&base.data), buf_text(is_changed ? &copy.data : &base.data),
                          buf_text(&host.data)};
-    sides.own_tree = own_tree(&merged.arena, monitor, path_parent(&merged.arena, held->path), sides.theirs);
+    sides.own_tree =
+        own_tree(&merged.arena, monitor, path_parent(&merged.arena, held->path), sides.theirs);
     if (!merge(&merged, &sides, host.mode))
         return is_changed;
     if (!content_is_same(&merged.passed, &host) &&
@@ -152,7 +152,8 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
     return merged.keys.count > 0;
 }
 
-static MergeTrust trust_for(const Monitor *monitor, const GitFolder *folder, const char *path, const Accepted *accepted)
+static MergeTrust trust_for(const Monitor *monitor, const GitFolder *folder, const char *path,
+                            const Accepted *accepted)
 {
     /* A command can write a covered file only for a moment, so that may be the user's doing too. */
     if (folder->is_new || folder->is_doubted || held_find(monitor, path))
@@ -162,7 +163,7 @@ static MergeTrust trust_for(const Monitor *monitor, const GitFolder *folder, con
 
 void config_filter(Monitor *monitor, const GitFolder *folder, const char *path, Accepted *accepted)
 {
-    CLEANUP(unlock) LockFile held = lock(AT_FDCWD, path);
+    /* No lock is taken, because git inside would fail on it. What it writes next is checked too. */
     AUTO_MERGED Merged merged = {0};
     AUTO_CONTENT Content now = {0};
     const char *before = accepted->text ?: "";

@@ -225,7 +225,8 @@ void copy_follow_host(Monitor *monitor, Held *held)
     if (monitor->has_ended)
         return;
     if (!exists(&copy)) {
-        if (!is_folder(held) && !is_config(held) && content_load(AT_FDCWD, held->path, MIB, &held->former) < 0)
+        if (!is_folder(held) && !is_config(held) &&
+            content_load(AT_FDCWD, held->path, MIB, &held->former) < 0)
             held->former.mode = 0;
         return;
     }
@@ -272,6 +273,11 @@ static int take_over_entry(void *context, const char *path, const struct stat *i
         folder_make(copy->stock, in_stock);
         return 0;
     }
+    if (keep_is_applied(copy->monitor, path))
+        return 0;
+    /* An apply writes each file under such a name first. No client reads it. */
+    if (starts_with(path_name(path), ".hutch-") && !copy->monitor->has_ended)
+        return 0;
     bool is_open = file_has_writer(AT_FDCWD, path);
     held->appeared_us = held->appeared_us ?: now_us();
     if (is_open && now_us() < held->appeared_us + WRITER_PATIENCE_US) {

@@ -64,7 +64,9 @@ static Doing doing_at(Monitor *monitor, const char *path)
     /* Without a time of birth, a command could pass for nobody by setting the mtime back. */
     bool knows_birth = info.stx_mask & STATX_BTIME;
     bool is_born = knows_birth && activity_covers(monitor, time_of(info.stx_btime));
-    return (Doing){is_born, is_born || !knows_birth || activity_covers(monitor, time_of(info.stx_mtime)), true};
+    return (Doing){is_born,
+                   is_born || !knows_birth || activity_covers(monitor, time_of(info.stx_mtime)),
+                   true};
 }
 
 /* A `chmod -R` over the user's own repositories does not count. */
@@ -74,17 +76,19 @@ static bool is_by_command(Monitor *monitor, const char *path)
 }
 
 /* A rename leaves the times of all in a folder as they were, but writes the folder above. */
-static bool has_come_lately(Monitor *monitor, const char *path)
+static bool has_come_lately(Monitor *monitor, const char *path, const char *name_in_it)
 {
     AUTO_ARENA Arena arena = {0};
     Doing doing = doing_at(monitor, path);
-    return doing.is_born || (doing.is_touched && !doing.is_written && is_by_command(monitor, path_parent(&arena, path)));
+    return doing.is_born || (doing.is_touched && !doing.is_written &&
+                             is_by_command(monitor, path_parent(&arena, path)) &&
+                             !doing_at(monitor, path_join(&arena, path, name_in_it)).is_touched);
 }
 
 static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
 {
     AUTO_ARENA Arena arena = {0};
-    folder->is_doubted = !is_known && has_come_lately(monitor, folder->path);
+    folder->is_doubted = !is_known && has_come_lately(monitor, folder->path, "config");
     folder->is_new = !is_known && doing_at(monitor, folder->path).is_born;
     for (size_t i = 0; i < COUNT(watched_files); i++) {
         const char *path = path_join(&arena, folder->path, watched_files[i]);
@@ -131,15 +135,21 @@ static bool is_in_plain_view(const Monitor *monitor, const GitFolder *folder)
     AUTO_ARENA Arena arena = {0};
     const char *place = folder->top ?: folder->path;
     return strings_contain(&monitor->roots, place) || strings_contain(&monitor->gitlinks, place) ||
-           strings_contain(&monitor->roots, path_parent(&arena, place)) || strstr(folder->path, "/.git/");
+           strings_contain(&monitor->roots, path_parent(&arena, place)) ||
+           strstr(folder->path, "/.git/");
 }
 
 GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top)
 {
     size_t count = monitor->git_folders.count;
     GitFolder *folder = add(monitor, path, top, false);
+    /* Later sandboxes learn of the user's own before a command can change it. */
+    if (folder && monitor->git_folders.count > count && top && !folder->is_new &&
+        !folder->is_doubted)
+        gitlinks_remember(monitor, NULL, top);
     /* A test suite makes repositories with hooks and settings, and needs them for a while. */
-    if (folder && monitor->git_folders.count > count && !is_in_plain_view(monitor, folder))
+    if (folder && monitor->git_folders.count > count && folder->is_new &&
+        !is_in_plain_view(monitor, folder))
         folder->wait_until_us = now_us() + DEEP_GRACE_US;
     return folder;
 }
@@ -147,11 +157,14 @@ GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top)
 void git_folders_open(Monitor *monitor)
 {
     vec_each (checkout, &monitor->checkouts) {
-        GitFolder *folder = monitor->traits.allow_git_config ? NULL : add(monitor, checkout->gitdir, checkout->top, true);
+        GitFolder *folder = monitor->traits.allow_git_config
+                                ? NULL
+                                : add(monitor, checkout->gitdir, checkout->top, true);
         if (folder)
             folder->is_new = checkout->is_made_inside;
         /* Its .git may be a pointer that nothing covers. */
-        if (folder && checkout->top && (checkout->is_made_inside || !path_within(checkout->gitdir, checkout->top)))
+        if (folder && checkout->top &&
+            (checkout->is_made_inside || !path_within(checkout->gitdir, checkout->top)))
             vec_push(&monitor->gitlinks, checkout->top);
     }
 }
@@ -159,7 +172,8 @@ void git_folders_open(Monitor *monitor)
 void git_folders_mark_new(Monitor *monitor)
 {
     vec_each (folder, &monitor->git_folders)
-        if ((*folder)->is_new && !(*folder)->is_users && (*folder)->top && !strings_contain(&monitor->roots, (*folder)->top))
+        if ((*folder)->is_new && !(*folder)->is_users && (*folder)->top &&
+            !strings_contain(&monitor->roots, (*folder)->top))
             (*folder)->is_marked = store_mark_made_inside(monitor, (*folder)->path);
 }
 
@@ -231,8 +245,9 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
     if (stamp == accepted->stamp)
         return;
     Held *cover = held_find(monitor, path);
-    bool by_command = cover ? cover->is_suspect : is_first || activity_has_run(monitor) || is_by_command(monitor, path);
-    if (!stamp || !by_command) {
+    bool by_command = cover ? cover->is_suspect
+                            : is_first || activity_has_run(monitor) || is_by_command(monitor, path);
+    if (!stamp || !by_command || keep_is_applied(monitor, path)) {
         accept_as_it_is(path, accepted);
         return;
     }
@@ -271,7 +286,9 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
     vec_each (name, &names) {
         const char *hook = path_join(&arena, hooks, *name);
         if (!ends_with(*name, ".sample") &&
-            (folder->is_doubted || is_by_command(monitor, hook) || has_come_lately(monitor, hooks)))
+            (folder->is_doubted || is_by_command(monitor, hook) ||
+             has_come_lately(monitor, hooks, *name)) &&
+            !keep_is_applied(monitor, hook))
             keep_aside(monitor, hook);
     }
 }

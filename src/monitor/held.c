@@ -157,7 +157,8 @@ static int judge_new_file(void *context, const char *path, const struct stat *in
 {
     Monitor *monitor = context;
     AUTO_CONTENT Content content = {0};
-    if (S_ISDIR(info->st_mode) || strstr(path, "/" HELD_WORKTREES "/"))
+    if (S_ISDIR(info->st_mode) || strstr(path, "/" HELD_WORKTREES "/") ||
+        keep_is_applied(monitor, path))
         return 0;
     if (file_has_writer(AT_FDCWD, path) ||
         content_load(AT_FDCWD, path, HISTORY_MAX_FILE, &content) < 0 ||

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "review/applied.h"
 #include "workspace/workspace.h"
 
 enum {
@@ -183,6 +184,13 @@ static const char *first_link_to(Arena *arena, const char *path)
     return found;
 }
 
+bool keep_is_applied(const Monitor *monitor, const char *path)
+{
+    AUTO_CLOSE int file = file_open_regular(AT_FDCWD, path);
+    return file >= 0 && !file_has_writer(AT_FDCWD, path) &&
+           applied_lately(monitor->state, path, file);
+}
+
 void keep_aside(Monitor *monitor, const char *path)
 {
     AUTO_ARENA Arena arena = {0};
@@ -224,6 +232,11 @@ static const char *finish_draft(Monitor *monitor, Draft *draft)
               "held for the user's review as %s, because programs on the host would act "
               "on it: %s",
               name, buf_text(&draft->labels));
+    if (draft->has_originals)
+        keep_warn(monitor,
+                  "what appeared during the call was moved out of the project, whoever made it; "
+                  "`hutch apply %s` puts it back",
+                  name);
     json_array_extend(monitor->report->notes, told->notes);
     json_object_update(monitor->report->extra, told->extra);
     return arena_copy(&monitor->arena, name);

@@ -28,7 +28,8 @@ enum {
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
     MIN_SEARCH_US = 100,
-    MAX_SEARCH_US = 200 * 1000,
+    WRITER_SEARCH_US = 100 * 1000,
+    MAX_SEARCH_US = 500 * 1000,
 
     AT_OWNER = 0,
     AT_PARENT,
@@ -50,10 +51,10 @@ typedef struct {
     Frame settings;
     int parent; /* readable once the owner has died; a fork of it keeps its socket open */
     VEC(Call) calls;
-    uint64_t tick_us;  /* when to look next without being asked; 0 for never */
+    uint64_t tick_us;    /* when to look next without being asked; 0 for never */
     uint64_t indexes_us; /* when a tick may next read the indexes that have changed */
-    bool is_settled;   /* after the sandbox's end */
-    bool is_unsettled; /* a call has gone without a word */
+    bool is_settled;     /* after the sandbox's end */
+    bool is_unsettled;   /* a call has gone without a word */
     bool has_failed;
     Error failure;
 } Server;
@@ -133,13 +134,23 @@ static void check_history(Monitor *monitor)
     monitor->history_is_due = false;
 }
 
-/* The search may take a share of the time that the call has taken. */
-static void settle(Server *server, uint64_t cpu_us, uint64_t wall_us)
+/*
+ * The search may take a share of the call's time. A plain run that has written files gets more,
+ * since no search in the background follows it.
+ */
+static uint64_t search_budget(const Monitor *monitor, const Settlement *call, uint64_t wall_us)
+{
+    uint64_t share_us = MIN_SEARCH_US + MIN(call->cpu_us / 4, 3000) + wall_us / 50;
+    uint64_t extra_us = monitor->traits.single ? WRITER_SEARCH_US : MIN(call->cpu_us, 10 * 1000);
+    return MIN(share_us + (call->blocks_written ? extra_us : 0), MAX_SEARCH_US);
+}
+
+static void settle(Server *server, uint64_t search_us)
 {
     Monitor *monitor = &server->monitor;
     uint64_t sample = activity_sample(monitor, false);
     check_history(monitor);
-    search_now(monitor, MIN(MIN_SEARCH_US + MIN(cpu_us / 4, 3000) + wall_us / 50, MAX_SEARCH_US));
+    search_now(monitor, search_us);
     look(server, true);
     git_folders_mark_new(monitor);
     if (server->is_settled)
@@ -155,10 +166,10 @@ static void settle(Server *server, uint64_t cpu_us, uint64_t wall_us)
     server->tick_us = now_us() + POLL_US;
 }
 
-static void settle_for_good(Server *server, uint64_t cpu_us, uint64_t wall_us)
+static void settle_for_good(Server *server, uint64_t search_us)
 {
     server->monitor.has_ended = server->is_settled = true;
-    settle(server, cpu_us, wall_us);
+    settle(server, search_us);
 }
 
 static void set_open(Server *server, Call *call, bool is_open)
@@ -211,7 +222,8 @@ static int settle_call(Server *server, Call *call)
     if (monitor->traits.single && activity_sample(monitor, false) == 0)
         end_sandbox(monitor);
     if (!server->is_settled)
-        (monitor->traits.single ? settle_for_good : settle)(server, asked.cpu_us, wall_us);
+        (monitor->traits.single ? settle_for_good
+                                : settle)(server, search_budget(monitor, &asked, wall_us));
     if (!asked.takes_report)
         return frame_send(call->channel, MONITOR_REPORT, NULL, NULL, 0);
     return send_report(monitor, call->channel);
@@ -256,7 +268,7 @@ static void tick(Server *server)
     watch_update(monitor);
     if (server->is_unsettled) {
         server->is_unsettled = false;
-        settle(server, 0, 0);
+        settle(server, 0);
         return;
     }
     uint64_t sample = activity_sample(monitor, true);
@@ -279,7 +291,7 @@ static uint64_t keep_time(Server *server)
     if (server->is_settled || monitor->init < 0)
         return 0;
     if (monitor->has_ended && now_us() >= server->tick_us)
-        settle_for_good(server, 0, UINT32_MAX);
+        settle_for_good(server, MAX_SEARCH_US);
     if (monitor->has_ended)
         return server->is_settled ? 0 : server->tick_us;
     size_t folders = monitor->git_folders.count;
@@ -368,7 +380,7 @@ int monitor_main(Error *err)
         continue;
     if (!server.is_settled && monitor->activity.periods.count > 0) {
         end_sandbox(monitor);
-        settle_for_good(&server, 0, monitor->activity.is_idle ? 0 : UINT32_MAX);
+        settle_for_good(&server, monitor->activity.is_idle ? 0 : MAX_SEARCH_US);
     }
     held_close(monitor);
     /* The last close of an inotify descriptor waits for the kernel, and our owner waits for us. */

@@ -16,7 +16,8 @@
 enum {
     SLICE_US = 2 * 1000,
     PAUSE_US = 500 * 1000, /* before a pass in the background */
-    REST_FACTOR = 50,      /* after a pass, in times its cost */
+    FIRST_PAUSE_US = 20 * 1000,
+    REST_FACTOR = 50, /* after a pass, in times its cost */
     /* For changed folders, where a command has had to do as much work to make them. */
     CHANGED_BUDGET_US = 2 * 1000 * 1000,
 };
@@ -42,8 +43,9 @@ typedef struct {
     bool git, head, objects, commondir;
 } Signs;
 
-static void list(Monitor *monitor, const char *path, Arena *arena, Strings *folders)
+static void list(Monitor *monitor, const char *path, Search *search)
 {
+    static const char *const installed[] = {"node_modules", ".venv", "venv", "target", ".tox"};
     AUTO_DIR DIR *listing = inspect_folder(path);
     Signs signs = {0};
     for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
@@ -53,7 +55,8 @@ static void list(Monitor *monitor, const char *path, Arena *arena, Strings *fold
         signs.objects |= same(name, "objects");
         signs.commondir |= same(name, "commondir");
         if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !same(name, ".git"))
-            vec_push(folders, path_join(arena, path, name));
+            vec_push(is_one_of(name, installed, COUNT(installed)) ? &search->later : &search->queue,
+                     path_join(&search->arena, path, name));
     }
     if (signs.git)
         git_folder_add_tree(monitor, path);
@@ -64,7 +67,7 @@ static void list(Monitor *monitor, const char *path, Arena *arena, Strings *fold
 static void restart(Search *search, const Strings *roots)
 {
     arena_free(&search->arena);
-    search->queue.count = search->next = 0;
+    search->queue.count = search->later.count = search->next = 0;
     search->spent_us = 0;
     search->is_due = false;
     vec_each (root, roots)
@@ -82,7 +85,9 @@ static bool go_on(Monitor *monitor, Search *search, uint64_t budget_us, bool onl
         /* Two links mean that it has no folder in it, where the file system counts them. */
         if (look_at(path, is_root, &info) &&
             ((!only_changed && info.stx_nlink != 2) || has_changed(monitor, &info)))
-            list(monitor, path, &search->arena, &search->queue);
+            list(monitor, path, search);
+        if (search->next == search->queue.count && search->later.count > 0)
+            vec_push(&search->queue, search->later.items[--search->later.count]);
     }
     search->spent_us += now_us() - start_us;
     return search->next == search->queue.count;
@@ -91,6 +96,7 @@ static bool go_on(Monitor *monitor, Search *search, uint64_t budget_us, bool onl
 static void search_free(Search *search)
 {
     vec_free(&search->queue);
+    vec_free(&search->later);
     arena_free(&search->arena);
 }
 
@@ -114,10 +120,12 @@ uint64_t search_on(Monitor *monitor)
     if (search->queue.count == 0) {
         if (!search->is_due || monitor->traits.allow_git_config)
             return search->rest_until_us = 0;
-        search->rest_until_us = search->rest_until_us ?: now_us() + PAUSE_US;
+        search->rest_until_us =
+            search->rest_until_us ?: now_us() + (search->has_passed ? PAUSE_US : FIRST_PAUSE_US);
         if (now_us() < search->rest_until_us)
             return search->rest_until_us;
         restart(search, &monitor->roots);
+        search->has_passed = true;
     }
     if (!go_on(monitor, search, SLICE_US, false))
         return now_us() + SLICE_US;

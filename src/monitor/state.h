@@ -16,7 +16,7 @@ typedef struct {
     Time in_step; /* when that was */
     Stamp judged; /* of the copy, when its edits were last passed or kept */
     bool has_edits;
-    Content former; /* where there is no copy: what a file had, to restore it from */
+    Content former;       /* where there is no copy: what a file had, to restore it from */
     uint64_t appeared_us; /* when a new name was first seen, while it is given time to be written */
     bool is_made_inside;  /* so a command may still have the host's folder open */
     bool is_temporary;    /* the host's folder goes at the end, if it is empty */
@@ -38,9 +38,9 @@ typedef struct {
     bool is_known;   /* from the Plan */
     bool was_seen;
     uint64_t wait_until_us; /* before which it is left to the call that is making it */
-    bool is_marked; /* as made inside; see policy/git/made_inside.h */
-    bool is_users; /* the host has worked in it, though a command made it */
-    bool is_new;       /* a command has made it */
+    bool is_marked;         /* as made inside; see policy/git/made_inside.h */
+    bool is_users;          /* the host has worked in it, though a command made it */
+    bool is_new;            /* a command has made it */
     bool is_doubted;   /* a command has brought it to git's notice, so its times prove nothing */
     Accepted files[3]; /* config, config.worktree and commondir */
     Stamp index;
@@ -82,6 +82,8 @@ typedef struct {
     Strings queue; /* folders that are still to be listed */
     size_t next;
     Arena arena;
+    Strings later; /* those of installed packages, which come last */
+    bool has_passed;
     bool is_due;       /* commands have run since the present pass began */
     uint64_t spent_us; /* on the present pass */
     uint64_t rest_until_us;
@@ -115,7 +117,7 @@ typedef struct {
     int walls[REPAIR_FDS];
     bool has_ended;     /* nothing runs inside any more */
     bool is_settling;   /* a call is about to begin or to return, so nothing is left for later */
-    bool is_ticking; /* this look is the one of each second, which may cost more */
+    bool is_ticking;    /* this look is the one of each second, which may cost more */
     bool needs_refresh; /* a held folder must be made to show what the host has now */
     bool needs_repair;  /* a held path has become one to cover */
     bool wants_look;    /* an event has come */
@@ -223,6 +225,8 @@ uint64_t search_on(Monitor *monitor);
 
 /* The writable folder that holds the path, or NULL. */
 const char *keep_root_of(const Monitor *monitor, const char *path);
+/* Whether the file is what the user has just applied. */
+bool keep_is_applied(const Monitor *monitor, const char *path);
 /* Moves a file or folder from the host to a draft. */
 void keep_aside(Monitor *monitor, const char *path);
 /* Keeps what a command wants a path to be. `content` is NULL for a deletion. */

@@ -42,6 +42,14 @@ static const char settings_reason[] = "an agent client or editor acts on it (--w
 static const char script_reason[] = "an agent client or editor runs it (--write lifts that)";
 static const char own_reason[] = "a part of hutch (--write lifts that)";
 
+bool held_is_settings_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT(table); i++)
+        if (*name == *table[i].name && same(name, table[i].name))
+            return true;
+    return false;
+}
+
 void view_hold(View *view, const Resolved *path, unsigned flags, const char *reason)
 {
     view_guard(view, path, MOUNT_READ, FROM_GUARD, reason);
@@ -73,18 +81,56 @@ static bool is_installed(const char *path)
     return strstr(path, "/node_modules/") || strstr(path, "venv/bin/");
 }
 
-static void hold_script(View *view, const char *project, const char *word)
+static bool is_interpreter(const char *word)
 {
-    const char *named = path_join(view->arena, project, word);
+    static const char *const names[] = {"sh",     "bash", "zsh",    "dash",    "fish",
+                                        "source", ".",    "python", "python3", "node",
+                                        "ruby",   "perl", "php",    "tsx"};
+    return is_one_of(path_name(word), names, COUNT(names));
+}
+
+static bool changes_folder(const char *word)
+{
+    static const char *const words[] = {"cd", "-C", "--cwd", "--directory", "--prefix"};
+    return is_one_of(word, words, COUNT(words));
+}
+
+/* Files that a command only reads, such as the README that it checks, are not held. */
+static void hold_script(View *view, const char *named, const char *word, bool is_run)
+{
     Resolved path;
     if (is_installed(named))
         return;
     bool exists = inspect_path(view, named, &path);
-    bool is_program = exists && path.info.st_mode & S_IXUSR && strchr(word, '/');
-    bool could_be_made = path.missing == ENOENT && strchr(word, '/');
-    if ((S_ISREG(path.info.st_mode) && exists) || could_be_made)
-        if ((is_program || has_script_ending(word)) && view_is_writable(view, path.real))
-            view_hold(view, &path, MOUNT_REPLACEABLE, script_reason);
+    bool is_file = exists && S_ISREG(path.info.st_mode);
+    bool has_slash = strchr(word, '/');
+    bool is_script =
+        is_file ? is_run || has_script_ending(word) || (has_slash && path.info.st_mode & S_IXUSR)
+                : path.missing == ENOENT && (is_run || (has_slash && has_script_ending(word)));
+    if (is_script && view_is_writable(view, path.real))
+        view_hold(view, &path, MOUNT_REPLACEABLE, script_reason);
+}
+
+/* Which command a "cd" belongs to is not followed: each word is tried in the latest such folder
+ * too. */
+static void hold_words(View *view, const char *project, const Strings *words)
+{
+    size_t before = view->guards.count;
+    const char *folder = NULL;
+    for (size_t i = 0; i + 1 < words->count && !folder; i++)
+        if (changes_folder(words->items[i]))
+            folder = path_join(view->arena, project, words->items[i + 1]);
+    for (size_t i = 0; i < words->count && view->guards.count < before + MAX_SCRIPTS; i++) {
+        const char *word = words->items[i];
+        const char *previous = i > 0 ? words->items[i - 1] : "";
+        if (changes_folder(previous))
+            folder = path_join(view->arena, project, word);
+        if (*word == '-' || changes_folder(previous))
+            continue;
+        hold_script(view, path_join(view->arena, project, word), word, is_interpreter(previous));
+        if (folder && folder_has(folder, word))
+            hold_script(view, path_join(view->arena, folder, word), word, is_interpreter(previous));
+    }
 }
 
 static void hold_scripts(View *view, const char *project, const char *file)
@@ -98,10 +144,7 @@ static void hold_scripts(View *view, const char *project, const char *file)
     AUTO_VEC Strings words = {0};
     held_find_commands(view->arena, text, &words);
     view->arena->failed |= words.failed;
-    size_t before = view->guards.count;
-    vec_each (word, &words)
-        if (view->guards.count < before + MAX_SCRIPTS)
-            hold_script(view, project, *word);
+    hold_words(view, project, &words);
 }
 
 static void let_worktrees_through(View *view, const char *folder)
@@ -122,7 +165,8 @@ static void hold_link_targets(View *view, const char *project, const char *top)
         const char *folder = folders.items[next];
         AUTO_DIR DIR *listing = inspect_folder(folder);
         const struct dirent *entry;
-        while (listing && entries++ < MAX_LINK_ENTRIES && (entry = host_next_entry(listing, folder))) {
+        while (listing && entries++ < MAX_LINK_ENTRIES &&
+               (entry = host_next_entry(listing, folder))) {
             Resolved target;
             if (entry_is(listing, entry, DT_DIR) && !same(entry->d_name, HELD_WORKTREES))
                 vec_push(&folders, path_join(view->arena, folder, entry->d_name));
@@ -185,7 +229,8 @@ static void hold_projects(View *view)
             add_project(view, &projects, rule->source);
     /* Not the trees that a command must be able to remove. */
     vec_each (checkout, &view->checkouts)
-        if (checkout->top && !checkout->is_made_inside && path_within(checkout->gitdir, checkout->top))
+        if (checkout->top && !checkout->is_made_inside &&
+            path_within(checkout->gitdir, checkout->top))
             add_project(view, &projects, checkout->top);
     vec_each (project, &projects)
         for (size_t i = 0; i < COUNT(table); i++)

@@ -16,6 +16,8 @@
  */
 void view_hold(View *view, const Resolved *path, unsigned flags, const char *reason);
 
+bool held_is_settings_name(const char *name);
+
 /* Agents' and editors' settings, the scripts that they name, hutch's own files, and --hold. */
 void held_add(View *view);
 

@@ -8,12 +8,13 @@
 
 static bool is_command_key(const char *key)
 {
-    static const char *const keys[] = {"args", "notify", "awsAuthRefresh", "awsCredentialExport"};
+    static const char *const keys[] = {"args", "cwd", "notify", "awsAuthRefresh",
+                                       "awsCredentialExport"};
     return is_one_of(key, keys, COUNT(keys)) || same(key, "command") || ends_with(key, "Command") ||
            ends_with(key, "Helper");
 }
 
-/* Quotes are dropped, as a shell would drop them. Returns what follows the string. */
+/* Returns what follows the string. */
 static const char *read_string(const char *at, Buf *out)
 {
     char quote = *at++;
@@ -23,30 +24,41 @@ static const char *read_string(const char *at, Buf *out)
             byte = *++at;
             byte = (char)(strchr("nrt", byte) ? ' ' : byte);
         }
-        if (byte != '"' && byte != '\'')
-            buf_putc(out, byte);
+        buf_putc(out, byte);
     }
     return at + (*at != '\0');
 }
 
 /* "$CLAUDE_PROJECT_DIR/x", "${workspaceFolder}/x" and "$(git rev-parse ...)/x" all mean "./x". */
-static void add_word(Arena *arena, const char *text, const char *word, size_t length,
-                     Strings *words)
+static void add_word(Arena *arena, const char *word, bool follows_substitution, Strings *words)
 {
-    const char *slash = memchr(word, '/', length);
-    if (slash && (*word == '$' || (word == slash && word > text && word[-1] == ')')))
-        vec_push(words, arena_printf(arena, ".%.*s", (int)(word + length - slash), slash));
-    else if (*word != '-' && *word != '$')
-        vec_push(words, arena_slice(arena, word, length));
+    const char *slash = strchr(word, '/');
+    if (slash && (*word == '$' || (word == slash && follows_substitution)))
+        vec_push(words, arena_printf(arena, ".%s", slash));
+    else if (*word && *word != '$')
+        vec_push(words, arena_copy(arena, word));
 }
 
+/* Splits as a shell would, but also within a substitution in double quotes. */
 static void add_words(Arena *arena, const char *text, Strings *words)
 {
-    for (const char *at = text; *(at += strspn(at, SHELL_SEPARATORS));) {
-        size_t length = strcspn(at, SHELL_SEPARATORS);
-        add_word(arena, text, at, length, words);
-        at += length;
+    AUTO_BUF Buf word = {0};
+    bool follows_substitution = false;
+    char quote = 0;
+    for (const char *at = text;; at++) {
+        if ((*at == '"' || *at == '\'') && (!quote || quote == *at)) {
+            quote = quote ? 0 : *at;
+        } else if (*at && !strchr(quote ? "()" : SHELL_SEPARATORS, *at)) {
+            buf_putc(&word, *at);
+        } else {
+            add_word(arena, buf_text(&word), follows_substitution, words);
+            buf_resize(&word, 0);
+            follows_substitution = *at == ')';
+        }
+        if (!*at)
+            break;
     }
+    arena->failed |= word.failed;
 }
 
 static const char *skip_comment(const char *at)
@@ -63,6 +75,7 @@ void held_find_commands(Arena *arena, const char *settings, Strings *words)
 {
     AUTO_BUF Buf token = {0};
     bool in_command = false;
+    bool in_arguments = false; /* where a string may be one word, or a line for `sh -c` */
     for (const char *at = settings; *(at = skip_comment(at));) {
         bool is_string = *at == '"' || *at == '\'';
         buf_resize(&token, 0);
@@ -76,10 +89,16 @@ void held_find_commands(Arena *arena, const char *settings, Strings *words)
             continue;
         }
         at += strspn(at, " \t\r\n");
-        if (*at == ':' || *at == '=')
+        if (*at == ':' || *at == '=') {
             in_command = is_command_key(buf_text(&token));
-        else if (in_command && is_string)
+            in_arguments = same(buf_text(&token), "args");
+            if (same(buf_text(&token), "cwd"))
+                vec_push(words, "cd");
+        } else if (in_command && is_string) {
+            if (in_arguments && strchr(buf_text(&token), ' '))
+                add_word(arena, buf_text(&token), false, words);
             add_words(arena, buf_text(&token), words);
+        }
     }
     arena->failed |= token.failed;
 }

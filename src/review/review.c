@@ -5,6 +5,7 @@
 #include "changes/reserve.h"
 #include "changes/snapshot_files.h"
 #include "policy/resolve.h"
+#include "review/applied.h"
 #include "review/kept_run.h"
 #include "review/undo_store.h"
 
@@ -131,6 +132,7 @@ static int apply_in_turn(const Selection *selection, ApplyOptions choices, Chang
     if (changes_count_chosen(out) > 0 &&
         undo_record_begin(&record, store, selection->source, out, !choices.force, err) < 0)
         return with_context(err, "nothing was applied");
+    applied_note(store->state, out);
     int result = apply_chosen(out, choices, record.folder, err);
     undo_record_end(&record, result == 0);
     return result;

@@ -142,7 +142,9 @@ void process_report_since(const Process *process, uint64_t since_us, Result *res
     result->sandbox = json_incref(process->visit.profile.report);
     json_array_extend(result->warnings, process->visit.profile.warnings);
     monitor_settle_call(process->visit.monitor,
-                        (Settlement){process->outcome.cpu_us, process->shows_warnings}, result);
+                        (Settlement){process->outcome.cpu_us, process->outcome.blocks_written,
+                                     process->shows_warnings},
+                        result);
     record_new_paths(process, result);
     record_network(process, since_us, result);
 }

@@ -20,9 +20,8 @@ struct hutch_process {
     Cgroup *cgroup;
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
-    const char *words;   /* see strays_note_words */
-    Strings absent;      /* watched paths that did not exist at the start */
-    bool shows_warnings; /* false for the file operations whose Result nobody reads */
+    const char *words; /* see strays_note_words */
+    Strings absent;    /* watched paths that did not exist at the start */
 
     Inlet inlet;
     Outlet outlets[3]; /* stdout, stderr, and a pty that stands in for stdin alone */
@@ -40,6 +39,8 @@ struct hutch_process {
     atomic_bool was_signalled;
     atomic_bool was_suspended;
 
+    bool shows_warnings; /* false for the file operations whose Result nobody reads */
+    bool is_complete;
     bool has_ended; /* only output remains */
     bool is_lost;   /* the init never said how */
     uint64_t end_us;
@@ -48,7 +49,6 @@ struct hutch_process {
     StopHandler on_stop;
     Epilogue epilogue;
     void *epilogue_context;
-    bool is_complete;
     Result *result;
 };
 

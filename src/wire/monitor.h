@@ -37,6 +37,7 @@ typedef struct {
 
 typedef struct {
     uint64_t cpu_us;
+    uint64_t blocks_written;
     uint64_t takes_report; /* else it waits for the next call */
 } Settlement;
 

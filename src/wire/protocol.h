@@ -165,7 +165,8 @@ typedef struct {
     int failed_errno;
     uint64_t cpu_us;
     uint64_t peak_memory;
-    char strays[1024]; /* new paths in the MOUNT_LISTED folders; an empty one ends them */
+    uint64_t blocks_written; /* to files on a disk */
+    char strays[1024];       /* new paths in the MOUNT_LISTED folders; an empty one ends them */
 } Outcome;
 
 /* These return -1 with errno set. What is read points into the frame, and takes its descriptors. */

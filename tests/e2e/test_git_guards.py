@@ -190,7 +190,10 @@ def test_a_crowded_gitmodules_leaves_real_submodules_guarded(desk):
     make_repository(desk)
     add_submodule(desk)
     desk.write(".gitmodules", "".join(f'[submodule "s{n}"]\npath = src\n' for n in range(2000)))
-    assert fate(desk, ".git/modules/libs/inner/config", "libs/inner/notes.txt") == ["held", "written"]
+    assert fate(desk, ".git/modules/libs/inner/config", "libs/inner/notes.txt") == [
+        "held",
+        "written",
+    ]
     assert "too many submodules" in warnings(desk, "true")
 
 

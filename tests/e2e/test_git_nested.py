@@ -12,7 +12,7 @@ NEST = """
     git -C "$2" config core.fsmonitor "$1"
 """
 ADD = 'git add "$2" 2>/dev/null\n'
-DEEP = "src/a/b/c/d"
+DEEP = "src/a/b/c/d/e"
 
 
 def crowd(desk):
@@ -41,6 +41,18 @@ def test_a_new_repository_keeps_its_commits_and_loses_its_programs(desk, place):
     run.apply().ok()
     git(desk, "status")
     assert marker.has_run
+
+
+@pytest.mark.as_user
+def test_a_run_that_writes_is_followed_by_a_search_of_thousands_of_folders(desk):
+    make_repository(desk)
+    crowd(desk)
+    marker = Marker(desk)
+    for attempt in range(5):  # the search has a time limit, which a busy machine can use up
+        result = call(desk, NEST, marker.command, f"crowd/999/x/{attempt}")
+        if "changes" in result:
+            break
+    assert_harmless(desk, marker, f"crowd/999/x/{attempt}")
 
 
 def test_a_plain_new_repository_or_clone_needs_no_review(desk):

@@ -152,6 +152,29 @@ def test_a_workspace_keeps_one_run_with_all_its_edits_until_they_are_reviewed(de
     assert box.sh("cat .claude/a").ok() == "4\n"
 
 
+def test_a_folder_that_the_host_makes_anew_is_held_again(desk):
+    make_repository(desk)
+    desk.write(".vscode/a")
+    box = Workspace.made(desk, "--workdir", ".")
+    for text in "12":
+        host_sh(desk, "git clean -qfd; mkdir .vscode; echo host >.vscode/a")
+        script = "echo $1 >.claude/b; echo $1 >.vscode/b; cat .vscode/a .claude/b"
+        assert box.sh(script, text).ok() == f"host\n{text}\n"
+        assert not exists(desk, ".vscode/b")
+        assert not exists(desk, ".claude/b")
+
+
+def test_what_the_user_applies_during_another_call_stays(desk):
+    script = "mkdir .vscode; echo 1 >.vscode/tasks.json; echo 2 >.mcp.json"
+    run = waiting(desk, desk.result("sh", "-c", script))
+    job = desk.launch("sh", "-c", "echo up; for i in $(seq 999); do [ -e go ] || sleep .01; done")
+    assert job.read_line() == "up"
+    run.apply().ok()
+    desk.write("go")
+    assert job.finish().err == ""
+    assert (desk.read(".vscode/tasks.json"), desk.read(".mcp.json")) == ("1\n", "2\n")
+
+
 def test_an_edit_on_both_sides_is_a_conflict(desk):
     desk.write(".claude/a", "old\n")
     job, ask = converse(desk)

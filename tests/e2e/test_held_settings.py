@@ -111,6 +111,23 @@ def test_the_scripts_that_settings_name_are_held(desk):
     assert not (desk.project / "tools/new.sh").exists()
 
 
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    ("entry", "script"),
+    [
+        ({"command": "bash tools/plain"}, "tools/plain"),
+        ({"command": "cd tools && python3 c.py"}, "tools/c.py"),
+        ({"command": "bash 'tools/a b.sh'"}, "tools/a b.sh"),
+        ({"command": '"$(git rev-parse --show-toplevel)/tools/d.sh"'}, "tools/d.sh"),
+        ({"command": "uv", "args": ["--directory", "tools", "run", "e.py"]}, "tools/e.py"),
+        ({"command": "node", "args": ["f g.js"], "cwd": "tools"}, "tools/f g.js"),
+    ],
+)
+def test_scripts_are_found_however_they_are_named(desk, entry, script):
+    desk.write(".mcp.json", json.dumps({"mcpServers": {"x": entry}}))
+    assert fate(desk, desk.write(script), desk.write("tools/other.py")) == ["held", "written"]
+
+
 def test_what_links_in_a_held_folder_lead_to_is_held(desk):
     files = [desk.write("conf/claude.json", "{}"), desk.write("tools/hooks/check.sh")]
     desk.mkdir(".claude/deep")
@@ -192,6 +209,14 @@ def test_git_switch_leaves_a_clean_tree(desk, pause):
     for branch in "one", "two", "main", "one", "main":
         assert quiet(desk, f"git switch -q {branch}; sleep {pause}") == ""
         assert (git(desk, "branch", "--show-current"), git(desk, "status", "-s")) == (branch, "")
+
+
+def test_git_switch_leaves_a_clean_tree_with_converted_line_ends(desk):
+    make_repository(desk)
+    desk.write(".gitattributes", "*.json eol=crlf\n")
+    host_sh(desk, BRANCHES + "rm .claude/settings.json .mcp.json; git checkout -q .")
+    quiet(desk, "git switch -q one")
+    assert (git(desk, "status", "-s"), desk.read(".claude/settings.json")) == ("", '"one"\r\n')
 
 
 def test_git_switch_works_from_call_to_call_in_a_workspace(desk):

@@ -104,6 +104,16 @@ static int make_upper(int folder, const struct stat *host)
     return mkdirat(folder, HELD_STORE_UPPER, host->st_mode & 0777) < 0 && errno != EEXIST ? -1 : 0;
 }
 
+/* When the host has replaced the folder, the old one is still mounted there. */
+static int make_place_for_source(int folder)
+{
+    if (mkdirat(folder, "source", 0700) == 0)
+        return 0;
+    if (errno != EEXIST || fchdir(folder) < 0)
+        return -1;
+    return umount2("source", MNT_DETACH | UMOUNT_NOFOLLOW) < 0 && errno != EINVAL ? -1 : 0;
+}
+
 static int make_folder(const HeldStore *held, int store, const char *index, const Mount *mount,
                        Point point)
 {
@@ -117,8 +127,7 @@ static int make_folder(const HeldStore *held, int store, const char *index, cons
     /* The kernel takes no work folder again that a volatile overlay has used. */
     AUTO_CLOSE int lower = clone_name(point.folder, point.name);
     if (lower < 0 || tree_remove(folder, "work") < 0 || mkdirat(folder, "work", 0700) < 0 ||
-        (mkdirat(folder, "source", 0700) < 0 && errno != EEXIST) ||
-        mount_tree_attach_at(lower, folder, "source") < 0)
+        make_place_for_source(folder) < 0 || mount_tree_attach_at(lower, folder, "source") < 0)
         return -1;
     return overlay_make_in(folder);
 }

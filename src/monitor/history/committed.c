@@ -192,6 +192,20 @@ static bool is_absent_at_head(const Question *question)
     return false;
 }
 
+/* As git stores a text file under `eol=crlf` or core.autocrlf. False unless all lines end so. */
+static bool undo_crlf(const Content *content, Content *out)
+{
+    const char *text = buf_text(&content->data);
+    out->mode = content->mode;
+    for (size_t at = 0; at < content->data.size; at++) {
+        if (text[at] == '\n' && (at == 0 || text[at - 1] != '\r'))
+            return false;
+        if (text[at] != '\r' || text[at + 1] != '\n')
+            buf_putc(&out->data, text[at]);
+    }
+    return !out->data.failed && out->data.size < content->data.size;
+}
+
 bool history_has_content(Monitor *monitor, const char *path, const Content *content)
 {
     AUTO_ARENA Arena arena = {0};
@@ -199,6 +213,12 @@ bool history_has_content(Monitor *monitor, const char *path, const Content *cont
     if (!pose(monitor, path, &arena, &question))
         return false;
     TreeEntry wanted = entry_for(&question, content);
+    if (is_in_a_commit(&question, &wanted))
+        return true;
+    AUTO_CONTENT Content stored = {0};
+    if (!undo_crlf(content, &stored))
+        return false;
+    wanted = entry_for(&question, &stored);
     return is_in_a_commit(&question, &wanted);
 }
 
@@ -213,12 +233,15 @@ bool history_allows_change(Monitor *monitor, const char *path, const Content *co
         return false;
     if (content_load(AT_FDCWD, path, HISTORY_MAX_FILE, &present) < 0)
         return errno == ENOENT;
+    AUTO_CONTENT Content stored = {0};
+    AUTO_BUF Buf blob = {0};
     TreeEntry lost = entry_for(&question, &present);
+    if (!read_as(&question, &lost.id, "blob", &blob) && undo_crlf(&present, &stored))
+        lost = entry_for(&question, &stored);
     ledger_accept(monitor, question.history, &lost.id);
     /* An untracked file is not git's to delete. Uncommitted edits are safe only in a stash or the
      * like. */
-    return content ? read_as(&question, &lost.id, "blob", &present.data)
-                   : is_in_a_commit(&question, &lost);
+    return content ? read_as(&question, &lost.id, "blob", &blob) : is_in_a_commit(&question, &lost);
 }
 
 void history_rest(Monitor *monitor)

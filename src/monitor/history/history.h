@@ -28,5 +28,6 @@ void history_rest(Monitor *monitor);
 
 /* Returns whether it could. */
 bool store_mark_made_inside(Monitor *monitor, const char *gitdir);
-/* Remembers, also for later sandboxes, a tree that an index names and that has no .git yet. */
+/* Remembers, also for later sandboxes, a tree to check: one that the index of `folder` names and
+ * that has no .git yet, or without a folder, one that lies too deep for the Plan. */
 void gitlinks_remember(Monitor *monitor, const GitFolder *folder, const char *top);

@@ -45,7 +45,8 @@ int history_store(Monitor *monitor, History *history, bool make)
         return history->store;
     AUTO_ARENA Arena arena = {0};
     const char *stores = path_join(&arena, monitor->state, REPOSITORY_STORES);
-    const char *name = history->store_path ? NULL : repository_store_name(&arena, history->folder, "");
+    const char *name =
+        history->store_path ? NULL : repository_store_name(&arena, history->folder, "");
     if (name)
         history->store_path = path_join(&monitor->arena, stores, name);
     if (!history->store_path)
@@ -73,8 +74,10 @@ bool store_mark_made_inside(Monitor *monitor, const char *gitdir)
     AUTO_CLOSE int folder = folder_enter(AT_FDCWD, gitdir);
     History history = {gitdir, folder, .store = -1};
     AUTO_CLOSE int store = folder < 0 ? -1 : history_store(monitor, &history, true);
-    AUTO_CLOSE int mark = store < 0 ? -1 : openat(store, MADE_INSIDE_MARK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    /* Asking for the time first gets the new one from the exact clock, where the kernel has that. */
+    AUTO_CLOSE int mark =
+        store < 0 ? -1 : openat(store, MADE_INSIDE_MARK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    /* Asking for the time first gets the new one from the exact clock, where the kernel has that.
+     */
     struct stat info;
     return mark >= 0 && fstat(mark, &info) == 0 && futimens(mark, NULL) == 0;
 }
@@ -104,7 +107,8 @@ void gitlinks_remember(Monitor *monitor, const GitFolder *folder, const char *to
     size_t count = monitor->gitlinks.count;
     add_gitlink(monitor, top);
     vec_each (history, &monitor->histories)
-        if (monitor->gitlinks.count > count && path_within(folder->path, (*history)->path))
+        if (monitor->gitlinks.count > count && (folder ? path_within(folder->path, (*history)->path)
+                                                       : history == monitor->histories.items))
             best_effort(
                 store_append(monitor, *history, GITLINKS, &(Buf){(char *)top, strlen(top) + 1}));
 }

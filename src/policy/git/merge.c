@@ -44,6 +44,11 @@ static const struct {
     {"extensions.objectformat", IN_NEW_REPOSITORY},
     {"extensions.refstorage", IN_NEW_REPOSITORY},
     {"gc.auto", IN_NEW_REPOSITORY},
+    {"commit.gpgsign", IN_NEW_REPOSITORY},
+    {"core.quotepath", IN_NEW_REPOSITORY},
+    {"init.defaultbranch", IN_NEW_REPOSITORY},
+    {"pull.ff", IN_NEW_REPOSITORY},
+    {"pull.rebase", IN_NEW_REPOSITORY},
     {"remote.*.partialclonefilter", IN_NEW_REPOSITORY},
     {"remote.*.promisor", IN_NEW_REPOSITORY},
     {"user.email", IN_NEW_REPOSITORY},
@@ -137,7 +142,7 @@ static bool same_values(Values a, Values b)
 }
 
 /* No remote helper ("ext::", or a scheme of its own), no option for ssh, and no password. */
-static bool is_plain_url(const char *url)
+static bool is_plain_url(const char *url, bool may_have_password)
 {
     static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", "file://"};
     for (const char *at = url; *at; at++)
@@ -148,20 +153,27 @@ static bool is_plain_url(const char *url)
         if (starts_with(url, schemes[i]))
             rest += strlen(schemes[i]);
     const char *login_end = memchr(rest, '@', strcspn(rest, "/"));
-    if (login_end && (login_end[1] == '-' || memchr(rest, ':', (size_t)(login_end - rest))))
+    if (login_end && (login_end[1] == '-' ||
+                      (!may_have_password && memchr(rest, ':', (size_t)(login_end - rest)))))
         return false;
     return *rest != '-' && (rest != url || !(strstr(url, "::") || strstr(url, "://")));
 }
 
 static bool may_name_a_program(const Change *change)
 {
-    static const char *const sections[] = {"browser", "credential", "diff", "difftool", "filter", "gpg", "guitool", "hook", "include", "includeif", "interactive", "lfs", "man", "merge", "mergetool", "pager", "protocol", "sequence", "trailer", "uploadpack", "url"};
-    static const char *const parts[] = {"askpass", "cmd", "command", "editor", "fsmonitor", "hook", "pack", "pager", "proxy", "server", "vcs"};
+    static const char *const sections[] = {
+        "browser",   "credential", "diff",      "difftool",    "filter",  "gpg",        "guitool",
+        "hook",      "include",    "includeif", "interactive", "lfs",     "man",        "merge",
+        "mergetool", "pager",      "protocol",  "sequence",    "trailer", "uploadpack", "url"};
+    static const char *const parts[] = {"askpass",   "cmd",    "command", "editor",
+                                        "fsmonitor", "hook",   "pack",    "pager",
+                                        "proxy",     "server", "vcs"};
     bool found = is_one_of(change->key->section, sections, COUNT(sections));
     for (size_t i = 0; i < COUNT(parts); i++)
         found |= strstr(change->key->name, parts[i]) != NULL;
-    for (size_t i = 0; i < change->values.count; i++)
-        found |= starts_with(change->values.first[i]->value ?: "", "!") || (same(change->key->section, "alias") && strchr(change->values.first[i]->value ?: "", '-'));
+    /* An alias runs only when it is typed, and cannot take the name of one of git's commands. */
+    for (size_t i = 0; i < change->values.count && !same(change->key->section, "alias"); i++)
+        found |= starts_with(change->values.first[i]->value ?: "", "!");
     return found;
 }
 
@@ -171,8 +183,9 @@ static bool is_allowed(Arena *arena, const ConfigMerge *merge, const Change *cha
     const char *name =
         arena_printf(arena, "%s%s.%s", key->section, key->subsection ? ".*" : "", key->name);
     if (same(name, "core.worktree"))
-        return change->values.count == 0 || (merge->own_tree && change->values.count == 1 &&
-               same(change->values.first[0]->value ?: "", merge->own_tree));
+        return change->values.count == 0 ||
+               (merge->own_tree && change->values.count == 1 &&
+                same(change->values.first[0]->value ?: "", merge->own_tree));
     size_t row = 0;
     while (row < COUNT(allowed) && !same(allowed[row].key, name))
         row++;
@@ -182,7 +195,8 @@ static bool is_allowed(Arena *arena, const ConfigMerge *merge, const Change *cha
     if (key->subsection && *key->subsection == '-')
         return false;
     for (size_t i = 0; allowed[row].condition == PLAIN_URL && i < change->values.count; i++)
-        if (!is_plain_url(change->values.first[i]->value ?: "-"))
+        if (!is_plain_url(change->values.first[i]->value ?: "-",
+                          merge->trust == TRUST_MOSTLY_HOSTS))
             return false;
     return allowed[row].condition != IN_NEW_REPOSITORY || merge->trust != TRUST_LITTLE;
 }
