@@ -98,7 +98,6 @@ def test_files_that_are_compared_together_get_the_hunks_that_each_would_get_alon
 
 
 def test_git_applies_the_patch_of_many_files_that_were_rewritten_at_random(desk):
-    """So many differences that diff gives up looking for the fewest."""
     chance = random.Random(1)
     for number in range(300):
         for folder in "old", "new":
