@@ -13,6 +13,7 @@
 #include "os/nofollow.h"
 #include "policy/compile.h"
 #include "policy/git/repository.h"
+#include "policy/held.h"
 #include "policy/host.h"
 #include "policy/secrets/names.h"
 
@@ -54,6 +55,7 @@ typedef struct {
     Strings tops;           /* sorted */
     Strings queues[LEVELS]; /* the first holds only groups */
     Strings environments;   /* Python's, whose packages are not searched */
+    Strings exempt;         /* folders in which settings are not listed */
 
     /* The folder that is being searched. */
     const char *folder;
@@ -63,7 +65,9 @@ typedef struct {
 
 static void survey_free(Survey *survey)
 {
-    survey->view->arena->failed |= survey->tops.failed || survey->environments.failed;
+    survey->view->arena->failed |=
+        survey->tops.failed || survey->environments.failed || survey->exempt.failed;
+    vec_free(&survey->exempt);
     vec_free(&survey->tops);
     vec_free(&survey->environments);
     for (size_t level = 0; level < LEVELS; level++) {
@@ -95,19 +99,37 @@ static void enqueue(Survey *survey, const char *name)
         vec_push(&survey->queues[level], path);
 }
 
+/* What a name says about the project's folder that has it. */
+static void note_marker(Survey *survey, const char *name, bool may_be_folder)
+{
+    View *view = survey->view;
+    if (held_is_settings_name(name)) {
+        if (!survey->is_top)
+            vec_push(&view->settings_folders, survey->folder);
+        /* All that is in it is held already. */
+        vec_push(&survey->exempt, path_join(view->arena, survey->folder, name));
+    } else if (survey->is_top) {
+        return;
+    } else if (same(name, ".git")) {
+        vec_push(&view->repositories, survey->folder);
+        /* Git has to be able to remove a worktree or a submodule, and a mount would stop it. */
+        if (!may_be_folder)
+            vec_push(&survey->exempt, survey->folder);
+    } else if (same(name, "pyvenv.cfg") || same(name, "conda-meta")) {
+        vec_push(&survey->environments, survey->folder);
+        vec_push(&survey->exempt, survey->folder);
+    }
+}
+
 static void note_entry(void *context, const char *name, bool may_be_folder)
 {
     Survey *survey = context;
     View *view = survey->view;
     survey->listing_budget--;
-    if (same(name, ".git")) {
-        if (survey->is_project && !survey->is_top)
-            vec_push(&view->repositories, survey->folder);
+    if (survey->is_project)
+        note_marker(survey, name, may_be_folder);
+    if (same(name, ".git"))
         return;
-    }
-    if (survey->is_project && !survey->is_top &&
-        (same(name, "pyvenv.cfg") || same(name, "conda-meta")))
-        vec_push(&survey->environments, survey->folder);
     if (secret_format_of(path_name(survey->folder), name) != SECRET_NONE)
         vec_push(&view->secret_files, path_join(view->arena, survey->folder, name));
     if (may_be_folder)
@@ -223,6 +245,18 @@ static void keep_distinct(Strings *paths)
     paths->count = kept;
 }
 
+/* Nearest first, as they were found, since only so many are held. */
+static void keep_settings_folders(const Survey *survey)
+{
+    Strings *folders = &survey->view->settings_folders;
+    size_t kept = 0;
+    vec_each (folder, folders)
+        if (!is_within_any(*folder, &survey->exempt) &&
+            (kept == 0 || !same(*folder, folders->items[kept - 1])))
+            folders->items[kept++] = *folder;
+    folders->count = kept;
+}
+
 static void search(Survey *survey)
 {
     keep_distinct(&survey->tops);
@@ -252,6 +286,7 @@ void survey_project(View *view)
     if (view->workdir && repository_around_workdir(view, &repo) && !same(repo.top, view->workdir))
         vec_push(&survey.tops, repo.top);
     search(&survey);
+    keep_settings_folders(&survey);
 }
 
 void survey_toolchains(View *view)

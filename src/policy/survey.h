@@ -1,6 +1,7 @@
 /*
- * A bounded search near the top of the folders that a sandbox is shown, for nested repositories and
- * for files that usually hold credentials. Its cost does not grow with the size of a project.
+ * A bounded search near the top of the folders that a sandbox is shown, for nested repositories,
+ * agents' settings and files that usually hold credentials. Its cost does not grow with the size of
+ * a project.
  */
 #pragma once
 
@@ -8,7 +9,8 @@
 
 /*
  * Searches the workdir, the repository around it and the folders of the user's rules. Fills in the
- * view's `repositories` and `secret_files`.
+ * view's `repositories`, `secret_files` and `settings_folders`. The last has none that is in a
+ * Python environment, a linked worktree or a submodule.
  */
 void survey_project(View *view);
 /* The same, less deeply, for the folders that are shown as toolchains. It finds no repositories. */
