@@ -3,6 +3,8 @@
 import os
 import random
 
+import pytest
+
 from support.churn import LINES, describe
 from support.cow import Cow, run_cow
 
@@ -97,11 +99,13 @@ def test_files_that_are_compared_together_get_the_hunks_that_each_would_get_alon
     assert counts == desk.host("git", "diff", "--numstat").ok().splitlines()
 
 
-def test_git_applies_the_patch_of_many_files_that_were_rewritten_at_random(desk):
+@pytest.mark.parametrize(("files", "lengths"), [(300, [0, 1, 5, 600]), (12, [20, 20_000])])
+def test_git_applies_the_patch_of_files_that_were_rewritten_at_random(desk, files, lengths):
+    """With long files diff gives up on the shortest answer, and a hunk can span two of them."""
     chance = random.Random(1)
-    for number in range(300):
+    for number in range(files):
         for folder in "old", "new":
-            lines = chance.choices(LINES, k=chance.choice([0, 1, 5, 600]))
+            lines = chance.choices(LINES, k=chance.choice(lengths))
             desk.write(f"{folder}/{number}", b"".join(lines))
     box = run_cow(desk, "cp new/* old")
     desk.host("git", "apply", input=box.diff().stdout).ok()

@@ -16,7 +16,7 @@ TARGET(config_merge)
     AUTO_BUF Buf theirs = input_part(&rest);
     AUTO_BUF Buf host = input_part(&rest);
     ConfigMerge merge = {buf_text(&base), buf_text(&theirs), buf_text(host.size ? &host : &base),
-                         input->size % 2, input->size % 3 ? NULL : ".."};
+                         (MergeTrust)(input->size % 3), input->size % 2 ? NULL : ".."};
     const char *fault = config_merge_fault(&arena, &merge);
     if (fault)
         give_up(__FILE__, __LINE__, fault);
@@ -34,11 +34,12 @@ TARGET(held_commands)
     size_t total = 0;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
-        INSIST(*word && !strchr("-$", *word) && !strpbrk(word, " \t\r\n;&|()<>`=\"'"));
+        INSIST(*word && *word != '$');
         INSIST(same(word, after_comment.items[i]));
         total += strlen(word);
     }
-    INSIST(total <= input->size);
+    /* An argument counts whole and in parts. */
+    INSIST(total <= 2 * input->size);
 }
 
 static bool is_id(const ObjectId *id)

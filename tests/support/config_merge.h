@@ -14,13 +14,16 @@ static inline bool may_pass(const char *key, const ConfigMerge *merge)
         "|core.sparsecheckout?(cone)|index.sparse|extensions.worktreeconfig"
         "|@(core|lfs).repositoryformatversion)";
     static const char if_new[] =
-        "@(core.@(autocrlf|bare|eol|filemode|ignorecase|logallrefupdates|precomposeunicode|"
-        "symlinks)"
-        "|advice.detachedhead|extensions.@(objectformat|refstorage)|gc.auto"
+        "@(core.@(autocrlf|bare|eol|filemode|ignorecase|logallrefupdates|precomposeunicode)"
+        "|core.@(quotepath|symlinks)|advice.detachedhead|extensions.@(objectformat|refstorage)"
+        "|commit.gpgsign|gc.auto|init.defaultbranch|pull.@(ff|rebase)"
         "|remote.*.@(partialclonefilter|promisor)|user.@(email|name))";
+    static const char never[] = "@(core.@(editor|fsmonitor|hookspath|pager|sshcommand)"
+                                "|credential.helper|include.path)";
+    if (merge->trust == TRUST_MOSTLY_HOSTS)
+        return fnmatch(never, key, FNM_EXTMATCH) != 0;
     return fnmatch(always, key, FNM_EXTMATCH) == 0 ||
-           (merge->is_new && fnmatch(if_new, key, FNM_EXTMATCH) == 0) ||
-           (merge->own_tree && same(key, "core.worktree"));
+           (merge->trust == TRUST_NEW_REPOSITORY && fnmatch(if_new, key, FNM_EXTMATCH) == 0);
 }
 
 static inline const char *key_of(Arena *arena, const Setting *setting)
@@ -49,6 +52,17 @@ static inline bool agree_on(const Setting *key, const Settings *a, const Setting
     add_values(&left, a, key);
     add_values(&right, b, key);
     return same(buf_text(&left), buf_text(&right));
+}
+
+/* It may only be removed, or lead to the repository's own tree. */
+static inline bool is_harmless_worktree(const Setting *key, const Settings *passed,
+                                        const ConfigMerge *merge)
+{
+    vec_each (setting, passed)
+        if (is_same_key(setting, key) &&
+            !(merge->own_tree && same(setting->value ?: "", merge->own_tree)))
+            return false;
+    return true;
 }
 
 /* Returns what is wrong with the merge, or NULL. */
@@ -84,7 +98,10 @@ static inline const char *config_merge_fault(Arena *arena, const ConfigMerge *me
             const char *name = key_of(arena, key);
             bool they_changed = !agree_on(key, &in[BASE], &in[THEIRS]);
             bool has_passed = !agree_on(key, &in[HOST], &in[PASSED]);
-            if (has_passed && !may_pass(name, merge))
+            bool is_allowed = setting_is(key, "core.worktree")
+                                  ? is_harmless_worktree(key, &in[PASSED], merge)
+                                  : may_pass(name, merge);
+            if (has_passed && !is_allowed)
                 fault = "a key outside the allow-list passed";
             else if (has_passed && !(they_changed && agree_on(key, &in[THEIRS], &in[PASSED])))
                 fault = "what passed is not the sandbox's change";

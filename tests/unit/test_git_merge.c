@@ -77,7 +77,7 @@ TEST(only_allowed_changes_pass_and_none_is_lost)
         edit_randomly(&theirs, &base);
         edit_randomly(&host, &base);
         ConfigMerge merge = {buf_text(&base), buf_text(&theirs),
-                             buf_text(round % 2 ? &host : &base), round % 3 == 0,
+                             buf_text(round % 2 ? &host : &base), (MergeTrust)(round % 3),
                              round % 5 == 0 ? ".." : NULL};
         const char *fault = config_merge_fault(&arena, &merge);
         if (fault)
