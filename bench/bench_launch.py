@@ -6,8 +6,6 @@ from pathlib import Path
 from harness import Action, Bench, Ratio, bubblewrap, side_by_side
 from projects import make_repository
 
-NO_SLOWER = 1.05  # two medians of the same thing differ by a few per cent
-
 
 def measure(bench: Bench) -> Iterator[Ratio]:
     def launch(project: Path) -> Action:
@@ -18,6 +16,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     for user, (ours, theirs) in bench.as_each_user(lambda: side_by_side(launch(small), baseline)):
         yield Ratio(f"run /bin/true against bubblewrap, as {user}", ours, theirs, 0.65)
 
-    large = make_repository(bench, "large", folders=400, files_each=500)
-    in_large, in_small = side_by_side(launch(large), launch(small))
-    yield Ratio("run in 200,000 files against 10", in_large, in_small, NO_SLOWER)
+    large = make_repository(bench, "large", folders=400, files_each=500, distinct_each=12)
+    for user, times in bench.as_each_user(lambda: side_by_side(launch(large), launch(small))):
+        name = f"run in 200,000 files and 5,200 loose objects against 10 files, as {user}"
+        yield Ratio(name, times[0], times[1], 1.2)

@@ -35,12 +35,15 @@ def test_round_trip(tmp_path, size):
 """
 
 
-def make_repository(bench: Bench, name: str, folders: int, files_each: int) -> Path:
+def make_repository(
+    bench: Bench, name: str, folders: int, files_each: int, distinct_each: int = 0
+) -> Path:
+    """Files are empty, but for `distinct_each` in each folder, which become loose objects."""
     project = bench.folder(name)
     for number in range(folders):
         folder = bench.folder(f"{name}/part{number}")
         for file in range(files_each):
-            (folder / f"file{file}").touch()
+            (folder / f"file{file}").write_text(f"{number} {file}" if file < distinct_each else "")
     author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
     bench.command(["git", "init", "-q", "-b", "main"], project)()
     bench.command(["git", "add", "."], project)()

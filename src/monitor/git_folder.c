@@ -296,6 +296,8 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
 /* A submodule's name may hold slashes, so its git folder lies at any depth. */
 static void add_folders_below(Monitor *monitor, const char *list)
 {
+    if (access(list, F_OK) < 0 && errno == ENOENT)
+        return;
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings queue = {0};
     vec_push(&queue, list);

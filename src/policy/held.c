@@ -219,6 +219,36 @@ static void add_project(View *view, Strings *projects, const char *folder)
         view->arena->failed |= !vec_push(projects, folder);
 }
 
+static bool names_commands(View *view, const char *folder, const Settings *settings)
+{
+    const char *path = path_join(view->arena, folder, settings->name);
+    if (!settings->is_folder)
+        return folder_has(folder, settings->name);
+    for (size_t i = 0; i < MAX_COMMAND_FILES && settings->commands[i]; i++)
+        if (folder_has(path, settings->commands[i]))
+            return true;
+    return false;
+}
+
+/*
+ * A held path keeps the folders above it from being removed. So below a project's top, only
+ * settings that name commands are held, and not the .vscode that a template has left there.
+ */
+static void hold_subprojects(View *view, const Strings *projects)
+{
+    size_t count = 0;
+    vec_each (folder, &view->settings_folders) {
+        bool is_removable = false;
+        vec_each (checkout, &view->checkouts)
+            is_removable |= checkout->is_made_inside && path_within(*folder, checkout->top);
+        if (is_removable || strings_contain(projects, *folder) || !view_is_writable(view, *folder))
+            continue;
+        for (size_t i = 0; i < COUNT(table); i++)
+            if (names_commands(view, *folder, &table[i]) && count++ < MAX_PROJECTS)
+                hold_settings(view, *folder, &table[i]);
+    }
+}
+
 static void hold_projects(View *view)
 {
     AUTO_VEC Strings projects = {0};
@@ -235,6 +265,7 @@ static void hold_projects(View *view)
     vec_each (project, &projects)
         for (size_t i = 0; i < COUNT(table); i++)
             hold_settings(view, *project, &table[i]);
+    hold_subprojects(view, &projects);
 }
 
 static void hold_existing(View *view, const char *named, const char *reason)

@@ -268,3 +268,12 @@ def test_the_users_uncommitted_edit_is_not_checked_out_over(desk):
     desk.write(".claude/settings.json", '"mine"\n')
     waiting(desk, call(desk, "git checkout -q ."))
     assert desk.read(".claude/settings.json") == '"mine"\n'
+
+
+def test_a_subfolders_settings_are_held_if_they_name_commands(desk):
+    held = ["apps/web/.claude/settings.json", "apps/web/.mcp.json", "api/.vscode/tasks.json"]
+    for name in [*held, "template/.vscode/extensions.json"]:
+        desk.write(name, "{}\n")
+    assert fate(desk, *held) == ["held"] * len(held)
+    quiet(desk, "rm -r template")
+    assert not (desk.project / "template").exists()

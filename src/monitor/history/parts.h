@@ -53,6 +53,7 @@ struct History {
     /* Git never removes these two, and holding them open keeps their inodes from being reused. */
     int objects;
     int refs;
+    Stamp objects_stamp; /* 0 if it was changing */
     Stamp packed_refs;
     bool has_logs;
     bool is_ledger_lost; /* so nothing in the repository is known to be the host's */

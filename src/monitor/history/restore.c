@@ -104,6 +104,9 @@ static void add_lost(Check *check, const Unit *unit, const SavedFiles *files, Sa
 
 static void note_new_folders(Check *check, Buf *ids)
 {
+    Stamp before = check->history->objects_stamp;
+    if (before && before == stamp_of(check->history->folder, "objects"))
+        return;
     AUTO_VEC Strings names = {0};
     best_effort(folder_names(check->history->folder, "objects", SIZE_MAX, &check->arena, &names));
     vec_each (name, &names) {

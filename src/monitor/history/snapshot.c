@@ -223,16 +223,33 @@ bool is_object_folder(const char *name)
            (isxdigit((unsigned char)name[0]) && isxdigit((unsigned char)name[1]) && !name[2]);
 }
 
+static void add_object_folder(Taker *taker, const char *name)
+{
+    struct stat info;
+    if (fstatat(taker->history->objects, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISDIR(info.st_mode))
+        add_unit(taker, path_join(&taker->arena, "objects", name), &info);
+}
+
 static void add_objects(Taker *taker)
 {
-    AUTO_VEC Strings names = {0};
-    int objects = taker->history->objects;
-    best_effort(folder_names(objects, "", MAX_FILES, &taker->arena, &names));
+    static const char digits[] = "0123456789abcdef";
+    History *history = taker->history;
     struct stat info;
+    bool is_known = fstat(history->objects, &info) == 0;
+    history->objects_stamp = is_known && is_settled(&info) ? stamp_from(&info) : 0;
+    /* Where most of the 256 folders exist, trying each name is quicker than a listing. */
+    if (is_known && info.st_nlink > 128) {
+        for (int i = 0; i < 256; i++)
+            add_object_folder(taker, (char[]){digits[i / 16], digits[i % 16], '\0'});
+        add_object_folder(taker, "pack");
+        return;
+    }
+    AUTO_VEC Strings names = {0};
+    best_effort(folder_names(history->objects, "", MAX_FILES, &taker->arena, &names));
     vec_each (name, &names)
-        if (is_object_folder(*name) && fstatat(objects, *name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISDIR(info.st_mode))
-            add_unit(taker, path_join(&taker->arena, "objects", *name), &info);
+        if (is_object_folder(*name))
+            add_object_folder(taker, *name);
 }
 
 static void add_refs(Taker *taker, const char *top)

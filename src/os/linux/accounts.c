@@ -12,10 +12,19 @@ static void file_close(FILE **file)
         fclose(*file);
 }
 
+/* After one seek glibc knows the position, and does not ask the kernel for it at every line. */
+static FILE *open_accounts(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (file)
+        best_effort(fseek(file, 0, SEEK_SET));
+    return file;
+}
+
 bool account_find_user(uid_t uid, struct passwd *entry, char *record, size_t size)
 {
     struct passwd *found = NULL;
-    CLEANUP(file_close) FILE *file = fopen("/etc/passwd", "re");
+    CLEANUP(file_close) FILE *file = open_accounts("/etc/passwd");
     while (file && fgetpwent_r(file, entry, record, size, &found) == 0)
         if (entry->pw_uid == uid && !strchr("+-", entry->pw_name[0]))
             return true;
@@ -26,7 +35,7 @@ bool account_find_user(uid_t uid, struct passwd *entry, char *record, size_t siz
 bool account_find_group(gid_t gid, struct group *entry, char *record, size_t size)
 {
     struct group *found = NULL;
-    CLEANUP(file_close) FILE *file = fopen("/etc/group", "re");
+    CLEANUP(file_close) FILE *file = open_accounts("/etc/group");
     while (file && fgetgrent_r(file, entry, record, size, &found) == 0)
         if (entry->gr_gid == gid && !strchr("+-", entry->gr_name[0]))
             return true;
