@@ -42,6 +42,15 @@ def test_hidden_tracked_files_do_not_break_git(desk):
     assert desk.read("key [1].txt") == "changed on the host"
 
 
+def test_a_masked_file_that_git_ignores_costs_status_one_question(desk):
+    desk.write(".gitignore", ".env\n")
+    make_repository(desk)
+    desk.write(".env", f"TOKEN={desk.secret}\n")
+    done = desk.sh("cd src; touch new; GIT_TRACE=/tmp/trace git status -s; cat /tmp/trace >&2")
+    assert (done.ok(), done.err.count("trace: built-in:")) == ("?? new\n", 2)
+    assert desk.sh("rm .gitignore src/new; git status -s").ok() == " D .gitignore\n"
+
+
 def test_a_hidden_untracked_file_does_not_break_add(desk):
     make_repository(desk)
     desk.write(desk.home / ".config/git/ignore", "*.swp")
@@ -123,6 +132,9 @@ def test_a_subfolder_refuses_what_would_leave_outer_files_behind(desk):
     ]
     if os.path.isfile("/usr/lib/git-core/git") and not os.path.islink("/usr/lib/git-core/git"):
         commands += ["/usr/bin/git co outer", "/usr/bin/git pull -q . outer"]
+        commands += [f"/usr/lib/git-core/{words} outer" for words in ("git switch", "git-switch")]
+        asked = desk.run("git", "--exec-path", cwd="src").ok()
+        assert asked == "/usr/lib/git-core\n"
     before = host_sh(desk, STATE)
     script = """
         for command; do

@@ -7,10 +7,8 @@
 #include "policy/look.h"
 #include "policy/secrets/secrets.h"
 
-#define WRAPPER SCRIPT_FOLDER "/git"
-#define SYSTEM_GIT "/usr/bin/git"
-/* Debian and its derivatives keep a second copy here, so the first can be covered. */
-#define SECOND_GIT "/usr/lib/git-core/git"
+/* All of GIT_CORE once more, since the git in it is covered as well. */
+#define REAL_GIT_CORE SCRIPT_FOLDER "/git-core"
 
 static const char wrapper_body[] = {
 #include "policy/git/wrapper/wrapper.sh.h"
@@ -115,31 +113,67 @@ static bool has_second_git(void)
            host_lstat(SYSTEM_GIT, &info) == 0 && S_ISREG(info.st_mode);
 }
 
-static void add_script(View *view, const Lists *lists)
+static void write_script(Buf *script, const Lists *lists, const GitFacts *git,
+                         const char *second_git)
 {
     static const char *const wishes[] = {
         [SIGNING_NONE] = "", [SIGNING_PREFERRED] = "preferred", [SIGNING_REQUIRED] = "required"};
+    buf_puts(script, "#!/bin/sh\n");
+    script_add_variable(script, "masked", buf_text(&lists->masked));
+    script_add_variable(script, "hidden_files", buf_text(&lists->hidden_files));
+    script_add_variable(script, "hidden_folders", buf_text(&lists->hidden_folders));
+    script_add_variable(script, "held_files", buf_text(&lists->held_files));
+    script_add_variable(script, "writable", buf_text(&lists->writable));
+    script_add_variable(script, "project", git->top_at ?: "");
+    script_add_variable(script, "signing", wishes[git->signing]);
+    script_add_variable(script, "has_agent", git->has_agent ? "yes" : "");
+    script_add_variable(script, "ssh_agent", git->ssh_agent ?: "");
+    script_add_variable(script, "second_git", second_git);
+    buf_puts(script, wrapper_body);
+}
+
+void git_wrapper_extend(Buf *out, const char *script, const CoveredLater *later)
+{
+    if (script)
+        buf_puts(out, script);
+    else
+        write_script(out, &(Lists){0}, &(GitFacts){0}, SECOND_GIT);
+    if (out->failed)
+        return;
+    /* More variables go between the others and the body. */
+    out->size -= MIN(out->size, strlen(wrapper_body));
+    script_add_variable(out, "masked_later", buf_text(&later->masked));
+    script_add_variable(out, "files_later", buf_text(&later->hidden_files));
+    script_add_variable(out, "folders_later", buf_text(&later->hidden_folders));
+    buf_puts(out, "masked=$masked$masked_later hidden_files=$hidden_files$files_later\n"
+                  "hidden_folders=$hidden_folders$folders_later\n");
+    buf_puts(out, wrapper_body);
+}
+
+/* For programs that do not look on PATH. */
+static void cover_system_git(View *view, const char *script)
+{
+    view_add_file(view, SYSTEM_GIT, script, reason);
+    view_add_file(view, SECOND_GIT, script, reason);
+    view_add(view, (Mount){.kind = MOUNT_READ,
+                           .flags = MOUNT_IS_FOLDER,
+                           .target = REAL_GIT_CORE,
+                           .source = GIT_CORE,
+                           .origin = FROM_DEFAULT,
+                           .reason = "the real git, for the script in its place"});
+}
+
+static void add_script(View *view, const Lists *lists)
+{
     bool covers_system_git = has_second_git();
     AUTO_BUF Buf script = {0};
-    buf_puts(&script, "#!/bin/sh\n");
-    script_add_variable(&script, "masked", buf_text(&lists->masked));
-    script_add_variable(&script, "hidden_files", buf_text(&lists->hidden_files));
-    script_add_variable(&script, "hidden_folders", buf_text(&lists->hidden_folders));
-    script_add_variable(&script, "held_files", buf_text(&lists->held_files));
-    script_add_variable(&script, "writable", buf_text(&lists->writable));
-    script_add_variable(&script, "project", view->git.top_at ?: "");
-    script_add_variable(&script, "signing", wishes[view->git.signing]);
-    script_add_variable(&script, "has_agent", view->git.has_agent ? "yes" : "");
-    script_add_variable(&script, "ssh_agent", view->git.ssh_agent ?: "");
-    script_add_variable(&script, "second_git", covers_system_git ? SECOND_GIT : "");
-    buf_puts(&script, wrapper_body);
+    write_script(&script, lists, &view->git, covers_system_git ? REAL_GIT_CORE "/git" : "");
     view->arena->failed |= script.failed;
 
     const char *text = arena_copy(view->arena, buf_text(&script));
     view_add_file(view, WRAPPER, text, reason);
-    /* For programs that do not look on PATH. */
     if (covers_system_git)
-        view_add_file(view, SYSTEM_GIT, text, reason);
+        cover_system_git(view, text);
     view_set_variable(
         view, "PATH",
         arena_printf(view->arena, SCRIPT_FOLDER ":%s", view_variable(view, "PATH") ?: ""));

@@ -16,7 +16,7 @@
 #   signing      "required" by that repository, "preferred" by the user, or empty
 #   has_agent    whether a signing agent's socket was passed
 #   ssh_agent    that socket, if the agent is ssh's
-#   second_git   a copy of /usr/bin/git, which this script then covers
+#   second_git   the real git in its exec path, if this script covers /usr/bin/git
 # shellcheck shell=sh disable=SC2154,SC2086,SC3013
 
 newline='
@@ -29,13 +29,19 @@ say() {
     [ -z "$2" ] || printf '  fix: %s\n' "$2" >&2
 }
 
+is_system_git() {
+    [ -n "$second_git" ] && { [ "$1" -ef /usr/bin/git ] || [ "$1" -ef /usr/lib/git-core/git ]; }
+}
+
 find_git() {
+    # A backend without mounts has neither covered it nor shown it elsewhere.
+    [ -z "$second_git" ] || [ -x "$second_git" ] || second_git=/usr/lib/git-core/git
     git=$second_git
-    [ "$0" -ef /usr/bin/git ] && return
+    is_system_git "$0" && return
     IFS=:
     for folder in $PATH /usr/bin; do
         if [ -x "$folder/git" ] && [ -f "$folder/git" ] && ! [ "$folder/git" -ef "$0" ]; then
-            [ -n "$git" ] && [ "$folder/git" -ef /usr/bin/git ] || git=$folder/git
+            is_system_git "$folder/git" || git=$folder/git
             break
         fi
     done
@@ -77,6 +83,14 @@ in_tree() {
 }
 
 # Covered files
+
+# Most are untracked and ignored, which one question can tell. It fails for a path outside the tree.
+git_sees_covered() {
+    [ -n "$masked$hidden_files$hidden_folders" ] || return
+    seen=$(run_git --literal-pathspecs ls-files --cached --others --exclude-standard -- \
+        $masked$hidden_files$hidden_folders 2>/dev/null) || return 0
+    [ -n "$seen" ]
+}
 
 # Writes the user's own list of ignores or attributes, and then standard input, to a new one.
 extend_list() {
@@ -444,11 +458,14 @@ explain_signing() {
 globals='' global_count=0 only_reads='' must_unmark='' outer='' started=''
 deleted='' overlooked='' unstorable=''
 script_folder=${0%/*}
-# /usr/bin/git-upload-pack and its like are links to git.
-case ${0##*/} in git-*) exec "${second_git%/*}/${0##*/}" "$@" ;; esac
+# git-switch, git-upload-pack and their like are links to git.
+case ${0##*/} in git-*) set -- "${0##*/git-}" "$@" ;; esac
 [ "$GIT_EXEC_PATH" != "$script_folder" ] || unset GIT_EXEC_PATH
 [ -z "$ssh_agent" ] || export SSH_AUTH_SOCK="${SSH_AUTH_SOCK:-$ssh_agent}"
 find_git
+# Git's own steps must not come back here. Whoever asks for the exec path is given the covered one.
+[ "$git" != "$second_git" ] || [ "$1" = --exec-path ] ||
+    export GIT_EXEC_PATH="${GIT_EXEC_PATH:-${second_git%/*}}"
 
 while [ $# -gt 1 ]; do
     case $1 in
@@ -464,13 +481,15 @@ find_deleted
 case $command in
 status | diff | diff-files | diff-index | ls-files | grep | describe)
     only_reads=yes
-    [ -n "$masked$hidden_files$hidden_folders$deleted" ] || exec_git "$@" ;;
+    [ -n "$deleted" ] || git_sees_covered || exec_git "$@" ;;
 add | stage | rm | mv | clean | restore | apply | update-index | checkout-index | read-tree)
     [ -n "$masked$hidden_files$hidden_folders$deleted" ] || exec_git "$@" ;;
 commit | tag | checkout | switch | reset | merge | rebase | cherry-pick | revert | stash | pull | am | bisect)
     [ -n "$masked$hidden_files$hidden_folders$deleted$writable$signing" ] ||
         takes_steps "$@" || exec_git "$@" ;;
-'' | -* | rev-parse | rev-list | log | show | config | cat-file | branch | remote | fetch | init)
+'' | -* | rev-parse | rev-list | log | show | config | cat-file | branch | remote | fetch | init | \
+    push | clone | ls-tree | ls-remote | for-each-ref | show-ref | symbolic-ref | merge-base | blame | \
+    diff-tree | hash-object | check-ignore | version | upload-pack | receive-pack | upload-archive)
     exec_git "$@" ;;
 *)
     ! run_git config "alias.$command" >/dev/null 2>&1 || intercept_children
