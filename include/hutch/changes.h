@@ -2,9 +2,10 @@
  * Copy-on-write: reviewing, applying and undoing changes. Include <hutch.h>, not this file.
  *
  * These take a workspace (see workspace.h), and none starts it. The changes of a hutch_run with
- * "cow" are in the workspace that its result names under "changes". docs/changes.md describes the
- * JSON. `paths` is NULL for all changes, or ends with NULL; each starts at the workdir or is an
- * absolute one on the host. The error is "not_cow" for a workspace of the wrong kind.
+ * "cow", and any command's changes to held paths, are in the workspace that its result names under
+ * "changes". docs/changes.md describes the JSON. `paths` is NULL for all changes, or ends with
+ * NULL; each starts at the workdir or is an absolute one on the host. The error is "not_cow" for a
+ * workspace of the wrong kind.
  */
 #ifndef HUTCH_CHANGES_H
 #define HUTCH_CHANGES_H
@@ -32,7 +33,7 @@ char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_er
 
 /* All that follow end the workspace's processes, unless they refuse or have nothing to do. */
 
-#define HUTCH_APPLY_GIT_CONFIG 1u     /* also git's hooks and configuration */
+#define HUTCH_APPLY_GIT_CONFIG 1u     /* also held paths, such as git's hooks */
 #define HUTCH_APPLY_FORCE 2u          /* also over what has changed on the host */
 #define HUTCH_APPLY_DELETE_HISTORY 4u /* also what takes commits from a repository */
 

@@ -18,8 +18,12 @@ hutch confines a command without root, a daemon or an image.
 
 By default the command can write the current folder, and read the system and
 the compilers and interpreters that you use. It has a private home and /tmp, no
-network and none of your credentials, and it cannot change git's hooks. Options
-widen or narrow that, and *hutch explain* shows the result.
+network and none of your credentials. Options widen or narrow that, and *hutch
+explain* shows the result.
+
+Changes to git's hooks and configuration, and to the settings of agent clients
+and editors, are _held_: they wait for *hutch diff*, *hutch apply* or *hutch
+discard*. Git history that a command deletes is put back.
 
 A _workspace_ is a sandbox with a name, which stays open between commands. With
 *--cow*, changes to the folder are kept apart until you apply them.

@@ -63,7 +63,7 @@ class Image:
 
 @dataclass(frozen=True)
 class KeptChanges:
-    """What a run with `cow` has changed. `Workspace(name)` reviews and applies it."""
+    """Changes under `cow` or to held paths. `Workspace(name)` reviews and applies them."""
 
     name: str
     added: int

@@ -99,10 +99,10 @@ static int run_diff(const Arguments *arguments, Error *err)
 const Subcommand diff_subcommand = {
     .name = "diff",
     .usage = "[NAME [PATH...]] [--stat|--json]",
-    .summary = "show the changes of a copy-on-write workspace",
+    .summary = "show held changes, or those of a copy-on-write workspace",
     .details = "Prints a patch that `git apply` takes. What a patch cannot say goes to stderr.\n"
-               "What is in .git is shown only if a PATH names it. NAME may be left out where\n"
-               "just one such workspace holds the current folder.",
+               "After --cow, what is in .git is shown only if a PATH names it. NAME may be left\n"
+               "out where just one such workspace holds the current folder.",
     .example = "hutch diff run-3fa9 --stat",
     .flags =
         (const Flag[]){
