@@ -63,7 +63,7 @@ class Image:
 
 @dataclass(frozen=True)
 class KeptChanges:
-    """Changes under `cow` or to held paths. `Workspace(name)` reviews and applies them."""
+    """Changes under `cow` or to held paths, for `Workspace(name, start=False)` to apply."""
 
     name: str
     added: int
