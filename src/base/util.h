@@ -73,9 +73,10 @@ static inline int take_fd(int *fd)
         taken_;                                                                                    \
     })
 
+/* A launch compares thousands of names with tables, and most differ in their first letter. */
 static inline bool same(const char *a, const char *b)
 {
-    return strcmp(a, b) == 0;
+    return *a == *b && strcmp(a, b) == 0;
 }
 
 static inline bool is_one_of(const char *text, const char *const *table, size_t count)

@@ -17,7 +17,8 @@ enum {
     SLICE_US = 2 * 1000,
     PAUSE_US = 500 * 1000, /* before a pass in the background */
     FIRST_PAUSE_US = 20 * 1000,
-    REST_FACTOR = 50, /* after a pass, in times its cost */
+    LISTED_BYTES_PER_US = 50, /* of a folder's size, as measured on ext4 */
+    REST_FACTOR = 50,         /* after a pass, in times its cost */
     /* For changed folders, where a command has had to do as much work to make them. */
     CHANGED_BUDGET_US = 2 * 1000 * 1000,
 };
@@ -34,7 +35,7 @@ static bool has_changed(Monitor *monitor, const struct statx *info)
 static bool look_at(const char *path, bool is_root, struct statx *info)
 {
     return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
-                 STATX_TYPE | STATX_NLINK | STATX_CTIME, info) == 0 &&
+                 STATX_TYPE | STATX_NLINK | STATX_CTIME | STATX_SIZE, info) == 0 &&
            S_ISDIR(info->stx_mode) && (is_root || !(info->stx_attributes & STATX_ATTR_MOUNT_ROOT));
 }
 
@@ -100,13 +101,23 @@ static void search_free(Search *search)
     arena_free(&search->arena);
 }
 
+/* Listing a crowded top can take all the time that there is, and then it has shown nothing. */
+static bool can_get_below_roots(const Monitor *monitor, uint64_t budget_us)
+{
+    struct statx info;
+    vec_each (root, &monitor->roots)
+        if (look_at(*root, true, &info) && info.stx_size / LISTED_BYTES_PER_US < budget_us)
+            return true;
+    return false;
+}
+
 void search_now(Monitor *monitor, uint64_t budget_us)
 {
     if (monitor->traits.allow_git_config)
         return;
     CLEANUP(search_free) Search search = {0};
     restart(&search, &monitor->roots);
-    if (go_on(monitor, &search, budget_us, false)) {
+    if (can_get_below_roots(monitor, budget_us) && go_on(monitor, &search, budget_us, false)) {
         monitor->search.is_due = false;
         return;
     }

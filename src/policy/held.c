@@ -45,7 +45,7 @@ static const char own_reason[] = "a part of hutch (--write lifts that)";
 bool held_is_settings_name(const char *name)
 {
     for (size_t i = 0; i < COUNT(table); i++)
-        if (*name == *table[i].name && same(name, table[i].name))
+        if (same(name, table[i].name))
             return true;
     return false;
 }

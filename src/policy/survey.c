@@ -136,15 +136,15 @@ static void note_entry(void *context, const char *name, bool may_be_folder)
         enqueue(survey, name);
 }
 
-static void probe(Survey *survey, const char *const *names, size_t count)
+/* Opens the folder, unless `*folder` has it open already. */
+static void probe(Survey *survey, int *folder, const char *const *names, size_t count)
 {
-    AUTO_CLOSE int folder = open_nofollow(survey->folder, O_FOLDER);
-    if (folder < 0)
+    if (*folder < 0 && (*folder = open_nofollow(survey->folder, O_FOLDER)) < 0)
         host_note_failure(survey->folder);
     survey->probe_budget -= COST_OF_PROBE * (int)(count + 1);
-    for (size_t at = 0; folder >= 0 && at < count; at++) {
+    for (size_t at = 0; *folder >= 0 && at < count; at++) {
         struct stat info;
-        if (fstatat(folder, names[at], &info, AT_SYMLINK_NOFOLLOW) == 0)
+        if (fstatat(*folder, names[at], &info, AT_SYMLINK_NOFOLLOW) == 0)
             note_entry(survey, names[at], S_ISDIR(info.st_mode));
         else
             host_note_failure(survey->folder);
@@ -161,11 +161,11 @@ static void keep_shut(const Survey *survey)
         view_guard(view, &folder, MOUNT_READ, FROM_GUARD, "cannot be searched for credentials");
 }
 
-/* Returns whether it saw every entry. */
-static bool list(Survey *survey)
+/* Returns whether it saw every entry. The folder is left open in `*opened`. */
+static bool list(Survey *survey, int *opened)
 {
     survey->listing_budget -= COST_OF_LISTING;
-    AUTO_CLOSE int folder = open_nofollow(survey->folder, O_RDONLY | O_DIRECTORY);
+    int folder = *opened = open_nofollow(survey->folder, O_RDONLY | O_DIRECTORY);
     if (folder < 0) {
         host_note_failure(survey->folder);
         bool is_shut = errno == EACCES;
@@ -187,15 +187,16 @@ static bool list(Survey *survey)
 
 static void search_top(Survey *survey, const char *top)
 {
+    AUTO_CLOSE int opened = -1;
     survey->folder = top;
-    if ((survey->is_project || survey->listing_budget > 0) && list(survey))
+    if ((survey->is_project || survey->listing_budget > 0) && list(survey, &opened))
         return;
     if (survey->is_project || survey->probe_budget > 0)
-        probe(survey, usual_secret_names, usual_secret_name_count);
+        probe(survey, &opened, usual_secret_names, usual_secret_name_count);
     else
-        probe(survey, likeliest, COUNT(likeliest));
+        probe(survey, &opened, likeliest, COUNT(likeliest));
     if (survey->is_project)
-        probe(survey, groups, COUNT(groups));
+        probe(survey, &opened, groups, COUNT(groups));
 }
 
 static bool is_within_any(const char *path, const Strings *folders)
@@ -211,9 +212,10 @@ static void search_folder(Survey *survey, const char *folder)
     int listing_budget = survey->listing_budget;
     int probe_budget = survey->probe_budget;
     size_t known = survey->view->repositories.count;
+    AUTO_CLOSE int opened = -1;
     survey->folder = folder;
-    if ((listing_budget <= 0 || !list(survey)) && probe_budget > 0)
-        probe(survey, likeliest, COUNT(likeliest));
+    if ((listing_budget <= 0 || !list(survey, &opened)) && probe_budget > 0)
+        probe(survey, &opened, likeliest, COUNT(likeliest));
     if (survey->view->repositories.count > known && known < FREE_REPOSITORIES) {
         survey->listing_budget = listing_budget;
         survey->probe_budget = probe_budget;

@@ -139,7 +139,8 @@ def test_the_users_own_deep_repository_is_left_alone(desk):
     assert hook.exists()
     assert git(desk, "config", "alias.mine", cwd=deep) == "!true"
     host_sh(desk, "git config --unset alias.mine; git config pull.rebase true", cwd=deep)
-    waiting(desk, call(desk, f"git -C {deep} config core.fsmonitor planted; sleep .1"))
+    plant = "git config core.fsmonitor planted; git config alias.st '!planted'"
+    waiting(desk, call(desk, f"cd {deep}; {plant}; sleep .1"))
     assert git(desk, "config", "pull.rebase", cwd=deep) == "true"
     assert "planted" not in desk.read(deep / ".git/config")
 

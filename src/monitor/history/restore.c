@@ -79,8 +79,12 @@ static bool is_there(const Check *check, const char *path)
 
 static bool has_changed(const Check *check, const Unit *unit)
 {
-    return check->is_wrecked || !unit->stamp ||
-           stamp_of(check->history->folder, unit->path) != unit->stamp;
+    if (check->is_wrecked || !unit->stamp)
+        return true;
+    /* There are hundreds of these, and the shorter path is looked up sooner. */
+    if (starts_with(unit->path, "objects/"))
+        return stamp_of(check->history->objects, path_name(unit->path)) != unit->stamp;
+    return stamp_of(check->history->folder, unit->path) != unit->stamp;
 }
 
 static void list_files(Check *check, Unit *unit, SavedFiles *files)

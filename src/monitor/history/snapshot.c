@@ -19,6 +19,7 @@
 #include "wire/pack.h"
 
 #define CACHE "folders"
+#define MANIFEST "manifest" /* in the cache; reading it is quicker than listing the folder */
 #define LARGE (256 * KIB)
 #define MAX_RECORD (4 * GIB)
 
@@ -32,7 +33,7 @@ typedef struct {
     Monitor *monitor;
     History *history;
     Arena arena;
-    Strings cached; /* the cache's names, sorted */
+    Buf manifest; /* a sorted array of the latest snapshot's cache_entry() */
     Units units;
     size_t copied;
 } Taker;
@@ -63,7 +64,6 @@ typedef struct {
     char text[20];
 } CacheName;
 
-/* The "+" saves reading the others to find the large files. */
 static CacheName cache_name(uint64_t key, bool has_large)
 {
     CacheName name;
@@ -71,16 +71,23 @@ static CacheName cache_name(uint64_t key, bool has_large)
     return name;
 }
 
-static int compare_names(const void *name, const void *item)
+static uint64_t cache_entry(uint64_t key, bool has_large)
 {
-    return strcmp(name, *(const char *const *)item);
+    return key << 1 | has_large;
 }
 
-static bool is_in_cache(const Taker *taker, uint64_t key, bool has_large)
+static int compare_entries(const void *a, const void *b)
 {
-    const Strings *names = &taker->cached;
-    return names->count && bsearch(cache_name(key, has_large).text, (const void *)names->items,
-                                   names->count, sizeof *names->items, compare_names);
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+static bool manifest_has(const Buf *manifest, uint64_t key, bool has_large)
+{
+    uint64_t entry = cache_entry(key, has_large);
+    return manifest->size && bsearch(&entry, manifest->data, manifest->size / sizeof entry,
+                                     sizeof entry, compare_entries);
 }
 
 int unit_files(const History *history, Unit *unit, Arena *arena, SavedFiles *out)
@@ -201,8 +208,10 @@ static void add_unit(Taker *taker, const char *path, const struct stat *info)
         *old = (Unit){old->path};
     } else {
         unit.key = hash_add(hash_add(0, path, strlen(path)), &unit.stamp, sizeof unit.stamp);
-        unit.has_large = unit.stamp && is_in_cache(taker, unit.key, true);
-        unit.is_cached = unit.has_large || (unit.stamp && is_in_cache(taker, unit.key, false));
+        unit.is_cached = unit.stamp && manifest_has(&taker->manifest, unit.key, false);
+        unit.has_large =
+            unit.stamp && !unit.is_cached && manifest_has(&taker->manifest, unit.key, true);
+        unit.is_cached |= unit.has_large;
     }
     bool is_reused = unit.path != NULL;
     if (!(unit.path = strdup(path)))
@@ -274,8 +283,9 @@ static void add_refs(Taker *taker, const char *top)
 /* These are copied for each call, because git appends to some, and they lie in a busy folder. */
 static void add_singles(Taker *taker)
 {
-    static const char *const shared[] = {"packed-refs", "shallow", "logs/refs/stash",
-                                         "info/exclude", "objects/info/alternates", "config"};
+    static const char *const shared[] = {
+        "packed-refs", "shallow", "logs/refs/stash", "info/exclude", "objects/info/alternates",
+        "config"};
     static const char *const own[] = {"HEAD", "index", "commondir", "gitdir"};
     History *history = taker->history;
     Unit unit = {strdup("")};
@@ -313,36 +323,51 @@ static void open_cache(Taker *taker, bool make)
         close_fd(&history->cache);
 }
 
-static void write_to_cache(const History *history, Unit *unit)
+static int write_in_cache(const History *history, const char *name, const Buf *content)
 {
     char draft[32];
     snprintf(draft, sizeof draft, ".%s", token_new().text);
-    if (unit->is_cached || !unit->stamp || unit->record.failed ||
-        replace_at(history->cache, cache_name(unit->key, unit->has_large).text, &unit->record,
-                   (Replacement){draft, 0600}) < 0)
+    return content->failed ? -1
+                           : replace_at(history->cache, name, content, (Replacement){draft, 0600});
+}
+
+static void cache_unit(const History *history, Unit *unit)
+{
+    if (unit->is_cached || !unit->stamp ||
+        write_in_cache(history, cache_name(unit->key, unit->has_large).text, &unit->record) < 0)
         return;
     unit->is_cached = true;
     buf_free(&unit->record);
 }
 
-/* Other sandboxes' snapshots may name older copies, and each of them holds a shared lock. */
-static void drop_old_copies(Taker *taker)
+static int write_manifest(Taker *taker)
 {
-    History *history = taker->history;
-    AUTO_VEC Strings used = {0};
-    vec_each (unit, &history->units)
+    Buf *manifest = &taker->manifest;
+    buf_free(manifest);
+    vec_each (unit, &taker->history->units)
         if (unit->is_cached)
-            vec_push(&used, arena_copy(&taker->arena, cache_name(unit->key, unit->has_large).text));
-    if (used.failed || taker->arena.failed || flock(history->cache, LOCK_EX | LOCK_NB) < 0) {
-        best_effort(flock(history->cache, LOCK_SH));
-        return;
-    }
-    strings_sort(&used);
-    vec_each (name, &taker->cached)
-        if (!used.count || !bsearch(*name, (const void *)used.items, used.count, sizeof *used.items,
-                                    compare_names))
-            best_effort(unlinkat(history->cache, *name, 0));
-    best_effort(flock(history->cache, LOCK_SH));
+            buf_add(manifest, &(uint64_t){cache_entry(unit->key, unit->has_large)},
+                    sizeof(uint64_t));
+    if (manifest->size)
+        qsort(manifest->data, manifest->size / sizeof(uint64_t), sizeof(uint64_t), compare_entries);
+    return write_in_cache(taker->history, MANIFEST, manifest);
+}
+
+/* Other sandboxes' snapshots may name older copies, and each of them holds a shared lock. */
+static void update_manifest(Taker *taker)
+{
+    int cache = taker->history->cache;
+    AUTO_VEC Strings names = {0};
+    bool is_alone = flock(cache, LOCK_EX | LOCK_NB) == 0;
+    if (!is_alone)
+        best_effort(flock(cache, LOCK_SH));
+    if (write_manifest(taker) == 0 && is_alone)
+        best_effort(folder_names(cache, "", MAX_FILES, &taker->arena, &names));
+    vec_each (name, &names)
+        if (!same(*name, MANIFEST) &&
+            !manifest_has(&taker->manifest, strtoull(*name, NULL, 16), ends_with(*name, "+")))
+            best_effort(unlinkat(cache, *name, 0));
+    best_effort(flock(cache, LOCK_SH));
 }
 
 void snapshot_update(Monitor *monitor, History *history)
@@ -350,7 +375,7 @@ void snapshot_update(Monitor *monitor, History *history)
     Taker taker = {monitor, history};
     open_cache(&taker, false);
     if (history->cache >= 0)
-        best_effort(folder_names(history->cache, "", MAX_FILES, &taker.arena, &taker.cached));
+        best_effort(read_file_at(history->cache, MANIFEST, &taker.manifest, MAX_RECORD));
     close_fd(&history->objects);
     close_fd(&history->refs);
     history->objects = folder_enter(history->folder, "objects");
@@ -370,9 +395,9 @@ void snapshot_update(Monitor *monitor, History *history)
         open_cache(&taker, true);
     if (history->cache >= 0 && taker.copied > 0) {
         vec_each (unit, &history->units)
-            write_to_cache(history, unit);
-        drop_old_copies(&taker);
+            cache_unit(history, unit);
+        update_manifest(&taker);
     }
-    vec_free(&taker.cached);
+    buf_free(&taker.manifest);
     arena_free(&taker.arena);
 }

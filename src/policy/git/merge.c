@@ -162,17 +162,18 @@ static bool is_plain_url(const char *url, bool may_have_password)
 static bool may_name_a_program(const Change *change)
 {
     static const char *const sections[] = {
-        "browser",   "credential", "diff",      "difftool",    "filter",  "gpg",        "guitool",
-        "hook",      "include",    "includeif", "interactive", "lfs",     "man",        "merge",
-        "mergetool", "pager",      "protocol",  "sequence",    "trailer", "uploadpack", "url"};
-    static const char *const parts[] = {"askpass",   "cmd",    "command", "editor",
-                                        "fsmonitor", "hook",   "pack",    "pager",
-                                        "proxy",     "server", "vcs"};
+        "alias",      "browser", "bundle",   "credential",  "diff",     "difftool", "filter",
+        "gpg",        "guitool", "help",     "hook",        "http",     "imap",     "include",
+        "includeif",  "init",    "instaweb", "interactive", "lfs",      "man",      "merge",
+        "mergetool",  "pager",   "protocol", "sendemail",   "sequence", "tar",      "trailer",
+        "uploadpack", "url",     "web"};
+    static const char *const parts[] = {"askpass", "attributes", "bundle",   "cmd",  "command",
+                                        "editor",  "fsmonitor",  "hook",     "pack", "pager",
+                                        "proxy",   "server",     "template", "vcs"};
     bool found = is_one_of(change->key->section, sections, COUNT(sections));
     for (size_t i = 0; i < COUNT(parts); i++)
         found |= strstr(change->key->name, parts[i]) != NULL;
-    /* An alias runs only when it is typed, and cannot take the name of one of git's commands. */
-    for (size_t i = 0; i < change->values.count && !same(change->key->section, "alias"); i++)
+    for (size_t i = 0; i < change->values.count; i++)
         found |= starts_with(change->values.first[i]->value ?: "", "!");
     return found;
 }

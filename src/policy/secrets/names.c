@@ -63,10 +63,8 @@ static bool is_template(const char *name)
 
 SecretFormat secret_format_of(const char *folder, const char *name)
 {
-    /* This runs for every entry that the survey reads, so first letters are compared in line. */
     for (const KnownName *known = known_names; known < known_names + COUNT(known_names); known++)
-        if (*name == *known->name && same(name, known->name) &&
-            (!known->folder || same(folder, known->folder)))
+        if (same(name, known->name) && (!known->folder || same(folder, known->folder)))
             return known->format;
     if (starts_with(name, ".env") || ends_with(name, ".env"))
         return is_template(name)          ? SECRET_NONE
