@@ -28,6 +28,7 @@ enum {
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
     MIN_SEARCH_US = 100,
+    START_CPU_US = 1000, /* what a program uses that does nothing */
     WRITER_SEARCH_US = 100 * 1000,
     MAX_SEARCH_US = 500 * 1000,
 
@@ -140,7 +141,8 @@ static void check_history(Monitor *monitor)
  */
 static uint64_t search_budget(const Monitor *monitor, const Settlement *call, uint64_t wall_us)
 {
-    uint64_t share_us = MIN_SEARCH_US + MIN(call->cpu_us / 4, 3000) + wall_us / 50;
+    uint64_t work_us = call->cpu_us - MIN(call->cpu_us, START_CPU_US);
+    uint64_t share_us = MIN_SEARCH_US + MIN(work_us / 4, 3000) + wall_us / 50;
     uint64_t extra_us = monitor->traits.single ? WRITER_SEARCH_US : MIN(call->cpu_us, 10 * 1000);
     return MIN(share_us + (call->blocks_written ? extra_us : 0), MAX_SEARCH_US);
 }
