@@ -19,16 +19,11 @@ static inline bool may_pass(const char *key, const ConfigMerge *merge)
         "|commit.gpgsign|gc.auto|init.defaultbranch|pull.@(ff|rebase)"
         "|remote.*.@(partialclonefilter|promisor)|user.@(email|name))";
     static const char never[] = "@(core.@(editor|fsmonitor|hookspath|pager|sshcommand)"
-                                "|credential.helper|include.path)";
+                                "|alias.*|credential.helper|include.path)";
     if (merge->trust == TRUST_MOSTLY_HOSTS)
         return fnmatch(never, key, FNM_EXTMATCH) != 0;
     return fnmatch(always, key, FNM_EXTMATCH) == 0 ||
-<<<<<<< Updated upstream
            (merge->trust == TRUST_NEW_REPOSITORY && fnmatch(if_new, key, FNM_EXTMATCH) == 0);
-=======
-           (merge->trust == TRUST_NEW_REPOSITORY && fnmatch(if_new, key, FNM_EXTMATCH) == 0) ||
-           (merge->own_tree && same(key, "core.worktree"));
->>>>>>> Stashed changes
 }
 
 static inline const char *key_of(Arena *arena, const Setting *setting)
