@@ -65,10 +65,10 @@ Held *held_find(const Monitor *monitor, const char *path)
     return NULL;
 }
 
-static int run_repair(const Monitor *monitor, Error *err)
+int held_mount(const Monitor *monitor, const Mounts *mounts, Error *err)
 {
     const int *walls = monitor->walls;
-    Setup setup = {.mounts = monitor->mounts,
+    Setup setup = {.mounts = *mounts,
                    .mount_namespace = walls[REPAIR_NAMESPACE],
                    .stock = walls[walls[REPAIR_STOCK] < 0 ? REPAIR_NAMESPACE : REPAIR_STOCK],
                    .network_link = -1};
@@ -112,7 +112,7 @@ int held_repair(Monitor *monitor, Error *err)
         monitor->wants_retry |= tries == TRIES;
         if (tries == TRIES)
             return 0;
-        if (run_repair(monitor, err) < 0)
+        if (held_mount(monitor, &monitor->mounts, err) < 0)
             return -1;
     }
     weigh_replaced(monitor);

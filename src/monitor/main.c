@@ -44,6 +44,7 @@ typedef struct {
     int channel;
     Frame frame;
     uint64_t began_us; /* 0 unless it has begun and not settled */
+    bool is_unattended;
 } Call;
 
 typedef struct {
@@ -77,6 +78,7 @@ static int read_settings(Server *server, Error *err)
     monitor->state = unpack_text(&in);
     monitor->backend = unpack_text(&in);
     unpack_texts(&in, &monitor->roots);
+    unpack_buf(&in, &monitor->masks.scope.packed);
     for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--) {
         Checkout checkout = {.top = unpack_text(&in)};
         checkout.gitdir = unpack_text(&in);
@@ -87,7 +89,7 @@ static int read_settings(Server *server, Error *err)
     }
     if (in.failed || !monitor->state || setenv("HUTCH_STATE_DIR", monitor->state, 1) < 0)
         return fail(err, "protocol", "the monitor's settings make no sense");
-    return 0;
+    return secret_scope_unpack(&monitor->masks.scope, err);
 }
 
 static void end_sandbox(Monitor *monitor)
@@ -102,7 +104,8 @@ static void end_sandbox(Monitor *monitor)
 /* A sandbox whose guards cannot be put back must not go on. */
 static void repair(Server *server)
 {
-    if (server->has_failed || held_repair(&server->monitor, &server->failure) == 0)
+    if (server->has_failed || (held_repair(&server->monitor, &server->failure) == 0 &&
+                               masks_repair(&server->monitor, &server->failure) == 0))
         return;
     server->has_failed = true;
     keep_warn(&server->monitor, "the sandbox was ended: %s", server->failure.message);
@@ -177,12 +180,15 @@ static void settle_for_good(Server *server, uint64_t search_us)
 static void set_open(Server *server, Call *call, bool is_open)
 {
     server->monitor.activity.open_calls += (size_t)is_open - (call->began_us != 0);
+    if (!call->is_unattended)
+        masks_count_call(&server->monitor.masks, is_open - (call->began_us != 0));
     call->began_us = is_open ? now_us() : 0;
 }
 
 static int begin_call(Server *server, Call *call)
 {
     Monitor *monitor = &server->monitor;
+    monitor->masks.is_due |= !monitor->masks.is_watched;
     copies_drop_reviewed(monitor);
     check_history(monitor);
     look(server, monitor->activity.open_calls == 0);
@@ -190,6 +196,10 @@ static int begin_call(Server *server, Call *call)
         return failure_send(call->channel, &server->failure);
     history_remember(monitor);
     activity_begin_call(monitor);
+    Settlement asked = {0};
+    best_effort(message_read(&call->frame, &asked, sizeof asked));
+    set_open(server, call, false);
+    call->is_unattended = asked.is_unattended;
     set_open(server, call, true);
     server->tick_us =
         earliest(server->tick_us, now_us() + (monitor->watch.was_tried ? TICK_US : WATCH_AFTER_US));

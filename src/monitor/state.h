@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "monitor/files.h"
+#include "monitor/masks.h"
 #include "policy/git/checkouts.h"
 #include "review/kept_run.h"
 #include "wire/monitor.h"
@@ -131,6 +132,7 @@ typedef struct {
     Activity activity;
     Search search;
     Watch watch;
+    Masks masks;
 
     VEC(Draft) drafts;
     uint64_t publish_us; /* when to name the drafts, if no call ends before; 0 if there are none */
@@ -158,6 +160,8 @@ int held_open(Monitor *monitor, Error *err);
 Held *held_find(const Monitor *monitor, const char *path);
 /* Puts dropped guards back. After a failure the sandbox must end. */
 int held_repair(Monitor *monitor, Error *err);
+/* Mounts those of these guards that are missing inside. */
+int held_mount(const Monitor *monitor, const Mounts *mounts, Error *err);
 /* Deals with held names that are new, and with what the host has changed. */
 void held_look(Monitor *monitor);
 void held_close(Monitor *monitor);
@@ -210,6 +214,13 @@ void accepted_set(Accepted *accepted, const char *text);
 /* `settling` also reads changed indexes, and takes every rebase for stopped. */
 void git_folders_look(Monitor *monitor, bool settling);
 
+/* masks.c */
+
+/* Follows the host's changes to files of credentials. After a failure the sandbox must end. */
+int masks_repair(Monitor *monitor, Error *err);
+/* Returns whether the event is about such a file. */
+bool masks_note_event(Monitor *monitor, const char *folder, const struct inotify_event *event);
+
 /* rebase.c */
 
 void rebase_look(Monitor *monitor, GitFolder *folder, bool is_hosts, bool settling);
@@ -248,5 +259,6 @@ void keep_warn(Monitor *monitor, const char *format, ...) PRINTF(2, 3);
 
 /* Starts watching, or adds the folders that have come since. */
 void watch_update(Monitor *monitor);
+bool watch_add_folder(Monitor *monitor, const char *path);
 /* Reads the events. Returns whether any matters. */
 bool watch_read(Monitor *monitor);

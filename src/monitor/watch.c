@@ -34,6 +34,11 @@ static bool add_folder(Monitor *monitor, const char *path, bool all_names)
                                (WatchedFolder){id, arena_copy(&monitor->arena, path), all_names});
 }
 
+bool watch_add_folder(Monitor *monitor, const char *path)
+{
+    return add_folder(monitor, path, false);
+}
+
 /* Where the folder is missing too, the nearest that exists is watched for the next name on the way.
  */
 static void add_path(Monitor *monitor, Arena *arena, const char *path)
@@ -103,14 +108,16 @@ static bool matters(Monitor *monitor, const struct inotify_event *event)
             *folder = monitor->watch.folders.items[--monitor->watch.folders.count];
             return true;
         }
+        bool is_secret = masks_note_event(monitor, folder->path, event);
         if (event->len == 0 ||
             !(folder->all_names || strings_contain(&monitor->watch.names, event->name)))
-            return false;
+            return is_secret;
         Held *held = held_find(monitor, path_join(&arena, folder->path, event->name));
         if (held)
             note_write(held, event->mask);
         return true;
     }
+    monitor->masks.is_due |= (event->mask & IN_Q_OVERFLOW) != 0;
     return event->mask & IN_Q_OVERFLOW;
 }
 

@@ -53,6 +53,8 @@ enum {
     MOUNT_PLACEHOLDER = 1 << 14,
     /* A private folder in which the init lists what commands leave: see sandbox/strays.h. */
     MOUNT_LISTED = 1 << 15,
+    /* Only in a repair: the guard is mounted even though one is in place. */
+    MOUNT_OUTDATED = 1 << 9,
 };
 
 /* Where the links of MOUNT_GIT_CONFIG lead: a MOUNT_TMPFS entry with MOUNT_HELD. */

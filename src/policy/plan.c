@@ -68,13 +68,13 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     etc_add(view, caller);
     if (network_add(view, &plan->network, err) < 0)
         return -1;
-    survey_project(view);
+    survey_project(view, NULL);
     git_add(view);
     held_add(view);
     toolchains_add(view);
     if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
-    secrets_cover(view);
+    secrets_add(view, &plan->secret_scope);
     system_fit(view);
     credentials_guard(view);
     git_wrapper_add(view);
@@ -196,6 +196,7 @@ void plan_free(Plan *plan)
         return;
     policy_free(plan->policy);
     vec_free(&plan->mounts);
+    buf_free(&plan->secret_scope);
     vec_free(&plan->env);
     vec_free(&plan->dropped_env);
     vec_free(&plan->watched);

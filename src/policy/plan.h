@@ -1,6 +1,7 @@
 /* A Policy, checked against this host and put in order. Compiling changes nothing. */
 #pragma once
 
+#include "base/buf.h"
 #include "policy/git/checkouts.h"
 #include "policy/limit.h"
 #include "policy/mount.h"
@@ -33,6 +34,7 @@ typedef struct {
     Strings watched; /* host paths to hide, and to report, if a command makes them */
     Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
     Checkouts checkouts;
+    Buf secret_scope; /* for the monitor; see secrets/scope.h */
     Strings warnings;
 } Plan;
 

@@ -52,6 +52,7 @@ typedef struct {
     bool is_project;
     int listing_budget;
     int probe_budget;
+    Strings *searched;      /* may be NULL */
     Strings tops;           /* sorted */
     Strings queues[LEVELS]; /* the first holds only groups */
     Strings environments;   /* Python's, whose packages are not searched */
@@ -185,10 +186,17 @@ static bool list(Survey *survey, int *opened)
     return status == 0;
 }
 
+static void enter(Survey *survey, const char *folder)
+{
+    survey->folder = folder;
+    if (survey->searched)
+        vec_push(survey->searched, folder);
+}
+
 static void search_top(Survey *survey, const char *top)
 {
     AUTO_CLOSE int opened = -1;
-    survey->folder = top;
+    enter(survey, top);
     if ((survey->is_project || survey->listing_budget > 0) && list(survey, &opened))
         return;
     if (survey->is_project || survey->probe_budget > 0)
@@ -213,7 +221,7 @@ static void search_folder(Survey *survey, const char *folder)
     int probe_budget = survey->probe_budget;
     size_t known = survey->view->repositories.count;
     AUTO_CLOSE int opened = -1;
-    survey->folder = folder;
+    enter(survey, folder);
     if ((listing_budget <= 0 || !list(survey, &opened)) && probe_budget > 0)
         probe(survey, &opened, likeliest, COUNT(likeliest));
     if (survey->view->repositories.count > known && known < FREE_REPOSITORIES) {
@@ -278,9 +286,10 @@ static bool shows_users_folder(const View *view, const Mount *rule)
            !view_is_system(view, rule->source);
 }
 
-void survey_project(View *view)
+void survey_project(View *view, Strings *searched)
 {
-    CLEANUP(survey_free) Survey survey = {view, true, PROJECT_LISTING_BUDGET, PROJECT_PROBE_BUDGET};
+    CLEANUP(survey_free)
+    Survey survey = {view, true, PROJECT_LISTING_BUDGET, PROJECT_PROBE_BUDGET, searched};
     vec_each (rule, &view->rules)
         if (rule->origin >= FROM_WORKDIR && shows_users_folder(view, rule))
             vec_push(&survey.tops, rule->source);

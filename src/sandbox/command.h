@@ -24,6 +24,7 @@ typedef struct hutch_command {
     int extra_fd;    /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
     bool builtin;    /* argv[0] names a function of init/builtin/ */
     bool background; /* does not count as use of the workspace */
+    bool unattended; /* no call waits for it, as with a job */
 
     uint64_t stack;      /* how far its stack may grow; 0 for as far as ours */
     bool leaves_nothing; /* whatever it leaves running is killed, as in a single sandbox */

@@ -64,6 +64,7 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
     pack_text(&body, plan->state);
     pack_text(&body, launched->backend->name);
     pack_texts(&body, &roots);
+    pack_bytes(&body, buf_text(&plan->secret_scope), plan->secret_scope.size);
     pack_number(&body, plan->checkouts.count);
     vec_each (checkout, &plan->checkouts) {
         pack_text(&body, checkout->top);
@@ -164,12 +165,12 @@ static int ask(int channel, MonitorMessage type, Settlement body, Frame *answer)
     return frame_receive(channel, answer, MONITOR_MAX_MESSAGE, now_us() + PATIENCE_US);
 }
 
-int monitor_begin_call(int channel, Error *err)
+int monitor_begin_call(int channel, bool is_unattended, Error *err)
 {
     AUTO_FRAME Frame answer = {0};
     if (channel < 0)
         return 0;
-    if (ask(channel, MONITOR_BEGIN, (Settlement){0}, &answer) < 0)
+    if (ask(channel, MONITOR_BEGIN, (Settlement){.is_unattended = is_unattended}, &answer) < 0)
         return fail_errno_as(err,
                              errno == EPIPE || errno == ECONNRESET ? "sandbox_ended" : "system",
                              "hear from the sandbox's monitor");

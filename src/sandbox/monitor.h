@@ -24,6 +24,6 @@ void monitor_stop(MonitorLink *link);
 /* These take a channel from that door, or -1. */
 
 /* Returns once the guards are in place and the history is remembered. */
-int monitor_begin_call(int channel, Error *err);
+int monitor_begin_call(int channel, bool is_unattended, Error *err);
 /* Adds what was held or restored to the Result. */
 void monitor_settle_call(int channel, Settlement settlement, Result *result);

@@ -134,7 +134,7 @@ static void record_network(const Process *process, uint64_t since_us, Result *re
 
 int process_begin_stretch(const Process *process, Error *err)
 {
-    return monitor_begin_call(process->visit.monitor, err);
+    return monitor_begin_call(process->visit.monitor, false, err);
 }
 
 void process_report_since(const Process *process, uint64_t since_us, Result *result)

@@ -87,7 +87,7 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
         return ANSWER_FAILED;
     if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, exec, err) < 0)
         return has_hung_up(process->visit.channel) ? ANSWER_GONE : ANSWER_FAILED;
-    if (monitor_begin_call(process->visit.monitor, err) < 0)
+    if (monitor_begin_call(process->visit.monitor, command->unattended, err) < 0)
         return same(err->code, "sandbox_ended") ? ANSWER_GONE : ANSWER_FAILED;
     process->start_us = process->output_us = now_us();
     return ANSWER_PENDING;

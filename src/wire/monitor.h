@@ -23,7 +23,7 @@ enum {
 typedef enum {
     MONITOR_SETTINGS = 100, /* MonitorTraits, the state folder, the backend, roots and checkouts */
     MONITOR_WALLS,          /* a watch on the init, and then the REPAIR_* descriptors */
-    MONITOR_BEGIN,
+    MONITOR_BEGIN,          /* Settlement, with only `is_unattended` */
     MONITOR_READY,
     MONITOR_SETTLE, /* Settlement */
     MONITOR_REPORT, /* nothing, or JSON: the Result's {"warnings", "notes", "extra"} */
@@ -38,7 +38,8 @@ typedef struct {
 typedef struct {
     uint64_t cpu_us;
     uint64_t blocks_written;
-    uint64_t takes_report; /* else it waits for the next call */
+    uint64_t takes_report;  /* else it waits for the next call */
+    uint64_t is_unattended; /* nobody waits for the command */
 } Settlement;
 
 /* What a READY from the init carries. bubblewrap's view has no stock. */

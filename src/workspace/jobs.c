@@ -226,7 +226,7 @@ static int launch(Job *job, const Command *command, Error *err)
 
 int jobs_start(Jobs *jobs, Command *command, Error *err)
 {
-    command->background = true;
+    command->background = command->unattended = true;
     /* The log has the output, so the Result need keep next to none. */
     if (command_set(command, "merge_stderr", "true", err) < 0 ||
         command_set(command, "max_output", "1K", err) < 0)

@@ -40,3 +40,12 @@ def test_installed_packages_do_not_use_up_the_budget(desk):
     for name in "env/.env", "z/y/x/w/.env":
         desk.write(name, f"TOKEN={desk.secret}\n")
     assert readable(desk) == []
+
+
+def test_settings_below_the_top_are_held_except_in_what_tools_remove(desk):
+    make_repository(desk)
+    git(desk, "worktree", "add", "-q", "tree")
+    desk.write("env/pyvenv.cfg", "")
+    folders = ["web", "a/b/c", "node_modules/x", "env", "tree", "tree/src"]
+    files = [desk.write(f"{folder}/.vscode/tasks.json", "{}") for folder in folders]
+    assert fate(desk, *files) == ["held"] * 2 + ["written"] * 4

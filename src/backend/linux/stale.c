@@ -42,7 +42,7 @@ int guard_open_if_stale(const Mounts *mounts, size_t index, int root, int stock)
     }
     struct statx info;
     if (statx(root, path, AT_SYMLINK_NOFOLLOW, 0, &info) < 0 ||
-        (info.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        (info.stx_attributes & STATX_ATTR_MOUNT_ROOT && !(mount->flags & MOUNT_OUTDATED)))
         return -1;
     return place_open(root, path);
 }

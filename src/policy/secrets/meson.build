@@ -1,1 +1,1 @@
-policy_sources += files('mask.c', 'names.c', 'objects.c', 'secrets.c', 'value.c')
+policy_sources += files('mask.c', 'names.c', 'objects.c', 'scope.c', 'secrets.c', 'value.c')

@@ -12,6 +12,7 @@
 #include "policy/inspect.h"
 #include "policy/secrets/mask.h"
 #include "policy/secrets/objects.h"
+#include "policy/secrets/scope.h"
 #include "policy/survey.h"
 
 /* What is past one of these is hidden unread. */
@@ -24,6 +25,8 @@ enum {
 typedef struct {
     View *view;
     size_t bytes_left;
+    MaskedFiles *masked;
+    bool is_renewing;
     const char *folder; /* whose entries are being visited */
 } Covering;
 
@@ -76,13 +79,31 @@ static void cover_file(Covering *covering, const Resolved *path, SecretFormat fo
      * What git has stored, a command can read there anyway. The index would not do to tell tracked
      * files by, since a command can enter any name in it.
      */
-    if (content.size == 0 || (can_mask && same(buf_text(&masked), buf_text(&text))) ||
-        objects_have_file(view, path->real, &content))
+    if (!covering->is_renewing &&
+        (content.size == 0 || (can_mask && same(buf_text(&masked), buf_text(&text))) ||
+         objects_have_file(view, path->real, &content)))
         return;
-    if (can_mask)
-        view_stand_in(view, path, buf_text(&masked), SECRET_MASK_REASON);
-    else
+    if (!can_mask) {
         hide(view, path);
+        return;
+    }
+    view_stand_in(view, path, buf_text(&masked), SECRET_MASK_REASON);
+    if (!covering->is_renewing)
+        vec_push(covering->masked, (MaskedFile){path->real, format});
+}
+
+static SecretFormat format_of_path(View *view, const char *path)
+{
+    return secret_format_of(path_name(path_parent(view->arena, path)), path_name(path));
+}
+
+/* By --hide, or because no program needs this file of a toolchain. */
+static bool is_covered(const View *view, const char *real)
+{
+    vec_each (guard, &view->guards)
+        if ((guard->kind == MOUNT_HIDE || guard->kind == MOUNT_FILE) && same(guard->path, real))
+            return true;
+    return false;
 }
 
 /* A link may be planted, so it does not get to cover the system or a whole folder. */
@@ -104,6 +125,8 @@ static void cover_entry(void *context, const char *name, bool may_be_folder UNUS
     Resolved path;
     if (!resolve_secret(covering->view, path_join(covering->view->arena, covering->folder, name),
                         &path))
+        return;
+    if (is_covered(covering->view, path.real))
         return;
     if (S_ISREG(path.info.st_mode))
         cover_file(covering, &path, ends_with(name, ".json") ? SECRET_JSON : SECRET_DOTENV);
@@ -129,24 +152,15 @@ static bool is_named(const View *view, const char *real)
     return false;
 }
 
-/* By --hide, or because no program needs this file of a toolchain. */
-static bool is_covered(const View *view, const char *real)
-{
-    vec_each (guard, &view->guards)
-        if ((guard->kind == MOUNT_HIDE || guard->kind == MOUNT_FILE) && same(guard->path, real))
-            return true;
-    return false;
-}
-
 static void cover(Covering *covering, const char *text)
 {
     View *view = covering->view;
-    SecretFormat format =
-        secret_format_of(path_name(path_parent(view->arena, text)), path_name(text));
     Resolved path;
     if (!resolve_secret(view, text, &path) || is_named(view, path.real) ||
         is_covered(view, path.real))
         return;
+    /* The file's own name comes first, or a planted link could have it masked as another kind. */
+    SecretFormat format = format_of_path(view, path.real) ?: format_of_path(view, text);
     if (S_ISREG(path.info.st_mode))
         cover_file(covering, &path, format == SECRET_ENTRIES ? SECRET_DOTENV : format);
     else if (S_ISDIR(path.info.st_mode) && format == SECRET_ENTRIES)
@@ -155,10 +169,25 @@ static void cover(Covering *covering, const char *text)
         hide(view, &path);
 }
 
-void secrets_cover(View *view)
+void secrets_cover(View *view, MaskedFiles *masked)
 {
     survey_toolchains(view);
-    Covering covering = {view, MAX_TOTAL_SIZE};
+    Covering covering = {view, MAX_TOTAL_SIZE, masked, .is_renewing = true};
+    vec_each (file, masked) {
+        Resolved path;
+        if (resolve_path(view->arena, file->path, &path) && path.link_count == 0 &&
+            S_ISREG(path.info.st_mode))
+            cover_file(&covering, &path, file->format);
+    }
+    covering.is_renewing = false;
     vec_each (path, &view->secret_files)
         cover(&covering, *path);
+}
+
+void secrets_add(View *view, Buf *scope)
+{
+    AUTO_VEC MaskedFiles masked = {0};
+    secrets_cover(view, &masked);
+    secret_scope_pack(view, &masked, scope);
+    view->arena->failed |= masked.failed || scope->failed;
 }

@@ -82,7 +82,7 @@ static Command *template_command(Toolbox *toolbox, Error *err)
     AUTO_COMMAND Command *command = tool_command(toolbox, argv.items, &limits, err);
     if (!command || command_prepare_streams(command, toolbox, &(ToolCall){0}, err) < 0)
         return NULL;
-    command->background = true;
+    command->background = command->unattended = true;
     buf_add(&command->input, source, sizeof source);
     return TAKE(command);
 }
