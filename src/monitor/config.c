@@ -128,10 +128,12 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
     if (monitor->has_ended && load_text(stock, copy_path, &copy) && content_is_same(&copy, &base))
         return false;
 
-    CLEANUP(unlock) LockFile inside = monitor->has_ended ? (LockFile){-1} : lock(stock, copy_path);
+    UNUSED CLEANUP(unlock) LockFile inside =
+        monitor->has_ended ? (LockFile){-1} : lock(stock, copy_path);
     bool has_copy = load_text(stock, copy_path, &copy);
     bool is_changed = has_copy && step != CONFIG_DROP && !content_is_same(&copy, &base);
-    CLEANUP(unlock) LockFile outside = is_changed ? lock(AT_FDCWD, held->path) : (LockFile){-1};
+    UNUSED CLEANUP(unlock) LockFile outside =
+        is_changed ? lock(AT_FDCWD, held->path) : (LockFile){-1};
     if (!load_text(AT_FDCWD, held->path, &host))
         return false;
     ConfigMerge sides = {buf_text(&base.data), buf_text(is_changed ? &copy.data : &base.data),

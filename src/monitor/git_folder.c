@@ -247,7 +247,8 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
     Held *cover = held_find(monitor, path);
     bool by_command = cover ? cover->is_suspect
                             : is_first || activity_has_run(monitor) || is_by_command(monitor, path);
-    if (!stamp || !by_command || keep_is_applied(monitor, path)) {
+    if (!stamp || !by_command || strings_contain(&monitor->written, path) ||
+        keep_is_applied(monitor, path)) {
         accept_as_it_is(path, accepted);
         return;
     }
@@ -276,7 +277,8 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     const char *hooks = path_join(&arena, folder->path, "hooks");
-    if (held_find(monitor, hooks) || (folder->is_known && !monitor->activity.periods.count))
+    if (held_find(monitor, hooks) || strings_contain(&monitor->written, hooks) ||
+        (folder->is_known && !monitor->activity.periods.count))
         return;
     int more = folder_names(AT_FDCWD, hooks, MAX_NAMES, &arena, &names);
     if (more != 0 && (folder->is_doubted || is_by_command(monitor, hooks))) {
@@ -288,7 +290,7 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
         if (!ends_with(*name, ".sample") &&
             (folder->is_doubted || is_by_command(monitor, hook) ||
              has_come_lately(monitor, hooks, *name)) &&
-            !keep_is_applied(monitor, hook))
+            !strings_contain(&monitor->written, hook) && !keep_is_applied(monitor, hook))
             keep_aside(monitor, hook);
     }
 }

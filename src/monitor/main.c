@@ -28,7 +28,8 @@ enum {
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
     MIN_SEARCH_US = 100,
-    START_CPU_US = 1000, /* what a program uses that does nothing */
+    START_CPU_US = 1000,   /* what a program uses that does nothing */
+    BUSY_SEARCH_US = 1000, /* a command that has earned less has done next to nothing */
     WRITER_SEARCH_US = 100 * 1000,
     MAX_SEARCH_US = 500 * 1000,
 
@@ -78,6 +79,7 @@ static int read_settings(Server *server, Error *err)
     monitor->state = unpack_text(&in);
     monitor->backend = unpack_text(&in);
     unpack_texts(&in, &monitor->roots);
+    unpack_texts(&in, &monitor->written);
     unpack_buf(&in, &monitor->masks.scope.packed);
     for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--) {
         Checkout checkout = {.top = unpack_text(&in)};
@@ -131,10 +133,10 @@ static void look(Server *server, bool settling)
     history_rest(monitor);
 }
 
-static void check_history(Monitor *monitor)
+static void check_history(Monitor *monitor, uint64_t budget_us)
 {
     if (monitor->history_is_due || activity_has_run(monitor))
-        history_check(monitor);
+        history_check(monitor, budget_us);
     monitor->history_is_due = false;
 }
 
@@ -154,7 +156,7 @@ static void settle(Server *server, uint64_t search_us)
 {
     Monitor *monitor = &server->monitor;
     uint64_t sample = activity_sample(monitor, false);
-    check_history(monitor);
+    check_history(monitor, search_us > BUSY_SEARCH_US ? search_us : 0);
     search_now(monitor, search_us);
     look(server, true);
     git_folders_mark_new(monitor);
@@ -190,7 +192,7 @@ static int begin_call(Server *server, Call *call)
     Monitor *monitor = &server->monitor;
     monitor->masks.is_due |= !monitor->masks.is_watched;
     copies_drop_reviewed(monitor);
-    check_history(monitor);
+    check_history(monitor, 0);
     look(server, monitor->activity.open_calls == 0);
     if (server->has_failed)
         return failure_send(call->channel, &server->failure);

@@ -111,7 +111,8 @@ typedef struct {
     const char *state;
     const char *backend;
     Mounts mounts;
-    Strings roots; /* the writable folders in which to look for new repositories */
+    Strings roots;   /* the writable folders in which to look for new repositories */
+    Strings written; /* --write names these, which lets a hook or a config through */
     Checkouts checkouts;
 
     int init; /* readable once the sandbox has ended; -1 until the walls stand */

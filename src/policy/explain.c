@@ -72,17 +72,20 @@ static json_t *limits_to_json(const Plan *plan)
 static json_t *plan_to_json(const Plan *plan)
 {
     json_t *mounts = json_array();
+    json_t *held = json_array();
     vec_each (mount, &plan->mounts)
         if (!(mount->flags & MOUNT_ABSENT))
             json_array_append_new(mounts, mount_to_json(mount));
+        else if (mount->flags & MOUNT_HELD)
+            json_array_append_new(held, json_text(mount->target));
     json_t *names = json_array();
     vec_each (entry, &plan->env)
         json_array_append_new(names, json_text_sized(*entry, strcspn(*entry, "=")));
-    return json_pack("{so so so so so ss so so so}", "mounts", mounts, "env", names, "dropped_env",
-                     json_texts(&plan->dropped_env), "cwd", json_text(plan->cwd), "limits",
-                     limits_to_json(plan), "network", network_mode(plan), "network_rules",
-                     network_describe(plan), "watched", json_texts(&plan->watched), "warnings",
-                     json_texts(&plan->warnings));
+    return json_pack("{so so so so so so ss so so so}", "mounts", mounts, "held_if_created", held,
+                     "env", names, "dropped_env", json_texts(&plan->dropped_env), "cwd",
+                     json_text(plan->cwd), "limits", limits_to_json(plan), "network",
+                     network_mode(plan), "network_rules", network_describe(plan), "watched",
+                     json_texts(&plan->watched), "warnings", json_texts(&plan->warnings));
 }
 
 static json_t *path_to_json(Plan *plan, const char *subject, Error *err)

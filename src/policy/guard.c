@@ -202,6 +202,9 @@ static bool is_on_overlay(const View *view, const Plan *plan, const char *path)
 
 void guards_watch(View *view, Plan *plan)
 {
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_USER && rule->kind == MOUNT_WRITE)
+            vec_push(&plan->written, rule->source);
     vec_each (guard, &view->guards) {
         bool is_new_secret = guard->kind == MOUNT_HIDE && guard->flags & MOUNT_ABSENT &&
                              guard->origin != FROM_DEFAULT && view_is_writable(view, guard->path);

@@ -141,9 +141,9 @@ static bool ran_out_of_memory(const View *view, const Plan *plan)
     return plan->arena.failed || view->rules.failed || view->guards.failed ||
            view->writable.failed || view->variables.failed || view->warnings.failed ||
            view->steered.failed || plan->env.failed || plan->dropped_env.failed ||
-           plan->watched.failed || plan->held.failed || plan->warnings.failed ||
-           plan->checkouts.failed || view->repositories.failed || view->secret_files.failed ||
-           view->settings_folders.failed;
+           plan->watched.failed || plan->written.failed || plan->held.failed ||
+           plan->warnings.failed || plan->checkouts.failed || view->repositories.failed ||
+           view->secret_files.failed || view->settings_folders.failed;
 }
 
 static void view_free(View *view)
@@ -200,6 +200,7 @@ void plan_free(Plan *plan)
     vec_free(&plan->env);
     vec_free(&plan->dropped_env);
     vec_free(&plan->watched);
+    vec_free(&plan->written);
     vec_free(&plan->held);
     vec_free(&plan->checkouts);
     vec_free(&plan->warnings);

@@ -32,6 +32,7 @@ typedef struct {
     NetworkPlan *network; /* NULL without network rules; in the arena */
 
     Strings watched; /* host paths to hide, and to report, if a command makes them */
+    Strings written; /* host paths that --write names, whether or not they need a mount */
     Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
     Checkouts checkouts;
     Buf secret_scope; /* for the monitor; see secrets/scope.h */

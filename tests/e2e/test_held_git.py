@@ -263,3 +263,13 @@ def test_exec_lines_run_inside_and_the_hosts_own_stay(desk):
     quiet(desk, "echo '# seen' >>.git/rebase-merge/git-rebase-todo")
     host_sh(desk, RESOLVE.format("rebase"))
     assert marker.has_run
+
+
+def test_a_rule_that_names_the_hooks_or_the_config_lets_changes_through(desk):
+    make_repository(desk)
+    script = "echo true >.git/hooks/pre-push; printf '[alias]\\nst = status\\n' >>.git/config"
+    quiet(desk, script, flags=["--write", ".git/hooks", "--write", ".git/config"])
+    assert (desk.read(".git/hooks/pre-push"), git(desk, "config", "alias.st")) == (
+        "true\n",
+        "status",
+    )

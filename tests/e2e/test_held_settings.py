@@ -277,3 +277,11 @@ def test_a_subfolders_settings_are_held_if_they_name_commands(desk):
     assert fate(desk, *held) == ["held"] * len(held)
     quiet(desk, "rm -r template")
     assert not (desk.project / "template").exists()
+
+
+def test_explain_names_what_is_held_although_it_is_absent(desk):
+    desk.mkdir(".vscode")
+    names = desk.hutch("explain", "--json").json["held_if_created"]
+    assert str(desk.project / ".mcp.json") in names
+    assert str(desk.project / ".vscode") not in names
+    assert "/.mcp.json\n" in desk.hutch("explain").ok()

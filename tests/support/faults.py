@@ -265,12 +265,15 @@ def sweep(rig, faults, sample=SAMPLE):
     """Tries the wanted ones of these faults, or else a seeded few."""
     faults = list(faults)
     if not WANTED:
-        faults = random.Random(rig.name).sample(faults, sample)
+        # How many calls the monitor makes depends on the clock, so some faults never strike.
+        faults = random.Random(rig.name).sample(faults, min(len(faults), 5 * sample))
     elif WANTED != "all":
         faults = [(fault, words) for fault, words in faults if WANTED in words]
 
     found, fired, files = [], 0, rig.files()
     for fault, words in faults:
+        if not WANTED and fired == sample:
+            break
         run = rig.run(*fault)
         fired += run.fired
         wrong = list(complaints(run, rig.promised))
@@ -284,4 +287,4 @@ def sweep(rig, faults, sample=SAMPLE):
             print(found[-1], flush=True)
     print(f"{rig.name}: {fired} faults", flush=True)
     assert not found
-    assert fired > len(faults) / 2
+    assert fired > (len(faults) if WANTED else sample) / 2

@@ -80,19 +80,29 @@ static void add_network(Buf *out, const Plan *plan)
     }
 }
 
+static void add_paths(Buf *out, const char *heading, const Strings *paths)
+{
+    if (paths->count > 0)
+        buf_puts(out, heading);
+    vec_each (path, paths) {
+        buf_puts(out, "  ");
+        text_add_printable(out, *path);
+        buf_putc(out, '\n');
+    }
+}
+
 static void add_plan(Buf *out, Plan *plan)
 {
     buf_puts(out, "Files (the deepest entry wins; nothing else is there):\n");
     vec_each (mount, &plan->mounts)
         if (!(mount->flags & MOUNT_ABSENT))
             add_mount(out, mount);
-    if (plan->watched.count > 0)
-        buf_puts(out, "Reported if a command creates them:\n");
-    vec_each (path, &plan->watched) {
-        buf_puts(out, "  ");
-        text_add_printable(out, *path);
-        buf_putc(out, '\n');
-    }
+    AUTO_VEC Strings held = {0};
+    vec_each (mount, &plan->mounts)
+        if (mount->flags & MOUNT_ABSENT && mount->flags & MOUNT_HELD)
+            vec_push(&held, mount->target);
+    add_paths(out, "Held for review if a command creates them:\n", &held);
+    add_paths(out, "Reported if a command creates them:\n", &plan->watched);
     buf_printf(out, "%-12s ", "Starts in:");
     text_add_printable(out, plan->cwd);
     buf_putc(out, '\n');

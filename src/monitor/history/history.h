@@ -13,8 +13,11 @@
 int history_open(Monitor *monitor, Error *err);
 /* Takes the snapshots. */
 void history_remember(Monitor *monitor);
-/* Compares with them, restores, and notes which objects are new. */
-void history_check(Monitor *monitor);
+/*
+ * Compares with them, restores, and notes which objects are new. The budget is for finding files
+ * that were overwritten in a large repository.
+ */
+void history_check(Monitor *monitor, uint64_t budget_us);
 
 /* Whether a commit that the host made before the call has this content at this path. */
 bool history_has_content(Monitor *monitor, const char *path, const Content *content);

@@ -1,6 +1,7 @@
 /* Comparing a repository with its snapshot, and putting back what a command has destroyed. */
 #include "monitor/history/parts.h"
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "base/path.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     History *history;
     Arena arena;
     /* Something is gone that git never removes, so no deletion is taken for git's. */
+    uint64_t deadline_us; /* for looking into folders that have not changed */
     bool is_wrecked;
     bool has_new_objects;
     size_t restored;
@@ -59,8 +61,10 @@ static void put_back(Check *check, const Saved *saved)
 {
     Content content = {{(char *)saved->data, saved->data ? saved->size : 0}, saved->mode};
     int folder = check->history->folder;
-    errno = ENOENT;
-    if (saved->data || saved->fd >= 0) {
+    struct stat info;
+    errno = EIO;
+    /* A large file that was cut short in place is cut short behind our descriptor too. */
+    if (saved->data || (fstat(saved->fd, &info) == 0 && (uint64_t)info.st_size == saved->size)) {
         clear_way(check, saved->path);
         if (content_store(folder, saved->path, &content, saved->fd) == 0) {
             check->restored++;
@@ -87,6 +91,16 @@ static bool has_changed(const Check *check, const Unit *unit)
     return stamp_of(check->history->folder, unit->path) != unit->stamp;
 }
 
+/*
+ * Writing into a file leaves its folder as it was. Git never does that, so the files of a large
+ * repository get only the time that the call has earned, until damage shows.
+ */
+static bool may_be_damaged(const Check *check, const Unit *unit)
+{
+    return has_changed(check, unit) || !unit->is_cached || check->restored > 0 ||
+           (check->deadline_us && now_us() < check->deadline_us);
+}
+
 static void list_files(Check *check, Unit *unit, SavedFiles *files)
 {
     if (unit_files(check->history, unit, &check->arena, files) < 0)
@@ -95,13 +109,35 @@ static void list_files(Check *check, Unit *unit, SavedFiles *files)
 
 /* Objects. */
 
+static bool is_overwritten(Check *check, const Saved *saved, const struct stat *info)
+{
+    AUTO_CONTENT Content now = {0};
+    if (!saved->data)
+        return false;
+    return (uint64_t)info->st_size != saved->size ||
+           (activity_covers(check->monitor, facts_from(info).changed) &&
+            content_load(check->history->folder, saved->path, saved->size, &now) == 0 &&
+            (now.data.size != saved->size ||
+             memcmp(buf_text(&now.data), saved->data, saved->size) != 0));
+}
+
 static void add_lost(Check *check, const Unit *unit, const SavedFiles *files, SavedFiles *lost)
 {
     AUTO_CLOSE int folder = folder_enter(check->history->folder, unit->path);
+    if (folder < 0 && is_passing_trouble(errno)) {
+        check->problem = errno;
+        return;
+    }
     vec_each (saved, files) {
         struct stat info;
-        if (fstatat(folder, path_name(saved->path), &info, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !S_ISREG(info.st_mode) || (uint64_t)info.st_size != saved->size)
+        errno = 0;
+        bool is_file = fstatat(folder, path_name(saved->path), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                       S_ISREG(info.st_mode);
+        if (!is_file && is_passing_trouble(errno))
+            check->problem = errno;
+        else if (is_file && is_overwritten(check, saved, &info))
+            put_back(check, saved);
+        else if (!is_file || (uint64_t)info.st_size != saved->size)
             vec_push(lost, *saved);
     }
 }
@@ -140,10 +176,13 @@ static void check_objects(Check *check)
     bool has_new_packs = false;
     vec_each (unit, &history->units) {
         AUTO_VEC SavedFiles files = {0};
-        if (!starts_with(unit->path, "objects/") || !has_changed(check, unit))
+        if (!starts_with(unit->path, "objects/") || !may_be_damaged(check, unit))
             continue;
+        bool has_new_names = has_changed(check, unit);
         list_files(check, unit, &files);
         add_lost(check, unit, &files, &lost);
+        if (!has_new_names)
+            continue;
         ledger_note_folder(history, unit->path, &files, &ids);
         has_new_packs |= same(unit->path, "objects/pack");
     }
@@ -209,16 +248,27 @@ static bool was_removed_by_git(Check *check, Packed *packed, const char *name)
     return !is_there(check, path_join(&check->arena, "logs", name)) && !is_checked_out(check, name);
 }
 
+static bool is_whole_ref(const Check *check, const Saved *saved)
+{
+    AUTO_CONTENT Content now = {0};
+    if (!starts_with(saved->path, "refs/") || !saved->data)
+        return is_there(check, saved->path);
+    ObjectId id;
+    return content_load(check->history->folder, saved->path, PATH_MAX, &now) == 0 &&
+           (S_ISLNK(now.mode) || starts_with(buf_text(&now.data), "ref:") ||
+            id_parse(buf_text(&now.data), now.data.size, &id));
+}
+
 static void check_refs(Check *check, bool packed_has_changed)
 {
     Packed packed = {.has_changed = packed_has_changed};
     vec_each (unit, &check->history->units) {
         AUTO_VEC SavedFiles files = {0};
-        if (!starts_with(unit->path, "ref") || !has_changed(check, unit))
+        if (!starts_with(unit->path, "ref") || !may_be_damaged(check, unit))
             continue;
         list_files(check, unit, &files);
         vec_each (saved, &files)
-            if (saved->size > 0 && !is_there(check, saved->path) &&
+            if (saved->size > 0 && !is_whole_ref(check, saved) &&
                 !was_removed_by_git(check, &packed, saved->path))
                 put_back(check, saved);
         if (check->is_wrecked)
@@ -275,11 +325,29 @@ static bool has_lost_worktree(Check *check, const char *path)
     return false;
 }
 
+/* It starts with a comment, even when no ref is left, or else with an id. */
+static bool is_packed_refs(const Check *check, const char *path)
+{
+    char start[40 + 1] = "";
+    if (stamp_of(check->history->folder, path) == check->history->packed_refs)
+        return true;
+    AUTO_CLOSE int file = file_open_regular(check->history->folder, path);
+    return file >= 0 && read(file, start, sizeof start - 1) > 0 &&
+           (*start == '#' || strspn(start, "0123456789abcdef") == sizeof start - 1);
+}
+
+static bool is_whole(const Check *check, const char *path)
+{
+    const char *name = path_name(path);
+    if (same(name, "HEAD"))
+        return is_head(check, path);
+    return same(name, "packed-refs") ? is_packed_refs(check, path) : is_there(check, path);
+}
+
 static bool is_lost(Check *check, const Saved *saved)
 {
     const char *name = path_name(saved->path);
-    if (saved->size == 0 ||
-        (same(name, "HEAD") ? is_head(check, saved->path) : is_there(check, saved->path)))
+    if (saved->size == 0 || is_whole(check, saved->path))
         return false;
     if (starts_with(saved->path, "worktrees/"))
         return has_lost_worktree(check, saved->path);
@@ -290,7 +358,7 @@ static bool is_lost(Check *check, const Saved *saved)
     /* `git fetch --unshallow` and `git repack -a` make these two needless, by adding objects. */
     if (same(name, "shallow") || same(name, "alternates"))
         return !check->has_new_objects;
-    return same(name, "packed-refs") && !stamp_of(check->history->folder, name);
+    return same(name, "packed-refs");
 }
 
 static void check_singles(Check *check)
@@ -334,7 +402,8 @@ static void report(const Check *check)
     const char *path = check->history->path;
     if (check->restored > 0)
         keep_warn(check->monitor,
-                  "the command deleted parts of git's history in %s, and %zu files from before the "
+                  "the command deleted or damaged parts of git's history in %s, and %zu files from "
+                  "before the "
                   "call were put back",
                   path, check->restored);
     if (check->problem)
@@ -342,7 +411,7 @@ static void report(const Check *check)
                   path, strerror(check->problem));
 }
 
-static void check_history(Monitor *monitor, History *history)
+static void check_history(Monitor *monitor, History *history, uint64_t deadline_us)
 {
     struct stat info;
     /* The folder is pinned inside, so only the host can have removed it. */
@@ -350,14 +419,14 @@ static void check_history(Monitor *monitor, History *history)
         return;
     if ((info.st_mode & S_IRWXU) != S_IRWXU && !(info.st_mode & S_IXUSR))
         folder_unlock(history->folder);
-    Check check = {monitor, history};
+    Check check = {monitor, history, .deadline_us = deadline_us};
     check.is_wrecked = is_wrecked(&check);
     bool is_new = is_replaced(&check, history->refs, "refs") && is_head(&check, "HEAD");
     Stamp packed = stamp_of(history->folder, "packed-refs");
     check_objects(&check);
     check_singles(&check);
     check_refs(&check, packed && packed != history->packed_refs);
-    if (check.is_wrecked)
+    if (check.is_wrecked || check.restored > 0)
         drop_caches(history);
     if (is_new)
         rescue_replaced_refs(&check);
@@ -368,8 +437,9 @@ static void check_history(Monitor *monitor, History *history)
         snapshot_update(monitor, history);
 }
 
-void history_check(Monitor *monitor)
+void history_check(Monitor *monitor, uint64_t budget_us)
 {
+    uint64_t deadline_us = budget_us ? now_us() + budget_us : 0;
     vec_each (history, &monitor->histories)
-        check_history(monitor, *history);
+        check_history(monitor, *history, deadline_us);
 }
