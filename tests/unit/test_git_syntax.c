@@ -81,8 +81,8 @@ static void assert_scrubbed(const char *text, const char *wanted)
 TEST(credentials_are_taken_out)
 {
     assert_scrubbed("[r]\nurl = https://me:pw@example.com/x",
-                    "[r]\n\turl = \"https://example.com/x\"\n");
-    assert_scrubbed("[r]\nurl = http://token@example.com", "[r]\n\turl = \"http://example.com\"\n");
+                    "[r]\n\turl = https://example.com/x\n");
+    assert_scrubbed("[r]\nurl = http://token@example.com", "[r]\n\turl = http://example.com\n");
     assert_scrubbed("[r]\nbare\n# url = https://me:pw@example.com", "[r]\n\tbare\n");
     assert_scrubbed("[url \"https://token@example.com\"]\ninsteadOf = x", "");
     assert_scrubbed("[http]\nextraHeader = x\n[github]\ntoken = x\n[sendemail]\nsmtpPass = x", "");
