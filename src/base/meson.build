@@ -1,5 +1,5 @@
 common_sources += files(
-  'arena.c', 'buf.c', 'clock.c', 'error.c', 'generated.c', 'io.c', 'path.c', 'random.c', 'redact.c',
-  'text.c', 'tree.c', 'vec.c',
+  'arena.c', 'buf.c', 'clock.c', 'error.c', 'generated.c', 'io.c', 'pack.c', 'path.c', 'random.c',
+  'redact.c', 'text.c', 'tree.c', 'vec.c',
 )
 library_sources += files('json.c', 'replace.c')

@@ -19,6 +19,7 @@ enum {
     MAX_FOLDERS = 4096,
     MAX_NAMES = 4096, /* read from one folder */
     MAX_GITLINKS = 4096,
+    INSTALL_GRACE_US = 1000 * 1000,
     DEEP_GRACE_US = 60 * 1000 * 1000,
     /* For a search of the whole tree, where an index cannot say where its repositories are. */
     BLIND_SEARCH_US = 5 * 1000 * 1000,
@@ -272,6 +273,14 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
     monitor->wants_retry |= cover != NULL;
 }
 
+/* An installer writes a hook and then makes it executable, and git runs it only after that. */
+static bool is_being_installed(const char *hook)
+{
+    struct stat info;
+    return lstat(hook, &info) == 0 && S_ISREG(info.st_mode) && !(info.st_mode & 0111) &&
+           time_now() - facts_from(&info).changed < INSTALL_GRACE_US * (Time)1000;
+}
+
 static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
 {
     AUTO_ARENA Arena arena = {0};
@@ -287,10 +296,13 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
     }
     vec_each (name, &names) {
         const char *hook = path_join(&arena, hooks, *name);
-        if (!ends_with(*name, ".sample") &&
-            (folder->is_doubted || is_by_command(monitor, hook) ||
-             has_come_lately(monitor, hooks, *name)) &&
-            !strings_contain(&monitor->written, hook) && !keep_is_applied(monitor, hook))
+        if (ends_with(*name, ".sample"))
+            continue;
+        if (!monitor->is_settling && is_being_installed(hook) && is_by_command(monitor, hook))
+            monitor->wants_retry = true;
+        else if ((folder->is_doubted || is_by_command(monitor, hook) ||
+                  has_come_lately(monitor, hooks, *name)) &&
+                 !strings_contain(&monitor->written, hook) && !keep_is_applied(monitor, hook))
             keep_aside(monitor, hook);
     }
 }

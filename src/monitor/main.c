@@ -9,12 +9,12 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/pack.h"
 #include "monitor/history/history.h"
 #include "monitor/state.h"
 #include "os/process.h"
 #include "os/resident.h"
 #include "os/socket.h"
-#include "wire/pack.h"
 
 enum {
     /* Most commands end sooner, and then inotify would cost more than their launch. */

@@ -3,13 +3,13 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/pack.h"
 #include "net/loopback.h"
 #include "net/messages.h"
 #include "net/supervisor.h"
 #include "os/socket.h"
 #include "policy/network/network.h"
 #include "wire/frame.h"
-#include "wire/pack.h"
 
 enum {
     PATIENCE_MS = 10000

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/pack.h"
 #include "base/vec.h"
 #include "net/loopback.h"
 #include "net/messages.h"
@@ -13,7 +14,6 @@
 #include "os/spawn.h"
 #include "os/thread.h"
 #include "wire/frame.h"
-#include "wire/pack.h"
 
 enum {
     /* A relay that cannot work here is not started for ever. One that was killed is no failure. */

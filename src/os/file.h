@@ -26,6 +26,9 @@ typedef void EntryVisitor(void *context, const char *name, bool may_be_folder);
  */
 int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context);
 
+/* Whether a FUSE or network file system is mounted here, which may have stopped answering. */
+bool folder_may_stall(const char *path);
+
 /* Takes room on the disk for a file of this size, and changes neither its size nor its content. */
 int file_reserve(int fd, off_t size);
 /* A new empty file. */

@@ -221,6 +221,8 @@ static void search_folder(Survey *survey, const char *folder)
     int probe_budget = survey->probe_budget;
     size_t known = survey->view->repositories.count;
     AUTO_CLOSE int opened = -1;
+    if (folder_may_stall(folder))
+        return;
     enter(survey, folder);
     if ((listing_budget <= 0 || !list(survey, &opened)) && probe_budget > 0)
         probe(survey, &opened, likeliest, COUNT(likeliest));

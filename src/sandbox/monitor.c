@@ -5,11 +5,11 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/pack.h"
 #include "base/path.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"
-#include "wire/pack.h"
 
 /* Long enough to check and restore a large history. */
 #define PATIENCE_US (UINT64_C(600) * 1000 * 1000)

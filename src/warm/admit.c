@@ -4,7 +4,7 @@
 
 #include "backend/furnish.h"
 #include "backend/ladder.h"
-#include "wire/pack.h"
+#include "base/pack.h"
 
 /* A job could change what the next launcher loads, or what it cannot make anew for each job. */
 static int admit_mount(const Mounts *mounts, size_t index, Error *err)

@@ -1,1 +1,1 @@
-common_sources += files('frame.c', 'pack.c', 'protocol.c')
+common_sources += files('frame.c', 'protocol.c')

@@ -1,7 +1,7 @@
 /* Files by the handful, in one run of bytes: each is a path and its content. */
 #pragma once
 
-#include "wire/pack.h"
+#include "base/pack.h"
 
 typedef struct {
     const char *path;

@@ -1,6 +1,6 @@
 #include "wire/protocol.h"
 
-#include "wire/pack.h"
+#include "base/pack.h"
 
 static int malformed(void)
 {

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/pack.h"
 #include "init/builtin/stream.h"
-#include "wire/pack.h"
 #include "workspace/errand.h"
 
 enum {

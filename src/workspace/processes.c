@@ -1,6 +1,6 @@
 #include "workspace/processes.h"
 
-#include "wire/pack.h"
+#include "base/pack.h"
 #include "workspace/errand.h"
 #include "workspace/job_client.h"
 

@@ -9,6 +9,7 @@ from support.cow import with_mounts
 
 pytestmark = pytest.mark.as_root
 
+MKFS = "/sbin/mkfs.ext4"
 WORK = "echo new | tee edited added d/inner > /dev/null; rm deleted"
 FILLERS = {
     "one file": "yes > filler",
@@ -17,13 +18,13 @@ FILLERS = {
 
 
 def on_a_full_disk(desk, filler, script):
-    need("mkfs.ext4")
+    need(MKFS)
     for name in "edited", "deleted", "d/inner":
         desk.write(name, "old\n")
     image = desk.root / "disk"
     disk = f"-t tmpfs -o size=1M none {desk.state}"
     if filler == "many folders":
-        desk.host("mkfs.ext4", "-q", "-b4096", "-m0", "-N4000", "-O^has_journal", image, "6M").ok()
+        desk.host(MKFS, "-q", "-b4096", "-m0", "-N4000", "-O^has_journal", image, "6M").ok()
         disk = f"-o loop {image} {desk.state}"
     done = with_mounts(
         desk,

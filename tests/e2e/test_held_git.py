@@ -174,7 +174,7 @@ def test_missing_hooks_and_includes_stay_missing(desk):
 
 def test_a_worktree_that_one_run_made_a_later_one_can_remove(desk):
     make_repository(desk)
-    quiet(desk, "git worktree add -q trees/a; git worktree add -q /tmp/b")
+    quiet(desk, "git worktree add -q trees/a; git worktree add -q $(mktemp -d)/b")
     quiet(desk, "git -C trees/a commit -q --allow-empty -m x")
     assert git(desk, "log", "-1", "--format=%s", cwd="trees/a") == "x"
     quiet(desk, "git worktree remove trees/a; git worktree prune")

@@ -192,6 +192,8 @@ def test_a_stalled_mount_holds_up_no_reply(desk):
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
         assert [shell("touch b"), shell("touch c")] == [(["b"], True), (["c"], True)]
+        launch = desk.command_line("run", "--workdir", desk.project, "--", "echo", "started")
+        assert desk.host(*inside, *launch).ok() == "started\n"
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
     wait_until(lambda: shell("true") == ([], False), "the mount to be searched again")

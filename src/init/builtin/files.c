@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/pack.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "init/builtin/attributes.h"
@@ -14,7 +15,6 @@
 #include "init/builtin/stream.h"
 #include "init/builtin/transfer.h"
 #include "os/file.h"
-#include "wire/pack.h"
 
 enum {
     MAX_LINKS = 40,

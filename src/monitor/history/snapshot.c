@@ -14,9 +14,9 @@
 #include <sys/file.h>
 
 #include "base/io.h"
+#include "base/pack.h"
 #include "base/path.h"
 #include "base/replace.h"
-#include "wire/pack.h"
 
 #define CACHE "folders"
 #define MANIFEST "manifest" /* in the cache; reading it is quicker than listing the folder */

@@ -1,10 +1,10 @@
 #include "net/relay/control.h"
 
+#include "base/pack.h"
 #include "net/messages.h"
 #include "net/relay/connection.h"
 #include "net/relay/entrance.h"
 #include "wire/frame.h"
-#include "wire/pack.h"
 
 typedef struct {
     Hub *hub;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "wire/pack.h"
+#include "base/pack.h"
 
 static Denial *find_place(Denials *denials, const char *target)
 {

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/pack.h"
 #include "net/messages.h"
 #include "net/relay/connection.h"
 #include "net/relay/control.h"
@@ -10,7 +11,6 @@
 #include "net/relay/relay.h"
 #include "os/resident.h"
 #include "wire/frame.h"
-#include "wire/pack.h"
 
 /* Returns once the init has sent them all, has failed, or the owner has given up on it. */
 static int receive_sockets(Hub *hub)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/attr.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -19,6 +20,17 @@ int file_identify(const char *path, FileIdentity *identity)
 /* APFS neither changes an inode's number nor uses one twice. */
 void folder_settle(const char *path UNUSED)
 {
+}
+
+bool folder_may_stall(const char *path)
+{
+    struct statfs *mounts = NULL;
+    int count = getmntinfo_r_np(&mounts, MNT_NOWAIT);
+    bool is_remote = false;
+    for (int i = 0; i < count; i++)
+        is_remote |= !(mounts[i].f_flags & MNT_LOCAL) && same(mounts[i].f_mntonname, path);
+    free(mounts);
+    return is_remote;
 }
 
 int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)

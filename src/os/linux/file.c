@@ -1,12 +1,14 @@
 #include "os/file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <linux/magic.h>
 
-#include "base/util.h"
+#include "base/io.h"
 
 int file_identify(const char *path, FileIdentity *identity)
 {
@@ -29,6 +31,30 @@ void folder_settle(const char *path)
         struct timespec times[] = {info.st_atim, {.tv_nsec = UTIME_OMIT}};
         best_effort(utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW));
     }
+}
+
+static bool is_remote_mount(uint64_t id)
+{
+    static const char *const types[] = {"9p", "afs", "ceph", "cifs", "fuse", "nfs", "smb"};
+    AUTO_BUF Buf table = {0};
+    char start[32];
+    snprintf(start, sizeof start, "\n%" PRIu64 " ", id);
+    buf_putc(&table, '\n');
+    best_effort(read_file_at(AT_FDCWD, "/proc/self/mountinfo", &table, 16 * MIB));
+    const char *line = strstr(buf_text(&table), start);
+    const char *type = line ? strstr(line, " - ") : NULL;
+    for (size_t i = 0; type && i < COUNT(types); i++)
+        if (starts_with(type + strlen(" - "), types[i]))
+            return true;
+    return false;
+}
+
+bool folder_may_stall(const char *path)
+{
+    struct statx info;
+    int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
+    return statx(AT_FDCWD, path, flags, STATX_MNT_ID, &info) == 0 &&
+           info.stx_attributes & STATX_ATTR_MOUNT_ROOT && is_remote_mount(info.stx_mnt_id);
 }
 
 int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)

@@ -1,8 +1,8 @@
 #include "policy/secrets/scope.h"
 
+#include "base/pack.h"
 #include "policy/host.h"
 #include "policy/survey.h"
-#include "wire/pack.h"
 
 void secret_scope_pack(const View *view, const MaskedFiles *masked, Buf *out)
 {

@@ -7,10 +7,10 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/pack.h"
 #include "os/socket.h"
 #include "policy/preload.h"
 #include "warm/warm.h"
-#include "wire/pack.h"
 #include "wire/warm.h"
 
 enum {

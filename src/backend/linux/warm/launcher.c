@@ -15,7 +15,7 @@
 #include "backend/linux/warm/job.h"
 #include "backend/linux/warm/signals.h"
 #include "base/clock.h"
-#include "wire/pack.h"
+#include "base/pack.h"
 #include "wire/warm.h"
 
 enum {

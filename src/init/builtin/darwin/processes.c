@@ -1,11 +1,11 @@
 #include <sys/proc.h>
 #include <sys/sysctl.h>
 
+#include "base/pack.h"
 #include "init/builtin/files.h"
 #include "init/builtin/stream.h"
 #include "os/darwin/process.h"
 #include "os/tree.h"
-#include "wire/pack.h"
 
 enum {
     MAX_ARGUMENTS_SIZE = MIB

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "base/pack.h"
 #include "init/builtin/files.h"
 #include "init/builtin/stream.h"
 #include "os/linux/proc.h"
-#include "wire/pack.h"
 
 enum {
     MAX_COMMAND_LINE = 4096,

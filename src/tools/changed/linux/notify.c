@@ -142,10 +142,12 @@ int stat_cached(int folder, const char *name, struct stat *info)
 {
     struct statx known;
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
-              STATX_TYPE | STATX_INO, &known) < 0)
+              STATX_TYPE | STATX_INO | STATX_MNT_ID, &known) < 0)
         return -1;
+    /* The root of a FUSE mount changes its inode number when its server is first asked. */
+    bool is_mount = known.stx_attributes & STATX_ATTR_MOUNT_ROOT;
     *info = (struct stat){.st_mode = known.stx_mode,
                           .st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
-                          .st_ino = known.stx_ino};
+                          .st_ino = is_mount ? known.stx_mnt_id : known.stx_ino};
     return 0;
 }

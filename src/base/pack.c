@@ -1,4 +1,4 @@
-#include "wire/pack.h"
+#include "base/pack.h"
 
 void pack_number(Buf *out, uint64_t number)
 {
