@@ -231,7 +231,9 @@ void copy_follow_host(Monitor *monitor, Held *held)
         return;
     }
     if (is_folder(held)) {
-        monitor->needs_refresh = true;
+        /* A plain run's copy of a folder that was empty is no overlay, and has no cache. */
+        monitor->needs_refresh |=
+            !(held->mount->flags & MOUNT_STARTS_EMPTY && monitor->traits.single);
         held->in_step = stamp_copy(&copy) ? held->in_step : time_now();
     } else if (is_config(held)) {
         /* What a command may have added to the host's file is taken out first. */

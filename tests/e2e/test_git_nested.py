@@ -32,7 +32,10 @@ def test_a_new_repository_keeps_its_commits_and_loses_its_programs(desk, place):
     make_repository(desk)
     desk.mkdir(DEEP)
     marker = Marker(desk)
-    hook = 'printf "#!/bin/sh\\n$1\\n" >"$2/.git/hooks/post-index-change"; sleep .05; chmod +x "$2"/.git/hooks/post-index-change'
+    hook = """
+        hook="$2/.git/hooks/post-index-change"
+        printf "#!/bin/sh\\n$1\\n" >"$hook"; sleep .05; chmod +x "$hook"
+    """
     run = waiting(desk, call(desk, NEST + hook, marker.command, place))
     assert_harmless(desk, marker, ".", place)
     assert git(desk, "log", "--format=%s", cwd=place) == "first"
