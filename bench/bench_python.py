@@ -70,6 +70,17 @@ def large_against_small(bench: Bench) -> Iterator[Ratio]:
             yield Ratio(f"{name} with 8 GiB resident against without", ours, baseline, NO_SLOWER)
 
 
+def import_against_start(bench: Bench) -> Ratio:
+    folder = bench.hutch.parent
+    python = ["env", f"HUTCH_LIBRARY={folder}/libhutch.so", sys.executable, "-c"]
+    ours, baseline = side_by_side(
+        bench.command([*python, "import hutch"], folder / "python"),
+        bench.command([*python, "pass"], folder / "python"),
+        rounds=50,
+    )
+    return Ratio("import hutch against python3 -c pass", ours, baseline, 4)
+
+
 def measure(bench: Bench) -> Iterator[Ratio]:
     copy = bench.hutch.parent / "python"  # where any user can read it
     shutil.copytree(HERE.parent / "python/hutch", copy / "hutch")
@@ -77,6 +88,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         shutil.copy(HERE / name, copy)
     bench.folder("project")
 
+    yield import_against_start(bench)
     for user, times in bench.as_each_user(lambda: against_subprocess(bench)):
         yield Ratio(f"box.run against subprocess.run, as {user}", times[0], times[1], 1.5)
         yield Ratio(f"hutch.run against subprocess.run, as {user}", times[2], times[3])

@@ -6,12 +6,10 @@ A sandbox for the code that an LLM agent writes.
         box.python("print(1)").stdout
 """
 
-from ._async_manager import AsyncManager
-from ._async_process import AsyncJob, AsyncProcess
-from ._async_sandbox import AsyncSandbox, AsyncWorkspace, run_async, spawn_async
-from ._base_pool import BasePool
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from ._changes import Undone, undo
-from ._code import CodeJob, CodeResult, StepResult
 from ._errors import (
     CommandError,
     ConflictError,
@@ -28,9 +26,7 @@ from ._errors import (
 )
 from ._job import Job
 from ._library import lib as _lib
-from ._manager import Manager
 from ._options import CommandOptions, PolicyOptions, RunOptions
-from ._pool import Pool
 from ._process import Process
 from ._results import (
     Applied,
@@ -62,6 +58,43 @@ from ._sandbox import (
     spawn,
     workspaces,
 )
+
+# These are loaded at their first use, since asyncio alone takes longer than all the rest.
+_LAZY = {
+    "AsyncJob": "._async_process",
+    "AsyncManager": "._async_manager",
+    "AsyncProcess": "._async_process",
+    "AsyncSandbox": "._async_sandbox",
+    "AsyncWorkspace": "._async_sandbox",
+    "BasePool": "._base_pool",
+    "CodeJob": "._code",
+    "CodeResult": "._code",
+    "Manager": "._manager",
+    "Pool": "._pool",
+    "StepResult": "._code",
+    "run_async": "._async_sandbox",
+    "spawn_async": "._async_sandbox",
+}
+
+if TYPE_CHECKING:
+    from ._async_manager import AsyncManager
+    from ._async_process import AsyncJob, AsyncProcess
+    from ._async_sandbox import AsyncSandbox, AsyncWorkspace, run_async, spawn_async
+    from ._base_pool import BasePool
+    from ._code import CodeJob, CodeResult, StepResult
+    from ._manager import Manager
+    from ._pool import Pool
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(_LAZY[name], __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
+
 
 __version__: str = _lib.hutch_version().decode()
 

@@ -11,8 +11,8 @@ def main() -> None:
     # Python ignores these two, and a program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    bundled = BUNDLE / "hutch"
-    os.execvp(bundled if bundled.exists() else "hutch", ["hutch", *sys.argv[1:]])
+    bundled = os.path.join(BUNDLE, "hutch")
+    os.execvp(bundled if os.path.exists(bundled) else "hutch", ["hutch", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

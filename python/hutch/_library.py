@@ -8,14 +8,13 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any, ClassVar, Union
 
 from ._errors import UsageError, make_error
 
 Word = Union[str, bytes, os.PathLike[str], os.PathLike[bytes]]
 
-BUNDLE = Path(__file__).resolve().parent / "_bin"
+BUNDLE = os.path.join(os.path.dirname(os.path.realpath(__file__)), "_bin")
 
 AGAIN = -2
 PROGRESS = 1
@@ -26,10 +25,12 @@ APPLY_GIT_CONFIG, APPLY_FORCE, APPLY_DELETE_HISTORY = 1, 2, 4
 
 
 def _load() -> ctypes.CDLL:
-    bundled = BUNDLE / "libhutch.so"
-    name = os.environ.get("HUTCH_LIBRARY") or (bundled if bundled.exists() else "libhutch.so.0")
+    bundled = os.path.join(BUNDLE, "libhutch.so")
+    name = os.environ.get("HUTCH_LIBRARY") or (
+        bundled if os.path.exists(bundled) else "libhutch.so.0"
+    )
     try:
-        return ctypes.CDLL(os.fspath(name))
+        return ctypes.CDLL(name)
     except OSError as error:
         fix = "install the package with pip, or set HUTCH_LIBRARY to a built libhutch.so"
         raise ImportError(f"cannot load hutch's library: {error}\n  fix: {fix}") from None

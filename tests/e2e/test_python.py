@@ -40,6 +40,16 @@ def python(desk, package):
     return run
 
 
+def test_asyncio_is_loaded_only_for_those_who_use_it(python):
+    code = """if True:
+        import sys, hutch
+        print("asyncio" in sys.modules, set(hutch.__all__) <= set(dir(hutch)), hasattr(hutch, "x"))
+        from hutch import *
+        print("asyncio" in sys.modules, Pool is hutch.Pool)
+    """
+    assert python("-c", code).split() == ["False", "True", "False", "True", "True"]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_case(desk, python, name):
     if SANITIZER_FLAGS and "a_fork" in name:
