@@ -34,13 +34,15 @@ void accepted_set(Accepted *accepted, const char *text)
     accepted->text = copy;
 }
 
-static void accept_as_it_is(const char *path, Accepted *accepted)
+/* Only the file that had this stamp when it was judged. A command may have written it since. */
+static void accept_file(const char *path, Stamp judged, Accepted *accepted)
 {
     AUTO_CONTENT Content content = {0};
-    accepted->stamp = stamp_of(AT_FDCWD, path);
-    bool is_text = accepted->stamp &&
-                   content_load(AT_FDCWD, path, CONFIG_MAX_SIZE, &content) == 0 &&
+    bool is_text = judged && content_load(AT_FDCWD, path, CONFIG_MAX_SIZE, &content) == 0 &&
                    S_ISREG(content.mode);
+    if (judged && stamp_of(AT_FDCWD, path) != judged)
+        return;
+    accepted->stamp = judged;
     accepted_set(accepted, is_text ? buf_text(&content.data) : "");
 }
 
@@ -93,8 +95,9 @@ static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
     folder->is_new = !is_known && doing_at(monitor, folder->path).is_born;
     for (size_t i = 0; i < COUNT(watched_files); i++) {
         const char *path = path_join(&arena, folder->path, watched_files[i]);
+        Stamp stamp = stamp_of(AT_FDCWD, path);
         if (is_known || !(folder->is_doubted || is_by_command(monitor, path)))
-            accept_as_it_is(path, &folder->files[i]);
+            accept_file(path, stamp, &folder->files[i]);
     }
     if (is_known) {
         folder->index = stamp_of(AT_FDCWD, path_join(&arena, folder->path, "index"));
@@ -229,12 +232,28 @@ void git_folder_doubt(GitFolder *folder)
 }
 
 /* The one form that `git worktree add` writes, which leads to the repository around it. */
-static bool is_worktrees_pointer(Arena *arena, const GitFolder *folder, const char *path)
+static bool is_worktrees_pointer(Arena *arena, const GitFolder *folder, const Buf *text)
 {
-    AUTO_CONTENT Content content = {0};
     return same(path_name(path_parent(arena, folder->path)), "worktrees") &&
-           content_load(AT_FDCWD, path, GIT_MAX_POINTER, &content) == 0 && S_ISREG(content.mode) &&
-           (content.data.size == 0 || same(buf_text(&content.data), "../..\n"));
+           (text->size == 0 || same(buf_text(text), "../..\n"));
+}
+
+static void filter_commondir(Monitor *monitor, const GitFolder *folder, const char *path,
+                             Accepted *accepted)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CONTENT Content now = {0};
+    const char *before = accepted->text ?: "";
+    bool is_text = content_load(AT_FDCWD, path, GIT_MAX_POINTER, &now) == 0 && S_ISREG(now.mode);
+    if (is_text && is_worktrees_pointer(&arena, folder, &now.data)) {
+        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL);
+        accepted_set(accepted, buf_text(&now.data));
+    } else if (!is_text || !*before || !same(buf_text(&now.data), before)) {
+        keep_aside(monitor, path);
+        if (*before)
+            best_effort(content_store(
+                AT_FDCWD, path, &(Content){{(char *)before, strlen(before)}, S_IFREG | 0644}, -1));
+    }
 }
 
 static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool is_first)
@@ -250,22 +269,13 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
                             : is_first || activity_has_run(monitor) || is_by_command(monitor, path);
     if (!stamp || !by_command || strings_contain(&monitor->written, path) ||
         keep_is_applied(monitor, path)) {
-        accept_as_it_is(path, accepted);
+        accept_file(path, stamp, accepted);
         return;
     }
-    if (!same(watched_files[which], "commondir")) {
-        config_filter(monitor, folder, path, accepted);
-    } else if (is_worktrees_pointer(&arena, folder, path)) {
-        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL);
-    } else {
-        keep_aside(monitor, path);
-        const char *before = accepted->text ?: "";
-        if (*before)
-            best_effort(content_store(
-                AT_FDCWD, path, &(Content){{(char *)before, strlen(before)}, S_IFREG | 0644}, -1));
-    }
     if (same(watched_files[which], "commondir"))
-        accept_as_it_is(path, accepted);
+        filter_commondir(monitor, folder, path, accepted);
+    else
+        config_filter(monitor, folder, path, accepted);
     /* What is written between our look and the stamp must not pass for accepted. */
     accepted->stamp = stamp_of(AT_FDCWD, path) == stamp ? stamp : 0;
     if (cover)

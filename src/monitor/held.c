@@ -160,7 +160,8 @@ static int judge_new_file(void *context, const char *path, const struct stat *in
     if (S_ISDIR(info->st_mode) || strstr(path, "/" HELD_WORKTREES "/") ||
         keep_is_applied(monitor, path))
         return 0;
-    if (file_has_writer(AT_FDCWD, path) ||
+    /* A second name or an open descriptor would let a command write past the cover. */
+    if (info->st_nlink > 1 || file_has_writer(AT_FDCWD, path) ||
         content_load(AT_FDCWD, path, HISTORY_MAX_FILE, &content) < 0 ||
         !history_has_content(monitor, path, &content))
         keep_aside(monitor, path);
@@ -230,9 +231,17 @@ static void meet_new_name(Monitor *monitor, Held *held, struct stat *info)
     if (is_in_grace(monitor, held))
         return;
     held->appeared_us = 0;
+    Stamp judged = stamp_from(info);
     judge_in_place(monitor, held, info);
-    if (file_look(AT_FDCWD, held->path, info) == 0)
-        cover(monitor, held, info);
+    if (file_look(AT_FDCWD, held->path, info) < 0)
+        return;
+    /* A command may have made the name again, or may change it before the cover is mounted. */
+    if (!S_ISDIR(info->st_mode) && stamp_from(info) != judged) {
+        monitor->wants_retry = true;
+        return;
+    }
+    cover(monitor, held, info);
+    held->needs_second_look = !monitor->has_ended;
 }
 
 /* Each workspace on a project holds a shared lock on a placeholder, and the last one removes it. */
@@ -279,6 +288,9 @@ static void look_at_covered(Monitor *monitor, Held *held, const struct stat *inf
 static void look_at(Monitor *monitor, Held *held)
 {
     struct stat info;
+    if (held->needs_second_look && file_look(AT_FDCWD, held->path, &info) == 0)
+        judge_in_place(monitor, held, &info);
+    held->needs_second_look = false;
     bool exists = file_look(AT_FDCWD, held->path, &info) == 0;
     bool is_first = monitor->activity.periods.count == 0;
     if (!exists && !is_missing(errno))

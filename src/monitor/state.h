@@ -19,11 +19,12 @@ typedef struct {
     bool has_edits;
     Content former;       /* where there is no copy: what a file had, to restore it from */
     uint64_t appeared_us; /* when a new name was first seen, while it is given time to be written */
-    bool is_made_inside;  /* so a command may still have the host's folder open */
-    bool is_temporary;    /* the host's folder goes at the end, if it is empty */
-    bool was_replaced;    /* by a rename on the host, and it is not covered again yet */
-    bool is_suspect;      /* a command may have written the host's file meanwhile */
-    int placeholder;      /* a folder that is there only for the cover, with a shared lock; or -1 */
+    bool needs_second_look; /* it has passed, but was not yet covered then */
+    bool is_made_inside;    /* so a command may still have the host's folder open */
+    bool is_temporary;      /* the host's folder goes at the end, if it is empty */
+    bool was_replaced;      /* by a rename on the host, and it is not covered again yet */
+    bool is_suspect;        /* a command may have written the host's file meanwhile */
+    int placeholder; /* a folder that is there only for the cover, with a shared lock; or -1 */
 } Held;
 
 /* A git configuration or pointer as it was last known to be harmless, or the host's own. */

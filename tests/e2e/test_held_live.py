@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.cow import Cow
-from support.held import Marker, git, names, waiting
+from support.held import Marker, call, git, names, waiting
 from support.process import descendants, is_running, proc_text, wait_until
 from support.repos import host_sh, make_repository
 from support.workspace import Workspace
@@ -183,6 +183,16 @@ def test_an_edit_on_both_sides_is_a_conflict(desk):
     job.finish(b"").ok()
     [name] = names(desk)
     assert Cow(desk, name).conflicts() == {".claude/a": "changed"}
+
+
+@pytest.mark.parametrize("name", [".mcp.json", ".vscode/tasks.json", ".git/commondir"])
+def test_a_name_that_is_made_again_and_again_is_never_taken_for_the_hosts(desk, name):
+    make_repository(desk)
+    write = f"for n in $(seq 999); do echo x >{name}; done"
+    loop = f"while :; do mkdir -p $(dirname {name}); {write}; done"
+    for _ in range(3):
+        waiting(desk, call(desk, f"timeout .4 sh -c '{loop}' 2>/dev/null || true"))
+        assert not (desk.project / name).exists()
 
 
 @pytest.mark.parametrize("way", ["run", "workspace"])
