@@ -67,11 +67,12 @@ internal_dep = declare_dependency(link_with: [front, core, common], include_dire
 
 # Static, because it must run where no file of the host is in view, and starts faster so.
 # The sanitizers' run-time libraries cannot be linked that way, and nor can macOS's libc.
-executable('hutch-init', link_whole: inside, link_with: common,
-           dependencies: threads, pie: true,
+executable('hutch-init', init_main, include_directories: includes, link_whole: inside,
+           link_with: common, dependencies: threads, pie: true,
            link_args: sanitized or is_darwin ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')
-executable('hutch', command_main, dependencies: internal_dep, install: true)
+# `hutch run` clones its own init. Taking all of it makes a clash of names an error.
+executable('hutch', command_main, link_whole: inside, dependencies: internal_dep, install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
 exports = is_darwin ? '-Wl,-exported_symbol,_hutch_*' : '-Wl,--version-script=' + version_script

@@ -19,13 +19,48 @@ void coverage_give_up(Coverage *coverage, unsigned walls, const char *why)
         vec_push(&coverage->warnings, why);
 }
 
-static int start(Launched *launched, const Plan *plan, Error *err)
+static OwnInit offered;
+
+void backend_offer_init(OwnInit init)
 {
+    offered = init;
+}
+
+void backend_withdraw_init(void)
+{
+    if (!offered.pid)
+        return;
+    process_kill(offered.watch);
+    close(offered.lifeline);
+    close(offered.watch);
+    process_reap(offered.pid);
+    offered.pid = 0;
+}
+
+static int start_helper(Launched *launched, const Plan *plan, Error *err)
+{
+    const Backend *backend = launched->backend;
+    if (offered.pid && backend->starts_early) {
+        launched->init = offered.pid;
+        launched->watch = offered.watch;
+        launched->lifeline = offered.lifeline;
+        offered.pid = 0;
+        return 0;
+    }
+    backend_withdraw_init();
     int ends[2];
     if (socket_pair(SOCK_STREAM, ends) < 0)
         return fail_errno(err, "make a socket pair");
     launched->lifeline = ends[0];
     AUTO_CLOSE int their_lifeline = ends[1];
+    launched->helper = backend->spawn ? backend->spawn(plan, launched, their_lifeline, err)
+                                      : stage_spawn(backend->name, their_lifeline, err);
+    return launched->helper < 0 ? -1 : 0;
+}
+
+static int start(Launched *launched, const Plan *plan, Error *err)
+{
+    int ends[2];
     if (door_make(ends) < 0)
         return fail_errno(err, "make a socket pair");
     launched->door = ends[0];
@@ -34,12 +69,17 @@ static int start(Launched *launched, const Plan *plan, Error *err)
     AUTO_CLOSE int owner = process_watch_token(getpid());
     if (owner < 0)
         return fail_errno(err, "open a descriptor for this process");
-
-    const Backend *backend = launched->backend;
-    launched->helper = backend->spawn ? backend->spawn(plan, launched, their_lifeline, err)
-                                      : stage_spawn(backend->name, their_lifeline, err);
+    if (start_helper(launched, plan, err) < 0)
+        return -1;
     Setup first = {.traits = launched->setup.traits, .door = door, .owner = owner};
-    return launched->helper < 0 ? -1 : stage_send(launched->lifeline, setup_send, &first, err);
+    if (stage_send(launched->lifeline, setup_send, &first, err) < 0)
+        return -1;
+    /*
+     * A scheduler may queue a clone behind its parent, although another core is idle. Waiting for
+     * its first word lets it start, and we are woken on that other core.
+     */
+    AUTO_FRAME Frame hello = {0};
+    return launched->helper ? 0 : stage_receive(launched->lifeline, &hello, err);
 }
 
 static void reset(Launched *launched, const Backend *backend, const Setup *traits)
@@ -94,7 +134,7 @@ static void end_orphans_of_helper(const Launched *launched)
         kill(-launched->helper, SIGKILL);
 }
 
-static int await_ready(Launched *launched, Error *err)
+static int await_init(Launched *launched, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
     if (launched->backend->explain_silence)
@@ -104,9 +144,14 @@ static int await_ready(Launched *launched, Error *err)
             launched->backend->explain_silence(launched, err);
         return -1;
     }
-    if (take_init(launched, &frame) < 0)
-        return failure_read(&frame, err);
-    if (stage_receive(launched->lifeline, &frame, err) < 0)
+    return take_init(launched, &frame) < 0 ? failure_read(&frame, err) : 0;
+}
+
+static int await_ready(Launched *launched, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    if ((launched->helper > 0 && await_init(launched, err) < 0) ||
+        stage_receive(launched->lifeline, &frame, err) < 0)
         return -1;
     if (frame.head.type != MESSAGE_READY ||
         message_read(&frame, &launched->standing, sizeof launched->standing) < 0)
@@ -151,7 +196,7 @@ int backend_await(Launched *launched, Plan *plan, Error *err)
     if (launched->standing.proxy_port)
         network_use_proxy(plan, launched->standing.proxy_port);
     /* It has done its part, and as a zombie it would count against --processes. */
-    if (launched->init > 0 && launched->init != launched->helper) {
+    if (launched->helper > 0 && launched->init > 0 && launched->init != launched->helper) {
         process_reap(launched->helper);
         launched->helper = 0;
     }

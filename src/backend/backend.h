@@ -1,6 +1,7 @@
 /* Turning a Plan into a running init. Nothing outside this folder knows by which mechanism. */
 #pragma once
 
+#include "backend/own_init.h"
 #include "base/json.h"
 #include "policy/plan.h"
 #include "wire/monitor.h"
@@ -71,6 +72,11 @@ extern const Backend native_backend;
 extern const Backend bwrap_backend;
 extern const Backend landlock_backend;
 extern const Backend none_backend;
+
+/* The first launch takes it, if its backend starts early. */
+void backend_offer_init(OwnInit init);
+/* Ends it, unless a launch has taken it. */
+void backend_withdraw_init(void);
 
 /* Readies a launch; `traits` is a Setup with nothing but those. It cannot fail. */
 void backend_begin(const Backend *backend, const Setup *traits, Launched *launched);

@@ -12,11 +12,12 @@ library_sources += files(
   'seatbelt/seatbelt.c',
   'stage.c',
 )
-init_sources += files('helper/main.c', 'helper/warden.c')
+init_sources += files('helper/stages.c', 'helper/warden.c')
+init_main = files('helper/main.c')
 
 if is_darwin
   library_sources += files('darwin/bwrap.c', 'darwin/probe.c')
-  init_sources += files('darwin/stages.c')
+  init_sources += files('darwin/own_init.c', 'darwin/stages.c')
   subdir_done()
 endif
 
@@ -43,7 +44,7 @@ init_sources += files(
   'linux/loopback.c',
   'linux/mount_tree.c',
   'linux/namespaces.c',
-  'linux/native_init.c',
+  'linux/own_init.c',
   'linux/stage_bwrap.c',
   'linux/stage_in_place.c',
   'linux/stage_native.c',

@@ -247,7 +247,7 @@ int content_copy(int from, mode_t type, int dir, const char *name)
 }
 
 /* Capabilities and checksums go with the content. */
-void attributes_copy(int from, int to)
+void entry_copy_attributes(int from, int to)
 {
     AUTO_FREE char *names = from < 0 ? NULL : malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
     ssize_t size = names ? flistxattr(from, names, XATTR_LIST_MAX) : 0;

@@ -72,7 +72,7 @@ int content_copy(int from, mode_t type, int dir, const char *name);
 
 /* The extended attributes that stay with a name, such as access lists, as far as it may set them.
  */
-void attributes_copy(int from, int to);
+void entry_copy_attributes(int from, int to);
 /* The whole mode, but setuid and setgid only if the copy has the original's owner and group. */
 mode_t mode_for_copy(int copy, const Facts *original);
 

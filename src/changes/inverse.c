@@ -29,7 +29,7 @@ static int copy_old(const Inverse *inverse, const Change *change, int folder, co
     best_effort(fchownat(to, "", facts->uid, facts->gid, AT_EMPTY_PATH));
     if (S_ISLNK(facts->mode))
         return 0;
-    attributes_copy(from, to);
+    entry_copy_attributes(from, to);
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, time_spec(facts->modified)};
     if (fchmod(to, mode_for_copy(to, facts)) < 0 || futimens(to, times) < 0)
         return -1;

@@ -58,7 +58,7 @@ static int stage(const Apply *apply, const ApplyStep *step)
     AUTO_CLOSE int old = S_ISREG(change->before.mode) && !apply->restoring
                              ? change_open_before(apply->changes, change)
                              : -1;
-    attributes_copy(apply->restoring ? from : old, to);
+    entry_copy_attributes(apply->restoring ? from : old, to);
     mode = apply->restoring ? mode_for_copy(to, &change->after) : permissions(mode);
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, time_spec(step->modified)};
     if (fchmod(to, mode) < 0 || futimens(to, times) < 0)

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "backend/backend.h"
 #include "cli/arguments.h"
 #include "cli/foreground.h"
 #include "cli/hints.h"
@@ -59,10 +60,21 @@ static int dispatch(char **words, Error *err)
     return wants_help ? print_help(subcommand, err) : run(subcommand, words + 1, err);
 }
 
+/* The init of `run` is cloned before anything is read; see backend/own_init.h. */
+static int dispatch_with_init(int argc, char **argv, Error *err)
+{
+    OwnInit init;
+    if (argc > 2 && same(argv[1], "run") && own_init_clone(argv, &init))
+        backend_offer_init(init);
+    int status = dispatch(argv + (argc > 0), err);
+    backend_withdraw_init();
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     Error err;
-    int status = open_standard_streams(&err) < 0 ? -1 : dispatch(argv + (argc > 0), &err);
+    int status = open_standard_streams(&err) < 0 ? -1 : dispatch_with_init(argc, argv, &err);
     if (status >= 0)
         return status;
     hint_other_workspaces(&err);

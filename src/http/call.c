@@ -5,7 +5,7 @@
 #include "http/pool.h"
 #include "http/problem.h"
 
-HttpCall *call_new(Site *site, struct evhttp_request *request)
+HttpCall *api_call_new(Site *site, struct evhttp_request *request)
 {
     HttpCall *call = malloc(sizeof *call);
     if (!call)
@@ -19,7 +19,7 @@ HttpCall *call_new(Site *site, struct evhttp_request *request)
     return call;
 }
 
-void call_free(HttpCall *call)
+void api_call_free(HttpCall *call)
 {
     evhttp_clear_headers(&call->query);
     evhttp_clear_headers(&call->headers);

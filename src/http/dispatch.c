@@ -108,7 +108,7 @@ static void finish(HttpCall *call, const Clients *clients, Buf *body)
     } else {
         evhttp_send_reply_end(call->request);
     }
-    call_free(call);
+    api_call_free(call);
 }
 
 void dispatch_news(Site *site, const Clients *clients)
@@ -206,7 +206,7 @@ static int begin(HttpCall *call, Error *err)
 
 void dispatch_request(Site *site, Clients *clients, struct evhttp_request *request)
 {
-    HttpCall *call = call_new(site, request);
+    HttpCall *call = api_call_new(site, request);
     if (!call) {
         evhttp_send_error(request, HTTP_INTERNAL, NULL);
         return;

@@ -46,8 +46,8 @@ struct HttpCall {
 };
 
 /* NULL if memory runs out. */
-HttpCall *call_new(Site *site, struct evhttp_request *request);
-void call_free(HttpCall *call);
+HttpCall *api_call_new(Site *site, struct evhttp_request *request);
+void api_call_free(HttpCall *call);
 /* Decodes the query, and refuses what the route does not take. */
 int call_take_route(HttpCall *call, const HttpRoute *route, Error *err);
 /* Runs the handler, and makes a reply of its failure. */

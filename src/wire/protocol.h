@@ -33,7 +33,7 @@ enum {
 typedef enum {
     MESSAGE_SETUP = 1,
     MESSAGE_PLAN,
-    MESSAGE_INIT,  /* its process id outside, and a descriptor that watches it */
+    MESSAGE_INIT,  /* its process id outside and a descriptor that watches it, unless we cloned it */
     MESSAGE_READY, /* Standing, and what a repair of the guards needs */
     MESSAGE_FAILED,
     MESSAGE_EXEC,

@@ -127,6 +127,7 @@ static int enable_controllers(int home, Arena *arena)
         return 0;
     if (errno != EBUSY)
         return -1;
+    backend_withdraw_init();
     if (!holds_only_us(home, arena)) {
         errno = EBUSY;
         return -1;

@@ -3,7 +3,11 @@
 
 #include "wire/protocol.h"
 
-/* These return 0 when their work is done, or -1 for the Error to be sent to the host. */
+/* Returns 0 when its work is done, or -1 for the Error to be sent to the host. */
+typedef int Stage(Setup *setup, Error *err);
+
+/* Reads the Setup, runs the stage, and exits. */
+_Noreturn void stage_run(Stage *stage);
 
 /* Builds the native walls, and becomes the init behind them. */
 int stage_native(Setup *setup, Error *err);

@@ -156,23 +156,47 @@ static int begin_as_stranger(Identity *identity, Error *err)
     return 0;
 }
 
-int identity_begin(Identity *identity, const Setup *setup, Error *err)
+Identity identity_of_caller(void)
 {
     RootKind root = root_kind();
-    *identity = (Identity){.inside = {geteuid(), getegid()},
-                           .was_root = root != ROOT_NONE,
-                           .is_host_root = root >= ROOT_IN_DISGUISE};
+    Ids ids = {geteuid(), getegid()};
+    return (Identity){.inside = ids,
+                      .outside = ids,
+                      .is_real_root = root == ROOT_OF_MACHINE,
+                      .was_root = root != ROOT_NONE,
+                      .is_host_root = root >= ROOT_IN_DISGUISE,
+                      .host_proc = -1};
+}
+
+static void prepare(Identity *identity, const Setup *setup)
+{
     if (identity->inside.uid == 0 && setup->traits.allow_nesting)
         identity->inside = (Ids){NESTING_ID, NESTING_ID};
     identity->host_proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
 
+int identity_clone_flags(const Identity *identity)
+{
+    return CLONE_NEWPID | (identity->is_real_root ? 0 : CLONE_NEWUSER);
+}
+
+int identity_begin_as_clone(Identity *identity, const Setup *setup, Error *err)
+{
+    prepare(identity, setup);
+    return identity->is_real_root ? begin_as_stranger(identity, err)
+                                  : map_own_ids(identity->inside, identity->outside, err);
+}
+
+int identity_begin(Identity *identity, const Setup *setup, Error *err)
+{
+    prepare(identity, setup);
     /* The idmap comes first: a child made later would become the new PID space's init. */
-    if (root == ROOT_OF_MACHINE && !setup->traits.without_idmap) {
+    if (identity->is_real_root && !setup->traits.without_idmap) {
         if (begin_as_stranger(identity, err) < 0)
             return -1;
         return unshare(CLONE_NEWPID) < 0 ? fail_errno_as(err, "idmap", "act as root") : 0;
     }
-    Ids owner = root == ROOT_OF_MACHINE ? sole_owner(&setup->mounts) : (Ids){0, 0};
+    Ids owner = identity->is_real_root ? sole_owner(&setup->mounts) : (Ids){0, 0};
     if (owner.uid ? begin_as_owner(identity, owner, err) < 0
                   : enter_user_namespace(identity->inside, err) < 0)
         return -1;

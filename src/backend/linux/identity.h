@@ -25,15 +25,21 @@ typedef struct {
 typedef struct {
     IdentityKind kind;
     Ids inside;
+    Ids outside;
+    bool is_real_root; /* ROOT_OF_MACHINE */
     bool was_root;     /* of any RootKind */
     bool is_host_root; /* commands keep the uid 0 of the whole machine */
     int host_proc;
     VEC(Idmap) idmaps;
 } Identity;
 
-/* Gains every capability that building the walls needs, and has children made in a new PID space.
- */
+/* Before any namespace is entered. */
+Identity identity_of_caller(void);
+/* Gains every capability that building the walls needs. Our next child is PID 1 of a new space. */
 int identity_begin(Identity *identity, const Setup *setup, Error *err);
+/* The same in two halves: the flags for clone(2), and what that child must do first. */
+int identity_clone_flags(const Identity *identity);
+int identity_begin_as_clone(Identity *identity, const Setup *setup, Error *err);
 /* For AS_STRANGER: a user namespace that maps this owner to the stranger. It stays the Identity's.
  */
 int identity_idmap(Identity *identity, Ids owner, Error *err);

@@ -226,8 +226,7 @@ static void builder_free(Builder *builder)
     vec_each (entry, &builder->holders)
         close(entry->tree);
     vec_free(&builder->holders);
-    close_fd(&builder->maker.groundwork.stock);
-    close_fd(&builder->maker.groundwork.pts);
+    groundwork_close(&builder->maker.groundwork);
     close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }

@@ -127,29 +127,15 @@ static int create_pts(void)
     return mount_tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 }
 
-int view_send_proc(int builder, Error *err)
+static int take_proc(Maker *maker)
 {
-    AUTO_CLOSE int proc = view_make_proc();
-    int problem = proc < 0 ? errno : 0;
-    if (message_send(builder, MESSAGE_READY, &problem, sizeof problem, proc) < 0)
-        return fail_errno(err, "pass /proc to the builder of the view");
-    return 0;
-}
-
-/* Not before it is needed, since the init may have had no processor yet. */
-static int receive_proc(Maker *maker)
-{
-    AUTO_FRAME Frame frame = {0};
-    int problem = 0;
-    if (frame_receive(maker->init, &frame, WIRE_MAX_REPLY, 0) < 0 ||
-        message_read(&frame, &problem, sizeof problem) < 0)
-        return -1;
+    Groundwork *groundwork = &maker->groundwork;
     /* The kernel refuses a new /proc where a container has masked parts of the present one. */
-    maker->standing->without_proc = problem == EPERM;
+    maker->standing->without_proc = groundwork->proc_errno == EPERM;
     if (maker->standing->without_proc)
-        return cover_make(maker->groundwork.stock, true);
-    errno = problem ?: EBADF;
-    return frame_take_fd(&frame, 0);
+        return cover_make(groundwork->stock, true);
+    errno = groundwork->proc_errno ?: EBADF;
+    return take_fd(&groundwork->proc);
 }
 
 static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *err)
@@ -160,7 +146,7 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     else if (mount->kind == MOUNT_PTS)
         tree = maker->groundwork.pts >= 0 ? take_fd(&maker->groundwork.pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
-        tree = receive_proc(maker);
+        tree = take_proc(maker);
     else if (mount->kind == MOUNT_FILE)
         tree = file_cover_make(maker->groundwork.stock, mount->source);
     else if (spot.has_descendants)
@@ -213,9 +199,18 @@ static int make_stock(Error *err)
 
 int view_prepare(Groundwork *groundwork, Error *err)
 {
-    *groundwork = (Groundwork){.stock = make_stock(err), .pts = -1};
+    *groundwork = (Groundwork){.stock = make_stock(err), .pts = -1, .proc = -1};
     if (groundwork->stock < 0)
         return -1;
     groundwork->pts = create_pts();
+    groundwork->proc = view_make_proc();
+    groundwork->proc_errno = groundwork->proc < 0 ? errno : 0;
     return 0;
+}
+
+void groundwork_close(Groundwork *groundwork)
+{
+    close_fd(&groundwork->stock);
+    close_fd(&groundwork->pts);
+    close_fd(&groundwork->proc);
 }

@@ -8,19 +8,20 @@
 typedef struct {
     int stock; /* see guards.h */
     int pts;   /* a detached tree; -1 if it could not be made yet */
+    int proc;  /* a detached tree, or -1 */
+    int proc_errno;
 } Groundwork;
 
-/* In a new mount namespace. */
+void groundwork_close(Groundwork *groundwork);
+
+/* In new mount and PID namespaces. */
 int view_prepare(Groundwork *groundwork, Error *err);
 
 /* A detached /proc for the caller's PID namespace, or -1 with errno set. */
 int view_make_proc(void);
-/* For the init: makes one and sends it, or why there is none, to the Maker. */
-int view_send_proc(int builder, Error *err);
 
 typedef struct {
     Groundwork groundwork; /* its trees are taken as they are needed */
-    int init;              /* the socket on which /proc arrives */
     Identity *identity;
     Standing *standing;
     Arena *arena;

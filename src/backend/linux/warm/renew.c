@@ -51,24 +51,17 @@ static int renew(const Setup *setup, const Mount *mount, const Groundwork *groun
                : view_protect_proc(proc, groundwork->stock, stays_root);
 }
 
-static void groundwork_free(Groundwork *groundwork)
-{
-    close_fd(&groundwork->stock);
-    close_fd(&groundwork->pts);
-}
-
 int view_renew(const Setup *setup, Error *err)
 {
-    CLEANUP(groundwork_free) Groundwork groundwork;
+    CLEANUP(groundwork_close) Groundwork groundwork;
     if (view_prepare(&groundwork, err) < 0)
         return -1;
-    AUTO_CLOSE int proc = view_make_proc();
-    if (proc < 0 || groundwork.pts < 0)
+    if (groundwork.proc < 0 || groundwork.pts < 0)
         return fail(err, "procfs", "this host refuses a job a /proc or /dev/pts of its own");
     vec_each (mount, &setup->mounts) {
         bool is_private =
             mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-        if (is_private && renew(setup, mount, &groundwork, proc) < 0)
+        if (is_private && renew(setup, mount, &groundwork, groundwork.proc) < 0)
             return fail_errno_as(err, "mount", "mount a new %s", mount->target);
     }
     /* We still stand in one of the launcher's folders. */
