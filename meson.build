@@ -38,8 +38,8 @@ command_sources = [] # the command alone
 library_packages = ['jansson'] # by their pkg-config names
 command_packages = []
 
-foreach folder : ['base', 'os', 'policy', 'wire', 'init', 'backend', 'net', 'sandbox', 'changes',
-                  'workspace', 'review', 'run', 'monitor', 'tools', 'mcp', 'keeper', 'jobs', 'http', 'cli']
+foreach folder : ['base', 'os', 'wire', 'policy', 'helper', 'backend', 'net', 'sandbox', 'changes',
+                  'workspace', 'monitor', 'tools', 'mcp', 'keeper', 'runner', 'http', 'cli']
   subdir('src' / folder)
 endforeach
 
@@ -57,7 +57,7 @@ endforeach
 common = static_library('common', common_sources, include_directories: includes, pic: true)
 inside = static_library('inside', init_sources, include_directories: includes, pic: true)
 # It embeds a library that is made of those two.
-subdir('src/warm')
+subdir('src/runner/warm')
 core = static_library('core', library_sources, include_directories: includes, pic: true,
                       dependencies: library_deps)
 front = static_library('front', command_sources, include_directories: includes, pic: true,

@@ -1,8 +1,8 @@
 /* Turning a Plan into a running init. Nothing outside this folder knows by which mechanism. */
 #pragma once
 
-#include "backend/own_init.h"
 #include "base/json.h"
+#include "helper/own_init.h"
 #include "policy/plan.h"
 #include "wire/monitor.h"
 

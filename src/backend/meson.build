@@ -1,4 +1,3 @@
-common_sources += files('furnish.c', 'seatbelt/fixed.c', 'seatbelt/profile.c')
 library_sources += files(
   'backend.c',
   'cgroup/cgroup.c',
@@ -12,44 +11,11 @@ library_sources += files(
   'seatbelt/seatbelt.c',
   'stage.c',
 )
-init_sources += files('helper/stages.c', 'helper/warden.c')
-init_main = files('helper/main.c')
 
 if is_darwin
   library_sources += files('darwin/bwrap.c', 'darwin/probe.c')
-  init_sources += files('darwin/own_init.c', 'darwin/stages.c')
   subdir_done()
 endif
 
 library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', 'landlock.c',
                          'native.c', 'probe.c')
-
-common_sources += files('linux/stale.c')
-
-# libseccomp is needed only here, so a launch neither loads it nor compiles anything.
-filter_rules = executable('filter-rules', 'linux/filter_rules.c', include_directories: includes,
-                          implicit_include_directories: false, native: true,
-                          c_args: ['-D_GNU_SOURCE', '-fno-sanitize=all'],
-                          override_options: ['b_sanitize=none'],
-                          dependencies: dependency('libseccomp', version: '>=2.5', native: true))
-init_sources += custom_target(output: 'filter_code.h', capture: true,
-                              command: [filter_rules, host_machine.cpu_family()])
-init_sources += files(
-  'linux/filter.c',
-  'linux/guards.c',
-  'linux/held.c',
-  'linux/identity.c',
-  'linux/landlock.c',
-  'linux/lockdown.c',
-  'linux/loopback.c',
-  'linux/mount_tree.c',
-  'linux/namespaces.c',
-  'linux/own_init.c',
-  'linux/stage_bwrap.c',
-  'linux/stage_in_place.c',
-  'linux/stage_native.c',
-  'linux/stage_probe.c',
-  'linux/stage_repair.c',
-  'linux/view.c',
-  'linux/view_parts.c',
-)

@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "backend/checks.h"
 #include "backend/diagnose.h"
 #include "backend/stage.h"
 #include "os/process.h"
+#include "wire/checks.h"
 
 static const struct {
     const char *name;

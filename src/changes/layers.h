@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "changes/entry.h"
-#include "init/overlay.h"
+#include "helper/init/overlay.h"
 
 #define OPAQUE_ATTRIBUTE "user.overlay.opaque"
 #define ORIGIN_ATTRIBUTE "user.overlay.origin" /* on what was copied up from a lower layer */

@@ -60,7 +60,7 @@ static int dispatch(char **words, Error *err)
     return wants_help ? print_help(subcommand, err) : run(subcommand, words + 1, err);
 }
 
-/* The init of `run` is cloned before anything is read; see backend/own_init.h. */
+/* The init of `run` is cloned before anything is read; see helper/own_init.h. */
 static int dispatch_with_init(int argc, char **argv, Error *err)
 {
     OwnInit init;

@@ -1,4 +1,4 @@
-#include "run/run.h"
+#include "workspace/run.h"
 #include "cli/foreground.h"
 #include "cli/subcommands.h"
 #include "cli/unseen.h"

@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include "policy/file.h"
-#include "review/review.h"
 #include "workspace/handle.h"
 #include "workspace/network.h"
+#include "workspace/review/review.h"
 
 /* A member of the record, which `reset` keeps and a fork copies. */
 #define MARK "served"

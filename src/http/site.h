@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "http/token.h"
-#include "jobs/runner.h"
+#include "runner/runner.h"
 #include "sandbox/sandbox.h"
 
 typedef struct {

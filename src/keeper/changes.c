@@ -5,7 +5,7 @@
 
 #include "changes/overlays.h"
 #include "keeper/tools.h"
-#include "review/review.h"
+#include "workspace/review/review.h"
 
 static Overlays *overlays; /* those of the sandbox that was opened last */
 static pthread_mutex_t stopping = PTHREAD_MUTEX_INITIALIZER;

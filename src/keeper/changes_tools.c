@@ -2,9 +2,9 @@
 #include "base/path.h"
 #include "changes/clutter.h"
 #include "keeper/changes.h"
-#include "review/review.h"
 #include "tools/limits.h"
 #include "tools/toolbox.h"
+#include "workspace/review/review.h"
 
 enum {
     TAGS_SHOWN = 50

@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <sys/file.h>
 
-#include "backend/furnish.h"
-#include "backend/linux/stale.h"
 #include "backend/stage.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "helper/walls/furnish.h"
+#include "helper/walls/linux/stale.h"
 #include "monitor/history/history.h"
 #include "os/process.h"
 #include "policy/held.h"

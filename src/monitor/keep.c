@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "review/applied.h"
+#include "workspace/review/applied.h"
 #include "workspace/workspace.h"
 
 enum {

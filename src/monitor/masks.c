@@ -7,9 +7,9 @@
 
 #include <sys/inotify.h>
 
-#include "backend/linux/stale.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "helper/walls/linux/stale.h"
 #include "policy/git/wrapper/wrapper.h"
 #include "policy/look.h"
 

@@ -5,8 +5,8 @@
 #include "monitor/files.h"
 #include "monitor/masks.h"
 #include "policy/git/checkouts.h"
-#include "review/kept_run.h"
 #include "wire/monitor.h"
+#include "workspace/review/kept_run.h"
 
 /* One MOUNT_HELD entry of the Plan. */
 typedef struct {

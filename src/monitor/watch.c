@@ -3,8 +3,8 @@
 
 #include <sys/inotify.h>
 
-#include "backend/furnish.h"
 #include "base/path.h"
+#include "helper/walls/furnish.h"
 
 enum {
     EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_DONT_FOLLOW | IN_ONLYDIR,

@@ -8,7 +8,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "policy/network/endpoint.h"
-#include "policy/network/layout.h"
+#include "wire/network.h"
 
 typedef struct Supervisor Supervisor;
 

@@ -3,8 +3,8 @@
 #include "os/accounts.h"
 #include "policy/compile.h"
 #include "policy/host.h"
-#include "policy/inside_ids.h"
 #include "policy/variable.h"
+#include "wire/inside_ids.h"
 
 enum {
     RECORD_SIZE = 16 * 1024 /* for one entry of the user or group database */

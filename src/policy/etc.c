@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "base/redact.h"
 #include "policy/compile.h"
-#include "policy/inside_ids.h"
 #include "policy/network/network.h"
+#include "wire/inside_ids.h"
 
 enum {
     /* Up to here, copying a file costs less than mounting it. */

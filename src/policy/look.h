@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/arena.h"
-#include "policy/mount.h"
+#include "wire/mount.h"
 
 const char *mount_kind_name(MountKind kind);
 

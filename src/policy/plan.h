@@ -3,9 +3,9 @@
 
 #include "base/buf.h"
 #include "policy/git/checkouts.h"
-#include "policy/limit.h"
-#include "policy/mount.h"
 #include "policy/policy.h"
+#include "wire/limit.h"
+#include "wire/mount.h"
 
 enum {
     PLAN_MAX_MOUNTS = 50000, /* half of what Linux allows a namespace by default */

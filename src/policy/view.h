@@ -8,9 +8,9 @@
 #pragma once
 
 #include "policy/git/checkouts.h"
-#include "policy/mount.h"
 #include "policy/policy.h"
 #include "policy/resolve.h"
+#include "wire/mount.h"
 
 typedef struct {
     const char *path; /* on the host, clean */
@@ -44,7 +44,7 @@ typedef struct {
     const char *program;            /* the command's first word, or NULL in a workspace */
 
     const char *home;       /* the caller's home on the host, with links resolved */
-    const char *state; /* hutch's state folder */
+    const char *state;      /* hutch's state folder */
     const char *workdir;    /* on the host, with links resolved; NULL if no folder is shown */
     const char *workdir_at; /* where that is inside */
 

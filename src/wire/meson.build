@@ -1,1 +1,1 @@
-common_sources += files('frame.c', 'protocol.c')
+common_sources += files('frame.c', 'protocol.c', 'stream.c')

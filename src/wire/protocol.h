@@ -14,9 +14,9 @@
 #include <termios.h>
 
 #include "base/error.h"
-#include "policy/limit.h"
-#include "policy/mount.h"
 #include "wire/frame.h"
+#include "wire/limit.h"
+#include "wire/mount.h"
 
 /* Both ends must come from builds with the same number. */
 #define WIRE_VERSION "2"
@@ -82,7 +82,7 @@ typedef struct {
     };
     union {
         int owner; /* readable once the owner has died */
-        int stock; /* for a repair: see backend/linux/guards.h */
+        int stock; /* for a repair: see helper/walls/linux/guards.h */
     };
 
     Mounts mounts;

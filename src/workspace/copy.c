@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "init/builtin/transfer.h"
+#include "helper/builtin/transfer.h"
 #include "os/nofollow.h"
 #include "workspace/errand.h"
 #include "workspace/files.h"

@@ -6,7 +6,7 @@
 
 #include "base/io.h"
 #include "base/pack.h"
-#include "init/builtin/stream.h"
+#include "wire/stream.h"
 #include "workspace/errand.h"
 
 enum {

@@ -10,7 +10,7 @@
 #include "base/redact.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "init/builtin/transfer.h"
+#include "helper/builtin/transfer.h"
 #include "tools/context/front_matter.h"
 #include "tools/files/hits.h"
 #include "tools/files/image.h"

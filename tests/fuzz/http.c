@@ -9,9 +9,9 @@
 #include "http/mcp/state.h"
 #include "http/preview.h"
 #include "http/routes.h"
-#include "jobs/request.h"
 #include "mcp/rpc.h"
 #include "policy/plan.h"
+#include "runner/request.h"
 #include "wire/parcel.h"
 
 static const Buf *body;

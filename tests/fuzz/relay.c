@@ -132,7 +132,7 @@ TARGET(dns)
     };
     static int ends[2] = {-1, -1};
     bool is_first = ends[0] < 0;
-    /* The filter that init/network.c puts on the socket drops these. */
+    /* The filter that helper/init/network.c puts on the socket drops these. */
     if (input->size < HEADER_SIZE)
         return;
     wake();

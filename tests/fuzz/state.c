@@ -7,9 +7,9 @@
 #include "base/tree.h"
 #include "changes/journal.h"
 #include "changes/seen.h"
-#include "review/undo_store.h"
 #include "workspace/environment.h"
 #include "workspace/job_archive.h"
+#include "workspace/review/undo_store.h"
 
 static int host = -1;
 

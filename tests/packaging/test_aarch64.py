@@ -35,7 +35,7 @@ def output(*argv, source=None):
 
 
 def pieces_of(build):
-    text = (build / "src/backend/filter_code.h").read_text()
+    text = (build / "src/helper/walls/filter_code.h").read_text()
     return [
         [
             tuple(int(field, 0) for field in step.split(","))
@@ -104,7 +104,7 @@ def test_each_call_gets_the_verdict_that_it_gets_here():
 
 def test_the_constants_in_the_rules_are_the_same_there(tmp_path):
     """The program that compiles the rules is built with this machine's headers."""
-    rules = (REPOSITORY / "src/backend/linux/filter_rules.c").read_text()
+    rules = (REPOSITORY / "src/helper/walls/linux/filter_rules.c").read_text()
     headers = re.findall(r"#include <(?!seccomp).*>\n", rules)
     prelude = "".join(["#define _GNU_SOURCE\n", *headers])
     macros = re.findall(r"#define ([A-Z]\w+) ", output("cc", "-dM", "-E", "-", source=prelude))

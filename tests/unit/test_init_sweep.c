@@ -1,7 +1,7 @@
 /* Whom a sweep would signal. Nothing here sends a signal. */
 #include "unit.h"
 
-#include "init/call.h"
+#include "helper/init/call.h"
 #include "os/tree.h"
 
 static bool would_signal(uint64_t mark, const Service *service)

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "backend/seatbelt/profile.h"
 #include "base/tree.h"
+#include "helper/walls/seatbelt/profile.h"
 
 /* This takes the place of Linux's default view, so that a Mac's can be compiled here. */
 #include "policy/darwin/system.c" // NOLINT(bugprone-suspicious-include)

@@ -1,7 +1,7 @@
 /* The pure parts of the file tools, each against a slow and simple model. */
 #include <fnmatch.h>
 
-#include "init/builtin/pattern.h"
+#include "helper/builtin/pattern.h"
 #include "tools/files/hits.h"
 #include "tools/files/image.h"
 #include "tools/files/replace.h"

@@ -8,7 +8,7 @@
 
 #include "base/io.h"
 #include "base/tree.h"
-#include "init/builtin/transfer.h"
+#include "helper/builtin/transfer.h"
 
 static char root_path[] = "/var/tmp/hutch-unit-XXXXXX";
 static int root;

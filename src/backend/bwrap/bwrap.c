@@ -3,9 +3,9 @@
 
 #include "backend/bwrap/options.h"
 #include "backend/describe.h"
-#include "backend/furnish.h"
 #include "backend/probe.h"
 #include "base/io.h"
+#include "helper/walls/furnish.h"
 #include "os/process.h"
 #include "os/spawn.h"
 

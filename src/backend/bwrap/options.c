@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/inside_ids.h"
+#include "wire/inside_ids.h"
 
 enum {
     /* bubblewrap's own limit, less what we put on the command line. */

@@ -3,9 +3,9 @@
 
 #include "backend/describe.h"
 #include "backend/in_place.h"
-#include "backend/seatbelt/profile.h"
 #include "base/text.h"
-#include "policy/network/layout.h"
+#include "helper/walls/seatbelt/profile.h"
+#include "wire/network.h"
 
 static int admit(const Plan *plan, Error *err)
 {

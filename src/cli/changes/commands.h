@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "review/review.h"
+#include "workspace/review/review.h"
 
 extern const Subcommand diff_subcommand;
 extern const Subcommand apply_subcommand;

@@ -2,7 +2,7 @@
 #include "cli/changes/commands.h"
 #include "cli/here.h"
 #include "cli/hints.h"
-#include "review/kept_run.h"
+#include "workspace/review/kept_run.h"
 
 typedef struct {
     bool displayed;

@@ -1,4 +1,4 @@
-#include "review/undo.h"
+#include "workspace/review/undo.h"
 #include "cli/changes/commands.h"
 
 static int tell(const json_t *report, const Changes *undone, Error *err)

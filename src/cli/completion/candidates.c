@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "cli/subcommands.h"
-#include "review/review.h"
 #include "tools/toolbox.h"
 #include "workspace/job_client.h"
+#include "workspace/review/review.h"
 
 static bool is_plain(const char *word)
 {

@@ -2,8 +2,8 @@
 #include "http/api/api.h"
 #include "http/api/body.h"
 #include "http/served.h"
-#include "review/review.h"
-#include "review/undo.h"
+#include "workspace/review/review.h"
+#include "workspace/review/undo.h"
 
 /* The changes that a request is about. */
 typedef struct {

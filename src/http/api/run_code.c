@@ -1,6 +1,6 @@
 /* POST /run_code, as SandboxFusion has it. */
 #include "http/api/api.h"
-#include "jobs/runner.h"
+#include "runner/runner.h"
 
 int api_run_code(HttpCall *call, Error *err)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/relay/hub.h"
-#include "policy/network/layout.h"
+#include "wire/network.h"
 
 /* Takes the socket. `port` is the one inside, for SOCKET_PUBLISHED. */
 int entrance_add(Hub *hub, SocketRole role, int socket, int port);

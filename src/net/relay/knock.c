@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "policy/network/address.h"
-#include "policy/network/layout.h"
+#include "wire/network.h"
 
 enum {
     IP_MAX_HEADER = 60

@@ -1,6 +1,6 @@
 /*
- * A knock is the first packet of a connection that is to leave the sandbox; init/network.c tells
- * how it comes to us, and why the kernel does not answer it.
+ * A knock is the first packet of a connection that is to leave the sandbox; helper/init/network.c
+ * tells how it comes to us, and why the kernel does not answer it.
  *
  * It is let in by connecting back, from the address that was called to the caller's port. Two
  * sockets that call each other are joined, which TCP knows as a simultaneous open (RFC 9293,

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "os/socket.h"
-#include "policy/network/layout.h"
+#include "wire/network.h"
 
 enum {
     KEEP_ANSWER_US = 10 * 1000 * 1000,

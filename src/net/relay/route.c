@@ -4,7 +4,7 @@
 #include "net/relay/porter.h"
 #include "net/relay/pump.h"
 #include "net/relay/request.h"
-#include "policy/network/layout.h"
+#include "wire/network.h"
 
 enum {
     JOIN_MS = 10000

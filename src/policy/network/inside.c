@@ -4,8 +4,8 @@
 
 #include "base/io.h"
 #include "base/redact.h"
-#include "policy/network/layout.h"
 #include "policy/network/upstream.h"
+#include "wire/network.h"
 
 #define RESOLV_CONF "/etc/resolv.conf"
 

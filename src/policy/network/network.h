@@ -1,9 +1,9 @@
 /* The network options of a Policy, checked: what the relay and the init need to know. */
 #pragma once
 
-#include "policy/network/layout.h"
 #include "policy/plan.h"
 #include "policy/view.h"
+#include "wire/network.h"
 
 typedef struct {
     int host_port;
@@ -37,7 +37,7 @@ int network_check(const Policy *policy, Error *err);
 bool network_has_rules(const Policy *policy);
 bool network_is_host(const Policy *policy);
 
-/* For a backend that has the proxy alone (see init/network.h), and a Plan with a relay. */
+/* For a backend that has the proxy alone (see helper/init/network.h), and a Plan with a relay. */
 
 /* Refuses the options that cannot work so. */
 int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err);

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/path.h"
-#include "init/builtin/tools.h"
+#include "helper/builtin/tools.h"
 #include "os/nofollow.h"
 #include "os/socket.h"
 #include "tools/files/inside.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
-#include "init/builtin/stream.h"
+#include "wire/stream.h"
 #include "workspace/errand.h"
 #include "workspace/sources.h"
 

@@ -26,7 +26,7 @@ int context_of_facts(Sandbox *workspace, const json_t *facts, Context *context, 
 /* The inside path of "skills", "sessions" or "data". */
 const char *context_folder(const Context *context, Arena *arena, const char *name);
 
-/* The commands of init/builtin/context.h. The error is "file", and has an errno. */
+/* The commands of helper/builtin/context.h. The error is "file", and has an errno. */
 int context_append(const Context *context, const char *path, const void *data, size_t size,
                    Error *err);
 int context_create_new(const Context *context, const char *path, const void *data, size_t size,

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "init/builtin/tools.h"
+#include "helper/builtin/tools.h"
 #include "tools/files/inside.h"
 
 enum {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
+#include "helper/builtin/pattern.h"
 #include "hutch/core.h"
-#include "init/builtin/pattern.h"
 
 typedef enum {
     HITS_LINES,  /* PATH NUL NUMBER, then ":" for a match or "-" for context, TEXT LF */

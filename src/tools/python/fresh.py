@@ -1,6 +1,6 @@
 """What makes a fork of a warm interpreter behave like a new one, on any CPython from 3.9 on.
 
-It is the first half of a program, whose second is template.py or src/warm/launcher.py.
+It is the first half of a program, whose second is template.py or src/runner/warm/launcher.py.
 
 Whatever those import is imported for every script, and could not be shadowed by the script's own
 modules. So only modules that are built in, or that start-up has loaded, are used.

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "backend/linux/identity.h"
-
-/* For PID 1 of a new namespace: builds the walls around itself, and serves until the end. */
-int native_init(Setup *setup, Identity *identity, Error *err);

@@ -1,0 +1,38 @@
+#include "base/util.h"
+#include "helper/builtin/builtin.h"
+#include "helper/builtin/context.h"
+#include "helper/builtin/files.h"
+#include "helper/builtin/parcel.h"
+#include "helper/builtin/tools.h"
+
+static const Builtin builtins[] = {
+    {"file.append", builtin_file_append},
+    {"file.list", builtin_file_list},
+    {"file.lstat", builtin_file_stat},
+    {"file.mkdir", builtin_file_mkdir},
+    {"file.new", builtin_file_new},
+    {"file.read", builtin_file_read},
+    {"file.remove", builtin_file_remove},
+    {"file.rename", builtin_file_rename},
+    {"file.stat", builtin_file_stat},
+    {"file.write", builtin_file_write},
+    {"process.list", builtin_process_list},
+    {BUILTIN_GLOB, builtin_glob},
+    {BUILTIN_PAGE, builtin_page},
+    {BUILTIN_SEND_FOLDER, builtin_send_folder},
+    {"tree.read", builtin_tree_read},
+    {"tree.remove", builtin_tree_remove},
+    {"tree.write", builtin_tree_write},
+    {BUILTIN_PARCEL_PUT, builtin_parcel_put},
+    {BUILTIN_PARCEL_GET, builtin_parcel_get},
+    {BUILTIN_PARCEL_GET_TREE, builtin_parcel_get_tree},
+    {NULL, NULL},
+};
+
+const Builtin *builtin_find(const char *name)
+{
+    for (const Builtin *builtin = builtins; builtin->name; builtin++)
+        if (same(builtin->name, name))
+            return builtin;
+    return NULL;
+}

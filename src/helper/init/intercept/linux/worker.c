@@ -1,0 +1,152 @@
+#include "helper/init/intercept/linux/worker.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/random.h"
+#include "os/linux/capabilities.h"
+#include "os/linux/keyed.h"
+#include "os/linux/proc.h"
+#include "os/process.h"
+
+int inspect_at(int folder, const char *name, struct statx *info)
+{
+    return statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
+                 STATX_BASIC_STATS | STATX_MNT_ID, info);
+}
+
+bool is_same_file(const struct statx *a, const struct statx *b)
+{
+    return a->stx_mnt_id == b->stx_mnt_id && a->stx_dev_major == b->stx_dev_major &&
+           a->stx_dev_minor == b->stx_dev_minor && a->stx_ino == b->stx_ino;
+}
+
+TemporaryName temporary_name(void)
+{
+    TemporaryName name;
+    snprintf(name.text, sizeof name.text, "hutch-rename-%016" PRIx64, random_for_name());
+    return name;
+}
+
+int entry_open(const RequestPath *path, Entry *entry)
+{
+    char parent[PATH_MAX];
+    size_t end = strlen(path->text);
+    while (end > 0 && path->text[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && path->text[start - 1] != '/')
+        start--;
+    entry->has_slash = path->text[end] == '/';
+    snprintf(parent, sizeof parent, "%.*s", (int)start, path->text);
+    snprintf(entry->name, sizeof entry->name, "%.*s", (int)(end - start), path->text + start);
+    errno = EINVAL;
+    if (end == start || end - start > NAME_MAX || same(entry->name, ".") || same(entry->name, ".."))
+        return -1;
+
+    struct statx info;
+    entry->parent = request_resolve(path, parent, O_DIRECTORY, 0);
+    if (entry->parent < 0 || inspect_at(entry->parent, "", &info) < 0)
+        return -1;
+    entry->mount_id = info.stx_mnt_id;
+    return 0;
+}
+
+void entry_close(Entry *entry)
+{
+    close_fd(&entry->parent);
+}
+
+int worker_lock(const Worker *worker, WorkerLock lock)
+{
+    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = lock, .l_len = 1};
+    return fcntl(worker->locks, F_SETLKW, &byte);
+}
+
+int worker_chmod(const Worker *worker, int fd, mode_t mode)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%d", fd);
+    return (int)keyed_syscall(SYS_fchmodat, worker->own_fd_folder, (long)name, mode & 07777, 0, 0);
+}
+
+int worker_reopen(const Worker *worker, int fd, int flags)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%d", fd);
+    return openat(worker->own_fd_folder, name, flags | O_CLOEXEC);
+}
+
+static int learn_about_caller(Worker *worker, pid_t thread)
+{
+    AUTO_BUF Buf status = {0};
+    const char *line =
+        proc_read(thread, "status", &status) ? strstr(buf_text(&status), "\nUmask:") : NULL;
+    AUTO_CLOSE int root = proc_open(thread, "root", O_PATH);
+    struct statx theirs;
+    struct statx ours;
+    if (!line || root < 0 || inspect_at(root, "", &theirs) < 0 ||
+        inspect_at(AT_FDCWD, "/", &ours) < 0)
+        return -1;
+    worker->umask = (mode_t)strtol(line + strlen("\nUmask:"), NULL, 8);
+    worker->shares_root = is_same_file(&theirs, &ours);
+    return 0;
+}
+
+/* Among the init's descriptors are ways around the view, and channels that a host waits on. */
+static int close_all_but(const int *kept, size_t count)
+{
+    int highest = 0;
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, kept[i]);
+    for (int fd = STDERR_FILENO + 1; fd < highest; fd++) {
+        bool is_kept = false;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= kept[i] == fd;
+        if (!is_kept)
+            close(fd);
+    }
+    return close_from(highest + 1);
+}
+
+static int prepare(Worker *worker, Request *request)
+{
+    worker->own_fd_folder = proc_open(getpid(), "fd", O_PATH);
+    if (worker->own_fd_folder < 0 || learn_about_caller(worker, request->thread) < 0 ||
+        request_open_base(request, &request->path) < 0 ||
+        (*request->new_path.text && request_open_base(request, &request->new_path) < 0))
+        return -1;
+    const int kept[] = {request->notification.listener, request->path.base, request->new_path.base,
+                        worker->locks, worker->own_fd_folder};
+    if (close_all_but(kept, COUNT(kept)) < 0 || keep_capabilities(0) < 0)
+        return -1;
+    /* Only now is it sure that what was read and opened is the caller's. */
+    return notification_is_pending(&request->notification) ? 0 : -1;
+}
+
+static int handle(const Worker *worker)
+{
+    RequestKind kind = worker->request->notification.kind;
+    if (kind == REQUEST_CHMOD)
+        return setgid_chmod(worker);
+    if (kind == REQUEST_RMDIR)
+        return held_folder_remove(worker);
+    int answer = held_file_emulate(worker);
+    return answer == ANSWER_CONTINUE && kind == REQUEST_RENAME ? folder_prepare_rename(worker)
+                                                               : answer;
+}
+
+void worker_run(Request *request, const Mounts *mounts, int locks)
+{
+    /* It ends by itself, at a point where every file is in its place. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    umask(0);
+    Worker worker = {.request = request, .mounts = mounts, .locks = locks};
+    notification_answer(&request->notification,
+                        prepare(&worker, request) < 0 ? ANSWER_CONTINUE : handle(&worker));
+    _exit(0);
+}

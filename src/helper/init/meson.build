@@ -1,0 +1,16 @@
+init_sources += files(
+  'call.c',
+  'cgroup.c',
+  'idle.c',
+  'oom.c',
+  'proxy.c',
+  'serve.c',
+  'spawn.c',
+  'strays.c',
+  'terminal.c',
+  'watchdog.c',
+)
+if not is_darwin
+  init_sources += files('network.c', 'overlay.c')
+endif
+subdir('intercept')

@@ -1,0 +1,167 @@
+#include "helper/init/watchdog.h"
+
+#include <sys/statvfs.h>
+
+#include "base/clock.h"
+#include "helper/init/cgroup.h"
+#include "os/tree.h"
+
+enum {
+    MIN_INTERVAL_US = 5 * 1000,
+    COUNT_INTERVAL_US = 20 * 1000,
+    USUAL_INTERVAL_US = 100 * 1000,
+    SLEEPY_INTERVAL_US = 2 * 1000 * 1000,
+    /* About as fast as a few cores can fault pages in: 4 GB a second. */
+    BYTES_PER_US = 4096,
+    /* Looking takes at most one part in this many of the time. */
+    DUTY = 4,
+};
+
+typedef struct {
+    const Call *call;
+    const Service *service;
+    Pids pids;
+    Sample sum;
+    uint64_t all_threads; /* the process limit is on the sandbox, whoever started them */
+} Census;
+
+static void count_one(pid_t pid, uint64_t mark, void *context)
+{
+    Census *census = context;
+    bool is_ours = call_owns(census->call, mark, census->service);
+    bool counts =
+        is_ours || (census->call->limits.processes && census->service->kernel_counts_processes);
+    Sample sample;
+    if (!counts || !process_sample(pid, &sample))
+        return;
+    census->all_threads += sample.threads;
+    if (!is_ours)
+        return;
+    census->sum.cpu_us += sample.cpu_us;
+    census->sum.resident += sample.resident;
+    vec_push(&census->pids, sample.live_thread);
+}
+
+/* Memory that belongs to no process. A command is charged for its growth while it runs. */
+static uint64_t shared_memory(const Service *service)
+{
+    if (!service->is_alone)
+        return 0;
+    uint64_t total = memory_in_segments();
+    vec_each (mount, &service->setup->mounts) {
+        struct statvfs info;
+        bool is_in_memory =
+            mount->kind == MOUNT_TMPFS || (mount->kind == MOUNT_OVERLAY && !mount->layers);
+        if (is_in_memory && statvfs(mount->target, &info) == 0)
+            total += (uint64_t)(info.f_blocks - info.f_bfree) * info.f_frsize;
+    }
+    return total;
+}
+
+static bool counts_processes(const Call *call, const Service *service)
+{
+    return call->limits.processes && !service->kernel_counts_processes;
+}
+
+bool watchdog_enforces(const Call *call, const Service *service)
+{
+    return call->limits.memory || call->limits.cpu_time_us || counts_processes(call, service);
+}
+
+/* Every command has a limit on processes, and this keeps it from costing a walk through /proc. */
+static bool may_be_at_process_limit(const Call *call, uint64_t ended)
+{
+    return threads_on_machine() >= call->limits.processes - MIN(ended, call->limits.processes);
+}
+
+/* A command that has not run since the last look cannot have grown, so the looks may thin out. */
+static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Service *service)
+{
+    bool is_low = counts_processes(call, service) && call->limits.processes < DEFAULT_PROCESSES;
+    uint64_t interval = is_low ? COUNT_INTERVAL_US : USUAL_INTERVAL_US;
+    interval = MAX(interval, MIN(call->asleep_us / 4, SLEEPY_INTERVAL_US));
+    uint64_t headroom = call->limits.memory - MIN(memory, call->limits.memory);
+    if (call->limits.memory && call->asleep_us < SLEEPY_INTERVAL_US)
+        interval = MIN(interval, headroom / BYTES_PER_US);
+    else if (call->limits.memory)
+        interval = MIN(interval, MAX(headroom / BYTES_PER_US, USUAL_INTERVAL_US));
+    if (call->limits.cpu_time_us)
+        interval = MIN(interval, call->limits.cpu_time_us / 8);
+    call->looked_us = now_us();
+    call->sample_us = call->looked_us + MAX(MAX(interval, MIN_INTERVAL_US), least_us);
+}
+
+void watchdog_begin(Call *call, const Service *service)
+{
+    if (call->limits.memory)
+        call->shared_at_start = call->shared_last = shared_memory(service);
+    if (call->limits.memory || call->limits.cpu_time_us || call->limits.processes)
+        schedule(call, 0, 0, service);
+}
+
+/* The exact figure is slow, so it is taken only when a generous one is over the limit. */
+static uint64_t measure_memory(Call *call, const Census *census)
+{
+    uint64_t shared = call->is_reported ? 0 : shared_memory(census->service);
+    /* What grew while it slept is another command's doing. */
+    if (call->asleep_us && call->is_background && shared > call->shared_last)
+        call->shared_at_start += shared - call->shared_last;
+    call->shared_last = shared;
+    shared -= MIN(shared, call->shared_at_start);
+    uint64_t generous = shared + census->sum.resident + memory_in_unnamed_files(&census->pids);
+    if (generous <= call->limits.memory)
+        return generous;
+    uint64_t exact = shared + memory_of_processes(&census->pids);
+    call->outcome.peak_memory = MAX(call->outcome.peak_memory, exact);
+    return exact;
+}
+
+static void note_threads(Call *call, uint64_t threads)
+{
+    call->was_at_process_limit |=
+        call->limits.processes && threads >= call->limits.processes + call->has_leader;
+}
+
+Cause watchdog_check(Call *call, const Service *service)
+{
+    /* Once the command has ended, only a census can tell when there is nothing left to watch. */
+    if (!call->limits.memory && !call->limits.cpu_time_us && call->state != CALL_DONE &&
+        !may_be_at_process_limit(call, 0)) {
+        schedule(call, 0, 0, service);
+        return CAUSE_NONE;
+    }
+    uint64_t began = now_us();
+    Census census = {.call = call, .service = service};
+    tree_each(count_one, &census);
+    note_threads(call, census.all_threads);
+    uint64_t cpu_us = cgroup_cpu_us(call) ?: call->outcome.cpu_us + census.sum.cpu_us;
+    bool has_run = cpu_us != call->seen.cpu_us || census.sum.resident != call->seen.resident;
+    call->asleep_us = has_run ? 0 : call->asleep_us + (began - call->looked_us);
+    call->seen.cpu_us = cpu_us;
+    call->seen.resident = census.sum.resident;
+    uint64_t memory = call->limits.memory ? measure_memory(call, &census) : 0;
+
+    if (census.pids.count == 0 && call->state == CALL_DONE)
+        call->sample_us = 0;
+    else
+        schedule(call, memory, MIN((now_us() - began) * DUTY, USUAL_INTERVAL_US), service);
+    vec_free(&census.pids);
+
+    if (memory > call->limits.memory)
+        return CAUSE_MEMORY;
+    if (counts_processes(call, service) &&
+        census.all_threads > call->limits.processes + call->has_leader)
+        return CAUSE_PROCESSES;
+    return call->limits.cpu_time_us && cpu_us >= call->limits.cpu_time_us ? CAUSE_CPU_TIME
+                                                                          : CAUSE_NONE;
+}
+
+void watchdog_count(Call *call, uint64_t ended, const Service *service)
+{
+    if (!may_be_at_process_limit(call, ended))
+        return;
+    Census census = {.call = call, .service = service};
+    tree_each(count_one, &census);
+    vec_free(&census.pids);
+    note_threads(call, census.all_threads + ended);
+}

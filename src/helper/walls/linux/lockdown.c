@@ -1,0 +1,119 @@
+#include "helper/walls/linux/lockdown.h"
+
+#include <linux/capability.h>
+#include <linux/keyctl.h>
+#include <linux/securebits.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include "helper/init/intercept/intercept.h"
+#include "helper/walls/linux/filter.h"
+#include "os/linux/capabilities.h"
+#include "os/tree.h"
+
+int drop_capabilities(void)
+{
+    return keep_capabilities(0);
+}
+
+int lockdown_seal(Error *err)
+{
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail_errno(err, "seal the init");
+    return 0;
+}
+
+int drop_bounding_set(void)
+{
+    /* The kernel says EINVAL after the last one that it knows. */
+    int capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    if (errno != EINVAL || capability <= CAP_SYS_ADMIN)
+        return -1;
+    return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
+}
+
+/* Without it, a process could hide its memory by ceasing to be dumpable. */
+int keep_watchdog_capability(void)
+{
+    return keep_capabilities(1U << CAP_SYS_PTRACE);
+}
+
+int lockdown_capabilities(Error *err)
+{
+    if (drop_bounding_set() < 0 || keep_watchdog_capability() < 0)
+        return fail_errno(err, "drop capabilities");
+    return 0;
+}
+
+/* A workspace makes and covers its placeholders after the filter has been loaded. */
+static bool will_be_mounted(const Setup *setup, const Mount *mount)
+{
+    return !(mount->flags & MOUNT_ABSENT) ||
+           (mount->flags & MOUNT_PLACEHOLDER && !setup->traits.single);
+}
+
+static unsigned pieces_for_mounts(const Setup *setup)
+{
+    unsigned pieces = 0;
+    vec_each (mount, &setup->mounts) {
+        if (mount->flags & MOUNT_REPLACEABLE)
+            pieces |= PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_REMOVE);
+        else if (mount->kind == MOUNT_OVERLAY && !(mount->flags & MOUNT_HELD))
+            pieces |= PIECE(PIECE_ASK_RENAME);
+        else if (intercept_removes_folder(mount) && will_be_mounted(setup, mount))
+            pieces |= PIECE(PIECE_ASK_RMDIR);
+    }
+    return pieces;
+}
+
+unsigned lockdown_pieces(const Setup *setup, bool was_root)
+{
+    bool nesting = setup->traits.allow_nesting;
+    unsigned pieces = PIECE(PIECE_BASE) | pieces_for_mounts(setup);
+    pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
+    pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
+    pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
+    /* Other sandboxes need openat2, and with that any mode can be set. */
+    if (was_root && !nesting)
+        pieces |= PIECE(PIECE_NO_OPENAT2) | PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_NO_SETGID);
+    return pieces;
+}
+
+/*
+ * A process can have only one listener. Where the proxy or a container's runtime has it, the calls
+ * that the init would have helped with fail instead.
+ */
+static int load_filter(unsigned pieces, uint64_t key)
+{
+    if ((pieces & PIECES_THAT_ASK) && !(pieces & PIECE(PIECE_PROXY_ONLY))) {
+        int listener = filter_load(pieces, key);
+        if (listener >= 0)
+            intercept_begin(listener);
+        if (listener >= 0 || (errno != EBUSY && errno != EINVAL))
+            return MIN(listener, 0);
+    }
+    return filter_load(pieces & ~PIECES_THAT_ASK, key);
+}
+
+int lockdown_calls(unsigned pieces, int *listener, Error *err)
+{
+    /*
+     * The filter keeps keyrings out of reach. A new session keyring for every sandbox would use up
+     * the user's quota of 200 keys, so one is tried only where /proc/keys cannot be covered.
+     */
+    if (!(pieces & PIECE(PIECE_NO_NESTING)))
+        best_effort(syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL));
+
+    uint64_t key = 0;
+    int loaded = getentropy(&key, sizeof key) < 0 ? -1 : load_filter(pieces, key);
+    if (loaded < 0)
+        return fail_errno_as(err, "seccomp", "load the system call filter");
+    if (listener)
+        *listener = loaded;
+    tree_prepare(key);
+    explicit_bzero(&key, sizeof key);
+    return 0;
+}

@@ -1,0 +1,87 @@
+#include "helper/own_init.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "helper/stages.h"
+#include "helper/walls/linux/stage_native.h"
+#include "os/socket.h"
+
+#define TITLE "hutch-init"
+
+static Identity identity;
+
+static bool may_clone(void)
+{
+#ifdef __SANITIZE_THREAD__
+    return false; /* it has a thread of its own */
+#endif
+    /* Where AppArmor restricts user namespaces, only hutch-init has a profile that allows them. */
+    char value = '0';
+    AUTO_CLOSE int setting =
+        open("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", O_RDONLY | O_CLOEXEC);
+    return setting < 0 ? errno == ENOENT : read(setting, &value, 1) == 1 && value == '0';
+}
+
+/* The kernel has laid the arguments end to end, and /proc/1/cmdline shows that place to all. */
+static void forget_caller(char **argv)
+{
+    char *title = argv[0];
+    size_t size = 0;
+    for (char **word = argv; *word; word++)
+        size += strlen(*word) + 1;
+    explicit_bzero(title, size);
+    memcpy(title, TITLE, MIN(strlen(TITLE), size - 2));
+    /* Without a NUL at its end, it is shown only up to the first one. */
+    title[size - 1] = ' ';
+    for (char **entry = environ; *entry; entry++)
+        explicit_bzero(*entry, strlen(*entry));
+    *environ = NULL;
+}
+
+/* As program_spawn would have left a new program. A process starts with no signal handler. */
+static int detach(int lifeline)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd < LIFELINE_FD; fd++)
+        if (dup2(null, fd) < 0)
+            return -1;
+    if (dup2(lifeline, LIFELINE_FD) < 0 || setsid() < 0 || prctl(PR_SET_NAME, TITLE) < 0)
+        return -1;
+    return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static int stage_own_init(Setup *setup, Error *err)
+{
+    if (tell_host(MESSAGE_INIT, NULL, 0, -1, err) < 0 ||
+        identity_begin_as_clone(&identity, setup, err) < 0)
+        return -1;
+    return native_init(setup, &identity, err);
+}
+
+bool own_init_clone(char **argv, OwnInit *init)
+{
+    int ends[2];
+    if (!may_clone() || socket_pair(SOCK_STREAM, ends) < 0)
+        return false;
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    identity = identity_of_caller();
+    int flags = identity_clone_flags(&identity) | CLONE_PIDFD | SIGCHLD;
+    init->pid = (pid_t)syscall(SYS_clone, flags, 0, &init->watch, 0, 0);
+    if (init->pid != 0) {
+        init->lifeline = init->pid > 0 ? take_fd(&ours) : -1;
+        return init->pid > 0;
+    }
+    forget_caller(argv);
+    if (detach(theirs) < 0)
+        _exit(125);
+    stage_run(stage_own_init);
+}

@@ -1,0 +1,135 @@
+/*
+ * The native walls. One process builds them all, as PID 1 of the new namespaces, and then serves as
+ * the init. It comes to be in one of two ways:
+ *
+ *     the library   spawns hutch-init, which unshares, clones the init as the host's child, and
+ * exits `hutch run`   clones itself straight into the namespaces (see helper/own_init.h)
+ */
+#include "helper/walls/linux/stage_native.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "helper/init/network.h"
+#include "helper/init/oom.h"
+#include "helper/init/serve.h"
+#include "helper/stages.h"
+#include "helper/walls/linux/landlock.h"
+#include "helper/walls/linux/lockdown.h"
+#include "helper/walls/linux/namespaces.h"
+#include "helper/walls/linux/view.h"
+#include "os/linux/proc.h"
+#include "wire/monitor.h"
+
+typedef struct {
+    Standing standing;
+    int for_repairs[REPAIR_FDS];
+    int ruleset; /* Landlock's; -1 where there is none */
+} Walls;
+
+static void walls_close(Walls *walls)
+{
+    for (size_t i = 0; i < REPAIR_FDS; i++)
+        close_fd(&walls->for_repairs[i]);
+    close_fd(&walls->ruleset);
+}
+
+/* These need no Plan, so they are made while the host compiles it. */
+static int enter_namespaces(const Setup *setup, const Identity *identity, Walls *walls, Error *err)
+{
+    if (enter_mount_namespace(err) < 0 || enter_small_namespaces(err) < 0 ||
+        (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
+        return -1;
+    int *namespace = &walls->for_repairs[REPAIR_NAMESPACE];
+    *namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    return *namespace < 0 ? fail_errno_as(err, "binds", "open the mount namespace") : 0;
+}
+
+static int enter_view(Setup *setup, Identity *identity, Walls *walls, Error *err)
+{
+    Maker maker = {.identity = identity, .standing = &walls->standing};
+    mode_t commands_umask = umask(0);
+    if (view_prepare(&maker.groundwork, err) < 0 || receive_plan(setup, err) < 0 ||
+        (walls->for_repairs[REPAIR_STOCK] = view_build(setup, maker, err)) < 0)
+        return -1;
+    umask(commands_umask);
+    if ((walls->for_repairs[REPAIR_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0)
+        return fail_errno(err, "open the new root");
+    int also_readable = walls->standing.without_proc ? identity->host_proc : -1;
+    return landlock_prepare(setup, also_readable, &walls->standing, &walls->ruleset, err);
+}
+
+static int open_ports(Setup *setup, Error *err)
+{
+    AUTO_CLOSE int link = take_fd(&setup->network_link);
+    return link < 0 ? 0 : network_prepare(&setup->network, link, err);
+}
+
+static int lock_down(const Setup *setup, Identity *identity, const Walls *walls, Error *err)
+{
+    /* The change of ids comes first, since it makes us dumpable where fs.suid_dumpable says so. */
+    if (identity_finish(identity, err) < 0 || lockdown_seal(err) < 0 ||
+        lockdown_capabilities(err) < 0 ||
+        lockdown_calls(lockdown_pieces(setup, identity->was_root), NULL, err) < 0)
+        return -1;
+    return walls->ruleset < 0 ? 0 : landlock_enter(walls->ruleset, err);
+}
+
+static int build_walls(Setup *setup, Identity *identity, Error *err)
+{
+    AUTO_CLOSE int host_proc = identity->host_proc;
+    CLEANUP(walls_close)
+    Walls walls = {
+        {.is_host_root = identity->is_host_root, .is_other_user = identity->kind == AS_OWNER},
+        {-1, -1, -1},
+        -1};
+    oom_prepare(host_proc);
+    if (enter_namespaces(setup, identity, &walls, err) < 0 ||
+        enter_view(setup, identity, &walls, err) < 0 || open_ports(setup, err) < 0 ||
+        lock_down(setup, identity, &walls, err) < 0)
+        return -1;
+    /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
+    proc_use_hosts(walls.standing.without_proc ? take_fd(&host_proc) : -1);
+    Buf body = {.data = (char *)&walls.standing, .size = sizeof walls.standing};
+    if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, walls.for_repairs, REPAIR_FDS) < 0)
+        return fail_errno(err, "report to the host");
+    return 0;
+}
+
+int native_init(Setup *setup, Identity *identity, Error *err)
+{
+    Service service = {.setup = setup,
+                       .is_alone = true,
+                       .kernel_counts_processes = !identity->is_host_root,
+                       .open_files = raise_open_files(),
+                       .confine = drop_capabilities};
+    return build_walls(setup, identity, err) < 0 ? -1 : serve(&service);
+}
+
+int stage_native(Setup *setup, Error *err)
+{
+    Identity identity = identity_of_caller();
+    /* Root's second choice of ids goes by who owns what is writable. */
+    if ((setup->traits.without_idmap && receive_plan(setup, err) < 0) ||
+        identity_begin(&identity, setup, err) < 0)
+        return -1;
+    int turn[2];
+    if (pipe2(turn, O_CLOEXEC) < 0)
+        return fail_errno(err, "make a pipe");
+    int watch = -1;
+    pid_t init = (pid_t)syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, 0, &watch, 0, 0);
+    if (init < 0)
+        return fail_errno_as(err, "pid_namespace", "start the init");
+    if (init > 0 && tell_host(MESSAGE_INIT, &init, sizeof init, watch, err) < 0)
+        return -1;
+    close(turn[1]);
+    if (init > 0)
+        return 0;
+    /* The host must hear of the init before it hears from it. */
+    best_effort(TEMP_FAILURE_RETRY(read(turn[0], &(char){0}, 1)));
+    close(turn[0]);
+    return native_init(setup, &identity, err);
+}

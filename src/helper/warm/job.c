@@ -1,0 +1,100 @@
+/* The same walls as a native launch builds, except that most of the view is there already. */
+#include "helper/warm/job.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "helper/stages.h"
+#include "helper/walls/linux/filter.h"
+#include "helper/walls/linux/landlock.h"
+#include "helper/walls/linux/lockdown.h"
+#include "helper/walls/linux/namespaces.h"
+#include "helper/walls/linux/stale.h"
+#include "helper/warm/renew.h"
+#include "os/place.h"
+#include "os/process.h"
+
+static int receive_traits(Setup *setup, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (frame_receive(LIFELINE_FD, &frame, WIRE_MAX_REPLY, 0) < 0 ||
+        message_read(&frame, &setup->traits, sizeof setup->traits) < 0)
+        return fail_errno_as(err, "protocol", "read the set-up");
+    setup->door = frame_take_fd(&frame, 0);
+    return 0;
+}
+
+static int build_walls(const Mould *mould, Standing *standing, Error *err)
+{
+    const Setup *setup = &mould->setup;
+    if (setsid() < 0)
+        return fail_errno(err, "start a session");
+    if (map_own_ids(mould->inside, mould->outside, err) < 0 || enter_mount_namespace(err) < 0 ||
+        enter_small_namespaces(err) < 0 ||
+        (!setup->traits.host_network && enter_network_namespace(-1, err) < 0))
+        return -1;
+    AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
+    if (root < 0 || guards_are_stale(&setup->mounts, root, -1))
+        return fail(err, "stale", "a protected path has changed on the host");
+    mode_t callers_umask = umask(0);
+    int renewed = view_renew(setup, err);
+    umask(callers_umask);
+    if (renewed < 0 || lockdown_seal(err) < 0 ||
+        landlock_behind_view(setup, -1, standing, err) < 0 || lockdown_capabilities(err) < 0)
+        return -1;
+    unsigned pieces = lockdown_pieces(setup, setup->traits.by_root) | PIECE(PIECE_STAYS_DUMPABLE);
+    return lockdown_calls(pieces, NULL, err);
+}
+
+/*
+ * OpenSSL and others notice a fork by its process id. A job that had the id under which they were
+ * loaded would repeat the random numbers of every other such job.
+ */
+__attribute__((noinline)) static int spend_ids(pid_t last, Error *err)
+{
+    for (volatile pid_t spent = 1; spent < last; spent++) {
+        // NOLINTNEXTLINE(*vfork,*Vfork): the child only exits
+        pid_t child = vfork();
+        if (child == 0)
+            _exit(0);
+        if (child < 0 || process_reap(child) < 0)
+            return fail_errno(err, "start a process inside");
+    }
+    return 0;
+}
+
+static int report_ready(const Standing *standing, Error *err)
+{
+    AUTO_CLOSE int watch = process_watch(getpid());
+    if (watch < 0 ||
+        message_send(LIFELINE_FD, MESSAGE_READY, standing, sizeof *standing, watch) < 0)
+        return fail_errno(err, "report to the host");
+    return 0;
+}
+
+static int run_init(Mould *mould, Error *err)
+{
+    Service service = {.setup = &mould->setup,
+                       .is_alone = true,
+                       .kernel_counts_processes = true,
+                       .open_files = raise_open_files(),
+                       .confine = drop_capabilities,
+                       .resident = mould->resident};
+    Standing standing = {0};
+    if (receive_traits(&mould->setup, err) < 0 || build_walls(mould, &standing, err) < 0 ||
+        spend_ids(mould->spent, err) < 0 || report_ready(&standing, err) < 0)
+        return -1;
+    return serve(&service) < 0 ? fail_errno(err, "watch the commands") : 0;
+}
+
+void job_become_init(Mould *mould, int lifeline)
+{
+    /* This takes the place of the control socket, so no job's init has a way to the launcher. */
+    if (dup2(lifeline, LIFELINE_FD) < 0 || close_from(LIFELINE_FD + 1) < 0)
+        _exit(125);
+    Error err;
+    if (run_init(mould, &err) == 0)
+        _exit(0);
+    failure_send(LIFELINE_FD, &err);
+    _exit(125);
+}

@@ -1,0 +1,166 @@
+/*
+ * The library that src/runner/warm/launcher.py loads. For each order it forks the interpreter into
+ * the init of a new sandbox. When that init is asked for `python3 SCRIPT`, the command's process
+ * does not execute anything: it returns from hutch_warm_serve, behind all the walls.
+ */
+#include <poll.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/pack.h"
+#include "helper/warm/job.h"
+#include "helper/warm/signals.h"
+#include "wire/warm.h"
+
+enum {
+    STACK_SIZE = 8 * MIB,
+    CHECK_INTERVAL_US = 1000 * 1000,
+};
+
+_Static_assert((int)WARM_CONTROL_FD == (int)LIFELINE_FD, "a lifeline replaces the control socket");
+
+/* Reads the control socket's SETUP and PLAN. Returns why it failed, or NULL. */
+const char *hutch_warm_prepare(void);
+/*
+ * In a command's process, returns how many words it has. In the launcher, returns 0 when it is time
+ * to check that the interpreter is up to date, and exits when the host has gone.
+ */
+int hutch_warm_serve(int last_spent_id);
+const char *hutch_warm_word(int index);
+
+static Mould mould = {.setup = {.door = -1, .owner = -1, .network_link = -1}};
+static const char *program;
+static Strings environment;
+static Strings words;
+static jmp_buf into_interpreter;
+/* The init runs on a stack of its own, which a script's process drops with all that was on it. */
+static char *init_stack;
+
+static const char *const *skip_folder(const char *const *variables)
+{
+    return *variables && starts_with(*variables, "PWD=") ? variables + 1 : variables;
+}
+
+/* Python reads its environment once, as it starts. */
+static bool has_our_environment(const Exec *exec)
+{
+    const char *const *ours = environment.items;
+    const char *const *theirs = exec->env.items;
+    for (;; ours++, theirs++) {
+        ours = skip_folder(ours);
+        theirs = skip_folder(theirs);
+        if (!*ours || !*theirs || !same(*ours, *theirs))
+            return !*ours && !*theirs;
+    }
+}
+
+static bool can_run(const Exec *exec)
+{
+    const char *const *argv = exec->argv.items;
+    return exec->argv.count >= 2 && same(argv[0], program) &&
+           (argv[1][0] != '-' || (same(argv[1], "-m") && argv[2])) && has_our_environment(exec);
+}
+
+_Noreturn static void run(const Exec *exec)
+{
+    words = exec->argv;
+    longjmp(into_interpreter, 1);
+}
+
+static const Resident interpreter = {.can_run = can_run, .run = run};
+
+/* What an exec would have seen to. */
+static int become_script(void)
+{
+    munmap(init_stack, STACK_SIZE);
+    if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
+        _exit(125);
+    signals_restore();
+    clearerr(stdin);
+    return (int)words.count;
+}
+
+static int start_init(void *lifeline)
+{
+    job_become_init(&mould, *(int *)lifeline);
+}
+
+static void obey_order(void)
+{
+    AUTO_FRAME Frame order = {0};
+    if (frame_receive(WARM_CONTROL_FD, &order, 0, 0) < 0)
+        _exit(0);
+    AUTO_CLOSE int lifeline = frame_take_fd(&order, 0);
+    int flags = CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD;
+    if (lifeline >= 0 && clone(start_init, init_stack + STACK_SIZE, flags, &lifeline) < 0) {
+        Error err;
+        error_set(&err, errno, "user_namespace", "create a job's user and PID namespaces");
+        failure_send(lifeline, &err);
+    }
+}
+
+int hutch_warm_serve(int last_spent_id)
+{
+    if (setjmp(into_interpreter))
+        return become_script();
+    mould.spent = last_spent_id;
+    signals_set_aside();
+    signal(SIGCHLD, SIG_IGN);
+    /* A job that ended during the check is a zombie, which holds on to its namespaces. */
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    for (uint64_t check_us = now_us() + CHECK_INTERVAL_US;; obey_order()) {
+        poll(&(struct pollfd){.fd = WARM_CONTROL_FD, .events = POLLIN}, 1, -1);
+        if (now_us() >= check_us)
+            break;
+    }
+    signal(SIGCHLD, SIG_DFL);
+    signals_restore();
+    return 0;
+}
+
+const char *hutch_warm_word(int index)
+{
+    return words.items[index];
+}
+
+static int receive_mould(Error *err)
+{
+    /* What is read points into them for as long as the process lives. */
+    static Frame setup;
+    static Frame plan;
+    if (frame_receive(WARM_CONTROL_FD, &setup, WIRE_MAX_EXEC, 0) < 0 ||
+        frame_receive(WARM_CONTROL_FD, &plan, WIRE_MAX_SETUP, 0) < 0 ||
+        plan_read(&plan, &mould.setup) < 0)
+        return fail_errno(err, "read the plan");
+    WarmIds ids = {0};
+    Unpacker in = unpack_start(&setup.body);
+    unpack_bytes(&in, &ids, sizeof ids);
+    program = unpack_text(&in);
+    unpack_texts(&in, &environment);
+    mould.inside = (Ids){ids.uid, ids.gid};
+    mould.outside = (Ids){geteuid(), getegid()};
+    mould.resident = &interpreter;
+    return in.failed || !program ? fail(err, "protocol", "cannot read the set-up") : 0;
+}
+
+static int map_stack(Error *err)
+{
+    init_stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (init_stack == MAP_FAILED || mprotect(init_stack, 64 * KIB, PROT_NONE) < 0)
+        return fail_errno(err, "make a stack");
+    return 0;
+}
+
+const char *hutch_warm_prepare(void)
+{
+    static Error err;
+    return receive_mould(&err) < 0 || map_stack(&err) < 0 ? err.message : NULL;
+}

@@ -1,0 +1,135 @@
+#include "runner/reply.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+#include "policy/quantity.h"
+#include "wire/parcel.h"
+
+static bool struck(const Result *result, OptionId id)
+{
+    return result->limit && same(result->limit, options[id].name);
+}
+
+static bool ran_out_of_time(const Result *result)
+{
+    return result->status == STATUS_TIMEOUT || struck(result, OPT_CPU_TIME);
+}
+
+/* As Python's subprocess has it: -N after signal N. Only success gives 0. */
+static int return_code(const Result *result)
+{
+    if (result->status == STATUS_NOT_STARTED || result->status == STATUS_EXITED)
+        return result_shell_status(result);
+    return result->signal ? -result->signal : result->own_exit_code ?: -SIGKILL;
+}
+
+static json_t *output_text(const Output *output)
+{
+    return output->kept.failed ? NULL : json_text_sized(buf_text(&output->kept), output->kept.size);
+}
+
+static json_t *step_to_json(const Result *result)
+{
+    if (!result)
+        return json_null();
+    bool is_late = ran_out_of_time(result);
+    const char *limit = result->limit
+                            ?: step_lost_output(result) ? options[OPT_MAX_OUTPUT].name
+                                                        : NULL;
+    return json_pack("{ss sf sf so so so ss? sb sb}", "status",
+                     is_late ? "TimeLimitExceeded" : "Finished", "execution_time",
+                     (double)result->wall_us / 1e6, "cpu_time", (double)result->cpu_us / 1e6,
+                     "return_code", is_late ? json_null() : json_integer(return_code(result)),
+                     "stdout", output_text(&result->output[0]), "stderr",
+                     output_text(&result->output[1]), "limit", limit, "stdout_truncated",
+                     result->output[0].truncated, "stderr_truncated", result->output[1].truncated);
+}
+
+static void begin_remark(Buf *message)
+{
+    buf_puts(message, message->size ? "; " : "");
+}
+
+/* A time-out that the request asked for needs no word. */
+static void remark_on_step(Buf *message, const Result *result, uint64_t asked_us)
+{
+    if (!result)
+        return;
+    if (!struck(result, OPT_TIMEOUT) || result->limit_value != asked_us)
+        result_describe_end(result, message);
+    if (result->has_error) {
+        begin_remark(message);
+        buf_puts(message, result->error.message);
+    }
+}
+
+/* The job may have removed or closed its own folder, which leaves nothing to fetch. */
+static bool fetch_broke(const Result *fetch)
+{
+    if (fetch->status == STATUS_NOT_STARTED)
+        return !same(fetch->error.code, "cwd");
+    return fetch->status != STATUS_EXITED || (fetch->exit_code != 0 && fetch->exit_code != EFBIG);
+}
+
+static void remark_on_fetch(Buf *message, const Result *fetch)
+{
+    if (fetch_broke(fetch)) {
+        begin_remark(message);
+        buf_printf(message, "cannot fetch the files: %s",
+                   fetch->has_error       ? fetch->error.message
+                   : fetch->exit_code > 0 ? strerror(fetch->exit_code)
+                                          : status_name(fetch->status));
+    } else if (fetch->exit_code == EFBIG) {
+        begin_remark(message);
+        buf_printf(message, "\"%s\" is left out, since fetched files may have at most %s in all",
+                   buf_text(&fetch->output[1].kept), size_text(JOB_MAX_BYTES).text);
+    }
+}
+
+/* The parcel comes from inside, so only what was asked for is taken from it. */
+static json_t *fetched_files(const JobRequest *request, const Result *fetch)
+{
+    AUTO_JSON json_t *files = json_object();
+    if (!fetch)
+        return TAKE(files);
+    if (fetch->output[0].kept.failed)
+        return NULL;
+    Unpacker parcel = unpack_start(&fetch->output[0].kept);
+    for (ParcelFile file; parcel_next(&parcel, &file);) {
+        if (!strings_contain(&request->fetch, file.path))
+            continue;
+        AUTO_BUF Buf encoded = {0};
+        base64_add(&encoded, file.data, file.size);
+        if (encoded.failed ||
+            json_object_set_new(files, file.path,
+                                json_stringn_nocheck(buf_text(&encoded), encoded.size)) < 0)
+            return NULL;
+    }
+    return TAKE(files);
+}
+
+static const char *status_of(const Yield *yield, const Error *failure)
+{
+    if (failure || (yield->fetch && fetch_broke(yield->fetch)))
+        return "SandboxError";
+    return yield->run && step_succeeded(yield->run) ? "Success" : "Failed";
+}
+
+json_t *job_reply(const JobRequest *request, const Yield *yield, const Error *failure)
+{
+    AUTO_BUF Buf message = {0};
+    if (failure) {
+        buf_printf(&message, "%s%s%s", failure->message, *failure->fix ? "; " : "", failure->fix);
+    } else {
+        remark_on_step(&message, yield->compile, request->compile_timeout_us);
+        remark_on_step(&message, yield->run, request->run_timeout_us);
+    }
+    if (yield->fetch)
+        remark_on_fetch(&message, yield->fetch);
+    return json_pack("{ss so so so sn so ss}", "status", status_of(yield, failure), "message",
+                     json_text(buf_text(&message)), "compile_result", step_to_json(yield->compile),
+                     "run_result", step_to_json(yield->run), "executor_pod_name", "files",
+                     fetched_files(request, yield->fetch), "launch",
+                     yield->was_warm ? "warm" : "cold");
+}

@@ -1,0 +1,220 @@
+/*
+ * The launcher is an ordinary command, without privileges, in a sandbox that has the jobs' view and
+ * allows nesting. Each job is a sandbox within that one, with the walls of the jobs' own policy.
+ */
+#include "runner/warm/launcher.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+#include "backend/stage.h"
+#include "base/io.h"
+#include "os/process.h"
+#include "os/socket.h"
+#include "runner/warm/linux/interpreter.h"
+#include "sandbox/visit.h"
+
+enum {
+    /* A process in an uninterruptible wait does not die, and must not hold a worker for ever. */
+    LONGEST_END_MS = 10 * 1000,
+};
+
+struct Launcher {
+    atomic_size_t holders;
+    pid_t owner;
+    Sandbox *sandbox;
+    Process *process;
+    int control;
+    Setup setup;     /* the traits that all jobs have */
+    json_t *profile; /* of a job */
+};
+
+typedef struct {
+    Launcher *launcher;
+    int lifeline;
+    int door;
+    int watch;
+    Standing standing;
+} Fork;
+
+Launcher *launcher_hold(Launcher *launcher)
+{
+    launcher->holders++;
+    return launcher;
+}
+
+void launcher_drop(Launcher *launcher)
+{
+    if (!launcher || --launcher->holders > 0)
+        return;
+    close_fd(&launcher->control);
+    /* In a fork of its owner, it is still the parent's. */
+    if (launcher->sandbox && launcher->owner == getpid())
+        sandbox_stop(launcher->sandbox);
+    hutch_process_free(launcher->process);
+    sandbox_close(launcher->sandbox);
+    json_decref(launcher->profile);
+    free(launcher);
+}
+
+/* Like any owner's close, it returns once every process inside is gone. */
+static void fork_close(void *state)
+{
+    Fork *job = state;
+    close_fd(&job->door);
+    close_fd(&job->lifeline);
+    if (job->watch >= 0) {
+        process_kill(job->watch);
+        struct pollfd end = {.fd = job->watch, .events = POLLIN};
+        while (poll(&end, 1, LONGEST_END_MS) < 0 && errno == EINTR)
+            continue;
+    }
+    close_fd(&job->watch);
+    launcher_drop(job->launcher);
+    free(job);
+}
+
+static int fork_connect(void *state, Ticket *ticket, Error *err)
+{
+    Fork *job = state;
+    if (job->door < 0)
+        return fail(err, "sandbox_ended", "the sandbox has ended");
+    *ticket = TICKET_NONE;
+    ticket->door = take_fd(&job->door);
+    ticket->profile = json_incref(job->launcher->profile);
+    return 0;
+}
+
+static const Holder fork_holder = {fork_connect, fork_close};
+
+static int order(Fork *job, Lifetime lifetime, Error *err)
+{
+    int ends[2];
+    if (socket_pair(SOCK_STREAM, ends) < 0)
+        return fail_errno(err, "make a socket pair");
+    job->lifeline = ends[0];
+    AUTO_CLOSE int lifeline = ends[1];
+    if (door_make(ends) < 0)
+        return fail_errno(err, "make a socket pair");
+    job->door = ends[0];
+    AUTO_CLOSE int door = ends[1];
+
+    Setup setup = job->launcher->setup;
+    setup.traits.single = lifetime.single;
+    setup.traits.stop_after_us = lifetime.stop_after_us;
+    if (message_send(job->lifeline, MESSAGE_SETUP, &setup.traits, sizeof setup.traits, door) < 0)
+        return fail_errno(err, "send the set-up");
+    if (message_send(job->launcher->control, MESSAGE_INIT, NULL, 0, lifeline) == 0)
+        return 0;
+    return errno == EPIPE || errno == ECONNRESET ? fail(err, "stale", "the launcher has ended")
+                                                 : fail_errno(err, "reach the launcher");
+}
+
+static int await_walls(Fork *job, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (stage_receive(job->lifeline, &frame, err) < 0) {
+        if (same(err->code, "sandbox_ended") || same(err->code, "timeout"))
+            return fail(err, "stale", "the launcher does not answer");
+        /* The kernel binds no file that the host has removed or replaced. */
+        if (same(err->code, "mount") && err->errnum == ENOENT)
+            error_set_code(err, "stale");
+        return -1;
+    }
+    job->watch = frame_take_fd(&frame, 0);
+    if (frame.head.type != MESSAGE_READY ||
+        message_read(&frame, &job->standing, sizeof job->standing) < 0)
+        return failure_read(&frame, err);
+    return 0;
+}
+
+static Fork *fork_new(Launcher *launcher, Lifetime lifetime, Error *err)
+{
+    Fork *job = malloc(sizeof *job);
+    if (!job) {
+        fail_memory(err);
+        return NULL;
+    }
+    *job = (Fork){launcher_hold(launcher), .lifeline = -1, .door = -1, .watch = -1};
+    if (order(job, lifetime, err) == 0 && await_walls(job, err) == 0)
+        return job;
+    fork_close(job);
+    return NULL;
+}
+
+Sandbox *launcher_open(Launcher *launcher, Lifetime lifetime, Error *err)
+{
+    Fork *job = fork_new(launcher, lifetime, err);
+    Sandbox *sandbox = job ? sandbox_attach(&fork_holder, job) : NULL;
+    if (job && !sandbox) {
+        fork_close(job);
+        fail_memory(err);
+    }
+    return sandbox;
+}
+
+/* Takes the Plan. Only the walls allow nesting: the view is the one that was compiled for jobs. */
+static int open_sandbox(Launcher *launcher, Plan *plan, Error *err)
+{
+    CLEANUP(policy_release) Policy *walls = policy_copy(plan->policy, err);
+    if (walls && policy_add(walls, OPT_ALLOW_NESTING, NULL, NULL, NULL, err) == 0 &&
+        policy_add(walls, OPT_BACKEND, "native", NULL, NULL, err) == 0 &&
+        policy_add(walls, OPT_ISOLATION, "required", NULL, NULL, err) == 0)
+        launcher->sandbox = sandbox_prepare(walls, (Lifetime){.single = true}, err);
+    if (!launcher->sandbox) {
+        plan_free(plan);
+        return -1;
+    }
+    /* Limits are each job's, and forks would inherit these. */
+    plan->limits = (Limits){.max_output = 16 * KIB};
+    /* A job's folder is made by the job. */
+    plan->cwd = "/";
+    if (sandbox_complete(launcher->sandbox, plan, err) < 0)
+        return -1;
+    const Standing *standing = sandbox_standing(launcher->sandbox);
+    if (standing->is_host_root || standing->is_other_user)
+        return fail(err, "unserved", "root has no idmapped mounts here");
+    return standing->without_proc ? fail(err, "unserved", "this host refuses a fresh /proc") : 0;
+}
+
+/* A first fork shows that forks work here, and what their walls are. */
+static int learn_profile(Launcher *launcher, const Plan *jobs, Error *err)
+{
+    CLEANUP(profile_free) Profile own = {0};
+    if (profile_read(&own, sandbox_ticket(launcher->sandbox)->profile, err) < 0)
+        return -1;
+    Fork *job = fork_new(launcher, (Lifetime){.single = true}, err);
+    if (!job)
+        return -1;
+    Plan plan = *sandbox_plan(launcher->sandbox);
+    plan.limits = jobs->limits;
+    plan.cwd = jobs->cwd;
+    Launched launched = {.backend = &native_backend, .standing = job->standing};
+    /* Each command of a job gets a cgroup of its own in there. */
+    launcher->profile = profile_describe(&plan, &launched, own.cgroup);
+    fork_close(job);
+    return launcher->profile ? 0 : fail_memory(err);
+}
+
+Launcher *launcher_start(Plan *plan, Buf *note, Error *err)
+{
+    Launcher *launcher = malloc(sizeof *launcher);
+    if (!launcher) {
+        plan_free(plan);
+        fail_memory(err);
+        return NULL;
+    }
+    *launcher = (Launcher){.holders = 1, .owner = getpid(), .control = -1, .setup = SETUP_EMPTY};
+    launcher->setup.traits.host_network = plan->host_network;
+    RootKind root = root_kind();
+    launcher->setup.traits.by_root = root != ROOT_NONE;
+    launcher->setup.traits.by_host_root = root == ROOT_OF_MACHINE;
+    Plan jobs = {.limits = plan->limits, .cwd = plan->cwd};
+    if (open_sandbox(launcher, plan, err) == 0)
+        launcher->control = interpreter_start(launcher->sandbox, &launcher->process, note, err);
+    if (launcher->control >= 0 && learn_profile(launcher, &jobs, err) == 0)
+        return launcher;
+    launcher_drop(launcher);
+    return NULL;
+}

@@ -1,0 +1,176 @@
+#include "runner/warm/warm.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "runner/warm/admit.h"
+#include "runner/warm/launcher.h"
+
+enum {
+    CHECK_INTERVAL_US = 1000 * 1000,
+    /* The pause after a failed start doubles each time. */
+    FIRST_PAUSE_US = 1000 * 1000,
+    LONGEST_PAUSE_US = 600 * 1000 * 1000,
+};
+
+struct Warm {
+    PlanSource source;
+    const void *context;
+
+    pthread_mutex_t lock;
+    Launcher *launcher; /* or NULL */
+    Buf note;
+    uint64_t starts;
+    uint64_t tend_us; /* when it is next checked or started */
+    bool is_tended;   /* one thread is at that, without the lock */
+    bool is_large;    /* forking it costs more than a cold launch */
+
+    /* The tending thread's */
+    Buf fingerprint;
+    uint64_t pause_us;
+};
+
+static Plan *compile(const Warm *warm, Error *err)
+{
+    const char *setting = getenv("HUTCH_WARM") ?: "";
+    if (same(setting, "off")) {
+        fail(err, "unserved", "HUTCH_WARM is off");
+        return NULL;
+    }
+    if (*setting && !same(setting, "on")) {
+        fail(err, "unserved", "HUTCH_WARM is \"%.60s\", and neither on nor off", setting);
+        return NULL;
+    }
+    CLEANUP(plan_release) Plan *plan = warm->source(warm->context, err);
+    return !plan || warm_admit(plan, err) < 0 ? NULL : TAKE(plan);
+}
+
+/* Also notes the new Plan as the one to compare with. */
+static bool has_changed(Warm *warm, const Plan *plan)
+{
+    AUTO_BUF Buf before = warm->fingerprint;
+    Buf *now = &warm->fingerprint;
+    *now = (Buf){0};
+    warm_fingerprint(plan, now);
+    return now->failed || before.size != now->size ||
+           memcmp(buf_text(&before), buf_text(now), now->size) != 0;
+}
+
+/* Jobs that it has started run on. */
+static void retire(Warm *warm, const Launcher *launcher, const char *why)
+{
+    Launcher *retired = NULL;
+    pthread_mutex_lock(&warm->lock);
+    if (launcher && warm->launcher == launcher) {
+        retired = TAKE(warm->launcher);
+        warm->tend_us = 0;
+        buf_free(&warm->note);
+        buf_puts(&warm->note, why);
+    }
+    pthread_mutex_unlock(&warm->lock);
+    launcher_drop(retired);
+}
+
+/* Takes the Plan, or has NULL and the reason for that. */
+static void start(Warm *warm, Plan *plan, Error *err)
+{
+    bool is_large = plan && policy_has(plan->policy, OPT_PRELOAD);
+    Buf note = {0};
+    Launcher *launcher = plan ? launcher_start(plan, &note, err) : NULL;
+    if (!launcher) {
+        buf_free(&note);
+        buf_puts(&note, err->message);
+    }
+    uint64_t longer_us = MIN(MAX(2 * warm->pause_us, FIRST_PAUSE_US), LONGEST_PAUSE_US);
+    warm->pause_us = launcher ? 0 : longer_us;
+
+    pthread_mutex_lock(&warm->lock);
+    warm->launcher = launcher;
+    warm->is_large = is_large;
+    warm->starts += launcher != NULL;
+    warm->tend_us = now_us() + (warm->pause_us ?: CHECK_INTERVAL_US);
+    buf_free(&warm->note);
+    warm->note = note;
+    pthread_mutex_unlock(&warm->lock);
+}
+
+/* `running` is the launcher as it was when this began. */
+static void tend(Warm *warm, const Launcher *running)
+{
+    Error err;
+    CLEANUP(plan_release) Plan *plan = compile(warm, &err);
+    if (plan && !has_changed(warm, plan) && running)
+        return;
+    retire(warm, running, "the view has changed, and a new launcher is starting");
+    start(warm, TAKE(plan), &err);
+}
+
+/* While one thread starts a launcher, the others' jobs take the cold path and do not wait. */
+static Launcher *hold_launcher(Warm *warm, bool is_for_python)
+{
+    pthread_mutex_lock(&warm->lock);
+    if (!warm->is_tended && now_us() >= warm->tend_us) {
+        const Launcher *running = warm->launcher;
+        warm->is_tended = true;
+        warm->tend_us = now_us() + CHECK_INTERVAL_US;
+        pthread_mutex_unlock(&warm->lock);
+        tend(warm, running);
+        pthread_mutex_lock(&warm->lock);
+        warm->is_tended = false;
+    }
+    bool is_of_use = warm->launcher && (is_for_python || !warm->is_large);
+    Launcher *held = is_of_use ? launcher_hold(warm->launcher) : NULL;
+    pthread_mutex_unlock(&warm->lock);
+    return held;
+}
+
+Warm *warm_new(PlanSource source, const void *context, Error *err)
+{
+    Warm *warm = malloc(sizeof *warm);
+    if (!warm) {
+        fail_memory(err);
+        return NULL;
+    }
+    *warm = (Warm){.source = source, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    tend(warm, NULL);
+    return warm;
+}
+
+void warm_free(Warm *warm)
+{
+    if (!warm)
+        return;
+    launcher_drop(warm->launcher);
+    buf_free(&warm->note);
+    buf_free(&warm->fingerprint);
+    free(warm);
+}
+
+Sandbox *warm_open(Warm *warm, Lifetime lifetime, const char *program)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        Launcher *launcher = hold_launcher(warm, same(program, WARM_PROGRAM));
+        if (!launcher)
+            break;
+        Error err;
+        Sandbox *sandbox = launcher_open(launcher, lifetime, &err);
+        bool is_stale = !sandbox && same(err.code, "stale");
+        if (is_stale)
+            retire(warm, launcher, err.message);
+        launcher_drop(launcher);
+        if (!is_stale)
+            return sandbox;
+    }
+    return NULL;
+}
+
+json_t *warm_describe(Warm *warm)
+{
+    pthread_mutex_lock(&warm->lock);
+    json_t *state = json_pack("{ss so sI}", "launch", warm->launcher ? "warm" : "cold", "note",
+                              warm->note.size ? json_text(buf_text(&warm->note)) : json_null(),
+                              "starts", (json_int_t)warm->starts);
+    pthread_mutex_unlock(&warm->lock);
+    return state;
+}

@@ -1,0 +1,260 @@
+#include "runner/work.h"
+
+#include <limits.h>
+
+#include "base/path.h"
+#include "helper/builtin/parcel.h"
+#include "runner/cancel.h"
+
+enum {
+    /* More would hold up the init, and count against the command's memory. */
+    MAX_PARCEL_WITH_COMMAND = MIB,
+    USUAL_STACK = 8 * MIB,
+    MAX_STACK = GIB, /* each thread reserves as much */
+    MAX_CACHE = 256 * MIB,
+    FILES_TIMEOUT_US = 60 * 1000 * 1000,
+};
+
+static const char *first_word(Arena *arena, const char *line)
+{
+    return arena_slice(arena, line, strcspn(line, " "));
+}
+
+const char *work_program(const Work *work, Arena *arena)
+{
+    return first_word(arena, work->compile.line ?: work->run.line);
+}
+
+static bool files_go_with_command(const Work *work)
+{
+    return work->files->size <= MAX_PARCEL_WITH_COMMAND;
+}
+
+static bool fetches(const Work *work)
+{
+    return work->is_primer || (work->fetch && work->fetch->count > 0);
+}
+
+bool work_is_single(const Work *work)
+{
+    return files_go_with_command(work) && !work->cache && !work->compile.line && !fetches(work);
+}
+
+/* A warm sandbox has no Plan of its own, and always has mounts. */
+static const char *job_folder(const Sandbox *sandbox)
+{
+    return sandbox_plan(sandbox) ? sandbox_plan(sandbox)->cwd : JOB_FOLDER;
+}
+
+static void add_word(Command *command, const char *word)
+{
+    vec_push(&command->argv, arena_copy(&command->arena, word));
+}
+
+static void set_option(Command *command, OptionId id, Value value)
+{
+    Error err;
+    command->arena.failed |= policy_store(command->options, id, value, &err) < 0;
+}
+
+static void set_number(Command *command, OptionId id, uint64_t number)
+{
+    set_option(command, id, (Value){.number = number});
+}
+
+static Command *command_from_line(const char *line, Error *err)
+{
+    Command *command = command_new(NULL);
+    if (!command) {
+        fail_memory(err);
+        return NULL;
+    }
+    for (const char *at = line; *at; at += *at == ' ') {
+        vec_push(&command->argv, first_word(&command->arena, at));
+        at += strcspn(at, " ");
+    }
+    command->leaves_nothing = true;
+    return command;
+}
+
+static int await(Process *process, int cancel_fd, Error *err)
+{
+    int news = cancel_fd < 0 ? -1 : hutch_process_fd(process, NULL);
+    if (cancel_fd >= 0 && news < 0)
+        return fail_errno(err, "wait for a job");
+    while (!hutch_process_wait(process, cancel_fd < 0 ? -1 : 0))
+        if (cancel_fd >= 0 && wait_or_cancel(news, cancel_fd, err) < 0)
+            return -1;
+    return 0;
+}
+
+static Result *execute(const Work *work, Sandbox *sandbox, const Command *command, Error *err)
+{
+    if (command->arena.failed || command->argv.failed || command->input.failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    AUTO_PROCESS Process *process = process_start(sandbox, command, err);
+    return !process || await(process, work->cancel_fd, err) < 0 ? NULL
+                                                                : process_finish(TAKE(process));
+}
+
+static int fail_to_put(const Result *result, int errnum, Error *err)
+{
+    errno = errnum;
+    return fail_errno_as(err, "files", "write \"%.300s\" in the sandbox",
+                         buf_text(&result->output[1].kept));
+}
+
+/* The limits are for the job's code. These commands are bounded by what they carry. */
+static Command *file_command(const char *name, Error *err)
+{
+    Command *command = command_from_line(name, err);
+    if (!command)
+        return NULL;
+    command->builtin = true;
+    set_number(command, OPT_TIMEOUT, FILES_TIMEOUT_US);
+    set_number(command, OPT_CPU_TIME, 0);
+    set_number(command, OPT_MEMORY, 0);
+    set_number(command, OPT_MAX_OUTPUT, MAX_CACHE + (uint64_t)JOB_MAX_FETCHED * 2 * PATH_MAX);
+    return command;
+}
+
+static int put(const Work *work, Sandbox *sandbox, const Buf *parcel, Error *err)
+{
+    AUTO_COMMAND Command *command = file_command(BUILTIN_PARCEL_PUT, err);
+    if (!command)
+        return -1;
+    /* The job's folder does not exist before the first parcel has made it. */
+    command->cwd = "/";
+    add_word(command, job_folder(sandbox));
+    command->input = *parcel;
+    AUTO_RESULT Result *result = execute(work, sandbox, command, err);
+    command->input = (Buf){0};
+    if (!result)
+        return -1;
+    if (result->has_error) {
+        *err = result->error;
+        return -1;
+    }
+    if (result->status != STATUS_EXITED)
+        return fail(err, "files", "writing the files ended as \"%s\"", status_name(result->status));
+    return result->exit_code ? fail_to_put(result, result->exit_code, err) : 0;
+}
+
+static const char *class_path(const Work *work, Arena *arena)
+{
+    AUTO_BUF Buf variable = {0};
+    buf_puts(&variable, "CLASSPATH=.");
+    Unpacker files = unpack_start(work->files);
+    for (ParcelFile file; parcel_next(&files, &file);)
+        if (ends_with(file.path, ".jar"))
+            buf_printf(&variable, ":%s", file.path);
+    arena->failed |= variable.failed;
+    return arena_copy(arena, buf_text(&variable));
+}
+
+static void set_variables(const Work *work, Sandbox *sandbox, Command *command)
+{
+    const Language *language = work->language;
+    Arena *arena = &command->arena;
+    if (language->has_class_path)
+        set_option(command, OPT_ENV, (Value){.text = class_path(work, arena)});
+    if (!language->cache_variable)
+        return;
+    const char *cache = path_clean(arena, path_join(arena, job_folder(sandbox), JOB_CACHE));
+    const char *variable = arena_printf(arena, "%s=%s", language->cache_variable, cache);
+    set_option(command, OPT_ENV, (Value){.text = variable});
+}
+
+/* A program in the job's folder is the job's own doing, and so is its failure to start. */
+static int check_start(const Command *command, const Result *result, Error *err)
+{
+    const char *program = command->argv.items[0];
+    const Error *cause = &result->error;
+    if (!result->has_error || step_lost_output(result))
+        return 0;
+    if (result->status == STATUS_NOT_STARTED && starts_with(program, "./") &&
+        !same(cause->code, "system"))
+        return 0;
+    if (same(cause->code, "files"))
+        return fail_to_put(result, cause->errnum, err);
+    if (same(cause->code, "not_found"))
+        return fail(err, "not_installed", "%s is not on the sandbox's PATH", program);
+    *err = *cause;
+    return -1;
+}
+
+static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Result **out,
+                     Error *err)
+{
+    AUTO_COMMAND Command *command = command_from_line(step->line, err);
+    if (!command)
+        return -1;
+    bool is_first = step == &work->compile || !work->compile.line;
+    command->parcel = is_first && files_go_with_command(work) ? work->files : NULL;
+    if (step->input.size)
+        buf_add(&command->input, step->input.data, step->input.size);
+    command->needs_whole_output = command->takes_no_excerpt = step == &work->run;
+    set_variables(work, sandbox, command);
+    set_number(command, OPT_TIMEOUT, step->timeout_us);
+    if (step->memory)
+        set_number(command, OPT_MEMORY, step->memory);
+    /* As in SandboxFusion: answers to contest problems recurse deeply. */
+    command->stack = step->memory > USUAL_STACK ? MIN(step->memory, MAX_STACK) : 0;
+    if (work->is_primer) {
+        set_number(command, OPT_CPU_TIME, 0);
+        set_number(command, OPT_IDLE_TIMEOUT, 0);
+    }
+    AUTO_RESULT Result *result = execute(work, sandbox, command, err);
+    if (!result || check_start(command, result, err) < 0)
+        return -1;
+    *out = TAKE(result);
+    return 0;
+}
+
+static int fetch(const Work *work, Sandbox *sandbox, Yield *yield, Error *err)
+{
+    AUTO_COMMAND Command *command =
+        file_command(work->is_primer ? BUILTIN_PARCEL_GET_TREE : BUILTIN_PARCEL_GET, err);
+    if (!command)
+        return -1;
+    add_word(command,
+             arena_printf(&command->arena, "%d", work->is_primer ? MAX_CACHE : JOB_MAX_BYTES));
+    if (work->is_primer)
+        add_word(command, JOB_CACHE);
+    else
+        vec_each (path, work->fetch)
+            add_word(command, *path);
+    yield->fetch = execute(work, sandbox, command, err);
+    return yield->fetch ? 0 : -1;
+}
+
+int work_do(const Work *work, Sandbox *sandbox, Yield *yield, Error *err)
+{
+    if ((work->cache && put(work, sandbox, work->cache, err) < 0) ||
+        (!files_go_with_command(work) && put(work, sandbox, work->files, err) < 0))
+        return -1;
+    if (work->compile.line && take_step(work, sandbox, &work->compile, &yield->compile, err) < 0)
+        return -1;
+    if ((!yield->compile || step_succeeded(yield->compile)) &&
+        take_step(work, sandbox, &work->run, &yield->run, err) < 0)
+        return -1;
+    return fetches(work) ? fetch(work, sandbox, yield, err) : 0;
+}
+
+int work_do_cold(const Work *work, const Ground *ground, Yield *yield, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_SANDBOX Sandbox *sandbox =
+        ground_open(ground, work_program(work, &arena), work_is_single(work), err);
+    return sandbox ? work_do(work, sandbox, yield, err) : -1;
+}
+
+void yield_free(Yield *yield)
+{
+    result_free(yield->compile);
+    result_free(yield->run);
+    result_free(yield->fetch);
+    *yield = (Yield){0};
+}
