@@ -26,7 +26,7 @@ SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 Client = Callable[[str], int]
 
 
-def furnish_namespace(bench: Bench) -> None:
+def populate_namespace(bench: Bench) -> None:
     with socket.socket() as control:
         address = socket.inet_aton(peers.ADDRESS)
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
@@ -70,7 +70,7 @@ def measure_traffic(confined: Client, direct: Client) -> Iterator[Ratio]:
 
 
 def measure_in_namespace(bench: Bench) -> list[Ratio]:
-    furnish_namespace(bench)
+    populate_namespace(bench)
     shutil.copy(peers.__file__, bench.folder("network"))
     with (
         start_peer(bench, "server"),

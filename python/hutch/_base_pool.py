@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from ._batch import Batch, OnError, Window
 from ._code import CodeJob, CodeResult, encode_job
-from ._crew import Crew, Task, Worker, closed_error
+from ._dispatcher import Dispatcher, Task, Worker, closed_error
 from ._errors import UsageError
 from ._waiting import SLICE_MS
 
@@ -55,10 +55,10 @@ class BasePool:
         self._workspaces: weakref.WeakSet[Closable] = weakref.WeakSet()
 
     def _hire(self, workers: Sequence[Worker], retries: int = 0) -> None:
-        crew = Crew(workers, retries)
-        weakref.finalize(self, crew.stop)
-        crew.start()
-        self._crew = crew
+        dispatcher = Dispatcher(workers, retries)
+        weakref.finalize(self, dispatcher.stop)
+        dispatcher.start()
+        self._dispatcher = dispatcher
 
     def _check_usable(self) -> None:
         if self.closed:
@@ -83,17 +83,17 @@ class BasePool:
     def close(self) -> None:
         """End the running jobs, fail the waiting ones, and delete the pool's workspaces."""
         self.closed = True
-        self._crew.stop()
+        self._dispatcher.stop()
         while self._workspaces:
             with contextlib.suppress(KeyError):
                 self._workspaces.pop().close()
-        self._crew.join()
+        self._dispatcher.join()
 
     def submit(self, job: CodeJob) -> futures.Future[CodeResult]:
         """Queue a job. Cancelling the future ends it, also while it runs."""
         self._check_usable()
         task = Task(encode_job(job), self)
-        self._crew.add(task)
+        self._dispatcher.add(task)
         return task
 
     def run(self, job: CodeJob) -> CodeResult:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ._base_pool import MAX_WORKERS, BasePool
 from ._code import CodeResult, decode_result
-from ._crew import Halt
+from ._dispatcher import Halt
 from ._library import Owned, call, lib
 from ._options import PolicyOptions, make_policy
 from ._sandbox import Sandbox
@@ -62,7 +62,7 @@ class Pool(BasePool):
 
     def _check_usable(self) -> None:
         super()._check_usable()
-        if self._crew.pid != os.getpid():
+        if self._dispatcher.pid != os.getpid():
             self._workspaces.clear()  # they are the parent's
             self._begin()
 

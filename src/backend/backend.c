@@ -9,6 +9,7 @@
 #include "backend/stage.h"
 #include "os/process.h"
 #include "os/socket.h"
+#include "os/spawn.h"
 #include "policy/network/network.h"
 
 void coverage_give_up(Coverage *coverage, unsigned walls, const char *why)
@@ -40,7 +41,8 @@ void backend_withdraw_init(void)
 static int start_helper(Launched *launched, const Plan *plan, Error *err)
 {
     const Backend *backend = launched->backend;
-    if (offered.pid && backend->starts_early) {
+    /* Repairs need hutch-init too, and it is better missed now than in the middle of a command. */
+    if (offered.pid && backend->starts_early && program_path(PROGRAM_INIT, err)) {
         launched->init = offered.pid;
         launched->watch = offered.watch;
         launched->lifeline = offered.lifeline;
@@ -154,7 +156,7 @@ static int await_ready(Launched *launched, Error *err)
         stage_receive(launched->lifeline, &frame, err) < 0)
         return -1;
     if (frame.head.type != MESSAGE_READY ||
-        message_read(&frame, &launched->standing, sizeof launched->standing) < 0)
+        message_read(&frame, &launched->enforcement, sizeof launched->enforcement) < 0)
         return failure_read(&frame, err);
     for (size_t i = 0; i < COUNT(launched->for_repairs); i++)
         launched->for_repairs[i] = frame_take_fd(&frame, i);
@@ -193,8 +195,8 @@ int backend_await(Launched *launched, Plan *plan, Error *err)
         return give_up(launched, err);
     if (launched->in_place)
         in_place_commit(launched, plan);
-    if (launched->standing.proxy_port)
-        network_use_proxy(plan, launched->standing.proxy_port);
+    if (launched->enforcement.proxy_port)
+        network_use_proxy(plan, launched->enforcement.proxy_port);
     /* It has done its part, and as a zombie it would count against --processes. */
     if (launched->helper > 0 && launched->init > 0 && launched->init != launched->helper) {
         process_reap(launched->helper);
@@ -215,7 +217,7 @@ void backend_stop(const Launched *launched)
 {
     if (launched->lifeline >= 0)
         shutdown(launched->lifeline, SHUT_WR);
-    /* A warden must live to clear up. */
+    /* A reaper must live to clear up. */
     if (launched->watch >= 0 && !launched->backend->is_in_place)
         process_kill(launched->watch);
 }

@@ -42,7 +42,7 @@ typedef struct {
     int for_repairs[REPAIR_FDS];
     int complaints; /* where another's program writes why it failed, or -1 */
     struct InPlace *in_place;
-    Standing standing;
+    Enforcement enforcement;
 } Launched;
 
 struct Backend {
@@ -51,7 +51,7 @@ struct Backend {
     bool starts_early;
     /* Its launch leaves the Plan as it is, so a command can wait at the door meanwhile. */
     bool takes_early_command;
-    /* It has no namespaces: paths are the host's (see in_place.h), and a warden ends it. */
+    /* It has no namespaces: paths are the host's (see in_place.h), and a reaper ends it. */
     bool is_in_place;
     /* In place, it can still take rights away beneath an allowed folder. */
     bool can_deny;

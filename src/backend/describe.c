@@ -11,9 +11,9 @@ void describe_version(Coverage *coverage, const char *what)
              system.sysname, system.release);
 }
 
-void describe_listener(const Standing *standing, Coverage *coverage)
+void describe_listener(const Enforcement *enforcement, Coverage *coverage)
 {
-    if (standing->without_internet)
+    if (enforcement->without_internet)
         vec_push(
             &coverage->warnings,
             "not even the allowed hosts and ports are in reach, because a container or sandbox "
@@ -43,9 +43,9 @@ static void describe_overlays(const Plan *plan, Coverage *coverage)
     }
 }
 
-void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *coverage)
+void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Coverage *coverage)
 {
-    if (plan->host_network && !standing->landlock_scopes)
+    if (plan->host_network && !enforcement->landlock_scopes)
         coverage_give_up(coverage, WALL(WALL_IPC),
                          "with --net host the host's abstract sockets are in reach, because this "
                          "kernel's Landlock has no scopes (Linux 6.12 has)");
@@ -56,15 +56,15 @@ void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *c
         vec_push(&coverage->warnings, "with --allow-nesting root's commands can leave setuid files "
                                       "and file capabilities in writable folders");
     describe_overlays(plan, coverage);
-    if (standing->is_host_root)
+    if (enforcement->is_host_root)
         vec_push(&coverage->warnings,
                  "root has no idmapped mounts here, so commands keep uid 0 without its "
                  "capabilities: they can read root-only files in view, and without a cgroup "
                  "--processes is only sampled");
-    if (standing->is_other_user)
+    if (enforcement->is_other_user)
         vec_push(&coverage->warnings, "root has no idmapped mounts here, so commands run as the "
                                       "user who owns the workdir");
-    if (standing->without_proc)
+    if (enforcement->without_proc)
         vec_push(&coverage->warnings,
                  "this host refuses a fresh /proc, so there is none inside: programs that read it "
                  "may fail");

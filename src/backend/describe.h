@@ -6,7 +6,7 @@
 /* "<what> on Linux 6.1.0" */
 void describe_version(Coverage *coverage, const char *what);
 /* For the backends that have namespaces. */
-void describe_namespaces(const Plan *plan, const Standing *standing, Coverage *coverage);
-/* For the backends whose filter hands each Internet socket to the warden. */
-void describe_listener(const Standing *standing, Coverage *coverage);
+void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Coverage *coverage);
+/* For the backends whose filter hands each Internet socket to the reaper. */
+void describe_listener(const Enforcement *enforcement, Coverage *coverage);
 bool kernel_is_older_than(unsigned long major, unsigned long minor);

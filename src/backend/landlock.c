@@ -45,9 +45,9 @@ static int admit(const Plan *plan, Error *err)
 
 static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
 {
-    const Standing *standing = &launched->standing;
+    const Enforcement *enforcement = &launched->enforcement;
     char name[32];
-    snprintf(name, sizeof name, "Landlock ABI %d", standing->landlock_abi);
+    snprintf(name, sizeof name, "Landlock ABI %d", enforcement->landlock_abi);
     describe_version(coverage, name);
     coverage_give_up(coverage, WALL(WALL_PROCESSES) | WALL(WALL_IPC),
                      "without namespaces, commands see the host's processes, share its /dev/shm, "
@@ -56,15 +56,15 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
         coverage_give_up(coverage, WALL(WALL_PROTECTED_PATHS),
                          "paths beneath an allowed folder, such as git's hooks and configuration, "
                          "are not protected");
-    if (!standing->landlock_scopes)
+    if (!enforcement->landlock_scopes)
         vec_push(&coverage->warnings, "commands can signal the user's other processes, and the "
                                       "init, because this kernel's Landlock has no scopes");
-    if (standing->landlock_abi < LANDLOCK_ABI_TRUNCATE)
+    if (enforcement->landlock_abi < LANDLOCK_ABI_TRUNCATE)
         coverage_give_up(coverage, WALL(WALL_FILES),
                          "commands can empty the user's files outside, because this kernel's "
                          "Landlock does not know truncation");
-    describe_listener(standing, coverage);
-    if (standing->is_other_user)
+    describe_listener(enforcement, coverage);
+    if (enforcement->is_other_user)
         vec_push(&coverage->warnings, "commands run as the user who owns the workdir");
 }
 

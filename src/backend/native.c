@@ -4,7 +4,7 @@
 static void describe(const Plan *plan, const Launched *launched, Coverage *coverage)
 {
     describe_version(coverage, "hutch " HUTCH_VERSION);
-    describe_namespaces(plan, &launched->standing, coverage);
+    describe_namespaces(plan, &launched->enforcement, coverage);
 }
 
 const Backend native_backend = {

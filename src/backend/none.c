@@ -9,11 +9,11 @@ static int admit(const Plan *plan, Error *err)
 
 static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
 {
-    const Standing *standing = &launched->standing;
+    const Enforcement *enforcement = &launched->enforcement;
     describe_version(coverage, "hutch " HUTCH_VERSION);
-    unsigned held = standing->without_filter ? 0 : WALL(WALL_SYSCALLS) | WALL(WALL_NETWORK);
-    describe_listener(standing, coverage);
-    if (standing->proxy_port && !standing->without_internet)
+    unsigned held = enforcement->without_filter ? 0 : WALL(WALL_SYSCALLS) | WALL(WALL_NETWORK);
+    describe_listener(enforcement, coverage);
+    if (enforcement->proxy_port && !enforcement->without_internet)
         held &= ~WALL(WALL_NETWORK);
     coverage_give_up(coverage, ~held,
                      launched->setup.traits.without_walls

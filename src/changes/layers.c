@@ -8,14 +8,14 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "changes/loan.h"
+#include "changes/unlock.h"
 
 /* Opens the folder whose path is the first `length` bytes. */
 static Opened open_folder(const Layers *layers, int layer, const char *path, size_t length)
 {
     char whole[PATH_MAX];
     snprintf(whole, sizeof whole, "%s%s%.*s", layers->name, length ? "/" : "", (int)length, path);
-    return loan_open_folder(layers->holders[layer], whole, !layers->hands_off);
+    return unlock_folder(layers->holders[layer], whole, !layers->hands_off);
 }
 
 static Opened open_folder_of(const Layers *layers, int layer, const char *path)
@@ -32,7 +32,7 @@ void layers_close(Layers *layers)
 
 static bool is_opaque(const Opened *parent, const char *name)
 {
-    AUTO_OPENED Opened folder = loan_open_child(parent, name, S_IFDIR);
+    AUTO_OPENED Opened folder = unlock_child(parent, name, S_IFDIR);
     char value = 0;
     return folder.fd >= 0 && fgetxattr(folder.fd, OPAQUE_ATTRIBUTE, &value, 1) == 1 && value == 'y';
 }
@@ -162,8 +162,8 @@ int layer_open(const Layers *layers, int layer, const char *path, mode_t type)
     AUTO_OPENED Opened folder = open_folder_of(layers, layer, path);
     if (folder.fd < 0)
         return -1;
-    AUTO_OPENED Opened file = loan_open_child(&folder, path_name(path), type);
-    return file.loan && file.fd >= 0 ? fcntl(file.fd, F_DUPFD_CLOEXEC, 0) : take_fd(&file.fd);
+    AUTO_OPENED Opened file = unlock_child(&folder, path_name(path), type);
+    return file.unlocked && file.fd >= 0 ? fcntl(file.fd, F_DUPFD_CLOEXEC, 0) : take_fd(&file.fd);
 }
 
 int layer_link(const Layers *layers, int layer, const char *path, int dir, const char *name)

@@ -9,8 +9,8 @@
 #include "changes/diagnose.h"
 #include "changes/journal.h"
 #include "changes/links.h"
-#include "changes/loan.h"
 #include "changes/reserve.h"
+#include "changes/unlock.h"
 #include "changes/watcher.h"
 
 #define WORK "work"
@@ -154,23 +154,23 @@ static int complete_layer(int store, bool in_git, Error *err)
     return complete_table(store, in_git, err) < 0 ? -1 : seen_end(holder, err);
 }
 
-static int repay_loans(int store, Error *err)
+static int recover_modes(int store, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_LAYERS Layers layers = {0};
     if (stack_open(&stack, store, false, err) < 0 ||
         stack_layers(&stack, stack.count, &layers, err) < 0)
         return -1;
-    loans_repay(store);
+    unlock_recover(store);
     for (size_t i = 0; i < layers.count; i++)
-        loans_repay(layers.holders[i]);
+        unlock_recover(layers.holders[i]);
     return 0;
 }
 
 /* With no room for the table the layer stays marked as in use, and each scan notes it anew. */
 static int recover_part(int store, bool in_git, Error *err)
 {
-    int was_applying = repay_loans(store, err) < 0 ? -1 : journal_settle(store, err);
+    int was_applying = recover_modes(store, err) < 0 ? -1 : journal_settle(store, err);
     if (was_applying < 0 || (complete_layer(store, in_git, err) < 0 && !is_out_of_room(err)))
         return -1;
     return was_applying;

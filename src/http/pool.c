@@ -27,11 +27,11 @@ typedef struct {
     size_t started;
     Calls queue;
     pthread_cond_t has_work;
-} Crew;
+} Dispatcher;
 
 typedef struct {
     Pool *pool;
-    Crew *crew;
+    Dispatcher *dispatcher;
     pthread_t thread;
     Bell bell; /* rung to cancel its call */
     HttpCall *call;
@@ -39,7 +39,7 @@ typedef struct {
 
 struct Pool {
     pthread_mutex_t lock;
-    Crew crews[LANE_COUNT];
+    Dispatcher dispatchers[LANE_COUNT];
     VEC(Worker *) workers;
     Calls news;
     Bell news_bell;
@@ -65,11 +65,11 @@ static void post(Pool *pool, HttpCall *call)
     call->has_news = true;
 }
 
-static void dequeue(Crew *crew, HttpCall *call)
+static void dequeue(Dispatcher *dispatcher, HttpCall *call)
 {
-    TAILQ_REMOVE(&crew->queue, call, queue_link);
+    TAILQ_REMOVE(&dispatcher->queue, call, queue_link);
     call->is_queued = false;
-    crew->load.waiting--;
+    dispatcher->load.waiting--;
 }
 
 static void cancel(Pool *pool, HttpCall *call)
@@ -80,7 +80,7 @@ static void cancel(Pool *pool, HttpCall *call)
     if (call->is_queued) {
         Error err;
         fail_cancelled(&err);
-        dequeue(&pool->crews[call->route->lane], call);
+        dequeue(&pool->dispatchers[call->route->lane], call);
         call_refuse(call, &err);
         call->is_done = true;
         post(pool, call);
@@ -96,14 +96,14 @@ static void cancel(Pool *pool, HttpCall *call)
 static HttpCall *take_call(Worker *worker)
 {
     Pool *pool = worker->pool;
-    Crew *crew = worker->crew;
+    Dispatcher *dispatcher = worker->dispatcher;
     HOLDING(&pool->lock);
-    while (TAILQ_EMPTY(&crew->queue) && !pool->is_closing)
-        pthread_cond_wait(&crew->has_work, &pool->lock);
-    HttpCall *call = worker->call = TAILQ_FIRST(&crew->queue);
+    while (TAILQ_EMPTY(&dispatcher->queue) && !pool->is_closing)
+        pthread_cond_wait(&dispatcher->has_work, &pool->lock);
+    HttpCall *call = worker->call = TAILQ_FIRST(&dispatcher->queue);
     if (call) {
-        dequeue(crew, call);
-        crew->load.running++;
+        dequeue(dispatcher, call);
+        dispatcher->load.running++;
         call->bell = &worker->bell;
     }
     return call;
@@ -116,7 +116,7 @@ static void give_back(Worker *worker)
     if (call->is_cancelled)
         bell_clear(&worker->bell);
     call->is_done = true;
-    worker->crew->load.running--;
+    worker->dispatcher->load.running--;
     post(worker->pool, call);
 }
 
@@ -154,16 +154,16 @@ static int start_thread(Worker *worker)
     return problem ? -1 : 0;
 }
 
-static int add_worker(Pool *pool, Crew *crew, Error *err)
+static int add_worker(Pool *pool, Dispatcher *dispatcher, Error *err)
 {
     Worker *worker = malloc(sizeof *worker);
     if (!worker || !vec_push(&pool->workers, worker)) {
         free(worker);
         return fail_memory(err);
     }
-    *worker = (Worker){.pool = pool, .crew = crew};
+    *worker = (Worker){.pool = pool, .dispatcher = dispatcher};
     if (bell_open(&worker->bell) == 0 && start_thread(worker) == 0) {
-        crew->started++;
+        dispatcher->started++;
         return 0;
     }
     fail_errno_as(err, "busy", "start a worker");
@@ -217,22 +217,23 @@ int call_stream(HttpCall *call, const void *data, size_t size, Error *err)
 int pool_submit(Pool *pool, HttpCall *call, Error *err)
 {
     HOLDING(&pool->lock);
-    Crew *crew = &pool->crews[call->route->lane];
-    size_t calls = crew->load.running + crew->load.waiting;
+    Dispatcher *dispatcher = &pool->dispatchers[call->route->lane];
+    size_t calls = dispatcher->load.running + dispatcher->load.waiting;
     if (pool->cancels_all)
         return fail_cancelled(err);
-    if (calls >= crew->load.workers + crew->load.room) {
-        fail(err, "busy", "the queue is full: %zu requests run, and %zu wait", crew->load.workers,
-             crew->load.room);
+    if (calls >= dispatcher->load.workers + dispatcher->load.room) {
+        fail(err, "busy", "the queue is full: %zu requests run, and %zu wait",
+             dispatcher->load.workers, dispatcher->load.room);
         return with_fix(err, "try again later, or start the server with a longer --queue");
     }
-    bool wants_worker = calls >= crew->started && crew->started < crew->load.workers;
-    if (wants_worker && add_worker(pool, crew, err) < 0 && crew->started == 0)
+    bool wants_worker =
+        calls >= dispatcher->started && dispatcher->started < dispatcher->load.workers;
+    if (wants_worker && add_worker(pool, dispatcher, err) < 0 && dispatcher->started == 0)
         return -1;
-    TAILQ_INSERT_TAIL(&crew->queue, call, queue_link);
+    TAILQ_INSERT_TAIL(&dispatcher->queue, call, queue_link);
     call->is_queued = true;
-    crew->load.waiting++;
-    pthread_cond_signal(&crew->has_work);
+    dispatcher->load.waiting++;
+    pthread_cond_signal(&dispatcher->has_work);
     return 0;
 }
 
@@ -250,9 +251,10 @@ void pool_cancel_all(Pool *pool, bool only_endless)
     vec_each (worker, &pool->workers)
         if ((*worker)->call && (pool->cancels_all || (*worker)->call->never_ends))
             cancel(pool, (*worker)->call);
-    for (Crew *crew = pool->crews; pool->cancels_all && crew < pool->crews + LANE_COUNT; crew++)
-        while (!TAILQ_EMPTY(&crew->queue))
-            cancel(pool, TAILQ_FIRST(&crew->queue));
+    for (Dispatcher *dispatcher = pool->dispatchers;
+         pool->cancels_all && dispatcher < pool->dispatchers + LANE_COUNT; dispatcher++)
+        while (!TAILQ_EMPTY(&dispatcher->queue))
+            cancel(pool, TAILQ_FIRST(&dispatcher->queue));
 }
 
 void pool_caught_up(Pool *pool, HttpCall *call)
@@ -285,14 +287,15 @@ bool pool_take_news(Pool *pool, News *out)
 LaneLoad pool_load(Pool *pool, Lane lane)
 {
     HOLDING(&pool->lock);
-    return pool->crews[lane].load;
+    return pool->dispatchers[lane].load;
 }
 
 bool pool_is_idle(Pool *pool)
 {
     HOLDING(&pool->lock);
-    for (const Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
-        if (crew->load.running || crew->load.waiting)
+    for (const Dispatcher *dispatcher = pool->dispatchers;
+         dispatcher < pool->dispatchers + LANE_COUNT; dispatcher++)
+        if (dispatcher->load.running || dispatcher->load.waiting)
             return false;
     return TAILQ_EMPTY(&pool->news);
 }
@@ -308,8 +311,8 @@ Pool *pool_new(const Settings *settings, Error *err)
     TAILQ_INIT(&pool->news);
     for (Lane lane = 0; lane < LANE_COUNT; lane++) {
         LaneLoad load = {lane_kinds[lane].workers ?: settings->workers, settings->queue};
-        pool->crews[lane] = (Crew){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
-        TAILQ_INIT(&pool->crews[lane].queue);
+        pool->dispatchers[lane] = (Dispatcher){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
+        TAILQ_INIT(&pool->dispatchers[lane].queue);
     }
     if (bell_open(&pool->news_bell) == 0)
         return TAKE(pool);
@@ -321,8 +324,9 @@ static void dismiss(Pool *pool)
 {
     HOLDING(&pool->lock);
     pool->is_closing = true;
-    for (Crew *crew = pool->crews; crew < pool->crews + LANE_COUNT; crew++)
-        pthread_cond_broadcast(&crew->has_work);
+    for (Dispatcher *dispatcher = pool->dispatchers; dispatcher < pool->dispatchers + LANE_COUNT;
+         dispatcher++)
+        pthread_cond_broadcast(&dispatcher->has_work);
 }
 
 void pool_free(Pool *pool)

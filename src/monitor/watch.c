@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 
 #include "base/path.h"
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 
 enum {
     EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_DONT_FOLLOW | IN_ONLYDIR,

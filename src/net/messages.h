@@ -11,7 +11,7 @@ enum {
     RELAY_FD_OWNER = 3,
     /*
      * Once the relay may have something to report, it sends one byte back through its door, which
-     * nobody takes out. Until that is there, a command's end costs no visit.
+     * nobody takes out. Until that is there, a command's end costs no request.
      */
     RELAY_FD_DOOR,
     RELAY_FD_END,

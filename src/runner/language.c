@@ -28,10 +28,10 @@ const Language languages[] = {
         .check = "node --experimental-transform-types -e 0"},
     /* -p bounds the compilers at work, whose threads count against --processes. */
     {"go", STEM ".go", "go build -p 2 -o out " STEM ".go", "./out", .check = "go version",
-        .cache_variable = "GOCACHE", .primer = GO_IMPORTS "func main() {}\n"},
+        .cache_variable = "GOCACHE", .warmup = GO_IMPORTS "func main() {}\n"},
     {"go_test", STEM "_test.go", .run = "go test -p 2 " STEM "_test.go", .check = "go version",
         .cache_variable = "GOCACHE",
-        .primer = GO_IMPORTS "import \"testing\"\nfunc TestNothing(*testing.T) {}\n"},
+        .warmup = GO_IMPORTS "import \"testing\"\nfunc TestNothing(*testing.T) {}\n"},
     {"java", "Main.java", "javac -J-XX:+UseSerialGC -J-XX:TieredStopAtLevel=1 Main.java",
         "java -XX:+UseSerialGC -ea Main", .check = "javac -version", .has_class_path = true},
     {"rust", STEM ".rs", "rustc " STEM ".rs -o test", "./test", .check = "rustc --version"},

@@ -14,9 +14,9 @@ typedef struct {
     const char *opening; /* goes before code that lacks it */
     bool has_class_path; /* the request's jars go on CLASSPATH */
 
-    /* For a compiler that is slow until it has built its library. See primer.h. */
+    /* For a compiler that is slow until it has built its library. See warmup.h. */
     const char *cache_variable;
-    const char *primer; /* code that needs what most programs need */
+    const char *warmup; /* code that needs what most programs need */
 } Language;
 
 extern const Language languages[];

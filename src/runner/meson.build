@@ -1,8 +1,8 @@
 library_sources += files(
   'api.c',
-  'ground.c',
+  'config.c',
   'language.c',
-  'primer.c',
+  'warmup.c',
   'reply.c',
   'request.c',
   'runner.c',

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "policy/quantity.h"
-#include "wire/parcel.h"
+#include "wire/bundle.h"
 
 static bool struck(const Result *result, OptionId id)
 {
@@ -87,7 +87,7 @@ static void remark_on_fetch(Buf *message, const Result *fetch)
     }
 }
 
-/* The parcel comes from inside, so only what was asked for is taken from it. */
+/* The bundle comes from inside, so only what was asked for is taken from it. */
 static json_t *fetched_files(const JobRequest *request, const Result *fetch)
 {
     AUTO_JSON json_t *files = json_object();
@@ -95,8 +95,8 @@ static json_t *fetched_files(const JobRequest *request, const Result *fetch)
         return TAKE(files);
     if (fetch->output[0].kept.failed)
         return NULL;
-    Unpacker parcel = unpack_start(&fetch->output[0].kept);
-    for (ParcelFile file; parcel_next(&parcel, &file);) {
+    Unpacker bundle = unpack_start(&fetch->output[0].kept);
+    for (BundleFile file; bundle_next(&bundle, &file);) {
         if (!strings_contain(&request->fetch, file.path))
             continue;
         AUTO_BUF Buf encoded = {0};
@@ -109,27 +109,27 @@ static json_t *fetched_files(const JobRequest *request, const Result *fetch)
     return TAKE(files);
 }
 
-static const char *status_of(const Yield *yield, const Error *failure)
+static const char *status_of(const JobResults *results, const Error *failure)
 {
-    if (failure || (yield->fetch && fetch_broke(yield->fetch)))
+    if (failure || (results->fetch && fetch_broke(results->fetch)))
         return "SandboxError";
-    return yield->run && step_succeeded(yield->run) ? "Success" : "Failed";
+    return results->run && step_succeeded(results->run) ? "Success" : "Failed";
 }
 
-json_t *job_reply(const JobRequest *request, const Yield *yield, const Error *failure)
+json_t *job_reply(const JobRequest *request, const JobResults *results, const Error *failure)
 {
     AUTO_BUF Buf message = {0};
     if (failure) {
         buf_printf(&message, "%s%s%s", failure->message, *failure->fix ? "; " : "", failure->fix);
     } else {
-        remark_on_step(&message, yield->compile, request->compile_timeout_us);
-        remark_on_step(&message, yield->run, request->run_timeout_us);
+        remark_on_step(&message, results->compile, request->compile_timeout_us);
+        remark_on_step(&message, results->run, request->run_timeout_us);
     }
-    if (yield->fetch)
-        remark_on_fetch(&message, yield->fetch);
-    return json_pack("{ss so so so sn so ss}", "status", status_of(yield, failure), "message",
-                     json_text(buf_text(&message)), "compile_result", step_to_json(yield->compile),
-                     "run_result", step_to_json(yield->run), "executor_pod_name", "files",
-                     fetched_files(request, yield->fetch), "launch",
-                     yield->was_warm ? "warm" : "cold");
+    if (results->fetch)
+        remark_on_fetch(&message, results->fetch);
+    return json_pack("{ss so so so sn so ss}", "status", status_of(results, failure), "message",
+                     json_text(buf_text(&message)), "compile_result",
+                     step_to_json(results->compile), "run_result", step_to_json(results->run),
+                     "executor_pod_name", "files", fetched_files(request, results->fetch), "launch",
+                     results->was_warm ? "warm" : "cold");
 }

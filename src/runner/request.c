@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "wire/parcel.h"
+#include "wire/bundle.h"
 
 #define DEFAULT_TIMEOUT_US (10 * (uint64_t)1000000)
 /* Far above any ceiling, and far below where a sum could overflow. */
@@ -87,7 +87,7 @@ static int add_file(JobRequest *request, const char *path, const json_t *content
     AUTO_BUF Buf bytes = {0};
     if (!json_is_text(content) || !base64_add_decoded(&bytes, json_string_value(content)))
         return fail(err, "request", "the content of \"%.200s\" in \"files\" must be base64", path);
-    parcel_add(&request->files, path, buf_text(&bytes), bytes.size);
+    bundle_add(&request->files, path, buf_text(&bytes), bytes.size);
     return bytes.failed || request->files.failed ? fail_memory(err) : 0;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t compile_timeout_us;
     uint64_t run_timeout_us;
     uint64_t memory; /* 0 if it asks for no limit */
-    Buf files;       /* a parcel */
+    Buf files;       /* a bundle */
     Strings fetch;
 } JobRequest;
 

@@ -4,10 +4,10 @@
 #include <signal.h>
 
 #include "runner/cancel.h"
-#include "runner/primer.h"
 #include "runner/reply.h"
 #include "runner/warm/warm.h"
-#include "wire/parcel.h"
+#include "runner/warmup.h"
+#include "wire/bundle.h"
 
 enum {
     CHECK_TIMEOUT_US = 120 * 1000 * 1000,
@@ -18,19 +18,19 @@ enum {
 /* What has been learnt about a row of the table of languages. */
 typedef struct {
     _Atomic(const Language *) chosen; /* this row or a fallback; NULL until a check has passed */
-    Primer *primer;
+    Warmup *warmup;
 } Known;
 
 struct hutch_runner {
-    Ground *ground;
+    JobConfig *config;
     Warm *warm;
-    pthread_mutex_t lock; /* for starting a primer */
+    pthread_mutex_t lock; /* for starting a warmup */
     Known known[];
 };
 
-static Plan *plan_for_launcher(const void *ground, Error *err)
+static Plan *plan_for_launcher(const void *config, Error *err)
 {
-    return ground_plan(ground, WARM_PROGRAM, err);
+    return job_config_plan(config, WARM_PROGRAM, err);
 }
 
 Runner *runner_new(const Policy *policy, Error *err)
@@ -41,8 +41,8 @@ Runner *runner_new(const Policy *policy, Error *err)
         return NULL;
     }
     runner->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    runner->ground = ground_new(policy, err);
-    if (runner->ground && (runner->warm = warm_new(plan_for_launcher, runner->ground, err)))
+    runner->config = job_config_new(policy, err);
+    if (runner->config && (runner->warm = warm_new(plan_for_launcher, runner->config, err)))
         return runner;
     runner_free(runner);
     return NULL;
@@ -53,9 +53,9 @@ void runner_free(Runner *runner)
     if (!runner)
         return;
     for (size_t i = 0; i < language_count; i++)
-        primer_free(runner->known[i].primer);
+        warmup_free(runner->known[i].warmup);
     warm_free(runner->warm);
-    ground_free(runner->ground);
+    job_config_free(runner->config);
     free(runner);
 }
 
@@ -67,24 +67,24 @@ json_t *runner_describe_launch(Runner *runner)
 static int check(const Runner *runner, const Language *language, int cancel_fd, Error *err)
 {
     AUTO_BUF Buf files = {0};
-    parcel_add(&files, language->file, "", 0);
+    bundle_add(&files, language->file, "", 0);
     if (files.failed)
         return fail_memory(err);
     Work work = {.language = language,
                  .files = &files,
                  .run = {.line = language->check, .timeout_us = CHECK_TIMEOUT_US},
                  .cancel_fd = cancel_fd};
-    CLEANUP(yield_free) Yield yield = {0};
-    if (work_do_cold(&work, runner->ground, &yield, err) < 0)
+    CLEANUP(job_results_free) JobResults results = {0};
+    if (work_do_cold(&work, runner->config, &results, err) < 0)
         return -1;
-    if (step_succeeded(yield.run))
+    if (step_succeeded(results.run))
         return 0;
     AUTO_BUF Buf why = {0};
-    result_describe_end(yield.run, &why);
+    result_describe_end(results.run, &why);
     if (why.size == 0)
-        buf_puts(&why, buf_text(&yield.run->output[1].kept));
+        buf_puts(&why, buf_text(&results.run->output[1].kept));
     /* A limit says nothing of what is installed, and must not choose the fallback for good. */
-    return fail(err, yield.run->status == STATUS_EXITED ? "not_installed" : "check",
+    return fail(err, results.run->status == STATUS_EXITED ? "not_installed" : "check",
                 "`%s` fails: %.*s", language->check, (int)MIN(strcspn(buf_text(&why), "\n"), 300),
                 buf_text(&why));
 }
@@ -104,15 +104,15 @@ static const Language *choose(Runner *runner, const Language *first, int cancel_
 
 static int get_cache(Runner *runner, Work *work, Error *err)
 {
-    if (!work->language->primer)
+    if (!work->language->warmup)
         return 0;
     Known *known = &runner->known[work->language - languages];
     pthread_mutex_lock(&runner->lock);
-    if (!known->primer)
-        known->primer = primer_start(runner->ground, work->language, err);
-    Primer *primer = known->primer;
+    if (!known->warmup)
+        known->warmup = warmup_start(runner->config, work->language, err);
+    Warmup *warmup = known->warmup;
     pthread_mutex_unlock(&runner->lock);
-    return primer ? primer_wait(primer, work->cancel_fd, &work->cache, err) : -1;
+    return warmup ? warmup_wait(warmup, work->cancel_fd, &work->cache, err) : -1;
 }
 
 /* It goes last, and so replaces a file of the same name. */
@@ -125,14 +125,14 @@ static int add_code(JobRequest *request, const Language *language, Error *err)
         buf_add(&opened, code.data, code.size);
         code = (Span){buf_text(&opened), opened.size};
     }
-    parcel_add(&request->files, language->file, code.data, code.size);
+    bundle_add(&request->files, language->file, code.data, code.size);
     return opened.failed || request->files.failed ? fail_memory(err) : 0;
 }
 
 /* A compiler's needs are not the program's, so the request's memory limit is for the run alone. */
 static Work plan_work(const Runner *runner, const JobRequest *request, const Language *language)
 {
-    const Policy *ceiling = ground_policy(runner->ground);
+    const Policy *ceiling = job_config_policy(runner->config);
     uint64_t most_us = policy_number(ceiling, OPT_TIMEOUT);
     return (Work){.language = language,
                   .files = &request->files,
@@ -145,18 +145,18 @@ static Work plan_work(const Runner *runner, const JobRequest *request, const Lan
                   .fetch = &request->fetch};
 }
 
-static int do_in_fresh_sandbox(Runner *runner, const Work *work, Yield *yield, Error *err)
+static int do_in_fresh_sandbox(Runner *runner, const Work *work, JobResults *results, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     Lifetime lifetime = {.single = work_is_single(work)};
     AUTO_SANDBOX Sandbox *sandbox = warm_open(runner->warm, lifetime, work_program(work, &arena));
-    yield->was_warm = sandbox != NULL;
-    return sandbox ? work_do(work, sandbox, yield, err)
-                   : work_do_cold(work, runner->ground, yield, err);
+    results->was_warm = sandbox != NULL;
+    return sandbox ? work_do(work, sandbox, results, err)
+                   : work_do_cold(work, runner->config, results, err);
 }
 
 static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int cancel_fd,
-                   Yield *yield, Error *err)
+                   JobResults *results, Error *err)
 {
     if (check_cancel(cancel_fd, err) < 0)
         return -1;
@@ -167,8 +167,8 @@ static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int ca
     work.cancel_fd = cancel_fd;
     if (get_cache(runner, &work, err) < 0)
         return -1;
-    return may_be_warm ? do_in_fresh_sandbox(runner, &work, yield, err)
-                       : work_do_cold(&work, runner->ground, yield, err);
+    return may_be_warm ? do_in_fresh_sandbox(runner, &work, results, err)
+                       : work_do_cold(&work, runner->config, results, err);
 }
 
 /* With no limit behind it, that is more often the kernel out of memory than the code itself. */
@@ -177,23 +177,24 @@ static bool was_killed(const Result *result)
     return result && result->status == STATUS_SIGNALED && result->signal == SIGKILL;
 }
 
-static bool may_be_accident(const Yield *yield, const Error *failure)
+static bool may_be_accident(const JobResults *results, const Error *failure)
 {
     if (failure)
         return !same(failure->code, "cancelled") && !same(failure->code, "files") &&
                !same(failure->code, "not_installed");
-    return was_killed(yield->compile) || was_killed(yield->run) || was_killed(yield->fetch);
+    return was_killed(results->compile) || was_killed(results->run) || was_killed(results->fetch);
 }
 
 /* A trainer scores any status but "Success" as a wrong answer, and does not send the job again. */
-static int persevere(Runner *runner, JobRequest *request, int cancel_fd, Yield *yield, Error *err)
+static int persevere(Runner *runner, JobRequest *request, int cancel_fd, JobResults *results,
+                     Error *err)
 {
     for (int attempt = 1;; attempt++) {
         /* The last is cold, in case the fault is the launcher's. */
-        int result = perform(runner, request, attempt < ATTEMPTS, cancel_fd, yield, err);
-        if (attempt == ATTEMPTS || !may_be_accident(yield, result < 0 ? err : NULL))
+        int result = perform(runner, request, attempt < ATTEMPTS, cancel_fd, results, err);
+        if (attempt == ATTEMPTS || !may_be_accident(results, result < 0 ? err : NULL))
             return result;
-        yield_free(yield);
+        job_results_free(results);
         if (poll_or_cancel(-1, cancel_fd, attempt * PAUSE_MS, err) < 0)
             return -1;
     }
@@ -204,15 +205,15 @@ json_t *runner_run(Runner *runner, const char *body, size_t size, int cancel_fd,
     CLEANUP(job_request_free) JobRequest request;
     if (job_request_parse(&request, body, size, err) < 0)
         return NULL;
-    CLEANUP(yield_free) Yield yield = {0};
-    bool has_failed = persevere(runner, &request, cancel_fd, &yield, err) < 0;
+    CLEANUP(job_results_free) JobResults results = {0};
+    bool has_failed = persevere(runner, &request, cancel_fd, &results, err) < 0;
     if (has_failed && same(err->code, "cancelled"))
         return NULL;
     if (has_failed && same(err->code, "not_installed")) {
         error_add_context(err, "the language %s is not installed here", request.language_name);
         error_set_fix(err, "install it, and start hutch with it on PATH");
     }
-    json_t *reply = job_reply(&request, &yield, has_failed ? err : NULL);
+    json_t *reply = job_reply(&request, &results, has_failed ? err : NULL);
     if (!reply)
         fail_memory(err);
     return reply;

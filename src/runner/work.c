@@ -3,12 +3,12 @@
 #include <limits.h>
 
 #include "base/path.h"
-#include "helper/builtin/parcel.h"
+#include "helper/builtin/bundle.h"
 #include "runner/cancel.h"
 
 enum {
     /* More would hold up the init, and count against the command's memory. */
-    MAX_PARCEL_WITH_COMMAND = MIB,
+    MAX_BUNDLE_WITH_COMMAND = MIB,
     USUAL_STACK = 8 * MIB,
     MAX_STACK = GIB, /* each thread reserves as much */
     MAX_CACHE = 256 * MIB,
@@ -27,12 +27,12 @@ const char *work_program(const Work *work, Arena *arena)
 
 static bool files_go_with_command(const Work *work)
 {
-    return work->files->size <= MAX_PARCEL_WITH_COMMAND;
+    return work->files->size <= MAX_BUNDLE_WITH_COMMAND;
 }
 
 static bool fetches(const Work *work)
 {
-    return work->is_primer || (work->fetch && work->fetch->count > 0);
+    return work->is_warmup || (work->fetch && work->fetch->count > 0);
 }
 
 bool work_is_single(const Work *work)
@@ -120,15 +120,15 @@ static Command *file_command(const char *name, Error *err)
     return command;
 }
 
-static int put(const Work *work, Sandbox *sandbox, const Buf *parcel, Error *err)
+static int put(const Work *work, Sandbox *sandbox, const Buf *bundle, Error *err)
 {
-    AUTO_COMMAND Command *command = file_command(BUILTIN_PARCEL_PUT, err);
+    AUTO_COMMAND Command *command = file_command(BUILTIN_BUNDLE_PUT, err);
     if (!command)
         return -1;
-    /* The job's folder does not exist before the first parcel has made it. */
+    /* The job's folder does not exist before the first bundle has made it. */
     command->cwd = "/";
     add_word(command, job_folder(sandbox));
-    command->input = *parcel;
+    command->input = *bundle;
     AUTO_RESULT Result *result = execute(work, sandbox, command, err);
     command->input = (Buf){0};
     if (!result)
@@ -147,7 +147,7 @@ static const char *class_path(const Work *work, Arena *arena)
     AUTO_BUF Buf variable = {0};
     buf_puts(&variable, "CLASSPATH=.");
     Unpacker files = unpack_start(work->files);
-    for (ParcelFile file; parcel_next(&files, &file);)
+    for (BundleFile file; bundle_next(&files, &file);)
         if (ends_with(file.path, ".jar"))
             buf_printf(&variable, ":%s", file.path);
     arena->failed |= variable.failed;
@@ -192,7 +192,7 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
     if (!command)
         return -1;
     bool is_first = step == &work->compile || !work->compile.line;
-    command->parcel = is_first && files_go_with_command(work) ? work->files : NULL;
+    command->bundle = is_first && files_go_with_command(work) ? work->files : NULL;
     if (step->input.size)
         buf_add(&command->input, step->input.data, step->input.size);
     command->needs_whole_output = command->takes_no_excerpt = step == &work->run;
@@ -202,7 +202,7 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
         set_number(command, OPT_MEMORY, step->memory);
     /* As in SandboxFusion: answers to contest problems recurse deeply. */
     command->stack = step->memory > USUAL_STACK ? MIN(step->memory, MAX_STACK) : 0;
-    if (work->is_primer) {
+    if (work->is_warmup) {
         set_number(command, OPT_CPU_TIME, 0);
         set_number(command, OPT_IDLE_TIMEOUT, 0);
     }
@@ -213,48 +213,48 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
     return 0;
 }
 
-static int fetch(const Work *work, Sandbox *sandbox, Yield *yield, Error *err)
+static int fetch(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
 {
     AUTO_COMMAND Command *command =
-        file_command(work->is_primer ? BUILTIN_PARCEL_GET_TREE : BUILTIN_PARCEL_GET, err);
+        file_command(work->is_warmup ? BUILTIN_BUNDLE_GET_TREE : BUILTIN_BUNDLE_GET, err);
     if (!command)
         return -1;
     add_word(command,
-             arena_printf(&command->arena, "%d", work->is_primer ? MAX_CACHE : JOB_MAX_BYTES));
-    if (work->is_primer)
+             arena_printf(&command->arena, "%d", work->is_warmup ? MAX_CACHE : JOB_MAX_BYTES));
+    if (work->is_warmup)
         add_word(command, JOB_CACHE);
     else
         vec_each (path, work->fetch)
             add_word(command, *path);
-    yield->fetch = execute(work, sandbox, command, err);
-    return yield->fetch ? 0 : -1;
+    results->fetch = execute(work, sandbox, command, err);
+    return results->fetch ? 0 : -1;
 }
 
-int work_do(const Work *work, Sandbox *sandbox, Yield *yield, Error *err)
+int work_do(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
 {
     if ((work->cache && put(work, sandbox, work->cache, err) < 0) ||
         (!files_go_with_command(work) && put(work, sandbox, work->files, err) < 0))
         return -1;
-    if (work->compile.line && take_step(work, sandbox, &work->compile, &yield->compile, err) < 0)
+    if (work->compile.line && take_step(work, sandbox, &work->compile, &results->compile, err) < 0)
         return -1;
-    if ((!yield->compile || step_succeeded(yield->compile)) &&
-        take_step(work, sandbox, &work->run, &yield->run, err) < 0)
+    if ((!results->compile || step_succeeded(results->compile)) &&
+        take_step(work, sandbox, &work->run, &results->run, err) < 0)
         return -1;
-    return fetches(work) ? fetch(work, sandbox, yield, err) : 0;
+    return fetches(work) ? fetch(work, sandbox, results, err) : 0;
 }
 
-int work_do_cold(const Work *work, const Ground *ground, Yield *yield, Error *err)
+int work_do_cold(const Work *work, const JobConfig *config, JobResults *results, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_SANDBOX Sandbox *sandbox =
-        ground_open(ground, work_program(work, &arena), work_is_single(work), err);
-    return sandbox ? work_do(work, sandbox, yield, err) : -1;
+        job_config_open(config, work_program(work, &arena), work_is_single(work), err);
+    return sandbox ? work_do(work, sandbox, results, err) : -1;
 }
 
-void yield_free(Yield *yield)
+void job_results_free(JobResults *results)
 {
-    result_free(yield->compile);
-    result_free(yield->run);
-    result_free(yield->fetch);
-    *yield = (Yield){0};
+    result_free(results->compile);
+    result_free(results->run);
+    result_free(results->fetch);
+    *results = (JobResults){0};
 }

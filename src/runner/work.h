@@ -1,7 +1,7 @@
 /* What is done in a job's sandbox: put files, compile, run, fetch files. */
 #pragma once
 
-#include "runner/ground.h"
+#include "runner/config.h"
 #include "runner/request.h"
 #include "sandbox/process.h"
 
@@ -17,12 +17,12 @@ typedef struct {
 
 typedef struct {
     const Language *language; /* for its variables */
-    const Buf *cache;         /* a parcel, or NULL */
-    const Buf *files;         /* a parcel that is not empty */
+    const Buf *cache;         /* a bundle, or NULL */
+    const Buf *files;         /* a bundle that is not empty */
     JobStep compile;
     JobStep run;
     const Strings *fetch; /* or NULL */
-    bool is_primer;       /* fetches the cache, and has all the time of its steps */
+    bool is_warmup;       /* fetches the cache, and has all the time of its steps */
     int cancel_fd;
 } Work;
 
@@ -30,22 +30,22 @@ typedef struct {
 typedef struct {
     Result *compile;
     Result *run;
-    Result *fetch; /* its stdout is a parcel */
+    Result *fetch; /* its stdout is a bundle */
     bool was_warm;
-} Yield;
+} JobResults;
 
 /* The first program that it starts, which may lead to a toolchain. */
 const char *work_program(const Work *work, Arena *arena);
 /* Whether one command does all of it. */
 bool work_is_single(const Work *work);
 /*
- * Does it in a fresh sandbox. Whatever the job's code does is in the Yield. A failure is the
+ * Does it in a fresh sandbox. Whatever the job's code does is in the JobResults. A failure is the
  * sandbox's, or has the code "cancelled", "files" or "not_installed".
  */
-int work_do(const Work *work, Sandbox *sandbox, Yield *yield, Error *err);
+int work_do(const Work *work, Sandbox *sandbox, JobResults *results, Error *err);
 /* The same in a sandbox that it opens the cold way. */
-int work_do_cold(const Work *work, const Ground *ground, Yield *yield, Error *err);
-void yield_free(Yield *yield);
+int work_do_cold(const Work *work, const JobConfig *config, JobResults *results, Error *err);
+void job_results_free(JobResults *results);
 
 static inline bool step_succeeded(const Result *result)
 {

@@ -28,8 +28,8 @@ typedef struct hutch_command {
 
     uint64_t stack;      /* how far its stack may grow; 0 for as far as ours */
     bool leaves_nothing; /* whatever it leaves running is killed, as in a single sandbox */
-    /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/parcel.h. */
-    const Buf *parcel;
+    /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/bundle.h. */
+    const Buf *bundle;
 
     /*
      * Instead of starting a program, takes over a process that waits inside: an orphan that leads

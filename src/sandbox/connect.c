@@ -79,7 +79,7 @@ static void guard_clipboard(Process *process, const Command *command)
 {
     if (policy_has(command->options, OPT_ALLOW_CLIPBOARD)
             ? policy_flag(command->options, OPT_ALLOW_CLIPBOARD)
-            : process->visit.profile.allow_clipboard)
+            : process->link.profile.allow_clipboard)
         return;
     process->inlet.is_filtered = process->inlet.is_terminal;
     for (size_t i = 0; i < COUNT(process->outlets); i++)
@@ -92,7 +92,7 @@ int connect_streams(Process *process, const Command *command, Exec *exec, Error 
     const int *fds = command->fds;
     bool merges = policy_has(command->options, OPT_MERGE_STDERR)
                       ? policy_flag(command->options, OPT_MERGE_STDERR)
-                      : process->visit.profile.merge_stderr && !command->builtin;
+                      : process->link.profile.merge_stderr && !command->builtin;
     merges |= fds[1] >= 0 && fds[2] >= 0 && streams_are_same(fds[1], fds[2]);
     if (command->terminal)
         terminal_plan(&process->terminal, (int[]){fds[0], fds[1], merges ? -1 : fds[2]}, exec);

@@ -23,8 +23,7 @@ ssize_t process_write(Process *process, const void *data, size_t size, int timeo
     ssize_t count = stream_write_some(input, data, size);
     if (count < 0 && errno == EAGAIN) {
         /* Something that the command left running may hold the pipe and never read it. */
-        struct pollfd watched[] = {{.fd = input, .events = POLLOUT},
-                                   {.fd = process->visit.channel}};
+        struct pollfd watched[] = {{.fd = input, .events = POLLOUT}, {.fd = process->link.channel}};
         if (poll(watched, COUNT(watched), timeout_ms) <= 0)
             return HUTCH_AGAIN;
         errno = EPIPE;

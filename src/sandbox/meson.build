@@ -16,5 +16,5 @@ library_sources += files(
   'strays.c',
   'streams.c',
   'terminal.c',
-  'visit.c',
+  'init_link.c',
 )

@@ -122,7 +122,7 @@ static void record_new_paths(const Process *process, Result *result)
 
 static void record_network(const Process *process, uint64_t since_us, Result *result)
 {
-    int relay = process->visit.relay;
+    int relay = process->link.relay;
     if (relay < 0 || !relay_denied_since(relay, since_us, result->denied) ||
         !same(json_get_text(result->sandbox, "network") ?: "", "none"))
         return;
@@ -134,14 +134,14 @@ static void record_network(const Process *process, uint64_t since_us, Result *re
 
 int process_begin_stretch(const Process *process, Error *err)
 {
-    return monitor_begin_call(process->visit.monitor, false, err);
+    return monitor_begin_call(process->link.monitor, false, err);
 }
 
 void process_report_since(const Process *process, uint64_t since_us, Result *result)
 {
-    result->sandbox = json_incref(process->visit.profile.report);
-    json_array_extend(result->warnings, process->visit.profile.warnings);
-    monitor_settle_call(process->visit.monitor,
+    result->sandbox = json_incref(process->link.profile.report);
+    json_array_extend(result->warnings, process->link.profile.warnings);
+    monitor_settle_call(process->link.monitor,
                         (Settlement){process->outcome.cpu_us, process->outcome.blocks_written,
                                      process->shows_warnings},
                         result);

@@ -28,7 +28,7 @@ Process *process_new(void)
         result_free(result);
         return NULL;
     }
-    *process = (Process){.visit = {.channel = -1, .relay = -1, .monitor = -1},
+    *process = (Process){.link = {.channel = -1, .relay = -1, .monitor = -1},
                          .creator = getpid(),
                          .inlet = INLET_CLOSED,
                          .outlets = {OUTLET_CLOSED, OUTLET_CLOSED, OUTLET_CLOSED},
@@ -43,7 +43,7 @@ Process *process_new(void)
 static void tell(const Process *process, MessageType type, int number)
 {
     int saved = errno;
-    message_send(process->visit.channel, type, &number, sizeof number, -1);
+    message_send(process->link.channel, type, &number, sizeof number, -1);
     errno = saved;
 }
 
@@ -84,7 +84,7 @@ static void follow_stop(Process *process)
 static void listen_to_init(Process *process)
 {
     Frame *frame = &process->inbox;
-    int whole = frame_receive_some(process->visit.channel, frame, WIRE_MAX_REPLY);
+    int whole = frame_receive_some(process->link.channel, frame, WIRE_MAX_REPLY);
     if (whole == 0)
         return;
     if (whole > 0 && frame->head.type == MESSAGE_STOPPED)
@@ -153,9 +153,9 @@ static uint64_t list_interests(const Process *process, struct pollfd watched[WAT
             deadline_us = 1;
     }
     watched[AT_CHANNEL] =
-        (struct pollfd){.fd = process->has_ended ? -1 : process->visit.channel, .events = POLLIN};
+        (struct pollfd){.fd = process->has_ended ? -1 : process->link.channel, .events = POLLIN};
     bool heeds_monitor = !process->has_ended && process->asked != CAUSE_KILL;
-    watched[AT_MONITOR] = (struct pollfd){.fd = heeds_monitor ? process->visit.monitor : -1};
+    watched[AT_MONITOR] = (struct pollfd){.fd = heeds_monitor ? process->link.monitor : -1};
     watched[AT_INLET] = inlet_interest(&process->inlet, &deadline_us);
     if (process->has_ended)
         return earliest(deadline_us, is_held_up(process) ? now_us() + FLUSH_INTERVAL_US : 1);
@@ -172,7 +172,7 @@ static void hand_over_output(Process *process)
         if (process->outlets[i].is_shared || !process->outlets[i].is_spent)
             shared[count++] = process->outlets[i].from;
     if (count > 0 && !process->is_lost)
-        frame_send(process->visit.channel, MESSAGE_DRAIN, NULL, shared, count);
+        frame_send(process->link.channel, MESSAGE_DRAIN, NULL, shared, count);
 }
 
 static void complete(Process *process)
@@ -180,11 +180,11 @@ static void complete(Process *process)
     terminal_leave(&process->terminal);
     hand_over_output(process);
     /* The descriptor stays, for whoever cancels too late; but the init's end is let go. */
-    shutdown(process->visit.channel, SHUT_RDWR);
+    shutdown(process->link.channel, SHUT_RDWR);
     cgroup_account(process->cgroup, &process->outcome);
     cgroup_close(TAKE(process->cgroup));
     outcome_record(process);
-    close_fd(&process->visit.monitor);
+    close_fd(&process->link.monitor);
     result_check_output(process->result, process->limits.max_output);
     for (size_t i = 0; i < OUTLET_COUNT; i++)
         outlet_close(&process->outlets[i]);
@@ -359,7 +359,7 @@ void hutch_process_free(Process *process)
     frame_clear(&process->inbox);
     vec_free(&process->absent);
     cgroup_close(process->cgroup);
-    visit_end(&process->visit);
+    init_link_close(&process->link);
     result_free(process->result);
     free(process);
 }
@@ -371,7 +371,7 @@ int process_pid(const Process *process)
 
 const json_t *process_warnings(const Process *process)
 {
-    return process->visit.profile.warnings;
+    return process->link.profile.warnings;
 }
 
 bool process_has_terminal(const Process *process)

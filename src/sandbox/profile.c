@@ -35,14 +35,14 @@ static json_t *tmpfs_json(const Plan *plan)
 static json_t *report_json(const Plan *plan, const Launched *launched, const Coverage *coverage,
                            const char *cgroup)
 {
-    const Standing *standing = &launched->standing;
+    const Enforcement *enforcement = &launched->enforcement;
     return json_pack("{ss so ss ss so so s{si sb sb} so so}", "backend", launched->backend->name,
                      "backend_version", json_text(coverage->version), "network", network_mode(plan),
                      "limits", cgroup ? "cgroup" : "watchdog", "enforced",
                      walls_json(coverage->enforced), "unenforced", walls_json(coverage->unenforced),
-                     "landlock", "abi", standing->landlock_abi, "files", standing->landlock_files,
-                     "scopes", standing->landlock_scopes, "tmpfs", tmpfs_json(plan), "dropped_env",
-                     json_texts(&plan->dropped_env));
+                     "landlock", "abi", enforcement->landlock_abi, "files",
+                     enforcement->landlock_files, "scopes", enforcement->landlock_scopes, "tmpfs",
+                     tmpfs_json(plan), "dropped_env", json_texts(&plan->dropped_env));
 }
 
 static json_t *exact_list(const Strings *texts)

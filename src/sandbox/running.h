@@ -6,13 +6,13 @@
 
 #include "backend/cgroup/cgroup.h"
 #include "os/waitset.h"
+#include "sandbox/init_link.h"
 #include "sandbox/process.h"
 #include "sandbox/streams.h"
 #include "sandbox/terminal.h"
-#include "sandbox/visit.h"
 
 struct hutch_process {
-    Visit visit;
+    InitLink link;
     Frame inbox;
     Started started;
     pid_t creator;

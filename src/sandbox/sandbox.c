@@ -2,8 +2,8 @@
 #include "sandbox/sandbox.h"
 
 #include "policy/network/network.h"
+#include "sandbox/init_link.h"
 #include "sandbox/state.h"
-#include "sandbox/visit.h"
 
 Sandbox *sandbox_new(void)
 {
@@ -161,9 +161,9 @@ const Plan *sandbox_plan(const Sandbox *sandbox)
     return sandbox->plan;
 }
 
-const Standing *sandbox_standing(const Sandbox *sandbox)
+const Enforcement *sandbox_enforcement(const Sandbox *sandbox)
 {
-    return &sandbox->launched.standing;
+    return &sandbox->launched.enforcement;
 }
 
 const Ticket *sandbox_ticket(const Sandbox *sandbox)

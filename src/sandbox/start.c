@@ -19,7 +19,7 @@ enum {
 
 static void set_limits(Process *process, const Command *command)
 {
-    process->limits = process->visit.profile.limits;
+    process->limits = process->link.profile.limits;
     /* A file operation is as long as its file, which the caller knows better than the policy. */
     if (command->builtin)
         process->limits.timeout_us = process->limits.idle_timeout_us = 0;
@@ -29,7 +29,7 @@ static void set_limits(Process *process, const Command *command)
 
 static int describe(Process *process, const Command *command, Exec *exec, Error *err)
 {
-    Profile *profile = &process->visit.profile;
+    Profile *profile = &process->link.profile;
     Arena *arena = &profile->arena;
     set_limits(process, command);
     process->program = arena_copy(arena, command->argv.count ? command->argv.items[0] : "");
@@ -41,11 +41,11 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     exec->traits.builtin = command->builtin;
     exec->traits.background = command->background;
     exec->traits.leaves_nothing = command->leaves_nothing;
-    exec->parcel = command->parcel ? command->parcel->data : NULL;
-    exec->parcel_size = command->parcel ? command->parcel->size : 0;
+    exec->bundle = command->bundle ? command->bundle->data : NULL;
+    exec->bundle_size = command->bundle ? command->bundle->size : 0;
     exec->traits.adopt_pid = command->adopt_pid;
     /* An init that we have just started has inherited it. */
-    exec->traits.umask = process->visit.is_single ? -1 : process_umask();
+    exec->traits.umask = process->link.is_single ? -1 : process_umask();
     exec->traits.limits = process->limits;
     exec->cwd = process->cwd;
     vec_each (word, &command->argv)
@@ -85,9 +85,9 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
     if (describe(process, command, exec, err) < 0 ||
         connect_streams(process, command, exec, err) < 0)
         return ANSWER_FAILED;
-    if (cgroup_for_command(&process->cgroup, process->visit.profile.cgroup, exec, err) < 0)
-        return has_hung_up(process->visit.channel) ? ANSWER_GONE : ANSWER_FAILED;
-    if (monitor_begin_call(process->visit.monitor, command->unattended, err) < 0)
+    if (cgroup_for_command(&process->cgroup, process->link.profile.cgroup, exec, err) < 0)
+        return has_hung_up(process->link.channel) ? ANSWER_GONE : ANSWER_FAILED;
+    if (monitor_begin_call(process->link.monitor, command->unattended, err) < 0)
         return same(err->code, "sandbox_ended") ? ANSWER_GONE : ANSWER_FAILED;
     process->start_us = process->output_us = now_us();
     return ANSWER_PENDING;
@@ -97,7 +97,7 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
 static bool is_cut_an_error(const Process *process, const Command *command)
 {
     bool is_asked_for =
-        process->visit.profile.sets_max_output || policy_has(command->options, OPT_MAX_OUTPUT);
+        process->link.profile.sets_max_output || policy_has(command->options, OPT_MAX_OUTPUT);
     return command->needs_whole_output && (!is_asked_for || command->takes_no_excerpt);
 }
 
@@ -105,7 +105,7 @@ static Answer hear(Process *process, const Command *command, const Exec *exec, E
 {
     AUTO_FRAME Frame frame = {0};
     uint64_t deadline_us = now_us() + ANSWER_TIMEOUT_US;
-    if (frame_receive(process->visit.channel, &frame, WIRE_MAX_REPLY, deadline_us) < 0)
+    if (frame_receive(process->link.channel, &frame, WIRE_MAX_REPLY, deadline_us) < 0)
         return lose_channel(err);
     if (frame.head.type != MESSAGE_STARTED ||
         message_read(&frame, &process->started, sizeof process->started) < 0)
@@ -126,8 +126,8 @@ static Answer ask(Process *process, const Command *command, Error *err)
     Answer answer = prepare(process, command, &exec, err);
     if (answer != ANSWER_PENDING)
         return answer;
-    return exec_send(process->visit.channel, &exec) < 0 ? lose_channel(err)
-                                                        : hear(process, command, &exec, err);
+    return exec_send(process->link.channel, &exec) < 0 ? lose_channel(err)
+                                                       : hear(process, command, &exec, err);
 }
 
 Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
@@ -136,7 +136,7 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
         fail(err, "usage", "there is no command to run");
         return NULL;
     }
-    Visit gone = {0};
+    InitLink gone = {0};
     Answer answer = ANSWER_STARTED;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         AUTO_PROCESS Process *process = process_new();
@@ -144,9 +144,9 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
             fail_memory(err);
             return NULL;
         }
-        if (visit_begin(sandbox, answer == ANSWER_GONE ? &gone : NULL, &process->visit, err) < 0)
+        if (init_link_open(sandbox, answer == ANSWER_GONE ? &gone : NULL, &process->link, err) < 0)
             return NULL;
-        gone.generation = process->visit.generation;
+        gone.generation = process->link.generation;
         answer = ask(process, command, err);
         if (answer == ANSWER_STARTED)
             return TAKE(process);
@@ -178,14 +178,14 @@ static size_t size_of(const Strings *texts)
 }
 
 /*
- * The builder of the view counts against --processes until we have heard READY and reaped it. That
+ * A spawned hutch-init counts against --processes until we have heard READY and reaped it. That
  * matters only for a limit that a command could reach in those moments.
  */
 static bool can_go_early(const Exec *exec)
 {
     uint64_t processes = exec->traits.limits.processes;
     return exec->argv.count > 0 && (!processes || processes >= DEFAULT_PROCESSES) &&
-           size_of(&exec->argv) + size_of(&exec->env) + exec->parcel_size <= MAX_EARLY_BYTES;
+           size_of(&exec->argv) + size_of(&exec->env) + exec->bundle_size <= MAX_EARLY_BYTES;
 }
 
 /* The launch ends by passing us descriptors. Without room, we would refuse what has run. */
@@ -206,10 +206,10 @@ static void send_early(Sandbox *sandbox, void *context)
     Early *early = context;
     Error later;
     AUTO_PROCESS Process *process = process_new();
-    if (process && visit_begin(sandbox, NULL, &process->visit, &later) == 0 &&
+    if (process && init_link_open(sandbox, NULL, &process->link, &later) == 0 &&
         prepare(process, early->command, &early->exec, &later) == ANSWER_PENDING &&
-        can_go_early(&early->exec) && can_hear_ready(process->visit.channel) &&
-        exec_send(process->visit.channel, &early->exec) == 0)
+        can_go_early(&early->exec) && can_hear_ready(process->link.channel) &&
+        exec_send(process->link.channel, &early->exec) == 0)
         early->process = TAKE(process);
     exec_free(&early->exec);
 }
@@ -220,7 +220,7 @@ Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *comman
     if (sandbox_complete_with(sandbox, plan, &(Meanwhile){send_early, &early}, err) < 0)
         return NULL;
     Process *process = early.process;
-    if (!process || !visit_catch_up(sandbox, &process->visit)) {
+    if (!process || !init_link_catch_up(sandbox, &process->link)) {
         hutch_process_free(TAKE(early.process));
         return process_start(sandbox, command, err);
     }

@@ -1,4 +1,4 @@
-/* The inside of a Sandbox, which sandbox.c and visit.c share. */
+/* The inside of a Sandbox, which sandbox.c and init_link.c share. */
 #pragma once
 
 #include "backend/cgroup/cgroup.h"

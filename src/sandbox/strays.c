@@ -12,7 +12,7 @@ void strays_note_words(Process *process, const Command *command)
     vec_each (word, &command->argv)
         if (strchr(*word, '/') || strstr(*word, ".."))
             buf_printf(&words, "%s\n", *word);
-    process->words = arena_copy(&process->visit.profile.arena, buf_text(&words));
+    process->words = arena_copy(&process->link.profile.arena, buf_text(&words));
 }
 
 /* Where the command's words have FOLDER/NAME, and not just the start of a longer name; or NULL. */
@@ -61,7 +61,7 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
 {
     const char *folder = path_parent(arena, path);
     const char *name = path_name(path);
-    bool is_beside = same(folder, path_parent(arena, process->visit.profile.cwd));
+    bool is_beside = same(folder, path_parent(arena, process->link.profile.cwd));
     if (is_beside && find_path(process, arena, "..", name))
         return STRAY_LOST;
     if (same(folder, system_tmp) || beside_is_cache(name))
@@ -69,7 +69,7 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
     bool is_on_host = lstat(path, &(struct stat){0}) == 0;
     bool may_be_mistaken = is_beside && !means_private_home(process, arena, name);
     /* A workspace keeps its home, so whoever names that loses nothing. */
-    if (!process->visit.is_single)
+    if (!process->link.is_single)
         return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_MEANT;
     const char *in_full = find_path(process, arena, folder, name);
     if (is_on_host || is_shell_word(process, in_full) || (may_be_mistaken && names_parent(process)))
@@ -126,7 +126,7 @@ static bool leads_beside(const Process *process, Arena *arena, const char *at)
     end += strcspn(end, "/:'\"` \r\n");
     const char *path = path_clean(
         arena, path_join(arena, process->cwd, arena_slice(arena, at, (size_t)(end - at))));
-    return !path_within(path, process->visit.profile.cwd) && lstat(path, &(struct stat){0}) == 0;
+    return !path_within(path, process->link.profile.cwd) && lstat(path, &(struct stat){0}) == 0;
 }
 
 /* The kernel tells nobody of a refused write, so this goes by what the command said last. */
@@ -140,7 +140,7 @@ static bool complains_of_walls(const Process *process, Arena *arena, const Outle
         const char *path = strstr(line, "../");
         next += strcspn(next, "\n");
         bool has_full_path = strstr(line, " /") || strstr(line, "'/");
-        bool is_outside = path || (has_full_path && !strstr(line, process->visit.profile.cwd));
+        bool is_outside = path || (has_full_path && !strstr(line, process->link.profile.cwd));
         if (is_outside && strstr(line, "Read-only file system"))
             return true;
         for (size_t i = 0; path && i < COUNT(absent); i++)

@@ -155,8 +155,8 @@ int door_enter(int door)
         return -1;
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    struct iovec knock = {"", 1};
-    for (int shortages = 0; socket_send(door, &knock, 1, &theirs, 1) < 0;)
+    struct iovec syn = {"", 1};
+    for (int shortages = 0; socket_send(door, &syn, 1, &theirs, 1) < 0;)
         if (!may_send_again(door, &shortages))
             return -1;
     return take_fd(&ours);
@@ -164,10 +164,10 @@ int door_enter(int door)
 
 int door_accept(int door)
 {
-    char knock;
+    char syn;
     int visitor = -1;
     size_t count = 1;
-    if (socket_receive(door, &knock, 1, &visitor, &count) >= 0 && count == 0)
+    if (socket_receive(door, &syn, 1, &visitor, &count) >= 0 && count == 0)
         errno = EBADMSG;
     return visitor;
 }

@@ -21,7 +21,7 @@ enum {
 
 /* What a socket that is handed to the relay is for. It is the type of the frame that carries it. */
 typedef enum {
-    SOCKET_KNOCKS = 1, /* raw: receives the first packet of each connection that is to leave */
+    SOCKET_SYNS = 1, /* raw: receives the first packet of each connection that is to leave */
     SOCKET_RESOLVER,
     SOCKET_PROXY,
     SOCKET_LOOPBACK,  /* listens inside, for the same address and port on the host */

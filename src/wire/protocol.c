@@ -96,7 +96,7 @@ int exec_send(int socket, const Exec *exec)
     pack_text(&body, exec->cwd);
     pack_texts(&body, &exec->argv);
     pack_texts(&body, &exec->env);
-    pack_bytes(&body, exec->parcel ?: "", exec->parcel_size);
+    pack_bytes(&body, exec->bundle ?: "", exec->bundle_size);
     if (body.size > WIRE_MAX_EXEC) {
         errno = E2BIG;
         return -1;
@@ -119,7 +119,7 @@ int exec_read(Frame *frame, Exec *exec)
     exec->cwd = unpack_text(&in);
     unpack_texts(&in, &exec->argv);
     unpack_texts(&in, &exec->env);
-    exec->parcel = unpack_span(&in, &exec->parcel_size);
+    exec->bundle = unpack_span(&in, &exec->bundle_size);
     size_t taken = 0;
     for (size_t i = 0; i < COUNT(exec->fds); i++) {
         exec->fds[i] = carries_fd(exec, i) ? frame_take_fd(frame, taken++) : -1;

@@ -33,8 +33,8 @@ enum {
 typedef enum {
     MESSAGE_SETUP = 1,
     MESSAGE_PLAN,
-    MESSAGE_INIT,  /* its process id outside and a descriptor that watches it, unless we cloned it */
-    MESSAGE_READY, /* Standing, and what a repair of the guards needs */
+    MESSAGE_INIT, /* its process id outside and a descriptor that watches it, unless we cloned it */
+    MESSAGE_READY, /* Enforcement, and what a repair of the guards needs */
     MESSAGE_FAILED,
     MESSAGE_EXEC,
     MESSAGE_STARTED, /* Started, and the pty's master if there is one */
@@ -105,7 +105,7 @@ typedef struct {
     Truth without_filter;
     Truth without_internet; /* the filter could not have its listener, so even the proxy is shut */
     int proxy_port;         /* where the network is reached through the proxy alone; else 0 */
-} Standing;
+} Enforcement;
 
 typedef enum {
     STREAM_NULL,
@@ -138,8 +138,8 @@ typedef struct {
     const char *cwd;
     Strings argv;
     Strings env;
-    const char *parcel; /* files to put in `cwd` first; see wire/parcel.h */
-    size_t parcel_size;
+    const char *bundle; /* files to put in `cwd` first; see wire/bundle.h */
+    size_t bundle_size;
     int fds[4]; /* the three streams and the extra one; -1 where there is none */
     int cgroup[CGROUP_FILES];
 } Exec;

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "helper/builtin/transfer.h"
 #include "os/nofollow.h"
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 #include "workspace/files.h"
 #include "workspace/sources.h"
 #include "workspace/workspace.h"
@@ -34,11 +34,11 @@ static int open_place(const char *folder, Error *err)
 
 /* A failure of our own end is named by the host's path; a broken stream is the other's to explain.
  */
-static int finish(Errand *errand, int outcome, const Transfer *transfer, const char *host_path,
-                  Error *err)
+static int finish(BuiltinCall *builtin, int outcome, const Transfer *transfer,
+                  const char *host_path, Error *err)
 {
     int cause = outcome < 0 ? errno : 0;
-    int finished = errand_finish(errand, cause, err);
+    int finished = builtin_call_finish(builtin, cause, err);
     if (!cause || cause == EPIPE || cause == ECONNRESET || cause == EAGAIN)
         return finished;
     if (cause == ENODEV)
@@ -60,13 +60,13 @@ int file_copy_in(Sandbox *sandbox, const char *host_path, const char *path, Erro
     if (parent < 0)
         return -1;
 
-    AUTO_ERRAND Errand errand;
+    AUTO_BUILTIN_CALL BuiltinCall builtin;
     const char *argv[] = {"tree.write", path, transfer_name(&arena, host_path), NULL};
-    if (errand_start(&errand, sandbox, argv, "copy to", path, err) < 0)
+    if (builtin_call_start(&builtin, sandbox, argv, "copy to", path, err) < 0)
         return -1;
-    AUTO_TRANSFER Transfer transfer = {errand.socket};
+    AUTO_TRANSFER Transfer transfer = {builtin.socket};
     int outcome = transfer_send(&transfer, parent, *path_name(real) ? path_name(real) : ".");
-    if (finish(&errand, outcome, &transfer, real, err) == 0)
+    if (finish(&builtin, outcome, &transfer, real, err) == 0)
         return 0;
     if (err->errnum == EBUSY)
         return with_fix(err, "a file that is a mount of its own cannot be replaced; write into it: "
@@ -88,14 +88,14 @@ int file_copy_out(Sandbox *sandbox, const char *path, const char *host_path, Err
     if (parent < 0)
         return -1;
 
-    AUTO_ERRAND Errand errand;
-    if (errand_start(&errand, sandbox, (const char *[]){"tree.read", path, NULL}, "copy", path,
-                     err) < 0)
+    AUTO_BUILTIN_CALL BuiltinCall builtin;
+    if (builtin_call_start(&builtin, sandbox, (const char *[]){"tree.read", path, NULL}, "copy",
+                           path, err) < 0)
         return -1;
-    AUTO_TRANSFER Transfer transfer = {errand.socket};
+    AUTO_TRANSFER Transfer transfer = {builtin.socket};
     int outcome = transfer_receive(&transfer, parent, name);
     int cause = errno;
     const char *copy = path_join(&arena, folder, name);
     errno = cause;
-    return finish(&errand, outcome, &transfer, copy, err);
+    return finish(&builtin, outcome, &transfer, copy, err);
 }

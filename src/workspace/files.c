@@ -7,14 +7,14 @@
 #include "base/io.h"
 #include "base/pack.h"
 #include "wire/stream.h"
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 
 enum {
     MAX_LISTING = 64 * MIB
 };
 
 struct hutch_file {
-    Errand errand;
+    BuiltinCall builtin;
     bool writing;
     bool ended;
     int outcome; /* once it has ended */
@@ -24,7 +24,7 @@ struct hutch_file {
 static int end_file(File *file, int our_errno, Error *err)
 {
     if (!file->ended)
-        file->outcome = errand_finish(&file->errand, our_errno, &file->error);
+        file->outcome = builtin_call_finish(&file->builtin, our_errno, &file->error);
     file->ended = true;
     if (file->outcome < 0)
         *err = file->error;
@@ -37,9 +37,9 @@ void hutch_file_close(hutch_file *file)
         return;
     /* A writer may have a temporary file to remove. */
     Error ignored;
-    if (file->writing && file->errand.process)
+    if (file->writing && file->builtin.process)
         end_file(file, ECANCELED, &ignored);
-    errand_drop(&file->errand);
+    builtin_call_drop(&file->builtin);
     free(file);
 }
 
@@ -52,10 +52,11 @@ static File *begin_file(Sandbox *sandbox, const char *const *argv, bool writing,
         return NULL;
     }
     file->writing = writing;
-    if (errand_start(&file->errand, sandbox, argv, writing ? "write" : "read", argv[1], err) < 0)
+    if (builtin_call_start(&file->builtin, sandbox, argv, writing ? "write" : "read", argv[1],
+                           err) < 0)
         return NULL;
     char ready;
-    if (stream_read(file->errand.socket, &ready, 1) < 0) {
+    if (stream_read(file->builtin.socket, &ready, 1) < 0) {
         end_file(file, errno, err);
         return NULL;
     }
@@ -87,7 +88,7 @@ ssize_t file_read(File *file, void *data, size_t size, Error *err)
     if (size == 0)
         return 0;
     ssize_t count = 0;
-    while (!file->ended && (count = read(file->errand.socket, data, size)) < 0 && errno == EINTR)
+    while (!file->ended && (count = read(file->builtin.socket, data, size)) < 0 && errno == EINTR)
         continue;
     return count > 0 ? count : end_file(file, count < 0 ? errno : 0, err);
 }
@@ -105,14 +106,14 @@ int file_write(File *file, const void *data, size_t size, Error *err)
 {
     if (check_writable(file, err) < 0)
         return -1;
-    return stream_send_data(file->errand.socket, data, size) < 0 ? end_file(file, errno, err) : 0;
+    return stream_send_data(file->builtin.socket, data, size) < 0 ? end_file(file, errno, err) : 0;
 }
 
 int file_commit(File *file, Error *err)
 {
     if (check_writable(file, err) < 0)
         return -1;
-    return end_file(file, stream_send_end(file->errand.socket) < 0 ? errno : 0, err);
+    return end_file(file, stream_send_end(file->builtin.socket) < 0 ? errno : 0, err);
 }
 
 int file_load(Sandbox *sandbox, const char *path, Buf *out, size_t limit, Error *err)
@@ -120,7 +121,7 @@ int file_load(Sandbox *sandbox, const char *path, Buf *out, size_t limit, Error 
     AUTO_FILE File *file = file_open(sandbox, path, 0, err);
     if (!file)
         return -1;
-    return end_file(file, read_all(file->errand.socket, out, limit) < 0 ? errno : 0, err);
+    return end_file(file, read_all(file->builtin.socket, out, limit) < 0 ? errno : 0, err);
 }
 
 Result *file_save_reporting(Sandbox *sandbox, const char *path, const void *data, size_t size,
@@ -129,7 +130,7 @@ Result *file_save_reporting(Sandbox *sandbox, const char *path, const void *data
     AUTO_FILE File *file = file_create(sandbox, path, -1, err);
     if (!file || file_write(file, data, size, err) < 0 || file_commit(file, err) < 0)
         return NULL;
-    return process_finish(TAKE(file->errand.process));
+    return process_finish(TAKE(file->builtin.process));
 }
 
 int file_save(Sandbox *sandbox, const char *path, const void *data, size_t size, Error *err)
@@ -168,7 +169,7 @@ static json_t *describe_entries(Sandbox *sandbox, const char *builtin, const cha
 {
     AUTO_BUF Buf packed = {0};
     const char *argv[] = {builtin, path, NULL};
-    if (errand_run(sandbox, argv, verb, path, &packed, MAX_LISTING, err) < 0)
+    if (builtin_call_run(sandbox, argv, verb, path, &packed, MAX_LISTING, err) < 0)
         return NULL;
     AUTO_JSON json_t *entries = json_array();
     for (Unpacker in = unpack_start(&packed); in.at < in.end;)
@@ -196,11 +197,11 @@ json_t *file_list(Sandbox *sandbox, const char *path, Error *err)
 int file_make_folder(Sandbox *sandbox, const char *path, Error *err)
 {
     const char *argv[] = {"file.mkdir", path, NULL};
-    return errand_run(sandbox, argv, "make the folder", path, NULL, 0, err);
+    return builtin_call_run(sandbox, argv, "make the folder", path, NULL, 0, err);
 }
 
 int file_remove(Sandbox *sandbox, const char *path, unsigned flags, Error *err)
 {
     const char *argv[] = {flags & HUTCH_RECURSIVE ? "tree.remove" : "file.remove", path, NULL};
-    return errand_run(sandbox, argv, "remove", path, NULL, 0, err);
+    return builtin_call_run(sandbox, argv, "remove", path, NULL, 0, err);
 }

@@ -1,7 +1,7 @@
 #include "workspace/processes.h"
 
 #include "base/pack.h"
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 #include "workspace/job_client.h"
 
 enum {
@@ -34,7 +34,8 @@ static int add_processes(Sandbox *workspace, json_t *list, Error *err)
         return 0;
     AUTO_BUF Buf packed = {0};
     const char *argv[] = {"process.list", NULL};
-    if (errand_run(workspace, argv, "list", "the processes", &packed, MAX_PROCESS_LIST, err) < 0)
+    if (builtin_call_run(workspace, argv, "list", "the processes", &packed, MAX_PROCESS_LIST, err) <
+        0)
         return -1;
     for (Unpacker in = unpack_start(&packed); in.at < in.end;)
         if (json_array_append_new(list, unpack_process(&in)) < 0)

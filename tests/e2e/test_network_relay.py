@@ -263,14 +263,14 @@ def test_the_relay_gives_up_its_rights_and_dies_with_its_owner(island, desk):
     job = desk.start("run", *ECHO, "--", *command)
     assert job.read_line() == "ping"
     (relay,) = relays(job.pid)
-    (porter,) = descendants(relay)
-    for pid, capabilities in [(relay, 0), (porter, 1 << 12)]:
+    (broker,) = descendants(relay)
+    for pid, capabilities in [(relay, 0), (broker, 1 << 12)]:
         facts = status_of(pid)
         assert (facts["NoNewPrivs"], facts["Seccomp"]) == ("1", "2")
         assert int(facts["CapPrm"], 16) == capabilities
     assert "0" not in status_of(relay)["Uid"].split()
     job.kill()
-    wait_until(lambda: not is_running(relay) and not is_running(porter), "the relay's end")
+    wait_until(lambda: not is_running(relay) and not is_running(broker), "the relay's end")
 
 
 @pytest.mark.as_user

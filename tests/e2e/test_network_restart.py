@@ -25,7 +25,7 @@ def kill(pid):
     wait_until(lambda: not is_running(pid), "its end")
 
 
-@pytest.mark.parametrize("victim", ["relay", "porter"])
+@pytest.mark.parametrize("victim", ["relay", "broker"])
 def test_streams_in_flight_are_reset_and_the_next_connection_works(island, desk, victim):
     seen = queue.Queue()
 

@@ -30,6 +30,30 @@ def test_every_namespace_is_new(desk, flags, shared):
     assert desk.ask(source, {"hosts": hosts}, flags=flags) == shared
 
 
+def memory_holds(pid, text):
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in maps:
+            start, end = (int(word, 16) for word in line.split()[0].split("-"))
+            is_data = " rw" in line and end - start < 1 << 24
+            if is_data and text.encode() in os.pread(memory.fileno(), end - start, start):
+                return True
+    return False
+
+
+@pytest.mark.as_root
+def test_the_init_has_neither_the_callers_environment_nor_its_arguments(desk):
+    variable, argument = secrets.token_hex(), secrets.token_hex()
+    script = "tr '\\0' '\\n' </proc/1/cmdline | head -1; cat"
+    job = desk.launch("sh", "-c", script, flags=["--report", argument], env={"API_KEY": variable})
+    assert job.read_line() == "hutch-init"
+    found = [
+        memory_holds(pid, text)
+        for pid in (job.pid, init_beneath(job.pid))
+        for text in (variable, argument)
+    ]
+    assert found == [True, True, False, False]
+
+
 def test_a_host_process_cannot_be_seen(desk):
     bystander = desk.spawn("cat")
     command = ["test", "-e", f"/proc/{bystander.pid}"]

@@ -12,7 +12,7 @@
 #include "mcp/rpc.h"
 #include "policy/plan.h"
 #include "runner/request.h"
-#include "wire/parcel.h"
+#include "wire/bundle.h"
 
 static const Buf *body;
 static Strings headers;
@@ -33,10 +33,10 @@ STAND_IN(Site *, call_site, const HttpCall *call UNUSED)
     return &site;
 }
 
-static void check_parcel(const Buf *parcel, size_t most)
+static void check_bundle(const Buf *bundle, size_t most)
 {
-    Unpacker in = unpack_start(parcel);
-    for (ParcelFile file; parcel_next(&in, &file);)
+    Unpacker in = unpack_start(bundle);
+    for (BundleFile file; bundle_next(&in, &file);)
         INSIST(strlen(file.path) < most && file.size < most);
 }
 
@@ -45,7 +45,7 @@ TARGET(run_code)
     Error err;
     CLEANUP(job_request_free) JobRequest request;
     /* Fetched files come back from inside in this form. */
-    check_parcel(input, input->size);
+    check_bundle(input, input->size);
     if (job_request_parse(&request, input->data, input->size, &err) < 0) {
         check_error(&err);
         INSIST(same(err.code, "request"));
@@ -56,7 +56,7 @@ TARGET(run_code)
     INSIST(request.compile_timeout_us > 0 && request.memory < INT64_MAX / 2);
     vec_each (path, &request.fetch)
         INSIST(**path && strlen(*path) < PATH_MAX);
-    check_parcel(&request.files, input->size);
+    check_bundle(&request.files, input->size);
 }
 
 /* No request may widen the server's policy, or copy a variable of the server's. */

@@ -60,7 +60,7 @@ static void wake(void)
         return;
     signal(SIGPIPE, SIG_IGN);
     event_set_log_callback(ignore_log);
-    hub = (Hub){.events = event_base_new(), .awake = true, .connection_limit = 1, .knocks = -1};
+    hub = (Hub){.events = event_base_new(), .awake = true, .connection_limit = 1, .syns = -1};
     hub.names = names_new(hub.events, 0);
     INSIST(rules_add(&hub.rules, "example.com", false, &err) == 0);
     INSIST(rules_add(&hub.rules, "*.example.com", false, &err) == 0);
@@ -163,12 +163,12 @@ TARGET(packet)
         DESTINATION_AT = 16
     };
     static int ends[2] = {-1, -1};
-    Knock knock;
+    Syn syn;
     INSIST(send_datagram(input, ends) >= 0);
-    if (!knock_receive(ends[1], &knock))
+    if (!syn_receive(ends[1], &syn))
         return;
     const char *tcp = input->data + (input->data[0] & 0xf) * 4;
-    uint16_t ports[] = {htons(knock.caller_port), htons(knock.port)};
-    INSIST(memcmp(input->data + DESTINATION_AT, &(uint32_t){htonl(knock.address)}, 4) == 0);
+    uint16_t ports[] = {htons(syn.caller_port), htons(syn.port)};
+    INSIST(memcmp(input->data + DESTINATION_AT, &(uint32_t){htonl(syn.address)}, 4) == 0);
     INSIST(memcmp(tcp, ports, sizeof ports) == 0);
 }

@@ -3,7 +3,7 @@
 
 #include "tools/client.h"
 #include "tools/parts.h"
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 #include "workspace/files.h"
 #include "workspace/processes.h"
 #include "workspace/store.h"
@@ -43,7 +43,7 @@ TARGET(tool_call)
     }
 }
 
-STAND_IN(int, errand_run, Sandbox *sandbox UNUSED, const char *const *argv UNUSED,
+STAND_IN(int, builtin_call_run, Sandbox *sandbox UNUSED, const char *const *argv UNUSED,
          const char *verb UNUSED, const char *path UNUSED, Buf *out, size_t limit UNUSED,
          Error *err UNUSED)
 {

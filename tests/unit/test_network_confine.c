@@ -52,10 +52,10 @@ static int rights_after(int (*confine)(void))
     return WEXITSTATUS(status);
 }
 
-/* The porter has its capability from the sandbox's user namespace. */
-static int become_porter(void)
+/* The broker has its capability from the sandbox's user namespace. */
+static int become_broker(void)
 {
-    return unshare(CLONE_NEWUSER) < 0 ? -1 : confine_porter();
+    return unshare(CLONE_NEWUSER) < 0 ? -1 : confine_broker();
 }
 
 TEST(each_process_keeps_what_it_needs_and_no_more)
@@ -65,7 +65,7 @@ TEST(each_process_keeps_what_it_needs_and_no_more)
     assert_int_equal(rights_after(confine_hide_memory), EVERYTHING);
     assert_int_equal(rights_after(confine_relay),
                      READS_SETTINGS | OPENS_TCP | (has_landlock ? 0 : READS_OTHER_FILES));
-    assert_int_equal(rights_after(become_porter), OPENS_TCP);
+    assert_int_equal(rights_after(become_broker), OPENS_TCP);
 }
 
 int main(void)

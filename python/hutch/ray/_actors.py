@@ -12,7 +12,7 @@ import ray
 
 from .._async_sandbox import AsyncSandbox
 from .._code import CodeJob, decode_result, encode_job
-from .._crew import Halt
+from .._dispatcher import Halt
 from .._errors import UnavailableError
 from .._loop import in_thread
 from .._options import PolicyOptions, make_policy

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from .._crew import Halt
+from .._dispatcher import Halt
 from .._errors import HutchError, LostError, UsageError
 from .._waiting import SLICE_MS
 

@@ -11,7 +11,7 @@ from ray.exceptions import ActorUnavailableError
 
 from .._base_pool import MAX_WORKERS, BasePool, check_count
 from .._code import CodeResult, decode_result
-from .._crew import Halt
+from .._dispatcher import Halt
 from .._errors import LostError, UsageError
 from .._options import PolicyOptions
 from ._actors import JobActor
@@ -93,7 +93,7 @@ class Pool(BasePool):
 
     def _check_usable(self) -> None:
         super()._check_usable()
-        if self._crew.pid != os.getpid():
+        if self._dispatcher.pid != os.getpid():
             raise UsageError("usage", "Ray cannot be used in a forked child")
 
     def nodes(self) -> list[str]:

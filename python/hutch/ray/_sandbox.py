@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from .._crew import Halt
+from .._dispatcher import Halt
 from .._errors import LostError, UsageError
 from .._library import Word, to_bytes
 from .._options import PolicyOptions

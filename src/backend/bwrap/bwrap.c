@@ -5,7 +5,7 @@
 #include "backend/describe.h"
 #include "backend/probe.h"
 #include "base/io.h"
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
@@ -48,7 +48,7 @@ static pid_t spawn(const Plan *plan, Launched *launched, int lifeline, Error *er
     CLEANUP(bwrap_options_free) BwrapOptions line = {0};
     /* bubblewrap follows links, also those that an earlier sandbox left in its private home. */
     if (!bwrap || bwrap_options(plan, bwrap, &line, err) < 0 ||
-        furnish(&plan->mounts, NULL, err) < 0)
+        populate(&plan->mounts, NULL, err) < 0)
         return -1;
     RootKind root = root_kind();
     launched->setup.traits.by_root = root != ROOT_NONE;
@@ -128,7 +128,7 @@ static void describe(const Plan *plan, const Launched *launched, Coverage *cover
     Error ignored;
     const Bubblewrap *bwrap = bubblewrap_find(NULL, &ignored);
     describe_version(coverage, bwrap ? bwrap->version : "bubblewrap");
-    describe_namespaces(plan, &launched->standing, coverage);
+    describe_namespaces(plan, &launched->enforcement, coverage);
     if (bwrap && !bwrap->has_size)
         vec_push(&coverage->warnings, "this bubblewrap cannot limit the size of /tmp and the home");
 }

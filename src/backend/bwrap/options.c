@@ -91,7 +91,7 @@ static void add_proc(Writer *writer, const Mount *mount, const Plan *plan)
         add_hidden(writer, "/proc/keys", false);
 }
 
-/* Links and files in hutch's own folders are made beforehand: see furnish.h. */
+/* Links and files in hutch's own folders are made beforehand: see populate.h. */
 static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
 {
     const Mount *holder = holder_of(writer, mount);

@@ -1,8 +1,8 @@
 #include "base/util.h"
 #include "helper/builtin/builtin.h"
+#include "helper/builtin/bundle.h"
 #include "helper/builtin/context.h"
 #include "helper/builtin/files.h"
-#include "helper/builtin/parcel.h"
 #include "helper/builtin/tools.h"
 
 static const Builtin builtins[] = {
@@ -23,9 +23,9 @@ static const Builtin builtins[] = {
     {"tree.read", builtin_tree_read},
     {"tree.remove", builtin_tree_remove},
     {"tree.write", builtin_tree_write},
-    {BUILTIN_PARCEL_PUT, builtin_parcel_put},
-    {BUILTIN_PARCEL_GET, builtin_parcel_get},
-    {BUILTIN_PARCEL_GET_TREE, builtin_parcel_get_tree},
+    {BUILTIN_BUNDLE_PUT, builtin_bundle_put},
+    {BUILTIN_BUNDLE_GET, builtin_bundle_get},
+    {BUILTIN_BUNDLE_GET_TREE, builtin_bundle_get_tree},
     {NULL, NULL},
 };
 

@@ -1,7 +1,7 @@
 /*
  * A connection that is to leave the sandbox meets no listener. Its first packet is routed to the
  * loopback device, where a raw socket shows it to the relay, and the relay answers as the address
- * that was called (see net/relay/knock.h). So every address and port can be served or refused,
+ * that was called (see net/relay/syn.h). So every address and port can be served or refused,
  * and none is taken from the servers inside.
  *
  * The kernel would answer first, with a reset. It cannot, because there is no route back to
@@ -22,7 +22,7 @@
 enum {
     LOOPBACK_INDEX = 1,
     TCP_TABLE = 100,
-    QUEUE_BYTES = 2 << 20, /* for a burst of knocks or questions; the kernel may give less */
+    QUEUE_BYTES = 2 << 20, /* for a burst of SYNs or questions; the kernel may give less */
 };
 
 typedef struct {
@@ -123,7 +123,7 @@ static int add_routes(Error *err)
     return 0;
 }
 
-static int open_knocks(void)
+static int open_syn_socket(void)
 {
     /* Keeps a SYN without an ACK that comes from INSIDE_ADDRESS. */
     struct sock_filter steps[] = {
@@ -178,7 +178,7 @@ int network_prepare(const Buf *setup, int link, Error *err)
 {
     if (add_routes(err) < 0)
         return -1;
-    if (network_hand_over(link, SOCKET_KNOCKS, open_knocks()) < 0 ||
+    if (network_hand_over(link, SOCKET_SYNS, open_syn_socket()) < 0 ||
         network_hand_over(link, SOCKET_RESOLVER, open_resolver()) < 0)
         return fail_errno_as(err, "network", "open the relay's sockets");
     return network_open_proxy(setup, link, true, err) < 0 ? -1 : 0;

@@ -9,7 +9,7 @@
 
 #include "base/io.h"
 #include "helper/builtin/builtin.h"
-#include "helper/builtin/parcel.h"
+#include "helper/builtin/bundle.h"
 #include "helper/init/cgroup.h"
 #include "helper/init/intercept/intercept.h"
 #include "helper/init/oom.h"
@@ -180,8 +180,8 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
     }
     if (exec->traits.umask >= 0)
         umask((mode_t)exec->traits.umask);
-    Unpacker parcel = {.at = exec->parcel, .end = exec->parcel + exec->parcel_size};
-    if (exec->parcel_size && parcel_unpack(exec->cwd, parcel) < 0)
+    Unpacker bundle = {.at = exec->bundle, .end = exec->bundle + exec->bundle_size};
+    if (exec->bundle_size && bundle_unpack(exec->cwd, bundle) < 0)
         report_and_exit(REPORT_FD, START_FILES, errno);
     if (chdir(exec->cwd) < 0)
         report_and_exit(REPORT_FD, START_FOLDER, errno);
@@ -198,7 +198,7 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
 static bool can_vfork(const Exec *exec, const Service *service)
 {
     return !runs_our_code(exec, service) && !exec->traits.has_cgroup &&
-           !(exec->parcel_size && intercept_is_on()) && !has_children();
+           !(exec->bundle_size && intercept_is_on()) && !has_children();
 }
 
 __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Service *service,

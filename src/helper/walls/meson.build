@@ -1,5 +1,5 @@
-common_sources += files('furnish.c', 'seatbelt/fixed.c', 'seatbelt/profile.c')
-init_sources += files('warden.c')
+common_sources += files('populate.c', 'seatbelt/fixed.c', 'seatbelt/profile.c')
+init_sources += files('reaper.c')
 
 if is_darwin
   init_sources += files('darwin/own_init.c', 'darwin/stages.c')

@@ -24,7 +24,7 @@ static int receive_traits(Setup *setup, Error *err)
     return 0;
 }
 
-static int build_walls(const Mould *mould, Standing *standing, Error *err)
+static int build_walls(const Mould *mould, Enforcement *enforcement, Error *err)
 {
     const Setup *setup = &mould->setup;
     if (setsid() < 0)
@@ -40,7 +40,7 @@ static int build_walls(const Mould *mould, Standing *standing, Error *err)
     int renewed = view_renew(setup, err);
     umask(callers_umask);
     if (renewed < 0 || lockdown_seal(err) < 0 ||
-        landlock_behind_view(setup, -1, standing, err) < 0 || lockdown_capabilities(err) < 0)
+        landlock_behind_view(setup, -1, enforcement, err) < 0 || lockdown_capabilities(err) < 0)
         return -1;
     unsigned pieces = lockdown_pieces(setup, setup->traits.by_root) | PIECE(PIECE_STAYS_DUMPABLE);
     return lockdown_calls(pieces, NULL, err);
@@ -63,11 +63,11 @@ __attribute__((noinline)) static int spend_ids(pid_t last, Error *err)
     return 0;
 }
 
-static int report_ready(const Standing *standing, Error *err)
+static int report_ready(const Enforcement *enforcement, Error *err)
 {
     AUTO_CLOSE int watch = process_watch(getpid());
     if (watch < 0 ||
-        message_send(LIFELINE_FD, MESSAGE_READY, standing, sizeof *standing, watch) < 0)
+        message_send(LIFELINE_FD, MESSAGE_READY, enforcement, sizeof *enforcement, watch) < 0)
         return fail_errno(err, "report to the host");
     return 0;
 }
@@ -80,9 +80,9 @@ static int run_init(Mould *mould, Error *err)
                        .open_files = raise_open_files(),
                        .confine = drop_capabilities,
                        .resident = mould->resident};
-    Standing standing = {0};
-    if (receive_traits(&mould->setup, err) < 0 || build_walls(mould, &standing, err) < 0 ||
-        spend_ids(mould->spent, err) < 0 || report_ready(&standing, err) < 0)
+    Enforcement enforcement = {0};
+    if (receive_traits(&mould->setup, err) < 0 || build_walls(mould, &enforcement, err) < 0 ||
+        spend_ids(mould->spent, err) < 0 || report_ready(&enforcement, err) < 0)
         return -1;
     return serve(&service) < 0 ? fail_errno(err, "watch the commands") : 0;
 }

@@ -3,14 +3,14 @@
 #include <fcntl.h>
 
 #include "base/path.h"
-#include "helper/walls/furnish.h"
 #include "helper/walls/linux/mount_tree.h"
 #include "helper/walls/linux/view.h"
+#include "helper/walls/populate.h"
 
 /* Puts an entry that lay in the covered folder at the same place in the new one. */
 static int carry_over(const Mount *entry, const char *path, int covered, int fresh)
 {
-    if (furnish_entry(fresh, path, entry) < 0)
+    if (populate_entry(fresh, path, entry) < 0)
         return -1;
     if (entry->kind == MOUNT_LINK || entry->kind == MOUNT_FILE)
         return 0;
@@ -35,7 +35,7 @@ static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
     return 0;
 }
 
-static int renew(const Setup *setup, const Mount *mount, const Groundwork *groundwork, int proc)
+static int renew(const Setup *setup, const Mount *mount, const BaseMounts *base_mounts, int proc)
 {
     AUTO_CLOSE int covered = place_open(AT_FDCWD, mount->target);
     if (covered < 0)
@@ -43,25 +43,25 @@ static int renew(const Setup *setup, const Mount *mount, const Groundwork *groun
     if (mount->kind == MOUNT_TMPFS)
         return renew_tmpfs(&setup->mounts, mount, covered);
     if (mount->kind == MOUNT_PTS)
-        return mount_tree_attach(groundwork->pts, covered);
+        return mount_tree_attach(base_mounts->pts, covered);
     /* A container's root has no other id to take. */
     bool stays_root = setup->traits.by_root && !setup->traits.by_host_root;
     return mount_tree_attach(proc, covered) < 0
                ? -1
-               : view_protect_proc(proc, groundwork->stock, stays_root);
+               : view_protect_proc(proc, base_mounts->stock, stays_root);
 }
 
 int view_renew(const Setup *setup, Error *err)
 {
-    CLEANUP(groundwork_close) Groundwork groundwork;
-    if (view_prepare(&groundwork, err) < 0)
+    CLEANUP(base_mounts_close) BaseMounts base_mounts;
+    if (view_prepare(&base_mounts, err) < 0)
         return -1;
-    if (groundwork.proc < 0 || groundwork.pts < 0)
+    if (base_mounts.proc < 0 || base_mounts.pts < 0)
         return fail(err, "procfs", "this host refuses a job a /proc or /dev/pts of its own");
     vec_each (mount, &setup->mounts) {
         bool is_private =
             mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-        if (is_private && renew(setup, mount, &groundwork, groundwork.proc) < 0)
+        if (is_private && renew(setup, mount, &base_mounts, base_mounts.proc) < 0)
             return fail_errno_as(err, "mount", "mount a new %s", mount->target);
     }
     /* We still stand in one of the launcher's folders. */

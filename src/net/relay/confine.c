@@ -142,7 +142,7 @@ int confine_relay(void)
     return limit_calls(relay_permits, COUNT(relay_permits));
 }
 
-int confine_porter(void)
+int confine_broker(void)
 {
     if (limit_capabilities(1U << CAP_NET_ADMIN) < 0 || confine_hide_memory() < 0)
         return -1;

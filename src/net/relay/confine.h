@@ -6,4 +6,4 @@ int confine_hide_memory(void);
 /* Leaves TCP, UDP and what looking up a name needs: no capability, no program, no user's file. */
 int confine_relay(void);
 /* Leaves the making of TCP sockets, with CAP_NET_ADMIN over the sandbox's namespace. */
-int confine_porter(void);
+int confine_broker(void);

@@ -65,8 +65,8 @@ void connection_close(Connection *connection)
 
 void connection_reset(Connection *connection)
 {
-    if (connection->knock.port && connection->sides[CLIENT].fd < 0)
-        knock_refuse(connection->hub->knocks, &connection->knock);
+    if (connection->syn.port && connection->sides[CLIENT].fd < 0)
+        syn_refuse(connection->hub->syns, &connection->syn);
     end(connection, true);
 }
 
@@ -100,11 +100,11 @@ ssize_t connection_receive(int fd, Buf *into, size_t most)
     return -1;
 }
 
-bool connections_have_knock(const Hub *hub, const Knock *knock)
+bool connections_have_syn(const Hub *hub, const Syn *syn)
 {
     const Connection *connection;
     LIST_FOREACH(connection, &hub->connections, link)
-    if (memcmp(&connection->knock, knock, sizeof *knock) == 0)
+    if (memcmp(&connection->syn, syn, sizeof *syn) == 0)
         return true;
     return false;
 }

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "net/relay/hub.h"
-#include "net/relay/knock.h"
 #include "net/relay/names.h"
+#include "net/relay/syn.h"
 
 enum {
     MAX_CONNECTIONS = 4096
@@ -53,7 +53,7 @@ struct Connection {
     LIST_ENTRY(Connection) link;
     Hub *hub;
     Side sides[2];
-    Knock knock; /* its port is 0 unless the client knocked */
+    Syn syn; /* its port is 0 if the client came by the proxy */
     Endpoint target;
     bool ruled;   /* the host rules apply, as they do not to --host-port and --publish */
     bool inwards; /* the server is in the sandbox */
@@ -89,8 +89,8 @@ bool connection_wait(Connection *connection, int fd, short what, int timeout_ms,
 /* Adds what has arrived, up to `most` in all. Returns as recv does. */
 ssize_t connection_receive(int fd, Buf *into, size_t most);
 
-/* Whether the kernel has sent this knock before. */
-bool connections_have_knock(const Hub *hub, const Knock *knock);
+/* Whether the kernel has sent this SYN before. */
+bool connections_have_syn(const Hub *hub, const Syn *syn);
 /* Whether any still has something to carry out of the sandbox. */
 bool connections_are_sending(const Hub *hub);
 /* For the relay's end. Only those whose last bytes have gone out are closed in good order. */

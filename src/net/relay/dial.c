@@ -3,8 +3,8 @@
 #include <netdb.h>
 #include <stdio.h>
 
+#include "net/relay/broker.h"
 #include "net/relay/head.h"
-#include "net/relay/porter.h"
 #include "os/socket.h"
 
 enum {
@@ -111,7 +111,7 @@ static int start_attempt(Connection *connection, const Endpoint *peer)
     SocketAddress address;
     socklen_t size = address_to_socket(peer->address, peer->port, &address);
     int family = address.any.sa_family;
-    int fd = connection->inwards ? porter_socket(connection->hub->porter, family)
+    int fd = connection->inwards ? broker_socket(connection->hub->broker, family)
                                  : socket_make(family, SOCK_STREAM | SOCKET_NONBLOCK);
     connection->sides[SERVER].fd = fd;
     connection->dial.peer = peer->address;

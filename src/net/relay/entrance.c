@@ -1,13 +1,13 @@
 #include "net/relay/entrance.h"
 
 #include "net/loopback.h"
-#include "net/relay/porter.h"
+#include "net/relay/broker.h"
 #include "net/relay/resolver.h"
 #include "net/relay/route.h"
 #include "os/socket.h"
 
 enum {
-    KNOCKS_AT_ONCE = 256,
+    SYNS_AT_ONCE = 256,
     REST_MS = 100,
 };
 
@@ -67,15 +67,15 @@ static void stirred(int socket, short what UNUSED, void *context)
 {
     Entrance *entrance = context;
     Hub *hub = entrance->hub;
-    Knock knock;
+    Syn syn;
     hub_wake(hub);
     if (entrance->role == SOCKET_RESOLVER) {
         event_del(&entrance->event);
         if (resolver_start(hub, socket) < 0)
             _exit(EXIT_FAILURE);
-    } else if (entrance->role == SOCKET_KNOCKS) {
-        for (int count = 0; count < KNOCKS_AT_ONCE && knock_receive(socket, &knock); count++)
-            route_knock(hub, &knock);
+    } else if (entrance->role == SOCKET_SYNS) {
+        for (int count = 0; count < SYNS_AT_ONCE && syn_receive(socket, &syn); count++)
+            route_syn(hub, &syn);
     } else {
         accept_clients(entrance, socket);
     }
@@ -93,8 +93,8 @@ int entrance_add(Hub *hub, SocketRole role, int socket, int port)
     event_assign(&entrance->event, hub->events, fd, EV_READ | EV_PERSIST, stirred, entrance);
     if (event_add(&entrance->event, NULL) < 0)
         return -1;
-    if (role == SOCKET_KNOCKS)
-        hub->knocks = fd;
+    if (role == SOCKET_SYNS)
+        hub->syns = fd;
     LIST_INSERT_HEAD(&hub->entrances, entrance, link);
     entrance = NULL;
     fd = -1;
@@ -118,7 +118,7 @@ static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
 
     SocketAddress address;
     socklen_t size = address_to_socket(rule->range, rule->port, &address);
-    AUTO_CLOSE int fd = porter_socket(hub->porter, address.any.sa_family);
+    AUTO_CLOSE int fd = broker_socket(hub->broker, address.any.sa_family);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
         bind(fd, &address.any, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
         entrance_add(hub, SOCKET_LOOPBACK, take_fd(&fd), 0) == 0)
@@ -135,9 +135,9 @@ static bool is_needed(const Entrance *entrance, const Rules *rules)
 
 int entrances_follow_rules(Hub *hub, const Rules *rules, Error *err)
 {
-    /* Without a porter, such a port is reached through the proxy until the next start. */
+    /* Without a broker, such a port is reached through the proxy until the next start. */
     vec_each (rule, &rules->allow)
-        if (hub->porter >= 0 && rule_is_loopback_port(rule) &&
+        if (hub->broker >= 0 && rule_is_loopback_port(rule) &&
             open_loopback_port(hub, rule, err) < 0)
             return -1;
 

@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 
 #include "net/messages.h"
+#include "net/relay/broker.h"
 #include "net/relay/confine.h"
 #include "net/relay/connection.h"
-#include "net/relay/porter.h"
 
 enum {
     /* For listeners, pipes, look-ups and visitors. */
@@ -23,9 +23,9 @@ static size_t make_room_for_connections(void)
     return (files.rlim_cur - MIN(files.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2;
 }
 
-/* The porter speaks only when asked, so it has died. We cannot fork another, but our successor can.
+/* The broker speaks only when asked, so it has died. We cannot fork another, but our successor can.
  */
-static void follow_porter(int fd UNUSED, short what UNUSED, void *context UNUSED)
+static void follow_broker(int fd UNUSED, short what UNUSED, void *context UNUSED)
 {
     _exit(RELAY_EXIT_REPLACE);
 }
@@ -37,15 +37,15 @@ void hub_wake(Hub *hub)
     hub->awake = true;
     best_effort(send(RELAY_FD_DOOR, "", 1, MSG_DONTWAIT));
     hub->connection_limit = make_room_for_connections();
-    /* Without a porter we can still turn knocks away, which nobody else would do. */
-    if (hub->knocks >= 0 && (hub->porter = porter_start(hub->knocks)) < 0)
+    /* Without a broker we can still refuse connections, which nobody else would do. */
+    if (hub->syns >= 0 && (hub->broker = broker_start(hub->syns)) < 0)
         denials_add(
             &hub->denials, "every host",
             "use the proxy in $HUTCH_PROXY: the relay could not enter the sandbox's network");
     if (confine_relay() < 0 || !(hub->names = names_new(hub->events, hub->predecessors)))
         _exit(EXIT_FAILURE);
-    if (hub->porter >= 0)
-        best_effort(event_base_once(hub->events, hub->porter, EV_READ, follow_porter, NULL, NULL));
+    if (hub->broker >= 0)
+        best_effort(event_base_once(hub->events, hub->broker, EV_READ, follow_broker, NULL, NULL));
 }
 
 bool hub_permits(Hub *hub, const Endpoint *target)

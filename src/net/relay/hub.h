@@ -20,13 +20,13 @@ typedef struct Hub {
     Denials denials;
     uint64_t predecessors; /* relays of this sandbox that have died */
 
-    int knocks; /* SOCKET_KNOCKS, or -1 */
+    int syns; /* SOCKET_KNOCKS, or -1 */
     LIST_HEAD(, Entrance) entrances;
     bool stopping;
 
     /* These exist once it is awake. */
     bool awake;
-    int porter; /* -1 if there is none, as with network_open_proxy */
+    int broker; /* -1 if there is none, as with network_open_proxy */
     struct Names *names;
     Pipes pipes;
     LIST_HEAD(, Connection) connections;
@@ -35,7 +35,7 @@ typedef struct Hub {
 } Hub;
 
 /*
- * Most commands never use the network, so the relay starts its porter and confines itself only
+ * Most commands never use the network, so the relay starts its broker and confines itself only
  * when the sandbox first stirs. Call this before reading anything that came from there. A relay
  * that cannot confine itself exits.
  */

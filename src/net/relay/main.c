@@ -76,12 +76,12 @@ int relay_main(Error *err)
     signal(SIGPIPE, SIG_IGN);
     best_effort(chdir("/"));
 
-    Hub hub = {.events = event_base_new(), .knocks = -1, .porter = -1};
+    Hub hub = {.events = event_base_new(), .syns = -1, .broker = -1};
     if (hub.events && control_start(&hub) == 0 && receive_sockets(&hub) == 0)
         serve(&hub);
     connections_end(&hub);
-    if (hub.porter >= 0) {
-        close(hub.porter);
+    if (hub.broker >= 0) {
+        close(hub.broker);
         wait(NULL);
     }
     /* Threads may still be looking up names, so no exit handler may run. */

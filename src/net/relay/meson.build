@@ -3,8 +3,8 @@ command_sources += files('connection.c', 'control.c', 'denials.c', 'dial.c', 'en
                          'request.c', 'resolver.c', 'route.c')
 command_packages += ['libevent']
 if is_darwin
-  command_sources += files('darwin/confine.c', 'darwin/porter.c')
+  command_sources += files('darwin/confine.c', 'darwin/broker.c')
 else
-  command_sources += files('confine.c', 'knock.c', 'porter.c')
+  command_sources += files('confine.c', 'syn.c', 'broker.c')
   command_packages += ['libseccomp']
 endif

@@ -51,7 +51,7 @@ static bool dial_went_wrong(Connection *connection, DialResult result)
 {
     if (result == DIAL_CONNECTED)
         return false;
-    if (connection->knock.port)
+    if (connection->syn.port)
         connection_reset(connection);
     else
         reply_with_error(connection, result == DIAL_REFUSED ? "403 Forbidden" : "502 Bad Gateway",
@@ -65,7 +65,7 @@ static void open_tunnel(Connection *connection, DialResult result)
     if (dial_went_wrong(connection, result))
         return;
     /* A failure shows itself in the pump. */
-    if (!connection->knock.port)
+    if (!connection->syn.port)
         best_effort(send(connection->sides[CLIENT].fd, reply, strlen(reply), 0));
     connection->watching = true;
     pump_start(connection);

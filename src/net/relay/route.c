@@ -1,7 +1,7 @@
 #include "net/relay/route.h"
 
+#include "net/relay/broker.h"
 #include "net/relay/dial.h"
-#include "net/relay/porter.h"
 #include "net/relay/pump.h"
 #include "net/relay/request.h"
 #include "wire/network.h"
@@ -30,18 +30,19 @@ static void joined(Connection *connection, bool timed_out)
 
 static void let_in(Connection *connection)
 {
-    int fd = porter_answer(connection->hub->porter, &connection->knock);
+    int fd = broker_answer(connection->hub->broker, &connection->syn);
     connection->sides[CLIENT].fd = fd;
     if (fd >= 0)
         connection_wait(connection, fd, EV_WRITE, JOIN_MS, joined);
-    else if (errno == EADDRNOTAVAIL) /* an old connection has these ports; it will knock again */
+    else if (errno ==
+             EADDRNOTAVAIL) /* an old connection has these ports; the SYN will come again */
         connection_close(connection);
     else
         connection_reset(connection);
 }
 
 /* The client waits until now, so that its connect fails if ours did. */
-static void answer_knock(Connection *connection, DialResult result)
+static void answer_syn(Connection *connection, DialResult result)
 {
     if (result == DIAL_CONNECTED)
         let_in(connection);
@@ -59,26 +60,26 @@ static Connection *new_ruled(Hub *hub, int client, const Endpoint *target)
     return connection;
 }
 
-void route_knock(Hub *hub, const Knock *knock)
+void route_syn(Hub *hub, const Syn *syn)
 {
-    if (connections_have_knock(hub, knock))
+    if (connections_have_syn(hub, syn))
         return;
-    Endpoint target = endpoint_at(address_from_ipv4(knock->address), knock->port);
+    Endpoint target = endpoint_at(address_from_ipv4(syn->address), syn->port);
     names_reveal(hub->names, &target);
 
     Connection *connection = NULL;
-    if (knock->port && knock->address != INSIDE_ADDRESS && hub_permits(hub, &target))
+    if (syn->port && syn->address != INSIDE_ADDRESS && hub_permits(hub, &target))
         connection = new_ruled(hub, -1, &target);
     if (!connection) {
-        knock_refuse(hub->knocks, knock);
+        syn_refuse(hub->syns, syn);
         return;
     }
-    connection->knock = *knock;
+    connection->syn = *syn;
     /* Proxies commonly refuse a tunnel to port 80, and want to be handed the request. */
     if (target.port == PORT_HTTP && upstreams_choose(&hub->upstreams, &target, true))
         let_in(connection);
     else
-        dial_target(connection, answer_knock);
+        dial_target(connection, answer_syn);
 }
 
 void route_by_rules(Hub *hub, int client, const Endpoint *target)

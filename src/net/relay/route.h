@@ -2,9 +2,9 @@
 #pragma once
 
 #include "net/relay/hub.h"
-#include "net/relay/knock.h"
+#include "net/relay/syn.h"
 
-void route_knock(Hub *hub, const Knock *knock);
+void route_syn(Hub *hub, const Syn *syn);
 /* For a port of the host's loopback that a rule names. */
 void route_by_rules(Hub *hub, int client, const Endpoint *target);
 void route_proxy_client(Hub *hub, int client);

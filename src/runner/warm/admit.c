@@ -4,7 +4,7 @@
 
 #include "backend/ladder.h"
 #include "base/pack.h"
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 
 /* A job could change what the next launcher loads, or what it cannot make anew for each job. */
 static int admit_mount(const Mounts *mounts, size_t index, Error *err)

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "wire/stream.h"
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 #include "workspace/sources.h"
 
 #define ROOT_NAME ".hutch"
@@ -55,13 +55,13 @@ const char *context_folder(const Context *context, Arena *arena, const char *nam
 static int send_file(const Context *context, const char *builtin, const char *path,
                      const void *data, size_t size, Error *err)
 {
-    AUTO_ERRAND Errand errand;
+    AUTO_BUILTIN_CALL BuiltinCall call;
     char count[24];
     snprintf(count, sizeof count, "%zu", size);
     const char *argv[] = {builtin, path, count, NULL};
-    if (errand_start(&errand, context->sandbox, argv, "write", path, err) < 0)
+    if (builtin_call_start(&call, context->sandbox, argv, "write", path, err) < 0)
         return -1;
-    return errand_finish(&errand, stream_write(errand.socket, data, size) < 0 ? errno : 0, err);
+    return builtin_call_finish(&call, stream_write(call.socket, data, size) < 0 ? errno : 0, err);
 }
 
 int context_append(const Context *context, const char *path, const void *data, size_t size,
@@ -79,7 +79,7 @@ int context_create_new(const Context *context, const char *path, const void *dat
 int context_rename(const Context *context, const char *from, const char *to, Error *err)
 {
     const char *argv[] = {"file.rename", from, to, NULL};
-    return errand_run(context->sandbox, argv, "rename", from, NULL, 0, err);
+    return builtin_call_run(context->sandbox, argv, "rename", from, NULL, 0, err);
 }
 
 int context_check_source(const Store *store, const char *path, Error *err)

@@ -49,7 +49,7 @@ static json_t *run_glob(Toolbox *toolbox, const ToolCall *call, Error *err)
     GlobHead head;
     AUTO_BUF Buf found = {0};
     if (arena.failed ||
-        inside_run(toolbox, call, &(Chore){argv, "search", &head, sizeof head, &found}, err) < 0)
+        inside_run(toolbox, call, &(Query){argv, "search", &head, sizeof head, &found}, err) < 0)
         return inside_advise(err);
     return glob_reply(&head, &found);
 }

@@ -4,7 +4,7 @@
 #include "tools/run/watch.h"
 
 enum {
-    LONGEST_CHORE_S = 30
+    LONGEST_QUERY_S = 30
 };
 
 const char *inside_expand(const Toolbox *toolbox, const char *path, Arena *arena)
@@ -23,7 +23,7 @@ const char *inside_path(const Toolbox *toolbox, const ToolCall *call, Arena *are
 Command *inside_command(const Toolbox *toolbox, const char *const *argv, Error *err)
 {
     Limits limits = sandbox_plan(toolbox->sandbox)->limits;
-    limits.timeout_us = (uint64_t)LONGEST_CHORE_S * 1000000;
+    limits.timeout_us = (uint64_t)LONGEST_QUERY_S * 1000000;
     limits.idle_timeout_us = 0;
     limits.memory = earliest(limits.memory, GIB);
     limits.max_output = 8 * MIB;
@@ -46,7 +46,7 @@ int inside_check_end(const Result *result, Error *err)
     if (result->status == STATUS_CANCELLED)
         return fail(err, "cancelled", "the call was cancelled");
     if (result->status == STATUS_TIMEOUT)
-        fail(err, "limit", "this takes more than %d s", LONGEST_CHORE_S);
+        fail(err, "limit", "this takes more than %d s", LONGEST_QUERY_S);
     else if (result->limit)
         fail(err, "limit", "this needs more than the limit on %s allows", result->limit);
     else
@@ -54,9 +54,9 @@ int inside_check_end(const Result *result, Error *err)
     return with_fix(err, "ask for less, or use shell");
 }
 
-int inside_run(Toolbox *toolbox, const ToolCall *call, const Chore *chore, Error *err)
+int inside_run(Toolbox *toolbox, const ToolCall *call, const Query *query, Error *err)
 {
-    AUTO_COMMAND Command *command = inside_command(toolbox, chore->argv, err);
+    AUTO_COMMAND Command *command = inside_command(toolbox, query->argv, err);
     if (!command)
         return -1;
     command->builtin = true;
@@ -64,14 +64,14 @@ int inside_run(Toolbox *toolbox, const ToolCall *call, const Chore *chore, Error
     if (inside_check_end(result, err) < 0)
         return -1;
     const Buf *out = &result->output[0].kept;
-    if (result->exit_code != 0 || out->size < chore->head_size) {
+    if (result->exit_code != 0 || out->size < query->head_size) {
         errno = result->exit_code ?: EPROTO;
-        return fail_errno_as(err, "file", "%s %s", chore->verb,
-                             *chore->argv[1] ? chore->argv[1] : ".");
+        return fail_errno_as(err, "file", "%s %s", query->verb,
+                             *query->argv[1] ? query->argv[1] : ".");
     }
-    memcpy(chore->head, out->data, chore->head_size);
-    buf_add(chore->rest, out->data + chore->head_size, out->size - chore->head_size);
-    return chore->rest->failed ? fail_memory(err) : 0;
+    memcpy(query->head, out->data, query->head_size);
+    buf_add(query->rest, out->data + query->head_size, out->size - query->head_size);
+    return query->rest->failed ? fail_memory(err) : 0;
 }
 
 static const struct {

@@ -24,9 +24,9 @@ typedef struct {
     void *head;
     size_t head_size;
     Buf *rest;
-} Chore;
+} Query;
 
-int inside_run(Toolbox *toolbox, const ToolCall *call, const Chore *chore, Error *err);
+int inside_run(Toolbox *toolbox, const ToolCall *call, const Query *query, Error *err);
 
 /* Gives an Error that has an errno the way out that is open to a model. Returns NULL. */
 json_t *inside_advise(Error *err);

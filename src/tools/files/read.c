@@ -160,8 +160,8 @@ static json_t *run_read(Toolbox *toolbox, const ToolCall *call, Error *err)
     const char *argv[] = {BUILTIN_PAGE, path, arena_printf(&arena, "%" PRIu64, page.first),
                           arena_printf(&arena, "%" PRIu64, page.most_lines), NULL};
     AUTO_BUF Buf lines = {0};
-    Chore chore = {argv, "read", &page.head, sizeof page.head, &lines};
-    if (arena.failed || inside_run(toolbox, call, &chore, err) < 0)
+    Query query = {argv, "read", &page.head, sizeof page.head, &lines};
+    if (arena.failed || inside_run(toolbox, call, &query, err) < 0)
         return inside_advise(err);
     if (page.head.kind == PAGE_TEXT)
         return page_reply(&page, &lines, err);

@@ -91,10 +91,10 @@ static void add_warnings(Buf *text, const json_t *warnings)
 static bool is_standing(const Toolbox *toolbox, const json_t *warning)
 {
     size_t index;
-    json_t *standing;
+    json_t *enforcement;
     const json_t *profile = sandbox_ticket(toolbox->sandbox)->profile;
-    json_array_foreach (json_object_get(profile, "warnings"), index, standing)
-        if (json_equal(standing, warning))
+    json_array_foreach (json_object_get(profile, "warnings"), index, enforcement)
+        if (json_equal(enforcement, warning))
             return true;
     return false;
 }

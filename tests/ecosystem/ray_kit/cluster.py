@@ -13,11 +13,11 @@ import pools
 import ray
 from pools import Sleeper, echo
 from ray.cluster_utils import Cluster
-from runner import raises, wait_until
 
 import hutch
 import hutch.ray
 from hutch import CodeJob
+from runner import raises, wait_until
 
 JOBS = 2000
 NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
@@ -84,7 +84,7 @@ def check_a_node_is_killed_midway(pool, cluster, doomed):
     box = pool.workspace(node=doomed.node_id)
     box.write_text("a", "text")
     assert box.node == doomed.node_id
-    outputs, nodes, losses = [], Counter(), pool._crew._losses
+    outputs, nodes, losses = [], Counter(), pool._dispatcher._losses
     jobs = (echo(n) if n % 4 else CodeJob("print(input())", stdin=str(n)) for n in range(JOBS))
     for result in pool.map(jobs):
         outputs.append(result.stdout)
@@ -93,8 +93,9 @@ def check_a_node_is_killed_midway(pool, cluster, doomed):
             cluster.remove_node(doomed, allow_graceful=False)
     assert outputs == [f"{n}\n" for n in range(JOBS)]
     assert len(nodes) == 2 and result.node != doomed.node_id, nodes
-    print(f"{pool._crew._losses - losses} jobs ran again; the nodes ran {sorted(nodes.values())}")
-    assert pool._crew._losses > losses
+    again = pool._dispatcher._losses - losses
+    print(f"{again} jobs ran again; the nodes ran {sorted(nodes.values())}")
+    assert pool._dispatcher._losses > losses
     for _ in range(2):
         with raises(hutch.LostError, "workspace_lost"):
             box.read_text("a")

@@ -1,17 +1,18 @@
 /* The backends of macOS: `seatbelt`, and `none`. */
 #include "helper/stages.h"
 
+#include "helper/walls/reaper.h"
 #include "helper/walls/seatbelt/profile.h"
-#include "helper/walls/warden.h"
 #include "os/darwin/private.h"
 #include "os/darwin/tree.h"
 
 /* The init does what sandbox-exec would, which saves an exec and keeps a failure on the lifeline.
  */
-static int enter_profile(const Setup *setup, Standing *standing, int *listener UNUSED, Error *err)
+static int enter_profile(const Setup *setup, Enforcement *enforcement, int *listener UNUSED,
+                         Error *err)
 {
     CLEANUP(seatbelt_profile_free) SeatbeltProfile profile;
-    if (seatbelt_profile(setup, standing->proxy_port, &profile, err) < 0)
+    if (seatbelt_profile(setup, enforcement->proxy_port, &profile, err) < 0)
         return -1;
     char *message = NULL;
     errno = 0;
@@ -35,11 +36,11 @@ int stage_seatbelt(Setup *setup, Error *err)
     if (receive_plan(setup, err) < 0)
         return -1;
     tree_know_badge(seatbelt_badge(setup, &arena));
-    return warden_run(setup, &walls, &(Standing){.without_filter = true}, err);
+    return reaper_run(setup, &walls, &(Enforcement){.without_filter = true}, err);
 }
 
-static int build_nothing(const Setup *setup UNUSED, Standing *standing UNUSED, int *listener UNUSED,
-                         Error *err UNUSED)
+static int build_nothing(const Setup *setup UNUSED, Enforcement *enforcement UNUSED,
+                         int *listener UNUSED, Error *err UNUSED)
 {
     return 0;
 }
@@ -49,5 +50,5 @@ int stage_none(Setup *setup, Error *err)
     static const Walls walls = {build_nothing};
     if (receive_plan(setup, err) < 0)
         return -1;
-    return warden_run(setup, &walls, &(Standing){.without_filter = true}, err);
+    return reaper_run(setup, &walls, &(Enforcement){.without_filter = true}, err);
 }

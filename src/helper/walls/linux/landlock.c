@@ -118,10 +118,11 @@ static void domain_close(Domain *domain)
     close_fd(&domain->fd);
 }
 
-static int domain_begin(Domain *domain, const Standing *standing, Error *err)
+static int domain_begin(Domain *domain, const Enforcement *enforcement, Error *err)
 {
-    domain->wanted.files = standing->landlock_files ? rights_of(standing->landlock_abi) : 0;
-    domain->wanted.scopes = standing->landlock_scopes ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
+    domain->wanted.files = enforcement->landlock_files ? rights_of(enforcement->landlock_abi) : 0;
+    domain->wanted.scopes =
+        enforcement->landlock_scopes ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0;
     domain->fd = (int)syscall(SYS_landlock_create_ruleset, &domain->wanted, sizeof(Ruleset), 0);
     return domain->fd < 0 ? fail_errno_as(err, "landlock", "create a Landlock ruleset") : 0;
 }
@@ -134,44 +135,46 @@ int landlock_enter(int ruleset, Error *err)
 }
 
 /* A kernel without Landlock is one thing, and a failure to ask is another. */
-static int find_abi(Standing *standing, Error *err)
+static int find_abi(Enforcement *enforcement, Error *err)
 {
     int abi = landlock_abi();
     if (abi == 0 && errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM)
         return fail_errno(err, "ask for Landlock's version");
-    standing->landlock_abi = abi;
-    standing->landlock_files = abi >= LANDLOCK_ABI_REFER;
-    standing->landlock_scopes = abi >= LANDLOCK_ABI_SCOPES;
+    enforcement->landlock_abi = abi;
+    enforcement->landlock_files = abi >= LANDLOCK_ABI_REFER;
+    enforcement->landlock_scopes = abi >= LANDLOCK_ABI_SCOPES;
     return 0;
 }
 
-bool landlock_is_used(const Standing *standing)
+bool landlock_is_used(const Enforcement *enforcement)
 {
-    return standing->landlock_files || standing->landlock_scopes;
+    return enforcement->landlock_files || enforcement->landlock_scopes;
 }
 
-int landlock_prepare(const Setup *setup, int also_readable, Standing *standing, int *ruleset,
+int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforcement, int *ruleset,
                      Error *err)
 {
     *ruleset = -1;
-    if (find_abi(standing, err) < 0)
+    if (find_abi(enforcement, err) < 0)
         return -1;
     /* Any rule on files forbids mounting, and so a sandbox inside. */
-    standing->landlock_files &= !setup->traits.allow_nesting;
-    if (!landlock_is_used(standing))
+    enforcement->landlock_files &= !setup->traits.allow_nesting;
+    if (!landlock_is_used(enforcement))
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
-    if (domain_begin(&domain, standing, err) < 0 ||
-        (standing->landlock_files && allow_view(&domain, &setup->mounts, also_readable, err) < 0))
+    if (domain_begin(&domain, enforcement, err) < 0 ||
+        (enforcement->landlock_files &&
+         allow_view(&domain, &setup->mounts, also_readable, err) < 0))
         return -1;
     *ruleset = take_fd(&domain.fd);
     return 0;
 }
 
-int landlock_behind_view(const Setup *setup, int also_readable, Standing *standing, Error *err)
+int landlock_behind_view(const Setup *setup, int also_readable, Enforcement *enforcement,
+                         Error *err)
 {
     AUTO_CLOSE int ruleset = -1;
-    if (landlock_prepare(setup, also_readable, standing, &ruleset, err) < 0)
+    if (landlock_prepare(setup, also_readable, enforcement, &ruleset, err) < 0)
         return -1;
     return ruleset < 0 ? 0 : landlock_enter(ruleset, err);
 }
@@ -231,20 +234,21 @@ static int allow_ports(const Domain *domain, const Setup *setup, int proxy_port,
     return allow_port(domain, proxy_port, err);
 }
 
-int landlock_alone(const Setup *setup, const Strings *terminals, Standing *standing, Error *err)
+int landlock_alone(const Setup *setup, const Strings *terminals, Enforcement *enforcement,
+                   Error *err)
 {
-    if (find_abi(standing, err) < 0)
+    if (find_abi(enforcement, err) < 0)
         return -1;
-    if (standing->landlock_abi == 0)
+    if (enforcement->landlock_abi == 0)
         return fail_errno_as(err, "landlock", "use Landlock");
-    if (!standing->landlock_files)
+    if (!enforcement->landlock_files)
         return fail(err, "landlock", "this kernel's Landlock cannot move a file between folders");
-    bool has_proxy = standing->proxy_port && standing->landlock_abi >= LANDLOCK_ABI_TCP;
+    bool has_proxy = enforcement->proxy_port && enforcement->landlock_abi >= LANDLOCK_ABI_TCP;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
     domain.wanted.network = has_proxy ? TCP_BIND | TCP_CONNECT : 0;
-    if (domain_begin(&domain, standing, err) < 0 ||
+    if (domain_begin(&domain, enforcement, err) < 0 ||
         allow_paths(&domain, setup, terminals, err) < 0 ||
-        (has_proxy && allow_ports(&domain, setup, standing->proxy_port, err) < 0))
+        (has_proxy && allow_ports(&domain, setup, enforcement->proxy_port, err) < 0))
         return -1;
     return landlock_enter(domain.fd, err);
 }

@@ -1,7 +1,7 @@
 /*
  * Landlock limits TCP by port and not by address, so a server elsewhere that listened on the
  * proxy's port could be reached. Therefore commands do not make their Internet sockets: the filter
- * asks the warden, which hands in one that is tied to the loopback device for good.
+ * asks the reaper, which hands in one that is tied to the loopback device for good.
  */
 #pragma once
 

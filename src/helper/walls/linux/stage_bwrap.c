@@ -12,10 +12,10 @@
 #include "wire/monitor.h"
 
 /* The monitor enters the view by these, to put back a guard that the host has dropped. */
-static int report_ready(const Standing *standing, int namespace, Error *err)
+static int report_ready(const Enforcement *enforcement, int namespace, Error *err)
 {
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    Buf body = {.data = (char *)standing, .size = sizeof *standing};
+    Buf body = {.data = (char *)enforcement, .size = sizeof *enforcement};
     int fds[] = {[REPAIR_NAMESPACE] = namespace, [REPAIR_ROOT] = root};
     if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, fds, COUNT(fds)) < 0)
         return fail_errno(err, "report to the host");
@@ -39,19 +39,20 @@ int stage_bwrap(Setup *setup, Error *err)
     AUTO_CLOSE int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (namespace < 0)
         return fail_errno(err, "open the mount namespace");
-    Standing standing = {.is_host_root = setup->traits.by_host_root};
+    Enforcement enforcement = {.is_host_root = setup->traits.by_host_root};
     if (setup->network_link >= 0)
-        standing.proxy_port = network_open_proxy(&setup->network, setup->network_link, true, err);
+        enforcement.proxy_port =
+            network_open_proxy(&setup->network, setup->network_link, true, err);
     close_fd(&setup->network_link);
-    if (standing.proxy_port < 0 || lockdown_seal(err) < 0 ||
-        landlock_behind_view(setup, -1, &standing, err) < 0 ||
+    if (enforcement.proxy_port < 0 || lockdown_seal(err) < 0 ||
+        landlock_behind_view(setup, -1, &enforcement, err) < 0 ||
         lockdown_calls(lockdown_pieces(setup, setup->traits.by_root), NULL, err) < 0 ||
-        report_ready(&standing, namespace, err) < 0)
+        report_ready(&enforcement, namespace, err) < 0)
         return -1;
     close_fd(&namespace);
     return serve(&(Service){.setup = setup,
                             .is_alone = true,
-                            .kernel_counts_processes = !standing.is_host_root,
+                            .kernel_counts_processes = !enforcement.is_host_root,
                             .open_files = raise_open_files(),
                             .confine = drop_capabilities});
 }

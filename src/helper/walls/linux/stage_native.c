@@ -25,7 +25,7 @@
 #include "wire/monitor.h"
 
 typedef struct {
-    Standing standing;
+    Enforcement enforcement;
     int for_repairs[REPAIR_FDS];
     int ruleset; /* Landlock's; -1 where there is none */
 } Walls;
@@ -50,16 +50,16 @@ static int enter_namespaces(const Setup *setup, const Identity *identity, Walls 
 
 static int enter_view(Setup *setup, Identity *identity, Walls *walls, Error *err)
 {
-    Maker maker = {.identity = identity, .standing = &walls->standing};
+    Maker maker = {.identity = identity, .enforcement = &walls->enforcement};
     mode_t commands_umask = umask(0);
-    if (view_prepare(&maker.groundwork, err) < 0 || receive_plan(setup, err) < 0 ||
+    if (view_prepare(&maker.base_mounts, err) < 0 || receive_plan(setup, err) < 0 ||
         (walls->for_repairs[REPAIR_STOCK] = view_build(setup, maker, err)) < 0)
         return -1;
     umask(commands_umask);
     if ((walls->for_repairs[REPAIR_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0)
         return fail_errno(err, "open the new root");
-    int also_readable = walls->standing.without_proc ? identity->host_proc : -1;
-    return landlock_prepare(setup, also_readable, &walls->standing, &walls->ruleset, err);
+    int also_readable = walls->enforcement.without_proc ? identity->host_proc : -1;
+    return landlock_prepare(setup, also_readable, &walls->enforcement, &walls->ruleset, err);
 }
 
 static int open_ports(Setup *setup, Error *err)
@@ -92,8 +92,8 @@ static int build_walls(Setup *setup, Identity *identity, Error *err)
         lock_down(setup, identity, &walls, err) < 0)
         return -1;
     /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
-    proc_use_hosts(walls.standing.without_proc ? take_fd(&host_proc) : -1);
-    Buf body = {.data = (char *)&walls.standing, .size = sizeof walls.standing};
+    proc_use_hosts(walls.enforcement.without_proc ? take_fd(&host_proc) : -1);
+    Buf body = {.data = (char *)&walls.enforcement, .size = sizeof walls.enforcement};
     if (frame_send(LIFELINE_FD, MESSAGE_READY, &body, walls.for_repairs, REPAIR_FDS) < 0)
         return fail_errno(err, "report to the host");
     return 0;

@@ -6,7 +6,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 #include "os/place.h"
 
 ShadowPath shadow_path(size_t index, const char *path)

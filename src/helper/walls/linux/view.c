@@ -37,7 +37,7 @@ static Holder *holder(const Builder *builder)
 
 static int stock(const Builder *builder)
 {
-    return builder->maker.groundwork.stock;
+    return builder->maker.base_mounts.stock;
 }
 
 static bool is_ours(const Mount *mount)
@@ -183,7 +183,7 @@ static int add_pin(Builder *builder, const Mount *mount, Error *err)
 static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     if ((mount->flags & MOUNT_ABSENT) ||
-        (builder->maker.standing->without_proc && path_within(mount->target, "/proc")))
+        (builder->maker.enforcement->without_proc && path_within(mount->target, "/proc")))
         return 0;
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);
@@ -226,7 +226,7 @@ static void builder_free(Builder *builder)
     vec_each (entry, &builder->holders)
         close(entry->tree);
     vec_free(&builder->holders);
-    groundwork_close(&builder->maker.groundwork);
+    base_mounts_close(&builder->maker.base_mounts);
     close_fd(&builder->last_fd);
     arena_free(&builder->arena);
 }
@@ -254,5 +254,5 @@ int view_build(const Setup *setup, Maker maker, Error *err)
         return fail_memory(err);
     if (leave_holders(&builder, "/", err) < 0 || enter(&builder, err) < 0)
         return -1;
-    return take_fd(&builder.maker.groundwork.stock);
+    return take_fd(&builder.maker.base_mounts.stock);
 }

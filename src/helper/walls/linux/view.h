@@ -3,5 +3,5 @@
 
 #include "helper/walls/linux/view_parts.h"
 
-/* Takes the Maker's Groundwork, and makes the view our root. Returns the stock. */
+/* Takes the Maker's BaseMounts, and makes the view our root. Returns the stock. */
 int view_build(const Setup *setup, Maker maker, Error *err);

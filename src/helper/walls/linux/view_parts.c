@@ -81,7 +81,7 @@ static int make_overlay(Maker *maker, const Mount *mount, Error *err)
 {
     AUTO_CLOSE int source = open_source(mount, err);
     int idmap = source < 0 ? -2 : idmap_for(maker, source, err);
-    return idmap < -1 ? -1 : overlay_make(mount, maker->groundwork.stock, idmap, err);
+    return idmap < -1 ? -1 : overlay_make(mount, maker->base_mounts.stock, idmap, err);
 }
 
 /* A new folder in the stock, as a tree. */
@@ -89,9 +89,9 @@ static int make_in_stock(Maker *maker)
 {
     static unsigned serial;
     const char *name = arena_printf(maker->arena, "%u", serial++);
-    if (mkdirat(maker->groundwork.stock, name, 0755) < 0)
+    if (mkdirat(maker->base_mounts.stock, name, 0755) < 0)
         return -1;
-    return open_tree(maker->groundwork.stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return open_tree(maker->base_mounts.stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }
 
 int view_make_tmpfs(const Mount *mount)
@@ -129,13 +129,13 @@ static int create_pts(void)
 
 static int take_proc(Maker *maker)
 {
-    Groundwork *groundwork = &maker->groundwork;
+    BaseMounts *base_mounts = &maker->base_mounts;
     /* The kernel refuses a new /proc where a container has masked parts of the present one. */
-    maker->standing->without_proc = groundwork->proc_errno == EPERM;
-    if (maker->standing->without_proc)
-        return cover_make(groundwork->stock, true);
-    errno = groundwork->proc_errno ?: EBADF;
-    return take_fd(&groundwork->proc);
+    maker->enforcement->without_proc = base_mounts->proc_errno == EPERM;
+    if (maker->enforcement->without_proc)
+        return cover_make(base_mounts->stock, true);
+    errno = base_mounts->proc_errno ?: EBADF;
+    return take_fd(&base_mounts->proc);
 }
 
 static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *err)
@@ -144,15 +144,15 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     if (mount->kind == MOUNT_TMPFS)
         tree = view_make_tmpfs(mount);
     else if (mount->kind == MOUNT_PTS)
-        tree = maker->groundwork.pts >= 0 ? take_fd(&maker->groundwork.pts) : create_pts();
+        tree = maker->base_mounts.pts >= 0 ? take_fd(&maker->base_mounts.pts) : create_pts();
     else if (mount->kind == MOUNT_PROC)
         tree = take_proc(maker);
     else if (mount->kind == MOUNT_FILE)
-        tree = file_cover_make(maker->groundwork.stock, mount->source);
+        tree = file_cover_make(maker->base_mounts.stock, mount->source);
     else if (spot.has_descendants)
         tree = make_in_stock(maker);
     else
-        tree = cover_make(maker->groundwork.stock, mount->flags & MOUNT_IS_FOLDER);
+        tree = cover_make(maker->base_mounts.stock, mount->flags & MOUNT_IS_FOLDER);
     const char *code = mount->kind == MOUNT_PROC ? "procfs" : "binds";
     return tree < 0 ? fail_errno_as(err, code, "mount %s", mount->target) : tree;
 }
@@ -197,20 +197,20 @@ static int make_stock(Error *err)
     return take_fd(&stock);
 }
 
-int view_prepare(Groundwork *groundwork, Error *err)
+int view_prepare(BaseMounts *base_mounts, Error *err)
 {
-    *groundwork = (Groundwork){.stock = make_stock(err), .pts = -1, .proc = -1};
-    if (groundwork->stock < 0)
+    *base_mounts = (BaseMounts){.stock = make_stock(err), .pts = -1, .proc = -1};
+    if (base_mounts->stock < 0)
         return -1;
-    groundwork->pts = create_pts();
-    groundwork->proc = view_make_proc();
-    groundwork->proc_errno = groundwork->proc < 0 ? errno : 0;
+    base_mounts->pts = create_pts();
+    base_mounts->proc = view_make_proc();
+    base_mounts->proc_errno = base_mounts->proc < 0 ? errno : 0;
     return 0;
 }
 
-void groundwork_close(Groundwork *groundwork)
+void base_mounts_close(BaseMounts *base_mounts)
 {
-    close_fd(&groundwork->stock);
-    close_fd(&groundwork->pts);
-    close_fd(&groundwork->proc);
+    close_fd(&base_mounts->stock);
+    close_fd(&base_mounts->pts);
+    close_fd(&base_mounts->proc);
 }

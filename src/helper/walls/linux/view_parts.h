@@ -10,20 +10,20 @@ typedef struct {
     int pts;   /* a detached tree; -1 if it could not be made yet */
     int proc;  /* a detached tree, or -1 */
     int proc_errno;
-} Groundwork;
+} BaseMounts;
 
-void groundwork_close(Groundwork *groundwork);
+void base_mounts_close(BaseMounts *base_mounts);
 
 /* In new mount and PID namespaces. */
-int view_prepare(Groundwork *groundwork, Error *err);
+int view_prepare(BaseMounts *base_mounts, Error *err);
 
 /* A detached /proc for the caller's PID namespace, or -1 with errno set. */
 int view_make_proc(void);
 
 typedef struct {
-    Groundwork groundwork; /* its trees are taken as they are needed */
+    BaseMounts base_mounts; /* its trees are taken as they are needed */
     Identity *identity;
-    Standing *standing;
+    Enforcement *enforcement;
     Arena *arena;
 } Maker;
 

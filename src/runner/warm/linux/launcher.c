@@ -13,7 +13,7 @@
 #include "os/process.h"
 #include "os/socket.h"
 #include "runner/warm/linux/interpreter.h"
-#include "sandbox/visit.h"
+#include "sandbox/init_link.h"
 
 enum {
     /* A process in an uninterruptible wait does not die, and must not hold a worker for ever. */
@@ -35,7 +35,7 @@ typedef struct {
     int lifeline;
     int door;
     int watch;
-    Standing standing;
+    Enforcement enforcement;
 } Fork;
 
 Launcher *launcher_hold(Launcher *launcher)
@@ -124,7 +124,7 @@ static int await_walls(Fork *job, Error *err)
     }
     job->watch = frame_take_fd(&frame, 0);
     if (frame.head.type != MESSAGE_READY ||
-        message_read(&frame, &job->standing, sizeof job->standing) < 0)
+        message_read(&frame, &job->enforcement, sizeof job->enforcement) < 0)
         return failure_read(&frame, err);
     return 0;
 }
@@ -172,10 +172,10 @@ static int open_sandbox(Launcher *launcher, Plan *plan, Error *err)
     plan->cwd = "/";
     if (sandbox_complete(launcher->sandbox, plan, err) < 0)
         return -1;
-    const Standing *standing = sandbox_standing(launcher->sandbox);
-    if (standing->is_host_root || standing->is_other_user)
+    const Enforcement *enforcement = sandbox_enforcement(launcher->sandbox);
+    if (enforcement->is_host_root || enforcement->is_other_user)
         return fail(err, "unserved", "root has no idmapped mounts here");
-    return standing->without_proc ? fail(err, "unserved", "this host refuses a fresh /proc") : 0;
+    return enforcement->without_proc ? fail(err, "unserved", "this host refuses a fresh /proc") : 0;
 }
 
 /* A first fork shows that forks work here, and what their walls are. */
@@ -190,7 +190,7 @@ static int learn_profile(Launcher *launcher, const Plan *jobs, Error *err)
     Plan plan = *sandbox_plan(launcher->sandbox);
     plan.limits = jobs->limits;
     plan.cwd = jobs->cwd;
-    Launched launched = {.backend = &native_backend, .standing = job->standing};
+    Launched launched = {.backend = &native_backend, .enforcement = job->enforcement};
     /* Each command of a job gets a cgroup of its own in there. */
     launcher->profile = profile_describe(&plan, &launched, own.cgroup);
     fork_close(job);

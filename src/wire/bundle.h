@@ -7,16 +7,16 @@ typedef struct {
     const char *path;
     const char *data;
     size_t size;
-} ParcelFile;
+} BundleFile;
 
-static inline void parcel_add(Buf *parcel, const char *path, const void *data, size_t size)
+static inline void bundle_add(Buf *bundle, const char *path, const void *data, size_t size)
 {
-    pack_text(parcel, path);
-    pack_bytes(parcel, data, size);
+    pack_text(bundle, path);
+    pack_bytes(bundle, data, size);
 }
 
-/* The file points into the parcel. False at the end, and at damage, which sets `failed`. */
-static inline bool parcel_next(Unpacker *in, ParcelFile *file)
+/* The file points into the bundle. False at the end, and at damage, which sets `failed`. */
+static inline bool bundle_next(Unpacker *in, BundleFile *file)
 {
     if (in->at == in->end)
         return false;

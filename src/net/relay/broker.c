@@ -1,4 +1,4 @@
-#include "net/relay/porter.h"
+#include "net/relay/broker.h"
 
 #include <netinet/in.h>
 #include <sched.h>
@@ -13,14 +13,14 @@
 #include "wire/frame.h"
 
 enum {
-    PORTER_FD = 3
+    BROKER_FD = 3
 };
 
 /* The answer is a frame whose type is an errno, or 0 with the socket. */
 typedef struct {
-    int family; /* 0 to answer the knock */
-    Knock knock;
-} Errand;
+    int family; /* 0 to answer the SYN */
+    Syn syn;
+} BuiltinCall;
 
 static int enter_namespace(int inside)
 {
@@ -32,29 +32,29 @@ static int enter_namespace(int inside)
     return setns(network, CLONE_NEWNET);
 }
 
-static int run_errand(const Errand *errand)
+static int run_builtin(const BuiltinCall *builtin)
 {
-    if (!errand->family)
-        return knock_answer(&errand->knock);
-    return socket(errand->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (!builtin->family)
+        return syn_answer(&builtin->syn);
+    return socket(builtin->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
 static int serve(int channel, int inside)
 {
-    if (confine_hide_memory() < 0 || enter_namespace(inside) < 0 || dup2(channel, PORTER_FD) < 0 ||
-        close_from(PORTER_FD + 1) < 0 || confine_porter() < 0 ||
-        frame_send(PORTER_FD, 0, NULL, NULL, 0) < 0)
+    if (confine_hide_memory() < 0 || enter_namespace(inside) < 0 || dup2(channel, BROKER_FD) < 0 ||
+        close_from(BROKER_FD + 1) < 0 || confine_broker() < 0 ||
+        frame_send(BROKER_FD, 0, NULL, NULL, 0) < 0)
         return EXIT_FAILURE;
-    Errand errand;
-    while (recv(PORTER_FD, &errand, sizeof errand, MSG_WAITALL) == sizeof errand) {
-        AUTO_CLOSE int fd = run_errand(&errand);
-        if (frame_send(PORTER_FD, fd < 0 ? errno : 0, NULL, &fd, fd < 0 ? 0 : 1) < 0)
+    BuiltinCall builtin;
+    while (recv(BROKER_FD, &builtin, sizeof builtin, MSG_WAITALL) == sizeof builtin) {
+        AUTO_CLOSE int fd = run_builtin(&builtin);
+        if (frame_send(BROKER_FD, fd < 0 ? errno : 0, NULL, &fd, fd < 0 ? 0 : 1) < 0)
             break;
     }
     return EXIT_SUCCESS;
 }
 
-int porter_start(int inside)
+int broker_start(int inside)
 {
     int ends[2];
     if (socket_pair(SOCK_STREAM, ends) < 0)
@@ -68,22 +68,22 @@ int porter_start(int inside)
     return pid < 0 || frame_receive(ours, &ready, 0, 0) < 0 ? -1 : take_fd(&ours);
 }
 
-static int ask(int porter, const Errand *errand)
+static int ask(int broker, const BuiltinCall *builtin)
 {
     AUTO_FRAME Frame answer = {0};
-    if (send(porter, errand, sizeof *errand, MSG_NOSIGNAL) < 0 ||
-        frame_receive(porter, &answer, 0, 0) < 0)
+    if (send(broker, builtin, sizeof *builtin, MSG_NOSIGNAL) < 0 ||
+        frame_receive(broker, &answer, 0, 0) < 0)
         return -1;
     errno = (int)answer.head.type ?: EMFILE;
     return frame_take_fd(&answer, 0);
 }
 
-int porter_socket(int porter, int family)
+int broker_socket(int broker, int family)
 {
-    return ask(porter, &(Errand){.family = family});
+    return ask(broker, &(BuiltinCall){.family = family});
 }
 
-int porter_answer(int porter, const Knock *knock)
+int broker_answer(int broker, const Syn *syn)
 {
-    return ask(porter, &(Errand){.knock = *knock});
+    return ask(broker, &(BuiltinCall){.syn = *syn});
 }

@@ -12,15 +12,16 @@ typedef struct {
     unsigned generation;
     bool is_single;
     Profile profile;
-} Visit;
+} InitLink;
 
 /* Connects first if the sandbox is attached and its init has ended, or ended during `failed`. */
-int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err);
-void visit_end(Visit *visit);
+int init_link_open(Sandbox *sandbox, const InitLink *failed, InitLink *link, Error *err);
+void init_link_close(InitLink *link);
 
 /* For the owner. */
 
-/* What to do while the walls are being built. A visit can begin, but its report is not true yet. */
+/* What to do while the walls are being built. A link can be opened, but its report is not true yet.
+ */
 typedef struct {
     void (*act)(Sandbox *sandbox, void *context);
     void *context;
@@ -28,7 +29,7 @@ typedef struct {
 
 /* sandbox_complete, which acts at most once, and only where the backend allows that. */
 int sandbox_complete_with(Sandbox *sandbox, Plan *plan, const Meanwhile *meanwhile, Error *err);
-/* Gives such a visit the true report. False if it went to a launch that has failed since. */
-bool visit_catch_up(const Sandbox *sandbox, Visit *visit);
+/* Gives such a link the true report. False if it went to a launch that has failed since. */
+bool init_link_catch_up(const Sandbox *sandbox, InitLink *link);
 
-const Standing *sandbox_standing(const Sandbox *sandbox);
+const Enforcement *sandbox_enforcement(const Sandbox *sandbox);

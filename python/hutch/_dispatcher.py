@@ -78,7 +78,7 @@ def closed_error() -> UsageError:
     return UsageError("closed", "the pool is closed")
 
 
-class Crew:
+class Dispatcher:
     """A task is in the queue or with one thread, never both, so it ends exactly once."""
 
     def __init__(self, workers: Sequence[Worker], retries: int = 0) -> None:

@@ -1,4 +1,4 @@
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -22,7 +22,7 @@ const Mount *mounts_holder_of_entry(const Mounts *mounts, size_t index)
     return NULL;
 }
 
-int furnish_entry(int folder, const char *path, const Mount *mount)
+int populate_entry(int folder, const char *path, const Mount *mount)
 {
     if (mount->kind != MOUNT_LINK && mount->kind != MOUNT_FILE) {
         bool is_folder = (mount->flags & MOUNT_IS_FOLDER) || mount->kind == MOUNT_TMPFS;
@@ -40,7 +40,7 @@ int furnish_entry(int folder, const char *path, const Mount *mount)
                                      : place_write(parent, name, mount->source);
 }
 
-static int furnish_folder(const Mounts *mounts, const Mount *ours, Error *err)
+static int populate_folder(const Mounts *mounts, const Mount *ours, Error *err)
 {
     AUTO_CLOSE int folder = place_open(AT_FDCWD, ours->source);
     if (folder < 0)
@@ -52,20 +52,20 @@ static int furnish_folder(const Mounts *mounts, const Mount *ours, Error *err)
         if (!is_real(mount) || (deeper && path_within(mount->target, deeper->target)))
             continue;
         deeper = mount;
-        if (furnish_entry(folder, path_below(mount->target, ours->target), mount) < 0)
+        if (populate_entry(folder, path_below(mount->target, ours->target), mount) < 0)
             return fail_errno_as(err, "mount", "create %s inside", mount->target);
     }
     return 0;
 }
 
-int furnish(const Mounts *mounts, const char *scratch, Error *err)
+int populate(const Mounts *mounts, const char *scratch, Error *err)
 {
     vec_each (mount, mounts) {
         if (!(mount->flags & MOUNT_OURS) || !mount_shows_host(mount))
             continue;
         if (scratch && path_within(mount->source, scratch) && mkdir(mount->source, 0700) < 0)
             return fail_errno_as(err, "mount", "make the private folder %s", mount->source);
-        if (furnish_folder(mounts, mount, err) < 0)
+        if (populate_folder(mounts, mount, err) < 0)
             return -1;
     }
     return 0;

@@ -1,4 +1,4 @@
-#include "changes/loan.h"
+#include "changes/unlock.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -30,8 +30,8 @@ static mode_t with_rights(mode_t mode)
 void opened_close(Opened *opened)
 {
     int saved = errno;
-    if (opened->loan && opened->fd >= 0 && fchmod(opened->fd, opened->mode & 07777) == 0)
-        best_effort(unlinkat(opened->holder, note_name(opened->loan).text, 0));
+    if (opened->unlocked && opened->fd >= 0 && fchmod(opened->fd, opened->mode & 07777) == 0)
+        best_effort(unlinkat(opened->holder, note_name(opened->unlocked).text, 0));
     close_fd(&opened->fd);
     free(TAKE(opened->path));
     errno = saved;
@@ -53,7 +53,7 @@ static int open_plainly(int dir, const char *name, mode_t type)
     return if_searchable(openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-static int lend(int dir, const char *name, Opened *opened)
+static int add_rights(int dir, const char *name, Opened *opened)
 {
     Facts facts;
     if (facts_at(dir, name, &facts) < 0)
@@ -62,21 +62,22 @@ static int lend(int dir, const char *name, Opened *opened)
     snprintf(note, sizeof note, "%o %s", (unsigned)facts.mode, opened->path);
     /* Reading must work on a full disk too. */
     best_effort(symlinkat(note, opened->holder, note_name(facts.inode).text));
-    opened->loan = facts.inode;
+    opened->unlocked = facts.inode;
     opened->mode = facts.mode;
     return fchmodat(dir, name, with_rights(facts.mode), AT_SYMLINK_NOFOLLOW);
 }
 
-Opened loan_open_child(const Opened *folder, const char *name, mode_t type)
+Opened unlock_child(const Opened *folder, const char *name, mode_t type)
 {
-    Opened child = {-1, folder->holder, NULL, folder->may_lend};
+    Opened child = {-1, folder->holder, NULL, folder->may_unlock};
     Buf path = {0};
     buf_printf(&path, "%s%s%s", folder->path ?: "", folder->path ? "/" : "", name);
     errno = ENOMEM;
     if (!(child.path = buf_take(&path)))
         return child;
     child.fd = open_plainly(folder->fd, name, type);
-    if (child.fd < 0 && errno == EACCES && child.may_lend && lend(folder->fd, name, &child) == 0)
+    if (child.fd < 0 && errno == EACCES && child.may_unlock &&
+        add_rights(folder->fd, name, &child) == 0)
         child.fd = open_plainly(folder->fd, name, type);
     return child;
 }
@@ -87,20 +88,20 @@ static Opened open_step_by_step(int holder, char *path)
     char *rest = NULL;
     for (const char *name = strtok_r(path, "/", &rest); name && here.fd >= 0;
          name = strtok_r(NULL, "/", &rest)) {
-        Opened next = loan_open_child(&here, name, S_IFDIR);
+        Opened next = unlock_child(&here, name, S_IFDIR);
         opened_close(&here);
         here = next;
     }
     return here;
 }
 
-Opened loan_open_folder(int holder, const char *path, bool may_lend)
+Opened unlock_folder(int holder, const char *path, bool may_unlock)
 {
     AUTO_FREE char *copy = strdup(path);
     int fd = copy ? if_searchable(open_beneath(holder, path, O_RDONLY | O_DIRECTORY)) : -1;
-    if (fd < 0 && errno == EACCES && may_lend)
+    if (fd < 0 && errno == EACCES && may_unlock)
         return open_step_by_step(holder, copy);
-    return (Opened){fd, holder, TAKE(copy), may_lend};
+    return (Opened){fd, holder, TAKE(copy), may_unlock};
 }
 
 /* Unless the sandbox has removed the file since, or given it a mode of its own. */
@@ -113,7 +114,7 @@ static void repay(int holder, const char *name)
     path += *path == ' ';
 
     AUTO_ARENA Arena arena = {0};
-    AUTO_OPENED Opened folder = loan_open_folder(holder, relative_parent(&arena, path), true);
+    AUTO_OPENED Opened folder = unlock_folder(holder, relative_parent(&arena, path), true);
     Facts now;
     if (facts_at(folder.fd, path_name(path), &now) == 0 && same(name, note_name(now.inode).text) &&
         (now.mode & 07777) == with_rights(mode))
@@ -121,7 +122,7 @@ static void repay(int holder, const char *name)
     best_effort(unlinkat(holder, name, 0));
 }
 
-void loans_repay(int holder)
+void unlock_recover(int holder)
 {
     AUTO_DIR DIR *listing = open_listing(holder, ".");
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)

@@ -1,5 +1,5 @@
 /* Reaching the init through its door, for the owner and for processes that have attached. */
-#include "sandbox/visit.h"
+#include "sandbox/init_link.h"
 
 #include <fcntl.h>
 
@@ -62,36 +62,36 @@ static int enter(Sandbox *sandbox, bool must_reconnect, int *monitor, Error *err
     return fail(err, "sandbox_ended", "the sandbox has ended");
 }
 
-int visit_begin(Sandbox *sandbox, const Visit *failed, Visit *visit, Error *err)
+int init_link_open(Sandbox *sandbox, const InitLink *failed, InitLink *link, Error *err)
 {
     lock_take(&sandbox->lock);
     bool must_reconnect = failed && failed->generation == sandbox->generation;
     int monitor = -1;
     int channel = enter(sandbox, must_reconnect, &monitor, err);
-    *visit = (Visit){.channel = channel,
-                     .relay = -1,
-                     .monitor = monitor,
-                     .generation = sandbox->generation,
-                     .is_single = sandbox->is_single};
+    *link = (InitLink){.channel = channel,
+                       .relay = -1,
+                       .monitor = monitor,
+                       .generation = sandbox->generation,
+                       .is_single = sandbox->is_single};
     AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
-    if (visit->channel >= 0 && sandbox->ticket.relay >= 0)
-        visit->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
+    if (link->channel >= 0 && sandbox->ticket.relay >= 0)
+        link->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
     lock_give(&sandbox->lock);
-    return visit->channel < 0 ? -1 : profile_read(&visit->profile, profile, err);
+    return link->channel < 0 ? -1 : profile_read(&link->profile, profile, err);
 }
 
-bool visit_catch_up(const Sandbox *sandbox, Visit *visit)
+bool init_link_catch_up(const Sandbox *sandbox, InitLink *link)
 {
-    profile_read_report(&visit->profile, sandbox->ticket.profile);
-    return visit->generation == sandbox->generation;
+    profile_read_report(&link->profile, sandbox->ticket.profile);
+    return link->generation == sandbox->generation;
 }
 
-void visit_end(Visit *visit)
+void init_link_close(InitLink *link)
 {
-    close_fd(&visit->channel);
-    close_fd(&visit->relay);
-    close_fd(&visit->monitor);
-    profile_free(&visit->profile);
+    close_fd(&link->channel);
+    close_fd(&link->relay);
+    close_fd(&link->monitor);
+    profile_free(&link->profile);
 }
 
 int sandbox_hold(Sandbox *sandbox, Error *err)

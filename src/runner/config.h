@@ -9,16 +9,16 @@
 /* Inside. A backend without mounts has it elsewhere, which an open sandbox's `cwd` says. */
 #define JOB_FOLDER "/tmp/job"
 
-typedef struct Ground Ground;
+typedef struct JobConfig JobConfig;
 
 /* Copies the policy and the environment, and opens one sandbox to see that it can be done. */
-Ground *ground_new(const Policy *policy, Error *err);
-void ground_free(Ground *ground);
+JobConfig *job_config_new(const Policy *policy, Error *err);
+void job_config_free(JobConfig *config);
 
 /* It has a time-out and a memory limit, whatever the server's had. */
-const Policy *ground_policy(const Ground *ground);
-/* Its `cwd` is JOB_FOLDER, which the first command's parcel makes. `program` may be NULL. */
-Plan *ground_plan(const Ground *ground, const char *program, Error *err);
+const Policy *job_config_policy(const JobConfig *config);
+/* Its `cwd` is JOB_FOLDER, which the first command's bundle makes. `program` may be NULL. */
+Plan *job_config_plan(const JobConfig *config, const char *program, Error *err);
 /* A fresh sandbox, the cold way. */
-struct hutch_sandbox *ground_open(const Ground *ground, const char *program, bool single,
-                                  Error *err);
+struct hutch_sandbox *job_config_open(const JobConfig *config, const char *program, bool single,
+                                      Error *err);

@@ -1,4 +1,4 @@
-#include "helper/builtin/parcel.h"
+#include "helper/builtin/bundle.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ static int make_parents(int folder, const char *path)
 }
 
 /* Always a new file, so that no name leads to a device, a pipe or something in /proc. */
-static int put_file(int folder, const ParcelFile *file)
+static int put_file(int folder, const BundleFile *file)
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     AUTO_CLOSE int fd = openat(folder, file->path, flags, 0666);
@@ -38,26 +38,26 @@ static int put_file(int folder, const ParcelFile *file)
     return fd < 0 ? -1 : write_all(fd, file->data, file->size);
 }
 
-int parcel_unpack(const char *folder, Unpacker parcel)
+int bundle_unpack(const char *folder, Unpacker bundle)
 {
     if (tree_make(AT_FDCWD, folder, 0777) < 0)
         return blame(folder);
     AUTO_CLOSE int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (top < 0)
         return blame(folder);
-    for (ParcelFile file; parcel_next(&parcel, &file);)
+    for (BundleFile file; bundle_next(&bundle, &file);)
         if (put_file(top, &file) < 0)
             return blame(file.path);
     errno = EBADMSG;
-    return parcel.failed ? -1 : 0;
+    return bundle.failed ? -1 : 0;
 }
 
-int builtin_parcel_put(const char *const *argv)
+int builtin_bundle_put(const char *const *argv)
 {
     signal(SIGXFSZ, SIG_IGN);
-    AUTO_BUF Buf parcel = {0};
-    if (read_all(STDIN_FILENO, &parcel, SIZE_MAX / 2) < 0 ||
-        parcel_unpack(argv[1], unpack_start(&parcel)) < 0)
+    AUTO_BUF Buf bundle = {0};
+    if (read_all(STDIN_FILENO, &bundle, SIZE_MAX / 2) < 0 ||
+        bundle_unpack(argv[1], unpack_start(&bundle)) < 0)
         return errno;
     return 0;
 }
@@ -90,12 +90,12 @@ static void get_file(Packer *packer, const char *path)
     }
     packer->room -= content.size;
     AUTO_BUF Buf entry = {0};
-    parcel_add(&entry, path, buf_text(&content), content.size);
+    bundle_add(&entry, path, buf_text(&content), content.size);
     if (entry.failed || write_all(STDOUT_FILENO, entry.data, entry.size) < 0)
         packer->problem = entry.failed ? ENOMEM : errno;
 }
 
-int builtin_parcel_get(const char *const *argv)
+int builtin_bundle_get(const char *const *argv)
 {
     Packer packer = {.room = strtoull(argv[1], NULL, 10)};
     for (const char *const *path = argv + 2; *path; path++)
@@ -116,7 +116,7 @@ static void get_tree(Packer *packer, const char *path, int depth)
         get_tree(packer, path_join(&arena, path, entry->d_name), depth + 1);
 }
 
-int builtin_parcel_get_tree(const char *const *argv)
+int builtin_bundle_get_tree(const char *const *argv)
 {
     Packer packer = {.room = strtoull(argv[1], NULL, 10)};
     get_tree(&packer, argv[2], 0);

@@ -1,4 +1,4 @@
-#include "helper/walls/warden.h"
+#include "helper/walls/reaper.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 #include "helper/init/oom.h"
 #include "helper/init/serve.h"
 #include "helper/stages.h"
-#include "helper/walls/furnish.h"
+#include "helper/walls/populate.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/tree.h"
@@ -23,8 +23,9 @@ enum {
     SWEEP_US = 10 * 1000 * 1000
 };
 
-/* The warden's end of `link` stands in for the owner, whom the warden watches. */
-static int become_init(Setup *setup, const Walls *walls, Standing *standing, int link, Error *err)
+/* The reaper's end of `link` stands in for the owner, whom the reaper watches. */
+static int become_init(Setup *setup, const Walls *walls, Enforcement *enforcement, int link,
+                       Error *err)
 {
     close(setup->owner);
     setup->owner = link;
@@ -33,12 +34,14 @@ static int become_init(Setup *setup, const Walls *walls, Standing *standing, int
         return fail_errno(err, "start the init");
     oom_prepare(-1);
     int listener = -1;
-    if (walls->build(setup, standing, &listener, err) < 0)
+    if (walls->build(setup, enforcement, &listener, err) < 0)
         return -1;
     if (listener >= 0 && message_send(link, MESSAGE_READY, NULL, 0, listener) < 0)
-        return fail_errno(err, "reach the warden");
+        return fail_errno(err, "reach the reaper");
     close_fd(&listener);
-    return tell_host(MESSAGE_READY, standing, sizeof *standing, -1, err) < 0 ? -1 : serve(&service);
+    return tell_host(MESSAGE_READY, enforcement, sizeof *enforcement, -1, err) < 0
+               ? -1
+               : serve(&service);
 }
 
 static void stand_guard(const Setup *setup, const Walls *walls, int link)
@@ -91,13 +94,13 @@ static void end_descendants(pid_t init)
     }
 }
 
-static int prepare(Setup *setup, Standing *standing, Error *err)
+static int prepare(Setup *setup, Enforcement *enforcement, Error *err)
 {
-    if (furnish(&setup->mounts, setup->scratch, err) < 0)
+    if (populate(&setup->mounts, setup->scratch, err) < 0)
         return -1;
     AUTO_CLOSE int link = take_fd(&setup->network_link);
-    standing->proxy_port = link < 0 ? 0 : network_open_proxy(&setup->network, link, false, err);
-    return standing->proxy_port < 0 ? -1 : 0;
+    enforcement->proxy_port = link < 0 ? 0 : network_open_proxy(&setup->network, link, false, err);
+    return enforcement->proxy_port < 0 ? -1 : 0;
 }
 
 static void remove_scratch(const char *path)
@@ -107,7 +110,7 @@ static void remove_scratch(const char *path)
     tree_remove(parent, path_name(path));
 }
 
-int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
+int reaper_run(Setup *setup, const Walls *walls, Enforcement *enforcement, Error *err)
 {
     pid_t self = getpid();
     AUTO_CLOSE int watch = process_watch_token(self);
@@ -115,18 +118,18 @@ int warden_run(Setup *setup, const Walls *walls, Standing *standing, Error *err)
     int ends[2];
     if (watch < 0 || setup->owner < 0 || adopt_orphans() < 0 ||
         socket_pair(SOCK_STREAM, ends) < 0 || chdir("/") < 0)
-        return fail_errno(err, "start the warden");
+        return fail_errno(err, "start the reaper");
     if (tell_host(MESSAGE_INIT, &self, sizeof self, watch, err) < 0)
         return -1;
     close_fd(&watch);
     if (mkdir(setup->scratch, 0700) < 0)
         return fail_errno_as(err, "mount", "make the private folder %s", setup->scratch);
 
-    int result = prepare(setup, standing, err);
+    int result = prepare(setup, enforcement, err);
     pid_t init = result < 0 ? -1 : fork();
     close(ends[init == 0]);
     if (init == 0)
-        return become_init(setup, walls, standing, ends[0], err);
+        return become_init(setup, walls, enforcement, ends[0], err);
     if (init > 0) {
         tree_note(init, UINT64_MAX);
         close_fd(&setup->door);

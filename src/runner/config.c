@@ -1,9 +1,9 @@
-#include "runner/ground.h"
+#include "runner/config.h"
 
 #include "policy/look.h"
 #include "sandbox/sandbox.h"
 
-struct Ground {
+struct JobConfig {
     Policy *policy;
     Strings environment; /* ends with NULL; the strings are in the policy's arena */
     bool is_in_place;    /* the backend cannot mount, so its /dev/shm would be the host's */
@@ -24,56 +24,56 @@ static int adapt_policy(Policy *policy, const Policy *servers, Error *err)
     return 0;
 }
 
-static int copy_environment(Ground *ground, Error *err)
+static int copy_environment(JobConfig *config, Error *err)
 {
-    Arena *arena = &ground->policy->arena;
+    Arena *arena = &config->policy->arena;
     for (char **entry = environ; entry && *entry; entry++)
-        vec_push(&ground->environment, arena_copy(arena, *entry));
-    return vec_push(&ground->environment, NULL) && !arena->failed ? 0 : fail_memory(err);
+        vec_push(&config->environment, arena_copy(arena, *entry));
+    return vec_push(&config->environment, NULL) && !arena->failed ? 0 : fail_memory(err);
 }
 
-static int try_out(Ground *ground, Error *err)
+static int try_out(JobConfig *config, Error *err)
 {
-    AUTO_SANDBOX Sandbox *sandbox = ground_open(ground, NULL, true, err);
+    AUTO_SANDBOX Sandbox *sandbox = job_config_open(config, NULL, true, err);
     if (!sandbox)
         return -1;
-    ground->is_in_place = !same(sandbox_plan(sandbox)->cwd, JOB_FOLDER);
+    config->is_in_place = !same(sandbox_plan(sandbox)->cwd, JOB_FOLDER);
     return 0;
 }
 
-Ground *ground_new(const Policy *policy, Error *err)
+JobConfig *job_config_new(const Policy *policy, Error *err)
 {
-    Ground *ground = calloc(1, sizeof *ground);
-    if (!ground || !(ground->policy = policy_new()))
+    JobConfig *config = calloc(1, sizeof *config);
+    if (!config || !(config->policy = policy_new()))
         fail_memory(err);
-    else if (adapt_policy(ground->policy, policy, err) == 0 && copy_environment(ground, err) == 0 &&
-             try_out(ground, err) == 0)
-        return ground;
-    ground_free(ground);
+    else if (adapt_policy(config->policy, policy, err) == 0 && copy_environment(config, err) == 0 &&
+             try_out(config, err) == 0)
+        return config;
+    job_config_free(config);
     return NULL;
 }
 
-void ground_free(Ground *ground)
+void job_config_free(JobConfig *config)
 {
-    if (!ground)
+    if (!config)
         return;
-    policy_free(ground->policy);
-    vec_free(&ground->environment);
-    free(ground);
+    policy_free(config->policy);
+    vec_free(&config->environment);
+    free(config);
 }
 
-const Policy *ground_policy(const Ground *ground)
+const Policy *job_config_policy(const JobConfig *config)
 {
-    return ground->policy;
+    return config->policy;
 }
 
 /* Pins and guards against writing only serve a folder that can be written. */
-static bool is_needed(const Ground *ground, const Mount *mount)
+static bool is_needed(const JobConfig *config, const Mount *mount)
 {
     if (mount->flags & MOUNT_ABSENT)
         return mount->kind == MOUNT_HIDE;
     if (mount->kind == MOUNT_TMPFS && same(mount->target, "/dev/shm"))
-        return !ground->is_in_place;
+        return !config->is_in_place;
     return mount->kind != MOUNT_PIN;
 }
 
@@ -81,7 +81,7 @@ static bool is_needed(const Ground *ground, const Mount *mount)
  * Done to the Plan and not to the policy, so that compiling still distrusts the folders which the
  * server's other sandboxes can write.
  */
-static void share_nothing(const Ground *ground, Plan *plan)
+static void share_nothing(const JobConfig *config, Plan *plan)
 {
     size_t kept = 0;
     vec_each (mount, &plan->mounts) {
@@ -89,18 +89,18 @@ static void share_nothing(const Ground *ground, Plan *plan)
             mount->kind = MOUNT_READ;
             mount->layers = NULL;
         }
-        if (is_needed(ground, mount))
+        if (is_needed(config, mount))
             plan->mounts.items[kept++] = *mount;
     }
     plan->mounts.count = kept;
     plan->watched.count = plan->held.count = plan->checkouts.count = 0;
 }
 
-Plan *ground_plan(const Ground *ground, const char *program, Error *err)
+Plan *job_config_plan(const JobConfig *config, const char *program, Error *err)
 {
     PlanContext context = {
-        .environment = ground->environment.items, .program = program, .without_workdir = true};
-    CLEANUP(plan_release) Plan *plan = plan_compile(ground->policy, &context, err);
+        .environment = config->environment.items, .program = program, .without_workdir = true};
+    CLEANUP(plan_release) Plan *plan = plan_compile(config->policy, &context, err);
     if (!plan)
         return NULL;
     const Mount *holder = mounts_holder_of_path(&plan->mounts, JOB_FOLDER);
@@ -109,15 +109,15 @@ Plan *ground_plan(const Ground *ground, const char *program, Error *err)
         error_set_fix(err, "show only what they need of /tmp, or keep it elsewhere");
         return NULL;
     }
-    share_nothing(ground, plan);
+    share_nothing(config, plan);
     plan->cwd = JOB_FOLDER;
     return TAKE(plan);
 }
 
-Sandbox *ground_open(const Ground *ground, const char *program, bool single, Error *err)
+Sandbox *job_config_open(const JobConfig *config, const char *program, bool single, Error *err)
 {
     AUTO_SANDBOX Sandbox *sandbox =
-        sandbox_prepare(ground->policy, (Lifetime){.single = single}, err);
-    Plan *plan = sandbox ? ground_plan(ground, program, err) : NULL;
+        sandbox_prepare(config->policy, (Lifetime){.single = single}, err);
+    Plan *plan = sandbox ? job_config_plan(config, program, err) : NULL;
     return !plan || sandbox_complete(sandbox, plan, err) < 0 ? NULL : TAKE(sandbox);
 }

@@ -9,9 +9,9 @@
  * whatever an earlier sandbox has left in their way. Those of the folders that lie in `scratch`,
  * which may be NULL, are made first.
  */
-int furnish(const Mounts *mounts, const char *scratch, Error *err);
+int populate(const Mounts *mounts, const char *scratch, Error *err);
 /* One of those, at `path` in `folder`. Returns -1 with errno set. */
-int furnish_entry(int folder, const char *path, const Mount *mount);
+int populate_entry(int folder, const char *path, const Mount *mount);
 
 /* The entry that holds the one at this index, or NULL. Pins and absent guards hold nothing. */
 const Mount *mounts_holder_of_entry(const Mounts *mounts, size_t index);

@@ -1,4 +1,4 @@
-#include "workspace/errand.h"
+#include "workspace/builtin_call.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -28,22 +28,22 @@ static Command *builtin_command(const char *const *argv, int socket, Error *err)
     return TAKE(command);
 }
 
-int errand_start(Errand *errand, Sandbox *sandbox, const char *const *argv, const char *verb,
-                 const char *path, Error *err)
+int builtin_call_start(BuiltinCall *builtin, Sandbox *sandbox, const char *const *argv,
+                       const char *verb, const char *path, Error *err)
 {
-    *errand = (Errand){.socket = -1};
-    snprintf(errand->what, sizeof errand->what, "%s %s", verb, path);
+    *builtin = (BuiltinCall){.socket = -1};
+    snprintf(builtin->what, sizeof builtin->what, "%s %s", verb, path);
     int ends[2];
     if (socket_pair(SOCK_STREAM, ends) < 0)
         return fail_errno(err, "make a socket pair");
-    errand->socket = ends[0];
+    builtin->socket = ends[0];
     AUTO_CLOSE int theirs = ends[1];
     struct timeval stall = {.tv_sec = STALL_S};
-    best_effort(setsockopt(errand->socket, SOL_SOCKET, SO_RCVTIMEO, &stall, sizeof stall));
-    best_effort(setsockopt(errand->socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall));
+    best_effort(setsockopt(builtin->socket, SOL_SOCKET, SO_RCVTIMEO, &stall, sizeof stall));
+    best_effort(setsockopt(builtin->socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof stall));
     AUTO_COMMAND Command *command = builtin_command(argv, theirs, err);
-    errand->process = command ? process_start(sandbox, command, err) : NULL;
-    return errand->process ? 0 : -1;
+    builtin->process = command ? process_start(sandbox, command, err) : NULL;
+    return builtin->process ? 0 : -1;
 }
 
 static const Result *await_result(Process *process, int patience_s)
@@ -55,21 +55,21 @@ static const Result *await_result(Process *process, int patience_s)
     return result;
 }
 
-static int fail_with(const Errand *errand, int errnum, const char *where, Error *err)
+static int fail_with(const BuiltinCall *builtin, int errnum, const char *where, Error *err)
 {
     errno = errnum;
-    fail_errno_as(err, "file", "%s%s%.500s", errand->what, *where ? ", at " : "", where);
+    fail_errno_as(err, "file", "%s%s%.500s", builtin->what, *where ? ", at " : "", where);
     if (errnum == EROFS)
         return with_fix(err, "use a path in the workdir, the home or /tmp");
     return -1;
 }
 
-int errand_finish(Errand *errand, int our_errno, Error *err)
+int builtin_call_finish(BuiltinCall *builtin, int our_errno, Error *err)
 {
-    shutdown(errand->socket, SHUT_RDWR);
-    const Result *result = our_errno == EAGAIN ? NULL : await_result(errand->process, STALL_S);
+    shutdown(builtin->socket, SHUT_RDWR);
+    const Result *result = our_errno == EAGAIN ? NULL : await_result(builtin->process, STALL_S);
     if (!result)
-        return fail_with(errand, ETIMEDOUT, "", err);
+        return fail_with(builtin, ETIMEDOUT, "", err);
     if (result->has_error) {
         *err = result->error;
         return -1;
@@ -77,26 +77,26 @@ int errand_finish(Errand *errand, int our_errno, Error *err)
     bool exited = result->status == STATUS_EXITED;
     bool cut_off = exited && (result->exit_code == EPIPE || result->exit_code == ECONNRESET);
     if (our_errno && (cut_off || (exited && result->exit_code == 0)))
-        return fail_with(errand, our_errno, "", err);
+        return fail_with(builtin, our_errno, "", err);
     if (exited && result->exit_code == ENODEV) {
-        fail(err, "file", "cannot %s: it is not a regular file", errand->what);
+        fail(err, "file", "cannot %s: it is not a regular file", builtin->what);
         err->errnum = EINVAL;
         return -1;
     }
     if (exited && result->exit_code == 0)
         return 0;
     if (exited)
-        return fail_with(errand, result->exit_code, buf_text(&result->output[0].kept), err);
-    return fail_with(errand, result->signal == SIGXFSZ ? EFBIG : ECANCELED, "", err);
+        return fail_with(builtin, result->exit_code, buf_text(&result->output[0].kept), err);
+    return fail_with(builtin, result->signal == SIGXFSZ ? EFBIG : ECANCELED, "", err);
 }
 
-int errand_run(Sandbox *sandbox, const char *const *argv, const char *verb, const char *path,
-               Buf *out, size_t limit, Error *err)
+int builtin_call_run(Sandbox *sandbox, const char *const *argv, const char *verb, const char *path,
+                     Buf *out, size_t limit, Error *err)
 {
-    AUTO_ERRAND Errand errand;
-    if (errand_start(&errand, sandbox, argv, verb, path, err) < 0)
+    AUTO_BUILTIN_CALL BuiltinCall builtin;
+    if (builtin_call_start(&builtin, sandbox, argv, verb, path, err) < 0)
         return -1;
     AUTO_BUF Buf unused = {0};
-    return errand_finish(&errand, read_all(errand.socket, out ?: &unused, limit) < 0 ? errno : 0,
-                         err);
+    return builtin_call_finish(
+        &builtin, read_all(builtin.socket, out ?: &unused, limit) < 0 ? errno : 0, err);
 }

@@ -1,5 +1,5 @@
 /*
- * A knock is the first packet of a connection that is to leave the sandbox; helper/init/network.c
+ * The SYN is the first packet of a connection that is to leave the sandbox; helper/init/network.c
  * tells how it comes to us, and why the kernel does not answer it.
  *
  * It is let in by connecting back, from the address that was called to the caller's port. Two
@@ -16,10 +16,10 @@ typedef struct {
     uint32_t sequence;
     uint16_t port;
     uint16_t caller_port;
-} Knock;
+} Syn;
 
 /* Returns false if none waits. */
-bool knock_receive(int raw, Knock *out);
-void knock_refuse(int raw, const Knock *knock);
-/* For the porter. Returns a socket that becomes writable once it is joined to the caller. */
-int knock_answer(const Knock *knock);
+bool syn_receive(int raw, Syn *out);
+void syn_refuse(int raw, const Syn *syn);
+/* For the broker. Returns a socket that becomes writable once it is joined to the caller. */
+int syn_answer(const Syn *syn);

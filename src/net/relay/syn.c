@@ -1,4 +1,4 @@
-#include "net/relay/knock.h"
+#include "net/relay/syn.h"
 
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
@@ -10,7 +10,7 @@ enum {
     IP_MAX_HEADER = 60
 };
 
-bool knock_receive(int raw, Knock *out)
+bool syn_receive(int raw, Syn *out)
 {
     uint8_t packet[IP_MAX_HEADER + sizeof(struct tcphdr)];
     ssize_t size = recv(raw, packet, sizeof packet, MSG_DONTWAIT);
@@ -23,7 +23,7 @@ bool knock_receive(int raw, Knock *out)
     if ((size_t)size < offset + sizeof tcp)
         return false;
     memcpy(&tcp, packet + offset, sizeof tcp);
-    *out = (Knock){ntohl(ip.daddr), ntohl(tcp.seq), ntohs(tcp.dest), ntohs(tcp.source)};
+    *out = (Syn){ntohl(ip.daddr), ntohl(tcp.seq), ntohs(tcp.dest), ntohs(tcp.source)};
     return true;
 }
 
@@ -41,7 +41,7 @@ static uint16_t tcp_checksum(const struct iphdr *ip, const struct tcphdr *tcp)
     return (uint16_t)~sum;
 }
 
-void knock_refuse(int raw, const Knock *knock)
+void syn_refuse(int raw, const Syn *syn)
 {
     /* The kernel fills in the length and the IP header's checksum. */
     struct {
@@ -49,12 +49,12 @@ void knock_refuse(int raw, const Knock *knock)
         struct tcphdr tcp;
     } reset = {
         {.version = 4, .ihl = 5, .ttl = IPDEFTTL, .protocol = IPPROTO_TCP},
-        {.source = htons(knock->port), .dest = htons(knock->caller_port), .doff = 5},
+        {.source = htons(syn->port), .dest = htons(syn->caller_port), .doff = 5},
     };
-    reset.ip.saddr = htonl(knock->address);
+    reset.ip.saddr = htonl(syn->address);
     reset.ip.daddr = htonl(INSIDE_ADDRESS);
     reset.tcp.rst = reset.tcp.ack = 1;
-    reset.tcp.ack_seq = htonl(knock->sequence + 1);
+    reset.tcp.ack_seq = htonl(syn->sequence + 1);
     reset.tcp.check = tcp_checksum(&reset.ip, &reset.tcp);
 
     SocketAddress caller;
@@ -67,12 +67,12 @@ static int set_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value);
 }
 
-int knock_answer(const Knock *knock)
+int syn_answer(const Syn *syn)
 {
     SocketAddress called;
     SocketAddress caller;
-    socklen_t size = address_to_socket(address_from_ipv4(knock->address), knock->port, &called);
-    address_to_socket(address_from_ipv4(INSIDE_ADDRESS), knock->caller_port, &caller);
+    socklen_t size = address_to_socket(address_from_ipv4(syn->address), syn->port, &called);
+    address_to_socket(address_from_ipv4(INSIDE_ADDRESS), syn->caller_port, &caller);
 
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") < 0 ||
