@@ -40,7 +40,7 @@ static void walls_close(Walls *walls)
 /* These need no Plan, so they are made while the host compiles it. */
 static int enter_namespaces(const Setup *setup, const Identity *identity, Walls *walls, Error *err)
 {
-    if (enter_mount_namespace(err) < 0 || enter_small_namespaces(err) < 0 ||
+    if (enter_small_namespaces(err) < 0 || enter_mount_namespace(err) < 0 ||
         (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
         return -1;
     int *namespace = &walls->for_repairs[REPAIR_NAMESPACE];

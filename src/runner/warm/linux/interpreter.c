@@ -20,8 +20,9 @@ enum {
 };
 
 static const char source[] = {
-#include "runner/warm/launcher.py.h"
 #include "tools/python/fresh.py.h"
+/* The program's second half. */
+#include "runner/warm/launcher.py.h"
 };
 
 /* Carried along, so that it needs no place in an installation and always fits this build. */
