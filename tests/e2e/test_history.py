@@ -67,6 +67,13 @@ def test_history_is_put_back(desk, script):
     assert state(desk) == before
 
 
+@pytest.mark.as_user
+def test_a_strangers_file_among_the_refs_is_no_damage(desk):
+    make_repository(desk)
+    desk.write(".git/refs/heads/.DS_Store", "no id")
+    quiet(desk, "true")
+
+
 def test_root_leaves_the_files_to_their_owner(desk):
     make_repository(desk)
     owner = 4242 if desk.user.is_root else desk.user.uid

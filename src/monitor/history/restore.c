@@ -251,12 +251,15 @@ static bool was_removed_by_git(Check *check, Packed *packed, const char *name)
 static bool is_whole_ref(const Check *check, const Saved *saved)
 {
     AUTO_CONTENT Content now = {0};
-    if (!starts_with(saved->path, "refs/") || !saved->data)
-        return is_there(check, saved->path);
     ObjectId id;
-    return content_load(check->history->folder, saved->path, PATH_MAX, &now) == 0 &&
-           (S_ISLNK(now.mode) || starts_with(buf_text(&now.data), "ref:") ||
-            id_parse(buf_text(&now.data), now.data.size, &id));
+    /* Other programs leave files there too, such as .DS_Store. */
+    if (!starts_with(saved->path, "refs/") || !saved->data ||
+        !id_parse(saved->data, saved->size, &id))
+        return is_there(check, saved->path);
+    if (content_load(check->history->folder, saved->path, PATH_MAX, &now) < 0)
+        return is_passing_trouble(errno);
+    return S_ISLNK(now.mode) || starts_with(buf_text(&now.data), "ref:") ||
+           id_parse(buf_text(&now.data), now.data.size, &id);
 }
 
 static void check_refs(Check *check, bool packed_has_changed)
@@ -394,7 +397,6 @@ static void drop_caches(const History *history)
 {
     best_effort(file_unlink(history->folder, "objects/info/commit-graph"));
     best_effort(file_unlink(history->folder, "objects/pack/multi-pack-index"));
-    folder_make(history->folder, "objects/pack");
 }
 
 static void report(const Check *check)
@@ -428,6 +430,8 @@ static void check_history(Monitor *monitor, History *history, uint64_t deadline_
     check_refs(&check, packed && packed != history->packed_refs);
     if (check.is_wrecked || check.restored > 0)
         drop_caches(history);
+    if (check.is_wrecked)
+        folder_make(history->folder, "objects/pack");
     if (is_new)
         rescue_replaced_refs(&check);
     report(&check);
