@@ -26,7 +26,12 @@ Stamp stamp_from(const struct stat *info)
 {
     uint64_t parts[] = {info->st_ino, info->st_mode, (uint64_t)info->st_size,
                         (uint64_t)info->st_ctim.tv_sec, (uint64_t)info->st_ctim.tv_nsec};
-    return hash_add(0, parts, sizeof parts) ?: 1;
+    Stamp stamp = 0;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        stamp = (stamp ^ parts[i]) * 0x9e3779b97f4a7c15;
+        stamp ^= stamp >> 32;
+    }
+    return stamp ?: 1;
 }
 
 static int open_plainly(int base, const char *path, int flags)

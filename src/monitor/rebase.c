@@ -63,10 +63,9 @@ static const struct {
 
 static bool is_hosts_own(const GitFolder *folder, const char *line)
 {
-    size_t size = strlen(line) + 1;
     const Buf *lines = &folder->rebase_lines;
     for (size_t at = 0; at < lines->size; at += strlen(lines->data + at) + 1)
-        if (strncmp(lines->data + at, line, size) == 0)
+        if (same(lines->data + at, line))
             return true;
     return false;
 }

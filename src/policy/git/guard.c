@@ -376,8 +376,9 @@ static void fix_in_place(Walk *walk, const char *top)
 static void protect_tree(Walk *walk, const Repository *repo, bool is_nested)
 {
     Checkout checkout = {repo->top, repo->gitdir, repo->common};
-    checkout.is_made_inside = is_nested && !repo->is_pointer && is_writable(walk, repo->top) &&
-                              repository_is_made_inside(walk->arena, walk->view->state, repo->gitdir);
+    checkout.is_made_inside =
+        is_nested && !repo->is_pointer && is_writable(walk, repo->top) &&
+        repository_is_made_inside(walk->arena, walk->view->state, repo->gitdir);
     if (repo->gitdir)
         add_checkout(walk, checkout);
     if (checkout.is_made_inside)

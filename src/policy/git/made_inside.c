@@ -26,14 +26,18 @@ static bool is_later(struct timespec a, struct timespec b)
 
 bool repository_is_made_inside(Arena *arena, const char *state, const char *gitdir)
 {
-    static const char *const signs_of_work[] = {"config", "hooks", "logs/HEAD", "refs", "refs/heads"};
+    static const char *const signs_of_work[] = {"config", "hooks", "logs/HEAD", "refs",
+                                                "refs/heads"};
     const char *name = repository_store_name(arena, AT_FDCWD, gitdir);
     struct stat mark;
     struct stat info;
-    if (!name || lstat(arena_printf(arena, "%s/" REPOSITORY_STORES "/%s/" MADE_INSIDE_MARK, state, name), &mark) < 0)
+    if (!name ||
+        lstat(arena_printf(arena, "%s/" REPOSITORY_STORES "/%s/" MADE_INSIDE_MARK, state, name),
+              &mark) < 0)
         return false;
     for (size_t i = 0; i < COUNT(signs_of_work); i++)
-        if (lstat(path_join(arena, gitdir, signs_of_work[i]), &info) == 0 && is_later(info.st_ctim, mark.st_ctim))
+        if (lstat(path_join(arena, gitdir, signs_of_work[i]), &info) == 0 &&
+            is_later(info.st_ctim, mark.st_ctim))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -30,11 +31,11 @@ static bool may_clone(void)
 static void forget_caller(char **argv)
 {
     char *title = argv[0];
-    size_t size = 0;
-    for (char **word = argv; *word; word++)
+    size_t size = strlen(title) + 1;
+    for (char **word = argv + 1; *word; word++)
         size += strlen(*word) + 1;
     explicit_bzero(title, size);
-    memcpy(title, TITLE, MIN(strlen(TITLE), size - 2));
+    snprintf(title, size - 1, "%s", TITLE);
     /* Without a NUL at its end, it is shown only up to the first one. */
     title[size - 1] = ' ';
     for (char **entry = environ; *entry; entry++)
