@@ -7,6 +7,7 @@
 #include "monitor/state.h"
 
 #include <dirent.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -18,7 +19,8 @@ enum {
     PAUSE_US = 500 * 1000, /* before a pass in the background */
     FIRST_PAUSE_US = 20 * 1000,
     LISTED_BYTES_PER_US = 50, /* of a folder's size, as measured on ext4 */
-    REST_FACTOR = 50,         /* after a pass, in times its cost */
+    MAX_SLOWDOWN = 20,
+    REST_FACTOR = 50, /* after a pass, in times its cost */
     /* For changed folders, where a command has had to do as much work to make them. */
     CHANGED_BUDGET_US = 2 * 1000 * 1000,
 };
@@ -75,11 +77,23 @@ static void restart(Search *search, const Strings *roots)
         vec_push(&search->queue, *root);
 }
 
-/* Returns whether the pass is over. */
+static uint64_t cpu_time_us(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+/*
+ * Returns whether the pass is over. The budget is of processor time, so that a busy machine does
+ * not cut the search short. The clock ends one that waits for a slow disk.
+ */
 static bool go_on(Monitor *monitor, Search *search, uint64_t budget_us, bool only_changed)
 {
     uint64_t start_us = now_us();
-    while (search->next < search->queue.count && now_us() < start_us + budget_us) {
+    uint64_t start_cpu_us = cpu_time_us();
+    while (search->next < search->queue.count && cpu_time_us() < start_cpu_us + budget_us &&
+           now_us() < start_us + MAX_SLOWDOWN * budget_us) {
         bool is_root = search->next < monitor->roots.count;
         const char *path = search->queue.items[search->next++];
         struct statx info;

@@ -44,10 +44,10 @@ static void add_words(Arena *arena, const char *text, Strings *words)
 {
     AUTO_BUF Buf word = {0};
     bool follows_substitution = false;
-    char quote = 0;
+    int quote = 0;
     for (const char *at = text;; at++) {
         if ((*at == '"' || *at == '\'') && (!quote || quote == *at)) {
-            quote = quote ? 0 : *at;
+            quote = quote ? 0 : (unsigned char)*at;
         } else if (*at && !strchr(quote ? "()" : SHELL_SEPARATORS, *at)) {
             buf_putc(&word, *at);
         } else {

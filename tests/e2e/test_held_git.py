@@ -273,3 +273,7 @@ def test_a_rule_that_names_the_hooks_or_the_config_lets_changes_through(desk):
         "true\n",
         "status",
     )
+
+
+def test_git_works_for_a_user_without_settings(desk):
+    assert call(desk, "git init -q new; git -C new rev-parse --git-dir")["stdout"] == ".git\n"

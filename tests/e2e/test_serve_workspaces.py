@@ -142,7 +142,7 @@ def test_changes_reach_the_host_only_where_the_server_allows_it(desk):
     assert server.post(f"{w}/changes/undo").error(403)["code"] == "ceiling"
     assert trusting.post(f"{w}/changes/undo").ok()["modified"] == 1
     assert desk.read("a") == "old\n"
-    assert trusting.post(f"{w}/changes/undo").error(404)["code"] == "no_undo"
+    assert trusting.post(f"{w}/changes/undo").error(409)["code"] == "no_undo"
 
 
 def statuses(server, name):

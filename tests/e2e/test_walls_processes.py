@@ -41,6 +41,7 @@ def memory_holds(pid, text):
 
 
 @pytest.mark.as_root
+@pytest.mark.skipif(bool(SANITIZER_FLAGS), reason="a sanitizer keeps a copy of the environment")
 def test_the_init_has_neither_the_callers_environment_nor_its_arguments(desk):
     variable, argument = secrets.token_hex(), secrets.token_hex()
     script = "tr '\\0' '\\n' </proc/1/cmdline | head -1; cat"

@@ -65,13 +65,7 @@ TEST(any_pattern_compiles_or_is_too_large)
 /* Each text is some characters of Shift-JIS, among them one whose second byte is a backslash. */
 TEST(an_edit_in_an_unknown_encoding_splits_no_character)
 {
-    static const char *const characters[] = {"\\",
-                                             "a",
-                                             " ",
-                                             "\x95\\",
-                                             "\x83"
-                                             "a",
-                                             "\x93\xfa"};
+    static const char *const characters[] = {"\\", "a", " ", "\x95\\", "\x83\x61", "\x93\xfa"};
     for (int round = 0; round < 20000; round++) {
         AUTO_BUF Buf text = {0};
         AUTO_BUF Buf expected = {0};

@@ -118,7 +118,8 @@ void identity_add(View *view, const Config *user, const Config *local)
         signing_add(view, user, local, &text);
     }
     view->arena->failed |= text.failed;
-    if (text.size > 0) {
+    /* Without mounts the host's own is there but unreadable, which git takes for fatal. */
+    if (text.size > 0 || access(GENERATED, F_OK) == 0) {
         view_add_file(view, GENERATED, arena_copy(view->arena, buf_text(&text)),
                       "the user's git identity, without credentials");
         /* A git from conda, Homebrew or /usr/local would look under its own prefix. */

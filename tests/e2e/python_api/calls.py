@@ -14,9 +14,8 @@ import typing
 from datetime import timedelta
 from pathlib import Path
 
-from runner import raises, sleepers
-
 import hutch
+from runner import raises, sleepers
 
 SERVER = """
 import json, sys

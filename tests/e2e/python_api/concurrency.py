@@ -9,9 +9,8 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from runner import raises, sleepers, wait_until
-
 import hutch
+from runner import raises, sleepers, wait_until
 
 TWO_SLEEPERS = "setsid sleep 50 & sleep 50"
 

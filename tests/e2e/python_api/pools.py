@@ -17,10 +17,9 @@ from concurrent import futures
 from datetime import timedelta
 from pathlib import Path
 
-from runner import raises, wait_until
-
 import hutch
 from hutch import CodeJob, _base_pool
+from runner import raises, wait_until
 
 
 class Sleeper:
