@@ -45,7 +45,9 @@ def test_known_files_lose_only_their_credentials(desk):
     for name, text in FILES.items():
         assert desk.read(name) == text.format("hunter2")
     flags = [word for name in FILES for word in ("--read", name)]
-    assert desk.run("cat", *FILES, flags=flags).ok().count("hunter2") == len(FILES)
+    # Long enough for the monitor to search again.
+    shown = desk.sh('sleep .1; cat "$@"', *FILES, flags=flags).ok()
+    assert shown == "".join(text.format("hunter2") for text in FILES.values())
 
 
 def test_a_masked_file_still_loads(desk):

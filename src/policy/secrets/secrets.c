@@ -119,6 +119,15 @@ static bool resolve_secret(View *view, const char *text, Resolved *path)
             !path_within(path->real, "/proc"));
 }
 
+/* A rule that names a file or folder shows it as it is, also to the monitor's later searches. */
+static bool is_named(const View *view, const char *real)
+{
+    vec_each (rule, &view->rules)
+        if (rule->origin == FROM_USER && mount_has_source(rule) && same(rule->source, real))
+            return true;
+    return false;
+}
+
 static void cover_entry(void *context, const char *name, bool may_be_folder UNUSED)
 {
     Covering *covering = context;
@@ -126,7 +135,7 @@ static void cover_entry(void *context, const char *name, bool may_be_folder UNUS
     if (!resolve_secret(covering->view, path_join(covering->view->arena, covering->folder, name),
                         &path))
         return;
-    if (is_covered(covering->view, path.real))
+    if (is_named(covering->view, path.real) || is_covered(covering->view, path.real))
         return;
     if (S_ISREG(path.info.st_mode))
         cover_file(covering, &path, ends_with(name, ".json") ? SECRET_JSON : SECRET_DOTENV);
@@ -141,15 +150,6 @@ static void cover_entries(Covering *covering, const Resolved *folder)
     AUTO_CLOSE int fd = open_nofollow(folder->real, O_RDONLY | O_DIRECTORY);
     if (fd < 0 || folder_visit(fd, MAX_FOLDER_ENTRIES, cover_entry, covering) != 0)
         hide(covering->view, folder);
-}
-
-/* Such a rule shows all of a folder, though guards on its entries would not yield to it. */
-static bool is_named(const View *view, const char *real)
-{
-    vec_each (rule, &view->rules)
-        if (rule->origin == FROM_USER && mount_has_source(rule) && same(rule->source, real))
-            return true;
-    return false;
 }
 
 static void cover(Covering *covering, const char *text)
