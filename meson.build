@@ -37,6 +37,10 @@ library_sources = [] # libhutch and the command
 command_sources = [] # the command alone
 library_packages = ['jansson'] # by their pkg-config names
 command_packages = []
+# What needs a large library is a program of its own under libexec, so that no launch pays for it.
+# Each entry has a name, its main file, its other sources and its packages. With 'static': true
+# the packages are linked as the command's are.
+programs = []
 
 foreach folder : ['base', 'os', 'wire', 'policy', 'helper', 'backend', 'net', 'sandbox', 'changes',
                   'workspace', 'monitor', 'tools', 'mcp', 'keeper', 'runner', 'http', 'cli']
@@ -44,6 +48,7 @@ foreach folder : ['base', 'os', 'wire', 'policy', 'helper', 'backend', 'net', 's
 endforeach
 
 # The distribution's static archives cannot go into a shared library, so only the command has them.
+link_statically = get_option('static_deps') and not is_darwin
 threads = dependency('threads')
 library_deps = [threads]
 command_deps = [threads]
@@ -51,7 +56,7 @@ foreach name : library_packages
   library_deps += dependency(name, static: false)
 endforeach
 foreach name : library_packages + command_packages
-  command_deps += dependency(name, static: get_option('static_deps') and not is_darwin)
+  command_deps += dependency(name, static: link_statically)
 endforeach
 
 common = static_library('common', common_sources, include_directories: includes, pic: true)
@@ -62,8 +67,19 @@ core = static_library('core', library_sources, include_directories: includes, pi
                       dependencies: library_deps)
 front = static_library('front', command_sources, include_directories: includes, pic: true,
                        dependencies: command_deps)
-internal_dep = declare_dependency(link_with: [front, core, common], include_directories: includes,
-                                  dependencies: command_deps)
+command_dep = declare_dependency(link_with: [front, core, common], include_directories: includes,
+                                 dependencies: command_deps)
+internal_dep = [] # all of the code, for the tests
+foreach program : programs
+  deps = [command_dep]
+  foreach name : program['packages']
+    deps += dependency(name, static: program.get('static', false) and link_statically)
+  endforeach
+  code = static_library(program['name'], program['sources'], dependencies: deps, pic: true)
+  internal_dep += declare_dependency(link_with: code, dependencies: deps)
+  executable(program['name'], program['main'], dependencies: internal_dep[-1],
+             install: true, install_dir: get_option('libexecdir') / 'hutch')
+endforeach
 
 # Static, because it must run where no file of the host is in view, and starts faster so.
 # The sanitizers' run-time libraries cannot be linked that way, and nor can macOS's libc.
@@ -72,7 +88,7 @@ executable('hutch-init', init_main, include_directories: includes, link_whole: i
            link_args: sanitized or is_darwin ? [] : ['-static-pie'],
            install: true, install_dir: get_option('libexecdir') / 'hutch')
 # `hutch run` clones its own init. Taking all of it makes a clash of names an error.
-executable('hutch', command_main, link_whole: inside, dependencies: internal_dep, install: true)
+executable('hutch', command_main, link_whole: inside, dependencies: command_dep, install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
 exports = is_darwin ? '-Wl,-exported_symbol,_hutch_*' : '-Wl,--version-script=' + version_script

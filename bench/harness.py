@@ -145,7 +145,7 @@ def open_bench(build: Path) -> Iterator[Bench]:
         bench.root.chmod(0o755)
         bench.home.mkdir()
         bench.hutch.parent.mkdir()
-        for path in [build / "hutch", build / "hutch-init", *build.glob("libhutch.so*")]:
+        for path in [build / "hutch", *build.glob("hutch-*"), *build.glob("libhutch.so*")]:
             if path.is_file():
                 shutil.copy(path, bench.hutch.parent, follow_symlinks=False)
         try:

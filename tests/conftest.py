@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import BUILD, Desk, User, matrix, scratch_folder  # noqa: E402
 
-BUILT_FILES = ("hutch", "hutch-init", "libhutch.so*")
+BUILT_FILES = ("hutch", "hutch-*", "libhutch.so*")
 
 
 def pytest_addoption(parser):

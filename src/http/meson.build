@@ -4,5 +4,6 @@ command_sources += files(
 command_sources += custom_target('openapi.json.h', input: 'openapi.json', output: 'openapi.json.h',
                                  command: ['sh', files('../tools/python/embed.sh'), '@INPUT@'],
                                  capture: true)
+command_packages += ['libevent']
 subdir('api')
 subdir('mcp')

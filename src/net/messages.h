@@ -3,8 +3,6 @@
 
 #include "base/buf.h"
 
-#define RELAY_SUBCOMMAND "relay"
-
 /* The relay's descriptors at its start. */
 enum {
     /* Brings RELAY_SETTINGS, RELAY_RULES and each SocketRole. Its end tells the relay to stop. */

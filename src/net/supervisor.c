@@ -68,8 +68,8 @@ static int spawn(Supervisor *supervisor, Error *err)
     supervisor->channel = ends[0];
     supervisor->started_us = now_us();
     const int fds[RELAY_FD_END] = {-1, -1, -1, ends[1], supervisor->door[1]};
-    const char *const argv[] = {"hutch", RELAY_SUBCOMMAND, NULL};
-    supervisor->pid = program_spawn(PROGRAM_COMMAND, argv, NULL, fds, COUNT(fds), err);
+    const char *const argv[] = {"hutch-relay", NULL};
+    supervisor->pid = program_spawn(PROGRAM_RELAY, argv, NULL, fds, COUNT(fds), err);
     close(ends[1]);
     if (supervisor->pid < 0)
         return -1;

@@ -9,56 +9,52 @@
 #include "base/vec.h"
 #include "os/locate.h"
 
-static struct {
-    const char *name;
-    const char *installed_in; /* below the prefix */
-    char path[PATH_MAX];
-} programs[] = {
-    [PROGRAM_COMMAND] = {"hutch", HUTCH_BINDIR},
-    [PROGRAM_INIT] = {"hutch-init", HUTCH_LIBEXECDIR "/hutch"},
-};
-
-static char folder[PATH_MAX];
+enum { MAX_PROGRAMS = 8 };
 
 /* Beside us, as in a build or a wheel; else at its place below the prefix that we are in. */
-static void locate(Program program)
+static bool locate(const char *folder, Program program, char path[PATH_MAX])
 {
-    static const char *const homes[] = {"/" HUTCH_BINDIR, "/" HUTCH_LIBDIR};
-    char *path = programs[program].path;
-    const char *name = programs[program].name;
-    snprintf(path, PATH_MAX, "%s/%s", folder, name);
+    static const char libexec[] = "/" HUTCH_LIBEXECDIR "/hutch";
+    static const char *const homes[] = {"/" HUTCH_BINDIR, "/" HUTCH_LIBDIR, libexec};
+    snprintf(path, PATH_MAX, "%s/%s", folder, program);
     if (access(path, X_OK) == 0)
-        return;
+        return true;
     for (size_t i = 0; i < COUNT(homes); i++) {
         if (!ends_with(folder, homes[i]))
             continue;
         int prefix = (int)(strlen(folder) - strlen(homes[i]));
-        snprintf(path, PATH_MAX, "%.*s/%s/%s", prefix, folder, programs[program].installed_in,
-                 name);
+        const char *home = same(program, PROGRAM_COMMAND) ? homes[0] : libexec;
+        snprintf(path, PATH_MAX, "%.*s%s/%s", prefix, folder, home, program);
         if (access(path, X_OK) == 0)
-            return;
+            return true;
     }
-    path[0] = '\0';
+    return false;
 }
 
-static void locate_all(void)
+static const char *find_program(Program program, Error *err)
 {
-    if (own_folder(folder) < 0)
-        return;
-    locate(PROGRAM_COMMAND);
-    locate(PROGRAM_INIT);
+    static char folder[PATH_MAX];
+    static char found[MAX_PROGRAMS][PATH_MAX];
+    static size_t count;
+    for (size_t i = 0; i < count; i++)
+        if (same(strrchr(found[i], '/') + 1, program))
+            return found[i];
+    bool has_folder = folder[0] || own_folder(folder) == 0;
+    if (has_folder && count < MAX_PROGRAMS && locate(folder, program, found[count]))
+        return found[count++];
+    fail(err, "installation", "cannot find %s from %s", program,
+         has_folder ? folder : "hutch's own folder, which is unknown without /proc");
+    with_fix(err, "keep hutch's programs and libhutch in one folder, or use `make install`");
+    return NULL;
 }
 
 const char *program_path(Program program, Error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, locate_all);
-    if (programs[program].path[0])
-        return programs[program].path;
-    fail(err, "installation", "cannot find %s from %s", programs[program].name,
-         folder[0] ? folder : "hutch's own folder, which is unknown without /proc");
-    with_fix(err, "keep hutch, hutch-init and libhutch in one folder, or use `make install`");
-    return NULL;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    const char *path = find_program(program, err);
+    pthread_mutex_unlock(&lock);
+    return path;
 }
 
 typedef struct {

@@ -5,10 +5,11 @@
 
 #include "base/error.h"
 
-typedef enum {
-    PROGRAM_COMMAND, /* hutch */
-    PROGRAM_INIT,    /* hutch-init */
-} Program;
+/* A program is its file's name. All but the command are installed under libexec. */
+typedef const char *Program;
+#define PROGRAM_COMMAND "hutch"
+#define PROGRAM_INIT "hutch-init"
+#define PROGRAM_RELAY "hutch-relay"
 
 /* NULL if it is not installed. The string is never freed. */
 const char *program_path(Program program, Error *err);

@@ -292,6 +292,7 @@ static void hold_own_files(View *view)
     static const char *const places[] = {
         "hutch",
         "hutch-init",
+        "hutch-relay",
         "libhutch.so.0",
         "../" HUTCH_BINDIR "/hutch",
         "../" HUTCH_LIBDIR "/libhutch.so.0",

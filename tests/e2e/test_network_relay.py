@@ -21,7 +21,7 @@ ECHO = allow("allowed.test:7")
 
 def relays(pid):
     children = (each for each in descendants(pid) if status_of(each).get("PPid") == str(pid))
-    return [each for each in children if proc_text(each, "cmdline") == "hutch\0relay\0"]
+    return [each for each in children if proc_text(each, "cmdline") == "hutch-relay\0"]
 
 
 @pytest.mark.as_user

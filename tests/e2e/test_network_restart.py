@@ -16,7 +16,7 @@ pytestmark = pytest.mark.native
 
 def relay_beneath(pid):
     children = (each for each in descendants(pid) if status_of(each).get("PPid") == str(pid))
-    (relay,) = (each for each in children if proc_text(each, "cmdline") == "hutch\0relay\0")
+    (relay,) = (each for each in children if proc_text(each, "cmdline") == "hutch-relay\0")
     return relay
 
 

@@ -1,4 +1,6 @@
+/* hutch-relay: the process between a sandbox with network rules and the host's network. */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -8,7 +10,6 @@
 #include "net/relay/connection.h"
 #include "net/relay/control.h"
 #include "net/relay/entrance.h"
-#include "net/relay/relay.h"
 #include "os/resident.h"
 #include "wire/frame.h"
 
@@ -68,11 +69,13 @@ static void serve(Hub *hub)
     flush(hub);
 }
 
-int relay_main(Error *err)
+int main(void)
 {
     struct stat info;
-    if (fstat(RELAY_FD_OWNER, &info) < 0 || !S_ISSOCK(info.st_mode))
-        return fail(err, "usage", "the relay is started by hutch itself");
+    if (fstat(RELAY_FD_OWNER, &info) < 0 || !S_ISSOCK(info.st_mode)) {
+        fputs("hutch-relay is a part of hutch, and is not run by hand\n", stderr);
+        return 125;
+    }
     signal(SIGPIPE, SIG_IGN);
     best_effort(chdir("/"));
 
