@@ -26,7 +26,7 @@ LIBRARIES = {
 }
 GLIBC = ("libc6-dev", "glibc")  # hutch-init links it statically
 PART_OF_GLIBC = re.compile(r"(ld-linux.*|ld64|lib(c|m|dl|rt|pthread|resolv))\.so")
-PROGRAMS = ("hutch", "hutch-init", "hutch-relay")
+PROGRAMS = ("hutch", "hutch-init", "hutch-relay", "hutch-serve")
 LAUNCHER = "#!python\nfrom hutch.__main__ import main\n\nmain()\n"
 
 

@@ -162,6 +162,10 @@ static int check_counts(const Subcommand *subcommand, const Arguments *arguments
 int arguments_parse(const Subcommand *subcommand, char **argv, Arguments *arguments, Error *err)
 {
     *arguments = (Arguments){.verb = subcommand->name, .policy = policy_new()};
+    if (subcommand->passes_on) { /* a policy file may be a pipe, which can be read only once */
+        arguments->command = (const char *const *)argv;
+        return 0;
+    }
     CLEANUP(policy_release) Policy *flags = policy_new();
     if (!flags || !arguments->policy)
         return fail_memory(err);

@@ -41,6 +41,7 @@ typedef struct {
     int min_words;
     int max_words;      /* -1 for any number */
     bool takes_command; /* after "--", or from the first word past max_words */
+    bool passes_on;     /* nothing is parsed: `command` has it all, for another program to read */
     /* Returns the exit status, or -1 to have the Error printed and exit with 125. */
     int (*run)(const Arguments *arguments, Error *err);
 } Subcommand;

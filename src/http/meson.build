@@ -1,9 +1,8 @@
-command_sources += files(
+serve_sources = files(
   'access.c', 'call.c', 'client.c', 'clients.c', 'dispatch.c', 'fresh.c', 'listen.c', 'metrics.c',
   'pool.c', 'preview.c', 'problem.c', 'routes.c', 'served.c', 'server.c', 'site.c', 'token.c')
-command_sources += custom_target('openapi.json.h', input: 'openapi.json', output: 'openapi.json.h',
-                                 command: ['sh', files('../tools/python/embed.sh'), '@INPUT@'],
-                                 capture: true)
-command_packages += ['libevent']
+serve_sources += custom_target('openapi.json.h', input: 'openapi.json', output: 'openapi.json.h',
+                               command: ['sh', files('../tools/python/embed.sh'), '@INPUT@'],
+                               capture: true)
 subdir('api')
 subdir('mcp')

@@ -1,1 +1,1 @@
-command_sources += files('envelope.c', 'state.c', 'talk.c')
+serve_sources += files('envelope.c', 'state.c', 'talk.c')
