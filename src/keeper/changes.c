@@ -1,10 +1,10 @@
 #include "keeper/changes.h"
 
-#include <poll.h>
 #include <pthread.h>
 
 #include "changes/overlays.h"
 #include "keeper/tools.h"
+#include "os/wakeup.h"
 #include "workspace/review/review.h"
 
 static Overlays *overlays; /* those of the sandbox that was opened last */
@@ -20,8 +20,7 @@ static int amend(const Keeper *keeper, Plan *plan, Error *err)
 /* The layers are complete only when the last process is gone. */
 static void finish_after_end(const Keeper *keeper)
 {
-    struct pollfd end = {sandbox_end_fd(keeper->sandbox), POLLIN};
-    best_effort(TEMP_FAILURE_RETRY(poll(&end, 1, -1)));
+    wait_readable(sandbox_end_fd(keeper->sandbox), -1, -1);
     overlays_finish(TAKE(overlays));
 }
 

@@ -1,7 +1,6 @@
 #include "keeper/keeper.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -14,6 +13,7 @@
 #include "keeper/setup.h"
 #include "os/process.h"
 #include "os/resident.h"
+#include "os/wakeup.h"
 #include "workspace/environment.h"
 #include "workspace/keep.h"
 #include "workspace/link.h"
@@ -142,7 +142,7 @@ static void keep(KeeperSite *site, Office *office)
         await_end(site->keeper.sandbox);
     store_unlock(&office->ready);
     stop_workspace(site, started);
-    if (poll(&(struct pollfd){office->owner, POLLIN}, 1, 0) > 0)
+    if (is_readable(office->owner))
         keep_or_remove(store, &err);
     /* Those who wait for our end need not wait for the kernel to take the process apart. */
     store_unlock(&office->life);

@@ -1,14 +1,13 @@
 #include "keeper/server.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
 
 #include "keeper/answer.h"
 #include "os/resident.h"
-#include "os/socket.h"
+#include "os/wakeup.h"
 #include "workspace/link.h"
 
 enum {
@@ -31,9 +30,8 @@ static struct {
     const KeeperSite *site;
     int listener;
     int owner;
-    /* Two pipes that nobody drains: one byte wakes every thread that polls, now or later. */
-    int stop[2];
-    int started[2];
+    Wakeup stop; /* these two are never cleared */
+    Wakeup started;
 
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
@@ -50,14 +48,12 @@ static struct {
 
 int server_stop_fd(void)
 {
-    return server.stop[0];
+    return server.stop.fd;
 }
 
 static void signal_stop(int signal UNUSED)
 {
-    int saved = errno;
-    best_effort(write(server.stop[1], "", 1));
-    errno = saved;
+    wakeup_send(&server.stop);
 }
 
 /* The socket's name goes first, so that a client who is turned away starts a new keeper. */
@@ -112,7 +108,7 @@ void server_ready(const Error *failure)
         stop_locked();
     }
     pthread_mutex_unlock(&server.lock);
-    best_effort(write(server.started[1], "", 1));
+    wakeup_send(&server.started);
 }
 
 static int await_start(Connection *connection, Error *err)
@@ -124,9 +120,7 @@ static int await_start(Connection *connection, Error *err)
     notify(connection, server.step);
     pthread_mutex_unlock(&server.lock);
 
-    struct pollfd watched[] = {{server.started[0], POLLIN}, {connection->socket, POLLIN}};
-    while (poll(watched, COUNT(watched), -1) < 0 && errno == EINTR)
-        continue;
+    wait_readable(server.started.fd, connection->socket, -1);
 
     pthread_mutex_lock(&server.lock);
     connection->waiting = false;
@@ -296,7 +290,7 @@ static int shrink_if_idle(void)
 static void *accept_thread(void *context UNUSED)
 {
     struct pollfd watched[] = {
-        {server.stop[0], POLLIN}, {server.owner, POLLIN}, {server.listener, POLLIN}};
+        {server.stop.fd, POLLIN}, {server.owner, POLLIN}, {server.listener, POLLIN}};
     for (int timeout_ms = IDLE_AFTER_MS;;) {
         int ready = poll(watched, 3, timeout_ms);
         if (ready > 0 && (watched[0].revents || watched[1].revents))
@@ -321,7 +315,7 @@ int server_start(const KeeperSite *site, int first, int owner, Error *err)
 {
     server.site = site;
     server.owner = owner;
-    if (pipe_make_nonblocking(server.stop) < 0 || pipe_make(server.started) < 0)
+    if (wakeup_open(&server.stop) < 0 || wakeup_open(&server.started) < 0)
         return fail_errno(err, "make a pipe");
     server.listener = link_listen(site->keeper.store);
     if (server.listener < 0)

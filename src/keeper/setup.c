@@ -9,11 +9,10 @@
  */
 #include "keeper/setup.h"
 
-#include <poll.h>
-
 #include "base/tree.h"
 #include "keeper/launch.h"
 #include "keeper/steps.h"
+#include "os/wakeup.h"
 
 #define SECTION "setup"
 
@@ -133,7 +132,7 @@ static Sandbox *open_for_calls(Setup *setup, Error *err)
 
 static int begin_repair(Setup *setup, Error *err)
 {
-    if (poll(&(struct pollfd){server_stop_fd(), POLLIN}, 1, 0) > 0)
+    if (is_readable(server_stop_fd()))
         return fail_overtaken(err);
     setup->done = 0;
     setup->repairing = true;

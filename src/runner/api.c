@@ -2,12 +2,11 @@
 #include "hutch/jobs.h"
 
 #include "base/export.h"
-#include "base/io.h"
-#include "os/socket.h"
+#include "os/wakeup.h"
 #include "runner/runner.h"
 
 struct hutch_cancel {
-    int ends[2];
+    Wakeup wakeup;
 };
 
 hutch_runner *hutch_runner_new(const hutch_policy *policy, hutch_error **error)
@@ -26,16 +25,14 @@ char *hutch_run_code(hutch_runner *runner, const char *request, const hutch_canc
 {
     Error err;
     json_t *reply = runner_run(runner, request, request ? strlen(request) : 0,
-                               cancel ? cancel->ends[0] : -1, &err);
+                               cancel ? cancel->wakeup.fd : -1, &err);
     return export_json(reply, &err, error);
 }
 
 hutch_cancel *hutch_cancel_new(hutch_error **error)
 {
     hutch_cancel *cancel = malloc(sizeof *cancel);
-    if (cancel)
-        *cancel = (hutch_cancel){{-1, -1}};
-    if (cancel && pipe_make(cancel->ends) == 0 && set_nonblocking(cancel->ends[1]) == 0)
+    if (cancel && wakeup_open(&cancel->wakeup) == 0)
         return cancel;
     Error err;
     fail_errno(&err, "make a means to cancel jobs");
@@ -46,16 +43,12 @@ hutch_cancel *hutch_cancel_new(hutch_error **error)
 
 void hutch_cancel_set(hutch_cancel *cancel)
 {
-    int saved = errno;
-    best_effort(write(cancel->ends[1], "", 1));
-    errno = saved;
+    wakeup_send(&cancel->wakeup);
 }
 
 void hutch_cancel_free(hutch_cancel *cancel)
 {
-    if (!cancel)
-        return;
-    close_fd(&cancel->ends[0]);
-    close_fd(&cancel->ends[1]);
+    if (cancel)
+        wakeup_close(&cancel->wakeup);
     free(cancel);
 }

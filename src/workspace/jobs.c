@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/redact.h"
 #include "os/holding.h"
-#include "os/socket.h"
+#include "os/wakeup.h"
 #include "workspace/job_archive.h"
 
 enum {
@@ -30,7 +30,7 @@ typedef struct Job {
 typedef struct Waiter {
     struct Waiter *next;
     int id;
-    int wake; /* a pipe's writing end */
+    Wakeup wakeup;
 } Waiter;
 
 struct Jobs {
@@ -93,7 +93,7 @@ static void wake_waiters(const Job *job)
 {
     for (Waiter *waiter = job->jobs->waiters; waiter; waiter = waiter->next)
         if (waiter->id == job->id)
-            best_effort(write(waiter->wake, "", 1));
+            wakeup_send(&waiter->wakeup);
 }
 
 /* What leaves the memory is added to the start of the log, while that has room. */
@@ -293,24 +293,22 @@ static bool await_fd(Jobs *jobs, struct pollfd watch, int cancel_fd, uint64_t de
 /* Waits until the job has ended or its log goes past `offset`, with the lock held. */
 static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Error *err)
 {
-    int ends[2];
-    if (pipe_make_nonblocking(ends) < 0)
+    Waiter waiter = {jobs->waiters, id};
+    if (wakeup_open(&waiter.wakeup) < 0)
         return fail_errno(err, "make a pipe");
-    Waiter waiter = {jobs->waiters, id, ends[1]};
     jobs->waiters = &waiter;
     uint64_t deadline = deadline_in_ms(patience.timeout_ms);
     for (const Job *job; (job = find_live(jobs, id)) && job->process && job->log_bytes <= offset;) {
-        if (!await_fd(jobs, (struct pollfd){ends[0], POLLIN}, patience.cancel_fd, deadline))
+        if (!await_fd(jobs, (struct pollfd){waiter.wakeup.fd, POLLIN}, patience.cancel_fd,
+                      deadline))
             break;
-        char wakes[256];
-        best_effort(read(ends[0], wakes, sizeof wakes));
+        wakeup_clear(&waiter.wakeup);
     }
     Waiter **link = &jobs->waiters;
     while (*link != &waiter)
         link = &(*link)->next;
     *link = waiter.next;
-    close(ends[0]);
-    close(ends[1]);
+    wakeup_close(&waiter.wakeup);
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "cli/agent/agent.h"
 #include "mcp/gateway/client.h"
 #include "mcp/stdio.h"
-#include "os/bell.h"
+#include "os/wakeup.h"
 #include "tools/context/instructions.h"
 #include "workspace/keep.h"
 
@@ -78,15 +78,13 @@ static void warn(const Error *problem)
         print_error(problem);
 }
 
-static Bell stop_bell = {-1, -1};
+static Wakeup stop_wakeup = {-1, -1};
 static volatile sig_atomic_t stopped_by;
 
 static void on_signal(int number)
 {
-    int saved = errno;
     stopped_by = number;
-    bell_ring(&stop_bell);
-    errno = saved;
+    wakeup_send(&stop_wakeup);
 }
 
 /* Most clients end a server by a signal, and must still be told where the files are. */
@@ -95,7 +93,7 @@ static void catch_signals(void)
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction ours = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
     signal(SIGPIPE, SIG_IGN);
-    if (bell_open(&stop_bell) < 0)
+    if (wakeup_open(&stop_wakeup) < 0)
         return;
     for (size_t i = 0; i < COUNT(numbers); i++) {
         struct sigaction now;
@@ -119,7 +117,8 @@ static int serve(Sandbox *workspace, const Arguments *arguments, const Inputs *i
     SessionSetup setup = {.workspace = workspace,
                           .instructions = buf_text(&instructions),
                           .unstructured = arguments_has(arguments, "unstructured")};
-    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, stop_bell.fd, warn}, err);
+    return stdio_serve(&setup, &(StdioSetup){STDIN_FILENO, STDOUT_FILENO, stop_wakeup.fd, warn},
+                       err);
 }
 
 static int run(const Arguments *arguments, Error *err)
