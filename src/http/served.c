@@ -1,7 +1,6 @@
 #include "http/served.h"
 
-#include <poll.h>
-
+#include "os/wakeup.h"
 #include "policy/file.h"
 #include "workspace/handle.h"
 #include "workspace/network.h"
@@ -172,20 +171,10 @@ Store *served_create(Site *site, const char *name, const Store *original, Error 
 json_t *served_await(HttpCall *call, Request *request, Error *err)
 {
     AUTO_REQUEST Request *owned = request;
-    if (!owned)
-        return NULL;
-    struct pollfd watched[] = {{hutch_request_fd(owned), POLLIN}, {call_cancel_fd(call), POLLIN}};
-    for (;;) {
-        poll(watched, COUNT(watched), -1);
-        if (watched[1].revents) {
-            fail_cancelled(err);
-            return NULL;
-        }
-        AUTO_JSON json_t *value = NULL;
-        int got = request_wait(owned, 0, &value, err);
-        if (got != HUTCH_AGAIN && got != HUTCH_PROGRESS)
-            return got == 0 ? TAKE(value) : NULL;
-    }
+    json_t *answer = owned ? request_await(owned, call_cancel_fd(call), err) : NULL;
+    if (!answer && is_readable(call_cancel_fd(call)))
+        fail_cancelled(err);
+    return answer;
 }
 
 int served_start(HttpCall *call, Sandbox *workspace, Error *err)

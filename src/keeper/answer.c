@@ -27,6 +27,17 @@ static json_t *dispatch(const KeeperSite *site, const char *name, ServiceCall *c
     return NULL;
 }
 
+static int send_answer(int socket, const ServiceCall *call, const json_t *value)
+{
+    const Buf *text = &call->answer_text;
+    if (!text->size && !text->failed)
+        return link_send(socket, LINK_ANSWER, value, call->answer_fds, call->answer_fd_count);
+    errno = EMSGSIZE;
+    return text->size > REQUEST_MAX_SIZE
+               ? -1
+               : frame_send(socket, LINK_ANSWER, text, call->answer_fds, call->answer_fd_count);
+}
+
 void answer_request(const KeeperSite *site, int socket, const json_t *message, Frame *frame)
 {
     AUTO_JSON json_t *no_arguments = json_object();
@@ -36,12 +47,17 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
                         .cancel_fd = socket};
     for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
         call.fds[i] = frame_take_fd(frame, i);
-    frame_clear(frame);
+    size_t json_size = strlen(buf_text(&frame->body));
+    if (json_size < frame->body.size)
+        call.data = (Buf){.data = frame->body.data + json_size + 1,
+                          .size = frame->body.size - json_size - 1};
+    else
+        frame_clear(frame);
 
     Error err;
     fail_memory(&err); /* for a handler that hands on jansson's NULL */
     AUTO_JSON json_t *value = dispatch(site, json_get_text(message, "name") ?: "", &call, &err);
-    if (value && link_send(socket, LINK_ANSWER, value, call.answer_fds, call.answer_fd_count) < 0) {
+    if (value && send_answer(socket, &call, value) < 0) {
         fail_errno(&err, "send the answer");
         json_decref(TAKE(value));
     }
@@ -51,4 +67,5 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
         close_fd(&call.fds[i]);
     for (size_t i = 0; i < call.answer_fd_count; i++)
         close_fd(&call.answer_fds[i]);
+    buf_free(&call.answer_text);
 }

@@ -69,7 +69,7 @@ static int take_office(KeeperSite *site, Office *office, Error *err)
     AUTO_FRAME Frame frame = {0};
     if (frame_receive(LINK_BOOT_FD, &frame, REQUEST_MAX_SIZE, 0) < 0)
         return fail_errno(err, "hear from the client");
-    AUTO_JSON json_t *boot = link_value(&frame, err);
+    AUTO_JSON json_t *boot = link_parse(buf_text(&frame.body), frame.body.size, err);
     office->owner = process_watch_claim(frame_take_fd(&frame, 0));
     AUTO_UNLOCK int gate = boot ? store_lock(store, LOCK_GATE, err) : -1;
     if (gate < 0)

@@ -180,9 +180,11 @@ static int admit(Connection *connection)
 
 static json_t *read_question(const Frame *frame, Error *err)
 {
-    if (json_check_cost(frame->body.data, frame->body.size, err) < 0)
+    const char *json = buf_text(&frame->body);
+    size_t size = strlen(json);
+    if (json_check_cost(json, size, err) < 0)
         return NULL;
-    AUTO_JSON json_t *message = link_value(frame, err);
+    AUTO_JSON json_t *message = link_parse(json, size, err);
     if (!message || same(json_get_text(message, "version") ?: "", HUTCH_VERSION))
         return TAKE(message);
     fail(err, "version", "the workspace is kept open by another version of hutch, " HUTCH_VERSION);

@@ -88,9 +88,9 @@ int hutch_workspace_remove(const char *name, hutch_error **error)
 int hutch_request_wait(hutch_request *request, int timeout_ms, char **json, hutch_error **error)
 {
     Error err;
-    json_t *value = NULL;
-    int outcome = request_wait(request, timeout_ms, json ? &value : NULL, &err);
-    if (value && !(*json = export_json(value, &err, error)))
+    AUTO_BUF Buf text = {0};
+    int outcome = request_wait_text(request, timeout_ms, &text, &err);
+    if (json && text.size && !(*json = export_text(&text, &err, error)))
         return -1;
     return export_status(outcome, &err, error);
 }

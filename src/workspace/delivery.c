@@ -120,21 +120,16 @@ static int hand_over(const Handle *handle, int socket, const Outgoing *question,
     }
     if (reply.head.type == LINK_TAKEN || reply.head.type == LINK_QUEUED)
         return 0;
-    AUTO_JSON json_t *other = link_value(&reply, err);
-    return other ? fail(err, "protocol", "the keeper answered out of turn") : -1;
+    link_error(&reply, err);
+    /* An older keeper cannot read a request that has data. */
+    return same(err->code, "protocol") && !handle->owner
+               ? with_fix(err, "hutch stop %s", handle->name)
+               : -1;
 }
 
-int deliver(const Handle *handle, const Question *question, Error *err)
+int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err)
 {
-    AUTO_JSON json_t *message = json_pack("{ss ss sO?}", "version", HUTCH_VERSION, "name",
-                                          question->name, "arguments", question->arguments);
-    AUTO_BUF Buf body = {0};
-    json_add(&body, message, false);
-    if (!message || body.failed)
-        return fail_memory(err);
-    if (body.size > REQUEST_MAX_SIZE)
-        return fail(err, "too_large", "a request may have at most %d bytes", REQUEST_MAX_SIZE);
-    Outgoing frame = {LINK_ASK, &body, question->fds, question->fd_count};
+    Outgoing frame = {LINK_ASK, message, question->fds, question->fd_count};
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         AUTO_CLOSE int socket = reach_keeper(handle, question->if_running, err);
         int outcome = socket < 0 ? -1 : hand_over(handle, socket, &frame, err);

@@ -5,4 +5,4 @@
 #include "workspace/request.h"
 
 /* Returns the connection once a keeper has taken the request, or queued it until its start. */
-int deliver(const Handle *handle, const Question *question, Error *err);
+int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err);

@@ -63,18 +63,22 @@ void link_send_error(int socket, const Error *error)
     best_effort(link_send(socket, LINK_ERROR, value, NULL, 0));
 }
 
-json_t *link_value(const Frame *frame, Error *err)
+json_t *link_parse(const char *json, size_t size, Error *err)
 {
-    json_error_t problem;
-    AUTO_JSON json_t *value = json_loadb(buf_text(&frame->body), frame->body.size,
-                                         JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    if (!value) {
+    json_t *value = json_loadb(json, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    if (!value)
         fail(err, "protocol", "a message between a keeper and its client is malformed");
-        return NULL;
-    }
+    return value;
+}
+
+int link_error(const Frame *frame, Error *err)
+{
     if (frame->head.type != LINK_ERROR)
-        return TAKE(value);
-    json_to_error(value, err);
-    err->errnum = (int)json_integer_value(json_object_get(value, "errno"));
-    return NULL;
+        return fail(err, "protocol", "the keeper answered out of turn");
+    AUTO_JSON json_t *value = link_parse(buf_text(&frame->body), frame->body.size, err);
+    if (value) {
+        json_to_error(value, err);
+        err->errnum = (int)json_integer_value(json_object_get(value, "errno"));
+    }
+    return -1;
 }

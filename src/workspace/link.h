@@ -9,7 +9,7 @@ typedef enum {
     /* From the client. Ending its side of the stream cancels the request. */
     LINK_STOP = 1, /* the stream ends when the keeper has */
     LINK_BOOT, /* only to a keeper that it has spawned: {"credentials"}, and an owner to watch */
-    LINK_ASK,  /* {"version", "name", "arguments"} */
+    LINK_ASK,  /* {"version", "name", "arguments"}, and perhaps a NUL and bytes */
     /* From the keeper. */
     LINK_TAKEN, /* before this nothing has been done, so the client may ask a new keeper */
     LINK_NOTICE,
@@ -35,5 +35,6 @@ pid_t link_peer(int socket);
 int link_send(int socket, LinkType type, const json_t *value, const int *fds, size_t fd_count);
 void link_send_error(int socket, const Error *error);
 
-/* The frame's value; NULL for a LINK_ERROR, which fills in `err`, or if it is malformed. */
-json_t *link_value(const Frame *frame, Error *err);
+json_t *link_parse(const char *json, size_t size, Error *err);
+/* Fills in `err` from a LINK_ERROR. Returns -1. */
+int link_error(const Frame *frame, Error *err);

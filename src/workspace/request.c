@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "os/waitset.h"
+#include "os/wakeup.h"
 #include "workspace/delivery.h"
 #include "workspace/link.h"
 #include "workspace/liveness.h"
@@ -14,7 +15,8 @@ enum {
 
 struct hutch_request {
     Handle *handle;
-    Question question; /* with a reference to its arguments */
+    Question question; /* its arguments and data are only in `message` */
+    Buf message;
     pid_t asker;
     /* One for each try. All stay open, since another thread may be about to cancel by one. */
     int sockets[MAX_TRIES];
@@ -40,7 +42,7 @@ static void update_waitset(Request *request)
 
 static int try_once_more(Request *request, Error *err)
 {
-    int socket = deliver(request->handle, &request->question, err);
+    int socket = deliver(request->handle, &request->question, &request->message, err);
     if (socket < 0)
         return -1;
     request->sockets[request->tries] = socket;
@@ -51,6 +53,23 @@ static int try_once_more(Request *request, Error *err)
     update_waitset(request);
     if (request->is_cancelled)
         hutch_request_cancel(request);
+    return 0;
+}
+
+static int write_message(const Question *question, Buf *out, Error *err)
+{
+    AUTO_JSON json_t *head = json_pack("{ss ss sO?}", "version", HUTCH_VERSION, "name",
+                                       question->name, "arguments", question->arguments);
+    json_add(out, head, false);
+    if (question->data) {
+        buf_putc(out, '\0');
+        buf_add(out, buf_text(question->data), question->data->size);
+        out->failed |= question->data->failed;
+    }
+    if (!head || out->failed)
+        return fail_memory(err);
+    if (out->size > REQUEST_MAX_SIZE)
+        return fail(err, "too_large", "a request may have at most %d bytes", REQUEST_MAX_SIZE);
     return 0;
 }
 
@@ -68,13 +87,14 @@ static Request *request_new(Sandbox *workspace, const Question *question, bool i
     request->handle = handle_share(handle);
     request->liveness = liveness_begin(handle);
     request->question = *question;
-    json_incref((json_t *)question->arguments);
     request->asker = getpid();
     if (is_polled && !(request->waitset = waitset_new())) {
         fail_errno(err, "make a descriptor to poll");
         return NULL;
     }
-    return try_once_more(request, err) < 0 ? NULL : TAKE(request);
+    if (write_message(question, &request->message, err) < 0 || try_once_more(request, err) < 0)
+        return NULL;
+    return TAKE(request);
 }
 
 Request *request_start(Sandbox *workspace, const Question *question, Error *err)
@@ -106,7 +126,7 @@ static int receive_until(Request *request, uint64_t deadline_us, Error *err)
     }
 }
 
-static int hear(Request *request, uint64_t deadline_us, json_t **value, Error *err)
+static int hear(Request *request, uint64_t deadline_us, Buf *text, Error *err)
 {
     uint64_t due_us = request->liveness.due_us;
     int whole = receive_until(request, deadline_us, err);
@@ -121,13 +141,13 @@ static int hear(Request *request, uint64_t deadline_us, json_t **value, Error *e
         return -1;
     }
 
-    AUTO_JSON json_t *received = link_value(&request->frame, err);
+    if (request->frame.head.type == LINK_ERROR)
+        return link_error(&request->frame, err);
+    buf_free(text);
+    *text = request->frame.body;
+    request->frame.body = (Buf){0};
     if (!request->ended)
         frame_clear(&request->frame);
-    if (!received)
-        return -1;
-    if (value)
-        *value = TAKE(received);
     return request->ended ? 0 : HUTCH_PROGRESS;
 }
 
@@ -143,12 +163,12 @@ static bool was_overtaken(const Error *err)
     return same(err->code, "stopped") && err->errnum == EAGAIN;
 }
 
-int request_wait(Request *request, int timeout_ms, json_t **value, Error *err)
+int request_wait_text(Request *request, int timeout_ms, Buf *text, Error *err)
 {
     if (request->ended)
         return fail(err, "usage", "the request has been answered already");
     for (uint64_t deadline_us = deadline_in_ms(timeout_ms);;) {
-        int outcome = hear(request, deadline_us, value, err);
+        int outcome = hear(request, deadline_us, text, err);
         if (outcome != -1 || !was_overtaken(err) || request->tries == MAX_TRIES ||
             request->is_cancelled || request->handle->is_closed)
             return outcome;
@@ -157,14 +177,39 @@ int request_wait(Request *request, int timeout_ms, json_t **value, Error *err)
     }
 }
 
-json_t *request_finish(Request *request, Error *err)
+int request_wait(Request *request, int timeout_ms, json_t **value, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    int outcome = request_wait_text(request, timeout_ms, &text, err);
+    if (!value || (outcome != 0 && outcome != HUTCH_PROGRESS))
+        return outcome;
+    return (*value = link_parse(buf_text(&text), text.size, err)) ? outcome : -1;
+}
+
+static int await_answer(Request *request, int cancel_fd, Buf *text, Error *err)
 {
     for (;;) {
-        AUTO_JSON json_t *value = NULL;
-        int outcome = request_wait(request, -1, &value, err);
+        if (cancel_fd >= 0 &&
+            wait_readable(hutch_request_fd(request), cancel_fd, -1) & WAIT_CANCELLED)
+            return fail(err, "cancelled", "the request was cancelled");
+        int outcome = request_wait_text(request, cancel_fd < 0 ? -1 : 0, text, err);
         if (outcome == 0 || outcome == -1)
-            return TAKE(value);
+            return outcome;
     }
+}
+
+json_t *request_await(Request *request, int cancel_fd, Error *err)
+{
+    AUTO_BUF Buf text = {0};
+    return await_answer(request, cancel_fd, &text, err) < 0
+               ? NULL
+               : link_parse(buf_text(&text), text.size, err);
+}
+
+int workspace_ask_text(Sandbox *workspace, const Question *question, Buf *text, Error *err)
+{
+    AUTO_REQUEST Request *request = request_new(workspace, question, false, err);
+    return request ? await_answer(request, -1, text, err) : -1;
 }
 
 json_t *workspace_ask_for_fds(Sandbox *workspace, const Question *question, int *fds, size_t count,
@@ -207,7 +252,7 @@ void hutch_request_free(hutch_request *request)
     for (int i = 0; i < request->tries; i++)
         close_fd(&request->sockets[i]);
     frame_clear(&request->frame);
-    json_decref((json_t *)request->question.arguments);
+    buf_free(&request->message);
     handle_release(request->handle);
     free(request);
 }

@@ -19,6 +19,7 @@ typedef struct {
     const int *fds;          /* they stay the caller's, and open until the answer */
     size_t fd_count;
     bool if_running; /* fail with "stopped" rather than start a keeper */
+    const Buf *data; /* bytes that travel beside the JSON, or NULL; they are copied */
 } Question;
 
 /*
@@ -30,14 +31,23 @@ typedef struct {
 Request *request_start(Sandbox *workspace, const Question *question, Error *err);
 /* As hutch_request_wait. hutch_request_fd, _cancel and _free are the rest. */
 int request_wait(Request *request, int timeout_ms, json_t **value, Error *err);
-/* Waits for the answer, without looking at notices. */
-json_t *request_finish(Request *request, Error *err);
+/* The same, but it replaces `text` with the value's JSON, which it does not parse. */
+int request_wait_text(Request *request, int timeout_ms, Buf *text, Error *err);
+/* Waits for the answer, without looking at notices. `cancel_fd` may be -1. */
+json_t *request_await(Request *request, int cancel_fd, Error *err);
+
+static inline json_t *request_finish(Request *request, Error *err)
+{
+    return request_await(request, -1, err);
+}
 
 /* For a keeper: a stop came before anything was done for the request. */
 int fail_overtaken(Error *err);
 
 /* Start, finish, free. */
 json_t *workspace_ask(Sandbox *workspace, const Question *question, Error *err);
+/* The same, as request_wait_text. */
+int workspace_ask_text(Sandbox *workspace, const Question *question, Buf *text, Error *err);
 /* The same for an answer with descriptors. One that did not come is -1. */
 json_t *workspace_ask_for_fds(Sandbox *workspace, const Question *question, int *fds, size_t count,
                               Error *err);

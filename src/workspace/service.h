@@ -20,9 +20,11 @@ typedef struct {
     const Keeper *keeper;
     void *state;              /* what the Service's `start` gave */
     const json_t *arguments;  /* an object */
+    Buf data;                 /* the Question's; read only */
     int fds[REQUEST_MAX_FDS]; /* the client's, or -1; closed afterwards unless taken */
     int cancel_fd; /* becomes readable when the client cancels or goes away; only poll it */
 
+    Buf answer_text; /* JSON that is sent unread, in place of a value that is not NULL */
     int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
     size_t answer_fd_count;
 } ServiceCall;
