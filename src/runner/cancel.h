@@ -1,19 +1,14 @@
 /* A job is cancelled once its `cancel_fd` is readable or hung up. -1 never is. */
 #pragma once
 
-#include <poll.h>
-
 #include "base/error.h"
+#include "os/wakeup.h"
 
 static inline int poll_or_cancel(int fd, int cancel_fd, int timeout_ms, Error *err)
 {
-    struct pollfd watched[] = {{.fd = cancel_fd, .events = POLLIN}, {.fd = fd, .events = POLLIN}};
-    int ready;
-    while ((ready = poll(watched, COUNT(watched), timeout_ms)) < 0 && errno == EINTR)
-        continue;
-    if (ready < 0)
-        return fail_errno(err, "wait for a job");
-    return watched[0].revents ? fail(err, "cancelled", "the job was cancelled") : 0;
+    return wait_readable(fd, cancel_fd, timeout_ms) & WAIT_CANCELLED
+               ? fail(err, "cancelled", "the job was cancelled")
+               : 0;
 }
 
 /* Waits until `fd` is readable. */

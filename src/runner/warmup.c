@@ -1,10 +1,7 @@
 #include "runner/warmup.h"
 
-#include <poll.h>
 #include <stdatomic.h>
-#include <sys/socket.h>
 
-#include "os/socket.h"
 #include "os/thread.h"
 #include "runner/cancel.h"
 #include "runner/work.h"
@@ -17,18 +14,13 @@ enum {
     TIMEOUT_US = 600 * 1000 * 1000,
 };
 
-enum {
-    OWNERS_END,
-    THREADS_END,
-};
-
 struct Warmup {
     const JobConfig *config;
     const Language *language;
     pthread_t thread;
     pid_t creator; /* of the thread, which a fork of it lacks; 0 if there is none */
-    /* The thread shuts its end when jobs may go on, and the owner shuts the other to cancel it. */
-    int ends[2];
+    Wakeup tried;  /* jobs may go on */
+    Wakeup cancel;
     _Atomic(Result *) packed;
     atomic_bool missed; /* a job has done without the cache since the last try */
 };
@@ -44,7 +36,7 @@ static int prime(Warmup *warmup)
                  .compile = {.line = language->compile, .timeout_us = TIMEOUT_US},
                  .run = {.line = language->run, .timeout_us = TIMEOUT_US},
                  .is_warmup = true,
-                 .cancel_fd = warmup->ends[THREADS_END]};
+                 .cancel_fd = warmup->cancel.fd};
     CLEANUP(job_results_free) JobResults results = {0};
     Error err;
     if (files.failed)
@@ -60,8 +52,8 @@ static int prime(Warmup *warmup)
 /* No job waits for these tries, and they get rarer, since the cause may never pass. */
 static void keep_trying(Warmup *warmup)
 {
-    struct pollfd cancel = {warmup->ends[THREADS_END], POLLIN};
-    for (int pause_ms = FIRST_PAUSE_MS; !warmup->packed && poll(&cancel, 1, pause_ms) <= 0;) {
+    for (int pause_ms = FIRST_PAUSE_MS;
+         !warmup->packed && !wait_readable(warmup->cancel.fd, -1, pause_ms);) {
         if (atomic_exchange(&warmup->missed, false))
             prime(warmup);
         pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS);
@@ -73,7 +65,7 @@ static void *run_thread(void *argument)
     Warmup *warmup = argument;
     for (int attempt = 0; attempt < ATTEMPTS && prime(warmup) < 0; attempt++)
         continue;
-    shutdown(warmup->ends[THREADS_END], SHUT_WR);
+    wakeup_send(&warmup->tried);
     keep_trying(warmup);
     return NULL;
 }
@@ -85,8 +77,8 @@ Warmup *warmup_start(const JobConfig *config, const Language *language, Error *e
         fail_memory(err);
         return NULL;
     }
-    *warmup = (Warmup){.config = config, .language = language, .ends = {-1, -1}};
-    if (socket_pair(SOCK_STREAM, warmup->ends) == 0 &&
+    *warmup = (Warmup){.config = config, .language = language, .cancel = {-1, -1}};
+    if (wakeup_open(&warmup->tried) == 0 && wakeup_open(&warmup->cancel) == 0 &&
         thread_start(&warmup->thread, run_thread, warmup) == 0) {
         warmup->creator = getpid();
         return warmup;
@@ -98,7 +90,7 @@ Warmup *warmup_start(const JobConfig *config, const Language *language, Error *e
 
 int warmup_wait(Warmup *warmup, int cancel_fd, const Buf **cache, Error *err)
 {
-    if (wait_or_cancel(warmup->ends[OWNERS_END], cancel_fd, err) < 0)
+    if (wait_or_cancel(warmup->tried.fd, cancel_fd, err) < 0)
         return -1;
     const Result *packed = warmup->packed;
     if (!packed)
@@ -112,11 +104,11 @@ void warmup_free(Warmup *warmup)
     if (!warmup)
         return;
     if (warmup->creator == getpid()) {
-        shutdown(warmup->ends[OWNERS_END], SHUT_WR);
+        wakeup_send(&warmup->cancel);
         pthread_join(warmup->thread, NULL);
     }
-    close_fd(&warmup->ends[OWNERS_END]);
-    close_fd(&warmup->ends[THREADS_END]);
+    wakeup_close(&warmup->tried);
+    wakeup_close(&warmup->cancel);
     result_free(warmup->packed);
     free(warmup);
 }

@@ -12,8 +12,8 @@
 #include "helper/init/intercept/intercept.h"
 #include "helper/init/spawn.h"
 #include "os/resident.h"
-#include "os/socket.h"
 #include "os/tree.h"
+#include "os/wakeup.h"
 
 enum {
     AT_LIFELINE,
@@ -37,20 +37,18 @@ typedef struct {
     uint64_t shrunk_for_us; /* the start of the latest pause in which memory was given back */
 } Init;
 
-static int child_news[2];
+static Wakeup child_news;
 
 static void on_child(int signal UNUSED)
 {
-    int saved = errno;
-    best_effort(write(child_news[1], "", 1));
-    errno = saved;
+    wakeup_send(&child_news);
 }
 
 /* PID 1 receives only the signals that it handles, so this is the only one that reaches us. */
 static int watch_children(void)
 {
     struct sigaction action = {.sa_handler = on_child, .sa_flags = SA_RESTART};
-    if (pipe_make_nonblocking(child_news) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+    if (wakeup_open(&child_news) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return -1;
     return sigaction(SIGCHLD, &action, NULL);
 }
@@ -98,8 +96,7 @@ static bool reap_one(Init *init)
 
 static void reap(Init *init)
 {
-    char news[256];
-    best_effort(read(child_news[0], news, sizeof news));
+    wakeup_clear(&child_news);
     for (int count = 0; count < MAX_REAPED_AT_ONCE; count++)
         if (!reap_one(init))
             return;
@@ -215,7 +212,7 @@ static int wait_for_news(Init *init, uint64_t deadline_us)
     init->watched.count = 0;
     watch(init, LIFELINE_FD);
     watch(init, init->service->setup->owner);
-    watch(init, child_news[0]);
+    watch(init, child_news.fd);
     watch(init, init->service->setup->door);
     watch(init, intercept_fd());
     vec_each (call, &init->calls)
