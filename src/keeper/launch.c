@@ -1,6 +1,5 @@
 #include "keeper/launch.h"
 
-#include "base/path.h"
 #include "keeper/services.h"
 #include "workspace/environment.h"
 #include "workspace/layout.h"
@@ -8,57 +7,6 @@
 #define DEFAULT_STOP_AFTER_US (UINT64_C(3600) * 1000 * 1000)
 /* A client needs a moment between being handed the door and coming through it. */
 #define LEAST_STOP_AFTER_US (UINT64_C(250) * 1000)
-#define SEALED_FOLDER_SIZE GIB
-
-static bool is_written_by_calls(const Mount *mount)
-{
-    return (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY) &&
-           !same(mount->target, LAYOUT_PACKAGES);
-}
-
-/* Puts an empty folder in place of each writable one, and leaves out writable files. */
-static void seal(Plan *plan)
-{
-    size_t kept = 0;
-    const char *emptied = NULL;
-    vec_each (mount, &plan->mounts) {
-        Mount entry = *mount;
-        if (emptied && path_within(entry.target, emptied) && entry.kind != MOUNT_FILE &&
-            (entry.flags & MOUNT_ON_HOST || entry.kind == MOUNT_PIN))
-            continue;
-        if (is_written_by_calls(&entry)) {
-            if (!(entry.flags & MOUNT_IS_FOLDER))
-                continue;
-            if (!emptied || !path_within(entry.target, emptied))
-                emptied = entry.target;
-            entry = (Mount){.kind = MOUNT_TMPFS,
-                            .flags = MOUNT_IS_FOLDER | (entry.flags & MOUNT_ON_HOST),
-                            .target = entry.target,
-                            .size = SEALED_FOLDER_SIZE,
-                            .mode = 0700,
-                            .origin = entry.origin,
-                            .reason = "emptied for set-up"};
-        }
-        plan->mounts.items[kept++] = entry;
-    }
-    plan->mounts.count = kept;
-}
-
-static Plan *compile(const KeeperSite *site, Purpose purpose, Arena *arena, Error *err)
-{
-    const Keeper *keeper = &site->keeper;
-    CLEANUP(policy_release) Policy *policy = record_policy(keeper->store, site->record, err);
-    if (!policy)
-        return NULL;
-    AUTO_VEC Mounts extra = {0};
-    AUTO_VEC Strings variables = {0};
-    Blueprint blueprint = {arena, policy, &extra, &variables, purpose >= FOR_SETUP_WITH_HOSTS};
-    for (const Service *const *service = services; *service; service++)
-        if ((*service)->prepare && (*service)->prepare(keeper, &blueprint, err) < 0)
-            return NULL;
-    PlanContext context = {.program = json_get_text(site->record, "program")};
-    return layout_compile(keeper->store, &blueprint, context, err);
-}
 
 static Lifetime lifetime_of(const Keeper *keeper, Purpose purpose)
 {
@@ -69,18 +17,39 @@ static Lifetime lifetime_of(const Keeper *keeper, Purpose purpose)
     return (Lifetime){.stop_after_us = asked ? MAX(asked, LEAST_STOP_AFTER_US) : usual};
 }
 
+static int add_layers(void *state, Plan *plan, Error *err)
+{
+    const KeeperSite *site = state;
+    environment_warn(site->record, plan);
+    for (const Service *const *service = services; *service; service++)
+        if ((*service)->amend && (*service)->amend(&site->keeper, plan, err) < 0)
+            return -1;
+    return 0;
+}
+
 Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
 {
     /* A Plan may point into what it was compiled from, and a keeper compiles only a few. */
     static Arena arena;
-    CLEANUP(plan_release) Plan *plan = compile(site, purpose, &arena, err);
-    if (!plan)
+    const Keeper *keeper = &site->keeper;
+    CLEANUP(policy_release) Policy *policy = record_policy(keeper->store, site->record, err);
+    if (!policy)
         return NULL;
-    environment_warn(site->record, plan);
+    AUTO_VEC Mounts extra = {0};
+    AUTO_VEC Strings variables = {0};
+    Blueprint blueprint = {&arena, policy, &extra, &variables, purpose >= FOR_SETUP_WITH_HOSTS};
     for (const Service *const *service = services; *service; service++)
-        if ((*service)->amend && (*service)->amend(&site->keeper, plan, err) < 0)
+        if ((*service)->prepare && (*service)->prepare(keeper, &blueprint, err) < 0)
             return NULL;
-    if (purpose == FOR_SEALED_SETUP)
-        seal(plan);
-    return sandbox_open(TAKE(plan), lifetime_of(&site->keeper, purpose), err);
+    SandboxConfig config = {
+        .policy = policy,
+        .context = {.program = json_get_text(site->record, "program"),
+                    .writable = purpose == FOR_SEALED_SETUP ? WRITABLE_EMPTIED : WRITABLE_AS_ASKED,
+                    .still_writable = LAYOUT_PACKAGES},
+        .lifetime = lifetime_of(keeper, purpose),
+        .add_layers = add_layers,
+        .state = (void *)site};
+    return layout_add(keeper->store, &blueprint, &config.context, err) < 0
+               ? NULL
+               : sandbox_open(&config, err);
 }

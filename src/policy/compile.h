@@ -57,6 +57,9 @@ int interpreter_check(View *view, const Plan *plan, Error *err);
 /* arrange.c */
 int arrange(View *view, Plan *plan, Error *err);
 
+/* restrict.c */
+int restrict_writes(Plan *plan, const PlanContext *context, Error *err);
+
 /* environment.c */
 void environment_build(View *view, const Caller *caller, const PlanContext *context, Plan *plan);
 

@@ -32,6 +32,13 @@ void limits_apply(Limits *limits, const Policy *policy)
             *fields[at].limit = policy_number(policy, fields[at].id);
 }
 
+Limits limits_of(const Policy *policy)
+{
+    Limits limits = {.max_output = DEFAULT_MAX_OUTPUT, .processes = DEFAULT_PROCESSES};
+    limits_apply(&limits, policy);
+    return limits;
+}
+
 static int check_variables(const Policy *policy, Error *err)
 {
     policy_each (unset, policy, OPT_UNSET_ENV) {
@@ -109,9 +116,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
 {
     if (check_variables(view->policy, err) < 0)
         return -1;
-    plan->limits.max_output = DEFAULT_MAX_OUTPUT;
-    plan->limits.processes = DEFAULT_PROCESSES;
-    limits_apply(&plan->limits, view->policy);
+    plan->limits = limits_of(view->policy);
     plan->host_network = network_is_host(view->policy);
 
     Caller caller;
@@ -133,7 +138,10 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
     environment_build(view, &caller, context, plan);
     vec_each (warning, &view->warnings)
         vec_push(&plan->warnings, *warning);
-    return 0;
+    for (size_t i = 0; context->warnings && i < context->warnings->count; i++)
+        vec_push(&plan->warnings, arena_copy(view->arena, context->warnings->items[i]));
+    plan->cwd = context->cwd ?: plan->cwd;
+    return restrict_writes(plan, context, err);
 }
 
 static bool ran_out_of_memory(const View *view, const Plan *plan)

@@ -39,6 +39,13 @@ typedef struct {
     Strings warnings;
 } Plan;
 
+/* What becomes of the host's folders that the policy makes writable. */
+typedef enum {
+    WRITABLE_AS_ASKED,
+    WRITABLE_READ_ONLY,
+    WRITABLE_EMPTIED, /* a tmpfs takes the place of each, and writable files are left out */
+} Writable;
+
 /* What a Plan depends on besides the Policy. Any field may be NULL. */
 typedef struct {
     const char *const *environment; /* the caller's; NULL for this process's own */
@@ -51,6 +58,12 @@ typedef struct {
     const char *home;         /* shown as the private home, in place of a tmpfs */
     const Mounts *extra;      /* further rules, such as a cache; weaker than the user's */
     const Strings *variables; /* NAME=VALUE; weaker than the user's. PATH goes before the rest */
+    const Strings *warnings;
+
+    Writable writable;
+    const char *still_writable; /* a place inside that is exempt from that */
+    bool without_shm; /* with WRITABLE_READ_ONLY, for a backend that has only the host's */
+    const char *cwd;  /* a folder in a tmpfs, which the first command makes */
 } PlanContext;
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err);
@@ -61,6 +74,8 @@ static inline void plan_release(Plan **plan)
     plan_free(*plan);
 }
 
+/* The policy's, and the defaults. */
+Limits limits_of(const Policy *policy);
 /* Replaces those limits for which the policy has a value. */
 void limits_apply(Limits *limits, const Policy *policy);
 /* Applies a command's own `env` and `unset_env` to a list of NAME=VALUE. */

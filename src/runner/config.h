@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/plan.h"
+#include "sandbox/sandbox.h"
 
 /* Inside. A backend without mounts has it elsewhere, which an open sandbox's `cwd` says. */
 #define JOB_FOLDER "/tmp/job"
@@ -18,7 +18,4 @@ void job_config_free(JobConfig *config);
 /* It has a time-out and a memory limit, whatever the server's had. */
 const Policy *job_config_policy(const JobConfig *config);
 /* Its `cwd` is JOB_FOLDER, which the first command's bundle makes. `program` may be NULL. */
-Plan *job_config_plan(const JobConfig *config, const char *program, Error *err);
-/* A fresh sandbox, the cold way. */
-struct hutch_sandbox *job_config_open(const JobConfig *config, const char *program, bool single,
-                                      Error *err);
+SandboxConfig job_config_sandbox(const JobConfig *config, const char *program, bool single);

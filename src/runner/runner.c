@@ -28,11 +28,6 @@ struct hutch_runner {
     Known known[];
 };
 
-static Plan *plan_for_launcher(const void *config, Error *err)
-{
-    return job_config_plan(config, WARM_PROGRAM, err);
-}
-
 Runner *runner_new(const Policy *policy, Error *err)
 {
     Runner *runner = calloc(1, sizeof *runner + language_count * sizeof(Known));
@@ -42,7 +37,7 @@ Runner *runner_new(const Policy *policy, Error *err)
     }
     runner->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     runner->config = job_config_new(policy, err);
-    if (runner->config && (runner->warm = warm_new(plan_for_launcher, runner->config, err)))
+    if (runner->config && (runner->warm = warm_new(runner->config, err)))
         return runner;
     runner_free(runner);
     return NULL;

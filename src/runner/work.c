@@ -246,8 +246,9 @@ int work_do(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
 int work_do_cold(const Work *work, const JobConfig *config, JobResults *results, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    AUTO_SANDBOX Sandbox *sandbox =
-        job_config_open(config, work_program(work, &arena), work_is_single(work), err);
+    SandboxConfig cold =
+        job_config_sandbox(config, work_program(work, &arena), work_is_single(work));
+    AUTO_SANDBOX Sandbox *sandbox = sandbox_open(&cold, err);
     return sandbox ? work_do(work, sandbox, results, err) : -1;
 }
 

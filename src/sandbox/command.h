@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "wire/limit.h"
 
 typedef struct hutch_command {
     Arena arena;
@@ -22,12 +23,13 @@ typedef struct hutch_command {
     bool takes_no_excerpt;
 
     int extra_fd;    /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
-    bool builtin;    /* argv[0] names a function of init/builtin/ */
+    bool builtin;    /* argv[0] names a function of helper/builtin/ */
     bool background; /* does not count as use of the workspace */
     bool unattended; /* no call waits for it, as with a job */
 
-    uint64_t stack;      /* how far its stack may grow; 0 for as far as ours */
-    bool leaves_nothing; /* whatever it leaves running is killed, as in a single sandbox */
+    const Limits *limits; /* in place of the sandbox's, unless it is NULL; borrowed */
+    uint64_t stack;       /* how far its stack may grow; 0 for as far as ours */
+    bool leaves_nothing;  /* whatever it leaves running is killed, as in a single sandbox */
     /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/bundle.h. */
     const Buf *bundle;
 

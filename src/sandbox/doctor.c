@@ -19,8 +19,7 @@ static Sandbox *open_plain_sandbox(const char *backend, Error *err)
         policy_add(policy, OPT_ISOLATION, "required", NULL, NULL, err) < 0)
         return NULL;
     PlanContext context = {.environment = environment, .without_workdir = true};
-    Plan *plan = plan_compile(policy, &context, err);
-    return plan ? sandbox_open(plan, (Lifetime){.single = true}, err) : NULL;
+    return sandbox_open(&(SandboxConfig){policy, context, {.single = true}}, err);
 }
 
 /* NULL if no answer could be had. Whatever went wrong with the launch is in the Result's error. */

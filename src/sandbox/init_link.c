@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "sandbox/state.h"
 
 Sandbox *sandbox_attach(const Holder *holder, void *state)
@@ -24,7 +25,11 @@ static int reconnect(Sandbox *sandbox, Error *err)
 {
     ticket_drop(&sandbox->ticket);
     sandbox->generation++;
-    return sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
+    int status = sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
+    if (status == 0 && !sandbox->ticket.settings.size) /* INTERIM */
+        base64_add_decoded(&sandbox->ticket.settings,
+                           json_get_text(sandbox->ticket.profile, "settings") ?: "");
+    return status;
 }
 
 static bool door_is_gone(void)
@@ -73,16 +78,16 @@ int init_link_open(Sandbox *sandbox, const InitLink *failed, InitLink *link, Err
                        .monitor = monitor,
                        .generation = sandbox->generation,
                        .is_single = sandbox->is_single};
-    AUTO_JSON json_t *profile = json_incref(sandbox->ticket.profile);
     if (link->channel >= 0 && sandbox->ticket.relay >= 0)
         link->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
+    int status = link->channel < 0 ? -1 : profile_read(&link->profile, &sandbox->ticket, err);
     lock_give(&sandbox->lock);
-    return link->channel < 0 ? -1 : profile_read(&link->profile, profile, err);
+    return status;
 }
 
 bool init_link_catch_up(const Sandbox *sandbox, InitLink *link)
 {
-    profile_read_report(&link->profile, sandbox->ticket.profile);
+    profile_read_report(&link->profile, &sandbox->ticket);
     return link->generation == sandbox->generation;
 }
 

@@ -20,16 +20,16 @@ void init_link_close(InitLink *link);
 
 /* For the owner. */
 
-/* What to do while the walls are being built. A link can be opened, but its report is not true yet.
- */
+/* What to do while the walls are being built. A link can be opened, but has no report yet. */
 typedef struct {
     void (*act)(Sandbox *sandbox, void *context);
     void *context;
 } Meanwhile;
 
-/* sandbox_complete, which acts at most once, and only where the backend allows that. */
-int sandbox_complete_with(Sandbox *sandbox, Plan *plan, const Meanwhile *meanwhile, Error *err);
-/* Gives such a link the true report. False if it went to a launch that has failed since. */
+/* sandbox_open, which acts at most once, and only where the backend allows that. */
+Sandbox *sandbox_open_with(const SandboxConfig *config, const Meanwhile *meanwhile, Error *err);
+/* Gives such a link the report. False if it went to a launch that has failed since. */
 bool init_link_catch_up(const Sandbox *sandbox, InitLink *link);
 
+bool sandbox_has_cgroup(const Sandbox *sandbox);
 const Enforcement *sandbox_enforcement(const Sandbox *sandbox);

@@ -16,5 +16,6 @@ library_sources += files(
   'strays.c',
   'streams.c',
   'terminal.c',
+  'ticket.c',
   'init_link.c',
 )

@@ -10,8 +10,9 @@ typedef struct hutch_process Process;
 
 /* The Process needs neither the Command nor an attached Sandbox afterwards. */
 Process *process_start(Sandbox *sandbox, const Command *command, Error *err);
-/* sandbox_complete and process_start, overlapped. For a single sandbox. */
-Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *command, Error *err);
+/* sandbox_open and process_start, overlapped. `*opened` is the caller's, also after a failure. */
+Process *process_start_first(const SandboxConfig *config, const Command *command, Sandbox **opened,
+                             Error *err);
 /* Start, wait, free. NULL only if memory runs out. */
 Result *sandbox_exec(Sandbox *sandbox, const Command *command);
 

@@ -1,5 +1,6 @@
 #include "sandbox/profile.h"
 
+#include "base/pack.h"
 #include "policy/network/network.h"
 
 static const char *const wall_names[WALL_COUNT] = {
@@ -33,29 +34,19 @@ static json_t *tmpfs_json(const Plan *plan)
 }
 
 static json_t *report_json(const Plan *plan, const Launched *launched, const Coverage *coverage,
-                           const char *cgroup)
+                           bool has_cgroup)
 {
     const Enforcement *enforcement = &launched->enforcement;
     return json_pack("{ss so ss ss so so s{si sb sb} so so}", "backend", launched->backend->name,
                      "backend_version", json_text(coverage->version), "network", network_mode(plan),
-                     "limits", cgroup ? "cgroup" : "watchdog", "enforced",
+                     "limits", has_cgroup ? "cgroup" : "watchdog", "enforced",
                      walls_json(coverage->enforced), "unenforced", walls_json(coverage->unenforced),
                      "landlock", "abi", enforcement->landlock_abi, "files",
                      enforcement->landlock_files, "scopes", enforcement->landlock_scopes, "tmpfs",
                      tmpfs_json(plan), "dropped_env", json_texts(&plan->dropped_env));
 }
 
-static json_t *exact_list(const Strings *texts)
-{
-    json_t *list = json_array();
-    vec_each (text, texts)
-        json_array_append_new(list, json_exact(*text));
-    return list;
-}
-
-#define LIMIT_COUNT (sizeof(Limits) / sizeof(uint64_t))
-
-json_t *profile_describe(const Plan *plan, const Launched *launched, const char *cgroup)
+json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cgroup)
 {
     Coverage coverage;
     backend_describe(launched, plan, &coverage);
@@ -63,65 +54,48 @@ json_t *profile_describe(const Plan *plan, const Launched *launched, const char 
     vec_each (warning, &coverage.warnings)
         json_array_append_new(warnings, json_text(*warning));
     vec_free(&coverage.warnings);
-
-    uint64_t values[LIMIT_COUNT];
-    memcpy(values, &plan->limits, sizeof values);
-    json_t *limits = json_array();
-    for (size_t i = 0; i < LIMIT_COUNT; i++)
-        json_array_append_new(limits, json_integer((json_int_t)values[i]));
-    return json_pack("{ss so so so so so sb sb sb so so}", "wire", WIRE_VERSION, "cgroup",
-                     json_exact(cgroup ?: ""), "env", exact_list(&plan->env), "watched",
-                     exact_list(&plan->watched), "cwd", json_exact(plan->cwd), "limits", limits,
-                     "sets_max_output", policy_has(plan->policy, OPT_MAX_OUTPUT), "merge_stderr",
-                     policy_flag(plan->policy, OPT_MERGE_STDERR), "allow_clipboard",
-                     policy_flag(plan->policy, OPT_ALLOW_CLIPBOARD), "report",
-                     report_json(plan, launched, &coverage, cgroup), "warnings", warnings);
+    return json_pack("{so so}", "report", report_json(plan, launched, &coverage, has_cgroup),
+                     "warnings", warnings);
 }
 
-static const char *read_exact(Arena *arena, const json_t *value)
+void profile_pack(Buf *out, const Plan *plan, const char *cgroup)
 {
-    AUTO_BUF Buf bytes = {0};
-    arena->failed |= !json_add_exact(&bytes, value);
-    return arena_copy(arena, buf_text(&bytes));
+    pack_texts(out, &plan->env);
+    pack_texts(out, &plan->watched);
+    pack_text(out, plan->cwd);
+    pack_text(out, cgroup);
+    pack_bytes(out, &plan->limits, sizeof plan->limits);
+    pack_number(out, policy_has(plan->policy, OPT_MAX_OUTPUT));
+    pack_number(out, policy_flag(plan->policy, OPT_MERGE_STDERR));
+    pack_number(out, policy_flag(plan->policy, OPT_ALLOW_CLIPBOARD));
 }
 
-static void read_list(Arena *arena, Strings *texts, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        arena->failed |= !vec_push(texts, read_exact(arena, json_array_get(list, i)));
-}
-
-void profile_read_report(Profile *profile, const json_t *json)
+void profile_read_report(Profile *profile, const Ticket *ticket)
 {
     json_decref(profile->report);
     json_decref(profile->warnings);
-    profile->report = json_incref(json_object_get(json, "report"));
-    profile->warnings = json_incref(json_object_get(json, "warnings"));
+    profile->report = json_incref(json_object_get(ticket->profile, "report"));
+    profile->warnings = json_incref(json_object_get(ticket->profile, "warnings"));
 }
 
-int profile_read(Profile *profile, const json_t *json, Error *err)
+int profile_read(Profile *profile, const Ticket *ticket, Error *err)
 {
     profile_free(profile);
-    if (!same(json_get_text(json, "wire") ?: "", WIRE_VERSION)) {
-        fail(err, "installation", "the workspace is held open by another release of hutch");
-        return with_fix(err, "stop it; the next call starts it again");
-    }
-    read_list(&profile->arena, &profile->env, json_object_get(json, "env"));
-    read_list(&profile->arena, &profile->watched, json_object_get(json, "watched"));
-    profile->cwd = read_exact(&profile->arena, json_object_get(json, "cwd"));
-    const char *cgroup = read_exact(&profile->arena, json_object_get(json, "cgroup"));
-    profile->cgroup = *cgroup ? cgroup : NULL;
-    profile->sets_max_output = json_is_true(json_object_get(json, "sets_max_output"));
-    profile->merge_stderr = json_is_true(json_object_get(json, "merge_stderr"));
-    profile->allow_clipboard = json_is_true(json_object_get(json, "allow_clipboard"));
-    profile_read_report(profile, json);
-
-    uint64_t values[LIMIT_COUNT];
-    const json_t *limits = json_object_get(json, "limits");
-    for (size_t i = 0; i < LIMIT_COUNT; i++)
-        values[i] = (uint64_t)json_integer_value(json_array_get(limits, i));
-    memcpy(&profile->limits, values, sizeof values);
-    if (profile->arena.failed || json_array_size(limits) != LIMIT_COUNT)
+    profile_read_report(profile, ticket);
+    size_t size = ticket->settings.size;
+    const char *copy = arena_slice(&profile->arena, buf_text(&ticket->settings), size);
+    if (profile->arena.failed)
+        return fail_memory(err);
+    Unpacker in = {.at = copy, .end = copy + size};
+    unpack_texts(&in, &profile->env);
+    unpack_texts(&in, &profile->watched);
+    profile->cwd = unpack_text(&in);
+    profile->cgroup = unpack_text(&in);
+    unpack_bytes(&in, &profile->limits, sizeof profile->limits);
+    profile->sets_max_output = unpack_number(&in);
+    profile->merge_stderr = unpack_number(&in);
+    profile->allow_clipboard = unpack_number(&in);
+    if (in.failed || !profile->cwd)
         return fail(err, "protocol", "cannot read the description of the sandbox");
     return 0;
 }

@@ -1,10 +1,11 @@
-/* What starting a command needs to know of a sandbox. It travels in a Ticket, as JSON. */
+/* What starting a command needs to know of a sandbox, as a Ticket carries it. */
 #pragma once
 
 #include "backend/backend.h"
+#include "sandbox/sandbox.h"
 
 typedef struct {
-    Arena arena;
+    Arena arena; /* holds the strings, and the caller may add to it */
     Strings env;
     Strings watched;
     const char *cwd;
@@ -17,10 +18,12 @@ typedef struct {
     json_t *warnings;
 } Profile;
 
-/* NULL if memory runs out. */
-json_t *profile_describe(const Plan *plan, const Launched *launched, const char *cgroup);
+/* These two make a Ticket's `settings` and `profile`. The second is NULL if memory runs out. */
+void profile_pack(Buf *out, const Plan *plan, const char *cgroup);
+json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cgroup);
+
 /* Replaces what the Profile held. Start it as {0}. */
-int profile_read(Profile *profile, const json_t *json, Error *err);
+int profile_read(Profile *profile, const Ticket *ticket, Error *err);
 /* Replaces only what is not known before the walls stand: the report and the warnings. */
-void profile_read_report(Profile *profile, const json_t *json);
+void profile_read_report(Profile *profile, const Ticket *ticket);
 void profile_free(Profile *profile);

@@ -1,6 +1,10 @@
 /* The owner's side: launching a sandbox and ending it. */
 #include "sandbox/sandbox.h"
 
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "base/tree.h"
 #include "policy/network/network.h"
 #include "sandbox/init_link.h"
 #include "sandbox/state.h"
@@ -18,39 +22,58 @@ static void begin(Sandbox *sandbox, const Setup *traits)
     backend_begin(ladder_backend(&sandbox->ladder), traits, &sandbox->launched);
 }
 
-Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err)
+static int choose_backends(Ladder *ladder, const SandboxConfig *config, Error *err)
 {
-    AUTO_SANDBOX Sandbox *sandbox = sandbox_new();
-    if (!sandbox) {
-        fail_memory(err);
-        return NULL;
-    }
-    sandbox->owner = getpid();
-    sandbox->is_single = lifetime.single;
-    if (ladder_begin(&sandbox->ladder, policy, err) < 0 ||
-        cgroup_for_sandbox(&sandbox->cgroup, err) < 0)
-        return NULL;
-    Setup setup = SETUP_EMPTY;
-    setup.traits.single = lifetime.single;
-    setup.traits.stop_after_us = lifetime.stop_after_us;
-    setup.traits.host_network = network_is_host(policy);
-    setup.traits.allow_nesting = policy_flag(policy, OPT_ALLOW_NESTING);
-    setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;
-    begin(sandbox, &setup);
-    return TAKE(sandbox);
+    if (!config->is_launcher)
+        return ladder_begin(ladder, config->policy, err);
+    *ladder = (Ladder){.rungs = {ladder_backends[0]}, .isolation = ISOLATION_REQUIRED};
+    return 0;
 }
 
+/* Starts the init, which makes its namespaces while we compile. */
+static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
+{
+    sandbox->owner = getpid();
+    sandbox->is_single = config->lifetime.single;
+    if (choose_backends(&sandbox->ladder, config, err) < 0 ||
+        cgroup_for_sandbox(&sandbox->cgroup, err) < 0)
+        return -1;
+    Setup setup = SETUP_EMPTY;
+    setup.traits.single = config->lifetime.single;
+    setup.traits.stop_after_us = config->lifetime.stop_after_us;
+    setup.traits.host_network = network_is_host(config->policy);
+    setup.traits.allow_nesting =
+        config->is_launcher || policy_flag(config->policy, OPT_ALLOW_NESTING);
+    setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;
+    begin(sandbox, &setup);
+    return 0;
+}
+
+/* The state folder may be needed while the sandbox runs, and a Plan can hide it only if it exists.
+ */
+static int compile(Sandbox *sandbox, const SandboxConfig *config, Error *err)
+{
+    Plan *plan = plan_compile(config->policy, &config->context, err);
+    if (plan && strings_contain(&plan->watched, plan->state)) {
+        best_effort(tree_make(AT_FDCWD, plan->state, 0700));
+        plan_free(plan);
+        plan = plan_compile(config->policy, &config->context, err);
+    }
+    if (!(sandbox->plan = plan))
+        return -1;
+    return config->add_layers ? config->add_layers(config->state, plan, err) : 0;
+}
+
+/* Without a report, which is known only once the walls stand. */
 static int issue_ticket(Sandbox *sandbox, Error *err)
 {
-    json_decref(sandbox->ticket.profile);
-    sandbox->ticket = (Ticket){.door = sandbox->launched.door,
-                               .relay = sandbox->relay ? relay_door(sandbox->relay) : -1,
-                               .monitor = monitor_door(sandbox->monitor),
-                               .profile = profile_describe(sandbox->plan, &sandbox->launched,
-                                                           cgroup_path(sandbox->cgroup))};
-    if (sandbox->monitor)
-        json_object_set_new(sandbox->ticket.profile, TICKET_HAS_MONITOR, json_true());
-    return sandbox->ticket.profile ? 0 : fail_memory(err);
+    Ticket *ticket = &sandbox->ticket;
+    ticket->door = sandbox->launched.door;
+    ticket->relay = sandbox->relay ? relay_door(sandbox->relay) : -1;
+    ticket->monitor = monitor_door(sandbox->monitor);
+    buf_free(&ticket->settings);
+    profile_pack(&ticket->settings, sandbox->plan, cgroup_path(sandbox->cgroup));
+    return ticket->settings.failed ? fail_memory(err) : 0;
 }
 
 static int attempt(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
@@ -106,37 +129,42 @@ static int launch(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
     return 0;
 }
 
-int sandbox_complete_with(Sandbox *sandbox, Plan *plan, const Meanwhile *meanwhile, Error *err)
+static int describe(Sandbox *sandbox, Error *err)
 {
-    sandbox->plan = plan;
-    if (launch(sandbox, meanwhile, err) < 0)
-        return -1;
     /* bubblewrap holds all the same walls, so stepping down to it needs no word. */
-    const char *fallback = ladder_explain(&sandbox->ladder, &plan->arena);
+    const char *fallback = ladder_explain(&sandbox->ladder, &sandbox->plan->arena);
     if (fallback && sandbox->launched.backend->is_in_place)
-        vec_push(&plan->warnings, fallback);
-    return issue_ticket(sandbox, err);
+        vec_push(&sandbox->plan->warnings, fallback);
+    sandbox->ticket.profile =
+        profile_describe(sandbox->plan, &sandbox->launched, sandbox_has_cgroup(sandbox));
+    if (!sandbox->ticket.profile || issue_ticket(sandbox, err) < 0)
+        return fail_memory(err);
+    if (!sandbox->is_single) { /* INTERIM */
+        AUTO_BUF Buf text = {0};
+        base64_add(&text, buf_text(&sandbox->ticket.settings), sandbox->ticket.settings.size);
+        json_object_set_new(sandbox->ticket.profile, "settings", json_string(buf_text(&text)));
+        json_object_set_new(sandbox->ticket.profile, TICKET_HAS_MONITOR,
+                            json_boolean(sandbox->monitor));
+    }
+    return 0;
 }
 
-int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err)
+Sandbox *sandbox_open_with(const SandboxConfig *config, const Meanwhile *meanwhile, Error *err)
 {
-    return sandbox_complete_with(sandbox, plan, NULL, err);
+    AUTO_SANDBOX Sandbox *sandbox = sandbox_new();
+    if (!sandbox) {
+        fail_memory(err);
+        return NULL;
+    }
+    if (prepare(sandbox, config, err) < 0 || compile(sandbox, config, err) < 0 ||
+        launch(sandbox, meanwhile, err) < 0 || describe(sandbox, err) < 0)
+        return NULL;
+    return TAKE(sandbox);
 }
 
-Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err)
+Sandbox *sandbox_open(const SandboxConfig *config, Error *err)
 {
-    AUTO_SANDBOX Sandbox *sandbox = sandbox_prepare(plan->policy, lifetime, err);
-    if (!sandbox)
-        plan_free(plan);
-    return !sandbox || sandbox_complete(sandbox, plan, err) < 0 ? NULL : TAKE(sandbox);
-}
-
-void ticket_drop(Ticket *ticket)
-{
-    close_fd(&ticket->door);
-    close_fd(&ticket->relay);
-    close_fd(&ticket->monitor);
-    json_decref(TAKE(ticket->profile));
+    return sandbox_open_with(config, NULL, err);
 }
 
 void sandbox_close(Sandbox *sandbox)
@@ -151,6 +179,7 @@ void sandbox_close(Sandbox *sandbox)
         end_attempt(sandbox);
     }
     cgroup_close(sandbox->cgroup);
+    buf_free(&sandbox->ticket.settings);
     json_decref(sandbox->ticket.profile);
     plan_free(sandbox->plan);
     free(sandbox);
@@ -159,6 +188,11 @@ void sandbox_close(Sandbox *sandbox)
 const Plan *sandbox_plan(const Sandbox *sandbox)
 {
     return sandbox->plan;
+}
+
+bool sandbox_has_cgroup(const Sandbox *sandbox)
+{
+    return cgroup_path(sandbox->cgroup);
 }
 
 const Enforcement *sandbox_enforcement(const Sandbox *sandbox)

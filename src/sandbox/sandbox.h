@@ -6,7 +6,9 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "policy/plan.h"
+#include "wire/frame.h"
 
 typedef struct hutch_sandbox Sandbox;
 
@@ -15,27 +17,38 @@ typedef struct {
     int door;        /* the init's */
     int relay;       /* the network relay's door, or -1 */
     int monitor;     /* the monitor's door, or -1 */
-    json_t *profile; /* environment, folder, limits, and what the Result says of the sandbox */
+    Buf settings;    /* environment, folder and limits, packed; see profile.h */
+    json_t *profile; /* what a Result says of the sandbox: "report" and "warnings" */
 } Ticket;
 
 #define TICKET_NONE ((Ticket){.door = -1, .relay = -1, .monitor = -1})
-/* A key of the profile. Sent to another process, the doors go in the order: init, monitor, relay.
- */
 #define TICKET_HAS_MONITOR "monitored"
+
+/* One frame of that type, with the doors. -1 with errno set. */
+int ticket_send(int socket, uint32_t type, const Ticket *ticket);
+int ticket_read(Frame *frame, Ticket *ticket, Error *err);
+void ticket_drop(Ticket *ticket);
 
 typedef struct {
     bool single;            /* for one command: whatever it leaves running ends with it */
     uint64_t stop_after_us; /* ends by itself once unused for this long; 0 for never */
 } Lifetime;
 
-/* Takes the Plan, also when it fails. */
-Sandbox *sandbox_open(Plan *plan, Lifetime lifetime, Error *err);
-/*
- * The same in two steps, between which the Plan is compiled while the sandbox is already starting.
- * The second takes the Plan, also when it fails; the Sandbox must be closed in any case.
- */
-Sandbox *sandbox_prepare(const Policy *policy, Lifetime lifetime, Error *err);
-int sandbox_complete(Sandbox *sandbox, Plan *plan, Error *err);
+typedef struct {
+    const Policy *policy;
+    PlanContext context;
+    Lifetime lifetime;
+    /* Its command makes sandboxes, so the walls are native and allow nesting. The view is the same.
+     */
+    bool is_launcher;
+
+    /* Gives the overlays their layers, the one thing that compiling leaves open. May be NULL. */
+    int (*add_layers)(void *state, Plan *plan, Error *err);
+    void *state;
+} SandboxConfig;
+
+/* Compiles the Plan while the init starts, and returns once the walls stand. */
+Sandbox *sandbox_open(const SandboxConfig *config, Error *err);
 /* The owner's close returns once every process inside is gone. */
 void sandbox_close(Sandbox *sandbox);
 

@@ -19,7 +19,7 @@ enum {
 
 static void set_limits(Process *process, const Command *command)
 {
-    process->limits = process->link.profile.limits;
+    process->limits = command->limits ? *command->limits : process->link.profile.limits;
     /* A file operation is as long as its file, which the caller knows better than the policy. */
     if (command->builtin)
         process->limits.timeout_us = process->limits.idle_timeout_us = 0;
@@ -214,10 +214,12 @@ static void send_early(Sandbox *sandbox, void *context)
     exec_free(&early->exec);
 }
 
-Process *process_start_first(Sandbox *sandbox, Plan *plan, const Command *command, Error *err)
+Process *process_start_first(const SandboxConfig *config, const Command *command, Sandbox **opened,
+                             Error *err)
 {
     CLEANUP(early_free) Early early = {.command = command, .exec.fds = {-1, -1, -1, -1}};
-    if (sandbox_complete_with(sandbox, plan, &(Meanwhile){send_early, &early}, err) < 0)
+    Sandbox *sandbox = *opened = sandbox_open_with(config, &(Meanwhile){send_early, &early}, err);
+    if (!sandbox)
         return NULL;
     Process *process = early.process;
     if (!process || !init_link_catch_up(sandbox, &process->link)) {

@@ -30,4 +30,3 @@ struct hutch_sandbox {
 
 /* Neither owned nor attached yet. NULL if memory runs out. */
 Sandbox *sandbox_new(void);
-void ticket_drop(Ticket *ticket);

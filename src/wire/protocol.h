@@ -19,7 +19,7 @@
 #include "wire/mount.h"
 
 /* Both ends must come from builds with the same number. */
-#define WIRE_VERSION "2"
+#define WIRE_VERSION "3"
 
 enum {
     LIFELINE_FD = 3, /* in hutch-init */

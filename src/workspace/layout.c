@@ -136,22 +136,26 @@ static int add_packages(const Store *store, Blueprint *blueprint, Error *err)
     return 0;
 }
 
-Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err)
+int layout_add(const Store *store, Blueprint *blueprint, PlanContext *context, Error *err)
 {
     Arena *arena = blueprint->arena;
     if (check_named_folders(store, blueprint->policy, err) < 0 ||
         add_cache(store, blueprint, err) < 0 || add_packages(store, blueprint, err) < 0)
-        return NULL;
+        return -1;
     if (!policy_has(blueprint->policy, OPT_WORKDIR) &&
-        !(context.workdir = store_make_folder(store, STORE_WORK, arena, err)))
-        return NULL;
-    if (!(context.home = store_make_folder(store, STORE_HOME, arena, err)))
-        return NULL;
-    if (arena->failed || blueprint->extra->failed || blueprint->variables->failed) {
-        fail_memory(err);
-        return NULL;
-    }
-    context.extra = blueprint->extra;
-    context.variables = blueprint->variables;
-    return plan_compile(blueprint->policy, &context, err);
+        !(context->workdir = store_make_folder(store, STORE_WORK, arena, err)))
+        return -1;
+    if (!(context->home = store_make_folder(store, STORE_HOME, arena, err)))
+        return -1;
+    context->extra = blueprint->extra;
+    context->variables = blueprint->variables;
+    bool failed = arena->failed || blueprint->extra->failed || blueprint->variables->failed;
+    return failed ? fail_memory(err) : 0;
+}
+
+Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err)
+{
+    return layout_add(store, blueprint, &context, err) < 0
+               ? NULL
+               : plan_compile(blueprint->policy, &context, err);
 }

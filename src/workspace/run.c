@@ -4,8 +4,9 @@
 
 static const Policy default_policy;
 
-/* What must be undone when the command has ended, in this order. */
 typedef struct {
+    const char *program; /* only until the command has started */
+    /* What must be undone when the command has ended, in this order. */
     Sandbox *sandbox;
     Overlays *overlays;
     KeptRun *kept;
@@ -20,52 +21,40 @@ static void finish(void *context, Result *result)
     free(run);
 }
 
-static int prepare_overlays(Run *run, Plan *plan, const char *program, Error *err)
+static int add_layers(void *state, Plan *plan, Error *err)
 {
-    if (plan_keeps_changes(plan) && !(run->kept = kept_run_new(plan, program, err)))
+    Run *run = state;
+    if (plan_keeps_changes(plan) && !(run->kept = kept_run_new(plan, run->program, err)))
         return -1;
     run->overlays = overlays_prepare(plan, run->kept ? kept_run_keeping(run->kept) : NULL, err);
     return run->overlays ? 0 : -1;
 }
 
-/* The state folder may be needed during the call, and a Plan can hide it only if it exists. */
-static Plan *compile(const Policy *policy, const PlanContext *context, Error *err)
-{
-    if (policy_flag(policy, OPT_COW))
-        kept_run_make_state_folder();
-    Plan *plan = plan_compile(policy, context, err);
-    if (!plan || !strings_contain(&plan->watched, plan->state))
-        return plan;
-    plan_free(plan);
-    kept_run_make_state_folder();
-    return plan_compile(policy, context, err);
-}
-
-static Process *open_and_start(Run *run, const Policy *policy, const Command *command, Error *err)
-{
-    run->sandbox = sandbox_prepare(policy, (Lifetime){.single = true}, err);
-    if (!run->sandbox)
-        return NULL;
-    PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
-    CLEANUP(plan_release) Plan *plan = compile(policy, &context, err);
-    if (!plan || prepare_overlays(run, plan, context.program, err) < 0)
-        return NULL;
-    return process_start_first(run->sandbox, TAKE(plan), command, err);
-}
-
-Process *run_start(const Policy *policy, const Command *command, Error *err)
+Process *run_start_in(const Policy *policy, const PlanContext *context, const Command *command,
+                      Error *err)
 {
     Run *run = calloc(1, sizeof *run);
     if (!run) {
         fail_memory(err);
         return NULL;
     }
-    Process *process = open_and_start(run, policy, command, err);
+    run->program = context->program;
+    if (policy_flag(policy, OPT_COW))
+        kept_run_make_state_folder();
+    SandboxConfig config = {
+        policy, *context, {.single = true}, .add_layers = add_layers, .state = run};
+    Process *process = process_start_first(&config, command, &run->sandbox, err);
     if (process)
         process_set_epilogue(process, finish, run);
     else
         finish(run, NULL);
     return process;
+}
+
+Process *run_start(const Policy *policy, const Command *command, Error *err)
+{
+    PlanContext context = {.program = command->argv.count ? command->argv.items[0] : NULL};
+    return run_start_in(policy, &context, command, err);
 }
 
 hutch_process *hutch_spawn(const hutch_policy *policy, const hutch_command *command,

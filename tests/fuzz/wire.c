@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "base/pack.h"
 #include "sandbox/profile.h"
 #include "wire/protocol.h"
 
@@ -68,14 +69,24 @@ TARGET(wire)
 /* What a keeper tells its clients of the sandbox. */
 TARGET(ticket)
 {
-    AUTO_JSON json_t *json = input_json(input);
-    json_object_set_new(json, "wire", json_string(WIRE_VERSION));
-    CLEANUP(profile_free) Profile profile = {0};
+    AUTO_FRAME Frame frame = {0};
+    pack_text(&frame.body, WIRE_VERSION);
+    buf_add(&frame.body, input->data, input->size);
+    Ticket ticket = TICKET_NONE;
     Error err;
-    if (profile_read(&profile, json, &err) < 0)
+    if (ticket_read(&frame, &ticket, &err) < 0)
+        check_error(&err);
+    ticket_drop(&ticket);
+
+    buf_add(&ticket.settings, input->data, input->size);
+    CLEANUP(profile_free) Profile profile = {0};
+    if (profile_read(&profile, &ticket, &err) < 0)
         check_error(&err);
     else
         INSIST(profile.cwd);
+    ticket_drop(&ticket);
+
+    AUTO_JSON json_t *json = input_json(input);
     json_to_error(json, &err);
     AUTO_JSON json_t *again = json_from_error(&err);
     check_sendable(again);

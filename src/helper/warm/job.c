@@ -6,7 +6,6 @@
 
 #include "helper/stages.h"
 #include "helper/walls/linux/filter.h"
-#include "helper/walls/linux/landlock.h"
 #include "helper/walls/linux/lockdown.h"
 #include "helper/walls/linux/namespaces.h"
 #include "helper/walls/linux/stale.h"
@@ -29,9 +28,7 @@ static int build_walls(const Mould *mould, Enforcement *enforcement, Error *err)
     const Setup *setup = &mould->setup;
     if (setsid() < 0)
         return fail_errno(err, "start a session");
-    if (map_own_ids(mould->inside, mould->outside, err) < 0 || enter_mount_namespace(err) < 0 ||
-        enter_small_namespaces(err) < 0 ||
-        (!setup->traits.host_network && enter_network_namespace(-1, err) < 0))
+    if (map_own_ids(mould->inside, mould->outside, err) < 0 || enter_namespaces(setup, -1, err) < 0)
         return -1;
     AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
     if (root < 0 || guards_are_stale(&setup->mounts, root, -1))
@@ -39,11 +36,8 @@ static int build_walls(const Mould *mould, Enforcement *enforcement, Error *err)
     mode_t callers_umask = umask(0);
     int renewed = view_renew(setup, err);
     umask(callers_umask);
-    if (renewed < 0 || lockdown_seal(err) < 0 ||
-        landlock_behind_view(setup, -1, enforcement, err) < 0 || lockdown_capabilities(err) < 0)
-        return -1;
-    unsigned pieces = lockdown_pieces(setup, setup->traits.by_root) | PIECE(PIECE_STAYS_DUMPABLE);
-    return lockdown_calls(pieces, NULL, err);
+    Lockdown how = {.was_root = setup->traits.by_root, .more_pieces = PIECE(PIECE_STAYS_DUMPABLE)};
+    return renewed < 0 ? -1 : lockdown(setup, how, enforcement, err);
 }
 
 /*

@@ -67,8 +67,8 @@ static Sandbox *open_sandbox(const Monitor *monitor, const char *objects)
         if (!policy || policy_add(policy, (OptionId)option_find(wanted[i][0], false, &err),
                                   wanted[i][1], NULL, NULL, &err) < 0)
             return NULL;
-    Plan *plan = plan_compile(policy, &(PlanContext){environment, .without_workdir = true}, &err);
-    return plan ? sandbox_open(plan, (Lifetime){.single = true}, &err) : NULL;
+    PlanContext context = {environment, .without_workdir = true};
+    return sandbox_open(&(SandboxConfig){policy, context, {.single = true}}, &err);
 }
 
 /* `input` is NULL for a git that is asked as it goes. */

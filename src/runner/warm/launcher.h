@@ -5,8 +5,8 @@
 
 typedef struct Launcher Launcher;
 
-/* Takes the Plan. `note` gets what went wrong with --preload. */
-Launcher *launcher_start(Plan *plan, Buf *note, Error *err);
+/* `note` gets what went wrong with --preload. */
+Launcher *launcher_start(SandboxConfig jobs, Buf *note, Error *err);
 /* It ends once the last holder, and the last Sandbox that it opened, have let go. */
 Launcher *launcher_hold(Launcher *launcher);
 void launcher_drop(Launcher *launcher);

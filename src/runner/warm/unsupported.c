@@ -1,9 +1,8 @@
 /* Stands in for launcher.c where there are no namespaces to fork into. */
 #include "runner/warm/launcher.h"
 
-Launcher *launcher_start(Plan *plan, Buf *note UNUSED, Error *err)
+Launcher *launcher_start(SandboxConfig jobs UNUSED, Buf *note UNUSED, Error *err)
 {
-    plan_free(plan);
     fail(err, "unserved", "a warm launcher needs Linux");
     return NULL;
 }

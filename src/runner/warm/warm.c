@@ -15,8 +15,7 @@ enum {
 };
 
 struct Warm {
-    PlanSource source;
-    const void *context;
+    SandboxConfig jobs;
 
     pthread_mutex_t lock;
     Launcher *launcher; /* or NULL */
@@ -42,7 +41,7 @@ static Plan *compile(const Warm *warm, Error *err)
         fail(err, "unserved", "HUTCH_WARM is \"%.60s\", and neither on nor off", setting);
         return NULL;
     }
-    CLEANUP(plan_release) Plan *plan = warm->source(warm->context, err);
+    CLEANUP(plan_release) Plan *plan = plan_compile(warm->jobs.policy, &warm->jobs.context, err);
     return !plan || warm_admit(plan, err) < 0 ? NULL : TAKE(plan);
 }
 
@@ -72,12 +71,12 @@ static void retire(Warm *warm, const Launcher *launcher, const char *why)
     launcher_drop(retired);
 }
 
-/* Takes the Plan, or has NULL and the reason for that. */
-static void start(Warm *warm, Plan *plan, Error *err)
+/* Unless the policy is admitted, `err` has the reason. */
+static void start(Warm *warm, bool is_admitted, Error *err)
 {
-    bool is_large = plan && policy_has(plan->policy, OPT_PRELOAD);
+    bool is_large = policy_has(warm->jobs.policy, OPT_PRELOAD);
     Buf note = {0};
-    Launcher *launcher = plan ? launcher_start(plan, &note, err) : NULL;
+    Launcher *launcher = is_admitted ? launcher_start(warm->jobs, &note, err) : NULL;
     if (!launcher) {
         buf_free(&note);
         buf_puts(&note, err->message);
@@ -103,7 +102,7 @@ static void tend(Warm *warm, const Launcher *running)
     if (plan && !has_changed(warm, plan) && running)
         return;
     retire(warm, running, "the view has changed, and a new launcher is starting");
-    start(warm, TAKE(plan), &err);
+    start(warm, plan != NULL, &err);
 }
 
 /* While one thread starts a launcher, the others' jobs take the cold path and do not wait. */
@@ -125,14 +124,15 @@ static Launcher *hold_launcher(Warm *warm, bool is_for_python)
     return held;
 }
 
-Warm *warm_new(PlanSource source, const void *context, Error *err)
+Warm *warm_new(const JobConfig *config, Error *err)
 {
     Warm *warm = malloc(sizeof *warm);
     if (!warm) {
         fail_memory(err);
         return NULL;
     }
-    *warm = (Warm){.source = source, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *warm = (Warm){.jobs = job_config_sandbox(config, WARM_PROGRAM, true),
+                   .lock = PTHREAD_MUTEX_INITIALIZER};
     tend(warm, NULL);
     return warm;
 }

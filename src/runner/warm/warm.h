@@ -4,18 +4,15 @@
  */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "runner/config.h"
 
 /* The program that a launcher is, and can therefore stand in for. */
 #define WARM_PROGRAM "python3"
 
 typedef struct Warm Warm;
 
-/* Compiles the jobs' Plan, which is done again from time to time. */
-typedef Plan *(*PlanSource)(const void *context, Error *err);
-
 /* Starts the launcher if it can; warm_describe says. NULL only if memory runs out. */
-Warm *warm_new(PlanSource source, const void *context, Error *err);
+Warm *warm_new(const JobConfig *config, Error *err);
 /* Every Sandbox that it opened must have been closed. */
 void warm_free(Warm *warm);
 

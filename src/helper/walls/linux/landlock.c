@@ -146,11 +146,6 @@ static int find_abi(Enforcement *enforcement, Error *err)
     return 0;
 }
 
-bool landlock_is_used(const Enforcement *enforcement)
-{
-    return enforcement->landlock_files || enforcement->landlock_scopes;
-}
-
 int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforcement, int *ruleset,
                      Error *err)
 {
@@ -159,7 +154,7 @@ int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforce
         return -1;
     /* Any rule on files forbids mounting, and so a sandbox inside. */
     enforcement->landlock_files &= !setup->traits.allow_nesting;
-    if (!landlock_is_used(enforcement))
+    if (!enforcement->landlock_files && !enforcement->landlock_scopes)
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
     if (domain_begin(&domain, enforcement, err) < 0 ||
@@ -168,15 +163,6 @@ int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforce
         return -1;
     *ruleset = take_fd(&domain.fd);
     return 0;
-}
-
-int landlock_behind_view(const Setup *setup, int also_readable, Enforcement *enforcement,
-                         Error *err)
-{
-    AUTO_CLOSE int ruleset = -1;
-    if (landlock_prepare(setup, also_readable, enforcement, &ruleset, err) < 0)
-        return -1;
-    return ruleset < 0 ? 0 : landlock_enter(ruleset, err);
 }
 
 static uint64_t rights_on_host(const Mount *mount)

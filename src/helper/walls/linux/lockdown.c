@@ -9,6 +9,7 @@
 
 #include "helper/init/intercept/intercept.h"
 #include "helper/walls/linux/filter.h"
+#include "helper/walls/linux/landlock.h"
 #include "os/linux/capabilities.h"
 #include "os/tree.h"
 
@@ -39,13 +40,6 @@ int drop_bounding_set(void)
 int keep_watchdog_capability(void)
 {
     return keep_capabilities(1U << CAP_SYS_PTRACE);
-}
-
-int lockdown_capabilities(Error *err)
-{
-    if (drop_bounding_set() < 0 || keep_watchdog_capability() < 0)
-        return fail_errno(err, "drop capabilities");
-    return 0;
 }
 
 /* A workspace makes and covers its placeholders after the filter has been loaded. */
@@ -116,4 +110,21 @@ int lockdown_calls(unsigned pieces, int *listener, Error *err)
     tree_prepare(key);
     explicit_bzero(&key, sizeof key);
     return 0;
+}
+
+int lockdown(const Setup *setup, Lockdown how, Enforcement *enforcement, Error *err)
+{
+    /* The ruleset is made while we can still open every place that it names. */
+    AUTO_CLOSE int ruleset = -1;
+    int hosts_proc = how.identity && enforcement->without_proc ? how.identity->host_proc : -1;
+    if (landlock_prepare(setup, hosts_proc, enforcement, &ruleset, err) < 0)
+        return -1;
+    /* The ids change first, since that makes us dumpable where fs.suid_dumpable says so. */
+    if ((how.identity && identity_finish(how.identity, err) < 0) || lockdown_seal(err) < 0)
+        return -1;
+    if (!how.lacks_capabilities && (drop_bounding_set() < 0 || keep_watchdog_capability() < 0))
+        return fail_errno(err, "drop capabilities");
+    if (lockdown_calls(lockdown_pieces(setup, how.was_root) | how.more_pieces, NULL, err) < 0)
+        return -1;
+    return ruleset < 0 ? 0 : landlock_enter(ruleset, err);
 }

@@ -14,12 +14,7 @@
 
 static const char host_name[] = INSIDE_HOST_NAME;
 
-int enter_mount_namespace(Error *err)
-{
-    return unshare(CLONE_NEWNS) < 0 ? fail_errno_as(err, "binds", "create a mount namespace") : 0;
-}
-
-int enter_small_namespaces(Error *err)
+int enter_namespaces(const Setup *setup, int proc, Error *err)
 {
     static const struct {
         int flag;
@@ -29,13 +24,14 @@ int enter_small_namespaces(Error *err)
         {CLONE_NEWIPC, "ipc_namespace", "an IPC"},
         {CLONE_NEWUTS, "uts_namespace", "a UTS"},
         {CLONE_NEWCGROUP, "cgroup_namespace", "a cgroup"},
+        {CLONE_NEWNS, "binds", "a mount"},
     };
     for (size_t i = 0; i < COUNT(table); i++)
         if (unshare(table[i].flag) < 0)
             return fail_errno_as(err, table[i].code, "create %s namespace", table[i].name);
     if (sethostname(host_name, strlen(host_name)) < 0)
         return fail_errno_as(err, "uts_namespace", "set the host name");
-    return 0;
+    return setup->traits.host_network ? 0 : enter_network_namespace(proc, err);
 }
 
 int enter_network_namespace(int proc, Error *err)

@@ -1,11 +1,9 @@
 /* The namespaces besides the user and PID ones, which come with the Identity. */
 #pragma once
 
-#include "base/error.h"
+#include "wire/protocol.h"
 
-int enter_mount_namespace(Error *err);
-/* IPC, UTS and cgroup. */
-int enter_small_namespaces(Error *err);
-/* With its loopback up, and every port free to bind. `proc` is an open /proc, or -1 for the usual.
- */
+/* IPC, UTS, cgroup, mount and network. `proc` is an open /proc, or -1 for the usual one. */
+int enter_namespaces(const Setup *setup, int proc, Error *err);
+/* With its loopback up, and every port free to bind. */
 int enter_network_namespace(int proc, Error *err);

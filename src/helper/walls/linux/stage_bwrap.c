@@ -6,7 +6,6 @@
 #include "helper/init/network.h"
 #include "helper/init/oom.h"
 #include "helper/init/serve.h"
-#include "helper/walls/linux/landlock.h"
 #include "helper/walls/linux/lockdown.h"
 #include "os/process.h"
 #include "wire/monitor.h"
@@ -44,9 +43,8 @@ int stage_bwrap(Setup *setup, Error *err)
         enforcement.proxy_port =
             network_open_proxy(&setup->network, setup->network_link, true, err);
     close_fd(&setup->network_link);
-    if (enforcement.proxy_port < 0 || lockdown_seal(err) < 0 ||
-        landlock_behind_view(setup, -1, &enforcement, err) < 0 ||
-        lockdown_calls(lockdown_pieces(setup, setup->traits.by_root), NULL, err) < 0 ||
+    Lockdown how = {.was_root = setup->traits.by_root, .lacks_capabilities = true};
+    if (enforcement.proxy_port < 0 || lockdown(setup, how, &enforcement, err) < 0 ||
         report_ready(&enforcement, namespace, err) < 0)
         return -1;
     close_fd(&namespace);

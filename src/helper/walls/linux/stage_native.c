@@ -2,8 +2,8 @@
  * The native walls. One process builds them all, as PID 1 of the new namespaces, and then serves as
  * the init. It comes to be in one of two ways:
  *
- *     the library   spawns hutch-init, which unshares, clones the init as the host's child, and
- * exits `hutch run`   clones itself straight into the namespaces (see helper/own_init.h)
+ * - The library spawns hutch-init, which unshares, clones the init as the host's child, and exits.
+ * - `hutch run` clones itself straight into the namespaces; see helper/own_init.h.
  */
 #include "helper/walls/linux/stage_native.h"
 
@@ -17,7 +17,6 @@
 #include "helper/init/oom.h"
 #include "helper/init/serve.h"
 #include "helper/stages.h"
-#include "helper/walls/linux/landlock.h"
 #include "helper/walls/linux/lockdown.h"
 #include "helper/walls/linux/namespaces.h"
 #include "helper/walls/linux/view.h"
@@ -27,29 +26,20 @@
 typedef struct {
     Enforcement enforcement;
     int for_repairs[REPAIR_FDS];
-    int ruleset; /* Landlock's; -1 where there is none */
 } Walls;
 
 static void walls_close(Walls *walls)
 {
     for (size_t i = 0; i < REPAIR_FDS; i++)
         close_fd(&walls->for_repairs[i]);
-    close_fd(&walls->ruleset);
 }
 
-/* These need no Plan, so they are made while the host compiles it. */
-static int enter_namespaces(const Setup *setup, const Identity *identity, Walls *walls, Error *err)
-{
-    if (enter_small_namespaces(err) < 0 || enter_mount_namespace(err) < 0 ||
-        (!setup->traits.host_network && enter_network_namespace(identity->host_proc, err) < 0))
-        return -1;
-    int *namespace = &walls->for_repairs[REPAIR_NAMESPACE];
-    *namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    return *namespace < 0 ? fail_errno_as(err, "binds", "open the mount namespace") : 0;
-}
-
+/* Up to receive_plan nothing needs the Plan, so it is done while the host compiles that. */
 static int enter_view(Setup *setup, Identity *identity, Walls *walls, Error *err)
 {
+    int *namespace = &walls->for_repairs[REPAIR_NAMESPACE];
+    if ((*namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return fail_errno_as(err, "binds", "open the mount namespace");
     Maker maker = {.identity = identity, .enforcement = &walls->enforcement};
     mode_t commands_umask = umask(0);
     if (view_prepare(&maker.base_mounts, err) < 0 || receive_plan(setup, err) < 0 ||
@@ -58,8 +48,7 @@ static int enter_view(Setup *setup, Identity *identity, Walls *walls, Error *err
     umask(commands_umask);
     if ((walls->for_repairs[REPAIR_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0)
         return fail_errno(err, "open the new root");
-    int also_readable = walls->enforcement.without_proc ? identity->host_proc : -1;
-    return landlock_prepare(setup, also_readable, &walls->enforcement, &walls->ruleset, err);
+    return 0;
 }
 
 static int open_ports(Setup *setup, Error *err)
@@ -68,28 +57,17 @@ static int open_ports(Setup *setup, Error *err)
     return link < 0 ? 0 : network_prepare(&setup->network, link, err);
 }
 
-static int lock_down(const Setup *setup, Identity *identity, const Walls *walls, Error *err)
-{
-    /* The change of ids comes first, since it makes us dumpable where fs.suid_dumpable says so. */
-    if (identity_finish(identity, err) < 0 || lockdown_seal(err) < 0 ||
-        lockdown_capabilities(err) < 0 ||
-        lockdown_calls(lockdown_pieces(setup, identity->was_root), NULL, err) < 0)
-        return -1;
-    return walls->ruleset < 0 ? 0 : landlock_enter(walls->ruleset, err);
-}
-
 static int build_walls(Setup *setup, Identity *identity, Error *err)
 {
     AUTO_CLOSE int host_proc = identity->host_proc;
     CLEANUP(walls_close)
     Walls walls = {
         {.is_host_root = identity->is_host_root, .is_other_user = identity->kind == AS_OWNER},
-        {-1, -1, -1},
-        -1};
+        {-1, -1, -1}};
     oom_prepare(host_proc);
-    if (enter_namespaces(setup, identity, &walls, err) < 0 ||
+    if (enter_namespaces(setup, host_proc, err) < 0 ||
         enter_view(setup, identity, &walls, err) < 0 || open_ports(setup, err) < 0 ||
-        lock_down(setup, identity, &walls, err) < 0)
+        lockdown(setup, (Lockdown){identity, identity->was_root}, &walls.enforcement, err) < 0)
         return -1;
     /* The init alone keeps a way to the host's /proc, to find the commands' processes by. */
     proc_use_hosts(walls.enforcement.without_proc ? take_fd(&host_proc) : -1);

@@ -53,8 +53,12 @@ static int send_mould(int control, const Plan *plan)
 
 static Process *start_python(Sandbox *sandbox, int control, Error *err)
 {
+    /* Limits are each job's, and forks would inherit the sandbox's. */
+    static const Limits only_a_log = {.max_output = 16 * KIB};
     AUTO_COMMAND Command *command = command_new((const char *[]){WARM_PROGRAM, "-", NULL});
     if (command) {
+        command->limits = &only_a_log;
+        command->cwd = "/"; /* a job's folder is made by the job */
         preloads_add(&command->argv, &command->arena, sandbox_plan(sandbox)->policy);
         buf_add(&command->input, source, sizeof source);
         command->extra_fd = control;

@@ -12,6 +12,7 @@
 #include "base/io.h"
 #include "os/process.h"
 #include "os/socket.h"
+#include "policy/network/network.h"
 #include "runner/warm/linux/interpreter.h"
 #include "sandbox/init_link.h"
 
@@ -83,7 +84,10 @@ static int fork_connect(void *state, Ticket *ticket, Error *err)
     *ticket = TICKET_NONE;
     ticket->door = take_fd(&job->door);
     ticket->profile = json_incref(job->launcher->profile);
-    return 0;
+    /* With the launcher's cgroup, in which each command of a job gets one of its own. */
+    const Buf *settings = &sandbox_ticket(job->launcher->sandbox)->settings;
+    buf_add(&ticket->settings, settings->data, settings->size);
+    return ticket->settings.failed ? fail_memory(err) : 0;
 }
 
 static const Holder fork_holder = {fork_connect, fork_close};
@@ -154,23 +158,10 @@ Sandbox *launcher_open(Launcher *launcher, Lifetime lifetime, Error *err)
     return sandbox;
 }
 
-/* Takes the Plan. Only the walls allow nesting: the view is the one that was compiled for jobs. */
-static int open_sandbox(Launcher *launcher, Plan *plan, Error *err)
+static int open_sandbox(Launcher *launcher, SandboxConfig jobs, Error *err)
 {
-    CLEANUP(policy_release) Policy *walls = policy_copy(plan->policy, err);
-    if (walls && policy_add(walls, OPT_ALLOW_NESTING, NULL, NULL, NULL, err) == 0 &&
-        policy_add(walls, OPT_BACKEND, "native", NULL, NULL, err) == 0 &&
-        policy_add(walls, OPT_ISOLATION, "required", NULL, NULL, err) == 0)
-        launcher->sandbox = sandbox_prepare(walls, (Lifetime){.single = true}, err);
-    if (!launcher->sandbox) {
-        plan_free(plan);
-        return -1;
-    }
-    /* Limits are each job's, and forks would inherit these. */
-    plan->limits = (Limits){.max_output = 16 * KIB};
-    /* A job's folder is made by the job. */
-    plan->cwd = "/";
-    if (sandbox_complete(launcher->sandbox, plan, err) < 0)
+    jobs.is_launcher = true;
+    if (!(launcher->sandbox = sandbox_open(&jobs, err)))
         return -1;
     const Enforcement *enforcement = sandbox_enforcement(launcher->sandbox);
     if (enforcement->is_host_root || enforcement->is_other_user)
@@ -179,41 +170,33 @@ static int open_sandbox(Launcher *launcher, Plan *plan, Error *err)
 }
 
 /* A first fork shows that forks work here, and what their walls are. */
-static int learn_profile(Launcher *launcher, const Plan *jobs, Error *err)
+static int learn_profile(Launcher *launcher, Error *err)
 {
-    CLEANUP(profile_free) Profile own = {0};
-    if (profile_read(&own, sandbox_ticket(launcher->sandbox)->profile, err) < 0)
-        return -1;
     Fork *job = fork_new(launcher, (Lifetime){.single = true}, err);
     if (!job)
         return -1;
-    Plan plan = *sandbox_plan(launcher->sandbox);
-    plan.limits = jobs->limits;
-    plan.cwd = jobs->cwd;
     Launched launched = {.backend = &native_backend, .enforcement = job->enforcement};
-    /* Each command of a job gets a cgroup of its own in there. */
-    launcher->profile = profile_describe(&plan, &launched, own.cgroup);
+    launcher->profile = profile_describe(sandbox_plan(launcher->sandbox), &launched,
+                                         sandbox_has_cgroup(launcher->sandbox));
     fork_close(job);
     return launcher->profile ? 0 : fail_memory(err);
 }
 
-Launcher *launcher_start(Plan *plan, Buf *note, Error *err)
+Launcher *launcher_start(SandboxConfig jobs, Buf *note, Error *err)
 {
     Launcher *launcher = malloc(sizeof *launcher);
     if (!launcher) {
-        plan_free(plan);
         fail_memory(err);
         return NULL;
     }
     *launcher = (Launcher){.holders = 1, .owner = getpid(), .control = -1, .setup = SETUP_EMPTY};
-    launcher->setup.traits.host_network = plan->host_network;
+    launcher->setup.traits.host_network = network_is_host(jobs.policy);
     RootKind root = root_kind();
     launcher->setup.traits.by_root = root != ROOT_NONE;
     launcher->setup.traits.by_host_root = root == ROOT_OF_MACHINE;
-    Plan jobs = {.limits = plan->limits, .cwd = plan->cwd};
-    if (open_sandbox(launcher, plan, err) == 0)
+    if (open_sandbox(launcher, jobs, err) == 0)
         launcher->control = interpreter_start(launcher->sandbox, &launcher->process, note, err);
-    if (launcher->control >= 0 && learn_profile(launcher, &jobs, err) == 0)
+    if (launcher->control >= 0 && learn_profile(launcher, err) == 0)
         return launcher;
     launcher_drop(launcher);
     return NULL;
