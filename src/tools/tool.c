@@ -1,6 +1,6 @@
 #include "tools/tool.h"
 
-#include <poll.h>
+#include "os/wakeup.h"
 
 /* Past this a double no longer holds every whole number. */
 static const double LARGEST_NUMBER = 9e15;
@@ -188,5 +188,5 @@ double call_number(const ToolCall *call, const char *name, double fallback)
 
 bool tool_is_cancelled(const ToolCall *call)
 {
-    return poll(&(struct pollfd){.fd = call->cancel_fd, .events = POLLIN}, 1, 0) > 0;
+    return is_readable(call->cancel_fd);
 }

@@ -7,7 +7,7 @@
 #include "base/redact.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
-#include "os/bell.h"
+#include "os/wakeup.h"
 
 enum {
     MAX_UNREAD = 4 * RPC_MAX_SIZE, /* what may wait for a server that does not read */
@@ -19,7 +19,7 @@ enum {
 typedef struct Pending {
     struct Pending *next;
     json_int_t id;
-    Bell bell;
+    Wakeup wakeup;
     json_t *note; /* the newest progress */
     bool done;
     json_t *result; /* NULL if it failed */
@@ -33,7 +33,7 @@ struct Peer {
     Lines lines;
     bool tools_changed;
 
-    Bell bell; /* wakes the driver */
+    Wakeup wakeup; /* wakes the driver */
     pthread_mutex_t lock;
     const Revision *revision;
     Outbox outbox;
@@ -79,7 +79,7 @@ static bool enqueue(Peer *peer, json_t *message)
     bool added =
         outbox_size(&peer->outbox) < MAX_UNREAD && outbox_add(&peer->outbox, message, MAX_UNREAD);
     json_decref(message);
-    bell_ring(&peer->bell);
+    wakeup_send(&peer->wakeup);
     return added;
 }
 
@@ -87,7 +87,7 @@ static void settle(Pending *pending, json_t *result)
 {
     pending->result = json_incref(result);
     pending->done = true;
-    bell_ring(&pending->bell);
+    wakeup_send(&pending->wakeup);
 }
 
 static Pending *find_pending(const Peer *peer, const json_t *id)
@@ -145,7 +145,7 @@ static void take_progress(Peer *peer, const json_t *params)
         pending->note = json_pack("{sO sO* ss*}", "progress", amount, "total",
                                   json_is_number(total) ? total : NULL, "message",
                                   json_get_text(params, "message"));
-        bell_ring(&pending->bell);
+        wakeup_send(&pending->wakeup);
     }
     pthread_mutex_unlock(&peer->lock);
 }
@@ -210,7 +210,7 @@ static bool write_some(Peer *peer)
 
 static int drive_once(Peer *peer, uint64_t deadline_us, Error *err)
 {
-    bell_clear(&peer->bell);
+    wakeup_clear(&peer->wakeup);
     pthread_mutex_lock(&peer->lock);
     bool interrupted = peer->interrupted;
     bool writing = !interrupted && write_some(peer);
@@ -225,7 +225,7 @@ static int drive_once(Peer *peer, uint64_t deadline_us, Error *err)
     ssize_t count = hutch_process_read(peer->process, &stream, data, sizeof data, 0);
     if (count == HUTCH_AGAIN) {
         struct pollfd polled[] = {
-            {.fd = peer->bell.fd, .events = POLLIN},
+            {.fd = peer->wakeup.fd, .events = POLLIN},
             {.fd = peer->process_fd, .events = POLLIN},
             {.fd = writing ? hutch_process_input_fd(peer->process) : -1, .events = POLLOUT},
         };
@@ -287,7 +287,7 @@ static json_t *conclude(Peer *peer, Pending *pending, const Error *reason)
                                        json_pack("{sI}", "requestId", pending->id)));
     pthread_mutex_unlock(&peer->lock);
     json_decref(pending->note);
-    bell_close(&pending->bell);
+    wakeup_close(&pending->wakeup);
     return pending->result;
 }
 
@@ -301,7 +301,7 @@ static int check_deadline(const Query *query, Error *err)
 json_t *peer_drive_query(Peer *peer, const Query *query, Error *err)
 {
     Error reason = {0};
-    Pending pending = {.bell = {-1, -1}, .err = err};
+    Pending pending = {.wakeup = {-1, -1}, .err = err};
     submit(peer, query, &pending, true);
     while (!pending.done && check_deadline(query, &reason) == 0 &&
            drive_once(peer, query->deadline_us, &reason) == 0)
@@ -327,7 +327,7 @@ static uint64_t relay_progress(Peer *peer, const Query *query, Pending *pending,
 json_t *peer_ask(Peer *peer, const Query *query, Error *err)
 {
     Pending pending = {.err = err};
-    if (bell_open(&pending.bell) < 0) {
+    if (wakeup_open(&pending.wakeup) < 0) {
         fail_errno(err, "make a pipe");
         json_decref(query->params);
         return NULL;
@@ -336,10 +336,10 @@ json_t *peer_ask(Peer *peer, const Query *query, Error *err)
     Error reason = {0};
     uint64_t next_us = 0;
     for (uint64_t until; (until = relay_progress(peer, query, &pending, &next_us));) {
-        struct pollfd polled[] = {{.fd = pending.bell.fd, .events = POLLIN},
+        struct pollfd polled[] = {{.fd = pending.wakeup.fd, .events = POLLIN},
                                   {.fd = query->cancel_fd, .events = POLLIN}};
         best_effort(poll(polled, COUNT(polled), ms_until(until)));
-        bell_clear(&pending.bell);
+        wakeup_clear(&pending.wakeup);
         if (polled[1].revents)
             fail(&reason, "cancelled", "the call was cancelled");
         if (polled[1].revents || check_deadline(query, &reason) < 0)
@@ -362,7 +362,7 @@ bool peer_is_responsive(Peer *peer, uint64_t deadline_us, int cancel_fd)
 Peer *peer_new(Error *err)
 {
     Peer *peer = calloc(1, sizeof *peer);
-    if (!peer || bell_open(&peer->bell) < 0) {
+    if (!peer || wakeup_open(&peer->wakeup) < 0) {
         fail_errno(err, "set up a server");
         free(peer);
         return NULL;
@@ -409,7 +409,7 @@ void peer_interrupt(Peer *peer, const Error *cause, bool for_good)
         peer->interrupted = true;
         peer->closed = for_good;
         peer->cause = *cause;
-        bell_ring(&peer->bell);
+        wakeup_send(&peer->wakeup);
     }
     pthread_mutex_unlock(&peer->lock);
 }
@@ -443,7 +443,7 @@ void peer_free(Peer *peer)
         return;
     outbox_clear(&peer->outbox);
     buf_free(&peer->log);
-    bell_close(&peer->bell);
+    wakeup_close(&peer->wakeup);
     pthread_mutex_destroy(&peer->lock);
     free(peer);
 }

@@ -11,8 +11,8 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "os/bell.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
 #include "tools/changed/folders.h"
 
 /* The clock from which the kernel stamps files. */
@@ -33,7 +33,7 @@ enum {
 
 typedef struct {
     Tracker *tracker;
-    Bell bell;
+    Wakeup wakeup;
     Pass pass;
     RecentFiles recent;
     Folders *folders;
@@ -192,13 +192,13 @@ static void await_work(Worker *worker, bool pause)
     if (folders_have_work(worker->folders))
         return;
     struct pollfd waiting[] = {
-        {.fd = worker->bell.fd, .events = POLLIN},
+        {.fd = worker->wakeup.fd, .events = POLLIN},
         {.fd = folders_fd(worker->folders), .events = POLLIN},
     };
     if (!pause || poll(waiting, 1, NOTICE_PAUSE_MS) == 0)
         best_effort(poll(waiting, COUNT(waiting), -1));
     if (waiting[0].revents)
-        bell_clear(&worker->bell);
+        wakeup_clear(&worker->wakeup);
 }
 
 /* Called and returns with the lock held, which it never holds while it touches a file. */
@@ -244,7 +244,7 @@ static void *run_worker(void *argument)
     for (size_t i = 0; i < MOST_STALLED; i++)
         if (tracker->stuck[i] == worker)
             tracker->stuck[i] = NULL;
-    bell_close(&worker->bell);
+    wakeup_close(&worker->wakeup);
     free(worker);
     pthread_cond_broadcast(&tracker->answered);
     release_tracker(tracker);
@@ -254,14 +254,14 @@ static void *run_worker(void *argument)
 static void start_worker(Tracker *tracker)
 {
     AUTO_FREE Worker *worker = calloc(1, sizeof *worker);
-    if (!worker || bell_open(&worker->bell) < 0)
+    if (!worker || wakeup_open(&worker->wakeup) < 0)
         return;
     worker->tracker = tracker;
     worker->pass.root = tracker->workdir;
     worker->recent.pass = &worker->pass;
     pthread_t thread;
     if (thread_start(&thread, run_worker, worker) < 0) {
-        bell_close(&worker->bell);
+        wakeup_close(&worker->wakeup);
         return;
     }
     pthread_detach(thread);
@@ -272,7 +272,7 @@ static void start_worker(Tracker *tracker)
 static void cancel_worker(Worker *worker)
 {
     worker->pass.cancelled = true;
-    bell_ring(&worker->bell);
+    wakeup_send(&worker->wakeup);
 }
 
 /* The new worker does not know where folders were, so the open Spans may miss a move. */
@@ -332,7 +332,7 @@ static bool ask_for_pass(Tracker *tracker, Span *span)
     span->awaited = tracker->passes + 1;
     tracker->is_asked = true;
     if (tracker->worker)
-        bell_ring(&tracker->worker->bell);
+        wakeup_send(&tracker->worker->wakeup);
     else
         start_worker(tracker);
     await_answer(tracker, span);
