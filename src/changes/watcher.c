@@ -1,15 +1,14 @@
 #include "changes/watcher.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 #include <sys/inotify.h>
 
 #include "base/clock.h"
 #include "changes/changes.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
 
 enum {
     /* Closing an inotify descriptor takes about 15 ms, so a brief sandbox is polled at first. */
@@ -27,7 +26,7 @@ struct Watcher {
     pthread_t thread;
     Keeping keeping;
     bool in_git;
-    int stop;
+    Wakeup stop;
     int events;
     bool blind; /* some folder has no watch */
     Changes changes;
@@ -51,8 +50,8 @@ static void watch_folder(void *listener, const char *path)
 /* Returns false once the thread is to stop. */
 static bool pause_for(const Watcher *watcher, int timeout_ms, bool until_event)
 {
-    struct pollfd fds[] = {{watcher->stop, POLLIN}, {until_event ? watcher->events : -1, POLLIN}};
-    return poll(fds, COUNT(fds), timeout_ms) >= 0 && !fds[0].revents;
+    int events = until_event ? watcher->events : -1;
+    return !(wait_readable(events, watcher->stop.fd, timeout_ms) & WAIT_CANCELLED);
 }
 
 static void look(Watcher *watcher)
@@ -124,15 +123,14 @@ static void *watch(void *argument)
 Watcher *watcher_start(const Keeping *keeping, bool in_git)
 {
     AUTO_FREE Watcher *watcher = malloc(sizeof *watcher);
-    AUTO_CLOSE int stop = eventfd(0, EFD_CLOEXEC);
-    if (!watcher || stop < 0)
+    if (!watcher)
         return NULL;
-    *watcher = (Watcher){
-        .keeping = *keeping, .in_git = in_git, .stop = stop, .events = -1, .changes = CHANGES_INIT};
-    if (thread_start(&watcher->thread, watch, watcher) < 0)
-        return NULL;
-    take_fd(&stop);
-    return TAKE(watcher);
+    *watcher =
+        (Watcher){.keeping = *keeping, .in_git = in_git, .events = -1, .changes = CHANGES_INIT};
+    if (wakeup_open(&watcher->stop) == 0 && thread_start(&watcher->thread, watch, watcher) == 0)
+        return TAKE(watcher);
+    wakeup_close(&watcher->stop);
+    return NULL;
 }
 
 static void *close_events(void *events)
@@ -145,7 +143,7 @@ void watcher_stop(Watcher *watcher)
 {
     if (!watcher)
         return;
-    best_effort(eventfd_write(watcher->stop, 1));
+    wakeup_send(&watcher->stop);
     pthread_join(watcher->thread, NULL);
 
     pthread_t closer;
@@ -154,7 +152,7 @@ void watcher_stop(Watcher *watcher)
         pthread_detach(closer);
     else
         close_fd(&watcher->events);
-    close(watcher->stop);
+    wakeup_close(&watcher->stop);
     changes_free(&watcher->changes);
     free(watcher);
 }
