@@ -211,19 +211,29 @@ size_t text_distance(const char *a, const char *b)
     return row[width];
 }
 
+static inline void put_base64_group(char *to, const unsigned char *bytes)
+{
+    uint32_t group = (uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2];
+    to[0] = base64_digits[group >> 18];
+    to[1] = base64_digits[group >> 12 & 0x3f];
+    to[2] = base64_digits[group >> 6 & 0x3f];
+    to[3] = base64_digits[group & 0x3f];
+}
+
 void base64_add(Buf *out, const void *data, size_t size)
 {
     const unsigned char *bytes = data;
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = MIN(size - at, 3);
-        uint32_t group = 0;
-        char digits[4] = {'=', '=', '=', '='};
-        for (size_t i = 0; i < count; i++)
-            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i <= count; i++)
-            digits[i] = base64_digits[group >> (18 - 6 * i) & 0x3f];
-        buf_add(out, digits, sizeof digits);
+    size_t length = (size + 2) / 3 * 4;
+    char *to = buf_room(out, length);
+    if (!to)
+        return;
+    for (; size >= 3; size -= 3, bytes += 3, to += 4)
+        put_base64_group(to, bytes);
+    if (size > 0) {
+        put_base64_group(to, (const unsigned char[3]){bytes[0], size > 1 ? bytes[1] : 0});
+        memset(to + size + 1, '=', 3 - size);
     }
+    buf_resize(out, out->size + length);
 }
 
 bool base64_add_decoded(Buf *out, const char *text)
