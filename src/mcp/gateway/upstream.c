@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/launch.h"
-#include "os/bell.h"
+#include "os/wakeup.h"
 
 enum {
     RETRY_GAP_US = 30000000, /* before a listing tries a failed server again */
@@ -38,7 +38,7 @@ struct Upstream {
 
     pthread_mutex_t lock;
     pthread_cond_t wanted;
-    Bell settled; /* rings whenever the state is not STATE_STARTING */
+    Wakeup settled; /* readable whenever the state is not STATE_STARTING */
     pthread_t thread;
     bool has_thread;
     bool closed;
@@ -56,9 +56,9 @@ static void set_state(Upstream *upstream, State state)
 {
     upstream->state = state;
     upstream->since_us = now_us();
-    bell_clear(&upstream->settled);
+    wakeup_clear(&upstream->settled);
     if (state != STATE_STARTING)
-        bell_ring(&upstream->settled);
+        wakeup_send(&upstream->settled);
 }
 
 static int refresh_tools(Upstream *upstream, uint64_t deadline_us, Error *err)
@@ -363,7 +363,7 @@ Upstream *upstream_new(const char *name, const json_t *server, Sandbox *sandbox,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wanted = PTHREAD_COND_INITIALIZER,
     };
-    if (bell_open(&upstream->settled) < 0 || !upstream->name || !upstream->server)
+    if (wakeup_open(&upstream->settled) < 0 || !upstream->name || !upstream->server)
         fail_errno(err, "set up MCP server \"%s\"", name);
     else
         upstream->peer = peer_new(err);
@@ -398,7 +398,7 @@ void upstream_release(Upstream *upstream)
         return;
     peer_free(upstream->peer);
     catalog_free(&upstream->catalog);
-    bell_close(&upstream->settled);
+    wakeup_close(&upstream->settled);
     json_decref(upstream->server);
     free(upstream->name);
     free(upstream);
