@@ -52,8 +52,10 @@ link_statically = get_option('static_deps') and not is_darwin
 threads = dependency('threads')
 library_deps = [threads]
 command_deps = [threads]
+library_headers = [threads]
 foreach name : library_packages
   library_deps += dependency(name, static: false)
+  library_headers += library_deps[-1].partial_dependency(compile_args: true, includes: true)
 endforeach
 foreach name : library_packages + command_packages
   command_deps += dependency(name, static: link_statically)
@@ -64,7 +66,7 @@ inside = static_library('inside', init_sources, include_directories: includes, p
 # It embeds a library that is made of those two.
 subdir('src/runner/warm')
 core = static_library('core', library_sources, include_directories: includes, pic: true,
-                      dependencies: library_deps)
+                      dependencies: library_headers)
 front = static_library('front', command_sources, include_directories: includes, pic: true,
                        dependencies: command_deps)
 command_dep = declare_dependency(link_with: [front, core, common], include_directories: includes,
@@ -81,14 +83,17 @@ foreach program : programs
              install: true, install_dir: get_option('libexecdir') / 'hutch')
 endforeach
 
-# Static, because it must run where no file of the host is in view, and starts faster so.
-# The sanitizers' run-time libraries cannot be linked that way, and nor can macOS's libc.
+# The sanitizers' run-time libraries cannot be linked statically, and nor can macOS's libc. The
+# linker warns of what would still need the shared libc, such as getaddrinfo.
+static_libc = sanitized or is_darwin ? [] : ['-static-pie', '-Wl,--fatal-warnings']
+# It must run where no file of the host is in view.
 executable('hutch-init', init_main, include_directories: includes, link_whole: inside,
            link_with: common, dependencies: threads, pie: true,
-           link_args: sanitized or is_darwin ? [] : ['-static-pie'],
+           link_args: static_libc,
            install: true, install_dir: get_option('libexecdir') / 'hutch')
 # `hutch run` clones its own init. Taking all of it makes a clash of names an error.
-executable('hutch', command_main, link_whole: inside, dependencies: command_dep, install: true)
+executable('hutch', command_main, link_whole: inside, dependencies: command_dep,
+           link_args: link_statically ? static_libc : [], install: true)
 
 version_script = meson.current_source_dir() / 'src/libhutch.map'
 exports = is_darwin ? '-Wl,-exported_symbol,_hutch_*' : '-Wl,--version-script=' + version_script

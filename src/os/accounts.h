@@ -7,4 +7,5 @@
 #include <stddef.h>
 
 bool account_find_user(uid_t uid, struct passwd *entry, char *record, size_t size);
-bool account_find_group(gid_t gid, struct group *entry, char *record, size_t size);
+/* `files_only` saves asking a name service that has not known the user either. */
+bool account_find_group(gid_t gid, bool files_only, struct group *entry, char *record, size_t size);

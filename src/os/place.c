@@ -66,9 +66,9 @@ int place_make(int folder, const char *path, bool is_folder)
     return parent < 0 ? -1 : make_one(parent, name, is_folder);
 }
 
-int place_write(int folder, const char *name, const char *content)
+int place_write(int folder, const char *name, const char *content, size_t size)
 {
-    mode_t mode = starts_with(content, "#!") ? 0755 : 0644;
+    mode_t mode = size > 2 && memcmp(content, "#!", 2) == 0 ? 0755 : 0644;
     AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    return fd < 0 ? -1 : write_all(fd, content, strlen(content));
+    return fd < 0 ? -1 : write_all(fd, content, size);
 }

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* An O_PATH descriptor. On Linux the last component may be a link, which it then stands for. */
 int place_open(int folder, const char *path);
@@ -16,7 +17,7 @@ int place_create(int folder, const char *name, bool is_folder);
 /* The folder that is to hold `path`, made likewise; `name` becomes the last component. */
 int place_make_parent(int folder, const char *path, const char **name);
 /* A new file in such a folder. It is executable if it starts with #!. */
-int place_write(int folder, const char *name, const char *content);
+int place_write(int folder, const char *name, const char *content, size_t size);
 
 /* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
 bool place_next_name(const char **path, char name[NAME_MAX + 2]);

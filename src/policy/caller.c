@@ -28,11 +28,12 @@ static void read_passwd(Arena *arena, Caller *caller)
         caller->passwd_home = arena_copy(arena, entry.pw_dir);
 }
 
-static const char *group_name(Arena *arena, gid_t gid)
+static const char *group_name(Arena *arena, const Caller *caller)
 {
     char record[RECORD_SIZE];
     struct group entry;
-    bool found = account_find_group(gid, &entry, record, sizeof record);
+    bool found =
+        account_find_group(caller->gid, !caller->passwd_home, &entry, record, sizeof record);
     return found ? arena_copy(arena, entry.gr_name) : NULL;
 }
 
@@ -71,7 +72,7 @@ void caller_identify(View *view, Caller *caller)
 {
     *caller = (Caller){.uid = geteuid(), .gid = getegid(), .name = "user"};
     read_passwd(view->arena, caller);
-    caller->group = caller->uid == 0 ? "root" : group_name(view->arena, caller->gid) ?: caller->name;
+    caller->group = caller->uid == 0 ? "root" : group_name(view->arena, caller) ?: caller->name;
     if (caller->uid == 0)
         caller->uid = caller->gid = policy_flag(view->policy, OPT_ALLOW_NESTING) ? NESTING_ID : 0;
     caller->home = absolute(variable_find(view->environment, "HOME")) ?: caller->passwd_home ?: "/";

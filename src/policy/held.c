@@ -291,8 +291,6 @@ static void hold_own_files(View *view)
     /* In a build or a wheel they lie side by side, and else below one prefix. */
     static const char *const places[] = {
         "hutch",
-        "hutch-init",
-        "hutch-relay",
         "libhutch.so.0",
         "../" HUTCH_BINDIR "/hutch",
         "../" HUTCH_LIBDIR "/libhutch.so.0",
@@ -306,6 +304,11 @@ static void hold_own_files(View *view)
         hold_existing(view, environment, own_reason);
     for (size_t i = 0; i < COUNT(places); i++)
         hold_existing(view, path_join(view->arena, folder, places[i]), own_reason);
+    AUTO_DIR DIR *listing = inspect_folder(folder);
+    for (const struct dirent *entry; listing && (entry = host_next_entry(listing, folder));)
+        if (starts_with(entry->d_name, "hutch-") && !strchr(entry->d_name, '.') &&
+            !entry_is(listing, entry, DT_DIR))
+            hold_existing(view, path_join(view->arena, folder, entry->d_name), own_reason);
 }
 
 static void hold_named(View *view)

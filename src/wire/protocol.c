@@ -15,7 +15,11 @@ static void pack_mount(Buf *out, const Mount *mount)
     pack_number(out, mount->size);
     pack_number(out, mount->mode);
     pack_text(out, mount->target);
-    pack_text(out, mount->source);
+    bool is_binary = mount->kind == MOUNT_FILE && mount->size;
+    if (is_binary)
+        pack_bytes(out, mount->source, mount->size);
+    else
+        pack_text(out, mount->source);
     pack_text(out, mount->layers);
 }
 
@@ -28,7 +32,10 @@ static Mount unpack_mount(Unpacker *in)
     mount.size = unpack_number(in);
     mount.mode = (unsigned)unpack_number(in);
     mount.target = unpack_text(in);
-    mount.source = unpack_text(in) ?: "";
+    size_t size = mount.size;
+    bool is_binary = mount.kind == MOUNT_FILE && mount.size;
+    mount.source = (is_binary ? unpack_span(in, &size) : unpack_text(in)) ?: "";
+    in->failed |= size != mount.size;
     mount.layers = unpack_text(in);
     in->failed |= kind >= MOUNT_KINDS || !mount.target || *mount.target != '/';
     return mount;

@@ -36,8 +36,8 @@ static int add_options(Fds *fds, const BwrapOptions *line, Error *err)
         return fail_memory(err);
     if (add_fd(fds, open_bytes(words.data, words.size, err), err) < 0)
         return -1;
-    vec_each (content, &line->files)
-        if (add_fd(fds, open_bytes(*content, strlen(*content), err), err) < 0)
+    vec_each (file, &line->files)
+        if (add_fd(fds, open_bytes(file->source, mount_source_size(file), err), err) < 0)
             return -1;
     return 0;
 }

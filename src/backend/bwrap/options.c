@@ -63,7 +63,7 @@ static void add_file(Writer *writer, const Mount *mount, bool on_host)
 {
     BwrapOptions *line = writer->line;
     const char *fd = arena_printf(&line->arena, "%zu", BWRAP_FIRST_FILE_FD + line->files.count);
-    vec_push(&line->files, mount->source);
+    vec_push(&line->files, *mount);
     if (writer->bwrap->has_perms)
         add(writer, "--perms", starts_with(mount->source, "#!") ? "0755" : "0644");
     add(writer, on_host ? "--ro-bind-data" : "--file", fd, mount->target);
@@ -202,7 +202,7 @@ int bwrap_explain(const Plan *plan, Buf *out, Error *err)
     }
     for (size_t i = 0; i < line.files.count; i++) {
         buf_printf(out, " \\\n  %zu< <(printf %%s ", BWRAP_FIRST_FILE_FD + i);
-        text_add_quoted(out, line.files.items[i]);
+        text_add_quoted(out, line.files.items[i].source);
         buf_putc(out, ')');
     }
     buf_puts(out, " \\\n  --chdir ");

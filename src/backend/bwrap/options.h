@@ -6,7 +6,7 @@
 typedef struct {
     Arena arena;
     Strings words;
-    Strings files; /* contents, to be given as descriptors from BWRAP_FIRST_FILE_FD on */
+    Mounts files; /* whose contents are to be given as descriptors from BWRAP_FIRST_FILE_FD on */
 } BwrapOptions;
 
 int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *line, Error *err);

@@ -36,8 +36,9 @@ int populate_entry(int folder, const char *path, const Mount *mount)
     /* Another backend may have had an empty mount point here. */
     if (unlinkat(parent, name, 0) < 0)
         unlinkat(parent, name, AT_REMOVEDIR);
-    return mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
-                                     : place_write(parent, name, mount->source);
+    return mount->kind == MOUNT_LINK
+               ? symlinkat(mount->source, parent, name)
+               : place_write(parent, name, mount->source, mount_source_size(mount));
 }
 
 static int populate_folder(const Mounts *mounts, const Mount *ours, Error *err)

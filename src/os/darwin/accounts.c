@@ -1,6 +1,6 @@
 #include "os/accounts.h"
 
-#include <errno.h>
+#include "base/util.h"
 
 bool account_find_user(uid_t uid, struct passwd *entry, char *record, size_t size)
 {
@@ -9,7 +9,8 @@ bool account_find_user(uid_t uid, struct passwd *entry, char *record, size_t siz
     return !errno && found;
 }
 
-bool account_find_group(gid_t gid, struct group *entry, char *record, size_t size)
+bool account_find_group(gid_t gid, bool files_only UNUSED, struct group *entry, char *record,
+                        size_t size)
 {
     struct group *found = NULL;
     errno = getgrgid_r(gid, entry, record, size, &found);

@@ -32,11 +32,11 @@ int shadow_pin(int stock, size_t index, const char *path)
     return place < 0 ? -1 : mount_tree_bind(place, place, 0);
 }
 
-int file_cover_make(int stock, const char *content)
+int file_cover_make(int stock, const Mount *file)
 {
     char name[32];
     snprintf(name, sizeof name, "file-%016" PRIx64, random_for_name());
-    AUTO_CLOSE int tree = place_write(stock, name, content) < 0
+    AUTO_CLOSE int tree = place_write(stock, name, file->source, mount_source_size(file)) < 0
                               ? -1
                               : open_tree(stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return tree < 0 || mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0 ? -1

@@ -15,8 +15,8 @@
 
 /* A read-only tree to cover a folder or a file with. */
 int cover_make(int stock, bool is_folder);
-/* The same for a file with this text. */
-int file_cover_make(int stock, const char *content);
+/* The same for a file with this entry's content. */
+int file_cover_make(int stock, const Mount *file);
 
 /* Makes the shadow of the entry with this index, which is mounted at `tree`. */
 int shadow_make(int stock, size_t index, int tree);

@@ -40,7 +40,7 @@ static int cover(const Repair *repair, const Mount *mount, int place)
         return mount_tree_bind(place, place, mount->kind == MOUNT_READ ? MOUNT_TREE_READ_ONLY : 0);
     if (tree < 0)
         tree = mount->kind == MOUNT_FILE && !S_ISDIR(info.st_mode)
-                   ? file_cover_make(repair->covers, mount->source)
+                   ? file_cover_make(repair->covers, mount)
                    : cover_make(repair->covers, S_ISDIR(info.st_mode));
     return tree < 0 ? -1 : mount_tree_attach(tree, place);
 }

@@ -167,7 +167,8 @@ static int add_directly(Builder *builder, const Mount *mount, Error *err)
     if (parent >= 0 && (holder(builder)->mount->flags & MOUNT_OURS))
         unlinkat(parent, name, 0);
     if (parent < 0 || (mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
-                                                 : place_write(parent, name, mount->source)) < 0)
+                                                 : place_write(parent, name, mount->source,
+                                                               mount_source_size(mount))) < 0)
         return fail_errno_as(err, "mount", "create %s inside", mount->target);
     return 0;
 }

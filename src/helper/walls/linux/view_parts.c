@@ -148,7 +148,7 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     else if (mount->kind == MOUNT_PROC)
         tree = take_proc(maker);
     else if (mount->kind == MOUNT_FILE)
-        tree = file_cover_make(maker->base_mounts.stock, mount->source);
+        tree = file_cover_make(maker->base_mounts.stock, mount);
     else if (spot.has_descendants)
         tree = make_in_stock(maker);
     else
