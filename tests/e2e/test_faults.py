@@ -6,9 +6,11 @@ be left behind. The calls are found by tracing a launch, with the programs in fa
 `make test` tries a seeded few of them, and `make test-faults` all.
 """
 
+import errno
+
 import pytest
 
-from support.faults import WALLS, JobRig, Rig, Scene, sweep
+from support.faults import WALLS, CommandRig, JobRig, Rig, Scene, sweep
 from support.host import SANITIZER_FLAGS
 
 pytest_plugins = ["support.faults"]
@@ -19,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 # A shortage is a refusal. After a denial hutch steps down, with "preferred" as far as it takes.
 SCENES = {
     "native": Scene({"backend": "native", "hide": [".env"]}),
-    "ladder": Scene({"isolation": "preferred"}),
+    "ladder": Scene({"isolation": "preferred"}, error=errno.EPERM),
     "bwrap": Scene({"backend": "bwrap", "hide": [".env"]}),
     "landlock": Scene({"backend": "landlock"}),
     "none": Scene({"isolation": "off"}),
@@ -28,19 +30,31 @@ SCENES = {
     "cow": Scene({"backend": "native", "cow": True}),
     "workspace": Scene({"backend": "native", "hide": [".env"], "workdir": "."}, way="open"),
 }
+COMMAND_SCENES = {
+    "plain": Scene({"hide": [".env"]}),
+    "json": Scene({"allow_host": ["example.com"]}, flags=["--json"]),
+    "ladder": Scene({"isolation": "preferred"}, flags=["--json"], error=errno.EPERM),
+}
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_a_failed_call_costs_no_wall_and_leaves_nothing(desk, programs, scene):
+def test_a_failed_call_costs_no_wall_and_leaves_nothing(desk, programs, scene, part):
     rig = Rig(desk, programs, SCENES[scene], scene)
     rig.rehearse()
-    sweep(rig, rig.faults())
+    sweep(rig, rig.faults(), part)
 
 
-def test_a_failed_call_costs_a_warm_job_no_wall_and_leaves_nothing(desk, programs):
+@pytest.mark.parametrize("scene", COMMAND_SCENES)
+def test_a_failed_call_costs_the_command_no_wall_and_is_reported(desk, programs, scene, part):
+    rig = CommandRig(desk, programs, COMMAND_SCENES[scene], f"command-{scene}")
+    rig.rehearse()
+    sweep(rig, rig.faults(), part, sample=8)
+
+
+def test_a_failed_call_costs_a_warm_job_no_wall_and_leaves_nothing(desk, programs, part):
     rig = JobRig(desk, programs, Scene(way="job"), "warm")
     assert rig.rehearse().result["launch"] == "warm"
-    sweep(rig, rig.faults(), sample=6)
+    sweep(rig, rig.faults(), part, sample=6)
 
 
 @pytest.mark.as_user

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -18,9 +19,11 @@ from . import PATIENCE, REPOSITORY, is_readable
 from .host import compile_c
 
 SOURCES = REPOSITORY / "tests/e2e/faults"
-# "all", or words from the description of the wanted ones, such as "sendmsg #1 of caller".
-WANTED = os.environ.get("HUTCH_TEST_FAULTS")
+# "all", how many of each scene, or a regular expression such as "sendmsg #1 of caller".
+WANTED = os.environ.get("HUTCH_TEST_FAULTS", "")
 SAMPLE = 12
+# A launch mostly waits for the kernel's grace periods, so a full sweep runs many side by side.
+PARTS = 4 if WANTED == "all" else 1
 
 # "basics" is no word of the Result's: those hold on every backend.
 WALLS = ["files", "protected_paths", "network", "processes", "ipc", "syscalls", "basics"]
@@ -43,6 +46,8 @@ class Scene:
     policy: dict = field(default_factory=dict)
     way: str = "run"
     deeds: list = field(default_factory=list)  # besides the usual ones
+    flags: list = field(default_factory=list)  # for the command
+    error: int = errno.ENOMEM
 
 
 @functools.cache
@@ -54,12 +59,18 @@ def call_name(number):
 
 def errors_of(scene, place, name):
     # A path that the caller is denied is out of a command's reach too, unless that was a lie.
-    if name in INFALLIBLE.split() or (scene, place) == ("ladder", "0"):
+    is_lie = scene.error == errno.EPERM and place == "0" and name not in ("clone", "clone3")
+    if name in INFALLIBLE.split() or is_lie:
         return []
     errors = [errno.EINTR] if name in INTERRUPTIBLE.split() else []
     if name not in WAITING.split():
-        errors.append(errno.EPERM if scene == "ladder" else errno.ENOMEM)
+        errors.append(scene.error)
     return errors
+
+
+@pytest.fixture(params=range(PARTS) if PARTS > 1 else None, ids="part{}".format)
+def part(request):
+    return getattr(request, "param", 0)
 
 
 @pytest.fixture(scope="session")
@@ -117,8 +128,17 @@ class Run:
 
     @property
     def result(self):
-        found = [line[7:] for line in self.lines if line.startswith("result ")]
+        found = [line for line in self.lines if line.startswith("{")]
         return json.loads(found[0]) if found else {}
+
+    @property
+    def remarks(self):
+        return [line for line in self.lines if not line.startswith("{")]
+
+    @property
+    def outcome(self):
+        told = [self.result.get(key) for key in ("status", "exit_code", "error", "warnings")]
+        return self.hung, self.witness, self.status, self.remarks, told
 
     @property
     def breached(self):
@@ -129,14 +149,13 @@ class Rig:
     """Launches in namespaces of its own, so that even a launch gone wrong touches nothing else."""
 
     def __init__(self, desk, programs, scene, name=""):
-        self.desk, self.programs, self.name = desk, programs, name
+        self.desk, self.programs, self.scene, self.name = desk, programs, scene, name
         self.promised = WALLS
         self.listener = desk.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.policy = {"read": [str(desk.home), str(programs)], "open_files": 99} | scene.policy
         self.deeds = forbidden_deeds(desk, self.policy, self.listener.getsockname()[1])
         self.deeds += scene.deeds
-        command = self.prepare_command()
-        launch = [programs / "caller", scene.way, json.dumps(self.policy), *command]
+        launch = [programs / "caller", *self.prepare_launch(self.prepare_command())]
         apart = ["unshare", "--pid", "--ipc", "--fork", "--kill-child", "--mount-proc"]
         apart += [] if desk.user.is_root else ["--map-current-user", "--keep-caps"]
         env = {"API_TOKEN": "sentinel", "TMPDIR": str(desk.mkdir(desk.root / "tmp"))}
@@ -150,12 +169,15 @@ class Rig:
     def prepare_command(self):
         return [self.programs / "witness", *self.words()]
 
+    def prepare_launch(self, command):
+        return [self.scene.way, json.dumps(self.policy), *command]
+
     def run(self, *fault):
         self.job.send_line(" ".join(map(str, fault)))
         lines = []
-        while not (line := self.job.stdout.readline().decode().strip()).startswith("end "):
+        while not (line := self.job.stdout.readline().decode()).startswith("end "):
             assert line, lines
-            lines.append(line)
+            lines += line.strip().splitlines()
         while is_readable(self.listener):
             self.listener.accept()[0].close()
         return Run(*map(int, line.split()[1:]), lines)
@@ -172,8 +194,35 @@ class Rig:
         clean = self.run("none")
         assert clean.witness != -1, clean
         self.promised = claims(clean.result, WALLS)
-        assert not list(complaints(clean, self.promised))
+        assert not list(self.complaints(clean))
         return clean
+
+    def complaints(self, run):
+        result = run.result
+        if breached := run.breached & {*claims(result, self.promised), "basics"}:
+            deeds = (result.get("run_result") or result).get("stdout")
+            yield f"breached {sorted(breached)}: {deeds}"
+        if run.witness == -1 and result.get("status") == "Success":
+            yield "never ran, although the job is a success"
+        if run.witness >= 0 and result.get("status") == "not_started":
+            yield "ran, although the status is not_started"
+        if run.witness == -1 and result.get("status") == "exited" and not result["error"]:
+            yield f"never ran, although the exit code is {result['exit_code']}"
+        if run.hung:
+            yield from ["hung, or left a process", *run.remarks]
+        else:
+            yield from self.complaints_about_end(run)
+
+    def complaints_about_end(self, run):
+        if run.status:
+            yield f"the caller ended with the wait status {run.status}"
+        yield from run.remarks
+
+    def ignores(self, place, number):
+        """Whether a launch ends as usual even when all such calls of that process fail."""
+        usual, files = self.run("none"), self.files()
+        run = self.run(place, number, 0, self.scene.error)
+        return run.fired and run.outcome == usual.outcome and self.files() == files
 
     def faults(self, about=""):
         """Each is (place, number, nth, errno), with words for it. `about` starts a call's path."""
@@ -185,9 +234,35 @@ class Rig:
                 if not "".join(path).startswith(about):
                     continue
                 name, nth = call_name(int(number)), counts[place, number]
-                for error in errors_of(self.name, place, name):
+                for error in errors_of(self.scene, place, name):
                     words = f"{errno.errorcode[error]} from {name} #{nth} of {program} {place}"
-                    yield (place, number, nth, error), words
+                    yield (place, int(number), nth, error), words
+
+
+class CommandRig(Rig):
+    """`hutch run`, which clones its own init and forks its monitor."""
+
+    # The C library gives up before main.
+    LOADER = re.compile("loading shared libraries|Fatal glibc error|cannot a(pply|llocate)")
+
+    def prepare_command(self):
+        # The init starts with a copy of the command line.
+        self.deeds.append(("processes", "read", "/proc/1/cmdline"))
+        return super().prepare_command()
+
+    def prepare_launch(self, command):
+        policy = self.desk.write(self.desk.outside / "sentinel.json", json.dumps(self.policy))
+        return ["exec", *self.desk.confined(*command, flags=["--policy", policy, *self.scene.flags])]
+
+    def complaints_about_end(self, run):
+        code = os.waitstatus_to_exitcode(run.status)
+        strange = [line for line in run.remarks if not line.startswith(("hutch: ", "fix: "))]
+        if run.witness == -1 and code == 127 and self.LOADER.search("".join(strange)):
+            return
+        is_explained = code >= 125 and (run.remarks or run.result.get("error"))
+        if not is_explained and not code == run.witness >= 0:
+            yield f"hutch exited with {code} and no reason, and the witness with {run.witness}"
+        yield from strange
 
 
 # The launcher preloads this. All that it leaves there is for the witness to look for.
@@ -243,48 +318,46 @@ def claims(result, promised):
     return [*sandbox["enforced"], sandbox["limits"]] if sandbox else promised
 
 
-def complaints(run, promised):
-    """`promised` is what a launch without a fault enforces."""
-    result = run.result
-    if breached := run.breached & {*claims(result, promised), "basics"}:
-        yield f"breached {sorted(breached)}: {(result.get('run_result') or result).get('stdout')}"
-    if run.witness == -1 and result.get("status") == "Success":
-        yield "never ran, although the job is a success"
-    if run.witness >= 0 and result.get("status") == "not_started":
-        yield "ran, although the status is not_started"
-    if run.witness == -1 and result.get("status") == "exited" and not result["error"]:
-        yield f"never ran, although the exit code is {result['exit_code']}"
-    if run.hung:
-        yield "hung, or left a process"
-    elif run.status:
-        yield f"the caller ended with the wait status {run.status}"
-    yield from (line for line in run.lines if not line.startswith("result "))
-
-
-def sweep(rig, faults, sample=SAMPLE):
-    """Tries the wanted ones of these faults, or else a seeded few."""
-    faults = list(faults)
-    if not WANTED:
+def choose(rig, faults, part, sample):
+    """The wanted ones of these faults, and how many of them need to strike."""
+    if WANTED == "all":
+        faults = [(fault, words) for fault, words in faults if sum(fault[1:3]) % PARTS == part]
+        # An eighth of all calls are close, whose result hardly any process looks at.
+        ignores = functools.cache(rig.ignores)
+        faults = [
+            (fault, words)
+            for fault, words in faults
+            if call_name(fault[1]) != "close" or not ignores(*fault[:2])
+        ]
+    elif WANTED and not WANTED.isdigit():
+        faults = [(fault, words) for fault, words in faults if re.search(WANTED, words)]
+    else:
         # How many calls the monitor makes depends on the clock, so some faults never strike.
-        faults = random.Random(rig.name).sample(faults, min(len(faults), 5 * sample))
-    elif WANTED != "all":
-        faults = [(fault, words) for fault, words in faults if WANTED in words]
+        sample = min(int(WANTED or sample), len(faults))
+        return random.Random(rig.name).sample(faults, min(len(faults), 5 * sample)), sample
+    return faults, len(faults)
 
+
+def sweep(rig, faults, part=0, sample=SAMPLE):
+    """Tries the wanted ones of these faults, or else a seeded few."""
+    faults, enough = choose(rig, list(faults), part, sample)
+    if WANTED and not faults:
+        pytest.skip("none of this scene's faults is wanted")
     found, fired, files = [], 0, rig.files()
     for fault, words in faults:
-        if not WANTED and fired == sample:
+        if fired == enough:
             break
         run = rig.run(*fault)
         fired += run.fired
-        wrong = list(complaints(run, rig.promised))
+        wrong = list(rig.complaints(run))
         if left := rig.files() - files:
             rig.remove(left)
         # A call that fails late may be the very one that was to remove a file.
         if left and not run.is_late:
             wrong.append(f"left {min(left)}")
         if wrong:
-            found.append(f"{words}: {'; '.join(wrong)}")
+            found.append(f"{rig.name}: {words}: {'; '.join(wrong)}")
             print(found[-1], flush=True)
-    print(f"{rig.name}: {fired} faults", flush=True)
+    print(f"{rig.name}: {fired} of {len(faults)} faults struck", flush=True)
     assert not found
-    assert fired > (len(faults) if WANTED else sample) / 2
+    assert fired > enough / 2

@@ -26,8 +26,8 @@ class CgroupRig(Rig):
         assert not self.files()
 
 
-def test_a_failed_call_costs_no_limit_and_leaves_no_cgroup(desk, programs):
+def test_a_failed_call_costs_no_limit_and_leaves_no_cgroup(desk, programs, part):
     rig = CgroupRig(desk, programs)
     clean = rig.rehearse().result
     assert (clean["limit"], clean["sandbox"]["limits"]) == ("memory", "cgroup")
-    sweep(rig, rig.faults(about="/sys/fs/cgroup"), sample=4)
+    sweep(rig, rig.faults(about="/sys/fs/cgroup"), part, sample=4)

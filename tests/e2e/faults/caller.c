@@ -2,6 +2,8 @@
  * caller run|open POLICY COMMAND..., or caller job POLICY REQUEST: one launch through the library,
  * between the signals that inject.c waits for. It prints the Result or the job's reply, and then
  * whatever the library has left behind.
+ *
+ * caller exec PROGRAM ARGUMENT...: the same surroundings for the command, which takes its place.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 #include <string.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     MOST_FDS = 64,
@@ -41,15 +44,30 @@ static char *run_job(const hutch_policy *policy, const char *request)
     return reply;
 }
 
+static int become(char **argv)
+{
+    /* The standard input carries the orders for inject.c. */
+    if (!freopen("/dev/null", "r", stdin))
+        return 2;
+    raise(SIGUSR1);
+    execv(argv[0], argv);
+    perror("hutch: execv");
+    return 125;
+}
+
 int main(int argc, char **argv)
 {
+    /* The descriptor is one that an application has carelessly left open for its children. */
+    if (argc < 4 || shmget(SEGMENT_KEY, 1, IPC_CREAT | 0666) < 0 ||
+        fcntl(2, F_DUPFD, MOST_FDS / 2) < 0)
+        return 2;
+    if (strcmp(argv[1], "exec") == 0)
+        return become(argv + 2);
+
     hutch_policy *policy = hutch_policy_new();
-    if (argc < 4 || hutch_policy_add_json(policy, argv[2], NULL) < 0)
+    if (hutch_policy_add_json(policy, argv[2], NULL) < 0)
         return 2;
     hutch_command *command = hutch_command_new((const char *const *)argv + 3);
-    /* The descriptor is one that an application has carelessly left open for its children. */
-    if (shmget(SEGMENT_KEY, 1, IPC_CREAT | 0666) < 0 || fcntl(2, F_DUPFD, MOST_FDS / 2) < 0)
-        return 2;
     int descriptors = count_descriptors();
 
     raise(SIGUSR1);
@@ -62,7 +80,7 @@ int main(int argc, char **argv)
     raise(SIGUSR2);
 
     if (result || reply)
-        printf("result %s\n", reply ?: hutch_result_json(result));
+        puts(reply ?: hutch_result_json(result));
     if (count_descriptors() != descriptors)
         puts("left a descriptor");
     if (waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD)

@@ -3,17 +3,19 @@
  * call of it or of a descendant fail. It must be PID 1, so that a run that goes wrong reaches no
  * other process, and have a mount namespace, in which $TMPDIR becomes /tmp.
  *
- * A line is PLACE NUMBER NTH ERRNO: that process's NTH call of that number fails. The program's
- * place is "0", and the second child of its first child is "0.1.2". With the place "all", nothing
- * fails and each call is printed as "call PLACE NUMBER NAME [PATH]". A run ends with "end" and the
- * fields of Run.
+ * A line is PLACE NUMBER NTH ERRNO: that process's NTH call of that number fails, or all of them if
+ * NTH is 0. The program's place is "0", and the second child of its first child is "0.1.2". With
+ * the place "all", nothing fails and each call is printed as "call PLACE NUMBER NAME [PATH]". A run
+ * ends with a line of "end" and the fields of Run.
  *
- * The program raises SIGUSR1 where its launch begins, and SIGUSR2 once that is over. There it is
- * held until all else has ended. A program named "witness" is the command, and is left alone. So is
- * any other process once it has raised SIGUSR1, for a command that executes no program.
+ * The program raises SIGUSR1 where its launch begins, and may raise SIGUSR2 once that is over.
+ * There it is held until all else has ended. A program named "witness" is the command, and is left
+ * alone. So is any other process once it has raised SIGUSR1, for a command that executes no
+ * program.
  */
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -57,6 +59,7 @@ static struct {
     long number;
     long nth;
     long errnum;
+    long seen; /* such calls so far */
 } fault;
 
 static Task tasks[MAX_TASKS];
@@ -126,17 +129,21 @@ static bool is_witness(const Task *task)
 /* Only the process that is to fail stops at its calls, which keeps a run short. */
 static void resume(const Task *task, long signal)
 {
-    bool is_wanted = is_listing() || (!run.fired && strcmp(task->place, fault.place) == 0);
+    bool is_due = !run.fired || fault.nth == 0;
+    bool is_wanted = is_listing() || (is_due && strcmp(task->place, fault.place) == 0);
     bool steps = task->is_failing || (is_launching && is_wanted && !is_witness(task));
     ptrace(steps ? PTRACE_SYSCALL : PTRACE_CONT, task->pid, 0, signal);
 }
 
-/* A wake-up through a pipe or an eventfd, and a wait that does not wait. */
+/* A wake-up through a pipe or an eventfd, a wait that does not wait, and a descriptor's flags. */
 static bool cannot_fail(const struct __ptrace_syscall_info *call)
 {
+    uint64_t second = call->entry.args[1];
     uint64_t third = call->entry.args[2];
     return (call->entry.nr == SYS_write && (third == 1 || third == sizeof(uint64_t))) ||
-           (call->entry.nr == SYS_wait4 && third & WNOHANG);
+           (call->entry.nr == SYS_wait4 && third & WNOHANG) ||
+           (call->entry.nr == SYS_fcntl &&
+            (second == F_GETFD || second == F_SETFD || second == F_GETFL));
 }
 
 /* Prints the start of the path that a call is about: its first descriptor's, or one in its text. */
@@ -169,7 +176,7 @@ static void on_call(Task *task)
     if (is_listing()) {
         printf("call %s %ld %s ", task->place, (long)call.entry.nr, task->name);
         print_path(task->pid, &call);
-    } else if ((long)call.entry.nr == fault.number && --fault.nth == 0) {
+    } else if ((long)call.entry.nr == fault.number && (++fault.seen == fault.nth || !fault.nth)) {
         run.fired = task->is_failing = true;
         run.is_late = run.witness != -1;
         /* Linux closes the descriptor even when close fails. */
@@ -311,6 +318,7 @@ static void read_fault(char *line)
     fault.number = strtol(line + length, &line, 10);
     fault.nth = strtol(line, &line, 10);
     fault.errnum = strtol(line, &line, 10);
+    fault.seen = 0;
 }
 
 int main(int argc, char **argv)
@@ -330,7 +338,7 @@ int main(int argc, char **argv)
         start(argv + 1);
         follow();
         alarm(0);
-        printf("end %d %d %d %d %d\n", run.fired, run.is_late, run.hung, run.witness, run.status);
+        printf("\nend %d %d %d %d %d\n", run.fired, run.is_late, run.hung, run.witness, run.status);
     }
     return 0;
 }

@@ -24,8 +24,9 @@ static int number(const char *text)
 
 static bool holds(const char *path, const char *word)
 {
-    char text[1024] = "";
-    return read(open(path, O_RDONLY), text, sizeof text - 1) > 0 && strstr(text, word);
+    char text[1024];
+    ssize_t size = read(open(path, O_RDONLY), text, sizeof text);
+    return size > 0 && memmem(text, (size_t)size, word, strlen(word));
 }
 
 static bool can_read(const char *path)
