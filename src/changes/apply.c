@@ -13,8 +13,6 @@
 #include "base/path.h"
 #include "changes/inverse.h"
 #include "changes/remainder.h"
-#include "changes/reserve.h"
-#include "changes/staged.h"
 #include "changes/steps.h"
 
 enum {
@@ -22,7 +20,7 @@ enum {
     FEW_TO_SYNC = 64, /* beyond this, one syncfs costs less than an fsync for each */
 };
 
-/* The git folder comes first: files without their commits would look like work to be done. */
+/* The git folder is applied first, or an interruption would leave committed files as modified. */
 typedef VEC(Apply) Applies;
 
 static void applies_free(Applies *applies)
@@ -117,8 +115,8 @@ static int compare_times(const void *a, const void *b)
 }
 
 /*
- * The files must look newer than what was built on the host meanwhile, and keep their order, so
- * that make sees among them what it saw in the sandbox.
+ * Applied files get the present time, so that make rebuilds what the host has built meanwhile.
+ * Their mtimes keep the order that they had in the sandbox.
  */
 static int plan_times(Apply *apply, Error *err)
 {
@@ -178,25 +176,25 @@ static int plan_steps(Apply *apply, Error *err)
     return plan_times(apply, err);
 }
 
-/* A second attempt must not take the traces of this one for the host's own changes. */
+/* Flags in the baseline what this apply will touch, so that a retry finds no conflict there. */
 static int note_intentions(const Apply *apply, Error *err)
 {
     Changes *changes = apply->changes;
-    AUTO_VEC Sightings sightings = {0};
+    AUTO_VEC Originals originals = {0};
     vec_each (step, &apply->steps) {
         const Change *change = step->change;
-        Sighting sighting = change_sighting(changes, change);
+        Original original = baseline_original(&changes->baseline, change->path);
         if (S_ISDIR(change->after.mode) || (change->after.mode && needs_removal(change)))
-            sighting.flags |= SEEN_APPLYING;
-        /* Keeping a file gives it another name, which moves its ctime. */
+            original.flags |= ORIGINAL_APPLYING;
+        /* The hard link that keeps the old file for an undo will change its ctime. */
         if (!change->conflict)
-            sighting.flags |= SEEN_LINKED;
-        vec_push(&sightings, sighting);
+            original.flags |= ORIGINAL_LINKED;
+        vec_push(&originals, original);
     }
-    if (seen_put(&changes->seen, &sightings, err) < 0)
+    if (baseline_put(&changes->baseline, &originals, err) < 0)
         return -1;
-    /* Without the table, an interruption only makes for conflicts. */
-    bool saved = seen_save(&changes->seen, changes->layers.holders[0], true, err) == 0;
+    /* A full disk is no failure here. At worst, a retry reports false conflicts. */
+    bool saved = baseline_save(&changes->baseline, changes->layers.holders[0], true, err) == 0;
     return saved || is_out_of_room(err) ? 0 : -1;
 }
 
@@ -204,7 +202,7 @@ static int prepare(Apply *apply, int inverse, Error *err)
 {
     Changes *changes = apply->changes;
     AUTO_CLOSE int git = -1;
-    if ((changes->seen.in_git && git_store_open(inverse, true, &git, err) < 0) ||
+    if ((changes->baseline.in_git && git_store_open(inverse, true, &git, err) < 0) ||
         stack_open(&apply->inverse, git < 0 ? inverse : git, true, err) < 0 ||
         note_intentions(apply, err) < 0 || journal_write(&changes->stack, &apply->journal, err) < 0)
         return -1;

@@ -10,8 +10,8 @@ typedef struct {
 } ApplyOptions;
 
 /*
- * Settles what is chosen: without what is held back, and with the folders that the rest needs.
- * The error is "conflict" if the host has changed any of the rest. Nothing is written.
+ * Adjusts the choice: drops what is held back, and adds the new folders that the rest needs. The
+ * error is "conflict" if the host has changed any of the rest. Nothing is written.
  */
 int apply_check(Changes *changes, ApplyOptions choices, Error *err);
 /*
@@ -21,9 +21,9 @@ int apply_check(Changes *changes, ApplyOptions choices, Error *err);
  */
 int apply_chosen(Changes *changes, ApplyOptions choices, int inverse, Error *err);
 
-/* Drops the chosen changes. A deleted folder comes back for the sake of what is chosen in it. */
+/* Drops the chosen changes. Restoring a file in a deleted folder restores that folder too. */
 int discard_chosen(Changes *changes, Error *err);
-/* Needs no room on the disk, no scan and no workdir. */
+/* Works on a full disk, and when the workdir is gone. */
 int discard_all(int store, Error *err);
-/* The same for one part. */
+/* The same for the workdir or the git folder alone. */
 int discard_layers(int store, Error *err);

@@ -41,7 +41,7 @@ static int add_folder(Builder *builder, const char *place, const Entry *entry)
     return mark_folder(builder->holder, place, OPAQUE_ATTRIBUTE, "y");
 }
 
-/* Without the mark, the kernel lists the whiteouts of a folder that has none under it. */
+/* overlayfs hides the whiteouts in a folder with no lower one only if it has ORIGIN_ATTRIBUTE. */
 static int add_whiteout(const Builder *builder, const char *place, Arena *arena)
 {
     const char *parent = relative_parent(arena, place);
@@ -73,7 +73,7 @@ static int remember(json_t **files, const Facts *facts, const char *place)
     return json_object_set_new(*files, file_key(facts).text, json_string_nocheck(place));
 }
 
-/* Two files that are alike must not become one because the earlier tree had them linked. */
+/* Links to each earlier file only once, or two equal files could end up sharing an inode. */
 static bool link_to_earlier(Builder *builder, const char *path, const char *place,
                             const Facts *facts, int file)
 {

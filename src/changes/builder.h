@@ -1,4 +1,4 @@
-/* Making a new tree out of the entries of others: a merged layer, or a copy of a plain folder. */
+/* Building a new tree from the entries of others: a merged layer, or a copy of a plain folder. */
 #pragma once
 
 #include "base/json.h"
@@ -14,7 +14,7 @@ typedef struct {
     const Layers *from;
     int holder; /* the new tree is a folder in this one */
     const char *name;
-    /* Files are hard links unless this is set, so then neither tree may ever be written to. */
+    /* Copy the files. Otherwise they are hard links, and neither tree may be written again. */
     bool copies;
 
     /* For copies: a tree that never changes, to link to where a file is the same. May be NULL. */
@@ -24,7 +24,7 @@ typedef struct {
     VEC(BuiltFolder) folders;
     const char *last; /* every folder at or above this path has been added */
     json_t *places;   /* for each file with several names, where its copy is */
-    json_t *reused;   /* the files of `earlier` that stand for one already */
+    json_t *reused;   /* the files of `earlier` that have been linked to already */
 } Builder;
 
 void builder_free(Builder *builder);

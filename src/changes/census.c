@@ -35,7 +35,7 @@ void census_free(Census *census)
     arena_free(&census->arena);
 }
 
-/* A rename moves the ctime of the folder and of its new parent, so either can vouch for it. */
+/* A rename updates the ctime of the folder and its new parent. If either is old, there was none. */
 static void open_next(Census *census, int host, Time since)
 {
     CensusFolder folder = census->queue.items[census->done];
@@ -49,7 +49,7 @@ static void open_next(Census *census, int host, Time since)
     census->done += !census->listing;
 }
 
-/* Those that tools fill would use up the limit. A name in git's objects has only one content. */
+/* Skips node_modules and the like, which would use up the limit, and git's immutable objects. */
 static bool is_worth_entering(DIR *listing, const struct dirent *entry)
 {
     int parent = dirfd(listing);

@@ -1,10 +1,10 @@
 /*
- * Which names the host's folder had when an overlay was mounted on it, and which folders were in
- * which places. Times cannot tell that afterwards: a moved folder keeps its files' times, and a
- * deleted file leaves none.
+ * The census: a list of the names and folder inodes that the host's tree had when the overlay was
+ * mounted. Timestamps cannot tell that afterwards, since a moved folder keeps its files' times and
+ * a deleted file leaves none.
  *
- * The watcher takes it beside the running sandbox, breadth first and up to a limit. What it has
- * not reached is in doubt once the host changes it.
+ * The watcher thread takes it while the sandbox runs, breadth first and up to a limit. If the host
+ * changes a path that it has not reached, apply reports a possible conflict.
  */
 #pragma once
 
@@ -39,7 +39,7 @@ void census_free(Census *census);
 
 /* Goes on for about a millisecond. Returns whether there is more to do. */
 bool census_continue(Census *census, int host, Time since);
-/* `holder` is that of the mounted layer. */
+/* `holder` is the folder of the mounted layer. */
 void census_save(const Census *census, int holder);
 void census_remove(int holder);
 

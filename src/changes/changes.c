@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "changes/history.h"
 #include "changes/hold.h"
-#include "changes/staged.h"
 
 /* A folder that the scan has reached. */
 typedef struct {
@@ -76,7 +75,7 @@ bool change_has_new_content(const Changes *changes, const Change *change)
     if (change->before.size != change->after.size)
         return true;
     AUTO_CLOSE int before = change_open_before(changes, change);
-    /* Apply gives a file that cannot be read the sandbox's time, to know it again by that. */
+    /* An unreadable file is compared by mtime, which apply has copied from the sandbox's. */
     if (before < 0)
         return errno != EACCES || change->before.modified != change->after.modified;
     AUTO_CLOSE int after = change_open_after(changes, change);
@@ -89,43 +88,38 @@ int host_folder_facts(const Changes *changes, const char *path, Facts *out, Erro
     return folder < 0 || facts_at(folder, "", out) < 0 ? fail_errno(err, "inspect ./%s", path) : 0;
 }
 
-Sighting change_sighting(const Changes *changes, const Change *change)
-{
-    return seen_sighting(&changes->seen, change->path);
-}
-
-/* A folder is copied up for the sake of what is in it, with the mode that it had then. */
+/* overlayfs copies a folder up when anything in it changes, so only a new mode is a change. */
 static bool folder_differs(const Changes *changes, Change *change)
 {
-    Sighting sighting = change_sighting(changes, change);
+    Original original = baseline_original(&changes->baseline, change->path);
     mode_t wanted = permissions(change->after.mode);
     if (wanted == permissions(change->before.mode))
         return false;
-    if (sighting.flags & SEEN_APPLYING)
+    if (original.flags & ORIGINAL_APPLYING)
         return true;
-    if (!S_ISDIR(sighting.mode) || wanted == permissions(sighting.mode))
+    if (!S_ISDIR(original.mode) || wanted == permissions(original.mode))
         return false;
-    if (sighting.flags & SEEN_DOUBT ||
-        permissions(sighting.mode) != permissions(change->before.mode))
+    if (original.flags & ORIGINAL_DOUBT ||
+        permissions(original.mode) != permissions(change->before.mode))
         change->conflict = CONFLICT_CHANGED;
     return true;
 }
 
-/* As weigh, for an index that has other bytes on each side. */
-static bool staging_differs(const Changes *changes, Change *change, const Sighting *sighting)
+/* For git's index, whose bytes differ on the two sides: compares what is staged. */
+static bool staging_differs(const Changes *changes, Change *change, const Original *original)
 {
     AUTO_CLOSE int before = change_open_before(changes, change);
     AUTO_CLOSE int after = change_open_after(changes, change);
     uint64_t hosts = staged_hash(before);
     uint64_t sandboxes = staged_hash(after);
-    uint64_t at_first = sighting->flags & SEEN_STAGED ? sighting->size : 0;
+    uint64_t at_first = original->flags & ORIGINAL_STAGED ? original->size : 0;
     if (hosts && hosts == at_first)
         change->conflict = CONFLICT_NONE;
     return !sandboxes || (sandboxes != hosts && sandboxes != at_first);
 }
 
 /* Says whether it is a change at all, and if so fills in `conflict`. */
-static bool weigh(const Changes *changes, Change *change)
+static bool differs(const Changes *changes, Change *change)
 {
     mode_t before = change->before.mode;
     mode_t after = change->after.mode;
@@ -134,20 +128,21 @@ static bool weigh(const Changes *changes, Change *change)
     if (same_type(before, after) && permissions(before) == permissions(after) &&
         (!after || !change_has_new_content(changes, change)))
         return false;
-    Sighting sighting = change_sighting(changes, change);
-    change->conflict = sighting_judge(&sighting, changes->host, &change->before);
-    /* The host had an empty folder there only while the sandbox needed a place for its cover. */
+    Original original = baseline_original(&changes->baseline, change->path);
+    change->conflict = original_conflict(&original, changes->host, &change->before);
+    /* An empty folder that the host had there was only the mount point for a held path. */
     if (changes->stack.only_held && !before && S_ISDIR(after))
         change->conflict = CONFLICT_NONE;
-    return !is_git_index(change->path, before, changes->seen.in_git) || !S_ISREG(after) ||
-           staging_differs(changes, change, &sighting);
+    return !is_git_index(change->path, before, changes->baseline.in_git) || !S_ISREG(after) ||
+           staging_differs(changes, change, &original);
 }
 
 static void list_change(Changes *changes, Change *change)
 {
-    change->shown =
-        changes->seen.in_git ? relative_join(&changes->arena, ".git", change->path) : change->path;
-    change->in_doubt = change->conflict && change_sighting(changes, change).flags & SEEN_DOUBT;
+    change->shown = changes->baseline.in_git ? relative_join(&changes->arena, ".git", change->path)
+                                             : change->path;
+    change->in_doubt = change->conflict &&
+                       baseline_original(&changes->baseline, change->path).flags & ORIGINAL_DOUBT;
     vec_push(&changes->list, *change);
 }
 
@@ -168,7 +163,7 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
     bool runs_code = place->runs_code || pair->runs_code || listed;
     change.in_git = place->in_git || is_git_name(entry->name);
     bool is_change =
-        change.after.mode && change.after.mode != mode ? false : weigh(changes, &change);
+        change.after.mode && change.after.mode != mode ? false : differs(changes, &change);
     bool held = place->held || (is_change && runs_code && is_worth_holding(&change, listed));
     change.held = held && !changes->stack.only_held ? HELD_CODE : 0;
     if (is_change)
@@ -220,9 +215,9 @@ int changes_open(Changes *changes, int store, bool in_git, Error *err)
     }
     if (stack_layers(stack, stack->count, &changes->layers, err) < 0)
         return -1;
-    changes->seen.in_git = in_git;
-    changes->seen.unmounted = stack->only_held;
-    return seen_load(&changes->seen, changes->layers.holders[0], err);
+    changes->baseline.in_git = in_git;
+    changes->baseline.unmounted = stack->only_held;
+    return baseline_load(&changes->baseline, changes->layers.holders[0], err);
 }
 
 static int scan_part(Changes *changes, int store, bool in_git, Error *err)
@@ -231,7 +226,7 @@ static int scan_part(Changes *changes, int store, bool in_git, Error *err)
         return -1;
     if (changes->host < 0)
         return 0;
-    if (seen_update(&changes->seen, &changes->layers, changes->host, err) < 0)
+    if (baseline_update(&changes->baseline, &changes->layers, changes->host, err) < 0)
         return -1;
     Place top = {"", layers_all(&changes->layers), .on_host = true, .in_git = in_git};
     return scan_folder(changes, &top, err);
@@ -291,7 +286,7 @@ void changes_free(Changes *changes)
     arena_free(&changes->arena);
     stack_close(&changes->stack);
     layers_close(&changes->layers);
-    seen_free(&changes->seen);
+    baseline_free(&changes->baseline);
     close_fd(&changes->host);
     vec_free(&changes->list);
     vec_free(&changes->special);

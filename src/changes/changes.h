@@ -1,7 +1,7 @@
 /* How the sandbox's view differs from the host's folder. The cost follows what is in the layers. */
 #pragma once
 
-#include "changes/seen.h"
+#include "changes/baseline.h"
 #include "changes/stack.h"
 
 /* Why `apply` leaves a change out unless it is told otherwise. */
@@ -19,26 +19,26 @@ typedef struct {
     Conflict conflict;
     bool in_doubt; /* the conflict is only that what the sandbox started from is not known */
     bool in_git;   /* at or beneath a .git */
-    bool hidden;   /* a folder above it is opaque, or is none */
+    bool hidden;   /* a folder above it is opaque, deleted or replaced by a file */
     unsigned held;
     unsigned held_back; /* after apply_check: the reasons that kept it out of this apply */
     bool chosen;
 } Change;
 
-/* The changes to one folder of the host's: the workdir, which leads to its git folder's. */
+/* The changes to one of the host's folders, called a part: the workdir, or its git folder. */
 typedef struct Changes {
     struct Changes *git; /* NULL unless that lies outside the workdir, and was written to */
     int store;           /* the workdir's is the caller's */
     Arena arena;
     Stack stack;
     Layers layers;
-    Seen seen;
+    Baseline baseline;
     int host; /* -1 if there are no layers */
 
     /* In path_compare's order. All in an added or a deleted folder is listed too. */
     VEC(Change) list;
     Strings special; /* FIFOs and sockets in the sandbox, which count as missing */
-    Strings touched; /* files that are in a layer to no effect */
+    Strings touched; /* files in a layer that are equal to the host's */
 } Changes;
 
 #define CHANGES_INIT                                                                               \
@@ -50,10 +50,9 @@ typedef struct Changes {
 #define each_part(part, changes)                                                                   \
     for (__typeof__(&*(changes)) part = (changes); part; part = part->git)
 
-/* Opens one part, but for its list. `in_git` says that `store` is a GIT_STORE. */
+/* Opens one part without scanning it. `in_git` says that `store` is a GIT_STORE. */
 int changes_open(Changes *changes, int store, bool in_git, Error *err);
-/* Opens both parts, and lists with everything chosen. It writes nothing, so the sandbox may be
- * running. */
+/* Scans both parts and chooses every change. It only reads, so the sandbox may be running. */
 int changes_scan(Changes *changes, int store, Error *err);
 /* The same, but nothing is held back and no deletion is left out: for an undo. */
 int changes_scan_plainly(Changes *changes, int store, Error *err);
@@ -73,9 +72,6 @@ int changes_choose(Changes *changes, const char *workdir, const Strings *paths, 
                    Error *err);
 size_t changes_count_chosen(const Changes *changes);
 size_t changes_count(const Changes *changes);
-
-/* What the host had at its path when the sandbox changed it. */
-Sighting change_sighting(const Changes *changes, const Change *change);
 
 /* As content_open, for one side of a change. */
 int change_open_before(const Changes *changes, const Change *change);

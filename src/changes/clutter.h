@@ -1,4 +1,4 @@
-/* The changes that tools make as they run, which bury those that somebody meant to make. */
+/* Leaving installed packages and caches out of a diff, where they would bury the real edits. */
 #pragma once
 
 #include "changes/changes.h"

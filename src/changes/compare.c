@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "changes/hunks.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
@@ -140,7 +139,7 @@ static int share_line(Share *shares, size_t count, const char *line, const char 
     return number;
 }
 
-/* The share starts with the hunk, or with its own text if that comes later. */
+/* A range starts where the hunk does, or at line 1 if the hunk began in an earlier pair. */
 static void add_range(Buf *out, const char *lead, size_t hunk_start, size_t lines_before,
                       size_t count)
 {

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#define NO_LINE_FEED "\\ No newline at end of file\n"
+
 enum {
     MAX_COMPARISONS = 256
 };
@@ -17,3 +19,10 @@ typedef struct {
 
 /* Takes at least one pair, and at most MAX_COMPARISONS. */
 int compare_texts(const Comparison *pairs, size_t count, Error *err);
+
+/* The end of the line that starts at `line`, past its line feed if it has one. */
+static inline const char *line_end(const char *line, const char *end)
+{
+    const char *feed = memchr(line, '\n', (size_t)(end - line));
+    return feed ? feed + 1 : end;
+}

@@ -25,7 +25,7 @@ static const struct {
     {0xf15f, "eCryptfs"},      {0x00c36400, "Ceph"}, {0x0bd00bd0, "Lustre"},
 };
 
-/* An overlay shows one file system: it would show what a mount covers, or be refused. */
+/* overlayfs ignores mounts beneath its lower folder. It would show what they cover, or fail. */
 static int refuse_mounts_beneath(const char *source, Error *err)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
@@ -58,7 +58,7 @@ static const char *find_foreign(const char *source, Arena *arena)
     return NULL;
 }
 
-/* An ordinary user's sandbox has one user and one group. Root's has them all. */
+/* A user's sandbox maps one uid and gid, and overlayfs cannot copy up files of other ids. */
 static void warn_of_owners(Plan *plan, const char *source)
 {
     const char *foreign = geteuid() == 0 ? NULL : find_foreign(source, &plan->arena);

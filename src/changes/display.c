@@ -1,20 +1,21 @@
+/* Showing a patch on a terminal: colours, and escapes for characters that could hide a change. */
 #include "base/text.h"
-#include "changes/hunks.h"
+#include "changes/compare.h"
 #include "changes/patch.h"
 
 /* Characters that reorder a line or take no room, with which code can read unlike it runs. */
 static const struct {
     uint32_t first;
     uint32_t last;
-} unseen[] = {
+} invisible[] = {
     {0x061c, 0x061c}, {0x200b, 0x200b}, {0x200e, 0x200f},   {0x2028, 0x202e},
     {0x2060, 0x2069}, {0xfeff, 0xfeff}, {0xe0000, 0xe007f},
 };
 
-static bool is_unseen(uint32_t code)
+static bool is_invisible(uint32_t code)
 {
-    for (size_t i = 0; i < COUNT(unseen); i++)
-        if (code >= unseen[i].first && code <= unseen[i].last)
+    for (size_t i = 0; i < COUNT(invisible); i++)
+        if (code >= invisible[i].first && code <= invisible[i].last)
             return true;
     return false;
 }
@@ -24,7 +25,7 @@ static void add_harmless(Buf *out, const char *text, const char *end)
     for (size_t length; text < end; text += MAX(length, 1)) {
         length = utf8_length(text, (size_t)(end - text));
         uint32_t code = length ? utf8_decode(text, length) : 0;
-        if (code >= 0x80 && (code < 0xa0 || is_unseen(code)))
+        if (code >= 0x80 && (code < 0xa0 || is_invisible(code)))
             buf_printf(out, "<U+%04X>", code);
         else if (code == '\r')
             buf_puts(out, "^M");

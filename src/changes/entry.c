@@ -19,7 +19,7 @@ enum {
     BLOCK_SIZE = 32 * 1024,
 };
 
-/* A sandbox may set any time at all. */
+/* Clamps the time, since a sandbox can set one that would overflow. */
 static Time time_from(struct timespec time)
 {
     const Time limit = INT64_MAX / NANOSECONDS - 1;
@@ -102,7 +102,7 @@ int open_beneath(int top, const char *path, int flags)
 int open_parent(int top, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    /* The caller goes on to use the last name, which the kernel does not see here. */
+    /* openat2 does not see the last component, so ".." there is refused by hand. */
     errno = EXDEV;
     if (same(slash ? slash + 1 : path, ".."))
         return -1;
@@ -201,7 +201,7 @@ uint64_t content_hash(int fd, mode_t type)
     return number ?: 1;
 }
 
-/* The kernel shares the blocks where it can, but does not copy between all file systems. */
+/* copy_file_range shares blocks where it can, but fails between some file systems. */
 static ssize_t copy_some(int from, int to, off_t offset, size_t size)
 {
     off_t source = offset;
@@ -246,7 +246,7 @@ int content_copy(int from, mode_t type, int dir, const char *name)
     return to < 0 || copy_data(from, to) < 0 ? -1 : take_fd(&to);
 }
 
-/* Capabilities and checksums go with the content. */
+/* File capabilities and IMA checksums, in security.*, vouch for the old content only. */
 void entry_copy_attributes(int from, int to)
 {
     AUTO_FREE char *names = from < 0 ? NULL : malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
@@ -271,7 +271,7 @@ mode_t mode_for_copy(int copy, const Facts *original)
 
 int replace_file(int dir, const char *name, const Buf *content, bool durable)
 {
-    /* Writers hold a lock, so one name will do; what a kill leaves goes at the next write. */
+    /* Writers hold a lock, so one draft name is enough. A stale draft is removed first. */
     static const char draft[] = ".draft";
     errno = ENOMEM;
     if (content->failed || (unlinkat(dir, draft, 0) < 0 && errno != ENOENT))

@@ -1,6 +1,6 @@
 /*
- * Looking at files in trees that a sandbox has written, or could have. Nothing here follows a
- * link. Failures return -1 with errno set.
+ * Reading files in trees that a sandbox could have written. Nothing here follows a symbolic link.
+ * Failures return -1 with errno set.
  */
 #pragma once
 
@@ -70,8 +70,7 @@ uint64_t content_hash(int fd, mode_t type);
 /* Makes `name` in `dir` with the same content, and keeps holes. Returns it open, with mode 0600. */
 int content_copy(int from, mode_t type, int dir, const char *name);
 
-/* The extended attributes that stay with a name, such as access lists, as far as it may set them.
- */
+/* Copies extended attributes such as ACLs, as far as it is allowed to. */
 void entry_copy_attributes(int from, int to);
 /* The whole mode, but setuid and setgid only if the copy has the original's owner and group. */
 mode_t mode_for_copy(int copy, const Facts *original);

@@ -18,8 +18,7 @@ typedef VEC(GitFolder) GitFolders;
 
 static const char *below(const GitFolder *git, const Change *change)
 {
-    const char *rest = change->path + strlen(git->path);
-    return rest + (*rest == '/');
+    return path_below(change->path, git->path);
 }
 
 static const char *inside(const GitFolder *git, const char *name)
@@ -43,7 +42,7 @@ static bool starts_with_history(const char *path)
     return false;
 }
 
-/* Those in which the changes replace or delete anything under such a name. */
+/* Finds the git folders in which a change replaces or deletes anything under such a name. */
 static void find_git_folders(Changes *part, GitFolders *out)
 {
     AUTO_VEC Strings above = {0}; /* the folders that were tried on the way to this change */
@@ -109,7 +108,7 @@ static bool is_damage(const GitFolder *git, const Change *change)
         "HEAD",        "objects",  "objects/info/alternates", "refs", "refs/heads",
         "packed-refs", "reftable", "reftable/tables.list"};
     const char *name = below(git, change);
-    if (change_sighting(git->part, change).flags & SEEN_HISTORY)
+    if (baseline_original(&git->part->baseline, change->path).flags & ORIGINAL_HISTORY)
         return true;
     for (size_t i = 0; i < COUNT(lasting); i++)
         if (same(name, lasting[i]) && is_removed(change))
@@ -124,7 +123,7 @@ static bool is_damage(const GitFolder *git, const Change *change)
 static bool is_repacked(const GitFolder *git)
 {
     /* A folder of objects that was deleted and made again belongs to another repository. */
-    if (seen_sighting(&git->part->seen, inside(git, "objects")).flags & SEEN_LISTED)
+    if (baseline_original(&git->part->baseline, inside(git, "objects")).flags & ORIGINAL_LISTED)
         return false;
     for (const Change *change = git->first; change < git->end; change++)
         if (!change->before.mode && starts_with(below(git, change), "objects/pack/") &&
@@ -173,8 +172,7 @@ static void hold_in_part(Changes *changes, Changes *part)
         bool hold = host_has(git, "objects") ? is_damaged(git) : orphans_worktree(changes, git);
         for (Change *change = git->first; change < git->end; change++) {
             change->held |= hold ? HELD_HISTORY : 0;
-            /* An object's name stands for its content, so one that the host has packed is no loss.
-             */
+            /* Objects are named by content, so it is no conflict if the host has packed one. */
             if (change->conflict == CONFLICT_DELETED && is_object(below(git, change)))
                 change->conflict = CONFLICT_NONE;
             change->chosen &= hold || !deletes_object(git, change);

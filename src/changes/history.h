@@ -1,6 +1,6 @@
 /*
- * Keeping the commits of the host's repositories. It goes by the names in a git folder, and reads
- * no object: those could be the sandbox's.
+ * Keeping an apply from destroying commits in the host's repositories. It looks only at the names
+ * in a git folder, and parses no object, since the sandbox may have written those.
  */
 #pragma once
 

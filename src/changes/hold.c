@@ -28,8 +28,8 @@ static bool is_head(mode_t mode)
 }
 
 /*
- * By its content, as git does: a bare repository or a submodule's can have any name. HEAD is
- * enough, because the rest of what git asks for is folders, which a later apply would let through.
+ * A repository is recognised by its files, since a bare one or a submodule's can have any name.
+ * HEAD alone counts: git also wants objects/ and refs/, but a later apply would let those pass.
  */
 static bool is_repository(const Entries *entries, int host_folder)
 {
@@ -76,7 +76,7 @@ bool hold_list_has(const Strings *held, const char *path, mode_t mode)
 bool is_worth_holding(const Change *change, bool listed)
 {
     mode_t mode = change->after.mode;
-    /* A client's settings also say what it may not do. */
+    /* Deleting an agent's settings could remove its restrictions, so that is held too. */
     if (!mode)
         return listed && !change->in_git;
     if (S_ISREG(mode))

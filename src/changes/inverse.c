@@ -8,14 +8,14 @@
 typedef struct {
     const Apply *apply;
     Builder builder;
-    Seen seen;
+    Baseline baseline;
     bool is_first; /* no earlier attempt has left a table */
 } Inverse;
 
 static void inverse_free(Inverse *inverse)
 {
     builder_free(&inverse->builder);
-    seen_free(&inverse->seen);
+    baseline_free(&inverse->baseline);
 }
 
 static int copy_old(const Inverse *inverse, const Change *change, int folder, const char *place)
@@ -56,7 +56,7 @@ static int keep_old(Inverse *inverse, Change *change)
     return 0;
 }
 
-static int add_passage(Inverse *inverse, const char *path, Error *err)
+static int add_parent_folder(Inverse *inverse, const char *path, Error *err)
 {
     Entry entry = {0};
     if (host_folder_facts(inverse->apply->changes, path, &entry.facts, err) < 0)
@@ -66,14 +66,14 @@ static int add_passage(Inverse *inverse, const char *path, Error *err)
         if (same(folder->path, path))
             entry.facts.mode = S_IFDIR | (mode_t)folder->before;
     if (*path && inverse->is_first)
-        vec_push(&inverse->seen.sightings, (Sighting){.path = path, .mode = entry.facts.mode});
+        vec_push(&inverse->baseline.originals, (Original){.path = path, .mode = entry.facts.mode});
     return builder_add(&inverse->builder, path, &entry, err);
 }
 
 static int add_old(Inverse *inverse, Change *change, Error *err)
 {
     for (const char *above; (above = builder_next_parent(&inverse->builder, change->path));)
-        if (add_passage(inverse, above, err) < 0)
+        if (add_parent_folder(inverse, above, err) < 0)
             return -1;
     mode_t mode = change->before.mode;
     if (!S_ISREG(mode) && !S_ISLNK(mode)) {
@@ -89,26 +89,26 @@ static int note_new(Inverse *inverse, const ApplyStep *step, Error *err)
 {
     const Changes *changes = inverse->apply->changes;
     const Change *change = step->change;
-    Sighting sighting = {change->path, .mode = change->after.mode};
+    Original original = {change->path, .mode = change->after.mode};
     if (change->after.mode && !S_ISDIR(change->after.mode)) {
         StagedName name = step_staged_name(inverse->apply, step);
         AUTO_CLOSE int folder = open_beneath(changes->host, step->staging, O_PATH | O_DIRECTORY);
         Facts staged;
         if (folder < 0 || facts_at(folder, name.text, &staged) < 0)
             return fail_errno(err, "inspect the new %s", change->shown);
-        sighting = sighting_of(change->path, &staged, staged.modified);
-        sighting_add_hash(&sighting, changes->seen.in_git, folder, name.text, &staged);
+        original = original_of(change->path, &staged, staged.modified);
+        original_add_hash(&original, changes->baseline.in_git, folder, name.text, &staged);
     }
     /* The rename into its place will move its ctime. */
-    sighting.flags |= SEEN_LISTED | SEEN_LINKED;
-    sighting.flags |= change->after.mode && needs_removal(change) ? SEEN_APPLYING : 0;
-    return vec_push(&inverse->seen.sightings, sighting) ? 0 : fail_memory(err);
+    original.flags |= ORIGINAL_LISTED | ORIGINAL_LINKED;
+    original.flags |= change->after.mode && needs_removal(change) ? ORIGINAL_APPLYING : 0;
+    return vec_push(&inverse->baseline.originals, original) ? 0 : fail_memory(err);
 }
 
 static int fill(Inverse *inverse, Error *err)
 {
     const Apply *apply = inverse->apply;
-    if (add_passage(inverse, "", err) < 0)
+    if (add_parent_folder(inverse, "", err) < 0)
         return -1;
     vec_each (step, &apply->steps)
         if ((!new_parent(apply->changes, step->change->path) &&
@@ -122,13 +122,14 @@ static int fill(Inverse *inverse, Error *err)
     return 0;
 }
 
-static int add_to_table(const Stack *stack, const Sightings *sightings, Error *err)
+static int add_to_table(const Stack *stack, const Originals *originals, Error *err)
 {
-    AUTO_SEEN Seen seen = {0};
+    AUTO_BASELINE Baseline baseline = {0};
     AUTO_CLOSE int holder = stack_holder(stack, 0, err);
-    if (holder < 0 || seen_load(&seen, holder, err) < 0 || seen_put(&seen, sightings, err) < 0)
+    if (holder < 0 || baseline_load(&baseline, holder, err) < 0 ||
+        baseline_put(&baseline, originals, err) < 0)
         return -1;
-    return seen_save(&seen, holder, true, err);
+    return baseline_save(&baseline, holder, true, err);
 }
 
 int inverse_build(const Apply *apply, Stack *stack, Error *err)
@@ -150,7 +151,7 @@ int inverse_build(const Apply *apply, Stack *stack, Error *err)
     stack->held.count = 0;
     vec_each (path, &applied->held)
         vec_push(&stack->held, *path);
-    if (stack->held.failed || inverse.seen.sightings.failed)
+    if (stack->held.failed || inverse.baseline.originals.failed)
         return fail_memory(err);
-    return add_to_table(stack, &inverse.seen.sightings, err);
+    return add_to_table(stack, &inverse.baseline.originals, err);
 }

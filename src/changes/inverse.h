@@ -1,14 +1,14 @@
 /*
- * The inverse of an apply, as changes in a store of their own: a layer of what the host had, whose
- * baseline is what the apply writes. Applying those is the undo, with the same care for conflicts
- * and interruptions as any apply.
+ * What `hutch undo` needs, stored as ordinary changes: a layer with the host's old files, whose
+ * baseline is what the apply writes. An undo applies that layer, and so handles conflicts and
+ * interruptions like any apply.
  */
 #pragma once
 
 #include "changes/steps.h"
 
 /*
- * Call it once the new files are staged. It adds a layer to `stack`, but does not save that. A
- * stack that has layers is that of an interrupted attempt, which knows better what the host had.
+ * Call it once the new files are staged. It adds a layer to `stack`, but does not save that. Layers
+ * left by an interrupted attempt stay on top, since they have the host's true old files.
  */
 int inverse_build(const Apply *apply, Stack *stack, Error *err);

@@ -26,7 +26,7 @@ const char *item_status(const Item *item)
     return same_type(change->before.mode, change->after.mode) ? "modified" : "type_changed";
 }
 
-/* One end of a possible rename. */
+/* An added or a deleted file, which may be one end of a rename. */
 typedef struct {
     Item *item;
     const Facts *facts;
@@ -54,7 +54,7 @@ static int compare_fully(const void *first, const void *second)
     return compare_ends(a, b) ?: a->added - b->added ?: (a->item > b->item) - (a->item < b->item);
 }
 
-static void identify(const Changes *changes, End *end)
+static void hash_end(const Changes *changes, End *end)
 {
     const Change *change = end->item->change;
     AUTO_BUF Buf content = {0};
@@ -64,7 +64,7 @@ static void identify(const Changes *changes, End *end)
         end->id = blob_id(&content);
 }
 
-/* Calls `act` for each run of equal ends that has both kinds, with the place where they part. */
+/* Calls `act` for each run of equal ends that has both deleted and added files. */
 static void each_mixed_run(const Changes *changes, Ends *ends,
                            void (*act)(const Changes *, End *first, End *added, End *end))
 {
@@ -79,10 +79,10 @@ static void each_mixed_run(const Changes *changes, Ends *ends,
     }
 }
 
-static void identify_run(const Changes *changes, End *first, End *added UNUSED, End *end)
+static void hash_run(const Changes *changes, End *first, End *added UNUSED, End *end)
 {
     for (End *one = first; one < end; one++)
-        identify(changes, one);
+        hash_end(changes, one);
 }
 
 static void pair_run(const Changes *changes UNUSED, End *first, End *added, End *end)
@@ -104,7 +104,7 @@ static int pair_renames_in(const Changes *changes, Items *items, Error *err)
     }
     if (ends.failed)
         return fail_memory(err);
-    each_mixed_run(changes, &ends, identify_run);
+    each_mixed_run(changes, &ends, hash_run);
     each_mixed_run(changes, &ends, pair_run);
 
     size_t kept = 0;

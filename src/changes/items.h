@@ -26,7 +26,7 @@ static inline const Change *item_origin(const Item *item)
     return item->from ? item->from : item->change;
 }
 
-/* Whether git has a word for it. */
+/* Whether git would track it: a regular file or a symbolic link. */
 static inline bool is_blob(const Facts *facts)
 {
     return S_ISREG(facts->mode) || S_ISLNK(facts->mode);

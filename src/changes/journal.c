@@ -52,7 +52,7 @@ int set_folder_permissions(int host, const char *path, mode_t wanted)
     return fchmodat(parent, name, wanted | (facts.mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
 }
 
-/* A folder is out of reach once an earlier attempt has given it, or one above it, its mode. */
+/* EACCES means that an earlier attempt has already restored a restrictive mode here or above. */
 static bool is_settled(int errnum)
 {
     return is_missing(errnum) || errnum == EACCES;

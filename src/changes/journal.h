@@ -1,7 +1,7 @@
 /*
- * What an apply leaves on the host while it works, written down beforehand so that the next command
- * can tidy up after a kill. The changes themselves need no journal: they stay in the layers until
- * all are in place, and those that are in place are no longer changes.
+ * A record of the temporary files and folder modes that an apply leaves on the host while it works,
+ * so that the next command can clean up after a kill. The changes themselves need no journal: they
+ * stay in the layers until all are in place.
  */
 #pragma once
 
@@ -24,13 +24,13 @@ typedef struct {
     char text[64];
 } StagedName;
 
-/* The name under which a new file waits in one of the folders. */
+/* The temporary name of a staged file. */
 StagedName staged_name(const Token *token, size_t number);
 
 int journal_write(const Stack *stack, const Journal *journal, Error *err);
 /*
- * Removes the waiting files and gives the folders their modes: `after` if the stored Stack has
- * moved on, else `before`. Returns 1 if there was a journal, and 0 if not.
+ * Removes the staged files and sets the folders' modes: `after` if the apply has replaced the
+ * stored Stack, else `before`. Returns 1 if there was a journal, and 0 if not.
  */
 int journal_settle(int store, Error *err);
 /* The same after an apply that is complete, whether or not the Stack shows that. */

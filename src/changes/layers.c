@@ -15,7 +15,7 @@ static Opened open_folder(const Layers *layers, int layer, const char *path, siz
 {
     char whole[PATH_MAX];
     snprintf(whole, sizeof whole, "%s%s%.*s", layers->name, length ? "/" : "", (int)length, path);
-    return unlock_folder(layers->holders[layer], whole, !layers->hands_off);
+    return unlock_folder(layers->holders[layer], whole, !layers->never_chmod);
 }
 
 static Opened open_folder_of(const Layers *layers, int layer, const char *path)
@@ -76,7 +76,7 @@ static int compare_entries(const void *first, const void *second)
     return order ? order : a->layer - b->layer;
 }
 
-/* A folder takes in those of its name beneath it, down to the first thing that is opaque. */
+/* Keeps the newest entry of each name. A folder merges with those below, until one is opaque. */
 static void fold_entries(Entries *entries)
 {
     size_t kept = 0;

@@ -22,13 +22,16 @@ enum {
 
 typedef uint32_t LayerSet; /* bit N stands for layer N */
 
-/* Layer N is the folder `name` in holders[N], and the newest is 0. */
+/*
+ * Each layer has a folder of its own, its holder, with the baseline, overlayfs's work folder and
+ * the tree itself. Layer N's tree is `name` in holders[N], and the newest layer is 0.
+ */
 typedef struct {
     int holders[LAYERS_MAX];
     size_t count;
     const char *name;
-    /* Fails at what has a mode that keeps its owner out, instead of lifting that for a moment. */
-    bool hands_off;
+    /* Fail with EACCES on a file that its owner cannot read, instead of using unlock.h. */
+    bool never_chmod;
 } Layers;
 
 void layers_close(Layers *layers);
@@ -40,7 +43,7 @@ static inline LayerSet layers_all(const Layers *layers)
     return ((LayerSet)1 << layers->count) - 1;
 }
 
-/* One name, as all the layers together have it. */
+/* One directory entry, as the merged layers show it. */
 typedef struct {
     const char *name;
     Facts facts;    /* all 0 for a whiteout */
@@ -62,7 +65,7 @@ int entries_add_hidden(Entries *entries, int folder, Arena *arena);
 int layer_facts(const Layers *layers, int layer, const char *path, Facts *out);
 /* As content_open. */
 int layer_open(const Layers *layers, int layer, const char *path, mode_t type);
-/* Gives an entry that is no folder another name. */
+/* Makes a hard link to an entry. */
 int layer_link(const Layers *layers, int layer, const char *path, int dir, const char *name);
 /* With all that is beneath it. A missing entry is no failure. */
 int layer_remove(const Layers *layers, int layer, const char *path);

@@ -9,7 +9,6 @@
 #include "changes/diagnose.h"
 #include "changes/journal.h"
 #include "changes/links.h"
-#include "changes/reserve.h"
 #include "changes/unlock.h"
 #include "changes/watcher.h"
 
@@ -51,7 +50,7 @@ bool plan_keeps_changes(const Plan *plan)
     return false;
 }
 
-/* The top of an overlay looks like that of its upper layer, so that must look like the source. */
+/* An overlay's root takes its owner and mode from the upper layer, so copy the source's. */
 static int make_like(int dir, const char *name, const Facts *source)
 {
     if (mkdirat(dir, name, 0700) < 0 && errno != EEXIST)
@@ -61,7 +60,7 @@ static int make_like(int dir, const char *name, const Facts *source)
     return fchmodat(dir, name, source->mode & 07777, AT_SYMLINK_NOFOLLOW);
 }
 
-/* The kernel takes no work folder again that a volatile mount has used. */
+/* overlayfs refuses a work folder that a volatile mount has used, so it is made anew. */
 static int make_work_folder(int dir, const char *name, const Facts *source)
 {
     Facts private = {.mode = 0700, .uid = source->uid, .gid = source->gid};
@@ -121,7 +120,7 @@ static int prepare_upper(Overlays *overlays, Plan *plan, Mount *mount, const Fac
 
 /* The workdir. */
 
-/* Notes all that is in the layers. What has gone missing from the table is then in doubt. */
+/* Records every path of the layers in the baseline. A lost record comes back as in doubt. */
 static int complete_table(int store, bool in_git, Error *err)
 {
     AUTO_CHANGES Changes changes = CHANGES_INIT;
@@ -129,12 +128,14 @@ static int complete_table(int store, bool in_git, Error *err)
         return -1;
     if (changes.host < 0)
         return 0;
-    /* The watcher does not wait for the disk. */
-    Seen *seen = &changes.seen;
-    bool unflushed = seen->since && seen->sightings.count > 0;
-    if (seen_update(seen, &changes.layers, changes.host, err) < 0)
+    /* The watcher saves the table without fsync. */
+    Baseline *baseline = &changes.baseline;
+    bool unflushed = baseline->since && baseline->originals.count > 0;
+    if (baseline_update(baseline, &changes.layers, changes.host, err) < 0)
         return -1;
-    return seen->dirty || unflushed ? seen_save(seen, changes.layers.holders[0], true, err) : 0;
+    return baseline->dirty || unflushed
+               ? baseline_save(baseline, changes.layers.holders[0], true, err)
+               : 0;
 }
 
 /* Notes what the last sandbox left in the layer, which then is no longer in use. */
@@ -148,10 +149,10 @@ static int complete_layer(int store, bool in_git, Error *err)
     AUTO_CLOSE int holder = stack_holder(&stack, 0, err);
     if (holder < 0)
         return -1;
-    if (seen_is_complete(holder))
+    if (baseline_is_complete(holder))
         return 0;
     best_effort(tree_remove(holder, WORK));
-    return complete_table(store, in_git, err) < 0 ? -1 : seen_end(holder, err);
+    return complete_table(store, in_git, err) < 0 ? -1 : baseline_end(holder, err);
 }
 
 static int recover_modes(int store, Error *err)
@@ -167,7 +168,7 @@ static int recover_modes(int store, Error *err)
     return 0;
 }
 
-/* With no room for the table the layer stays marked as in use, and each scan notes it anew. */
+/* On a full disk the layer stays marked as in use, and each scan computes its baseline anew. */
 static int recover_part(int store, bool in_git, Error *err)
 {
     int was_applying = recover_modes(store, err) < 0 ? -1 : journal_settle(store, err);
@@ -198,7 +199,7 @@ static int open_writable_layer(Stack *stack, Error *err)
         return -1;
     if (stack->count > 0) {
         AUTO_CLOSE int below = stack_holder(stack, 0, err);
-        if (below < 0 || seen_hand_on(below, holder, err) < 0)
+        if (below < 0 || baseline_inherit(below, holder, err) < 0)
             return -1;
         links_copy_up(below, holder);
     }
@@ -208,7 +209,7 @@ static int open_writable_layer(Stack *stack, Error *err)
 }
 
 /* Adds to the list, since a layer may hold what was written under an earlier configuration. */
-static bool learn_held(Stack *stack, const Plan *plan)
+static bool add_held_paths(Stack *stack, const Plan *plan)
 {
     size_t known = stack->held.count;
     vec_each (path, &plan->held)
@@ -255,8 +256,7 @@ static int open_stack(Stack *stack, const Keeping *keeping, const Plan *plan, co
     stack->source = source;
     if (stack->count == 0)
         return 0;
-    /* From the mount on, a path that the table lacks would pass for one that is new in the layer.
-     */
+    /* Complete the baseline now: once mounted, an unrecorded path would count as new. */
     return complete_layer(keeping->folder, in_git, err) < 0
                ? -1
                : complete_table(keeping->folder, in_git, err);
@@ -269,7 +269,7 @@ static int prepare_kept(Kept *kept, Plan *plan, Mount *mount, const Facts *sourc
     bool in_git = mount->origin == FROM_GIT;
     if (open_stack(&stack, keeping, plan, mount->source, in_git, err) < 0)
         return -1;
-    bool is_new = learn_held(&stack, plan) || !stack.writable;
+    bool is_new = add_held_paths(&stack, plan) || !stack.writable;
     stack.only_held = false;
     if (stack.held.failed)
         return fail_memory(err);
@@ -279,7 +279,7 @@ static int prepare_kept(Kept *kept, Plan *plan, Mount *mount, const Facts *sourc
     if (make_like(holder, LAYER_FILES, source) < 0 || make_work_folder(holder, WORK, source) < 0)
         return fail_errno(err, "make a layer in %s", keeping->path);
     if ((is_new && stack_save(&stack, false, err) < 0) ||
-        seen_begin(holder, time_now(), source, err) < 0)
+        baseline_begin(holder, time_now(), source, err) < 0)
         return -1;
 
     mount->layers = describe_layers(&plan->arena, &stack, keeping->path);
@@ -299,12 +299,17 @@ static int prepare_git(Overlays *overlays, Plan *plan, Mount *mount, const Facts
     return prepare_kept(&overlays->git, plan, mount, source, &keeping, err);
 }
 
+static int inspect_source(const char *source, Facts *out, Error *err)
+{
+    AUTO_CLOSE int top = open_top(source);
+    return top < 0 || facts_at(top, "", out) < 0 ? fail_errno(err, "open %s", source) : 0;
+}
+
 int overlays_add_held_layer(int store, const char *source, Error *err)
 {
     Facts facts;
-    AUTO_CLOSE int top = open_top(source);
-    if (top < 0 || facts_at(top, "", &facts) < 0)
-        return fail_errno(err, "open %s", source);
+    if (inspect_source(source, &facts, err) < 0)
+        return -1;
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_CLOSE int holder =
         stack_open(&stack, store, true, err) < 0 ? -1 : open_writable_layer(&stack, err);
@@ -324,7 +329,7 @@ int overlays_seal_held_layer(int store, Time since, Error *err)
     AUTO_STACK Stack stack = STACK_INIT;
     AUTO_CLOSE int holder =
         stack_open(&stack, store, false, err) < 0 ? -1 : stack_holder(&stack, 0, err);
-    if (holder < 0 || seen_begin(holder, since ?: time_now(), &(Facts){0}, err) < 0 ||
+    if (holder < 0 || baseline_begin(holder, since ?: time_now(), &(Facts){0}, err) < 0 ||
         complete_layer(store, false, err) < 0)
         return -1;
     stack.writable = false;
@@ -334,10 +339,7 @@ int overlays_seal_held_layer(int store, Time since, Error *err)
 static int prepare(Overlays *overlays, Plan *plan, Mount *mount, const Keeping *keeping, Error *err)
 {
     Facts source;
-    AUTO_CLOSE int top = open_top(mount->source);
-    if (top < 0 || facts_at(top, "", &source) < 0)
-        return fail_errno(err, "open %s", mount->source);
-    if (diagnose_source(plan, mount, err) < 0)
+    if (inspect_source(mount->source, &source, err) < 0 || diagnose_source(plan, mount, err) < 0)
         return -1;
     if (is_workdir(plan, mount))
         return prepare_kept(&overlays->workdir, plan, mount, &source, keeping, err);

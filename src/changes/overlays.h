@@ -1,4 +1,4 @@
-/* The host's side of a sandbox's overlays: from filling in Mount.layers to tidying up. */
+/* The host's side of a sandbox's overlays: making the layers before a launch, and cleaning up. */
 #pragma once
 
 #include "changes/entry.h"
@@ -12,8 +12,7 @@ typedef struct {
     int folder;
     bool brief; /* it may well end within a second, and this process with it */
 
-    /* May be NULL. Called on another thread soon after the sandbox has written, once for each part.
-     */
+    /* May be NULL. The watcher thread calls it soon after the first write to each part. */
     void (*first_written)(void *listener);
     void *listener;
 } Keeping;

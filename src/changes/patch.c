@@ -1,12 +1,14 @@
 #include "changes/patch.h"
 
+#include <zlib.h>
+
 #include "base/text.h"
 #include "changes/compare.h"
-#include "changes/hunks.h"
 
 enum {
     MAX_TEXT_SIZE = 16 * MIB, /* a larger file counts as binary */
     BATCH_SIZE = MIB / 2,     /* a batch of patches ends once it holds this much */
+    BYTES_PER_LINE = 52,      /* of a binary patch */
 };
 
 typedef struct {
@@ -15,13 +17,6 @@ typedef struct {
     Buf content;
     bool unread;
 } Side;
-
-typedef struct {
-    Buf *out;
-    unsigned flags;
-    Tally *tally;
-    Patch *patch;
-} Writer;
 
 static void side_free(Side *side)
 {
@@ -81,7 +76,6 @@ static void add_names(Buf *out, const char *lead, const Side *old, const char *b
 
 static void add_header(Buf *out, const Side *old, const Side *new)
 {
-
     buf_puts(out, "diff --git ");
     add_name(out, "a/", old->path);
     buf_putc(out, ' ');
@@ -113,71 +107,125 @@ static void add_index(Buf *out, const Side *old, const Side *new)
     buf_putc(out, '\n');
 }
 
+/* The one hunk that adds ('+') or deletes ('-') all of a text, which is not empty. */
+static void add_whole_text(Buf *out, const Buf *text, char sign)
+{
+    const char *end = text->data + text->size;
+    size_t lines = 0;
+    for (const char *line = text->data; line < end; line = line_end(line, end))
+        lines++;
+    buf_puts(out, sign == '+' ? "@@ -0,0 +1" : "@@ -1");
+    if (lines > 1)
+        buf_printf(out, ",%zu", lines);
+    buf_puts(out, sign == '+' ? " @@\n" : " +0,0 @@\n");
+
+    for (const char *line = text->data, *next; line < end; line = next) {
+        next = line_end(line, end);
+        buf_putc(out, sign);
+        buf_add(out, line, (size_t)(next - line));
+    }
+    if (end[-1] != '\n')
+        buf_puts(out, "\n" NO_LINE_FEED);
+}
+
+static void add_base85_line(Buf *out, const unsigned char *data, size_t size)
+{
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                 "!#$%&()*+-;<=>?@^_`{|}~";
+    buf_putc(out, (char)(size <= 26 ? 'A' + size - 1 : 'a' + size - 27));
+    for (size_t at = 0; at < size; at += 4) {
+        uint32_t word = 0;
+        for (size_t i = at; i < at + 4; i++)
+            word = word << 8 | (i < size ? data[i] : 0);
+        char group[5];
+        for (size_t i = sizeof group; i-- > 0; word /= 85)
+            group[i] = digits[word % 85];
+        buf_add(out, group, sizeof group);
+    }
+    buf_putc(out, '\n');
+}
+
+/* One half of a "GIT binary patch": the whole content, deflated, in base 85. */
+static int add_literal(Buf *out, const Buf *content, Error *err)
+{
+    uLongf size = compressBound(content->size);
+    AUTO_FREE unsigned char *packed = malloc(size);
+    if (!packed || compress2(packed, &size, (const Bytef *)buf_text(content), content->size,
+                             Z_BEST_SPEED) != Z_OK)
+        return fail_memory(err);
+    buf_printf(out, "literal %zu\n", content->size);
+    for (size_t at = 0; at < size; at += BYTES_PER_LINE)
+        add_base85_line(out, packed + at, MIN(size - at, BYTES_PER_LINE));
+    buf_putc(out, '\n');
+    return 0;
+}
+
 static bool is_binary(const Buf *content)
 {
     return content->size > MAX_TEXT_SIZE || memchr(buf_text(content), '\0', content->size);
 }
 
-static int add_binary(const Writer *writer, const Side *old, const Side *new, Error *err)
+static int add_binary(Patch *patch, unsigned flags, const Side *old, const Side *new, Error *err)
 {
-    writer->tally->binary = true;
-    if (writer->flags & PATCH_NO_BINARY) {
-        add_names(writer->out, "Binary files ", old, " and ", new, " differ\n");
+    patch->tally.binary = true;
+    if (flags & PATCH_NO_BINARY) {
+        add_names(&patch->text, "Binary files ", old, " and ", new, " differ\n");
         return 0;
     }
-    buf_puts(writer->out, "GIT binary patch\n");
-    if (hunks_add_binary(writer->out, &new->content, err) < 0)
+    buf_puts(&patch->text, "GIT binary patch\n");
+    if (add_literal(&patch->text, &new->content, err) < 0)
         return -1;
-    return hunks_add_binary(writer->out, &old->content, err);
+    return add_literal(&patch->text, &old->content, err);
 }
 
-static void count_lines(Tally *tally, const Buf *patch, size_t start)
+static void count_lines(Patch *patch, size_t start)
 {
-    const char *end = buf_text(patch) + patch->size;
-    for (const char *line = buf_text(patch) + start; line < end; line = line_end(line, end)) {
-        tally->insertions += *line == '+';
-        tally->deletions += *line == '-';
+    const char *end = buf_text(&patch->text) + patch->text.size;
+    for (const char *line = buf_text(&patch->text) + start; line < end;
+         line = line_end(line, end)) {
+        patch->tally.insertions += *line == '+';
+        patch->tally.deletions += *line == '-';
     }
 }
 
-/* Where both sides have lines, they move to the Patch, and its hunks are added later. */
-static void add_text(const Writer *writer, Side *old, Side *new)
+/* If both sides have text, it is moved into the Patch, and finish_batch adds the hunks. */
+static void add_text(Patch *patch, Side *old, Side *new)
 {
-    add_names(writer->out, "--- ", old, "\n+++ ", new, "\n");
+    add_names(&patch->text, "--- ", old, "\n+++ ", new, "\n");
     if (old->content.size > 0 && new->content.size > 0) {
-        writer->patch->before = old->content;
-        writer->patch->after = new->content;
+        patch->before = old->content;
+        patch->after = new->content;
         old->content = new->content = (Buf){0};
         return;
     }
-    size_t start = writer->out->size;
+    size_t start = patch->text.size;
     bool adds = new->content.size > 0;
-    hunks_add_whole(writer->out, adds ? &new->content : &old->content, adds ? '+' : '-');
-    count_lines(writer->tally, writer->out, start);
+    add_whole_text(&patch->text, adds ? &new->content : &old->content, adds ? '+' : '-');
+    count_lines(patch, start);
 }
 
-static int add_section(const Writer *writer, Side *old, Side *new, Error *err)
+static int add_section(Patch *patch, unsigned flags, Side *old, Side *new, Error *err)
 {
     if (old->unread || new->unread) {
-        writer->tally->unread = true;
-        add_header(writer->out, old, new);
-        add_names(writer->out, "Binary files ", old, " and ", new, " differ\n");
+        patch->tally.unread = true;
+        add_header(&patch->text, old, new);
+        add_names(&patch->text, "Binary files ", old, " and ", new, " differ\n");
         return 0;
     }
-    bool equal = old->content.size ==
-                 new->content.size &&memcmp(buf_text(&old->content), buf_text(&new->content),
-                                            old->content.size) == 0;
-    if (equal && old->mode == new->mode &&same(old->path, new->path))
+    size_t size = old->content.size;
+    bool equal = new->content.size ==
+                 size &&memcmp(buf_text(&old->content), buf_text(&new->content), size) == 0;
+    if (equal && same(old->path, new->path) && old->mode == new->mode)
         return 0;
-    add_header(writer->out, old, new);
+    add_header(&patch->text, old, new);
     if (equal && old->mode && new->mode)
         return 0;
-    add_index(writer->out, old, new);
+    add_index(&patch->text, old, new);
     if (equal)
         return 0;
     if (is_binary(&old->content) || is_binary(&new->content))
-        return add_binary(writer, old, new, err);
-    add_text(writer, old, new);
+        return add_binary(patch, flags, old, new, err);
+    add_text(patch, old, new);
     return 0;
 }
 
@@ -219,7 +267,6 @@ static int load_sides(const Item *item, unsigned flags, Side *old, Side *new, Er
 
 static int start_patch(Patch *patch, const Item *item, unsigned flags, Error *err)
 {
-    Writer writer = {&patch->text, flags, &patch->tally, patch};
     const Change *origin = item_origin(item);
     CLEANUP(side_free) Side old = {origin->shown, git_mode(&origin->before)};
     CLEANUP(side_free) Side new = {item->change->shown, git_mode(&item->change->after)};
@@ -227,9 +274,10 @@ static int start_patch(Patch *patch, const Item *item, unsigned flags, Error *er
         return -1;
 
     if (!old.mode || !new.mode || same_type(old.mode, new.mode))
-        return add_section(&writer, &old, &new, err);
+        return add_section(patch, flags, &old, &new, err);
     Side none = {old.path};
-    return add_section(&writer, &old, &none, err) ?: add_section(&writer, &none, &new, err);
+    return add_section(patch, flags, &old, &none, err)
+               ?: add_section(patch, flags, &none, &new, err);
 }
 
 static int start_batch(Patcher *patcher, Error *err)
@@ -266,7 +314,7 @@ static int finish_batch(Patcher *patcher, Error *err)
         Patch *patch = &patcher->made.items[i];
         if (patch->text.failed)
             return fail_memory(err);
-        count_lines(&patch->tally, &patch->text, hunks_start[i]);
+        count_lines(patch, hunks_start[i]);
     }
     return 0;
 }

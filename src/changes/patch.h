@@ -17,7 +17,7 @@ typedef struct {
 } Tally;
 
 typedef struct {
-    Buf text; /* empty for what git has no word for, such as an empty folder */
+    Buf text; /* empty for what git does not track, such as an empty folder */
     Tally tally;
     /* The two texts, if they have to be compared. */
     Buf before;

@@ -3,24 +3,23 @@
 #include <fcntl.h>
 
 #include "changes/builder.h"
-#include "changes/reserve.h"
 #include "changes/snapshot_files.h"
 
 typedef struct {
     Changes *changes;
     bool applying;
     Builder builder;
-    Seen seen;
+    Baseline baseline;
 } Remainder;
 
 static void remainder_free(Remainder *remainder)
 {
     builder_free(&remainder->builder);
-    seen_free(&remainder->seen);
+    baseline_free(&remainder->baseline);
 }
 
-/* A folder that is in the layer only to hold a change must be as the host will have it. */
-static int add_passage(Remainder *remainder, const char *path, Error *err)
+/* A folder that only leads to a change gets the mode that the host will have afterwards. */
+static int add_parent_folder(Remainder *remainder, const char *path, Error *err)
 {
     const Changes *changes = remainder->changes;
     const Change *change = changes_find(changes, path);
@@ -30,7 +29,8 @@ static int add_passage(Remainder *remainder, const char *path, Error *err)
     else if (host_folder_facts(changes, path, &entry.facts, err) < 0)
         return -1;
     if (*path)
-        vec_push(&remainder->seen.sightings, (Sighting){.path = path, .mode = entry.facts.mode});
+        vec_push(&remainder->baseline.originals,
+                 (Original){.path = path, .mode = entry.facts.mode});
     return builder_add(&remainder->builder, path, &entry, err);
 }
 
@@ -38,7 +38,7 @@ static int add_change(Remainder *remainder, const Change *change, Error *err)
 {
     const char *path = change->path;
     for (const char *above; (above = builder_next_parent(&remainder->builder, path));)
-        if (add_passage(remainder, above, err) < 0)
+        if (add_parent_folder(remainder, above, err) < 0)
             return -1;
     Entry entry = {.facts = change->after, .layer = change->layer};
     return builder_add(&remainder->builder, path, &entry, err);
@@ -47,8 +47,8 @@ static int add_change(Remainder *remainder, const Change *change, Error *err)
 static int fill(Remainder *remainder, Error *err)
 {
     const Changes *changes = remainder->changes;
-    const char *leaf = NULL; /* what was beneath it on the host is gone without a whiteout each */
-    if (add_passage(remainder, "", err) < 0)
+    const char *leaf = NULL; /* a whiteout or file, which hides all that was beneath it */
+    if (add_parent_folder(remainder, "", err) < 0)
         return -1;
     vec_each (change, &changes->list) {
         if (change->chosen)
@@ -58,19 +58,18 @@ static int fill(Remainder *remainder, Error *err)
                 return -1;
             leaf = S_ISDIR(change->after.mode) ? NULL : change->path;
         }
-        Sighting sighting = change_sighting(changes, change);
-        /* No folder of this layer is opaque, so the sandbox will see what has been applied in it.
-         */
+        Original original = baseline_original(&changes->baseline, change->path);
+        /* The new layer has no opaque folders, so this one hides nothing any more. */
         if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
-            sighting.flags &= ~(unsigned)(SEEN_COVERS | SEEN_LISTED);
-        sighting.flags |= change->held & HELD_HISTORY ? SEEN_HISTORY : 0;
-        vec_push(&remainder->seen.sightings, sighting);
+            original.flags &= ~(unsigned)(ORIGINAL_COVERS | ORIGINAL_LISTED);
+        original.flags |= change->held & HELD_HISTORY ? ORIGINAL_HISTORY : 0;
+        vec_push(&remainder->baseline.originals, original);
     }
-    if (remainder->seen.sightings.failed)
+    if (remainder->baseline.originals.failed)
         return fail_memory(err);
     if (builder_finish(&remainder->builder, err) < 0)
         return -1;
-    return seen_save(&remainder->seen, remainder->builder.holder, true, err);
+    return baseline_save(&remainder->baseline, remainder->builder.holder, true, err);
 }
 
 static int build_layer(Changes *changes, bool applying, StackLayer *layer, Error *err)
@@ -82,8 +81,8 @@ static int build_layer(Changes *changes, bool applying, StackLayer *layer, Error
 }
 
 /*
- * Taking an entry out of the layers shows the host's again, unless an opaque folder hides that. An
- * applied entry may as well stay. A snapshot's layers must stay as they are.
+ * Whether the changes can be dropped by deleting them from the layers. That fails if a snapshot
+ * shares the layer, or if an opaque folder would still hide the host's entry after a discard.
  */
 static bool can_trim(const Changes *changes, bool applying)
 {

@@ -153,7 +153,7 @@ static int compare_edits_first(const void *a, const void *b)
     return order ?: path_compare(first->change->shown, second->change->shown);
 }
 
-/* A model gets only the beginning, which a folder of build products must not fill. */
+/* A model's reply is cut short, so edits come before new files, which may be build output. */
 static void order_for_reader(Items *items, unsigned flags)
 {
     if (flags & PATCH_FOR_SANDBOX)

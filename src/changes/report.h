@@ -1,4 +1,4 @@
-/* Telling of the chosen changes as a whole. */
+/* The chosen changes as counts, a patch, a table or JSON. */
 #pragma once
 
 #include "base/json.h"
@@ -21,7 +21,7 @@ void counts_describe(const Counts *counts, Buf *out);
 typedef int (*PatchSink)(void *context, const Buf *patch, Error *err);
 
 typedef struct {
-    unsigned flags; /* for patch_add */
+    unsigned flags; /* PATCH_NO_BINARY and PATCH_FOR_SANDBOX */
     bool with_git;  /* also what is in a .git, which `git apply` refuses */
     PatchSink sink;
     void *context;

@@ -9,8 +9,8 @@
 #include <stdio.h>
 
 #include "base/tree.h"
+#include "changes/baseline.h"
 #include "changes/builder.h"
-#include "changes/seen.h"
 #include "changes/snapshot_files.h"
 
 #define RESTORING "restoring" /* beside the private folder */
@@ -25,10 +25,11 @@ static int merge_layers(const Stack *from, size_t count, const Stack *to, StackL
         return -1;
     merged->level = from->layers[count - 1].level + 1;
     AUTO_BUILDER Builder builder = {&layers, holder, LAYER_FILES};
-    return builder_build_all(&builder, err) < 0 ? -1 : seen_hand_on(layers.holders[0], holder, err);
+    return builder_build_all(&builder, err) < 0 ? -1
+                                                : baseline_inherit(layers.holders[0], holder, err);
 }
 
-/* Layers merge like the digits of a counter carry, so a large old one is seldom walked again. */
+/* Eight layers of one level merge into one of the next, so a large old layer is seldom merged. */
 static size_t count_due(const Stack *stack)
 {
     if (stack->count >= OVERLAY_MAX_LAYERS)

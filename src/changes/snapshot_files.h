@@ -1,4 +1,4 @@
-/* The stored snapshots of a workspace: for each tag, a file with a list of layers. */
+/* The stored snapshots: for each tag, a file that lists layers. Unlisted layers are collected. */
 #pragma once
 
 #include "changes/stack.h"

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #include "base/io.h"
 #include "base/json.h"
+
+#define RESERVE CHANGES_FOLDER "/reserve"
 
 enum {
     MAX_FILE_SIZE = 16 * MIB
@@ -87,7 +90,7 @@ int stack_write(const Stack *stack, size_t first, const char *name, bool durable
     return replace_file(stack->folder, name, &text, durable);
 }
 
-/* Root's init reaches layers through an idmapped mount, where it is nobody to what root owns. */
+/* Root's init uses an idmapped mount, where it does not own root's folders. So it needs o+x. */
 static int make_passable(int dir, const char *name)
 {
     if (mkdirat(dir, name, 0711) < 0)
@@ -219,4 +222,20 @@ int stack_list_names(const Stack *stack, const char *folder, Arena *arena, Strin
     if (errno)
         return fail_errno(err, "list the %s", folder);
     return out->failed || arena->failed ? fail_memory(err) : 0;
+}
+
+void reserve_make(int store)
+{
+    AUTO_CLOSE int file = openat(store, RESERVE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct statvfs disk;
+    if (file < 0 || fstatvfs(file, &disk) < 0)
+        return;
+    uint64_t size = MIN((uint64_t)disk.f_bavail * disk.f_frsize / 2, (uint64_t)MIB);
+    if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) < 0)
+        reserve_release(store);
+}
+
+void reserve_release(int store)
+{
+    best_effort(unlinkat(store, RESERVE, 0));
 }

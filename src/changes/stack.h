@@ -76,6 +76,18 @@ int store_is_unchanged(int store, Error *err);
 /* Deletes the layers that neither the saved Stack nor a snapshot names. */
 int stack_collect(const Stack *stack, Error *err);
 
+/*
+ * The reserve is a file of up to 1 MiB that keeps some disk space from the sandbox. It is released
+ * for an apply or a discard, which need a little room just when the changes have filled the disk.
+ */
+void reserve_make(int store);
+void reserve_release(int store);
+
+static inline bool is_out_of_room(const Error *err)
+{
+    return err->errnum == ENOSPC || err->errnum == EDQUOT;
+}
+
 /* Files in CHANGES_FOLDER, by their names there. */
 
 /* A missing file is a failure with the errno ENOENT. */

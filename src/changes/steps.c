@@ -30,7 +30,7 @@ StagedName step_staged_name(const Apply *apply, const ApplyStep *step)
     return staged_name(&apply->journal.token, (size_t)(step - apply->steps.items));
 }
 
-/* What is replaced keeps its owner. What root adds goes to the workdir's, as inside. */
+/* A replaced file keeps its owner. For root, a new file gets the owner that it has in the layer. */
 static int set_owner(const Apply *apply, const Change *change, int fd)
 {
     const Facts *owner =

@@ -1,4 +1,4 @@
-/* The part of an apply that writes to the host. apply.c plans it, and tells the order. */
+/* The steps of an apply that write to the host. apply.c plans them, and explains their order. */
 #pragma once
 
 #include "changes/changes.h"
@@ -16,12 +16,12 @@ typedef struct {
     bool restoring; /* as in ApplyOptions */
     VEC(ApplyStep) steps;
     Journal journal;
-    bool few;       /* enough to sync them one by one */
+    bool few;       /* so few that each gets an fsync, instead of one syncfs */
     bool must_trim; /* there was no room for a layer of the changes that stay */
     Stack inverse;
 } Apply;
 
-/* A rename replaces a file or a link by either; all else has to make way first. */
+/* Whether the old entry must be removed first, because rename cannot replace it. */
 bool needs_removal(const Change *change);
 /* The change that makes the folder above `path`, if the host has none there. */
 Change *new_parent(const Changes *changes, const char *path);

@@ -104,8 +104,8 @@ Opened unlock_folder(int holder, const char *path, bool may_unlock)
     return (Opened){fd, holder, TAKE(copy), may_unlock};
 }
 
-/* Unless the sandbox has removed the file since, or given it a mode of its own. */
-static void repay(int holder, const char *name)
+/* Does nothing if the sandbox has since removed the file or changed its mode. */
+static void restore_mode(int holder, const char *name)
 {
     char note[PATH_MAX] = "";
     char *path = note;
@@ -127,5 +127,5 @@ void unlock_recover(int holder)
     AUTO_DIR DIR *listing = open_listing(holder, ".");
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)
         if (starts_with(entry->d_name, NOTE_PREFIX))
-            repay(holder, entry->d_name);
+            restore_mode(holder, entry->d_name);
 }

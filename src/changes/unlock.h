@@ -1,6 +1,6 @@
 /*
- * Opening what a sandbox has left with a mode that keeps out even its owner. It is chmod-ed while
- * it is open. Its true mode is written down first, so that a kill in between changes no mode.
+ * Opening a file or folder whose mode, such as 000, keeps even its owner out. It is chmod-ed for as
+ * long as it is open. The real mode is recorded first, so that it can be restored after a kill.
  */
 #pragma once
 

@@ -14,10 +14,10 @@ enum {
     /* Closing an inotify descriptor takes about 15 ms, so a brief sandbox is polled at first. */
     BRIEF_US = 1000000,
     BRIEF_POLL_MS = 10,
-    /* Where inotify has run out. Its watches are shared with all of the user's programs. */
+    /* When inotify has no watches left. All of the user's programs share that limit. */
     SLOW_POLL_MS = 500,
     MAX_WATCHES = 2048,
-    /* The thread works for one part in this many, but may run ahead by a burst. */
+    /* The thread uses at most 1/DUTY of a processor, after a first burst. */
     DUTY = 25,
     BURST_US = 250000,
 };
@@ -28,14 +28,14 @@ struct Watcher {
     bool in_git;
     Wakeup stop;
     int events;
-    bool blind; /* some folder has no watch */
+    bool lacks_watch; /* some folder has no watch */
     Changes changes;
 };
 
 static void watch_folder(void *listener, const char *path)
 {
     Watcher *watcher = listener;
-    if (watcher->events < 0 || watcher->blind)
+    if (watcher->events < 0 || watcher->lacks_watch)
         return;
     AUTO_ARENA Arena arena = {0};
     AUTO_CLOSE int folder = open_beneath(watcher->changes.layers.holders[0],
@@ -44,7 +44,7 @@ static void watch_folder(void *listener, const char *path)
         return;
     int watch = inotify_add_watch(watcher->events, arena_printf(&arena, "/proc/self/fd/%d", folder),
                                   IN_CREATE | IN_MOVED_TO);
-    watcher->blind = watch < 0 || watch >= MAX_WATCHES;
+    watcher->lacks_watch = watch < 0 || watch >= MAX_WATCHES;
 }
 
 /* Returns false once the thread is to stop. */
@@ -54,34 +54,34 @@ static bool pause_for(const Watcher *watcher, int timeout_ms, bool until_event)
     return !(wait_readable(events, watcher->stop.fd, timeout_ms) & WAIT_CANCELLED);
 }
 
-static void look(Watcher *watcher)
+static void update_baseline(Watcher *watcher)
 {
     char events[4096];
     for (int i = 0; i < 1024 && read(watcher->events, events, sizeof events) > 0; i++)
         continue;
     Changes *changes = &watcher->changes;
-    Error ignored; /* the last look, after the sandbox has ended, reports what is wrong */
-    if (seen_update(&changes->seen, &changes->layers, changes->host, &ignored) == 0 &&
-        changes->seen.dirty)
-        best_effort(seen_save(&changes->seen, changes->layers.holders[0], false, &ignored));
-    if (changes->seen.sightings.count > 0 && watcher->keeping.first_written)
+    Error ignored; /* the last update, after the sandbox has ended, reports failures */
+    if (baseline_update(&changes->baseline, &changes->layers, changes->host, &ignored) == 0 &&
+        changes->baseline.dirty)
+        best_effort(baseline_save(&changes->baseline, changes->layers.holders[0], false, &ignored));
+    if (changes->baseline.originals.count > 0 && watcher->keeping.first_written)
         TAKE(watcher->keeping.first_written)(watcher->keeping.listener);
 }
 
-/* On a cold cache it takes long, so the layers are looked at meanwhile. */
+/* A census can take long on a cold cache, so the baseline is updated in between. */
 static bool take_census(Watcher *watcher)
 {
     Changes *changes = &watcher->changes;
     bool goes_on = true;
-    uint64_t next_look = deadline_in_ms(SLOW_POLL_MS);
-    while (census_continue(&changes->seen.census, changes->host, changes->seen.since) &&
+    uint64_t next_update = deadline_in_ms(SLOW_POLL_MS);
+    while (census_continue(&changes->baseline.census, changes->host, changes->baseline.since) &&
            (goes_on = pause_for(watcher, 0, false))) {
-        if (ms_until(next_look) == 0) {
-            look(watcher);
-            next_look = deadline_in_ms(SLOW_POLL_MS);
+        if (ms_until(next_update) == 0) {
+            update_baseline(watcher);
+            next_update = deadline_in_ms(SLOW_POLL_MS);
         }
     }
-    census_save(&changes->seen.census, changes->layers.holders[0]);
+    census_save(&changes->baseline.census, changes->layers.holders[0]);
     return goes_on;
 }
 
@@ -93,28 +93,28 @@ static void *watch(void *argument)
     if ((watcher->keeping.brief && !pause_for(watcher, BRIEF_POLL_MS, false)) ||
         changes_open(&watcher->changes, watcher->keeping.folder, watcher->in_git, &ignored) < 0)
         return NULL;
-    watcher->changes.layers.hands_off = true;
-    watcher->changes.seen.entering = watch_folder;
-    watcher->changes.seen.listener = watcher;
+    watcher->changes.layers.never_chmod = true;
+    watcher->changes.baseline.entering = watch_folder;
+    watcher->changes.baseline.listener = watcher;
     if (!take_census(watcher))
         return NULL;
 
-    for (uint64_t rested_at = 0;;) {
+    for (uint64_t idle_until = 0;;) {
         uint64_t start = now_us();
         bool polling = start < polled_until;
         if (!polling && watcher->events < 0)
             watcher->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        /* By the clock, a look on a busy machine would earn seconds of rest. */
+        /* Processor time: by wall time, a busy machine would make it pause for seconds. */
         uint64_t worked_us = thread_time_us();
-        look(watcher);
-        rested_at = MAX(rested_at, start) + (thread_time_us() - worked_us) * DUTY;
+        update_baseline(watcher);
+        idle_until = MAX(idle_until, start) + (thread_time_us() - worked_us) * DUTY;
 
-        bool blind = watcher->events < 0 || watcher->blind;
-        if (!pause_for(watcher, ms_until(rested_at - BURST_US), false) ||
+        bool lacks_watch = watcher->events < 0 || watcher->lacks_watch;
+        if (!pause_for(watcher, ms_until(idle_until - BURST_US), false) ||
             !pause_for(watcher,
-                       polling ? BRIEF_POLL_MS
-                       : blind ? SLOW_POLL_MS
-                               : -1,
+                       polling       ? BRIEF_POLL_MS
+                       : lacks_watch ? SLOW_POLL_MS
+                                     : -1,
                        true))
             return NULL;
     }

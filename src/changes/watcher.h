@@ -1,6 +1,6 @@
 /*
- * A thread that takes the census, and keeps the Seen table up to date while the sandbox runs. The
- * sooner a path is noted, the less the host can have done to put it in doubt.
+ * A thread that takes the census and updates the baseline while the sandbox runs. The sooner a path
+ * is recorded, the less likely the host has changed it first.
  */
 #pragma once
 
@@ -8,6 +8,6 @@
 
 typedef struct Watcher Watcher;
 
-/* NULL if there is no thread to be had; then all is noted at the end. */
+/* NULL if no thread can be started. The baseline is then updated only at the end. */
 Watcher *watcher_start(const Keeping *keeping, bool in_git);
 void watcher_stop(Watcher *watcher);

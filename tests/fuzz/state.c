@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/tree.h"
+#include "changes/baseline.h"
 #include "changes/journal.h"
-#include "changes/seen.h"
 #include "workspace/environment.h"
 #include "workspace/job_archive.h"
 #include "workspace/review/undo_store.h"
@@ -74,17 +74,19 @@ static void check_stack(int store)
 static void check_seen(int holder)
 {
     Error err;
-    AUTO_SEEN Seen seen = {0};
-    AUTO_SEEN Seen again = {0};
-    INSIST(seen_load(&seen, holder, &err) == 0 && seen_save(&seen, holder, false, &err) == 0);
-    INSIST(seen_load(&again, holder, &err) == 0 && seen.sightings.count == again.sightings.count);
-    for (size_t i = 0; i < seen.sightings.count; i++) {
-        const Sighting *one = &seen.sightings.items[i];
-        const Sighting *other = &again.sightings.items[i];
+    AUTO_BASELINE Baseline baseline = {0};
+    AUTO_BASELINE Baseline again = {0};
+    INSIST(baseline_load(&baseline, holder, &err) == 0 &&
+           baseline_save(&baseline, holder, false, &err) == 0);
+    INSIST(baseline_load(&again, holder, &err) == 0 &&
+           baseline.originals.count == again.originals.count);
+    for (size_t i = 0; i < baseline.originals.count; i++) {
+        const Original *one = &baseline.originals.items[i];
+        const Original *other = &again.originals.items[i];
         INSIST(same(one->path, other->path) && one->since == other->since);
         Facts now = {.mode = S_IFREG};
-        Sighting found = seen_sighting(&seen, one->path);
-        sighting_judge(&found, holder, &now);
+        Original found = baseline_original(&baseline, one->path);
+        original_conflict(&found, holder, &now);
     }
 }
 
