@@ -8,11 +8,11 @@
 #include "base/vec.h"
 #include "net/loopback.h"
 #include "net/messages.h"
-#include "os/bell.h"
 #include "os/holding.h"
 #include "os/process.h"
 #include "os/spawn.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
 #include "wire/frame.h"
 
 enum {
@@ -31,7 +31,7 @@ typedef struct {
 struct Supervisor {
     Buf settings;
     int door[2]; /* the visitors' end and the relay's */
-    Bell stop;
+    Wakeup stop;
     pthread_t thread;
     bool has_thread;
 
@@ -89,17 +89,6 @@ static int send_sockets(Supervisor *supervisor)
     return frame_send(supervisor->channel, SOCKETS_DONE, NULL, NULL, 0);
 }
 
-/* Whether it is readable within that time. With `stop_fd` readable instead, it is not. */
-static bool await_readable(int fd, int stop_fd, int timeout_ms)
-{
-    struct pollfd watched[] = {{fd, POLLIN}, {stop_fd, POLLIN}};
-    uint64_t deadline_us = deadline_in_ms(timeout_ms);
-    while (poll(watched, COUNT(watched), ms_until(deadline_us)) < 0 &&
-           (errno == EINTR || errno == ENOMEM))
-        continue;
-    return watched[0].revents;
-}
-
 /* Returns its wait status. The relay never writes to us, so the channel is readable at its end. */
 static int end_relay(Supervisor *supervisor)
 {
@@ -107,7 +96,7 @@ static int end_relay(Supervisor *supervisor)
     if (supervisor->pid > 0) {
         /* Closing would not do: a fork of our caller may hold a copy. */
         shutdown(supervisor->channel, SHUT_WR);
-        if (!await_readable(supervisor->channel, -1, RELAY_FLUSH_MS + 1000))
+        if (!wait_readable(supervisor->channel, -1, RELAY_FLUSH_MS + 1000))
             kill(supervisor->pid, SIGKILL);
         status = process_reap(supervisor->pid);
     }
@@ -133,7 +122,8 @@ static int collect_sockets(Supervisor *supervisor)
     AUTO_CLOSE int link = take_fd(&supervisor->link);
     for (;;) {
         AUTO_FRAME Frame frame = {0};
-        if (!await_readable(link, supervisor->stop.fd, -1) || frame_receive(link, &frame, 0, 0) < 0)
+        if (!(wait_readable(link, supervisor->stop.fd, -1) & WAIT_READY) ||
+            frame_receive(link, &frame, 0, 0) < 0)
             return -1;
         if (frame.head.type == SOCKETS_DONE)
             return 0;
@@ -151,8 +141,7 @@ static bool bury(Supervisor *supervisor)
     supervisor->deaths++;
     supervisor->failures = has_failed ? supervisor->failures + 1 : 0;
     int pause_ms = was_short * PAUSE_MS * (1 + supervisor->failures);
-    return supervisor->failures < MAX_FAILURES &&
-           !await_readable(supervisor->stop.fd, -1, pause_ms);
+    return supervisor->failures < MAX_FAILURES && !wait_readable(supervisor->stop.fd, -1, pause_ms);
 }
 
 /* Without a relay, whoever comes must be refused and not left in a queue. */
@@ -176,7 +165,7 @@ static void *supervise(void *context)
     bool is_ready = true;
     for (bool goes_on = collect_sockets(supervisor) == 0; goes_on;) {
         if (is_ready && send_sockets(supervisor) == 0 &&
-            !await_readable(supervisor->channel, supervisor->stop.fd, -1))
+            !(wait_readable(supervisor->channel, supervisor->stop.fd, -1) & WAIT_READY))
             break;
         goes_on = bury(supervisor);
         is_ready = goes_on && spawn(supervisor, &ignored) == 0;
@@ -204,7 +193,7 @@ Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err)
                                .rules = *rules};
     *settings = *rules = (Buf){0};
     int ends[2];
-    if (bell_open(&supervisor->stop) < 0 || door_make(supervisor->door) < 0 ||
+    if (wakeup_open(&supervisor->stop) < 0 || door_make(supervisor->door) < 0 ||
         socket_pair(SOCK_STREAM, ends) < 0) {
         fail_errno(err, "make the relay's sockets");
         supervisor_stop(supervisor);
@@ -235,8 +224,7 @@ void supervisor_stop(Supervisor *supervisor)
     if (!supervisor)
         return;
     if (supervisor->has_thread) {
-        while (write(supervisor->stop.rope, "", 1) < 0 && (errno == EINTR || errno == ENOMEM))
-            continue;
+        wakeup_send(&supervisor->stop);
         pthread_join(supervisor->thread, NULL);
     } else {
         end_relay(supervisor);
@@ -244,7 +232,7 @@ void supervisor_stop(Supervisor *supervisor)
     }
     close_fd(&supervisor->link);
     close_fd(&supervisor->door[0]);
-    bell_close(&supervisor->stop);
+    wakeup_close(&supervisor->stop);
     buf_free(&supervisor->settings);
     buf_free(&supervisor->rules);
     free(supervisor);
