@@ -1,7 +1,25 @@
-/* Files by the handful, in one run of bytes: each is a path and its content. */
+/*
+ * The one format in which files cross the walls, for copies and for jobs. An entry is a BundleHead,
+ * a name with its NUL, and then
+ *
+ *     for a file      its content, in the pieces of wire/stream.h
+ *     for a link      its text
+ *     for a folder    its entries, and a head of zeros
+ *
+ * helper/builtin/transfer.h streams trees in it. The functions here are for a list of files in
+ * memory, each of which is one piece and may have a whole path for its name.
+ */
 #pragma once
 
 #include "base/pack.h"
+
+typedef struct {
+    uint32_t mode;
+    uint16_t name_size;
+    uint16_t text_size; /* of a link */
+    int64_t seconds;
+    int64_t nanoseconds;
+} BundleHead;
 
 typedef struct {
     const char *path;
@@ -9,19 +27,6 @@ typedef struct {
     size_t size;
 } BundleFile;
 
-static inline void bundle_add(Buf *bundle, const char *path, const void *data, size_t size)
-{
-    pack_text(bundle, path);
-    pack_bytes(bundle, data, size);
-}
-
+void bundle_add(Buf *bundle, const char *path, const void *data, size_t size);
 /* The file points into the bundle. False at the end, and at damage, which sets `failed`. */
-static inline bool bundle_next(Unpacker *in, BundleFile *file)
-{
-    if (in->at == in->end)
-        return false;
-    file->path = unpack_text(in);
-    file->data = unpack_span(in, &file->size);
-    in->failed |= !file->path;
-    return file->path && !in->failed;
-}
+bool bundle_next(Unpacker *in, BundleFile *file);

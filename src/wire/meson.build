@@ -1,1 +1,1 @@
-common_sources += files('frame.c', 'protocol.c', 'stream.c')
+common_sources += files('bundle.c', 'frame.c', 'protocol.c', 'stream.c')

@@ -77,10 +77,9 @@ int stream_receive_file(int socket, int file)
     while (piece && stream_read(socket, &size, sizeof size) == 0) {
         if (size == 0)
             return 0;
-        errno = EPROTO;
-        if (size > PIECE || stream_read(socket, piece, size) < 0 ||
-            write_all(file, piece, size) < 0)
-            break;
+        for (uint32_t step; (step = MIN(size, PIECE)) > 0; size -= step)
+            if (stream_read(socket, piece, step) < 0 || write_all(file, piece, step) < 0)
+                return -1;
     }
     return -1;
 }

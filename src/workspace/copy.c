@@ -60,7 +60,7 @@ int file_copy_in(Sandbox *sandbox, const char *host_path, const char *path, Erro
     if (parent < 0)
         return -1;
 
-    AUTO_BUILTIN_CALL BuiltinCall builtin;
+    AUTO_BUILTIN_CALL BuiltinCall builtin = BUILTIN_CALL;
     const char *argv[] = {"tree.write", path, transfer_name(&arena, host_path), NULL};
     if (builtin_call_start(&builtin, sandbox, argv, "copy to", path, err) < 0)
         return -1;
@@ -88,7 +88,7 @@ int file_copy_out(Sandbox *sandbox, const char *path, const char *host_path, Err
     if (parent < 0)
         return -1;
 
-    AUTO_BUILTIN_CALL BuiltinCall builtin;
+    AUTO_BUILTIN_CALL BuiltinCall builtin = BUILTIN_CALL;
     if (builtin_call_start(&builtin, sandbox, (const char *[]){"tree.read", path, NULL}, "copy",
                            path, err) < 0)
         return -1;

@@ -51,7 +51,7 @@ static File *begin_file(Sandbox *sandbox, const char *const *argv, bool writing,
         fail_memory(err);
         return NULL;
     }
-    file->writing = writing;
+    *file = (File){.builtin = BUILTIN_CALL, .writing = writing};
     if (builtin_call_start(&file->builtin, sandbox, argv, writing ? "write" : "read", argv[1],
                            err) < 0)
         return NULL;

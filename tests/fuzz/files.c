@@ -15,6 +15,7 @@
 #include "tools/files/hits.h"
 #include "tools/files/image.h"
 #include "tools/files/replace.h"
+#include "wire/bundle.h"
 
 TARGET(skill)
 {
@@ -60,13 +61,15 @@ static void expand_entries(const Buf *input, Buf *stream)
     };
     for (size_t at = 0; at + SHORT_ENTRY <= input->size;) {
         const uint8_t *bytes = (const uint8_t *)input->data + at;
-        TransferEntry entry = {bytes[0] << 8 | bytes[1], bytes[2]};
-        memcpy(entry.name, bytes + 4, 4);
+        char name[NAME_MAX + 1] = "";
+        BundleHead entry = {bytes[0] << 8 | bytes[1], bytes[4] == 0xff ? sizeof name : 5, bytes[2]};
+        memcpy(name, bytes + 4, 4);
         if (bytes[4] == 0xff)
-            memset(entry.name, 'x', sizeof entry.name);
+            memset(name, 'x', sizeof name);
         at += SHORT_ENTRY;
         size_t more = MIN(bytes[3], input->size - at);
         buf_add(stream, &entry, sizeof entry);
+        buf_add(stream, name, entry.name_size);
         buf_add(stream, input->data + at, more);
         at += more;
     }

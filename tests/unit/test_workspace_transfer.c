@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/tree.h"
 #include "helper/builtin/transfer.h"
+#include "wire/bundle.h"
 
 static char root_path[] = "/var/tmp/hutch-unit-XXXXXX";
 static int root;
@@ -41,16 +42,18 @@ static void add_random_entry(Buf *stream)
     static const char *const texts[] = {"..", "../..", "../../sibling"};
     static const uint32_t kinds[] = {S_IFDIR, S_IFDIR, S_IFREG, S_IFLNK, S_IFLNK, S_IFIFO};
     const char *text = texts[random_below(COUNT(texts))];
-    TransferEntry entry = {kinds[random_below(COUNT(kinds))] | 06777, (uint32_t)strlen(text)};
+    BundleHead entry = {kinds[random_below(COUNT(kinds))] | 06777, 0, (uint16_t)strlen(text)};
     if (stream->size == 0)
         entry.mode = S_IFDIR | 0777;
     else if (random_below(6) == 0)
         entry.mode = 0;
-    snprintf(entry.name, sizeof entry.name, "%s",
-             names[random_below(random_below(4) ? 2 : COUNT(names))]);
+    char name[300];
+    snprintf(name, sizeof name, "%s", names[random_below(random_below(4) ? 2 : COUNT(names))]);
+    entry.name_size = (uint16_t)(strlen(name) + 1);
     if (random_below(50) == 0)
-        memset(entry.name, 'x', sizeof entry.name);
+        memset(name, 'x', entry.name_size = (uint16_t)(255 + random_below(3)));
     buf_add(stream, &entry, sizeof entry);
+    buf_add(stream, name, entry.name_size);
     if (S_ISLNK(entry.mode))
         buf_puts(stream, text);
     if (S_ISREG(entry.mode))
@@ -87,6 +90,31 @@ TEST(no_stream_makes_anything_outside_its_folder)
     assert_true(files_made > 20);
 }
 
+TEST(a_file_from_a_list_in_memory_is_one_that_a_copy_can_take)
+{
+    AUTO_BUF Buf bundle = {0};
+    bundle_add(&bundle, "name", "content", 7);
+    Unpacker in = unpack_start(&bundle);
+    BundleFile file;
+    assert_true(bundle_next(&in, &file) && same(file.path, "name") && file.size == 7);
+    assert_false(bundle_next(&in, &file) || in.failed);
+    for (size_t size = 1; size < bundle.size; size++) {
+        in = (Unpacker){bundle.data, bundle.data + size};
+        assert_true(!bundle_next(&in, &file) && in.failed);
+    }
+
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    assert_int_equal(write_all(ends[0], bundle.data, bundle.size), 0);
+    AUTO_TRANSFER Transfer transfer = {ends[1]};
+    assert_int_equal(transfer_receive(&transfer, root, "single"), 0);
+    close(ends[0]);
+    close(ends[1]);
+    AUTO_BUF Buf content = {0};
+    assert_int_equal(read_file_at(root, "single", &content, 100), 0);
+    assert_string_equal(buf_text(&content), "content");
+}
+
 TEST(making_a_tree_accepts_a_folder_and_refuses_a_file)
 {
     assert_int_equal(tree_make(root, "x//y/z/", 0700), 0);
@@ -104,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_stream_makes_anything_outside_its_folder),
+        cmocka_unit_test(a_file_from_a_list_in_memory_is_one_that_a_copy_can_take),
         cmocka_unit_test(making_a_tree_accepts_a_folder_and_refuses_a_file),
     };
     return cmocka_run_group_tests(tests, make_root, remove_root);

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "helper/builtin/pattern.h"
 #include "helper/builtin/tools.h"
+#include "wire/stream.h"
 
 enum {
     MOST_DEPTH = 128,
@@ -168,7 +169,7 @@ static int print_matches(Search *search)
         buf_printf(&out, "%s%s%c", match->path, search->wants_folders ? "/" : "", '\0');
     if (out.failed || search->matches.failed)
         return ENOMEM;
-    return write_all(STDOUT_FILENO, out.data, out.size) < 0 ? errno : 0;
+    return write_all(STREAM_FD, out.data, out.size) < 0 ? errno : 0;
 }
 
 int builtin_glob(const char *const *argv)

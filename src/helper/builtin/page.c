@@ -5,6 +5,7 @@
 #include "base/bom.h"
 #include "base/io.h"
 #include "helper/builtin/tools.h"
+#include "wire/stream.h"
 
 enum {
     BLOCK_SIZE = 65536,
@@ -110,8 +111,8 @@ static int print_page(Pager *pager)
     end_line(pager);
     if (pager->lines.failed)
         return ENOMEM;
-    if (write_all(STDOUT_FILENO, &pager->head, sizeof pager->head) < 0 ||
-        write_all(STDOUT_FILENO, pager->lines.data, pager->lines.size) < 0)
+    if (write_all(STREAM_FD, &pager->head, sizeof pager->head) < 0 ||
+        write_all(STREAM_FD, pager->lines.data, pager->lines.size) < 0)
         return errno;
     return 0;
 }

@@ -1,13 +1,13 @@
-/* The built-in commands behind the agent tools, and what they print. The host reads this too. */
+/* The built-in commands behind the agent tools, and what they send on STREAM_FD. */
 #pragma once
 
 #include <stdint.h>
 
-/* FOLDER: sends a descriptor of it, in an empty frame, on descriptor 3. */
+/* FOLDER: sends a descriptor of it, in an empty frame. */
 #define BUILTIN_SEND_FOLDER "tool.folder"
 int builtin_send_folder(const char *const *argv);
 
-/* FILE FIRST COUNT: prints a PageHead, then those lines, each ended by a line feed. */
+/* FILE FIRST COUNT: sends a PageHead, then those lines, each ended by a line feed. */
 #define BUILTIN_PAGE "tool.page"
 int builtin_page(const char *const *argv);
 
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t saw_end; /* so `lines_seen` is all there are */
 } PageHead;
 
-/* FOLDER PATTERN COUNT: prints a GlobHead, then the newest matches, each ended by a NUL. */
+/* FOLDER PATTERN COUNT: sends a GlobHead, then the newest matches, each ended by a NUL. */
 #define BUILTIN_GLOB "tool.glob"
 int builtin_glob(const char *const *argv);
 

@@ -7,9 +7,13 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "helper/builtin/draft.h"
+#include "wire/bundle.h"
 #include "wire/stream.h"
 
-typedef TransferEntry Entry;
+typedef struct {
+    BundleHead head;
+    char name[NAME_MAX + 1];
+} Entry;
 
 static int refuse(int errnum)
 {
@@ -26,10 +30,10 @@ const char *transfer_name(Arena *arena, const char *path)
     return !*name || same(name, "..") ? "." : name;
 }
 
-typedef int (*Visit)(Transfer *transfer, int folder, const Entry *entry);
+typedef int (*EntryStep)(Transfer *transfer, int folder, const Entry *entry);
 
 /* Keeps `place` and `depth` up to date around one entry of a folder. */
-static int visit_child(Transfer *transfer, int folder, const Entry *entry, Visit visit)
+static int step_into(Transfer *transfer, int folder, const Entry *entry, EntryStep step)
 {
     size_t above = transfer->place.size;
     buf_printf(&transfer->place, "/%s", entry->name);
@@ -37,7 +41,7 @@ static int visit_child(Transfer *transfer, int folder, const Entry *entry, Visit
         return refuse(ENOMEM);
     if (++transfer->depth > TRANSFER_MAX_DEPTH)
         return refuse(ENAMETOOLONG);
-    if (visit(transfer, folder, entry) < 0)
+    if (step(transfer, folder, entry) < 0)
         return -1;
     transfer->depth--;
     buf_resize(&transfer->place, above);
@@ -49,8 +53,27 @@ static int name_entry(Entry *entry, const char *name)
     *entry = (Entry){0};
     if (strlen(name) > NAME_MAX)
         return refuse(ENAMETOOLONG);
-    memcpy(entry->name, name, strlen(name));
+    entry->head.name_size = (uint16_t)(strlen(name) + 1);
+    memcpy(entry->name, name, entry->head.name_size);
     return 0;
+}
+
+static int write_entry(const Transfer *transfer, const Entry *entry)
+{
+    return stream_write(transfer->socket, entry, sizeof entry->head + entry->head.name_size);
+}
+
+/* The name ends with a NUL whatever was sent. */
+static int read_entry(const Transfer *transfer, Entry *entry)
+{
+    *entry = (Entry){0};
+    if (stream_read(transfer->socket, &entry->head, sizeof entry->head) < 0)
+        return -1;
+    if (entry->head.name_size > sizeof entry->name)
+        return refuse(EPROTO);
+    if (stream_read(transfer->socket, entry->name, entry->head.name_size) < 0)
+        return -1;
+    return entry->name[NAME_MAX] ? refuse(EPROTO) : 0;
 }
 
 static int send_entry(Transfer *transfer, int folder, const Entry *named);
@@ -66,17 +89,17 @@ static int send_children(Transfer *transfer, int folder)
     Entry entry;
     for (struct dirent *child; (child = next_entry(listing));)
         if (name_entry(&entry, child->d_name) < 0 ||
-            visit_child(transfer, folder, &entry, send_entry) < 0)
+            step_into(transfer, folder, &entry, send_entry) < 0)
             return -1;
-    return stream_write(transfer->socket, &(Entry){0}, sizeof entry);
+    return write_entry(transfer, &(Entry){0});
 }
 
 static int send_link(Transfer *transfer, int folder, Entry *entry)
 {
     AUTO_FREE char *text = malloc(PATH_MAX);
     ssize_t size = text ? readlinkat(folder, entry->name, text, PATH_MAX - 1) : -1;
-    entry->text_size = (uint32_t)size;
-    if (size < 0 || stream_write(transfer->socket, entry, sizeof *entry) < 0)
+    entry->head.text_size = (uint16_t)size;
+    if (size < 0 || write_entry(transfer, entry) < 0)
         return -1;
     return stream_write(transfer->socket, text, (size_t)size);
 }
@@ -87,9 +110,9 @@ static int send_entry(Transfer *transfer, int folder, const Entry *named)
     if (fstatat(folder, named->name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT && transfer->depth > 0 ? 0 : -1;
     Entry entry = *named;
-    entry.mode = info.st_mode;
-    entry.seconds = info.st_mtim.tv_sec;
-    entry.nanoseconds = info.st_mtim.tv_nsec;
+    entry.head.mode = info.st_mode;
+    entry.head.seconds = info.st_mtim.tv_sec;
+    entry.head.nanoseconds = info.st_mtim.tv_nsec;
     if (S_ISLNK(info.st_mode))
         return send_link(transfer, folder, &entry);
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
@@ -101,7 +124,7 @@ static int send_entry(Transfer *transfer, int folder, const Entry *named)
 
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     AUTO_CLOSE int fd = openat(folder, entry.name, flags);
-    if (fd < 0 || stream_write(transfer->socket, &entry, sizeof entry) < 0)
+    if (fd < 0 || write_entry(transfer, &entry) < 0)
         return -1;
     return S_ISDIR(info.st_mode) ? send_children(transfer, fd)
                                  : stream_send_file(transfer->socket, fd);
@@ -115,7 +138,8 @@ int transfer_send(Transfer *transfer, int folder, const char *name)
 
 static void set_time(int fd, const Entry *entry)
 {
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {entry->seconds, entry->nanoseconds}};
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                               {entry->head.seconds, entry->head.nanoseconds}};
     best_effort(futimens(fd, times));
 }
 
@@ -133,7 +157,7 @@ static int receive_file(Transfer *transfer, int folder, const Entry *entry)
 {
     AUTO_DRAFT Draft draft = {-1};
     if (check_replaceable(folder, entry->name) < 0 ||
-        draft_open(&draft, folder, entry->mode & 0777) < 0 ||
+        draft_open(&draft, folder, entry->head.mode & 0777) < 0 ||
         stream_receive_file(transfer->socket, draft.fd) < 0)
         return -1;
     set_time(draft.fd, entry);
@@ -142,10 +166,10 @@ static int receive_file(Transfer *transfer, int folder, const Entry *entry)
 
 static int receive_link(Transfer *transfer, int folder, const Entry *entry)
 {
-    if (entry->text_size >= PATH_MAX)
+    if (entry->head.text_size >= PATH_MAX)
         return refuse(EPROTO);
-    AUTO_FREE char *text = calloc(entry->text_size + 1, 1);
-    if (!text || stream_read(transfer->socket, text, entry->text_size) < 0 ||
+    AUTO_FREE char *text = calloc(entry->head.text_size + 1, 1);
+    if (!text || stream_read(transfer->socket, text, entry->head.text_size) < 0 ||
         check_replaceable(folder, entry->name) < 0)
         return -1;
     unlinkat(folder, entry->name, 0);
@@ -157,19 +181,18 @@ static int receive_entry(Transfer *transfer, int folder, const Entry *entry);
 static bool is_plain_name(const Entry *entry)
 {
     const char *name = entry->name;
-    return memchr(name, '\0', sizeof entry->name) && *name && !strchr(name, '/') &&
-           !same(name, ".") && !same(name, "..");
+    return *name && !strchr(name, '/') && !same(name, ".") && !same(name, "..");
 }
 
 static int receive_children(Transfer *transfer, int folder)
 {
     Entry child;
-    while (stream_read(transfer->socket, &child, sizeof child) == 0) {
-        if (child.mode == 0)
+    while (read_entry(transfer, &child) == 0) {
+        if (child.head.mode == 0)
             return 0;
         if (!is_plain_name(&child))
             return refuse(EPROTO);
-        if (visit_child(transfer, folder, &child, receive_entry) < 0)
+        if (step_into(transfer, folder, &child, receive_entry) < 0)
             break;
     }
     return -1;
@@ -177,7 +200,7 @@ static int receive_children(Transfer *transfer, int folder)
 
 static int receive_folder(Transfer *transfer, int parent, const Entry *entry)
 {
-    bool made = mkdirat(parent, entry->name, (entry->mode & 0777) | 0700) == 0;
+    bool made = mkdirat(parent, entry->name, (entry->head.mode & 0777) | 0700) == 0;
     if (!made && errno != EEXIST)
         return -1;
     AUTO_CLOSE int folder =
@@ -190,7 +213,7 @@ static int receive_folder(Transfer *transfer, int parent, const Entry *entry)
         receive_children(transfer, folder) < 0)
         return -1;
     if (made) {
-        best_effort(fchmod(folder, info.st_mode & (entry->mode | 077) & 0777));
+        best_effort(fchmod(folder, info.st_mode & (entry->head.mode | 077) & 0777));
         set_time(folder, entry);
     }
     return 0;
@@ -198,20 +221,20 @@ static int receive_folder(Transfer *transfer, int parent, const Entry *entry)
 
 static int receive_entry(Transfer *transfer, int folder, const Entry *entry)
 {
-    if (S_ISREG(entry->mode))
+    if (S_ISREG(entry->head.mode))
         return receive_file(transfer, folder, entry);
-    if (S_ISDIR(entry->mode))
+    if (S_ISDIR(entry->head.mode))
         return receive_folder(transfer, folder, entry);
-    return S_ISLNK(entry->mode) ? receive_link(transfer, folder, entry) : refuse(EPROTO);
+    return S_ISLNK(entry->head.mode) ? receive_link(transfer, folder, entry) : refuse(EPROTO);
 }
 
 int transfer_receive(Transfer *transfer, int folder, const char *name)
 {
     Entry sent;
     Entry top;
-    if (stream_read(transfer->socket, &sent, sizeof sent) < 0 || name_entry(&top, name) < 0)
+    if (read_entry(transfer, &sent) < 0 || name_entry(&top, name) < 0)
         return -1;
     memcpy(sent.name, top.name, sizeof sent.name);
     /* Senders resolve the top. A link there would be followed by whoever opens the copy. */
-    return S_ISLNK(sent.mode) ? refuse(EPROTO) : receive_entry(transfer, folder, &sent);
+    return S_ISLNK(sent.head.mode) ? refuse(EPROTO) : receive_entry(transfer, folder, &sent);
 }

@@ -1,12 +1,10 @@
 /*
- * Copying a file or a tree over a socket. Both ends are the same inside and on the host, where the
- * sender is not trusted: the receiver follows no link, leaves its folder by no name, and makes only
- * files, folders and links, with plain modes. These return -1 with errno set, which is ENODEV for
- * a file of another kind.
+ * Copying a file or a tree over a socket, as wire/bundle.h has it. Both ends are the same inside
+ * and on the host, where the sender is not trusted: the receiver follows no link, leaves its folder
+ * by no name, and makes only files, folders and links, with plain modes. These return -1 with errno
+ * set, which is ENODEV for a file of another kind.
  */
 #pragma once
-
-#include <limits.h>
 
 #include "base/arena.h"
 #include "base/buf.h"
@@ -15,21 +13,12 @@ enum {
     TRANSFER_MAX_DEPTH = 256
 };
 
-/* A file's is followed by its content, a link's by its text, a folder's by entries and then {0}. */
-typedef struct {
-    uint32_t mode;
-    uint32_t text_size;
-    int64_t seconds;
-    int64_t nanoseconds;
-    char name[NAME_MAX + 1];
-} TransferEntry;
-
 /* Start it as {socket}. */
 typedef struct {
     int socket;
     Buf place; /* after a failure, where beneath the top it was: "" or "/a/b" */
     int depth;
-    uint64_t copy[2]; /* the device and inode of the receiver's top folder */
+    uint64_t copy[2]; /* the device and inode of the receiver's top folder, which it sends back */
 } Transfer;
 
 static inline void transfer_free(Transfer *transfer)

@@ -1,14 +1,14 @@
 #include "tools/changed/search.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "helper/builtin/tools.h"
 #include "os/nofollow.h"
-#include "os/socket.h"
-#include "tools/files/inside.h"
+#include "tools/limits.h"
 #include "wire/frame.h"
+#include "workspace/builtin_call.h"
 
 /* Some clients show a model the structured result, so a long list is cut like long output. */
 enum {
@@ -19,21 +19,15 @@ enum {
 /* Opened inside, it shows the sandbox's mounts: hidden folders stay hidden. */
 static int fetch_workdir(Toolbox *toolbox, const char *path)
 {
-    int ends[2];
-    if (socket_pair(SOCK_STREAM, ends) < 0)
-        return -1;
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    Error err;
-    AUTO_COMMAND Command *command =
-        inside_command(toolbox, (const char *[]){BUILTIN_SEND_FOLDER, path, NULL}, &err);
-    if (!command)
-        return -1;
-    command->builtin = true;
-    command->extra_fd = theirs;
-    result_free(sandbox_exec(toolbox->sandbox, command));
+    AUTO_BUILTIN_CALL BuiltinCall call = BUILTIN_CALL;
+    call.timeout_us = QUERY_TIMEOUT_US;
+    const char *argv[] = {BUILTIN_SEND_FOLDER, path, NULL};
     AUTO_FRAME Frame frame = {0};
-    return frame_receive_some(ours, &frame, 0) == 1 ? frame_take_fd(&frame, 0) : -1;
+    Error ignored;
+    if (builtin_call_start(&call, toolbox->sandbox, argv, "open", path, &ignored) < 0 ||
+        frame_receive(call.socket, &frame, 0, now_us() + QUERY_TIMEOUT_US) < 0)
+        return -1;
+    return frame_take_fd(&frame, 0);
 }
 
 static int open_lower(const Plan *plan)

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/path.h"
-#include "wire/stream.h"
 #include "workspace/builtin_call.h"
 #include "workspace/sources.h"
 
@@ -55,13 +54,13 @@ const char *context_folder(const Context *context, Arena *arena, const char *nam
 static int send_file(const Context *context, const char *builtin, const char *path,
                      const void *data, size_t size, Error *err)
 {
-    AUTO_BUILTIN_CALL BuiltinCall call;
+    AUTO_BUILTIN_CALL BuiltinCall call = BUILTIN_CALL;
     char count[24];
     snprintf(count, sizeof count, "%zu", size);
     const char *argv[] = {builtin, path, count, NULL};
     if (builtin_call_start(&call, context->sandbox, argv, "write", path, err) < 0)
         return -1;
-    return builtin_call_finish(&call, stream_write(call.socket, data, size) < 0 ? errno : 0, err);
+    return builtin_call_exchange(&call, &(Buf){(char *)data, size}, NULL, 0, err);
 }
 
 int context_append(const Context *context, const char *path, const void *data, size_t size,

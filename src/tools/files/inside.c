@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tools/run/watch.h"
+#include "workspace/builtin_call.h"
 
 enum {
     LONGEST_QUERY_S = 30
@@ -56,19 +57,15 @@ int inside_check_end(const Result *result, Error *err)
 
 int inside_run(Toolbox *toolbox, const ToolCall *call, const Query *query, Error *err)
 {
-    AUTO_COMMAND Command *command = inside_command(toolbox, query->argv, err);
-    if (!command)
+    AUTO_BUILTIN_CALL BuiltinCall builtin = {NULL, QUERY_TIMEOUT_US, call->cancel_fd, .socket = -1};
+    AUTO_BUF Buf all = {0};
+    const Buf *out = &all;
+    const char *path = *query->argv[1] ? query->argv[1] : ".";
+    if (builtin_call_start(&builtin, toolbox->sandbox, query->argv, query->verb, path, err) < 0 ||
+        builtin_call_exchange(&builtin, NULL, &all, 16 * MIB, err) < 0)
         return -1;
-    command->builtin = true;
-    AUTO_RESULT Result *result = watch_command(toolbox, command, (Watch){.call = call});
-    if (inside_check_end(result, err) < 0)
-        return -1;
-    const Buf *out = &result->output[0].kept;
-    if (result->exit_code != 0 || out->size < query->head_size) {
-        errno = result->exit_code ?: EPROTO;
-        return fail_errno_as(err, "file", "%s %s", query->verb,
-                             *query->argv[1] ? query->argv[1] : ".");
-    }
+    if (all.size < query->head_size)
+        return fail(err, "protocol", "cannot %s %s: the reply is short", query->verb, path);
     memcpy(query->head, out->data, query->head_size);
     buf_add(query->rest, out->data + query->head_size, out->size - query->head_size);
     return query->rest->failed ? fail_memory(err) : 0;
