@@ -1,3 +1,4 @@
+/* What the command prints: output on stdout, and notes and errors on stderr. */
 #include "cli/cli.h"
 
 #include <poll.h>
@@ -20,7 +21,7 @@ static int write_patiently(int fd, const Buf *text)
     return 0;
 }
 
-/* Logs, files, tools' replies and JSON hold what a command wrote, and may come in many pieces. */
+/* The text may be a command's, so clipboard escapes are filtered, also across calls. */
 int print_text(const Buf *text, Error *err)
 {
     static ClipboardFilter filter;
@@ -36,26 +37,10 @@ int print_text(const Buf *text, Error *err)
                : 0;
 }
 
-/* JSON lets a string hold the C1 controls as they are, and a terminal would act on them. */
-static void add_json_for_terminal(Buf *out, const json_t *value)
-{
-    AUTO_BUF Buf raw = {0};
-    json_add(&raw, value, true);
-    out->failed |= raw.failed;
-    for (const unsigned char *at = (const unsigned char *)buf_text(&raw); *at; at++)
-        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0)
-            buf_printf(out, "\\u%04X", *++at);
-        else
-            buf_putc(out, (char)*at);
-}
-
 int print_json(const json_t *value, Error *err)
 {
     AUTO_BUF Buf text = {0};
-    if (isatty(STDOUT_FILENO))
-        add_json_for_terminal(&text, value);
-    else
-        json_add(&text, value, false);
+    json_add(&text, value, isatty(STDOUT_FILENO));
     buf_putc(&text, '\n');
     return print_text(&text, err);
 }

@@ -9,7 +9,7 @@ static Process *volatile target;
 static volatile sig_atomic_t got_stop;
 static sigset_t handled;
 
-/* With the default action, so that it is ignored where no shell could make us go on again. */
+/* Stops by SIGTSTP's default action, which the kernel skips if no shell could resume us. */
 static void stop(pid_t whom)
 {
     struct sigaction ours;
@@ -25,8 +25,8 @@ static void stop(pid_t whom)
 }
 
 /*
- * Ctrl-Z stops the whole job that we are part of. A command that stops itself stops only us, and
- * only if we are a shell's job, since nobody else would make us go on.
+ * Ctrl-Z stops our whole process group. If the command stops itself, we stop too, but only as a
+ * shell's job, because otherwise nobody would send SIGCONT.
  */
 static void follow_command(bool was_typed)
 {

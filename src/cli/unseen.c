@@ -17,7 +17,7 @@ static bool may_be_planted(const Plan *plan, const char *link)
     return path_within(link, plan->workdir);
 }
 
-/* A link may be the command's own, aimed at what it would like to be shown. */
+/* A command could plant a link to a secret, so that the hint would suggest showing it. */
 static bool is_outside_workdir(const Plan *plan, const Resolved *path)
 {
     for (size_t at = 0; at < path->link_count; at++)
@@ -71,7 +71,7 @@ void unseen_note(const Policy *policy, const char *const *command, bool failed)
     CLEANUP(plan_release)
     Plan *plan =
         has_path ? plan_compile(policy, &(PlanContext){.program = command[0]}, &ignored) : NULL;
-    /* Otherwise the command's paths are not the host's, or a warning has spoken of the home. */
+    /* If the workdir is at another path inside, the command's paths are not the host's. */
     if (plan && plan->workdir && same(plan->workdir, plan->workdir_at))
         note_words(plan, command + 1);
 }

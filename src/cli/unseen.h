@@ -1,4 +1,4 @@
-/* A command's arguments that mean something else inside than the person at the terminal thinks. */
+/* A hint for the terminal when a failed command names paths that the sandbox does not show. */
 #pragma once
 
 #include "cli/cli.h"

@@ -27,7 +27,7 @@ static void unlock(LockFile *lock)
     close_fd(&lock->folder);
 }
 
-/* A lock that stays is stale, or a command's trick, and then we go on without it. */
+/* Gives up after 100 ms, because a stale lock or one that a command holds must not stop us. */
 static LockFile lock(int base, const char *path)
 {
     LockFile made = {parent_enter(base, path)};
@@ -94,8 +94,7 @@ static void store_masked(int stock, const char *path, const Content *text, const
         best_effort(content_store(stock, path, &masked, -1));
 }
 
-/* The value of core.worktree, if it names a tree whose .git leads back here, as a submodule's does.
- */
+/* The value of core.worktree if that tree's .git points back here, as a submodule's does. */
 static const char *own_tree(Arena *arena, const Monitor *monitor, const char *gitdir,
                             const char *text)
 {
@@ -157,7 +156,7 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
 static MergeTrust trust_for(const Monitor *monitor, const GitFolder *folder, const char *path,
                             const Accepted *accepted)
 {
-    /* A command can write a covered file only for a moment, so that may be the user's doing too. */
+    /* A held config is exposed only until its mount is repaired, so the edit may be the user's. */
     if (folder->is_new || folder->is_doubted || held_find(monitor, path))
         return TRUST_NEW_REPOSITORY;
     return accepted->text ? TRUST_LITTLE : TRUST_MOSTLY_HOSTS;

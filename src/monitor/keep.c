@@ -58,7 +58,7 @@ static Draft *draft_for(Monitor *monitor, const char *path, Time conflict_after,
         fail_memory(err);
         return NULL;
     }
-    /* Ever later, so that a command which goes on making a name cannot fill the list of runs. */
+    /* The delay doubles, so that a command which keeps making a name cannot flood the kept runs. */
     if (!monitor->publish_us) {
         monitor->publish_delay_us = 2 * monitor->publish_delay_us ?: FIRST_DELAY_US;
         monitor->publish_us = now_us() + monitor->publish_delay_us;
@@ -76,7 +76,7 @@ static void add_label(Draft *draft, const char *name, const char *detail)
 }
 
 /* The folders on the way get the host's modes, or those would count as changes too. */
-static int make_way(const Draft *draft, const char *name)
+static int prepare_parent(const Draft *draft, const char *name)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_CLOSE int parent = parent_make(draft->files, name);
@@ -96,7 +96,7 @@ void keep_wish(Monitor *monitor, Wish wish)
     Draft *draft = draft_for(monitor, wish.path, wish.conflict_after, &err);
     if (draft) {
         const char *name = path_below(wish.path, draft->root);
-        AUTO_CLOSE int parent = make_way(draft, name);
+        AUTO_CLOSE int parent = prepare_parent(draft, name);
         draft->has_originals |= wish.is_original;
         add_label(draft, name, wish.detail);
         if (parent >= 0 && (wish.content ? content_store(parent, path_name(name), wish.content, -1)
@@ -112,7 +112,7 @@ void keep_wish(Monitor *monitor, Wish wish)
 static int move_file(Draft *draft, const char *path, mode_t mode)
 {
     const char *name = path_below(path, draft->root);
-    AUTO_CLOSE int to = make_way(draft, name);
+    AUTO_CLOSE int to = prepare_parent(draft, name);
     AUTO_CLOSE int from = parent_enter(AT_FDCWD, path);
     if (to < 0 || from < 0)
         return -1;
@@ -157,7 +157,7 @@ static int move_tree(Draft *draft, const char *path, const struct stat *info)
     return result;
 }
 
-/* Under another name nothing acts on it, and nothing is lost. */
+/* The last resort: under a new name the host's programs ignore it, and nothing is lost. */
 static void rename_in_place(Monitor *monitor, const char *path)
 {
     char name[NAME_MAX + 1];
@@ -173,7 +173,7 @@ static void rename_in_place(Monitor *monitor, const char *path)
                   path, strerror(errno));
 }
 
-/* A link on the way to a held name has the same effect as the name, so it goes in its place. */
+/* If a folder above the held path is a symbolic link, that link is what must be moved. */
 static const char *first_link_to(Arena *arena, const char *path)
 {
     const char *found = path;
@@ -218,12 +218,13 @@ static void remove_published(Monitor *monitor)
 /* Returns its name, or NULL if it turned out to change nothing. */
 static const char *finish_draft(Monitor *monitor, Draft *draft)
 {
-    AUTO_RESULT Result *told = result_new();
+    AUTO_RESULT Result *result = result_new();
     close_fd(&draft->files);
-    kept_run_finish(draft->run, told);
-    const char *name = told ? json_get_text(json_object_get(told->extra, "changes"), "name") : NULL;
-    if (told)
-        json_array_extend(monitor->report->warnings, told->warnings);
+    kept_run_finish(draft->run, result);
+    const char *name =
+        result ? json_get_text(json_object_get(result->extra, "changes"), "name") : NULL;
+    if (result)
+        json_array_extend(monitor->report->warnings, result->warnings);
     if (!name)
         return NULL;
     if (draft->label_count > MAX_LABELS)
@@ -237,13 +238,12 @@ static const char *finish_draft(Monitor *monitor, Draft *draft)
                   "what appeared during the call was moved out of the project, whoever made it; "
                   "`hutch apply %s` puts it back",
                   name);
-    json_array_extend(monitor->report->notes, told->notes);
-    json_object_update(monitor->report->extra, told->extra);
+    json_array_extend(monitor->report->notes, result->notes);
+    json_object_update(monitor->report->extra, result->extra);
     return arena_copy(&monitor->arena, name);
 }
 
-/* A kept run never changes, so that `apply` does what `diff` showed. A newer one takes its place.
- */
+/* Kept runs are replaced and never edited, so that `apply` does what `diff` showed. */
 void keep_publish(Monitor *monitor, bool has_copies)
 {
     if (has_copies)

@@ -110,7 +110,7 @@ static void look_at_plan(Monitor *monitor, GitFolder *folder, size_t which, bool
         keep_aside(monitor, path);
 }
 
-/* While git inside is at work on the plan, its exec lines must still run there. */
+/* Whether the rebase has paused for a second. A running one needs its exec lines inside. */
 static bool has_stopped(Arena *arena, const GitFolder *folder)
 {
     static const char *const signs[] = {"rebase-merge/stopped-sha", "CHERRY_PICK_HEAD",
@@ -139,7 +139,7 @@ void rebase_look(Monitor *monitor, GitFolder *folder, bool is_hosts, bool settli
     Stamp stamp = stamp_plans(&arena, folder);
     if (stamp == folder->rebase)
         return;
-    /* Once a command may have touched the plan, a later quiet time does not make it the host's. */
+    /* A plan that a command may have changed stays suspect, even after the sandbox is idle. */
     folder->rebase_is_touched |= !is_hosts && (!folder->was_seen || activity_has_run(monitor));
     is_hosts |= !folder->rebase_is_touched;
     if (!is_hosts && !settling && !has_stopped(&arena, folder))

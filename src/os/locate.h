@@ -3,6 +3,5 @@
 
 #include <limits.h>
 
-/* The folder of the library or executable that holds this function, without links. -1 with errno.
- */
+/* The real path of the folder of this library or executable. -1 with errno set. */
 int own_folder(char folder[PATH_MAX]);

@@ -26,8 +26,8 @@ static void skip_sent(struct iovec parts[2], size_t sent)
 }
 
 /*
- * Whether a send that has just failed is to be made again. Many messages have nobody to tell of
- * their loss, and leave the other end waiting, so a shortage in the kernel is waited out a while.
+ * Whether to repeat a failed send. A lost message would often leave the other end waiting for ever,
+ * so a shortage in the kernel is retried for up to a second.
  */
 static bool may_send_again(int socket, int *shortages)
 {
@@ -35,7 +35,7 @@ static bool may_send_again(int socket, int *shortages)
         MAX_SHORTAGES = 100,
         PAUSE_MS = 10,
     };
-    /* The last is for the user's descriptors in flight, which a burst of launches can use up. */
+    /* ETOOMANYREFS: a burst of launches has reached the user's limit on descriptors in flight. */
     bool is_shortage = errno == ENOMEM || errno == ENOBUFS || errno == ETOOMANYREFS;
     if (is_shortage && ++*shortages <= MAX_SHORTAGES) {
         poll(NULL, 0, PAUSE_MS);
@@ -155,8 +155,8 @@ int door_enter(int door)
         return -1;
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    struct iovec syn = {"", 1};
-    for (int shortages = 0; socket_send(door, &syn, 1, &theirs, 1) < 0;)
+    struct iovec byte = {"", 1};
+    for (int shortages = 0; socket_send(door, &byte, 1, &theirs, 1) < 0;)
         if (!may_send_again(door, &shortages))
             return -1;
     return take_fd(&ours);
@@ -164,10 +164,10 @@ int door_enter(int door)
 
 int door_accept(int door)
 {
-    char syn;
-    int visitor = -1;
+    char byte;
+    int channel = -1;
     size_t count = 1;
-    if (socket_receive(door, &syn, 1, &visitor, &count) >= 0 && count == 0)
+    if (socket_receive(door, &byte, 1, &channel, &count) >= 0 && count == 0)
         errno = EBADMSG;
-    return visitor;
+    return channel;
 }

@@ -7,6 +7,16 @@
 #include "mcp/gateway/config.h"
 #include "tools/context/instructions.h"
 
+const Subcommand *const agent_subcommands[] = {
+    &call_subcommand,
+    &mcp_subcommand,
+    &gateway_subcommand,
+    &skill_subcommand,
+    &offload_subcommand,
+    &instructions_subcommand,
+    NULL,
+};
+
 static int fail_verb(const char *subcommand, const Verb *verbs, const char *given, Error *err)
 {
     AUTO_BUF Buf names = {0};

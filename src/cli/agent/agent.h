@@ -1,9 +1,10 @@
-/* The subcommands for MCP, skills, offloading and instructions, and what they share. */
+/* The subcommands for tools, MCP, skills, offloading and instructions, and what they share. */
 #pragma once
 
 #include "cli/cli.h"
 #include "workspace/workspace.h"
 
+extern const Subcommand call_subcommand;
 extern const Subcommand mcp_subcommand;
 extern const Subcommand gateway_subcommand;
 extern const Subcommand skill_subcommand;

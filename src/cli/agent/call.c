@@ -1,4 +1,4 @@
-#include "cli/agent/call.h"
+#include "cli/agent/agent.h"
 
 #include <signal.h>
 

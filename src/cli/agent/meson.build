@@ -1,2 +1,2 @@
-command_sources += files('call.c', 'subcommands.c')
-command_sources += files('agent.c', 'gateway.c', 'instructions.c', 'mcp.c', 'offload.c', 'skill.c')
+command_sources += files(
+  'agent.c', 'call.c', 'gateway.c', 'instructions.c', 'mcp.c', 'offload.c', 'skill.c')

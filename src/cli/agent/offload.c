@@ -2,62 +2,35 @@
 
 #include "cli/agent/agent.h"
 
-static int prepare(Sandbox *workspace, Context *context, Buf *input, Error *err)
+static int store(Sandbox *workspace, const Strings *operands, const Arguments *arguments,
+                 Error *err)
 {
-    if (read_input("-", input, OFFLOAD_MAX_SIZE, "usage", err) < 0)
+    Context context;
+    AUTO_BUF Buf input = {0};
+    if (read_input("-", &input, OFFLOAD_MAX_SIZE, "usage", err) < 0 ||
+        context_of_client(workspace, &context, err) < 0)
         return -1;
-    return context_of_client(workspace, context, err);
-}
-
-/* Takes the path, which is NULL after a failure. */
-static int print_path(char *path, Error *err)
-{
+    const char *verb = arguments->words.items[0];
+    const char *first = operands->count ? operands->items[0] : NULL;
+    const char *data = buf_text(&input);
+    AUTO_FREE char *path = NULL;
+    if (same(verb, "context"))
+        path = offload_context(&context, first, data, input.size, err);
+    else if (same(verb, "result"))
+        path = offload_result(&context, first, operands->items[1], data, input.size, err);
+    else
+        path = offload_media(&context, first, data, input.size, err);
     if (!path)
         return -1;
     AUTO_BUF Buf line = {0};
     buf_printf(&line, "%s\n", path);
-    free(path);
     return print_text(&line, err);
 }
 
-static int store_context(Sandbox *workspace, const Strings *ids, const Arguments *arguments UNUSED,
-                         Error *err)
-{
-    Context context;
-    AUTO_BUF Buf input = {0};
-    if (prepare(workspace, &context, &input, err) < 0)
-        return -1;
-    return print_path(offload_context(&context, ids->items[0], buf_text(&input), input.size, err),
-                      err);
-}
-
-static int store_result(Sandbox *workspace, const Strings *ids, const Arguments *arguments UNUSED,
-                        Error *err)
-{
-    Context context;
-    AUTO_BUF Buf input = {0};
-    if (prepare(workspace, &context, &input, err) < 0)
-        return -1;
-    return print_path(
-        offload_result(&context, ids->items[0], ids->items[1], buf_text(&input), input.size, err),
-        err);
-}
-
-static int store_media(Sandbox *workspace, const Strings *types, const Arguments *arguments UNUSED,
-                       Error *err)
-{
-    Context context;
-    AUTO_BUF Buf input = {0};
-    if (prepare(workspace, &context, &input, err) < 0)
-        return -1;
-    const char *type = types->count ? types->items[0] : NULL;
-    return print_path(offload_media(&context, type, buf_text(&input), input.size, err), err);
-}
-
 static const Verb verbs[] = {
-    {"context", "SESSION", 1, 1, "", store_context},
-    {"result", "SESSION CALL", 2, 2, "", store_result},
-    {"media", "[TYPE]", 0, 1, "", store_media},
+    {"context", "SESSION", 1, 1, "", store},
+    {"result", "SESSION CALL", 2, 2, "", store},
+    {"media", "[TYPE]", 0, 1, "", store},
     {0},
 };
 

@@ -1,9 +1,10 @@
+/* `hutch explain` and `hutch schema`, which describe policies and run nothing. */
 #include "policy/explain.h"
 
 #include "backend/bwrap/options.h"
 #include "backend/seatbelt/seatbelt.h"
 #include "base/text.h"
-#include "cli/policy/subcommands.h"
+#include "cli/cli.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/quantity.h"
@@ -164,51 +165,25 @@ static int print_as_json(Plan *plan, const Strings *subjects, Error *err)
     return answer ? print_json(answer, err) : -1;
 }
 
-static int check_no_subjects(const char *format, const Strings *subjects, Error *err)
-{
-    if (subjects->count == 0)
-        return 0;
-    return fail(err, "usage", "--format %s prints the whole plan, and takes no path or host",
-                format);
-}
-
-static int print_for_bwrap(Plan *plan, const Strings *subjects, Error *err)
+static int print_for_backend(const char *name, Plan *plan, const Strings *subjects, Error *err)
 {
     AUTO_BUF Buf out = {0};
-    if (check_no_subjects("bwrap", subjects, err) < 0 || bwrap_explain(plan, &out, err) < 0)
+    if (subjects->count > 0)
+        return fail(err, "usage", "--format %s prints the whole plan, and takes no path or host",
+                    name);
+    if ((same(name, "bwrap") ? bwrap_explain(plan, &out, err) : seatbelt_explain(plan, &out, err)) <
+        0)
         return -1;
     return print_text(&out, err);
 }
-
-static int print_for_seatbelt(Plan *plan, const Strings *subjects, Error *err)
-{
-    AUTO_BUF Buf out = {0};
-    if (check_no_subjects("seatbelt", subjects, err) < 0 || seatbelt_explain(plan, &out, err) < 0)
-        return -1;
-    return print_text(&out, err);
-}
-
-typedef struct {
-    const char *name;
-    int (*print)(Plan *plan, const Strings *subjects, Error *err);
-} Format;
-
-static const Format formats[] = {
-    {"text", print_as_text},
-    {"json", print_as_json},
-    {"bwrap", print_for_bwrap},
-    {"seatbelt", print_for_seatbelt},
-};
 
 static int run_explain(const Arguments *arguments, Error *err)
 {
     const char *name = arguments_value(arguments, "format")
                            ?: arguments_has(arguments, "json") ? "json"
                                                                : "text";
-    const Format *format = formats;
-    while (format < formats + COUNT(formats) && !same(format->name, name))
-        format++;
-    if (format == formats + COUNT(formats)) {
+    static const char *const formats[] = {"text", "json", "bwrap", "seatbelt"};
+    if (!is_one_of(name, formats, COUNT(formats))) {
         fail(err, "usage", "--format %.60s is not available", name);
         return with_fix(err, "use one of " FORMAT_NAMES);
     }
@@ -216,7 +191,11 @@ static int run_explain(const Arguments *arguments, Error *err)
     CLEANUP(plan_release) Plan *plan = plan_compile(arguments->policy, &context, err);
     if (!plan)
         return -1;
-    return format->print(plan, &arguments->words, err);
+    if (same(name, "text"))
+        return print_as_text(plan, &arguments->words, err);
+    if (same(name, "json"))
+        return print_as_json(plan, &arguments->words, err);
+    return print_for_backend(name, plan, &arguments->words, err);
 }
 
 static const Flag flags[] = {
@@ -225,7 +204,7 @@ static const Flag flags[] = {
     {0},
 };
 
-const Subcommand explain_subcommand = {
+static const Subcommand explain_subcommand = {
     .name = "explain",
     .usage = "[POLICY] [--format " FORMAT_NAMES "] [PATH|HOST...] [-- CMD...]",
     .summary = "show what a sandbox would see, and why",
@@ -239,3 +218,19 @@ const Subcommand explain_subcommand = {
     .takes_command = true,
     .run = run_explain,
 };
+
+static int run_schema(const Arguments *arguments UNUSED, Error *err)
+{
+    AUTO_JSON json_t *schema = options_schema();
+    return schema ? print_json(schema, err) : fail_memory(err);
+}
+
+static const Subcommand schema_subcommand = {
+    .name = "schema",
+    .usage = "",
+    .summary = "print the JSON Schema of a policy file",
+    .example = "hutch schema > policy.schema.json",
+    .run = run_schema,
+};
+
+const Subcommand *const policy_subcommands[] = {&explain_subcommand, &schema_subcommand, NULL};

@@ -1,1 +1,1 @@
-command_sources += files('explain.c', 'schema.c', 'subcommands.c')
+command_sources += files('explain.c')

@@ -21,7 +21,7 @@ int file_identify(const char *path, FileIdentity *identity)
     return 0;
 }
 
-/* In a container, a folder of the image is born again at its first change. Let that be now. */
+/* overlayfs gives a folder a new birth time when it copies it up, so force that copy now. */
 void folder_settle(const char *path)
 {
     struct statfs system;

@@ -13,7 +13,7 @@
 #include "os/linux/proc.h"
 
 enum {
-    MAX_BORROWED_FDS = 4096,
+    MAX_COPIED_FDS = 4096,
 };
 
 typedef struct {
@@ -40,14 +40,14 @@ static void note_file(UnnamedFiles *files, const struct stat *info)
         vec_push(files, (Unnamed){info->st_ino, (uint64_t)info->st_blocks * 512});
 }
 
-/* A process that is not dumpable shuts its fd folder, but the init may still borrow from it. */
-static void borrow_files(pid_t pid, UnnamedFiles *files)
+/* /proc/PID/fd is closed for a process that is not dumpable, but pidfd_getfd still works. */
+static void copy_descriptors(pid_t pid, UnnamedFiles *files)
 {
     AUTO_BUF Buf status = {0};
     AUTO_CLOSE int process = proc_watch_thread(pid);
     if (process < 0 || !proc_read(pid, "status", &status))
         return;
-    uint64_t count = MIN(number_after(buf_text(&status), "\nFDSize:"), MAX_BORROWED_FDS);
+    uint64_t count = MIN(number_after(buf_text(&status), "\nFDSize:"), MAX_COPIED_FDS);
     for (uint64_t number = 0; number < count; number++) {
         AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, process, (int)number, 0);
         struct stat info;
@@ -60,7 +60,7 @@ static void list_files(pid_t pid, UnnamedFiles *files)
 {
     AUTO_DIR DIR *listing = proc_list(pid, "fd");
     if (!listing && errno == EACCES)
-        borrow_files(pid, files);
+        copy_descriptors(pid, files);
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
         /* The name first: a stat of just any file could wait on a slow file system. */
         char name[8] = "";

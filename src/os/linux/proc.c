@@ -82,7 +82,7 @@ int proc_watch_thread(pid_t thread)
     return watch < 0 ? process_watch(thread) : watch;
 }
 
-/* A /proc describes a process descriptor in its own ids. */
+/* Translates our pid to the host's: the fdinfo of a pidfd uses the ids of the /proc it is in. */
 static pid_t hosts_id(pid_t pid)
 {
     ProcPath path;

@@ -71,13 +71,15 @@ static bool zero_maps_to_zero(void)
     return inside == 0 && strtoul(at, NULL, 10) == 0;
 }
 
-/* A map shows only the next namespace up. The kernel's settings go by the id at the very top. */
+/* uid_map shows only the parent namespace, but sysctls are writable only by the real root. */
 static bool owns_kernel_settings(void)
 {
     const char *setting = "/proc/sys/kernel/panic";
     if (faccessat(AT_FDCWD, setting, W_OK, AT_EACCESS) == 0 || is_passing_trouble(errno))
         return true;
-    /* A read-only mount says so only to who may write, but a read-only /proc says so to anybody. */
+    /*
+     * A read-only bind mount gives EROFS after the permission check, a read-only /proc before it.
+     */
     struct stat info;
     return errno == EROFS && (stat(setting, &info) < 0 || info.st_uid == geteuid());
 }

@@ -139,7 +139,7 @@ bool process_sample(pid_t pid, Sample *sample)
     bool is_zombie = false;
     if (!read_stat(pid, sample, &is_zombie))
         return false;
-    /* Once its first thread has left, a process shows no memory under its own id. */
+    /* Once its main thread has exited, /proc shows the memory only under another thread. */
     if (is_zombie && sample->threads > 1)
         read_stat(other_thread(pid), sample, &is_zombie);
     sample->resident += swapped_out(sample->live_thread);

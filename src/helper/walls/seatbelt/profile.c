@@ -1,7 +1,7 @@
 /*
- * Of two rules for an operation, the later wins. The entries come with folders before what lies in
- * them, so the deepest wins, as among mounts. But a rule that names one operation beats one for its
- * family whatever their order, so those come last, where both readings agree.
+ * Of two rules for an operation, the later wins. Entries are sorted with folders first, so the
+ * deepest wins, as among mounts. A rule for one operation beats a wildcard rule in any order, so
+ * such rules are written last, where order and specificity agree.
  */
 #include "helper/walls/seatbelt/profile.h"
 
@@ -18,7 +18,7 @@
 typedef struct {
     SeatbeltProfile *profile;
     const Setup *setup;
-    Buf ways; /* the rules that come last */
+    Buf ancestors; /* the rules that come last */
     Buf pins;
     const char *last_shown;
     const char *too_long;
@@ -47,18 +47,18 @@ static void add_rule(Buf *out, const char *rule, const char *filter, const char 
 }
 
 /* Resolving a path looks at each folder on the way. Nothing else in them can be seen. */
-static void add_way(Writer *writer, const char *path)
+static void add_ancestors(Writer *writer, const char *path)
 {
     for (const char *end = path; (end = strchr(end + 1, '/'));) {
         const char *folder = arena_slice(&writer->profile->arena, path, (size_t)(end - path));
         if (!path_within(writer->last_shown, folder))
-            add_rule(&writer->ways, "allow file-read-metadata", "literal",
+            add_rule(&writer->ancestors, "allow file-read-metadata", "literal",
                      add_path(writer, folder));
     }
     writer->last_shown = path;
 }
 
-/* What a command has dropped in its private folders is no program, and nor are settings. */
+/* Nothing may be executed from the sandbox's private folders or from the system's settings. */
 static bool holds_programs(const Writer *writer, const char *path)
 {
     static const char *const settings[] = {"/etc", "/private/etc", "/private/var/db/timezone"};
@@ -83,7 +83,7 @@ static void add_shown(Writer *writer, const Mount *mount, const char *name)
              "subpath", name);
     if (mount->kind == MOUNT_WRITE) {
         add_rule(out, "allow " WRITE " " SOCKETS, "subpath", name);
-        /* Or a link in its place would lead the next run somewhere else. */
+        /* Otherwise a command could replace it by a link, which the next run would follow. */
         add_rule(&writer->pins, "deny file-write-unlink", "literal", name);
     } else if (mount->flags & MOUNT_GUARD) {
         add_rule(out, "deny " WRITE " " SOCKETS, "subpath", name);
@@ -110,10 +110,10 @@ static void add_entry(Writer *writer, const Mount *mount)
     bool is_hosts_link = mount->kind == MOUNT_LINK && mount->flags & MOUNT_ON_HOST;
     if (!mount_shows_host(mount) && !is_device && !is_hosts_link)
         return;
-    add_way(writer, mount->target);
+    add_ancestors(writer, mount->target);
     const char *name = add_path(writer, mount->target);
     if (is_hosts_link)
-        add_rule(&writer->ways, "allow file-read-metadata", "literal", name);
+        add_rule(&writer->ancestors, "allow file-read-metadata", "literal", name);
     else if (is_device)
         add_rule(out, "allow " READ " file-write-data file-ioctl", "literal", name);
     else
@@ -195,7 +195,7 @@ int seatbelt_profile(const Setup *setup, int proxy_port, SeatbeltProfile *profil
     buf_puts(out, "\n; Files: the later rule wins\n");
     add_entries(&writer);
     add_network(out, setup, proxy_port);
-    add_section(out, "The folders and links on the way to those", &writer.ways);
+    add_section(out, "The folders and links on the way to those", &writer.ancestors);
     add_section(out, "What cannot be renamed or removed", &writer.pins);
     buf_puts(out, seatbelt_closing);
     if (!vec_push(&profile->parameters, NULL) || out->failed || profile->arena.failed)

@@ -18,7 +18,7 @@ static const char gpg_body[] = {
     0};
 
 static const char *const public_keyrings[] = {"pubring.kbx", "pubring.gpg", "public-keys.d"};
-static const char *const wishes[] = {"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"};
+static const char *const sign_keys[] = {"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated"};
 
 typedef struct {
     View *view;
@@ -168,10 +168,10 @@ static bool use_agent(const Signer *signer)
 void signing_add(View *view, const Config *user, const Config *local, Buf *settings)
 {
     Signer signer = {view, user, local, settings};
-    if (is_on(user, wishes[0]) && !config_find(local, wishes[0]))
+    if (is_on(user, sign_keys[0]) && !config_find(local, sign_keys[0]))
         view->git.signing = SIGNING_PREFERRED;
-    for (size_t at = 0; at < COUNT(wishes); at++)
-        if (is_on(local, wishes[at]))
+    for (size_t at = 0; at < COUNT(sign_keys); at++)
+        if (is_on(local, sign_keys[at]))
             view->git.signing = SIGNING_REQUIRED;
 
     view->git.has_agent = use_agent(&signer);
@@ -179,6 +179,6 @@ void signing_add(View *view, const Config *user, const Config *local, Buf *setti
         return;
     copy_setting(&signer, "gpg.format");
     copy_setting(&signer, "user.signingkey");
-    for (size_t at = 0; at < COUNT(wishes); at++)
-        copy_setting(&signer, wishes[at]);
+    for (size_t at = 0; at < COUNT(sign_keys); at++)
+        copy_setting(&signer, sign_keys[at]);
 }

@@ -1,4 +1,4 @@
-/* Tells wrapper.sh what a sandbox cannot change, and puts it in git's place. */
+/* Prepends the lists of masked, hidden and held paths to wrapper.sh, and mounts it as git. */
 #include "policy/git/wrapper/wrapper.h"
 
 #include "base/path.h"
@@ -116,7 +116,7 @@ static bool has_second_git(void)
 static void write_script(Buf *script, const Lists *lists, const GitFacts *git,
                          const char *second_git)
 {
-    static const char *const wishes[] = {
+    static const char *const names[] = {
         [SIGNING_NONE] = "", [SIGNING_PREFERRED] = "preferred", [SIGNING_REQUIRED] = "required"};
     buf_puts(script, "#!/bin/sh\n");
     script_add_variable(script, "masked", buf_text(&lists->masked));
@@ -125,7 +125,7 @@ static void write_script(Buf *script, const Lists *lists, const GitFacts *git,
     script_add_variable(script, "held_files", buf_text(&lists->held_files));
     script_add_variable(script, "writable", buf_text(&lists->writable));
     script_add_variable(script, "project", git->top_at ?: "");
-    script_add_variable(script, "signing", wishes[git->signing]);
+    script_add_variable(script, "signing", names[git->signing]);
     script_add_variable(script, "has_agent", git->has_agent ? "yes" : "");
     script_add_variable(script, "ssh_agent", git->ssh_agent ?: "");
     script_add_variable(script, "second_git", second_git);

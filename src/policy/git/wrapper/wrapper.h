@@ -23,7 +23,7 @@ typedef struct {
     Buf hidden_folders;
 } CoveredLater;
 
-/* Adds the Plan's script, told of those too. With NULL, it adds one to cover SYSTEM_GIT with. */
+/* Adds the Plan's script with these files in its lists. With NULL, a new one for SYSTEM_GIT. */
 void git_wrapper_extend(Buf *out, const char *script, const CoveredLater *later);
 
 /* Adds `name=value` as a line of a shell script. */

@@ -103,8 +103,8 @@ static int copy_up(int parent, const char *name, const struct statx *info)
 }
 
 /*
- * For a folder that has been copied up. overlayfs gives one link to a folder that it merges with a
- * lower one. Btrfs does so for all, which makes this a "may".
+ * overlayfs reports a link count of 1 for a folder that it merges with a lower one. Btrfs does so
+ * for every folder, so this is only a hint.
  */
 static bool may_be_merged(int parent, const char *name)
 {
@@ -138,8 +138,9 @@ static int copy_tree_up(const Worker *worker, int parent, const char *name, unsi
     AUTO_BUF Buf names = {0};
     if (folder_open(&folder, parent, name) < 0 || list_names(folder.fd, &names) < 0)
         return -1;
-    each_name(child, &names) if (copy_tree_up(worker, folder.fd, child, depth + 1) < 0 &&
-                                 errno != ENOENT) return -1;
+    each_name (child, &names)
+        if (copy_tree_up(worker, folder.fd, child, depth + 1) < 0 && errno != ENOENT)
+            return -1;
     return 0;
 }
 
@@ -159,11 +160,13 @@ static int move_entries(const Worker *worker, int from, int to)
     AUTO_BUF Buf names = {0};
     if (list_names(from, &names) < 0)
         return -1;
-    each_name(name, &names) if (move_entry(worker, from, to, name) < 0) return -1;
+    each_name (name, &names)
+        if (move_entry(worker, from, to, name) < 0)
+            return -1;
     return 0;
 }
 
-/* As far as we may. ACLs are among them, so those that the new folder has inherited go first. */
+/* Best effort. ACLs are xattrs too, so those that the new folder has inherited are removed. */
 static void copy_xattrs(const Worker *worker, int from, int to)
 {
     static char names[XATTR_LIST_MAX];
@@ -227,12 +230,13 @@ static int replace_tree(const Worker *worker, int parent, const char *name, unsi
     AUTO_BUF Buf names = {0};
     if (folder_open(&folder, parent, name) < 0 || list_names(folder.fd, &names) < 0)
         return -1;
-    each_name(child, &names) if (replace_tree(worker, folder.fd, child, depth + 1) < 0) return -1;
+    each_name (child, &names)
+        if (replace_tree(worker, folder.fd, child, depth + 1) < 0)
+            return -1;
     return check_caller(worker) < 0 ? -1 : replace_folder(&folder, parent, name);
 }
 
-/* Asks overlayfs, by a rename that cannot succeed because the new name is a folder with an entry.
- */
+/* Probes with a rename onto a non-empty folder, which fails with either EXDEV or ENOTEMPTY. */
 static bool is_refused(const Entry *entry)
 {
     TemporaryName probe = temporary_name();
@@ -292,7 +296,7 @@ static bool lies_within(const Entry *entry, const struct statx *folder)
     return false;
 }
 
-/* The answer to a rename that must fail or do nothing, so that nothing is copied in vain; or 0. */
+/* The answer if the rename will fail or do nothing anyway, which saves the copying; else 0. */
 static int foresee_answer(const Entry *from, const Entry *to, unsigned flags)
 {
     struct statx source;

@@ -1,10 +1,9 @@
 /*
- * A MOUNT_REPLACEABLE entry is a private file mounted over one of the host's. The mount is the
- * wall, but the kernel will not remove or rename a mount point (EBUSY), which is how git, sed -i
- * and editors write. So those calls are emulated by changing the file's content. Nothing relies on
- * it.
+ * A MOUNT_REPLACEABLE entry is a private file mounted over one of the host's. The kernel will not
+ * remove or rename a mount point (EBUSY), which is how git, sed -i and editors write. So those
+ * calls are emulated by changing the file's content. The mount alone protects the host's file.
  *
- * The name cannot go away. A file that is empty and has the mode DELETED_MODE counts as deleted.
+ * The name cannot go away, so a file that is empty and has HELD_DELETED_MODE counts as deleted.
  */
 #include "helper/init/intercept/linux/worker.h"
 
@@ -15,26 +14,17 @@
 #include "base/path.h"
 #include "os/file.h"
 #include "os/linux/keyed.h"
-
-enum {
-    DELETED_MODE = S_ISVTX | S_IRUSR | S_IWUSR
-};
+#include "wire/monitor.h"
 
 static bool has_name(const Mount *mount, const char *name)
 {
     return (mount->flags & MOUNT_REPLACEABLE) && same(path_name(mount->target), name);
 }
 
-static const char *last_component(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool held_file_may_be_meant(const Request *request, const Mounts *mounts)
 {
-    const char *name = last_component(request->path.text);
-    const char *new_name = last_component(request->new_path.text);
+    const char *name = path_name(request->path.text);
+    const char *new_name = path_name(request->new_path.text);
     vec_each (mount, mounts)
         if (has_name(mount, name) || has_name(mount, new_name))
             return true;
@@ -79,12 +69,12 @@ static int file_open(const Worker *worker, const RequestPath *path, File *file)
 
 static bool exists(const File *file)
 {
-    bool is_deleted =
-        file->is_held && file->info.stx_size == 0 && (file->info.stx_mode & 07777) == DELETED_MODE;
+    bool is_deleted = file->is_held && file->info.stx_size == 0 &&
+                      (file->info.stx_mode & 07777) == HELD_DELETED_MODE;
     return file->fd >= 0 && !is_deleted;
 }
 
-/* Whatever its mode, as a rename or an unlink would not ask for that either. */
+/* Opens it whatever its mode, since rename and unlink need no rights on the file itself. */
 static int open_content(const Worker *worker, const File *file, int flags)
 {
     int fd = worker_reopen(worker, file->fd, flags);
@@ -103,7 +93,7 @@ static int remove_file(const Worker *worker, const File *file)
     if (!file->is_held)
         return keyed_unlink(file->entry.parent, file->entry.name, 0);
     AUTO_CLOSE int emptied = open_content(worker, file, O_WRONLY | O_TRUNC);
-    return emptied < 0 ? -1 : fchmod(emptied, DELETED_MODE);
+    return emptied < 0 ? -1 : fchmod(emptied, HELD_DELETED_MODE);
 }
 
 /* Content, mode and times. Room is taken first, so that a full disk leaves `target` as it was. */

@@ -28,7 +28,7 @@ static struct {
 void intercept_begin(int fd)
 {
     listener = fd;
-    /* The caller and the init then take turns on one processor, which is several times as fast. */
+    /* Wakes the caller and the init on the same processor, which is several times as fast. */
     best_effort(ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP));
 }
 

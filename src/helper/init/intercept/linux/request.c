@@ -113,7 +113,7 @@ bool request_receive(int listener, Request *request)
     struct seccomp_notif raw = {0};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &raw) < 0)
         return false;
-    /* The kind that is never continued, in case the table lacks the call. */
+    /* REQUEST_CHMOD never continues, so a call that the table lacks is refused. */
     request->notification = (Notification){listener, raw.id, REQUEST_CHMOD};
     request->thread = (pid_t)raw.pid;
     int problem = ENOSYS;
@@ -135,7 +135,7 @@ void request_close(Request *request)
 
 void notification_answer(const Notification *notification, int answer)
 {
-    /* The kernel would look the path up again, and it might lead to a program by then. */
+    /* A chmod never continues: the path could lead to a program by the kernel's own lookup. */
     if (answer == ANSWER_CONTINUE && notification->kind == REQUEST_CHMOD)
         answer = -EPERM;
     struct seccomp_notif_resp response = {.id = notification->id};

@@ -95,7 +95,7 @@ static int learn_about_caller(Worker *worker, pid_t thread)
     return 0;
 }
 
-/* Among the init's descriptors are ways around the view, and channels that a host waits on. */
+/* The init has descriptors of host folders, and sockets whose closing the host waits for. */
 static int close_all_but(const int *kept, size_t count)
 {
     int highest = 0;
@@ -122,7 +122,7 @@ static int prepare(Worker *worker, Request *request)
                         worker->locks, worker->own_fd_folder};
     if (close_all_but(kept, COUNT(kept)) < 0 || keep_capabilities(0) < 0)
         return -1;
-    /* Only now is it sure that what was read and opened is the caller's. */
+    /* If the call is still pending, its pid was not reused while we opened files in /proc. */
     return notification_is_pending(&request->notification) ? 0 : -1;
 }
 
@@ -140,7 +140,7 @@ static int handle(const Worker *worker)
 
 void worker_run(Request *request, const Mounts *mounts, int locks)
 {
-    /* It ends by itself, at a point where every file is in its place. */
+    /* No signal may interrupt it while a folder is half moved. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "cli/cli.h"
-
-extern const Subcommand call_subcommand;
