@@ -5,6 +5,7 @@
 #include "keeper/services.h"
 #include "keeper/steps.h"
 #include "workspace/job_client.h"
+#include "workspace/keyring.h"
 
 static json_t *serve_start(ServiceCall *call UNUSED, Error *err UNUSED)
 {
@@ -104,18 +105,19 @@ static json_t *serve_job_kill(ServiceCall *call, Error *err)
                      err);
 }
 
+static json_t *serve_keyring(ServiceCall *call, Error *err UNUSED)
+{
+    keyring_receive(call->arguments);
+    return json_true();
+}
+
 static const Handler handlers[] = {
-    {"start", serve_start},
-    {"verify", serve_verify},
-    {"connect", serve_connect},
-    {"job.start", serve_job_start},
-    {"job.list", serve_job_list},
-    {"job.wait", serve_job_wait},
-    {"job.read", serve_job_read},
-    {"job.write", serve_job_write},
-    {"job.close", serve_job_close},
-    {"job.kill", serve_job_kill},
-    {0},
+    {REQUEST_KEYRING, serve_keyring}, {"start", serve_start},
+    {"verify", serve_verify},         {"connect", serve_connect},
+    {"job.start", serve_job_start},   {"job.list", serve_job_list},
+    {"job.wait", serve_job_wait},     {"job.read", serve_job_read},
+    {"job.write", serve_job_write},   {"job.close", serve_job_close},
+    {"job.kill", serve_job_kill},     {0},
 };
 
 const Service core_service = {.handlers = handlers};

@@ -16,6 +16,7 @@
 #include "os/wakeup.h"
 #include "workspace/environment.h"
 #include "workspace/keep.h"
+#include "workspace/keyring.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
 
@@ -81,6 +82,7 @@ static int take_office(KeeperSite *site, Office *office, Error *err)
     office->life = store_lock(store, LOCK_KEEPER, err);
     if (office->life < 0 || read_record(site, json_object_get(boot, "credentials"), err) < 0)
         return -1;
+    keyring_receive(json_object_get(boot, "keys"));
     keep_for_good(store);
     return server_start(site, LINK_BOOT_FD, office->owner, err);
 }

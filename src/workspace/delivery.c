@@ -8,6 +8,7 @@
 #include "os/socket.h"
 #include "os/spawn.h"
 #include "workspace/environment.h"
+#include "workspace/keyring.h"
 #include "workspace/link.h"
 #include "workspace/liveness.h"
 
@@ -20,7 +21,8 @@ enum {
 static int send_boot(int socket, const Handle *handle, const json_t *record, Error *err)
 {
     AUTO_JSON json_t *boot =
-        json_pack("{so}", "credentials", environment_credentials(record, &handle->credentials));
+        json_pack("{so so}", "credentials", environment_credentials(record, &handle->credentials),
+                  "keys", keyring_for_keeper(handle, record));
     if (!boot)
         return fail_memory(err);
     AUTO_CLOSE int owner = handle->owner ? process_watch_token(handle->owner) : -1;

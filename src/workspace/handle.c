@@ -36,6 +36,7 @@ void handle_release(Handle *handle)
     if (!handle || --handle->users > 0)
         return;
     vec_free(&handle->credentials);
+    json_decref(handle->keys);
     arena_free(&handle->arena);
     free(handle);
 }

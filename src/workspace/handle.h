@@ -11,7 +11,8 @@ typedef struct {
     Strings credentials; /* NAME=VALUE, for variables that the record withholds */
     Sandbox *sandbox;
     uint64_t patience_us; /* how long a keeper may be silent before it takes a request; or 0 */
-    /* Only these two change. A request may outlive the Sandbox. */
+    /* Only these change. A request may outlive the Sandbox. */
+    json_t *keys; /* see keyring.h */
     _Atomic bool is_closed;
     _Atomic size_t users;
 } Handle;
