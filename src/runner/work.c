@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "helper/builtin/bundle.h"
 #include "runner/cancel.h"
+#include "workspace/builtin_call.h"
 
 enum {
     /* More would hold up the init, and count against the command's memory. */
@@ -44,11 +45,6 @@ bool work_is_single(const Work *work)
 static const char *job_folder(const Sandbox *sandbox)
 {
     return sandbox_plan(sandbox) ? sandbox_plan(sandbox)->cwd : JOB_FOLDER;
-}
-
-static void add_word(Command *command, const char *word)
-{
-    vec_push(&command->argv, arena_copy(&command->arena, word));
 }
 
 static void set_option(Command *command, OptionId id, Value value)
@@ -106,31 +102,33 @@ static int fail_to_put(const Result *result, int errnum, Error *err)
                          buf_text(&result->output[1].kept));
 }
 
-/* The limits are for the job's code. These commands are bounded by what they carry. */
-static Command *file_command(const char *name, Error *err)
+/*
+ * The limits are for the job's code. These commands are bounded by what they carry. The Result's
+ * stdout is what the command sent, and its stderr the path at which it failed.
+ */
+static Result *run_builtin(const Work *work, Sandbox *sandbox, const char *const *argv,
+                           const char *cwd, const Buf *input, Error *err)
 {
-    Command *command = command_from_line(name, err);
-    if (!command)
+    AUTO_BUILTIN_CALL BuiltinCall call = {cwd, FILES_TIMEOUT_US, work->cancel_fd, .socket = -1};
+    AUTO_BUF Buf sent = {0};
+    if (builtin_call_start(&call, sandbox, argv, "copy", "the job's files", err) < 0 ||
+        (builtin_call_exchange(&call, input, &sent, MAX_CACHE, err) < 0 &&
+         same(err->code, "cancelled")))
         return NULL;
-    command->builtin = true;
-    set_number(command, OPT_TIMEOUT, FILES_TIMEOUT_US);
-    set_number(command, OPT_CPU_TIME, 0);
-    set_number(command, OPT_MEMORY, 0);
-    set_number(command, OPT_MAX_OUTPUT, MAX_CACHE + (uint64_t)JOB_MAX_FETCHED * 2 * PATH_MAX);
-    return command;
+    Result *result = process_finish(TAKE(call.process));
+    buf_free(&result->output[1].kept);
+    result->output[1] = result->output[0];
+    result->output[0] = (Output){sent, sent.size, .truncated = sent.size > MAX_CACHE};
+    sent = (Buf){0};
+    return result;
 }
 
-static int put(const Work *work, Sandbox *sandbox, const Buf *bundle, Error *err)
+/* The job's folder does not exist before the first files have made it, so this starts in "/". */
+static int put(const Work *work, Sandbox *sandbox, const char *builtin, const char *folder,
+               const Buf *bundle, Error *err)
 {
-    AUTO_COMMAND Command *command = file_command(BUILTIN_BUNDLE_PUT, err);
-    if (!command)
-        return -1;
-    /* The job's folder does not exist before the first bundle has made it. */
-    command->cwd = "/";
-    add_word(command, job_folder(sandbox));
-    command->input = *bundle;
-    AUTO_RESULT Result *result = execute(work, sandbox, command, err);
-    command->input = (Buf){0};
+    const char *argv[] = {builtin, folder, ".", NULL};
+    AUTO_RESULT Result *result = run_builtin(work, sandbox, argv, "/", bundle, err);
     if (!result)
         return -1;
     if (result->has_error) {
@@ -140,6 +138,11 @@ static int put(const Work *work, Sandbox *sandbox, const Buf *bundle, Error *err
     if (result->status != STATUS_EXITED)
         return fail(err, "files", "writing the files ended as \"%s\"", status_name(result->status));
     return result->exit_code ? fail_to_put(result, result->exit_code, err) : 0;
+}
+
+static const char *cache_folder(const Sandbox *sandbox, Arena *arena)
+{
+    return path_clean(arena, path_join(arena, job_folder(sandbox), JOB_CACHE));
 }
 
 static const char *class_path(const Work *work, Arena *arena)
@@ -162,8 +165,8 @@ static void set_variables(const Work *work, Sandbox *sandbox, Command *command)
         set_option(command, OPT_ENV, (Value){.text = class_path(work, arena)});
     if (!language->cache_variable)
         return;
-    const char *cache = path_clean(arena, path_join(arena, job_folder(sandbox), JOB_CACHE));
-    const char *variable = arena_printf(arena, "%s=%s", language->cache_variable, cache);
+    const char *variable =
+        arena_printf(arena, "%s=%s", language->cache_variable, cache_folder(sandbox, arena));
     set_option(command, OPT_ENV, (Value){.text = variable});
 }
 
@@ -213,34 +216,47 @@ static int take_step(const Work *work, Sandbox *sandbox, const JobStep *step, Re
     return 0;
 }
 
-static int fetch(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
+static int fetch_cache(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
 {
-    AUTO_COMMAND Command *command =
-        file_command(work->is_warmup ? BUILTIN_BUNDLE_GET_TREE : BUILTIN_BUNDLE_GET, err);
-    if (!command)
-        return -1;
-    add_word(command,
-             arena_printf(&command->arena, "%d", work->is_warmup ? MAX_CACHE : JOB_MAX_BYTES));
-    if (work->is_warmup)
-        add_word(command, JOB_CACHE);
-    else
-        vec_each (path, work->fetch)
-            add_word(command, *path);
-    results->fetch = execute(work, sandbox, command, err);
+    /* The sender asks which folder its copy is, to leave that out. None has this identity. */
+    uint64_t nowhere[2] = {0};
+    const char *argv[] = {"tree.read", JOB_CACHE, NULL};
+    results->fetch =
+        run_builtin(work, sandbox, argv, NULL, &(Buf){(char *)nowhere, sizeof nowhere}, err);
+    return results->fetch ? 0 : -1;
+}
+
+static int fetch_files(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings argv = {0};
+    vec_push(&argv, BUILTIN_BUNDLE_GET);
+    vec_push(&argv, arena_printf(&arena, "%d", JOB_MAX_BYTES));
+    vec_each (path, work->fetch)
+        vec_push(&argv, *path);
+    if (!vec_push(&argv, NULL) || arena.failed)
+        return fail_memory(err);
+    results->fetch = run_builtin(work, sandbox, argv.items, NULL, NULL, err);
     return results->fetch ? 0 : -1;
 }
 
 int work_do(const Work *work, Sandbox *sandbox, JobResults *results, Error *err)
 {
-    if ((work->cache && put(work, sandbox, work->cache, err) < 0) ||
-        (!files_go_with_command(work) && put(work, sandbox, work->files, err) < 0))
+    AUTO_ARENA Arena arena = {0};
+    if (work->cache &&
+        put(work, sandbox, "tree.write", cache_folder(sandbox, &arena), work->cache, err) < 0)
+        return -1;
+    if (!files_go_with_command(work) &&
+        put(work, sandbox, BUILTIN_BUNDLE_PUT, job_folder(sandbox), work->files, err) < 0)
         return -1;
     if (work->compile.line && take_step(work, sandbox, &work->compile, &results->compile, err) < 0)
         return -1;
     if ((!results->compile || step_succeeded(results->compile)) &&
         take_step(work, sandbox, &work->run, &results->run, err) < 0)
         return -1;
-    return fetches(work) ? fetch(work, sandbox, results, err) : 0;
+    if (work->is_warmup)
+        return fetch_cache(work, sandbox, results, err);
+    return fetches(work) ? fetch_files(work, sandbox, results, err) : 0;
 }
 
 int work_do_cold(const Work *work, const JobConfig *config, JobResults *results, Error *err)

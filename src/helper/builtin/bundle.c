@@ -5,12 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "base/path.h"
 #include "base/tree.h"
-
-enum {
-    MAX_DEPTH = 16,
-};
+#include "wire/stream.h"
 
 static int blame(const char *path)
 {
@@ -56,7 +52,7 @@ int builtin_bundle_put(const char *const *argv)
 {
     signal(SIGXFSZ, SIG_IGN);
     AUTO_BUF Buf bundle = {0};
-    if (read_all(STDIN_FILENO, &bundle, SIZE_MAX / 2) < 0 ||
+    if (read_all(STREAM_FD, &bundle, SIZE_MAX / 2) < 0 ||
         bundle_unpack(argv[1], unpack_start(&bundle)) < 0)
         return errno;
     return 0;
@@ -91,7 +87,7 @@ static void get_file(Packer *packer, const char *path)
     packer->room -= content.size;
     AUTO_BUF Buf entry = {0};
     bundle_add(&entry, path, buf_text(&content), content.size);
-    if (entry.failed || write_all(STDOUT_FILENO, entry.data, entry.size) < 0)
+    if (entry.failed || stream_write(STREAM_FD, entry.data, entry.size) < 0)
         packer->problem = entry.failed ? ENOMEM : errno;
 }
 
@@ -100,25 +96,5 @@ int builtin_bundle_get(const char *const *argv)
     Packer packer = {.room = strtoull(argv[1], NULL, 10)};
     for (const char *const *path = argv + 2; *path; path++)
         get_file(&packer, *path);
-    return packer.problem;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH
-static void get_tree(Packer *packer, const char *path, int depth)
-{
-    AUTO_DIR DIR *listing = depth < MAX_DEPTH ? open_listing(AT_FDCWD, path) : NULL;
-    if (!listing) {
-        get_file(packer, path);
-        return;
-    }
-    AUTO_ARENA Arena arena = {0};
-    for (const struct dirent *entry; !packer->problem && (entry = next_entry(listing));)
-        get_tree(packer, path_join(&arena, path, entry->d_name), depth + 1);
-}
-
-int builtin_bundle_get_tree(const char *const *argv)
-{
-    Packer packer = {.room = strtoull(argv[1], NULL, 10)};
-    get_tree(&packer, argv[2], 0);
     return packer.problem;
 }

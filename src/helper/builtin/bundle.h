@@ -11,14 +11,11 @@ int bundle_unpack(const char *folder, Unpacker bundle);
 
 #define BUILTIN_BUNDLE_PUT "bundle.put"
 #define BUILTIN_BUNDLE_GET "bundle.get"
-#define BUILTIN_BUNDLE_GET_TREE "bundle.get_tree"
 
-/* FOLDER: unpacks the bundle on stdin. */
+/* FOLDER: unpacks the bundle on STREAM_FD. */
 int builtin_bundle_put(const char *const *argv);
 /*
- * BYTES PATH...: packs to stdout those that are readable regular files, up to BYTES of content in
+ * BYTES PATH...: sends those that are readable regular files, up to BYTES of content in
  * all. It names on stderr the first that did not fit, and then ends with EFBIG.
  */
 int builtin_bundle_get(const char *const *argv);
-/* BYTES FOLDER: the same for all files beneath a folder. */
-int builtin_bundle_get_tree(const char *const *argv);

@@ -25,7 +25,6 @@ static const Builtin builtins[] = {
     {"tree.write", builtin_tree_write},
     {BUILTIN_BUNDLE_PUT, builtin_bundle_put},
     {BUILTIN_BUNDLE_GET, builtin_bundle_get},
-    {BUILTIN_BUNDLE_GET_TREE, builtin_bundle_get_tree},
     {NULL, NULL},
 };
 
