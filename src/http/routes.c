@@ -22,7 +22,8 @@ const HttpRoute http_routes[] = {
     {"POST", WORKSPACE "/exec", api_exec, LANE_CALLS},
 
     {"GET", WORKSPACE "/file", api_read_file, LANE_CALLS, .query = {"path"}},
-    {"PUT", WORKSPACE "/file", api_write_file, LANE_CALLS, .query = {"path", "mode"}},
+    {"PUT", WORKSPACE "/file", api_write_file, LANE_CALLS, .query = {"path", "mode"},
+     .streams_body = true},
     {"DELETE", WORKSPACE "/file", api_delete_file, LANE_CALLS, .query = {"path", "recursive"}},
     {"GET", WORKSPACE "/stat", api_stat_file, LANE_CALLS, .query = {"path", "follow"}},
     {"GET", WORKSPACE "/folder", api_list_folder, LANE_CALLS, .query = {"path"}},

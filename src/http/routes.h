@@ -13,13 +13,14 @@ typedef enum {
     LANE_NONE = LANE_COUNT, /* answered on the event loop, so it must not wait for anything */
 } Lane;
 
-typedef struct {
+typedef struct HttpRoute {
     const char *method;
     const char *path; /* "{name}" stands for any one part */
     HttpHandler handle;
     Lane lane;
     bool is_public;       /* needs no token */
     const char *query[2]; /* the parameters that it takes */
+    bool streams_body;    /* its handler starts early, and takes the body with call_read */
 } HttpRoute;
 
 extern const HttpRoute http_routes[];
