@@ -1,4 +1,4 @@
-/* What commands have made of their private copies: passing it to the host, or keeping it. */
+/* Edits to the private copies of held paths: passed to the host if harmless, else kept. */
 #include "monitor/state.h"
 
 #include <sys/xattr.h>
@@ -139,7 +139,7 @@ static bool is_marked_deleted(const Copy *copy)
            (info.st_mode & 07777) == HELD_DELETED_MODE;
 }
 
-/* A command that writes to a "deleted" file without O_EXCL leaves the mark in its mode. */
+/* Only open with O_EXCL is intercepted, so a plain write leaves the mode saying "deleted". */
 static void unmark_if_refilled(const Copy *copy)
 {
     struct stat info;
@@ -262,7 +262,7 @@ void copy_restore_host(Monitor *monitor, Held *held)
     held->is_suspect = file_has_writer(AT_FDCWD, held->path);
 }
 
-/* The overlay goes on showing a file that is removed beneath it, so a command misses none. */
+/* overlayfs caches lower entries, so a command still sees a file while it moves to the copy. */
 static int take_over_entry(void *context, const char *path, const struct stat *info)
 {
     Copy *copy = context;
@@ -277,7 +277,7 @@ static int take_over_entry(void *context, const char *path, const struct stat *i
     }
     if (keep_is_applied(copy->monitor, path))
         return 0;
-    /* An apply writes each file under such a name first. No client reads it. */
+    /* A file that `hutch apply` has staged. No program on the host reads such a name. */
     if (starts_with(path_name(path), ".hutch-") && !copy->monitor->has_ended)
         return 0;
     bool is_open = file_has_writer(AT_FDCWD, path);
@@ -342,7 +342,7 @@ static bool pass(Copy *copy, const CopyEdit *edit)
 }
 
 /* Returns whether edits are left. */
-static bool pass_what_may(Copy *copy)
+static bool pass_harmless_edits(Copy *copy)
 {
     if (is_config(copy->held))
         return config_merge_copy(copy->monitor, copy->held, CONFIG_MERGE);
@@ -383,23 +383,23 @@ static void keep_edits(Copy *copy)
 
 void copies_settle(Monitor *monitor)
 {
-    bool has_news = false;
+    bool must_publish = false;
     vec_each (held, &monitor->held) {
         AUTO_COPY Copy copy = copy_of(monitor, held);
         if (!exists(&copy) || stamp_copy(&copy) == held->judged)
             continue;
-        has_news |= held->has_edits;
-        held->has_edits = pass_what_may(&copy);
+        must_publish |= held->has_edits;
+        held->has_edits = pass_harmless_edits(&copy);
         held->judged = stamp_copy(&copy);
-        has_news |= held->has_edits;
+        must_publish |= held->has_edits;
     }
     vec_each (held, &monitor->held) {
-        if (!has_news || !held->has_edits)
+        if (!must_publish || !held->has_edits)
             continue;
         AUTO_COPY Copy copy = copy_of(monitor, held);
         keep_edits(&copy);
     }
-    keep_publish(monitor, has_news);
+    keep_publish(monitor, must_publish);
 }
 
 void copies_drop_reviewed(Monitor *monitor)

@@ -1,6 +1,6 @@
 /*
- * The names in a git folder that no mount covers: those that were absent at the start, and all of
- * a repository that a command has made or could remove.
+ * Checks the config, hooks and commondir of git folders where no mount protects them: names that
+ * were absent at the start, and whole repositories that a command has made or could remove.
  */
 #include "monitor/state.h"
 
@@ -22,7 +22,7 @@ enum {
     INSTALL_GRACE_US = 1000 * 1000,
     DEEP_GRACE_US = 60 * 1000 * 1000,
     /* For a search of the whole tree, where an index cannot say where its repositories are. */
-    BLIND_SEARCH_US = 5 * 1000 * 1000,
+    FULL_SEARCH_US = 5 * 1000 * 1000,
 };
 
 static const char *const watched_files[] = {"config", "config.worktree", "commondir"};
@@ -34,7 +34,7 @@ void accepted_set(Accepted *accepted, const char *text)
     accepted->text = copy;
 }
 
-/* Only the file that had this stamp when it was judged. A command may have written it since. */
+/* Does nothing if the file has changed since it was judged, as a command may have written it. */
 static void accept_file(const char *path, Stamp judged, Accepted *accepted)
 {
     AUTO_CONTENT Content content = {0};
@@ -46,28 +46,29 @@ static void accept_file(const char *path, Stamp judged, Accepted *accepted)
     accepted_set(accepted, is_text ? buf_text(&content.data) : "");
 }
 
+/* What a command may have done to a file, judged by its timestamps. */
 typedef struct {
     bool is_born; /* made by a command */
     bool is_written;
     bool is_touched; /* in any way, also by chmod or a rename */
-} Doing;
+} Touch;
 
 static Time time_of(struct statx_timestamp stamp)
 {
     return stamp.tv_sec * (Time)1000000000 + stamp.tv_nsec;
 }
 
-static Doing doing_at(Monitor *monitor, const char *path)
+static Touch touch_by_command(Monitor *monitor, const char *path)
 {
     struct statx info;
     if (!stamp_of(AT_FDCWD, path) ||
         statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &info) < 0 ||
         !activity_covers(monitor, time_of(info.stx_ctime)))
-        return (Doing){0};
-    /* Without a time of birth, a command could pass for nobody by setting the mtime back. */
+        return (Touch){0};
+    /* Without a birth time, the mtime proves nothing, since a command can set it back. */
     bool knows_birth = info.stx_mask & STATX_BTIME;
     bool is_born = knows_birth && activity_covers(monitor, time_of(info.stx_btime));
-    return (Doing){is_born,
+    return (Touch){is_born,
                    is_born || !knows_birth || activity_covers(monitor, time_of(info.stx_mtime)),
                    true};
 }
@@ -75,24 +76,25 @@ static Doing doing_at(Monitor *monitor, const char *path)
 /* A `chmod -R` over the user's own repositories does not count. */
 static bool is_by_command(Monitor *monitor, const char *path)
 {
-    return doing_at(monitor, path).is_written;
+    return touch_by_command(monitor, path).is_written;
 }
 
-/* A rename leaves the times of all in a folder as they were, but writes the folder above. */
-static bool has_come_lately(Monitor *monitor, const char *path, const char *name_in_it)
+/* Renaming a folder changes its ctime and its parent's mtime, but no time of what is in it. */
+static bool was_made_or_moved_here(Monitor *monitor, const char *path, const char *name_in_it)
 {
     AUTO_ARENA Arena arena = {0};
-    Doing doing = doing_at(monitor, path);
-    return doing.is_born || (doing.is_touched && !doing.is_written &&
-                             is_by_command(monitor, path_parent(&arena, path)) &&
-                             !doing_at(monitor, path_join(&arena, path, name_in_it)).is_touched);
+    Touch touch = touch_by_command(monitor, path);
+    return touch.is_born ||
+           (touch.is_touched && !touch.is_written &&
+            is_by_command(monitor, path_parent(&arena, path)) &&
+            !touch_by_command(monitor, path_join(&arena, path, name_in_it)).is_touched);
 }
 
-static void take_stock(Monitor *monitor, GitFolder *folder, bool is_known)
+static void record_start(Monitor *monitor, GitFolder *folder, bool is_known)
 {
     AUTO_ARENA Arena arena = {0};
-    folder->is_doubted = !is_known && has_come_lately(monitor, folder->path, "config");
-    folder->is_new = !is_known && doing_at(monitor, folder->path).is_born;
+    folder->is_doubted = !is_known && was_made_or_moved_here(monitor, folder->path, "config");
+    folder->is_new = !is_known && touch_by_command(monitor, folder->path).is_born;
     for (size_t i = 0; i < COUNT(watched_files); i++) {
         const char *path = path_join(&arena, folder->path, watched_files[i]);
         Stamp stamp = stamp_of(AT_FDCWD, path);
@@ -129,12 +131,12 @@ static GitFolder *add(Monitor *monitor, const char *path, const char *top, bool 
     *folder = (GitFolder){arena_copy(&monitor->arena, path),
                           top ? arena_copy(&monitor->arena, top) : NULL, .old_index = -1};
     folder->is_known = is_known;
-    take_stock(monitor, folder, is_known);
+    record_start(monitor, folder, is_known);
     return folder;
 }
 
 /* Editors look for repositories just below the folder that they open, and git in its own folder. */
-static bool is_in_plain_view(const Monitor *monitor, const GitFolder *folder)
+static bool is_found_by_editors(const Monitor *monitor, const GitFolder *folder)
 {
     AUTO_ARENA Arena arena = {0};
     const char *place = folder->top ?: folder->path;
@@ -147,13 +149,13 @@ GitFolder *git_folder_add(Monitor *monitor, const char *path, const char *top)
 {
     size_t count = monitor->git_folders.count;
     GitFolder *folder = add(monitor, path, top, false);
-    /* Later sandboxes learn of the user's own before a command can change it. */
+    /* Records the user's own repository, so that later sandboxes guard it from their start. */
     if (folder && monitor->git_folders.count > count && top && !folder->is_new &&
         !folder->is_doubted)
         gitlinks_remember(monitor, NULL, top);
     /* A test suite makes repositories with hooks and settings, and needs them for a while. */
     if (folder && monitor->git_folders.count > count && folder->is_new &&
-        !is_in_plain_view(monitor, folder))
+        !is_found_by_editors(monitor, folder))
         folder->wait_until_us = now_us() + DEEP_GRACE_US;
     return folder;
 }
@@ -276,7 +278,7 @@ static void look_at_file(Monitor *monitor, GitFolder *folder, size_t which, bool
         filter_commondir(monitor, folder, path, accepted);
     else
         config_filter(monitor, folder, path, accepted);
-    /* What is written between our look and the stamp must not pass for accepted. */
+    /* If it was written again meanwhile, the stamp is cleared so that it is checked again. */
     accepted->stamp = stamp_of(AT_FDCWD, path) == stamp ? stamp : 0;
     if (cover)
         cover->is_suspect = !accepted->stamp || file_has_writer(AT_FDCWD, path);
@@ -311,7 +313,7 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
         if (!monitor->is_settling && is_being_installed(hook) && is_by_command(monitor, hook))
             monitor->wants_retry = true;
         else if ((folder->is_doubted || is_by_command(monitor, hook) ||
-                  has_come_lately(monitor, hooks, *name)) &&
+                  was_made_or_moved_here(monitor, hooks, *name)) &&
                  !strings_contain(&monitor->written, hook) && !keep_is_applied(monitor, hook))
             keep_aside(monitor, hook);
     }
@@ -365,7 +367,7 @@ static void look_at_index(Monitor *monitor, GitFolder *folder)
     if (!stamp || !activity_has_run(monitor))
         return;
     if (!read_gitlinks(&arena, folder->old_index, &links))
-        search_now(monitor, BLIND_SEARCH_US);
+        search_now(monitor, FULL_SEARCH_US);
     struct stat old;
     /* An index that was written in place cannot say what it had before. */
     if (links.count > 0 && fstat(before, &old) == 0 && old.st_nlink == 0)
@@ -385,9 +387,8 @@ static void look_at_index(Monitor *monitor, GitFolder *folder)
 static void look_at(Monitor *monitor, GitFolder *folder, bool settling)
 {
     AUTO_ARENA Arena arena = {0};
-    if (!settling && now_us() < folder->wait_until_us) {
+    if (!settling && now_us() < folder->wait_until_us)
         return;
-    }
     folder->wait_until_us = 0;
     if (folder->is_marked && !activity_has_run(monitor))
         folder->is_users |= !repository_is_made_inside(&arena, monitor->state, folder->path);

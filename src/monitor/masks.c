@@ -27,13 +27,13 @@ typedef struct {
     Mounts outdated;
     Stamps commands_own;
     bool has_new_covers;
-} Round;
+} Rescan;
 
-static void round_free(Round *round)
+static void rescan_free(Rescan *rescan)
 {
-    secret_search_free(&round->found);
-    vec_free(&round->outdated);
-    vec_free(&round->commands_own);
+    secret_search_free(&rescan->found);
+    vec_free(&rescan->outdated);
+    vec_free(&rescan->commands_own);
 }
 
 static Cover *find_cover(const Masks *masks, const char *target)
@@ -52,44 +52,44 @@ static bool is_masked(const Masks *masks, const char *path)
     return false;
 }
 
-static void mount_again(Round *round, Mount mount)
+static void mount_again(Rescan *rescan, Mount mount)
 {
     mount.flags = MOUNT_GUARD | MOUNT_OUTDATED;
-    vec_push(&round->outdated, mount);
+    vec_push(&rescan->outdated, mount);
 }
 
 /* The Plan's entry is changed too, since that is what a repair puts back after a rename. */
-static void renew(Round *round, Cover *cover, const Guard *guard)
+static void renew(Rescan *rescan, Cover *cover, const Guard *guard)
 {
     if (guard->kind != MOUNT_FILE || cover->mount.kind != MOUNT_FILE ||
         same(cover->mount.source, guard->content) || cover->renewals > MAX_RENEWALS)
         return;
     if (cover->renewals++ == MAX_RENEWALS) {
-        keep_warn(round->monitor, "%s has changed too often, so its masked copy stays as it is",
+        keep_warn(rescan->monitor, "%s has changed too often, so its masked copy stays as it is",
                   guard->path);
         return;
     }
     char *content = strdup(guard->content);
-    round->outdated.failed |= !content;
+    rescan->outdated.failed |= !content;
     if (!content)
         return;
     free(cover->content);
     cover->mount.source = cover->content = content;
     if (cover->planned)
         cover->planned->source = content;
-    mount_again(round, cover->mount);
+    mount_again(rescan, cover->mount);
 }
 
-static Cover *add_cover(Round *round, const char *target, MountKind kind, Mount *planned)
+static Cover *add_cover(Rescan *rescan, const char *target, MountKind kind, Mount *planned)
 {
-    Monitor *monitor = round->monitor;
+    Monitor *monitor = rescan->monitor;
     Cover cover = {.mount = {.kind = kind,
                              .flags = MOUNT_GUARD,
                              .target = arena_copy(&monitor->arena, target),
                              .source = planned ? planned->source : ""},
                    .planned = planned};
     if (monitor->arena.failed || !vec_push(&monitor->masks.covers, cover)) {
-        round->outdated.failed = true;
+        rescan->outdated.failed = true;
         return NULL;
     }
     return &monitor->masks.covers.items[monitor->masks.covers.count - 1];
@@ -100,9 +100,9 @@ static Cover *add_cover(Round *round, const char *target, MountKind kind, Mount 
  * taken for that command's, until it changes again. One that changed between calls is taken for the
  * host's, even if a server or a job was running inside: a leak would be the worse mistake.
  */
-static bool is_hosts(Round *round, const char *path)
+static bool is_hosts(Rescan *rescan, const char *path)
 {
-    Monitor *monitor = round->monitor;
+    Monitor *monitor = rescan->monitor;
     struct stat info;
     if (lstat(path, &info) < 0)
         return false;
@@ -113,7 +113,7 @@ static bool is_hosts(Round *round, const char *path)
     vec_each (known, &monitor->masks.commands_own)
         is_commands |= *known == stamp;
     if (is_commands)
-        vec_push(&round->commands_own, stamp);
+        vec_push(&rescan->commands_own, stamp);
     return !is_commands;
 }
 
@@ -125,8 +125,7 @@ static Mount *planned_file(const Monitor *monitor, const char *target)
     return NULL;
 }
 
-/* Nothing can be mounted on a file without a name, which is what bubblewrap's generated ones are.
- */
+/* bubblewrap's generated files are unlinked, and the kernel mounts nothing on such a file. */
 static bool can_mount_on(const Monitor *monitor, const char *target)
 {
     struct stat info;
@@ -141,20 +140,20 @@ static bool can_wrap_git(const Monitor *monitor)
     return can_mount_on(monitor, SYSTEM_GIT) && can_mount_on(monitor, SECOND_GIT);
 }
 
-static void remember_format(Round *round, const char *path)
+static void remember_format(Rescan *rescan, const char *path)
 {
-    Monitor *monitor = round->monitor;
-    vec_each (file, &round->found.masked)
+    Monitor *monitor = rescan->monitor;
+    vec_each (file, &rescan->found.masked)
         if (same(file->path, path) && !is_masked(&monitor->masks, path))
             vec_push(&monitor->masks.scope.masked,
                      (MaskedFile){arena_copy(&monitor->arena, path), file->format});
 }
 
-static void cover_new(Round *round, const Guard *guard, const char *target)
+static void cover_new(Rescan *rescan, const Guard *guard, const char *target)
 {
-    Monitor *monitor = round->monitor;
+    Monitor *monitor = rescan->monitor;
     Masks *masks = &monitor->masks;
-    if (masks->new_count > MAX_NEW_COVERS || !is_hosts(round, guard->path))
+    if (masks->new_count > MAX_NEW_COVERS || !is_hosts(rescan, guard->path))
         return;
     if (masks->new_count++ == MAX_NEW_COVERS) {
         keep_warn(monitor,
@@ -164,40 +163,40 @@ static void cover_new(Round *round, const Guard *guard, const char *target)
     }
     /* Without the wrapper git would commit a masked copy, but it cannot read a hidden file. */
     bool is_safe = monitor->checkouts.count == 0 || can_wrap_git(monitor);
-    Cover *cover = add_cover(round, target, is_safe ? guard->kind : MOUNT_HIDE, NULL);
+    Cover *cover = add_cover(rescan, target, is_safe ? guard->kind : MOUNT_HIDE, NULL);
     if (!cover)
         return;
-    round->has_new_covers = true;
+    rescan->has_new_covers = true;
     cover->mount.flags |= guard->flags & MOUNT_IS_FOLDER;
     if (cover->mount.kind == MOUNT_FILE) {
-        remember_format(round, guard->path);
-        renew(round, cover, guard);
+        remember_format(rescan, guard->path);
+        renew(rescan, cover, guard);
     } else {
-        mount_again(round, cover->mount);
+        mount_again(rescan, cover->mount);
     }
 }
 
-static void cover_in(Round *round, const Guard *guard, const Mount *bind)
+static void cover_in(Rescan *rescan, const Guard *guard, const Mount *bind)
 {
-    Monitor *monitor = round->monitor;
-    const char *target = path_move(&round->found.arena, guard->path, bind->source, bind->target);
+    Monitor *monitor = rescan->monitor;
+    const char *target = path_move(&rescan->found.arena, guard->path, bind->source, bind->target);
     Cover *cover = find_cover(&monitor->masks, target);
     Mount *planned = cover ? NULL : planned_file(monitor, target);
     /* A held one has a private copy, which copies.c looks after. */
     if (planned && !(planned->flags & MOUNT_HELD) && is_masked(&monitor->masks, guard->path))
-        cover = add_cover(round, target, MOUNT_FILE, planned);
+        cover = add_cover(rescan, target, MOUNT_FILE, planned);
     if (cover)
-        renew(round, cover, guard);
+        renew(rescan, cover, guard);
     else if (mounts_holder_of_path(&monitor->mounts, target) == bind)
-        cover_new(round, guard, target);
+        cover_new(rescan, guard, target);
 }
 
-static void cover_wherever_shown(Round *round, const Guard *guard)
+static void cover_wherever_shown(Rescan *rescan, const Guard *guard)
 {
-    vec_each (bind, &round->monitor->mounts)
+    vec_each (bind, &rescan->monitor->mounts)
         if (mount_has_source(bind) && !(bind->flags & (MOUNT_OURS | MOUNT_ABSENT)) &&
             path_within(guard->path, bind->source))
-            cover_in(round, guard, bind);
+            cover_in(rescan, guard, bind);
 }
 
 static void list_new_covers(const Masks *masks, CoveredLater *later)
@@ -212,11 +211,11 @@ static void list_new_covers(const Masks *masks, CoveredLater *later)
     }
 }
 
-/* It goes in before the covers do, so that git never meets one that it does not know of. */
-static int tell_git(Round *round, Error *err)
+/* The wrapper is mounted before the covers, so that git never sees an unlisted masked file. */
+static int update_git_wrapper(Rescan *rescan, Error *err)
 {
     static const char *const places[] = {WRAPPER, SYSTEM_GIT, SECOND_GIT};
-    Monitor *monitor = round->monitor;
+    Monitor *monitor = rescan->monitor;
     const Mount *wrapper = planned_file(monitor, WRAPPER);
     CoveredLater later = {0};
     AUTO_BUF Buf script = {0};
@@ -237,12 +236,12 @@ static int tell_git(Round *round, Error *err)
 }
 
 /* Returns whether all were watched before the search, so that no change can have been missed. */
-static bool watch_folders(Round *round)
+static bool watch_folders(Rescan *rescan)
 {
-    Monitor *monitor = round->monitor;
-    Strings *folders = &round->found.folders;
-    vec_each (file, &round->found.masked)
-        vec_push(folders, path_parent(&round->found.arena, file->path));
+    Monitor *monitor = rescan->monitor;
+    Strings *folders = &rescan->found.folders;
+    vec_each (file, &rescan->found.masked)
+        vec_push(folders, path_parent(&rescan->found.arena, file->path));
     size_t before = monitor->watch.folders.count;
     bool is_complete = monitor->watch.inotify >= 0;
     vec_each (folder, folders)
@@ -254,22 +253,22 @@ static bool watch_folders(Round *round)
 static int search_again(Monitor *monitor, Error *err)
 {
     Masks *masks = &monitor->masks;
-    CLEANUP(round_free) Round round = {monitor};
-    if (secret_search(&masks->scope, &round.found, err) < 0)
+    CLEANUP(rescan_free) Rescan rescan = {monitor};
+    if (secret_search(&masks->scope, &rescan.found, err) < 0)
         return -1;
-    vec_each (guard, &round.found.guards)
-        cover_wherever_shown(&round, guard);
-    if (round.outdated.failed || round.commands_own.failed || round.found.arena.failed)
+    vec_each (guard, &rescan.found.guards)
+        cover_wherever_shown(&rescan, guard);
+    if (rescan.outdated.failed || rescan.commands_own.failed || rescan.found.arena.failed)
         return fail_memory(err);
     vec_free(&masks->commands_own);
-    masks->commands_own = round.commands_own;
-    round.commands_own = (Stamps){0};
-    masks->is_watched = watch_folders(&round);
+    masks->commands_own = rescan.commands_own;
+    rescan.commands_own = (Stamps){0};
+    masks->is_watched = watch_folders(&rescan);
     masks->is_due = masks->was_put_off = false;
     masks->searched_us = now_us();
-    if (round.has_new_covers && can_wrap_git(monitor) && tell_git(&round, err) < 0)
+    if (rescan.has_new_covers && can_wrap_git(monitor) && update_git_wrapper(&rescan, err) < 0)
         return -1;
-    return round.outdated.count ? held_mount(monitor, &round.outdated, err) : 0;
+    return rescan.outdated.count ? held_mount(monitor, &rescan.outdated, err) : 0;
 }
 
 /* The Plan does not have the new covers, so held_repair does not see when a rename drops one. */

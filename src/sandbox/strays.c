@@ -26,7 +26,7 @@ static const char *find_path(const Process *process, Arena *arena, const char *f
     return NULL;
 }
 
-/* As the caller's shell leaves it when it expands "~", and unlike a string in code or in data. */
+/* Whether it starts a word, as an expanded "~" does and a string in code or data does not. */
 static bool is_shell_word(const Process *process, const char *at)
 {
     return at && (at == process->words || strchr("\n =>", at[-1]));
@@ -52,7 +52,7 @@ static bool names_parent(const Process *process)
 }
 
 typedef enum {
-    STRAY_MEANT, /* to be private */
+    STRAY_PRIVATE, /* on purpose */
     STRAY_IN_DOUBT,
     STRAY_LOST,
 } Judgement;
@@ -65,16 +65,16 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
     if (is_beside && find_path(process, arena, "..", name))
         return STRAY_LOST;
     if (same(folder, system_tmp) || beside_is_cache(name))
-        return STRAY_MEANT;
+        return STRAY_PRIVATE;
     bool is_on_host = lstat(path, &(struct stat){0}) == 0;
     bool may_be_mistaken = is_beside && !means_private_home(process, arena, name);
     /* A workspace keeps its home, so whoever names that loses nothing. */
     if (!process->link.is_single)
-        return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_MEANT;
+        return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_PRIVATE;
     const char *in_full = find_path(process, arena, folder, name);
     if (is_on_host || is_shell_word(process, in_full) || (may_be_mistaken && names_parent(process)))
         return STRAY_LOST;
-    return may_be_mistaken || in_full ? STRAY_IN_DOUBT : STRAY_MEANT;
+    return may_be_mistaken || in_full ? STRAY_IN_DOUBT : STRAY_PRIVATE;
 }
 
 static void warn(Result *result, const char *path, const char *rest)
@@ -110,7 +110,7 @@ static void report_listed(const Process *process, Arena *arena, Result *result)
         Judgement judgement = judge(process, arena, path);
         if (judgement == STRAY_LOST && !result->has_error)
             fail_lost(path, result);
-        else if (judgement != STRAY_MEANT)
+        else if (judgement != STRAY_PRIVATE)
             warn(result, path,
                  " was written in the private home, and not on the host; "
                  "--write FOLDER shows a real folder");
@@ -129,8 +129,8 @@ static bool leads_beside(const Process *process, Arena *arena, const char *at)
     return !path_within(path, process->link.profile.cwd) && lstat(path, &(struct stat){0}) == 0;
 }
 
-/* The kernel tells nobody of a refused write, so this goes by what the command said last. */
-static bool complains_of_walls(const Process *process, Arena *arena, const Outlet *outlet)
+/* A refused write leaves no trace, so this looks for an error message in the last output. */
+static bool reports_refused_write(const Process *process, Arena *arena, const Outlet *outlet)
 {
     static const char *const absent[] = {"No such file or directory", "Directory nonexistent",
                                          "Permission denied"};
@@ -156,7 +156,7 @@ void strays_report(const Process *process, Result *result)
     report_listed(process, &arena, result);
     if (result->status != STATUS_EXITED || result->exit_code == 0 || result->has_error)
         return;
-    if (complains_of_walls(process, &arena, &process->outlets[0]) ||
-        complains_of_walls(process, &arena, &process->outlets[1]))
+    if (reports_refused_write(process, &arena, &process->outlets[0]) ||
+        reports_refused_write(process, &arena, &process->outlets[1]))
         warn(result, "", "outside the workdir, a command can write only what --write FOLDER names");
 }

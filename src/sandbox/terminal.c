@@ -31,7 +31,7 @@ void terminal_plan(Terminal *terminal, const int fds[3], Exec *exec)
         exec->traits.modes.c_lflag &= ~(tcflag_t)(ECHO | ECHONL);
         exec->traits.modes.c_oflag &= ~(tcflag_t)OPOST;
     } else if (!is_foreground(terminal->outer)) {
-        /* What we read are the modes of the shell's line editor. */
+        /* In the background, tcgetattr gave the raw modes of the shell's line editor. */
         exec->traits.modes.c_lflag |= ICANON | ECHO | ISIG;
         exec->traits.modes.c_iflag |= ICRNL;
     }

@@ -34,8 +34,8 @@ def service(built):
         for folder in "/usr/local/bin", "/var/lib":
             system("mount", "-t", "tmpfs", "-o", "mode=755", "none", folder)
             undo.callback(system, "umount", "--lazy", folder)
-        for program in "hutch", "hutch-init":
-            shutil.copy(built / program, "/usr/local/bin")
+        for program in built.glob("hutch*"):
+            shutil.copy(program, "/usr/local/bin")
         unit = shutil.copy(REPOSITORY / "packaging/systemd/hutch.service", UNITS)
         (UNITS / "hutch.service.d").mkdir()
         (UNITS / "hutch.service.d/guest.conf").write_text(ADAPTATION)

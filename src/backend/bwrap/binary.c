@@ -37,14 +37,14 @@ int open_bytes(const char *data, size_t size, Error *err)
 
 int bubblewrap_try(const Bubblewrap *bwrap, const char *const *argv, Buf *output, Error *err)
 {
-    AUTO_CLOSE int said = open_bytes("", 0, err);
-    AUTO_CLOSE int program = said < 0 ? -1 : open_init_program(err);
-    int fds[] = {-1, said, said, -1, [BWRAP_PROGRAM_FD] = program};
+    AUTO_CLOSE int printed = open_bytes("", 0, err);
+    AUTO_CLOSE int program = printed < 0 ? -1 : open_init_program(err);
+    int fds[] = {-1, printed, printed, -1, [BWRAP_PROGRAM_FD] = program};
     pid_t pid = program < 0 ? -1 : spawn_path(bwrap->path, argv, NULL, fds, COUNT(fds), err);
     if (pid < 0)
         return -1;
     int status = process_reap(pid);
-    if (status < 0 || lseek(said, 0, SEEK_SET) < 0 || read_all(said, output, MIB) < 0)
+    if (status < 0 || lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, output, MIB) < 0)
         return fail_errno(err, "hear from %s", bwrap->path);
     return status;
 }
@@ -77,7 +77,7 @@ static int refuse_writable(const Bubblewrap *bwrap, const Plan *plan, Error *err
     return 0;
 }
 
-static int question(Bubblewrap *bwrap, Error *err)
+static int read_features(Bubblewrap *bwrap, Error *err)
 {
     AUTO_BUF Buf version = {0};
     AUTO_BUF Buf help = {0};
@@ -103,7 +103,7 @@ const Bubblewrap *bubblewrap_find(const Plan *plan, Error *err)
     bool is_known = found.version[0];
     bool is_fit = (is_known || locate(&found, err) == 0) &&
                   refuse_writable(&found, plan, err) == 0 &&
-                  (is_known || question(&found, err) == 0);
+                  (is_known || read_features(&found, err) == 0);
     lock_give(&lock);
     return is_fit ? &found : NULL;
 }

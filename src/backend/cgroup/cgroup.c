@@ -16,7 +16,7 @@
 
 enum {
     ID_DIGITS = 16,
-    /* An attempt is lost only to a sweep between the making and the locking. */
+    /* Another hutch may remove a new cgroup as stale, between our mkdir and our flock. */
     MAX_ATTEMPTS = 16,
     /* The most that pids.max takes. */
     MAX_PIDS = 4 * 1024 * 1024,
@@ -40,7 +40,7 @@ static int open_locked(int parent, const char *name)
     return folder < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0 ? -1 : take_fd(&folder);
 }
 
-/* The kernel refuses for as long as a process is in it. */
+/* rmdir fails for as long as a process is in the cgroup. */
 static void remove_level(int parent, const char *name, int folder)
 {
     unlinkat(folder, INSIDE, AT_REMOVEDIR);
@@ -57,7 +57,7 @@ static void remove_level(int parent, const char *name, int folder)
 }
 
 /* For what a killed hutch has left, and for commands whose background processes have ended. */
-static void sweep(const char *parent)
+static void remove_stale(const char *parent)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, parent);
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
@@ -83,7 +83,7 @@ static int make_locked(const char *path)
 
 static Cgroup *make_level(const char *parent)
 {
-    sweep(parent);
+    remove_stale(parent);
     size_t size = strlen(parent) + sizeof "/" PREFIX + ID_DIGITS;
     AUTO_FREE Cgroup *cgroup = malloc(sizeof *cgroup + size);
     for (int attempt = 0; cgroup && attempt < MAX_ATTEMPTS; attempt++) {
@@ -216,7 +216,7 @@ static uint64_t read_number(const Cgroup *cgroup, const char *file, const char *
     return 0;
 }
 
-/* A kill alone may be for the whole machine's shortage. */
+/* oom_kill also counts kills by the global OOM killer, so "oom" must be set too. */
 static bool ran_out_of_memory(const Cgroup *cgroup)
 {
     return read_number(cgroup, "memory.events", "oom ") &&

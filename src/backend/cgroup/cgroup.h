@@ -13,7 +13,7 @@
 
 typedef struct Cgroup Cgroup;
 
-/* Leaves NULL if the watchdog has to do. Call it before starting any process for the sandbox. */
+/* Leaves NULL if no cgroup is delegated. Call it before starting any process for the sandbox. */
 int cgroup_for_sandbox(Cgroup **cgroup, Error *err);
 /* NULL for NULL. */
 const char *cgroup_path(const Cgroup *cgroup);

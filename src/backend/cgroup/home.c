@@ -24,7 +24,7 @@ bool cgroup_home_is_named(void)
 }
 
 /* The errno picks the diagnosis. */
-static const char *lacking(int errnum, const char *what, const char *path, Error *err)
+static const char *fail_no_home(int errnum, const char *what, const char *path, Error *err)
 {
     fail(err, "cgroup", "%s %s", path, what);
     err->errnum = errnum;
@@ -34,19 +34,19 @@ static const char *lacking(int errnum, const char *what, const char *path, Error
 static const char *own_cgroup(Arena *arena, Error *err)
 {
     if (!is_cgroup(MOUNT_POINT))
-        return lacking(ENOTSUP, "is not cgroup v2", MOUNT_POINT, err);
+        return fail_no_home(ENOTSUP, "is not cgroup v2", MOUNT_POINT, err);
     AUTO_BUF Buf lines = {0};
     buf_putc(&lines, '\n');
     best_effort(read_file_at(AT_FDCWD, "/proc/self/cgroup", &lines, MIB));
     const char *line = strstr(buf_text(&lines), "\n0::/");
     /* One that lies outside our cgroup namespace starts with "..". */
     if (!line || starts_with(line, "\n0::/.."))
-        return lacking(EPERM, "does not show hutch's own cgroup", MOUNT_POINT, err);
+        return fail_no_home(EPERM, "does not show hutch's own cgroup", MOUNT_POINT, err);
     line += strlen("\n0::/");
     return path_join(arena, MOUNT_POINT, arena_slice(arena, line, strcspn(line, "\n")));
 }
 
-/* A user's own systemd marks no cgroup, but it keeps a file for each unit of systemd-run. */
+/* `systemd --user` sets no xattr on a delegated cgroup, so read the transient unit file. */
 static bool is_delegated_unit(const char *name, Arena *arena)
 {
     const char *runtime =
@@ -80,7 +80,7 @@ static const char *find_delegated(const char *own, Arena *arena, Error *err)
     const char *home = same(path_name(own), HOST_LEAF) ? path_parent(arena, own) : own;
     if (same(setting(), "own") || is_delegated(home, arena))
         return home;
-    return lacking(EPERM, "is not delegated", home, err);
+    return fail_no_home(EPERM, "is not delegated", home, err);
 }
 
 static const char *find_named(Arena *arena, Error *err)
@@ -89,10 +89,10 @@ static const char *find_named(Arena *arena, Error *err)
     if (*setting() == '/' && realpath(setting(), real) && path_within(real, MOUNT_POINT) &&
         is_cgroup(real) && access(arena_printf(arena, "%s/.", real), F_OK) == 0)
         return arena_copy(arena, real);
-    return lacking(ENOENT, "is no cgroup in " MOUNT_POINT, setting(), err);
+    return fail_no_home(ENOENT, "is no cgroup in " MOUNT_POINT, setting(), err);
 }
 
-/* To move a process, the kernel wants that right where the two cgroups' paths meet. */
+/* Moving a process needs write access to cgroup.procs of the common ancestor. */
 static bool may_enter(const char *home, const char *own, Arena *arena)
 {
     const char *common = home;
@@ -141,7 +141,7 @@ static int enable_controllers(int home, Arena *arena)
 const char *cgroup_home(Arena *arena, Error *err)
 {
     if (same(setting(), "off"))
-        return lacking(ECANCELED, "is off", "HUTCH_CGROUP", err);
+        return fail_no_home(ECANCELED, "is off", "HUTCH_CGROUP", err);
     const char *own = own_cgroup(arena, err);
     if (!own)
         return NULL;
@@ -150,11 +150,11 @@ const char *cgroup_home(Arena *arena, Error *err)
     if (!path)
         return NULL;
     if (!may_enter(path, own, arena))
-        return lacking(EACCES, "cannot be written, or entered from hutch's own cgroup", path, err);
-    /* It judged a move by the writer's rights, not the opener's. Many have the change backported.
-     */
+        return fail_no_home(EACCES, "cannot be written, or entered from hutch's own cgroup", path,
+                            err);
+    /* Older kernels check the writer of cgroup.procs and not its opener, unless patched. */
     if (!cgroup_home_is_named() && kernel_is_older_than(5, 16))
-        return lacking(ENOSYS, "is older than Linux 5.16", "the kernel", err);
+        return fail_no_home(ENOSYS, "is older than Linux 5.16", "the kernel", err);
     AUTO_CLOSE int home = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (home >= 0 && enable_controllers(home, arena) == 0)
         return path;

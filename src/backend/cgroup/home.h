@@ -1,4 +1,4 @@
-/* The home: a cgroup that is plainly ours to manage. Nothing outside it is ever changed. */
+/* The home: the cgroup that is delegated to hutch. Nothing outside it is ever changed. */
 #pragma once
 
 #include "base/arena.h"
@@ -11,5 +11,5 @@
 const char *cgroup_home(Arena *arena, Error *err);
 /* Whether HUTCH_CGROUP names it, which makes doing without it a refusal. */
 bool cgroup_home_is_named(void);
-/* Call it before starting a process that will want the home: two in it keep each other out. */
+/* Moves the caller to the leaf now. After a fork, neither process would be alone in the home. */
 void cgroup_make_room(void);

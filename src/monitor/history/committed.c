@@ -1,4 +1,4 @@
-/* Whether a change to a held path only brings back what one of the host's commits has. */
+/* Whether a change to a held path only restores content from one of the host's commits. */
 #include "monitor/history/parts.h"
 
 #include <stdio.h>
@@ -19,12 +19,12 @@ typedef VEC(ObjectId) Ids;
 typedef struct {
     Monitor *monitor;
     History *history;
-    const char *head; /* that tree's, in the git folder */
+    const char *head; /* the path of that tree's HEAD, from the common git folder */
     const char *name; /* from the top of the tree */
     size_t digits;
-} Question;
+} TreePath;
 
-static bool pose(Monitor *monitor, const char *path, Arena *arena, Question *out)
+static bool locate(Monitor *monitor, const char *path, Arena *arena, TreePath *out)
 {
     const Checkout *found = NULL;
     vec_each (checkout, &monitor->checkouts)
@@ -37,7 +37,7 @@ static bool pose(Monitor *monitor, const char *path, Arena *arena, Question *out
     vec_each (history, &monitor->histories)
         if (same((*history)->path, found->common)) {
             *out =
-                (Question){monitor, *history,
+                (TreePath){monitor, *history,
                            relative_join(arena, path_below(found->gitdir, found->common), "HEAD"),
                            path_below(path, found->top), history_id_digits(*history)};
             return true;
@@ -45,9 +45,9 @@ static bool pose(Monitor *monitor, const char *path, Arena *arena, Question *out
     return false;
 }
 
-static bool read_as(const Question *question, const ObjectId *id, const char *type, Buf *out)
+static bool read_as(const TreePath *where, const ObjectId *id, const char *type, Buf *out)
 {
-    return same(git_read_object(question->monitor, question->history, id, out) ?: "", type);
+    return same(git_read_object(where->monitor, where->history, id, out) ?: "", type);
 }
 
 /* Each entry is "MODE NAME", a NUL, and the id in binary. */
@@ -70,23 +70,23 @@ TreeEntry tree_find(const Buf *tree, const char *name, size_t length, size_t dig
     return entry;
 }
 
-/* Returns false if that cannot be told. */
-static bool find_in_commit(const Question *question, const Buf *commit, TreeEntry *entry)
+/* Returns false if the commit or one of its trees cannot be read. */
+static bool find_in_commit(const TreePath *where, const Buf *commit, TreeEntry *entry)
 {
     *entry = (TreeEntry){S_IFDIR};
     if (!starts_with(buf_text(commit), "tree ") ||
         !id_parse(commit->data + 5, commit->size - 5, &entry->id))
         return false;
     AUTO_BUF Buf tree = {0};
-    for (const char *name = question->name; *name; name += *name == '/') {
+    for (const char *name = where->name; *name; name += *name == '/') {
         size_t length = strcspn(name, "/");
         if (entry->mode != S_IFDIR) {
             entry->mode = 0;
             break;
         }
-        if (!read_as(question, &entry->id, "tree", &tree))
+        if (!read_as(where, &entry->id, "tree", &tree))
             return false;
-        *entry = tree_find(&tree, name, length, question->digits);
+        *entry = tree_find(&tree, name, length, where->digits);
         name += length;
     }
     return true;
@@ -114,15 +114,15 @@ static void add_ancestors(const Buf *object, Ids *ids)
 }
 
 /* The likeliest come first: where the last file was found, and what is checked out now. */
-static void add_tips(const Question *question, Ids *ids)
+static void add_tips(const TreePath *where, Ids *ids)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Refs tips = {0};
     ObjectId head = {""};
-    refs_before(question->history, &arena, &tips);
-    ref_resolve(question->history, question->head, &head);
-    if (*question->history->last_found.text)
-        add_id(ids, &question->history->last_found);
+    refs_before(where->history, &arena, &tips);
+    ref_resolve(where->history, where->head, &head);
+    if (*where->history->last_found.text)
+        add_id(ids, &where->history->last_found);
     vec_each (tip, &tips)
         if (same(tip->id.text, head.text))
             add_id(ids, &head);
@@ -131,26 +131,25 @@ static void add_tips(const Question *question, Ids *ids)
             add_id(ids, &tip->id);
 }
 
-static TreeEntry entry_for(const Question *question, const Content *content)
+static TreeEntry entry_for(const TreePath *where, const Content *content)
 {
     unsigned mode = S_ISLNK(content->mode)    ? S_IFLNK
                     : content->mode & S_IXUSR ? GIT_MODE_PROGRAM
                                               : GIT_MODE_FILE;
-    return (TreeEntry){mode, object_id("blob", &content->data, question->digits)};
+    return (TreeEntry){mode, object_id("blob", &content->data, where->digits)};
 }
 
-/* A command's commit counts only for content that the host itself has had at a held path. */
-static bool is_in_a_commit(const Question *question, const TreeEntry *wanted)
+/* A commit that a command made counts only if the host has had that content at a held path. */
+static bool is_in_a_commit(const TreePath *where, const TreeEntry *wanted)
 {
-    Monitor *monitor = question->monitor;
-    History *history = question->history;
+    Monitor *monitor = where->monitor;
+    History *history = where->history;
     AUTO_BUF Buf object = {0};
-    if (ledger_has(monitor, history, &wanted->id) ||
-        !read_as(question, &wanted->id, "blob", &object))
+    if (ledger_has(monitor, history, &wanted->id) || !read_as(where, &wanted->id, "blob", &object))
         return false;
     bool is_accepted = ledger_has_accepted(monitor, history, &wanted->id);
     AUTO_VEC Ids ids = {0};
-    add_tips(question, &ids);
+    add_tips(where, &ids);
     history->deadline_us = history->deadline_us ?: now_us() + MAX_SEARCH_US;
     for (size_t next = 0; next < ids.count && (next == 0 || now_us() < history->deadline_us);
          next++) {
@@ -159,7 +158,7 @@ static bool is_in_a_commit(const Question *question, const TreeEntry *wanted)
         TreeEntry entry;
         if (same(type, "commit") || same(type, "tag"))
             add_ancestors(&object, &ids);
-        if (same(type, "commit") && find_in_commit(question, &object, &entry) &&
+        if (same(type, "commit") && find_in_commit(where, &object, &entry) &&
             entry.mode == wanted->mode && same(entry.id.text, wanted->id.text) &&
             (is_accepted || !ledger_has(monitor, history, &id))) {
             history->last_found = id;
@@ -170,19 +169,19 @@ static bool is_in_a_commit(const Question *question, const TreeEntry *wanted)
 }
 
 /* From HEAD back to the first commit that is the host's, none may have the path. */
-static bool is_absent_at_head(const Question *question)
+static bool is_absent_at_head(const TreePath *where)
 {
     AUTO_VEC Ids ids = {0};
     AUTO_BUF Buf commit = {0};
     ObjectId id;
     TreeEntry entry;
-    if (!ref_resolve(question->history, question->head, &id))
+    if (!ref_resolve(where->history, where->head, &id))
         return false;
     for (int steps = 0; steps < MAX_COMMITS; steps++, id = ids.items[0]) {
-        if (!read_as(question, &id, "commit", &commit) ||
-            !find_in_commit(question, &commit, &entry) || entry.mode)
+        if (!read_as(where, &id, "commit", &commit) || !find_in_commit(where, &commit, &entry) ||
+            entry.mode)
             return false;
-        if (!ledger_has(question->monitor, question->history, &id))
+        if (!ledger_has(where->monitor, where->history, &id))
             return true;
         ids.count = 0;
         add_ancestors(&commit, &ids);
@@ -209,39 +208,38 @@ static bool undo_crlf(const Content *content, Content *out)
 bool history_has_content(Monitor *monitor, const char *path, const Content *content)
 {
     AUTO_ARENA Arena arena = {0};
-    Question question;
-    if (!pose(monitor, path, &arena, &question))
+    TreePath where;
+    if (!locate(monitor, path, &arena, &where))
         return false;
-    TreeEntry wanted = entry_for(&question, content);
-    if (is_in_a_commit(&question, &wanted))
+    TreeEntry wanted = entry_for(&where, content);
+    if (is_in_a_commit(&where, &wanted))
         return true;
     AUTO_CONTENT Content stored = {0};
     if (!undo_crlf(content, &stored))
         return false;
-    wanted = entry_for(&question, &stored);
-    return is_in_a_commit(&question, &wanted);
+    wanted = entry_for(&where, &stored);
+    return is_in_a_commit(&where, &wanted);
 }
 
 bool history_allows_change(Monitor *monitor, const char *path, const Content *content)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_CONTENT Content present = {0};
-    Question question;
-    if (!pose(monitor, path, &arena, &question) ||
+    TreePath where;
+    if (!locate(monitor, path, &arena, &where) ||
         (content && !history_has_content(monitor, path, content)) ||
-        (!content && !is_absent_at_head(&question)))
+        (!content && !is_absent_at_head(&where)))
         return false;
     if (content_load(AT_FDCWD, path, HISTORY_MAX_FILE, &present) < 0)
         return errno == ENOENT;
     AUTO_CONTENT Content stored = {0};
     AUTO_BUF Buf blob = {0};
-    TreeEntry lost = entry_for(&question, &present);
-    if (!read_as(&question, &lost.id, "blob", &blob) && undo_crlf(&present, &stored))
-        lost = entry_for(&question, &stored);
-    ledger_accept(monitor, question.history, &lost.id);
-    /* An untracked file is not git's to delete. Uncommitted edits are safe only in a stash or the
-     * like. */
-    return content ? read_as(&question, &lost.id, "blob", &blob) : is_in_a_commit(&question, &lost);
+    TreeEntry lost = entry_for(&where, &present);
+    if (!read_as(&where, &lost.id, "blob", &blob) && undo_crlf(&present, &stored))
+        lost = entry_for(&where, &stored);
+    ledger_accept(monitor, where.history, &lost.id);
+    /* What is replaced must be recoverable: as any blob after an edit, from a commit if deleted. */
+    return content ? read_as(&where, &lost.id, "blob", &blob) : is_in_a_commit(&where, &lost);
 }
 
 void history_rest(Monitor *monitor)

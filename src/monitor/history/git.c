@@ -71,7 +71,7 @@ static Sandbox *open_sandbox(const Monitor *monitor, const char *objects)
     return sandbox_open(&(SandboxConfig){policy, context, {.single = true}}, &err);
 }
 
-/* `input` is NULL for a git that is asked as it goes. */
+/* With a NULL `input`, the standard input stays open for later requests. */
 static bool start(Monitor *monitor, History *history, const char *const *words, const Buf *input)
 {
     AUTO_ARENA Arena arena = {0};
@@ -94,9 +94,9 @@ static bool start(Monitor *monitor, History *history, const char *const *words, 
         vec_push(&argv, *words);
     AUTO_COMMAND Command *command = vec_push(&argv, NULL) ? command_new(argv.items) : NULL;
     git_stop(history);
-    /* Through a link, the sandbox would be shown whatever a command has chosen. */
-    AUTO_CLOSE int unlinked = folder_enter(AT_FDCWD, objects);
-    if (!command || unlinked < 0 || !(history->sandbox = open_sandbox(monitor, objects)))
+    /* Refuses a symbolic link, by which a command could choose what this sandbox is shown. */
+    AUTO_CLOSE int real_folder = folder_enter(AT_FDCWD, objects);
+    if (!command || real_folder < 0 || !(history->sandbox = open_sandbox(monitor, objects)))
         return false;
     command->input_open = !input;
     if (input)
@@ -127,7 +127,7 @@ bool git_has_all(Monitor *monitor, History *history, const Refs *tips, bool is_p
     return result && result->status == STATUS_EXITED && result->exit_code == 0;
 }
 
-static bool hear_more(History *history)
+static bool read_more(History *history)
 {
     enum {
         PIECE = 64 * KIB
@@ -147,13 +147,13 @@ static bool hear_more(History *history)
 }
 
 /* The answer is "ID TYPE SIZE\n", the bytes and a newline; or "ID missing\n". */
-static const char *hear_object(History *history, Buf *out)
+static const char *read_answer(History *history, Buf *out)
 {
     static const char *const types[] = {"commit", "tree", "blob", "tag"};
     Buf *answer = &history->answer;
     buf_resize(answer, 0);
     while (!memchr(buf_text(answer), '\n', answer->size))
-        if (answer->size > PATH_MAX || !hear_more(history))
+        if (answer->size > PATH_MAX || !read_more(history))
             return NULL;
     size_t head = strcspn(answer->data, "\n") + 1;
     const char *word = answer->data + strcspn(answer->data, " \n") + 1;
@@ -162,7 +162,7 @@ static const char *hear_object(History *history, Buf *out)
             continue;
         uint64_t size = strtoull(word + strlen(types[i]), NULL, 10);
         while (size > HISTORY_MAX_FILE || answer->size <= head + size)
-            if (size > HISTORY_MAX_FILE || !hear_more(history))
+            if (size > HISTORY_MAX_FILE || !read_more(history))
                 return NULL;
         buf_add(out, answer->data + head, size);
         return types[i];
@@ -178,10 +178,10 @@ const char *git_read_object(Monitor *monitor, History *history, const ObjectId *
     buf_resize(out, 0);
     if (history->has_git_failed)
         return NULL;
-    bool is_asked = (history->git || start(monitor, history,
-                                           (const char *[]){"cat-file", "--batch", NULL}, NULL)) &&
-                    process_write(history->git, line, length, ANSWER_MS, &err) == (ssize_t)length;
-    const char *type = is_asked ? hear_object(history, out) : NULL;
+    bool is_sent = (history->git ||
+                    start(monitor, history, (const char *[]){"cat-file", "--batch", NULL}, NULL)) &&
+                   process_write(history->git, line, length, ANSWER_MS, &err) == (ssize_t)length;
+    const char *type = is_sent ? read_answer(history, out) : NULL;
     history->has_git_failed = !type;
     /* Git does not check this, and a command can write any bytes into an object's file. */
     return type && *type && same(object_id(type, out, length - 1).text, id->text) ? type : NULL;

@@ -13,7 +13,7 @@
 #include "base/path.h"
 
 #define LEDGER "written"
-#define CLEARED "accepted"
+#define ACCEPTED "accepted"
 #define MAX_LIST_SIZE GIB
 
 enum {
@@ -103,7 +103,7 @@ static int compare_prefixes(const void *a, const void *b)
     return memcmp(a, b, sizeof(Prefix));
 }
 
-/* A gc writes the objects that were there before into a new pack. */
+/* A gc repacks objects that were there before the command, and those are not its work. */
 static void drop_old(History *history, Buf *ids)
 {
     AUTO_BUF Buf old = {0};
@@ -152,7 +152,7 @@ static void load(Monitor *monitor, History *history)
         return;
     if (read_file_at(store, LEDGER, &history->written, MAX_LIST_SIZE) < 0 && errno != ENOENT)
         history->is_ledger_lost = true;
-    best_effort(read_file_at(store, CLEARED, &history->accepted, MAX_LIST_SIZE));
+    best_effort(read_file_at(store, ACCEPTED, &history->accepted, MAX_LIST_SIZE));
 }
 
 bool ledger_has(Monitor *monitor, History *history, const ObjectId *id)
@@ -176,7 +176,7 @@ void ledger_accept(Monitor *monitor, History *history, const ObjectId *id)
     if (ledger_has_accepted(monitor, history, id) || !prefix_parse("", id->text, &prefix))
         return;
     buf_add(&history->accepted, &prefix, sizeof prefix);
-    best_effort(store_append(monitor, history, CLEARED, &(Buf){(char *)&prefix, sizeof prefix}));
+    best_effort(store_append(monitor, history, ACCEPTED, &(Buf){(char *)&prefix, sizeof prefix}));
 }
 
 void ledger_forget(History *history)

@@ -10,15 +10,15 @@
 #define GITLINKS "gitlinks"
 
 enum {
-    MAX_SWEPT = 64
+    MAX_CHECKED = 64
 };
 
 /* Each new store removes a few whose repositories are gone, so that they cannot pile up. */
-static void sweep(const char *stores)
+static void remove_orphans(const char *stores)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, stores);
     const struct dirent *entry;
-    for (size_t n = 0; listing && n < MAX_SWEPT && (entry = next_entry(listing)); n++) {
+    for (size_t n = 0; listing && n < MAX_CHECKED && (entry = next_entry(listing)); n++) {
         AUTO_ARENA Arena arena = {0};
         const char *link = path_join(&arena, entry->d_name, OWNER_LINK);
         const char *name = repository_store_name(&arena, dirfd(listing), link);
@@ -29,7 +29,7 @@ static void sweep(const char *stores)
     }
 }
 
-static void name_repository(const History *history)
+static void link_to_repository(const History *history)
 {
     char text[PATH_MAX] = "";
     if (readlinkat(history->store, OWNER_LINK, text, sizeof text - 1) > 0 &&
@@ -52,12 +52,12 @@ int history_store(Monitor *monitor, History *history, bool make)
     if (!history->store_path)
         return -1;
     if (make && access(history->store_path, F_OK) < 0) {
-        sweep(stores);
+        remove_orphans(stores);
         best_effort(tree_make(AT_FDCWD, history->store_path, 0700));
     }
     history->store = open(history->store_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (history->store >= 0)
-        name_repository(history);
+        link_to_repository(history);
     return history->store;
 }
 
@@ -76,8 +76,7 @@ bool store_mark_made_inside(Monitor *monitor, const char *gitdir)
     AUTO_CLOSE int store = folder < 0 ? -1 : history_store(monitor, &history, true);
     AUTO_CLOSE int mark =
         store < 0 ? -1 : openat(store, MADE_INSIDE_MARK, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    /* Asking for the time first gets the new one from the exact clock, where the kernel has that.
-     */
+    /* Since Linux 6.13, a stat before the update gets it a fine-grained timestamp. */
     struct stat info;
     return mark >= 0 && fstat(mark, &info) == 0 && futimens(mark, NULL) == 0;
 }

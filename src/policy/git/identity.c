@@ -102,7 +102,7 @@ static void copy_lists(View *view, const Config *user, Buf *out)
 
 static void adapt_to_sandbox(Buf *out)
 {
-    /* Another owner shows as nobody inside, and what git distrusts is confined here anyway. */
+    /* git distrusts repositories of other owners, but here what they could run is confined. */
     buf_puts(out, "[safe]\n\tdirectory = *\n");
     /* It would run in the background, be killed when the call ends, and leave its locks. */
     buf_puts(out, "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n");
@@ -118,7 +118,7 @@ void identity_add(View *view, const Config *user, const Config *local)
         signing_add(view, user, local, &text);
     }
     view->arena->failed |= text.failed;
-    /* Without mounts the host's own is there but unreadable, which git takes for fatal. */
+    /* Without mounts, the host's /etc/gitconfig exists but is unreadable, which is fatal to git. */
     if (text.size > 0 || access(GENERATED, F_OK) == 0) {
         view_add_file(view, GENERATED, arena_copy(view->arena, buf_text(&text)),
                       "the user's git identity, without credentials");

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t hash; /* of the entries so far; it stays 0 for those who do not want it */
 } Reader;
 
-/* FNV-1a. Whoever makes two indexes collide only has their own change overlooked. */
+/* FNV-1a. A forged collision only makes apply skip the forger's own change to the index. */
 static void mix(Reader *reader, const void *data, size_t size)
 {
     for (const unsigned char *byte = data; reader->hash && size > 0; size--)

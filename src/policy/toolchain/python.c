@@ -36,7 +36,7 @@ static const char *value_of(const char *line, const char *key)
     return *line == '=' ? line + 1 + strspn(line + 1, " \t") : NULL;
 }
 
-/* Neither is trusted: a venv is writable in whichever run installs into it. */
+/* Neither bin/python nor `home` is trusted: any run that installs packages can write a venv. */
 void python_follow_venv(Search *search, const char *venv, const Lead *lead)
 {
     Arena *arena = search->arena;
@@ -58,7 +58,7 @@ void python_follow_venv(Search *search, const char *venv, const Lead *lead)
     }
 }
 
-/* Not the project's .python-version, by which a sandbox could pick whose editables it sees. */
+/* Ignores the project's .python-version, by which a sandbox could choose what it is shown. */
 void python_follow_pyenv(Search *search, const char *root, const Lead *lead)
 {
     Arena *arena = search->arena;
@@ -85,7 +85,7 @@ static bool is_in_project(Search *search, const Resolved *source)
     return false;
 }
 
-/* A venv in a project may lead to more of that project, which its writer could read as well. */
+/* A project's venv may show more of that project: whoever wrote the venv could read it anyway. */
 static bool may_lead_to(const View *view, const char *file, const Resolved *source)
 {
     if (view_is_writable(view, file) || may_be_steered(view, source))

@@ -13,7 +13,7 @@ static const struct {
     {"HOMEBREW_PREFIX"},   {"CUDA_HOME"},
 };
 
-/* These choose among toolchains that may well be the system's, and so go with no one kind. */
+/* These select a version, perhaps of a system toolchain, so they are always passed. */
 static const char choices[] = "RUSTUP_TOOLCHAIN GOTOOLCHAIN GOFLAGS UV_PYTHON";
 
 static const char *const search_paths[] = {
