@@ -252,7 +252,10 @@ class CommandRig(Rig):
 
     def prepare_launch(self, command):
         policy = self.desk.write(self.desk.outside / "sentinel.json", json.dumps(self.policy))
-        return ["exec", *self.desk.confined(*command, flags=["--policy", policy, *self.scene.flags])]
+        return [
+            "exec",
+            *self.desk.confined(*command, flags=["--policy", policy, *self.scene.flags]),
+        ]
 
     def complaints_about_end(self, run):
         code = os.waitstatus_to_exitcode(run.status)
