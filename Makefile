@@ -61,7 +61,7 @@ $(BUILD)-fuzz/build.ninja:
 
 # Each system call of a launch fails in turn. `make test` tries a few of them.
 test-faults: packages-build packages-test all
-	HUTCH_TEST_FAULTS=all $(PYTEST) -n $$(nproc) -rP tests/e2e/test_faults.py $(TESTS)
+	HUTCH_TEST_FAULTS=all $(PYTEST) -n $$((4 * $$(nproc))) -rP tests/e2e/test_faults.py $(TESTS)
 
 # ThreadSanitizer starts a thread, and a process with two cannot enter a user namespace. So the
 # init is the plain one.
