@@ -1,21 +1,5 @@
 #include "changes/items.h"
 
-#include <sha1.h>
-#include <stdio.h>
-
-BlobId blob_id(const Buf *content)
-{
-    char header[32];
-    int length = snprintf(header, sizeof header, "blob %zu", content->size);
-    SHA1_CTX hash;
-    SHA1Init(&hash);
-    SHA1Update(&hash, (const uint8_t *)header, (size_t)length + 1);
-    SHA1Update(&hash, (const uint8_t *)buf_text(content), content->size);
-    BlobId id;
-    SHA1End(&hash, id.text);
-    return id;
-}
-
 const char *item_status(const Item *item)
 {
     const Change *change = item->change;
@@ -31,7 +15,7 @@ typedef struct {
     Item *item;
     const Facts *facts;
     bool added;
-    BlobId id; /* empty until it has been read */
+    ObjectId id; /* empty until it has been read */
 } End;
 
 typedef VEC(End) Ends;
@@ -61,7 +45,7 @@ static void hash_end(const Changes *changes, End *end)
     AUTO_CLOSE int fd =
         end->added ? change_open_after(changes, change) : change_open_before(changes, change);
     if (fd >= 0 && content_read(fd, end->facts->mode, &content, ITEM_MAX_SIZE) == 0)
-        end->id = blob_id(&content);
+        end->id = object_id("blob", &content, ID_SHA1);
 }
 
 /* Calls `act` for each run of equal ends that has both deleted and added files. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "changes/changes.h"
+#include "policy/git/object_id.h"
 
 enum {
     ITEM_MAX_SIZE = 64 * MIB /* a larger file is not read for a patch */
@@ -31,10 +32,3 @@ static inline bool is_blob(const Facts *facts)
 {
     return S_ISREG(facts->mode) || S_ISLNK(facts->mode);
 }
-
-typedef struct {
-    char text[41];
-} BlobId;
-
-/* The name that git would give this content. */
-BlobId blob_id(const Buf *content);

@@ -98,9 +98,9 @@ static void add_header(Buf *out, const Side *old, const Side *new)
 
 static void add_index(Buf *out, const Side *old, const Side *new)
 {
-    static const BlobId none = {"0000000000000000000000000000000000000000"};
-    BlobId before = old->mode ? blob_id(&old->content) : none;
-    BlobId after = new->mode ? blob_id(&new->content) : none;
+    static const ObjectId none = {"0000000000000000000000000000000000000000"};
+    ObjectId before = old->mode ? object_id("blob", &old->content, ID_SHA1) : none;
+    ObjectId after = new->mode ? object_id("blob", &new->content, ID_SHA1) : none;
     buf_printf(out, "index %s..%s", before.text, after.text);
     if (old->mode == new->mode)
         buf_printf(out, " %06o", old->mode);

@@ -2,15 +2,8 @@
 #pragma once
 
 #include "monitor/history/history.h"
+#include "policy/git/object_id.h"
 #include "sandbox/process.h"
-
-enum {
-    ID_MAX = 64 /* hexadecimal digits, of SHA-256 */
-};
-
-typedef struct {
-    char text[ID_MAX + 1];
-} ObjectId;
 
 /* One file as it was. */
 typedef struct {
@@ -58,7 +51,7 @@ struct History {
     bool has_logs;
     bool is_ledger_lost; /* so nothing in the repository is known to be the host's */
 
-    /* While questions are being asked */
+    /* From the first request to git until history_rest */
     Sandbox *sandbox;
     Process *git;
     Buf answer;
@@ -74,8 +67,7 @@ struct History {
 
 void snapshot_update(Monitor *monitor, History *history);
 Unit *snapshot_unit(const History *history, const char *path);
-/* Sorted by path. What it adds lives in `arena` and the Unit. Returns -1 if the cache is damaged.
- */
+/* Sorted by path, with strings in `arena` and the Unit. Returns -1 if the cache is damaged. */
 int unit_files(const History *history, Unit *unit, Arena *arena, SavedFiles *out);
 /* One of the single files; its `path` is NULL if there was none. */
 Saved snapshot_single(const History *history, const char *path, Arena *arena);
@@ -85,8 +77,7 @@ bool is_object_folder(const char *name);
 
 /* store.c */
 
-/* Opens the repository's folder in the state folder. -1 if it does not exist and may not be made.
- */
+/* Opens the repository's folder in the state folder. -1 if it is missing and `make` is not set. */
 int history_store(Monitor *monitor, History *history, bool make);
 /* Adds to a file there. */
 int store_append(Monitor *monitor, History *history, const char *name, const Buf *data);
@@ -134,4 +125,3 @@ bool git_has_all(Monitor *monitor, History *history, const Refs *tips, bool is_p
 const char *git_read_object(Monitor *monitor, History *history, const ObjectId *id, Buf *out);
 void git_stop(History *history);
 size_t history_id_digits(const History *history);
-ObjectId object_id(const char *type, const Buf *content, size_t digits);

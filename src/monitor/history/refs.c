@@ -13,7 +13,7 @@ bool id_parse(const char *text, size_t size, ObjectId *id)
     size_t length = 0;
     while (length < size && length <= ID_MAX && isxdigit((unsigned char)text[length]))
         length++;
-    if (length != 40 && length != ID_MAX)
+    if (length != ID_SHA1 && length != ID_MAX)
         return false;
     memcpy(id->text, text, length);
     id->text[length] = '\0';

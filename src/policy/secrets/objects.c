@@ -3,11 +3,10 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <sha1.h>
-#include <sha2.h>
 
 #include "base/path.h"
 #include "policy/git/config.h"
+#include "policy/git/object_id.h"
 #include "policy/git/repository.h"
 #include "policy/host.h"
 #include "policy/inspect.h"
@@ -15,11 +14,6 @@
 enum {
     MAX_PACK_ENTRIES = 512, /* a pack has up to five files, and git combines them at 50 */
 };
-
-typedef struct {
-    uint8_t bytes[SHA256_DIGEST_LENGTH];
-    size_t size;
-} ObjectId;
 
 bool pack_index_lists(int fd, const uint8_t *id, size_t id_size)
 {
@@ -34,7 +28,7 @@ bool pack_index_lists(int fd, const uint8_t *id, size_t id_size)
     uint32_t high = ntohl(head.counts[id[0]]);
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        uint8_t listed[SHA256_DIGEST_LENGTH];
+        uint8_t listed[ID_MAX / 2];
         if (pread(fd, listed, id_size, (off_t)(sizeof head + middle * id_size)) != (ssize_t)id_size)
             return false;
         int order = memcmp(id, listed, id_size);
@@ -50,6 +44,10 @@ bool pack_index_lists(int fd, const uint8_t *id, size_t id_size)
 
 static bool is_packed(View *view, const char *objects, const ObjectId *id)
 {
+    uint8_t bytes[ID_MAX / 2] = {0};
+    size_t size = 0;
+    for (const char *at = id->text; *at; at += 2)
+        bytes[size++] = (uint8_t)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
     const char *folder = path_join(view->arena, objects, "pack");
     AUTO_DIR DIR *listing = inspect_folder(folder);
     const struct dirent *entry;
@@ -59,39 +57,10 @@ static bool is_packed(View *view, const char *objects, const ObjectId *id)
             continue;
         AUTO_CLOSE int fd = openat(dirfd(listing), entry->d_name,
                                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (fd >= 0 && pack_index_lists(fd, id->bytes, id->size))
+        if (fd >= 0 && pack_index_lists(fd, bytes, size))
             return true;
     }
     return false;
-}
-
-static bool is_loose(const char *objects, const ObjectId *id)
-{
-    AUTO_BUF Buf name = {0};
-    for (size_t at = 0; at < id->size; at++)
-        buf_printf(&name, at == 1 ? "/%02x" : "%02x", id->bytes[at]);
-    return !name.failed && folder_has(objects, name.data);
-}
-
-static ObjectId hash_blob(const Buf *content, bool is_sha256)
-{
-    AUTO_BUF Buf object = {0};
-    buf_printf(&object, "blob %zu%c", content->size, '\0');
-    buf_add(&object, content->data, content->size);
-    const uint8_t *bytes = (const uint8_t *)buf_text(&object);
-    ObjectId id = {.size = is_sha256 ? SHA256_DIGEST_LENGTH : SHA1_DIGEST_LENGTH};
-    if (is_sha256) {
-        SHA2_CTX state;
-        SHA256Init(&state);
-        SHA256Update(&state, bytes, object.size);
-        SHA256Final(id.bytes, &state);
-    } else {
-        SHA1_CTX state;
-        SHA1Init(&state);
-        SHA1Update(&state, bytes, object.size);
-        SHA1Final(id.bytes, &state);
-    }
-    return id;
 }
 
 static bool uses_sha256(View *view, const char *common)
@@ -109,8 +78,9 @@ static bool uses_sha256(View *view, const char *common)
 static bool has_blob(View *view, const char *common, const Buf *content)
 {
     const char *objects = path_join(view->arena, common, "objects");
-    ObjectId id = hash_blob(content, uses_sha256(view, common));
-    return is_loose(objects, &id) || is_packed(view, objects, &id);
+    ObjectId id = object_id("blob", content, uses_sha256(view, common) ? ID_MAX : ID_SHA1);
+    const char *loose = arena_printf(view->arena, "%.2s/%s", id.text, id.text + 2);
+    return (*loose && folder_has(objects, loose)) || is_packed(view, objects, &id);
 }
 
 static bool is_shown(const View *view, const char *real)

@@ -1,0 +1,16 @@
+/* The hash by which git names an object. */
+#pragma once
+
+#include "base/buf.h"
+
+enum {
+    ID_SHA1 = 40, /* hexadecimal digits */
+    ID_MAX = 64,  /* of SHA-256 */
+};
+
+typedef struct {
+    char text[ID_MAX + 1];
+} ObjectId;
+
+/* `type` is "blob", "tree", "commit" or "tag". `digits` chooses the hash. */
+ObjectId object_id(const char *type, const Buf *content, size_t digits);
