@@ -1,13 +1,7 @@
 /* What every subcommand shares: its description, its parsed arguments, and printing. */
 #pragma once
 
-#include "policy/policy.h"
-
-typedef struct {
-    const char *name;        /* without the dashes */
-    const char *placeholder; /* NULL for a switch */
-    const char *help;
-} Flag;
+#include "workspace/operation.h"
 
 /* Which of the policy's options a subcommand takes as flags. */
 typedef enum {
@@ -49,9 +43,8 @@ typedef struct {
 /* Each area lists its subcommands in its own folder. The lists end with NULL. */
 extern const Subcommand *const policy_subcommands[];
 extern const Subcommand *const workspace_subcommands[];
-extern const Subcommand *const changes_subcommands[];
-extern const Subcommand *const network_subcommands[];
 extern const Subcommand *const agent_subcommands[];
+const Subcommand *const *operation_subcommands(void);
 
 bool arguments_has(const Arguments *arguments, const char *flag);
 /* The last value given, or NULL. */

@@ -2,8 +2,7 @@
 
 #include "cli/here.h"
 #include "cli/syntax.h"
-#include "policy/network/rule.h"
-#include "workspace/store.h"
+#include "workspace/network.h"
 
 enum {
     MOST_NAMED = 5
@@ -107,11 +106,8 @@ void hint_other_workspaces(Error *err)
 
 void hint_localhost(const char *text)
 {
-    Error ignored;
     AUTO_ARENA Arena arena = {0};
-    Rule rule;
-    if (rule_parse(&arena, text, false, &rule, &ignored) == 0 && rule_is_localhost(&rule))
-        print_note("inside, localhost is the sandbox itself; the rule 127.0.0.1:%s reaches a "
-                   "server on this machine",
-                   rule.port > 0 ? arena_printf(&arena, "%d", rule.port) : "PORT");
+    const char *hint = localhost_hint(&arena, text);
+    if (hint)
+        print_note("%s", hint);
 }

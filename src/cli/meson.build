@@ -15,6 +15,6 @@ command_sources += files(
   'syntax.c',
   'unseen.c',
 )
-foreach area : ['policy', 'workspace', 'changes', 'network', 'agent', 'serve', 'completion']
+foreach area : ['policy', 'workspace', 'agent', 'serve', 'completion']
   subdir(area)
 endforeach

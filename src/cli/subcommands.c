@@ -11,8 +11,7 @@ static const Subcommand *const last[] = {&serve_subcommand, &doctor_subcommand,
 static const Subcommand *const *const areas[] = {
     first,
     workspace_subcommands,
-    network_subcommands,
-    changes_subcommands,
+    NULL, /* operation_subcommands(), which `run` and `exec` need not wait for */
     agent_subcommands,
     policy_subcommands,
     last,
@@ -21,7 +20,8 @@ static const Subcommand *const *const areas[] = {
 const Subcommand *subcommand_at(size_t index)
 {
     for (size_t area = 0; area < COUNT(areas); area++)
-        for (const Subcommand *const *entry = areas[area]; *entry; entry++)
+        for (const Subcommand *const *entry = areas[area] ?: operation_subcommands(); *entry;
+             entry++)
             if (index-- == 0)
                 return *entry;
     return NULL;

@@ -4,7 +4,7 @@
 
 #define WORKSPACE "/v1/workspaces/{name}"
 
-const HttpRoute http_routes[] = {
+static const HttpRoute own_routes[] = {
     {"GET", "/health", api_health, LANE_NONE, .is_public = true},
     {"GET", "/openapi.json", api_openapi, LANE_NONE, .is_public = true},
     {"GET", "/metrics", api_metrics, LANE_NONE},
@@ -15,9 +15,6 @@ const HttpRoute http_routes[] = {
     {"GET", "/v1/workspaces", api_list_workspaces, LANE_CHORES},
     {"POST", "/v1/workspaces", api_create_workspace, LANE_CALLS},
     {"GET", WORKSPACE, api_get_workspace, LANE_CHORES},
-    {"DELETE", WORKSPACE, api_delete_workspace, LANE_CHORES},
-    {"POST", WORKSPACE "/stop", api_stop_workspace, LANE_CHORES},
-    {"POST", WORKSPACE "/reset", api_reset_workspace, LANE_CHORES},
     {"POST", WORKSPACE "/fork", api_fork_workspace, LANE_CALLS},
     {"POST", WORKSPACE "/exec", api_exec, LANE_CALLS},
 
@@ -32,16 +29,6 @@ const HttpRoute http_routes[] = {
     {"GET", WORKSPACE "/tools", api_list_tools, LANE_CALLS},
     {"POST", WORKSPACE "/tools/{tool}", api_call_tool, LANE_CALLS},
 
-    {"GET", WORKSPACE "/changes", api_list_changes, LANE_CALLS, .query = {"path"}},
-    {"GET", WORKSPACE "/changes/patch", api_get_patch, LANE_CALLS, .query = {"path"}},
-    {"POST", WORKSPACE "/changes/apply", api_apply_changes, LANE_CALLS},
-    {"POST", WORKSPACE "/changes/undo", api_undo_changes, LANE_CALLS},
-    {"POST", WORKSPACE "/changes/discard", api_discard_changes, LANE_CALLS},
-    {"GET", WORKSPACE "/snapshots", api_list_snapshots, LANE_CHORES},
-    {"PUT", WORKSPACE "/snapshots/{tag}", api_take_snapshot, LANE_CALLS},
-    {"DELETE", WORKSPACE "/snapshots/{tag}", api_delete_snapshot, LANE_CALLS},
-    {"POST", WORKSPACE "/snapshots/{tag}/restore", api_restore_snapshot, LANE_CALLS},
-
     {"POST", WORKSPACE "/mcp", api_mcp_send, LANE_MCP},
     {"GET", WORKSPACE "/mcp", api_mcp_listen, LANE_MCP},
     {"DELETE", WORKSPACE "/mcp", api_mcp_end, LANE_MCP},
@@ -50,7 +37,24 @@ const HttpRoute http_routes[] = {
     {"DELETE", "/mcp", api_mcp_end, LANE_MCP},
 };
 
-const size_t http_route_count = COUNT(http_routes);
+HttpRoute http_routes[COUNT(own_routes) + MAX_OPERATIONS];
+size_t http_route_count;
+
+/* It runs before main, so the table never changes while a thread reads it. */
+__attribute__((constructor)) static void list_routes(void)
+{
+    memcpy(http_routes, own_routes, sizeof own_routes);
+    http_route_count = COUNT(own_routes);
+    for (const Operation *row = operations; row->name; row++)
+        if (row->http.method)
+            http_routes[http_route_count++] =
+                (HttpRoute){row->http.method,
+                            row->http.path,
+                            api_operation,
+                            row->traits & IS_SHORT ? LANE_CHORES : LANE_CALLS,
+                            .query = {row->http.query[0], row->http.query[1]},
+                            .operation = row};
+}
 
 static size_t part_length(const char *path)
 {

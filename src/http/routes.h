@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/call.h"
+#include "workspace/operation.h"
 
 /* Each has threads and a queue of its own, so that no kind of request can starve another. */
 typedef enum {
@@ -18,13 +19,15 @@ typedef struct HttpRoute {
     const char *path; /* "{name}" stands for any one part */
     HttpHandler handle;
     Lane lane;
-    bool is_public;       /* needs no token */
-    const char *query[2]; /* the parameters that it takes */
-    bool streams_body;    /* its handler starts early, and takes the body with call_read */
+    bool is_public;             /* needs no token */
+    const char *query[2];       /* the parameters that it takes */
+    bool streams_body;          /* its handler starts early, and takes the body with call_read */
+    const Operation *operation; /* NULL for one of the server's own */
 } HttpRoute;
 
-extern const HttpRoute http_routes[];
-extern const size_t http_route_count;
+/* The server's own, and then those of workspace/operations.c. */
+extern HttpRoute http_routes[];
+extern size_t http_route_count;
 
 /* `path` is as it was sent. */
 bool http_route_matches(const HttpRoute *route, const char *path);

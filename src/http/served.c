@@ -4,7 +4,6 @@
 #include "policy/file.h"
 #include "workspace/handle.h"
 #include "workspace/network.h"
-#include "workspace/review/review.h"
 
 /* A member of the record, which `reset` keeps and a fork copies. */
 #define MARK "served"
@@ -159,7 +158,7 @@ Store *served_create(Site *site, const char *name, const Store *original, Error 
     name = name ?: random;
     Store *made = NULL;
     if (check_room(site, ++site->being_made, err) == 0)
-        made = original ? review_fork(original, name, err) : make_empty(site, name, err);
+        made = original ? workspace_fork(original, name, err) : make_empty(site, name, err);
     site->being_made--;
     if (!made && same(err->code, "exists"))
         error_set_fix(err, "choose another name, or give none");

@@ -4,19 +4,21 @@
 #include "workspace/link.h"
 #include "workspace/sources.h"
 
-void service_progress(const ServiceCall *call, json_t *notice)
+void service_progress(const OperationCall *call, json_t *notice)
 {
     if (notice)
         best_effort(link_send(call->cancel_fd, LINK_NOTICE, notice, NULL, 0));
     json_decref(notice);
 }
 
-static json_t *dispatch(const KeeperSite *site, const char *name, ServiceCall *call, Error *err)
+static json_t *dispatch(const KeeperSite *site, const char *name, OperationCall *call, Error *err)
 {
-    /* A job that runs already can be watched and killed whatever became of the sources. */
-    if ((!starts_with(name, "job.") || same(name, "job.start")) &&
+    const Operation *operation = operation_find(name);
+    if (!(operation && operation->traits & IGNORES_SOURCES) &&
         sources_check(site->keeper.store, json_object_get(site->record, "sources"), err) < 0)
         return NULL;
+    if (operation && operation->needs >= NEEDS_KEEPER)
+        return operation->run(call, err);
     for (size_t i = 0; services[i]; i++)
         for (const Handler *handler = services[i]->handlers; handler && handler->name; handler++)
             if (same(handler->name, name)) {
@@ -27,7 +29,7 @@ static json_t *dispatch(const KeeperSite *site, const char *name, ServiceCall *c
     return NULL;
 }
 
-static int send_answer(int socket, const ServiceCall *call, const json_t *value)
+static int send_answer(int socket, const OperationCall *call, const json_t *value)
 {
     const Buf *text = &call->answer_text;
     if (!text->size && !text->failed)
@@ -42,9 +44,11 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
 {
     AUTO_JSON json_t *no_arguments = json_object();
     const json_t *arguments = json_object_get(message, "arguments");
-    ServiceCall call = {.keeper = &site->keeper,
-                        .arguments = json_is_object(arguments) ? arguments : no_arguments,
-                        .cancel_fd = socket};
+    OperationCall call = {.workspace = site->keeper.sandbox,
+                          .store = site->keeper.store,
+                          .keeper = &site->keeper,
+                          .arguments = json_is_object(arguments) ? arguments : no_arguments,
+                          .cancel_fd = socket};
     for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
         call.fds[i] = frame_take_fd(frame, i);
     size_t json_size = strlen(buf_text(&frame->body));
@@ -54,9 +58,16 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
     else
         frame_clear(frame);
 
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings words = {0};
+    link_unpack_texts(json_object_get(message, "words"), &arena, &words);
+    arena.failed |= !vec_push(&words, NULL); /* so that they can be a command's */
+    call.words = (Strings){words.items, words.count - 1};
+
     Error err;
     fail_memory(&err); /* for a handler that hands on jansson's NULL */
-    AUTO_JSON json_t *value = dispatch(site, json_get_text(message, "name") ?: "", &call, &err);
+    AUTO_JSON json_t *value =
+        arena.failed ? NULL : dispatch(site, json_get_text(message, "name") ?: "", &call, &err);
     if (value && send_answer(socket, &call, value) < 0) {
         fail_errno(&err, "send the answer");
         json_decref(TAKE(value));

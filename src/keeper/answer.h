@@ -1,4 +1,4 @@
-/* Finding a request's handler among the Services, and sending what it gives. */
+/* Finding a request's function, an Operation's or a Service's, and sending what it gives. */
 #pragma once
 
 #include "keeper/server.h"

@@ -1,9 +1,6 @@
-#include "keeper/network.h"
-
-#include <pthread.h>
-
-#include "net/net.h"
+/* Gives the relay a workspace's host rules: those added since it was made, and those for set-up. */
 #include "policy/network/network.h"
+#include "keeper/services.h"
 #include "workspace/network.h"
 
 static int prepare(const Keeper *keeper, Blueprint *blueprint, Error *err)
@@ -26,28 +23,4 @@ static int prepare(const Keeper *keeper, Blueprint *blueprint, Error *err)
     return 0;
 }
 
-static int send_rules(const Keeper *keeper, Error *err)
-{
-    Relay *relay = sandbox_relay(keeper->sandbox);
-    if (!relay)
-        return fail(err, "network", "the workspace runs without a network relay");
-    CLEANUP(policy_release) Policy *policy = policy_copy(keeper->policy, err);
-    if (!policy || workspace_add_hosts(keeper->store, policy, err) < 0)
-        return -1;
-    return relay_set_rules(relay, policy, err);
-}
-
-static json_t *reload(ServiceCall *call, Error *err)
-{
-    /* Or rules that were read earlier could reach the relay later. */
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&turn);
-    int sent = send_rules(call->keeper, err);
-    pthread_mutex_unlock(&turn);
-    return sent < 0 ? NULL : json_true();
-}
-
-const Service network_service = {
-    .prepare = prepare,
-    .handlers = (const Handler[]){{NETWORK_RELOAD, reload}, {0}},
-};
+const Service network_service = {.prepare = prepare};

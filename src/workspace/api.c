@@ -4,9 +4,23 @@
 #include "workspace/files.h"
 #include "workspace/handle.h"
 #include "workspace/job_client.h"
-#include "workspace/network.h"
-#include "workspace/processes.h"
-#include "workspace/request.h"
+#include "workspace/operation.h"
+
+static char *ask(Sandbox *sandbox, const char *name, Error **error)
+{
+    Error err;
+    return export_json(operation_run(name, &OPERATION_CALL(.workspace = sandbox), &err), &err,
+                       error);
+}
+
+/* As workspace_operate. */
+static int order(Sandbox *sandbox, const char *name, const char *word, json_t *arguments,
+                 Error **error)
+{
+    Error err;
+    json_t *answer = workspace_operate(sandbox, name, word, arguments, &err);
+    return export_status(operation_status(answer), &err, error);
+}
 
 hutch_sandbox *hutch_open(const hutch_policy *policy, hutch_error **error)
 {
@@ -54,28 +68,22 @@ char *hutch_workspace_info(hutch_sandbox *sandbox, hutch_error **error)
 
 char *hutch_workspace_list(hutch_error **error)
 {
-    Error err;
-    return export_json(workspace_list(&err), &err, error);
+    return ask(NULL, "ls", error);
 }
 
 char *hutch_workspace_processes(hutch_sandbox *sandbox, hutch_error **error)
 {
-    Error err;
-    return export_json(workspace_processes(sandbox, &err), &err, error);
+    return ask(sandbox, "ps", error);
 }
 
 int hutch_workspace_stop(hutch_sandbox *sandbox, hutch_error **error)
 {
-    Error err;
-    AUTO_STORE Store *store = workspace_store(sandbox, &err);
-    return export_status(store ? workspace_stop(store, &err) : -1, &err, error);
+    return order(sandbox, "stop", NULL, json_object(), error);
 }
 
 int hutch_workspace_reset(hutch_sandbox *sandbox, hutch_error **error)
 {
-    Error err;
-    AUTO_STORE Store *store = workspace_store(sandbox, &err);
-    return export_status(store ? workspace_reset(store, &err) : -1, &err, error);
+    return order(sandbox, "reset", NULL, json_object(), error);
 }
 
 int hutch_workspace_remove(const char *name, hutch_error **error)
@@ -132,19 +140,25 @@ ssize_t hutch_job_write(hutch_sandbox *sandbox, int job, const void *data, size_
                         int timeout_ms, hutch_error **error)
 {
     Error err;
-    return export_count(job_write(sandbox, job, data, size, timeout_ms, &err), &err, error);
+    AUTO_JSON json_t *arguments = json_pack("{si si}", "id", job, "timeout_ms", timeout_ms);
+    OperationCall call = OPERATION_CALL(.workspace = sandbox, .arguments = arguments,
+                                        .data = {(char *)data, MIN(size, MIB)});
+    AUTO_JSON json_t *taken =
+        arguments ? operation_run("job.write", &call, &err) : operation_done(fail_memory(&err));
+    if (!taken)
+        return error_export(&err, error);
+    return size > 0 && json_integer_value(taken) == 0 ? HUTCH_AGAIN : json_integer_value(taken);
 }
 
 int hutch_job_close_input(hutch_sandbox *sandbox, int job, hutch_error **error)
 {
-    Error err;
-    return export_status(job_close_input(sandbox, job, &err), &err, error);
+    return order(sandbox, "job.close", NULL, json_pack("{si}", "id", job), error);
 }
 
 int hutch_job_kill(hutch_sandbox *sandbox, int job, int signal, hutch_error **error)
 {
-    Error err;
-    return export_status(job_kill(sandbox, job, signal, &err), &err, error);
+    return order(sandbox, "job.kill", NULL, json_pack("{si si}", "id", job, "signal", signal),
+                 error);
 }
 
 hutch_file *hutch_file_open(hutch_sandbox *sandbox, const char *path, uint64_t offset,
@@ -221,31 +235,22 @@ int hutch_copy_out(hutch_sandbox *sandbox, const char *path, const char *host_pa
     return export_status(file_copy_out(sandbox, path, host_path, &err), &err, error);
 }
 
-static int change_hosts(Sandbox *sandbox, HostsChange change, const char *rule, Error **error)
-{
-    Error err;
-    rule = rule ?: "";
-    return export_status(workspace_change_hosts(sandbox, change, &(Strings){&rule, 1}, &err), &err,
-                         error);
-}
-
 int hutch_network_allow(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return change_hosts(sandbox, HOSTS_ALLOW, rule, error);
+    return order(sandbox, "allow", rule ?: "", json_object(), error);
 }
 
 int hutch_network_deny(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return change_hosts(sandbox, HOSTS_DENY, rule, error);
+    return order(sandbox, "allow", rule ?: "", json_pack("{sb}", "deny", true), error);
 }
 
 int hutch_network_remove(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return change_hosts(sandbox, HOSTS_REMOVE, rule, error);
+    return order(sandbox, "allow", rule ?: "", json_pack("{sb}", "remove", true), error);
 }
 
 char *hutch_network_rules(hutch_sandbox *sandbox, hutch_error **error)
 {
-    Error err;
-    return export_json(workspace_hosts(sandbox, &err), &err, error);
+    return ask(sandbox, "allow", error);
 }

@@ -5,6 +5,7 @@
 #include "workspace/environment.h"
 #include "workspace/handle.h"
 #include "workspace/layout.h"
+#include "workspace/link.h"
 #include "workspace/sources.h"
 
 /*
@@ -47,14 +48,6 @@ static Plan *compile_wish(const Store *store, const Wish *wish, Error *err)
     return layout_compile(store, &blueprint, context, err);
 }
 
-static json_t *exact_texts(const Strings *texts)
-{
-    json_t *array = json_array();
-    vec_each (text, texts)
-        json_array_append_new(array, json_exact(*text));
-    return array;
-}
-
 /* Checks the wish against this host, and gives the members of a record that follow from it. */
 static json_t *describe_wish(const Store *store, const Wish *wish, Error *err)
 {
@@ -65,7 +58,7 @@ static json_t *describe_wish(const Store *store, const Wish *wish, Error *err)
         return NULL;
     AUTO_JSON json_t *members =
         json_pack("{so so so so}", "policy", policy_to_json(wish->policy), "policy_files",
-                  exact_texts(&wish->policy->files), "program",
+                  link_pack_texts(&wish->policy->files), "program",
                   wish->program ? json_exact(wish->program) : json_null(), "sources",
                   sources_record(wish->policy));
     if (!members) {

@@ -63,6 +63,24 @@ void link_send_error(int socket, const Error *error)
     best_effort(link_send(socket, LINK_ERROR, value, NULL, 0));
 }
 
+json_t *link_pack_texts(const Strings *texts)
+{
+    AUTO_JSON json_t *array = json_array();
+    vec_each (text, texts)
+        if (*text && json_array_append_new(array, json_exact(*text)) < 0)
+            return NULL;
+    return TAKE(array);
+}
+
+void link_unpack_texts(const json_t *array, Arena *arena, Strings *out)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        AUTO_BUF Buf text = {0};
+        arena->failed |= !json_add_exact(&text, json_array_get(array, i)) ||
+                         !vec_push(out, arena_copy(arena, buf_text(&text)));
+    }
+}
+
 json_t *link_parse(const char *json, size_t size, Error *err)
 {
     json_t *value = json_loadb(json, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);

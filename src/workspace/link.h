@@ -9,7 +9,7 @@ typedef enum {
     /* From the client. Ending its side of the stream cancels the request. */
     LINK_STOP = 1, /* the stream ends when the keeper has */
     LINK_BOOT, /* only to a keeper that it has spawned: {"credentials"}, and an owner to watch */
-    LINK_ASK,  /* {"version", "name", "arguments"}, and perhaps a NUL and bytes */
+    LINK_ASK,  /* {"version", "name", "arguments", "words"}, and perhaps a NUL and bytes */
     /* From the keeper. */
     LINK_TAKEN, /* before this nothing has been done, so the client may ask a new keeper */
     LINK_NOTICE,
@@ -34,6 +34,10 @@ pid_t link_peer(int socket);
 /* `value` may be NULL. EMSGSIZE if it is over REQUEST_MAX_SIZE. */
 int link_send(int socket, LinkType type, const json_t *value, const int *fds, size_t fd_count);
 void link_send_error(int socket, const Error *error);
+
+/* An array that keeps every byte, and back. A NULL among the texts is left out. */
+json_t *link_pack_texts(const Strings *texts);
+void link_unpack_texts(const json_t *array, Arena *arena, Strings *out);
 
 json_t *link_parse(const char *json, size_t size, Error *err);
 /* Fills in `err` from a LINK_ERROR. Returns -1. */

@@ -1,12 +1,13 @@
-/* Stopping, resetting, removing and listing workspaces. */
+/* Stopping, resetting, removing, forking and listing workspaces. */
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/path.h"
 #include "os/process.h"
+#include "workspace/columns.h"
 #include "workspace/keep.h"
 #include "workspace/link.h"
-#include "workspace/workspace.h"
+#include "workspace/operation.h"
 
 enum {
     STOP_PATIENCE_US = 10 * 1000 * 1000
@@ -58,10 +59,15 @@ int workspace_stop(const Store *store, Error *err)
     return gate < 0 ? -1 : 0;
 }
 
-int workspace_reset(const Store *store, Error *err)
+json_t *op_stop(OperationCall *call, Error *err)
 {
-    AUTO_UNLOCK int gate = end_keeper(store, err);
-    return gate < 0 ? -1 : store_reset(store, err);
+    return operation_done(workspace_stop(call->store, err));
+}
+
+json_t *op_reset(OperationCall *call, Error *err)
+{
+    AUTO_UNLOCK int gate = end_keeper(call->store, err);
+    return operation_done(gate < 0 ? -1 : store_reset(call->store, err));
 }
 
 int workspace_remove(const Store *store, Error *err)
@@ -73,12 +79,27 @@ int workspace_remove(const Store *store, Error *err)
     return store_is_unnamed(store) ? keep_or_remove(store, err) : store_remove(store, err);
 }
 
+json_t *op_remove(OperationCall *call, Error *err)
+{
+    int removed = workspace_remove(call->store, err);
+    if (call->is_command)
+        store_sweep(NULL);
+    return operation_done(removed);
+}
+
 Sandbox *workspace_open_for_model(const Policy *policy, char kept_name[STORE_MAX_NAME + 1],
                                   Error *err)
 {
     AUTO_SANDBOX Sandbox *workspace = workspace_open(NULL, policy, 0, err);
     AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
     return !store || keep_ask(store, kept_name, err) < 0 ? NULL : TAKE(workspace);
+}
+
+Store *workspace_fork(const Store *store, const char *name, Error *err)
+{
+    OperationCall call = OPERATION_CALL(.store = store, .words = {&name, name != NULL});
+    AUTO_JSON json_t *made = operation_run("fork", &call, err);
+    return made ? store_open(store->state, json_string_value(made), err) : NULL;
 }
 
 static json_t *describe_damaged(const char *name, const Error *err)
@@ -115,8 +136,10 @@ json_t *workspace_describe(const Store *store)
         expiry ? json_integer(expiry) : NULL);
 }
 
-json_t *workspace_list(Error *err)
+json_t *op_list(OperationCall *call, Error *err)
 {
+    if (call->is_command)
+        store_sweep(NULL);
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     if (store_list(NULL, &arena, &names, err) < 0)
@@ -133,4 +156,25 @@ json_t *workspace_list(Error *err)
         }
     }
     return TAKE(list);
+}
+
+static void add_row(Table *table, const json_t *entry)
+{
+    const char *workdir = json_is_true(json_object_get(entry, "private"))
+                              ? "(private)"
+                              : json_get_text(entry, "workdir");
+    table_add(table, "%s", json_get_text(entry, "name"));
+    table_add(table, "%s", json_get_text(entry, "state"));
+    table_add(table, "%s", time_at(entry, "created", false).text);
+    if (json_object_get(entry, "expires"))
+        table_add(table, "%s (kept until %s)", json_get_text(entry, "workdir"),
+                  time_at(entry, "expires", false).text);
+    else
+        table_add(table, "%s",
+                  workdir ?: json_get_text(json_object_get(entry, "error"), "message"));
+}
+
+void show_list(const json_t *list, Buf *out)
+{
+    table_show(out, "NAME STATE CREATED WORKDIR", list, add_row);
 }

@@ -1,10 +1,19 @@
 #include "workspace/network.h"
 
+#include "base/text.h"
+#include "net/net.h"
+#include "os/holding.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
-#include "workspace/request.h"
+#include "workspace/service.h"
 
 #define SECTION "network"
+
+typedef enum {
+    HOSTS_ALLOW,
+    HOSTS_DENY,
+    HOSTS_REMOVE,
+} HostsChange;
 
 static const OptionId lists[] = {[HOSTS_ALLOW] = OPT_ALLOW_HOST, [HOSTS_DENY] = OPT_DENY_HOST};
 
@@ -98,44 +107,107 @@ static int check_changeable(const Store *store, const Policy *policy, Error *err
     return with_fix(err, "open it with any allow_host or deny_host, or give it a name");
 }
 
-static int tell_keeper(Sandbox *workspace, Error *err)
+/* Gives a running workspace's relay the rules that are stored now. */
+json_t *op_reload_hosts(OperationCall *call, Error *err)
 {
-    AUTO_JSON json_t *answer =
-        workspace_ask(workspace, &(Question){NETWORK_RELOAD, .if_running = true}, err);
-    return answer || same(err->code, "stopped") ? 0 : -1;
+    if (!call->keeper)
+        return json_null();
+    /* One at a time, or rules that were read earlier could reach the relay later. */
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    HOLDING(&turn);
+    Relay *relay = sandbox_relay(call->workspace);
+    if (!relay)
+        return operation_done(fail(err, "network", "the workspace runs without a network relay"));
+    CLEANUP(policy_release) Policy *policy = policy_copy(call->keeper->policy, err);
+    if (!policy || workspace_add_hosts(call->store, policy, err) < 0)
+        return NULL;
+    return operation_done(relay_set_rules(relay, policy, err));
 }
 
-int workspace_change_hosts(Sandbox *workspace, HostsChange change, const Strings *rules, Error *err)
+/* Makes the change for all of the rules, or for none. */
+static int change_hosts(OperationCall *call, HostsChange change, const Policy *policy, Error *err)
 {
-    AUTO_STORE Store *store = workspace_store(workspace, err);
-    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, err) : NULL;
-    if (!policy || check_changeable(store, policy, err) < 0)
+    if (check_changeable(call->store, policy, err) < 0)
         return -1;
-
-    Amendment amendment = {change, rules, policy};
-    int stored = section_edit(store, SECTION, amend, &amendment, err);
+    Amendment amendment = {change, &call->words, policy};
+    int stored = section_edit(call->store, SECTION, amend, &amendment, err);
     AUTO_JSON json_t *before = amendment.before;
     if (stored < 0)
         return -1;
-    if (tell_keeper(workspace, err) == 0)
+    if (operation_status(operation_run("network_reload", call, err)) == 0)
         return 0;
     /* What was to narrow the rules stays, so that the next start obeys it. */
     Error ignored;
-    if (change == HOSTS_ALLOW && section_write(store, SECTION, before, &ignored) == 0)
-        tell_keeper(workspace, &ignored);
+    if (change == HOSTS_ALLOW && section_write(call->store, SECTION, before, &ignored) == 0)
+        json_decref(operation_run("network_reload", call, &ignored));
     return -1;
 }
 
-json_t *workspace_hosts(Sandbox *workspace, Error *err)
+const char *localhost_hint(Arena *arena, const char *text)
 {
-    AUTO_STORE Store *store = workspace_store(workspace, err);
-    CLEANUP(policy_release) Policy *policy = store ? record_read_policy(store, err) : NULL;
+    Error ignored;
+    Rule rule;
+    if (rule_parse(arena, text, false, &rule, &ignored) < 0 || !rule_is_localhost(&rule))
+        return NULL;
+    return arena_printf(arena,
+                        "inside, localhost is the sandbox itself; the rule 127.0.0.1:%s reaches a "
+                        "server on this machine",
+                        rule.port > 0 ? arena_printf(arena, "%d", rule.port) : "PORT");
+}
+
+static void note_ineffective(const OperationCall *call, const Rules *rules)
+{
+    AUTO_ARENA Arena arena = {0};
+    vec_each (text, &call->words) {
+        const char *hint = localhost_hint(&arena, *text);
+        if (hint)
+            operation_note(call, "%s", hint);
+        Error ignored;
+        Endpoint host;
+        if (rule_parse_endpoint(*text, &host, &ignored) < 0)
+            continue;
+        Verdict verdict = rules_judge(rules, &host);
+        if (verdict.kind == VERDICT_DENIED)
+            operation_note(call, "%s is still refused, by %s", endpoint_text(&host).text,
+                           verdict_reason(verdict, &host).text);
+    }
+}
+
+static int choose_change(const OperationCall *call, Error *err)
+{
+    bool deny = operation_flag(call, "deny");
+    bool remove = operation_flag(call, "remove");
+    if (deny && remove)
+        return fail(err, "usage", "give --deny or --remove, not both");
+    if ((deny || remove) && call->words.count == 0)
+        return fail(err, "usage", "--%s needs a host", deny ? "deny" : "remove");
+    return deny ? HOSTS_DENY : remove ? HOSTS_REMOVE : HOSTS_ALLOW;
+}
+
+json_t *op_allow(OperationCall *call, Error *err)
+{
+    int change = choose_change(call, err);
+    CLEANUP(policy_release)
+    Policy *policy = change < 0 ? NULL : record_read_policy(call->store, err);
     AUTO_RULES Rules rules = {0};
-    if (!policy || workspace_add_hosts(store, policy, err) < 0 ||
+    if (!policy || (call->words.count && change_hosts(call, change, policy, err) < 0) ||
+        workspace_add_hosts(call->store, policy, err) < 0 ||
         rules_add_policy(&rules, policy, err) < 0)
         return NULL;
-    json_t *json = rules_to_json(&rules);
-    if (!json)
-        fail_memory(err);
-    return json;
+    if (change == HOSTS_ALLOW)
+        note_ineffective(call, &rules);
+    return call->as_text && call->words.count ? json_null() : rules_to_json(&rules);
+}
+
+void show_hosts(const json_t *rules, Buf *out)
+{
+    for (size_t at = 0; at < COUNT(lists); at++) {
+        size_t index;
+        const json_t *rule;
+        json_array_foreach (json_object_get(rules, options[lists[at]].name), index, rule) {
+            buf_printf(out, "%s ", option_flag(lists[at]).text);
+            text_add_quoted(out, json_string_value(rule));
+            buf_putc(out, '\n');
+        }
+    }
 }

@@ -6,19 +6,7 @@
 
 #include "workspace/workspace.h"
 
-/* The keeper's request: give the relay the rules that are stored now. */
-#define NETWORK_RELOAD "network_reload"
-
-typedef enum {
-    HOSTS_ALLOW,
-    HOSTS_DENY,
-    HOSTS_REMOVE,
-} HostsChange;
-
-/* Makes the change for all of those rules, or for none. */
-int workspace_change_hosts(Sandbox *workspace, HostsChange change, const Strings *rules,
-                           Error *err);
-/* As hutch_network_rules. */
-json_t *workspace_hosts(Sandbox *workspace, Error *err);
 /* Adds the section's rules to a policy. */
 int workspace_add_hosts(const Store *store, Policy *policy, Error *err);
+/* What to tell somebody who allows this rule, if it is for localhost; else NULL. */
+const char *localhost_hint(Arena *arena, const char *text);

@@ -1,8 +1,9 @@
-#include "workspace/processes.h"
-
+/* What runs in a workspace. Asking does not start one that is stopped. */
 #include "base/pack.h"
+#include "base/text.h"
 #include "workspace/builtin_call.h"
-#include "workspace/job_client.h"
+#include "workspace/columns.h"
+#include "workspace/operation.h"
 
 enum {
     MAX_PROCESS_LIST = 64 * MIB,
@@ -25,12 +26,10 @@ static json_t *unpack_process(Unpacker *in)
                      (json_int_t)memory, "command", json_texts(&command));
 }
 
-static int add_processes(Sandbox *workspace, json_t *list, Error *err)
+static int add_processes(const OperationCall *call, json_t *list, Error *err)
 {
-    AUTO_STORE Store *store = workspace_store(workspace, err);
-    if (!store)
-        return -1;
-    if (!store_is_locked(store, LOCK_READY))
+    Sandbox *workspace = call->workspace;
+    if (!store_is_locked(call->store, LOCK_READY))
         return 0;
     AUTO_BUF Buf packed = {0};
     const char *argv[] = {"process.list", NULL};
@@ -43,25 +42,71 @@ static int add_processes(Sandbox *workspace, json_t *list, Error *err)
     return 0;
 }
 
-static json_t *list_both(Sandbox *workspace, Error *err)
-{
-    AUTO_JSON json_t *jobs = job_list(workspace, err);
-    AUTO_JSON json_t *processes = json_array();
-    if (!jobs || add_processes(workspace, processes, err) < 0)
-        return NULL;
-    json_t *both = json_pack("{sO sO}", "jobs", jobs, "processes", processes);
-    if (!both)
-        fail_memory(err);
-    return both;
-}
-
 /* The lister is a process inside, so a stop or a `kill -9 -1` can end it. */
-json_t *workspace_processes(Sandbox *workspace, Error *err)
+json_t *op_processes(OperationCall *call, Error *err)
 {
     for (int tries = 1;; tries++) {
-        json_t *both = list_both(workspace, err);
-        if (both || tries == MAX_TRIES ||
-            (err->errnum != ECANCELED && !same(err->code, "sandbox_ended")))
-            return both;
+        AUTO_JSON json_t *jobs = operation_run("job.list", call, err);
+        AUTO_JSON json_t *processes = json_array();
+        if (jobs && add_processes(call, processes, err) == 0)
+            return json_pack("{sO sO}", "jobs", jobs, "processes", processes);
+        if (tries == MAX_TRIES || (err->errnum != ECANCELED && !same(err->code, "sandbox_ended")))
+            return NULL;
     }
+}
+
+static long long number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void add_command(Table *table, const json_t *entry)
+{
+    const json_t *words = json_object_get(entry, "command");
+    AUTO_BUF Buf line = {0};
+    /* A program that sets its own title, as npm does, blanks the rest of its words. */
+    size_t count = json_array_size(words);
+    while (count > 1 && same(json_string_value(json_array_get(words, count - 1)) ?: "?", ""))
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        buf_puts(&line, i ? " " : "");
+        text_add_quoted(&line, json_string_value(json_array_get(words, i)) ?: "");
+    }
+    table_add(table, "%s", buf_text(&line));
+}
+
+static void add_job(Table *table, const json_t *job)
+{
+    const json_t *result = json_object_get(job, "result");
+    const char *status = json_get_text(result, "status");
+    table_add(table, "%lld", number_at(job, "id"));
+    table_add(table, "%lld", number_at(job, "pid"));
+    if (json_is_true(json_object_get(job, "running")))
+        table_add(table, "running");
+    else if (status && same(status, "exited"))
+        table_add(table, "exited %lld", number_at(result, "exit_code"));
+    else
+        table_add(table, "%s", status ?: "lost");
+    add_command(table, job);
+}
+
+static void add_process(Table *table, const json_t *process)
+{
+    table_add(table, "%lld", number_at(process, "pid"));
+    table_add(table, "%lld", number_at(process, "parent"));
+    table_add(table, "%s", json_get_text(process, "state"));
+    table_add(table, "%.2fs", (double)number_at(process, "cpu_ms") / 1000);
+    table_add(table, "%.1fM", (double)number_at(process, "memory_bytes") / (double)MIB);
+    add_command(table, process);
+}
+
+void show_processes(const json_t *both, Buf *out)
+{
+    const json_t *jobs = json_object_get(both, "jobs");
+    if (json_array_size(jobs) > 0) {
+        table_show(out, "JOB PID STATE COMMAND", jobs, add_job);
+        buf_putc(out, '\n');
+    }
+    table_show(out, "PID PARENT STATE CPU MEMORY COMMAND", json_object_get(both, "processes"),
+               add_process);
 }

@@ -58,8 +58,9 @@ static int try_once_more(Request *request, Error *err)
 
 static int write_message(const Question *question, Buf *out, Error *err)
 {
-    AUTO_JSON json_t *head = json_pack("{ss ss sO?}", "version", HUTCH_VERSION, "name",
-                                       question->name, "arguments", question->arguments);
+    AUTO_JSON json_t *head =
+        json_pack("{ss ss sO? so}", "version", HUTCH_VERSION, "name", question->name, "arguments",
+                  question->arguments, "words", link_pack_texts(&question->words));
     json_add(out, head, false);
     if (question->data) {
         buf_putc(out, '\0');

@@ -14,11 +14,12 @@ enum {
 typedef struct hutch_request Request;
 
 typedef struct {
-    const char *name;        /* of a Handler; a literal */
+    const char *name;        /* of an Operation or a Handler */
     const json_t *arguments; /* an object, or NULL */
     const int *fds;          /* they stay the caller's, and open until the answer */
     size_t fd_count;
     bool if_running; /* fail with "stopped" rather than start a keeper */
+    Strings words;   /* as in an OperationCall */
     const Buf *data; /* bytes that travel beside the JSON, or NULL; they are copied */
 } Question;
 

@@ -5,37 +5,26 @@
 #pragma once
 
 #include "workspace/jobs.h"
-#include "workspace/request.h"
+#include "workspace/operation.h"
 
 /* The running workspace. The keeper's environment is the one that the workspace was made with. */
-typedef struct {
+typedef struct Keeper {
     Store *store;
     Policy *policy;   /* as stored */
     Sandbox *sandbox; /* owned, so sandbox_plan works; NULL until `start` */
     Jobs *jobs;
 } Keeper;
 
-/* One request, served on a thread of its own. The sandbox counts as in use meanwhile. */
-typedef struct {
-    const Keeper *keeper;
-    void *state;              /* what the Service's `start` gave */
-    const json_t *arguments;  /* an object */
-    Buf data;                 /* the Question's; read only */
-    int fds[REQUEST_MAX_FDS]; /* the client's, or -1; closed afterwards unless taken */
-    int cancel_fd; /* becomes readable when the client cancels or goes away; only poll it */
+typedef OperationCall ServiceCall;
 
-    Buf answer_text; /* JSON that is sent unread, in place of a value that is not NULL */
-    int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
-    size_t answer_fd_count;
-} ServiceCall;
+/* Sends a notice, and takes the reference. Only for the call's own thread. */
+void service_progress(const OperationCall *call, json_t *notice);
 
-/* Sends a notice, and takes the reference. Only for the ServiceCall's own thread. */
-void service_progress(const ServiceCall *call, json_t *notice);
-
+/* A request that is no row of operations.c, since it needs the state of a Service. */
 typedef struct {
     const char *name;
     /* Returns the answer, or NULL. It must return soon once cancelled, or once the sandbox ends. */
-    json_t *(*serve)(ServiceCall *call, Error *err);
+    OperationFunction *serve;
 } Handler;
 
 /* What a Plan is about to be compiled from. */

@@ -32,9 +32,9 @@ Store *workspace_draft(const Policy *policy, const char *program, Error *err);
 int workspace_halt(const Store *store, Error *err);
 
 int workspace_stop(const Store *store, Error *err);
-int workspace_reset(const Store *store, Error *err);
 int workspace_remove(const Store *store, Error *err);
 
-/* One entry of `hutch ls --json`, and all of them. A damaged record gives an entry that says so. */
+/* One entry of `hutch ls --json`. A damaged record gives an entry that says so. */
 json_t *workspace_describe(const Store *store);
-json_t *workspace_list(Error *err);
+/* A new workspace with the same record and files; an unnamed one if `name` is NULL. */
+Store *workspace_fork(const Store *store, const char *name, Error *err);

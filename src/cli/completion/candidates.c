@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "cli/subcommands.h"
 #include "tools/toolbox.h"
-#include "workspace/job_client.h"
-#include "workspace/review/review.h"
 
 static bool is_plain(const char *word)
 {
@@ -60,11 +58,18 @@ static void add_copy_ends(Candidates *candidates)
     add_names_with(candidates, ":");
 }
 
-static void add_snapshots(Candidates *candidates)
+static json_t *list_of(const Candidates *candidates, const char *operation)
 {
     Error ignored;
-    AUTO_STORE Store *store = store_open(NULL, candidates->workspace ?: "", &ignored);
-    AUTO_JSON json_t *snapshots = store ? review_snapshots(store, &ignored) : NULL;
+    AUTO_SANDBOX Sandbox *workspace =
+        workspace_open(candidates->workspace ?: "", NULL, 0, &ignored);
+    return workspace ? workspace_operate(workspace, operation, NULL, json_object(), &ignored)
+                     : NULL;
+}
+
+static void add_snapshots(Candidates *candidates)
+{
+    AUTO_JSON json_t *snapshots = list_of(candidates, "snapshot.list");
     for (size_t i = 0; i < json_array_size(snapshots); i++)
         candidates_add(candidates, json_get_text(json_array_get(snapshots, i), "tag") ?: "",
                        "snapshot");
@@ -72,10 +77,7 @@ static void add_snapshots(Candidates *candidates)
 
 static void add_jobs(Candidates *candidates)
 {
-    Error ignored;
-    AUTO_SANDBOX Sandbox *workspace =
-        candidates->workspace ? workspace_open(candidates->workspace, NULL, 0, &ignored) : NULL;
-    AUTO_JSON json_t *jobs = workspace ? job_list(workspace, &ignored) : NULL;
+    AUTO_JSON json_t *jobs = list_of(candidates, "job.list");
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         long long id = json_integer_value(json_object_get(job, "id"));

@@ -1,2 +1,1 @@
-command_sources += files('cp.c', 'create.c', 'exec.c', 'jobs.c', 'ls.c', 'manage.c', 'ps.c',
-                         'start.c', 'subcommands.c', 'table.c')
+command_sources += files('cp.c', 'create.c', 'exec.c', 'operations.c', 'start.c', 'subcommands.c')

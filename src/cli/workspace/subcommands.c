@@ -15,7 +15,5 @@ static const Subcommand keeper_subcommand = {
 };
 
 const Subcommand *const workspace_subcommands[] = {
-    &create_subcommand, &exec_subcommand, &ls_subcommand,     &ps_subcommand,
-    &logs_subcommand,   &kill_subcommand, &cp_subcommand,     &stop_subcommand,
-    &reset_subcommand,  &rm_subcommand,   &keeper_subcommand, NULL,
+    &create_subcommand, &exec_subcommand, &cp_subcommand, &keeper_subcommand, NULL,
 };

@@ -20,9 +20,6 @@ int api_list_workspaces(HttpCall *call, Error *err);
 int api_create_workspace(HttpCall *call, Error *err);
 int api_fork_workspace(HttpCall *call, Error *err);
 int api_get_workspace(HttpCall *call, Error *err);
-int api_delete_workspace(HttpCall *call, Error *err);
-int api_stop_workspace(HttpCall *call, Error *err);
-int api_reset_workspace(HttpCall *call, Error *err);
 int api_list_tools(HttpCall *call, Error *err);
 int api_call_tool(HttpCall *call, Error *err);
 
@@ -34,16 +31,8 @@ int api_stat_file(HttpCall *call, Error *err);
 int api_list_folder(HttpCall *call, Error *err);
 int api_make_folder(HttpCall *call, Error *err);
 
-/* changes.c */
-int api_list_changes(HttpCall *call, Error *err);
-int api_get_patch(HttpCall *call, Error *err);
-int api_apply_changes(HttpCall *call, Error *err);
-int api_undo_changes(HttpCall *call, Error *err);
-int api_discard_changes(HttpCall *call, Error *err);
-int api_list_snapshots(HttpCall *call, Error *err);
-int api_take_snapshot(HttpCall *call, Error *err);
-int api_delete_snapshot(HttpCall *call, Error *err);
-int api_restore_snapshot(HttpCall *call, Error *err);
+/* operations.c */
+int api_operation(HttpCall *call, Error *err);
 
 /* mcp.c */
 int api_mcp_send(HttpCall *call, Error *err);

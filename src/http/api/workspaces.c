@@ -1,4 +1,4 @@
-/* Making, listing, stopping and removing workspaces, and calling their tools. */
+/* Making and listing workspaces, and calling their tools. */
 #include "http/api/api.h"
 #include "http/api/body.h"
 #include "http/served.h"
@@ -53,27 +53,6 @@ int api_get_workspace(HttpCall *call, Error *err)
 {
     AUTO_STORE Store *store = served_store(call, err);
     return store ? call_reply_json(call, 200, served_describe(store), err) : -1;
-}
-
-static int manage(HttpCall *call, int (*action)(const Store *store, Error *err), Error *err)
-{
-    AUTO_STORE Store *store = served_store(call, err);
-    return !store || action(store, err) < 0 ? -1 : call_reply_nothing(call);
-}
-
-int api_delete_workspace(HttpCall *call, Error *err)
-{
-    return manage(call, workspace_remove, err);
-}
-
-int api_stop_workspace(HttpCall *call, Error *err)
-{
-    return manage(call, workspace_stop, err);
-}
-
-int api_reset_workspace(HttpCall *call, Error *err)
-{
-    return manage(call, workspace_reset, err);
 }
 
 int api_list_tools(HttpCall *call, Error *err)

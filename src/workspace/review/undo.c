@@ -1,9 +1,10 @@
-#include "workspace/review/undo.h"
-
+/* Putting back what an apply replaced or deleted. What that takes away is kept as a run. */
 #include "changes/folder_lock.h"
 #include "changes/history.h"
+#include "workspace/handle.h"
 #include "workspace/review/kept_run.h"
 #include "workspace/review/review.h"
+#include "workspace/review/undo_store.h"
 
 static json_t *describe(const UndoRecord *record, const Changes *changes, Error *err)
 {
@@ -65,18 +66,60 @@ static void stop_workspace(const UndoRecord *record, const char *state)
         best_effort(workspace_stop(store, &ignored));
 }
 
-json_t *review_undo(UndoQuery query, bool force, Changes *out, Error *err)
+static int tell(const OperationCall *call, const json_t *report, const Changes *undone, Error *err)
 {
-    AUTO_FREE char *here = query.name ? NULL : getcwd(NULL, 0);
-    if (!query.name && !(query.near = here)) {
-        fail_errno(err, "find the current folder");
-        return NULL;
+    Counts counts;
+    if (counts_of(undone, &counts, err) < 0)
+        return -1;
+    AUTO_BUF Buf text = {0};
+    counts_describe(&counts, &text);
+    operation_note(call, "undid the apply of %s in %s: %s",
+                   json_get_text(report, "name") ?: "a sandbox", json_get_text(report, "workdir"),
+                   buf_text(&text));
+    const char *kept = json_get_text(report, "kept");
+    if (!kept)
+        return 0;
+    operation_note(call, "what that took away is kept as %s", kept);
+    operation_note(call, "  hutch apply %s", kept);
+    operation_note(call, "  hutch discard %s", kept);
+    return 0;
+}
+
+/* Which applies count. It goes by names, since a kept run is gone once it has been applied. */
+static int make_query(const OperationCall *call, Arena *arena, UndoQuery *out, Error *err)
+{
+    if (call->store) {
+        /* A server's client must not reach the workdir of an earlier workspace of this name. */
+        *out = (UndoQuery){call->store->state, call->store->name,
+                           review_source(call->store, arena, err)};
+        return out->workdir ? 0 : -1;
     }
+    if (call->workspace) {
+        const Handle *handle = handle_of(call->workspace, err);
+        *out = handle ? (UndoQuery){handle->state, handle->name} : *out;
+        return handle ? 0 : -1;
+    }
+    if (call->words.count)
+        return store_check_name(out->name = operation_word(call), err);
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    if (!here)
+        return fail_errno(err, "find the current folder");
+    out->near = arena_copy(arena, here);
+    return arena->failed ? fail_memory(err) : 0;
+}
+
+json_t *op_undo(OperationCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_CHANGES Changes changes = CHANGES_INIT;
     AUTO_UNDO_RECORD UndoRecord record = UNDO_RECORD_INIT;
-    json_t *report = undo_record_find(&record, &query, err) < 0
-                         ? NULL
-                         : undo(&record, query.state, force, out, err);
-    if (report)
-        stop_workspace(&record, query.state);
-    return report;
+    UndoQuery query = {0};
+    if (make_query(call, &arena, &query, err) < 0 || undo_record_find(&record, &query, err) < 0)
+        return NULL;
+    AUTO_JSON json_t *report =
+        undo(&record, query.state, operation_flag(call, "force"), &changes, err);
+    if (!report)
+        return review_fail(call, &changes, err);
+    stop_workspace(&record, query.state);
+    return call->as_text && tell(call, report, &changes, err) < 0 ? NULL : TAKE(report);
 }

@@ -1,1 +1,0 @@
-command_sources += files('allow.c', 'subcommands.c')

@@ -1,0 +1,249 @@
+/* The operations on jobs. Each op_job_ function is the keeper's end of what comes before it. */
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "policy/file.h"
+#include "policy/quantity.h"
+#include "workspace/job_client.h"
+#include "workspace/link.h"
+#include "workspace/service.h"
+
+static json_int_t number_at(const OperationCall *call, const char *key)
+{
+    return json_integer_value(json_object_get(call->arguments, key));
+}
+
+static int id_of(const OperationCall *call)
+{
+    return (int)number_at(call, "id");
+}
+
+static Patience patience_of(const OperationCall *call)
+{
+    return (Patience){(int)number_at(call, "timeout_ms"), call->cancel_fd};
+}
+
+/* `--env NAME` means the caller's variable, which the keeper does not have. */
+static json_t *options_with_values(const Policy *given, Error *err)
+{
+    CLEANUP(policy_release) Policy *copy = policy_copy(given, err);
+    if (!copy)
+        return NULL;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings variables = {0};
+    environment_apply(&variables, &arena, copy);
+    copy->values[OPT_ENV].count = 0;
+    vec_each (variable, &variables)
+        if (policy_add(copy, OPT_ENV, *variable, NULL, "/", err) < 0)
+            return NULL;
+    fail_memory(err);
+    return policy_to_json(copy);
+}
+
+int job_start(Sandbox *workspace, const Command *command, Error *err)
+{
+    AUTO_JSON json_t *arguments =
+        json_pack("{so so sb}", "options", options_with_values(command->options, err), "cwd",
+                  link_pack_texts(&(Strings){(const char **)&command->cwd, 1}), "input_open",
+                  command->input_open);
+    OperationCall call = OPERATION_CALL(.workspace = workspace, .words = command->argv,
+                                        .arguments = arguments, .data = command->input);
+    AUTO_JSON json_t *id = arguments ? operation_run("job.start", &call, err) : NULL;
+    return id ? (int)json_integer_value(id) : -1;
+}
+
+json_t *op_job_start(OperationCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings cwd = {0};
+    link_unpack_texts(json_object_get(call->arguments, "cwd"), &arena, &cwd);
+    AUTO_COMMAND Command *command = arena.failed ? NULL : command_new(call->words.items);
+    if (!command)
+        return NULL;
+    buf_add(&command->input, buf_text(&call->data), call->data.size);
+    command->input_open = operation_flag(call, "input_open");
+    if (command->input.failed ||
+        (cwd.count && command_set(command, "cwd", cwd.items[0], err) < 0) ||
+        policy_add_json(command->options, json_object_get(call->arguments, "options"), "/", err) <
+            0)
+        return NULL;
+    int id = jobs_start(call->keeper->jobs, command, err);
+    if (id < 0 && same(err->code, "sandbox_ended"))
+        fail_overtaken(err);
+    return id < 0 ? NULL : json_integer(id);
+}
+
+/* Without a keeper all have ended, and are on the disk. */
+json_t *op_job_list(OperationCall *call, Error *err)
+{
+    if (call->keeper)
+        return jobs_list(call->keeper->jobs, err);
+    Jobs *jobs = jobs_new(call->store, NULL);
+    json_t *list = jobs ? jobs_list(jobs, err) : NULL;
+    jobs_free(jobs);
+    return list;
+}
+
+json_t *job_wait(Sandbox *workspace, int id, int timeout_ms, Error *err)
+{
+    json_t *arguments = json_pack("{si si}", "id", id, "timeout_ms", timeout_ms);
+    return workspace_operate(workspace, "job.wait", NULL, arguments, err);
+}
+
+json_t *op_job_wait(OperationCall *call, Error *err)
+{
+    return jobs_wait(call->keeper->jobs, id_of(call), patience_of(call), err);
+}
+
+static json_t *read_archived(const Store *store, int id, uint64_t *offset, size_t size, Buf *out,
+                             Error *err)
+{
+    Jobs *jobs = jobs_new(store, NULL);
+    if (!jobs) {
+        fail_memory(err);
+        return NULL;
+    }
+    AUTO_JSON json_t *job = jobs_read_whole(jobs, id, offset, size, out, (Patience){0, -1}, err);
+    jobs_free(jobs);
+    if (job && out->failed)
+        fail_memory(err);
+    return out->failed ? NULL : TAKE(job);
+}
+
+json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf *out,
+                 int timeout_ms, Error *err)
+{
+    AUTO_STORE Store *store = workspace_store(workspace, err);
+    if (!store)
+        return NULL;
+    /* A log is wanted most when the workspace cannot start. */
+    if (!store_is_locked(store, LOCK_KEEPER))
+        return read_archived(store, id, offset, size, out, err);
+    json_t *arguments =
+        json_pack("{si sI sI si}", "id", id, "offset", (json_int_t)MIN(*offset, INT64_MAX), "size",
+                  (json_int_t)MIN(size, JOB_LOG_SIZE), "timeout_ms", timeout_ms);
+    AUTO_JSON json_t *answer = workspace_operate(workspace, "job.read", NULL, arguments, err);
+    if (!answer)
+        return NULL;
+    if (!base64_add_decoded(out, json_get_text(answer, "data") ?: "") || out->failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    *offset = (uint64_t)json_integer_value(json_object_get(answer, "offset"));
+    return json_incref(json_object_get(answer, "job"));
+}
+
+json_t *op_job_read(OperationCall *call, Error *err)
+{
+    uint64_t offset = (uint64_t)number_at(call, "offset");
+    AUTO_BUF Buf data = {0};
+    AUTO_BUF Buf text = {0};
+    AUTO_JSON json_t *job =
+        jobs_read_whole(call->keeper->jobs, id_of(call), &offset, (size_t)number_at(call, "size"),
+                        &data, patience_of(call), err);
+    base64_add(&text, buf_text(&data), data.size);
+    if (!job || data.failed || text.failed)
+        return NULL;
+    return json_pack("{sO sI so}", "job", job, "offset", (json_int_t)offset, "data",
+                     json_string_nocheck(buf_text(&text)));
+}
+
+int job_fail_gap(int id, uint64_t size, Error *err)
+{
+    fail(err, "output", "%" PRIu64 " bytes of the log of job %d were not kept", size, id);
+    return with_fix(err,
+                    "a log holds %s, if the state folder has room; have the job write to a file",
+                    size_text(JOB_LOG_LIMIT).text);
+}
+
+json_t *op_job_write(OperationCall *call, Error *err)
+{
+    ssize_t taken = jobs_write(call->keeper->jobs, id_of(call), buf_text(&call->data),
+                               call->data.size, patience_of(call), err);
+    return taken < 0 ? NULL : json_integer(taken);
+}
+
+json_t *op_job_close(OperationCall *call, Error *err)
+{
+    return operation_done(jobs_close_input(call->keeper->jobs, id_of(call), err));
+}
+
+json_t *op_job_kill(OperationCall *call, Error *err)
+{
+    int signal = (int)number_at(call, "signal");
+    if (signal < 0 || signal >= NSIG)
+        return operation_done(fail(err, "usage", "there is no signal %d", signal));
+    if (jobs_kill(call->keeper->jobs, id_of(call), signal, err) < 0)
+        return NULL;
+    return jobs_wait(call->keeper->jobs, id_of(call), (Patience){signal ? 0 : -1, call->cancel_fd},
+                     err);
+}
+
+/* `hutch logs` and `hutch kill` */
+
+static const struct {
+    const char *name;
+    int number;
+} signals[] = {
+    {"HUP", SIGHUP},   {"INT", SIGINT},   {"QUIT", SIGQUIT}, {"KILL", SIGKILL}, {"USR1", SIGUSR1},
+    {"USR2", SIGUSR2}, {"TERM", SIGTERM}, {"CONT", SIGCONT}, {"STOP", SIGSTOP},
+};
+
+/* 0 unless the word is a number above that. */
+static int positive_number(const char *word)
+{
+    long number = word[strspn(word, "0123456789")] ? 0 : strtol(word, NULL, 10);
+    return number <= INT_MAX ? (int)number : 0;
+}
+
+static int parse_job(const OperationCall *call, Error *err)
+{
+    int id = positive_number(operation_word(call));
+    if (id)
+        return id;
+    fail(err, "usage", "\"%s\" is not the number of a job", operation_word(call));
+    return with_fix(err, "hutch ps %s lists them", call->store->name);
+}
+
+static int parse_signal(const char *word, Error *err)
+{
+    const char *name = strncasecmp(word, "SIG", 3) == 0 ? word + 3 : word;
+    for (size_t i = 0; i < COUNT(signals); i++)
+        if (strcasecmp(signals[i].name, name) == 0)
+            return signals[i].number;
+    if (positive_number(word))
+        return positive_number(word);
+    fail(err, "usage", "\"%s\" is not a signal", word);
+    return with_fix(err, "give a number, or a name such as TERM, INT or HUP");
+}
+
+json_t *op_logs(OperationCall *call, Error *err)
+{
+    int id = parse_job(call, err);
+    bool follow = operation_flag(call, "follow");
+    for (uint64_t offset = 0, written = 0; id > 0;) {
+        AUTO_BUF Buf piece = {0};
+        AUTO_JSON json_t *job =
+            job_read(call->workspace, id, &offset, SIZE_MAX, &piece, follow ? -1 : 0, err);
+        if (!job || call->write(call->listener, &piece, err) < 0)
+            break;
+        written += piece.size;
+        bool has_more = offset < (uint64_t)json_integer_value(json_object_get(job, "log_bytes"));
+        if (!has_more && !(follow && json_is_true(json_object_get(job, "running"))))
+            return operation_done(written < offset ? job_fail_gap(id, offset - written, err) : 0);
+    }
+    return NULL;
+}
+
+json_t *op_kill(OperationCall *call, Error *err)
+{
+    const char *word = operation_value(call, "signal");
+    int signal = word ? parse_signal(word, err) : 0;
+    int id = signal < 0 ? -1 : parse_job(call, err);
+    return id < 0 ? NULL
+                  : workspace_operate(call->workspace, "job.kill", NULL,
+                                      json_pack("{si si}", "id", id, "signal", signal), err);
+}
