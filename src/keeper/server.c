@@ -1,22 +1,26 @@
 #include "keeper/server.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
 
 #include "keeper/answer.h"
+#include "os/holding.h"
 #include "os/resident.h"
 #include "os/wakeup.h"
 #include "workspace/link.h"
+#include "workspace/sources.h"
 
 enum {
-    IDLE_AFTER_MS = 200
+    IDLE_AFTER_MS = 200,
+    SMALL_TICKET = 32 * KIB, /* well within what a socket takes without a reader */
+    FIRST_FRAME_MS = 1,      /* a client sends it right after connect() */
 };
 
 typedef struct Connection {
     struct Connection *next;
     int socket;
+    Frame frame;  /* its first, perhaps not whole yet */
     bool waiting; /* for the start, so its own thread sends nothing */
 } Connection;
 
@@ -35,7 +39,13 @@ static struct {
 
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
+    /* One thread accepts, and at most one spare waits to take its place; see run_thread. */
+    pthread_cond_t vacancy;
+    bool has_acceptor;
+    bool has_spare;
+    bool is_idle; /* no spare is wanted */
     Phase phase;
+    _Atomic bool has_small_ticket;
     bool is_awaited; /* somebody has begun to wait for the start */
     bool stopping;
     bool stops_for_failure; /* and not because somebody asked, or nobody waited */
@@ -44,7 +54,9 @@ static struct {
     Connection *connections;
     size_t count;
     VEC(int) stoppers; /* the connections of those who wait for our end */
-} server = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+} server = {.lock = PTHREAD_MUTEX_INITIALIZER,
+            .changed = PTHREAD_COND_INITIALIZER,
+            .vacancy = PTHREAD_COND_INITIALIZER};
 
 int server_stop_fd(void)
 {
@@ -101,6 +113,8 @@ void server_ready(const Error *failure)
 {
     pthread_mutex_lock(&server.lock);
     server.phase = failure ? FAILED : READY;
+    server.has_small_ticket =
+        !failure && sandbox_ticket(server.site->keeper.sandbox)->settings.size <= SMALL_TICKET;
     json_decref(TAKE(server.step));
     if (failure) {
         server.failure = *failure;
@@ -192,14 +206,33 @@ static json_t *read_question(const Frame *frame, Error *err)
     return NULL;
 }
 
+static void send_ticket(const Connection *connection)
+{
+    pthread_mutex_lock(&server.lock);
+    bool is_open = server.phase == READY && !server.stopping;
+    pthread_mutex_unlock(&server.lock);
+    if (!is_open || !same(buf_text(&connection->frame.body), LINK_VERSION))
+        return;
+    const Keeper *keeper = &server.site->keeper;
+    Error err;
+    if (sources_check(keeper->store, json_object_get(server.site->record, "sources"), &err) < 0)
+        link_send_error(connection->socket, &err);
+    else
+        best_effort(ticket_send(connection->socket, LINK_TICKET, sandbox_ticket(keeper->sandbox)));
+}
+
 static void serve(Connection *connection)
 {
-    AUTO_FRAME Frame frame = {0};
-    if (frame_receive(connection->socket, &frame, REQUEST_MAX_SIZE, 0) < 0) {
+    Frame *frame = &connection->frame;
+    if (frame_receive(connection->socket, frame, REQUEST_MAX_SIZE, 0) < 0) {
         turn_away(connection);
         return;
     }
-    if (frame.head.type == LINK_STOP) {
+    if (frame->head.type == LINK_TICKET) {
+        send_ticket(connection);
+        return;
+    }
+    if (frame->head.type == LINK_STOP) {
         pthread_mutex_lock(&server.lock);
         if (vec_push(&server.stoppers, connection->socket))
             connection->socket = -1;
@@ -208,14 +241,14 @@ static void serve(Connection *connection)
         return;
     }
     Error err;
-    AUTO_JSON json_t *message = read_question(&frame, &err);
+    AUTO_JSON json_t *message = read_question(frame, &err);
     if (!message) {
         link_send_error(connection->socket, &err);
         return;
     }
     AUTO_CLOSE int hold = admit(connection);
     if (hold >= 0)
-        answer_request(server.site, connection->socket, message, &frame);
+        answer_request(server.site, connection->socket, message, frame);
 }
 
 static void dismiss(Connection *connection)
@@ -232,32 +265,17 @@ static void dismiss(Connection *connection)
     }
     pthread_mutex_unlock(&server.lock);
     close_fd(&connection->socket);
+    frame_clear(&connection->frame);
     free(connection);
 }
 
-static void *connection_thread(void *connection)
-{
-    serve(connection);
-    dismiss(connection);
-    return NULL;
-}
-
-static int start_thread(void *(*run)(void *), void *context, Error *err)
-{
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, run, context);
-    if (errno)
-        return fail_errno(err, "start a thread in the keeper");
-    pthread_detach(thread);
-    return 0;
-}
-
-static void welcome(int socket)
+/* NULL if it has been turned away. */
+static Connection *add_connection(int socket)
 {
     Connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(socket);
-        return;
+        return NULL;
     }
     pthread_mutex_lock(&server.lock);
     *connection = (Connection){server.connections, socket};
@@ -265,51 +283,141 @@ static void welcome(int socket)
     bool stopping = server.stopping;
     bool full = ++server.count > SERVER_MAX_REQUESTS;
     pthread_mutex_unlock(&server.lock);
-
+    if (!stopping && !full)
+        return connection;
     Error err;
-    if (full)
-        fail(&err, "busy", "a workspace serves at most %d requests at once", SERVER_MAX_REQUESTS);
-    if (!stopping && !full && start_thread(connection_thread, connection, &err) == 0)
-        return;
+    fail(&err, "busy", "a workspace serves at most %d requests at once", SERVER_MAX_REQUESTS);
     if (!stopping)
         link_send_error(socket, &err);
     dismiss(connection);
+    return NULL;
 }
 
-/* Returns how long to wait before the next try: -1 once it is done. */
-static int shrink_if_idle(void)
+static void *run_thread(void *first);
+
+static int start_thread(Connection *first, Error *err)
 {
-    pthread_mutex_lock(&server.lock);
-    bool idle = server.count == 0;
-    pthread_mutex_unlock(&server.lock);
-    if (idle)
-        resident_shrink();
-    else
-        heap_trim(); /* one long request must not keep what others have freed */
-    return idle ? -1 : IDLE_AFTER_MS;
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, run_thread, first);
+    if (errno)
+        return fail_errno(err, "start a thread in the keeper");
+    pthread_detach(thread);
+    return 0;
 }
 
-static void *accept_thread(void *context UNUSED)
+/* False if this thread is not needed. */
+static bool become_acceptor(void)
+{
+    HOLDING(&server.lock);
+    if (server.has_acceptor && !server.has_spare) {
+        server.has_spare = true;
+        while (server.has_acceptor && !server.is_idle)
+            pthread_cond_wait(&server.vacancy, &server.lock);
+        server.has_spare = false;
+    }
+    bool is_vacant = !server.has_acceptor;
+    server.has_acceptor = true;
+    return is_vacant;
+}
+
+/* After a failure the caller is still the acceptor. */
+static int find_next_acceptor(Error *err)
+{
+    HOLDING(&server.lock);
+    if (!server.has_spare && start_thread(NULL, err) < 0)
+        return -1;
+    server.has_acceptor = server.is_idle = false;
+    pthread_cond_signal(&server.vacancy);
+    return 0;
+}
+
+/* Whether it asks only for a Ticket, or only whether we are alive. The acceptor can answer those at
+ * once. */
+static bool is_quick(Connection *connection)
+{
+    int whole = frame_receive_some(connection->socket, &connection->frame, REQUEST_MAX_SIZE);
+    if (whole == 0 && wait_readable(connection->socket, -1, FIRST_FRAME_MS))
+        whole = frame_receive_some(connection->socket, &connection->frame, REQUEST_MAX_SIZE);
+    if (whole < 0)
+        return errno == ECONNRESET;
+    return whole && connection->frame.head.type == LINK_TICKET && server.has_small_ticket;
+}
+
+/* Returns a connection that needs a thread, once another thread is to accept; else NULL. */
+static Connection *accept_one(void)
+{
+    AUTO_CLOSE int socket = socket_accept(server.listener, 0);
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
+        wait_readable(server.stop.fd, server.owner, 50); /* until some request has ended */
+    Connection *connection =
+        socket < 0 || link_peer(socket) < 0 ? NULL : add_connection(take_fd(&socket));
+    if (!connection)
+        return NULL;
+    Error err;
+    if (is_quick(connection))
+        serve(connection);
+    else if (find_next_acceptor(&err) == 0)
+        return connection;
+    else
+        link_send_error(connection->socket, &err);
+    dismiss(connection);
+    return NULL;
+}
+
+/* Whether nothing is being served. The spare thread then ends. */
+static bool go_idle(void)
+{
+    HOLDING(&server.lock);
+    server.is_idle = server.count == 0;
+    pthread_cond_signal(&server.vacancy);
+    return server.is_idle;
+}
+
+/* Returns as accept_one does, or NULL if this thread is to end. */
+static Connection *accept_until_request(bool has_served)
 {
     struct pollfd watched[] = {
         {server.stop.fd, POLLIN}, {server.owner, POLLIN}, {server.listener, POLLIN}};
     for (int timeout_ms = IDLE_AFTER_MS;;) {
-        int ready = poll(watched, 3, timeout_ms);
+        int ready = poll(watched, COUNT(watched), timeout_ms);
         if (ready > 0 && (watched[0].revents || watched[1].revents))
             break;
-        timeout_ms = ready == 0 ? shrink_if_idle() : IDLE_AFTER_MS;
-        if (ready <= 0)
+        Connection *connection = ready > 0 ? accept_one() : NULL;
+        if (connection)
+            return connection;
+        timeout_ms = IDLE_AFTER_MS;
+        Error ignored;
+        if (ready != 0)
             continue;
-        int socket = socket_accept(server.listener, 0);
-        if (socket >= 0 && link_peer(socket) >= 0)
-            welcome(socket);
-        else if (socket >= 0)
-            close(socket);
-        else if (errno == EMFILE || errno == ENFILE)
-            best_effort(poll(watched, 2, 50)); /* until some request has ended */
+        if (!go_idle()) {
+            heap_trim(); /* one long request must not keep what others have freed */
+        } else if (has_served && find_next_acceptor(&ignored) == 0) {
+            return NULL; /* the stack that requests have used goes with this thread */
+        } else {
+            resident_shrink();
+            timeout_ms = -1;
+        }
     }
     server_stop();
     close(server.listener);
+    return NULL;
+}
+
+/*
+ * The thread that accepts a request serves it too, so the client waits for no new thread and no
+ * hand-over. It first passes the accepting on to the spare, and afterwards becomes the spare
+ * itself.
+ */
+static void *run_thread(void *first)
+{
+    Connection *connection = first;
+    if (!connection && become_acceptor())
+        connection = accept_until_request(false);
+    while (connection) {
+        serve(connection);
+        dismiss(connection);
+        connection = become_acceptor() ? accept_until_request(true) : NULL;
+    }
     return NULL;
 }
 
@@ -327,9 +435,14 @@ int server_start(const KeeperSite *site, int first, int owner, Error *err)
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGHUP, &action, NULL);
-    /* In this order, lest a passer-by seem to be the last one who waits for the start. */
-    welcome(first);
-    return start_thread(accept_thread, NULL, err);
+    /* Count this client first. Otherwise a short request could bring the count to zero and cancel
+     * the start. */
+    Connection *connection = add_connection(first);
+    if (connection && start_thread(connection, err) < 0) {
+        link_send_error(first, err);
+        dismiss(connection);
+    }
+    return start_thread(NULL, err);
 }
 
 void server_drain(void)

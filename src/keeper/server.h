@@ -1,4 +1,4 @@
-/* The keeper's socket, and a thread for each request. A process has one server. */
+/* The keeper's socket, and the threads that serve its requests. A process has one server. */
 #pragma once
 
 #include "workspace/service.h"

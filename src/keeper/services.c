@@ -1,7 +1,5 @@
-/* The list of Services, and the requests that start a workspace and attach to it. */
+/* The list of Services, and the requests that concern the keeper itself. */
 #include "keeper/services.h"
-
-#include <fcntl.h>
 
 #include "keeper/agent.h"
 #include "keeper/changes.h"
@@ -19,34 +17,20 @@ static json_t *serve_verify(OperationCall *call, Error *err UNUSED)
     return json_boolean(steps_products_work(call->keeper->sandbox, call->keeper->policy));
 }
 
-static json_t *serve_connect(OperationCall *call, Error *err)
-{
-    const Ticket *ticket = sandbox_ticket(call->keeper->sandbox);
-    const int doors[] = {ticket->door, ticket->monitor, ticket->relay};
-    for (size_t i = 0; i < COUNT(doors); i++) {
-        if (doors[i] < 0)
-            continue;
-        int copy = fcntl(doors[i], F_DUPFD_CLOEXEC, 0);
-        if (copy < 0) {
-            fail_errno(err, "hand over the workspace's door");
-            return NULL;
-        }
-        call->answer_fds[call->answer_fd_count++] = copy;
-    }
-    return json_incref(ticket->profile);
-}
-
 static json_t *serve_keyring(OperationCall *call, Error *err UNUSED)
 {
     keyring_receive(call->arguments);
     return json_true();
 }
 
-static const Service core_service = {.handlers = (const Handler[]){{REQUEST_KEYRING, serve_keyring},
-                                                                   {"start", serve_start},
-                                                                   {"verify", serve_verify},
-                                                                   {"connect", serve_connect},
-                                                                   {0}}};
+static const Handler handlers[] = {
+    {"start", serve_start},
+    {"verify", serve_verify},
+    {REQUEST_KEYRING, serve_keyring},
+    {0},
+};
+
+static const Service core_service = {.handlers = handlers};
 
 const Service *const services[] = {
     &core_service,    &network_service, &tools_service, &changes_service,

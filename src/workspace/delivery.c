@@ -108,18 +108,31 @@ static int receive_reply(int socket, Frame *reply, Liveness *liveness, Error *er
     return 0;
 }
 
-/* If we give up, a keeper that wakes later cannot say that it takes the request, and so drops it.
- */
-static int hand_over(const Handle *handle, int socket, const Outgoing *question, Error *err)
+/* The socket is shut down on giving up, so that a keeper that wakes later drops the request. */
+static int exchange(const Handle *handle, int socket, const Outgoing *question, Frame *reply,
+                    Error *err)
 {
     CLEANUP(liveness_end) Liveness liveness = liveness_begin_impatient(handle);
-    AUTO_FRAME Frame reply = {0};
     int outcome = send_question(socket, question, &liveness, err)
-                      ?: receive_reply(socket, &reply, &liveness, err);
-    if (outcome != 0) {
+                      ?: receive_reply(socket, reply, &liveness, err);
+    if (outcome != 0)
         shutdown(socket, SHUT_RDWR);
+    return outcome;
+}
+
+static int fail_to_reach(Error *err)
+{
+    fail(err, "keeper", "the workspace's keeper ended %d times without taking a request",
+         MAX_TRIES);
+    return with_fix(err, "hutch doctor");
+}
+
+static int hand_over(const Handle *handle, int socket, const Outgoing *question, Error *err)
+{
+    AUTO_FRAME Frame reply = {0};
+    int outcome = exchange(handle, socket, question, &reply, err);
+    if (outcome != 0)
         return outcome;
-    }
     if (reply.head.type == LINK_TAKEN || reply.head.type == LINK_QUEUED)
         return 0;
     link_error(&reply, err);
@@ -138,7 +151,42 @@ int deliver(const Handle *handle, const Question *question, const Buf *message, 
         if (outcome != TRY_AGAIN)
             return outcome < 0 ? -1 : take_fd(&socket);
     }
-    fail(err, "keeper", "the workspace's keeper ended %d times without taking a request",
-         MAX_TRIES);
-    return with_fix(err, "hutch doctor");
+    return fail_to_reach(err);
+}
+
+static int ask_for_ticket(const Handle *handle, Ticket *ticket, Error *err)
+{
+    AUTO_CLOSE int socket = reach_keeper(handle, true, err);
+    if (socket < 0)
+        return same(err->code, "stopped") ? TRY_AGAIN : -1;
+    AUTO_FRAME Frame reply = {0};
+    Buf version = {LINK_VERSION, strlen(LINK_VERSION)};
+    int outcome = exchange(handle, socket, &(Outgoing){LINK_TICKET, &version}, &reply, err);
+    if (outcome != 0)
+        return outcome;
+    if (reply.head.type == LINK_TICKET)
+        return ticket_read(&reply, ticket, err);
+    if (reply.head.type == LINK_ERROR)
+        return link_error(&reply, err);
+    fail(err, "version", "the workspace is kept open by another version of hutch");
+    return with_fix(err, "hutch stop %s", handle->name);
+}
+
+/*
+ * The request "start" does all that is slow: it starts a keeper, waits for set-up, and replaces a
+ * keeper whose sandbox has ended. A Handle that comes back has found just that, so it begins there.
+ */
+int fetch_ticket(Handle *handle, Ticket *ticket, Error *err)
+{
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        AUTO_BUF Buf answer = {0};
+        if (handle->has_asked_for_ticket &&
+            workspace_ask_text(handle->sandbox, &(Question){"start"}, &answer, err) < 0)
+            return -1;
+        handle->has_asked_for_ticket = true;
+        int outcome = ask_for_ticket(handle, ticket, err);
+        if (outcome != TRY_AGAIN)
+            return outcome;
+    }
+    return fail_to_reach(err);
 }

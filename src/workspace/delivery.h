@@ -6,3 +6,5 @@
 
 /* Returns the connection once a keeper has taken the request, or queued it until its start. */
 int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err);
+/* As a Holder's `connect`. */
+int fetch_ticket(Handle *handle, Ticket *ticket, Error *err);

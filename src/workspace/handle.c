@@ -1,28 +1,11 @@
 #include "workspace/handle.h"
 
 #include "base/io.h"
-#include "workspace/request.h"
+#include "workspace/delivery.h"
 
-static int connect_to_keeper(void *state, Ticket *ticket, Error *err)
+static int connect_to_keeper(void *handle, Ticket *ticket, Error *err)
 {
-    const Handle *handle = state;
-    int doors[3];
-    json_t *profile = workspace_ask_for_fds(handle->sandbox, &(Question){.name = "connect"}, doors,
-                                            COUNT(doors), err);
-    if (!profile)
-        return -1;
-    bool has_monitor = json_is_true(json_object_get(profile, TICKET_HAS_MONITOR));
-    *ticket = (Ticket){.door = doors[0],
-                       .monitor = has_monitor ? doors[1] : -1,
-                       .relay = doors[1 + has_monitor],
-                       .profile = profile};
-    if (ticket->door >= 0 && (!has_monitor || ticket->monitor >= 0))
-        return 0;
-    /* The kernel drops the descriptors that a process has no room for. */
-    close_fd(&ticket->door);
-    json_decref(TAKE(ticket->profile));
-    errno = EMFILE;
-    return fail_errno(err, "connect to the workspace");
+    return fetch_ticket(handle, ticket, err);
 }
 
 Handle *handle_share(Handle *handle)

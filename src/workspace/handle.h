@@ -13,6 +13,7 @@ typedef struct {
     uint64_t patience_us; /* how long a keeper may be silent before it takes a request; or 0 */
     /* Only these change. A request may outlive the Sandbox. */
     json_t *keys; /* see keyring.h */
+    bool has_asked_for_ticket;
     _Atomic bool is_closed;
     _Atomic size_t users;
 } Handle;

@@ -16,7 +16,14 @@ typedef enum {
     LINK_ANSWER,
     LINK_ERROR,
     LINK_QUEUED, /* in place of LINK_TAKEN, while the workspace starts */
+    /*
+     * A client's whole exchange before its first command: LINK_VERSION there, and a Ticket back. A
+     * keeper that is starting, ending or of another version only closes the connection.
+     */
+    LINK_TICKET,
 } LinkType;
+
+#define LINK_VERSION "{\"version\":\"" HUTCH_VERSION "\"}"
 
 enum {
     LINK_BOOT_FD = 3 /* a new keeper's first connection */
