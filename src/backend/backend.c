@@ -74,14 +74,7 @@ static int start(Launched *launched, const Plan *plan, Error *err)
     if (start_helper(launched, plan, err) < 0)
         return -1;
     Setup first = {.traits = launched->setup.traits, .door = door, .owner = owner};
-    if (stage_send(launched->lifeline, setup_send, &first, err) < 0)
-        return -1;
-    /*
-     * A scheduler may queue a clone behind its parent, although another core is idle. Waiting for
-     * its first word lets it start, and we are woken on that other core.
-     */
-    AUTO_FRAME Frame hello = {0};
-    return launched->helper ? 0 : stage_receive(launched->lifeline, &hello, err);
+    return stage_send(launched->lifeline, setup_send, &first, err);
 }
 
 static void reset(Launched *launched, const Backend *backend, const Setup *traits)

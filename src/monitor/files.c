@@ -1,5 +1,6 @@
 #include "monitor/files.h"
 
+#include <dirent.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
@@ -155,20 +156,32 @@ Stamp stamp_of(int base, const char *path)
     return file_look(base, path, &info) == 0 ? stamp_from(&info) : 0;
 }
 
+/* Without a DIR, which costs three more calls and a large buffer for each of many small folders. */
+int folder_list(int folder, size_t limit, Arena *arena, Strings *names)
+{
+    _Alignas(struct dirent64) char entries[4 * KIB];
+    bool has_more = false;
+    ssize_t size = 0;
+    while (!has_more && (size = getdents64(folder, entries, sizeof entries)) > 0)
+        for (const char *at = entries; at < entries + size && !has_more;) {
+            const struct dirent64 *entry = (const void *)at;
+            at += entry->d_reclen;
+            if (same(entry->d_name, ".") || same(entry->d_name, ".."))
+                continue;
+            has_more = names->count >= limit;
+            if (!has_more)
+                vec_push(names, arena_copy(arena, entry->d_name));
+        }
+    if (size < 0 || names->failed || arena->failed)
+        return -1;
+    strings_sort(names);
+    return has_more;
+}
+
 int folder_names(int base, const char *path, size_t limit, Arena *arena, Strings *names)
 {
     AUTO_CLOSE int folder = folder_enter(base, path);
-    AUTO_DIR DIR *listing = folder < 0 ? NULL : fdopendir(folder);
-    if (!listing)
-        return -1;
-    take_fd(&folder);
-    const struct dirent *entry;
-    for (errno = 0; (entry = next_entry(listing)) && names->count < limit; errno = 0)
-        vec_push(names, arena_copy(arena, entry->d_name));
-    if (errno || names->failed || arena->failed)
-        return -1;
-    strings_sort(names);
-    return entry != NULL;
+    return folder < 0 ? -1 : folder_list(folder, limit, arena, names);
 }
 
 static int open_regular(int base, const char *path, int flags, mode_t wanted)

@@ -29,6 +29,8 @@ void folder_make(int base, const char *path);
 void folder_unlock(int folder);
 /* Adds at most `limit` names, sorted. Returns 1 if there are more. */
 int folder_names(int base, const char *path, size_t limit, Arena *arena, Strings *names);
+/* The same for a folder that was just opened. */
+int folder_list(int folder, size_t limit, Arena *arena, Strings *names);
 
 /* A regular file, to read. */
 int file_open_regular(int base, const char *path);

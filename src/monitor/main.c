@@ -57,6 +57,7 @@ typedef struct {
     uint64_t tick_us;    /* when to look next without being asked; 0 for never */
     uint64_t indexes_us; /* when a tick may next read the indexes that have changed */
     bool is_settled;     /* after the sandbox's end */
+    bool has_reported;   /* that, to the one call of a plain run */
     bool is_unsettled;   /* a call has gone without a word */
     bool has_failed;
     Error failure;
@@ -238,6 +239,7 @@ static int settle_call(Server *server, Call *call)
     if (!server->is_settled)
         (monitor->traits.single ? settle_for_good
                                 : settle)(server, search_budget(monitor, &asked, wall_us));
+    server->has_reported = monitor->traits.single;
     if (!asked.takes_report)
         return frame_send(call->channel, MONITOR_REPORT, NULL, NULL, 0);
     return send_report(monitor, call->channel);
@@ -355,6 +357,9 @@ static bool serve_once(Server *server)
         if (!watched.items[AT_CALLS + i].revents || hear_call(server, &server->calls.items[i]))
             server->calls.items[kept++] = server->calls.items[i];
     server->calls.count = kept;
+    /* A plain run has no further call, and its owner is about to wait for our exit. */
+    if (server->has_reported)
+        return false;
     int channel = watched.items[AT_DOOR].revents ? door_accept(MONITOR_FD_DOOR) : -1;
     if (channel >= 0 && !vec_push(&server->calls, (Call){channel}))
         close(channel);

@@ -9,7 +9,9 @@
 #include "base/vec.h"
 #include "os/locate.h"
 
-enum { MAX_PROGRAMS = 8 };
+enum {
+    MAX_PROGRAMS = 8
+};
 
 /* Beside us, as in a build or a wheel; else at its place below the prefix that we are in. */
 static bool locate(const char *folder, Program program, char path[PATH_MAX])
@@ -33,13 +35,13 @@ static bool locate(const char *folder, Program program, char path[PATH_MAX])
 
 static const char *find_program(Program program, Error *err)
 {
-    static char folder[PATH_MAX];
     static char found[MAX_PROGRAMS][PATH_MAX];
     static size_t count;
     for (size_t i = 0; i < count; i++)
         if (same(strrchr(found[i], '/') + 1, program))
             return found[i];
-    bool has_folder = folder[0] || own_folder(folder) == 0;
+    char folder[PATH_MAX];
+    bool has_folder = own_folder(folder) == 0;
     if (has_folder && count < MAX_PROGRAMS && locate(folder, program, found[count]))
         return found[count++];
     fail(err, "installation", "cannot find %s from %s", program,

@@ -79,12 +79,13 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
     return 0;
 }
 
-/* The fork ends up as program_spawn would have left a new program. */
+/* The fork ends up much as program_spawn would have left a new program. */
 static _Noreturn void become_monitor(const int fds[MONITOR_FD_END])
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int moved[MONITOR_FD_END];
-    bool is_ready = setsid() >= 0;
+    /* What is sent to our group must not reach it. A session would also cost an autogroup. */
+    bool is_ready = setpgid(0, 0) == 0;
     for (int place = 0; place < MONITOR_FD_END; place++)
         moved[place] = fds[place] < 0 ? null : fcntl(fds[place], F_DUPFD, MONITOR_FD_END);
     for (int place = 0; place < MONITOR_FD_END; place++)

@@ -11,6 +11,7 @@ enum {
     AT_INLET,
     AT_MONITOR,
     WATCHED_COUNT,
+    SCRATCH_SIZE = 64 * KIB,
     /* How long past the init's own grace we wait for it, before we take it for lost. */
     PATIENCE_US = GRACE_US + 3 * 1000 * 1000,
     /* While a slow reader holds back the last output, a cancel is noticed this soon. */
@@ -23,8 +24,10 @@ Process *process_new(void)
 {
     Process *process = malloc(sizeof *process);
     Result *result = result_new();
-    if (!process || !result) {
+    char *scratch = malloc(SCRATCH_SIZE);
+    if (!process || !result || !scratch) {
         free(process);
+        free(scratch);
         result_free(result);
         return NULL;
     }
@@ -35,6 +38,7 @@ Process *process_new(void)
                          .terminal = TERMINAL_NONE,
                          .input_lock = PTHREAD_MUTEX_INITIALIZER,
                          .input = -1,
+                         .scratch = scratch,
                          .result = result};
     return process;
 }
@@ -298,8 +302,7 @@ ssize_t hutch_process_read(Process *process, hutch_stream *stream, void *data, s
 
 const Result *hutch_process_wait(Process *process, int timeout_ms)
 {
-    char scratch[64 * KIB];
-    advance(process, timeout_ms, &(Piece){.data = scratch, .size = sizeof scratch});
+    advance(process, timeout_ms, &(Piece){.data = process->scratch, .size = SCRATCH_SIZE});
     return process->is_complete ? process->result : NULL;
 }
 
@@ -361,6 +364,7 @@ void hutch_process_free(Process *process)
     cgroup_close(process->cgroup);
     init_link_close(&process->link);
     result_free(process->result);
+    free(process->scratch);
     free(process);
 }
 

@@ -26,6 +26,7 @@ struct hutch_process {
     Inlet inlet;
     Outlet outlets[3]; /* stdout, stderr, and a pty that stands in for stdin alone */
     size_t first_outlet;
+    char *scratch; /* for output that nobody reads; on the stack, its pages would all be probed */
     Terminal terminal;
     WaitSet *waitset;
     pthread_mutex_t input_lock;

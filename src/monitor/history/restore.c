@@ -11,8 +11,8 @@ typedef struct {
     Monitor *monitor;
     History *history;
     Arena arena;
-    /* Something is gone that git never removes, so no deletion is taken for git's. */
     uint64_t deadline_us; /* for looking into folders that have not changed */
+    /* Something is gone that git never removes, so no deletion is taken for git's. */
     bool is_wrecked;
     bool has_new_objects;
     size_t restored;
@@ -95,9 +95,9 @@ static bool has_changed(const Check *check, const Unit *unit)
  * Writing into a file leaves its folder as it was. Git never does that, so the files of a large
  * repository get only the time that the call has earned, until damage shows.
  */
-static bool may_be_damaged(const Check *check, const Unit *unit)
+static bool may_be_overwritten(const Check *check, const Unit *unit)
 {
-    return has_changed(check, unit) || !unit->is_cached || check->restored > 0 ||
+    return !unit->is_cached || check->restored > 0 ||
            (check->deadline_us && now_us() < check->deadline_us);
 }
 
@@ -121,18 +121,21 @@ static bool is_overwritten(Check *check, const Saved *saved, const struct stat *
              memcmp(buf_text(&now.data), saved->data, saved->size) != 0));
 }
 
-static void add_lost(Check *check, const Unit *unit, const SavedFiles *files, SavedFiles *lost)
+static void add_lost(Check *check, const Unit *unit, bool is_changed, const SavedFiles *files,
+                     SavedFiles *lost)
 {
-    AUTO_CLOSE int folder = folder_enter(check->history->folder, unit->path);
-    if (folder < 0 && is_passing_trouble(errno)) {
+    /* A folder that has changed may be a link by now. One that has not need not be opened. */
+    AUTO_CLOSE int folder = is_changed ? folder_enter(check->history->folder, unit->path) : -1;
+    if (is_changed && folder < 0 && is_passing_trouble(errno)) {
         check->problem = errno;
         return;
     }
     vec_each (saved, files) {
         struct stat info;
         errno = 0;
-        bool is_file = fstatat(folder, path_name(saved->path), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-                       S_ISREG(info.st_mode);
+        int found = is_changed ? fstatat(folder, path_name(saved->path), &info, AT_SYMLINK_NOFOLLOW)
+                               : file_look(check->history->folder, saved->path, &info);
+        bool is_file = found == 0 && S_ISREG(info.st_mode);
         if (!is_file && is_passing_trouble(errno))
             check->problem = errno;
         else if (is_file && is_overwritten(check, saved, &info))
@@ -176,11 +179,13 @@ static void check_objects(Check *check)
     bool has_new_packs = false;
     vec_each (unit, &history->units) {
         AUTO_VEC SavedFiles files = {0};
-        if (!starts_with(unit->path, "objects/") || !may_be_damaged(check, unit))
+        if (!starts_with(unit->path, "objects/"))
             continue;
         bool has_new_names = has_changed(check, unit);
+        if (!has_new_names && !may_be_overwritten(check, unit))
+            continue;
         list_files(check, unit, &files);
-        add_lost(check, unit, &files, &lost);
+        add_lost(check, unit, has_new_names, &files, &lost);
         if (!has_new_names)
             continue;
         ledger_note_folder(history, unit->path, &files, &ids);
@@ -267,7 +272,8 @@ static void check_refs(Check *check, bool packed_has_changed)
     Packed packed = {.has_changed = packed_has_changed};
     vec_each (unit, &check->history->units) {
         AUTO_VEC SavedFiles files = {0};
-        if (!starts_with(unit->path, "ref") || !may_be_damaged(check, unit))
+        if (!starts_with(unit->path, "ref") ||
+            !(has_changed(check, unit) || may_be_overwritten(check, unit)))
             continue;
         list_files(check, unit, &files);
         vec_each (saved, &files)

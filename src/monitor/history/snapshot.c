@@ -170,7 +170,7 @@ static void copy_folder(Taker *taker, Unit *unit)
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     AUTO_CLOSE int folder = folder_enter(taker->history->folder, unit->path);
-    if (folder_names(folder, "", MAX_FILES, &arena, &names) != 0)
+    if (folder_list(folder, MAX_FILES, &arena, &names) != 0)
         unit->stamp = 0;
     vec_each (name, &names)
         if (is_worth_saving(unit->path, *name))
@@ -255,7 +255,7 @@ static void add_objects(Taker *taker)
         return;
     }
     AUTO_VEC Strings names = {0};
-    best_effort(folder_names(history->objects, "", MAX_FILES, &taker->arena, &names));
+    best_effort(folder_list(history->objects, MAX_FILES, &taker->arena, &names));
     vec_each (name, &names)
         if (is_object_folder(*name))
             add_object_folder(taker, *name);

@@ -2,12 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 #include "base/util.h"
 
 static const char anchor;
 
-int own_folder(char folder[PATH_MAX])
+static int find(char folder[PATH_MAX])
 {
     Dl_info info;
     struct link_map *object = NULL;
@@ -23,4 +24,18 @@ int own_folder(char folder[PATH_MAX])
         continue;
     folder[size] = '\0';
     return 0;
+}
+
+int own_folder(char folder[PATH_MAX])
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char found[PATH_MAX];
+    static bool is_found;
+    pthread_mutex_lock(&lock);
+    is_found = is_found || find(found) == 0;
+    int status = is_found ? 0 : -1;
+    pthread_mutex_unlock(&lock);
+    if (status == 0)
+        memcpy(folder, found, strlen(found) + 1);
+    return status;
 }

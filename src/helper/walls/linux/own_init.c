@@ -61,10 +61,27 @@ static int detach(int lifeline)
 
 static int stage_own_init(Setup *setup, Error *err)
 {
-    if (tell_host(MESSAGE_INIT, NULL, 0, -1, err) < 0 ||
-        identity_begin_as_clone(&identity, setup, err) < 0)
+    if (identity_begin_as_clone(&identity, setup, err) < 0)
         return -1;
     return native_init(setup, &identity, err);
+}
+
+/*
+ * A scheduler may queue a clone behind its parent although another core is idle, and then the two
+ * take turns. This moves it once, and binds it to nothing.
+ */
+static void move_to_another_core(pid_t pid)
+{
+    cpu_set_t all;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof all, &all) < 0 || CPU_COUNT(&all) < 2)
+        return;
+    cpu_set_t others = all;
+    CPU_CLR((size_t)here, &others);
+    /* Commands would inherit the narrower set. */
+    if (sched_setaffinity(pid, sizeof others, &others) == 0 &&
+        sched_setaffinity(pid, sizeof all, &all) < 0)
+        kill(pid, SIGKILL);
 }
 
 bool own_init_clone(char **argv, OwnInit *init)
@@ -77,6 +94,8 @@ bool own_init_clone(char **argv, OwnInit *init)
     identity = identity_of_caller();
     int flags = identity_clone_flags(&identity) | CLONE_PIDFD | SIGCHLD;
     init->pid = (pid_t)syscall(SYS_clone, flags, 0, &init->watch, 0, 0);
+    if (init->pid > 0)
+        move_to_another_core(init->pid);
     if (init->pid != 0) {
         init->lifeline = init->pid > 0 ? take_fd(&ours) : -1;
         return init->pid > 0;
