@@ -92,7 +92,7 @@ static void add(InPlace *state, MountKind kind, unsigned flags, const char *targ
                                      .flags = flags,
                                      .target = target,
                                      .source = source,
-                                     .size = kind == MOUNT_FILE ? from->size : 0,
+                                     .binary_size = kind == MOUNT_FILE ? from->binary_size : 0,
                                      .origin = from->origin,
                                      .reason = from->reason});
 }

@@ -10,7 +10,7 @@ typedef enum {
     MOUNT_HIDE,    /* an empty read-only folder, or a file that cannot be opened */
     MOUNT_TMPFS,   /* a private writable folder of `size` and `mode` */
     MOUNT_LINK,    /* a symbolic link whose text is `source` */
-    MOUNT_FILE,    /* a generated file whose content is `source`: text, or `size` bytes */
+    MOUNT_FILE,    /* a generated file whose content is `source` */
     MOUNT_PIN,     /* cannot be renamed or removed; follows the writable entry that holds it */
     MOUNT_OVERLAY, /* the host's `source`, with writes going to `layers` */
     MOUNT_PROC,
@@ -70,13 +70,14 @@ typedef struct {
     unsigned mode;
     Origin origin;
     const char *reason;
+    size_t binary_size; /* of a MOUNT_FILE's `source`, where that is no text; else 0 */
 } Mount;
 
 typedef VEC(Mount) Mounts;
 
 static inline size_t mount_source_size(const Mount *mount)
 {
-    return mount->kind == MOUNT_FILE && mount->size ? mount->size : strlen(mount->source);
+    return mount->binary_size ?: strlen(mount->source);
 }
 
 static inline bool mount_shows_host(const Mount *mount)

@@ -15,9 +15,9 @@ static void pack_mount(Buf *out, const Mount *mount)
     pack_number(out, mount->size);
     pack_number(out, mount->mode);
     pack_text(out, mount->target);
-    bool is_binary = mount->kind == MOUNT_FILE && mount->size;
-    if (is_binary)
-        pack_bytes(out, mount->source, mount->size);
+    pack_number(out, mount->binary_size > 0);
+    if (mount->binary_size > 0)
+        pack_bytes(out, mount->source, mount->binary_size);
     else
         pack_text(out, mount->source);
     pack_text(out, mount->layers);
@@ -32,10 +32,9 @@ static Mount unpack_mount(Unpacker *in)
     mount.size = unpack_number(in);
     mount.mode = (unsigned)unpack_number(in);
     mount.target = unpack_text(in);
-    size_t size = mount.size;
-    bool is_binary = mount.kind == MOUNT_FILE && mount.size;
-    mount.source = (is_binary ? unpack_span(in, &size) : unpack_text(in)) ?: "";
-    in->failed |= size != mount.size;
+    bool is_binary = unpack_number(in);
+    mount.source = (is_binary ? unpack_span(in, &mount.binary_size) : unpack_text(in)) ?: "";
+    in->failed |= is_binary && (mount.kind != MOUNT_FILE || mount.binary_size == 0);
     mount.layers = unpack_text(in);
     in->failed |= kind >= MOUNT_KINDS || !mount.target || *mount.target != '/';
     return mount;
