@@ -108,6 +108,17 @@ static const char *describe_slip(const char *document, const json_error_t *probl
                                               : NULL;
 }
 
+int json_explain(const char *document, json_error_t *problem, const char *name, const char *code,
+                 Error *err)
+{
+    /* jansson quotes the text around a fault, which may be part of a credential. */
+    char *quote = strstr(problem->text, " near '");
+    if (quote && json_error_code(problem) != json_error_duplicate_key)
+        *quote = '\0';
+    return fail(err, code, "%s:%d:%d: %s", name, MAX(problem->line, 1), MAX(problem->column, 1),
+                describe_slip(document, problem) ?: problem->text);
+}
+
 json_t *json_parse(const char *data, size_t size, const char *name, const char *code, Error *err)
 {
     AUTO_BUF Buf text = {0};
@@ -118,15 +129,9 @@ json_t *json_parse(const char *data, size_t size, const char *name, const char *
     json_error_t problem;
     json_t *value =
         json_loadb(buf_text(&text), text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    if (value)
-        return value;
-    /* jansson quotes the text around a fault, which may be part of a credential. */
-    char *quote = strstr(problem.text, " near '");
-    if (quote && json_error_code(&problem) != json_error_duplicate_key)
-        *quote = '\0';
-    fail(err, code, "%s:%d:%d: %s", name, MAX(problem.line, 1), MAX(problem.column, 1),
-         describe_slip(buf_text(&text), &problem) ?: problem.text);
-    return NULL;
+    if (!value)
+        json_explain(buf_text(&text), &problem, name, code, err);
+    return value;
 }
 
 uint64_t json_cost(const char *data, size_t size)

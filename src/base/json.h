@@ -41,6 +41,9 @@ int json_to_error(const json_t *object, Error *err);
  * A failure has the code `code` and starts with "name:line:column: ".
  */
 json_t *json_parse(const char *data, size_t size, const char *name, const char *code, Error *err);
+/* That failure, for a caller who has given jansson the UTF-8 document itself. Returns -1. */
+int json_explain(const char *document, json_error_t *problem, const char *name, const char *code,
+                 Error *err);
 
 enum {
     JSON_MAX_COST = 128 * MIB
