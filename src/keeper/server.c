@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "base/pack.h"
 #include "keeper/answer.h"
 #include "os/holding.h"
 #include "os/resident.h"
@@ -34,6 +35,8 @@ static struct {
     const KeeperSite *site;
     int listener;
     int owner;
+    Ticket ticket; /* once READY: the sandbox's, with settings of its own */
+    _Atomic bool has_small_ticket;
     Wakeup stop; /* these two are never cleared */
     Wakeup started;
 
@@ -45,7 +48,6 @@ static struct {
     bool has_spare;
     bool is_idle; /* no spare is wanted */
     Phase phase;
-    _Atomic bool has_small_ticket;
     bool is_awaited; /* somebody has begun to wait for the start */
     bool stopping;
     bool stops_for_failure; /* and not because somebody asked, or nobody waited */
@@ -109,12 +111,24 @@ void server_announce(json_t *notice)
     json_decref(notice);
 }
 
+static void prepare_ticket(const Keeper *keeper)
+{
+    const Ticket *ticket = sandbox_ticket(keeper->sandbox);
+    bool is_private = !policy_has(keeper->policy, OPT_WORKDIR);
+    Buf settings = {0};
+    pack_text(&settings, is_private ? NULL : sandbox_plan(keeper->sandbox)->workdir);
+    buf_add(&settings, ticket->settings.data, ticket->settings.size);
+    server.ticket = *ticket;
+    server.ticket.settings = settings;
+    server.has_small_ticket = settings.size <= SMALL_TICKET;
+}
+
 void server_ready(const Error *failure)
 {
+    if (!failure)
+        prepare_ticket(&server.site->keeper);
     pthread_mutex_lock(&server.lock);
     server.phase = failure ? FAILED : READY;
-    server.has_small_ticket =
-        !failure && sandbox_ticket(server.site->keeper.sandbox)->settings.size <= SMALL_TICKET;
     json_decref(TAKE(server.step));
     if (failure) {
         server.failure = *failure;
@@ -218,7 +232,7 @@ static void send_ticket(const Connection *connection)
     if (sources_check(keeper->store, json_object_get(server.site->record, "sources"), &err) < 0)
         link_send_error(connection->socket, &err);
     else
-        best_effort(ticket_send(connection->socket, LINK_TICKET, sandbox_ticket(keeper->sandbox)));
+        best_effort(ticket_send(connection->socket, LINK_TICKET, &server.ticket));
 }
 
 static void serve(Connection *connection)

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "backend/cgroup/home.h"
+#include "base/pack.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"
@@ -15,7 +16,6 @@
 enum {
     /* A try is lost only to a keeper that is ending, or that lost the race to start. */
     MAX_TRIES = 20,
-    TRY_AGAIN = 1,
 };
 
 static int send_boot(int socket, const Handle *handle, const json_t *record, Error *err)
@@ -63,10 +63,11 @@ static int spawn_keeper(const Handle *handle, const Store *store, Error *err)
     return sent < 0 ? -1 : take_fd(&ours);
 }
 
-static int reach_keeper(const Handle *handle, bool if_running, Error *err)
+/* `store` is NULL unless the caller has it open. */
+static int reach_keeper(const Handle *handle, const Store *store, bool if_running, Error *err)
 {
-    AUTO_STORE Store *store = store_open(handle->state, handle->name, err);
-    if (!store)
+    AUTO_STORE Store *opened = store ? NULL : store_open(handle->state, handle->name, err);
+    if (!(store = store ?: opened))
         return -1;
     int socket = link_connect(store);
     if (socket >= 0)
@@ -146,7 +147,7 @@ int deliver(const Handle *handle, const Question *question, const Buf *message, 
 {
     Outgoing frame = {LINK_ASK, message, question->fds, question->fd_count};
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        AUTO_CLOSE int socket = reach_keeper(handle, question->if_running, err);
+        AUTO_CLOSE int socket = reach_keeper(handle, NULL, question->if_running, err);
         int outcome = socket < 0 ? -1 : hand_over(handle, socket, &frame, err);
         if (outcome != TRY_AGAIN)
             return outcome < 0 ? -1 : take_fd(&socket);
@@ -154,9 +155,23 @@ int deliver(const Handle *handle, const Question *question, const Buf *message, 
     return fail_to_reach(err);
 }
 
-static int ask_for_ticket(const Handle *handle, Ticket *ticket, Error *err)
+static int read_ticket(Handle *handle, Frame *reply, Error *err)
 {
-    AUTO_CLOSE int socket = reach_keeper(handle, true, err);
+    Ticket *ticket = &handle->ticket;
+    if (ticket_read(reply, ticket, err) < 0)
+        return -1;
+    Unpacker in = unpack_start(&ticket->settings);
+    const char *workdir = unpack_text(&in);
+    if (workdir && !handle->workdir)
+        handle->workdir = arena_copy(&handle->arena, workdir);
+    buf_drop_front(&ticket->settings, ticket->settings.size - (size_t)(in.end - in.at));
+    return handle->arena.failed ? fail_memory(err) : 0;
+}
+
+int fetch_ticket(Handle *handle, const Store *store, Error *err)
+{
+    handle->has_asked_for_ticket = true;
+    AUTO_CLOSE int socket = reach_keeper(handle, store, true, err);
     if (socket < 0)
         return same(err->code, "stopped") ? TRY_AGAIN : -1;
     AUTO_FRAME Frame reply = {0};
@@ -165,7 +180,7 @@ static int ask_for_ticket(const Handle *handle, Ticket *ticket, Error *err)
     if (outcome != 0)
         return outcome;
     if (reply.head.type == LINK_TICKET)
-        return ticket_read(&reply, ticket, err);
+        return read_ticket(handle, &reply, err);
     if (reply.head.type == LINK_ERROR)
         return link_error(&reply, err);
     fail(err, "version", "the workspace is kept open by another version of hutch");
@@ -176,17 +191,18 @@ static int ask_for_ticket(const Handle *handle, Ticket *ticket, Error *err)
  * The request "start" does all that is slow: it starts a keeper, waits for set-up, and replaces a
  * keeper whose sandbox has ended. A Handle that comes back has found just that, so it begins there.
  */
-int fetch_ticket(Handle *handle, Ticket *ticket, Error *err)
+int take_ticket(Handle *handle, Ticket *ticket, Error *err)
 {
-    for (int tries = 0; tries < MAX_TRIES; tries++) {
+    for (int tries = 0; handle->ticket.door < 0; tries++) {
+        if (tries == MAX_TRIES)
+            return fail_to_reach(err);
         AUTO_BUF Buf answer = {0};
-        if (handle->has_asked_for_ticket &&
-            workspace_ask_text(handle->sandbox, &(Question){"start"}, &answer, err) < 0)
+        if ((handle->has_asked_for_ticket &&
+             workspace_ask_text(handle->sandbox, &(Question){"start"}, &answer, err) < 0) ||
+            fetch_ticket(handle, NULL, err) < 0)
             return -1;
-        handle->has_asked_for_ticket = true;
-        int outcome = ask_for_ticket(handle, ticket, err);
-        if (outcome != TRY_AGAIN)
-            return outcome;
     }
-    return fail_to_reach(err);
+    *ticket = handle->ticket;
+    handle->ticket = TICKET_NONE;
+    return 0;
 }

@@ -6,5 +6,15 @@
 
 /* Returns the connection once a keeper has taken the request, or queued it until its start. */
 int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err);
+
+enum {
+    TRY_AGAIN = 1
+};
+
+/*
+ * Gets the Handle's `ticket` and `workdir` from a keeper that is ready, and returns TRY_AGAIN if
+ * there is none. `store` is NULL unless the caller has it open.
+ */
+int fetch_ticket(Handle *handle, const Store *store, Error *err);
 /* As a Holder's `connect`. */
-int fetch_ticket(Handle *handle, Ticket *ticket, Error *err);
+int take_ticket(Handle *handle, Ticket *ticket, Error *err);

@@ -5,7 +5,7 @@
 
 static int connect_to_keeper(void *handle, Ticket *ticket, Error *err)
 {
-    return fetch_ticket(handle, ticket, err);
+    return take_ticket(handle, ticket, err);
 }
 
 Handle *handle_share(Handle *handle)
@@ -18,6 +18,7 @@ void handle_release(Handle *handle)
 {
     if (!handle || --handle->users > 0)
         return;
+    ticket_drop(&handle->ticket);
     vec_free(&handle->credentials);
     json_decref(handle->keys);
     arena_free(&handle->arena);
@@ -54,6 +55,7 @@ Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *er
     Handle *handle = calloc(1, sizeof *handle);
     if (handle) {
         handle->users = 1;
+        handle->ticket = TICKET_NONE;
         handle->state = arena_copy(&handle->arena, store->state);
         handle->name = arena_copy(&handle->arena, store->name);
         handle->owner = store_is_unnamed(store) ? getpid() : 0;

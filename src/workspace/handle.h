@@ -1,4 +1,4 @@
-/* What a client knows of its workspace. It holds no descriptor. */
+/* What a client knows of its workspace. */
 #pragma once
 
 #include "workspace/workspace.h"
@@ -12,7 +12,10 @@ typedef struct {
     Sandbox *sandbox;
     uint64_t patience_us; /* how long a keeper may be silent before it takes a request; or 0 */
     /* Only these change. A request may outlive the Sandbox. */
-    json_t *keys; /* see keyring.h */
+    json_t *keys;  /* see keyring.h */
+    Ticket ticket; /* from fetch_ticket until the Sandbox takes it */
+    const char
+        *workdir; /* the host's folder, as the first ticket gave it; NULL for a private one */
     bool has_asked_for_ticket;
     _Atomic bool is_closed;
     _Atomic size_t users;

@@ -17,8 +17,9 @@ typedef enum {
     LINK_ERROR,
     LINK_QUEUED, /* in place of LINK_TAKEN, while the workspace starts */
     /*
-     * A client's whole exchange before its first command: LINK_VERSION there, and a Ticket back. A
-     * keeper that is starting, ending or of another version only closes the connection.
+     * A client's whole exchange before its first command: LINK_VERSION there, and a Ticket back,
+     * whose settings start with the workdir's path on the host. A keeper that is starting, ending
+     * or of another version only closes the connection.
      */
     LINK_TICKET,
 } LinkType;

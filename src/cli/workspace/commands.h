@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "workspace/workspace.h"
+#include "sandbox/command.h"
 
 extern const Subcommand create_subcommand;
 extern const Subcommand exec_subcommand;
@@ -10,3 +10,9 @@ extern const Subcommand cp_subcommand;
 
 /* Starts the workspace if it is stopped, showing any set-up steps on stderr. */
 int start_in_view(Sandbox *workspace, Error *err);
+/*
+ * Opens a workspace for one command, starts it in the same way, and connects. `*workdir` is as in
+ * its Handle. Call it before holding signals back, since they must end a wait for the keeper.
+ */
+Sandbox *connect_in_view(const char *name, const Command *command, const char **workdir,
+                         Error *err);

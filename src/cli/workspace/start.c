@@ -1,7 +1,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/workspace/commands.h"
-#include "workspace/request.h"
+#include "workspace/delivery.h"
+#include "workspace/liveness.h"
 
 /* A step's output is the sandbox's, so it gets no control over the terminal. */
 static void show_output(const json_t *output, bool *at_line_start)
@@ -46,4 +47,24 @@ int start_in_view(Sandbox *workspace, Error *err)
             return outcome;
     }
     return -1;
+}
+
+Sandbox *connect_in_view(const char *name, const Command *command, const char **workdir, Error *err)
+{
+    enum {
+        MAX_STARTS = 20
+    };
+    AUTO_STORE Store *store = store_open(NULL, name, err);
+    AUTO_SANDBOX Sandbox *workspace = store ? handle_attach(store, &(Strings){0}, err) : NULL;
+    if (!workspace)
+        return NULL;
+    liveness_heed_timeout(workspace, command);
+    Handle *handle = handle_of(workspace, err);
+    int outcome = fetch_ticket(handle, store, err);
+    for (int starts = 0; outcome == TRY_AGAIN && starts < MAX_STARTS; starts++)
+        outcome = start_in_view(workspace, err) ?: fetch_ticket(handle, NULL, err);
+    if (outcome == TRY_AGAIN)
+        fail(err, "stopped", "the workspace keeps being stopped before a command can start");
+    *workdir = handle->workdir;
+    return outcome == 0 ? TAKE(workspace) : NULL;
 }
