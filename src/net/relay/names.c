@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "net/relay/lookups.h"
 #include "os/socket.h"
 #include "wire/network.h"
 

@@ -8,14 +8,14 @@
 
 enum {
     MAX_NAMES = 4096, /* then the one that was unused for longest is forgotten */
-    MAX_LOOKUPS = 32, /* at one time; the rest wait */
     MAX_ADDRESSES = 8,
 };
 
 typedef struct {
     Address items[MAX_ADDRESSES];
     size_t count;
-    int error; /* getaddrinfo's, if there are none */
+    int error;                           /* getaddrinfo's, if there are none */
+    char canonical[HOST_MAX_LENGTH + 1]; /* empty unless the name is an alias */
 } Addresses;
 
 typedef struct Names Names;
