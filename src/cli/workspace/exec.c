@@ -1,10 +1,8 @@
 #include "base/path.h"
 #include "cli/foreground.h"
-#include "cli/here.h"
 #include "cli/hints.h"
 #include "cli/workspace/commands.h"
 #include "workspace/job_client.h"
-#include "workspace/liveness.h"
 
 /* The stored TERM describes the terminal that the workspace was made on, if there was one. */
 static int describe_our_terminal(const Arguments *arguments, Command *command, Error *err)
@@ -19,17 +17,18 @@ static int describe_our_terminal(const Arguments *arguments, Command *command, E
 }
 
 /* Somebody who is in a subfolder of the workdir means that subfolder, as with `hutch run`. */
-static int choose_folder(const Arguments *arguments, Command *command, Error *err)
+static int choose_folder(const Arguments *arguments, const char *workdir, Command *command,
+                         Error *err)
 {
     const char *cwd = arguments_value(arguments, "cwd");
     if (cwd && command_set(command, "cwd", cwd, err) < 0)
         return -1;
+    AUTO_FREE char *here = workdir ? getcwd(NULL, 0) : NULL;
+    if (!here || !path_within(here, workdir) || same(here, workdir))
+        return 0;
     AUTO_ARENA Arena arena = {0};
-    const char *below = here_in_workspace(arguments->words.items[0], &arena).below;
-    const char *folder = below && *below ? path_join(&arena, below, cwd ?: "") : NULL;
-    if (arena.failed)
-        return fail_memory(err);
-    return folder ? command_set(command, "cwd", folder, err) : 0;
+    const char *folder = path_join(&arena, path_below(here, workdir), cwd ?: "");
+    return arena.failed ? fail_memory(err) : command_set(command, "cwd", folder, err);
 }
 
 static Command *make_command(const Arguments *arguments, Error *err)
@@ -40,23 +39,9 @@ static Command *make_command(const Arguments *arguments, Error *err)
         return NULL;
     }
     if (describe_our_terminal(arguments, command, err) < 0 ||
-        policy_merge(command->options, arguments->policy, err) < 0 ||
-        choose_folder(arguments, command, err) < 0)
+        policy_merge(command->options, arguments->policy, err) < 0)
         return NULL;
     return TAKE(command);
-}
-
-/* A start may take minutes, and should be seen, and end at Ctrl-C. A running one is not asked. */
-static Sandbox *open_started(const char *name, const Command *command, Error *err)
-{
-    AUTO_SANDBOX Sandbox *workspace = workspace_open(name, NULL, 0, err);
-    AUTO_STORE Store *store = workspace ? workspace_store(workspace, err) : NULL;
-    if (!store)
-        return NULL;
-    liveness_heed_timeout(workspace, command);
-    if (!store_is_locked(store, LOCK_READY) && start_in_view(workspace, err) < 0)
-        return NULL;
-    return TAKE(workspace);
 }
 
 static int detach(const Arguments *arguments, Sandbox *workspace, const Command *command,
@@ -79,16 +64,6 @@ static Process *start(void *workspace, const Command *command, Error *err)
     return process_start(workspace, command, err);
 }
 
-static int attend(const Arguments *arguments, Sandbox *workspace, Command *command)
-{
-    /* Connect first: foreground_run holds signals back, and they must end a wait for the keeper. */
-    Error err;
-    AUTO_CLOSE int hold = sandbox_hold(workspace, &err);
-    if (hold < 0)
-        return foreground_refuse(arguments, &err);
-    return foreground_run(arguments, command, start, workspace);
-}
-
 static int run_exec(const Arguments *arguments, Error *err)
 {
     bool detached = arguments_has(arguments, "detach");
@@ -102,11 +77,13 @@ static int run_exec(const Arguments *arguments, Error *err)
         return with_fix(err, "hutch ps %s --json has each job's", arguments->words.items[0]);
     }
     AUTO_COMMAND Command *command = make_command(arguments, err);
+    const char *workdir = NULL;
     AUTO_SANDBOX Sandbox *workspace =
-        command ? open_started(arguments->words.items[0], command, err) : NULL;
-    if (workspace && !detached)
-        return attend(arguments, workspace, command);
-    if (workspace && detach(arguments, workspace, command, err) == 0)
+        command ? connect_in_view(arguments->words.items[0], command, &workdir, err) : NULL;
+    bool is_ready = workspace && choose_folder(arguments, workdir, command, err) == 0;
+    if (is_ready && !detached)
+        return foreground_run(arguments, command, start, workspace);
+    if (is_ready && detach(arguments, workspace, command, err) == 0)
         return 0;
     hint_other_workspaces(err);
     return foreground_refuse(arguments, err);
