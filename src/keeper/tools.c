@@ -36,14 +36,22 @@ static void pass_progress(void *call, const json_t *note)
 
 static json_t *serve_call(ServiceCall *call, Error *err)
 {
+    AUTO_JSON json_t *arguments = call->data.data
+                                      ? tools_parse_arguments(call->data.data, call->data.size, err)
+                                      : json_incref(json_object_get(call->arguments, "arguments"));
+    if (call->data.data && !arguments)
+        return NULL;
     ToolCall tool_call = {
         .name = json_get_text(call->arguments, "name") ?: "",
-        .arguments = json_object_get(call->arguments, "arguments"),
+        .arguments = arguments,
         .cancel_fd = call->cancel_fd,
         .progress = pass_progress,
         .listener = call,
     };
-    return toolbox_call(call->state, &tool_call, err);
+    json_t *reply = toolbox_call(call->state, &tool_call, err);
+    if (json_is_string(reply))
+        buf_add(&call->answer_text, json_string_value(reply), json_string_length(reply));
+    return reply;
 }
 
 static const Handler handlers[] = {

@@ -54,11 +54,16 @@ static void add_to_line(Lines *lines, const char *data, size_t size)
         buf_add(&lines->line, data, size);
 }
 
+static json_t *parse(const Lines *lines, const Buf *text, Error *err)
+{
+    return lines->parser ? confined_ask(lines->parser, ASK_MESSAGE, json_raw(text), NULL, err)
+                         : rpc_parse(buf_text(text), text->size, err);
+}
+
 static void deliver_problem(Lines *lines, const Error *problem)
 {
     Error ignored;
-    const Buf *text = &lines->outline.text;
-    AUTO_JSON json_t *outline = rpc_parse(buf_text(text), text->size, &ignored);
+    AUTO_JSON json_t *outline = parse(lines, &lines->outline.text, &ignored);
     lines->receive(lines->receiver, outline, problem, &lines->line);
 }
 
@@ -76,7 +81,7 @@ static void deliver(Lines *lines)
         buf_drop_front(line, strlen(BYTE_ORDER_MARK));
     if (strspn(buf_text(line), " \t\r") == line->size)
         return;
-    AUTO_JSON json_t *message = rpc_parse(line->data, line->size, &problem);
+    AUTO_JSON json_t *message = parse(lines, line, &problem);
     if (message) {
         lines->receive(lines->receiver, message, NULL, line);
         return;

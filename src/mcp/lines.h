@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mcp/rpc.h"
+#include "tools/confined/confined.h"
 
 /* A message's outermost level: enough to find the id of one that cannot be read whole. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     void (*receive)(void *receiver, json_t *message, const Error *problem, const Buf *line);
     void *receiver;
     size_t limit;
+    Confined *parser; /* for a stream that a sandbox or a server writes; else NULL */
 
     Buf line;
     bool too_large;

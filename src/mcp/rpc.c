@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #define PARSE_FLAGS (JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL)
-#define LARGEST_EXACT_REAL 9007199254740992.0
 
 json_t *rpc_request(json_int_t id, const char *method, json_t *params)
 {
@@ -65,55 +64,67 @@ static bool is_surrogate(const char *at, const char *digits)
            isxdigit((unsigned char)at[5]);
 }
 
-/* JavaScript writes these whenever it has cut a string in the middle of a character. */
-static void replace_lone_surrogates(char *text)
+/*
+ * Steps over the string that starts here. JavaScript writes half of a surrogate pair whenever it
+ * has cut a string in the middle of a character; that becomes U+FFFD.
+ */
+static char *mend_string(char *at)
 {
     static const char replacement[6] = {'\\', 'u', 'f', 'f', 'f', 'd'};
     const size_t width = sizeof replacement;
-    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+    for (at++; *(at += strcspn(at, "\"\\")) == '\\' && at[1]; at += 2) {
         if (is_surrogate(at, "89abAB") && is_surrogate(at + width, "cdefCDEF"))
             at += width;
         else if (is_surrogate(at, "89abcdefABCDEF"))
             memcpy(at, replacement, width);
     }
+    return at + (*at != '\0');
 }
 
-/* Undoes JSON_DECODE_INT_AS_REAL wherever that loses nothing. Returns a new reference. */
-static json_t *restore_integers(json_t *value) // NOLINT(misc-no-recursion): jansson limits depth
+/* Steps over the number that starts here, and says whether it is an integer past 64 bits. */
+static bool skip_number(char **at)
 {
-    double number = json_real_value(value);
-    if (json_is_real(value) && number >= -LARGEST_EXACT_REAL && number <= LARGEST_EXACT_REAL &&
-        number == (double)(json_int_t)number)
-        return json_integer((json_int_t)number);
-    for (size_t index = 0; index < json_array_size(value); index++)
-        json_array_set_new(value, index, restore_integers(json_array_get(value, index)));
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        json_object_iter_set_new(value, at, restore_integers(json_object_iter_value(at)));
-    return json_incref(value);
+    char *start = *at;
+    errno = 0;
+    best_effort(strtoll(start, at, 10));
+    bool overflows = errno == ERANGE;
+    size_t rest = strspn(*at, "0123456789+-.eE");
+    *at += rest;
+    return overflows && rest == 0;
 }
 
-static json_t *parse_mended(const char *data, size_t size, json_error_t *problem)
+/* Rewrites what other languages write and jansson refuses. `text` is valid UTF-8 already. */
+static void mend(Buf *out, const Buf *text)
 {
-    AUTO_BUF Buf text = {0};
-    text_add_clean(&text, data, size);
-    if (text.failed || text.size == 0)
-        return NULL;
-    replace_lone_surrogates(text.data);
-    json_t *value = json_loadb(text.data, text.size, PARSE_FLAGS, problem);
-    if (value || json_error_code(problem) != json_error_numeric_overflow)
-        return value;
-    AUTO_JSON json_t *reals =
-        json_loadb(text.data, text.size, PARSE_FLAGS | JSON_DECODE_INT_AS_REAL, problem);
-    return reals ? restore_integers(reals) : NULL;
+    char *copied = text->data;
+    for (char *at = copied; *(at += strcspn(at, "\"-0123456789"));) {
+        if (*at == '"') {
+            at = mend_string(at);
+        } else if (skip_number(&at)) {
+            buf_add(out, copied, (size_t)(at - copied));
+            buf_puts(out, ".0");
+            copied = at;
+        }
+    }
+    buf_add(out, copied, text->size - (size_t)(copied - text->data));
 }
 
 json_t *rpc_parse(const char *data, size_t size, Error *err)
 {
     if (json_check_cost(data, size, err) < 0)
         return NULL;
+    AUTO_BUF Buf clean = {0};
+    AUTO_BUF Buf text = {0};
+    text_add_clean(&clean, data, size);
+    if (clean.size > 0)
+        mend(&text, &clean);
+    if (clean.failed || text.failed) {
+        fail_memory(err);
+        return NULL;
+    }
+    buf_free(&clean);
     json_error_t problem;
-    json_t *value =
-        json_loadb(data, size, PARSE_FLAGS, &problem) ?: parse_mended(data, size, &problem);
+    json_t *value = json_loadb(buf_text(&text), text.size, PARSE_FLAGS, &problem);
     if (!value)
         fail(err, "malformed", "the message is not valid JSON: %s, at byte %d", problem.text,
              problem.position);

@@ -12,6 +12,7 @@ enum {
     RPC_INVALID_PARAMS = -32602,
     RPC_INTERNAL_ERROR = -32603,
     RPC_UNSUPPORTED_VERSION = -32022,
+    RPC_REMOTE_ERROR = -32099, /* hutch-remote could not get an answer; "data" has a "fix" */
 };
 
 /* Keys of "_meta". */

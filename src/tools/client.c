@@ -1,5 +1,6 @@
 #include "tools/client.h"
 
+#include "base/bom.h"
 #include "base/text.h"
 
 Request *tools_start_list(Sandbox *workspace, Error *err)
@@ -19,24 +20,24 @@ Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *ar
     return request_start(workspace, &question, err);
 }
 
-json_t *tools_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
-{
-    AUTO_REQUEST Request *request = tools_start_call(workspace, name, arguments, err);
-    return request ? request_finish(request, err) : NULL;
-}
-
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err)
 {
-    if (!text)
-        return json_object();
     AUTO_BUF Buf decoded = {0};
-    AUTO_JSON json_t *arguments = NULL;
-    if (text_add_decoded(&decoded, text, size))
-        arguments = json_loadb(buf_text(&decoded), decoded.size,
-                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
-    /* The stricter parser is the one that explains a fault. */
+    if (bom_find(text, size) && text_add_decoded(&decoded, text, size)) {
+        text = buf_text(&decoded);
+        size = decoded.size;
+    }
+    if (strlen(text) != size) {
+        fail(err, "usage", "the arguments have a NUL byte, as UTF-16 does; save them as UTF-8");
+        return NULL;
+    }
+    if (json_check_cost(text, size, err) < 0)
+        return NULL;
+    json_error_t problem;
+    AUTO_JSON json_t *arguments =
+        json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (!arguments)
-        arguments = json_parse(text, size, "arguments", "usage", err);
+        json_explain(text, &problem, "arguments", "usage", err);
     if (json_is_object(arguments))
         return TAKE(arguments);
     if (arguments)

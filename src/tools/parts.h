@@ -5,12 +5,13 @@
 #include <stdatomic.h>
 
 #include "tools/changed/tracker.h"
+#include "tools/confined/confined.h"
 #include "tools/toolbox.h"
 
 typedef struct {
     const Tool *const *tools;
     void *state;
-} Shelf;
+} ToolGroup;
 
 /* How far the job tool has read a job's log. */
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct Python Python;
 struct Toolbox {
     Sandbox *sandbox;
     Jobs *jobs;
-    VEC(Shelf) shelves;
+    VEC(ToolGroup) groups;
     VEC(ToolSource) sources;
 
     Arena arena;
@@ -33,6 +34,10 @@ struct Toolbox {
     const char *_Atomic shell;   /* NULL until it is known */
     pthread_mutex_t change_lock; /* held by write and edit, so that no edit undoes another */
     Python *python;
+
+    pthread_mutex_t idle_lock; /* for these two */
+    Confined idle[2];          /* hutch-tools processes that wait for the next call */
+    size_t idle_count;
 
     pthread_mutex_t lock; /* for what follows */
     Tracker *tracker;     /* NULL until it is needed */

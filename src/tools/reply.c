@@ -1,6 +1,7 @@
 #include "tools/reply.h"
 
 #include "base/text.h"
+#include "wire/value.h"
 
 /* Clients in C, and some databases that keep conversations, choke on a NUL in a text. */
 static json_t *text_block(const Buf *text)
@@ -32,6 +33,14 @@ json_t *reply_from_error(const Error *err)
     json_t *reply = reply_new(&text, json_pack("{so}", "error", json_from_error(err)));
     reply_set_failed(reply);
     return reply;
+}
+
+json_t *reply_to_text(json_t *reply)
+{
+    AUTO_BUF Buf text = {0};
+    json_add(&text, reply, false);
+    json_decref(reply);
+    return json_raw(&text);
 }
 
 void reply_add_image(json_t *reply, const char *mime_type, const void *data, size_t size)

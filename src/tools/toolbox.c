@@ -25,13 +25,14 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
     toolbox->jobs = jobs;
     pthread_mutex_init(&toolbox->lock, NULL);
     pthread_mutex_init(&toolbox->change_lock, NULL);
+    pthread_mutex_init(&toolbox->idle_lock, NULL);
 
     const char *temporary = toolbox_variable(toolbox, "TMPDIR") ?: "";
     toolbox->scratch =
         path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
     toolbox->python = python_new(toolbox);
     toolbox_add_tools(toolbox, built_in_tools, NULL);
-    if (toolbox->python && !toolbox->arena.failed && !toolbox->shelves.failed)
+    if (toolbox->python && !toolbox->arena.failed && !toolbox->groups.failed)
         return toolbox;
     toolbox_free(toolbox);
     return NULL;
@@ -43,10 +44,13 @@ void toolbox_free(Toolbox *toolbox)
         return;
     python_free(toolbox->python);
     tracker_free(toolbox->tracker);
+    while (toolbox->idle_count > 0)
+        confined_stop(&toolbox->idle[--toolbox->idle_count]);
+    pthread_mutex_destroy(&toolbox->idle_lock);
     pthread_mutex_destroy(&toolbox->lock);
     pthread_mutex_destroy(&toolbox->change_lock);
     vec_free(&toolbox->cursors);
-    vec_free(&toolbox->shelves);
+    vec_free(&toolbox->groups);
     vec_free(&toolbox->sources);
     arena_free(&toolbox->arena);
     free(toolbox);
@@ -54,7 +58,7 @@ void toolbox_free(Toolbox *toolbox)
 
 void toolbox_add_tools(Toolbox *toolbox, const Tool *const *tools, void *state)
 {
-    vec_push(&toolbox->shelves, (Shelf){tools, state});
+    vec_push(&toolbox->groups, (ToolGroup){tools, state});
 }
 
 void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
@@ -64,10 +68,10 @@ void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
 
 static const Tool *find_tool(const Toolbox *toolbox, const char *name, void **state)
 {
-    vec_each (shelf, &toolbox->shelves) {
-        for (const Tool *const *tool = shelf->tools; *tool; tool++) {
+    vec_each (group, &toolbox->groups) {
+        for (const Tool *const *tool = group->tools; *tool; tool++) {
             if (same((*tool)->name, name)) {
-                *state = shelf->state;
+                *state = group->state;
                 return *tool;
             }
         }
@@ -85,8 +89,8 @@ void *toolbox_state(const Toolbox *toolbox, const char *name)
 json_t *toolbox_list(Toolbox *toolbox)
 {
     json_t *list = json_array();
-    vec_each (shelf, &toolbox->shelves)
-        for (const Tool *const *tool = shelf->tools; *tool; tool++)
+    vec_each (group, &toolbox->groups)
+        for (const Tool *const *tool = group->tools; *tool; tool++)
             json_array_append_new(list, tool_describe(*tool));
     vec_each (source, &toolbox->sources)
         source->list(source->state, list);
@@ -96,8 +100,8 @@ json_t *toolbox_list(Toolbox *toolbox)
 static int fail_unknown(const Toolbox *toolbox, const char *name, Error *err)
 {
     AUTO_BUF Buf names = {0};
-    vec_each (shelf, &toolbox->shelves)
-        for (const Tool *const *tool = shelf->tools; *tool; tool++)
+    vec_each (group, &toolbox->groups)
+        for (const Tool *const *tool = group->tools; *tool; tool++)
             buf_printf(&names, "%s%s", names.size ? ", " : "", (*tool)->name);
     fail(err, "unknown_tool", "there is no tool named \"%s\"", name);
     return with_fix(err, "hutch's own tools are %s", buf_text(&names));

@@ -35,6 +35,7 @@ void *toolbox_state(const Toolbox *toolbox, const char *name);
 json_t *toolbox_list(Toolbox *toolbox);
 /*
  * Runs a tool to its end on this thread. Bad arguments and failures are in the reply. NULL with
- * the code "unknown_tool", or "no_memory".
+ * the code "unknown_tool", or "no_memory". A reply that hutch-tools has made is a string: its JSON
+ * text, which the caller passes on without parsing it.
  */
 json_t *toolbox_call(Toolbox *toolbox, const ToolCall *call, Error *err);

@@ -164,7 +164,7 @@ static json_t *read_hits(const Buf *input, HitsForm form, size_t step)
     CLEANUP(hits_free)
     Hits hits = {.form = form, .limit = 5, .context = 1, .prefix = "top/", .found = json_array()};
     for (size_t at = 0; at < input->size; at += step)
-        if (!hits_take(&hits, HUTCH_STDOUT, input->data + at, MIN(step, input->size - at)))
+        if (!hits_take(&hits, input->data + at, MIN(step, input->size - at)))
             break;
     INSIST(hits.count <= hits.limit);
     return json_incref(hits.found);

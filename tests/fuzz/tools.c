@@ -81,3 +81,19 @@ TARGET(listing)
             INSIST(same(err.code, "protocol"));
     }
 }
+
+/* What a hutch-tools that was taken over could send. */
+TARGET(value)
+{
+    Unpacker in = unpack_start(input);
+    AUTO_JSON json_t *value = unpack_value(&in);
+    if (!value)
+        return;
+    AUTO_BUF Buf packed = {0};
+    pack_value(&packed, value);
+    in = unpack_start(&packed);
+    AUTO_JSON json_t *copy = unpack_value(&in);
+    INSIST(json_equal(value, copy) && in.at == in.end);
+    Error err;
+    failure_from_value(value, &err);
+}

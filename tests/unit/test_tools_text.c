@@ -146,8 +146,8 @@ TEST(search_output_reads_the_same_in_any_pieces)
     static const char output[] = "./a\nb\0001:x\r\n./a\nb\0002-y\n./c\00012:z:1\n";
     for (size_t cut = 0; cut < sizeof output; cut++) {
         Hits hits = {.limit = 9, .context = 1, .prefix = "p/", .found = json_array()};
-        assert_true(hits_take(&hits, HUTCH_STDOUT, output, cut));
-        assert_true(hits_take(&hits, HUTCH_STDOUT, output + cut, sizeof output - 1 - cut));
+        assert_true(hits_take(&hits, output, cut));
+        assert_true(hits_take(&hits, output + cut, sizeof output - 1 - cut));
         assert_string_equal(hits.text.data, "p/a\\x0ab:1:x\np/a\\x0ab-2-y\n--\np/c:12:z:1\n");
         hits_free(&hits);
     }

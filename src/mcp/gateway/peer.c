@@ -31,6 +31,7 @@ struct Peer {
     Process *process;
     int process_fd;
     Lines lines;
+    Confined parser;
     bool tools_changed;
 
     Wakeup wakeup; /* wakes the driver */
@@ -116,10 +117,18 @@ void peer_tell(Peer *peer, json_t *message)
 
 /* Receiving */
 
+static void read_error(const json_t *error, Error *err)
+{
+    bool is_remote = json_integer_value(json_object_get(error, "code")) == RPC_REMOTE_ERROR;
+    fail(err, is_remote ? "remote" : "server_error", "%s",
+         json_get_text(error, "message") ?: "an answer without a result");
+    if (is_remote)
+        with_fix(err, "%s", json_get_text(json_object_get(error, "data"), "fix") ?: "");
+}
+
 static void take_response(Peer *peer, const json_t *message, const Error *problem)
 {
     json_t *result = json_object_get(message, "result");
-    const char *complaint = json_get_text(json_object_get(message, "error"), "message");
     pthread_mutex_lock(&peer->lock);
     Pending *pending = find_pending(peer, json_object_get(message, "id"));
     if (pending && !problem && json_is_object(result)) {
@@ -128,7 +137,7 @@ static void take_response(Peer *peer, const json_t *message, const Error *proble
         if (problem)
             *pending->err = *problem;
         else
-            fail(pending->err, "server_error", "%s", complaint ?: "an answer without a result");
+            read_error(json_object_get(message, "error"), pending->err);
         settle(pending, NULL);
     }
     pthread_mutex_unlock(&peer->lock);
@@ -368,7 +377,7 @@ Peer *peer_new(Error *err)
         return NULL;
     }
     pthread_mutex_init(&peer->lock, NULL);
-    peer->lines = (Lines){.receive = on_line, .receiver = peer, .limit = RPC_MAX_SIZE};
+    peer->lines = (Lines){on_line, peer, RPC_MAX_SIZE, &peer->parser};
     return peer;
 }
 
@@ -427,6 +436,7 @@ void peer_end(Peer *peer, const Error *cause)
     }
     pthread_mutex_unlock(&peer->lock);
     lines_clear(&peer->lines);
+    confined_stop(&peer->parser);
     AUTO_PROCESS Process *process = TAKE(peer->process);
     if (!process)
         return;

@@ -13,18 +13,6 @@ enum {
     MAX_DEPTH = 32 /* libyaml's time grows with the square of this */
 };
 
-int skill_check_name(const char *name, Error *err)
-{
-    AUTO_BUF Buf printable = {0};
-    text_add_printable(&printable, name);
-    if (name[0] && strlen(name) <= SKILL_MAX_NAME && !strchr(".-", name[0]) &&
-        !strpbrk(name, "/\\\t\n") && same(buf_text(&printable), name))
-        return 0;
-    fail(err, CODE, "\"%.80s\" cannot be the name of a skill", name);
-    return with_fix(err, "use up to %d letters, digits and hyphens, like pdf-forms",
-                    SKILL_MAX_NAME);
-}
-
 /* Cutting the file up */
 
 static const char *next_line(const char *line)

@@ -1,4 +1,5 @@
-library_sources += files('api.c', 'context.c', 'front_matter.c', 'instructions.c', 'offload.c',
+library_sources += files('api.c', 'context.c', 'instructions.c', 'offload.c',
                          'skill_source.c', 'skills.c')
 command_sources += files('facts.c', 'seed.c')
-library_packages += ['libmd', 'yaml-0.1']
+library_packages += ['libmd']
+confined_sources += files('front_matter.c')

@@ -5,7 +5,25 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "tools/context/front_matter.h"
+#include "base/text.h"
+
+int skill_check_name(const char *name, Error *err)
+{
+    AUTO_BUF Buf printable = {0};
+    text_add_printable(&printable, name);
+    if (name[0] && strlen(name) <= SKILL_MAX_NAME && !strchr(".-", name[0]) &&
+        !strpbrk(name, "/\\\t\n") && same(buf_text(&printable), name))
+        return 0;
+    fail(err, "skill", "\"%.80s\" cannot be the name of a skill", name);
+    return with_fix(err, "use up to %d letters, digits and hyphens, like pdf-forms",
+                    SKILL_MAX_NAME);
+}
+
+json_t *skill_file_read(Confined *parser, const Buf *content, const char *path, Error *err)
+{
+    json_t *request = json_pack("[oo]", json_string_nocheck(path), json_raw(content));
+    return confined_ask(parser, ASK_SKILL, request, NULL, err);
+}
 
 typedef struct {
     size_t entries;
@@ -55,7 +73,8 @@ static const char *inspect_folder(Arena *arena, const char *folder, Error *err)
     const char *path = path_join(arena, folder, SKILL_FILE);
     if (read_host_file(path, &content, err) < 0)
         return NULL;
-    AUTO_JSON json_t *parsed = skill_file_parse(buf_text(&content), content.size, path, err);
+    AUTO_CONFINED Confined parser = {0};
+    AUTO_JSON json_t *parsed = skill_file_read(&parser, &content, path, err);
     if (!parsed)
         return NULL;
     const char *name = arena_copy(arena, json_get_text(parsed, "name") ?: path_name(folder));

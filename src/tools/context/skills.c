@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "tools/context/front_matter.h"
 #include "tools/context/skill_source.h"
 #include "workspace/files.h"
 
@@ -30,14 +29,14 @@ static int fail_unknown(const char *name, Error *err)
 
 /* Reading */
 
-static json_t *load(const Context *context, const char *folder, Error *err)
+static json_t *load(const Context *context, Confined *parser, const char *folder, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_BUF Buf content = {0};
     const char *path = path_join(&arena, folder, SKILL_FILE);
     if (file_load(context->sandbox, path, &content, SKILL_MAX_FILE, err) < 0)
         return NULL;
-    return skill_file_parse(buf_text(&content), content.size, path, err);
+    return skill_file_read(parser, &content, path, err);
 }
 
 static json_t *describe(const char *folder, const json_t *parsed, const Error *problem)
@@ -77,6 +76,7 @@ json_t *skills_list(const Context *context, Error *err)
     if (!names)
         return NULL;
     AUTO_ARENA Arena arena = {0};
+    AUTO_CONFINED Confined parser = {0};
     AUTO_JSON json_t *skills = json_array();
     for (size_t index = 0; index < json_array_size(names); index++) {
         const char *name = json_string_value(json_array_get(names, index));
@@ -87,7 +87,7 @@ json_t *skills_list(const Context *context, Error *err)
             json_array_append_new(skills, describe(folder, NULL, err));
             break;
         }
-        AUTO_JSON json_t *parsed = load(context, folder, err);
+        AUTO_JSON json_t *parsed = load(context, &parser, folder, err);
         if (!parsed && !same(err->code, "file") && !same(err->code, "skill"))
             return NULL;
         if (parsed || !is_missing(err))
@@ -101,8 +101,9 @@ json_t *skills_read(const Context *context, const char *name, Error *err)
     if (skill_check_name(name, err) < 0)
         return NULL;
     AUTO_ARENA Arena arena = {0};
+    AUTO_CONFINED Confined parser = {0};
     const char *folder = skill_path(context, &arena, name);
-    AUTO_JSON json_t *parsed = load(context, folder, err);
+    AUTO_JSON json_t *parsed = load(context, &parser, folder, err);
     if (!parsed) {
         if (is_missing(err))
             fail_unknown(name, err);
@@ -192,9 +193,10 @@ json_t *skills_add(const Context *context, const char *source, bool replace, Err
         fail_memory(err);
         return NULL;
     }
+    AUTO_CONFINED Confined parser = {0};
     AUTO_JSON json_t *parsed = file_copy_in(context->sandbox, found.folder, copy, err) < 0
                                    ? NULL
-                                   : load(context, copy, err);
+                                   : load(context, &parser, copy, err);
     if (parsed && put_in_place(context, copy, target, replace, err) == 0)
         return describe(target, parsed, NULL);
     discard(context, copy);

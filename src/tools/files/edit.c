@@ -3,14 +3,13 @@
 #include "tools/files/inside.h"
 #include "tools/files/replace.h"
 #include "tools/run/report.h"
-#include "workspace/files.h"
 
 /* Some encodings have two spellings for one character, and converting back would choose one. */
-static int check_round_trip(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
-                            const Buf *content, const Buf *text, Error *err)
+static int check_round_trip(const Encoding *encoding, const Buf *content, const Buf *text,
+                            Error *err)
 {
     AUTO_BUF Buf again = {0};
-    int outcome = encoding_encode(toolbox, call, encoding, text, &again, err);
+    int outcome = encoding_encode(encoding, text, &again, err);
     if (outcome < 0 && !same(err->code, "encoding"))
         return -1;
     if (outcome == 0 && again.size == content->size &&
@@ -20,13 +19,13 @@ static int check_round_trip(Toolbox *toolbox, const ToolCall *call, const Encodi
     return with_fix(err, "try another `encoding`, or change its bytes with python");
 }
 
-static int edit_content(Toolbox *toolbox, const ToolCall *call, const Buf *content,
-                        Replacement *replacement, Buf *out, Error *err)
+static int edit_content(const ToolCall *call, const Buf *content, Replacement *replacement,
+                        Buf *out, Error *err)
 {
     AUTO_BUF Buf before = {0};
     AUTO_BUF Buf after = {0};
     Encoding encoding = encoding_of_file(call, content);
-    if (encoding_decode(toolbox, call, &encoding, content, &before, err) < 0)
+    if (encoding_decode(&encoding, content, &before, err) < 0)
         return -1;
     if (strlen(buf_text(&before)) != before.size) {
         fail(err, "binary", "this is not a text file");
@@ -36,20 +35,20 @@ static int edit_content(Toolbox *toolbox, const ToolCall *call, const Buf *conte
     replacement->is_opaque = encoding.is_assumed && !utf8_is_valid(buf_text(&before), before.size);
     if (replace_text(&after, &before, replacement, err) < 0)
         return same(err->code, "encoding") ? encoding_advise(err) : -1;
-    if (check_round_trip(toolbox, call, &encoding, content, &before, err) < 0)
+    if (check_round_trip(&encoding, content, &before, err) < 0)
         return -1;
-    return encoding_encode(toolbox, call, &encoding, &after, out, err);
+    return encoding_encode(&encoding, &after, out, err);
 }
 
-static Result *edit_file(Toolbox *toolbox, const ToolCall *call, const char *path,
-                         Replacement *replacement, Error *err)
+static json_t *edit_file(const ToolCall *call, const char *path, Replacement *replacement,
+                         Error *err)
 {
     AUTO_BUF Buf before = {0};
     AUTO_BUF Buf after = {0};
-    if (file_load(toolbox->sandbox, path, &before, MOST_DECODED, err) < 0)
+    if (inside_load(path, &before, MOST_DECODED, err) < 0)
         return NULL;
-    if (edit_content(toolbox, call, &before, replacement, &after, err) == 0)
-        return file_save_reporting(toolbox->sandbox, path, buf_text(&after), after.size, err);
+    if (edit_content(call, &before, replacement, &after, err) == 0)
+        return inside_save(path, &after, err);
     error_add_context(err, "%s", path);
     return NULL;
 }
@@ -65,10 +64,10 @@ static int check_replacement(const Replacement *replacement, Error *err)
     return 0;
 }
 
-static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
+static json_t *run_edit(const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    const char *path = inside_path(toolbox, call, &arena);
+    const char *path = inside_path(call, &arena);
     Replacement replacement = {
         .old = call_text(call, "old_string"),
         .new = call_text(call, "new_string"),
@@ -77,10 +76,8 @@ static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
     };
     if (check_replacement(&replacement, err) < 0)
         return NULL;
-    pthread_mutex_lock(&toolbox->change_lock);
-    AUTO_RESULT Result *result = edit_file(toolbox, call, path, &replacement, err);
-    pthread_mutex_unlock(&toolbox->change_lock);
-    if (!result)
+    AUTO_JSON json_t *saved = edit_file(call, path, &replacement, err);
+    if (!saved)
         return inside_advise(err);
 
     AUTO_BUF Buf text = {0};
@@ -90,10 +87,10 @@ static json_t *run_edit(Toolbox *toolbox, const ToolCall *call, Error *err)
         buf_printf(&text, "replaced %zu matches, from line %zu on, in ", replacement.count,
                    replacement.first_line);
     text_add_printable(&text, path);
-    return report_file_reply(toolbox, &text, result,
-                             json_pack("{so sI sI}", "path", json_text(path), "replacements",
-                                       (json_int_t)replacement.count, "line",
-                                       (json_int_t)replacement.first_line));
+    return inside_saved_reply(saved, &text,
+                              json_pack("{so sI sI}", "path", json_text(path), "replacements",
+                                        (json_int_t)replacement.count, "line",
+                                        (json_int_t)replacement.first_line));
 }
 
 static const Parameter edit_parameters[] = {
@@ -115,5 +112,6 @@ const Tool edit_tool = {
     .parameters = edit_parameters,
     .result_schema = "{\"path\": {\"type\": \"string\"}, \"replacements\": {\"type\": \"integer\"},"
                      "\"line\": {\"type\": \"integer\"}, " NOTE_SCHEMA_FIELDS "}",
-    .run = run_edit,
+    .run = delegate_tool,
+    .run_confined = run_edit,
 };

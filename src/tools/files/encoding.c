@@ -1,15 +1,18 @@
 /*
- * iconv(1) does the converting, inside the walls. The model picks the converter and the sandbox
- * wrote the bytes, so iconv(3) must not run in this process; and the static init cannot load it.
+ * iconv(1) does the converting, inside the walls. iconv(3) would have to load a module that the
+ * model picks, and hutch-tools can open no file.
  */
 #include "tools/files/encoding.h"
 
 #include <ctype.h>
 
 #include "tools/files/inside.h"
-#include "tools/run/watch.h"
 
 #define UTF8 "UTF-8"
+
+enum {
+    MOST_CONVERTED = 256 * MIB
+};
 
 /* Whether `name` starts like `wanted` but for case and hyphens, and how much of `name` is left. */
 static const char *skip_name(const char *name, const char *wanted)
@@ -51,79 +54,56 @@ int encoding_advise(Error *err)
                          "GB18030; or give UTF-8 there if only some bytes are stray");
 }
 
-typedef struct {
-    Toolbox *toolbox;
-    const ToolCall *call;
-    const char *encoding;
-} Converter;
-
-static Command *iconv_command(const Converter *converter, bool to_utf8, Error *err)
+static bool collect(void *out, const char *data, size_t size)
 {
-    const char *from = to_utf8 ? converter->encoding : UTF8;
-    const char *to = to_utf8 ? UTF8 : converter->encoding;
-    const char *argv[] = {"iconv", "-f", from, "-t", to, NULL};
-    AUTO_COMMAND Command *command = inside_command(converter->toolbox, argv, err);
-    if (!command)
-        return NULL;
-    const char *path =
-        arena_printf(&command->arena, "PATH=/usr/bin:/bin:%s",
-                     toolbox_variable(converter->toolbox, "PATH") ?: "/usr/local/bin");
-    if (command_set(command, "env", path, err) < 0 ||
-        command_set(command, "max_output", "256M", err) < 0)
-        return NULL;
-    return TAKE(command);
+    buf_add(out, data, size);
+    return ((const Buf *)out)->size <= MOST_CONVERTED;
 }
 
 /* Returns 1 if iconv converted it all, 0 if it refused, and -1 if it could not say. */
-static int run_iconv(const Converter *converter, bool to_utf8, const char *data, size_t size,
-                     Buf *out, Error *err)
+static int run_iconv(const char *encoding, bool to_utf8, const char *data, size_t size, Buf *out,
+                     Error *err)
 {
-    AUTO_COMMAND Command *command = iconv_command(converter, to_utf8, err);
-    if (!command)
-        return -1;
-    buf_add(&command->input, data, size);
-    if (command->input.failed)
-        return fail_memory(err);
-    AUTO_RESULT Result *result =
-        watch_command(converter->toolbox, command, (Watch){.call = converter->call});
-    if (inside_check_end(result, err) < 0)
-        return with_context(err, "cannot convert %s with iconv", converter->encoding);
-    const Output *output = &result->output[0];
-    if (output->truncated)
-        return fail(err, "limit", "the text is too long in %s", converter->encoding);
-    buf_add(out, buf_text(&output->kept), output->kept.size);
-    return out->failed ? fail_memory(err) : result->exit_code == 0;
+    AUTO_ARENA Arena arena = {0};
+    AUTO_BUF Buf errors = {0};
+    const char *argv[] = {"iconv", "-f", to_utf8 ? encoding : UTF8, "-t", to_utf8 ? UTF8 : encoding,
+                          NULL};
+    const char *path = arena_printf(&arena, "PATH=/usr/bin:/bin:%s", inside_variable("PATH"));
+    ProgramRun run = {argv, path, NULL, &(Buf){(char *)data, size}, collect, out};
+    int exit_code = inside_run(&run, &errors, err);
+    if (out->size > MOST_CONVERTED)
+        return fail(err, "limit", "the text is too long in %s", encoding);
+    if (exit_code < 0)
+        return with_context(err, "cannot convert %s with iconv", encoding);
+    return out->failed ? fail_memory(err) : exit_code == 0;
 }
 
 /* The same, but an encoding that iconv does not know is an error. */
-static int convert(const Converter *converter, bool to_utf8, const char *data, size_t size,
-                   Buf *out, Error *err)
+static int convert(const char *encoding, bool to_utf8, const char *data, size_t size, Buf *out,
+                   Error *err)
 {
     /* A suffix such as //TRANSLIT would have iconv change or drop characters in silence. */
-    bool is_name =
-        isalnum((unsigned char)converter->encoding[0]) && !strchr(converter->encoding, '/');
-    int outcome = is_name ? run_iconv(converter, to_utf8, data, size, out, err) : 0;
+    bool is_name = isalnum((unsigned char)encoding[0]) && !strchr(encoding, '/');
+    int outcome = is_name ? run_iconv(encoding, to_utf8, data, size, out, err) : 0;
     if (outcome != 0)
         return outcome;
     AUTO_BUF Buf nothing = {0};
-    int is_known = is_name ? run_iconv(converter, to_utf8, "", 0, &nothing, err) : 0;
+    int is_known = is_name ? run_iconv(encoding, to_utf8, "", 0, &nothing, err) : 0;
     if (is_known != 0)
         return MIN(is_known, 0);
-    fail(err, "bad_argument", "iconv knows no encoding \"%s\"", converter->encoding);
+    fail(err, "bad_argument", "iconv knows no encoding \"%s\"", encoding);
     return with_fix(err, "use a name from `iconv -l`, such as ISO-8859-1, CP1252 or EUC-JP");
 }
 
-int encoding_decode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
-                    const Buf *content, Buf *text, Error *err)
+int encoding_decode(const Encoding *encoding, const Buf *content, Buf *text, Error *err)
 {
     size_t start = encoding->mark ? encoding->mark->size : 0;
     if (encoding_is_utf8(encoding)) {
         buf_add(text, buf_text(content) + start, content->size - start);
         return text->failed ? fail_memory(err) : 0;
     }
-    Converter converter = {toolbox, call, encoding->name};
     int outcome =
-        convert(&converter, true, buf_text(content) + start, content->size - start, text, err);
+        convert(encoding->name, true, buf_text(content) + start, content->size - start, text, err);
     if (outcome != 0)
         return MIN(outcome, 0);
     size_t line = 1;
@@ -156,8 +136,7 @@ static bool reads_alike(const Buf *written, const Buf *read_back)
     return at == read_back->size;
 }
 
-int encoding_encode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
-                    const Buf *text, Buf *content, Error *err)
+int encoding_encode(const Encoding *encoding, const Buf *text, Buf *content, Error *err)
 {
     size_t start = encoding->mark ? encoding->mark->size : 0;
     buf_add(content, encoding->mark ? encoding->mark->bytes : "", start);
@@ -166,11 +145,10 @@ int encoding_encode(Toolbox *toolbox, const ToolCall *call, const Encoding *enco
         return content->failed ? fail_memory(err) : 0;
     }
     /* For a character that it lacks, many a converter writes a similar one and reports success. */
-    Converter converter = {toolbox, call, encoding->name};
     AUTO_BUF Buf again = {0};
-    int outcome = convert(&converter, false, buf_text(text), text->size, content, err);
+    int outcome = convert(encoding->name, false, buf_text(text), text->size, content, err);
     if (outcome > 0)
-        outcome = convert(&converter, true, buf_text(content) + start, content->size - start,
+        outcome = convert(encoding->name, true, buf_text(content) + start, content->size - start,
                           &again, err);
     if (outcome < 0 || (outcome > 0 && reads_alike(text, &again)))
         return MIN(outcome, 0);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/bom.h"
-#include "tools/parts.h"
+#include "tools/tool.h"
 
 enum {
     MOST_DECODED = 32 * MIB /* of a file that is loaded whole */
@@ -30,11 +30,9 @@ Encoding encoding_to_write(const ToolCall *call, const Buf *content);
 bool encoding_is_utf8(const Encoding *encoding);
 
 /* To UTF-8 without the mark. A file that is to be UTF-8 already is not checked. */
-int encoding_decode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
-                    const Buf *content, Buf *text, Error *err);
+int encoding_decode(const Encoding *encoding, const Buf *content, Buf *text, Error *err);
 /* The reverse. It fails unless decoding the result gives the text back. */
-int encoding_encode(Toolbox *toolbox, const ToolCall *call, const Encoding *encoding,
-                    const Buf *text, Buf *content, Error *err);
+int encoding_encode(const Encoding *encoding, const Buf *text, Buf *content, Error *err);
 
 /* Gives the Error of a file that is not UTF-8 its way out. Returns -1. */
 int encoding_advise(Error *err);

@@ -38,18 +38,16 @@ static json_t *glob_reply(const GlobHead *head, const Buf *found)
                                "truncated", shown < head->matches || head->gave_up));
 }
 
-static json_t *run_glob(Toolbox *toolbox, const ToolCall *call, Error *err)
+static json_t *run_glob(const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *pattern = call_text(call, "pattern");
     int count = (int)MIN(call_number(call, "limit", 0), MOST_MATCHES) ?: USUAL_MATCHES;
-    const char *argv[] = {BUILTIN_GLOB, inside_path(toolbox, call, &arena),
-                          inside_expand(toolbox, pattern, &arena),
+    const char *argv[] = {BUILTIN_GLOB, inside_path(call, &arena), inside_expand(pattern, &arena),
                           arena_printf(&arena, "%d", count), NULL};
     GlobHead head;
     AUTO_BUF Buf found = {0};
-    if (arena.failed ||
-        inside_run(toolbox, call, &(Query){argv, "search", &head, sizeof head, &found}, err) < 0)
+    if (arena.failed || inside_query(&(Query){argv, "search", &head, sizeof head, &found}, err) < 0)
         return inside_advise(err);
     return glob_reply(&head, &found);
 }
@@ -70,5 +68,6 @@ const Tool glob_tool = {
     .parameters = parameters,
     .result_schema = "{\"files\": {\"type\": \"array\", \"items\": {\"type\": \"string\"}},"
                      "\"total\": {\"type\": \"integer\"}, \"truncated\": {\"type\": \"boolean\"}}",
-    .run = run_glob,
+    .run = delegate_tool,
+    .run_confined = run_glob,
 };

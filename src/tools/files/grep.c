@@ -1,7 +1,5 @@
 #include "tools/files/hits.h"
 #include "tools/files/inside.h"
-#include "tools/run/watch.h"
-#include "workspace/files.h"
 
 enum {
     USUAL_HITS = 100,
@@ -10,7 +8,6 @@ enum {
 };
 
 typedef struct {
-    Toolbox *toolbox;
     const ToolCall *call;
     Arena arena;
     const char *path;
@@ -74,8 +71,19 @@ static void add_form(Search *search, const Engine *engine, Strings *argv)
     }
 }
 
-static Command *engine_command(Search *search, const Engine *engine, const char *pattern,
-                               const char *path, Error *err)
+/* How one run of a program has ended. */
+typedef struct {
+    int exit_code; /* -1 with an error */
+    Buf errors;
+} Finish;
+
+static void finish_free(Finish *finish)
+{
+    buf_free(&finish->errors);
+}
+
+static Finish run_engine(Search *search, const Engine *engine, const char *pattern,
+                         const char *path, Error *err)
 {
     AUTO_VEC Strings argv = {0};
     for (const char *const *word = engine->words; *word; word++)
@@ -89,63 +97,49 @@ static Command *engine_command(Search *search, const Engine *engine, const char 
     const char *const last[] = {"-e", pattern, "--", path, NULL};
     for (size_t i = 0; i < COUNT(last); i++)
         vec_push(&argv, last[i]);
-    if (argv.failed || search->arena.failed) {
-        fail_memory(err);
-        return NULL;
-    }
     /* In a UTF-8 locale grep would take a Latin-1 file for a binary one. */
-    AUTO_COMMAND Command *command = inside_command(search->toolbox, argv.items, err);
-    if (!command || command_set(command, "env", "LC_ALL=C", err) < 0 ||
-        (search->is_folder && *search->path && command_set(command, "cwd", search->path, err) < 0))
-        return NULL;
-    return TAKE(command);
+    ProgramRun run = {argv.items, "LC_ALL=C", search->is_folder ? search->path : NULL,
+                      .sink = hits_take, &search->hits};
+    Finish finish = {0};
+    finish.exit_code = argv.failed || search->arena.failed ? fail_memory(err)
+                                                           : inside_run(&run, &finish.errors, err);
+    return finish;
 }
 
-static Result *run_engine(Search *search, const Engine *engine, const char *pattern,
-                          const char *path)
+static bool has_complained(const Finish *finish)
 {
-    Error err;
-    AUTO_COMMAND Command *command = engine_command(search, engine, pattern, path, &err);
-    Watch watch = {.call = search->call, .sink = hits_take, .context = &search->hits};
-    return command ? watch_command(search->toolbox, command, watch) : result_refused(&err);
-}
-
-static bool has_complained(const Result *result)
-{
-    return result && result->exit_code > 1 && result->output[1].total > 0;
+    return finish->exit_code > 1 && finish->errors.size > 0;
 }
 
 /* A program that also complains of a harmless search lacks one of our options. */
-static bool is_unusable(Search *search, const Engine *engine, const Result *result)
+static bool is_unusable(Search *search, const Engine *engine, const Finish *finish, Error *err)
 {
-    if (result && result->status == STATUS_NOT_STARTED)
-        return true;
-    if (!has_complained(result) || search->hits.count > 0)
+    if (finish->exit_code < 0)
+        return same(err->code, "not_found") || same(err->code, "cannot_execute");
+    if (!has_complained(finish) || search->hits.count > 0)
         return false;
     const char *glob = TAKE(search->glob);
-    AUTO_RESULT Result *probe = run_engine(search, engine, "x", "/dev/null");
+    CLEANUP(finish_free) Finish probe = run_engine(search, engine, "x", "/dev/null", err);
     search->glob = glob;
-    return has_complained(probe);
+    return has_complained(&probe);
 }
 
-static int check_result(const Search *search, const Result *result, Error *err)
+static int check_finish(const Search *search, const Finish *finish, Error *err)
 {
     if (search->hits.has_more)
         return 0;
-    if (inside_check_end(result, err) < 0)
-        return -1;
-    if (has_complained(result) && search->hits.count == 0) {
+    if (has_complained(finish) && search->hits.count == 0) {
         AUTO_BUF Buf complaint = {0};
-        for (const char *at = buf_text(&result->output[1].kept); *at; at++)
+        for (const char *at = buf_text(&finish->errors); *at; at++)
             if (!strchr(" \n", *at) || !strchr(" \n", at[1]))
                 buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
         fail(err, "bad_pattern", "%s", buf_text(&complaint));
         return with_fix(err, "correct the pattern, or set `literal` to search for plain text; for "
                              "further options, run the program in shell");
     }
-    if (result->exit_code > 1 && !search->is_folder)
+    if (finish->exit_code > 1 && !search->is_folder)
         return fail(err, "file", "cannot read %s", search->path);
-    return 0;
+    return MIN(finish->exit_code, 0);
 }
 
 static int run_search(Search *search, Error *err)
@@ -154,10 +148,11 @@ static int run_search(Search *search, Error *err)
     if (same(path, "-"))
         path = "./-";
     for (size_t i = 0;; i++) {
-        AUTO_RESULT Result *result =
-            run_engine(search, &engines[i], call_text(search->call, "pattern"), path);
-        if (i + 1 == COUNT(engines) || !is_unusable(search, &engines[i], result))
-            return check_result(search, result, err);
+        CLEANUP(finish_free)
+        Finish finish =
+            run_engine(search, &engines[i], call_text(search->call, "pattern"), path, err);
+        if (i + 1 == COUNT(engines) || !is_unusable(search, &engines[i], &finish, err))
+            return check_finish(search, &finish, err);
     }
 }
 
@@ -167,7 +162,7 @@ static int find_place(Search *search, Error *err)
     search->hits.prefix = "";
     if (!*search->path || same(search->path, "."))
         return 0;
-    AUTO_JSON json_t *info = file_stat(search->toolbox->sandbox, search->path, 0, err);
+    AUTO_JSON json_t *info = inside_stat(search->path, err);
     if (!info)
         return -1;
     const char *type = json_get_text(info, "type") ?: "";
@@ -231,10 +226,10 @@ static json_t *grep_reply(Search *search)
                      json_pack("{sO sb}", "matches", hits->found, "truncated", hits->has_more));
 }
 
-static json_t *run_grep(Toolbox *toolbox, const ToolCall *call, Error *err)
+static json_t *run_grep(const ToolCall *call, Error *err)
 {
-    Search search = {.toolbox = toolbox, .call = call, .hits.found = json_array()};
-    search.path = inside_path(toolbox, call, &search.arena);
+    Search search = {.call = call, .hits.found = json_array()};
+    search.path = inside_path(call, &search.arena);
     choose_form(&search.hits, call);
     bool done = find_place(&search, err) == 0 && compile_filter(&search, err) == 0 &&
                 run_search(&search, err) == 0;
@@ -268,5 +263,6 @@ const Tool grep_tool = {
     .parameters = parameters,
     .result_schema = "{\"matches\": {\"type\": \"array\", \"items\": {\"type\": \"object\"}},"
                      "\"truncated\": {\"type\": \"boolean\"}}",
-    .run = run_grep,
+    .run = delegate_tool,
+    .run_confined = run_grep,
 };

@@ -112,10 +112,10 @@ static void take_path_byte(Hits *hits, char byte)
         buf_putc(&hits->path, byte);
 }
 
-bool hits_take(void *context, hutch_stream stream, const char *data, size_t size)
+bool hits_take(void *context, const char *data, size_t size)
 {
     Hits *hits = context;
-    for (const char *end = data + size; stream == HUTCH_STDOUT && data < end && !hits->has_more;) {
+    for (const char *end = data + size; data < end && !hits->has_more;) {
         if (!hits->path_is_whole) {
             take_path_byte(hits, *data++);
             continue;

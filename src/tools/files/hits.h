@@ -3,7 +3,6 @@
 
 #include "base/json.h"
 #include "helper/builtin/pattern.h"
-#include "hutch/core.h"
 
 typedef enum {
     HITS_LINES,  /* PATH NUL NUMBER, then ":" for a match or "-" for context, TEXT LF */
@@ -35,6 +34,6 @@ typedef struct {
     json_int_t last_match_line;
 } Hits;
 
-/* A Sink. Returns false once there is more than the limit allows. */
-bool hits_take(void *context, hutch_stream stream, const char *data, size_t size);
+/* Returns false once there is more than the limit allows. */
+bool hits_take(void *context, const char *data, size_t size);
 void hits_free(Hits *hits);

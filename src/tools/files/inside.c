@@ -1,74 +1,123 @@
 #include "tools/files/inside.h"
 
-#include "base/clock.h"
-#include "tools/run/watch.h"
-#include "workspace/builtin_call.h"
+Channel host_channel = {CONFINED_FD};
 
-enum {
-    LONGEST_QUERY_S = 30
-};
+static const json_t *current; /* the request that is being served */
 
-const char *inside_expand(const Toolbox *toolbox, const char *path, Arena *arena)
+json_t *inside_run_tool(void *context UNUSED, const json_t *request, Error *err)
+{
+    static const Tool *const tools[] = {&read_tool, &write_tool, &edit_tool, &glob_tool,
+                                        &grep_tool};
+    ToolCall call = {json_get_text(request, "name"), json_object_get(request, "arguments"), -1};
+    json_t *reply = NULL;
+    current = request;
+    for (size_t i = 0; i < COUNT(tools); i++)
+        if (same(tools[i]->name, call.name))
+            reply = tools[i]->run_confined(&call, err);
+    current = NULL;
+    return reply ? reply_to_text(reply) : NULL;
+}
+
+const char *inside_variable(const char *name)
+{
+    return json_get_text(current, name);
+}
+
+const char *inside_expand(const char *path, Arena *arena)
 {
     if (!same(path, "~") && !starts_with(path, "~/"))
         return path;
-    const char *home = toolbox_variable(toolbox, "HOME") ?: sandbox_plan(toolbox->sandbox)->home;
-    return arena_printf(arena, "%s%s", home, path + 1);
+    return arena_printf(arena, "%s%s", inside_variable("HOME"), path + 1);
 }
 
-const char *inside_path(const Toolbox *toolbox, const ToolCall *call, Arena *arena)
+const char *inside_path(const ToolCall *call, Arena *arena)
 {
-    return inside_expand(toolbox, call_text(call, "path") ?: "", arena);
+    return inside_expand(call_text(call, "path") ?: "", arena);
 }
 
-Command *inside_command(const Toolbox *toolbox, const char *const *argv, Error *err)
+/* Takes the request, and adds the path to it. */
+static json_t *ask_about(const char *path, ChannelType type, json_t *request, Error *err)
 {
-    Limits limits = sandbox_plan(toolbox->sandbox)->limits;
-    limits.timeout_us = (uint64_t)LONGEST_QUERY_S * 1000000;
-    limits.idle_timeout_us = 0;
-    limits.memory = earliest(limits.memory, GIB);
-    limits.max_output = 8 * MIB;
-    AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
-    if (!command || command_set(command, "merge_stderr", "false", err) < 0)
-        return NULL;
-    return TAKE(command);
+    json_object_set_new(request, "path", json_string_nocheck(path));
+    return channel_ask(&host_channel, type, request, NULL, err);
 }
 
-int inside_check_end(const Result *result, Error *err)
+static int add_bytes(Buf *out, const json_t *string, size_t from, Error *err)
 {
-    if (!result)
-        return fail_memory(err);
-    if (result->has_error) {
-        *err = result->error;
+    if (json_string_length(string) > from)
+        buf_add(out, json_string_value(string) + from, json_string_length(string) - from);
+    return out->failed ? fail_memory(err) : 0;
+}
+
+int inside_load(const char *path, Buf *out, size_t limit, Error *err)
+{
+    AUTO_JSON json_t *answer =
+        ask_about(path, ASK_LOAD, json_pack("{sI}", "limit", (json_int_t)limit), err);
+    if (!answer || add_bytes(out, json_object_get(answer, "content"), 0, err) < 0)
         return -1;
-    }
-    if (result->status == STATUS_EXITED)
-        return 0;
-    if (result->status == STATUS_CANCELLED)
-        return fail(err, "cancelled", "the call was cancelled");
-    if (result->status == STATUS_TIMEOUT)
-        fail(err, "limit", "this takes more than %d s", LONGEST_QUERY_S);
-    else if (result->limit)
-        fail(err, "limit", "this needs more than the limit on %s allows", result->limit);
-    else
-        return fail(err, "killed", "signal %d ended the work", result->signal);
-    return with_fix(err, "ask for less, or use shell");
+    const json_t *failure = json_object_get(answer, "failure");
+    return failure ? failure_from_value(failure, err) : 0;
 }
 
-int inside_run(Toolbox *toolbox, const ToolCall *call, const Query *query, Error *err)
+json_t *inside_stat(const char *path, Error *err)
 {
-    AUTO_BUILTIN_CALL BuiltinCall builtin = {NULL, QUERY_TIMEOUT_US, call->cancel_fd, .socket = -1};
-    AUTO_BUF Buf all = {0};
-    const Buf *out = &all;
+    return ask_about(path, ASK_STAT, json_object(), err);
+}
+
+json_t *inside_save(const char *path, const Buf *content, Error *err)
+{
+    return ask_about(path, ASK_SAVE, json_pack("{so}", "content", json_raw(content)), err);
+}
+
+json_t *inside_saved_reply(const json_t *saved, Buf *text, json_t *structured)
+{
+    buf_puts(text, json_get_text(saved, "notes"));
+    json_object_set(structured, "warnings", json_object_get(saved, "warnings"));
+    json_object_update(structured, json_object_get(saved, "extra"));
+    return structured ? reply_new(text, structured) : NULL;
+}
+
+static json_t *words_of(const char *const *argv)
+{
+    AUTO_JSON json_t *words = json_array();
+    for (; *argv; argv++)
+        if (json_array_append_new(words, json_string_nocheck(*argv)) < 0)
+            return NULL;
+    return TAKE(words);
+}
+
+int inside_query(const Query *query, Error *err)
+{
     const char *path = *query->argv[1] ? query->argv[1] : ".";
-    if (builtin_call_start(&builtin, toolbox->sandbox, query->argv, query->verb, path, err) < 0 ||
-        builtin_call_exchange(&builtin, NULL, &all, 16 * MIB, err) < 0)
+    json_t *request = json_pack("{so ss}", "argv", words_of(query->argv), "verb", query->verb);
+    AUTO_JSON json_t *answer = ask_about(path, ASK_QUERY, request, err);
+    if (!answer)
         return -1;
-    if (all.size < query->head_size)
-        return fail(err, "protocol", "cannot %s %s: the reply is short", query->verb, path);
-    memcpy(query->head, out->data, query->head_size);
-    buf_add(query->rest, out->data + query->head_size, out->size - query->head_size);
-    return query->rest->failed ? fail_memory(err) : 0;
+    if (json_string_length(answer) < query->head_size)
+        return fail(err, "protocol", "cannot %s %s: the reply is malformed", query->verb, path);
+    memcpy(query->head, json_string_value(answer), query->head_size);
+    return add_bytes(query->rest, answer, query->head_size, err);
+}
+
+static json_t *take_output(void *context, const json_t *piece, Error *err UNUSED)
+{
+    const ProgramRun *run = context;
+    return json_boolean(
+        run->sink(run->context, json_string_value(piece), json_string_length(piece)));
+}
+
+int inside_run(const ProgramRun *run, Buf *errors, Error *err)
+{
+    static HandlerTable handlers = {[ASK_TAKE_OUTPUT] = take_output};
+    json_t *request = json_pack("{so so so so}", "argv", words_of(run->argv), "variable",
+                                json_string_nocheck(run->variable), "cwd",
+                                run->cwd ? json_string_nocheck(run->cwd) : json_null(), "input",
+                                run->input ? json_raw(run->input) : json_null());
+    AUTO_JSON json_t *end =
+        channel_ask(&host_channel, ASK_RUN, request, &(Served){handlers, (void *)run}, err);
+    if (!end || add_bytes(errors, json_array_get(end, 1), 0, err) < 0)
+        return -1;
+    return (int)json_integer_value(json_array_get(end, 0));
 }
 
 static const struct {

@@ -6,7 +6,6 @@
 #include "tools/files/image.h"
 #include "tools/files/inside.h"
 #include "tools/run/clip.h"
-#include "workspace/files.h"
 
 enum {
     USUAL_LINES = 2000,
@@ -24,14 +23,14 @@ static int fail_binary(const char *path, uint64_t size, Error *err)
                          "without a byte-order mark, give the argument `encoding`");
 }
 
-static json_t *read_image(Toolbox *toolbox, const char *path, uint64_t size, Error *err)
+static json_t *read_image(const char *path, uint64_t size, Error *err)
 {
     AUTO_BUF Buf content = {0};
     if (size > IMAGE_MAX_SIZE) {
         fail_binary(path, size, err);
         return NULL;
     }
-    if (file_load(toolbox->sandbox, path, &content, IMAGE_MAX_SIZE, err) < 0)
+    if (inside_load(path, &content, IMAGE_MAX_SIZE, err) < 0)
         return inside_advise(err);
     AUTO_BUF Buf text = {0};
     buf_puts(&text, "the image ");
@@ -126,27 +125,27 @@ static void turn_to_page(Page *page, Buf *text)
     buf_drop_front(text, start);
 }
 
-static json_t *read_encoded(Toolbox *toolbox, const ToolCall *call, Page *page, Error *err)
+static json_t *read_encoded(const ToolCall *call, Page *page, Error *err)
 {
     AUTO_BUF Buf content = {0};
     AUTO_BUF Buf text = {0};
-    if (file_load(toolbox->sandbox, page->path, &content, MOST_DECODED, err) < 0)
+    if (inside_load(page->path, &content, MOST_DECODED, err) < 0)
         return inside_advise(err);
     Encoding encoding = encoding_of_file(call, &content);
-    if (encoding_decode(toolbox, call, &encoding, &content, &text, err) < 0) {
+    if (encoding_decode(&encoding, &content, &text, err) < 0) {
         error_add_context(err, "%s", page->path);
         return NULL;
     }
     if (strlen(buf_text(&text)) != text.size)
-        return read_image(toolbox, page->path, content.size, err);
+        return read_image(page->path, content.size, err);
     turn_to_page(page, &text);
     return page_reply(page, &text, err);
 }
 
-static json_t *run_read(Toolbox *toolbox, const ToolCall *call, Error *err)
+static json_t *run_read(const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    const char *path = inside_path(toolbox, call, &arena);
+    const char *path = inside_path(call, &arena);
     Encoding asked = encoding_of_file(call, &(Buf){0});
     Page page = {
         .path = path,
@@ -155,20 +154,20 @@ static json_t *run_read(Toolbox *toolbox, const ToolCall *call, Error *err)
         .allows_stray_bytes = !asked.is_assumed,
     };
     if (!encoding_is_utf8(&asked))
-        return read_encoded(toolbox, call, &page, err);
+        return read_encoded(call, &page, err);
 
     const char *argv[] = {BUILTIN_PAGE, path, arena_printf(&arena, "%" PRIu64, page.first),
                           arena_printf(&arena, "%" PRIu64, page.most_lines), NULL};
     AUTO_BUF Buf lines = {0};
     Query query = {argv, "read", &page.head, sizeof page.head, &lines};
-    if (arena.failed || inside_run(toolbox, call, &query, err) < 0)
+    if (arena.failed || inside_query(&query, err) < 0)
         return inside_advise(err);
     if (page.head.kind == PAGE_TEXT)
         return page_reply(&page, &lines, err);
     if (page.head.kind == PAGE_ENCODED)
-        return read_encoded(toolbox, call, &page, err);
+        return read_encoded(call, &page, err);
     if (page.head.kind == PAGE_BINARY)
-        return read_image(toolbox, path, page.head.size, err);
+        return read_image(path, page.head.size, err);
     fail(err, "file", "%s is not a regular file, but a FIFO, a socket or a device", path);
     with_fix(err, "if you must read it, use shell with a time-out");
     return NULL;
@@ -194,5 +193,6 @@ const Tool read_tool = {
                      "\"total_lines\": {\"type\": [\"integer\", \"null\"]},"
                      "\"next_offset\": {\"type\": [\"integer\", \"null\"]},"
                      "\"images\": {\"type\": \"array\"}}",
-    .run = run_read,
+    .run = delegate_tool,
+    .run_confined = run_read,
 };

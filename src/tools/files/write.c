@@ -1,15 +1,12 @@
 #include "base/io.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "tools/files/encoding.h"
 #include "tools/files/inside.h"
 #include "tools/run/report.h"
-#include "workspace/files.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
 typedef struct {
-    Toolbox *toolbox;
     const ToolCall *call;
     const char *path;
     Buf old; /* the file's content, or its start; empty if there is none to be read */
@@ -24,23 +21,11 @@ static void writing_free(Writing *writing)
     buf_free(&writing->new);
 }
 
-/* The private home lies where the user's does, so a slip such as ../other/file seems to work. */
-static bool is_in_private_home(const Plan *plan, const char *path, Arena *arena)
-{
-    const char *place = path_clean(arena, path_join(arena, plan->cwd, path));
-    const Mount *holder = NULL;
-    vec_each (mount, &plan->mounts)
-        if (path_within(place, mount->target) &&
-            (!holder || path_within(mount->target, holder->target)))
-            holder = mount;
-    return holder && same(holder->target, plan->home) && holder->origin == FROM_DEFAULT;
-}
-
 /* If the path cannot be written either, the save will say why. */
 static int load_old(Writing *writing, Error *err)
 {
     Error why;
-    if (file_load(writing->toolbox->sandbox, writing->path, &writing->old, MOST_DECODED, &why) == 0)
+    if (inside_load(writing->path, &writing->old, MOST_DECODED, &why) == 0)
         return 0;
     if (why.errnum == EFBIG && writing->old.size >= MOST_DECODED)
         buf_resize(&writing->old, MOST_DECODED - utf8_unfinished(writing->old.data, MOST_DECODED));
@@ -70,9 +55,7 @@ static int old_has_crlf(const Writing *writing, Error *err)
         return has_mostly_crlf(&writing->old);
     AUTO_BUF Buf text = {0};
     Error why;
-    if (encoding_decode(writing->toolbox, writing->call, &encoding, &writing->old, &text, &why) <
-            0 &&
-        !same(why.code, "encoding")) {
+    if (encoding_decode(&encoding, &writing->old, &text, &why) < 0 && !same(why.code, "encoding")) {
         *err = why;
         return -1;
     }
@@ -116,30 +99,26 @@ static int make_content(Writing *writing, Error *err)
     }
     if (text.failed)
         return fail_memory(err);
-    return encoding_encode(writing->toolbox, writing->call, &writing->encoding, &text,
-                           &writing->new, err);
+    return encoding_encode(&writing->encoding, &text, &writing->new, err);
 }
 
-static Result *write_file(Writing *writing, Error *err)
+static json_t *write_file(Writing *writing, Error *err)
 {
     if (load_old(writing, err) < 0)
         return NULL;
     if (make_content(writing, err) == 0)
-        return file_save_reporting(writing->toolbox->sandbox, writing->path,
-                                   buf_text(&writing->new), writing->new.size, err);
+        return inside_save(writing->path, &writing->new, err);
     error_add_context(err, "%s", writing->path);
     return NULL;
 }
 
-static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
+static json_t *run_write(const ToolCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    const char *path = inside_path(toolbox, call, &arena);
-    CLEANUP(writing_free) Writing writing = {toolbox, call, path};
-    pthread_mutex_lock(&toolbox->change_lock);
-    AUTO_RESULT Result *result = write_file(&writing, err);
-    pthread_mutex_unlock(&toolbox->change_lock);
-    if (!result)
+    const char *path = inside_path(call, &arena);
+    CLEANUP(writing_free) Writing writing = {call, path};
+    AUTO_JSON json_t *saved = write_file(&writing, err);
+    if (!saved)
         return inside_advise(err);
 
     size_t size = writing.new.size;
@@ -150,11 +129,10 @@ static json_t *run_write(Toolbox *toolbox, const ToolCall *call, Error *err)
         buf_printf(&text, ", in %s", writing.encoding.name);
     if (writing.adds_cr)
         buf_puts(&text, ", with the CRLF line ends that it had");
-    if (is_in_private_home(sandbox_plan(toolbox->sandbox), path, &arena))
+    if (json_is_true(json_object_get(saved, "is_private")))
         buf_puts(&text, " (in your private home, which the user does not see)");
-    return report_file_reply(
-        toolbox, &text, result,
-        json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
+    return inside_saved_reply(
+        saved, &text, json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
 }
 
 static const Parameter write_parameters[] = {
@@ -174,5 +152,6 @@ const Tool write_tool = {
     .result_schema =
         "{\"path\": {\"type\": \"string\"}, \"bytes\": {\"type\": \"integer\"}, " NOTE_SCHEMA_FIELDS
         "}",
-    .run = run_write,
+    .run = delegate_tool,
+    .run_confined = run_write,
 };

@@ -24,8 +24,7 @@ typedef struct {
     Limits limits;
     Result *result;
     Capture captures[2];
-    Buf figures[IMAGES_MAX_COUNT];
-    size_t figure_count;
+    json_t *figures;
 
     uint64_t last_output_us;
     uint64_t deadline_us;
@@ -109,10 +108,8 @@ static int take_frame(Cell *cell, Frame *frame)
     if (outcome <= 0)
         return outcome;
     if (frame->head.type == PYTHON_FIGURE) {
-        if (cell->figure_count < IMAGES_MAX_COUNT) {
-            cell->figures[cell->figure_count++] = frame->body;
-            frame->body = (Buf){0};
-        }
+        if (json_array_size(cell->figures) < IMAGES_MAX_COUNT)
+            json_array_append_new(cell->figures, json_raw(&frame->body));
         frame_clear(frame);
         return 0;
     }
@@ -190,21 +187,15 @@ static json_t *cell_reply(Cell *cell, ChangeSearch *search)
 {
     for (size_t i = 0; i < 2; i++)
         capture_finish(&cell->captures[i], &cell->result->output[i]);
-    json_t *reply = report_reply(cell->notebook->template->toolbox, cell->result, search);
-    for (size_t i = 0; i < cell->figure_count; i++) {
-        Error err;
-        if (image_attach(reply, NULL, &cell->figures[i], &err) < 0)
-            report_add_note(reply, &err);
-        buf_free(&cell->figures[i]);
-    }
-    return reply;
+    return report_reply(cell->notebook->template->toolbox, cell->result, search, cell->figures);
 }
 
 json_t *notebook_run(Notebook *notebook, const ToolCall *call, Error *err)
 {
     Toolbox *toolbox = notebook->template->toolbox;
     AUTO_RESULT Result *result = result_new();
-    Cell cell = {.notebook = notebook, .limits = call_limits(toolbox, call), .result = result};
+    AUTO_JSON json_t *figures = json_array();
+    Cell cell = {notebook, .limits = call_limits(toolbox, call), result, .figures = figures};
     cell.watch = (Watch){.call = call, .sink = take_output, .context = &cell};
     cell.captures[0].limit = cell.captures[1].limit = cell.limits.max_output;
     if (!result || turn_take(&notebook->turn, call, now_us() + cell.limits.timeout_us, err) < 0)

@@ -6,7 +6,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "tools/limits.h"
+#include "tools/delegate.h"
 #include "tools/run/clip.h"
 #include "tools/run/report.h"
 
@@ -99,10 +99,10 @@ static void add_state(Buf *text, const json_t *description)
         buf_printf(text, " (%s)", json_get_text(result, "limit"));
 }
 
-static json_t *output_reply(const JobCall *job, json_t *description, Output *output, uint64_t lost)
+static json_t *output_reply(const JobCall *job, json_t *description, Output *output, uint64_t lost,
+                            Error *err)
 {
     output->total = output->kept.size;
-    json_t *saved = clip_output(job->toolbox, output, TOOL_OUTPUT_CHARACTERS);
     json_t *result = json_object_get(description, "result");
 
     AUTO_BUF Buf text = {0};
@@ -113,11 +113,12 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
         buf_printf(&text, "\nnote: %" PRIu64 " earlier bytes are gone from its log", lost);
     if (output->kept.size == 0)
         buf_puts(&text, "\nno new output");
-    report_add_output(&text, "new output", &output->kept);
-    return reply_new(
-        &text, json_pack("{si sb so so sI sO?}", "id", job->id, "running", is_running(description),
-                         "output", json_text_sized(buf_text(&output->kept), output->kept.size),
-                         "output_file", saved, "lost_bytes", (json_int_t)lost, "result", result));
+    json_t *fields =
+        json_pack("{si sb sn sn sI sO?}", "id", job->id, "running", is_running(description),
+                  "output", "output_file", "lost_bytes", (json_int_t)lost, "result", result);
+    json_t *request = json_pack("{so so s[o]}", "head", json_raw(&text), "fields", fields,
+                                "streams", report_stream("output", "new output", output));
+    return delegate_render(job->toolbox, request, output, err);
 }
 
 static json_t *read_job(const JobCall *job, Error *err)
@@ -135,7 +136,7 @@ static json_t *read_job(const JobCall *job, Error *err)
         if (held_back > 0)
             buf_resize(&output.kept, output.kept.size - held_back);
         store_cursor(job, offset - held_back);
-        reply = output_reply(job, description, &output, lost);
+        reply = output_reply(job, description, &output, lost, err);
     }
     buf_free(&output.kept);
     return reply;

@@ -1,31 +1,12 @@
 #include "tools/run/report.h"
 
-#include "base/path.h"
 #include "base/text.h"
-#include "tools/files/image.h"
+#include "tools/delegate.h"
 #include "tools/limits.h"
-#include "tools/run/clip.h"
-#include "workspace/files.h"
-
-enum {
-    FILES_NAMED = 20,
-    MOST_NAMED_IN_ONE_LEVEL = 100,
-};
 
 void report_warn(Result *result, const char *text)
 {
     json_array_append_new(result->warnings, json_text(text));
-}
-
-void report_add_note(json_t *reply, const Error *problem)
-{
-    AUTO_BUF Buf note = {0};
-    buf_printf(&note, "%s%s%s", problem->message, problem->fix[0] ? "; " : "", problem->fix);
-    json_t *text = json_text(buf_text(&note));
-    json_array_append(json_object_get(json_object_get(reply, "structuredContent"), "warnings"),
-                      text);
-    json_array_append_new(json_object_get(reply, "content"),
-                          json_pack("{ss so}", "type", "text", "text", text));
 }
 
 static void add_end(Buf *text, const Result *result)
@@ -108,124 +89,56 @@ void report_add_news(Buf *text, const Toolbox *toolbox, const json_t *warnings)
             add_warning(text, warning);
 }
 
-json_t *report_file_reply(const Toolbox *toolbox, Buf *text, const Result *result,
-                          json_t *structured)
+json_t *report_stream(const char *key, const char *heading, const Output *output)
 {
-    report_add_news(text, toolbox, result->warnings);
-    json_object_set(structured, "warnings", result->warnings);
-    json_object_update(structured, result->extra);
-    return structured ? reply_new(text, structured) : NULL;
-}
-
-static size_t depth_of(const char *path)
-{
-    size_t depth = 0;
-    for (; *path; path++)
-        depth += *path == '/';
-    return depth;
-}
-
-/* A build's inner files would crowd out its output, so a long list loses its deepest levels. */
-static size_t deepest_named(const ChangedFiles *files)
-{
-    for (size_t depth = 0, named = 0;; depth++) {
-        size_t level = 0;
-        vec_each (file, files)
-            level += depth_of(file->path) == depth;
-        if (named > 0 && named + level > FILES_NAMED)
-            return depth - 1;
-        named += level;
-        if (named == files->count)
-            return depth;
+    /* Either end is more than a reply can show, whatever characters it holds. */
+    const size_t end = (size_t)4 * (TOOL_OUTPUT_CHARACTERS + 1);
+    const Buf *kept = &output->kept;
+    AUTO_BUF Buf ends = {0};
+    if (kept->size > 2 * end) {
+        buf_add(&ends, kept->data, end);
+        buf_add(&ends, kept->data + kept->size - end, end);
     }
+    return json_pack("{ss ss so sI sb}", "key", key, "heading", heading, "text",
+                     json_raw(kept->size > 2 * end ? &ends : kept), "total",
+                     (json_int_t)output->total, "truncated", output->truncated);
 }
 
-static json_t *list_files(Buf *text, const Span *span)
+/* With an empty text for each stream, which hutch-tools fills in. */
+static json_t *result_fields(const Result *result)
 {
-    json_t *paths = json_array();
-    size_t deepest = deepest_named(&span->files);
-    size_t named = 0;
-    size_t deeper = 0;
-    vec_each (file, &span->files) {
-        json_array_append_new(paths, json_text(file->path));
-        deeper += depth_of(file->path) > deepest;
-        if (depth_of(file->path) > deepest || named == MOST_NAMED_IN_ONE_LEVEL)
-            continue;
-        buf_puts(text, named++ ? ", " : "\nfiles made or changed: ");
-        text_add_printable(text, file->path);
-    }
-    if (named + deeper < span->files.count)
-        buf_printf(text, ", and %zu more", span->files.count - named);
-    else if (deeper > 0)
-        buf_printf(text, ", and %zu in deeper folders", deeper);
-    if (span->incomplete)
-        buf_puts(text, named ? " (and perhaps others)" : "\nfiles made or changed: not known");
-    return paths;
+    Result bare = *result;
+    bare.output[0].kept = bare.output[1].kept = (Buf){0};
+    return result_to_json(&bare, true);
 }
 
-void report_add_output(Buf *text, const char *name, const Buf *output)
-{
-    if (output->size == 0)
-        return;
-    bool line_is_open = text->size > 0 && text->data[text->size - 1] != '\n';
-    buf_printf(text, "%s--- %s ---\n", line_is_open ? "\n" : "", name);
-    buf_add(text, output->data, output->size);
-}
-
-/* Each stream has half of the room, and whatever the other leaves unused. */
-static json_t *clip_streams(Toolbox *toolbox, Result *result)
-{
-    const size_t room = TOOL_OUTPUT_CHARACTERS;
-    size_t taken[2];
-    for (size_t i = 0; i < 2; i++) {
-        const Buf *kept = &result->output[i].kept;
-        taken[i] = MIN(count_characters(buf_text(kept), kept->size, room), room / 2);
-    }
-    json_t *stdout_file = clip_output(toolbox, &result->output[0], room - taken[1]);
-    json_t *stderr_file = clip_output(toolbox, &result->output[1], room - taken[0]);
-    return json_pack("{so so}", "stdout_file", stdout_file, "stderr_file", stderr_file);
-}
-
-static void attach_images(Toolbox *toolbox, json_t *reply, ChangeSearch *search)
-{
-    const char *workdir = sandbox_plan(toolbox->sandbox)->workdir_at;
-    size_t tried = 0;
-    vec_each (file, &search->span.files) {
-        if (!image_is_named(file->path) || file->size > IMAGE_MAX_SIZE ||
-            tried++ >= IMAGES_MAX_COUNT)
-            continue;
-        AUTO_BUF Buf content = {0};
-        Error err;
-        const char *path = path_join(&search->span.arena, workdir, file->path);
-        if (file_load(toolbox->sandbox, path, &content, IMAGE_MAX_SIZE, &err) == 0)
-            best_effort(image_attach(reply, file->path, &content, &err));
-    }
-}
-
-json_t *report_reply(Toolbox *toolbox, Result *result, ChangeSearch *search)
+json_t *report_reply(Toolbox *toolbox, const Result *result, ChangeSearch *search, json_t *figures)
 {
     if (!result)
         return NULL;
     change_search_end(search);
-    AUTO_JSON json_t *saved = clip_streams(toolbox, result);
+    json_t *files = json_array();
+    vec_each (file, &search->span.files)
+        json_array_append_new(
+            files, json_pack("[oI]", json_string_nocheck(file->path), (json_int_t)file->size));
 
-    AUTO_BUF Buf text = {0};
-    add_end(&text, result);
-    add_timeout_advice(&text, result, sandbox_plan(toolbox->sandbox));
-    report_add_denied(&text, result->denied);
-    add_warnings(&text, result->warnings);
-    json_t *files = list_files(&text, &search->span);
-    report_add_output(&text, "stdout", &result->output[0].kept);
-    report_add_output(&text, "stderr", &result->output[1].kept);
+    const Plan *plan = sandbox_plan(toolbox->sandbox);
+    AUTO_BUF Buf head = {0};
+    add_end(&head, result);
+    add_timeout_advice(&head, result, plan);
+    report_add_denied(&head, result->denied);
+    add_warnings(&head, result->warnings);
 
-    json_t *structured = result_to_json(result, true);
-    json_object_update(structured, saved);
-    json_object_set_new(structured, "files", files);
-    json_object_set_new(structured, "files_truncated", json_boolean(search->span.incomplete));
-    json_object_set_new(structured, "images", json_array());
-    json_t *reply = structured ? reply_new(&text, structured) : NULL;
-    if (result->status != STATUS_EXITED || result->exit_code != 0)
-        reply_set_failed(reply);
-    attach_images(toolbox, reply, search);
-    return reply;
+    json_t *request = json_pack("{so so s[oo] sb so so sb sO*}", "head", json_raw(&head), "fields",
+                                result_fields(result), "streams",
+                                report_stream("stdout", "stdout", &result->output[0]),
+                                report_stream("stderr", "stderr", &result->output[1]), "failed",
+                                result->status != STATUS_EXITED || result->exit_code != 0, "files",
+                                files, "workdir", json_string_nocheck(plan->workdir_at ?: ""),
+                                "incomplete", search->span.incomplete, "figures", figures);
+    Error err;
+    json_t *reply = delegate_render(toolbox, request, result->output, &err);
+    if (!reply)
+        with_context(&err, "the command has run (%.200s), but its output is lost", buf_text(&head));
+    return reply ?: reply_from_error(&err);
 }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "policy/variable.h"
-#include "tools/files/inside.h"
 #include "tools/run/job.h"
 #include "tools/run/report.h"
 #include "tools/run/watch.h"
@@ -19,7 +18,7 @@ static const char *choose_shell(Toolbox *toolbox)
         return toolbox->shell;
     Error err;
     AUTO_COMMAND Command *probe =
-        inside_command(toolbox, (const char *[]){"bash", "-c", ":", NULL}, &err);
+        query_command(toolbox, (const char *[]){"bash", "-c", ":", NULL}, &err);
     AUTO_RESULT Result *result = probe ? sandbox_exec(toolbox->sandbox, probe) : NULL;
     if (result && result->status == STATUS_EXITED)
         toolbox->shell = "bash";
@@ -116,7 +115,7 @@ static json_t *run_shell(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_CHANGE_SEARCH ChangeSearch search;
     change_search_begin(&search, toolbox);
     AUTO_RESULT Result *result = watch_command(toolbox, command, (Watch){.call = call});
-    return report_reply(toolbox, result, &search);
+    return report_reply(toolbox, result, &search, NULL);
 }
 
 static const Parameter parameters[] = {

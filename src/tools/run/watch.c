@@ -1,8 +1,6 @@
 #include "tools/run/watch.h"
 
-#include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 
@@ -22,19 +20,6 @@ Limits call_limits(const Toolbox *toolbox, const ToolCall *call)
         limits.timeout_us = earliest((uint64_t)(MIN(MAX(seconds, 0.001), LONGEST_TIMEOUT_S) * 1e6),
                                      plan->limits.timeout_us);
     return limits;
-}
-
-static int set_limit(Command *command, OptionId id, uint64_t value, Error *err)
-{
-    char text[32];
-    /* A policy cannot say "no limit", so the longest time stands for that. */
-    if (options[id].type == VALUE_TIME && value == 0)
-        snprintf(text, sizeof text, "3650d");
-    else if (options[id].type == VALUE_TIME)
-        snprintf(text, sizeof text, "%" PRIu64 ".%06" PRIu64, value / 1000000, value % 1000000);
-    else
-        snprintf(text, sizeof text, "%" PRIu64, value);
-    return command_set(command, options[id].name, text, err);
 }
 
 Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Limits *limits,
@@ -61,8 +46,22 @@ Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Lim
     }
     for (size_t i = 0; i < COUNT(settings); i++)
         if (settings[i].wanted != settings[i].usual &&
-            set_limit(command, settings[i].id, settings[i].wanted, err) < 0)
+            policy_store(command->options, settings[i].id, (Value){.number = settings[i].wanted},
+                         err) < 0)
             return NULL;
+    return TAKE(command);
+}
+
+Command *query_command(const Toolbox *toolbox, const char *const *argv, Error *err)
+{
+    Limits limits = sandbox_plan(toolbox->sandbox)->limits;
+    limits.timeout_us = QUERY_TIMEOUT_US;
+    limits.idle_timeout_us = 0;
+    limits.memory = earliest(limits.memory, GIB);
+    limits.max_output = 64 * KIB;
+    AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
+    if (!command || command_set(command, "merge_stderr", "false", err) < 0)
+        return NULL;
     return TAKE(command);
 }
 

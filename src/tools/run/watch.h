@@ -10,6 +10,8 @@ Limits call_limits(const Toolbox *toolbox, const ToolCall *call);
 /* A Command with exactly these limits. */
 Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Limits *limits,
                       Error *err);
+/* One that a tool runs for its own ends, with limits to suit: the policy's are for the model. */
+Command *query_command(const Toolbox *toolbox, const char *const *argv, Error *err);
 /* Gives it the call's `stdin`, and has Python's output come at once, so a kill loses none. */
 int command_prepare_streams(Command *command, const Toolbox *toolbox, const ToolCall *call,
                             Error *err);
