@@ -15,8 +15,8 @@ typedef struct {
 
 typedef struct {
     /*
-     * With a `problem`, whose code is "malformed" or "too_large", the message is only its outline
-     * or NULL. `line` is its start, as it came. All three are borrowed.
+     * With a `problem`, whose code is "malformed", "too_large" or the parser's own failure, the
+     * message is only its outline or NULL. `line` is its start, as it came. All three are borrowed.
      */
     void (*receive)(void *receiver, json_t *message, const Error *problem, const Buf *line);
     void *receiver;

@@ -172,7 +172,14 @@ static void on_line(void *state, json_t *message, const Error *problem, const Bu
     Peer *peer = state;
     const json_t *id = json_object_get(message, "id");
     const json_t *method = json_object_get(message, "method");
-    if (!json_object_get(message, "jsonrpc") || rpc_text_is(method, "notifications/message")) {
+    if (problem && !same(problem->code, "malformed") && !same(problem->code, "too_large")) {
+        /* The parser failed, and whoever waits for this line would wait until the time-out. */
+        pthread_mutex_lock(&peer->lock);
+        peer->interrupted = true;
+        peer->cause = *problem;
+        pthread_mutex_unlock(&peer->lock);
+    } else if (!json_object_get(message, "jsonrpc") ||
+               rpc_text_is(method, "notifications/message")) {
         peer_log(peer, buf_text(line), line->size);
         peer_log(peer, "\n", 1);
     } else if (!method) {
