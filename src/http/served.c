@@ -69,8 +69,8 @@ Sandbox *served_sandbox(HttpCall *call, Error *err)
 
 /* All of them */
 
-static int visit_all(const Site *site, void (*visit)(const Store *store, void *context),
-                     void *context, Error *err)
+static int for_each_served(const Site *site, void (*act)(const Store *store, void *context),
+                           void *context, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
@@ -79,7 +79,7 @@ static int visit_all(const Site *site, void (*visit)(const Store *store, void *c
     vec_each (name, &names) {
         AUTO_STORE Store *store = open_served(site, *name, err);
         if (store)
-            visit(store, context);
+            act(store, context);
     }
     return 0;
 }
@@ -99,7 +99,7 @@ static void add_description(const Store *store, void *list)
 json_t *served_list(const Site *site, Error *err)
 {
     AUTO_JSON json_t *list = json_array();
-    return visit_all(site, add_description, list, err) < 0 ? NULL : TAKE(list);
+    return for_each_served(site, add_description, list, err) < 0 ? NULL : TAKE(list);
 }
 
 static void stop_one(const Store *store, void *context UNUSED)
@@ -112,7 +112,7 @@ static void stop_one(const Store *store, void *context UNUSED)
 void served_stop_all(const Site *site)
 {
     Error ignored;
-    visit_all(site, stop_one, NULL, &ignored);
+    for_each_served(site, stop_one, NULL, &ignored);
 }
 
 /* Making one */
@@ -126,7 +126,7 @@ static void count_one(const Store *store UNUSED, void *count)
 static int check_room(const Site *site, uint64_t being_made, Error *err)
 {
     uint64_t count = being_made;
-    if (visit_all(site, count_one, &count, err) < 0)
+    if (for_each_served(site, count_one, &count, err) < 0)
         return -1;
     if (count <= site->settings.max_workspaces)
         return 0;

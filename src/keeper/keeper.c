@@ -30,7 +30,7 @@ typedef struct {
     int owner; /* a process_watch for an unnamed workspace, else -1 */
     int life;  /* LOCK_KEEPER */
     int ready; /* LOCK_READY */
-} Office;
+} KeeperFds;
 
 /* One heap, and large blocks that go back to the system: most of a keeper's life is idle. */
 static void spend_memory_sparingly(void)
@@ -64,14 +64,14 @@ static int read_record(KeeperSite *site, const json_t *credentials, Error *err)
 }
 
 /* Becomes the workspace's one keeper and starts the server, unless there is ANOTHER_KEEPER. */
-static int take_office(KeeperSite *site, Office *office, Error *err)
+static int become_keeper(KeeperSite *site, KeeperFds *fds, Error *err)
 {
     const Store *store = site->keeper.store;
     AUTO_FRAME Frame frame = {0};
     if (frame_receive(LINK_BOOT_FD, &frame, REQUEST_MAX_SIZE, 0) < 0)
         return fail_errno(err, "hear from the client");
     AUTO_JSON json_t *boot = link_parse(buf_text(&frame.body), frame.body.size, err);
-    office->owner = process_watch_claim(frame_take_fd(&frame, 0));
+    fds->owner = process_watch_claim(frame_take_fd(&frame, 0));
     AUTO_UNLOCK int gate = boot ? store_lock(store, LOCK_GATE, err) : -1;
     if (gate < 0)
         return -1;
@@ -79,12 +79,12 @@ static int take_office(KeeperSite *site, Office *office, Error *err)
     if (other >= 0)
         return ANOTHER_KEEPER;
     /* This waits for a keeper that is ending. */
-    office->life = store_lock(store, LOCK_KEEPER, err);
-    if (office->life < 0 || read_record(site, json_object_get(boot, "credentials"), err) < 0)
+    fds->life = store_lock(store, LOCK_KEEPER, err);
+    if (fds->life < 0 || read_record(site, json_object_get(boot, "credentials"), err) < 0)
         return -1;
     keyring_receive(json_object_get(boot, "keys"));
     keep_for_good(store);
-    return server_start(site, LINK_BOOT_FD, office->owner, err);
+    return server_start(site, LINK_BOOT_FD, fds->owner, err);
 }
 
 /* `started` counts the Services that must be stopped. */
@@ -132,23 +132,23 @@ static void stop_workspace(KeeperSite *site, size_t started)
     alarm(0);
 }
 
-static void keep(KeeperSite *site, Office *office)
+static void keep(KeeperSite *site, KeeperFds *fds)
 {
     const Store *store = site->keeper.store;
     size_t started = 0;
     Error err;
     bool running = start_workspace(site, &started, &err) == 0 &&
-                   (office->ready = store_lock(store, LOCK_READY, &err)) >= 0;
+                   (fds->ready = store_lock(store, LOCK_READY, &err)) >= 0;
     server_ready(running ? NULL : &err);
     if (running)
         await_end(site->keeper.sandbox);
-    store_unlock(&office->ready);
+    store_unlock(&fds->ready);
     stop_workspace(site, started);
-    if (is_readable(office->owner))
+    if (is_readable(fds->owner))
         keep_or_remove(store, &err);
     /* Those who wait for our end need not wait for the kernel to take the process apart. */
-    store_unlock(&office->life);
-    server_say_goodbye();
+    store_unlock(&fds->life);
+    server_confirm_stop();
 }
 
 static int detach(Error *err)
@@ -168,13 +168,13 @@ int keeper_main(const char *state, const char *name)
     static KeeperSite site; /* threads may look at it until the process is gone */
     spend_memory_sparingly();
     Error err;
-    Office office = {-1, -1, -1};
+    KeeperFds fds = {-1, -1, -1};
     int outcome = detach(&err) < 0 || !(site.keeper.store = store_open(state, name, &err))
                       ? -1
-                      : take_office(&site, &office, &err);
+                      : become_keeper(&site, &fds, &err);
     if (outcome < 0)
         link_send_error(LINK_BOOT_FD, &err);
     if (outcome == 0)
-        keep(&site, &office);
+        keep(&site, &fds);
     return outcome < 0 ? EXIT_REFUSED : 0;
 }

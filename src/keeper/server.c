@@ -265,7 +265,7 @@ static void serve(Connection *connection)
         answer_request(server.site, connection->socket, message, frame);
 }
 
-static void dismiss(Connection *connection)
+static void remove_connection(Connection *connection)
 {
     pthread_mutex_lock(&server.lock);
     Connection **link = &server.connections;
@@ -303,7 +303,7 @@ static Connection *add_connection(int socket)
     fail(&err, "busy", "a workspace serves at most %d requests at once", SERVER_MAX_REQUESTS);
     if (!stopping)
         link_send_error(socket, &err);
-    dismiss(connection);
+    remove_connection(connection);
     return NULL;
 }
 
@@ -374,7 +374,7 @@ static Connection *accept_one(void)
         return connection;
     else
         link_send_error(connection->socket, &err);
-    dismiss(connection);
+    remove_connection(connection);
     return NULL;
 }
 
@@ -429,7 +429,7 @@ static void *run_thread(void *first)
         connection = accept_until_request(false);
     while (connection) {
         serve(connection);
-        dismiss(connection);
+        remove_connection(connection);
         connection = become_acceptor() ? accept_until_request(true) : NULL;
     }
     return NULL;
@@ -454,7 +454,7 @@ int server_start(const KeeperSite *site, int first, int owner, Error *err)
     Connection *connection = add_connection(first);
     if (connection && start_thread(connection, err) < 0) {
         link_send_error(first, err);
-        dismiss(connection);
+        remove_connection(connection);
     }
     return start_thread(NULL, err);
 }
@@ -469,7 +469,7 @@ void server_drain(void)
     pthread_mutex_unlock(&server.lock);
 }
 
-void server_say_goodbye(void)
+void server_confirm_stop(void)
 {
     pthread_mutex_lock(&server.lock);
     vec_each (socket, &server.stoppers)

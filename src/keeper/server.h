@@ -36,4 +36,4 @@ void server_stop(void);
 /* Cancels the requests that still run, and waits for them. */
 void server_drain(void);
 /* Tells those who asked for the stop that it is done. */
-void server_say_goodbye(void);
+void server_confirm_stop(void);

@@ -14,8 +14,8 @@ static char *ask(Sandbox *sandbox, const char *name, Error **error)
 }
 
 /* As workspace_operate. */
-static int order(Sandbox *sandbox, const char *name, const char *word, json_t *arguments,
-                 Error **error)
+static int operate(Sandbox *sandbox, const char *name, const char *word, json_t *arguments,
+                   Error **error)
 {
     Error err;
     json_t *answer = workspace_operate(sandbox, name, word, arguments, &err);
@@ -78,12 +78,12 @@ char *hutch_workspace_processes(hutch_sandbox *sandbox, hutch_error **error)
 
 int hutch_workspace_stop(hutch_sandbox *sandbox, hutch_error **error)
 {
-    return order(sandbox, "stop", NULL, json_object(), error);
+    return operate(sandbox, "stop", NULL, json_object(), error);
 }
 
 int hutch_workspace_reset(hutch_sandbox *sandbox, hutch_error **error)
 {
-    return order(sandbox, "reset", NULL, json_object(), error);
+    return operate(sandbox, "reset", NULL, json_object(), error);
 }
 
 int hutch_workspace_remove(const char *name, hutch_error **error)
@@ -152,13 +152,13 @@ ssize_t hutch_job_write(hutch_sandbox *sandbox, int job, const void *data, size_
 
 int hutch_job_close_input(hutch_sandbox *sandbox, int job, hutch_error **error)
 {
-    return order(sandbox, "job.close", NULL, json_pack("{si}", "id", job), error);
+    return operate(sandbox, "job.close", NULL, json_pack("{si}", "id", job), error);
 }
 
 int hutch_job_kill(hutch_sandbox *sandbox, int job, int signal, hutch_error **error)
 {
-    return order(sandbox, "job.kill", NULL, json_pack("{si si}", "id", job, "signal", signal),
-                 error);
+    return operate(sandbox, "job.kill", NULL, json_pack("{si si}", "id", job, "signal", signal),
+                   error);
 }
 
 hutch_file *hutch_file_open(hutch_sandbox *sandbox, const char *path, uint64_t offset,
@@ -237,17 +237,17 @@ int hutch_copy_out(hutch_sandbox *sandbox, const char *path, const char *host_pa
 
 int hutch_network_allow(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return order(sandbox, "allow", rule ?: "", json_object(), error);
+    return operate(sandbox, "allow", rule ?: "", json_object(), error);
 }
 
 int hutch_network_deny(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return order(sandbox, "allow", rule ?: "", json_pack("{sb}", "deny", true), error);
+    return operate(sandbox, "allow", rule ?: "", json_pack("{sb}", "deny", true), error);
 }
 
 int hutch_network_remove(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
-    return order(sandbox, "allow", rule ?: "", json_pack("{sb}", "remove", true), error);
+    return operate(sandbox, "allow", rule ?: "", json_pack("{sb}", "remove", true), error);
 }
 
 char *hutch_network_rules(hutch_sandbox *sandbox, hutch_error **error)

@@ -23,49 +23,49 @@ typedef struct {
     const Policy *policy;
     const char *program;
     Strings environment; /* ends with NULL */
-} Wish;
+} Spec;
 
-static void wish_free(Wish *wish)
+static void spec_free(Spec *spec)
 {
-    vec_free(&wish->environment);
+    vec_free(&spec->environment);
 }
 
 /* After whatever the environment holds already, which therefore wins. */
-static int add_own_environment(Wish *wish, Error *err)
+static int add_own_environment(Spec *spec, Error *err)
 {
     for (char **variable = environ; variable && *variable; variable++)
-        vec_push(&wish->environment, *variable);
-    return vec_push(&wish->environment, NULL) ? 0 : fail_memory(err);
+        vec_push(&spec->environment, *variable);
+    return vec_push(&spec->environment, NULL) ? 0 : fail_memory(err);
 }
 
-static Plan *compile_wish(const Store *store, const Wish *wish, Error *err)
+static Plan *compile_spec(const Store *store, const Spec *spec, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Mounts extra = {0};
     AUTO_VEC Strings variables = {0};
-    Blueprint blueprint = {&arena, (Policy *)wish->policy, &extra, &variables};
-    PlanContext context = {.environment = wish->environment.items, .program = wish->program};
+    Blueprint blueprint = {&arena, (Policy *)spec->policy, &extra, &variables};
+    PlanContext context = {.environment = spec->environment.items, .program = spec->program};
     return layout_compile(store, &blueprint, context, err);
 }
 
-/* Checks the wish against this host, and gives the members of a record that follow from it. */
-static json_t *describe_wish(const Store *store, const Wish *wish, Error *err)
+/* Checks the spec against this host, and gives the members of a record that follow from it. */
+static json_t *describe_spec(const Store *store, const Spec *spec, Error *err)
 {
-    if (layout_make_named_folders(store, wish->policy, err) < 0)
+    if (layout_make_named_folders(store, spec->policy, err) < 0)
         return NULL;
-    CLEANUP(plan_release) Plan *plan = compile_wish(store, wish, err);
+    CLEANUP(plan_release) Plan *plan = compile_spec(store, spec, err);
     if (!plan)
         return NULL;
     AUTO_JSON json_t *members =
-        json_pack("{so so so so}", "policy", policy_to_json(wish->policy), "policy_files",
-                  link_pack_texts(&wish->policy->files), "program",
-                  wish->program ? json_exact(wish->program) : json_null(), "sources",
-                  sources_record(wish->policy));
+        json_pack("{so so so so}", "policy", policy_to_json(spec->policy), "policy_files",
+                  link_pack_texts(&spec->policy->files), "program",
+                  spec->program ? json_exact(spec->program) : json_null(), "sources",
+                  sources_record(spec->policy));
     if (!members) {
         fail_memory(err);
         return NULL;
     }
-    return environment_record(members, wish->environment.items, plan, err) < 0 ? NULL
+    return environment_record(members, spec->environment.items, plan, err) < 0 ? NULL
                                                                                : TAKE(members);
 }
 
@@ -79,15 +79,15 @@ static int write_first_record(const Store *draft, json_t *members, Error *err)
 }
 
 /* `credentials` gets the variables that the record withholds. */
-static Store *draft_wish(Wish *wish, Strings *credentials, Error *err)
+static Store *draft_spec(Spec *spec, Strings *credentials, Error *err)
 {
-    if (add_own_environment(wish, err) < 0)
+    if (add_own_environment(spec, err) < 0)
         return NULL;
     AUTO_STORE Store *draft = store_draft(NULL, err);
-    AUTO_JSON json_t *members = draft ? describe_wish(draft, wish, err) : NULL;
+    AUTO_JSON json_t *members = draft ? describe_spec(draft, spec, err) : NULL;
     if (!members || write_first_record(draft, members, err) < 0)
         return NULL;
-    environment_withheld(members, wish->environment.items, credentials);
+    environment_withheld(members, spec->environment.items, credentials);
     return TAKE(draft);
 }
 
@@ -107,20 +107,20 @@ Policy *policy_with_cow_workdir(const Policy *policy, Error *err)
 Store *workspace_draft(const Policy *policy, const char *program, Error *err)
 {
     CLEANUP(policy_release) Policy *whole = policy_with_cow_workdir(policy, err);
-    CLEANUP(wish_free) Wish wish = {whole, program};
+    CLEANUP(spec_free) Spec spec = {whole, program};
     AUTO_VEC Strings credentials = {0};
-    return whole ? draft_wish(&wish, &credentials, err) : NULL;
+    return whole ? draft_spec(&spec, &credentials, err) : NULL;
 }
 
 /* Only its owner can restart an unnamed workspace, so no credential need go to the disk. */
 static Sandbox *create_unnamed(const Policy *policy, Error *err)
 {
-    CLEANUP(wish_free) Wish wish = {0};
+    CLEANUP(spec_free) Spec spec = {0};
     CLEANUP(policy_release)
-    Policy *storable = policy_without_credentials(policy, &wish.environment, err);
-    wish.policy = storable;
+    Policy *storable = policy_without_credentials(policy, &spec.environment, err);
+    spec.policy = storable;
     AUTO_VEC Strings credentials = {0};
-    AUTO_STORE Store *draft = storable ? draft_wish(&wish, &credentials, err) : NULL;
+    AUTO_STORE Store *draft = storable ? draft_spec(&spec, &credentials, err) : NULL;
     Sandbox *sandbox = draft ? handle_attach(draft, &credentials, err) : NULL;
     if (sandbox) {
         store_publish(draft, NULL, err);
@@ -178,13 +178,13 @@ static int replace_members(const Store *store, json_t *members, Error *err)
 static int update(const Store *store, const json_t *record, const Policy *policy, Error *err)
 {
     CLEANUP(policy_release) Policy *stored = policy ? NULL : record_policy(store, record, err);
-    CLEANUP(wish_free) Wish wish = {policy ?: stored, json_get_text(record, "program")};
-    if (!wish.policy || add_own_environment(&wish, err) < 0)
+    CLEANUP(spec_free) Spec spec = {policy ?: stored, json_get_text(record, "program")};
+    if (!spec.policy || add_own_environment(&spec, err) < 0)
         return -1;
-    AUTO_JSON json_t *new = policy_to_json(wish.policy);
+    AUTO_JSON json_t *new = policy_to_json(spec.policy);
     if (check_same_files(store, json_object_get(record, "policy"), new, err) < 0)
         return -1;
-    AUTO_JSON json_t *members = describe_wish(store, &wish, err);
+    AUTO_JSON json_t *members = describe_spec(store, &spec, err);
     return members ? replace_members(store, members, err) : -1;
 }
 

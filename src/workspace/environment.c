@@ -148,11 +148,16 @@ int environment_enter(const json_t *record, const json_t *credentials, Error *er
 
 void environment_warn(const json_t *record, Plan *plan)
 {
+    environment_warnings(record, &plan->arena, &plan->warnings);
+}
+
+void environment_warnings(const json_t *record, Arena *arena, Strings *out)
+{
     const char *name;
     for (size_t i = 0; (name = withheld_name(record, i)); i++)
         if (!getenv(name))
-            vec_push(&plan->warnings,
-                     arena_printf(&plan->arena,
+            vec_push(out,
+                     arena_printf(arena,
                                   "%s is not set: credentials are not stored, and the process that "
                                   "started this workspace lacked it; stop the workspace, and use "
                                   "it from one that has it",

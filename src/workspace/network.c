@@ -22,7 +22,7 @@ typedef struct {
     const Strings *rules;
     const Policy *policy; /* as stored */
     json_t *before;       /* the section as it was */
-} Amendment;
+} RuleEdit;
 
 static int add_section(const json_t *section, Policy *policy, Error *err)
 {
@@ -81,18 +81,18 @@ static int put_in(json_t *section, HostsChange change, const char *text, Error *
     return 0;
 }
 
-static int amend(json_t *section, void *context, Error *err)
+static int edit_rules(json_t *section, void *context, Error *err)
 {
-    Amendment *amendment = context;
-    amendment->before = json_deep_copy(section);
+    RuleEdit *edit = context;
+    edit->before = json_deep_copy(section);
     CLEANUP(policy_release) Policy *whole = policy_new();
-    if (!amendment->before || !whole)
+    if (!edit->before || !whole)
         return fail_memory(err);
-    vec_each (text, amendment->rules)
-        if (put_in(section, amendment->change, *text, err) < 0)
+    vec_each (text, edit->rules)
+        if (put_in(section, edit->change, *text, err) < 0)
             return -1;
     /* Rules that the next start would refuse must not be stored. */
-    if (policy_merge(whole, amendment->policy, err) < 0 || add_section(section, whole, err) < 0)
+    if (policy_merge(whole, edit->policy, err) < 0 || add_section(section, whole, err) < 0)
         return -1;
     return network_check(whole, err);
 }
@@ -129,9 +129,9 @@ static int change_hosts(OperationCall *call, HostsChange change, const Policy *p
 {
     if (check_changeable(call->store, policy, err) < 0)
         return -1;
-    Amendment amendment = {change, &call->words, policy};
-    int stored = section_edit(call->store, SECTION, amend, &amendment, err);
-    AUTO_JSON json_t *before = amendment.before;
+    RuleEdit edit = {change, &call->words, policy};
+    int stored = section_edit(call->store, SECTION, edit_rules, &edit, err);
+    AUTO_JSON json_t *before = edit.before;
     if (stored < 0)
         return -1;
     if (operation_status(operation_run("network_reload", call, err)) == 0)

@@ -31,7 +31,7 @@ enum {
     PID_BYTES = 4096
 };
 
-static void sign(int held)
+static void lock_pid_byte(int held)
 {
     struct flock range = lock_range(PID_BYTES + getpid());
     best_effort(fcntl(held, F_OFD_SETLK, &range));
@@ -58,7 +58,7 @@ int store_lock(const Store *store, Lock lock, Error *err)
     if (result < 0)
         fail_errno_as(err, "state", "lock %s", store->path);
     else if (lock == LOCK_KEEPER)
-        sign(held);
+        lock_pid_byte(held);
     if (check_in_place(store, err) < 0)
         return -1;
     return result < 0 ? -1 : take_fd(&held);

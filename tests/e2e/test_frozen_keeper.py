@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,12 @@ def freeze(box):
     keeper = box.entry["pid"]
     os.kill(keeper, signal.SIGSTOP)
     box.desk.cleanup.callback(thaw, keeper)
+    # Each thread stops in its own time, and one that still ran would answer.
+    threads = Path(f"/proc/{keeper}/task")
+    wait_until(
+        lambda: all(") T " in proc_text(keeper, f"task/{tid}/stat") for tid in os.listdir(threads)),
+        "the keeper to stop",
+    )
     return keeper
 
 
