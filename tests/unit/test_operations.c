@@ -1,5 +1,7 @@
 #include "unit.h"
 
+/* cmocka has a function of this name too. */
+#define print_error cli_print_error
 #include "cli/subcommands.h"
 
 TEST(each_row_is_one_that_the_front_ends_can_serve)
