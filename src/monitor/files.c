@@ -1,6 +1,5 @@
 #include "monitor/files.h"
 
-#include <dirent.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
@@ -8,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "os/file.h"
 #include "os/place.h"
 
 enum {
@@ -156,26 +156,23 @@ Stamp stamp_of(int base, const char *path)
     return file_look(base, path, &info) == 0 ? stamp_from(&info) : 0;
 }
 
-/* Without a DIR, which costs three more calls and a large buffer for each of many small folders. */
+typedef struct {
+    Arena *arena;
+    Strings *names;
+} Listing;
+
+static void add_name(void *context, const char *name, bool may_be_folder UNUSED)
+{
+    Listing *listing = context;
+    vec_push(listing->names, arena_copy(listing->arena, name));
+}
+
 int folder_list(int folder, size_t limit, Arena *arena, Strings *names)
 {
-    _Alignas(struct dirent64) char entries[4 * KIB];
-    bool has_more = false;
-    ssize_t size = 0;
-    while (!has_more && (size = getdents64(folder, entries, sizeof entries)) > 0)
-        for (const char *at = entries; at < entries + size && !has_more;) {
-            const struct dirent64 *entry = (const void *)at;
-            at += entry->d_reclen;
-            if (same(entry->d_name, ".") || same(entry->d_name, ".."))
-                continue;
-            has_more = names->count >= limit;
-            if (!has_more)
-                vec_push(names, arena_copy(arena, entry->d_name));
-        }
-    if (size < 0 || names->failed || arena->failed)
-        return -1;
+    int more =
+        folder_visit(folder, limit - MIN(limit, names->count), add_name, &(Listing){arena, names});
     strings_sort(names);
-    return has_more;
+    return names->failed || arena->failed ? -1 : more;
 }
 
 int folder_names(int base, const char *path, size_t limit, Arena *arena, Strings *names)

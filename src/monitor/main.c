@@ -134,6 +134,13 @@ static void look(Server *server, bool settling)
     history_rest(monitor);
 }
 
+/* In place of a look, while all is quiet. The host may have moved a folder above a guard. */
+static void glance(Server *server, bool settling)
+{
+    server->monitor.is_settling = settling;
+    repair(server);
+}
+
 static void check_history(Monitor *monitor, uint64_t budget_us)
 {
     if (monitor->history_is_due || activity_has_run(monitor))
@@ -157,9 +164,16 @@ static void settle(Server *server, uint64_t search_us)
 {
     Monitor *monitor = &server->monitor;
     uint64_t sample = activity_sample(monitor, false);
-    check_history(monitor, search_us > BUSY_SEARCH_US ? search_us : 0);
+    bool is_busy = search_us > BUSY_SEARCH_US;
+    bool may_skip = !is_busy && !monitor->has_ended && quiet_holds(monitor);
+    monitor->quiet.has_skipped |= may_skip;
+    if (!may_skip)
+        check_history(monitor, is_busy ? search_us : 0);
     search_now(monitor, search_us);
-    look(server, true);
+    if (may_skip && quiet_holds(monitor))
+        glance(server, true);
+    else
+        look(server, true);
     git_folders_mark_new(monitor);
     if (server->is_settled)
         held_close(monitor);
@@ -193,11 +207,14 @@ static int begin_call(Server *server, Call *call)
     Monitor *monitor = &server->monitor;
     monitor->masks.is_due |= !monitor->masks.is_watched;
     copies_drop_reviewed(monitor);
-    check_history(monitor, 0);
-    look(server, monitor->activity.open_calls == 0);
+    bool is_quiet = quiet_begin_call(monitor);
+    if (!is_quiet)
+        check_history(monitor, 0);
+    (is_quiet ? glance : look)(server, monitor->activity.open_calls == 0);
     if (server->has_failed)
         return failure_send(call->channel, &server->failure);
-    history_remember(monitor);
+    if (!is_quiet)
+        history_remember(monitor);
     activity_begin_call(monitor);
     Settlement asked = {0};
     best_effort(message_read(&call->frame, &asked, sizeof asked));
@@ -287,6 +304,10 @@ static void tick(Server *server)
         settle(server, 0);
         return;
     }
+    /* After an event, what is missing may be the host's own doing. */
+    if (monitor->quiet.has_skipped && quiet_holds(monitor))
+        history_check(monitor, 0);
+    monitor->quiet.has_skipped = false;
     uint64_t sample = activity_sample(monitor, true);
     monitor->is_ticking = now_us() >= server->indexes_us;
     if (monitor->is_ticking)

@@ -9,6 +9,7 @@
  *     history/                      commits and refs that a command has deleted
  *     keep.c                        the kept runs in which changes wait for review
  *     activity.c, watch.c           whether the sandbox can have done it, and when to look
+ *     quiet.c                       when a call needs no look
  *
  * Whatever it reads may be planted, so it follows no link, and runs git only in a sandbox.
  */

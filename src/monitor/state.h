@@ -104,6 +104,13 @@ typedef struct {
     Strings names; /* those whose events matter in any folder */
 } Watch;
 
+typedef struct {
+    bool is_armed;    /* and no event has come since */
+    bool has_skipped; /* a check of the history, since the last tick */
+    unsigned quick_calls;
+    uint64_t last_call_us;
+} Quiet;
+
 typedef struct History History;
 
 typedef struct {
@@ -134,6 +141,7 @@ typedef struct {
     Activity activity;
     Search search;
     Watch watch;
+    Quiet quiet;
     Masks masks;
 
     VEC(Draft) drafts;
@@ -222,6 +230,13 @@ void git_folders_look(Monitor *monitor, bool settling);
 int masks_repair(Monitor *monitor, Error *err);
 /* Returns whether the event is about such a file. */
 bool masks_note_event(Monitor *monitor, const char *folder, const struct inotify_event *event);
+
+/* quiet.c */
+
+/* Whether held paths and git folders are known to be as the last call found them at its start. */
+bool quiet_holds(Monitor *monitor);
+/* The same at the start of a call. After false the caller must look, and take the snapshots. */
+bool quiet_begin_call(Monitor *monitor);
 
 /* rebase.c */
 

@@ -7,7 +7,10 @@
 #include "helper/walls/populate.h"
 
 enum {
-    EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_DONT_FOLLOW | IN_ONLYDIR,
+    EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_DONT_FOLLOW | IN_ONLYDIR |
+             IN_MASK_ADD,
+    /* Not for the project's own folders, where each line of a build's log would wake us. */
+    WRITES = IN_MODIFY | IN_ATTRIB,
     MAX_WATCHES = 2048,
 };
 
@@ -20,11 +23,12 @@ static void add_name(Watch *watch, const char *name)
         vec_push(&watch->names, name);
 }
 
-static bool add_folder(Monitor *monitor, const char *path, bool all_names)
+static bool add_folder(Monitor *monitor, const char *path, bool all_names, uint32_t more)
 {
     Watch *watch = &monitor->watch;
-    int id =
-        watch->folders.count < MAX_WATCHES ? inotify_add_watch(watch->inotify, path, EVENTS) : -1;
+    int id = watch->folders.count < MAX_WATCHES
+                 ? inotify_add_watch(watch->inotify, path, EVENTS | more)
+                 : -1;
     vec_each (folder, &watch->folders)
         if (folder->id == id) {
             folder->all_names |= all_names;
@@ -36,7 +40,7 @@ static bool add_folder(Monitor *monitor, const char *path, bool all_names)
 
 bool watch_add_folder(Monitor *monitor, const char *path)
 {
-    return add_folder(monitor, path, false);
+    return add_folder(monitor, path, false, 0);
 }
 
 /* Where the folder is missing too, the nearest that exists is watched for the next name on the way.
@@ -46,7 +50,7 @@ static void add_path(Monitor *monitor, Arena *arena, const char *path)
     for (; !same(path, "/"); path = path_parent(arena, path)) {
         if (!strings_contain(&monitor->watch.names, path_name(path)))
             add_name(&monitor->watch, arena_copy(&monitor->arena, path_name(path)));
-        if (add_folder(monitor, path_parent(arena, path), false) || errno != ENOENT)
+        if (add_folder(monitor, path_parent(arena, path), false, 0) || errno != ENOENT)
             return;
     }
 }
@@ -77,13 +81,13 @@ void watch_update(Monitor *monitor)
     for (size_t i = 0; i < COUNT(git_names); i++)
         add_name(watch, git_names[i]);
     vec_each (root, &monitor->roots)
-        add_folder(monitor, *root, false);
+        add_folder(monitor, *root, false, 0);
     vec_each (held, &monitor->held)
         if ((held->mount->flags & (MOUNT_IS_FOLDER | MOUNT_ABSENT)) == MOUNT_IS_FOLDER)
-            add_folder(monitor, held->path, true);
+            add_folder(monitor, held->path, true, WRITES);
     vec_each (folder, &monitor->git_folders) {
-        add_folder(monitor, (*folder)->path, false);
-        add_folder(monitor, path_join(&arena, (*folder)->path, "hooks"), true);
+        add_folder(monitor, (*folder)->path, false, WRITES);
+        add_folder(monitor, path_join(&arena, (*folder)->path, "hooks"), true, WRITES);
     }
 }
 
@@ -130,6 +134,7 @@ bool watch_read(Monitor *monitor)
         ssize_t size = read(monitor->watch.inotify, events, sizeof events);
         if (size <= 0)
             break;
+        monitor->quiet.is_armed = false;
         for (const char *at = events; at < events + size;) {
             const struct inotify_event *event = (const void *)at;
             any |= matters(monitor, event);

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 
-#include "base/text.h"
 #include "base/tree.h"
 #include "policy/network/network.h"
 #include "sandbox/init_link.h"
@@ -137,16 +136,7 @@ static int describe(Sandbox *sandbox, Error *err)
         vec_push(&sandbox->plan->warnings, fallback);
     sandbox->ticket.profile =
         profile_describe(sandbox->plan, &sandbox->launched, sandbox_has_cgroup(sandbox));
-    if (!sandbox->ticket.profile || issue_ticket(sandbox, err) < 0)
-        return fail_memory(err);
-    if (!sandbox->is_single) { /* INTERIM */
-        AUTO_BUF Buf text = {0};
-        base64_add(&text, buf_text(&sandbox->ticket.settings), sandbox->ticket.settings.size);
-        json_object_set_new(sandbox->ticket.profile, "settings", json_string(buf_text(&text)));
-        json_object_set_new(sandbox->ticket.profile, TICKET_HAS_MONITOR,
-                            json_boolean(sandbox->monitor));
-    }
-    return 0;
+    return sandbox->ticket.profile ? issue_ticket(sandbox, err) : fail_memory(err);
 }
 
 Sandbox *sandbox_open_with(const SandboxConfig *config, const Meanwhile *meanwhile, Error *err)

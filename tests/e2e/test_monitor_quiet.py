@@ -1,0 +1,78 @@
+"""After many quick calls the monitor goes by inotify and skips its looks. It must miss nothing."""
+
+import pytest
+
+from support.held import git
+from support.process import descendants, proc_text, wait_until
+from support.repos import host_sh, make_repository
+from support.workspace import Workspace
+
+pytestmark = pytest.mark.as_user
+
+BURST = 'for i in $(seq 20); do "$0" exec w -- true; done'
+
+
+def is_armed(desk, box):
+    """Only then does the monitor watch the folder of branches."""
+    inode = (desk.project / ".git/refs/heads").stat().st_ino
+    monitor = next(p for p in descendants(box.entry["pid"]) if "monitor" in proc_text(p, "comm"))
+    return any(f" ino:{inode:x} " in proc_text(monitor, f"fdinfo/{fd}") for fd in range(40))
+
+
+@pytest.fixture
+def box(desk):
+    make_repository(desk)
+    desk.write("tools/ci/other.txt", "")
+    desk.write(".claude/settings.json", '{"hooks": {"command": "sh tools/ci/hook.sh"}}')
+    box = Workspace.made(desk, "--workdir", ".")
+    box.sh(f"test ! -e {desk.outside}; mkdir -p deep/er").ok()
+
+    def calls_arm_it():
+        desk.host("sh", "-ec", BURST, desk.built / "hutch").ok()
+        return is_armed(desk, box)
+
+    wait_until(calls_arm_it, "the watches")
+    return box
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["rm", "-r", ".git/refs/heads"],
+        ["find", ".git/objects", "-type", "f", "-delete"],
+        ["truncate", "-s0", ".git/HEAD"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_history_is_put_back_before_the_call_returns(desk, box, command):
+    assert "put back" in box.exec(*command).err
+    git(desk, "fsck", "--strict")
+
+
+def test_a_write_through_a_hard_link_is_put_back_soon_after(desk, box):
+    head = desk.read(".git/HEAD")
+    box.exec("ln", ".git/HEAD", "deep/er/link").ok()
+    box.exec("truncate", "-s0", "deep/er/link").ok()
+    wait_until(lambda: desk.read(".git/HEAD") == head, "HEAD")
+
+
+@pytest.mark.parametrize(
+    ("script", "planted"),
+    [
+        (": >.git/commondir", ".git/commondir"),
+        (": >.mcp.json", ".mcp.json"),
+        (": >deep/er/hook.sh; mv tools/ci deep/old; mv deep/er tools/ci", "tools/ci/hook.sh"),
+    ],
+)
+def test_a_held_name_is_gone_when_the_call_returns(desk, box, script, planted):
+    box.sh(script).ok()
+    assert not (desk.project / planted).exists()
+
+
+def test_the_hosts_commit_is_in_the_next_snapshot_and_its_deletion_stands(desk, box):
+    host_sh(desk, "git branch old; git commit -q --allow-empty -m outside")
+    tip = git(desk, "rev-parse", "HEAD")
+    assert "put back" in box.exec("find", ".git/objects", "-type", "f", "-delete").err
+    assert git(desk, "log", "-1", "--format=%H") == tip
+    (desk.project / ".git/refs/heads/old").unlink()
+    assert box.sh("git branch --list old").ok() == ""
