@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "backend/backend.h"
+#include "base/random.h"
 #include "cli/arguments.h"
 #include "cli/foreground.h"
 #include "cli/hints.h"
@@ -66,6 +67,8 @@ static int dispatch_with_init(int argc, char **argv, Error *err)
     OwnInit init;
     if (argc > 2 && same(argv[1], "run") && own_init_clone(argv, &init))
         backend_offer_init(init);
+    /* jansson would open /dev/urandom for this. */
+    json_object_seed((size_t)random_for_name());
     int status = dispatch(argv + (argc > 0), err);
     backend_withdraw_init();
     return status;

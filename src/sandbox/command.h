@@ -1,6 +1,8 @@
 /* What to run, and where its streams go. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "policy/policy.h"
 #include "wire/limit.h"
 
@@ -27,6 +29,7 @@ typedef struct hutch_command {
     bool background; /* does not count as use of the workspace */
     bool unattended; /* no call waits for it, as with a job */
 
+    const mode_t *umask;  /* ours, where the caller has no other thread and so can ask; or NULL */
     const Limits *limits; /* in place of the sandbox's, unless it is NULL; borrowed */
     uint64_t stack;       /* how far its stack may grow; 0 for as far as ours */
     bool leaves_nothing;  /* whatever it leaves running is killed, as in a single sandbox */

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 
-#include "base/text.h"
 #include "sandbox/state.h"
 
 Sandbox *sandbox_attach(const Holder *holder, void *state)
@@ -25,11 +24,7 @@ static int reconnect(Sandbox *sandbox, Error *err)
 {
     ticket_drop(&sandbox->ticket);
     sandbox->generation++;
-    int status = sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
-    if (status == 0 && !sandbox->ticket.settings.size) /* INTERIM */
-        base64_add_decoded(&sandbox->ticket.settings,
-                           json_get_text(sandbox->ticket.profile, "settings") ?: "");
-    return status;
+    return sandbox->holder->connect(sandbox->state, &sandbox->ticket, err);
 }
 
 static bool door_is_gone(void)

@@ -22,7 +22,6 @@ typedef struct {
 } Ticket;
 
 #define TICKET_NONE ((Ticket){.door = -1, .relay = -1, .monitor = -1})
-#define TICKET_HAS_MONITOR "monitored"
 
 /* One frame of that type, with the doors. -1 with errno set. */
 int ticket_send(int socket, uint32_t type, const Ticket *ticket);

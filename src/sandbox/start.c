@@ -45,7 +45,9 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     exec->bundle_size = command->bundle ? command->bundle->size : 0;
     exec->traits.adopt_pid = command->adopt_pid;
     /* An init that we have just started has inherited it. */
-    exec->traits.umask = process->link.is_single ? -1 : process_umask();
+    exec->traits.umask = process->link.is_single ? -1
+                         : command->umask        ? (int)*command->umask
+                                                 : process_umask();
     exec->traits.limits = process->limits;
     exec->cwd = process->cwd;
     vec_each (word, &command->argv)

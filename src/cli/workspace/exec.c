@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "base/path.h"
 #include "cli/foreground.h"
 #include "cli/hints.h"
@@ -61,7 +63,11 @@ static int detach(const Arguments *arguments, Sandbox *workspace, const Command 
 
 static Process *start(void *workspace, const Command *command, Error *err)
 {
-    return process_start(workspace, command, err);
+    mode_t mask = umask(0);
+    umask(mask);
+    Command with_mask = *command;
+    with_mask.umask = &mask;
+    return process_start(workspace, &with_mask, err);
 }
 
 static int run_exec(const Arguments *arguments, Error *err)
