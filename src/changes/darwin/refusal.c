@@ -1,7 +1,6 @@
 #include "changes/darwin/refusal.h"
 
 #include "changes/overlays.h"
-#include "changes/report.h"
 
 /* No sandbox has any, and all share this. */
 struct Overlays {
@@ -30,20 +29,4 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping UNUSED, Error *err
 
 void overlays_finish(Overlays *overlays UNUSED)
 {
-}
-
-void changes_free(Changes *changes UNUSED)
-{
-}
-
-json_t *report_json(const Changes *changes UNUSED, Error *err)
-{
-    refuse_changes("a list of changes", err);
-    return NULL;
-}
-
-int report_patch(const Changes *changes UNUSED, const PatchRequest *request UNUSED,
-                 Buf *notes UNUSED, Error *err)
-{
-    return refuse_changes("a patch", err);
 }
