@@ -21,7 +21,7 @@ static int start_context(const Keeper *keeper, void **state UNUSED, Error *err)
     return skills_seed(keeper->sandbox, keeper->store, keeper->policy, err);
 }
 
-static json_t *serve_facts(ServiceCall *call, Error *err)
+static json_t *serve_facts(OperationCall *call, Error *err)
 {
     const Store *store = call->keeper->store;
     CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
@@ -53,25 +53,25 @@ static void stop_gateway(void *state)
     gateway_free(state);
 }
 
-static json_t *serve_reload(ServiceCall *call, Error *err)
+static json_t *serve_reload(OperationCall *call, Error *err)
 {
     return gateway_reload(call->state, err) < 0 ? NULL : or_no_memory(json_object(), err);
 }
 
-static json_t *serve_describe(ServiceCall *call, Error *err)
+static json_t *serve_describe(OperationCall *call, Error *err)
 {
     bool start = json_is_true(json_object_get(call->arguments, "start"));
     return or_no_memory(gateway_describe(call->state, start, call->cancel_fd), err);
 }
 
-static json_t *serve_tools(ServiceCall *call, Error *err)
+static json_t *serve_tools(OperationCall *call, Error *err)
 {
     const char *name = json_get_text(call->arguments, "name") ?: "";
     return gateway_server_tools(call->state, name, call->cancel_fd, err);
 }
 
 /* A request that stayed open would keep the workspace in use; a descriptor does not. */
-static json_t *serve_watch(ServiceCall *call, Error *err)
+static json_t *serve_watch(OperationCall *call, Error *err)
 {
     int events = gateway_add_watcher(call->state, err);
     if (events < 0)

@@ -21,7 +21,7 @@ static void stop(void *state)
     toolbox = NULL;
 }
 
-static json_t *serve_list(ServiceCall *call, Error *err)
+static json_t *serve_list(OperationCall *call, Error *err)
 {
     json_t *list = toolbox_list(call->state);
     if (!list)
@@ -34,7 +34,7 @@ static void pass_progress(void *call, const json_t *note)
     service_progress(call, json_deep_copy(note));
 }
 
-static json_t *serve_call(ServiceCall *call, Error *err)
+static json_t *serve_call(OperationCall *call, Error *err)
 {
     AUTO_JSON json_t *arguments = call->data.data
                                       ? tools_parse_arguments(call->data.data, call->data.size, err)
