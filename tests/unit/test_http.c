@@ -48,12 +48,12 @@ TEST(the_openapi_file_equals_the_table)
         json_loadb(openapi_text, openapi_size, JSON_REJECT_DUPLICATES, NULL);
     for (size_t i = 0; i < http_route_count; i++)
         check_route(document, &http_routes[i]);
-    size_t operations = 0;
+    size_t described = 0;
     const char *path;
     const json_t *item;
     json_object_foreach (json_object_get(document, "paths"), path, item)
-        operations += json_object_size(item) - (json_object_get(item, "parameters") != NULL);
-    assert_int_equal(operations, http_route_count);
+        described += json_object_size(item) - (json_object_get(item, "parameters") != NULL);
+    assert_int_equal(described, http_route_count);
 }
 
 TEST(no_route_hides_another)
