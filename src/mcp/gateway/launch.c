@@ -6,10 +6,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "mcp/gateway/config.h"
-#include "mcp/gateway/env_file.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/rpc.h"
 #include "policy/secrets/mask.h"
+#include "tools/confined/confined.h"
 #include "tools/limits.h"
 #include "workspace/files.h"
 
@@ -103,8 +103,14 @@ static int load_env_file(Sandbox *sandbox, const char *path, Arena *arena, Strin
     AUTO_BUF Buf content = {0};
     if (file_load(sandbox, path, &content, CONFIG_MAX_SIZE, err) < 0)
         return err->errnum == ENOENT || err->errnum == EACCES ? suggest_showing(path, err) : -1;
-    if (env_file_parse(buf_text(&content), content.size, arena, variables, err) < 0)
+    AUTO_CONFINED Confined parser = {0};
+    AUTO_JSON json_t *list = confined_ask(&parser, ASK_ENV_FILE, json_raw(&content), NULL, err);
+    if (!list)
         return -1;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        vec_push(variables, arena_copy(arena, json_string_value(json_array_get(list, i)) ?: ""));
+    if (variables->failed || arena->failed)
+        return fail_memory(err);
     vec_each (variable, variables) {
         if (!strstr(*variable, SECRET_PLACEHOLDER))
             continue;
