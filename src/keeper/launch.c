@@ -20,7 +20,6 @@ static Lifetime lifetime_of(const Keeper *keeper, Purpose purpose)
 static int add_layers(void *state, Plan *plan, Error *err)
 {
     const KeeperSite *site = state;
-    environment_warn(site->record, plan);
     for (const Service *const *service = services; *service; service++)
         if ((*service)->amend && (*service)->amend(&site->keeper, plan, err) < 0)
             return -1;
@@ -41,11 +40,14 @@ Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
     for (const Service *const *service = services; *service; service++)
         if ((*service)->prepare && (*service)->prepare(keeper, &blueprint, err) < 0)
             return NULL;
+    AUTO_VEC Strings warnings = {0};
+    environment_warnings(site->record, &arena, &warnings);
     SandboxConfig config = {
         .policy = policy,
         .context = {.program = json_get_text(site->record, "program"),
                     .writable = purpose == FOR_SEALED_SETUP ? WRITABLE_EMPTIED : WRITABLE_AS_ASKED,
-                    .still_writable = LAYOUT_PACKAGES},
+                    .still_writable = LAYOUT_PACKAGES,
+                    .warnings = &warnings},
         .lifetime = lifetime_of(keeper, purpose),
         .add_layers = add_layers,
         .state = (void *)site};
