@@ -9,7 +9,7 @@
 /* Start it as {0}, or with a `flush`. A failure is remembered in `text.failed`. */
 typedef struct {
     Buf text; /* what has not been flushed */
-    /* Called when much has gathered. It empties `text`, or returns false. */
+    /* Called when much has gathered. It may empty `text`, and returns false if it fails. */
     bool (*flush)(void *context, Buf *text);
     void *context;
     bool is_after_member;

@@ -1,31 +1,31 @@
-#include <event2/buffer.h>
+#include <strings.h>
 
-#include "base/clock.h"
-#include "http/exchange.h"
-#include "http/pool.h"
+#include "http/clients.h"
 #include "http/problem.h"
+#include "policy/quantity.h"
 
-HttpCall *api_call_new(Site *site, struct evhttp_request *request)
+HttpCall *api_call_new(Site *site)
 {
     HttpCall *call = malloc(sizeof *call);
-    if (!call)
-        return NULL;
-    *call = (HttpCall){.site = site,
-                       .request = request,
-                       .start_us = now_us(),
-                       .caught_up = PTHREAD_COND_INITIALIZER};
-    TAILQ_INIT(&call->query);
-    TAILQ_INIT(&call->headers);
+    if (call)
+        *call = (HttpCall){
+            .site = site, .holders = 1, .start_us = now_us(), .moved = PTHREAD_COND_INITIALIZER};
     return call;
 }
 
-void api_call_free(HttpCall *call)
+void api_call_release(HttpCall *call)
 {
-    evhttp_clear_headers(&call->query);
-    evhttp_clear_headers(&call->headers);
-    pthread_cond_destroy(&call->caught_up);
+    if (--call->holders > 0)
+        return;
+    call->site->bodies -= call->share;
+    pthread_cond_destroy(&call->moved);
+    vec_free(&call->headers);
+    vec_free(&call->query);
+    vec_free(&call->reply_headers);
     arena_free(&call->arena);
+    buf_free(&call->in);
     buf_free(&call->out);
+    buf_free(&call->sending);
     free(call);
 }
 
@@ -34,79 +34,86 @@ Site *call_site(const HttpCall *call)
     return call->site;
 }
 
+const HttpRoute *call_route(const HttpCall *call)
+{
+    return call->route;
+}
+
 /* The request */
-
-static bool takes_parameter(const HttpRoute *route, const char *name)
-{
-    for (size_t i = 0; i < COUNT(route->query); i++)
-        if (route->query[i] && same(route->query[i], name))
-            return true;
-    return false;
-}
-
-/* A misspelt "path" must not turn a request about one file into one about all. */
-static int take_query(HttpCall *call, const char *query, Error *err)
-{
-    if (evhttp_parse_query_str(query, &call->query) < 0)
-        return fail(err, "bad_request", "the query is not of the form NAME=VALUE&NAME=VALUE");
-    const struct evkeyval *pair;
-    TAILQ_FOREACH(pair, &call->query, next)
-    {
-        if (!takes_parameter(call->route, pair->key))
-            return fail(err, "bad_request", "this route has no parameter \"%.60s\"", pair->key);
-        if (call_query(call, pair->key) != pair->value)
-            return fail(err, "bad_request", "the parameter %s is given twice", pair->key);
-    }
-    return 0;
-}
-
-int call_take_route(HttpCall *call, const HttpRoute *route, Error *err)
-{
-    call->route = route;
-    if (strstr(evhttp_request_get_uri(call->request), "%00"))
-        return fail(err, "bad_request", "the URL holds a NUL");
-    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
-    return query && !route->is_public ? take_query(call, query, err) : 0;
-}
 
 const char *call_part(HttpCall *call, const char *name)
 {
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(call->request));
     size_t length;
-    const char *part = http_route_part(call->route, path, name, &length);
+    const char *part = http_route_part(call->route, call->path, name, &length);
     if (!part)
         return NULL;
-    AUTO_FREE char *text = evhttp_uridecode(arena_slice(&call->arena, part, length), 0, NULL);
-    return arena_copy(&call->arena, text ?: "");
+    const char *text = arena_slice(&call->arena, part, length);
+    if (*text)
+        MHD_http_unescape((char *)text);
+    return text;
+}
+
+static const char *find_field(const HttpFields *fields, const char *name)
+{
+    vec_each (field, fields)
+        if (strcasecmp(field->name, name) == 0)
+            return field->value;
+    return NULL;
 }
 
 const char *call_query(const HttpCall *call, const char *name)
 {
-    return evhttp_find_header(&call->query, name);
+    return find_field(&call->query, name);
 }
 
 const char *call_header(const HttpCall *call, const char *name)
 {
-    return evhttp_find_header(evhttp_request_get_input_headers(call->request), name);
+    return find_field(&call->headers, name);
 }
 
 const char *call_body(HttpCall *call, size_t *size)
 {
-    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
-    if (!call->body) {
-        call->body_size = evbuffer_get_length(input);
-        if (evbuffer_add(input, "", 1) == 0)
-            call->body = (const char *)evbuffer_pullup(input, -1);
+    *size = call->in.size;
+    return call->in.failed ? NULL : buf_text(&call->in);
+}
+
+int check_body_size(const Site *site, uint64_t size, Error *err)
+{
+    if (size <= site->settings.max_body)
+        return 0;
+    fail(err, "too_large", "a request's body may have at most %s",
+         size_text(site->settings.max_body).text);
+    return with_fix(err, "start the server with a larger --max-body");
+}
+
+ssize_t call_read(HttpCall *call, Buf *piece, Error *err)
+{
+    HOLDING(&call->site->lock);
+    for (;; pthread_cond_wait(&call->moved, &call->site->lock)) {
+        if (check_body_size(call->site, call->received, err) < 0)
+            return -1;
+        if (call->in.failed)
+            return fail_memory(err);
+        if (call->is_cancelled)
+            return fail_cancelled(err);
+        if (call->in.size > 0 || call->has_whole_body)
+            break;
     }
-    *size = call->body_size;
-    return call->body;
+    Buf spent = *piece;
+    buf_resize(&spent, 0);
+    *piece = call->in;
+    call->in = spent;
+    if (!call->has_whole_body)
+        client_resume(call->client);
+    return (ssize_t)piece->size;
 }
 
 /* The reply */
 
 void call_add_header(HttpCall *call, const char *name, const char *value)
 {
-    evhttp_add_header(&call->headers, name, value);
+    vec_push(&call->reply_headers,
+             (HttpField){arena_copy(&call->arena, name), arena_copy(&call->arena, value)});
 }
 
 int call_reply(HttpCall *call, int status, const char *type, Buf *body, Error *err)
@@ -140,15 +147,62 @@ int call_reply_json(HttpCall *call, int status, json_t *value, Error *err)
     return call_reply(call, status, TYPE_JSON, &text, err);
 }
 
+void call_begin_stream(HttpCall *call, const char *type)
+{
+    HOLDING(&call->site->lock);
+    call->status = 200;
+    call->type = type;
+    call->is_stream = true;
+    client_resume(call->client);
+}
+
+int call_stream(HttpCall *call, const void *data, size_t size, Error *err)
+{
+    HOLDING(&call->site->lock);
+    while (call->out.size >= MAX_BACKLOG && !call->is_abandoned)
+        pthread_cond_wait(&call->moved, &call->site->lock);
+    if (call->is_abandoned)
+        return fail_cancelled(err);
+    buf_add(&call->out, data, size);
+    client_resume(call->client);
+    return call->out.failed ? fail_memory(err) : 0;
+}
+
+/* A reply that is small enough to wait whole keeps its Content-Length, and frees its worker. */
+static bool flush_json(void *context, Buf *text)
+{
+    HttpCall *call = context;
+    if (!call->is_stream && text->size < MIB)
+        return true;
+    if (!call->is_stream)
+        call_begin_stream(call, TYPE_JSON);
+    Error ignored;
+    bool is_sent = call_stream(call, text->data, text->size, &ignored) == 0;
+    buf_resize(text, 0);
+    return is_sent;
+}
+
+JsonWriter call_json_writer(HttpCall *call)
+{
+    return (JsonWriter){.flush = flush_json, .context = call};
+}
+
+int call_reply_written(HttpCall *call, JsonWriter *writer, Error *err)
+{
+    buf_putc(&writer->text, '\n');
+    if (!call->is_stream)
+        return call_reply(call, 200, TYPE_JSON, &writer->text, err);
+    return !writer->text.failed && flush_json(call, &writer->text) ? 0 : fail_memory(err);
+}
+
 void call_refuse(HttpCall *call, const Error *err)
 {
+    Error ignored;
     call->status = problem_status(err);
-    call->type = TYPE_JSON;
-    buf_free(&call->out);
-    problem_add_body(&call->out, err);
-    if (call->status == 401) {
-        call_add_header(call, "WWW-Authenticate", CHALLENGE_BEARER);
-        call_add_header(call, "WWW-Authenticate", CHALLENGE_BASIC);
+    call_reply_json(call, call->status, json_pack("{so}", "error", json_from_error(err)), &ignored);
+    if (call->status == 401) { /* clients that take only a URL wait for the second challenge */
+        call_add_header(call, "WWW-Authenticate", "Bearer realm=\"hutch\"");
+        call_add_header(call, "WWW-Authenticate", "Basic realm=\"hutch\"");
     }
     if (call->status == 504)
         call_add_header(call, "Retry-After", "1");
@@ -159,8 +213,10 @@ void call_run(HttpCall *call)
     Error err;
     if (call->route->handle(call, &err) == 0)
         return;
-    if (call->is_stream)
-        call->is_broken = true;
-    else
+    if (!call->is_stream) {
         call_refuse(call, &err);
+        return;
+    }
+    HOLDING(&call->site->lock);
+    call->is_broken = true;
 }

@@ -1,6 +1,7 @@
 /* One request, as the function that answers it sees it. That runs on a worker, and may block. */
 #pragma once
 
+#include "base/json_writer.h"
 #include "http/site.h"
 
 #define TYPE_JSON "application/json"
@@ -14,6 +15,7 @@ typedef struct HttpCall HttpCall;
 typedef int (*HttpHandler)(HttpCall *call, Error *err);
 
 Site *call_site(const HttpCall *call);
+const struct HttpRoute *call_route(const HttpCall *call);
 
 /* The request */
 
@@ -24,6 +26,11 @@ const char *call_query(const HttpCall *call, const char *name);
 const char *call_header(const HttpCall *call, const char *name);
 /* The bytes, followed by a NUL. NULL if memory runs out. */
 const char *call_body(HttpCall *call, size_t *size);
+/*
+ * In place of that, for a route that `streams_body`. Waits for the next piece, replaces the Buf's
+ * content by it, and returns its size; 0 at the end.
+ */
+ssize_t call_read(HttpCall *call, Buf *piece, Error *err);
 
 /* Cancelling: the client has gone, or the server cannot wait any longer. */
 
@@ -46,5 +53,9 @@ int call_reply_json(HttpCall *call, int status, json_t *value, Error *err);
 
 /* Sends the head of a reply with the status 200. Its body ends when the handler returns. */
 void call_begin_stream(HttpCall *call, const char *type);
-/* Waits while the client is behind. Once the call is cancelled it may drop data, and then fails. */
+/* Waits while the client is behind. Fails once it has gone. */
 int call_stream(HttpCall *call, const void *data, size_t size, Error *err);
+
+/* For a reply with the status 200 that may be large. It becomes a stream once it is. */
+JsonWriter call_json_writer(HttpCall *call);
+int call_reply_written(HttpCall *call, JsonWriter *writer, Error *err);

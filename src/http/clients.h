@@ -1,34 +1,54 @@
 /*
- * The connections: how many there may be, how long each may take, and how much it may have us
- * buffer. libevent 2.1 bounds none of that by who is asking. Only the event loop uses these.
+ * The connections: how many there may be, how long each may take, and whether its client is still
+ * there. libmicrohttpd does not know who has the token, and does not watch a suspended connection.
  */
 #pragma once
 
 #include <event2/event.h>
+#include <microhttpd.h>
 
 #include "http/exchange.h"
 
 typedef struct Clients Clients;
 typedef struct Client Client;
 
-/* Accepts on the socket, which it takes also when it fails, and hands `http` the connections. */
-Clients *clients_new(Site *site, struct event_base *base, struct evhttp *http, int socket,
-                     Error *err);
-/* Comes after evhttp_free. */
+enum {
+    /* Past --max-connections, this many are kept open to be told so. */
+    SPARE_CONNECTIONS = 16,
+};
+
+/* NULL if memory runs out. */
+Clients *clients_new(Site *site, struct event_base *base);
+/* Comes after MHD_stop_daemon. */
 void clients_free(Clients *clients);
 
-/* Accepts no more, and closes each connection as soon as it is idle. */
+/* For MHD_OPTION_NOTIFY_CONNECTION and MHD_OPTION_URI_LOG_CALLBACK. */
+void clients_on_connection(void *clients, struct MHD_Connection *connection, void **client,
+                           enum MHD_ConnectionNotificationCode code);
+void *clients_on_request_line(void *clients, const char *url, struct MHD_Connection *connection);
+/* NULL if there was no memory for it. */
+Client *client_of(struct MHD_Connection *connection);
+
+/* The rest need the lock. */
+
+/* From now on, each connection is closed as soon as it is idle. */
 void clients_drain(Clients *clients);
 bool clients_are_draining(const Clients *clients);
-void clients_close_all(Clients *clients);
+void clients_drop_all(Clients *clients);
+/* Makes the main thread's event loop return, while it drains. */
+void clients_notify(Clients *clients);
+/* Those that count against --max-connections. */
 size_t clients_count(const Clients *clients);
+bool clients_are_gone(const Clients *clients);
 
-/*
- * libevent has read the whole request of this call. If its client goes away before client_let_go,
- * the call is cancelled and its `client` cleared.
- */
-void client_begin(Clients *clients, HttpCall *call);
-/* The call needs the client no more, and the reply has yet to be handed to libevent. */
-void client_let_go(Client *client);
-/* Closes the connection at once, and frees the Client. */
-void client_close(Client *client);
+/* A request's head has come. The error is "busy" on a spare connection. */
+int client_begin(Client *client, HttpCall *call, bool has_token, Error *err);
+/* Cancels the call unless it is done, and clears its `client`. */
+void client_end(Client *client);
+bool client_has_left(const Client *client);
+/* It has sent or taken something, so its time begins anew. */
+void client_note_progress(Client *client);
+/* The connection waits for the call's worker, and its time does not run. */
+void client_suspend(Client *client);
+/* Does nothing for NULL, or if it is not suspended. */
+void client_resume(Client *client);

@@ -1,223 +1,244 @@
 #include "http/dispatch.h"
 
-#include <strings.h>
-
-#include <event2/buffer.h>
-#include <event2/http_struct.h>
-
-#include "base/clock.h"
-#include "http/access.h"
+#include "http/head.h"
 #include "http/metrics.h"
 #include "http/pool.h"
-#include "http/problem.h"
 
-static const char *method_of(const HttpCall *call)
+enum {
+    /* For each connection: a request's head, and then a piece of its body or of its reply. */
+    CONNECTION_MEMORY = 64 * KIB,
+    /* Connections that have been dropped and are not closed yet. */
+    CLOSING_CONNECTIONS = 16,
+    /* All bodies in memory together may be as large as this many of the largest. */
+    BODIES_AT_ONCE = 32,
+};
+
+/* The reply */
+
+/* Returns how much is there to send, 0 if the worker has yet to make more, or how it has ended. */
+static ssize_t refill(HttpCall *call)
 {
-    switch (evhttp_request_get_command(call->request)) {
-    case EVHTTP_REQ_GET:
-        return "GET";
-    case EVHTTP_REQ_POST:
-        return "POST";
-    case EVHTTP_REQ_PUT:
-        return "PUT";
-    case EVHTTP_REQ_DELETE:
-        return "DELETE";
-    case EVHTTP_REQ_OPTIONS:
-        return "OPTIONS";
-    case EVHTTP_REQ_HEAD:
-        return "HEAD";
-    default:
-        return "";
+    HOLDING(&call->site->lock);
+    if (call->is_abandoned)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    client_note_progress(call->client);
+    if (call->sent == call->sending.size) {
+        Buf spent = call->sending;
+        buf_resize(&spent, call->sent = 0);
+        call->sending = call->out;
+        call->out = spent;
+        pthread_cond_signal(&call->moved);
     }
+    if (call->sending.size == 0 && call->stage == CALL_DONE)
+        return call->is_broken ? MHD_CONTENT_READER_END_WITH_ERROR
+                               : MHD_CONTENT_READER_END_OF_STREAM;
+    if (call->sending.size == 0)
+        client_suspend(call->client);
+    return (ssize_t)(call->sending.size - call->sent);
 }
 
-/* Replies */
-
-static void release(const void *data, size_t size UNUSED, void *context UNUSED)
-{
-    free((void *)data);
-}
-
-/* Hands the bytes to libevent without copying them. */
-static bool move_into(struct evbuffer *buffer, Buf *data)
-{
-    if (data->size == 0)
-        return true;
-    if (evbuffer_add_reference(buffer, data->data, data->size, release, NULL) < 0)
-        return false;
-    *data = (Buf){0};
-    return true;
-}
-
-static void put_headers(HttpCall *call, const Clients *clients)
-{
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(call->request);
-    const struct evkeyval *header;
-    TAILQ_FOREACH(header, &call->headers, next)
-    evhttp_add_header(headers, header->key, header->value);
-    if (call->type)
-        evhttp_add_header(headers, "Content-Type", call->type);
-    evhttp_add_header(headers, "Cache-Control", "no-store");
-    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-    /* With another method, libevent leaves a body unread and takes it for the next request. */
-    bool is_read = evhttp_request_get_command(call->request) &
-                   (EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
-                    EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
-    if (!is_read || clients_are_draining(clients))
-        evhttp_add_header(headers, "Connection", "close");
-}
-
-static void on_caught_up(struct evhttp_connection *connection UNUSED, void *context)
+static ssize_t on_room(void *context, uint64_t position UNUSED, char *into, size_t room)
 {
     HttpCall *call = context;
-    pool_caught_up(call->site->pool, call);
+    ssize_t ready = refill(call);
+    if (ready <= 0)
+        return ready;
+    size_t size = MIN((size_t)ready, room);
+    memcpy(into, call->sending.data + call->sent, size);
+    call->sent += size;
+    return (ssize_t)size;
 }
 
-static void send_piece(HttpCall *call, const Clients *clients, Buf *data)
+/* A small body goes out with the head. A large one goes in pieces, each of which is progress. */
+static struct MHD_Response *make_response(HttpCall *call)
 {
-    if (!call->is_head_sent) {
-        /* HTTP/1.0 has no chunks, and to keep the connection libevent would declare no body. */
-        if (call->request->minor == 0)
-            evhttp_remove_header(evhttp_request_get_input_headers(call->request), "Connection");
-        put_headers(call, clients);
-        evhttp_send_reply_start(call->request, call->status, NULL);
-        call->is_head_sent = true;
+    if (!call->is_stream && call->out.size <= CONNECTION_MEMORY)
+        return MHD_create_response_from_buffer(call->out.size, call->out.data,
+                                               MHD_RESPMEM_PERSISTENT);
+    return MHD_create_response_from_callback(call->is_stream ? MHD_SIZE_UNKNOWN : call->out.size,
+                                             CONNECTION_MEMORY, on_room, call, NULL);
+}
+
+static enum MHD_Result send_reply(HttpCall *call, struct MHD_Connection *connection)
+{
+    struct MHD_Response *response = make_response(call);
+    if (!response)
+        return MHD_NO;
+    vec_each (header, &call->reply_headers)
+        MHD_add_response_header(response, header->name, header->value);
+    if (call->type)
+        MHD_add_response_header(response, "Content-Type", call->type);
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (clients_are_draining(call->site->clients))
+        MHD_add_response_header(response, "Connection", "close");
+    enum MHD_Result result = MHD_queue_response(connection, (unsigned)call->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+/* The request */
+
+static void refuse(HttpCall *call, const Error *err)
+{
+    call_refuse(call, err);
+    call->stage = CALL_DONE;
+}
+
+static int reserve_memory(HttpCall *call, uint64_t size, Error *err)
+{
+    Site *site = call->site;
+    size = call->route->streams_body ? MIN(size, 2 * MAX_BACKLOG) : size;
+    if (site->bodies + size > BODIES_AT_ONCE * site->settings.max_body) {
+        fail(err, "busy", "the bodies of other requests take up all the memory allowed for them");
+        return with_fix(err, "try again later");
     }
-    struct evbuffer *piece = evhttp_request_get_output_buffer(call->request);
-    if (move_into(piece, data))
-        evhttp_send_reply_chunk_with_cb(call->request, piece, on_caught_up, call);
-    else
-        client_close(call->client);
-}
-
-/* `body` is NULL at the end of a stream. This also frees a request whose client has gone. */
-static void finish(HttpCall *call, const Clients *clients, Buf *body)
-{
-    int status = call->client ? call->status : STATUS_CLIENT_LEFT;
-    metrics_count_request(call->site->metrics, call->route, status, now_us() - call->start_us);
-    bool has_body = body && !same(method_of(call), "HEAD");
-    bool is_whole = !call->is_broken &&
-                    (!has_body || move_into(evhttp_request_get_output_buffer(call->request), body));
-    if (call->client && !is_whole)
-        client_close(call->client);
-    if (call->client)
-        client_let_go(call->client);
-    if (body) {
-        put_headers(call, clients);
-        evhttp_send_reply(call->request, call->status, status_phrase(call->status), NULL);
-    } else {
-        evhttp_send_reply_end(call->request);
-    }
-    api_call_free(call);
-}
-
-void dispatch_news(Site *site, const Clients *clients)
-{
-    for (News news; pool_take_news(site->pool, &news); buf_free(&news.out)) {
-        if (news.is_stream && news.call->client)
-            send_piece(news.call, clients, &news.out);
-        if (news.is_done)
-            finish(news.call, clients, news.is_stream ? NULL : &news.out);
-    }
-}
-
-/* Requests */
-
-static size_t count_headers(const HttpCall *call, const char *name)
-{
-    size_t count = 0;
-    const struct evkeyval *header;
-    TAILQ_FOREACH(header, evhttp_request_get_input_headers(call->request), next)
-    count += strcasecmp(header->key, name) == 0;
-    return count;
-}
-
-static int check_sender(HttpCall *call, Error *err)
-{
-    if (count_headers(call, "Host") != 1 || count_headers(call, "Origin") > 1)
-        return fail(err, "bad_request", "a request has one Host header, and at most one Origin");
-    const char *host = call_header(call, "Host");
-    const char *origin = call_header(call, "Origin");
-    const char *in_url = evhttp_uri_get_host(evhttp_request_get_evhttp_uri(call->request));
-    if (access_check_host(call->site, host, err) < 0 ||
-        (in_url && access_check_host(call->site, in_url, err) < 0) ||
-        access_check_origin(call->site, origin, host, err) < 0)
-        return -1;
-    if (access_names_origin(call->site, origin)) {
-        call_add_header(call, "Access-Control-Allow-Origin", origin);
-        call_add_header(call, "Access-Control-Expose-Headers", "*");
-    }
+    site->bodies += call->share = size;
     return 0;
 }
 
-/* A browser asks first, without the token, whether a page of another origin may call. */
-static bool answer_preflight(HttpCall *call)
+/* A failure is answered at once, without reading the body, and so ends the connection. */
+static int begin(HttpCall *call, struct MHD_Connection *connection, Error *err)
 {
-    if (!same(method_of(call), "OPTIONS") || !call_header(call, "Access-Control-Request-Method") ||
-        !access_names_origin(call->site, call_header(call, "Origin")))
-        return false;
-    call_add_header(call, "Access-Control-Allow-Methods", "GET, POST, PUT, DELETE");
-    call_add_header(call, "Access-Control-Allow-Headers", "Authorization, *");
-    call->status = 204;
-    return true;
-}
-
-static int refuse_unrouted(HttpCall *call, const char *path, Error *err)
-{
-    AUTO_BUF Buf allowed = {0};
-    for (const HttpRoute *route = http_routes; route < http_routes + http_route_count; route++)
-        if (http_route_matches(route, path))
-            buf_printf(&allowed, "%s%s", allowed.size ? ", " : "", route->method);
-    if (allowed.size == 0) {
-        fail(err, "no_route", "there is no route %.200s", path);
-        return with_fix(err, "GET /openapi.json lists the routes");
-    }
-    call_add_header(call, "Allow", buf_text(&allowed));
-    return fail(err, "method", "this route takes only %s", buf_text(&allowed));
-}
-
-static int find_route(HttpCall *call, Error *err)
-{
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(call->request)) ?: "";
-    const char *method = method_of(call);
-    const HttpRoute *found = NULL;
-    for (size_t i = 0; i < http_route_count && !found; i++)
-        if (same(http_routes[i].method, method) && http_route_matches(&http_routes[i], path))
-            found = &http_routes[i];
-    if (!(found && found->is_public) &&
-        !token_is_in(&call->site->token, call_header(call, "Authorization")))
-        return fail_unauthorized(err);
-    return found ? call_take_route(call, found, err) : refuse_unrouted(call, path, err);
-}
-
-/* Returns 1 if a worker will answer, and 0 if the answer is there. */
-static int begin(HttpCall *call, Error *err)
-{
-    if (check_sender(call, err) < 0)
+    bool has_token = token_is_in(&call->site->token, call_header(call, "Authorization"));
+    pthread_mutex_lock(&call->site->lock);
+    int begun = client_begin(client_of(connection), call, has_token, err);
+    pthread_mutex_unlock(&call->site->lock);
+    uint64_t body_size = 0;
+    if (begun < 0 || head_check_sizes(call, connection, has_token, &body_size, err) < 0)
         return -1;
-    if (answer_preflight(call))
-        return 0;
-    if (find_route(call, err) < 0)
-        return -1;
-    if (call->route->lane == LANE_NONE)
-        return call->route->handle(call, err);
-    return pool_submit(call->site->pool, call, err) < 0 ? -1 : 1;
+    int routed = head_route(call, has_token, err);
+    if (routed > 0 && call->route->lane != LANE_NONE)
+        return reserve_memory(call, body_size, err);
+    if (routed > 0)
+        call_run(call);
+    else if (routed < 0)
+        call_refuse(call, err);
+    HOLDING(&call->site->lock);
+    call->stage = CALL_DONE;
+    return 0;
 }
 
-void dispatch_request(Site *site, Clients *clients, struct evhttp_request *request)
+static enum MHD_Result take_head(HttpCall *call, struct MHD_Connection *connection)
 {
-    HttpCall *call = api_call_new(site, request);
-    if (!call) {
-        evhttp_send_error(request, HTTP_INTERNAL, NULL);
-        return;
-    }
-    client_begin(clients, call);
     Error err;
-    int outcome = begin(call, &err);
-    if (outcome > 0)
+    if (begin(call, connection, &err) == 0)
+        return MHD_YES;
+    HOLDING(&call->site->lock);
+    refuse(call, &err);
+    return send_reply(call, connection);
+}
+
+static void submit(HttpCall *call)
+{
+    Error err;
+    if (client_has_left(call->client))
+        call->is_abandoned = true;
+    else if (check_body_size(call->site, call->received, &err) < 0 ||
+             pool_submit(call->site->pool, call, &err) < 0)
+        refuse(call, &err);
+}
+
+/*
+ * libmicrohttpd cannot answer in the middle of a body. So one that is not wanted any more is
+ * dropped as it comes, and one that is too large must end before the client's time does.
+ */
+static void take_body(HttpCall *call, const char *data, size_t size)
+{
+    call->received += size;
+    bool is_too_large = call->received > call->site->settings.max_body;
+    if (!is_too_large)
+        client_note_progress(call->client);
+    if (call->stage == CALL_DONE)
         return;
-    if (outcome < 0)
-        call_refuse(call, &err);
-    call->is_done = true;
-    finish(call, clients, &call->out);
+    if (!is_too_large)
+        buf_add(&call->in, data, size);
+    if (!is_too_large && (!call->route->streams_body || call->in.size < MAX_BACKLOG / 2))
+        return;
+    if (call->stage == CALL_NEW)
+        submit(call);
+    pthread_cond_signal(&call->moved);
+    if (call->in.size >= MAX_BACKLOG && call->stage != CALL_DONE && !call->is_abandoned)
+        client_suspend(call->client);
+}
+
+/* Called at the end of the body, and again whenever the connection is resumed. */
+static enum MHD_Result answer(HttpCall *call, struct MHD_Connection *connection)
+{
+    if (!call->has_whole_body) {
+        call->has_whole_body = true;
+        call->start_us = now_us();
+        pthread_cond_signal(&call->moved);
+    }
+    if (call->stage == CALL_NEW)
+        submit(call);
+    if (call->is_abandoned)
+        return MHD_NO;
+    if (call->stage == CALL_DONE || call->is_stream)
+        return send_reply(call, connection);
+    client_suspend(call->client);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version UNUSED, const char *data,
+                                  size_t *size, void **state)
+{
+    Site *site = context;
+    HttpCall *call = *state;
+    if (!call) {
+        *state = client_of(connection) ? head_copy(site, connection, method, url) : NULL;
+        return *state ? take_head(*state, connection) : MHD_NO;
+    }
+    HOLDING(&site->lock);
+    if (*size == 0)
+        return answer(call, connection);
+    if (call->is_abandoned)
+        return MHD_NO;
+    take_body(call, data, *size);
+    *size = 0;
+    return MHD_YES;
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection UNUSED, void **state,
+                           enum MHD_RequestTerminationCode code)
+{
+    Site *site = context;
+    HttpCall *call = TAKE(*state);
+    if (!call)
+        return;
+    pthread_mutex_lock(&site->lock);
+    client_end(call->client);
+    bool was_answered =
+        !call->is_abandoned && (code == MHD_REQUEST_TERMINATED_COMPLETED_OK || call->is_broken);
+    pthread_mutex_unlock(&site->lock);
+    metrics_count_request(site->metrics, call->route,
+                          was_answered ? call->status : STATUS_CLIENT_LEFT,
+                          now_us() - call->start_us);
+    api_call_release(call);
+}
+
+/* A path is matched as it was sent, so that "%2F" is no slash. */
+static size_t leave_escaped(void *context UNUSED, struct MHD_Connection *connection UNUSED,
+                            char *text)
+{
+    return strlen(text);
+}
+
+struct MHD_Daemon *dispatch_start(Site *site, int socket)
+{
+    unsigned most =
+        (unsigned)site->settings.max_connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS;
+    /* clang-format off */
+    return MHD_start_daemon(
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, site,
+        MHD_OPTION_LISTEN_SOCKET, socket,
+        MHD_OPTION_CONNECTION_LIMIT, most,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, clients_on_connection, site->clients,
+        MHD_OPTION_URI_LOG_CALLBACK, clients_on_request_line, site->clients,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, site,
+        MHD_OPTION_END);
+    /* clang-format on */
 }

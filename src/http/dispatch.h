@@ -1,8 +1,7 @@
-/* On the event loop: from a request that libevent has read to a worker, and its reply back. */
+/* libmicrohttpd's side of a call: it hands the request to a worker, and sends the reply. */
 #pragma once
 
 #include "http/clients.h"
 
-void dispatch_request(Site *site, Clients *clients, struct evhttp_request *request);
-/* Sends on whatever the workers have made. */
-void dispatch_news(Site *site, const Clients *clients);
+/* Serves on the listening socket, in a thread of its own. NULL, with errno set, if it cannot. */
+struct MHD_Daemon *dispatch_start(Site *site, int socket);

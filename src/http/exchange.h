@@ -1,56 +1,88 @@
-/* What the event loop and the workers share of a call. Handlers know only call.h. */
+/*
+ * A call as the server sees it; handlers know only call.h. Three kinds of thread meet here:
+ *
+ *   libmicrohttpd's   reads and writes every socket, and never waits     dispatch.c
+ *   a worker          runs the handler, which may block                  pool.c, call.c
+ *   the main one      watches for signals, deadlines and hang-ups        server.c, clients.c
+ *
+ * The Site's one lock guards all that they share.
+ */
 #pragma once
 
-#include <pthread.h>
 #include <sys/queue.h>
 
-#include <event2/http.h>
-#include <event2/keyvalq_struct.h>
-
 #include "http/routes.h"
-#include "os/bell.h"
+#include "os/holding.h"
+#include "os/wakeup.h"
+
+enum {
+    /* Once this much of a streamed body waits, in either direction, its sender is held up. */
+    MAX_BACKLOG = 256 * KIB,
+};
+
+typedef struct {
+    const char *name;
+    const char *value;
+} HttpField;
+
+typedef VEC(HttpField) HttpFields;
+
+typedef enum {
+    CALL_NEW,
+    CALL_QUEUED,
+    CALL_RUNNING,
+    CALL_DONE, /* `out` has the reply, or the rest of the stream */
+} CallStage;
 
 struct HttpCall {
     Site *site;
-    const HttpRoute *route;         /* NULL if there is none for it */
-    struct evhttp_request *request; /* outlives its connection, until it has been answered */
-    uint64_t start_us;
+    atomic_int holders; /* the connection, and the worker */
+
+    /* Fixed once the head has been taken. They are copies, since a worker may outlive the client.
+     */
     Arena arena;
-    struct evkeyvalq query;
-    const char *body;
-    size_t body_size;
+    const char *method;
+    const char *path; /* as it was sent */
+    HttpFields headers;
+    HttpFields query;
+    const HttpRoute *route; /* NULL if there is none for it */
+    uint64_t share;         /* of Site.bodies */
 
     /* The handler's, until it has begun a stream or returned. */
     int status;
     const char *type;
-    struct evkeyvalq headers;
+    HttpFields reply_headers;
 
-    /* Under the pool's lock. */
-    Buf out;        /* what the event loop has not taken yet */
-    size_t backlog; /* what the client's socket has not taken yet */
-    pthread_cond_t caught_up;
-    const Bell *bell; /* its worker's, while it runs */
-    bool is_queued;
+    /* Under the lock. */
+    CallStage stage;
+    struct Client *client; /* NULL once the connection has let go */
+    Buf in;                /* what the handler has not taken of the body */
+    uint64_t received;     /* past --max-body, the rest is counted and dropped */
+    Buf out;               /* what the connection has not taken of the reply */
+    pthread_cond_t moved;  /* the worker waits here for `in` to fill and `out` to empty */
+    const Wakeup *cancel;  /* its worker's, while it runs */
+    bool has_whole_body;
     bool is_stream;
     bool is_broken; /* a stream whose handler failed */
-    bool is_done;
     bool is_cancelled;
+    bool is_abandoned; /* its client left before it was done */
     bool never_ends;
-    bool has_news;
     TAILQ_ENTRY(HttpCall) queue_link;
-    TAILQ_ENTRY(HttpCall) news_link;
 
-    /* The event loop's. */
-    struct Client *client; /* NULL once it has gone */
-    bool is_head_sent;
+    /* libmicrohttpd's thread's. */
+    uint64_t start_us;
+    Buf sending; /* takes turns with `out` */
+    size_t sent;
 };
 
-/* NULL if memory runs out. */
-HttpCall *api_call_new(Site *site, struct evhttp_request *request);
-void api_call_free(HttpCall *call);
-/* Decodes the query, and refuses what the route does not take. */
-int call_take_route(HttpCall *call, const HttpRoute *route, Error *err);
+/* With one holder. NULL if memory runs out. */
+HttpCall *api_call_new(Site *site);
+/* The last holder frees it. */
+void api_call_release(HttpCall *call);
+
 /* Runs the handler, and makes a reply of its failure. */
 void call_run(HttpCall *call);
 /* Makes a reply of the Error. */
 void call_refuse(HttpCall *call, const Error *err);
+/* The error is "too_large" if a body of this size is. */
+int check_body_size(const Site *site, uint64_t size, Error *err);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "http/clients.h"
 #include "http/pool.h"
 
 static const uint64_t bucket_ms[] = {5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10000, 60000};
@@ -11,34 +12,30 @@ typedef struct {
     uint64_t count;
 } Tally;
 
-typedef struct {
+/* There is one for each route of the table, and then one for requests without a route. */
+struct Metrics {
     VEC(Tally) tallies;
     uint64_t buckets[COUNT(bucket_ms)];
     uint64_t count;
     uint64_t total_us;
-} RouteMetrics;
-
-struct Metrics {
-    size_t connections;
-    RouteMetrics routes[]; /* as in the table, and then one for requests without a route */
 };
 
 Metrics *metrics_new(void)
 {
-    return calloc(1, sizeof(Metrics) + (http_route_count + 1) * sizeof(RouteMetrics));
+    return calloc(http_route_count + 1, sizeof(Metrics));
 }
 
 void metrics_free(Metrics *metrics)
 {
     for (size_t i = 0; metrics && i <= http_route_count; i++)
-        vec_free(&metrics->routes[i].tallies);
+        vec_free(&metrics[i].tallies);
     free(metrics);
 }
 
 void metrics_count_request(Metrics *metrics, const HttpRoute *route, int status,
                            uint64_t duration_us)
 {
-    RouteMetrics *own = &metrics->routes[route ? (size_t)(route - http_routes) : http_route_count];
+    Metrics *own = &metrics[route ? (size_t)(route - http_routes) : http_route_count];
     own->count++;
     own->total_us += duration_us;
     for (size_t i = 0; i < COUNT(bucket_ms); i++)
@@ -50,11 +47,6 @@ void metrics_count_request(Metrics *metrics, const HttpRoute *route, int status,
         }
     }
     vec_push(&own->tallies, (Tally){status, 1});
-}
-
-void metrics_set_connections(Metrics *metrics, size_t count)
-{
-    metrics->connections = count;
 }
 
 static void describe(Buf *out, const char *name, const char *type, const char *help)
@@ -74,14 +66,14 @@ static void add_counts(Buf *out, const Metrics *metrics)
 {
     describe(out, "hutch_requests_total", "counter", "Requests that have ended.");
     for (size_t i = 0; i <= http_route_count; i++) {
-        vec_each (tally, &metrics->routes[i].tallies) {
+        vec_each (tally, &metrics[i].tallies) {
             begin_sample(out, "hutch_requests_total", i);
             buf_printf(out, ",status=\"%d\"} %" PRIu64 "\n", tally->status, tally->count);
         }
     }
 }
 
-static void add_durations(Buf *out, const RouteMetrics *own, size_t index)
+static void add_durations(Buf *out, const Metrics *own, size_t index)
 {
     for (size_t i = 0; i < COUNT(bucket_ms); i++) {
         begin_sample(out, "hutch_request_duration_seconds_bucket", index);
@@ -95,7 +87,7 @@ static void add_durations(Buf *out, const RouteMetrics *own, size_t index)
     buf_printf(out, "} %" PRIu64 "\n", own->count);
 }
 
-static void add_loads(Buf *out, Pool *pool)
+static void add_loads(Buf *out, Site *site)
 {
     static const char *const gauges[][2] = {
         {"hutch_workers", "Requests that may run at once."},
@@ -103,10 +95,13 @@ static void add_loads(Buf *out, Pool *pool)
         {"hutch_requests_running", "Requests that run now."},
         {"hutch_requests_queued", "Requests that wait for a worker."},
     };
+    HOLDING(&site->lock);
+    describe(out, "hutch_connections", "gauge", "Open connections.");
+    buf_printf(out, "hutch_connections %zu\n", clients_count(site->clients));
     for (size_t i = 0; i < COUNT(gauges); i++) {
         describe(out, gauges[i][0], "gauge", gauges[i][1]);
         for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-            LaneLoad load = pool_load(pool, lane);
+            LaneLoad load = pool_load(site->pool, lane);
             const size_t values[] = {load.workers, load.room, load.running, load.waiting};
             buf_printf(out, "%s{lane=\"%s\"} %zu\n", gauges[i][0], lane_name(lane), values[i]);
         }
@@ -136,19 +131,17 @@ static void add_launcher(Buf *out, Runner *runner)
                json_integer_value(json_object_get(state, "starts")));
 }
 
-void metrics_add_text(Buf *out, const Site *site)
+void metrics_add_text(Buf *out, Site *site)
 {
     const Metrics *metrics = site->metrics;
     describe(out, "hutch_build_info", "gauge", "The version of hutch.");
     buf_puts(out, "hutch_build_info{version=\"" HUTCH_VERSION "\"} 1\n");
-    describe(out, "hutch_connections", "gauge", "Open connections.");
-    buf_printf(out, "hutch_connections %zu\n", metrics->connections);
-    add_loads(out, site->pool);
+    add_loads(out, site);
     add_launcher(out, site->runner);
     add_counts(out, metrics);
     describe(out, "hutch_request_duration_seconds", "histogram",
              "From the end of a request to the end of its reply, with the wait in the queue.");
     for (size_t i = 0; i < http_route_count; i++)
-        if (metrics->routes[i].count)
-            add_durations(out, &metrics->routes[i], i);
+        if (metrics[i].count)
+            add_durations(out, &metrics[i], i);
 }

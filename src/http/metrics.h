@@ -1,4 +1,4 @@
-/* What the server has done, in Prometheus's text format. Only the event loop uses it. */
+/* What the server has done, in Prometheus's text format. Only libmicrohttpd's thread uses it. */
 #pragma once
 
 #include "http/routes.h"
@@ -17,5 +17,4 @@ void metrics_free(Metrics *metrics);
 /* `route` is NULL for a request that was refused before it had one. */
 void metrics_count_request(Metrics *metrics, const HttpRoute *route, int status,
                            uint64_t duration_us);
-void metrics_set_connections(Metrics *metrics, size_t count);
-void metrics_add_text(Buf *out, const Site *site);
+void metrics_add_text(Buf *out, Site *site);

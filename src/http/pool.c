@@ -2,11 +2,10 @@
 
 #include <signal.h>
 
-#include "os/holding.h"
+#include "http/clients.h"
 #include "os/resident.h"
 
 enum {
-    MAX_BACKLOG = 256 * KIB,
     STACK_SIZE = 2 * MIB, /* some systems give a thread too little for compiling a policy */
 };
 
@@ -20,29 +19,25 @@ static const struct {
     [LANE_MCP] = {"mcp", 128},
 };
 
-typedef TAILQ_HEAD(, HttpCall) Calls;
-
 typedef struct {
     LaneLoad load; /* `waiting` includes those that a free worker is about to take */
     size_t started;
-    Calls queue;
+    TAILQ_HEAD(, HttpCall) calls;
     pthread_cond_t has_work;
-} Dispatcher;
+} Queue;
 
 typedef struct {
     Pool *pool;
-    Dispatcher *dispatcher;
+    Queue *queue;
     pthread_t thread;
-    Bell bell; /* rung to cancel its call */
+    Wakeup cancel;
     HttpCall *call;
 } Worker;
 
 struct Pool {
-    pthread_mutex_t lock;
-    Dispatcher dispatchers[LANE_COUNT];
+    Site *site;
+    Queue queues[LANE_COUNT];
     VEC(Worker *) workers;
-    Calls news;
-    Bell news_bell;
     bool cancels_endless;
     bool cancels_all;
     bool is_closing;
@@ -53,41 +48,59 @@ const char *lane_name(Lane lane)
     return lane_kinds[lane].name;
 }
 
-/* These need the lock. */
-
-static void post(Pool *pool, HttpCall *call)
+static void dequeue(Queue *queue, HttpCall *call)
 {
-    if (call->has_news)
-        return;
-    if (TAILQ_EMPTY(&pool->news))
-        bell_ring(&pool->news_bell);
-    TAILQ_INSERT_TAIL(&pool->news, call, news_link);
-    call->has_news = true;
+    TAILQ_REMOVE(&queue->calls, call, queue_link);
+    queue->load.waiting--;
 }
 
-static void dequeue(Dispatcher *dispatcher, HttpCall *call)
-{
-    TAILQ_REMOVE(&dispatcher->queue, call, queue_link);
-    call->is_queued = false;
-    dispatcher->load.waiting--;
-}
+/* Cancelling */
 
 static void cancel(Pool *pool, HttpCall *call)
 {
-    if (call->is_cancelled || call->is_done)
-        return;
-    call->is_cancelled = true;
-    if (call->is_queued) {
+    if (call->stage == CALL_QUEUED) {
         Error err;
         fail_cancelled(&err);
-        dequeue(&pool->dispatchers[call->route->lane], call);
+        dequeue(&pool->queues[call->route->lane], call);
         call_refuse(call, &err);
-        call->is_done = true;
-        post(pool, call);
-    } else {
-        bell_ring(call->bell);
-        pthread_cond_signal(&call->caught_up);
+        call->stage = CALL_DONE;
+        client_resume(call->client);
+    } else if (call->stage == CALL_RUNNING && !call->is_cancelled) {
+        call->is_cancelled = true;
+        wakeup_send(call->cancel);
     }
+    pthread_cond_signal(&call->moved);
+}
+
+void pool_abandon(Pool *pool, HttpCall *call)
+{
+    call->is_abandoned |= call->stage != CALL_DONE;
+    cancel(pool, call);
+}
+
+void pool_cancel_all(Pool *pool, bool only_endless)
+{
+    pool->cancels_endless = true;
+    pool->cancels_all |= !only_endless;
+    vec_each (worker, &pool->workers)
+        if ((*worker)->call && (pool->cancels_all || (*worker)->call->never_ends))
+            cancel(pool, (*worker)->call);
+    for (Lane lane = 0; pool->cancels_all && lane < LANE_COUNT; lane++)
+        while (!TAILQ_EMPTY(&pool->queues[lane].calls))
+            cancel(pool, TAILQ_FIRST(&pool->queues[lane].calls));
+}
+
+int call_cancel_fd(const HttpCall *call)
+{
+    return call->cancel->fd;
+}
+
+void call_never_ends(HttpCall *call)
+{
+    HOLDING(&call->site->lock);
+    call->never_ends = true;
+    if (call->site->pool->cancels_endless)
+        cancel(call->site->pool, call);
 }
 
 /* Workers */
@@ -96,48 +109,48 @@ static void cancel(Pool *pool, HttpCall *call)
 static HttpCall *take_call(Worker *worker)
 {
     Pool *pool = worker->pool;
-    Dispatcher *dispatcher = worker->dispatcher;
-    HOLDING(&pool->lock);
-    while (TAILQ_EMPTY(&dispatcher->queue) && !pool->is_closing)
-        pthread_cond_wait(&dispatcher->has_work, &pool->lock);
-    HttpCall *call = worker->call = TAILQ_FIRST(&dispatcher->queue);
+    Queue *queue = worker->queue;
+    HOLDING(&pool->site->lock);
+    while (TAILQ_EMPTY(&queue->calls) && !pool->is_closing)
+        pthread_cond_wait(&queue->has_work, &pool->site->lock);
+    HttpCall *call = worker->call = TAILQ_FIRST(&queue->calls);
     if (call) {
-        dequeue(dispatcher, call);
-        dispatcher->load.running++;
-        call->bell = &worker->bell;
+        dequeue(queue, call);
+        queue->load.running++;
+        call->stage = CALL_RUNNING;
+        call->cancel = &worker->cancel;
+        call->holders++;
     }
     return call;
 }
 
-static void give_back(Worker *worker)
+/* Returns about how many bytes the call has had in memory. */
+static size_t finish_call(Worker *worker)
 {
-    HOLDING(&worker->pool->lock);
+    Site *site = worker->pool->site;
+    HOLDING(&site->lock);
     HttpCall *call = TAKE(worker->call);
     if (call->is_cancelled)
-        bell_clear(&worker->bell);
-    call->is_done = true;
-    worker->dispatcher->load.running--;
-    post(worker->pool, call);
-}
-
-static size_t reply_size(const Worker *worker)
-{
-    HOLDING(&worker->pool->lock);
-    return worker->call->out.size + worker->call->backlog;
+        wakeup_clear(&worker->cancel);
+    call->stage = CALL_DONE;
+    worker->queue->load.running--;
+    client_resume(call->client);
+    clients_notify(site->clients);
+    return call->received + call->out.capacity;
 }
 
 static void *work(void *worker)
 {
     for (HttpCall *call; (call = take_call(worker));) {
         call_run(call);
-        size_t moved = call->body_size + reply_size(worker);
-        give_back(worker);
-        heap_trim_after(moved);
+        size_t used = finish_call(worker);
+        api_call_release(call);
+        heap_trim_after(used);
     }
     return NULL;
 }
 
-/* Signals are the event loop's. */
+/* Signals are the main thread's. */
 static int start_thread(Worker *worker)
 {
     pthread_attr_t attributes;
@@ -154,192 +167,89 @@ static int start_thread(Worker *worker)
     return problem ? -1 : 0;
 }
 
-static int add_worker(Pool *pool, Dispatcher *dispatcher, Error *err)
+static int add_worker(Pool *pool, Queue *queue, Error *err)
 {
     Worker *worker = malloc(sizeof *worker);
     if (!worker || !vec_push(&pool->workers, worker)) {
         free(worker);
         return fail_memory(err);
     }
-    *worker = (Worker){.pool = pool, .dispatcher = dispatcher};
-    if (bell_open(&worker->bell) == 0 && start_thread(worker) == 0) {
-        dispatcher->started++;
+    *worker = (Worker){.pool = pool, .queue = queue};
+    if (wakeup_open(&worker->cancel) == 0 && start_thread(worker) == 0) {
+        queue->started++;
         return 0;
     }
     fail_errno_as(err, "busy", "start a worker");
-    bell_close(&worker->bell);
+    wakeup_close(&worker->cancel);
     free(worker);
     pool->workers.count--;
     return -1;
 }
 
-/* For handlers */
-
-int call_cancel_fd(const HttpCall *call)
-{
-    return call->bell->fd;
-}
-
-void call_never_ends(HttpCall *call)
-{
-    Pool *pool = call->site->pool;
-    HOLDING(&pool->lock);
-    call->never_ends = true;
-    if (pool->cancels_endless)
-        cancel(pool, call);
-}
-
-void call_begin_stream(HttpCall *call, const char *type)
-{
-    HOLDING(&call->site->pool->lock);
-    call->status = 200;
-    call->type = type;
-    call->is_stream = true;
-    post(call->site->pool, call);
-}
-
-int call_stream(HttpCall *call, const void *data, size_t size, Error *err)
-{
-    Pool *pool = call->site->pool;
-    HOLDING(&pool->lock);
-    while (call->backlog > MAX_BACKLOG && !call->is_cancelled)
-        pthread_cond_wait(&call->caught_up, &pool->lock);
-    if (call->backlog > MAX_BACKLOG)
-        return fail_cancelled(err);
-    buf_add(&call->out, data, size);
-    call->backlog += size;
-    post(pool, call);
-    return call->out.failed ? fail_memory(err) : 0;
-}
-
-/* For the event loop */
-
 int pool_submit(Pool *pool, HttpCall *call, Error *err)
 {
-    HOLDING(&pool->lock);
-    Dispatcher *dispatcher = &pool->dispatchers[call->route->lane];
-    size_t calls = dispatcher->load.running + dispatcher->load.waiting;
+    Queue *queue = &pool->queues[call->route->lane];
+    size_t calls = queue->load.running + queue->load.waiting;
     if (pool->cancels_all)
         return fail_cancelled(err);
-    if (calls >= dispatcher->load.workers + dispatcher->load.room) {
-        fail(err, "busy", "the queue is full: %zu requests run, and %zu wait",
-             dispatcher->load.workers, dispatcher->load.room);
+    if (calls >= queue->load.workers + queue->load.room) {
+        fail(err, "busy", "the queue is full: %zu requests run, and %zu wait", queue->load.workers,
+             queue->load.room);
         return with_fix(err, "try again later, or start the server with a longer --queue");
     }
-    bool wants_worker =
-        calls >= dispatcher->started && dispatcher->started < dispatcher->load.workers;
-    if (wants_worker && add_worker(pool, dispatcher, err) < 0 && dispatcher->started == 0)
+    bool wants_worker = calls >= queue->started && queue->started < queue->load.workers;
+    if (wants_worker && add_worker(pool, queue, err) < 0 && queue->started == 0)
         return -1;
-    TAILQ_INSERT_TAIL(&dispatcher->queue, call, queue_link);
-    call->is_queued = true;
-    dispatcher->load.waiting++;
-    pthread_cond_signal(&dispatcher->has_work);
+    TAILQ_INSERT_TAIL(&queue->calls, call, queue_link);
+    call->stage = CALL_QUEUED;
+    queue->load.waiting++;
+    pthread_cond_signal(&queue->has_work);
     return 0;
 }
 
-void pool_cancel(Pool *pool, HttpCall *call)
+/* The whole */
+
+LaneLoad pool_load(const Pool *pool, Lane lane)
 {
-    HOLDING(&pool->lock);
-    cancel(pool, call);
+    return pool->queues[lane].load;
 }
 
-void pool_cancel_all(Pool *pool, bool only_endless)
+bool pool_is_idle(const Pool *pool)
 {
-    HOLDING(&pool->lock);
-    pool->cancels_endless = true;
-    pool->cancels_all |= !only_endless;
-    vec_each (worker, &pool->workers)
-        if ((*worker)->call && (pool->cancels_all || (*worker)->call->never_ends))
-            cancel(pool, (*worker)->call);
-    for (Dispatcher *dispatcher = pool->dispatchers;
-         pool->cancels_all && dispatcher < pool->dispatchers + LANE_COUNT; dispatcher++)
-        while (!TAILQ_EMPTY(&dispatcher->queue))
-            cancel(pool, TAILQ_FIRST(&dispatcher->queue));
-}
-
-void pool_caught_up(Pool *pool, HttpCall *call)
-{
-    HOLDING(&pool->lock);
-    call->backlog = call->out.size;
-    pthread_cond_signal(&call->caught_up);
-}
-
-int pool_news_fd(const Pool *pool)
-{
-    return pool->news_bell.fd;
-}
-
-bool pool_take_news(Pool *pool, News *out)
-{
-    HOLDING(&pool->lock);
-    HttpCall *call = TAILQ_FIRST(&pool->news);
-    if (!call) {
-        bell_clear(&pool->news_bell);
-        return false;
-    }
-    TAILQ_REMOVE(&pool->news, call, news_link);
-    call->has_news = false;
-    *out = (News){call, call->out, call->is_stream, call->is_done};
-    call->out = (Buf){0};
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        if (pool->queues[lane].load.running || pool->queues[lane].load.waiting)
+            return false;
     return true;
 }
 
-LaneLoad pool_load(Pool *pool, Lane lane)
+Pool *pool_new(Site *site)
 {
-    HOLDING(&pool->lock);
-    return pool->dispatchers[lane].load;
-}
-
-bool pool_is_idle(Pool *pool)
-{
-    HOLDING(&pool->lock);
-    for (const Dispatcher *dispatcher = pool->dispatchers;
-         dispatcher < pool->dispatchers + LANE_COUNT; dispatcher++)
-        if (dispatcher->load.running || dispatcher->load.waiting)
-            return false;
-    return TAILQ_EMPTY(&pool->news);
-}
-
-Pool *pool_new(const Settings *settings, Error *err)
-{
-    AUTO_FREE Pool *pool = malloc(sizeof *pool);
-    if (!pool) {
-        fail_memory(err);
+    Pool *pool = calloc(1, sizeof *pool);
+    if (!pool)
         return NULL;
-    }
-    *pool = (Pool){.lock = PTHREAD_MUTEX_INITIALIZER};
-    TAILQ_INIT(&pool->news);
+    pool->site = site;
     for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-        LaneLoad load = {lane_kinds[lane].workers ?: settings->workers, settings->queue};
-        pool->dispatchers[lane] = (Dispatcher){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
-        TAILQ_INIT(&pool->dispatchers[lane].queue);
+        LaneLoad load = {lane_kinds[lane].workers ?: site->settings.workers, site->settings.queue};
+        pool->queues[lane] = (Queue){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
+        TAILQ_INIT(&pool->queues[lane].calls);
     }
-    if (bell_open(&pool->news_bell) == 0)
-        return TAKE(pool);
-    fail_errno(err, "make a pipe");
-    return NULL;
-}
-
-static void dismiss(Pool *pool)
-{
-    HOLDING(&pool->lock);
-    pool->is_closing = true;
-    for (Dispatcher *dispatcher = pool->dispatchers; dispatcher < pool->dispatchers + LANE_COUNT;
-         dispatcher++)
-        pthread_cond_broadcast(&dispatcher->has_work);
+    return pool;
 }
 
 void pool_free(Pool *pool)
 {
     if (!pool)
         return;
-    dismiss(pool);
+    pthread_mutex_lock(&pool->site->lock);
+    pool->is_closing = true;
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        pthread_cond_broadcast(&pool->queues[lane].has_work);
+    pthread_mutex_unlock(&pool->site->lock);
     vec_each (worker, &pool->workers) {
         pthread_join((*worker)->thread, NULL);
-        bell_close(&(*worker)->bell);
+        wakeup_close(&(*worker)->cancel);
         free(*worker);
     }
     vec_free(&pool->workers);
-    bell_close(&pool->news_bell);
     free(pool);
 }

@@ -1,9 +1,10 @@
 #include "http/server.h"
-#include "os/resident.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+
+#include <event2/thread.h>
 
 #include "http/dispatch.h"
 #include "http/listen.h"
@@ -11,6 +12,7 @@
 #include "http/metrics.h"
 #include "http/pool.h"
 #include "http/served.h"
+#include "os/resident.h"
 
 enum {
     /* A cancelled command gets TERM and then KILL, and its last reply has to be sent. */
@@ -36,24 +38,18 @@ struct HttpServer {
     char url[96];
     Stage stage;
 
+    struct MHD_Daemon *daemon;
     struct event_base *base;
-    struct evhttp *http;
-    Clients *clients;
-    struct event *news;
     struct event *deadline;
     struct event *signals[COUNT(ending_signals)];
 };
 
-static void on_request(struct evhttp_request *request, void *context)
+/* libmicrohttpd's thread may still hold the number, so on Linux only the port is closed. */
+static void stop_listening(HttpServer *server)
 {
-    HttpServer *server = context;
-    dispatch_request(&server->site, server->clients, request);
-}
-
-static void on_news(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
-{
-    HttpServer *server = context;
-    dispatch_news(&server->site, server->clients);
+    MHD_quiesce_daemon(server->daemon);
+    if (shutdown(server->listening.fd, SHUT_RDWR) < 0)
+        close_fd(&server->listening.fd);
 }
 
 static void on_next_stage(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
@@ -61,14 +57,16 @@ static void on_next_stage(evutil_socket_t fd UNUSED, short what UNUSED, void *co
     HttpServer *server = context;
     struct timeval patience = {.tv_sec = CANCEL_PATIENCE_S};
     server->stage = MIN(server->stage + 1, STAGE_STUCK);
+    HOLDING(&server->site.lock);
     if (server->stage == STAGE_DRAINING) {
         uint64_t us = server->site.settings.drain_timeout_us;
         patience = (struct timeval){(time_t)(us / 1000000), (suseconds_t)(us % 1000000)};
-        clients_drain(server->clients);
+        clients_drain(server->site.clients);
+        stop_listening(server);
     }
     pool_cancel_all(server->site.pool, server->stage == STAGE_DRAINING);
     if (server->stage >= STAGE_CLOSING)
-        clients_close_all(server->clients);
+        clients_drop_all(server->site.clients);
     evtimer_add(server->deadline, &patience);
 }
 
@@ -106,14 +104,15 @@ static int open_site(HttpServer *server, const Policy *policy, Error *err)
 {
     Site *site = &server->site;
     if (listen_at(site->settings.listen, &server->listening, err) < 0 ||
-        open_token(server, err) < 0 || !(site->pool = pool_new(&site->settings, err)))
+        open_token(server, err) < 0)
         return -1;
     snprintf(server->url, sizeof server->url, "http://%s:%s", server->listening.address,
              server->listening.port);
     site->is_loopback = server->listening.is_loopback;
     site->metrics = metrics_new();
     site->mcp = mcp_state_new();
-    if (!site->metrics || !site->mcp)
+    site->pool = pool_new(site);
+    if (!site->pool || !site->metrics || !site->mcp)
         return fail_memory(err);
     budget_descriptors(site);
     heap_return_large_blocks(MIB);
@@ -136,28 +135,11 @@ static int catch_signals(HttpServer *server, Error *err)
 
 static int open_loop(HttpServer *server, Error *err)
 {
-    struct event_base *base = server->base = event_base_new();
-    if (!base)
+    if (evthread_use_pthreads() < 0 || !(server->base = event_base_new()))
         return fail_errno(err, "make an event loop");
-    server->http = evhttp_new(base);
-    server->deadline = evtimer_new(base, on_next_stage, server);
-    server->news =
-        event_new(base, pool_news_fd(server->site.pool), EV_READ | EV_PERSIST, on_news, server);
-    if (!server->http || !server->deadline || !server->news || event_add(server->news, NULL) < 0)
-        return fail_memory(err);
-    if (catch_signals(server, err) < 0)
-        return -1;
-    evhttp_set_allowed_methods(server->http, (ev_uint16_t)~EVHTTP_REQ_CONNECT);
-    evhttp_set_default_content_type(server->http, NULL);
-    evhttp_set_gencb(server->http, on_request, server);
-    server->clients =
-        clients_new(&server->site, base, server->http, take_fd(&server->listening.fd), err);
-    return server->clients ? 0 : -1;
-}
-
-/* What it says is about clients' mistakes, and a full stderr must not stop the loop. */
-static void ignore_log(int severity UNUSED, const char *message UNUSED)
-{
+    server->deadline = evtimer_new(server->base, on_next_stage, server);
+    server->site.clients = clients_new(&server->site, server->base);
+    return server->deadline && server->site.clients ? catch_signals(server, err) : fail_memory(err);
 }
 
 HttpServer *http_server_open(const Settings *settings, const Policy *policy, Error *err)
@@ -167,8 +149,8 @@ HttpServer *http_server_open(const Settings *settings, const Policy *policy, Err
         fail_memory(err);
         return NULL;
     }
-    *server = (HttpServer){.site.settings = *settings, .listening.fd = -1};
-    event_set_log_callback(ignore_log);
+    *server = (HttpServer){.site = {.settings = *settings, .lock = PTHREAD_MUTEX_INITIALIZER},
+                           .listening.fd = -1};
     if (open_site(server, policy, err) == 0 && open_loop(server, err) == 0)
         return server;
     http_server_close(server);
@@ -183,14 +165,13 @@ static void free_event(struct event *event)
 
 void http_server_close(HttpServer *server)
 {
-    free_event(server->news);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
     pool_free(server->site.pool);
     mcp_state_free(server->site.mcp);
     site_close(&server->site);
     token_close(&server->site.token);
-    if (server->http)
-        evhttp_free(server->http);
-    clients_free(server->clients);
+    clients_free(server->site.clients);
     free_event(server->deadline);
     for (size_t i = 0; i < COUNT(server->signals); i++)
         free_event(server->signals[i]);
@@ -211,10 +192,17 @@ const char *http_server_url(const HttpServer *server)
     return server->url;
 }
 
+static bool has_drained(HttpServer *server)
+{
+    HOLDING(&server->site.lock);
+    return clients_are_gone(server->site.clients) && pool_is_idle(server->site.pool);
+}
+
 int http_server_run(HttpServer *server, Error *err)
 {
-    while (server->stage == STAGE_SERVING || clients_count(server->clients) > 0 ||
-           !pool_is_idle(server->site.pool)) {
+    if (!(server->daemon = dispatch_start(&server->site, server->listening.fd)))
+        return fail_errno(err, "start the HTTP server");
+    while (server->stage == STAGE_SERVING || !has_drained(server)) {
         if (server->stage == STAGE_STUCK) {
             token_close(&server->site.token);
             return fail(err, "stuck", "some requests did not end when they were cancelled");

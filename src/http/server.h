@@ -1,4 +1,4 @@
-/* `hutch serve`: the event loop, from the first connection to the end of draining. */
+/* `hutch serve`: from the first connection to the end of draining. */
 #pragma once
 
 #include "http/site.h"

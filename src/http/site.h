@@ -1,6 +1,7 @@
 /* What all the requests of one server share. Many threads use it at once. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "http/token.h"
@@ -35,9 +36,12 @@ typedef struct Site {
     Runner *runner; /* NULL if jobs cannot run under this policy, which stops no other route */
     Error runner_problem;
 
+    pthread_mutex_t lock; /* see exchange.h */
+    struct Clients *clients;
     struct Pool *pool;
     struct Metrics *metrics;
     struct McpState *mcp;
+    _Atomic uint64_t bodies;     /* the memory that requests have reserved for theirs */
     _Atomic uint64_t being_made; /* workspaces */
 } Site;
 

@@ -15,29 +15,23 @@ static size_t head_size(const Capture *capture)
     return capture->limit / 2;
 }
 
-static void add_to_tail(Capture *capture, const char *data, size_t size)
+static size_t ring_size(const Capture *capture)
 {
-    size_t capacity = capture->limit - head_size(capture);
-    if (size > capacity) {
-        data += size - capacity;
-        size = capacity;
-    }
-    size_t step = MIN(size, capacity - capture->tail.size);
-    buf_add(&capture->tail, data, step);
-    for (size_t done = step; done < size && !capture->tail.failed; done += step) {
-        step = MIN(size - done, capacity - capture->oldest);
-        memcpy(capture->tail.data + capture->oldest, data + done, step);
-        capture->oldest = (capture->oldest + step) % capacity;
-    }
+    return capture->limit - head_size(capture);
 }
 
 void capture_add(Capture *capture, const char *data, size_t size)
 {
     capture->total += size;
-    size_t for_head = MIN(size, head_size(capture) - capture->head.size);
-    buf_add(&capture->head, data, for_head);
-    if (for_head < size)
-        add_to_tail(capture, data + for_head, size - for_head);
+    size_t step = MIN(size, capture->limit - capture->kept.size);
+    buf_add(&capture->kept, data, step);
+    size_t ring = ring_size(capture);
+    for (size_t done = MAX(step, size - MIN(size, ring)); done < size && !capture->kept.failed;
+         done += step) {
+        step = MIN(size - done, ring - capture->oldest);
+        memcpy(capture->kept.data + head_size(capture) + capture->oldest, data + done, step);
+        capture->oldest = (capture->oldest + step) % ring;
+    }
 }
 
 static bool is_continuation(char byte)
@@ -59,8 +53,8 @@ static size_t whole_prefix(const char *data, size_t size)
 static void cut(Capture *capture, Buf *tail)
 {
     size_t room = capture->limit >= 4 * NOTICE_ROOM ? NOTICE_ROOM / 2 : 0;
-    if (capture->head.size > room)
-        buf_resize(&capture->head, whole_prefix(capture->head.data, capture->head.size - room));
+    if (capture->kept.size > room)
+        buf_resize(&capture->kept, whole_prefix(capture->kept.data, capture->kept.size - room));
     size_t skip = MIN(room, tail->size);
     while (skip < MIN(room + MAX_CONTINUATION_BYTES, tail->size) &&
            is_continuation(tail->data[skip]))
@@ -68,17 +62,27 @@ static void cut(Capture *capture, Buf *tail)
     if (skip)
         buf_drop_front(tail, skip);
     if (room)
-        buf_printf(&capture->head, "\n[... %" PRIu64 " bytes left out ...]\n",
-                   capture->total - capture->head.size - tail->size);
+        buf_printf(&capture->kept, "\n[... %" PRIu64 " bytes left out ...]\n",
+                   capture->total - capture->kept.size - tail->size);
 }
 
-/* Drops from the middle, so that `head` and `tail` are as a lower limit would have left them. */
-static void shorten(Capture *capture, Buf *tail, size_t limit)
+/* Takes the last bytes out of the ring, in order. */
+static void copy_tail(const Capture *capture, size_t size, Buf *tail)
 {
-    if (capture->head.size > limit / 2)
-        buf_resize(&capture->head, limit / 2);
-    if (tail->size > limit / 2)
-        buf_drop_front(tail, tail->size - limit / 2);
+    const char *ring = capture->kept.data + head_size(capture);
+    size_t newer = MIN(size, capture->oldest);
+    buf_add(tail, ring + ring_size(capture) - (size - newer), size - newer);
+    buf_add(tail, ring + capture->oldest - newer, newer);
+}
+
+/* Joins a head and a tail of at most this size each. */
+static void make_excerpt(Capture *capture, size_t most)
+{
+    AUTO_BUF Buf tail = {0};
+    copy_tail(capture, MIN(ring_size(capture), most), &tail);
+    buf_resize(&capture->kept, MIN(head_size(capture), most));
+    cut(capture, &tail);
+    buf_add(&capture->kept, buf_text(&tail), tail.size);
 }
 
 /* Whoever reads a stream as it comes needs at most its last bytes from us, and the tail has those.
@@ -91,32 +95,22 @@ static bool reader_has_all(const Capture *capture)
 
 void capture_finish(Capture *capture, Output *output)
 {
-    AUTO_BUF Buf tail = {0};
-    buf_add(&tail, buf_text(&capture->tail) + capture->oldest,
-            capture->tail.size - capture->oldest);
-    buf_add(&tail, buf_text(&capture->tail), capture->oldest);
-    buf_free(&capture->tail);
-    bool truncated = capture->total > capture->head.size + tail.size;
+    bool truncated = capture->total > capture->kept.size;
     bool is_needed = capture->must_be_whole && !reader_has_all(capture);
-    if (truncated && is_needed)
-        shorten(capture, &tail, MAX_EXCERPT);
-    if (truncated)
-        cut(capture, &tail);
-    buf_add(&capture->head, buf_text(&tail), tail.size);
-    truncated |= capture->head.failed;
+    if (truncated && capture->limit > 0 && !capture->kept.failed)
+        make_excerpt(capture, is_needed ? MAX_EXCERPT / 2 : SIZE_MAX);
 
     buf_free(&output->kept);
-    *output = (Output){.kept = capture->head,
+    *output = (Output){.kept = capture->kept,
                        .total = capture->total,
                        .truncated = truncated,
                        .is_lost = truncated && is_needed};
-    capture->head = (Buf){0};
+    capture->kept = (Buf){0};
     capture_free(capture);
 }
 
 void capture_free(Capture *capture)
 {
-    buf_free(&capture->head);
-    buf_free(&capture->tail);
+    buf_free(&capture->kept);
     *capture = (Capture){.limit = capture->limit};
 }

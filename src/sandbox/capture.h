@@ -9,9 +9,8 @@ typedef struct {
     bool must_be_whole; /* see Command */
     uint64_t unread;    /* how much the caller was not handed as it came */
     uint64_t total;
-    Buf head;
-    Buf tail; /* a ring once it is full */
-    size_t oldest;
+    Buf kept;      /* once it is full, its second half is a ring */
+    size_t oldest; /* in that ring */
 } Capture;
 
 void capture_add(Capture *capture, const char *data, size_t size);

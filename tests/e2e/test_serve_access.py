@@ -139,7 +139,7 @@ def test_a_sandbox_that_reaches_the_port_has_no_token(desk):
             print("refused")
         print(attempt(read, token_file))
     """
-    for flags, heard in ([], "refused"), (["--net", "host", "--read", desk.root], "HTTP/1.0 401"):
+    for flags, heard in ([], "refused"), (["--net", "host", "--read", desk.root], "HTTP/1.1 401"):
         server = Server(desk, *flags)
         probe = desk.probe(ask, {"port": server.address[1], "token_file": server.token_file})
         assert server.run(*probe)["stdout"] == f"{heard}\nENOENT\n"

@@ -56,18 +56,36 @@ def test_a_body_or_a_head_past_its_limit_is_refused_at_once(desk):
     body = json.dumps(TRUE).encode()
     server.post("/v1/run", body.ljust(1024)).ok()
     assert "1K" in server.post("/v1/run", body.ljust(1025)).error(413)["message"]
-    reply_on(server.socket(server.head(Content_Length=10**30))).error(413)
-    assert (
-        reply_on(server.socket(server.head(Transfer_Encoding="chunked") + b"401\r\n")).status == 413
-    )
+    reply_on(server.socket(server.head(Content_Length=10**18))).error(413)
+    assert reply_on(server.socket(server.head(Content_Length=10**30))).status == 413
+    chunked = server.head(Transfer_Encoding="chunked")
+    reply_on(server.socket(chunked + b"401\r\n" + body.ljust(0x401) + b"\r\n0\r\n\r\n")).error(413)
     server.get("/health", headers={"Padding": "x" * 16000}).ok()
     server.get("/health", headers={"Padding": "x" * 17000}).error(431)
-    reply_on(server.socket(b"GET /" + b"x" * 17000)).error(431)
+    server.get("/" + "x" * 17000).error(431)
+    assert reply_on(server.socket(b"GET /" + b"x" * 70000)).status == 414
+    assert reply_on(server.socket(chunked + b"0" * (1 << 20))).status >= 400
 
+
+def test_an_endless_body_is_dropped(desk):
+    server = Server(desk, "--max-body", "1K", "--client-timeout", "1")
     endless = server.socket(server.head(Transfer_Encoding="chunked"))
-    with contextlib.suppress(ConnectionError):
-        endless.sendall(b"0" * (1 << 20))
-    assert is_closed(endless)
+    with pytest.raises(ConnectionError):
+        wait_until(lambda: endless.sendall(b"400\r\n" + b"x" * 0x400 + b"\r\n"), "the drop")
+
+
+def test_a_body_whose_end_is_in_doubt_is_refused(desk):
+    server = Server(desk)
+    for headers in [
+        {"Content_Length": 0, "Transfer_Encoding": "chunked"},
+        {"Content_Length": 0, "content_length": 5},
+        {"Transfer_Encoding": "gzip, chunked"},
+        {"Content_Length ": 5},
+    ]:
+        connection = server.socket(server.head("GET /metrics", **headers) + b"0\r\n\r\n")
+        reply_on(connection).error(400)
+        assert is_closed(connection)
+    reply_on(server.socket(server.head("GET /metrics", Content_Length=5) + b"0\r\n\r\n")).ok()
 
 
 def test_bodies_share_a_bounded_memory(desk):
@@ -133,7 +151,8 @@ def test_a_body_is_never_taken_for_a_request(desk, method):
     server = Server(desk)
     inner = server.head("GET /health")
     connection = server.socket(server.head(f"{method} /health", Content_Length=len(inner)) + inner)
-    assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"405"]
+    connection.sendall(server.head("GET /absent", Connection="close"))
+    assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"405", b"404"]
 
 
 def test_damaged_requests_harm_nobody(desk):

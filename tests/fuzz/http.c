@@ -1,4 +1,4 @@
-/* What clients send to `hutch serve`, as far as hutch reads it and not libevent. */
+/* What clients send to `hutch serve`, as far as hutch reads it and not libmicrohttpd. */
 #include "fuzz.h"
 
 #include <limits.h>
@@ -7,7 +7,6 @@
 #include "http/api/command.h"
 #include "http/mcp/envelope.h"
 #include "http/mcp/state.h"
-#include "http/preview.h"
 #include "http/routes.h"
 #include "mcp/rpc.h"
 #include "policy/plan.h"
@@ -63,13 +62,13 @@ TARGET(run_code)
 TARGET(http_command)
 {
     Error err;
-    bool streams = false;
+    Streaming streaming = STREAMING_OFF;
     body = input;
     if (!policy_has(site.policy, OPT_TIMEOUT)) {
         INSIST(policy_add(site.policy, OPT_TIMEOUT, "60", NULL, "/", &err) == 0);
         INSIST(policy_add(site.policy, OPT_MEMORY, "1G", NULL, "/", &err) == 0);
     }
-    AUTO_COMMAND Command *command = command_from_call(NULL, &streams, &err);
+    AUTO_COMMAND Command *command = command_from_call(NULL, &streaming, &err);
     if (!command) {
         check_error(&err);
         INSIST(same(err.code, "request") || same(err.code, "ceiling"));
@@ -106,17 +105,9 @@ static void check_value(const char *text)
     }
 }
 
-/* A request's head. Each of its lines is also tried as a Host, an Origin and a path. */
+/* Each line is tried as a credential, a Host, an Origin and a path. */
 TARGET(http_head)
 {
-    Preview at_once = {0};
-    Preview in_pieces = {0};
-    preview_feed(&at_once, &site.token, input->data, input->size);
-    for (size_t at = 0; at < input->size; at += 7)
-        preview_feed(&in_pieces, &site.token, input->data + at, MIN(7, input->size - at));
-    INSIST(at_once.size == in_pieces.size && at_once.length == in_pieces.length);
-    INSIST(at_once.has_token == in_pieces.has_token && at_once.is_whole == in_pieces.is_whole);
-
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings lines = input_lines(input, &arena);
     vec_each (line, &lines)

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "http/openapi.h"
-#include "http/preview.h"
 #include "http/routes.h"
 
 static const json_t *resolve(const json_t *document, const json_t *parameter)
@@ -78,26 +77,6 @@ TEST(a_part_is_one_whole_piece_of_the_path)
     assert_null(http_route_part(&route, path, "nam", &length));
 }
 
-TEST(a_head_is_seen_the_same_in_any_pieces)
-{
-    const HttpToken token = {"sesame"};
-    const char head[] = "POST / HTTP/1.1\r\ncontent-length:\t12 \r\n"
-                        "X-Authorization: no\nAUTHORIZATION: Bearer sesame \r\n\r\n";
-    AUTO_BUF Buf request = {0};
-    buf_printf(&request, "%sTransfer-Encoding: chunked\r\n\r\n", head);
-    for (int round = 0; round < 200; round++) {
-        Preview preview = {0};
-        for (size_t at = 0, size; at < request.size; at += size) {
-            size = 1 + random_below(request.size - at);
-            preview_feed(&preview, &token, request.data + at, size);
-            assert_int_equal(preview.is_whole, at + size >= strlen(head));
-        }
-        assert_true(preview.has_token && !preview.is_chunked);
-        assert_int_equal(preview.length, 12);
-        assert_int_equal(preview.size, strlen(head));
-    }
-}
-
 TEST(nothing_but_the_token_passes_for_it)
 {
     static const char *const pieces[] = {
@@ -106,10 +85,8 @@ TEST(nothing_but_the_token_passes_for_it)
     const HttpToken token = {"sesame!"};
     AUTO_BUF Buf text = {0};
     for (int round = 0; round < 5000; round++) {
-        Preview preview = {0};
         random_text(&text, pieces, COUNT(pieces), round % 50 ? 8 : 900);
-        preview_feed(&preview, &token, buf_text(&text), text.size);
-        assert_false(preview.has_token || token_is_in(&token, buf_text(&text)));
+        assert_false(token_is_in(&token, buf_text(&text)));
     }
     assert_true(token_is_in(&token, "Basic dTpzZXNhbWUh"));
     assert_false(token_is_in(&(HttpToken){0}, "Bearer "));
@@ -121,7 +98,6 @@ int main(void)
         cmocka_unit_test(the_openapi_file_equals_the_table),
         cmocka_unit_test(no_route_hides_another),
         cmocka_unit_test(a_part_is_one_whole_piece_of_the_path),
-        cmocka_unit_test(a_head_is_seen_the_same_in_any_pieces),
         cmocka_unit_test(nothing_but_the_token_passes_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

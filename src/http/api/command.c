@@ -91,12 +91,24 @@ static int take_option(Command *command, const char *key, json_t *value, Error *
     return policy_add_json(command->options, alone, "/", err) < 0 ? blame_request(err) : 0;
 }
 
-static int take_field(Command *command, const char *key, json_t *value, bool *streams, Error *err)
+static int take_streaming(const json_t *value, Streaming *streaming, Error *err)
+{
+    if (json_is_boolean(value))
+        *streaming = json_is_true(value) ? STREAMING_TEXT : STREAMING_OFF;
+    else if (json_is_text(value) && same(json_string_value(value), "bytes"))
+        *streaming = STREAMING_BYTES;
+    else
+        return fail(err, "request", "stream must be true or false, or \"bytes\"");
+    return 0;
+}
+
+static int take_field(Command *command, const char *key, json_t *value, Streaming *streaming,
+                      Error *err)
 {
     if (same(key, "command"))
         return 0;
     if (same(key, "stream"))
-        return body_flag(value, key, streams, err);
+        return take_streaming(value, streaming, err);
     if (same(key, "env"))
         return take_env(command, value, err);
     if (same(key, "stdin") || same(key, "stdin_base64"))
@@ -126,7 +138,7 @@ static int check_limits(const Policy *wanted, const Site *site, Error *err)
     return 0;
 }
 
-Command *command_from_call(HttpCall *call, bool *streams, Error *err)
+Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err)
 {
     AUTO_JSON json_t *body = body_object(call, err);
     AUTO_VEC Strings argv = {0};
@@ -145,10 +157,10 @@ Command *command_from_call(HttpCall *call, bool *streams, Error *err)
     const char *key;
     json_t *value;
     json_object_foreach (body, key, value)
-        if (take_field(command, key, value, streams, err) < 0)
+        if (take_field(command, key, value, streaming, err) < 0)
             return NULL;
     if (check_limits(command->options, call_site(call), err) < 0)
         return NULL;
     /* A stream is sent as it comes, so the Result need keep none of it. */
-    return *streams && command_set(command, "max_output", "1", err) < 0 ? NULL : TAKE(command);
+    return *streaming && command_set(command, "max_output", "1", err) < 0 ? NULL : TAKE(command);
 }

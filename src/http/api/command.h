@@ -4,5 +4,12 @@
 #include "http/call.h"
 #include "sandbox/command.h"
 
-/* The error is "ceiling" for what would widen the policy. `streams` is the field "stream". */
-Command *command_from_call(HttpCall *call, bool *streams, Error *err);
+/* What the field "stream" asks for. */
+typedef enum {
+    STREAMING_OFF,
+    STREAMING_TEXT,  /* output is in the lines of JSON */
+    STREAMING_BYTES, /* it follows them as it is */
+} Streaming;
+
+/* The error is "ceiling" for what would widen the policy. */
+Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err);

@@ -64,18 +64,19 @@ int api_write_file(HttpCall *call, Error *err)
     const char *mode = call_query(call, "mode");
     if (mode && (strlen(mode) != 3 || strspn(mode, "01234567") != 3))
         return fail(err, "bad_request", "mode must be three octal digits, such as 755");
-    size_t size;
-    const char *content = call_body(call, &size);
-    if (!content)
-        return fail_memory(err);
     AUTO_TARGET Target target = {0};
     if (target_open(&target, call, err) < 0)
         return -1;
     AUTO_FILE File *file =
         file_create(target.workspace, target.path, mode ? (int)strtol(mode, NULL, 8) : -1, err);
-    if (!file || file_write(file, content, size, err) < 0 || file_commit(file, err) < 0)
+    if (!file)
         return -1;
-    return call_reply_nothing(call);
+    AUTO_BUF Buf piece = {0};
+    ssize_t count;
+    while ((count = call_read(call, &piece, err)) > 0)
+        if (file_write(file, piece.data, piece.size, err) < 0)
+            return -1;
+    return count < 0 || file_commit(file, err) < 0 ? -1 : call_reply_nothing(call);
 }
 
 int api_delete_file(HttpCall *call, Error *err)

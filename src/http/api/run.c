@@ -1,72 +1,92 @@
 /* Running a command, and answering with its Result or with a stream of its output. */
-#include <poll.h>
-
 #include "base/text.h"
 #include "http/api/api.h"
 #include "http/api/command.h"
 #include "http/fresh.h"
 #include "http/served.h"
+#include "os/wakeup.h"
 #include "workspace/liveness.h"
 
 enum {
     PIECE_SIZE = 64 * KIB
 };
 
+static const char *const stream_names[] = {"stdout", "stderr"};
+
 typedef struct {
     HttpCall *call;
-    bool streams;
-    Buf unsent[2]; /* of stdout and stderr: the start of a character whose rest is to come */
-} Relay;
+    Streaming streaming;
+    Buf unsent[2];   /* for text: the start of a character whose rest is to come */
+    JsonWriter line; /* its memory serves for every event */
+} Follower;
 
-static void relay_free(Relay *relay)
+static void follower_free(Follower *follower)
 {
-    buf_free(&relay->unsent[0]);
-    buf_free(&relay->unsent[1]);
+    buf_free(&follower->unsent[0]);
+    buf_free(&follower->unsent[1]);
+    json_writer_free(&follower->line);
 }
 
-/* Takes the reference. */
-static int send_event(HttpCall *call, json_t *event, Error *err)
+/* Writes the bytes as text, and also exactly if that loses any. */
+static void write_output(JsonWriter *out, const char *key, const char *exact_key, const char *data,
+                         size_t size)
 {
-    if (!event)
+    if (!json_write_text(out, key, data, size))
+        json_write_base64(out, exact_key, data, size);
+}
+
+/* Ends the object that is open in `line`, and sends it with those bytes after it. */
+static int send_event(Follower *follower, const char *data, size_t size, Error *err)
+{
+    Buf *text = &follower->line.text;
+    json_write_close(&follower->line);
+    buf_putc(text, '\n');
+    if (text->failed)
         return fail_memory(err);
-    AUTO_BUF Buf line = {0};
-    json_add(&line, event, false);
-    buf_putc(&line, '\n');
-    json_decref(event);
-    return line.failed ? fail_memory(err) : call_stream(call, line.data, line.size, err);
+    if (call_stream(follower->call, text->data, text->size, err) < 0)
+        return -1;
+    buf_resize(text, 0);
+    return size ? call_stream(follower->call, data, size, err) : 0;
 }
 
-static int send_output(Relay *relay, size_t index, bool is_last, Error *err)
+/* A size of 0 stands for the end. */
+static int send_text(Follower *follower, size_t index, const char *data, size_t size, Error *err)
 {
-    Buf *unsent = &relay->unsent[index];
-    size_t size = unsent->size - (is_last ? 0 : utf8_unfinished(buf_text(unsent), unsent->size));
-    if (size == 0)
-        return unsent->failed ? fail_memory(err) : 0;
-    json_t *event = json_pack("{ss so}", "type", index ? "stderr" : "stdout", "text",
-                              json_text_sized(unsent->data, size));
-    if (!utf8_is_valid(unsent->data, size)) {
-        AUTO_BUF Buf exact = {0};
-        base64_add(&exact, unsent->data, size);
-        json_object_set_new(event, "base64", json_string(buf_text(&exact)));
-    }
-    buf_drop_front(unsent, size);
-    return send_event(relay->call, event, err);
+    Buf *unsent = &follower->unsent[index];
+    buf_add(unsent, data, size);
+    if (unsent->failed)
+        return fail_memory(err);
+    size_t whole = unsent->size - (size ? utf8_unfinished(unsent->data, unsent->size) : 0);
+    if (whole == 0)
+        return 0;
+    json_write_open(&follower->line, NULL, json_pack("{ss}", "type", stream_names[index]));
+    write_output(&follower->line, "text", "base64", unsent->data, whole);
+    buf_drop_front(unsent, whole);
+    return send_event(follower, NULL, 0, err);
+}
+
+static int send_output(Follower *follower, size_t index, const char *data, size_t size, Error *err)
+{
+    if (follower->streaming == STREAMING_TEXT)
+        return send_text(follower, index, data, size, err);
+    json_write_open(&follower->line, NULL,
+                    json_pack("{ss si}", "type", stream_names[index], "size", (int)size));
+    return send_event(follower, data, size, err);
 }
 
 /* Returns once the command has ended. While the client is behind, its output is not read. */
-static int follow(Relay *relay, Process *process, Error *err)
+static int follow(Follower *follower, Process *process, Error *err)
 {
-    struct pollfd watched[] = {{hutch_process_fd(process, NULL), POLLIN},
-                               {call_cancel_fd(relay->call), POLLIN}};
-    if (watched[0].fd < 0)
+    int fd = hutch_process_fd(process, NULL);
+    int cancel_fd = call_cancel_fd(follower->call);
+    if (fd < 0)
         return fail_errno(err, "watch the command");
     for (;;) {
-        poll(watched, COUNT(watched), -1);
-        if (watched[1].revents) {
+        if (wait_readable(fd, cancel_fd, -1) & WAIT_CANCELLED) {
             hutch_process_cancel(process);
-            watched[1].fd = -1;
+            cancel_fd = -1;
         }
-        if (!relay->streams) {
+        if (!follower->streaming) {
             if (hutch_process_wait(process, 0))
                 return 0;
             continue;
@@ -76,49 +96,66 @@ static int follow(Relay *relay, Process *process, Error *err)
         ssize_t count = hutch_process_read(process, &stream, data, sizeof data, 0);
         if (count == 0)
             return 0;
-        if (count < 0)
-            continue;
-        buf_add(&relay->unsent[stream == HUTCH_STDERR], data, (size_t)count);
-        if (send_output(relay, stream == HUTCH_STDERR, false, err) < 0)
+        if (count > 0 &&
+            send_output(follower, stream == HUTCH_STDERR, data, (size_t)count, err) < 0)
             return -1;
     }
 }
 
-static int answer(HttpCall *call, Process *process, bool streams, Error *err)
+static int reply_with_result(HttpCall *call, const Result *result, Error *err)
 {
-    CLEANUP(relay_free) Relay relay = {call, streams};
-    if (streams)
-        call_begin_stream(call, "application/x-ndjson");
-    if (follow(&relay, process, err) < 0)
-        return -1;
-    const Result *result = hutch_process_wait(process, 0);
-    if (!streams)
-        return call_reply_json(call, 200, result_to_json(result, true), err);
-    if (send_output(&relay, 0, true, err) < 0 || send_output(&relay, 1, true, err) < 0)
+    static const char *const exact_names[] = {"stdout_base64", "stderr_base64"};
+    AUTO_JSON_WRITER JsonWriter reply = call_json_writer(call);
+    json_write_open(&reply, NULL, result_to_json(result, false));
+    for (size_t i = 0; i < COUNT(result->output); i++) {
+        const Buf *kept = &result->output[i].kept;
+        write_output(&reply, stream_names[i], exact_names[i], buf_text(kept), kept->size);
+    }
+    json_write_close(&reply);
+    return call_reply_written(call, &reply, err);
+}
+
+static int end_stream(Follower *follower, const Result *result, Error *err)
+{
+    if (send_text(follower, 0, NULL, 0, err) < 0 || send_text(follower, 1, NULL, 0, err) < 0)
         return -1;
     json_t *report = result_to_json(result, false);
     json_object_set_new(report, "stdout_truncated", json_false());
     json_object_set_new(report, "stderr_truncated", json_false());
-    return send_event(call, json_pack("{ss so}", "type", "result", "result", report), err);
+    json_write_open(&follower->line, NULL,
+                    json_pack("{ss so}", "type", "result", "result", report));
+    return send_event(follower, NULL, 0, err);
+}
+
+static int answer(HttpCall *call, Process *process, Streaming streaming, Error *err)
+{
+    CLEANUP(follower_free) Follower follower = {call, streaming};
+    if (streaming)
+        call_begin_stream(call, streaming == STREAMING_TEXT ? "application/x-ndjson"
+                                                            : "application/octet-stream");
+    if (follow(&follower, process, err) < 0)
+        return -1;
+    const Result *result = hutch_process_wait(process, 0);
+    return streaming ? end_stream(&follower, result, err) : reply_with_result(call, result, err);
 }
 
 int api_run(HttpCall *call, Error *err)
 {
-    bool streams = false;
-    AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
+    Streaming streaming = STREAMING_OFF;
+    AUTO_COMMAND Command *command = command_from_call(call, &streaming, err);
     AUTO_PROCESS Process *process =
         command ? fresh_start(call_site(call)->policy, command, err) : NULL;
-    return process ? answer(call, process, streams, err) : -1;
+    return process ? answer(call, process, streaming, err) : -1;
 }
 
 int api_exec(HttpCall *call, Error *err)
 {
-    bool streams = false;
-    AUTO_COMMAND Command *command = command_from_call(call, &streams, err);
+    Streaming streaming = STREAMING_OFF;
+    AUTO_COMMAND Command *command = command_from_call(call, &streaming, err);
     AUTO_SANDBOX Sandbox *workspace = command ? served_sandbox(call, err) : NULL;
     if (!workspace)
         return -1;
     liveness_heed_timeout(workspace, command);
     AUTO_PROCESS Process *process = process_start(workspace, command, err);
-    return process ? answer(call, process, streams, err) : -1;
+    return process ? answer(call, process, streaming, err) : -1;
 }

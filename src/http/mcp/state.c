@@ -75,7 +75,7 @@ static void end_requests(McpState *state, const char *session, bool only_listene
     {
         if (belongs_to(each, session) && (each->listens || !only_listeners)) {
             each->is_ended = true;
-            bell_ring(&each->bell);
+            wakeup_send(&each->wakeup);
         }
     }
 }
@@ -131,11 +131,11 @@ int mailbox_open(Mailbox *mailbox, McpState *state, const char *session, bool li
     HOLDING(&state->lock);
     if (listens && state->listeners >= MAX_LISTENERS)
         return fail(err, "busy", "%d clients listen for notifications already", MAX_LISTENERS);
-    if (bell_open(&mailbox->bell) < 0)
+    if (wakeup_open(&mailbox->wakeup) < 0)
         return fail_errno(err, "make a pipe");
     if (listens)
         end_requests(state, session, true);
-    *mailbox = (Mailbox){state, session, listens, mailbox->bell, json_array()};
+    *mailbox = (Mailbox){state, session, listens, mailbox->wakeup, json_array()};
     state->listeners += listens;
     LIST_INSERT_HEAD(&state->mailboxes, mailbox, link);
     return 0;
@@ -148,14 +148,14 @@ void mailbox_close(Mailbox *mailbox)
     HOLDING(&mailbox->state->lock);
     LIST_REMOVE(mailbox, link);
     mailbox->state->listeners -= mailbox->listens;
-    bell_close(&mailbox->bell);
+    wakeup_close(&mailbox->wakeup);
     json_decref(mailbox->letters);
 }
 
 json_t *mailbox_empty(Mailbox *mailbox)
 {
     HOLDING(&mailbox->state->lock);
-    bell_clear(&mailbox->bell);
+    wakeup_clear(&mailbox->wakeup);
     if (mailbox->is_ended)
         return NULL;
     json_t *letters = mailbox->letters;
@@ -171,7 +171,7 @@ void mailbox_post(McpState *state, const char *session, const json_t *message)
     {
         if (belongs_to(each, session) && json_array_size(each->letters) < MAX_LETTERS) {
             json_array_append_new(each->letters, json_deep_copy(message));
-            bell_ring(&each->bell);
+            wakeup_send(&each->wakeup);
         }
     }
 }

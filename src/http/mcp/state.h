@@ -9,7 +9,7 @@
 
 #include "http/site.h"
 #include "mcp/revision.h"
-#include "os/bell.h"
+#include "os/wakeup.h"
 
 #define SESSION_HEADER "Mcp-Session-Id"
 
@@ -36,7 +36,7 @@ typedef struct Mailbox {
     McpState *state; /* NULL until it is opened */
     const char *session;
     bool listens; /* a stream that stays open for notifications */
-    Bell bell;
+    Wakeup wakeup;
     json_t *letters;
     bool is_ended;
     LIST_ENTRY(Mailbox) link;

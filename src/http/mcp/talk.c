@@ -98,7 +98,7 @@ static int step(Talk *talk, Error *err)
 {
     struct pollfd watched[AT_SESSION + SESSION_MAX_REQUESTS + 1] = {
         [AT_CANCEL] = {call_cancel_fd(talk->call), POLLIN},
-        [AT_MAILBOX] = {talk->mailbox.bell.fd, POLLIN},
+        [AT_MAILBOX] = {talk->mailbox.wakeup.fd, POLLIN},
     };
     size_t count = AT_SESSION;
     for (size_t i = 0; i < talk->fds.count && count < COUNT(watched); i++)
