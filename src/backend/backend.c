@@ -164,6 +164,9 @@ static int send_plan(Launched *launched, Plan *plan, Error *err)
         return -1;
     if (launched->lifeline < 0 && start(launched, plan, err) < 0)
         return -1;
+    plan_pack(&setup->packed, setup);
+    if (setup->packed.failed)
+        return fail_memory(err);
     int result = stage_send(launched->lifeline, plan_send, setup, err);
     close_fd(&setup->network_link);
     return result;

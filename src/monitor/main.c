@@ -72,6 +72,8 @@ static int read_settings(Server *server, Error *err)
         frame_receive(MONITOR_FD_OWNER, &server->settings, WIRE_MAX_SETUP, 0) < 0)
         return fail_errno_as(err, "protocol", "hear from the sandbox's owner");
     monitor->mounts = setup.mounts;
+    buf_free(&setup.network);
+    buf_free(&setup.host_ports);
     Unpacker in = unpack_start(&server->settings.body);
     if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
         return fail(err, "installation",

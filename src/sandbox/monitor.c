@@ -73,7 +73,9 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
         pack_text(&body, checkout->common);
         pack_number(&body, checkout->is_made_inside);
     }
-    if (plan_send(owner, &(Setup){.mounts = plan->mounts, .network_link = -1}) < 0 ||
+    /* The init's own message will do, unless its paths were translated for lack of mounts. */
+    const Setup untranslated = {.mounts = plan->mounts, .network_link = -1};
+    if (plan_send(owner, launched->in_place ? &untranslated : &launched->setup) < 0 ||
         frame_send(owner, MONITOR_SETTINGS, &body, NULL, 0) < 0)
         return fail_errno(err, "give the monitor the plan");
     return 0;

@@ -56,16 +56,23 @@ int setup_read(Frame *frame, Setup *setup)
     return message_read(frame, &setup->traits, sizeof setup->traits);
 }
 
+void plan_pack(Buf *out, const Setup *setup)
+{
+    pack_text(out, setup->scratch);
+    pack_bytes(out, buf_text(&setup->network), setup->network.size);
+    pack_bytes(out, buf_text(&setup->host_ports), setup->host_ports.size);
+    pack_number(out, setup->mounts.count);
+    vec_each (mount, &setup->mounts)
+        pack_mount(out, mount);
+}
+
 int plan_send(int socket, const Setup *setup)
 {
-    AUTO_BUF Buf body = {0};
-    pack_text(&body, setup->scratch);
-    pack_bytes(&body, buf_text(&setup->network), setup->network.size);
-    pack_bytes(&body, buf_text(&setup->host_ports), setup->host_ports.size);
-    pack_number(&body, setup->mounts.count);
-    vec_each (mount, &setup->mounts)
-        pack_mount(&body, mount);
-    return frame_send(socket, MESSAGE_PLAN, &body, &setup->network_link, setup->network_link >= 0);
+    AUTO_BUF Buf own = {0};
+    if (!setup->packed.size)
+        plan_pack(&own, setup);
+    const Buf *body = setup->packed.size ? &setup->packed : &own;
+    return frame_send(socket, MESSAGE_PLAN, body, &setup->network_link, setup->network_link >= 0);
 }
 
 int plan_read(Frame *frame, Setup *setup)
@@ -85,6 +92,7 @@ void setup_free(Setup *setup)
     vec_free(&setup->mounts);
     buf_free(&setup->network);
     buf_free(&setup->host_ports);
+    buf_free(&setup->packed);
     close_fd(&setup->door);
     close_fd(&setup->owner);
     close_fd(&setup->network_link);

@@ -90,6 +90,7 @@ typedef struct {
     Buf network;
     Buf host_ports;   /* of int: ports of the host's loopback that may be reached directly */
     int network_link; /* or -1 */
+    Buf packed;       /* empty, or plan_pack of the above, where it is sent more than once */
 } Setup;
 
 #define SETUP_EMPTY ((Setup){.door = -1, .owner = -1, .network_link = -1})
@@ -173,6 +174,7 @@ typedef struct {
 
 int setup_send(int socket, const Setup *setup);
 int setup_read(Frame *frame, Setup *setup);
+void plan_pack(Buf *out, const Setup *setup);
 int plan_send(int socket, const Setup *setup);
 int plan_read(Frame *frame, Setup *setup);
 void setup_free(Setup *setup);
