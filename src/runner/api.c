@@ -24,9 +24,11 @@ char *hutch_run_code(hutch_runner *runner, const char *request, const hutch_canc
                      hutch_error **error)
 {
     Error err;
-    json_t *reply = runner_run(runner, request, request ? strlen(request) : 0,
-                               cancel ? cancel->wakeup.fd : -1, &err);
-    return export_json(reply, &err, error);
+    AUTO_JSON_WRITER JsonWriter reply = {0};
+    if (runner_run(runner, request, request ? strlen(request) : 0, cancel ? cancel->wakeup.fd : -1,
+                   &reply, &err) < 0)
+        return export_pointer(NULL, &err, error);
+    return export_text(&reply.text, &err, error);
 }
 
 hutch_cancel *hutch_cancel_new(hutch_error **error)

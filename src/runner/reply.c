@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "base/text.h"
 #include "policy/quantity.h"
 #include "wire/bundle.h"
 
@@ -24,26 +23,28 @@ static int return_code(const Result *result)
     return result->signal ? -result->signal : result->own_exit_code ?: -SIGKILL;
 }
 
-static json_t *output_text(const Output *output)
-{
-    return output->kept.failed ? NULL : json_text_sized(buf_text(&output->kept), output->kept.size);
-}
-
-static json_t *step_to_json(const Result *result)
+static void write_step(JsonWriter *out, const char *key, const Result *result)
 {
     if (!result)
-        return json_null();
+        return;
     bool is_late = ran_out_of_time(result);
     const char *limit = result->limit
                             ?: step_lost_output(result) ? options[OPT_MAX_OUTPUT].name
                                                         : NULL;
-    return json_pack("{ss sf sf so so so ss? sb sb}", "status",
-                     is_late ? "TimeLimitExceeded" : "Finished", "execution_time",
-                     (double)result->wall_us / 1e6, "cpu_time", (double)result->cpu_us / 1e6,
-                     "return_code", is_late ? json_null() : json_integer(return_code(result)),
-                     "stdout", output_text(&result->output[0]), "stderr",
-                     output_text(&result->output[1]), "limit", limit, "stdout_truncated",
-                     result->output[0].truncated, "stderr_truncated", result->output[1].truncated);
+    json_write_open(out, key,
+                    json_pack("{ss sf sf so ss? sb sb}", "status",
+                              is_late ? "TimeLimitExceeded" : "Finished", "execution_time",
+                              (double)result->wall_us / 1e6, "cpu_time",
+                              (double)result->cpu_us / 1e6, "return_code",
+                              is_late ? json_null() : json_integer(return_code(result)), "limit",
+                              limit, "stdout_truncated", result->output[0].truncated,
+                              "stderr_truncated", result->output[1].truncated));
+    for (size_t i = 0; i < COUNT(result->output); i++) {
+        const Buf *kept = &result->output[i].kept;
+        out->text.failed |= kept->failed;
+        json_write_text(out, i == 0 ? "stdout" : "stderr", buf_text(kept), kept->size);
+    }
+    json_write_close(out);
 }
 
 static void begin_remark(Buf *message)
@@ -88,25 +89,16 @@ static void remark_on_fetch(Buf *message, const Result *fetch)
 }
 
 /* The bundle comes from inside, so only what was asked for is taken from it. */
-static json_t *fetched_files(const JobRequest *request, const Result *fetch)
+static void write_files(JsonWriter *out, const JobRequest *request, const Result *fetch)
 {
-    AUTO_JSON json_t *files = json_object();
-    if (!fetch)
-        return TAKE(files);
-    if (fetch->output[0].kept.failed)
-        return NULL;
-    Unpacker bundle = unpack_start(&fetch->output[0].kept);
-    for (BundleFile file; bundle_next(&bundle, &file);) {
-        if (!strings_contain(&request->fetch, file.path))
-            continue;
-        AUTO_BUF Buf encoded = {0};
-        base64_add(&encoded, file.data, file.size);
-        if (encoded.failed ||
-            json_object_set_new(files, file.path,
-                                json_stringn_nocheck(buf_text(&encoded), encoded.size)) < 0)
-            return NULL;
-    }
-    return TAKE(files);
+    const Buf *kept = fetch ? &fetch->output[0].kept : &(Buf){0};
+    out->text.failed |= kept->failed;
+    json_write_open(out, "files", json_object());
+    Unpacker bundle = unpack_start(kept);
+    for (BundleFile file; bundle_next(&bundle, &file);)
+        if (strings_contain(&request->fetch, file.path))
+            json_write_base64(out, file.path, file.data, file.size);
+    json_write_close(out);
 }
 
 static const char *status_of(const JobResults *results, const Error *failure)
@@ -116,7 +108,8 @@ static const char *status_of(const JobResults *results, const Error *failure)
     return results->run && step_succeeded(results->run) ? "Success" : "Failed";
 }
 
-json_t *job_reply(const JobRequest *request, const JobResults *results, const Error *failure)
+void job_reply(JsonWriter *out, const JobRequest *request, const JobResults *results,
+               const Error *failure)
 {
     AUTO_BUF Buf message = {0};
     if (failure) {
@@ -127,9 +120,16 @@ json_t *job_reply(const JobRequest *request, const JobResults *results, const Er
     }
     if (results->fetch)
         remark_on_fetch(&message, results->fetch);
-    return json_pack("{ss so so so sn so ss}", "status", status_of(results, failure), "message",
-                     json_text(buf_text(&message)), "compile_result",
-                     step_to_json(results->compile), "run_result", step_to_json(results->run),
-                     "executor_pod_name", "files", fetched_files(request, results->fetch), "launch",
-                     results->was_warm ? "warm" : "cold");
+    json_t *summary = json_pack("{ss so sn ss}", "status", status_of(results, failure), "message",
+                                json_text(buf_text(&message)), "executor_pod_name", "launch",
+                                results->was_warm ? "warm" : "cold");
+    if (!results->compile)
+        json_object_set_new(summary, "compile_result", json_null());
+    if (!results->run)
+        json_object_set_new(summary, "run_result", json_null());
+    json_write_open(out, NULL, summary);
+    write_step(out, "compile_result", results->compile);
+    write_step(out, "run_result", results->run);
+    write_files(out, request, results->fetch);
+    json_write_close(out);
 }

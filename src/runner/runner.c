@@ -195,21 +195,20 @@ static int persevere(Runner *runner, JobRequest *request, int cancel_fd, JobResu
     }
 }
 
-json_t *runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, Error *err)
+int runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, JsonWriter *reply,
+               Error *err)
 {
     CLEANUP(job_request_free) JobRequest request;
     if (job_request_parse(&request, body, size, err) < 0)
-        return NULL;
+        return -1;
     CLEANUP(job_results_free) JobResults results = {0};
     bool has_failed = persevere(runner, &request, cancel_fd, &results, err) < 0;
     if (has_failed && same(err->code, "cancelled"))
-        return NULL;
+        return -1;
     if (has_failed && same(err->code, "not_installed")) {
         error_add_context(err, "the language %s is not installed here", request.language_name);
         error_set_fix(err, "install it, and start hutch with it on PATH");
     }
-    json_t *reply = job_reply(&request, &results, has_failed ? err : NULL);
-    if (!reply)
-        fail_memory(err);
-    return reply;
+    job_reply(reply, &request, &results, has_failed ? err : NULL);
+    return 0;
 }

@@ -13,6 +13,8 @@ int api_run_code(HttpCall *call, Error *err)
     const char *body = call_body(call, &size);
     if (!body)
         return fail_memory(err);
-    json_t *reply = runner_run(site->runner, body, size, call_cancel_fd(call), err);
-    return reply ? call_reply_json(call, 200, reply, err) : -1;
+    AUTO_JSON_WRITER JsonWriter reply = call_json_writer(call);
+    if (runner_run(site->runner, body, size, call_cancel_fd(call), &reply, err) < 0)
+        return -1;
+    return call_reply_written(call, &reply, err);
 }
