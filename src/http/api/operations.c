@@ -1,7 +1,7 @@
 /* The routes that are rows of workspace/operations.c. */
 #include "http/api/api.h"
 #include "http/api/body.h"
-#include "http/exchange.h"
+#include "http/routes.h"
 #include "http/served.h"
 #include "workspace/handle.h"
 
@@ -74,7 +74,7 @@ static int reply(Stream *stream, const Operation *operation, json_t *answer, Err
 
 int api_operation(HttpCall *call, Error *err)
 {
-    const Operation *operation = call->route->operation;
+    const Operation *operation = call_route(call)->operation;
     if (operation->traits & WRITES_HOST && !call_site(call)->settings.allow_apply) {
         fail(err, "ceiling", "this server's clients may not write changes to the host");
         return with_fix(err, "run `hutch apply` there, or start the server with --allow-apply");
