@@ -107,6 +107,13 @@ static int check_changeable(const Store *store, const Policy *policy, Error *err
     return with_fix(err, "open it with any allow_host or deny_host, or give it a name");
 }
 
+static void (*hosts_listener)(void);
+
+void workspace_on_hosts_change(void (*listener)(void))
+{
+    hosts_listener = listener;
+}
+
 /* Gives a running workspace's relay the rules that are stored now. */
 json_t *op_reload_hosts(OperationCall *call, Error *err)
 {
@@ -115,6 +122,8 @@ json_t *op_reload_hosts(OperationCall *call, Error *err)
     /* One at a time, or rules that were read earlier could reach the relay later. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     HOLDING(&turn);
+    if (hosts_listener)
+        hosts_listener();
     Relay *relay = sandbox_relay(call->workspace);
     if (!relay)
         return operation_done(fail(err, "network", "the workspace runs without a network relay"));

@@ -10,3 +10,5 @@
 int workspace_add_hosts(const Store *store, Policy *policy, Error *err);
 /* What to tell somebody who allows this rule, if it is for localhost; else NULL. */
 const char *localhost_hint(Arena *arena, const char *text);
+/* For the keeper, before it serves: sandboxes beside the workspace's must follow the rules too. */
+void workspace_on_hosts_change(void (*listener)(void));
