@@ -25,14 +25,14 @@ SCENES = {
     "bwrap": Scene({"backend": "bwrap", "hide": [".env"]}),
     "landlock": Scene({"backend": "landlock"}),
     "none": Scene({"isolation": "off"}),
-    "relay": Scene({"backend": "native", "allow_host": ["example.com"]}),
-    "proxy": Scene({"backend": "landlock", "allow_host": ["example.com"]}),
+    "relay": Scene({"backend": "native", "allow_host": ["example.com"]}, fails_monitor=False),
+    "proxy": Scene({"backend": "landlock", "allow_host": ["example.com"]}, fails_monitor=False),
     "cow": Scene({"backend": "native", "cow": True}),
     "workspace": Scene({"backend": "native", "hide": [".env"], "workdir": "."}, way="open"),
 }
 COMMAND_SCENES = {
     "plain": Scene({"hide": [".env"]}),
-    "json": Scene({"allow_host": ["example.com"]}, flags=["--json"]),
+    "json": Scene({"allow_host": ["example.com"]}, flags=["--json"], fails_monitor=False),
     "ladder": Scene({"isolation": "preferred"}, flags=["--json"], error=errno.EPERM),
 }
 

@@ -48,6 +48,8 @@ class Scene:
     deeds: list = field(default_factory=list)  # besides the usual ones
     flags: list = field(default_factory=list)  # for the command
     error: int = errno.ENOMEM
+    # Off where another scene has a monitor with the same Plan, started in the same way.
+    fails_monitor: bool = True
 
 
 @functools.cache
@@ -162,6 +164,8 @@ class Rig:
         env["HUTCH_TEST_PATIENCE"] = str(PATIENCE)
         argv = [*apart, programs / "inject", *launch]
         self.job = desk.spawn(*argv, env=env, stderr=subprocess.STDOUT)
+        # Killed, it would take the launches' processor time out of what `time` shows.
+        desk.cleanup.callback(self.job.finish, None, PATIENCE)
 
     def words(self):
         return [str(word) for wall, *rest in self.deeds for word in (BITS.index(wall), *rest)]
@@ -227,11 +231,13 @@ class Rig:
     def faults(self, about=""):
         """Each is (place, number, nth, errno), with words for it. `about` starts a call's path."""
         counts = collections.Counter()
+        # A throwaway user is in no database, so getent gives no answer with a fault or without.
+        spared = {"getent"} if self.scene.fails_monitor else {"getent", "hutch-monitor"}
         for line in self.run("all").lines:
             if line.startswith("call "):
                 _, place, number, program, *path = line.split()
                 counts[place, number] += 1
-                if not "".join(path).startswith(about):
+                if program in spared or not "".join(path).startswith(about):
                     continue
                 name, nth = call_name(int(number)), counts[place, number]
                 for error in errors_of(self.scene, place, name):

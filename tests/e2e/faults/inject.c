@@ -163,6 +163,18 @@ static void print_path(pid_t pid, const struct __ptrace_syscall_info *call)
     putchar('\n');
 }
 
+static void read_name(Task *task)
+{
+    char path[NAME_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/comm", task->pid);
+    FILE *name = fopen(path, "re");
+    if (!name)
+        return;
+    if (fscanf(name, "%63s", task->name) != 1)
+        snprintf(task->name, NAME_SIZE, "?");
+    fclose(name);
+}
+
 static void on_call(Task *task)
 {
     struct __ptrace_syscall_info call = {0};
@@ -174,6 +186,7 @@ static void on_call(Task *task)
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY || cannot_fail(&call))
         return;
     if (is_listing()) {
+        read_name(task);
         printf("call %s %ld %s ", task->place, (long)call.entry.nr, task->name);
         print_path(task->pid, &call);
     } else if ((long)call.entry.nr == fault.number && (++fault.seen == fault.nth || !fault.nth)) {
@@ -211,13 +224,9 @@ static void on_witness(Task *task)
 
 static void on_exec(Task *task)
 {
-    char path[NAME_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/comm", task->pid);
-    FILE *name = fopen(path, "re");
-    if (name && fscanf(name, "%63s", task->name) == 1 && is_witness(task))
+    read_name(task);
+    if (is_witness(task))
         on_witness(task);
-    if (name)
-        fclose(name);
 }
 
 static void on_stop(Task *task, int signal, int event)
