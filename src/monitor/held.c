@@ -252,12 +252,18 @@ static void make_placeholder(Monitor *monitor, Held *held)
         return;
     AUTO_ARENA Arena arena = {0};
     struct stat info;
-    if (folder < 0 && errno == ENOENT && access(path_parent(&arena, held->path), W_OK) == 0) {
+    bool is_new =
+        folder < 0 && errno == ENOENT && access(path_parent(&arena, held->path), W_OK) == 0;
+    if (is_new) {
         folder_make(AT_FDCWD, held->path);
         folder = folder_enter(AT_FDCWD, held->path);
     }
-    if (folder < 0 || flock(folder, LOCK_SH | LOCK_NB) < 0 || fstat(folder, &info) < 0)
+    if (folder < 0 || flock(folder, LOCK_SH | LOCK_NB) < 0 || fstat(folder, &info) < 0) {
+        /* Without a lock it would pass for the user's own, and stay. The next look tries again. */
+        if (is_new)
+            remove_if_empty(held->path);
         return;
+    }
     close_fd(&held->placeholder);
     held->placeholder = take_fd(&folder);
     held->is_made_inside = !monitor->activity.is_idle;
