@@ -86,9 +86,9 @@ static size_t check_opening(const char *data, size_t size)
         names_reveal(hub.names, &opening.hosts[i]);
         INSIST(rules_judge(&hub.rules, &opening.hosts[i]).kind == VERDICT_ALLOWED);
     }
-    Head head;
+    AUTO_MESSAGE Message head = {0};
     bool is_tunnel = size > 0 && starts_with(data, "CONNECT ") &&
-                     head_parse((Slice){data, size}, &head) == HEAD_WHOLE;
+                     message_read_head(&head, HTTP_REQUEST, (Slice){data, size}) == MESSAGE_HEAD;
     return is_tunnel ? size - head.size : 0;
 }
 
