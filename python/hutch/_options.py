@@ -62,6 +62,9 @@ class PolicyOptions(CallOptions, total=False):
     net: Literal["none", "host"] | None
     allow_host: Sequence[str] | None
     deny_host: Sequence[str] | None
+    allow_http: Sequence[str] | None
+    deny_http: Sequence[str] | None
+    secret: Sequence[str | Mapping[str, Any]] | None
     host_port: Sequence[int | str] | None
     publish: Sequence[int | str] | None
     socket: Paths

@@ -143,6 +143,8 @@ static void translate_file(InPlace *state, const Mount *mount)
     Resolved found;
     if (path_within(mount->target, SCRIPT_FOLDER) && !lies_in_ours(state, mount->target))
         vec_push(&state->aliases, (Alias){SCRIPT_FOLDER, add_private_folder(state, "bin", mount)});
+    if (path_within(mount->target, TRUST_FOLDER) && !lies_in_ours(state, mount->target))
+        vec_push(&state->aliases, (Alias){TRUST_FOLDER, add_private_folder(state, "trust", mount)});
     if (lies_in_ours(state, mount->target)) {
         add(state, mount->kind, 0, on_host(state, mount->target), mount->source, mount);
     } else if (mount->kind == MOUNT_FILE && same(mount->target, git_config)) {

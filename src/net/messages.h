@@ -12,6 +12,14 @@ enum {
      * nobody takes out. Until that is there, a command's end costs no request.
      */
     RELAY_FD_DOOR,
+    /* The rest are for a relay that ends TLS. This takes a SecretQuestion; see secrets/vault.h. */
+    RELAY_FD_VAULT,
+    /*
+     * The ends of a datagram socket. The first relay sends its authority's key in, and each relay
+     * reads it with MSG_PEEK. So the key outlasts a relay, and no other process ever holds it.
+     */
+    RELAY_FD_KEY_IN,
+    RELAY_FD_KEY_OUT,
     RELAY_FD_END,
 };
 
@@ -24,7 +32,24 @@ enum {
 typedef enum {
     RELAY_SETTINGS = 1, /* hutch's version, the proxy variables, the count of host ports and each,
                            and how many relays of this sandbox have died */
-    RELAY_RULES,  /* the texts that allow and those that deny; answered by a problem, or nothing */
-    RELAY_REPORT, /* a time; answered by whether anything is allowed, a count, and as many
-                     pairs of a target and a fix */
+    RELAY_RULES,        /* the texts of each of `rule_options`; answered by a problem, or nothing */
+    RELAY_REPORT,       /* a time; answered by whether anything is allowed, a count, and as many
+                           triples of a kind, a target and a fix */
+    /* These follow the rules, and so differ from every SocketRole. */
+    RELAY_AUTHORITY = 100, /* from the first relay that ends TLS: its certificate, in DER */
+    RELAY_TLS,             /* to each: what vault_pack and then trust_files_pack give */
 } RelayMessage;
+
+enum {
+    SECRET_MAX_VALUE = 8192,
+    SECRET_MAX_ANSWER = 2 * SECRET_MAX_VALUE,
+};
+
+/*
+ * Answered by the index, the now_us() at which to ask again or 0, the latest value, and why a
+ * newer one could not be had or NULL.
+ */
+typedef struct {
+    uint32_t index;
+    uint32_t was_refused; /* a server has answered 401 to it */
+} SecretQuestion;

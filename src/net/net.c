@@ -6,9 +6,12 @@
 #include "base/pack.h"
 #include "net/loopback.h"
 #include "net/messages.h"
+#include "net/secrets/trust_files.h"
+#include "net/secrets/vault.h"
 #include "net/supervisor.h"
 #include "os/socket.h"
 #include "policy/network/network.h"
+#include "policy/network/request_verdict.h"
 #include "wire/frame.h"
 
 enum {
@@ -17,20 +20,18 @@ enum {
 
 struct Relay {
     Supervisor *supervisor;
+    Vault *vault; /* NULL unless it ends TLS */
     const NetworkPlan *plan;
+    const Policy *first_policy;
 };
 
-static void pack_rule_list(Buf *out, const RuleList *rules)
+static void pack_rules(Buf *out, const Policy *policy)
 {
-    pack_number(out, rules->count);
-    vec_each (rule, rules)
-        pack_text(out, rule_text(rule).text);
-}
-
-static void pack_rules(Buf *out, const Rules *rules)
-{
-    pack_rule_list(out, &rules->allow);
-    pack_rule_list(out, &rules->deny);
+    for (size_t at = 0; at < RULE_OPTION_COUNT; at++) {
+        pack_number(out, policy->values[rule_options[at]].count);
+        policy_each (value, policy, rule_options[at])
+            pack_text(out, value->text);
+    }
 }
 
 static void pack_settings(Buf *out, const NetworkPlan *network)
@@ -57,18 +58,36 @@ static int publish(Relay *relay, PublishedPort entry, Error *err)
     return supervisor_publish(relay->supervisor, take_fd(&listener), entry.port, err);
 }
 
-static int prepare(Relay *relay, const Plan *plan, Buf *setup, int *link, Error *err)
+static int prepare_tls(Relay *relay, Plan *plan, Error *err)
+{
+    const TlsPlan *tls = plan->network->tls;
+    CLEANUP(trust_files_free) TrustFiles files = {0};
+    if (secrets_check_variables(&tls->secrets, err) < 0 || !(relay->vault = vault_new(tls, err)) ||
+        supervisor_begin_tls(relay->supervisor, vault_relay_end(relay->vault), err) < 0 ||
+        vault_open(relay->vault, err) < 0 || trust_files_read(&files, plan, err) < 0)
+        return -1;
+    AUTO_BUF Buf settings = {0};
+    AUTO_BUF Buf authority = {0};
+    vault_pack(relay->vault, &settings);
+    trust_files_pack(&files, &tls->trust, &settings);
+    vault_set_variables(relay->vault, &plan->env, &plan->arena);
+    if (supervisor_finish_tls(relay->supervisor, &settings, &authority, err) < 0 ||
+        trust_files_fill(&files, &authority, plan, err) < 0)
+        return -1;
+    return plan->env.failed || plan->arena.failed ? fail_memory(err) : 0;
+}
+
+static int prepare(Relay *relay, Plan *plan, Buf *setup, int *link, Error *err)
 {
     const NetworkPlan *network = plan->network;
-    AUTO_RULES Rules rules = {0};
-    if (rules_add_policy(&rules, plan->policy, err) < 0)
-        return -1;
     AUTO_BUF Buf settings = {0};
     AUTO_BUF Buf packed = {0};
     pack_settings(&settings, network);
-    pack_rules(&packed, &rules);
+    pack_rules(&packed, plan->policy);
     AUTO_CLOSE int inits_end = -1;
     if (!(relay->supervisor = supervisor_new(&settings, &packed, &inits_end, err)))
+        return -1;
+    if (network->tls && prepare_tls(relay, plan, err) < 0)
         return -1;
     for (size_t at = 0; at < network->published_count; at++)
         if (publish(relay, network->published[at], err) < 0)
@@ -80,14 +99,14 @@ static int prepare(Relay *relay, const Plan *plan, Buf *setup, int *link, Error 
     return 0;
 }
 
-Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err)
+Relay *relay_prepare(Plan *plan, Buf *setup, int *link, Error *err)
 {
     Relay *relay = malloc(sizeof *relay);
     if (!relay) {
         fail_memory(err);
         return NULL;
     }
-    *relay = (Relay){.plan = plan->network};
+    *relay = (Relay){.plan = plan->network, .first_policy = plan->policy};
     if (prepare(relay, plan, setup, link, err) == 0)
         return relay;
     relay_stop(relay);
@@ -101,8 +120,10 @@ int relay_start(Relay *relay, Error *err)
 
 void relay_stop(Relay *relay)
 {
-    if (relay)
-        supervisor_stop(relay->supervisor);
+    if (!relay)
+        return;
+    supervisor_stop(relay->supervisor);
+    vault_close(relay->vault);
     free(relay);
 }
 
@@ -120,9 +141,9 @@ static int ask(int door, RelayMessage type, const Buf *question, Frame *answer)
                          now_us() + (uint64_t)PATIENCE_MS * 1000);
 }
 
-static void add_denial(json_t *denied, const char *target, const char *fix)
+static void add_denial(json_t *denied, const char *kind, const char *target, const char *fix)
 {
-    json_array_append_new(denied, json_pack("{ss so so}", "kind", "network", "target",
+    json_array_append_new(denied, json_pack("{so so so}", "kind", json_text(kind), "target",
                                             json_text(target), "fix", json_text(fix)));
 }
 
@@ -136,16 +157,18 @@ bool relay_denied_since(int door, uint64_t since_us, json_t *denied)
     AUTO_FRAME Frame answer = {0};
     pack_number(&question, since_us);
     if (ask(door, RELAY_REPORT, &question, &answer) < 0) {
-        add_denial(denied, "every host", "start the sandbox again: its network relay has ended");
+        add_denial(denied, "network", "every host",
+                   "start the sandbox again: its network relay has ended");
         return false;
     }
     Unpacker in = unpack_start(&answer.body);
     bool reaches_out = unpack_number(&in);
     for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--) {
+        const char *kind = unpack_text(&in);
         const char *target = unpack_text(&in);
         const char *fix = unpack_text(&in);
-        if (target && fix)
-            add_denial(denied, target, fix);
+        if (kind && target && fix)
+            add_denial(denied, kind, target, fix);
     }
     return reaches_out;
 }
@@ -164,17 +187,41 @@ static bool is_needed(const Endpoint *place, const void *context)
     return loopback_is_wanted(place, needs->rules);
 }
 
+/* Programs inside have read the authority's certificate, so it cannot be widened now. */
+static int check_certified(const Relay *relay, const Rules *rules, Error *err)
+{
+    AUTO_RULES Rules first = {0};
+    AUTO_VEC RuleList certified = {0};
+    AUTO_VEC RuleList wanted = {0};
+    if (rules_add_policy(&first, relay->first_policy, err) < 0)
+        return -1;
+    rules_list_inspected(&first, &certified);
+    rules_list_inspected(rules, &wanted);
+    vec_each (host, &wanted) {
+        bool is_certified = false;
+        vec_each (wider, &certified)
+            is_certified |= rule_is_within(host, wider);
+        if (is_certified)
+            continue;
+        fail(err, "network",
+             "the sandbox started without an authority for %s, and cannot see its requests",
+             rule_text(host).text);
+        return with_fix(err, "stop the workspace with `hutch stop`, and give the rule again");
+    }
+    return wanted.failed ? fail_memory(err) : 0;
+}
+
 int relay_set_rules(Relay *relay, const Policy *policy, Error *err)
 {
     AUTO_RULES Rules rules = {0};
-    if (rules_add_policy(&rules, policy, err) < 0)
+    if (rules_add_policy(&rules, policy, err) < 0 || check_certified(relay, &rules, err) < 0)
         return -1;
     AUTO_BUF Buf question = {0};
     AUTO_FRAME Frame answer = {0};
-    pack_rules(&question, &rules);
+    pack_rules(&question, policy);
     /* First, so that a relay which dies now is not followed by one with the rules of before. */
     AUTO_BUF Buf old = {0};
-    pack_rules(&old, &rules);
+    pack_rules(&old, policy);
     if (old.failed)
         return fail_memory(err);
     supervisor_swap_rules(relay->supervisor, &old);

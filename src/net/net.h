@@ -7,9 +7,10 @@ typedef struct Relay Relay;
 
 /*
  * For a Plan that has network rules. `setup` and `link` (a new descriptor) go to the init, for
- * network_prepare.
+ * network_prepare. With secrets or rules for requests, it also puts into the Plan what only an open
+ * sandbox has: the placeholders, and the certificate of its authority.
  */
-Relay *relay_prepare(const Plan *plan, Buf *setup, int *link, Error *err);
+Relay *relay_prepare(Plan *plan, Buf *setup, int *link, Error *err);
 /* Starts its process, and does not wait for it. One that dies is replaced. */
 int relay_start(Relay *relay, Error *err);
 /*
@@ -25,5 +26,5 @@ int relay_door(const Relay *relay);
  * relay knows of something allowed: after relay_set_rules, the Plan may not.
  */
 bool relay_denied_since(int door, uint64_t since_us, json_t *denied);
-/* Replaces the --allow-host and --deny-host rules, and ends the connections that they refuse. */
+/* Replaces the rules for hosts and requests, and ends the connections that they refuse. */
 int relay_set_rules(Relay *relay, const Policy *policy, Error *err);

@@ -19,6 +19,7 @@ enum {
     /* A relay that cannot work here is not started for ever. One that was killed is no failure. */
     MAX_FAILURES = 5,
     SHORT_LIFE_US = 1000 * 1000,
+    AUTHORITY_MS = 30000,
     PAUSE_MS = 100, /* after a short life, and again for each failure so far */
 };
 
@@ -30,6 +31,9 @@ typedef struct {
 
 struct Supervisor {
     Buf settings;
+    Buf tls_settings;
+    int vault;   /* -1 unless the relay ends TLS */
+    int key[2];  /* RELAY_FD_KEY_IN and RELAY_FD_KEY_OUT */
     int door[2]; /* the visitors' end and the relay's */
     Wakeup stop;
     pthread_t thread;
@@ -67,9 +71,18 @@ static int spawn(Supervisor *supervisor, Error *err)
         return fail_errno(err, "make the relay's sockets");
     supervisor->channel = ends[0];
     supervisor->started_us = now_us();
-    const int fds[RELAY_FD_END] = {-1, -1, -1, ends[1], supervisor->door[1]};
-    const char *const argv[] = {"hutch-relay", NULL};
-    supervisor->pid = program_spawn(PROGRAM_RELAY, argv, NULL, fds, COUNT(fds), err);
+    const int fds[RELAY_FD_END] = {-1,
+                                   -1,
+                                   -1,
+                                   ends[1],
+                                   supervisor->door[1],
+                                   supervisor->vault,
+                                   supervisor->key[0],
+                                   supervisor->key[1]};
+    bool ends_tls = supervisor->vault >= 0;
+    const char *const argv[] = {ends_tls ? "hutch-relay-tls" : PROGRAM_RELAY, NULL};
+    supervisor->pid =
+        program_spawn(argv[0], argv, NULL, fds, ends_tls ? RELAY_FD_END : RELAY_FD_VAULT, err);
     close(ends[1]);
     if (supervisor->pid < 0)
         return -1;
@@ -79,6 +92,9 @@ static int spawn(Supervisor *supervisor, Error *err)
 
 static int send_sockets(Supervisor *supervisor)
 {
+    if (supervisor->vault >= 0 &&
+        frame_send(supervisor->channel, RELAY_TLS, &supervisor->tls_settings, NULL, 0) < 0)
+        return -1;
     HOLDING(&supervisor->lock);
     vec_each (socket, &supervisor->sockets) {
         AUTO_BUF Buf body = {0};
@@ -89,7 +105,8 @@ static int send_sockets(Supervisor *supervisor)
     return frame_send(supervisor->channel, SOCKETS_DONE, NULL, NULL, 0);
 }
 
-/* Returns its wait status. The relay never writes to us, so the channel is readable at its end. */
+/* Returns its wait status. A running relay never writes to us, so the channel is readable at its
+ * end. */
 static int end_relay(Supervisor *supervisor)
 {
     int status = W_EXITCODE(EXIT_FAILURE, 0);
@@ -185,6 +202,8 @@ Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err)
         return NULL;
     }
     *supervisor = (Supervisor){.settings = *settings,
+                               .vault = -1,
+                               .key = {-1, -1},
                                .door = {-1, -1},
                                .link = -1,
                                .pid = -1,
@@ -209,9 +228,32 @@ int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *er
     return keep(supervisor, (Socket){SOCKET_PUBLISHED, listener, port}) < 0 ? fail_memory(err) : 0;
 }
 
+int supervisor_begin_tls(Supervisor *supervisor, int vault, Error *err)
+{
+    supervisor->vault = vault;
+    if (socket_pair(SOCK_DGRAM, supervisor->key) < 0)
+        return fail_errno(err, "make the relay's sockets");
+    return spawn(supervisor, err);
+}
+
+int supervisor_finish_tls(Supervisor *supervisor, Buf *settings, Buf *authority, Error *err)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (settings->failed)
+        return fail_memory(err);
+    supervisor->tls_settings = *settings;
+    *settings = (Buf){0};
+    if (frame_receive(supervisor->channel, &frame, RELAY_MAX_MESSAGE,
+                      deadline_in_ms(AUTHORITY_MS)) < 0)
+        return fail_errno_as(err, "network", "get the sandbox's authority from the relay");
+    *authority = frame.body;
+    frame.body = (Buf){0};
+    return 0;
+}
+
 int supervisor_start(Supervisor *supervisor, Error *err)
 {
-    if (spawn(supervisor, err) < 0)
+    if (supervisor->pid < 0 && spawn(supervisor, err) < 0)
         return -1;
     if (thread_start(&supervisor->thread, supervise, supervisor) < 0)
         return fail_errno(err, "start a thread to watch the relay");
@@ -233,7 +275,10 @@ void supervisor_stop(Supervisor *supervisor)
     close_fd(&supervisor->link);
     close_fd(&supervisor->door[0]);
     wakeup_close(&supervisor->stop);
+    close_fd(&supervisor->key[0]);
+    close_fd(&supervisor->key[1]);
     buf_free(&supervisor->settings);
+    buf_free(&supervisor->tls_settings);
     buf_free(&supervisor->rules);
     free(supervisor);
 }

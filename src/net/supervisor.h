@@ -19,6 +19,13 @@ typedef struct Supervisor Supervisor;
 Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err);
 /* Before the start. Takes a listener on the host, for this port inside. */
 int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *err);
+/*
+ * Before the start, for a relay that ends TLS: starts its process now, so that it makes its
+ * authority while the caller does other work. `vault` stays the caller's.
+ */
+int supervisor_begin_tls(Supervisor *supervisor, int vault, Error *err);
+/* After that. Takes the body of RELAY_TLS, and waits for the authority's certificate. */
+int supervisor_finish_tls(Supervisor *supervisor, Buf *settings, Buf *authority, Error *err);
 int supervisor_start(Supervisor *supervisor, Error *err);
 /* Returns once the relay has passed on what was last sent, and is gone. Takes NULL. */
 void supervisor_stop(Supervisor *supervisor);

@@ -1,5 +1,6 @@
 /* Writing a Policy as the JSON that file.c reads. */
 #include "policy/file.h"
+#include "policy/network/secret.h"
 #include "policy/quantity.h"
 
 static json_t *tmpfs_to_json(const Value *value)
@@ -9,6 +10,17 @@ static json_t *tmpfs_to_json(const Value *value)
         json_object_set_new(entry, "size", json_integer((json_int_t)value->number));
     if (entry && value->mode >= 0)
         json_object_set_new(entry, "mode", json_sprintf("%04o", (unsigned)value->mode));
+    return entry;
+}
+
+static json_t *secret_to_json(const Value *value)
+{
+    size_t length = strcspn(value->text, "@");
+    json_t *entry =
+        json_pack("{ss% ss so}", "name", value->text, length, "host", value->text + length + 1,
+                  source_keys[value->mode], json_exact(value->second));
+    if (entry && value->number)
+        json_object_set_new(entry, "expires", json_string(time_text(value->number).text));
     return entry;
 }
 
@@ -23,6 +35,8 @@ static json_t *value_to_json(OptionId id, const Value *value)
         return json_string(time_text(value->number).text);
     if (type == VALUE_PATH_PAIR)
         return json_pack("[oo]", json_exact(value->text), json_exact(value->second));
+    if (id == OPT_SECRET && value->second)
+        return secret_to_json(value);
     if (value->second)
         return json_pack("{so so}", "path", json_exact(value->text), "upper",
                          json_exact(value->second));

@@ -4,6 +4,7 @@
 
 #include "policy/look.h"
 #include "policy/network/network.h"
+#include "policy/network/request_rule.h"
 
 /* In a name that is not there, these endings are more likely a file's than a domain's. */
 static const char *const file_endings[] = {
@@ -17,6 +18,8 @@ bool subject_is_host(const char *subject)
     struct stat info;
     if (strchr("/.~", *subject) || lstat(subject, &info) == 0)
         return false;
+    if (request_rule_is_meant(subject) && strpbrk(subject, "/:"))
+        return true;
     if (strstr(subject, "://") || same(subject, "localhost"))
         return true;
     for (size_t at = 0; at < COUNT(file_endings); at++)

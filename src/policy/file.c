@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/network/secret.h"
 #include "policy/quantity.h"
 
 /* One option's values on their way into a policy. */
@@ -144,8 +145,69 @@ static int add_given(const Reading *reading, Value given, Error *err)
     return policy_store(reading->policy, reading->id, value, err);
 }
 
+static int read_secret_source(const Reading *reading, SourceKind kind, const json_t *json,
+                              Value *secret, Error *err)
+{
+    Value path;
+    if (secret->second)
+        return fail(err, "policy", "give only one of \"variable\", \"file\" and \"command\"");
+    secret->mode = (int)kind;
+    if (read_text(&reading->policy->arena, json, VALUE_TEXT, &secret->second, err) < 0)
+        return -1;
+    if (!*secret->second)
+        return fail(err, "policy", "the value is empty");
+    if (kind != SOURCE_FILE)
+        return 0;
+    if (policy_parse_value(reading->policy, OPT_READ, secret->second, NULL, reading->base, &path,
+                           err) < 0)
+        return -1;
+    secret->second = path.text;
+    return 0;
+}
+
+static int read_secret_field(const Reading *reading, const char *key, const json_t *json,
+                             Value *secret, Error *err)
+{
+    const char *time;
+    if (same(key, "name") || same(key, "host"))
+        return json_is_text(json) ? 0 : wrong_type(json, "a string", err);
+    if (same(key, "expires"))
+        return read_text(&reading->policy->arena, json, VALUE_TIME, &time, err) < 0
+                   ? -1
+                   : time_parse(time, &secret->number, err);
+    for (SourceKind kind = 0; kind < SOURCE_KINDS; kind++)
+        if (same(key, source_keys[kind]))
+            return read_secret_source(reading, kind, json, secret, err);
+    return fail(err, "policy",
+                "unknown key; this entry takes \"name\", \"host\", \"expires\", and one of "
+                "\"variable\", \"file\" and \"command\"");
+}
+
+static int add_secret(const Reading *reading, const json_t *object, Error *err)
+{
+    Value secret = {.mode = -1};
+    const char *key;
+    json_t *field;
+    json_object_foreach ((json_t *)object, key, field)
+        if (read_secret_field(reading, key, field, &secret, err) < 0)
+            return with_context(err, "\"%.60s\"", key);
+    const char *name = json_get_text(object, "name");
+    const char *host = json_get_text(object, "host");
+    if (!name || !host)
+        return fail(err, "policy", "\"%s\" is missing", name ? "host" : "name");
+    if (secret.number && secret.mode != SOURCE_FILE && secret.mode != SOURCE_COMMAND)
+        return fail(err, "policy", "only a \"file\" or a \"command\" can expire");
+    SecretRule checked;
+    secret.text = arena_printf(&reading->policy->arena, "%s@%s", name, host);
+    if (secret_rule_parse(&reading->policy->arena, secret.text, &checked, err) < 0)
+        return -1;
+    return policy_store(reading->policy, OPT_SECRET, secret, err);
+}
+
 static int add_entry(const Reading *reading, const json_t *json, Error *err)
 {
+    if (reading->id == OPT_SECRET && json_is_object(json) && !json_is_exact(json))
+        return add_secret(reading, json, err);
     Value given = {.mode = -1};
     return read_entry(reading, json, &given, err) < 0 ? -1 : add_given(reading, given, err);
 }

@@ -11,9 +11,9 @@ enum {
 
 typedef struct {
     const char *text;   /* a path is absolute, and may still hold links and ".." */
-    const char *second; /* a mount's place inside; an overlay's `upper`, or NULL */
-    uint64_t number;    /* a flag, size, time or count; a tmpfs's size, or 0 */
-    int mode;           /* a tmpfs's mode, or -1 */
+    const char *second; /* a mount's place inside; an overlay's `upper`; a secret's source */
+    uint64_t number;    /* a flag, size, time or count; a tmpfs's size; a secret's expiry */
+    int mode;           /* a tmpfs's mode, a secret's SourceKind, or -1 */
     bool is_relative;   /* a path that was not written in full */
 } Value;
 

@@ -66,8 +66,19 @@ static json_t *pair_schema(void)
     return either(list, record(fields, json_pack("[ss]", "source", "target")));
 }
 
+static json_t *secret_schema(void)
+{
+    json_t *fields =
+        json_pack("{s{ss} s{ss} so so so so}", "name", "type", "string", "host", "type", "string",
+                  "variable", reference("text"), "file", reference("text"), "command",
+                  reference("text"), "expires", reference("time"));
+    return either(reference("text"), record(fields, json_pack("[ss]", "name", "host")));
+}
+
 static json_t *value_schema(OptionId id)
 {
+    if (id == OPT_SECRET)
+        return secret_schema();
     switch (options[id].type) {
     case VALUE_FLAG:
         return json_pack("{ss}", "type", "boolean");

@@ -132,7 +132,7 @@ def test_a_request_that_the_hosts_proxy_would_echo_carries_no_password(
     request = f"{method} / HTTP/1.1\r\nHost: allowed.test\r\nMax-Forwards: 0\r\n"
     source = f"answer = talk('allowed.test', 80, {request!r} + '\\r\\n')"
     answer, _ = island.ask(source, *allow("allowed.test"), env={"all_proxy": PROXY})
-    assert answer == f"banner {request}Connection: close\r\n\r\n"
+    assert answer == f"banner {request.replace(method, method.upper())}Connection: close\r\n\r\n"
     assert [head.split()[0] for head in company_proxy] == ["CONNECT"]
 
 

@@ -87,12 +87,13 @@ TEST(a_request_gives_every_host_in_it)
 {
     static const char *const cases[][2] = {
         {"GET / HTTP/1.1\r\nHost: example.com:8080\r\n\r\n", "example.com"},
-        {"\r\n\r\nget\t/\thttp/1.0\nhOsT:\tEXAMPLE.com. \n\n", "example.com"},
+        {"\r\n\r\nbrew /?\303\251 HTTP/1.0\nhOsT:\tEXAMPLE.com. \n\n", "example.com"},
         {"GET http://example.org/ HTTP/1.1\r\nHost: example.com\r\n\r\n",
          "example.org example.com"},
         {"CONNECT example.org:22 HTTP/1.1\r\n\r\n", "example.org:22"},
         {"GET /?u=http://example.org HTTP/1.1\r\nHost: [::1]:80\r\n\r\nHost: body", "::1"},
         {"GET / HTTP/1.0\r\n\r\n", ""},
+        {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", ""},
         {"SSH-2.0-OpenSSH_9.2\r\n", ""},
         {"*1\r\n$4\r\nPING\r\n", ""},
     };
@@ -116,6 +117,8 @@ TEST(a_request_that_readers_could_disagree_on_is_bad)
         "GET / HTTP/1.1\r\nHost: example.com, example.org\r\n\r\n",
         "GET http://example.com@example.org/ HTTP/1.1\r\n\r\n",
         "GET /a b HTTP/1.1\r\n\r\n",
+        "get\t/\thttp/1.0\nHost: example.org\n\n",
+        "POST / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
     };
     for (size_t at = 0; at < COUNT(cases); at++)
         assert_int_equal(read_text(cases[at]).state, OPENING_BAD);

@@ -120,7 +120,7 @@ TEST(rules_have_one_spelling)
 TEST(bad_rules_are_refused_with_the_way_out)
 {
     static const char *const cases[][2] = {
-        {"*", "--net host"},
+        {"**", "alone or first"},
         {"a*.example.com", "first"},
         {".example.com", "'*.example.com'"},
         {"a.example,b.example", "once for each"},

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "policy/network/request_verdict.h"
+
 void socket_reset_on_close(int fd, bool resets)
 {
     struct linger linger = {.l_onoff = resets};
@@ -46,6 +48,8 @@ static void end(Connection *connection, bool resets)
 {
     stop_event(&connection->wait);
     waiter_cancel(&connection->dial.waiter);
+    if (connection->session)
+        connection->hub->inspector->release(connection);
     for (Side *side = connection->sides; side < connection->sides + 2; side++) {
         stop_event(&side->event);
         flow_free(&side->flow, &connection->hub->pipes);
@@ -100,6 +104,13 @@ ssize_t connection_receive(int fd, Buf *into, size_t most)
     return -1;
 }
 
+bool connection_is_inspected(const Connection *connection)
+{
+    const Hub *hub = connection->hub;
+    return hub->inspector && !connection->inwards &&
+           rules_inspect(&hub->rules, &connection->target);
+}
+
 bool connections_have_syn(const Hub *hub, const Syn *syn)
 {
     const Connection *connection;
@@ -147,7 +158,9 @@ void connections_review(Hub *hub)
 {
     for (Connection *next, *each = LIST_FIRST(&hub->connections); each; each = next) {
         next = LIST_NEXT(each, link);
-        if (each->ruled && !is_still_allowed(each))
+        bool is_unread = !each->session && event_initialized(&each->sides[CLIENT].event);
+        if ((each->ruled && !is_still_allowed(each)) ||
+            (is_unread && connection_is_inspected(each)))
             connection_reset(each);
     }
 }

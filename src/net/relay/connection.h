@@ -58,6 +58,8 @@ struct Connection {
     bool ruled;   /* the host rules apply, as they do not to --host-port and --publish */
     bool inwards; /* the server is in the sandbox */
     Dial dial;
+    struct Session *session;  /* once an Inspector has it */
+    bool carries_one_request; /* it is a plain request to our proxy */
 
     Buf opening;   /* what the client has sent, until it is known what that asks for */
     size_t passed; /* how much of it has gone on */
@@ -88,6 +90,9 @@ void connection_reset(Connection *connection);
 bool connection_wait(Connection *connection, int fd, short what, int timeout_ms, Step step);
 /* Adds what has arrived, up to `most` in all. Returns as recv does. */
 ssize_t connection_receive(int fd, Buf *into, size_t most);
+
+/* Whether its requests must be read, for a secret or for a rule. */
+bool connection_is_inspected(const Connection *connection);
 
 /* Whether the kernel has sent this SYN before. */
 bool connections_have_syn(const Hub *hub, const Syn *syn);

@@ -30,9 +30,9 @@ static int read_settings(Hub *hub, const Buf *body)
 static int read_rules(const Hub *hub, Rules *rules, const Buf *body, Error *err)
 {
     Unpacker in = unpack_start(body);
-    for (int denies = 0; denies <= 1; denies++)
+    for (size_t at = 0; at < RULE_OPTION_COUNT; at++)
         for (uint64_t count = unpack_number(&in); count > 0; count--)
-            if (rules_add(rules, unpack_text(&in) ?: "", denies, err) < 0)
+            if (rules_add_option(rules, rule_options[at], unpack_text(&in) ?: "", err) < 0)
                 return -1;
     if (hub->bad_proxy && rules->allow.count > 0)
         return fail(err, "policy", "%s; stop the workspace, and %s", hub->why_bad_proxy.message,

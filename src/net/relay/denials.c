@@ -9,7 +9,7 @@ static Denial *find_place(Denials *denials, const char *target)
 {
     Denial *oldest = denials->items;
     vec_each (denial, denials) {
-        if (same(denial->target.text, target))
+        if (same(denial->target, target))
             return denial;
         if (denial->last_us < oldest->last_us)
             oldest = denial;
@@ -19,14 +19,25 @@ static Denial *find_place(Denials *denials, const char *target)
     return oldest;
 }
 
-void denials_add(Denials *denials, const char *target, const char *fix)
+static void add(Denials *denials, const char *kind, const char *target, const char *fix)
 {
     Denial *denial = find_place(denials, target);
     if (!denial)
         return;
-    snprintf(denial->target.text, sizeof denial->target.text, "%s", target);
-    snprintf(denial->fix.text, sizeof denial->fix.text, "%s", fix);
+    snprintf(denial->target, sizeof denial->target, "%s", target);
+    snprintf(denial->fix, sizeof denial->fix, "%s", fix);
+    denial->kind = kind;
     denial->last_us = now_us();
+}
+
+void denials_add(Denials *denials, const char *target, const char *fix)
+{
+    add(denials, "network", target, fix);
+}
+
+void denials_add_http(Denials *denials, const char *target, const char *fix)
+{
+    add(denials, "http", target, fix);
 }
 
 void denials_pack_since(const Denials *denials, uint64_t since_us, Buf *out)
@@ -38,7 +49,8 @@ void denials_pack_since(const Denials *denials, uint64_t since_us, Buf *out)
     vec_each (denial, denials) {
         if (denial->last_us < since_us)
             continue;
-        pack_text(out, denial->target.text);
-        pack_text(out, denial->fix.text);
+        pack_text(out, denial->kind);
+        pack_text(out, denial->target);
+        pack_text(out, denial->fix);
     }
 }

@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "net/relay/broker.h"
-#include "net/relay/head.h"
+#include "net/relay/message.h"
 #include "os/socket.h"
+#include "policy/network/request_verdict.h"
 
 enum {
     NEXT_ADDRESS_MS = 3000, /* while there is another to try */
@@ -26,11 +27,21 @@ PRINTF(3, 4) static void finish(Connection *connection, DialResult result, const
     connection->dial.done(connection, result);
 }
 
+/* Requests are judged by the name that was asked for, which such rules would not match. */
+static bool evades_request_rules(const Connection *connection, const Endpoint *address)
+{
+    return *connection->target.name && rules_name_address(&connection->hub->rules, address);
+}
+
 /* The fix is one for the address, since the name is allowed already. */
 static void refuse_address(Connection *connection, const Endpoint *address)
 {
     Hub *hub = connection->hub;
     VerdictText fix = verdict_fix(rules_judge(&hub->rules, address), address);
+    if (evades_request_rules(connection, address))
+        snprintf(fix.text, sizeof fix.text,
+                 "connect to %s itself, which has rules for its requests",
+                 endpoint_text(address).text);
     denials_add(&hub->denials, endpoint_text(&connection->target).text, fix.text);
     finish(connection, DIAL_REFUSED, "it resolves to a %s address that is not allowed; fix: %s",
            address_class_name(address_class(address->address, NULL)), fix.text);
@@ -49,15 +60,14 @@ static void read_tunnel_reply(Connection *connection, bool timed_out)
 {
     Side *server = &connection->sides[SERVER];
     Buf *reply = &server->flow.first;
-    Head head;
+    AUTO_MESSAGE Message head = {0};
     ssize_t count = timed_out ? 0 : connection_receive(server->fd, reply, HEAD_MAX_SIZE);
-    HeadState state = head_parse((Slice){buf_text(reply), reply->size}, &head);
-    if (state == HEAD_PARTIAL && (count > 0 || (count < 0 && errno == EAGAIN))) {
+    MessageState state = message_read_head(&head, HTTP_RESPONSE, slice_of(reply));
+    if (state == MESSAGE_PARTIAL && (count > 0 || (count < 0 && errno == EAGAIN))) {
         connection_wait(connection, server->fd, EV_READ, CONNECT_MS, read_tunnel_reply);
         return;
     }
-    int status =
-        state == HEAD_WHOLE ? decimal_parse(head.words[1].data, head.words[1].size, 999) : -1;
+    int status = state == MESSAGE_HEAD ? head.parser.status_code : -1;
     if (status / 100 == 2) {
         /* What follows is from a server that speaks first. */
         buf_drop_front(reply, head.size);
@@ -121,7 +131,8 @@ static int start_attempt(Connection *connection, const Endpoint *peer)
 
 static bool may_dial(const Connection *connection, const Endpoint *address)
 {
-    return rules_judge_resolved(&connection->hub->rules, address).kind == VERDICT_ALLOWED;
+    return rules_judge_resolved(&connection->hub->rules, address).kind == VERDICT_ALLOWED &&
+           !evades_request_rules(connection, address);
 }
 
 static void try_next(Connection *connection)

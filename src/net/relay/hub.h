@@ -10,8 +10,20 @@
 #include "policy/network/upstream.h"
 #include "policy/network/verdict.h"
 
+struct Hub;
+struct Connection;
+
+/* The part that ends TLS and reads requests. Only hutch-relay-tls has one; see tls/session.h. */
+typedef struct {
+    int (*begin)(struct Hub *hub);                          /* once the first rules are in */
+    int (*configure)(struct Hub *hub, const Buf *settings); /* with the body of RELAY_TLS */
+    void (*start)(struct Connection *connection);           /* in place of the pump */
+    void (*release)(struct Connection *connection);
+} Inspector;
+
 typedef struct Hub {
     struct event_base *events;
+    const Inspector *inspector; /* or NULL */
     Rules rules;
     Upstreams upstreams;
     bool bad_proxy; /* the host's proxy cannot be used, so no host may be allowed */

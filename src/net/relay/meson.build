@@ -1,7 +1,23 @@
+# Debian 12 has llhttp only as source, in the package node-llhttp.
+llhttp = dependency('libllhttp', required: false)
+if not llhttp.found()
+  llhttp_source = '/usr/share/llhttp'
+  if not import('fs').is_dir(llhttp_source)
+    error('llhttp is missing: install libllhttp-dev, or on Debian 12, node-llhttp')
+  endif
+  llhttp_headers = ['-isystem', '/usr/share/include/llhttp', '-DLLHTTP_STRICT_MODE=1']
+  llhttp = declare_dependency(
+    compile_args: llhttp_headers,
+    link_with: static_library('llhttp', llhttp_source / 'api.c', llhttp_source / 'http.c',
+                              llhttp_source / 'llhttp.c', c_args: llhttp_headers + ['-w'], pic: true))
+endif
+meson.override_dependency('llhttp', llhttp, static: true)
+meson.override_dependency('llhttp', llhttp, static: false)
+
 relay_sources = files('connection.c', 'control.c', 'denials.c', 'dial.c', 'entrance.c', 'flow.c',
-                      'head.c', 'hub.c', 'names.c', 'opening.c', 'pump.c', 'request.c',
+                      'hub.c', 'message.c', 'names.c', 'opening.c', 'pump.c', 'relay.c', 'request.c',
                       'resolver.c', 'route.c')
-relay_packages = ['libevent']
+relay_packages = ['libevent', 'llhttp']
 if is_darwin
   relay_sources += files('darwin/confine.c', 'darwin/broker.c')
 else
@@ -10,3 +26,9 @@ else
 endif
 programs += {'name': 'hutch-relay', 'main': files('main.c'), 'sources': relay_sources,
              'packages': relay_packages, 'static': true}
+
+tls_sources = files('tls/authority.c', 'tls/body.c', 'tls/handshake.c', 'tls/keys.c', 'tls/replies.c',
+                    'tls/requests.c', 'tls/scrub.c', 'tls/session.c', 'tls/stream.c')
+programs += {'name': 'hutch-relay-tls', 'main': files('tls/main.c'),
+             'sources': relay_sources + tls_sources,
+             'packages': relay_packages + ['libssl', 'libcrypto', 'zlib'], 'static': true}

@@ -1,6 +1,7 @@
 #include "net/relay/opening.h"
 
-#include "base/buf.h"
+#include <ctype.h>
+#include <strings.h>
 
 enum {
     TLS_ALERT = 21,
@@ -105,40 +106,63 @@ static OpeningState read_tls(Slice bytes, Opening *opening)
 
 static OpeningState read_http(Slice bytes, Opening *opening)
 {
-    Head head;
-    HeadState state = head_parse(bytes, &head);
-    if (state != HEAD_WHOLE)
-        return state == HEAD_PARTIAL ? OPENING_PARTIAL : OPENING_BAD;
+    AUTO_MESSAGE Message head = {0};
+    MessageState state = message_read_head(&head, HTTP_REQUEST, bytes);
+    if (state != MESSAGE_HEAD)
+        return state == MESSAGE_PARTIAL ? OPENING_PARTIAL : OPENING_BAD;
 
-    Slice host = {0};
-    Slice scheme, authority, path;
-    bool good = !head.more_words && head_find(&head, "Host", &host) <= 1;
+    const char *host = "";
+    Target target = message_target(&head);
+    bool good = message_find(&head, "Host", &host) <= 1;
     /* A host in the first line counts for more than the field. */
-    if (slice_is(head.words[0], "CONNECT"))
-        good = good && add_host(opening, head.words[1], true);
-    else if (head_split_url(&head, &scheme, &authority, &path))
-        good = good && add_host(opening, authority, false);
-    if (host.size > 0)
-        good = good && add_host(opening, host, false);
+    if (same(head.method, "CONNECT"))
+        good = good && add_host(opening, slice_of(&head.line), true);
+    else if (target.scheme.size > 0)
+        good = good && add_host(opening, target.authority, false);
+    if (*host)
+        good = good && add_host(opening, (Slice){host, strlen(host)}, false);
     return good ? OPENING_READ : OPENING_BAD;
 }
 
+/* Telling HTTP from other protocols. All counts as HTTP that the most lenient server might take. */
+
+static bool begins(Slice slice, const char *text)
+{
+    return slice.size >= strlen(text) && strncasecmp(slice.data, text, strlen(text)) == 0;
+}
+
+static Slice take_while(Slice *rest, bool is_space)
+{
+    size_t size = 0;
+    while (size < rest->size && (isspace((uint8_t)rest->data[size]) != 0) == is_space)
+        size++;
+    return slice_take(rest, size);
+}
+
+static Slice take_word(Slice *rest)
+{
+    take_while(rest, true);
+    return take_while(rest, false);
+}
+
+/* What HTTP/2 in the clear starts with is no request, and names no host. */
 static bool is_request_line(Slice line)
 {
     size_t count = 0;
     Slice last = {0};
-    for (Slice word; (word = slice_take_word(&line)).size > 0; count++)
+    if (begins(line, "PRI * HTTP/2.0\r"))
+        return false;
+    for (Slice word; (word = take_word(&line)).size > 0; count++)
         last = word;
-    return count >= 3 && slice_starts_with(last, "HTTP/");
+    return count >= 3 && begins(last, "HTTP/");
 }
 
 /* For a first line that is too long to wait for. */
 static bool could_be_request(Slice start)
 {
-    Slice method = slice_take_word(&start);
-    Slice target = slice_take_word(&start);
-    return method.size == 0 || slice_starts_with(target, "/") ||
-           slice_starts_with(target, "http") ||
+    Slice method = take_word(&start);
+    Slice target = take_word(&start);
+    return method.size == 0 || begins(target, "/") || begins(target, "http") ||
            (target.size == 0 && method.size < OPENING_MAX_SIZE / 2);
 }
 
@@ -149,10 +173,12 @@ static OpeningState read_any(Slice bytes, Opening *opening)
         (bytes.data[0] == TLS_HANDSHAKE || bytes.data[0] == TLS_ALERT))
         return read_tls(bytes, opening);
 
-    Slice rest = slice_skip_space(bytes);
-    Slice line;
-    if (slice_take_line(&rest, &line))
-        return is_request_line(line) ? read_http(bytes, opening) : OPENING_READ;
+    Slice rest = bytes;
+    take_while(&rest, true);
+    const char *line_end = rest.size ? memchr(rest.data, '\n', rest.size) : NULL;
+    if (line_end)
+        return is_request_line((Slice){rest.data, line_end - rest.data}) ? read_http(bytes, opening)
+                                                                         : OPENING_READ;
     if (bytes.size < OPENING_MAX_SIZE)
         return OPENING_UNSURE;
     return could_be_request(rest) ? OPENING_BAD : OPENING_READ;

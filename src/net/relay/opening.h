@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "net/relay/head.h"
+#include "net/relay/message.h"
 #include "policy/network/endpoint.h"
 
 enum {

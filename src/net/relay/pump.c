@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "os/socket.h"
+#include "policy/network/request_verdict.h"
 
 enum {
     MOVES_AT_ONCE = 16, /* and then the other connections have their turn */
@@ -31,6 +32,12 @@ bool pump_permits_opening(Connection *connection, const Opening *opening)
                         endpoint_is_loopback(target);
         if (!is_alias && !hub_permits(hub, &host))
             return false;
+        if (!is_alias && rules_limit_requests(&hub->rules, &host) &&
+            !connection_is_inspected(connection)) {
+            denials_add_http(&hub->denials, endpoint_text(&host).text,
+                             "connect to it by that name, so that its requests can be judged");
+            return false;
+        }
     }
     return true;
 }
@@ -150,9 +157,9 @@ static void stop_local_pacing(const Connection *connection)
         best_effort(socket_stop_pacing(connection->sides[SERVER].fd));
 }
 
-void pump_start(Connection *connection)
+void pump_watch_sockets(Connection *connection, event_callback_fn changed)
 {
-    bool failed = connection->opening.size > 0 && !release_opening(connection, false);
+    bool failed = false;
     stop_local_pacing(connection);
     for (Side *side = connection->sides; side < connection->sides + 2 && !failed; side++) {
         socket_reset_on_close(side->fd, true);
@@ -161,9 +168,19 @@ void pump_start(Connection *connection)
         set_option(side->fd, SOL_SOCKET, SO_KEEPALIVE, 1);
         /* A connected socket is writable, so this calls back at once. */
         event_assign(&side->event, connection->hub->events, side->fd,
-                     EV_READ | EV_WRITE | EV_ET | EV_PERSIST, socket_changed, connection);
+                     EV_READ | EV_WRITE | EV_ET | EV_PERSIST, changed, connection);
         failed = side->flow.first.failed || event_add(&side->event, NULL) < 0;
     }
     if (failed)
         connection_reset(connection);
+}
+
+void pump_start(Connection *connection)
+{
+    if (connection_is_inspected(connection))
+        connection->hub->inspector->start(connection);
+    else if (connection->opening.size > 0 && !release_opening(connection, false))
+        connection_reset(connection);
+    else
+        pump_watch_sockets(connection, socket_changed);
 }

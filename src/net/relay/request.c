@@ -1,5 +1,7 @@
 #include "net/relay/request.h"
 
+#include <strings.h>
+
 #include "net/relay/dial.h"
 #include "net/relay/pump.h"
 
@@ -9,7 +11,7 @@ enum {
 
 /* They concern one hop, or we write them ourselves. */
 static const char *const dropped_fields[] = {
-    "Host", "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization",
+    "Host", "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization", NULL,
 };
 
 static void drain(Connection *connection, bool timed_out)
@@ -71,59 +73,32 @@ static void open_tunnel(Connection *connection, DialResult result)
     pump_start(connection);
 }
 
-static void add_slice(Buf *out, Slice slice, const char *then)
-{
-    buf_add(out, slice.data, slice.size);
-    buf_puts(out, then);
-}
-
-static void add_fields(Buf *out, const Head *head)
-{
-    Slice rest = head->fields;
-    for (Field field; head_next_field(&rest, &field);) {
-        bool dropped = false;
-        for (size_t at = 0; at < COUNT(dropped_fields); at++)
-            dropped |= slice_is(field.name, dropped_fields[at]);
-        if (dropped)
-            continue;
-        add_slice(out, field.name, ": ");
-        add_slice(out, field.value, "\r\n");
-    }
-}
-
 /* Every mention of a host in what goes out is the one that was judged, in our own spelling. */
-static void rewrite_head(const Connection *connection, const Head *head, Buf *out)
+static void rewrite_head(const Connection *connection, const Message *head, Buf *out)
 {
     const Upstream *upstream = connection->dial.plain ? connection->dial.upstream : NULL;
     Endpoint target = connection->target;
     if (target.port == PORT_HTTP && (*target.name || address_is_ipv4(target.address)))
         target.port = 0;
     EndpointText host = endpoint_text(&target);
-    Slice scheme, authority, path, upgrade;
-    if (!head_split_url(head, &scheme, &authority, &path))
-        path = head->words[1];
+    const char *path = message_target(head).path;
 
-    add_slice(out, head->words[0], " ");
-    if (upstream)
-        buf_printf(out, "http://%s", host.text);
-    if (!slice_starts_with(path, "/"))
-        buf_putc(out, '/');
-    add_slice(out, path, " ");
-    add_slice(out, head->words[2], "\r\n");
-    buf_printf(out, "Host: %s\r\n", host.text);
-    add_fields(out, head);
+    buf_printf(out, "%s %s%s%s%s HTTP/1.%d\r\nHost: %s\r\n", head->method,
+               upstream ? "http://" : "", upstream ? host.text : "", *path == '/' ? "" : "/", path,
+               head->parser.http_minor, host.text);
+    for (Field field = {0}; message_next_field(head, &field);)
+        if (!field_is_one_of(field, dropped_fields))
+            buf_printf(out, "%s: %s\r\n", field.name, field.value);
     buf_printf(out, "%sConnection: %s\r\n\r\n", upstream ? upstream->authorization : "",
-               head_find(head, "Upgrade", &upgrade) ? "Upgrade" : "close");
+               message_find(head, "Upgrade", NULL) ? "Upgrade" : "close");
 }
 
-static void send_request(Connection *connection, DialResult result)
+static void queue_request(Connection *connection)
 {
-    if (dial_went_wrong(connection, result))
-        return;
     Buf *bytes = &connection->opening;
     Flow *flow = &connection->sides[CLIENT].flow;
-    Head head;
-    head_parse((Slice){bytes->data, bytes->size}, &head);
+    AUTO_MESSAGE Message head = {0};
+    flow->first.failed |= message_read_head(&head, HTTP_REQUEST, slice_of(bytes)) != MESSAGE_HEAD;
     rewrite_head(connection, &head, &flow->first);
 
     size_t body = bytes->size - head.size;
@@ -134,46 +109,38 @@ static void send_request(Connection *connection, DialResult result)
     buf_add(&flow->first, bytes->data + head.size, body);
     buf_free(bytes);
     connection->watching = false;
-    pump_start(connection);
 }
 
-static bool parse_length(Slice text, uint64_t *out)
+static void send_request(Connection *connection, DialResult result)
 {
-    *out = 0;
-    for (size_t at = 0; at < text.size; at++) {
-        if (text.data[at] < '0' || text.data[at] > '9' || *out > UINT64_MAX / 100)
-            return false;
-        *out = *out * 10 + (text.data[at] - '0');
-    }
-    return text.size > 0;
+    if (dial_went_wrong(connection, result))
+        return;
+    if (!connection_is_inspected(connection))
+        queue_request(connection);
+    pump_start(connection);
 }
 
 /*
  * The host's proxy would take a second request on this connection to any host at all. So it is
  * handed a request only if we know where that ends; any other goes through a tunnel.
  */
-static void forward_request(Connection *connection, const Head *head)
+static void forward_request(Connection *connection, const Message *head)
 {
     Flow *flow = &connection->sides[CLIENT].flow;
-    Slice value;
-    flow->limited =
-        !head_find(head, "Transfer-Encoding", &value) && !head_find(head, "Upgrade", &value);
+    flow->limited = !message_is_chunked(head) && !message_find(head, "Upgrade", NULL);
+    flow->allowance = head->parser.content_length;
     /* The proxy would echo a TRACE to the sandbox, with the password that we add. */
-    connection->dial.plain = flow->limited && !slice_is(head->words[0], "TRACE");
-    size_t lengths = head_find(head, "Content-Length", &value);
-    if (lengths > 1 || (lengths == 1 && !parse_length(value, &flow->allowance)))
-        reject(connection, "the request's Content-Length is not one number");
-    else
-        dial_target(connection, send_request);
+    connection->dial.plain = flow->limited && !same(head->method, "TRACE");
+    dial_target(connection, send_request);
 }
 
-static bool read_target(const Head *head, bool tunnel, Endpoint *target)
+static bool read_target(const Message *head, bool tunnel, Endpoint *target)
 {
-    Slice scheme, authority, path;
+    Target url = message_target(head);
     if (tunnel)
-        return endpoint_parse(head->words[1].data, head->words[1].size, target) && target->port;
-    if (!head_split_url(head, &scheme, &authority, &path) || !slice_is(scheme, "http") ||
-        !endpoint_parse(authority.data, authority.size, target))
+        return endpoint_parse(buf_text(&head->line), head->line.size, target) && target->port;
+    if (strncasecmp(buf_text(&head->line), "http://", strlen("http://")) != 0 ||
+        !endpoint_parse(url.authority.data, url.authority.size, target))
         return false;
     target->port = target->port ?: PORT_HTTP;
     return true;
@@ -188,9 +155,9 @@ static void refuse_target(Connection *connection)
     reply_with_error(connection, "403 Forbidden", buf_text(&problem));
 }
 
-static void serve_as_proxy(Connection *connection, const Head *head)
+static void serve_as_proxy(Connection *connection, const Message *head)
 {
-    bool tunnel = slice_is(head->words[0], "CONNECT");
+    bool tunnel = same(head->method, "CONNECT");
     Endpoint target;
     if (!read_target(head, tunnel, &target)) {
         reject(connection, "this proxy takes CONNECT HOST:PORT, or a request for an http:// URL");
@@ -205,21 +172,22 @@ static void serve_as_proxy(Connection *connection, const Head *head)
         buf_drop_front(&connection->opening, head->size);
         dial_target(connection, open_tunnel);
     } else {
+        connection->carries_one_request = true;
         forward_request(connection, head);
     }
 }
 
 /* `head` is NULL if the client does not speak HTTP. */
-static void serve_as_server(Connection *connection, const Head *head)
+static void serve_as_server(Connection *connection, const Message *head)
 {
     Opening opening = opening_read((Slice){connection->opening.data, connection->opening.size});
-    if (!head || slice_is(head->words[0], "CONNECT")) {
+    if (!head || same(head->method, "CONNECT")) {
         dial_target(connection, open_tunnel);
     } else if (!pump_permits_opening(connection, &opening)) {
         connection_reset(connection);
     } else {
         /* It may have asked one allowed host for another. */
-        if (opening.host_count > 0) {
+        if (opening.host_count > 0 && !connection_is_inspected(connection)) {
             connection->target = opening.hosts[0];
             connection->target.port = PORT_HTTP;
             names_reveal(connection->hub->names, &connection->target);
@@ -237,12 +205,10 @@ static void read_more(Connection *connection, bool timed_out)
         connection_close(connection);
         return;
     }
-    Head head;
-    HeadState state = head_parse((Slice){buf_text(bytes), bytes->size}, &head);
-    bool is_request =
-        state == HEAD_WHOLE && !head.more_words && slice_starts_with(head.words[2], "HTTP/1.");
-    /* No request starts with a control character, and a TLS hello does. */
-    if (state == HEAD_PARTIAL && (bytes->size == 0 || bytes->data[0] > ' '))
+    AUTO_MESSAGE Message head = {0};
+    MessageState state = message_read_head(&head, HTTP_REQUEST, slice_of(bytes));
+    bool is_request = state == MESSAGE_HEAD;
+    if (state == MESSAGE_PARTIAL)
         request_read(connection);
     else if (connection->target.port)
         serve_as_server(connection, is_request ? &head : NULL);

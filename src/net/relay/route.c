@@ -103,7 +103,7 @@ static void forward(Hub *hub, int client, int port, bool inwards)
     Connection *connection = connection_new(hub, client);
     if (!connection)
         return;
-    connection->target.port = port;
+    connection->target = endpoint_at(ADDRESS_LOCALHOST, port);
     connection->inwards = inwards;
     dial_localhost(connection, carry);
 }

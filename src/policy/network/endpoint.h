@@ -21,6 +21,11 @@ typedef struct {
     char text[HOST_MAX_LENGTH + sizeof "*.[]/128:65535"];
 } EndpointText;
 
+static inline bool port_is_web(int port)
+{
+    return port == PORT_HTTP || port == PORT_HTTPS;
+}
+
 static inline Endpoint endpoint_at(Address address, int port)
 {
     return (Endpoint){.address = address, .port = port};

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "policy/network/network.h"
-#include "policy/network/verdict.h"
+#include "policy/network/request_verdict.h"
 
 const char *network_mode(const Plan *plan)
 {
@@ -59,7 +59,7 @@ static bool is_localhost(const Endpoint *target)
     return *target->name ? same(target->name, "localhost") : address_is_localhost(target->address);
 }
 
-json_t *network_explain(const Plan *plan, const char *subject, Error *err)
+static json_t *explain_host(const Plan *plan, const char *subject, Error *err)
 {
     AUTO_RULES Rules rules = {0};
     Endpoint target;
@@ -80,4 +80,57 @@ json_t *network_explain(const Plan *plan, const char *subject, Error *err)
     if (!json)
         fail_memory(err);
     return json;
+}
+
+static void add_request_verdict(json_t *json, const Rules *rules, const RequestSummary *request)
+{
+    AUTO_BUF Buf text = {0};
+    AUTO_BUF Buf reason = {0};
+    AUTO_BUF Buf fix = {0};
+    request_add_text(&text, request);
+    json_object_set_new(json, "host", json_text(buf_text(&text)));
+    RequestVerdict verdict = rules_judge_request(rules, request);
+    if (!json_is_true(json_object_get(json, "allowed")) ||
+        (verdict.kind == VERDICT_ALLOWED && !verdict.rule))
+        return;
+    request_add_reason(&reason, verdict);
+    json_object_set_new(json, "reason", json_text(buf_text(&reason)));
+    if (verdict.kind == VERDICT_ALLOWED)
+        return;
+    request_add_fix(&fix, verdict, request);
+    json_object_set_new(json, "allowed", json_false());
+    json_object_set_new(json, "fix", json_text(buf_text(&fix)));
+}
+
+static json_t *explain_request(const Plan *plan, const char *subject, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    AUTO_REQUEST_PATH RequestPath path = {0};
+    const char *method = arena_slice(&rules.arena, subject, strcspn(subject, " "));
+    const char *url = subject + strlen(method) + strspn(subject + strlen(method), " ");
+    const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
+    const char *rest = host + strcspn(host, "/?#");
+    const char *origin = arena_slice(&rules.arena, url, rest - url);
+    rest = *rest == '/' ? rest : "/";
+    Endpoint target;
+    if (rule_parse_endpoint(origin, &target, err) < 0 ||
+        rules_add_policy(&rules, plan->policy, err) < 0)
+        return NULL;
+    if (!request_path_read(&path, rest, strcspn(rest, "?#"))) {
+        fail(err, "policy", "no request's path has a NUL in it");
+        return NULL;
+    }
+    target.port = target.port ?: PORT_HTTPS;
+    if (same(target.name, "localhost"))
+        target = endpoint_at(ADDRESS_LOCALHOST, target.port);
+    json_t *json = explain_host(plan, origin, err);
+    if (json)
+        add_request_verdict(json, &rules, &(RequestSummary){method, &target, &path});
+    return json;
+}
+
+json_t *network_explain(const Plan *plan, const char *subject, Error *err)
+{
+    return request_rule_is_meant(subject) ? explain_request(plan, subject, err)
+                                          : explain_host(plan, subject, err);
 }

@@ -9,13 +9,6 @@
 
 #define RESOLV_CONF "/etc/resolv.conf"
 
-static const char *const certificate_variables[] = {
-    "SSL_CERT_FILE", "SSL_CERT_DIR",      "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-    "PIP_CERT",      "GIT_SSL_CAINFO",    "GIT_SSL_CAPATH",     "NODE_EXTRA_CA_CERTS",
-    "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "npm_config_cafile",  "NPM_CONFIG_CAFILE",
-    "DENO_CERT",     "CONDA_SSL_VERIFY",  "NIX_SSL_CERT_FILE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-};
-
 static int add_socket(View *view, const char *text, Error *err)
 {
     Resolved path;
@@ -42,36 +35,6 @@ int inside_add_sockets(View *view, Error *err)
         if (add_socket(view, value->text, err) < 0)
             return with_context(err, "--socket");
     return 0;
-}
-
-static bool show_certificates(View *view, const char *name, const char *text)
-{
-    Resolved path;
-    if (*text != '/' || !resolve_path(view->arena, text, &path))
-        return false;
-    if (view_is_steered(view, &path) || view_is_too_broad(view, path.real))
-        return false;
-    if (!S_ISREG(path.info.st_mode) && !S_ISDIR(path.info.st_mode))
-        return false;
-    view_show(view, &path, MOUNT_READ, FROM_TOOLCHAIN, name);
-    return true;
-}
-
-void inside_add_certificates(View *view)
-{
-    for (size_t at = 0; at < COUNT(certificate_variables); at++) {
-        const char *name = certificate_variables[at];
-        const char *value = view_variable(view, name);
-        bool shown = false;
-        /* SSL_CERT_DIR may be a list. */
-        for (const char *rest = value; rest && *rest; rest += *rest == ':') {
-            size_t length = strcspn(rest, ":");
-            shown |= show_certificates(view, name, arena_slice(view->arena, rest, length));
-            rest += length;
-        }
-        if (shown)
-            view_set_variable(view, name, value);
-    }
 }
 
 static void pass_variables(View *view, const char *const *names, size_t count)

@@ -4,8 +4,6 @@
 #include "policy/view.h"
 
 int inside_add_sockets(View *view, Error *err);
-/* The files that the caller's CA variables name, and those variables. */
-void inside_add_certificates(View *view);
 /* For --net host. */
 void inside_add_host_settings(View *view);
 /* For a sandbox with a relay. */

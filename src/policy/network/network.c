@@ -1,10 +1,13 @@
 #include "policy/network/network.h"
 
 #include "policy/network/inside.h"
+#include "policy/network/request_verdict.h"
 #include "policy/network/upstream.h"
-#include "policy/network/verdict.h"
 
-static const OptionId relay_options[] = {OPT_ALLOW_HOST, OPT_DENY_HOST, OPT_HOST_PORT, OPT_PUBLISH};
+static const OptionId relay_options[] = {
+    OPT_SECRET,    OPT_ALLOW_HTTP, OPT_DENY_HTTP, OPT_ALLOW_HOST,
+    OPT_DENY_HOST, OPT_HOST_PORT,  OPT_PUBLISH,
+};
 
 /* The first of them that is given, or -1. */
 static int find_relay_option(const Policy *policy)
@@ -18,6 +21,18 @@ static int find_relay_option(const Policy *policy)
 bool network_has_rules(const Policy *policy)
 {
     return find_relay_option(policy) >= 0;
+}
+
+bool network_allows_hosts(const Policy *policy)
+{
+    return policy_has(policy, OPT_ALLOW_HOST) || policy_has(policy, OPT_ALLOW_HTTP) ||
+           policy_has(policy, OPT_SECRET);
+}
+
+const Secrets *network_secrets(const Plan *plan)
+{
+    static const Secrets none;
+    return plan->network && plan->network->tls ? &plan->network->tls->secrets : &none;
 }
 
 bool network_is_host(const Policy *policy)
@@ -149,7 +164,7 @@ static int add_proxies(View *view, NetworkPlan *plan, Error *err)
     upstreams_select(view->environment, &variables);
     CLEANUP(upstreams_free) Upstreams upstreams = {0};
     /* While no host is allowed no proxy is needed. The relay refuses a later rule itself. */
-    if (policy_has(view->policy, OPT_ALLOW_HOST) && upstreams_read(&upstreams, &variables, err) < 0)
+    if (network_allows_hosts(view->policy) && upstreams_read(&upstreams, &variables, err) < 0)
         return -1;
 
     plan->proxy_variables = arena_alloc(view->arena, (variables.count + 1) * sizeof(char *));
@@ -158,6 +173,18 @@ static int add_proxies(View *view, NetworkPlan *plan, Error *err)
     vec_each (entry, &variables)
         plan->proxy_variables[plan->proxy_variable_count++] = arena_copy(view->arena, *entry);
     return 0;
+}
+
+static int plan_tls(View *view, NetworkPlan *plan, Error *err)
+{
+    TlsPlan *tls = plan->tls = arena_alloc(view->arena, sizeof *tls);
+    if (!tls)
+        return fail_memory(err);
+    vec_each (rule, &view->rules)
+        if (rule->flags & MOUNT_OURS && mount_has_source(rule) && ends_with(rule->source, "/home"))
+            tls->identity = arena_copy(view->arena, rule->source);
+    trust_plan(view, &tls->trust);
+    return secrets_plan(view, &tls->secrets, err);
 }
 
 static int plan_relay(View *view, NetworkPlan *plan, Error *err)
@@ -169,9 +196,11 @@ static int plan_relay(View *view, NetworkPlan *plan, Error *err)
         return -1;
     warn_of_localhost(view, &rules);
     plan->reaches_out =
-        policy_has(policy, OPT_ALLOW_HOST) || plan->host_port_count || plan->published_count;
+        network_allows_hosts(policy) || plan->host_port_count || plan->published_count;
     inside_add_relay_settings(view);
-    inside_add_certificates(view);
+    if (rules_need_tls(&rules))
+        return plan_tls(view, plan, err);
+    trust_pass_on(view);
     return 0;
 }
 
@@ -187,7 +216,7 @@ int network_add(View *view, NetworkPlan **out, Error *err)
         if (asked >= 0 || policy_has(policy, OPT_SETUP_ALLOW_HOST))
             return refuse_with_host_network(asked >= 0 ? asked : OPT_SETUP_ALLOW_HOST, err);
         inside_add_host_settings(view);
-        inside_add_certificates(view);
+        trust_pass_on(view);
     }
     if (asked < 0)
         return 0;

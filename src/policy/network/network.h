@@ -1,14 +1,23 @@
 /* The network options of a Policy, checked: what the relay and the init need to know. */
 #pragma once
 
+#include "policy/network/secret.h"
+#include "policy/network/trust.h"
 #include "policy/plan.h"
-#include "policy/view.h"
 #include "wire/network.h"
 
 typedef struct {
     int host_port;
     int port;
 } PublishedPort;
+
+/* For a relay that ends TLS: with --secret, --allow-http or --deny-http. */
+typedef struct {
+    Secrets secrets;
+    Trust trust;
+    /* A workspace's home on the host, else NULL. Its placeholders are the same at every start. */
+    const char *identity;
+} TlsPlan;
 
 /* The host rules themselves are read from the Plan's policy. */
 struct NetworkPlan {
@@ -22,6 +31,7 @@ struct NetworkPlan {
     size_t loopback_count;
     const char **proxy_variables; /* the caller's, as NAME=VALUE; they never go inside */
     size_t proxy_variable_count;
+    TlsPlan *tls; /* or NULL */
 };
 
 /*
@@ -35,7 +45,11 @@ int network_add(View *view, NetworkPlan **out, Error *err);
 int network_check(const Policy *policy, Error *err);
 /* Whether the options call for a relay. */
 bool network_has_rules(const Policy *policy);
+/* Whether an --allow-host, --allow-http or --secret is among them. */
+bool network_allows_hosts(const Policy *policy);
 bool network_is_host(const Policy *policy);
+/* Those of --secret. It is never NULL. */
+const Secrets *network_secrets(const Plan *plan);
 
 /* For a backend that has the proxy alone (see helper/init/network.h), and a Plan with a relay. */
 
@@ -46,11 +60,11 @@ void network_use_proxy(Plan *plan, int port);
 
 /* "none", "allowlist" or "host". */
 const char *network_mode(const Plan *plan);
-/* {"allow_host", "deny_host", "host_port", "publish"}, each a list of rules in their one spelling.
- */
+/* What rules_to_json gives, with "host_port" and "publish". */
 json_t *network_describe(const Plan *plan);
 /*
  * {"host", "allowed", "reason", "fix"} for a host, HOST:PORT or URL; without a port, for 443.
- * Nothing is looked up. The error is "policy" if the text is none of these.
+ * For "METHOD URL" it is about that request. Nothing is looked up.
+ * The error is "policy" if the text is none of these.
  */
 json_t *network_explain(const Plan *plan, const char *subject, Error *err);

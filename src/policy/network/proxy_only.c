@@ -1,10 +1,33 @@
 /* Network rules for a backend that cannot route, so that programs must be told of the proxy. */
 #include "policy/network/network.h"
+#include "policy/network/request_verdict.h"
 #include "policy/network/upstream.h"
 #include "policy/variable.h"
 
+/* On the host's own loopback, a command reaches such a port without passing the relay. */
+static int check_loopback_ports(const Plan *plan, Error *err)
+{
+    const NetworkPlan *network = plan->network;
+    AUTO_RULES Rules rules = {0};
+    if (rules_add_policy(&rules, plan->policy, err) < 0)
+        return -1;
+    for (size_t at = 0; at < network->loopback_count; at++) {
+        Endpoint place = {.port = network->loopback[at].port};
+        memcpy(place.address.bytes, network->loopback[at].address, sizeof place.address.bytes);
+        if (!rules_inspect(&rules, &place))
+            continue;
+        fail(err, "unenforceable",
+             "secrets and rules for requests to %s need a sandbox with a loopback of its own",
+             endpoint_text(&place).text);
+        return with_fix(err, "use the native or bwrap backend; `hutch doctor` says what they lack");
+    }
+    return 0;
+}
+
 int network_admit_proxy(const Plan *plan, bool own_loopback, Error *err)
 {
+    if (plan->network->tls && !own_loopback && check_loopback_ports(plan, err) < 0)
+        return -1;
     if (plan->network->published_count == 0)
         return 0;
     fail(err, "unenforceable", "--publish needs the native backend%s",

@@ -94,10 +94,8 @@ static int refuse_host(const char *host, Error *err)
     for (const char *at = host; *at; at++)
         if (*at & 0x80)
             return with_fix(err, "write the name in ASCII; an international one starts with xn--");
-    if (same(host, "*"))
-        return with_fix(err, "name the hosts, or open the whole network with --net host");
     if (strchr(host, '*'))
-        return with_fix(err, "a * may only stand first, as in '*.example.com'");
+        return with_fix(err, "a * may only stand alone or first, as in '*.example.com'");
     if (strpbrk(host, ",;" SPACES))
         return with_fix(err, "give the option once for each host");
     if (host[0] == '.')
@@ -143,6 +141,10 @@ static Parts split_copy(Arena *scratch, const char *text)
 
 static int read_rule(Arena *arena, const Parts *parts, bool denies, Rule *rule, Error *err)
 {
+    if (same(parts->host, "*")) {
+        rule->name = "";
+        return read_port(parts, denies, &rule->port, err);
+    }
     rule->subdomains = starts_with(parts->host, "*.");
     const char *text = parts->host + (rule->subdomains ? strlen("*.") : 0);
     Endpoint host;
@@ -218,8 +220,9 @@ EndpointText rule_text(const Rule *rule)
     EndpointText out;
     AddressText address = address_text(rule->range);
     bool bracketed = v6 && rule->port;
+    const char *host = !rule->name ? address.text : *rule->name ? rule->name : "*";
     snprintf(out.text, sizeof out.text, "%s%s%s%s%s%s", rule->subdomains ? "*." : "",
-             bracketed ? "[" : "", rule->name ?: address.text, bracketed ? "]" : "", bits, port);
+             bracketed ? "[" : "", host, bracketed ? "]" : "", bits, port);
     return out;
 }
 
@@ -228,7 +231,33 @@ bool rule_covers_host(const Rule *rule, const Endpoint *endpoint)
     if (!rule->name)
         return !*endpoint->name && address_within(endpoint->address, rule->range, rule->bits);
     return rule->subdomains ? name_is_under(endpoint->name, rule->name)
-                            : same(endpoint->name, rule->name);
+                            : !*rule->name || same(endpoint->name, rule->name);
+}
+
+bool rule_allows_port(const Rule *rule, int port)
+{
+    return !port || rule->port == PORT_ANY || (rule->port ? rule->port == port : port_is_web(port));
+}
+
+bool rule_denies(const Rule *rule, const Endpoint *target)
+{
+    if (rule->port > 0 && rule->port != target->port)
+        return false;
+    Endpoint unwrapped = *target;
+    unwrapped.address = address_unwrap(target->address);
+    return rule_covers_host(rule, target) || rule_covers_host(rule, &unwrapped);
+}
+
+bool rule_is_within(const Rule *rule, const Rule *wider)
+{
+    if (wider->name && !*wider->name)
+        return true;
+    if (!rule->name || !wider->name)
+        return !rule->name && !wider->name && rule->bits >= wider->bits &&
+               address_within(rule->range, wider->range, wider->bits);
+    return same(rule->name, wider->name)
+               ? rule->subdomains == wider->subdomains
+               : wider->subdomains && name_is_under(rule->name, wider->name);
 }
 
 bool rule_is_loopback_port(const Rule *rule)
@@ -241,4 +270,16 @@ bool rule_is_loopback_port(const Rule *rule)
 bool rule_is_localhost(const Rule *rule)
 {
     return rule->name && !rule->subdomains && same(rule->name, "localhost");
+}
+
+int rule_take_localhost(Rule *rule, bool denies, Error *err)
+{
+    if (!rule_is_localhost(rule))
+        return 0;
+    if (rule->port <= 0 && !denies) {
+        fail(err, "policy", "localhost needs a port, which then appears inside");
+        return with_fix(err, "write it like localhost:8080");
+    }
+    *rule = (Rule){.range = ADDRESS_LOCALHOST, .bits = ADDRESS_BITS, .port = rule->port};
+    return 0;
 }

@@ -2,22 +2,33 @@
 #pragma once
 
 #include "base/vec.h"
-#include "policy/network/rule.h"
-#include "policy/policy.h"
+#include "policy/network/request_rule.h"
+#include "policy/network/secret.h"
 
 typedef VEC(Rule) RuleList;
+typedef VEC(RequestRule) RequestRules;
 
 /* Start it as {0}. */
 typedef struct {
     Arena arena;
-    RuleList allow;
+    RuleList allow; /* with the hosts of `allow_http` and `secrets` */
     RuleList deny;
+    RequestRules allow_http;
+    RequestRules deny_http;
+    VEC(SecretRule) secrets;
 } Rules;
 
+/* The options that Rules are made from. */
+enum {
+    RULE_OPTION_COUNT = 5
+};
+extern const OptionId rule_options[RULE_OPTION_COUNT];
+
 int rules_add(Rules *rules, const char *text, bool denies, Error *err);
-/* Adds its --allow-host and --deny-host. */
+/* For any of `rule_options`. */
+int rules_add_option(Rules *rules, OptionId id, const char *text, Error *err);
 int rules_add_policy(Rules *rules, const Policy *policy, Error *err);
-/* {"allow_host", "deny_host"}, each a list of rules in their one spelling. */
+/* Lists of rules in their one spelling: "allow_host", "deny_host", and any others that it has. */
 json_t *rules_to_json(const Rules *rules);
 void rules_free(Rules *rules);
 

@@ -1,0 +1,146 @@
+#include "policy/network/trust.h"
+
+#include "base/path.h"
+#include "policy/variable.h"
+
+#define BUNDLE TRUST_FOLDER "/bundle.pem"
+#define AUTHORITY TRUST_FOLDER "/authority.pem"
+
+static const struct {
+    const char *name;
+    const char *inside; /* with an authority; NULL for a folder's, which stays as it is */
+} variables[] = {
+    {"SSL_CERT_FILE", BUNDLE},      {"SSL_CERT_DIR", NULL},
+    {"REQUESTS_CA_BUNDLE", BUNDLE}, {"CURL_CA_BUNDLE", BUNDLE},
+    {"PIP_CERT", BUNDLE},           {"GIT_SSL_CAINFO", BUNDLE},
+    {"GIT_SSL_CAPATH", NULL},       {"NODE_EXTRA_CA_CERTS", AUTHORITY},
+    {"AWS_CA_BUNDLE", BUNDLE},      {"CARGO_HTTP_CAINFO", BUNDLE},
+    {"npm_config_cafile", BUNDLE},  {"NPM_CONFIG_CAFILE", BUNDLE},
+    {"DENO_CERT", AUTHORITY},       {"CONDA_SSL_VERIFY", BUNDLE},
+    {"NIX_SSL_CERT_FILE", BUNDLE},  {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", BUNDLE},
+};
+
+/* The first that exists is the system's. */
+static const char *const system_bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+};
+
+static const char *const system_java_stores[] = {
+    "/etc/ssl/certs/java/cacerts",
+    "/etc/pki/java/cacerts",
+};
+
+static bool find_certificates(View *view, const char *text, Resolved *path)
+{
+    return *text == '/' && resolve_path(view->arena, text, path) && !view_is_steered(view, path) &&
+           !view_is_too_broad(view, path->real) &&
+           (S_ISREG(path->info.st_mode) || S_ISDIR(path->info.st_mode));
+}
+
+/* The relay believes these, so a command must not be able to add to them for the next run. */
+static void add_place(View *view, Trust *trust, const Resolved *path, const char *reason)
+{
+    if (same(path->real, trust->system_bundle ?: "") ||
+        same(path->real, trust->system_folder ?: "") ||
+        is_one_of(path->real, trust->places, trust->place_count) ||
+        trust->place_count == TRUST_MAX_PLACES)
+        return;
+    trust->places[trust->place_count++] = path->real;
+    if (view_is_writable(view, path->real))
+        view_guard(view, path, MOUNT_READ, FROM_GUARD, reason);
+}
+
+/* `trust` is NULL without an authority. SSL_CERT_DIR may be a list. */
+static void follow_variable(View *view, size_t index, Trust *trust)
+{
+    const char *name = variables[index].name;
+    const char *value = view_variable(view, name);
+    bool passes_on = !trust || !variables[index].inside;
+    for (const char *rest = value; rest && *rest; rest += *rest == ':') {
+        Resolved path;
+        const char *text = arena_slice(view->arena, rest, strcspn(rest, ":"));
+        rest += strcspn(rest, ":");
+        if (!find_certificates(view, text, &path))
+            continue;
+        if (trust)
+            add_place(view, trust, &path, name);
+        if (passes_on) {
+            view_show(view, &path, MOUNT_READ, FROM_TOOLCHAIN, name);
+            view_set_variable(view, name, value);
+        }
+    }
+    if (!passes_on)
+        view_set_variable(view, name, variables[index].inside);
+}
+
+void trust_pass_on(View *view)
+{
+    for (size_t at = 0; at < COUNT(variables); at++)
+        follow_variable(view, at, NULL);
+}
+
+/* Returns the real path of the host's file that is covered, or NULL if there is none. */
+static const char *cover(View *view, const char *text, const char *reason)
+{
+    Resolved path;
+    if (!find_certificates(view, text, &path) || !S_ISREG(path.info.st_mode) ||
+        view_is_writable(view, path.real))
+        return NULL;
+    vec_each (rule, &view->rules)
+        if (rule->kind == MOUNT_FILE && same(rule->reason, reason) && same(rule->target, path.real))
+            return NULL;
+    view_add_file(view, path.real, "", reason);
+    return path.real;
+}
+
+/* Java 8 has its runtime in a folder of its own. */
+static void cover_java_home(View *view, const char *home)
+{
+    if (!cover(view, path_join(view->arena, home, "lib/security/cacerts"), TRUST_JAVA_REASON))
+        cover(view, path_join(view->arena, home, "jre/lib/security/cacerts"), TRUST_JAVA_REASON);
+}
+
+/* Java has no variable for its certificates but JAVA_TOOL_OPTIONS, which it announces at each
+ * start. */
+static void cover_java(View *view)
+{
+    for (size_t at = 0; at < COUNT(system_java_stores); at++)
+        cover(view, system_java_stores[at], TRUST_JAVA_REASON);
+    const char *home = view_variable(view, "JAVA_HOME");
+    if (home)
+        cover_java_home(view, home);
+    for (const char *rest = view_variable(view, "PATH"); rest && *rest; rest += *rest == ':') {
+        Resolved java;
+        const char *text = arena_printf(view->arena, "%.*s/java", (int)strcspn(rest, ":"), rest);
+        rest += strcspn(rest, ":");
+        if (*text != '/' || access(text, X_OK) < 0 || !resolve_path(view->arena, text, &java))
+            continue;
+        cover_java_home(view, path_parent(view->arena, path_parent(view->arena, java.real)));
+        return;
+    }
+}
+
+void trust_plan(View *view, Trust *out)
+{
+    /* The system's own file is covered too, for programs that are started without the variables. */
+    for (size_t at = 0; at < COUNT(system_bundles) && !out->system_bundle; at++)
+        out->system_bundle = cover(view, system_bundles[at], TRUST_BUNDLE_REASON);
+    if (same(out->system_bundle ?: "", system_bundles[0]))
+        out->system_folder = path_parent(view->arena, out->system_bundle);
+    view_add_file(view, BUNDLE, "", TRUST_BUNDLE_REASON);
+    view_add_file(view, AUTHORITY, "", TRUST_AUTHORITY_REASON);
+    cover_java(view);
+    for (size_t at = 0; at < COUNT(variables); at++)
+        follow_variable(view, at, out);
+}
+
+void trust_set_variables(Strings *env, Arena *arena)
+{
+    for (size_t at = 0; at < COUNT(variables); at++)
+        if (variables[at].inside)
+            variable_put(env,
+                         arena_printf(arena, "%s=%s", variables[at].name, variables[at].inside));
+}
