@@ -40,6 +40,7 @@ typedef struct hutch_command {
      * Instead of starting a program, takes over a process that waits inside: an orphan that leads
      * its own session and was forked from an earlier command. It gets this command's mark and
      * limits, and then one byte on the socket `extra_fd` that carries its three streams.
+     * The byte is 1 if it may announce its exit: see helper/init/call.h.
      */
     int adopt_pid;
 } Command;

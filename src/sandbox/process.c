@@ -203,6 +203,8 @@ typedef struct {
     bool is_wanted; /* by the caller; else it is only captured */
     size_t count;   /* of captured bytes that were just put there */
     hutch_stream stream;
+    struct pollfd *others; /* as in process_read_beside, or NULL */
+    bool has_other;        /* one of them is ready */
 } Piece;
 
 /* Stops after one captured piece, which the caller may want. The streams take turns at being first.
@@ -237,11 +239,16 @@ static bool has_flushed(const Process *process)
 /* Waits once, and does what there is to do. Returns 0 if nothing happened, -1 after a signal. */
 static int step(Process *process, uint64_t deadline_us, Piece *piece)
 {
-    struct pollfd watched[WATCHED_COUNT];
+    struct pollfd watched[WATCHED_COUNT + PROCESS_OTHERS];
     uint64_t next_us = list_interests(process, watched);
-    int ready = poll(watched, WATCHED_COUNT, ms_until(earliest(deadline_us, next_us)));
+    size_t others = piece->others ? PROCESS_OTHERS : 0;
+    for (size_t i = 0; i < others; i++)
+        watched[WATCHED_COUNT + i] = piece->others[i];
+    int ready = poll(watched, WATCHED_COUNT + others, ms_until(earliest(deadline_us, next_us)));
     if (ready < 0)
         return -1;
+    for (size_t i = 0; i < others; i++)
+        piece->has_other |= (piece->others[i].revents = watched[WATCHED_COUNT + i].revents) != 0;
     bool was_flushing = process->has_ended && !is_held_up(process);
     process->inlet.is_raw = process->terminal.is_raw;
     if (watched[AT_INLET].revents)
@@ -282,7 +289,8 @@ static void advance(Process *process, int timeout_ms, Piece *piece)
         piece->count = 0;
         int happened = step(process, deadline_us, piece);
         bool is_late = deadline_us && now_us() >= deadline_us;
-        if (happened < 0 || (piece->is_wanted && piece->count > 0) || (is_late && happened == 0))
+        if (happened < 0 || piece->has_other || (piece->is_wanted && piece->count > 0) ||
+            (is_late && happened == 0))
             break;
         overtime += is_late;
     }
@@ -292,7 +300,13 @@ static void advance(Process *process, int timeout_ms, Piece *piece)
 ssize_t hutch_process_read(Process *process, hutch_stream *stream, void *data, size_t size,
                            int timeout_ms)
 {
-    Piece piece = {.data = data, .size = size, .is_wanted = true};
+    return process_read_beside(process, stream, data, size, timeout_ms, NULL);
+}
+
+ssize_t process_read_beside(Process *process, hutch_stream *stream, void *data, size_t size,
+                            int timeout_ms, struct pollfd others[PROCESS_OTHERS])
+{
+    Piece piece = {.data = data, .size = size, .is_wanted = true, .others = others};
     if (size > 0)
         advance(process, timeout_ms, &piece);
     if (piece.count > 0 && stream)

@@ -1,6 +1,8 @@
 /* One running command, as the host sees it. See hutch/core.h for the rules on threads. */
 #pragma once
 
+#include <poll.h>
+
 #include "hutch/core.h"
 #include "sandbox/command.h"
 #include "sandbox/result.h"
@@ -21,6 +23,13 @@ Result *sandbox_exec(Sandbox *sandbox, const Command *command);
  * hutch_process_*. These are the rest.
  */
 
+enum {
+    PROCESS_OTHERS = 2
+};
+
+/* hutch_process_read, which also polls the caller's descriptors, and returns once one is ready. */
+ssize_t process_read_beside(Process *process, hutch_stream *stream, void *data, size_t size,
+                            int timeout_ms, struct pollfd others[PROCESS_OTHERS]);
 /* Waits without end, frees the Process and hands over its Result. */
 Result *process_finish(Process *process);
 ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err);

@@ -311,3 +311,18 @@ def test_a_stop_answers_the_calls_that_run(desk):
     for call in calls:
         done = call.finish()
         assert done.code == 125 or done.json["exit_code"] is None
+
+
+def test_an_exit_is_reported_before_the_teardown_but_never_too_soon(desk):
+    agent = Agent(desk)
+    lock = "import fcntl, os; fcntl.flock(os.open('lock', os.O_CREAT), fcntl.LOCK_EX | 4); exit(3)"
+    for _ in range(3):
+        result = agent.python(lock)
+        assert (result["status"], result["exit_code"], result["stderr"]) == ("exited", 3, "")
+        assert result["usage"]["peak_memory_bytes"] > 1 << 20
+
+    # A fork's exit is not the script's, and nor is a stop.
+    fork = "import os\nif os.fork(): os.wait(); print('late', flush=True); os._exit(2)"
+    assert [agent.python(fork)[key] for key in ("stdout", "exit_code")] == ["late\n", 2]
+    stop = "import os; print('stops'); os.kill(os.getpid(), 19)"
+    assert timed_out(agent.python, stop)["stdout"] == "stops\n"

@@ -1,6 +1,9 @@
 #include "helper/init/call.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -71,6 +74,7 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     call->pid = child.pid;
     call->mark = child.mark;
     call->start_report = child.report;
+    call->is_adopted = exec.traits.adopt_pid > 0;
     call->has_leader = master >= 0;
     call->is_background = exec.traits.background;
     call->leaves_nothing = exec.traits.leaves_nothing;
@@ -176,6 +180,28 @@ void call_end(Call *call, Cause cause, const Service *service)
     call->kill_us = now_us() + (is_gentle ? GRACE_US : 0);
     if (is_gentle && sweep(call, cause == CAUSE_CPU_TIME ? SIGXCPU : SIGTERM, service))
         sweep(call, SIGCONT, service);
+}
+
+bool call_announced_exit(Call *call, int *wait_status)
+{
+    static const char prefix[] = "hutch-exit ";
+    if (!call->is_adopted)
+        return false;
+    char path[32];
+    char name[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/comm", (int)call->pid);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    /* If we cannot tell, it goes on, and exits the slow way. */
+    if (file < 0 || read(file, name, sizeof name - 1) < 0)
+        kill(call->pid, SIGCONT);
+    if (!starts_with(name, prefix))
+        return false;
+    *wait_status = W_EXITCODE((uint8_t)strtol(name + strlen(prefix), NULL, 10), 0);
+    call->announced = call->pid;
+    /* So that the teardown does not take the processor from those who pass the result on. */
+    best_effort(setpriority(PRIO_PROCESS, (id_t)call->pid, PRIO_MAX));
+    kill(call->pid, SIGKILL);
+    return true;
 }
 
 void call_stopped(Call *call)

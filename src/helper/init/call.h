@@ -18,7 +18,9 @@ typedef struct {
     pid_t pid; /* 0 once reaped */
     uint64_t mark;
     int start_report; /* the pipe on which a failed start is told */
-    bool has_leader;  /* `pid` is the terminal's session leader, and not the command itself */
+    pid_t announced;  /* `pid` after call_announced_exit; it has been accounted for */
+    bool is_adopted;
+    bool has_leader; /* `pid` is the terminal's session leader, and not the command itself */
     bool is_background;
     bool leaves_nothing;
     bool is_stopped; /* the host has been told so, and has not answered */
@@ -58,6 +60,12 @@ void call_end(Call *call, Cause cause, const Service *service);
 /* Whether a process with this mark is the command's. */
 bool call_owns(const Call *call, uint64_t mark, const Service *service);
 
+/*
+ * Freeing a forked interpreter's memory takes longer than many a script, and SIGCHLD comes only
+ * after that. So an adopted process may name itself "hutch-exit CODE" and stop instead. For a
+ * process that has stopped, this says whether it did; if so it is killed, and counts as ended.
+ */
+bool call_announced_exit(Call *call, int *wait_status);
 /* Its own process has stopped, or has ended with this status but is not reaped yet. */
 void call_stopped(Call *call);
 void call_exited(Call *call, int wait_status, const Service *service);

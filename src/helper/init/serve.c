@@ -79,9 +79,9 @@ static bool reap_one(Init *init)
         return true;
     if (!WIFSTOPPED(status))
         intercept_reaped(info.si_pid);
-    if (!call)
+    if (!call || call->announced == info.si_pid)
         return true;
-    if (WIFSTOPPED(status)) {
+    if (WIFSTOPPED(status) && !(call->pid == info.si_pid && call_announced_exit(call, &status))) {
         if (call->pid == info.si_pid)
             call_stopped(call);
         return true;

@@ -158,6 +158,7 @@ class Ending:
                 self.may_be_quick = False
         self.last_module = next(reversed(sys.modules))
         self.exit = os._exit
+        self.kept: object = None
         self.files = [thing for thing in gc.get_objects() if type(thing) in FILE_TYPES]
         try:
             self.flush()
@@ -266,11 +267,16 @@ def rehearse(freshness: Freshness, ending: Ending) -> None:
     freshness.holds()
     exec(compile(b"str(print)", "<rehearsal>", "exec", dont_inherit=True), {})
     ending.is_observable()
+    if ending.may_be_quick:
+        ending.flush()
+    vars(sys.modules["__main__"]).copy().clear()
 
 
 def settle(freshness: Freshness, ending: Ending, has_preloads: bool) -> None:
     """The last step before the first fork."""
     sys.path_importer_cache.clear()
+    # Freeing it in a fork would write to, and so copy, the page of each string that it holds.
+    ending.kept = freshness
 
     # Nobody reads these streams from now on.
     nothing = os.open(os.devnull, os.O_WRONLY)

@@ -11,7 +11,7 @@ enum {
     PYTHON_READY = 1, /* from it, once: a line for each module that it could not preload */
     PYTHON_ORDER,     /* to it: fork a spare for the socket that comes along */
 
-    /* On a spare's. After a good verdict the init adopts it, and sends it its streams. */
+    /* On a spare's. While it comes to its verdict, the init adopts it and sends it its streams. */
     PYTHON_SPARE,   /* from it: its process id, in 64 bits */
     PYTHON_SCRIPT,  /* to it: a byte of flags, and the source */
     PYTHON_VERDICT, /* from it: the byte 1, or 0 if what it has loaded is out of date */

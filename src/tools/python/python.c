@@ -39,7 +39,9 @@ static json_t *run_script(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_RESULT Result *result = watch.process ? watch_finish(&watch) : NULL;
     if (result && note.size > 0)
         report_warn(result, buf_text(&note));
-    return report_reply(toolbox, result, &search, NULL);
+    json_t *reply = report_reply(toolbox, result, &search, NULL);
+    template_refill(&toolbox->python->template);
+    return reply;
 }
 
 static json_t *run_python(Toolbox *toolbox, const ToolCall *call, Error *err)

@@ -57,6 +57,8 @@ static int make_socket(int *ours)
 
 static void order_spare(Template *template)
 {
+    if (!template->process || template->spare >= 0)
+        return;
     AUTO_CLOSE int theirs = make_socket(&template->spare);
     if (theirs >= 0 && frame_send(template->control, PYTHON_ORDER, NULL, &theirs, 1) < 0)
         close_fd(&template->spare);
@@ -140,10 +142,7 @@ static int start(Template *template, const ToolCall *call, Buf *note, Error *err
         return fail_errno(err, "make a socket for Python");
     template->process = process_start(template->toolbox->sandbox, command, err);
     close_fd(&command->extra_fd);
-    if (!template->process || await_ready(template, call, note, err) < 0)
-        return -1;
-    order_spare(template);
-    return 0;
+    return template->process ? await_ready(template, call, note, err) : -1;
 }
 
 static int expect(int socket, uint32_t type, void *body, size_t size)
@@ -166,33 +165,34 @@ static int send_script(int channel, const Script *script, int flags)
     return frame_send(channel, PYTHON_SCRIPT, &request, NULL, 0);
 }
 
-/* Returns the spare's process id. A new template is not checked, so that some attempt succeeds. */
-static int hand_over(int spare, const Script *script, bool is_new, Error *err)
+static Process *fail_to_fork(Error *err)
 {
-    uint64_t pid = 0;
-    char is_fresh = false;
-    if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) == 0 &&
-        send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) == 0 &&
-        expect(spare, PYTHON_VERDICT, &is_fresh, 1) == 0 && is_fresh && pid > 0 && pid <= INT32_MAX)
-        return (int)pid;
     fail(err, "python_start", "Python could not fork a process for this call");
-    return with_fix(err, "end some processes, if many are running, and try again");
+    with_fix(err, "end some processes, if many are running, and try again");
+    return NULL;
 }
 
+/* A new template is not checked, so that some attempt succeeds. */
 static Process *run_on_spare(Template *template, Command *command, Script *script, bool is_new,
                              Error *err)
 {
+    order_spare(template);
     AUTO_CLOSE int spare = take_fd(&template->spare);
+    uint64_t pid = 0;
+    if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) < 0 || pid == 0 || pid > INT32_MAX ||
+        send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) < 0)
+        return fail_to_fork(err);
     command->extra_fd = spare;
-    command->adopt_pid = hand_over(spare, script, is_new, err);
-    Process *process =
-        command->adopt_pid < 0 ? NULL : process_start(template->toolbox->sandbox, command, err);
+    command->adopt_pid = (int)pid;
+    AUTO_PROCESS Process *process = process_start(template->toolbox->sandbox, command, err);
+    char is_fresh = false;
     if (!process)
         return NULL;
-    order_spare(template);
+    if (expect(spare, PYTHON_VERDICT, &is_fresh, 1) < 0 || !is_fresh)
+        return fail_to_fork(err);
     if (script->is_notebook)
         script->channel = take_fd(&spare);
-    return process;
+    return TAKE(process);
 }
 
 static Process *run_in_turn(Template *template, const ToolCall *call, Command *command,
@@ -236,6 +236,15 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
     if (process && script->is_notebook)
         script->channel = take_fd(&channel);
     return process;
+}
+
+void template_refill(Template *template)
+{
+    Error busy;
+    if (turn_take(&template->turn, &(ToolCall){.cancel_fd = -1}, now_us(), &busy) < 0)
+        return;
+    order_spare(template);
+    turn_give(&template->turn);
 }
 
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err)

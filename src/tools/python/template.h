@@ -30,3 +30,5 @@ void template_destroy(Template *template);
 
 /* Starts the script, with the call's `stdin`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
+/* Has the next fork made. Call it once the reply is ready, so that the fork delays none of that. */
+void template_refill(Template *template);

@@ -7,12 +7,18 @@ program.
 """
 
 import _frozen_importlib_external as importing
+import _signal
 import os
 import sys
 import time
+from posix import _exit, closerange, getpid, kill, write  # a script may patch `os`
+from posix import open as open_fd
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
     from fresh import (
         Channel,
         Ending,
@@ -37,12 +43,12 @@ def cache_only_settled_sources() -> None:
     A .pyc file knows its source by size and by whole seconds. An agent can edit a module twice in
     one second, so none is written for a source that has only just changed.
     """
-    write = getattr(importing.SourceFileLoader, "_cache_bytecode", None)
+    cache = getattr(importing.SourceFileLoader, "_cache_bytecode", None)
 
     def write_if_settled(loader: object, source: str, *rest: object) -> None:
         now = stamp(source)
-        if write and now and time.time_ns() - now[0] > 2_000_000_000:
-            write(loader, source, *rest)
+        if cache and now and time.time_ns() - now[0] > 2_000_000_000:
+            cache(loader, source, *rest)
 
     importing.SourceFileLoader._cache_bytecode = write_if_settled  # type: ignore[attr-defined]
 
@@ -120,17 +126,39 @@ def pass_on(channel: Channel, flags: int, namespace: "dict[str, object]") -> Non
         channel.socket.close()
 
 
-def await_script(channel: Channel, namespace: "dict[str, object]", freshness: Freshness) -> bytes:
-    channel.send(SPARE, os.getpid().to_bytes(8, sys.byteorder))
+def make_announcer() -> "Callable[[int], NoReturn]":
+    """An exit that the init can report at once. See call_announced_exit in the init's call.h."""
+    pid, path = getpid(), "/proc/self/comm"
+
+    def announce_exit(status: int) -> "NoReturn":
+        try:
+            if getpid() == pid:
+                write(open_fd(path, 1), b"hutch-exit %d" % status)
+                closerange(0, 256)  # so that locks and ports are free when the call returns
+                kill(pid, _signal.SIGSTOP)
+        finally:
+            _exit(status)
+
+    save_script(path, b"python3")  # a rehearsal, of that function and of the path's look-up
+    return announce_exit
+
+
+def await_script(
+    channel: Channel, namespace: "dict[str, object]", freshness: Freshness, ending: Ending
+) -> bytes:
+    """The check and the saving overlap with the keeper's talk to the monitor and the init."""
+    announce_exit = make_announcer()
+    channel.send(SPARE, getpid().to_bytes(8, sys.byteorder))
     request = channel.receive()
     flags, source = request[0], request[1:]
     is_fresh = not flags & CHECK_FIRST or freshness.holds()
     channel.send(VERDICT, bytes([is_fresh]))
     if not is_fresh:
-        os._exit(0)
+        _exit(0)
     save_script(sys.argv[0], source)
 
-    channel.take(1)
+    if channel.take(1) == b"\1":
+        ending.exit = announce_exit
     for stream, fd in enumerate(channel.fds):
         os.dup2(fd, stream)
         os.close(fd)
@@ -170,7 +198,7 @@ def start() -> "tuple[bytes, dict[str, object], Ending]":
     name_script(namespace, f"{SCRATCH}/script-{os.getpid()}.py")
     reseed()
     rehearse(freshness, ending)
-    return await_script(channel, namespace, freshness), namespace, ending
+    return await_script(channel, namespace, freshness, ending), namespace, ending
 
 
 # Not in a function, so that a script has only this one frame of ours above it.

@@ -113,12 +113,13 @@ static uint64_t note_progress(Watch *watch)
     return watch->noted_us + NOTE_EVERY_US;
 }
 
-/* As hutch_process_read. */
-static ssize_t pass_piece(Watch *watch, int timeout_ms, bool *sated)
+/* As process_read_beside. */
+static ssize_t pass_piece(Watch *watch, int timeout_ms, struct pollfd *others, bool *sated)
 {
     char piece[PIECE_SIZE];
     hutch_stream stream;
-    ssize_t size = hutch_process_read(watch->process, &stream, piece, sizeof piece, timeout_ms);
+    ssize_t size =
+        process_read_beside(watch->process, &stream, piece, sizeof piece, timeout_ms, others);
     if (size <= 0)
         return size;
     remember_last_line(watch, piece, (size_t)size);
@@ -131,23 +132,18 @@ static ssize_t pass_piece(Watch *watch, int timeout_ms, bool *sated)
 
 WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us)
 {
-    /* Out of descriptors there is nothing to poll for the process, and we wait in the read. */
-    int process_fd = hutch_process_fd(watch->process, NULL);
-    struct pollfd waiting[] = {
-        {.fd = watch->cancel_seen ? -1 : watch->call->cancel_fd, .events = POLLIN},
-        {.fd = fd, .events = POLLIN},
-        {.fd = process_fd, .events = POLLIN},
-    };
     for (;;) {
+        struct pollfd waiting[PROCESS_OTHERS] = {
+            {.fd = watch->cancel_seen ? -1 : watch->call->cancel_fd, .events = POLLIN},
+            {.fd = fd, .events = POLLIN},
+        };
         bool sated = false;
-        ssize_t size = pass_piece(watch, process_fd < 0 ? 10 : 0, &sated);
+        int patience = ms_until(earliest(deadline_us, note_progress(watch)));
+        ssize_t size = pass_piece(watch, patience, waiting, &sated);
         if (sated)
             return WATCH_SATED;
         if (size <= 0 && size != HUTCH_AGAIN)
             return WATCH_ENDED;
-        int patience = ms_until(earliest(deadline_us, note_progress(watch)));
-        if (poll(waiting, COUNT(waiting), size > 0 || process_fd < 0 ? 0 : patience) < 0)
-            continue;
         if (waiting[1].revents)
             return WATCH_READABLE;
         if (waiting[0].revents) {
@@ -162,7 +158,7 @@ WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us)
 void watch_drain(Watch *watch)
 {
     bool sated = false;
-    for (int i = 0; i < MOST_PIECES_WAITING && pass_piece(watch, 0, &sated) > 0; i++)
+    for (int i = 0; i < MOST_PIECES_WAITING && pass_piece(watch, 0, NULL, &sated) > 0; i++)
         continue;
 }
 
