@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "backend/probe.h"
 #include "base/io.h"
 
 static bool file_holds(const char *path, const char *text)
@@ -208,4 +209,15 @@ void diagnose(Error *err)
     size_t length = strlen(err->message);
     snprintf(err->message + length, sizeof err->message - length, " (%s)", found.cause);
     error_set_fix(err, "%s", found.fix);
+}
+
+json_t *check_json(const char *name, bool required, const char *detail, const Error *failure)
+{
+    Diagnosis found = failure ? diagnosis_of(failure) : (Diagnosis){0};
+    /* A launch's Error has been diagnosed already. */
+    if (failure && failure->fix[0])
+        found.fix = failure->fix;
+    return json_pack("{ss sb sb so so so}", "name", name, "ok", !failure, "required", required,
+                     "detail", json_text(failure ? failure->message : detail), "cause",
+                     json_text(found.cause), "fix", json_text(found.fix));
 }

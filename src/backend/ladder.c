@@ -73,18 +73,17 @@ int ladder_begin(Ladder *ladder, const Policy *policy, Error *err)
             !keeps_files(backend))
             ladder->left_out = backend;
         else if (same(wanted, "auto") || same(wanted, backend->name))
-            ladder->rungs[count++] = backend;
+            ladder->backends[count++] = backend;
     }
     if (ladder->isolation != ISOLATION_REQUIRED)
-        ladder->rungs[count++] = &none_backend;
+        ladder->backends[count++] = &none_backend;
     if (count > 0)
         return 0;
     fail(err, wanted, "the %s backend does not run on this operating system", wanted);
     return with_fix(err, "leave --backend out");
 }
 
-/* Only what the host forbids. Running short of something, or a bad path, never weakens a sandbox.
- */
+/* Whether the host forbids the backend. A shortage or a bad path never leads to a weaker one. */
 static bool is_unavailable(const Error *err)
 {
     static const char *const codes[] = {"_namespace", "binds", "procfs",  "seccomp",
@@ -119,11 +118,11 @@ bool ladder_descend(Ladder *ladder, Error *err)
         ladder->strongest = *err;
     else if (is_refusal)
         ladder->refusal = *err;
-    if (ladder->rungs[ladder->at + 1]) {
+    if (ladder->backends[ladder->at + 1]) {
         ladder->at++;
         return true;
     }
-    /* Mending the strongest is the way out of both. */
+    /* Report the strongest backend's failure, since fixing that makes the others needless. */
     *err = ladder->strongest;
     size_t length = strlen(err->message);
     if (ladder->refusal.code[0])

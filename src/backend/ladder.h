@@ -16,7 +16,7 @@ typedef enum {
 int isolation_of(const Policy *policy, Isolation *isolation, Error *err);
 
 typedef struct {
-    const Backend *rungs[6]; /* ends with NULL */
+    const Backend *backends[6]; /* ends with NULL */
     size_t at;
     const Backend *left_out; /* too weak to be taken unless it is named; or NULL */
     Isolation isolation;
@@ -28,7 +28,7 @@ int ladder_begin(Ladder *ladder, const Policy *policy, Error *err);
 
 static inline const Backend *ladder_backend(const Ladder *ladder)
 {
-    return ladder->rungs[ladder->at];
+    return ladder->backends[ladder->at];
 }
 
 /* After a failure: steps down and returns true, or makes the Error the one to report. */

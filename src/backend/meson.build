@@ -2,7 +2,6 @@ library_sources += files(
   'backend.c',
   'cgroup/cgroup.c',
   'cgroup/home.c',
-  'check_json.c',
   'describe.c',
   'diagnose.c',
   'in_place.c',

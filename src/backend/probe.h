@@ -5,8 +5,7 @@
 
 /* Appends {"name", "ok", "required", "detail", "cause", "fix"} for each. */
 int backend_probe(json_t *checks, Error *err);
-/* The errno with which the check of this name fails, -1 if that is not known, and 0 if it passes.
- */
+/* The errno with which this check fails; -1 if that is unknown, and 0 if it passes. */
 int backend_probe_errno(const char *name);
 /* One such entry. `failure` is NULL if it passed. */
 json_t *check_json(const char *name, bool required, const char *detail, const Error *failure);

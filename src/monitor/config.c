@@ -147,7 +147,7 @@ bool config_merge_copy(Monitor *monitor, Held *held, ConfigStep step)
         return is_changed;
     }
     if (step == CONFIG_KEEP && merged.keys.count > 0)
-        keep_wish(monitor, (Wish){held->path, &merged.whole, name_keys(&merged)});
+        keep_edit(monitor, (HeldEdit){held->path, &merged.whole, name_keys(&merged)});
     store_masked(stock, base_path, &merged.passed, &base);
     store_masked(stock, copy_path, &merged.whole, &copy);
     return merged.keys.count > 0;
@@ -180,7 +180,7 @@ void config_filter(Monitor *monitor, const GitFolder *folder, const char *path, 
         return;
     }
     if (is_text && is_merged && content_overwrite(AT_FDCWD, path, &merged.passed) == 0) {
-        keep_wish(monitor, (Wish){path, &now, name_keys(&merged), .is_original = true});
+        keep_edit(monitor, (HeldEdit){path, &now, name_keys(&merged), .is_original = true});
     } else {
         keep_aside(monitor, path);
         if (is_merged && merged.passed.data.size > 0)

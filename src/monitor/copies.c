@@ -256,8 +256,8 @@ void copy_restore_host(Monitor *monitor, Held *held)
         content_overwrite(AT_FDCWD, held->path, former) < 0)
         keep_aside(monitor, held->path);
     else if (!content_is_same(&mixed, former))
-        keep_wish(monitor,
-                  (Wish){held->path, &mixed, "written on both sides", .is_original = true});
+        keep_edit(monitor,
+                  (HeldEdit){held->path, &mixed, "written on both sides", .is_original = true});
     held->host = stamp_of(AT_FDCWD, held->path);
     held->is_suspect = file_has_writer(AT_FDCWD, held->path);
 }
@@ -373,8 +373,8 @@ static void keep_edits(Copy *copy)
     vec_each (edit, &copy->edits) {
         AUTO_CONTENT Content content = {0};
         if (!edit->copy || content_load(copy->stock, edit->copy, MAX_COPY_SIZE, &content) == 0)
-            keep_wish(copy->monitor, (Wish){edit->path, edit->copy ? &content : NULL,
-                                            .conflict_after = conflict_after});
+            keep_edit(copy->monitor, (HeldEdit){edit->path, edit->copy ? &content : NULL,
+                                                .conflict_after = conflict_after});
         else
             keep_warn(copy->monitor, "a change to %s is held back, and could not be kept: %s",
                       edit->path, strerror(errno));

@@ -52,8 +52,7 @@ static inline void content_free(Content *content)
 
 int content_load(int base, const char *path, size_t limit, Content *out);
 bool content_is_same(const Content *a, const Content *b);
-/* Replaces by rename whatever is there but a folder. The bytes come from `from` unless that is -1.
- */
+/* Replaces anything but a folder, by rename. `from` is a file to copy, or -1. */
 int content_store(int base, const char *path, const Content *content, int from);
 /* Writes into the file that is there, since a rename would drop a mount on it. */
 int content_overwrite(int base, const char *path, const Content *content);

@@ -85,7 +85,7 @@ int held_mount(const Monitor *monitor, const Mounts *mounts, Error *err)
 }
 
 /* From the host's rename until the repair, commands could write the host's own file. */
-static void weigh_replaced(Monitor *monitor)
+static void mark_suspects(Monitor *monitor)
 {
     watch_read(monitor);
     vec_each (held, &monitor->held) {
@@ -115,7 +115,7 @@ int held_repair(Monitor *monitor, Error *err)
         if (held_mount(monitor, &monitor->mounts, err) < 0)
             return -1;
     }
-    weigh_replaced(monitor);
+    mark_suspects(monitor);
     return 0;
 }
 
@@ -129,8 +129,7 @@ static int add_to_stamp(void *stamp, const char *path UNUSED, const struct stat 
 static Stamp stamp_host(const Monitor *monitor, const Held *held, const struct stat *info)
 {
     Stamp stamp = stamp_from(info);
-    /* The first look in a plain run is on the launch's path, and its last has nothing to refresh.
-     */
+    /* A plain run skips the walk at its launch, for speed, and at its end, when it is useless. */
     bool is_deep = !monitor->traits.single || (monitor->watch.was_tried && !monitor->has_ended);
     if (S_ISDIR(info->st_mode) && is_deep)
         best_effort(folder_walk(AT_FDCWD, held->path, MAX_STAMPED, add_to_stamp, &stamp));
@@ -214,7 +213,7 @@ static bool can_copy(const Monitor *monitor)
     return monitor->walls[REPAIR_STOCK] >= 0 && !monitor->has_ended;
 }
 
-static void meet_new_name(Monitor *monitor, Held *held, struct stat *info)
+static void handle_new_name(Monitor *monitor, Held *held, struct stat *info)
 {
     if (!held->appeared_us && !activity_has_run(monitor)) {
         cover(monitor, held, info);
@@ -312,7 +311,7 @@ static void look_at(Monitor *monitor, Held *held)
     } else if (!is_absent(held)) {
         look_at_covered(monitor, held, &info);
     } else if (stamp_from(&info) != held->host) {
-        meet_new_name(monitor, held, &info);
+        handle_new_name(monitor, held, &info);
     }
 }
 

@@ -90,21 +90,21 @@ static int prepare_parent(const Draft *draft, const char *name)
     return parent < 0 || tree_remove(parent, path_name(name)) < 0 ? -1 : take_fd(&parent);
 }
 
-void keep_wish(Monitor *monitor, Wish wish)
+void keep_edit(Monitor *monitor, HeldEdit edit)
 {
     Error err;
-    Draft *draft = draft_for(monitor, wish.path, wish.conflict_after, &err);
+    Draft *draft = draft_for(monitor, edit.path, edit.conflict_after, &err);
     if (draft) {
-        const char *name = path_below(wish.path, draft->root);
+        const char *name = path_below(edit.path, draft->root);
         AUTO_CLOSE int parent = prepare_parent(draft, name);
-        draft->has_originals |= wish.is_original;
-        add_label(draft, name, wish.detail);
-        if (parent >= 0 && (wish.content ? content_store(parent, path_name(name), wish.content, -1)
+        draft->has_originals |= edit.is_original;
+        add_label(draft, name, edit.detail);
+        if (parent >= 0 && (edit.content ? content_store(parent, path_name(name), edit.content, -1)
                                          : mknodat(parent, path_name(name), S_IFCHR, 0)) == 0)
             return;
         fail_errno(&err, "write to the state folder");
     }
-    keep_warn(monitor, "a change to %s is held back, and could not be kept: %s", wish.path,
+    keep_warn(monitor, "a change to %s is held back, and could not be kept: %s", edit.path,
               err.message);
 }
 

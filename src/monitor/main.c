@@ -1,5 +1,4 @@
-/* The monitor's life: hearing its owner and the calls, and looking at the project when it is time.
- */
+/* The monitor's event loop: messages from its owner and from calls, inotify, and timers. */
 #include "monitor/monitor.h"
 
 #include <poll.h>
@@ -23,7 +22,7 @@ enum {
     POLL_US = 20 * 1000,   /* in place of inotify, and for the first sample after a call */
     TICK_US = 1000 * 1000, /* while the sandbox has processes */
     /* After the end, for the calls to settle. Their owner may be stopped, or dead. */
-    LAST_WORD_US = 100 * 1000,
+    LAST_CALL_US = 100 * 1000,
     END_PATIENCE_MS = 10 * 1000,
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
@@ -137,7 +136,7 @@ static void look(Server *server, bool settling)
 }
 
 /* In place of a look, while all is quiet. The host may have moved a folder above a guard. */
-static void glance(Server *server, bool settling)
+static void repair_only(Server *server, bool settling)
 {
     server->monitor.is_settling = settling;
     repair(server);
@@ -173,7 +172,7 @@ static void settle(Server *server, uint64_t search_us)
         check_history(monitor, is_busy ? search_us : 0);
     search_now(monitor, search_us);
     if (may_skip && quiet_holds(monitor))
-        glance(server, true);
+        repair_only(server, true);
     else
         look(server, true);
     git_folders_mark_new(monitor);
@@ -212,7 +211,7 @@ static int begin_call(Server *server, Call *call)
     bool is_quiet = quiet_begin_call(monitor);
     if (!is_quiet)
         check_history(monitor, 0);
-    (is_quiet ? glance : look)(server, monitor->activity.open_calls == 0);
+    (is_quiet ? repair_only : look)(server, monitor->activity.open_calls == 0);
     if (server->has_failed)
         return failure_send(call->channel, &server->failure);
     if (!is_quiet)
@@ -265,7 +264,7 @@ static int settle_call(Server *server, Call *call)
 }
 
 /* Returns false once the channel is done with. */
-static bool hear_call(Server *server, Call *call)
+static bool read_call(Server *server, Call *call)
 {
     int whole = frame_receive_some(call->channel, &call->frame, sizeof(Settlement));
     if (whole == 0)
@@ -286,7 +285,7 @@ static bool hear_call(Server *server, Call *call)
 }
 
 /* Returns false once the owner is gone. */
-static bool hear_owner(Monitor *monitor)
+static bool read_owner(Monitor *monitor)
 {
     AUTO_FRAME Frame frame = {0};
     if (frame_receive(MONITOR_FD_OWNER, &frame, 0, 0) < 0 || frame.head.type != MONITOR_WALLS)
@@ -324,7 +323,7 @@ static void tick(Server *server)
 }
 
 /* Does what is due. Returns when something is due next; 0 for never. */
-static uint64_t keep_time(Server *server)
+static uint64_t run_timers(Server *server)
 {
     Monitor *monitor = &server->monitor;
     if (server->is_settled || monitor->init < 0)
@@ -353,7 +352,7 @@ static uint64_t keep_time(Server *server)
 static bool serve_once(Server *server)
 {
     Monitor *monitor = &server->monitor;
-    uint64_t deadline_us = keep_time(server);
+    uint64_t deadline_us = run_timers(server);
     AUTO_VEC VEC(struct pollfd) watched = {0};
     const int fixed[AT_CALLS] = {MONITOR_FD_OWNER, server->parent, MONITOR_FD_DOOR,
                                  monitor->has_ended ? -1 : monitor->init,
@@ -366,18 +365,18 @@ static bool serve_once(Server *server)
         return !watched.failed && errno == EINTR;
 
     if (watched.items[AT_OWNER].revents)
-        return hear_owner(monitor);
+        return read_owner(monitor);
     if (watched.items[AT_PARENT].revents)
         return false;
     if (watched.items[AT_INIT].revents) {
         monitor->has_ended = true;
-        server->tick_us = now_us() + LAST_WORD_US;
+        server->tick_us = now_us() + LAST_CALL_US;
     }
     if (watched.items[AT_WATCH].revents)
         watch_read(monitor);
     size_t kept = 0;
     for (size_t i = 0; i < server->calls.count; i++)
-        if (!watched.items[AT_CALLS + i].revents || hear_call(server, &server->calls.items[i]))
+        if (!watched.items[AT_CALLS + i].revents || read_call(server, &server->calls.items[i]))
             server->calls.items[kept++] = server->calls.items[i];
     server->calls.count = kept;
     /* A plain run has no further call, and its owner is about to wait for our exit. */
@@ -389,8 +388,8 @@ static bool serve_once(Server *server)
     return !monitor->has_ended || server->calls.count > 0;
 }
 
-/* What would end our owner must not end us, and a lease that is broken sends SIGIO. */
-static void stand_apart(void)
+/* Ignores the signals that would end our owner, and the SIGIO that a broken lease sends. */
+static void detach_from_owner(void)
 {
     static const int ignored[] = {SIGHUP,  SIGINT, SIGQUIT, SIGTERM,
                                   SIGPIPE, SIGIO,  SIGXFSZ, SIGTSTP};
@@ -409,7 +408,7 @@ int monitor_main(Error *err)
         .monitor = {
             .init = -1, .walls = {-1, -1, -1}, .watch.inotify = -1, .activity.is_idle = true}};
     Monitor *monitor = &server.monitor;
-    stand_apart();
+    detach_from_owner();
     server.parent = process_watch(getppid());
     if (!(monitor->report = result_new()))
         return fail_memory(err);

@@ -104,8 +104,9 @@ static void look_at_plan(Monitor *monitor, GitFolder *folder, size_t which, bool
         return;
     if (is_text && plans[which].has_comments && !safe.data.failed &&
         content_store(AT_FDCWD, path, &safe, -1) == 0)
-        keep_wish(monitor, (Wish){path, &plan, "commands for an unfinished rebase or cherry-pick",
-                                  .is_original = true});
+        keep_edit(monitor,
+                  (HeldEdit){path, &plan, "commands for an unfinished rebase or cherry-pick",
+                             .is_original = true});
     else
         keep_aside(monitor, path);
 }

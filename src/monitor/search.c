@@ -7,7 +7,6 @@
 #include "monitor/state.h"
 
 #include <dirent.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/io.h"
@@ -77,13 +76,6 @@ static void restart(Search *search, const Strings *roots)
         vec_push(&search->queue, *root);
 }
 
-static uint64_t cpu_time_us(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
-}
-
 /*
  * Returns whether the pass is over. The budget is of processor time, so that a busy machine does
  * not cut the search short. The clock ends one that waits for a slow disk.
@@ -91,8 +83,8 @@ static uint64_t cpu_time_us(void)
 static bool go_on(Monitor *monitor, Search *search, uint64_t budget_us, bool only_changed)
 {
     uint64_t start_us = now_us();
-    uint64_t start_cpu_us = cpu_time_us();
-    while (search->next < search->queue.count && cpu_time_us() < start_cpu_us + budget_us &&
+    uint64_t start_cpu_us = thread_time_us();
+    while (search->next < search->queue.count && thread_time_us() < start_cpu_us + budget_us &&
            now_us() < start_us + MAX_SLOWDOWN * budget_us) {
         bool is_root = search->next < monitor->roots.count;
         const char *path = search->queue.items[search->next++];

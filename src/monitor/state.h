@@ -154,8 +154,7 @@ typedef struct {
 /* activity.c */
 
 void activity_begin_call(Monitor *monitor);
-/* Whether any command may have run since the latest look at the project began. Ask after looking.
- */
+/* Whether a command may have run since the latest look began. Call it after reading a file. */
 bool activity_has_run(Monitor *monitor);
 /* Whether one may have run at this time of a file's. */
 bool activity_covers(Monitor *monitor, Time time);
@@ -264,8 +263,8 @@ typedef struct {
     const char *detail;  /* for the message; may be NULL */
     Time conflict_after; /* see kept_run_for_held */
     bool is_original;    /* the sandbox does not have it any more */
-} Wish;
-void keep_wish(Monitor *monitor, Wish wish);
+} HeldEdit;
+void keep_edit(Monitor *monitor, HeldEdit edit);
 /* Names the drafts, and reports them. `has_copies` says that all the copies' edits are in them. */
 void keep_publish(Monitor *monitor, bool has_copies);
 /* Whether the user has applied or discarded all that was published of the copies. */

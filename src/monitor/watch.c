@@ -43,8 +43,7 @@ bool watch_add_folder(Monitor *monitor, const char *path)
     return add_folder(monitor, path, false, 0);
 }
 
-/* Where the folder is missing too, the nearest that exists is watched for the next name on the way.
- */
+/* If the folder is missing too, the nearest existing one is watched for the next component. */
 static void add_path(Monitor *monitor, Arena *arena, const char *path)
 {
     for (; !same(path, "/"); path = path_parent(arena, path)) {
@@ -91,8 +90,7 @@ void watch_update(Monitor *monitor)
     }
 }
 
-/* Only the host can replace a covered file. Whatever follows before the repair may be a command's.
- */
+/* Only the host can replace a covered file, but until the repair a command can write it. */
 static void note_write(Held *held, uint32_t event)
 {
     bool is_config = held->mount->flags & MOUNT_GIT_CONFIG;

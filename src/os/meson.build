@@ -3,7 +3,7 @@ system = is_darwin ? 'darwin' : 'linux'
 
 common_sources += files('place.c', 'process.c', 'rights.c', system / 'file.c', system / 'nofollow.c',
                         system / 'process.c', system / 'resident.c', system / 'socket.c')
-library_sources += files('lock.c', 'spawn.c', 'stream.c', system / 'cgroup.c', system / 'locate.c',
+library_sources += files('spawn.c', 'stream.c', 'thread.c', system / 'cgroup.c', system / 'locate.c',
                          system / 'pipe.c', system / 'waitset.c')
 library_sources += files(system / 'accounts.c')
 init_sources += files(system / 'tree.c')

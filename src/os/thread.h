@@ -1,18 +1,17 @@
+/* Threads and locks for a library, which must not disturb its caller's signals or forks. */
 #pragma once
 
-#include <errno.h>
 #include <pthread.h>
-#include <signal.h>
+#include <stdatomic.h>
 
-/* A thread that takes none of the signals of the program we are a guest in. -1 with errno set. */
-static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    errno = failure;
-    return failure ? -1 : 0;
-}
+/* Starts a thread with all signals blocked. -1 with errno set. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* A mutex that is free again after fork, which does not copy its holder. Start it as {0}. */
+typedef struct {
+    atomic_int process; /* that the mutex was made for; negative while it is being made */
+    pthread_mutex_t mutex;
+} ForkSafeLock;
+
+void lock_take(ForkSafeLock *lock);
+void lock_give(ForkSafeLock *lock);

@@ -331,7 +331,7 @@ static void settle_entry(Pass *pass, Mount mount)
 
 int arrange(View *view, Plan *plan, Error *err)
 {
-    if (guards_restrain(view, err) < 0 || choose_winners(view, &view->rules, 0, err) < 0)
+    if (guards_limit_rules(view, err) < 0 || choose_winners(view, &view->rules, 0, err) < 0)
         return -1;
     CLEANUP(pass_free) Pass first = {view, .last = "/"};
     vec_each (rule, &view->rules)

@@ -44,8 +44,7 @@ static int check_steered(View *view, const Index *index, const Mount *rule, Erro
     return with_fix(err, "if that is the place you mean, name it without the link");
 }
 
-/* A sandbox could shut a folder so that a guard finds nothing in it, and open it again next time.
- */
+/* A command could chmod a folder to 000 so that no guard finds its target, and undo that later. */
 static int check_barred(View *view, const Guard *guard, Error *err)
 {
     struct stat info = {0};
@@ -69,7 +68,7 @@ static bool is_made_read_only(const View *view, const Index *index, const char *
 }
 
 /* Returns whether the rule stays. */
-static bool restrain(const View *view, const Index *index, Mount *rule)
+static bool limit_rule(const View *view, const Index *index, Mount *rule)
 {
     if (rule->origin >= FROM_WORKDIR || rule->flags & MOUNT_OURS)
         return true;
@@ -87,7 +86,7 @@ static bool restrain(const View *view, const Index *index, Mount *rule)
     return true;
 }
 
-int guards_restrain(View *view, Error *err)
+int guards_limit_rules(View *view, Error *err)
 {
     CLEANUP(index_free) Index index = {0};
     index_guards(view, &index);
@@ -102,7 +101,7 @@ int guards_restrain(View *view, Error *err)
 
     size_t kept = 0;
     vec_each (rule, &view->rules)
-        if (restrain(view, &index, rule))
+        if (limit_rule(view, &index, rule))
             view->rules.items[kept++] = *rule;
     view->rules.count = kept;
     return 0;

@@ -8,7 +8,7 @@
  * Before the rules are arranged: drops or weakens the implicit ones that would reach into a guarded
  * path, and refuses the user's if a link that a sandbox could have made leads them there.
  */
-int guards_restrain(View *view, Error *err);
+int guards_limit_rules(View *view, Error *err);
 
 /* Adds to `out` an entry for each place where `arranged` shows a guarded path. */
 int guards_project(View *view, const Mounts *arranged, Mounts *out, Error *err);

@@ -20,7 +20,7 @@ const char *variable_find(const char *const *environment, const char *name)
     return NULL;
 }
 
-static const char **find_namesake(const Strings *env, const char *entry)
+static const char **find_same_name(const Strings *env, const char *entry)
 {
     size_t length = strcspn(entry, "=") + 1;
     vec_each (other, env)
@@ -31,7 +31,7 @@ static const char **find_namesake(const Strings *env, const char *entry)
 
 void variable_put(Strings *env, const char *entry)
 {
-    const char **old = find_namesake(env, entry);
+    const char **old = find_same_name(env, entry);
     if (old)
         *old = entry;
     else
@@ -40,7 +40,7 @@ void variable_put(Strings *env, const char *entry)
 
 void variable_put_default(Strings *env, const char *entry)
 {
-    if (!find_namesake(env, entry))
+    if (!find_same_name(env, entry))
         vec_push(env, entry);
 }
 

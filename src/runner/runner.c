@@ -166,13 +166,13 @@ static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int ca
                        : work_do_cold(&work, runner->config, results, err);
 }
 
-/* With no limit behind it, that is more often the kernel out of memory than the code itself. */
+/* A SIGKILL that no limit caused is more often the kernel's OOM killer than the job itself. */
 static bool was_killed(const Result *result)
 {
     return result && result->status == STATUS_SIGNALED && result->signal == SIGKILL;
 }
 
-static bool may_be_accident(const JobResults *results, const Error *failure)
+static bool is_worth_retrying(const JobResults *results, const Error *failure)
 {
     if (failure)
         return !same(failure->code, "cancelled") && !same(failure->code, "files") &&
@@ -181,13 +181,13 @@ static bool may_be_accident(const JobResults *results, const Error *failure)
 }
 
 /* A trainer scores any status but "Success" as a wrong answer, and does not send the job again. */
-static int persevere(Runner *runner, JobRequest *request, int cancel_fd, JobResults *results,
-                     Error *err)
+static int perform_with_retries(Runner *runner, JobRequest *request, int cancel_fd,
+                                JobResults *results, Error *err)
 {
     for (int attempt = 1;; attempt++) {
         /* The last is cold, in case the fault is the launcher's. */
         int result = perform(runner, request, attempt < ATTEMPTS, cancel_fd, results, err);
-        if (attempt == ATTEMPTS || !may_be_accident(results, result < 0 ? err : NULL))
+        if (attempt == ATTEMPTS || !is_worth_retrying(results, result < 0 ? err : NULL))
             return result;
         job_results_free(results);
         if (poll_or_cancel(-1, cancel_fd, attempt * PAUSE_MS, err) < 0)
@@ -202,7 +202,7 @@ int runner_run(Runner *runner, const char *body, size_t size, int cancel_fd, Jso
     if (job_request_parse(&request, body, size, err) < 0)
         return -1;
     CLEANUP(job_results_free) JobResults results = {0};
-    bool has_failed = persevere(runner, &request, cancel_fd, &results, err) < 0;
+    bool has_failed = perform_with_retries(runner, &request, cancel_fd, &results, err) < 0;
     if (has_failed && same(err->code, "cancelled"))
         return -1;
     if (has_failed && same(err->code, "not_installed")) {

@@ -3,7 +3,7 @@
 #include "backend/cgroup/home.h"
 #include "backend/ladder.h"
 #include "backend/probe.h"
-#include "os/lock.h"
+#include "os/thread.h"
 #include "sandbox/process.h"
 
 /* Nothing of the caller's goes in, so the answer is about the host and not about where we stand. */

@@ -25,7 +25,7 @@ static int choose_backends(Ladder *ladder, const SandboxConfig *config, Error *e
 {
     if (!config->is_launcher)
         return ladder_begin(ladder, config->policy, err);
-    *ladder = (Ladder){.rungs = {ladder_backends[0]}, .isolation = ISOLATION_REQUIRED};
+    *ladder = (Ladder){.backends = {ladder_backends[0]}, .isolation = ISOLATION_REQUIRED};
     return 0;
 }
 

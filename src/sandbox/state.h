@@ -4,7 +4,7 @@
 #include "backend/cgroup/cgroup.h"
 #include "backend/ladder.h"
 #include "net/net.h"
-#include "os/lock.h"
+#include "os/thread.h"
 #include "sandbox/monitor.h"
 #include "sandbox/sandbox.h"
 

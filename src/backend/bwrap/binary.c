@@ -7,9 +7,9 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "os/lock.h"
 #include "os/process.h"
 #include "os/spawn.h"
+#include "os/thread.h"
 
 /* PATH is not searched: a sandbox, now or earlier, may have written a folder on it. */
 static const char *const usual_places[] = {

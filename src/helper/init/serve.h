@@ -1,9 +1,9 @@
-/* The resident init: behind finished walls, it starts commands on request and sees them out. */
+/* The init's main loop: once the walls are up, it starts commands on request and reaps them. */
 #pragma once
 
 #include "wire/protocol.h"
 
-/* A program that the init is a fork of, so that its forks can be that program without an exec. */
+/* The warm interpreter. The init is a fork of it, so a command can run it without an exec. */
 typedef struct {
     bool (*can_run)(const Exec *exec);
     /* In the command's process, in place of the exec. It does not return. */
@@ -12,8 +12,7 @@ typedef struct {
 
 typedef struct {
     const Setup *setup;
-    /* It is PID 1, with System V objects of its own: everything that it can see is the sandbox's.
-     */
+    /* It is PID 1 in its own IPC namespace, so all that it sees belongs to the sandbox. */
     bool is_alone;
     /* RLIMIT_NPROC binds its commands and counts no one else; if not, the watchdog stands in. */
     bool kernel_counts_processes;
@@ -24,6 +23,5 @@ typedef struct {
     const Resident *resident; /* may be NULL */
 } Service;
 
-/* Returns once the owner has gone or the sandbox has been unused for too long, with nothing left.
- */
+/* Returns when the owner has gone or the sandbox has idled out, with no process left. */
 int serve(const Service *service);

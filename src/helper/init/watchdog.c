@@ -10,7 +10,7 @@ enum {
     MIN_INTERVAL_US = 5 * 1000,
     COUNT_INTERVAL_US = 20 * 1000,
     USUAL_INTERVAL_US = 100 * 1000,
-    SLEEPY_INTERVAL_US = 2 * 1000 * 1000,
+    IDLE_INTERVAL_US = 2 * 1000 * 1000,
     /* About as fast as a few cores can fault pages in: 4 GB a second. */
     BYTES_PER_US = 4096,
     /* Looking takes at most one part in this many of the time. */
@@ -23,23 +23,23 @@ typedef struct {
     Pids pids;
     Sample sum;
     uint64_t all_threads; /* the process limit is on the sandbox, whoever started them */
-} Census;
+} Totals;
 
 static void count_one(pid_t pid, uint64_t mark, void *context)
 {
-    Census *census = context;
-    bool is_ours = call_owns(census->call, mark, census->service);
+    Totals *totals = context;
+    bool is_ours = call_owns(totals->call, mark, totals->service);
     bool counts =
-        is_ours || (census->call->limits.processes && census->service->kernel_counts_processes);
+        is_ours || (totals->call->limits.processes && totals->service->kernel_counts_processes);
     Sample sample;
     if (!counts || !process_sample(pid, &sample))
         return;
-    census->all_threads += sample.threads;
+    totals->all_threads += sample.threads;
     if (!is_ours)
         return;
-    census->sum.cpu_us += sample.cpu_us;
-    census->sum.resident += sample.resident;
-    vec_push(&census->pids, sample.live_thread);
+    totals->sum.cpu_us += sample.cpu_us;
+    totals->sum.resident += sample.resident;
+    vec_push(&totals->pids, sample.live_thread);
 }
 
 /* Memory that belongs to no process. A command is charged for its growth while it runs. */
@@ -79,9 +79,9 @@ static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Servi
 {
     bool is_low = counts_processes(call, service) && call->limits.processes < DEFAULT_PROCESSES;
     uint64_t interval = is_low ? COUNT_INTERVAL_US : USUAL_INTERVAL_US;
-    interval = MAX(interval, MIN(call->asleep_us / 4, SLEEPY_INTERVAL_US));
+    interval = MAX(interval, MIN(call->asleep_us / 4, IDLE_INTERVAL_US));
     uint64_t headroom = call->limits.memory - MIN(memory, call->limits.memory);
-    if (call->limits.memory && call->asleep_us < SLEEPY_INTERVAL_US)
+    if (call->limits.memory && call->asleep_us < IDLE_INTERVAL_US)
         interval = MIN(interval, headroom / BYTES_PER_US);
     else if (call->limits.memory)
         interval = MIN(interval, MAX(headroom / BYTES_PER_US, USUAL_INTERVAL_US));
@@ -99,19 +99,19 @@ void watchdog_begin(Call *call, const Service *service)
         schedule(call, 0, 0, service);
 }
 
-/* The exact figure is slow, so it is taken only when a generous one is over the limit. */
-static uint64_t measure_memory(Call *call, const Census *census)
+/* Reading smaps is slow, so that is done only if the sum of RSS is over the limit. */
+static uint64_t measure_memory(Call *call, const Totals *totals)
 {
-    uint64_t shared = call->is_reported ? 0 : shared_memory(census->service);
-    /* What grew while it slept is another command's doing. */
+    uint64_t shared = call->is_reported ? 0 : shared_memory(totals->service);
+    /* Shared memory that grew while this command was idle is not charged to it. */
     if (call->asleep_us && call->is_background && shared > call->shared_last)
         call->shared_at_start += shared - call->shared_last;
     call->shared_last = shared;
     shared -= MIN(shared, call->shared_at_start);
-    uint64_t generous = shared + census->sum.resident + memory_in_unnamed_files(&census->pids);
-    if (generous <= call->limits.memory)
-        return generous;
-    uint64_t exact = shared + memory_of_processes(&census->pids);
+    uint64_t upper_bound = shared + totals->sum.resident + memory_in_unnamed_files(&totals->pids);
+    if (upper_bound <= call->limits.memory)
+        return upper_bound;
+    uint64_t exact = shared + memory_of_processes(&totals->pids);
     call->outcome.peak_memory = MAX(call->outcome.peak_memory, exact);
     return exact;
 }
@@ -124,33 +124,33 @@ static void note_threads(Call *call, uint64_t threads)
 
 Cause watchdog_check(Call *call, const Service *service)
 {
-    /* Once the command has ended, only a census can tell when there is nothing left to watch. */
+    /* After the command has ended, only a walk of /proc tells whether it left any process. */
     if (!call->limits.memory && !call->limits.cpu_time_us && call->state != CALL_DONE &&
         !may_be_at_process_limit(call, 0)) {
         schedule(call, 0, 0, service);
         return CAUSE_NONE;
     }
     uint64_t began = now_us();
-    Census census = {.call = call, .service = service};
-    tree_each(count_one, &census);
-    note_threads(call, census.all_threads);
-    uint64_t cpu_us = cgroup_cpu_us(call) ?: call->outcome.cpu_us + census.sum.cpu_us;
-    bool has_run = cpu_us != call->seen.cpu_us || census.sum.resident != call->seen.resident;
+    Totals totals = {.call = call, .service = service};
+    tree_each(count_one, &totals);
+    note_threads(call, totals.all_threads);
+    uint64_t cpu_us = cgroup_cpu_us(call) ?: call->outcome.cpu_us + totals.sum.cpu_us;
+    bool has_run = cpu_us != call->seen.cpu_us || totals.sum.resident != call->seen.resident;
     call->asleep_us = has_run ? 0 : call->asleep_us + (began - call->looked_us);
     call->seen.cpu_us = cpu_us;
-    call->seen.resident = census.sum.resident;
-    uint64_t memory = call->limits.memory ? measure_memory(call, &census) : 0;
+    call->seen.resident = totals.sum.resident;
+    uint64_t memory = call->limits.memory ? measure_memory(call, &totals) : 0;
 
-    if (census.pids.count == 0 && call->state == CALL_DONE)
+    if (totals.pids.count == 0 && call->state == CALL_DONE)
         call->sample_us = 0;
     else
         schedule(call, memory, MIN((now_us() - began) * DUTY, USUAL_INTERVAL_US), service);
-    vec_free(&census.pids);
+    vec_free(&totals.pids);
 
     if (memory > call->limits.memory)
         return CAUSE_MEMORY;
     if (counts_processes(call, service) &&
-        census.all_threads > call->limits.processes + call->has_leader)
+        totals.all_threads > call->limits.processes + call->has_leader)
         return CAUSE_PROCESSES;
     return call->limits.cpu_time_us && cpu_us >= call->limits.cpu_time_us ? CAUSE_CPU_TIME
                                                                           : CAUSE_NONE;
@@ -160,8 +160,8 @@ void watchdog_count(Call *call, uint64_t ended, const Service *service)
 {
     if (!may_be_at_process_limit(call, ended))
         return;
-    Census census = {.call = call, .service = service};
-    tree_each(count_one, &census);
-    vec_free(&census.pids);
-    note_threads(call, census.all_threads + ended);
+    Totals totals = {.call = call, .service = service};
+    tree_each(count_one, &totals);
+    vec_free(&totals.pids);
+    note_threads(call, totals.all_threads + ended);
 }

@@ -23,12 +23,12 @@ static int receive_traits(Setup *setup, Error *err)
     return 0;
 }
 
-static int build_walls(const Mould *mould, Enforcement *enforcement, Error *err)
+static int build_walls(const JobTemplate *base, Enforcement *enforcement, Error *err)
 {
-    const Setup *setup = &mould->setup;
+    const Setup *setup = &base->setup;
     if (setsid() < 0)
         return fail_errno(err, "start a session");
-    if (map_own_ids(mould->inside, mould->outside, err) < 0 || enter_namespaces(setup, -1, err) < 0)
+    if (map_own_ids(base->inside, base->outside, err) < 0 || enter_namespaces(setup, -1, err) < 0)
         return -1;
     AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
     if (root < 0 || guards_are_stale(&setup->mounts, root, -1))
@@ -44,7 +44,7 @@ static int build_walls(const Mould *mould, Enforcement *enforcement, Error *err)
  * OpenSSL and others notice a fork by its process id. A job that had the id under which they were
  * loaded would repeat the random numbers of every other such job.
  */
-__attribute__((noinline)) static int spend_ids(pid_t last, Error *err)
+__attribute__((noinline)) static int skip_pids(pid_t last, Error *err)
 {
     for (volatile pid_t spent = 1; spent < last; spent++) {
         // NOLINTNEXTLINE(*vfork,*Vfork): the child only exits
@@ -66,28 +66,28 @@ static int report_ready(const Enforcement *enforcement, Error *err)
     return 0;
 }
 
-static int run_init(Mould *mould, Error *err)
+static int run_init(JobTemplate *base, Error *err)
 {
-    Service service = {.setup = &mould->setup,
+    Service service = {.setup = &base->setup,
                        .is_alone = true,
                        .kernel_counts_processes = true,
                        .open_files = raise_open_files(),
                        .confine = drop_capabilities,
-                       .resident = mould->resident};
+                       .resident = base->resident};
     Enforcement enforcement = {0};
-    if (receive_traits(&mould->setup, err) < 0 || build_walls(mould, &enforcement, err) < 0 ||
-        spend_ids(mould->spent, err) < 0 || report_ready(&enforcement, err) < 0)
+    if (receive_traits(&base->setup, err) < 0 || build_walls(base, &enforcement, err) < 0 ||
+        skip_pids(base->last_used_id, err) < 0 || report_ready(&enforcement, err) < 0)
         return -1;
     return serve(&service) < 0 ? fail_errno(err, "watch the commands") : 0;
 }
 
-void job_become_init(Mould *mould, int lifeline)
+void job_become_init(JobTemplate *base, int lifeline)
 {
     /* This takes the place of the control socket, so no job's init has a way to the launcher. */
     if (dup2(lifeline, LIFELINE_FD) < 0 || close_from(LIFELINE_FD + 1) < 0)
         _exit(125);
     Error err;
-    if (run_init(mould, &err) == 0)
+    if (run_init(base, &err) == 0)
         _exit(0);
     failure_send(LIFELINE_FD, &err);
     _exit(125);

@@ -5,12 +5,12 @@
 #include "helper/walls/linux/identity.h"
 
 typedef struct {
-    Setup setup; /* the launcher's mounts; each job adds its traits and its door */
-    Ids inside;  /* of a job's commands */
-    Ids outside; /* the launcher's own */
-    pid_t spent; /* no process of a job gets an id up to this one */
+    Setup setup;        /* the launcher's mounts; each job adds its traits and its door */
+    Ids inside;         /* of a job's commands */
+    Ids outside;        /* the launcher's own */
+    pid_t last_used_id; /* no process of a job gets an id up to this one */
     const Resident *resident;
-} Mould;
+} JobTemplate;
 
 /* Runs as the first process of new user and PID namespaces. */
-_Noreturn void job_become_init(Mould *mould, int lifeline);
+_Noreturn void job_become_init(JobTemplate *base, int lifeline);

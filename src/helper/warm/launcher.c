@@ -34,7 +34,7 @@ const char *hutch_warm_prepare(void);
 int hutch_warm_serve(int last_spent_id);
 const char *hutch_warm_word(int index);
 
-static Mould mould = {.setup = {.door = -1, .owner = -1, .network_link = -1}};
+static JobTemplate base = {.setup = {.door = -1, .owner = -1, .network_link = -1}};
 static const char *program;
 static Strings environment;
 static Strings words;
@@ -75,7 +75,7 @@ _Noreturn static void run(const Exec *exec)
 
 static const Resident interpreter = {.can_run = can_run, .run = run};
 
-/* What an exec would have seen to. */
+/* Does what execve would have: drops the init's stack, and resets dumpable and the signals. */
 static int become_script(void)
 {
     munmap(init_stack, STACK_SIZE);
@@ -88,10 +88,10 @@ static int become_script(void)
 
 static int start_init(void *lifeline)
 {
-    job_become_init(&mould, *(int *)lifeline);
+    job_become_init(&base, *(int *)lifeline);
 }
 
-static void obey_order(void)
+static void fork_job(void)
 {
     AUTO_FRAME Frame order = {0};
     if (frame_receive(WARM_CONTROL_FD, &order, 0, 0) < 0)
@@ -109,13 +109,13 @@ int hutch_warm_serve(int last_spent_id)
 {
     if (setjmp(into_interpreter))
         return become_script();
-    mould.spent = last_spent_id;
+    base.last_used_id = last_spent_id;
     signals_set_aside();
     signal(SIGCHLD, SIG_IGN);
     /* A job that ended during the check is a zombie, which holds on to its namespaces. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    for (uint64_t check_us = now_us() + CHECK_INTERVAL_US;; obey_order()) {
+    for (uint64_t check_us = now_us() + CHECK_INTERVAL_US;; fork_job()) {
         poll(&(struct pollfd){.fd = WARM_CONTROL_FD, .events = POLLIN}, 1, -1);
         if (now_us() >= check_us)
             break;
@@ -130,23 +130,23 @@ const char *hutch_warm_word(int index)
     return words.items[index];
 }
 
-static int receive_mould(Error *err)
+static int receive_template(Error *err)
 {
     /* What is read points into them for as long as the process lives. */
     static Frame setup;
     static Frame plan;
     if (frame_receive(WARM_CONTROL_FD, &setup, WIRE_MAX_EXEC, 0) < 0 ||
         frame_receive(WARM_CONTROL_FD, &plan, WIRE_MAX_SETUP, 0) < 0 ||
-        plan_read(&plan, &mould.setup) < 0)
+        plan_read(&plan, &base.setup) < 0)
         return fail_errno(err, "read the plan");
     WarmIds ids = {0};
     Unpacker in = unpack_start(&setup.body);
     unpack_bytes(&in, &ids, sizeof ids);
     program = unpack_text(&in);
     unpack_texts(&in, &environment);
-    mould.inside = (Ids){ids.uid, ids.gid};
-    mould.outside = (Ids){geteuid(), getegid()};
-    mould.resident = &interpreter;
+    base.inside = (Ids){ids.uid, ids.gid};
+    base.outside = (Ids){geteuid(), getegid()};
+    base.resident = &interpreter;
     return in.failed || !program ? fail(err, "protocol", "cannot read the set-up") : 0;
 }
 
@@ -162,5 +162,5 @@ static int map_stack(Error *err)
 const char *hutch_warm_prepare(void)
 {
     static Error err;
-    return receive_mould(&err) < 0 || map_stack(&err) < 0 ? err.message : NULL;
+    return receive_template(&err) < 0 || map_stack(&err) < 0 ? err.message : NULL;
 }

@@ -13,7 +13,7 @@ typedef struct {
     Arena arena;
     uint64_t deadline_us; /* for looking into folders that have not changed */
     /* Something is gone that git never removes, so no deletion is taken for git's. */
-    bool is_wrecked;
+    bool is_destroyed;
     bool has_new_objects;
     size_t restored;
     int problem; /* the errno of a file that could not be put back */
@@ -45,7 +45,7 @@ void history_remember(Monitor *monitor)
 }
 
 /* Whatever is in the way is a command's work, so it is kept for review and not deleted. */
-static void clear_way(Check *check, const char *path)
+static void move_obstacles_aside(Check *check, const char *path)
 {
     History *history = check->history;
     struct stat info;
@@ -65,7 +65,7 @@ static void put_back(Check *check, const Saved *saved)
     errno = EIO;
     /* A large file that was cut short in place is cut short behind our descriptor too. */
     if (saved->data || (fstat(saved->fd, &info) == 0 && (uint64_t)info.st_size == saved->size)) {
-        clear_way(check, saved->path);
+        move_obstacles_aside(check, saved->path);
         if (content_store(folder, saved->path, &content, saved->fd) == 0) {
             check->restored++;
             return;
@@ -83,7 +83,7 @@ static bool is_there(const Check *check, const char *path)
 
 static bool has_changed(const Check *check, const Unit *unit)
 {
-    if (check->is_wrecked || !unit->stamp)
+    if (check->is_destroyed || !unit->stamp)
         return true;
     /* There are hundreds of these, and the shorter path is looked up sooner. */
     if (starts_with(unit->path, "objects/"))
@@ -92,8 +92,8 @@ static bool has_changed(const Check *check, const Unit *unit)
 }
 
 /*
- * Writing into a file leaves its folder as it was. Git never does that, so the files of a large
- * repository get only the time that the call has earned, until damage shows.
+ * Overwriting a file does not change its folder's ctime. Git never does that, so a large
+ * repository's files are read only until the deadline, unless damage has been found.
  */
 static bool may_be_overwritten(const Check *check, const Unit *unit)
 {
@@ -167,7 +167,7 @@ static bool is_still_reachable(Check *check, const SavedFiles *lost)
     bool is_partial = false;
     vec_each (saved, lost)
         is_partial |= ends_with(saved->path, ".promisor");
-    return !check->is_wrecked && refs_before(check->history, &check->arena, &tips) &&
+    return !check->is_destroyed && refs_before(check->history, &check->arena, &tips) &&
            git_has_all(check->monitor, check->history, &tips, is_partial);
 }
 
@@ -238,12 +238,11 @@ static bool is_packed(Check *check, Packed *packed, const char *name)
            bsearch(&(Ref){name}, packed->refs.items, packed->refs.count, sizeof(Ref), compare_refs);
 }
 
-/* Git removes a ref's file when it packs or deletes the ref, and in both cases leaves other signs.
- */
+/* Git removes a ref's file only to pack the ref, or to delete it together with its reflog. */
 static bool was_removed_by_git(Check *check, Packed *packed, const char *name)
 {
     struct stat info;
-    if (check->is_wrecked ||
+    if (check->is_destroyed ||
         (file_look(check->history->folder, name, &info) == 0 && !S_ISDIR(info.st_mode)))
         return false;
     if (starts_with(name, "reftable/"))
@@ -280,14 +279,13 @@ static void check_refs(Check *check, bool packed_has_changed)
             if (saved->size > 0 && !is_whole_ref(check, saved) &&
                 !was_removed_by_git(check, &packed, saved->path))
                 put_back(check, saved);
-        if (check->is_wrecked)
+        if (check->is_destroyed)
             folder_make(check->history->folder, unit->path);
     }
     vec_free(&packed.refs);
 }
 
-/* After `rm -rf .git && git init`, a branch of the same name leaves the old one's commits unnamed.
- */
+/* After `rm -rf .git && git init`, a new branch of the same name would orphan old commits. */
 static void rescue_replaced_refs(Check *check)
 {
     enum {
@@ -361,8 +359,8 @@ static bool is_lost(Check *check, const Saved *saved)
     if (starts_with(saved->path, "worktrees/"))
         return has_lost_worktree(check, saved->path);
     if (same(name, "stash"))
-        return check->is_wrecked || is_there(check, "refs/stash");
-    if (check->is_wrecked || same(name, "config") || same(name, "index"))
+        return check->is_destroyed || is_there(check, "refs/stash");
+    if (check->is_destroyed || same(name, "config") || same(name, "index"))
         return true;
     /* `git fetch --unshallow` and `git repack -a` make these two needless, by adding objects. */
     if (same(name, "shallow") || same(name, "alternates"))
@@ -387,7 +385,7 @@ static bool is_replaced(const Check *check, int before, const char *name)
            (file_look(check->history->folder, name, &now) < 0 || now.st_ino != was.st_ino);
 }
 
-static bool is_wrecked(Check *check)
+static bool is_destroyed(Check *check)
 {
     History *history = check->history;
     return is_replaced(check, history->objects, "objects") ||
@@ -428,22 +426,22 @@ static void check_history(Monitor *monitor, History *history, uint64_t deadline_
     if ((info.st_mode & S_IRWXU) != S_IRWXU && !(info.st_mode & S_IXUSR))
         folder_unlock(history->folder);
     Check check = {monitor, history, .deadline_us = deadline_us};
-    check.is_wrecked = is_wrecked(&check);
+    check.is_destroyed = is_destroyed(&check);
     bool is_new = is_replaced(&check, history->refs, "refs") && is_head(&check, "HEAD");
     Stamp packed = stamp_of(history->folder, "packed-refs");
     check_objects(&check);
     check_singles(&check);
     check_refs(&check, packed && packed != history->packed_refs);
-    if (check.is_wrecked || check.restored > 0)
+    if (check.is_destroyed || check.restored > 0)
         drop_caches(history);
-    if (check.is_wrecked)
+    if (check.is_destroyed)
         folder_make(history->folder, "objects/pack");
     if (is_new)
         rescue_replaced_refs(&check);
     report(&check);
     arena_free(&check.arena);
     /* What has been dealt with must not be met again by a later check. */
-    if (!monitor->has_ended && (check.restored > 0 || check.is_wrecked))
+    if (!monitor->has_ended && (check.restored > 0 || check.is_destroyed))
         snapshot_update(monitor, history);
 }
 

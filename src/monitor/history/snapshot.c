@@ -36,7 +36,7 @@ typedef struct {
     Buf manifest; /* a sorted array of the latest snapshot's cache_entry() */
     Units units;
     size_t copied;
-} Taker;
+} Update;
 
 static void unit_free(Unit *unit)
 {
@@ -165,18 +165,18 @@ static bool is_worth_saving(const char *folder, const char *name)
     return !starts_with(name, "tmp_obj_") && !ends_with(name, ".lock");
 }
 
-static void copy_folder(Taker *taker, Unit *unit)
+static void copy_folder(Update *update, Unit *unit)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
-    AUTO_CLOSE int folder = folder_enter(taker->history->folder, unit->path);
+    AUTO_CLOSE int folder = folder_enter(update->history->folder, unit->path);
     if (folder_list(folder, MAX_FILES, &arena, &names) != 0)
         unit->stamp = 0;
     vec_each (name, &names)
         if (is_worth_saving(unit->path, *name))
             save_file(unit, folder, *name, LARGE);
     pack_text(&unit->record, NULL);
-    taker->copied += names.count;
+    update->copied += names.count;
 }
 
 static bool open_large_files(const History *history, Unit *unit)
@@ -199,30 +199,30 @@ static bool is_settled(const struct stat *info)
     return time_now() - facts_from(info).changed > tick;
 }
 
-static void add_unit(Taker *taker, const char *path, const struct stat *info)
+static void add_unit(Update *update, const char *path, const struct stat *info)
 {
     Unit unit = {.stamp = is_settled(info) ? stamp_from(info) : 0};
-    Unit *old = snapshot_unit(taker->history, path);
+    Unit *old = snapshot_unit(update->history, path);
     if (old && unit.stamp && old->stamp == unit.stamp) {
         unit = *old;
         *old = (Unit){old->path};
     } else {
         unit.key = hash_add(hash_add(0, path, strlen(path)), &unit.stamp, sizeof unit.stamp);
-        unit.is_cached = unit.stamp && manifest_has(&taker->manifest, unit.key, false);
+        unit.is_cached = unit.stamp && manifest_has(&update->manifest, unit.key, false);
         unit.has_large =
-            unit.stamp && !unit.is_cached && manifest_has(&taker->manifest, unit.key, true);
+            unit.stamp && !unit.is_cached && manifest_has(&update->manifest, unit.key, true);
         unit.is_cached |= unit.has_large;
     }
     bool is_reused = unit.path != NULL;
     if (!(unit.path = strdup(path)))
         return;
     if (!is_reused &&
-        (!unit.is_cached || (unit.has_large && !open_large_files(taker->history, &unit)))) {
+        (!unit.is_cached || (unit.has_large && !open_large_files(update->history, &unit)))) {
         unit.is_cached = unit.has_large = false;
         buf_free(&unit.record);
-        copy_folder(taker, &unit);
+        copy_folder(update, &unit);
     }
-    if (!vec_push(&taker->units, unit))
+    if (!vec_push(&update->units, unit))
         unit_free(&unit);
 }
 
@@ -232,62 +232,62 @@ bool is_object_folder(const char *name)
            (isxdigit((unsigned char)name[0]) && isxdigit((unsigned char)name[1]) && !name[2]);
 }
 
-static void add_object_folder(Taker *taker, const char *name)
+static void add_object_folder(Update *update, const char *name)
 {
     struct stat info;
-    if (fstatat(taker->history->objects, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (fstatat(update->history->objects, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISDIR(info.st_mode))
-        add_unit(taker, path_join(&taker->arena, "objects", name), &info);
+        add_unit(update, path_join(&update->arena, "objects", name), &info);
 }
 
-static void add_objects(Taker *taker)
+static void add_objects(Update *update)
 {
     static const char digits[] = "0123456789abcdef";
-    History *history = taker->history;
+    History *history = update->history;
     struct stat info;
     bool is_known = fstat(history->objects, &info) == 0;
     history->objects_stamp = is_known && is_settled(&info) ? stamp_from(&info) : 0;
     /* Where most of the 256 folders exist, trying each name is quicker than a listing. */
     if (is_known && info.st_nlink > 128) {
         for (int i = 0; i < 256; i++)
-            add_object_folder(taker, (char[]){digits[i / 16], digits[i % 16], '\0'});
-        add_object_folder(taker, "pack");
+            add_object_folder(update, (char[]){digits[i / 16], digits[i % 16], '\0'});
+        add_object_folder(update, "pack");
         return;
     }
     AUTO_VEC Strings names = {0};
-    best_effort(folder_list(history->objects, MAX_FILES, &taker->arena, &names));
+    best_effort(folder_list(history->objects, MAX_FILES, &update->arena, &names));
     vec_each (name, &names)
         if (is_object_folder(*name))
-            add_object_folder(taker, *name);
+            add_object_folder(update, *name);
 }
 
-static void add_refs(Taker *taker, const char *top)
+static void add_refs(Update *update, const char *top)
 {
     AUTO_VEC Strings queue = {0};
     vec_push(&queue, top);
     for (size_t next = 0; next < MIN(queue.count, MAX_UNITS); next++) {
         const char *path = queue.items[next];
         struct stat info;
-        if (file_look(taker->history->folder, path, &info) < 0 || !S_ISDIR(info.st_mode))
+        if (file_look(update->history->folder, path, &info) < 0 || !S_ISDIR(info.st_mode))
             continue;
-        add_unit(taker, path, &info);
+        add_unit(update, path, &info);
         /* Two links mean that it has no folder in it, where the file system counts them. */
         AUTO_DIR DIR *listing =
-            info.st_nlink == 2 ? NULL : open_listing(taker->history->folder, path);
+            info.st_nlink == 2 ? NULL : open_listing(update->history->folder, path);
         for (const struct dirent *entry; listing && (entry = next_entry(listing));)
             if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-                vec_push(&queue, path_join(&taker->arena, path, entry->d_name));
+                vec_push(&queue, path_join(&update->arena, path, entry->d_name));
     }
 }
 
 /* These are copied for each call, because git appends to some, and they lie in a busy folder. */
-static void add_singles(Taker *taker)
+static void add_singles(Update *update)
 {
     static const char *const shared[] = {
         "packed-refs", "shallow", "logs/refs/stash", "info/exclude", "objects/info/alternates",
         "config"};
     static const char *const own[] = {"HEAD", "index", "commondir", "gitdir"};
-    History *history = taker->history;
+    History *history = update->history;
     Unit unit = {strdup("")};
     for (size_t i = 0; i < COUNT(shared); i++)
         save_file(&unit, history->folder, shared[i], LARGE);
@@ -296,25 +296,25 @@ static void add_singles(Taker *taker)
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)
         if (starts_with(entry->d_name, "sharedindex."))
             save_file(&unit, history->folder, entry->d_name, 0);
-    vec_each (checkout, &taker->monitor->checkouts) {
+    vec_each (checkout, &update->monitor->checkouts) {
         if (!same(checkout->common, history->path) || !path_within(checkout->gitdir, history->path))
             continue;
         const char *below = path_below(checkout->gitdir, history->path);
         for (size_t i = 0; i < (*below ? COUNT(own) : 2); i++)
-            save_file(&unit, history->folder, relative_join(&taker->arena, below, own[i]),
+            save_file(&unit, history->folder, relative_join(&update->arena, below, own[i]),
                       same(own[i], "index") ? 0 : LARGE);
     }
     pack_text(&unit.record, NULL);
-    if (!unit.path || !vec_push(&taker->units, unit))
+    if (!unit.path || !vec_push(&update->units, unit))
         unit_free(&unit);
     history->has_logs = stamp_of(history->folder, "logs");
     history->packed_refs = stamp_of(history->folder, "packed-refs");
 }
 
-static void open_cache(Taker *taker, bool make)
+static void open_cache(Update *update, bool make)
 {
-    History *history = taker->history;
-    int store = history->cache < 0 ? history_store(taker->monitor, history, make) : -1;
+    History *history = update->history;
+    int store = history->cache < 0 ? history_store(update->monitor, history, make) : -1;
     if (store >= 0 && make)
         best_effort(mkdirat(store, CACHE, 0700));
     if (store >= 0 &&
@@ -340,64 +340,64 @@ static void cache_unit(const History *history, Unit *unit)
     buf_free(&unit->record);
 }
 
-static int write_manifest(Taker *taker)
+static int write_manifest(Update *update)
 {
-    Buf *manifest = &taker->manifest;
+    Buf *manifest = &update->manifest;
     buf_free(manifest);
-    vec_each (unit, &taker->history->units)
+    vec_each (unit, &update->history->units)
         if (unit->is_cached)
             buf_add(manifest, &(uint64_t){cache_entry(unit->key, unit->has_large)},
                     sizeof(uint64_t));
     if (manifest->size)
         qsort(manifest->data, manifest->size / sizeof(uint64_t), sizeof(uint64_t), compare_entries);
-    return write_in_cache(taker->history, MANIFEST, manifest);
+    return write_in_cache(update->history, MANIFEST, manifest);
 }
 
 /* Other sandboxes' snapshots may name older copies, and each of them holds a shared lock. */
-static void update_manifest(Taker *taker)
+static void update_manifest(Update *update)
 {
-    int cache = taker->history->cache;
+    int cache = update->history->cache;
     AUTO_VEC Strings names = {0};
     bool is_alone = flock(cache, LOCK_EX | LOCK_NB) == 0;
     if (!is_alone)
         best_effort(flock(cache, LOCK_SH));
-    if (write_manifest(taker) == 0 && is_alone)
-        best_effort(folder_names(cache, "", MAX_FILES, &taker->arena, &names));
+    if (write_manifest(update) == 0 && is_alone)
+        best_effort(folder_names(cache, "", MAX_FILES, &update->arena, &names));
     vec_each (name, &names)
         if (!same(*name, MANIFEST) &&
-            !manifest_has(&taker->manifest, strtoull(*name, NULL, 16), ends_with(*name, "+")))
+            !manifest_has(&update->manifest, strtoull(*name, NULL, 16), ends_with(*name, "+")))
             best_effort(unlinkat(cache, *name, 0));
     best_effort(flock(cache, LOCK_SH));
 }
 
 void snapshot_update(Monitor *monitor, History *history)
 {
-    Taker taker = {monitor, history};
-    open_cache(&taker, false);
+    Update update = {monitor, history};
+    open_cache(&update, false);
     if (history->cache >= 0)
-        best_effort(read_file_at(history->cache, MANIFEST, &taker.manifest, MAX_RECORD));
+        best_effort(read_file_at(history->cache, MANIFEST, &update.manifest, MAX_RECORD));
     close_fd(&history->objects);
     close_fd(&history->refs);
     history->objects = folder_enter(history->folder, "objects");
     history->refs = folder_enter(history->folder, "refs");
     /* Refs first: whatever they name is then among the objects, even while the host commits. */
-    add_singles(&taker);
-    add_refs(&taker, "refs");
-    add_refs(&taker, "reftable");
-    add_objects(&taker);
+    add_singles(&update);
+    add_refs(&update, "refs");
+    add_refs(&update, "reftable");
+    add_objects(&update);
 
     vec_each (unit, &history->units)
         unit_free(unit);
     vec_free(&history->units);
-    history->units = taker.units;
+    history->units = update.units;
     vec_sort(&history->units, compare_units);
-    if (taker.copied > MAX_UNCACHED)
-        open_cache(&taker, true);
-    if (history->cache >= 0 && taker.copied > 0) {
+    if (update.copied > MAX_UNCACHED)
+        open_cache(&update, true);
+    if (history->cache >= 0 && update.copied > 0) {
         vec_each (unit, &history->units)
             cache_unit(history, unit);
-        update_manifest(&taker);
+        update_manifest(&update);
     }
-    buf_free(&taker.manifest);
-    arena_free(&taker.arena);
+    buf_free(&update.manifest);
+    arena_free(&update.arena);
 }

@@ -69,7 +69,7 @@ static bool matches_remote(const char *pattern, const Config *local)
     return false;
 }
 
-static bool condition_holds(View *view, const Entry *include, const Circumstances *around)
+static bool condition_holds(View *view, const Entry *include, const IncludeContext *around)
 {
     static const char branch[] = "onbranch:";
     static const char remote[] = "hasconfig:remote.*.url:";
@@ -117,7 +117,7 @@ static void open_file(View *view, Config *config, Entry model, Entries *pending)
     vec_push(&config->files, file);
 }
 
-void config_load(View *view, Config *config, const char *path, const Circumstances *around)
+void config_load(View *view, Config *config, const char *path, const IncludeContext *around)
 {
     AUTO_VEC Entries pending = {0};
     open_file(view, config, (Entry){.file = path, .applies = true, .trusted = true}, &pending);
@@ -134,7 +134,7 @@ void config_load(View *view, Config *config, const char *path, const Circumstanc
     view->arena->failed |= pending.failed || config->entries.failed || config->files.failed;
 }
 
-void config_load_user(View *view, Config *config, const Circumstances *around)
+void config_load_user(View *view, Config *config, const IncludeContext *around)
 {
     const char *system = view_variable(view, "GIT_CONFIG_SYSTEM");
     const char *global = view_variable(view, "GIT_CONFIG_GLOBAL");

@@ -33,12 +33,12 @@ typedef struct {
 typedef struct {
     const char *gitdir;
     const Config *local; /* the repository's own, for its remotes */
-} Circumstances;
+} IncludeContext;
 
-/* Adds a file, if it exists. Without circumstances, no condition holds. */
-void config_load(View *view, Config *config, const char *path, const Circumstances *around);
+/* Adds a file, if it exists. Without a context, no condition holds. */
+void config_load(View *view, Config *config, const char *path, const IncludeContext *around);
 /* Adds the system's file and the user's, wherever the caller's variables put them. */
-void config_load_user(View *view, Config *config, const Circumstances *around);
+void config_load_user(View *view, Config *config, const IncludeContext *around);
 /* The entry for "section.name" that git would use, or NULL. */
 const Entry *config_find(const Config *config, const char *key);
 /* A value that is a path, with "~/" expanded and starting at `base`; NULL if it cannot be told. */

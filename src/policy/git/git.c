@@ -39,7 +39,7 @@ static const char *place_of_top(View *view, const char *top)
 }
 
 /* The pointer may be relative, or pass links that are not shown; inside it goes straight there. */
-static void straighten_pointer(View *view, const Repository *repo, bool moved)
+static void rewrite_pointer(View *view, const Repository *repo, bool moved)
 {
     const char *file = path_join(view->arena, repo->top, ".git");
     const char *path = read_pointer(view, file, "gitdir: ");
@@ -110,7 +110,7 @@ static bool show_repository(View *view, const Repository *repo, GitScene *scene)
         scene->opened = writable ? repo->common : NULL;
     }
     if (repo->is_pointer)
-        straighten_pointer(view, repo, moved);
+        rewrite_pointer(view, repo, moved);
     if (moved && (repo->is_pointer || folder_has(repo->common, "worktrees")))
         view_forward(view, repo->top, top_at);
     check_alternates(view, repo->common);
@@ -123,7 +123,7 @@ void git_add(View *view)
     AUTO_CONFIG Config user = {.scrub = true};
     GitScene scene = {.user = &user};
     Repository repo;
-    Circumstances around = {.local = &local};
+    IncludeContext around = {.local = &local};
 
     if (view->workdir && repository_around_workdir(view, &repo)) {
         scene.repo = &repo;

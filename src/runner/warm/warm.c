@@ -21,11 +21,11 @@ struct Warm {
     Launcher *launcher; /* or NULL */
     Buf note;
     uint64_t starts;
-    uint64_t tend_us; /* when it is next checked or started */
-    bool is_tended;   /* one thread is at that, without the lock */
-    bool is_large;    /* forking it costs more than a cold launch */
+    uint64_t check_us; /* when it is next checked or started */
+    bool is_checking;  /* one thread is doing so, without the lock */
+    bool is_large;     /* forking it costs more than a cold launch */
 
-    /* The tending thread's */
+    /* Only for the thread that is checking */
     Buf fingerprint;
     uint64_t pause_us;
 };
@@ -63,7 +63,7 @@ static void retire(Warm *warm, const Launcher *launcher, const char *why)
     pthread_mutex_lock(&warm->lock);
     if (launcher && warm->launcher == launcher) {
         retired = TAKE(warm->launcher);
-        warm->tend_us = 0;
+        warm->check_us = 0;
         buf_free(&warm->note);
         buf_puts(&warm->note, why);
     }
@@ -88,14 +88,14 @@ static void start(Warm *warm, bool is_admitted, Error *err)
     warm->launcher = launcher;
     warm->is_large = is_large;
     warm->starts += launcher != NULL;
-    warm->tend_us = now_us() + (warm->pause_us ?: CHECK_INTERVAL_US);
+    warm->check_us = now_us() + (warm->pause_us ?: CHECK_INTERVAL_US);
     buf_free(&warm->note);
     warm->note = note;
     pthread_mutex_unlock(&warm->lock);
 }
 
 /* `running` is the launcher as it was when this began. */
-static void tend(Warm *warm, const Launcher *running)
+static void check_launcher(Warm *warm, const Launcher *running)
 {
     Error err;
     CLEANUP(plan_release) Plan *plan = compile(warm, &err);
@@ -109,14 +109,14 @@ static void tend(Warm *warm, const Launcher *running)
 static Launcher *hold_launcher(Warm *warm, bool is_for_python)
 {
     pthread_mutex_lock(&warm->lock);
-    if (!warm->is_tended && now_us() >= warm->tend_us) {
+    if (!warm->is_checking && now_us() >= warm->check_us) {
         const Launcher *running = warm->launcher;
-        warm->is_tended = true;
-        warm->tend_us = now_us() + CHECK_INTERVAL_US;
+        warm->is_checking = true;
+        warm->check_us = now_us() + CHECK_INTERVAL_US;
         pthread_mutex_unlock(&warm->lock);
-        tend(warm, running);
+        check_launcher(warm, running);
         pthread_mutex_lock(&warm->lock);
-        warm->is_tended = false;
+        warm->is_checking = false;
     }
     bool is_of_use = warm->launcher && (is_for_python || !warm->is_large);
     Launcher *held = is_of_use ? launcher_hold(warm->launcher) : NULL;
@@ -133,7 +133,7 @@ Warm *warm_new(const JobConfig *config, Error *err)
     }
     *warm = (Warm){.jobs = job_config_sandbox(config, WARM_PROGRAM, true),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
-    tend(warm, NULL);
+    check_launcher(warm, NULL);
     return warm;
 }
 

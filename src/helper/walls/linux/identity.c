@@ -48,7 +48,7 @@ static void add_extent(Buf *map, uint64_t from, uint64_t to, uint64_t count)
         buf_printf(map, "%u %u %u\n", (unsigned)from, (unsigned)to, (unsigned)count);
 }
 
-/* `from` becomes `to`, and all other ids stay themselves. `to` becomes `from`, or nothing. */
+/* Maps `from` to `to`, and with `swap` also the reverse. All other ids map to themselves. */
 static int write_map(int process, const char *name, uint64_t from, uint64_t to, bool swap)
 {
     uint64_t low = MIN(from, to);
@@ -62,7 +62,7 @@ static int write_map(int process, const char *name, uint64_t from, uint64_t to, 
     return write_text_at(process, name, buf_text(&map));
 }
 
-/* Shares our memory and descriptors. Its folder in /proc serves as long as it is a zombie. */
+/* Runs in the child, with CLONE_FILES. Its /proc folder stays usable until it is reaped. */
 static int open_own_folder(void *context)
 {
     int *fd = context;
@@ -70,7 +70,7 @@ static int open_own_folder(void *context)
     return 0;
 }
 
-/* Only a process outside a user namespace may give it a wide map, so a child has to make it. */
+/* A map of many ids must be written from outside, so a child makes the namespace for us. */
 static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
 {
     static _Alignas(16) char stack[32 * KIB];
@@ -90,7 +90,7 @@ static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
     return made;
 }
 
-/* Files are made for the commands' ids, while we keep the capabilities to reach any of them. */
+/* setfsuid, so that new files are the commands'. The securebit keeps our capabilities. */
 static int create_files_as(Ids ids)
 {
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)

@@ -35,13 +35,12 @@ typedef struct {
 
 /* Before any namespace is entered. */
 Identity identity_of_caller(void);
-/* Gains every capability that building the walls needs. Our next child is PID 1 of a new space. */
+/* Gains the capabilities to build the walls. Our next child is PID 1 of a new PID namespace. */
 int identity_begin(Identity *identity, const Setup *setup, Error *err);
 /* The same in two halves: the flags for clone(2), and what that child must do first. */
 int identity_clone_flags(const Identity *identity);
 int identity_begin_as_clone(Identity *identity, const Setup *setup, Error *err);
-/* For AS_STRANGER: a user namespace that maps this owner to the stranger. It stays the Identity's.
- */
+/* For AS_STRANGER: a user namespace that maps this owner to that id. The Identity owns it. */
 int identity_idmap(Identity *identity, Ids owner, Error *err);
 /* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */
 int identity_finish(Identity *identity, Error *err);

@@ -36,7 +36,7 @@ int drop_bounding_set(void)
     return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
 }
 
-/* Without it, a process could hide its memory by ceasing to be dumpable. */
+/* CAP_SYS_PTRACE lets the watchdog read the memory use of a process that is not dumpable. */
 int keep_watchdog_capability(void)
 {
     return keep_capabilities(1U << CAP_SYS_PTRACE);
@@ -119,7 +119,7 @@ int lockdown(const Setup *setup, Lockdown how, Enforcement *enforcement, Error *
     int hosts_proc = how.identity && enforcement->without_proc ? how.identity->host_proc : -1;
     if (landlock_prepare(setup, hosts_proc, enforcement, &ruleset, err) < 0)
         return -1;
-    /* The ids change first, since that makes us dumpable where fs.suid_dumpable says so. */
+    /* Change ids before PR_SET_DUMPABLE, because setresuid resets that to fs.suid_dumpable. */
     if ((how.identity && identity_finish(how.identity, err) < 0) || lockdown_seal(err) < 0)
         return -1;
     if (!how.lacks_capabilities && (drop_bounding_set() < 0 || keep_watchdog_capability() < 0))

@@ -27,7 +27,7 @@ static bool may_clone(void)
     return setting < 0 ? errno == ENOENT : read(setting, &value, 1) == 1 && value == '0';
 }
 
-/* The kernel has laid the arguments end to end, and /proc/1/cmdline shows that place to all. */
+/* Wipes the caller's arguments and environment, which /proc/1 would show to every command. */
 static void forget_caller(char **argv)
 {
     char *title = argv[0];

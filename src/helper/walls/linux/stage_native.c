@@ -90,7 +90,7 @@ int native_init(Setup *setup, Identity *identity, Error *err)
 int stage_native(Setup *setup, Error *err)
 {
     Identity identity = identity_of_caller();
-    /* Root's second choice of ids goes by who owns what is writable. */
+    /* Without idmapped mounts, root's commands run as the owner of what the Plan makes writable. */
     if ((setup->traits.without_idmap && receive_plan(setup, err) < 0) ||
         identity_begin(&identity, setup, err) < 0)
         return -1;
@@ -106,7 +106,7 @@ int stage_native(Setup *setup, Error *err)
     close(turn[1]);
     if (init > 0)
         return 0;
-    /* The host must hear of the init before it hears from it. */
+    /* Waits until the parent has sent MESSAGE_INIT, which must reach the host before ours. */
     best_effort(TEMP_FAILURE_RETRY(read(turn[0], &(char){0}, 1)));
     close(turn[0]);
     return native_init(setup, &identity, err);

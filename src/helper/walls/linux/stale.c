@@ -16,7 +16,7 @@ ShadowPath shadow_path(size_t index, const char *path)
     return joined;
 }
 
-/* Whether a held name that was absent is the host's to cover, only the monitor can tell. */
+/* A held path that is marked absent is left to the monitor, which knows who created it. */
 static bool is_guard(const Mount *mount)
 {
     bool waits = mount->flags & MOUNT_HELD && mount->flags & MOUNT_ABSENT;

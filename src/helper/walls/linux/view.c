@@ -120,7 +120,7 @@ static Point make_point(Builder *builder, const Mount *mount)
         return (Point){place_open(holder(builder)->tree, below_holder(builder, mount)), ""};
     int parent = open_parent(builder, mount);
     const char *name = path_name(mount->target);
-    /* In a folder that this launch has made, nobody can change what a name stands for. */
+    /* Nobody else can reach a folder that this launch has made, so mounting by name is safe. */
     if (parent >= 0 && !(above->flags & MOUNT_OURS) && place_create(parent, name, is_folder) == 0)
         return (Point){parent, name};
     return (Point){place_make(parent, name, is_folder), ""};
@@ -209,7 +209,7 @@ static int leave_holders(Builder *builder, const char *next_target, Error *err)
     return 0;
 }
 
-/* The stock becomes the namespace's root and the host's is dropped. Then ours goes on top of it. */
+/* pivot_root into the stock and detach the host's root. Then mount the view on it and chroot. */
 static int enter(Builder *builder, Error *err)
 {
     const Holder *root = holder(builder);
@@ -245,8 +245,10 @@ int view_build(const Setup *setup, Maker maker, Error *err)
         if (leave_holders(&builder, mounts->items[index].target, err) == 0 &&
             add(&builder, &mounts->items[index], index, err) == 0)
             continue;
-        /* The fault of one path, which a sandbox may have arranged, must not lead to a weaker
-         * backend. */
+        /*
+         * Once a bind has worked, a failure is about one path, which a sandbox could have arranged.
+         * It gets a code that does not lead to a weaker backend.
+         */
         if (builder.has_bound && same(err->code, "binds"))
             error_set_code(err, "mount");
         return -1;

@@ -9,7 +9,7 @@
 #include "helper/walls/linux/guards.h"
 #include "helper/walls/linux/mount_tree.h"
 
-/* -1 unless the commands are strangers to whoever owns this. Failure is -2. */
+/* The idmap for this folder's owner; -1 if none is needed, and -2 after a failure. */
 static int idmap_for(Maker *maker, int source, Error *err)
 {
     struct stat info;
@@ -36,7 +36,8 @@ static uint64_t attributes_of(const Maker *maker, const Mount *mount)
 {
     if (mount->kind != MOUNT_DEVICE)
         return mount->kind == MOUNT_READ ? MOUNT_TREE_READ_ONLY : MOUNT_TREE_WRITABLE;
-    /* The host's root owns the node, and could change its mode. Others should be able to touch it.
+    /*
+     * Real root could chmod the host's node. For others it stays writable, so that `touch` works.
      */
     return maker->identity->is_host_root ? MOUNT_ATTR_RDONLY : 0;
 }
@@ -58,8 +59,7 @@ static int make_bind(Maker *maker, const Mount *mount, Error *err)
     return take_fd(&tree);
 }
 
-/* A guard on what its holder shows anyway is taken from there: it may be an overlay, or idmapped.
- */
+/* Such a guard is cloned from the mount above it, which may be an overlay or idmapped. */
 static bool guards_its_holder(Maker *maker, const Mount *mount, const Mount *above)
 {
     if (mount->kind != MOUNT_READ || !(mount->flags & MOUNT_GUARD) || !above)
@@ -106,7 +106,7 @@ int view_make_tmpfs(const Mount *mount)
     return arena.failed ? -1 : mount_tree_create("tmpfs", options, MOUNT_TREE_WRITABLE);
 }
 
-/* In a user namespace, the kernel wants it to keep access times just as the host's does. */
+/* In a user namespace, a new /proc must have the same atime flags as the host's, so try each. */
 int view_make_proc(void)
 {
     static const unsigned times[] = {MOUNT_ATTR_RELATIME, MOUNT_ATTR_NOATIME,
@@ -170,7 +170,9 @@ int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err)
 
 int view_protect_proc(int proc, int stock, bool stays_root)
 {
-    /* Only root could write any but the first. The init's own folder is its first root's. */
+    /*
+     * Only root could write any but /proc/sys. /proc/1 is root's because the init is not dumpable.
+     */
     static const char *const read_only[] = {"sys", "sysrq-trigger", "irq",    "bus",  "1",
                                             "fs",  "acpi",          "asound", "scsi", "driver"};
     for (size_t i = 0; i < (stays_root ? COUNT(read_only) : 1); i++) {
@@ -185,7 +187,7 @@ int view_protect_proc(int proc, int stock, bool stays_root)
     return cover < 0 ? -1 : mount_tree_attach(cover, keys);
 }
 
-/* The stock goes over the host's /proc: that hides no source, since we never show that one. */
+/* The stock is mounted over the host's /proc, the one folder that is never a mount's source. */
 static int make_stock(Error *err)
 {
     static const char *const options[] = {"mode", "755", NULL};

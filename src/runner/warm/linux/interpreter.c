@@ -39,7 +39,7 @@ static int send_library(int control)
     return message_send(control, MESSAGE_SETUP, NULL, 0, fd);
 }
 
-static int send_mould(int control, const Plan *plan)
+static int send_template(int control, const Plan *plan)
 {
     WarmIds ids = {geteuid(), getegid()};
     AUTO_BUF Buf body = {0};
@@ -123,7 +123,7 @@ int interpreter_start(Sandbox *sandbox, Process **process, Buf *note, Error *err
     uint64_t deadline_us = now_us() + (uint64_t)LONGEST_START_S * 1000 * 1000;
     if (await_ready(*process, control, note, deadline_us) < 0)
         return explain_end(*process, err);
-    if ((send_library(control) < 0 || send_mould(control, sandbox_plan(sandbox)) < 0) &&
+    if ((send_library(control) < 0 || send_template(control, sandbox_plan(sandbox)) < 0) &&
         errno != EPIPE && errno != ECONNRESET)
         return fail_errno(err, "send the plan to the launcher");
     if (await_ready(*process, control, note, deadline_us) < 0)

@@ -1,7 +1,21 @@
-#include "os/lock.h"
+#include "os/thread.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <unistd.h>
+
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = failure;
+    return failure ? -1 : 0;
+}
 
 void lock_take(ForkSafeLock *lock)
 {
