@@ -1,5 +1,6 @@
 #include "keeper/answer.h"
 
+#include "base/pack.h"
 #include "keeper/services.h"
 #include "workspace/link.h"
 #include "workspace/sources.h"
@@ -49,8 +50,6 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
                           .keeper = &site->keeper,
                           .arguments = json_is_object(arguments) ? arguments : no_arguments,
                           .cancel_fd = socket};
-    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
-        call.fds[i] = frame_take_fd(frame, i);
     size_t json_size = strlen(buf_text(&frame->body));
     if (json_size < frame->body.size)
         call.data = (Buf){.data = frame->body.data + json_size + 1,
@@ -74,9 +73,40 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
     }
     if (!value)
         link_send_error(socket, &err);
-    for (size_t i = 0; i < REQUEST_MAX_FDS; i++)
-        close_fd(&call.fds[i]);
     for (size_t i = 0; i < call.answer_fd_count; i++)
         close_fd(&call.answer_fds[i]);
     buf_free(&call.answer_text);
+}
+
+json_t *question_read(const KeeperSite *site, const Frame *frame, Error *err)
+{
+    const char *json = buf_text(&frame->body);
+    size_t size = strlen(json);
+    if (json_check_cost(json, size, err) < 0)
+        return NULL;
+    AUTO_JSON json_t *message = link_parse(json, size, err);
+    if (!message || same(json_get_text(message, "version") ?: "", HUTCH_VERSION))
+        return TAKE(message);
+    fail(err, "version", "the workspace is kept open by another version of hutch, " HUTCH_VERSION);
+    with_fix(err, "hutch stop %s", site->keeper.store->name);
+    return NULL;
+}
+
+void answer_ticket(const KeeperSite *site, int socket, const Frame *frame)
+{
+    if (!same(buf_text(&frame->body), LINK_VERSION))
+        return;
+    const Keeper *keeper = &site->keeper;
+    Error err;
+    if (sources_check(keeper->store, json_object_get(site->record, "sources"), &err) < 0) {
+        link_send_error(socket, &err);
+        return;
+    }
+    Ticket ticket = *sandbox_ticket(keeper->sandbox);
+    bool is_private = !policy_has(keeper->policy, OPT_WORKDIR);
+    AUTO_BUF Buf settings = {0};
+    pack_text(&settings, is_private ? NULL : sandbox_plan(keeper->sandbox)->workdir);
+    buf_add(&settings, ticket.settings.data, ticket.settings.size);
+    ticket.settings = settings;
+    best_effort(ticket_send(socket, LINK_TICKET, &ticket));
 }

@@ -1,4 +1,4 @@
 command_sources += files(
-  'agent.c', 'answer.c', 'keeper.c', 'launch.c', 'network.c', 'server.c', 'services.c', 'setup.c',
+  'agent.c', 'answer.c', 'keeper.c', 'launch.c', 'server.c', 'services.c', 'setup.c',
   'steps.c', 'tools.c')
 command_sources += is_darwin ? files('darwin/changes.c') : files('changes.c', 'changes_tools.c')

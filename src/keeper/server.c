@@ -4,13 +4,11 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "base/pack.h"
 #include "keeper/answer.h"
 #include "os/holding.h"
 #include "os/resident.h"
 #include "os/wakeup.h"
 #include "workspace/link.h"
-#include "workspace/sources.h"
 
 enum {
     IDLE_AFTER_MS = 200,
@@ -35,21 +33,19 @@ static struct {
     const KeeperSite *site;
     int listener;
     int owner;
-    Ticket ticket; /* once READY: the sandbox's, with settings of its own */
-    _Atomic bool has_small_ticket;
     Wakeup stop; /* these two are never cleared */
     Wakeup started;
 
-    pthread_mutex_t lock; /* for all below */
+    pthread_mutex_t lock; /* for all below, but the atomic ones can be read without it */
     pthread_cond_t changed;
     /* One thread accepts, and at most one spare waits to take its place; see run_thread. */
     pthread_cond_t vacancy;
     bool has_acceptor;
     bool has_spare;
     bool is_idle; /* no spare is wanted */
-    Phase phase;
+    _Atomic Phase phase;
     bool is_awaited; /* somebody has begun to wait for the start */
-    bool stopping;
+    _Atomic bool stopping;
     bool stops_for_failure; /* and not because somebody asked, or nobody waited */
     Error failure;
     json_t *step; /* the latest notice of that kind, for those who come late */
@@ -82,9 +78,8 @@ static void stop_locked(void)
 
 void server_stop(void)
 {
-    pthread_mutex_lock(&server.lock);
+    HOLDING(&server.lock);
     stop_locked();
-    pthread_mutex_unlock(&server.lock);
 }
 
 /* A client that does not read loses notices, and holds up nobody. */
@@ -111,30 +106,17 @@ void server_announce(json_t *notice)
     json_decref(notice);
 }
 
-static void prepare_ticket(const Keeper *keeper)
-{
-    const Ticket *ticket = sandbox_ticket(keeper->sandbox);
-    bool is_private = !policy_has(keeper->policy, OPT_WORKDIR);
-    Buf settings = {0};
-    pack_text(&settings, is_private ? NULL : sandbox_plan(keeper->sandbox)->workdir);
-    buf_add(&settings, ticket->settings.data, ticket->settings.size);
-    server.ticket = *ticket;
-    server.ticket.settings = settings;
-    server.has_small_ticket = settings.size <= SMALL_TICKET;
-}
-
 void server_ready(const Error *failure)
 {
-    if (!failure)
-        prepare_ticket(&server.site->keeper);
     pthread_mutex_lock(&server.lock);
-    server.phase = failure ? FAILED : READY;
     json_decref(TAKE(server.step));
     if (failure) {
         server.failure = *failure;
         server.stops_for_failure = !server.stopping;
         stop_locked();
     }
+    server.phase =
+        failure ? FAILED : READY; /* last, so that FAILED is never seen before the stop */
     pthread_mutex_unlock(&server.lock);
     wakeup_send(&server.started);
 }
@@ -150,23 +132,19 @@ static int await_start(Connection *connection, Error *err)
 
     wait_readable(server.started.fd, connection->socket, -1);
 
-    pthread_mutex_lock(&server.lock);
+    HOLDING(&server.lock);
     connection->waiting = false;
-    Phase phase = server.phase;
     *err = server.failure;
-    pthread_mutex_unlock(&server.lock);
-    if (phase == STARTING)
+    if (server.phase == STARTING)
         return fail(err, "cancelled", "the request was cancelled while the workspace started");
-    return phase == READY ? 0 : -1;
+    return server.phase == READY ? 0 : -1;
 }
 
 /* Silence sends a client to a new keeper, which would fail to start just as we did. */
 static void turn_away(const Connection *connection)
 {
-    pthread_mutex_lock(&server.lock);
-    bool has_failed = server.stops_for_failure;
-    pthread_mutex_unlock(&server.lock);
-    if (has_failed)
+    HOLDING(&server.lock);
+    if (server.stops_for_failure)
         link_send_error(connection->socket, &server.failure);
 }
 
@@ -182,11 +160,8 @@ int server_hold(Sandbox *sandbox, Error *err)
 /* Gives a hold on the sandbox; -1 if the client must ask another keeper, or has been told. */
 static int admit(Connection *connection)
 {
-    pthread_mutex_lock(&server.lock);
-    bool stopping = server.stopping;
     bool starting = server.phase == STARTING;
-    pthread_mutex_unlock(&server.lock);
-    if (stopping) {
+    if (server.stopping) {
         turn_away(connection);
         return -1;
     }
@@ -206,35 +181,6 @@ static int admit(Connection *connection)
     return hold;
 }
 
-static json_t *read_question(const Frame *frame, Error *err)
-{
-    const char *json = buf_text(&frame->body);
-    size_t size = strlen(json);
-    if (json_check_cost(json, size, err) < 0)
-        return NULL;
-    AUTO_JSON json_t *message = link_parse(json, size, err);
-    if (!message || same(json_get_text(message, "version") ?: "", HUTCH_VERSION))
-        return TAKE(message);
-    fail(err, "version", "the workspace is kept open by another version of hutch, " HUTCH_VERSION);
-    with_fix(err, "hutch stop %s", server.site->keeper.store->name);
-    return NULL;
-}
-
-static void send_ticket(const Connection *connection)
-{
-    pthread_mutex_lock(&server.lock);
-    bool is_open = server.phase == READY && !server.stopping;
-    pthread_mutex_unlock(&server.lock);
-    if (!is_open || !same(buf_text(&connection->frame.body), LINK_VERSION))
-        return;
-    const Keeper *keeper = &server.site->keeper;
-    Error err;
-    if (sources_check(keeper->store, json_object_get(server.site->record, "sources"), &err) < 0)
-        link_send_error(connection->socket, &err);
-    else
-        best_effort(ticket_send(connection->socket, LINK_TICKET, &server.ticket));
-}
-
 static void serve(Connection *connection)
 {
     Frame *frame = &connection->frame;
@@ -243,19 +189,19 @@ static void serve(Connection *connection)
         return;
     }
     if (frame->head.type == LINK_TICKET) {
-        send_ticket(connection);
+        if (server.phase == READY && !server.stopping)
+            answer_ticket(server.site, connection->socket, frame);
         return;
     }
     if (frame->head.type == LINK_STOP) {
-        pthread_mutex_lock(&server.lock);
+        HOLDING(&server.lock);
         if (vec_push(&server.stoppers, connection->socket))
             connection->socket = -1;
         stop_locked();
-        pthread_mutex_unlock(&server.lock);
         return;
     }
     Error err;
-    AUTO_JSON json_t *message = read_question(frame, &err);
+    AUTO_JSON json_t *message = question_read(server.site, frame, &err);
     if (!message) {
         link_send_error(connection->socket, &err);
         return;
@@ -354,7 +300,8 @@ static bool is_quick(Connection *connection)
         whole = frame_receive_some(connection->socket, &connection->frame, REQUEST_MAX_SIZE);
     if (whole < 0)
         return errno == ECONNRESET;
-    return whole && connection->frame.head.type == LINK_TICKET && server.has_small_ticket;
+    return whole && connection->frame.head.type == LINK_TICKET && server.phase == READY &&
+           sandbox_ticket(server.site->keeper.sandbox)->settings.size <= SMALL_TICKET;
 }
 
 /* Returns a connection that needs a thread, once another thread is to accept; else NULL. */
@@ -461,18 +408,16 @@ int server_start(const KeeperSite *site, int first, int owner, Error *err)
 
 void server_drain(void)
 {
-    pthread_mutex_lock(&server.lock);
+    HOLDING(&server.lock);
     for (Connection *each = server.connections; each; each = each->next)
         shutdown(each->socket, SHUT_RD);
     while (server.count > 0)
         pthread_cond_wait(&server.changed, &server.lock);
-    pthread_mutex_unlock(&server.lock);
 }
 
 void server_confirm_stop(void)
 {
-    pthread_mutex_lock(&server.lock);
+    HOLDING(&server.lock);
     vec_each (socket, &server.stoppers)
         close_fd(socket);
-    pthread_mutex_unlock(&server.lock);
 }

@@ -3,7 +3,5 @@
 
 #include "workspace/service.h"
 
-extern const Service network_service;
-
 /* Ends with NULL. They start in this order, and stop in the opposite one. */
 extern const Service *const services[];

@@ -145,7 +145,7 @@ static int hand_over(const Handle *handle, int socket, const Outgoing *question,
 
 int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err)
 {
-    Outgoing frame = {LINK_ASK, message, question->fds, question->fd_count};
+    Outgoing frame = {LINK_ASK, message};
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         AUTO_CLOSE int socket = reach_keeper(handle, NULL, question->if_running, err);
         int outcome = socket < 0 ? -1 : hand_over(handle, socket, &frame, err);

@@ -146,11 +146,6 @@ int environment_enter(const json_t *record, const json_t *credentials, Error *er
     return set_variables(credentials, err);
 }
 
-void environment_warn(const json_t *record, Plan *plan)
-{
-    environment_warnings(record, &plan->arena, &plan->warnings);
-}
-
 void environment_warnings(const json_t *record, Arena *arena, Strings *out)
 {
     const char *name;

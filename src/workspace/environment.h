@@ -21,9 +21,8 @@ void environment_for_keeper(Strings *out);
 
 /* Makes the recorded environment this process's own, with those credentials. */
 int environment_enter(const json_t *record, const json_t *credentials, Error *err);
-/* Warns of each withheld variable that this process lacks. */
+/* Adds a warning for each withheld variable that this process lacks. */
 void environment_warnings(const json_t *record, Arena *arena, Strings *out);
-void environment_warn(const json_t *record, Plan *plan);
 
 /*
  * A copy of the policy with `--env NAME` for each `--env NAME=credential`, so that it can be

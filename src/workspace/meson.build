@@ -3,5 +3,5 @@ library_sources += files(
   'job_archive.c', 'job_operations.c', 'jobs.c', 'keep.c', 'keyring.c', 'layout.c', 'link.c', 'liveness.c', 'manage.c',
   'api_changes.c', 'columns.c', 'operation.c', 'operations.c',
   'network.c', 'processes.c', 'record.c', 'request.c', 'run.c', 'sources.c', 'store.c',
-  'store_files.c', 'store_lock.c', 'store_remove.c')
+  'store_lock.c', 'store_remove.c')
 subdir('review')

@@ -26,9 +26,8 @@ typedef struct {
 
     /* Only in a keeper, where it has a thread of its own and keeps the sandbox in use. */
     const struct Keeper *keeper;
-    void *state;              /* what the Service's `start` gave */
-    int fds[REQUEST_MAX_FDS]; /* the client's, or -1; closed afterwards unless taken */
-    Buf answer_text;          /* JSON that is sent unread, in place of a value that is not NULL */
+    void *state;     /* what the Service's `start` gave */
+    Buf answer_text; /* JSON that is sent unread, in place of a value that is not NULL */
     int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
     size_t answer_fd_count;
 } OperationCall;

@@ -217,7 +217,7 @@ json_t *workspace_ask_for_fds(Sandbox *workspace, const Question *question, int 
                               Error *err)
 {
     AUTO_REQUEST Request *request = request_new(workspace, question, false, err);
-    json_t *answer = request ? request_finish(request, err) : NULL;
+    json_t *answer = request ? request_await(request, -1, err) : NULL;
     for (size_t i = 0; answer && i < count; i++)
         fds[i] = frame_take_fd(&request->frame, i);
     return answer;

@@ -8,7 +8,7 @@
 
 enum {
     REQUEST_MAX_SIZE = 64 * MIB, /* of the arguments, a notice or an answer, as JSON */
-    REQUEST_MAX_FDS = 4,
+    REQUEST_MAX_FDS = 4,         /* with an answer */
 };
 
 typedef struct hutch_request Request;
@@ -16,11 +16,9 @@ typedef struct hutch_request Request;
 typedef struct {
     const char *name;        /* of an Operation or a Handler */
     const json_t *arguments; /* an object, or NULL */
-    const int *fds;          /* they stay the caller's, and open until the answer */
-    size_t fd_count;
-    bool if_running; /* fail with "stopped" rather than start a keeper */
-    Strings words;   /* as in an OperationCall */
-    const Buf *data; /* bytes that travel beside the JSON, or NULL; they are copied */
+    bool if_running;         /* fail with "stopped" rather than start a keeper */
+    Strings words;           /* as in an OperationCall */
+    const Buf *data;         /* bytes that travel beside the JSON, or NULL; they are copied */
 } Question;
 
 /*
@@ -36,11 +34,6 @@ int request_wait(Request *request, int timeout_ms, json_t **value, Error *err);
 int request_wait_text(Request *request, int timeout_ms, Buf *text, Error *err);
 /* Waits for the answer, without looking at notices. `cancel_fd` may be -1. */
 json_t *request_await(Request *request, int cancel_fd, Error *err);
-
-static inline json_t *request_finish(Request *request, Error *err)
-{
-    return request_await(request, -1, err);
-}
 
 /* For a keeper: a stop came before anything was done for the request. */
 int fail_overtaken(Error *err);

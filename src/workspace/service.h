@@ -15,8 +15,6 @@ typedef struct Keeper {
     Jobs *jobs;
 } Keeper;
 
-typedef OperationCall ServiceCall;
-
 /* Sends a notice, and takes the reference. Only for the call's own thread. */
 void service_progress(const OperationCall *call, json_t *notice);
 
