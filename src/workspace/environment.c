@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/redact.h"
+#include "policy/network/network.h"
 
 typedef struct {
     char text[256];
@@ -57,7 +58,7 @@ static bool is_host_setting(const char *variable)
 static bool is_used(const char *variable, const Plan *plan)
 {
     return find_variable(plan->env.items, plan->env.count, name_of(variable).text) ||
-           is_proxy_setting(variable);
+           is_proxy_setting(variable) || secrets_come_from(network_secrets(plan), variable);
 }
 
 int environment_record(json_t *record, const char *const *environment, const Plan *plan, Error *err)
@@ -65,6 +66,8 @@ int environment_record(json_t *record, const char *const *environment, const Pla
     AUTO_JSON json_t *stored = json_array();
     AUTO_JSON json_t *withheld = json_array();
     int failed = 0;
+    if (secrets_check_variables(network_secrets(plan), err) < 0)
+        return -1;
     for (size_t i = 0; environment[i]; i++) {
         const char *variable = environment[i];
         Name name = name_of(variable);
@@ -76,7 +79,7 @@ int environment_record(json_t *record, const char *const *environment, const Pla
         bool used = is_used(variable, plan);
         if (!used && !is_path)
             continue;
-        if (!is_credential(variable))
+        if (!is_credential(variable) && !secrets_appear_in(network_secrets(plan), variable))
             failed |= json_array_append_new(stored, json_exact(variable));
         else if (used)
             failed |= json_array_append_new(withheld, json_text(name.text));

@@ -15,7 +15,8 @@ typedef enum {
     HOSTS_REMOVE,
 } HostsChange;
 
-static const OptionId lists[] = {[HOSTS_ALLOW] = OPT_ALLOW_HOST, [HOSTS_DENY] = OPT_DENY_HOST};
+/* For hosts and then for requests, each in the order of HostsChange. */
+static const OptionId lists[] = {OPT_ALLOW_HOST, OPT_DENY_HOST, OPT_ALLOW_HTTP, OPT_DENY_HTTP};
 
 typedef struct {
     HostsChange change;
@@ -53,30 +54,42 @@ static int take_out(json_t *section, OptionId id, const char *rule)
     return count;
 }
 
+/* A rule for a host, or for requests, in its one spelling. */
+static const char *spell(Arena *arena, const char *text, bool denies, Error *err)
+{
+    Rule host;
+    RequestRule request;
+    if (request_rule_is_meant(text))
+        return request_rule_parse(arena, text, denies, &request, err) < 0 ? NULL : request.text;
+    return rule_parse(arena, text, denies, &host, err) < 0
+               ? NULL
+               : arena_copy(arena, rule_text(&host).text);
+}
+
 /* Turning a rule round replaces it; otherwise the denial would win for ever. */
 static int put_in(json_t *section, HostsChange change, const char *text, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    Rule denying;
-    if (rule_parse(&arena, text, true, &denying, err) < 0)
+    const OptionId *pair = lists + (request_rule_is_meant(text) ? 2 : 0);
+    const char *denying = spell(&arena, text, true, err);
+    const char *allowing = denying ? spell(&arena, text, false, err) : NULL;
+    if (!denying || (!allowing && change == HOSTS_ALLOW))
         return -1;
-    Rule allowing = denying; /* they differ only in a URL's port, which a denial does without */
-    if (rule_parse(&arena, text, false, &allowing, err) < 0 && change == HOSTS_ALLOW)
-        return -1;
-    EndpointText spelled[] = {rule_text(&allowing), rule_text(&denying)};
-    int found = take_out(section, OPT_ALLOW_HOST, spelled[HOSTS_ALLOW].text) +
-                take_out(section, OPT_DENY_HOST, spelled[HOSTS_DENY].text);
+    /* They differ only in a URL's port, which a denial does without. */
+    const char *spelled[] = {allowing ?: denying, denying};
+    int found = take_out(section, pair[HOSTS_ALLOW], spelled[HOSTS_ALLOW]) +
+                take_out(section, pair[HOSTS_DENY], spelled[HOSTS_DENY]);
     if (change == HOSTS_REMOVE && !found) {
-        fail(err, "usage", "%s is not among the rules that were added", spelled[HOSTS_ALLOW].text);
+        fail(err, "usage", "%s is not among the rules that were added", spelled[HOSTS_ALLOW]);
         return with_fix(err, "a rule of the workspace's own policy is overridden with --deny");
     }
     if (change == HOSTS_REMOVE)
         return 0;
 
-    const char *key = options[lists[change]].name;
+    const char *key = options[pair[change]].name;
     if (!json_object_get(section, key))
         json_object_set_new(section, key, json_array());
-    if (json_array_append_new(json_object_get(section, key), json_string(spelled[change].text)) < 0)
+    if (json_array_append_new(json_object_get(section, key), json_text(spelled[change])) < 0)
         return fail_memory(err);
     return 0;
 }
@@ -210,11 +223,11 @@ json_t *op_allow(OperationCall *call, Error *err)
 
 void show_hosts(const json_t *rules, Buf *out)
 {
-    for (size_t at = 0; at < COUNT(lists); at++) {
+    for (size_t at = 0; at < RULE_OPTION_COUNT; at++) {
         size_t index;
         const json_t *rule;
-        json_array_foreach (json_object_get(rules, options[lists[at]].name), index, rule) {
-            buf_printf(out, "%s ", option_flag(lists[at]).text);
+        json_array_foreach (json_object_get(rules, options[rule_options[at]].name), index, rule) {
+            buf_printf(out, "%s ", option_flag(rule_options[at]).text);
             text_add_quoted(out, json_string_value(rule));
             buf_putc(out, '\n');
         }

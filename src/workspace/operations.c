@@ -52,7 +52,8 @@ const Operation operations[] = {
     {"allow", NEEDS_FILES, 0, op_allow, .show = show_hosts,
      .usage = "NAME [--deny | --remove] [HOST[:PORT]...]",
      .summary = "change which hosts a workspace may reach, also while it runs",
-     .details = "Without a host, it lists the rules. A change lasts until the workspace is reset.",
+     .details = "Without a host, it lists the rules. A change lasts until the workspace is reset.\n"
+                "With a method first, as in 'POST example.com/api/*', it is a rule for requests.",
      .example = "hutch allow chat-42 example.com '*.example.com' git.example.com:22",
      .flags = (const Flag[]){{"deny", NULL, "refuse these hosts, and end the connections to them"},
                              {"remove", NULL, "take back rules that this command added"},
