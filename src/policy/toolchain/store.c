@@ -67,7 +67,7 @@ static const Store stores[] = {
 
 static bool has_network(const Policy *policy)
 {
-    return network_is_host(policy) || policy_has(policy, OPT_ALLOW_HOST);
+    return network_is_host(policy) || network_allows_hosts(policy);
 }
 
 /* Where the caller's variables put it, or NULL. */
