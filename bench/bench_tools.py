@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from harness import Action, Bench, Ratio, side_by_side
+from projects import make_repository
 
 PYTHON = "/usr/bin/python3"
 PANDAS = "import pandas\nprint(pandas.DataFrame({'a': [1, 2, 3]}).a.sum())\n"
@@ -52,7 +53,7 @@ def open_tool(
         answer = library.hutch_tool(sandbox, name, request, None)
         reply = json.loads(ctypes.string_at(answer)) if answer else None
         library.hutch_free(answer)
-        if not reply or reply["isError"] or reply["structuredContent"]["files_truncated"]:
+        if not reply or reply["isError"] or reply["structuredContent"].get("files_truncated"):
             raise RuntimeError(f"the call failed: {reply}")
 
     try:
@@ -85,7 +86,7 @@ def measure_shell(bench: Bench) -> Iterator[Ratio]:
 
 
 def measure_python(bench: Bench) -> Iterator[Ratio]:
-    project = bench.folder("project")
+    project = make_repository(bench, "project", 20, 10, distinct_each=2)
     (project / "script.py").write_text(PANDAS)
 
     def trivial() -> list[float]:
@@ -94,7 +95,7 @@ def measure_python(bench: Bench) -> Iterator[Ratio]:
             return [*side_by_side(call, bare), *side_by_side(call)]
 
     for user, (ours, bare, in_a_row) in bench.as_each_user(trivial):
-        yield Ratio(f"python tool against python3 -c pass, as {user}", ours, bare, 0.15)
+        yield Ratio(f"python tool against python3 -c pass, as {user}", ours, bare, 0.12)
         yield Ratio(f"the same with no pause between calls, as {user}", in_a_row, bare)
 
     with open_tool(bench, "python", {"code": PANDAS}, workdir=project, preload=["pandas"]) as call:
@@ -102,6 +103,24 @@ def measure_python(bench: Bench) -> Iterator[Ratio]:
     yield Ratio("preloaded pandas against the bare script", ours, bare, 0.05)
 
 
+def measure_files(bench: Bench) -> Iterator[Ratio]:
+    """hutch-tools does these, and every byte passes through the keeper on its way there."""
+    project = bench.folder("files")
+    for name, lines in [("small", 100), ("large", 1_000_000)]:
+        (project / name).write_text("a line of some text\n" * lines + "needle\n")
+        grep = {"pattern": "needle", "path": name}
+        with (
+            open_tool(bench, "grep", grep, workdir=project) as search,
+            open_tool(bench, "shell", {"command": f"cat {name}"}, workdir=project) as show,
+        ):
+            plain = bench.command(["grep", "needle", name], project)
+            piped = bench.command(["sh", "-c", f"cat {name} | cat"], project)
+            times = side_by_side(search, plain, show, piped, rounds=20)
+        yield Ratio(f"grep tool against grep, {name} file", times[0], times[1])
+        yield Ratio(f"shell tool's output against a pipe, {name} file", times[2], times[3])
+
+
 def measure(bench: Bench) -> Iterator[Ratio]:
     yield from measure_python(bench)
+    yield from measure_files(bench)
     yield from measure_shell(bench)

@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import queue
+import warnings
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ._code import CodeJob, CodeResult
 from ._errors import HutchError, UsageError, make_error
-from ._progress import Bar, make_bar
 from ._waiting import SLICE_MS
 
 OnError = Literal["raise", "result"]
 
 # The errors that concern one job alone.
 JOB_ERRORS = ("request", "job_lost")
+
+
+def _make_bar(total: int | None) -> Any:
+    try:
+        return importlib.import_module("tqdm.auto").tqdm(total=total, unit="job")
+    except ImportError:
+        warnings.warn("progress=True shows no bar without tqdm: pip install tqdm", stacklevel=1)
+        return None
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class Batch:
             else:
                 self._begin(index, job)
 
-    def _collect(self, bar: Bar | None, wait: bool) -> None:
+    def _collect(self, bar: Any, wait: bool) -> None:
         with contextlib.suppress(queue.Empty):
             while True:
                 future = self._arrivals.get(wait, SLICE_MS / 1000)
@@ -95,7 +104,7 @@ class Batch:
         self, ordered: bool, progress: bool, total: int | None
     ) -> Generator[tuple[int, CodeResult], None, None]:
         """Whatever ends the iteration ends the jobs."""
-        bar = make_bar(self._total if total is None else total) if progress else None
+        bar = _make_bar(self._total if total is None else total) if progress else None
         delivered = 0
         try:
             self._fill()

@@ -13,12 +13,6 @@ typedef struct {
     void *state;
 } ToolGroup;
 
-/* How far the job tool has read a job's log. */
-typedef struct {
-    int id;
-    uint64_t offset;
-} JobCursor;
-
 typedef struct Python Python;
 
 struct Toolbox {
@@ -33,7 +27,6 @@ struct Toolbox {
     atomic_uint commands_saved;
     const char *_Atomic shell;   /* NULL until it is known */
     pthread_mutex_t change_lock; /* held by write and edit, so that no edit undoes another */
-    Python *python;
 
     pthread_mutex_t idle_lock; /* for these two */
     Confined idle[2];          /* hutch-tools processes that wait for the next call */
@@ -41,7 +34,8 @@ struct Toolbox {
 
     pthread_mutex_t lock; /* for what follows */
     Tracker *tracker;     /* NULL until it is needed */
-    VEC(JobCursor) cursors;
+    Python *python;       /* the same */
+    json_t *cursors;      /* how far the job tool has read each job's log, by its number */
 };
 
 extern const Tool shell_tool, python_tool, job_tool;

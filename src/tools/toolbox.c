@@ -23,6 +23,7 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
         return NULL;
     toolbox->sandbox = sandbox;
     toolbox->jobs = jobs;
+    toolbox->cursors = json_object();
     pthread_mutex_init(&toolbox->lock, NULL);
     pthread_mutex_init(&toolbox->change_lock, NULL);
     pthread_mutex_init(&toolbox->idle_lock, NULL);
@@ -30,9 +31,8 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
     const char *temporary = toolbox_variable(toolbox, "TMPDIR") ?: "";
     toolbox->scratch =
         path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
-    toolbox->python = python_new(toolbox);
     toolbox_add_tools(toolbox, built_in_tools, NULL);
-    if (toolbox->python && !toolbox->arena.failed && !toolbox->groups.failed)
+    if (toolbox->cursors && !toolbox->arena.failed && !toolbox->groups.failed)
         return toolbox;
     toolbox_free(toolbox);
     return NULL;
@@ -49,7 +49,7 @@ void toolbox_free(Toolbox *toolbox)
     pthread_mutex_destroy(&toolbox->idle_lock);
     pthread_mutex_destroy(&toolbox->lock);
     pthread_mutex_destroy(&toolbox->change_lock);
-    vec_free(&toolbox->cursors);
+    json_decref(toolbox->cursors);
     vec_free(&toolbox->groups);
     vec_free(&toolbox->sources);
     arena_free(&toolbox->arena);

@@ -90,9 +90,9 @@ def test_nothing_is_parsed_without_it(desk):
     hutch("stop", "box").ok()
     (folder / "hutch-tools").unlink()
     desk.write(folder / "hutch-tools", "#!/bin/sh\nexit 1\n", mode=0o755)
-    for words in uses:
-        if words[2] == "s__echo":
-            words = ("gateway", "ls", "box", "--start")
+    for words in [use for use in uses if "s__echo" not in use] + [
+        ("gateway", "ls", "box", "--start")
+    ]:
         done = hutch(*words)
         assert "hutch-tools" in done.out + done.err, words
     hutch("stop", "box").ok()

@@ -31,17 +31,17 @@ typedef struct {
     uint64_t interrupted_us; /* 0 until then */
 } Cell;
 
-void notebook_init(Notebook *notebook, Template *template)
+int notebook_init(Notebook *notebook, Template *template)
 {
     *notebook = (Notebook){.template = template, .channel = -1};
-    turn_init(&notebook->turn);
+    return turn_open(&notebook->turn);
 }
 
 void notebook_destroy(Notebook *notebook)
 {
     close_fd(&notebook->channel);
     hutch_process_free(notebook->process);
-    turn_destroy(&notebook->turn);
+    wakeup_close(&notebook->turn);
 }
 
 /* Its channel may close a moment before its end is known, and that end should be reported. */
@@ -198,7 +198,8 @@ json_t *notebook_run(Notebook *notebook, const ToolCall *call, Error *err)
     Cell cell = {notebook, .limits = call_limits(toolbox, call), result, .figures = figures};
     cell.watch = (Watch){.call = call, .sink = take_output, .context = &cell};
     cell.captures[0].limit = cell.captures[1].limit = cell.limits.max_output;
-    if (!result || turn_take(&notebook->turn, call, now_us() + cell.limits.timeout_us, err) < 0)
+    if (!result ||
+        turn_take(&notebook->turn, call->cancel_fd, now_us() + cell.limits.timeout_us, err) < 0)
         return NULL;
     AUTO_CHANGE_SEARCH ChangeSearch search;
     change_search_begin(&search, toolbox);

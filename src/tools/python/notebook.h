@@ -10,7 +10,8 @@ typedef struct {
     int channel;
 } Notebook;
 
-void notebook_init(Notebook *notebook, Template *template);
+/* Destroy it also if this fails. -1 with errno set. */
+int notebook_init(Notebook *notebook, Template *template);
 void notebook_destroy(Notebook *notebook);
 
 /* Runs the call's `code`, and gives the reply. */

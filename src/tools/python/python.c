@@ -8,16 +8,6 @@ struct Python {
     Notebook notebook;
 };
 
-Python *python_new(Toolbox *toolbox)
-{
-    Python *python = malloc(sizeof *python);
-    if (python) {
-        template_init(&python->template, toolbox);
-        notebook_init(&python->notebook, &python->template);
-    }
-    return python;
-}
-
 void python_free(Python *python)
 {
     if (!python)
@@ -25,6 +15,21 @@ void python_free(Python *python)
     notebook_destroy(&python->notebook);
     template_destroy(&python->template);
     free(python);
+}
+
+/* Makes it at the first call, so that a workspace without one holds nothing for it. */
+static int need_python(Toolbox *toolbox, Error *err)
+{
+    pthread_mutex_lock(&toolbox->lock);
+    Python *fresh = toolbox->python ? NULL : malloc(sizeof *fresh);
+    if (fresh && template_init(&fresh->template, toolbox) +
+                         notebook_init(&fresh->notebook, &fresh->template) ==
+                     0)
+        toolbox->python = TAKE(fresh);
+    int outcome = toolbox->python ? 0 : fail_errno(err, "prepare for Python");
+    pthread_mutex_unlock(&toolbox->lock);
+    python_free(fresh);
+    return outcome;
 }
 
 static json_t *run_script(Toolbox *toolbox, const ToolCall *call, Error *err)
@@ -46,6 +51,8 @@ static json_t *run_script(Toolbox *toolbox, const ToolCall *call, Error *err)
 
 static json_t *run_python(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
+    if (need_python(toolbox, err) < 0)
+        return NULL;
     if (!call_flag(call, "persistent"))
         return run_script(toolbox, call, err);
     if (!call_text(call, "stdin"))

@@ -3,6 +3,4 @@
 
 #include "tools/parts.h"
 
-/* Starts nothing yet. NULL if memory runs out. */
-Python *python_new(Toolbox *toolbox);
 void python_free(Python *python);

@@ -23,10 +23,10 @@ static const char source[] = {
 #include "tools/python/template.py.h"
 };
 
-void template_init(Template *template, Toolbox *toolbox)
+int template_init(Template *template, Toolbox *toolbox)
 {
     *template = (Template){.toolbox = toolbox, .control = -1, .spare = -1};
-    turn_init(&template->turn);
+    return turn_open(&template->turn);
 }
 
 /* Forks that were adopted are no longer the template's, and run on. */
@@ -40,7 +40,7 @@ static void stop(Template *template)
 void template_destroy(Template *template)
 {
     stop(template);
-    turn_destroy(&template->turn);
+    wakeup_close(&template->turn);
 }
 
 /* Returns the end for inside. A send on ours never blocks for long. */
@@ -241,7 +241,7 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
 void template_refill(Template *template)
 {
     Error busy;
-    if (turn_take(&template->turn, &(ToolCall){.cancel_fd = -1}, now_us(), &busy) < 0)
+    if (turn_take(&template->turn, -1, now_us(), &busy) < 0)
         return;
     order_spare(template);
     turn_give(&template->turn);
@@ -254,7 +254,7 @@ Process *template_run(Template *template, const ToolCall *call, Script *script, 
     const char *const argv[] = {"python3", NULL};
     AUTO_COMMAND Command *command = tool_command(template->toolbox, argv, script->limits, err);
     if (!command || command_prepare_streams(command, template->toolbox, call, err) < 0 ||
-        turn_take(&template->turn, call, 0, err) < 0)
+        turn_take(&template->turn, call->cancel_fd, 0, err) < 0)
         return NULL;
     command->background = script->is_notebook;
     Process *process = run_in_turn(template, call, command, script, err);

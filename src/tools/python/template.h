@@ -25,7 +25,8 @@ typedef struct {
     Buf *note;   /* gets what the model should know of the template's start */
 } Script;
 
-void template_init(Template *template, Toolbox *toolbox);
+/* Destroy it also if this fails. -1 with errno set. */
+int template_init(Template *template, Toolbox *toolbox);
 void template_destroy(Template *template);
 
 /* Starts the script, with the call's `stdin`. */

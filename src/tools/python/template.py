@@ -7,7 +7,7 @@ program.
 """
 
 import _frozen_importlib_external as importing
-import _signal
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 import time
@@ -158,7 +158,7 @@ def await_script(
     save_script(sys.argv[0], source)
 
     if channel.take(1) == b"\1":
-        ending.exit = announce_exit
+        ending.exit = announce_exit  # type: ignore[assignment]
     for stream, fd in enumerate(channel.fds):
         os.dup2(fd, stream)
         os.close(fd)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -11,7 +12,6 @@
 #include "tools/run/report.h"
 
 enum {
-    MOST_CURSORS = JOBS_MAX_RUNNING + JOBS_MAX_KEPT,
     COMMAND_SHOWN = 200, /* characters */
     LONGEST_WAIT_S = 24 * 3600,
 };
@@ -34,38 +34,17 @@ json_t *job_start_reply(Toolbox *toolbox, Command *command, Error *err)
     return reply_new(&text, json_pack("{si sb}", "id", id, "running", true));
 }
 
-/* Needs the Toolbox's lock. */
-static JobCursor *find_cursor(Toolbox *toolbox, int id)
+/* Returns how far the log has been read, and moves that on to `offset`. */
+static uint64_t advance_cursor(const JobCall *job, uint64_t offset)
 {
-    vec_each (cursor, &toolbox->cursors)
-        if (cursor->id == id)
-            return cursor;
-    return NULL;
-}
-
-static uint64_t load_cursor(const JobCall *job)
-{
+    char key[16];
+    snprintf(key, sizeof key, "%d", job->id);
     pthread_mutex_lock(&job->toolbox->lock);
-    const JobCursor *cursor = find_cursor(job->toolbox, job->id);
-    uint64_t offset = cursor ? cursor->offset : 0;
+    uint64_t old = (uint64_t)json_integer_value(json_object_get(job->toolbox->cursors, key));
+    if (offset > old)
+        json_object_set_new(job->toolbox->cursors, key, json_integer((json_int_t)offset));
     pthread_mutex_unlock(&job->toolbox->lock);
-    return offset;
-}
-
-/* The list is in the order of use, so the cursor that is forgotten is the longest unused. */
-static void store_cursor(const JobCall *job, uint64_t offset)
-{
-    Toolbox *toolbox = job->toolbox;
-    pthread_mutex_lock(&toolbox->lock);
-    JobCursor *old = find_cursor(toolbox, job->id);
-    if (!old && toolbox->cursors.count == MOST_CURSORS)
-        old = toolbox->cursors.items;
-    if (old) {
-        const JobCursor *last = toolbox->cursors.items + --toolbox->cursors.count;
-        memmove(old, old + 1, (size_t)(last - old) * sizeof *old);
-    }
-    vec_push(&toolbox->cursors, (JobCursor){job->id, offset});
-    pthread_mutex_unlock(&toolbox->lock);
+    return old;
 }
 
 static bool is_running(const json_t *description)
@@ -123,7 +102,7 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
 
 static json_t *read_job(const JobCall *job, Error *err)
 {
-    uint64_t from = load_cursor(job);
+    uint64_t from = advance_cursor(job, 0);
     uint64_t offset = from;
     Output output = {0};
     AUTO_JSON json_t *description = jobs_read(job->toolbox->jobs, job->id, &offset, JOB_LOG_SIZE,
@@ -135,7 +114,7 @@ static json_t *read_job(const JobCall *job, Error *err)
             is_running(description) ? utf8_unfinished(buf_text(&output.kept), output.kept.size) : 0;
         if (held_back > 0)
             buf_resize(&output.kept, output.kept.size - held_back);
-        store_cursor(job, offset - held_back);
+        advance_cursor(job, offset - held_back);
         reply = output_reply(job, description, &output, lost, err);
     }
     buf_free(&output.kept);

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import io
 import itertools
 import os
 import pickle
@@ -16,6 +15,7 @@ import warnings
 from concurrent import futures
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import hutch
 from hutch import CodeJob, _base_pool
@@ -191,12 +191,18 @@ def case_a_fork_has_workers_of_its_own():
 
 
 def case_progress():
-    sys.modules["tqdm"] = None
-    with hutch.Pool(2) as pool, contextlib.redirect_stderr(io.StringIO()) as log:
+    tqdm = mock.Mock()
+    sys.modules["tqdm.auto"] = tqdm
+    with hutch.Pool(2) as pool:
         list(pool.map([echo(1), echo(2)], progress=True))
-        assert f"[{'#' * 30}] 2/2 jobs" in log.getvalue()
-        list(pool.map(iter([echo(1)]), progress=True))
-        assert log.getvalue().splitlines()[-1].startswith("1 jobs in ")
+        bar = mock.call.tqdm(total=2, unit="job")
+        assert tqdm.mock_calls == [bar, bar.update(), bar.update(), bar.close()]
+
+        sys.modules["tqdm.auto"] = None
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            assert len(list(pool.map(iter([echo(1)]), progress=True))) == 1
+        assert "pip install tqdm" in str(caught[0].message)
 
 
 class Fickle:
