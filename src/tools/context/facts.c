@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/network/network.h"
 #include "policy/quantity.h"
 #include "policy/secrets/secrets.h"
 #include "tools/context/instructions.h"
@@ -156,8 +157,16 @@ static void add_network(Buf *out, const Plan *plan, const Policy *policy)
         buf_puts(out, "the host's own, without restriction.");
         return;
     }
-    if (policy_has(policy, OPT_ALLOW_HOST)) {
+    if (network_allows_hosts(policy)) {
+        if (!policy_has(policy, OPT_ALLOW_HOST))
+            buf_puts(out, "only what follows can be reached.");
         add_values(out, policy, OPT_ALLOW_HOST, "only these hosts can be reached: ");
+        add_values(out, policy, OPT_ALLOW_HTTP,
+                   " These HTTP requests are allowed, and no others to their hosts: ");
+        add_values(out, policy, OPT_SECRET,
+                   " Each of these variables is a placeholder, which works as the real key in a "
+                   "header of a request to its host: ");
+        add_values(out, policy, OPT_DENY_HTTP, " These requests are refused: ");
         add_values(out, policy, OPT_DENY_HOST, " Never these: ");
     } else {
         buf_puts(out, "no internet, so nothing can be downloaded.");
