@@ -242,8 +242,8 @@ def test_names_and_refusals_are_bounded(island):
         resolver.send(b"\\xff" * 40)
         for number in range(4200):
             for domain in b"test", b"nope":
-                # A question for text, or for a refused name, needs no look-up outside.
-                kind = 16 if domain == b"test" else 1
+                # A question for mail servers, or for a refused name, needs no look-up outside.
+                kind = 15 if domain == b"test" else 1
                 resolver.send(b"\\0\\0\\1\\0\\0\\1" + bytes(6) + b"\\5n%04d\\4%s\\0\\0%c\\0\\1"
                               % (number, domain, kind))
                 resolver.recv(512)

@@ -4,13 +4,13 @@
  */
 #include "fuzz.h"
 
-#include <event2/dns.h>
 #include <netdb.h>
+#include <resolv.h>
 #include <signal.h>
 
+#include "net/relay/answers.h"
 #include "net/relay/connection.h"
 #include "net/relay/opening.h"
-#include "net/relay/resolver.h"
 #include "net/relay/route.h"
 
 #define PUBLIC_ADDRESS "93.184.216.34"
@@ -25,6 +25,7 @@ STAND_IN(void, names_look_up, Names *names UNUSED, const char *name, Waiter *wai
     INSIST(same(name, "example.com") || ends_with(name, ".example.com"));
     INSIST(!same(name, "denied.example.com"));
     Addresses found = {.count = !starts_with(name, "none."), .error = EAI_NONAME};
+    strcpy(found.canonical, starts_with(name, "alias.") ? "example.org" : "");
     address_parse(starts_with(name, "inner.") ? "10.0.0.1" : PUBLIC_ADDRESS, &found.items[0]);
     waiter->found(waiter->context, &found);
 }
@@ -43,10 +44,21 @@ STAND_IN(int, connect, int fd UNUSED, const SocketAddress *peer, socklen_t size 
     return 0;
 }
 
-STAND_IN(int, evdns_server_request_get_requesting_addr, struct evdns_server_request *request UNUSED,
-         SocketAddress *sender, int size UNUSED)
+STAND_IN(void, lookups_add, Lookups *lookups UNUSED, Lookup *lookup)
 {
-    return (int)address_to_socket(ADDRESS_LOCALHOST, 1024, sender);
+    lookup->run(lookup->context);
+    lookup->done(lookup->context);
+}
+
+STAND_IN(int, res_query, const char *name, int class UNUSED, int type UNUSED, uint8_t *out,
+         int room)
+{
+    INSIST(same(name, "example.com") || ends_with(name, ".example.com"));
+    INSIST(!same(name, "denied.example.com"));
+    int size = (int)MIN(server_says->size, (size_t)room);
+    memcpy(out, buf_text(server_says), (size_t)size);
+    h_errno = HOST_NOT_FOUND;
+    return size ?: -1;
 }
 
 static void ignore_log(int severity UNUSED, const char *message UNUSED)
@@ -124,37 +136,38 @@ static int send_datagram(const Buf *input, int ends[2])
     return (int)send(ends[0], input->data, input->size, 0);
 }
 
+/* Every address in an answer must stand for an allowed name. */
+static void check_answer(void *question, const uint8_t *data, size_t size)
+{
+    ns_msg answer;
+    ns_rr record;
+    if (size == 0)
+        return;
+    INSIST(size <= 4096 && memcmp(data, question, 2) == 0);
+    INSIST(ns_initparse(data, (int)size, &answer) == 0 && ns_msg_count(answer, ns_s_ns) == 0);
+    for (int index = 0; index < ns_msg_count(answer, ns_s_an); index++) {
+        INSIST(ns_parserr(&answer, ns_s_an, index, &record) == 0);
+        if (ns_rr_type(record) != ns_t_a)
+            continue;
+        Endpoint host = endpoint_at(address_from_ipv4((uint32_t)ns_get32(record.rdata)), 0);
+        names_reveal(hub.names, &host);
+        INSIST(rules_judge(&hub.rules, &host).kind == VERDICT_ALLOWED);
+    }
+}
+
+/* A question, and then what the host's name server answers. */
 TARGET(dns)
 {
-    enum {
-        HEADER_SIZE = 12,
-        ANSWER_COUNT_AT = 7,
-    };
-    static int ends[2] = {-1, -1};
-    bool is_first = ends[0] < 0;
-    /* The filter that helper/init/network.c puts on the socket drops these. */
-    if (input->size < HEADER_SIZE)
-        return;
+    Buf rest = *input;
+    AUTO_BUF Buf question = input_part(&rest);
+    Answers answers = {&hub};
     wake();
-    INSIST(send_datagram(input, ends) >= 0);
-    if (is_first)
-        INSIST(resolver_start(&hub, ends[1]) == 0);
-    event_base_loop(hub.events, EVLOOP_NONBLOCK);
-
-    AUTO_BUF Buf answer = {0};
-    drain_socket(ends[0], &answer);
-    if (answer.size == 0)
-        return;
-    INSIST(answer.size >= HEADER_SIZE && memcmp(answer.data, input->data, 2) == 0);
-    if (answer.data[ANSWER_COUNT_AT] == 0)
-        return;
-    /* The address is the last thing in it, and must stand for an allowed name. */
-    uint32_t address;
-    memcpy(&address, answer.data + answer.size - sizeof address, sizeof address);
-    Endpoint host = endpoint_at(address_from_ipv4(ntohl(address)), 0);
-    names_reveal(hub.names, &host);
-    bool is_cut_short = answer.data[2] & 2;
-    INSIST(is_cut_short || rules_judge(&hub.rules, &host).kind == VERDICT_ALLOWED);
+    use_proxy(false);
+    server_says = &rest;
+    answers_ask(&answers, (const uint8_t *)buf_text(&question), question.size, true, check_answer,
+                question.data);
+    INSIST(answers.waiting == 0);
+    server_says = NULL;
 }
 
 TARGET(packet)

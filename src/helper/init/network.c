@@ -146,32 +146,27 @@ static int open_syn_socket(void)
     return take_fd(&raw);
 }
 
-/* libevent 2.1.12 crashes on a question that is shorter than its header, so none may reach it. */
-static int prepare_for_questions(int fd)
-{
-    enum {
-        UDP_HEADER = 8,
-        DNS_HEADER = 12,
-    };
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, UDP_HEADER + DNS_HEADER, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-        BPF_STMT(BPF_RET | BPF_K, 0),
-    };
-    struct sock_fprog filter = {COUNT(steps), steps};
-    if (setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) < 0)
-        return -1;
-    return setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
-}
-
-static int open_resolver(void)
+static int open_resolver(int type)
 {
     struct sockaddr_in address = {AF_INET, htons(RESOLVER_PORT), {htonl(INADDR_LOOPBACK)}};
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (void *)&address, sizeof address) < 0 || prepare_for_questions(fd) < 0)
+    AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (void *)&address, sizeof address) < 0)
         return -1;
-    return take_fd(&fd);
+    int ready = type == SOCK_STREAM
+                    ? listen(fd, SOMAXCONN)
+                    : setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
+    return ready < 0 ? -1 : take_fd(&fd);
+}
+
+static bool is_forwarded(const Buf *setup, int port)
+{
+    LoopbackPort entry;
+    for (size_t at = 0; at + sizeof entry <= setup->size; at += sizeof entry) {
+        memcpy(&entry, setup->data + at, sizeof entry);
+        if (entry.port == port)
+            return true;
+    }
+    return false;
 }
 
 int network_prepare(const Buf *setup, int link, Error *err)
@@ -179,7 +174,9 @@ int network_prepare(const Buf *setup, int link, Error *err)
     if (add_routes(err) < 0)
         return -1;
     if (network_hand_over(link, SOCKET_SYNS, open_syn_socket()) < 0 ||
-        network_hand_over(link, SOCKET_RESOLVER, open_resolver()) < 0)
+        network_hand_over(link, SOCKET_RESOLVER, open_resolver(SOCK_DGRAM)) < 0 ||
+        (!is_forwarded(setup, RESOLVER_PORT) &&
+         network_hand_over(link, SOCKET_RESOLVER, open_resolver(SOCK_STREAM)) < 0))
         return fail_errno_as(err, "network", "open the relay's sockets");
     return network_open_proxy(setup, link, true, err) < 0 ? -1 : 0;
 }

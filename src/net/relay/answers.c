@@ -1,92 +1,58 @@
 #include "net/relay/answers.h"
 
-#include <ldns/ldns.h>
 #include <netdb.h>
-#include <resolv.h>
 
+#include "net/relay/dns.h"
 #include "net/relay/names.h"
 #include "net/relay/records.h"
 
 enum {
     MAX_WAITING = 2048, /* for the host's resolver */
     ANSWER_SECONDS = 10,
-    SMALL_DATAGRAM = 512, /* unless the asker names a size, by EDNS */
-    LARGE_DATAGRAM = 4096,
-    SRV_PORT = 2, /* among the fields of such a record */
-    SRV_TARGET = 3,
+    SRV_PORT_AT = 4, /* in such a record's data */
+    SRV_TARGET_AT = 6,
 };
 
 typedef struct {
     Answers *answers;
     Respond respond;
     void *asker;
-    ldns_pkt *reply;
-    size_t room;
-    ldns_rr_type type;
+    bool is_datagram;
+    DnsQuestion asked;
     Endpoint host;
 
     Waiter waiter;
     Lookup lookup;
-    ldns_pkt *found; /* the host's answer */
-    int problem;     /* or h_errno */
+    uint8_t *found; /* the host's answer */
+    int found_size;
+    int problem; /* its h_errno, if that is -1 */
 } Question;
 
-static void packet_release(ldns_pkt **packet)
+/* One is enough, since each is made and sent without a return to the event loop. */
+static DnsReply reply;
+
+static void begin_reply(const Question *question)
 {
-    ldns_pkt_free(*packet);
+    dns_reply_begin(&reply, &question->asked, question->is_datagram);
 }
 
-static bool read_name(const ldns_rdf *name, Endpoint *out)
+/* These two free the Question. */
+static void send_reply(Question *question, ns_rcode code)
 {
-    AUTO_FREE char *text = name ? ldns_rdf2str(name) : NULL;
-    return text && endpoint_parse_host(text, strlen(text), out) && *out->name;
-}
-
-/* The reply */
-
-/* Frees the Question. What does not fit is left out as a whole, and the asker comes back by TCP. */
-static void finish(Question *question, ldns_pkt_rcode code)
-{
-    ldns_pkt *reply = question->reply;
-    AUTO_FREE uint8_t *data = NULL;
-    size_t size = 0;
-    ldns_pkt_set_rcode(reply, (uint8_t)code);
-    ldns_status status = ldns_pkt2wire(&data, reply, &size);
-    if (status == LDNS_STATUS_OK && size > question->room) {
-        free(TAKE(data));
-        ldns_rr_list_deep_free(ldns_pkt_answer(reply));
-        ldns_pkt_set_answer(reply, NULL);
-        ldns_pkt_set_ancount(reply, 0);
-        ldns_pkt_set_tc(reply, true);
-        status = ldns_pkt2wire(&data, reply, &size);
-    }
-    question->respond(question->asker, data, status == LDNS_STATUS_OK ? size : 0);
-    ldns_pkt_free(reply);
-    ldns_pkt_free(question->found);
+    question->respond(question->asker, reply.data, dns_reply_end(&reply, code));
+    free(question->found);
     free(question);
 }
 
-/* These two take their last argument, which may be NULL. */
-static bool add_record(ldns_pkt *reply, ldns_pkt_section section, ldns_rr *record)
+static void finish(Question *question, ns_rcode code)
 {
-    if (record && ldns_pkt_push_rr(reply, section, record))
-        return true;
-    ldns_rr_free(record);
-    return false;
+    begin_reply(question);
+    send_reply(question, code);
 }
 
-static bool add_answer(ldns_pkt *reply, const ldns_rdf *owner, ldns_rr_type type, ldns_rdf *data)
+static bool read_name(const char *text, Endpoint *out)
 {
-    ldns_rr *record = data ? ldns_rr_new() : NULL;
-    if (!record || !ldns_rr_push_rdf(record, data)) {
-        ldns_rdf_deep_free(data);
-        ldns_rr_free(record);
-        return false;
-    }
-    ldns_rr_set_owner(record, ldns_rdf_clone(owner));
-    ldns_rr_set_type(record, type);
-    ldns_rr_set_ttl(record, ANSWER_SECONDS);
-    return add_record(reply, LDNS_SECTION_ANSWER, record);
+    return endpoint_parse_host(text, strlen(text), out) && *out->name;
 }
 
 /* Addresses */
@@ -94,20 +60,18 @@ static bool add_answer(ldns_pkt *reply, const ldns_rdf *owner, ldns_rr_type type
 /* The stand-in is that of the name which was asked for: a canonical name opens nothing. */
 static void give_stand_in(Question *question, const char *canonical)
 {
-    ldns_pkt *reply = question->reply;
-    const ldns_rdf *owner = ldns_rr_owner(ldns_rr_list_rr(ldns_pkt_question(reply), 0));
-    uint32_t address = names_stand_in(question->answers->hub->names, question->host.name);
-    bool is_whole = true;
-    if (question->type == LDNS_RR_TYPE_A && canonical) {
-        ldns_rdf *target = ldns_dname_new_frm_str(canonical);
-        is_whole = add_answer(reply, owner, LDNS_RR_TYPE_CNAME, target);
-        owner = target;
+    const char *name = question->asked.name;
+    uint32_t address = htonl(names_stand_in(question->answers->hub->names, question->host.name));
+    if (question->asked.type != ns_t_a) {
+        finish(question, ns_r_noerror);
+        return;
     }
-    if (question->type == LDNS_RR_TYPE_A)
-        is_whole = is_whole && address &&
-                   add_answer(reply, owner, LDNS_RR_TYPE_A,
-                              ldns_native2rdf_int32(LDNS_RDF_TYPE_A, address));
-    finish(question, is_whole ? LDNS_RCODE_NOERROR : LDNS_RCODE_SERVFAIL);
+    begin_reply(question);
+    if (canonical)
+        dns_reply_add(&reply, &(DnsRecord){name, ns_t_cname, ANSWER_SECONDS, .name = canonical});
+    dns_reply_add(&reply, &(DnsRecord){canonical ?: name, ns_t_a, ANSWER_SECONDS,
+                                       (const uint8_t *)&address, sizeof address});
+    send_reply(question, address ? ns_r_noerror : ns_r_servfail);
 }
 
 /* Of a machine that the sandbox may not reach, it is not told the canonical name either. */
@@ -130,7 +94,7 @@ static void found_addresses(void *context, const Addresses *addresses)
     if (addresses->count)
         give_stand_in(question, is_alias ? addresses->canonical : NULL);
     else
-        finish(question, unknown ? LDNS_RCODE_NXDOMAIN : LDNS_RCODE_SERVFAIL);
+        finish(question, unknown ? ns_r_nxdomain : ns_r_servfail);
 }
 
 /* Such a name may be one that only the proxy can resolve. */
@@ -145,7 +109,7 @@ static void answer_address(Question *question)
 {
     Hub *hub = question->answers->hub;
     if (!hub_permits(hub, &question->host)) {
-        finish(question, LDNS_RCODE_NXDOMAIN);
+        finish(question, ns_r_nxdomain);
     } else if (may_go_by_proxy(hub, &question->host)) {
         give_stand_in(question, NULL);
     } else {
@@ -161,13 +125,11 @@ static void answer_address(Question *question)
 static void ask_host(void *context)
 {
     Question *question = context;
-    AUTO_FREE uint8_t *data = malloc(LDNS_MAX_PACKETLEN);
-    int size = data ? res_query(question->host.name, LDNS_RR_CLASS_IN, (int)question->type, data,
-                                LDNS_MAX_PACKETLEN)
-                    : 0;
-    question->problem = size < 0 ? h_errno : TRY_AGAIN;
-    if (size > 0)
-        ldns_wire2pkt(&question->found, data, (size_t)MIN(size, LDNS_MAX_PACKETLEN));
+    question->found = malloc(NS_MAXMSG);
+    if (question->found)
+        question->found_size = res_query(question->host.name, ns_c_in, question->asked.type,
+                                         question->found, NS_MAXMSG);
+    question->problem = question->found_size < 0 ? h_errno : TRY_AGAIN;
 }
 
 /*
@@ -175,36 +137,57 @@ static void ask_host(void *context)
  * It is still passed on, so that its refusal names the rule that is missing. But apt asks for the
  * servers of "_http", and without any goes on with the name itself, which is allowed.
  */
-static bool is_worth_passing(const Question *question, const ldns_rr *record)
+static bool is_worth_passing(const Question *question, const DnsRecord *record)
 {
-    ldns_rr_type type = ldns_rr_get_type(record);
-    if (ldns_rr_get_class(record) != LDNS_RR_CLASS_IN ||
-        (type != question->type && type != LDNS_RR_TYPE_CNAME))
-        return false;
-    if (type != LDNS_RR_TYPE_SRV || !starts_with(question->host.name, "_http"))
-        return true;
     Endpoint target;
-    if (!read_name(ldns_rr_rdf(record, SRV_TARGET), &target))
+    if (record->type != ns_t_srv || !starts_with(question->host.name, "_http"))
+        return true;
+    if (!read_name(record->name, &target))
         return false;
-    target.port = ldns_rdf2native_int16(ldns_rr_rdf(record, SRV_PORT));
+    target.port = (int)ns_get16(record->bytes + SRV_PORT_AT);
     return rules_judge(&question->answers->hub->rules, &target).kind == VERDICT_ALLOWED;
+}
+
+/* Returns false if it is malformed. A name in its data may point into the host's message. */
+static bool pass_on(const Question *question, ns_msg *message, int index)
+{
+    ns_rr found;
+    if (ns_parserr(message, ns_s_an, index, &found) < 0)
+        return false;
+    int type = ns_rr_type(found);
+    if (ns_rr_class(found) != ns_c_in || (type != question->asked.type && type != ns_t_cname))
+        return true;
+    char name[NS_MAXDNAME];
+    DnsRecord record = {found.name, type, found.ttl, found.rdata, found.rdlength};
+    if (type != ns_t_txt) {
+        record.size = type == ns_t_srv ? SRV_TARGET_AT : 0;
+        record.name = name;
+        if (found.rdlength <= record.size ||
+            dn_expand(ns_msg_base(*message), ns_msg_end(*message), found.rdata + record.size, name,
+                      sizeof name) < 0)
+            return false;
+    }
+    if (is_worth_passing(question, &record))
+        dns_reply_add(&reply, &record);
+    return true;
 }
 
 /* Only from the answer section. The others hold real addresses, and the domain's name servers. */
 static void found_records(void *context)
 {
     Question *question = context;
-    const ldns_rr_list *records = question->found ? ldns_pkt_answer(question->found) : NULL;
-    bool is_whole = question->found || question->problem == NO_DATA;
-    for (size_t at = 0; is_whole && at < ldns_rr_list_rr_count(records); at++) {
-        const ldns_rr *record = ldns_rr_list_rr(records, at);
-        if (is_worth_passing(question, record))
-            is_whole = add_record(question->reply, LDNS_SECTION_ANSWER, ldns_rr_clone(record));
-    }
     question->answers->waiting--;
-    finish(question, is_whole                              ? LDNS_RCODE_NOERROR
-                     : question->problem == HOST_NOT_FOUND ? LDNS_RCODE_NXDOMAIN
-                                                           : LDNS_RCODE_SERVFAIL);
+    if (question->problem == NO_DATA || question->problem == HOST_NOT_FOUND) {
+        finish(question, question->problem == NO_DATA ? ns_r_noerror : ns_r_nxdomain);
+        return;
+    }
+    ns_msg message;
+    bool is_whole = question->found_size > 0 &&
+                    ns_initparse(question->found, question->found_size, &message) == 0;
+    begin_reply(question);
+    for (int index = 0; is_whole && index < ns_msg_count(message, ns_s_an); index++)
+        is_whole = pass_on(question, &message, index);
+    send_reply(question, is_whole ? ns_r_noerror : ns_r_servfail);
 }
 
 static void answer_records(Question *question)
@@ -212,10 +195,10 @@ static void answer_records(Question *question)
     Hub *hub = question->answers->hub;
     Endpoint judged;
     Verdict verdict = rules_judge_records(&hub->rules, &question->host,
-                                          question->type == LDNS_RR_TYPE_SRV, &judged);
+                                          question->asked.type == ns_t_srv, &judged);
     if (verdict.kind != VERDICT_ALLOWED) {
         denials_add(&hub->denials, judged.name, verdict_fix(verdict, &judged).text);
-        finish(question, LDNS_RCODE_NXDOMAIN);
+        finish(question, ns_r_nxdomain);
         return;
     }
     question->answers->waiting++;
@@ -225,62 +208,33 @@ static void answer_records(Question *question)
 
 /* Questions */
 
-static void answer(Question *question, const ldns_rr *asked)
+static void answer(Question *question)
 {
     const Rules *rules = &question->answers->hub->rules;
-    ldns_rr_type type = question->type = ldns_rr_get_type(asked);
-    bool is_name = read_name(ldns_rr_owner(asked), &question->host);
-    if (ldns_rr_get_class(asked) != LDNS_RR_CLASS_IN)
-        finish(question, LDNS_RCODE_REFUSED);
+    int type = question->asked.type;
+    bool is_name = read_name(question->asked.name, &question->host);
+    if (question->asked.class != ns_c_in)
+        finish(question, ns_r_refused);
     else if (question->answers->waiting >= MAX_WAITING)
-        finish(question, LDNS_RCODE_SERVFAIL);
-    else if (is_name && (type == LDNS_RR_TYPE_A || type == LDNS_RR_TYPE_AAAA))
+        finish(question, ns_r_servfail);
+    else if (is_name && (type == ns_t_a || type == ns_t_aaaa))
         answer_address(question);
-    else if (is_name &&
-             (type == LDNS_RR_TYPE_SRV || type == LDNS_RR_TYPE_TXT || type == LDNS_RR_TYPE_CNAME))
+    else if (is_name && (type == ns_t_srv || type == ns_t_txt || type == ns_t_cname))
         answer_records(question);
     else if (is_name && rules_judge(rules, &question->host).kind == VERDICT_ALLOWED)
         give_stand_in(question, NULL);
     else
-        finish(question, LDNS_RCODE_NXDOMAIN);
-}
-
-/* NULL for what is no question. No resolver asks several at once. */
-static ldns_pkt *begin_reply(const ldns_pkt *query)
-{
-    const ldns_rr_list *asked = ldns_pkt_question(query);
-    if (ldns_pkt_qr(query) || ldns_pkt_get_opcode(query) != LDNS_PACKET_QUERY ||
-        ldns_rr_list_rr_count(asked) != 1)
-        return NULL;
-    CLEANUP(packet_release) ldns_pkt *reply = ldns_pkt_new();
-    if (!reply ||
-        !add_record(reply, LDNS_SECTION_QUESTION, ldns_rr_clone(ldns_rr_list_rr(asked, 0))))
-        return NULL;
-    ldns_pkt_set_id(reply, ldns_pkt_id(query));
-    ldns_pkt_set_qr(reply, true);
-    ldns_pkt_set_rd(reply, ldns_pkt_rd(query));
-    /* Without these two, some resolvers take an empty answer for a broken server. */
-    ldns_pkt_set_aa(reply, true);
-    ldns_pkt_set_ra(reply, true);
-    if (ldns_pkt_edns(query))
-        ldns_pkt_set_edns_udp_size(reply, LARGE_DATAGRAM);
-    return TAKE(reply);
+        finish(question, ns_r_nxdomain);
 }
 
 void answers_ask(Answers *answers, const uint8_t *data, size_t size, bool is_datagram,
                  Respond respond, void *asker)
 {
-    CLEANUP(packet_release) ldns_pkt *query = NULL;
-    CLEANUP(packet_release)
-    ldns_pkt *reply =
-        ldns_wire2pkt(&query, data, size) == LDNS_STATUS_OK ? begin_reply(query) : NULL;
-    Question *question = reply ? malloc(sizeof *question) : NULL;
-    if (!question) {
+    AUTO_FREE Question *question = malloc(sizeof *question);
+    if (question)
+        *question = (Question){answers, respond, asker, is_datagram};
+    if (question && dns_read_question(data, size, &question->asked))
+        answer(TAKE(question));
+    else
         respond(asker, NULL, 0);
-        return;
-    }
-    size_t offered = MIN(MAX(ldns_pkt_edns_udp_size(query), SMALL_DATAGRAM), LARGE_DATAGRAM);
-    *question = (Question){answers, respond, asker, TAKE(reply),
-                           .room = is_datagram ? offered : LDNS_MAX_PACKETLEN};
-    answer(question, ldns_rr_list_rr(ldns_pkt_question(query), 0));
 }

@@ -1,6 +1,6 @@
 /*
- * What the sandbox's name server says. No message passes through, in either direction: ldns takes
- * a question apart, the host is asked for an allowed name and a type alone, and the answer is made
+ * What the sandbox's name server says. No message passes through, in either direction: a question
+ * is taken apart, the host is asked for an allowed name and a type alone, and the answer is made
  * anew. So nothing else in a question can carry data out.
  *
  *     A                   the name's stand-in, after its canonical name

@@ -15,14 +15,18 @@ meson.override_dependency('llhttp', llhttp, static: true)
 meson.override_dependency('llhttp', llhttp, static: false)
 
 relay_sources = files('connection.c', 'control.c', 'denials.c', 'dial.c', 'entrance.c', 'flow.c',
-                      'hub.c', 'message.c', 'names.c', 'opening.c', 'pump.c', 'relay.c', 'request.c',
-                      'resolver.c', 'route.c')
+                      'hub.c', 'lookups.c', 'message.c', 'names.c', 'opening.c', 'pump.c', 'relay.c',
+                      'request.c', 'route.c')
 relay_packages = ['libevent', 'llhttp']
 if is_darwin
-  relay_sources += files('darwin/confine.c', 'darwin/broker.c')
+  relay_sources += files('darwin/confine.c', 'darwin/broker.c', 'darwin/resolver.c')
 else
-  relay_sources += files('confine.c', 'syn.c', 'broker.c')
-  relay_packages += ['libseccomp']
+  relay_sources += files('confine.c', 'syn.c', 'broker.c', 'answers.c', 'dns.c', 'records.c',
+                         'resolver.c')
+  relay_packages += ['libseccomp', 'resolv']
+  # A part of the C library, so it has no pkg-config file and is never linked statically.
+  meson.override_dependency('resolv', cc.find_library('resolv'), static: true)
+  meson.override_dependency('resolv', cc.find_library('resolv'), static: false)
 endif
 programs += {'name': 'hutch-relay', 'main': files('main.c'), 'sources': relay_sources,
              'packages': relay_packages, 'static': true}

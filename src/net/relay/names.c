@@ -1,12 +1,7 @@
-/*
- * Names are looked up by getaddrinfo, so that the answer is the one that the host's own programs
- * get. It blocks, so each call has a thread, which touches its own Name and nothing else.
- */
+/* Names are looked up by getaddrinfo, so that the answer is that which the host's programs get. */
 #include "net/relay/names.h"
 
-#include <fcntl.h>
 #include <netdb.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -17,7 +12,6 @@
 enum {
     KEEP_ANSWER_US = 10 * 1000 * 1000,
     KEEP_FAILURE_US = 1000 * 1000,
-    THREAD_STACK = 512 * 1024,
 };
 
 typedef struct Name {
@@ -26,8 +20,7 @@ typedef struct Name {
     uint64_t expires_us;
     uint64_t asked_us; /* 0 unless a look-up is queued or running */
     LIST_HEAD(, Waiter) waiters;
-    STAILQ_ENTRY(Name) queue;
-    int done_pipe;
+    Lookup lookup;
     Addresses addresses;
     char text[HOST_MAX_LENGTH + 1];
 } Name;
@@ -36,9 +29,7 @@ struct Names {
     Name *all[MAX_NAMES];
     size_t count;
     uint32_t last_stand_in;
-    STAILQ_HEAD(, Name) queue;
-    size_t running;
-    int done_pipe[2]; /* a thread writes its Name here when it has finished */
+    Lookups *lookups;
 };
 
 static Name *find_by_stand_in(const Names *names, uint32_t stand_in)
@@ -85,7 +76,7 @@ static Name *use_name(Names *names, const char *text)
     if (!name) {
         if (!(name = find_room(names)))
             return NULL;
-        *name = (Name){.stand_in = next_stand_in(names), .done_pipe = names->done_pipe[1]};
+        *name = (Name){.stand_in = next_stand_in(names)};
         snprintf(name->text, sizeof name->text, "%s", text);
     }
     name->used_us = now_us();
@@ -127,22 +118,25 @@ static void collect(const struct addrinfo *list, Addresses *out)
     }
 }
 
-static void *look_up(void *context)
+static void look_up(void *context)
 {
     Name *name = context;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    struct addrinfo hints = {.ai_flags = AI_CANONNAME, .ai_socktype = SOCK_STREAM};
     struct addrinfo *list;
     name->addresses = (Addresses){.error = getaddrinfo(name->text, NULL, &hints, &list)};
-    if (!name->addresses.error) {
-        collect(list, &name->addresses);
-        freeaddrinfo(list);
-    }
-    best_effort(write(name->done_pipe, &context, sizeof context));
-    return NULL;
+    if (name->addresses.error)
+        return;
+    collect(list, &name->addresses);
+    const char *text = list->ai_canonname ?: "";
+    Endpoint canonical;
+    if (endpoint_parse_host(text, strlen(text), &canonical) && !same(canonical.name, name->text))
+        memcpy(name->addresses.canonical, canonical.name, sizeof canonical.name);
+    freeaddrinfo(list);
 }
 
-static void tell_waiters(Name *name)
+static void tell_waiters(void *context)
 {
+    Name *name = context;
     /* While `asked_us` is set, a waiter that looks up other names cannot displace this one. */
     for (Waiter *waiter; (waiter = LIST_FIRST(&name->waiters));) {
         waiter_cancel(waiter);
@@ -150,41 +144,6 @@ static void tell_waiters(Name *name)
     }
     name->expires_us = now_us() + (name->addresses.count ? KEEP_ANSWER_US : KEEP_FAILURE_US);
     name->asked_us = 0;
-}
-
-static bool start_thread(Name *name)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
-    bool started = pthread_create(&thread, &attributes, look_up, name) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
-static void start_lookups(Names *names)
-{
-    for (Name *name; names->running < MAX_LOOKUPS && (name = STAILQ_FIRST(&names->queue));) {
-        STAILQ_REMOVE_HEAD(&names->queue, queue);
-        names->running++;
-        if (start_thread(name))
-            continue;
-        /* At the limit of processes. Slow is better than never. */
-        look_up(name);
-    }
-}
-
-static void lookup_done(int done_pipe, short what UNUSED, void *context)
-{
-    Names *names = context;
-    Name *name;
-    if (read(done_pipe, (void *)&name, sizeof name) != sizeof name)
-        return;
-    names->running--;
-    tell_waiters(name);
-    start_lookups(names);
 }
 
 void names_look_up(Names *names, const char *name, Waiter *waiter)
@@ -200,8 +159,8 @@ void names_look_up(Names *names, const char *name, Waiter *waiter)
     if (found->asked_us)
         return;
     found->asked_us = now_us();
-    STAILQ_INSERT_TAIL(&names->queue, found, queue);
-    start_lookups(names);
+    found->lookup = (Lookup){look_up, tell_waiters, found};
+    lookups_add(names->lookups, &found->lookup);
 }
 
 int names_waited_ms(Names *names, const char *name)
@@ -220,14 +179,10 @@ void waiter_cancel(Waiter *waiter)
 Names *names_new(struct event_base *events, uint64_t predecessors)
 {
     AUTO_FREE Names *names = calloc(1, sizeof *names);
-    if (!names || pipe_make(names->done_pipe) < 0)
+    if (!names || !(names->lookups = lookups_new(events)))
         return NULL;
-    STAILQ_INIT(&names->queue);
-    /* A program may remember a stand-in of an earlier relay, which must not lead to another host.
-     */
+    /* A program may remember a stand-in of an earlier relay. It must not lead to another host. */
     uint32_t skipped = predecessors * MAX_NAMES % (LAST_STAND_IN - FIRST_STAND_IN);
     names->last_stand_in = FIRST_STAND_IN - 1 + skipped;
-    struct event *done =
-        event_new(events, names->done_pipe[0], EV_READ | EV_PERSIST, lookup_done, names);
-    return done && event_add(done, NULL) == 0 ? TAKE(names) : NULL;
+    return TAKE(names);
 }

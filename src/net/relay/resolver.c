@@ -1,110 +1,133 @@
 #include "net/relay/resolver.h"
 
-#include <event2/dns.h>
-#include <event2/dns_struct.h>
-#include <netdb.h>
+#include <sys/uio.h>
 
-#include "net/relay/names.h"
+#include "net/relay/answers.h"
+#include "os/socket.h"
 
 enum {
-    MAX_QUESTIONS = 2048, /* that wait for the host's resolver */
-    ANSWER_SECONDS = 10,
+    MAX_QUESTION = 1024, /* a name has at most 255 bytes, and the rest are options */
+    DATAGRAMS_AT_ONCE = 256,
+    MAX_STREAMS = 64,
+    STREAM_PATIENCE_MS = 10000,
+    LENGTH_SIZE = 2, /* on a stream, before each message */
 };
 
-typedef struct {
-    Hub *hub;
-    size_t waiting;
-} Resolver;
+static Answers answers;
+static size_t stream_count;
+
+/* Datagrams */
 
 typedef struct {
-    Resolver *resolver;
-    struct evdns_server_request *request;
-    Endpoint host;
-    Waiter waiter;
-} Question;
+    int socket;
+    SocketAddress address;
+    socklen_t size;
+} Sender;
 
-/* Any other kind of record, IPv6 included, is answered as "the name has none". */
-static void give_stand_in(Hub *hub, struct evdns_server_request *request, const Endpoint *host)
+static void send_datagram(void *asker, const uint8_t *data, size_t size)
 {
-    const struct evdns_server_question *asked = request->questions[0];
-    uint32_t address = htonl(names_stand_in(hub->names, host->name));
-    bool failed = asked->type == EVDNS_TYPE_A &&
-                  (!address || evdns_server_request_add_a_reply(request, asked->name, 1, &address,
-                                                                ANSWER_SECONDS) < 0);
-    evdns_server_request_respond(request, failed ? DNS_ERR_SERVERFAILED : DNS_ERR_NONE);
+    AUTO_FREE Sender *sender = asker;
+    if (size > 0)
+        best_effort(sendto(sender->socket, data, size, 0, &sender->address.any, sender->size));
 }
 
-static void found(void *context, const Addresses *addresses)
+static void hear_datagrams(int socket, short what UNUSED, void *context UNUSED)
 {
-    AUTO_FREE Question *question = context;
-    bool unknown = addresses->error == EAI_NONAME || addresses->error == EAI_NODATA;
-    question->resolver->waiting--;
-    if (addresses->count)
-        give_stand_in(question->resolver->hub, question->request, &question->host);
-    else
-        evdns_server_request_respond(question->request,
-                                     unknown ? DNS_ERR_NOTEXIST : DNS_ERR_SERVERFAILED);
-}
-
-/* So that a name which does not exist fails inside as it would outside. */
-static void ask_host(Resolver *resolver, struct evdns_server_request *request, const Endpoint *host)
-{
-    Question *question = resolver->waiting < MAX_QUESTIONS ? malloc(sizeof *question) : NULL;
-    if (!question) {
-        evdns_server_request_respond(request, DNS_ERR_SERVERFAILED);
-        return;
+    for (int count = 0; count < DATAGRAMS_AT_ONCE; count++) {
+        uint8_t data[MAX_QUESTION];
+        Sender from = {socket, .size = sizeof from.address};
+        ssize_t size = recvfrom(socket, data, sizeof data, 0, &from.address.any, &from.size);
+        if (size < 0)
+            return;
+        /* There is no route back to any other sender. */
+        int port;
+        Address address = address_from_socket(&from.address, &port);
+        Sender *sender =
+            address_class(address, NULL) == ADDRESS_LOOPBACK ? malloc(sizeof from) : NULL;
+        if (!sender)
+            continue;
+        *sender = from;
+        answers_ask(&answers, data, (size_t)size, true, send_datagram, sender);
     }
-    *question = (Question){resolver, request, *host, {.found = found, .context = question}};
-    resolver->waiting++;
-    names_look_up(resolver->hub->names, host->name, &question->waiter);
 }
 
-/* Such a name may be one that only the proxy can resolve. */
-static bool may_go_by_proxy(const Hub *hub, const Endpoint *host)
+/* Streams. Each has one question open at a time, and is not read meanwhile. */
+
+typedef struct {
+    int socket;
+    size_t size;
+    uint8_t data[LENGTH_SIZE + MAX_QUESTION];
+} Stream;
+
+static void close_stream(Stream *stream)
 {
-    return upstreams_choose(&hub->upstreams, host, true) ||
-           upstreams_choose(&hub->upstreams, host, false);
+    close(stream->socket);
+    free(stream);
+    stream_count--;
 }
 
-/* There is no route to any other sender, and libevent piles up the answers that it cannot send. */
-static bool comes_from_loopback(struct evdns_server_request *request)
+static void hear_stream(int socket, short what, void *context);
+
+static void await_stream(Stream *stream)
 {
-    SocketAddress sender = {0};
-    int port;
-    return evdns_server_request_get_requesting_addr(request, &sender.any, sizeof sender) > 0 &&
-           address_class(address_from_socket(&sender, &port), NULL) == ADDRESS_LOOPBACK;
+    struct timeval patience = timeval_from_ms(STREAM_PATIENCE_MS);
+    if (event_base_once(answers.hub->events, stream->socket, EV_READ, hear_stream, stream,
+                        &patience) < 0)
+        close_stream(stream);
 }
 
-static void hear(struct evdns_server_request *request, void *context)
+/* The socket's buffer takes the longest answer, unless the asker has left others unread. */
+static void send_on_stream(void *asker, const uint8_t *data, size_t size)
 {
-    Resolver *resolver = context;
-    Hub *hub = resolver->hub;
-    /* Without this flag, some resolvers take an empty answer for a broken server. */
-    evdns_server_request_set_flags(request, EVDNS_FLAGS_AA);
-    /* No resolver asks several at once, and an answer would have to repeat them all. */
-    if (request->nquestions != 1 || !comes_from_loopback(request)) {
-        evdns_server_request_drop(request);
-        return;
-    }
-    const struct evdns_server_question *asked = request->questions[0];
-    bool for_address = asked->type == EVDNS_TYPE_A || asked->type == EVDNS_TYPE_AAAA;
-    Endpoint host;
-    bool allowed = endpoint_parse_host(asked->name, strlen(asked->name), &host) && *host.name &&
-                   (for_address ? hub_permits(hub, &host)
-                                : rules_judge(&hub->rules, &host).kind == VERDICT_ALLOWED);
-    if (!allowed)
-        evdns_server_request_respond(request, DNS_ERR_NOTEXIST);
-    else if (!for_address || may_go_by_proxy(hub, &host))
-        give_stand_in(hub, request, &host);
+    Stream *stream = asker;
+    uint16_t length = htons((uint16_t)size);
+    struct iovec parts[] = {{&length, sizeof length}, {(void *)data, size}};
+    stream->size = 0;
+    if (size > 0 && writev(stream->socket, parts, COUNT(parts)) == (ssize_t)(sizeof length + size))
+        await_stream(stream);
     else
-        ask_host(resolver, request, &host);
+        close_stream(stream);
+}
+
+static size_t whole_size(const Stream *stream)
+{
+    return LENGTH_SIZE + (stream->size < LENGTH_SIZE ? 0 : stream->data[0] << 8 | stream->data[1]);
+}
+
+static void hear_stream(int socket, short what UNUSED, void *context)
+{
+    Stream *stream = context;
+    ssize_t count = read(socket, stream->data + stream->size, whole_size(stream) - stream->size);
+    stream->size += (size_t)MAX(count, 0);
+    if (count <= 0 || whole_size(stream) > sizeof stream->data)
+        close_stream(stream);
+    else if (stream->size < whole_size(stream))
+        await_stream(stream);
+    else
+        answers_ask(&answers, stream->data + LENGTH_SIZE, stream->size - LENGTH_SIZE, false,
+                    send_on_stream, stream);
+}
+
+static void accept_stream(int listener, short what UNUSED, void *context UNUSED)
+{
+    AUTO_CLOSE int socket = socket_accept(listener, SOCKET_NONBLOCK);
+    Stream *stream = socket >= 0 && stream_count < MAX_STREAMS ? calloc(1, sizeof *stream) : NULL;
+    if (!stream)
+        return;
+    stream->socket = take_fd(&socket);
+    stream_count++;
+    await_stream(stream);
 }
 
 int resolver_start(Hub *hub, int socket)
 {
-    Resolver *resolver = calloc(1, sizeof *resolver);
-    if (!resolver)
+    int type;
+    answers.hub = hub;
+    answers.lookups = answers.lookups ?: lookups_new(hub->events);
+    if (!answers.lookups ||
+        getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0)
         return -1;
-    resolver->hub = hub;
-    return evdns_add_server_port_with_base(hub->events, socket, 0, hear, resolver) ? 0 : -1;
+    struct event *event = event_new(hub->events, socket, EV_READ | EV_PERSIST,
+                                    type == SOCK_DGRAM ? hear_datagrams : accept_stream, NULL);
+    return event ? event_add(event, NULL) : -1;
 }

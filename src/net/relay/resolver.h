@@ -1,7 +1,7 @@
-/* The name server that the sandbox asks. It gives stand-ins, and passes no question on. */
+/* The sockets of the name server that the sandbox asks. answers.h has what it says. */
 #pragma once
 
 #include "net/relay/hub.h"
 
-/* Takes the socket. */
+/* Takes the socket: the one for datagrams, or the listener for answers that do not fit in one. */
 int resolver_start(Hub *hub, int socket);
