@@ -3,6 +3,8 @@
  *
  *     {"command", "args": [], "env": {}, "envFile"?, "cwd"?, "enabled_tools"?,
  *      "disabled_tools"?, "startup_timeout_sec"?, "tool_timeout_sec"?}
+ *
+ * A remote server has "url", "headers" and "transport"? in place of the first five. See keys.h too.
  */
 #pragma once
 
@@ -14,6 +16,7 @@ enum {
     CONFIG_MAX_SERVERS = 64,
     CONFIG_MAX_NAME = 64,
     CONFIG_MAX_TOOLS = 1000, /* in each list of names */
+    CONFIG_MAX_HEADERS = 64,
 };
 
 #define PREFIX_END "__"
@@ -21,6 +24,11 @@ enum {
 /* These give the servers by name, without the disabled ones. The error is "mcp_config". */
 json_t *config_check(const json_t *document, Error *err);
 json_t *config_parse(const char *data, size_t size, const char *source, Error *err);
+
+static inline bool config_is_remote(const json_t *server)
+{
+    return json_object_get(server, "url");
+}
 
 typedef struct {
     char text[CONFIG_MAX_NAME + sizeof PREFIX_END];

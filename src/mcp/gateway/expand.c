@@ -1,5 +1,6 @@
 #include "mcp/gateway/expand.h"
 
+#include "base/path.h"
 #include "mcp/gateway/config.h"
 
 #define DIGITS "0123456789"
@@ -34,27 +35,82 @@ static const char *find_variable(const Strings *environment, const char *name, s
     return NULL;
 }
 
-/* `*at` is at a "${", and moves on. What is no reference to a variable is left for a shell. */
-static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
+const char *config_find_variable(const Strings *environment, const char *name)
 {
-    const char *name = *at + strlen(starts_with(*at, "${env:") ? "${env:" : "${");
+    return find_variable(environment, name, strlen(name));
+}
+
+/*
+ * Only the sandbox's own variables: a project's file may have been written from inside, and must
+ * not be able to fetch one of the host's. The rest are Cursor's and Visual Studio Code's.
+ */
+void config_add_variables(Arena *arena, const Plan *plan, Strings *environment)
+{
+    vec_each (entry, &plan->env)
+        vec_push(environment, *entry);
+    vec_push(environment, arena_printf(arena, "workspaceFolder=%s", plan->cwd));
+    vec_push(environment, arena_printf(arena, "userHome=%s", plan->home));
+    vec_push(environment, arena_printf(arena, "workspaceFolderBasename=%s", path_name(plan->cwd)));
+    vec_push(environment, "pathSeparator=/");
+    vec_push(environment, "/=/");
+}
+
+typedef struct {
+    const char *name;
+    size_t length;
+    const char *fallback; /* or NULL */
+    const char *end;      /* at its "}" */
+} Reference;
+
+/* `at` is at a "${". What is no reference to a variable is left for a shell. */
+static bool read_reference(const char *at, Reference *out)
+{
+    const char *name = at + strlen(starts_with(at, "${env:") ? "${env:" : "${");
     size_t length = *name == '/' ? 1 : strspn(name, NAME_CHARACTERS);
     const char *fallback = starts_with(name + length, ":-") ? name + length + 2 : NULL;
     const char *end = fallback ? fallback + strcspn(fallback, "{}") : name + length;
-    if (length == 0 || strchr(DIGITS, name[0]) || *end != '}') {
+    *out = (Reference){name, length, fallback, end};
+    return length > 0 && !strchr(DIGITS, name[0]) && *end == '}';
+}
+
+static void list_references(const char *text, const char *header, json_t *names)
+{
+    Reference found;
+    for (const char *at = text ?: ""; (at = strstr(at, "${")); at++)
+        if (read_reference(at, &found))
+            json_object_setn_new(names, found.name, found.length, json_text(header));
+}
+
+json_t *config_list_variables(const json_t *server)
+{
+    json_t *names = json_object();
+    const char *header;
+    json_t *value;
+    json_object_foreach (json_object_get(server, "headers"), header, value)
+        list_references(json_string_value(value), header, names);
+    list_references(json_get_text(server, "url"), NULL, names);
+    return names;
+}
+
+/* `*at` is at a "${", and moves on. */
+static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
+{
+    Reference found;
+    if (!read_reference(*at, &found)) {
         buf_putc(out, *(*at)++);
         return 0;
     }
-    const char *value = find_variable(environment, name, length);
-    if (fallback && (!value || !value[0])) {
-        buf_add(out, fallback, (size_t)(end - fallback));
+    const char *value = find_variable(environment, found.name, found.length);
+    if (found.fallback && (!value || !value[0])) {
+        buf_add(out, found.fallback, (size_t)(found.end - found.fallback));
     } else if (value) {
         buf_puts(out, value);
     } else {
-        fail(err, "mcp_config", "${%.*s} has no value in the workspace", (int)length, name);
-        return with_fix(err, "make the workspace with --env %.*s", (int)length, name);
+        fail(err, "mcp_config", "${%.*s} has no value in the workspace", (int)found.length,
+             found.name);
+        return with_fix(err, "make the workspace with --env %.*s", (int)found.length, found.name);
     }
-    *at = end + 1;
+    *at = found.end + 1;
     return out->size > CONFIG_MAX_SIZE ? fail(err, "mcp_config", "a value grows past the limit")
                                        : 0;
 }
