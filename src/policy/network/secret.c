@@ -164,6 +164,7 @@ static int plan_source(View *view, Secrets *secrets, SecretSource *secret, Error
 
 int secrets_plan(View *view, Secrets *out, Error *err)
 {
+    const char *names = NULL;
     policy_each (entry, view->policy, OPT_SECRET)
         if (add_entry(view, out, entry, err) < 0)
             return with_context(err, "--secret");
@@ -172,7 +173,10 @@ int secrets_plan(View *view, Secrets *out, Error *err)
             return with_context(err, "--secret");
         /* The placeholder is shaped like the value, and so is made when the sandbox opens. */
         view_set_variable(view, secret->name, "placeholder");
+        names = names ? arena_printf(view->arena, "%s %s", names, secret->name) : secret->name;
     }
+    if (names)
+        view_set_variable(view, SECRET_NAMES_VARIABLE, names);
     return 0;
 }
 

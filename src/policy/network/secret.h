@@ -4,6 +4,9 @@
 #include "policy/network/rule.h"
 #include "policy/view.h"
 
+/* Inside, it has the names of the variables that are placeholders, with spaces between. */
+#define SECRET_NAMES_VARIABLE "HUTCH_SECRETS"
+
 enum {
     MAX_SECRETS = 64,
     SECRET_MAX_NAME = 100,
