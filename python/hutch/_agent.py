@@ -76,7 +76,10 @@ class Agent(Base):
         return tools
 
     def allow_host(self, rule: str) -> None:
-        """At once, and for later starts. An unnamed sandbox must have had a host rule before."""
+        """At once, and for later starts. An unnamed sandbox must have had a host rule before.
+
+        With a method first, as in "POST example.com/api/*", it is a rule for requests.
+        """
         self._call(lib.hutch_network_allow, encode(rule))
 
     def deny_host(self, rule: str) -> None:
@@ -88,6 +91,6 @@ class Agent(Base):
         self._call(lib.hutch_network_remove, encode(rule))
 
     def host_rules(self) -> dict[str, list[str]]:
-        """The rules under "allow_host" and "deny_host"."""
+        """The rules under "allow_host" and "deny_host", and any for requests and secrets."""
         rules: dict[str, list[str]] = take_json(self._call(lib.hutch_network_rules))
         return rules
