@@ -64,10 +64,10 @@ test-faults: packages-build packages-test all
 	HUTCH_TEST_FAULTS=all $(PYTEST) -n $$((4 * $$(nproc))) -rP tests/e2e/test_faults.py $(TESTS)
 
 # ThreadSanitizer starts a thread, and a process with two cannot enter a user namespace. So the
-# init is the plain one.
+# init is the plain one, and so are the programs that confine themselves.
 test-threads: packages-build packages-test all $(BUILD)-tsan/build.ninja
-	@ninja -C $(BUILD)-tsan hutch $$(cd $(BUILD) && echo libhutch.so.*.*[0-9])
-	@cp -f $(BUILD)/hutch-init $(BUILD)-tsan/
+	@ninja -C $(BUILD)-tsan hutch hutch-serve $$(cd $(BUILD) && echo libhutch.so.*.*[0-9])
+	@find $(BUILD) -maxdepth 1 -type f -name 'hutch-*' ! -name hutch-serve -exec cp -f {} $(BUILD)-tsan/ ';'
 	SANITIZERS=thread HUTCH_BUILD_DIR=$(BUILD)-tsan scripts/sanitized $(PYTHON) -m pytest -q \
 	    -n $(WORKERS) --one-user --backends none $(or $(TESTS),$(THREAD_TESTS))
 

@@ -1,7 +1,8 @@
-"""Builds the C part for a wheel, which then needs nothing of its host but the C library."""
+"""Builds the C part for a wheel, which then needs only the C library and libcurl of its host."""
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import re
@@ -11,22 +12,23 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# pkg-config's name: the Debian package, and the name of the project in other distributions.
-LIBRARIES = {
-    "jansson": ("libjansson-dev", "jansson"),
-    "libevent": ("libevent-dev", "libevent"),
-    "libmd": ("libmd-dev", "libmd"),
-    "libseccomp": ("libseccomp-dev", "libseccomp"),
-    "yaml-0.1": ("libyaml-dev", "libyaml"),
-    "zlib": ("zlib1g-dev", "zlib"),
-}
-GLIBC = ("libc6-dev", "glibc")  # hutch-init links it statically
+
+class Library(NamedTuple):
+    pkg_config: str  # "-" if Meson finds it otherwise
+    debian: str
+    upstream: str
+
+
+LISTING = (Path(__file__).parents[1] / "packaging/libraries").read_text("utf-8").splitlines()
+LIBRARIES = [Library(*line.split()[:3]) for line in LISTING if not line.startswith("#")]
+GLIBC = Library("-", "libc6-dev", "glibc")  # the static programs hold it
+# It runs in a sandbox that shows only /usr, and libcurl knows where its host keeps certificates.
+USES_HOST_LIBRARIES = {"hutch-remote"}
 PART_OF_GLIBC = re.compile(r"(ld-linux.*|ld64|lib(c|m|dl|rt|pthread|resolv))\.so")
-PROGRAMS = ("hutch", "hutch-init", "hutch-relay", "hutch-serve")
 LAUNCHER = "#!python\nfrom hutch.__main__ import main\n\nmain()\n"
 
 
@@ -50,11 +52,11 @@ def check_requirements() -> None:
         "a C compiler": succeeds(*compiler, "--version"),
         "the static C library": succeeds(*link, source="int main(void) { return 0; }"),
         "pkg-config": succeeds(pkg_config, "--version"),
-        **{name: succeeds(pkg_config, "--exists", name) for name in LIBRARIES},
+        **{name: succeeds(pkg_config, "--exists", name) for name, *_ in LIBRARIES if name != "-"},
     }
     if all(found.values()):
         return
-    packages = " ".join(debian for debian, _ in LIBRARIES.values())
+    packages = " ".join(sorted({library.debian for library in LIBRARIES}))
     raise SystemExit(
         f"cannot build hutch without: {', '.join(name for name in found if not found[name])}\n"
         f"  The build needs: {', '.join(found)}\n"
@@ -76,8 +78,14 @@ def compile_into(bundle: Path, source: str, build: Path) -> None:
     subprocess.run([*meson, "setup", build, source, *options], check=True)
     subprocess.run([*meson, "compile", "-C", build], check=True)
     bundle.mkdir()
-    for name in [*PROGRAMS, "libhutch.so"]:
-        shutil.copy(build / name, bundle)
+    shutil.copy(build / "libhutch.so", bundle)
+    for target in json.loads((build / "meson-info/intro-targets.json").read_text("utf-8")):
+        if target["type"] == "executable" and target["installed"]:
+            shutil.copy(target["filename"][0], bundle)
+
+
+def is_dynamic(file: Path) -> bool:
+    return "(NEEDED)" in output("readelf", "--dynamic", file)
 
 
 def foreign_libraries(file: Path) -> dict[str, str]:
@@ -86,12 +94,13 @@ def foreign_libraries(file: Path) -> dict[str, str]:
     return {name: path for name, path in loaded if not PART_OF_GLIBC.match(name)}
 
 
-def carry_libraries(bundle: Path) -> None:
+def carry_libraries(bundle: Path) -> list[str]:
     """
-    The copies get names of their own. Otherwise the process would use our zlib for Python's
-    `zlib` module or the other way round, whichever was loaded first.
+    Returns the paths of the originals. The copies get names of their own. Otherwise the process
+    would use our zlib for Python's `zlib` module or the other way round, whichever came first.
     """
-    files = [bundle / "libhutch.so", bundle / "hutch"]
+    files = [file for file in bundle.iterdir() if file.name not in USES_HOST_LIBRARIES]
+    files = [file for file in files if is_dynamic(file)]
     libraries = {name: path for file in files for name, path in foreign_libraries(file).items()}
     own_names = {name: name.replace(".so", "-hutch.so", 1) for name in libraries}
     for name, path in libraries.items():
@@ -105,12 +114,22 @@ def carry_libraries(bundle: Path) -> None:
             output("patchelf", "--replace-needed", name, own_names[name], file)
         if needed:
             output("patchelf", "--set-rpath", "$ORIGIN", file)
+    return list(libraries.values())
 
 
-def carry_licences(folder: Path) -> None:
+def packages_of(paths: list[str]) -> list[Library]:
+    """The libraries that ours load in turn, as far as dpkg knows them."""
+    names = [f"*/{Path(path).name}" for path in paths]
+    if not names or not succeeds("dpkg-query", "--search", *names):
+        return []
+    owners = re.findall(r"^([\w.+-]+):", output("dpkg-query", "--search", *names), re.MULTILINE)
+    return [Library("-", owner, owner) for owner in owners]
+
+
+def carry_licences(folder: Path, copied: list[str]) -> None:
     """Those of the libraries that were copied or linked in, as the distribution ships them."""
     folder.mkdir()
-    for debian, project in [*LIBRARIES.values(), GLIBC]:
+    for _, debian, project in [*LIBRARIES, GLIBC, *packages_of(copied)]:
         files = [*Path("/usr/share/doc").glob(f"{debian}/copyright")]
         files += filter(Path.is_file, Path("/usr/share/licenses").glob(f"{project}*/*"))
         text = "\n".join(file.read_text("utf-8", "replace") for file in files)
@@ -138,14 +157,13 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]  # they vary with the 
         compile_into(bundle, self.root, scratch / "build")
 
         # The command itself goes on PATH, since a Python launcher costs several times a sandbox.
-        # From there it would not find libraries that it needs from the package.
-        scripts = {str(bundle / name): name for name in PROGRAMS}
-        if foreign_libraries(bundle / "hutch"):
+        # It finds the other programs in site-packages, but neither libraries nor a checkout.
+        scripts = {str(bundle / "hutch"): "hutch"}
+        if version == "editable" or is_dynamic(bundle / "hutch"):
             (scratch / "hutch").write_text(LAUNCHER)
             (scratch / "hutch").chmod(0o755)
             scripts = {str(scratch / "hutch"): "hutch"}
-        carry_libraries(bundle)
-        carry_licences(scratch / "licenses")
+        carry_licences(scratch / "licenses", carry_libraries(bundle))
 
         if version == "editable":
             in_place = Path(self.root, "python/hutch/_bin")

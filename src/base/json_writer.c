@@ -5,79 +5,128 @@
 #include "base/text.h"
 
 enum {
-    PIECE_SIZE = 24 * KIB, /* a multiple of 3, so that pieces of base64 need no padding */
+    PIECE_SIZE = 12 * KIB, /* a multiple of 3, so that pieces of base64 need no padding */
     FLUSH_SIZE = 64 * KIB,
 };
 
-/* How a byte that is not part of a longer character is written. One store copies all of it. */
+/* What a byte is part of. C1 controls are escaped, as json_add does for the sake of terminals. */
+enum {
+    ALONE,
+    IN_CHARACTER,
+    IN_CONTROL,
+    ROLE_COUNT,
+};
+
+/* How one byte is written. A single store copies all of it. */
 typedef struct {
     char text[7];
     uint8_t size;
 } Spelling;
 
-static Spelling spellings[256];
+static Spelling spellings[ROLE_COUNT][256];
 static bool has_spellings;
 
-/* jansson decides each spelling, so both ways of writing a string agree. */
+/* jansson decides how a byte is escaped, so that both ways of writing a string agree. */
 static void learn_spellings(void)
 {
+    static const char hex[] = "0123456789abcdef";
     AUTO_BUF Buf quoted = {0};
-    for (size_t byte = 0; byte < COUNT(spellings); byte++) {
+    for (size_t byte = 0; byte < COUNT(spellings[0]); byte++) {
         AUTO_JSON json_t *text = json_text_sized(&(char){(char)byte}, 1);
         buf_resize(&quoted, 0);
         json_add(&quoted, text, false);
         if (quoted.failed)
             return;
-        spellings[byte].size = (uint8_t)(quoted.size - 2);
-        memcpy(spellings[byte].text, quoted.data + 1, quoted.size - 2);
+        spellings[ALONE][byte].size = (uint8_t)(quoted.size - 2);
+        memcpy(spellings[ALONE][byte].text, quoted.data + 1, quoted.size - 2);
+        spellings[IN_CHARACTER][byte] = (Spelling){{(char)byte}, 1};
+        spellings[IN_CONTROL][byte] = (Spelling){{hex[byte >> 4], hex[byte & 0xf]}, 2};
     }
+    spellings[IN_CONTROL][0xc2] = (Spelling){"\\u00", 4};
     has_spellings = true;
 }
 
-/* The C1 controls are escaped, as json_add does for the sake of terminals. */
-static char *put_character(char *to, const unsigned char *from, size_t length)
+/*
+ * On binary data, a decoder that branches spends its time on mispredictions. So the roles of 16
+ * bytes are computed at once, with the compiler's vectors. A comparison gives 0xff where it holds.
+ */
+typedef uint8_t Bytes __attribute__((vector_size(16)));
+
+static inline Bytes load(const uint8_t *at)
 {
-    static const char hex[] = "0123456789abcdef";
-    if (from[0] == 0xc2 && from[1] < 0xa0) {
-        const char escape[] = {'\\', 'u', '0', '0', hex[from[1] >> 4], hex[from[1] & 0xf]};
-        memcpy(to, escape, sizeof escape);
-        return to + sizeof escape;
-    }
-    for (size_t i = 0; i < length; i++)
-        *to++ = (char)from[i];
-    return to;
+    Bytes bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
 }
 
-/*
- * Adds about PIECE_SIZE bytes and returns their count. On binary data the time goes into branches
- * that the processor mispredicts, so the only one is for the start of a multi-byte character.
- */
+static inline Bytes within(Bytes bytes, uint8_t lowest, uint8_t highest)
+{
+    return (Bytes)(bytes - lowest <= (uint8_t)(highest - lowest));
+}
+
+/* As utf8_length, but 0 for ASCII too. The ranges are those of Unicode's table 3-7. */
+static inline Bytes lengths_at(const uint8_t *at)
+{
+    Bytes first = load(at);
+    Bytes second = load(at + 1);
+    Bytes has_two = within(second, 0x80, 0xbf);
+    Bytes has_three = has_two & within(load(at + 2), 0x80, 0xbf);
+    Bytes has_four = has_three & within(load(at + 3), 0x80, 0xbf);
+    Bytes is_ruled_out =
+        (Bytes)(((first == 0xe0) & (second < 0xa0)) | ((first == 0xed) & (second > 0x9f)) |
+                ((first == 0xf0) & (second < 0x90)) | ((first == 0xf4) & (second > 0x8f)));
+    return ~is_ruled_out & ((within(first, 0xc2, 0xdf) & has_two & 2) |
+                            (within(first, 0xe0, 0xef) & has_three & 3) |
+                            (within(first, 0xf0, 0xf4) & has_four & 4));
+}
+
+static inline Bytes controls_at(const uint8_t *at)
+{
+    return (Bytes)(load(at) == 0xc2) & within(load(at + 1), 0x80, 0x9f);
+}
+
+/* `bytes` has zeros on both sides. Returns whether all of them are UTF-8. */
+static bool find_roles(const uint8_t *bytes, size_t size, uint8_t *roles)
+{
+    uint8_t padded[sizeof(Bytes) + PIECE_SIZE];
+    uint8_t *lengths = padded + sizeof(Bytes);
+    memset(padded, 0, sizeof(Bytes));
+    for (size_t at = 0; at < size; at += sizeof(Bytes))
+        memcpy(lengths + at, (Bytes[]){lengths_at(bytes + at)}, sizeof(Bytes));
+    Bytes lone = {0};
+    for (size_t at = 0; at < size; at += sizeof(Bytes)) {
+        const uint8_t *length = lengths + at;
+        Bytes is_inside = (Bytes)((load(length) > 0) | (load(length - 1) > 1) |
+                                  (load(length - 2) > 2) | (load(length - 3) > 3));
+        Bytes is_control = controls_at(bytes + at) | controls_at(bytes + at - 1);
+        Bytes role = (is_inside & ~is_control & IN_CHARACTER) | (is_control & IN_CONTROL);
+        memcpy(roles + at, &role, sizeof role);
+        lone |= load(bytes + at) & ~is_inside & 0x80;
+    }
+    return memchr(&lone, 0x80, sizeof lone) == NULL;
+}
+
+/* Adds up to PIECE_SIZE bytes, without splitting a character, and returns their count. */
 static size_t add_piece(Buf *out, const char *data, size_t size, bool *is_valid)
 {
-    const unsigned char *bytes = (const unsigned char *)data;
-    size_t stop = MIN(size, PIECE_SIZE);
-    char *to = buf_room(out, stop * sizeof(Spelling));
+    size_t count = size <= PIECE_SIZE ? size : PIECE_SIZE - utf8_unfinished(data, PIECE_SIZE);
+    char *to = buf_room(out, count * sizeof(Spelling));
     if (!to)
         return size;
-    unsigned single_bytes = 0;
-    size_t at = 0;
-    while (at < stop) {
-        unsigned byte = bytes[at];
-        unsigned pair = byte << 8 | bytes[MIN(at + 1, size - 1)];
-        size_t length = (pair & 0xc0c0) == 0xc080 ? utf8_length(data + at, size - at) : 0;
-        if (length) {
-            to = put_character(to, bytes + at, length);
-            at += length;
-            continue;
-        }
-        memcpy(to, &spellings[byte], sizeof(Spelling));
-        to += spellings[byte].size;
-        single_bytes |= byte;
-        at++;
+    uint8_t padded[1 + PIECE_SIZE + 2 * sizeof(Bytes)];
+    uint8_t *bytes = padded + 1;
+    uint8_t roles[PIECE_SIZE];
+    padded[0] = 0;
+    memcpy(bytes, data, count);
+    memset(bytes + count, 0, 2 * sizeof(Bytes));
+    *is_valid &= find_roles(bytes, count, roles);
+    for (size_t at = 0; at < count; at++) {
+        const Spelling *spelling = &spellings[roles[at]][bytes[at]];
+        memcpy(to, spelling, sizeof *spelling);
+        to += spelling->size;
     }
     buf_resize(out, (size_t)(to - out->data));
-    *is_valid &= single_bytes < 0x80;
-    return at;
+    return count;
 }
 
 static void flush_if_large(JsonWriter *writer)

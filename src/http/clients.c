@@ -53,7 +53,7 @@ struct Clients {
     size_t seated[SEAT_NONE + 1];
     struct event sweep;
     uint64_t sweep_us; /* no deadline is earlier; 0 if there is none */
-    bool is_draining;
+    atomic_bool is_draining;
 };
 
 /* Deadlines */

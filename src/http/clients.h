@@ -28,12 +28,12 @@ void clients_on_connection(void *clients, struct MHD_Connection *connection, voi
 void *clients_on_request_line(void *clients, const char *url, struct MHD_Connection *connection);
 /* NULL if there was no memory for it. */
 Client *client_of(struct MHD_Connection *connection);
+bool clients_are_draining(const Clients *clients);
 
 /* The rest need the lock. */
 
 /* From now on, each connection is closed as soon as it is idle. */
 void clients_drain(Clients *clients);
-bool clients_are_draining(const Clients *clients);
 void clients_drop_all(Clients *clients);
 /* Makes the main thread's event loop return, while it drains. */
 void clients_notify(Clients *clients);

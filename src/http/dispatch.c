@@ -59,6 +59,7 @@ static struct MHD_Response *make_response(HttpCall *call)
                                              CONNECTION_MEMORY, on_room, call, NULL);
 }
 
+/* Not under the lock, which on_room takes while libmicrohttpd holds that of the response. */
 static enum MHD_Result send_reply(HttpCall *call, struct MHD_Connection *connection)
 {
     struct MHD_Response *response = make_response(call);
@@ -124,8 +125,9 @@ static enum MHD_Result take_head(HttpCall *call, struct MHD_Connection *connecti
     Error err;
     if (begin(call, connection, &err) == 0)
         return MHD_YES;
-    HOLDING(&call->site->lock);
+    pthread_mutex_lock(&call->site->lock);
     refuse(call, &err);
+    pthread_mutex_unlock(&call->site->lock);
     return send_reply(call, connection);
 }
 
@@ -162,9 +164,10 @@ static void take_body(HttpCall *call, const char *data, size_t size)
         client_suspend(call->client);
 }
 
-/* Called at the end of the body, and again whenever the connection is resumed. */
-static enum MHD_Result answer(HttpCall *call, struct MHD_Connection *connection)
+/* Returns 1 if the reply can begin, 0 if the connection waits for that, and -1 if nobody does. */
+static int await_reply(HttpCall *call)
 {
+    HOLDING(&call->site->lock);
     if (!call->has_whole_body) {
         call->has_whole_body = true;
         call->start_us = now_us();
@@ -173,13 +176,14 @@ static enum MHD_Result answer(HttpCall *call, struct MHD_Connection *connection)
     if (call->stage == CALL_NEW)
         submit(call);
     if (call->is_abandoned)
-        return MHD_NO;
+        return -1;
     if (call->stage == CALL_DONE || call->is_stream)
-        return send_reply(call, connection);
+        return 1;
     client_suspend(call->client);
-    return MHD_YES;
+    return 0;
 }
 
+/* Called for the head, each piece of the body, its end, and then whenever it is resumed. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version UNUSED, const char *data,
                                   size_t *size, void **state)
@@ -190,9 +194,11 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *state = client_of(connection) ? head_copy(site, connection, method, url) : NULL;
         return *state ? take_head(*state, connection) : MHD_NO;
     }
+    if (*size == 0) {
+        int ready = await_reply(call);
+        return ready > 0 ? send_reply(call, connection) : ready == 0 ? MHD_YES : MHD_NO;
+    }
     HOLDING(&site->lock);
-    if (*size == 0)
-        return answer(call, connection);
     if (call->is_abandoned)
         return MHD_NO;
     take_body(call, data, *size);

@@ -11,7 +11,7 @@ typedef enum {
     LANE_CHORES, /* short, and needed to end the others */
     LANE_MCP,
     LANE_COUNT,
-    LANE_NONE = LANE_COUNT, /* answered on the event loop, so it must not wait for anything */
+    LANE_NONE = LANE_COUNT, /* answered in libmicrohttpd's thread, so it must not wait */
 } Lane;
 
 typedef struct HttpRoute {

@@ -1,10 +1,12 @@
 #include "os/spawn.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/vec.h"
 #include "os/locate.h"
@@ -33,6 +35,46 @@ static bool locate(const char *folder, Program program, char path[PATH_MAX])
     return false;
 }
 
+/* Another Python of the prefix may have another hutch. Ours holds a copy of this very command. */
+static bool locate_in_package(const char *folder, const char *packages, Program program,
+                              char path[PATH_MAX])
+{
+    struct stat ours;
+    struct stat copy;
+    snprintf(path, PATH_MAX, "%s/" PROGRAM_COMMAND, folder);
+    if (stat(path, &ours) < 0)
+        return false;
+    int prefix = (int)(strlen(folder) - strlen("/bin"));
+    snprintf(path, PATH_MAX, "%.*s%s/hutch/_bin/" PROGRAM_COMMAND, prefix, folder, packages);
+    if (stat(path, &copy) < 0 || copy.st_size != ours.st_size)
+        return false;
+    snprintf(path, PATH_MAX, "%.*s%s/hutch/_bin/%s", prefix, folder, packages, program);
+    return access(path, X_OK) == 0;
+}
+
+/* pip puts the command in bin, and the other programs in the Python package. */
+static bool locate_in_wheel(const char *folder, Program program, char path[PATH_MAX])
+{
+    static const char *const layouts[][2] = {
+        {"lib", "site-packages"}, {"lib", "dist-packages"}, {"lib64", "site-packages"}};
+    if (!ends_with(folder, "/bin"))
+        return false;
+    for (size_t i = 0; i < COUNT(layouts); i++) {
+        snprintf(path, PATH_MAX, "%s/../%s", folder, layouts[i][0]);
+        AUTO_DIR DIR *listing = opendir(path);
+        for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+            char packages[NAME_MAX + 32];
+            if (!starts_with(entry->d_name, "py"))
+                continue;
+            snprintf(packages, sizeof packages, "/%s/%s/%s", layouts[i][0], entry->d_name,
+                     layouts[i][1]);
+            if (locate_in_package(folder, packages, program, path))
+                return true;
+        }
+    }
+    return locate_in_package(folder, "", program, path); /* pip install --target */
+}
+
 static const char *find_program(Program program, Error *err)
 {
     static char found[MAX_PROGRAMS][PATH_MAX];
@@ -42,7 +84,8 @@ static const char *find_program(Program program, Error *err)
             return found[i];
     char folder[PATH_MAX];
     bool has_folder = own_folder(folder) == 0;
-    if (has_folder && count < MAX_PROGRAMS && locate(folder, program, found[count]))
+    if (has_folder && count < MAX_PROGRAMS &&
+        (locate(folder, program, found[count]) || locate_in_wheel(folder, program, found[count])))
         return found[count++];
     fail(err, "installation", "cannot find %s from %s", program,
          has_folder ? folder : "hutch's own folder, which is unknown without /proc");

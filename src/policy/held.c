@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "os/locate.h"
+#include "os/spawn.h"
 #include "policy/host.h"
 #include "policy/inspect.h"
 
@@ -295,6 +296,8 @@ static void hold_own_files(View *view)
         "../" HUTCH_BINDIR "/hutch",
         "../" HUTCH_LIBDIR "/libhutch.so.0",
         "../" HUTCH_LIBEXECDIR "/hutch",
+        "../../" HUTCH_BINDIR "/hutch", /* for the programs under libexec */
+        "../../" HUTCH_LIBDIR "/libhutch.so.0",
     };
     char folder[PATH_MAX];
     if (view->writable.count == 0 || own_folder(folder) < 0 || !view_is_writable(view, folder))
@@ -302,6 +305,10 @@ static void hold_own_files(View *view)
     const char *environment = environment_around(view, arena_copy(view->arena, folder));
     if (environment)
         hold_existing(view, environment, own_reason);
+    Error ignored;
+    const char *init = program_path(PROGRAM_INIT, &ignored);
+    if (init && ends_with(init, "/hutch/_bin/" PROGRAM_INIT)) /* a wheel's, with its libraries */
+        hold_existing(view, path_parent(view->arena, init), own_reason);
     for (size_t i = 0; i < COUNT(places); i++)
         hold_existing(view, path_join(view->arena, folder, places[i]), own_reason);
     AUTO_DIR DIR *listing = inspect_folder(folder);

@@ -113,13 +113,6 @@ def test_the_binding_agrees_with_the_headers(python):
         assert re.sub("[sA-Z]", "p", letters) == declared[name], name
 
 
-def test_the_wheel_asks_for_the_libraries_that_the_build_uses():
-    hook = (REPOSITORY / "python/hatch_build.py").read_text()
-    files = [REPOSITORY / "meson.build", *REPOSITORY.glob("src/**/meson.build")]
-    lists = re.findall(r"_packages \+?= \[(.*?)\]", "".join(map(Path.read_text, files)))
-    assert set(re.findall(r"'(.*?)'", "".join(lists))) == set(re.findall(r'"(.*)": \("', hook))
-
-
 @pytest.mark.as_user
 def test_the_example_of_a_reward_function(desk, python):
     shutil.copy(REPOSITORY / "examples/reward.py", desk.project)

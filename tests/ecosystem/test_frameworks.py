@@ -74,17 +74,24 @@ def test_the_wheel_works_alone_in_a_clean_venv(desk, scratch, wheel):
         import hutch
         print(hutch.run(["python3", "-c", "import sys; print(sys.prefix)"]).check().stdout, end="")
         print(hutch.Sandbox().python("print(6 * 7)").check().stdout, end="")
+        hutch.run(["true"], allow_host=["example.com"]).check()
     """
     assert desk.host(venv / "bin/python", "-c", script).ok().split() == [str(venv), "42"]
     for command in ([venv / "bin/hutch"], [venv / "bin/python", "-m", "hutch"]):
         assert desk.host(*command, "run", "--", "echo", "inside").ok().strip() == "inside"
+        assert "--listen" in desk.host(*command, "serve", "--help").ok()
+        desk.host(*command, "run", "--allow-host", "example.com", "--", "true").ok()
 
     [bundle] = venv.glob("lib/*/site-packages/hutch/_bin")
-    loaded = re.findall(r"=> (\S+)", run("ldd", bundle / "libhutch.so", venv / "bin/hutch"))
+    files = [path for path in bundle.iterdir() if path.name != "hutch-remote"]
+    assert {"hutch-init", "hutch-relay", "hutch-serve"} <= {path.name for path in files}
+    loaded = re.findall(r"=> (\S+)", run("ldd", *files))
     assert {Path(path).name for path in loaded if Path(path).parent != bundle} == {"libc.so.6"}
+    assert [path.name for path in venv.glob("bin/hutch*")] == ["hutch"]
     with zipfile.ZipFile(wheel) as archive:
         licences = {Path(name).stem for name in archive.namelist() if "/licenses/" in name}
     assert licences >= {"LICENSE", "glibc", "jansson", "libevent", "libseccomp", "libyaml", "zlib"}
+    assert any("gnutls" in name for name in licences)
 
 
 def test_a_build_that_lacks_libraries_lists_them(scratch):
