@@ -15,7 +15,7 @@ static const struct {
 } lane_kinds[LANE_COUNT] = {
     [LANE_JOBS] = {"jobs"},
     [LANE_CALLS] = {"calls", 128},
-    [LANE_CHORES] = {"chores", 16},
+    [LANE_SHORT] = {"chores", 16},
     [LANE_MCP] = {"mcp", 128},
 };
 

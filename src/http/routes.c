@@ -12,9 +12,9 @@ static const HttpRoute own_routes[] = {
     {"POST", "/run_code", api_run_code, LANE_JOBS},
     {"POST", "/v1/run", api_run, LANE_JOBS},
 
-    {"GET", "/v1/workspaces", api_list_workspaces, LANE_CHORES},
+    {"GET", "/v1/workspaces", api_list_workspaces, LANE_SHORT},
     {"POST", "/v1/workspaces", api_create_workspace, LANE_CALLS},
-    {"GET", WORKSPACE, api_get_workspace, LANE_CHORES},
+    {"GET", WORKSPACE, api_get_workspace, LANE_SHORT},
     {"POST", WORKSPACE "/fork", api_fork_workspace, LANE_CALLS},
     {"POST", WORKSPACE "/exec", api_exec, LANE_CALLS},
 
@@ -51,7 +51,7 @@ __attribute__((constructor)) static void list_routes(void)
                 (HttpRoute){row->http.method,
                             row->http.path,
                             api_operation,
-                            row->traits & IS_SHORT ? LANE_CHORES : LANE_CALLS,
+                            row->traits & IS_SHORT ? LANE_SHORT : LANE_CALLS,
                             .query = {row->http.query[0], row->http.query[1]},
                             .operation = row};
 }

@@ -6,9 +6,9 @@
 
 /* Each has threads and a queue of its own, so that no kind of request can starve another. */
 typedef enum {
-    LANE_JOBS,   /* a fresh sandbox each: as many at once as --workers says */
-    LANE_CALLS,  /* in a workspace, for as long as the command or the client takes */
-    LANE_CHORES, /* short, and needed to end the others */
+    LANE_JOBS,  /* a fresh sandbox each: as many at once as --workers says */
+    LANE_CALLS, /* in a workspace, for as long as the command or the client takes */
+    LANE_SHORT, /* short, and needed to end the others */
     LANE_MCP,
     LANE_COUNT,
     LANE_NONE = LANE_COUNT, /* answered in libmicrohttpd's thread, so it must not wait */

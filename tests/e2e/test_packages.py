@@ -20,7 +20,7 @@ def test_the_list_has_every_library_that_the_build_asks_for():
     files = [REPOSITORY / "meson.build", *REPOSITORY.glob("src/**/meson.build")]
     lines = re.findall(r"packages(?:':| \+?=) (.*)", "".join(map(Path.read_text, files)))
     used = set(re.findall(r"'([\w.-]+)'(?!:)", " ".join(lines)))
-    assert {"jansson", "libmicrohttpd"} <= used <= {name for name, *_ in LIBRARIES}
+    assert {"jansson", "libmicrohttpd"} <= used <= {row[i] for row in LIBRARIES for i in (0, 2)}
 
 
 def test_the_package_and_the_docs_name_every_library():

@@ -5,11 +5,13 @@ import json
 import os
 import random
 import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support import wait_until
+from support import PATIENCE, wait_until
 from support.serve import Server, reply_on
 
 pytestmark = pytest.mark.as_user
@@ -109,3 +111,33 @@ def test_files_pass_in_pieces_and_output_is_held_once(desk):
     job = server.post("/run_code", {"language": "bash", "code": script}).ok()
     assert len(job["run_result"]["stdout"]) == len(server.run("sh", "-c", script)["stdout"]) == size
     assert peak() - before < size * 1.5
+
+
+def test_clients_may_leave_at_any_point_of_a_transfer(desk):
+    server = Server(desk, "--workdir", ".")
+    desk.write("data", DATA)
+    w = server.workspace()
+    bodies = [{"command": ["cat", "data"], "stream": form} for form in (False, True, "bytes")]
+    requests = [
+        server.head(f"POST {w}/exec", Content_Length=len(body)) + body
+        for body in (json.dumps(each).encode() for each in bodies)
+    ]
+    requests.append(server.head(f"GET {w}/file?path=data"))
+    requests.append(server.head(f"PUT {w}/file?path=/tmp/a", Content_Length=MIB) + DATA[:MIB])
+
+    def leave(seed):
+        chance = random.Random(seed)
+        request = chance.choice(requests)
+        size = chance.choice([len(request), len(request), chance.randrange(len(request))])
+        with socket.create_connection(server.address, PATIENCE) as connection:
+            connection.sendall(request[:size])
+            if size == len(request) and chance.random() < 0.7:
+                wanted = 12 if request.startswith(b"PUT") else chance.randrange(12, MIB)
+                with connection.makefile("rb") as reply:
+                    assert reply.read(wanted).startswith(b"HTTP/1.1 20")
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(leave, range(60)))
+    server.wait_for_load(0, lane="calls")
+    wait_until(lambda: server.metric("hutch_connections") == 1, "the connections to close")
+    assert server.get(f"{w}/file?path=data").ok() == DATA
