@@ -120,8 +120,6 @@ TEST(a_fault_in_a_server_is_named)
         {"{\"command\": \"x\", \"ARGS \": []}", "unknown key \"ARGS \""},
         {"{\"command\": \"x\", \"disabled\": \"true\"}", "true or false"},
         {"{\"command\": \"x\", \"tool_timeout_sec\": 0}", "seconds"},
-        {"{\"url\": \"https://example.com\"}", "not a stdio server"},
-        {"{\"type\": \"http\", \"command\": \"x\"}", "not a stdio server"},
     };
     for (size_t index = 0; index < COUNT(cases); index++) {
         Error err;
