@@ -44,10 +44,10 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     exec->bundle = command->bundle ? command->bundle->data : NULL;
     exec->bundle_size = command->bundle ? command->bundle->size : 0;
     exec->traits.adopt_pid = command->adopt_pid;
-    /* An init that we have just started has inherited it. */
-    exec->traits.umask = process->link.is_single ? -1
-                         : command->umask        ? (int)*command->umask
-                                                 : process_umask();
+    /* An init that we have just started has inherited it, and so has a process to adopt. */
+    exec->traits.umask = process->link.is_single || command->adopt_pid > 0 ? -1
+                         : command->umask                                  ? (int)*command->umask
+                                                                           : process_umask();
     exec->traits.limits = process->limits;
     exec->cwd = process->cwd;
     vec_each (word, &command->argv)

@@ -262,11 +262,15 @@ def reseed() -> None:
             getattr(sys.modules[name], function)()
 
 
+def warm_caches(ending: Ending) -> None:
+    exec(compile(b"str(print)", "<rehearsal>", "exec", dont_inherit=True), {})
+    ending.is_observable()
+
+
 def rehearse(freshness: Freshness, ending: Ending) -> None:
     """A fork's first touch of each page is slow, and need not wait for the script."""
     freshness.holds()
-    exec(compile(b"str(print)", "<rehearsal>", "exec", dont_inherit=True), {})
-    ending.is_observable()
+    warm_caches(ending)
     if ending.may_be_quick:
         ending.flush()
     vars(sys.modules["__main__"]).copy().clear()

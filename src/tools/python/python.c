@@ -34,11 +34,10 @@ static int need_python(Toolbox *toolbox, Error *err)
 
 static json_t *run_script(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
-    AUTO_CHANGE_SEARCH ChangeSearch search;
-    change_search_begin(&search, toolbox);
+    AUTO_CHANGE_SEARCH ChangeSearch search = {0};
     Limits limits = call_limits(toolbox, call);
     AUTO_BUF Buf note = {0};
-    Script script = {.source = call_text(call, "code"), .limits = &limits, .note = &note};
+    Script script = {call_text(call, "code"), &limits, .search = &search, .note = &note};
     Watch watch = {.call = call};
     watch.process = template_run(&toolbox->python->template, call, &script, err);
     AUTO_RESULT Result *result = watch.process ? watch_finish(&watch) : NULL;

@@ -165,6 +165,12 @@ static int send_script(int channel, const Script *script, int flags)
     return frame_send(channel, PYTHON_SCRIPT, &request, NULL, 0);
 }
 
+static void begin_search(Toolbox *toolbox, Script *script)
+{
+    if (script->search)
+        change_search_begin(TAKE(script->search), toolbox);
+}
+
 static Process *fail_to_fork(Error *err)
 {
     fail(err, "python_start", "Python could not fork a process for this call");
@@ -182,6 +188,7 @@ static Process *run_on_spare(Template *template, Command *command, Script *scrip
     if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) < 0 || pid == 0 || pid > INT32_MAX ||
         send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) < 0)
         return fail_to_fork(err);
+    begin_search(template->toolbox, script);
     command->extra_fd = spare;
     command->adopt_pid = (int)pid;
     AUTO_PROCESS Process *process = process_start(template->toolbox->sandbox, command, err);
@@ -228,6 +235,7 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
         fail_errno(err, "make a socket for Python");
         return NULL;
     }
+    begin_search(toolbox, script);
     Process *process = process_start(toolbox->sandbox, command, err);
     close_fd(&command->extra_fd);
     /* If Python has ended, its Result says why. */

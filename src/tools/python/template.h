@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "tools/changed/search.h"
 #include "tools/python/turn.h"
 #include "tools/run/watch.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     const char *source;
     const Limits *limits;
     bool is_notebook;
+    ChangeSearch *search; /* to begin while the fork gets ready; or NULL */
 
     int channel; /* out: for a notebook, its socket */
     Buf *note;   /* gets what the model should know of the template's start */

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         reseed,
         settle,
         stamp,
+        warm_caches,
     )
 
 READY, ORDER, SPARE, SCRIPT, VERDICT = range(1, 6)
@@ -156,6 +157,7 @@ def await_script(
     if not is_fresh:
         _exit(0)
     save_script(sys.argv[0], source)
+    warm_caches(ending)
 
     if channel.take(1) == b"\1":
         ending.exit = announce_exit  # type: ignore[assignment]
