@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import descendants, is_running, proc_text, status_of, wait_until
+from support import descendants, is_running, kernel, proc_text, status_of, wait_until
 from support.agent import Agent, png, printed
 from support.mcp import mock_server, write_config
 from support.workspace import Workspace
@@ -52,6 +52,15 @@ def test_one_that_dies_is_replaced(desk):
     os.kill(parser, signal.SIGKILL)
     wait_until(lambda: not is_running(parser), "hutch-tools to end")
     assert agent.call("read", path="a")["total_lines"] == 1
+
+
+@pytest.mark.as_user
+def test_a_kernel_without_seccomp_still_has_tools(desk):
+    def hutch(*words):
+        return desk.host(*kernel.without_seccomp(), desk.program, *words)
+
+    hutch("create", "box", "--isolation", "preferred").ok()
+    assert printed(hutch("call", "box", "shell", '{"command": "echo hi"}').json) == "hi"
 
 
 @pytest.mark.as_user

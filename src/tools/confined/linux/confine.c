@@ -9,10 +9,10 @@
 
 /* None takes a path, an address or a process id, so the uid decides nothing any more. */
 static const int allowed_calls[] = {
-    SCMP_SYS(recvmsg),    SCMP_SYS(sendmsg),       SCMP_SYS(poll),
-    SCMP_SYS(ppoll),      SCMP_SYS(brk),           SCMP_SYS(munmap),
-    SCMP_SYS(mremap),     SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
-    SCMP_SYS(exit_group),
+    SCMP_SYS(recvmsg),     SCMP_SYS(sendmsg),       SCMP_SYS(poll),
+    SCMP_SYS(ppoll),       SCMP_SYS(brk),           SCMP_SYS(munmap),
+    SCMP_SYS(mremap),      SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
+    SCMP_SYS(sigaltstack), SCMP_SYS(exit_group),
 };
 
 /* Returns a negative errno. The other calls fail with ENOSYS. */
@@ -43,12 +43,12 @@ int confine_tools(void)
     if (keep_capabilities(0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return -1;
-    /* There a sandbox opens only for a caller who has accepted that it has no filter either. */
-    if (!kernel_has_filters())
-        return 0;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     int result = filter ? load_filter(filter) : -ENOMEM;
     seccomp_release(filter);
+    /* Without seccomp, a sandbox opens only for a caller who has accepted that it has no filter. */
+    if (result < 0 && !kernel_has_filters())
+        return 0;
     errno = -result;
     return result < 0 ? -1 : 0;
 }
