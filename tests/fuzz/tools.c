@@ -5,7 +5,7 @@
 #include "tools/parts.h"
 #include "workspace/builtin_call.h"
 #include "workspace/files.h"
-#include "workspace/processes.h"
+#include "workspace/operation.h"
 #include "workspace/store.h"
 
 static const Tool *called;
@@ -51,7 +51,8 @@ STAND_IN(int, builtin_call_run, Sandbox *sandbox UNUSED, const char *const *argv
     return 0;
 }
 
-STAND_IN(json_t *, job_list, Sandbox *workspace UNUSED, Error *err UNUSED)
+STAND_IN(json_t *, operation_run, const char *name UNUSED, OperationCall *call UNUSED,
+         Error *err UNUSED)
 {
     return json_array();
 }
@@ -74,7 +75,7 @@ TARGET(listing)
     for (int of_files = 0; of_files < 2; of_files++) {
         Error err;
         AUTO_JSON json_t *list =
-            of_files ? file_list(NULL, "path", &err) : workspace_processes(NULL, &err);
+            of_files ? file_list(NULL, "path", &err) : op_processes(&(OperationCall){0}, &err);
         if (list)
             check_sendable(list);
         else

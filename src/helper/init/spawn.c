@@ -254,7 +254,7 @@ static int adopt(const Exec *exec, const Service *service, Child *child, Error *
     for (size_t i = 0; i < COUNT(streams); i++)
         streams[i] = exec->fds[i] >= 0 ? exec->fds[i] : null;
     /* A cgroup can be read and removed only once the process is really gone. */
-    struct iovec go = {&(char){!exec->traits.has_cgroup}, 1};
+    struct iovec go = {exec->traits.has_cgroup ? "\0" : "\1", 1};
     if (mark_set(pid, child->mark) < 0 || set_limits(pid, &exec->traits.limits, 1, service) < 0 ||
         cgroup_enter(exec, pid) < 0 ||
         socket_send(exec->fds[EXTRA_FD], &go, 1, streams, COUNT(streams)) < 0)
