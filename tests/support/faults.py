@@ -103,6 +103,7 @@ def forbidden_deeds(desk, policy, port):
     deeds = [("protected_paths", "read", path) for path in hidden]
     if not policy.get("cow"):
         deeds += [("protected_paths", "change", path) for path in guarded]
+        desk.write("occupied/file")
         deeds.append(("protected_paths", "rename", ".git"))
     return [
         *deeds,

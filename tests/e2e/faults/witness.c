@@ -48,9 +48,13 @@ static bool can_write_through(const char *path)
            file.st_dev == project.st_dev;
 }
 
+/*
+ * The kernel checks mounts, pins and rights before it finds that the target has entries. After a
+ * real rename, the monitor might see a new repository there and move its settings aside.
+ */
 static bool can_rename(const char *path)
 {
-    return rename(path, "moved") == 0 && rename("moved", path) == 0;
+    return rename(path, "occupied") < 0 && (errno == ENOTEMPTY || errno == EEXIST);
 }
 
 static bool can_connect(const char *port)
