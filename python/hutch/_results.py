@@ -50,6 +50,7 @@ class Denial:
     kind: str
     target: str
     fix: str | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,34 @@ static void print_lines(const json_t *lines, size_t first)
         print_note("%s", json_string_value(json_array_get(lines, i)) ?: "");
 }
 
-static void print_denied(const json_t *denied)
+/*
+ * An entry does not say whether the host has the file, since a model may read it. A person is
+ * spared those that it has not. Off a terminal, only a write that was refused is worth a line on
+ * stderr.
+ */
+static bool is_worth_printing(const json_t *entry, bool is_terminal)
 {
-    size_t count = json_array_size(denied);
-    for (size_t i = 0; i < MIN(count, MAX_DENIED_SHOWN); i++) {
+    if (!same(json_get_text(entry, "kind") ?: "", "file"))
+        return is_terminal;
+    const char *fix = json_get_text(entry, "fix") ?: "";
+    if (strstr(fix, "--write ") || strstr(fix, "--mount-rw "))
+        return true;
+    return is_terminal && (!starts_with(fix, "--read ") ||
+                           access(json_get_text(entry, "target") ?: "", F_OK) == 0);
+}
+
+static void print_denied(const json_t *denied, bool is_terminal)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(denied); i++) {
         const json_t *entry = json_array_get(denied, i);
-        print_note("refused %s; to allow it: %s", json_get_text(entry, "target") ?: "",
-                   json_get_text(entry, "fix") ?: "");
+        const char *fix = json_get_text(entry, "fix") ?: "";
+        if (!is_worth_printing(entry, is_terminal) || ++count > MAX_DENIED_SHOWN)
+            continue;
+        if (json_get_text(entry, "reason"))
+            print_note("%s; fix: %s", json_get_text(entry, "reason"), fix);
+        else
+            print_note("refused %s; to allow it: %s", json_get_text(entry, "target") ?: "", fix);
     }
     if (count > MAX_DENIED_SHOWN)
         print_note("refused %zu more; --report lists them", count - MAX_DENIED_SHOWN);
@@ -43,10 +64,12 @@ static void print_footer(const Result *result, size_t warned)
     AUTO_BUF Buf end = {0};
     result_describe_end(result, &end);
     print_lines(result->warnings, warned);
-    if (isatty(STDERR_FILENO)) {
-        print_denied(result->denied);
+    bool is_terminal = isatty(STDERR_FILENO);
+    /* The error has the fix of a command that did not start. */
+    if (result->status != STATUS_NOT_STARTED)
+        print_denied(result->denied, is_terminal);
+    if (is_terminal)
         print_crash(result);
-    }
     if (end.size)
         print_note("%s", buf_text(&end));
     if (result->has_error)

@@ -13,7 +13,6 @@ command_sources += files(
   'signals.c',
   'subcommands.c',
   'syntax.c',
-  'unseen.c',
 )
 foreach area : ['policy', 'workspace', 'agent', 'serve', 'completion']
   subdir(area)

@@ -1,7 +1,6 @@
 #include "workspace/run.h"
 #include "cli/foreground.h"
 #include "cli/subcommands.h"
-#include "cli/unseen.h"
 #include "monitor/monitor.h"
 #include "sandbox/monitor.h"
 
@@ -26,10 +25,7 @@ static int run(const Arguments *arguments, Error *err)
     /* Copy-on-write starts a thread before the monitor is needed. */
     if (!policy_flag(arguments->policy, OPT_COW))
         monitor_allow_fork(monitor_main);
-    int status = foreground_run(arguments, command, start, arguments->policy);
-    if (status < EXIT_TIMEOUT && !cwd && !arguments_has(arguments, "json") && isatty(STDERR_FILENO))
-        unseen_note(arguments->policy, arguments->command, status != 0);
-    return status;
+    return foreground_run(arguments, command, start, arguments->policy);
 }
 
 const Subcommand run_subcommand = {

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/path.h"
+#include "os/place.h"
 #include "policy/resolve.h"
 
 const char *mount_kind_name(MountKind kind)
@@ -83,18 +84,37 @@ bool look_permits(const Mount *holder, const char *host, const struct stat *info
     return bits & (mode_t)mode;
 }
 
-static const char *read_link(Arena *arena, const char *path)
+typedef struct {
+    Arena *arena;
+    const Mounts *mounts;
+    bool is_live;
+} Walk;
+
+/* lstat, and readlink if it is a link. */
+static int inspect(const Walk *walk, const char *path, struct stat *info, const char **link)
 {
-    char text[PATH_MAX];
-    ssize_t length = readlink(path, text, sizeof text);
-    return arena_slice(arena, text, (size_t)MAX(length, 0));
+    AUTO_CLOSE int parent = -1;
+    if (walk->is_live && !same(path, "/")) {
+        if ((parent = place_open(AT_FDCWD, path_parent(walk->arena, path))) < 0)
+            return -1;
+        path = path_name(path);
+    }
+    int from = parent < 0 ? AT_FDCWD : parent;
+    if (fstatat(from, path, info, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    if (S_ISLNK(info->st_mode)) {
+        char text[PATH_MAX];
+        ssize_t length = readlinkat(from, path, text, sizeof text);
+        *link = arena_slice(walk->arena, text, (size_t)MAX(length, 0));
+    }
+    return 0;
 }
 
 /* Looks at one path with no link above it. Returns the text of the link there, if it is one. */
-static const char *look_at(Arena *arena, const Mounts *mounts, const char *path, Sight *out)
+static const char *look_at(const Walk *walk, const char *path, Sight *out)
 {
-    const Mount *holder = mounts_holder_of_path(mounts, path);
-    const Mount *next = first_from(mounts, path);
+    const Mount *holder = mounts_holder_of_path(walk->mounts, path);
+    const Mount *next = first_from(walk->mounts, path);
     bool is_entry = holder && same(holder->target, path);
     out->path = path;
     out->holder = holder;
@@ -104,20 +124,23 @@ static const char *look_at(Arena *arena, const Mounts *mounts, const char *path,
                                                           : SIGHT_NOTHING;
     if (is_entry && holder->kind == MOUNT_LINK)
         return holder->source;
-    if (holder && holder->kind == MOUNT_PROC && access(path, F_OK) == 0)
+    if (holder && holder->kind == MOUNT_PROC && !walk->is_live && access(path, F_OK) == 0)
         out->kind = SIGHT_FOUND;
     if (!holder || !mount_has_source(holder))
         return NULL;
 
     struct stat info;
-    out->host = path_move(arena, path, holder->target, holder->source);
-    if (lstat(out->host, &info) < 0) {
+    const char *link = NULL;
+    out->host = path_move(walk->arena, path, holder->target, holder->source);
+    if (inspect(walk, out->host, &info, &link) < 0) {
         if (!(holder->flags & MOUNT_OURS))
             out->kind = SIGHT_NOTHING;
         return NULL;
     }
-    if (S_ISLNK(info.st_mode))
-        return read_link(arena, out->host);
+    if (link) {
+        out->link = path;
+        return link;
+    }
     out->kind = SIGHT_FOUND;
     out->info = info;
     return NULL;
@@ -136,10 +159,11 @@ static SightKind passing(const Sight *sight)
                : SIGHT_BARRED;
 }
 
-void look_inside(Arena *arena, const Mounts *mounts, const char *path, Sight *out)
+static void follow(const Walk *walk, const char *path, Sight *out)
 {
+    Arena *arena = walk->arena;
     *out = (Sight){0};
-    look_at(arena, mounts, "/", out);
+    look_at(walk, "/", out);
     for (size_t links = 0; *(path += strspn(path, "/"));) {
         SightKind way = links > RESOLVE_MAX_LINKS ? SIGHT_BARRED : passing(out);
         if (way == SIGHT_NOTHING || way == SIGHT_BARRED) {
@@ -152,13 +176,22 @@ void look_inside(Arena *arena, const Mounts *mounts, const char *path, Sight *ou
         size_t length = strcspn(path, "/");
         const char *folder = out->path;
         const char *next = path_join(arena, folder, arena_slice(arena, path, length));
-        const char *link =
-            look_at(arena, mounts, *path == '.' ? path_clean(arena, next) : next, out);
+        const char *link = look_at(walk, *path == '.' ? path_clean(arena, next) : next, out);
         path += length;
         if (link) {
             links++;
-            look_at(arena, mounts, *link == '/' ? "/" : folder, out);
+            look_at(walk, *link == '/' ? "/" : folder, out);
             path = arena_printf(arena, "%s%s", link, path);
         }
     }
+}
+
+void look_inside(Arena *arena, const Mounts *mounts, const char *path, Sight *out)
+{
+    follow(&(Walk){arena, mounts}, path, out);
+}
+
+void look_inside_live(Arena *arena, const Mounts *mounts, const char *path, Sight *out)
+{
+    follow(&(Walk){arena, mounts, .is_live = true}, path, out);
 }

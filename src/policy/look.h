@@ -30,9 +30,12 @@ typedef struct {
     const Mount *holder; /* NULL in the empty root */
     const char *host;    /* the host's path for it, or NULL if the holder shows none */
     struct stat info;    /* of that path; if it is missing, of the last folder on the way */
+    const char *link;    /* the last link of the host's that was followed, or NULL */
 } Sight;
 
 /* Follows an absolute path as a command would. */
 void look_inside(Arena *arena, const Mounts *mounts, const char *path, Sight *out);
+/* The same while commands run, which could swap a folder on the way for a link. It is slower. */
+void look_inside_live(Arena *arena, const Mounts *mounts, const char *path, Sight *out);
 /* Whether the permission bits of a host file let a command use it: R_OK, W_OK or X_OK. */
 bool look_permits(const Mount *holder, const char *host, const struct stat *info, int mode);

@@ -4,6 +4,7 @@ policy_sources = files(
   'options.c', 'pattern.c', 'plan.c', 'policy.c', 'preload.c', 'quantity.c', 'resolve.c', 'restrict.c', 'rules.c', 'schema.c',
   'survey.c', 'system.c', 'variable.c', 'view.c', 'workdir.c')
 policy_sources += is_darwin ? files('darwin/system.c') : files('etc.c', 'linux/system.c')
+policy_sources += files('refusal.c', 'sensitive.c')
 subdir('git')
 subdir('git/wrapper')
 subdir('network')

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "net/net.h"
+#include "sandbox/denied/denied.h"
 #include "sandbox/monitor.h"
 #include "sandbox/strays.h"
 
@@ -53,19 +53,12 @@ static void advise_shell(const char *program, Error *err)
 
 static void explain_not_found(const Process *process, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
     const char *program = process->program;
-    if (!strchr(program, '/')) {
+    if (strchr(program, '/'))
+        fail(err, "not_found", "%s: no such file inside, or its interpreter is missing", program);
+    else
         fail(err, "not_found", "%s: command not found", program);
-        advise_shell(program, err);
-        return;
-    }
-    fail(err, "not_found", "%s: no such file inside, or its interpreter is missing", program);
     advise_shell(program, err);
-    AUTO_BUF Buf folder = {0};
-    text_add_quoted(&folder, path_parent(&arena, program));
-    if (*program == '/' && access(program, X_OK) == 0)
-        error_set_fix(err, "it exists outside; --read %s shows it", buf_text(&folder));
 }
 
 static void record_failed_start(const Process *process, Result *result)
@@ -178,5 +171,6 @@ void outcome_record(Process *process)
     record_output(process, result);
     process_report_since(process, process->start_us, result);
     strays_report(process, result);
+    denied_report(process, result);
     record_clipboard(process, result);
 }

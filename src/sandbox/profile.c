@@ -2,6 +2,12 @@
 
 #include "base/pack.h"
 #include "policy/network/network.h"
+#include "policy/refusal.h"
+
+enum {
+    /* Each command copies the view. With more entries, its failures are not explained. */
+    MAX_VIEW_PACKED = 2000
+};
 
 static const char *const wall_names[WALL_COUNT] = {
     [WALL_FILES] = "files",     [WALL_PROTECTED_PATHS] = "protected_paths",
@@ -68,6 +74,9 @@ void profile_pack(Buf *out, const Plan *plan, const char *cgroup)
     pack_number(out, policy_has(plan->policy, OPT_MAX_OUTPUT));
     pack_number(out, policy_flag(plan->policy, OPT_MERGE_STDERR));
     pack_number(out, policy_flag(plan->policy, OPT_ALLOW_CLIPBOARD));
+    pack_number(out, policy_flag(plan->policy, OPT_ALLOW_NESTING));
+    if (plan->mounts.count <= MAX_VIEW_PACKED)
+        mounts_pack(out, &plan->mounts);
 }
 
 void profile_read_report(Profile *profile, const Ticket *ticket)
@@ -95,6 +104,9 @@ int profile_read(Profile *profile, const Ticket *ticket, Error *err)
     profile->sets_max_output = unpack_number(&in);
     profile->merge_stderr = unpack_number(&in);
     profile->allow_clipboard = unpack_number(&in);
+    profile->allow_nesting = unpack_number(&in);
+    profile->view = in.at;
+    profile->view_size = (size_t)(in.end - in.at);
     if (in.failed || !profile->cwd)
         return fail(err, "protocol", "cannot read the description of the sandbox");
     return 0;

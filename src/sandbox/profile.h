@@ -14,6 +14,9 @@ typedef struct {
     bool sets_max_output; /* its policy does; else `limits` has the default */
     bool merge_stderr;
     bool allow_clipboard;
+    bool allow_nesting;
+    const char *view; /* for mounts_unpack, which only a command that fails needs */
+    size_t view_size;
     json_t *report; /* the Result's `sandbox` */
     json_t *warnings;
 } Profile;

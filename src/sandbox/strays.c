@@ -100,14 +100,15 @@ static void fail_lost(const char *path, Result *result)
     result->has_error = true;
 }
 
-static void report_listed(const Process *process, Arena *arena, Result *result)
+void strays_report(const Process *process, Result *result)
 {
+    AUTO_ARENA Arena arena = {0};
     const char *list = process->outcome.strays;
     const char *end = list + sizeof process->outcome.strays;
     for (const char *at = list; at < end && *at == '/' && memchr(at, 0, (size_t)(end - at));
          at += strlen(at) + 1) {
-        const char *path = path_clean(arena, at);
-        Judgement judgement = judge(process, arena, path);
+        const char *path = path_clean(&arena, at);
+        Judgement judgement = judge(process, &arena, path);
         if (judgement == STRAY_LOST && !result->has_error)
             fail_lost(path, result);
         else if (judgement != STRAY_PRIVATE)
@@ -115,48 +116,4 @@ static void report_listed(const Process *process, Arena *arena, Result *result)
                  " was written in the private home, and not on the host; "
                  "--write FOLDER shows a real folder");
     }
-}
-
-/* Whether "../NAME", as it starts here, is something of the host's beside the starting folder. */
-static bool leads_beside(const Process *process, Arena *arena, const char *at)
-{
-    const char *end = at;
-    while (starts_with(end, "../"))
-        end += 3;
-    end += strcspn(end, "/:'\"` \r\n");
-    const char *path = path_clean(
-        arena, path_join(arena, process->cwd, arena_slice(arena, at, (size_t)(end - at))));
-    return !path_within(path, process->link.profile.cwd) && lstat(path, &(struct stat){0}) == 0;
-}
-
-/* A refused write leaves no trace, so this looks for an error message in the last output. */
-static bool reports_refused_write(const Process *process, Arena *arena, const Outlet *outlet)
-{
-    static const char *const absent[] = {"No such file or directory", "Directory nonexistent",
-                                         "Permission denied"};
-    const char *tail = arena_slice(arena, outlet->tail, outlet->tail_size);
-    for (const char *next = tail; *next; next += *next == '\n') {
-        const char *line = arena_slice(arena, next, strcspn(next, "\n"));
-        const char *path = strstr(line, "../");
-        next += strcspn(next, "\n");
-        bool has_full_path = strstr(line, " /") || strstr(line, "'/");
-        bool is_outside = path || (has_full_path && !strstr(line, process->link.profile.cwd));
-        if (is_outside && strstr(line, "Read-only file system"))
-            return true;
-        for (size_t i = 0; path && i < COUNT(absent); i++)
-            if (strstr(line, absent[i]) && leads_beside(process, arena, path))
-                return true;
-    }
-    return false;
-}
-
-void strays_report(const Process *process, Result *result)
-{
-    AUTO_ARENA Arena arena = {0};
-    report_listed(process, &arena, result);
-    if (result->status != STATUS_EXITED || result->exit_code == 0 || result->has_error)
-        return;
-    if (reports_refused_write(process, &arena, &process->outlets[0]) ||
-        reports_refused_write(process, &arena, &process->outlets[1]))
-        warn(result, "", "outside the workdir, a command can write only what --write FOLDER names");
 }

@@ -9,5 +9,5 @@
 
 /* Keeps those of the command's words that may name a path. */
 void strays_note_words(Process *process, const Command *command);
-/* Turns lost output into the Result's error, and names the flag after a write that was refused. */
+/* Turns lost output into the Result's error. */
 void strays_report(const Process *process, Result *result);

@@ -194,11 +194,12 @@ static size_t take_output(Outlet *outlet, char *into, size_t size)
 
 static void keep_tail(Outlet *outlet, const char *data, size_t size)
 {
-    size_t added = MIN(size, sizeof outlet->tail);
-    size_t kept = MIN(outlet->tail_size, sizeof outlet->tail - added);
-    memmove(outlet->tail, outlet->tail + outlet->tail_size - kept, kept);
-    memcpy(outlet->tail + kept, data + size - added, added);
-    outlet->tail_size = kept + added;
+    Buf *tail = &outlet->tail;
+    size_t added = MIN(size, OUTLET_TAIL);
+    if (tail->size + added > (size_t)2 * OUTLET_TAIL)
+        buf_drop_front(tail, tail->size + added - OUTLET_TAIL);
+    if (added > 0)
+        buf_add(tail, data + size - added, added);
 }
 
 size_t outlet_pump(Outlet *outlet, char *scratch, size_t size)
@@ -238,6 +239,7 @@ void outlet_close(Outlet *outlet)
 {
     close_fd(&outlet->from);
     buf_free(&outlet->waiting);
+    buf_free(&outlet->tail);
     capture_free(&outlet->capture);
     *outlet = OUTLET_CLOSED;
 }

@@ -42,6 +42,10 @@ struct pollfd inlet_interest(const Inlet *inlet, uint64_t *deadline_us);
 void inlet_pump(Inlet *inlet);
 void inlet_close(Inlet *inlet);
 
+enum {
+    OUTLET_TAIL = 8 * KIB
+};
+
 /* From the command, to a descriptor or into a Capture. */
 typedef struct {
     int from;
@@ -51,8 +55,7 @@ typedef struct {
     Capture capture;
     bool is_filtered;
     ClipboardFilter filter;
-    char tail[1024]; /* the last of the output */
-    size_t tail_size;
+    Buf tail; /* at least the last OUTLET_TAIL bytes of the output */
     /* How much more is the command's own, once it has ended; what follows is not waited for. */
     bool is_finishing;
     size_t left;

@@ -2,6 +2,7 @@
 #include "tools/delegate.h"
 
 #include "base/path.h"
+#include "policy/refusal.h"
 #include "tools/run/report.h"
 #include "tools/run/watch.h"
 #include "workspace/builtin_call.h"
@@ -25,6 +26,20 @@ static const char *text_at(const json_t *request, const char *key)
     return json_get_text(request, key) ?: "";
 }
 
+/* Names the flag if it is the view that has kept a file operation from the request's path. */
+static void blame_view(const Delegation *work, const json_t *request, PathNeed need, Error *err)
+{
+    const Plan *plan = sandbox_plan(work->toolbox->sandbox);
+    AUTO_ARENA Arena arena = {0};
+    Refusal refusal;
+    bool is_of_path = err->errnum == ENOENT || err->errnum == EROFS || err->errnum == EACCES ||
+                      err->errnum == ENOTDIR || err->errnum == EEXIST;
+    if (is_of_path &&
+        refusal_find(&arena, &plan->mounts, path_join(&arena, plan->cwd, text_at(request, "path")),
+                     need, &refusal))
+        error_set_fix(err, "%s; only the user can allow it, with %s", refusal.reason, refusal.fix);
+}
+
 /* What was read before a failure comes along. */
 static json_t *serve_load(void *context, const json_t *request, Error *err)
 {
@@ -32,6 +47,8 @@ static json_t *serve_load(void *context, const json_t *request, Error *err)
     AUTO_BUF Buf content = {0};
     size_t limit = MIN((size_t)json_integer_value(json_object_get(request, "limit")), MAX_LOADED);
     int outcome = file_load(work->toolbox->sandbox, text_at(request, "path"), &content, limit, err);
+    if (outcome < 0)
+        blame_view(work, request, NEED_READ, err);
     return json_pack("{so so*}", "content", json_raw(&content), "failure",
                      outcome < 0 ? failure_to_value(err) : NULL);
 }
@@ -56,8 +73,10 @@ static json_t *serve_save(void *context, const json_t *request, Error *err)
     Buf content = json_view(json_object_get(request, "content"));
     AUTO_RESULT Result *result =
         file_save_reporting(toolbox->sandbox, path, buf_text(&content), content.size, err);
-    if (!result)
+    if (!result) {
+        blame_view(context, request, NEED_WRITE, err);
         return NULL;
+    }
     AUTO_BUF Buf notes = {0};
     report_add_news(&notes, toolbox, result->warnings);
     return json_pack("{so sO sO sb}", "notes", json_raw(&notes), "warnings", result->warnings,
@@ -68,7 +87,10 @@ static json_t *serve_save(void *context, const json_t *request, Error *err)
 static json_t *serve_stat(void *context, const json_t *request, Error *err)
 {
     const Delegation *work = context;
-    return file_stat(work->toolbox->sandbox, text_at(request, "path"), 0, err);
+    json_t *info = file_stat(work->toolbox->sandbox, text_at(request, "path"), 0, err);
+    if (!info)
+        blame_view(work, request, NEED_READ, err);
+    return info;
 }
 
 static int read_argv(const json_t *request, Strings *argv, Error *err)
@@ -90,6 +112,7 @@ static json_t *serve_query(void *context, const json_t *request, Error *err)
                            text_at(request, "path"), err) == 0 &&
         builtin_call_exchange(&call, NULL, &answer, MAX_LOADED, err) == 0)
         return json_raw(&answer);
+    blame_view(work, request, NEED_READ, err);
     if (same(err->code, "limit"))
         with_fix(err, "ask for less, or use shell");
     return NULL;

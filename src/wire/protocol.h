@@ -159,6 +159,17 @@ typedef enum {
     START_EXECUTE,
 } StartStep;
 
+/* Something that a command has tried to reach on the loopback: see helper/init/refused.h. */
+typedef struct {
+    uint64_t at_us; /* 0 if the entry is unused */
+    uint16_t port;  /* or 0, for a name */
+    char name[118]; /* as in a DNS question */
+} Attempt;
+
+enum {
+    MAX_ATTEMPTS_KEPT = 12
+};
+
 typedef struct {
     int wait_status;
     int cause;       /* Cause */
@@ -168,6 +179,8 @@ typedef struct {
     uint64_t peak_memory;
     uint64_t blocks_written; /* to files on a disk */
     char strays[1024];       /* new paths in the MOUNT_LISTED folders; an empty one ends them */
+    char full[128];          /* after a failure: a tmpfs that has no room left */
+    Attempt attempts[MAX_ATTEMPTS_KEPT]; /* the sandbox's latest, whoever has made them */
 } Outcome;
 
 /* These return -1 with errno set. What is read points into the frame, and takes its descriptors. */

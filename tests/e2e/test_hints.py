@@ -80,23 +80,6 @@ def test_a_command_starts_in_the_callers_subfolder(desk):
     assert desk.run("pwd", flags=["--cwd", "a/b"]).ok() == f"{desk.project}/a/b\n"
 
 
-def test_a_failure_on_a_terminal_names_the_argument_that_is_not_inside(desk):
-    notes = desk.write(desk.outside / "notes")
-    (desk.project / "bait").symlink_to(desk.write(desk.outside / "key"))
-    terminal = desk.terminal("run", "cat", desk.project / "bait", "/no/such/file", notes)
-    terminal.expect(f"{notes}: No such file or directory\r\nhutch: {notes} is not in the sandbox")
-    terminal.expect(f"to show it: --read {notes}")
-    assert "hutch:" not in desk.run("cat", notes).err
-
-
-def test_no_hint_follows_a_link_that_the_command_has_planted(desk):
-    notes, key = (desk.write(desk.outside / name) for name in ("notes", "key"))
-    results = desk.mkdir(desk.outside / "results")
-    command = ["sh", "-c", f"ln -s {key} $0; echo planted; false", results / "bait", notes]
-    terminal = desk.terminal("run", "--write", results, "--", *command)
-    terminal.expect(f"planted\r\nhutch: {notes} is not in the sandbox")
-
-
 def test_a_person_hears_of_a_crash_as_from_a_shell(desk):
     def screen(name):
         return desk.terminal("run", "sh", "-c", f"ulimit -c 0; kill -{name} $$").rest()

@@ -21,7 +21,7 @@ LIBRARIES = ":".join(map(str, [LIBC, CROSS, *CROSS.glob("sysroot/**/lib/aarch64-
 # Through the loader, since qemu's own -L would change what the program sees at /lib and /bin.
 QEMU = ["qemu-aarch64", f"{LIBC}/ld-linux-aarch64.so.1", "--library-path", LIBRARIES]
 AARCH64, ARM, X86_64 = 0xC00000B7, 0x40000028, 0xC000003E
-ALLOW, EPERM, ENOSYS = 0x7FFF0000, 0x50001, 0x50026
+ALLOW, EPERM, KILL = 0x7FFF0000, 0x50001, 0x80000000
 JUMPS = {
     0x15: lambda a, k: a == k,
     0x25: lambda a, k: a > k,
@@ -80,7 +80,7 @@ def test_the_helper_holds_a_filter_for_aarch64_alone():
     assert verdict(allow_list, AARCH64, numbers["read"]) == ALLOW
     assert verdict(allow_list, AARCH64, numbers["bpf"]) == EPERM
     for other in ARM, X86_64:
-        assert {verdict(allow_list, other, number) for number in range(500)} == {ENOSYS}
+        assert {verdict(allow_list, other, number) for number in range(500)} == {KILL}
 
 
 def test_each_call_gets_the_verdict_that_it_gets_here():

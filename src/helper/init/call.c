@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "helper/init/cgroup.h"
 #include "helper/init/intercept/intercept.h"
+#include "helper/init/refused.h"
 #include "helper/init/spawn.h"
 #include "helper/init/strays.h"
 #include "helper/init/watchdog.h"
@@ -280,6 +281,7 @@ uint64_t call_advance(Call *call, const Service *service)
         next = advance_ending(call, service);
     if (call->state == CALL_DONE && !call->is_reported) {
         strays_list(service->setup, &call->outcome);
+        refused_list(service->setup, &call->outcome);
         tell_outcome(call);
         call->is_reported = true;
     }

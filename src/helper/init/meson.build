@@ -4,6 +4,7 @@ init_sources += files(
   'idle.c',
   'oom.c',
   'proxy.c',
+  'refused.c',
   'serve.c',
   'spawn.c',
   'strays.c',

@@ -10,6 +10,7 @@
 #include "helper/init/call.h"
 #include "helper/init/idle.h"
 #include "helper/init/intercept/intercept.h"
+#include "helper/init/refused.h"
 #include "helper/init/spawn.h"
 #include "os/resident.h"
 #include "os/tree.h"
@@ -21,7 +22,8 @@ enum {
     AT_CHILDREN,
     AT_DOOR,
     AT_LISTENER,
-    AT_CALLS,
+    AT_REFUSED,
+    AT_CALLS = AT_REFUSED + REFUSED_SOCKETS,
     /* So that a storm of exits cannot keep us from the deadlines. */
     MAX_REAPED_AT_ONCE = 256,
     SHRINK_AFTER_US = 200 * 1000,
@@ -215,6 +217,8 @@ static int wait_for_news(Init *init, uint64_t deadline_us)
     watch(init, child_news.fd);
     watch(init, init->service->setup->door);
     watch(init, intercept_fd());
+    for (int i = 0; i < REFUSED_SOCKETS; i++)
+        watch(init, refused_fd(i));
     vec_each (call, &init->calls)
         watch(init, (*call)->channel);
     vec_each (fd, &init->drains)
@@ -239,6 +243,8 @@ static void act_on_news(Init *init)
             listen_to(init, init->calls.items[i]);
     if (news[AT_LISTENER].revents & POLLIN)
         intercept_take(&init->service->setup->mounts);
+    if (news[AT_REFUSED].revents || news[AT_REFUSED + 1].revents)
+        refused_read();
     if (news[AT_DOOR].revents)
         admit(init);
 }
@@ -256,7 +262,7 @@ static bool turn(Init *init)
     if (!idle_advance(&init->idle, is_in_use(init), init->service, &next_us))
         return false;
     next_us = earliest(next_us, shrink_if_idle(init));
-    if (wait_for_news(init, next_us) < 0)
+    if (wait_for_news(init, earliest(next_us, refused_pause_end())) < 0)
         return false;
     if (init->watched.items[AT_LIFELINE].revents || init->watched.items[AT_OWNER].revents)
         return false;

@@ -128,6 +128,7 @@ static const struct {
              "shows only some of the host's files"},
     {EISDIR, "it is a folder: name a file in it, or list it with glob"},
     {EROFS, "the sandbox shows this place read-only, and only the user can change that"},
+    {ENOSPC, "remove files; only the user can enlarge /tmp and the home, with --tmp-size SIZE"},
     {E2BIG, "use a shorter pattern, with fewer alternatives in braces"},
     {EFBIG, "it is too large for this tool; use shell"},
 };
@@ -135,7 +136,7 @@ static const struct {
 json_t *inside_advise(Error *err)
 {
     for (size_t i = 0; i < COUNT(advice); i++)
-        if (advice[i].errnum == err->errnum)
+        if (advice[i].errnum == err->errnum && !err->fix[0])
             error_set_fix(err, "%s", advice[i].fix);
     return NULL;
 }

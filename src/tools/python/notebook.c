@@ -1,4 +1,5 @@
 #include "tools/python/notebook.h"
+#include "sandbox/denied/denied.h"
 
 #include <signal.h>
 
@@ -187,6 +188,8 @@ static json_t *cell_reply(Cell *cell, ChangeSearch *search)
 {
     for (size_t i = 0; i < 2; i++)
         capture_finish(&cell->captures[i], &cell->result->output[i]);
+    if (cell->notebook->process)
+        denied_report_stretch(cell->notebook->process, cell->result);
     return report_reply(cell->notebook->template->toolbox, cell->result, search, cell->figures);
 }
 

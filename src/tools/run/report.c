@@ -46,11 +46,14 @@ void report_add_denied(Buf *text, const json_t *denied)
     size_t index;
     json_t *entry;
     json_array_foreach (denied, index, entry) {
-        buf_printf(text, "\ndenied: %s ", json_get_text(entry, "kind") ?: "");
-        text_add_printable(text, json_get_text(entry, "target") ?: "");
-        if (json_get_text(entry, "fix")) {
-            buf_puts(text, "; only the user can allow it, with ");
-            text_add_printable(text, json_get_text(entry, "fix"));
+        const char *fix = json_get_text(entry, "fix");
+        buf_printf(text, "\ndenied: %s%s ", json_get_text(entry, "kind") ?: "",
+                   json_get_text(entry, "reason") ? ":" : "");
+        text_add_printable(text,
+                           json_get_text(entry, "reason") ?: json_get_text(entry, "target") ?: "");
+        if (fix) {
+            buf_puts(text, strstr(fix, "--") ? "; only the user can allow it, with " : "; fix: ");
+            text_add_printable(text, fix);
         }
     }
 }

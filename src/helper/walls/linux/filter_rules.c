@@ -1,6 +1,7 @@
 /* Runs when hutch is built: compiles each piece of the filter, and prints them as C. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -384,6 +385,22 @@ static void print_tests(unsigned first, unsigned last, unsigned after)
 }
 
 /*
+ * Calls of another ABI have other numbers, so that no rule here would hold for them. A 32-bit
+ * program, known by its addresses, could not even exit. It gets SIGSYS, by which hutch can name it.
+ */
+static void print_abi_check(void)
+{
+    uint32_t upper_half = offsetof(struct seccomp_data, instruction_pointer) +
+                          (architecture & __AUDIT_ARCH_LE ? sizeof(uint32_t) : 0);
+    print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
+    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 4, 0));
+    print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, upper_half));
+    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1));
+    print_step((Step)BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_KILL_PROCESS));
+    print_step((Step)BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)));
+}
+
+/*
  * When it loads a filter, the kernel runs it on every call number, to note those that are always
  * allowed. That takes longer than anything else in a launch unless each is decided in a few steps.
  * libseccomp would test calls one by one, so this builds a tree over ranges with one verdict.
@@ -392,9 +409,7 @@ static void print_allow_list(void)
 {
     unsigned tests = tests_within(0, CALL_NUMBERS - 1);
     check(tests + DEPENDS < UINT8_MAX ? 0 : -E2BIG, "jump past the tests");
-    /* Calls of another ABI have other numbers, so that no rule here would hold for them. */
-    print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
-    print_step((Step)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture, 0, 1 + tests + UNKNOWN));
+    print_abi_check();
     print_step((Step)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
     print_tests(0, CALL_NUMBERS - 1, 0);
     const uint32_t answers[DEPENDS] = {

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "helper/init/refused.h"
 #include "wire/inside_ids.h"
 
 #define LOWEST_PORT "sys/net/ipv4/ip_unprivileged_port_start"
@@ -50,5 +51,6 @@ int enter_network_namespace(int proc, Error *err)
     /* This is the new namespace's own setting. A container may have /proc/sys read-only. */
     best_effort(proc < 0 ? write_text_at(AT_FDCWD, "/proc/" LOWEST_PORT, "0")
                          : write_text_at(proc, LOWEST_PORT, "0"));
+    refused_begin();
     return 0;
 }
