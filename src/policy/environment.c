@@ -5,6 +5,7 @@
 #include "base/redact.h"
 #include "policy/compile.h"
 #include "policy/look.h"
+#include "policy/network/secret.h"
 #include "policy/variable.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -273,9 +274,20 @@ static void apply(Strings *env, Arena *arena, const Policy *policy, const char *
     keep_latest(env);
 }
 
+/* A command's own `--env GITHUB_*` must not bring the value of a --secret inside. */
 void environment_apply(Strings *env, Arena *arena, const Policy *policy)
 {
+    AUTO_VEC Strings placeholders = {0};
+    const char *names = policy_has(policy, OPT_ENV) ? value_in(env, SECRET_NAMES_VARIABLE) : NULL;
+    for (; names && *names; names += *names == ' ') {
+        const char *name = arena_slice(arena, names, strcspn(names, " "));
+        vec_push(&placeholders, arena_printf(arena, "%s=%s", name, value_in(env, name) ?: ""));
+        names += strcspn(names, " ");
+    }
     apply(env, arena, policy, (const char *const *)environ);
+    vec_each (entry, &placeholders)
+        variable_put(env, *entry);
+    env->failed |= placeholders.failed;
 }
 
 /* A variable that got a value after all, or that the user removed, is not reported. */
