@@ -49,7 +49,10 @@ const char *hutch_instructions_template(void);
  * like any other. An unknown name is "no_server".
  */
 
-/* Adds the servers of {"mcpServers": {...}}, all or none, and starts none. Takes HUTCH_REPLACE. */
+/*
+ * Adds the servers of {"mcpServers": {...}}, all or none, and starts none. Takes HUTCH_REPLACE.
+ * A key in a remote server's headers is not stored: this handle passes it on at each start.
+ */
 int hutch_gateway_add(hutch_sandbox *sandbox, const char *json, unsigned flags,
                       hutch_error **error);
 /* Returns once the server has ended. */

@@ -55,8 +55,9 @@ class Agent(Base):
 
     def add_mcp_servers(self, servers: Mapping[str, Any], *, replace: bool = False) -> None:
         """
-        Add stdio servers to the gateway, all or none: what an MCP configuration has under
-        `mcpServers`. They run inside, and their tools are called SERVER__TOOL.
+        Add servers to the gateway, all or none: what an MCP configuration has under `mcpServers`.
+        A command runs inside, and a URL is reached under the network rules, with the keys in its
+        headers kept outside. Their tools are called SERVER__TOOL.
         """
         text = json.dumps({"mcpServers": dict(servers)}, default=os.fspath).encode()
         self._call(lib.hutch_gateway_add, text, REPLACE if replace else 0)

@@ -18,6 +18,7 @@ from mcp.types import jsonrpc_message_adapter
 from pydantic import PrivateAttr
 
 from .. import AsyncProcess, AsyncSandbox, CommandError, FileError, PolicyOptions, Result
+from ._agentscope_remote import Keys, RemoteClient, Remotes
 from ._output import fail_if_cut
 from ._text import check_written, fail_not_utf8, restore_line_ends
 
@@ -149,14 +150,16 @@ class _InsideClient(MCPClient):
 class _Servers:
     """Stands where AgentScope has its HTTP gateway: pipes need no port, token or download."""
 
-    def __init__(self, box: AsyncSandbox) -> None:
-        self._box = box
+    def __init__(self, box: AsyncSandbox, keys: Keys) -> None:
+        self._box, self._remotes = box, Remotes(box, keys)
 
-    def make_client(self, spec: dict[str, Any], **_: str) -> MCPClient:
+    def make_client(self, spec: dict[str, Any], **scope: str) -> MCPClient:
+        """The sandbox can write the list of servers, so the host itself connects to none."""
+        if spec["mcp_config"]["type"] == "http_mcp":
+            remote = RemoteClient.model_validate(spec)
+            remote._remotes, remote._scope = self._remotes, scope
+            return remote
         client = _InsideClient.model_validate(spec)
-        # The sandbox can write the list of servers, so the host must not connect to any of them.
-        if not isinstance(client.mcp_config, StdioMCPConfig):
-            raise ValueError(f"{client.name} is not a stdio server; give it to the Toolkit itself")
         client._box = self._box
         return client
 
@@ -198,6 +201,7 @@ class HutchWorkspace(SandboxedWorkspaceBase):
         self._options = translated | options
         self.workdir = os.fsdecode(self._options["workdir_at"] or WORKDIR)
         self.box = AsyncSandbox(**self._options)
+        self._keys = Keys()
 
     @property
     def is_persistent(self) -> bool:
@@ -227,7 +231,25 @@ class HutchWorkspace(SandboxedWorkspaceBase):
 
     async def _setup_mcp_gateway(self) -> None:
         await self.box.write_bytes(self._glob_helper_path, _read_glob_helper_bytes())
-        self._gateway = cast(Any, _Servers(self.box))
+        self._gateway = cast(Any, _Servers(self.box, self._keys))
+
+    async def _save_mcp_file(self) -> None:
+        whole = self._mcp_specs
+        self._mcp_specs = {
+            scope: [self._keys.withhold(client, scope) for client in clients]
+            for scope, clients in whole.items()
+        }
+        try:
+            await super()._save_mcp_file()
+        finally:
+            self._mcp_specs = whole
+
+    async def _restore_mcp_specs(self) -> dict[tuple[str, str], list[MCPClient]]:
+        specs = await super()._restore_mcp_specs()
+        for scope, saved in specs.items():
+            restored = (self._keys.restore(client, scope, self.default_mcps) for client in saved)
+            specs[scope] = [client for client in restored if client]
+        return specs
 
     async def list_tools(self) -> list[ToolBase]:
         ours = [Edit(backend=_EditBackend(self.box)), Write(backend=_WriteBackend(self.box))]

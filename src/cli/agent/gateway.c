@@ -30,7 +30,7 @@ static void add_server(Buf *out, const json_t *server, int width)
         buf_printf(&line, "%5zu  ", json_array_size(tools));
     else
         buf_printf(&line, "%5s  ", "-");
-    text_add_quoted(&line, json_get_text(server, "command") ?: "");
+    text_add_quoted(&line, json_get_text(server, "command") ?: json_get_text(server, "url") ?: "");
     for (size_t index = 0; index < json_array_size(args); index++) {
         buf_putc(&line, ' ');
         text_add_quoted(&line, json_string_value(json_array_get(args, index)) ?: "");
@@ -107,28 +107,75 @@ static json_t *server_from_command(const char *name, const Arguments *arguments,
     return NULL;
 }
 
-static json_t *servers_from_file(Sandbox *workspace, const char *path, const Arguments *arguments,
-                                 Error *err)
+static int add_header(json_t *headers, const char *given, Error *err)
 {
-    if (arguments_has(arguments, "env") || arguments_has(arguments, "cwd")) {
-        fail(err, "usage", "--env and --cwd go with a command, not with a file");
-        return NULL;
-    }
+    size_t length = strcspn(given, ":");
+    if (!given[length] ||
+        json_object_setn_new(headers, given, length, json_string(given + length + 1)) < 0)
+        return fail(err, "usage", "--header takes 'NAME: VALUE', in UTF-8");
+    return 0;
+}
+
+static json_t *server_from_url(const char *name, const Arguments *arguments, Error *err)
+{
+    AUTO_JSON json_t *headers = json_object();
+    vec_each (given, &arguments->flags)
+        if (same(given->flag->name, "header") && add_header(headers, given->value, err) < 0)
+            return NULL;
+    AUTO_JSON json_t *document = json_pack("{s{s{ss sO}}}", "mcpServers", name, "url",
+                                           arguments_value(arguments, "url"), "headers", headers);
+    if (document)
+        return config_check(document, err);
+    fail(err, "usage", "an MCP server's name and URL must be UTF-8");
+    return NULL;
+}
+
+static json_t *servers_from_file(Sandbox *workspace, const char *path, Error *err)
+{
     if (context_check_source_for(workspace, path, err) < 0)
         return NULL;
     json_t *servers = read_mcp_config(path, err);
     if (!servers && err->errnum == ENOENT)
-        with_fix(err, "name an mcpServers file, or a server and then -- COMMAND...");
+        with_fix(err, "name an mcpServers file, or a server and then --url URL or -- COMMAND...");
     return servers;
+}
+
+static int check_flags_fit(const Arguments *arguments, bool has_command, bool has_url, Error *err)
+{
+    if (has_command && has_url)
+        return fail(err, "usage", "a server has a command or a --url, not both");
+    if (!has_command && (arguments_has(arguments, "env") || arguments_has(arguments, "cwd")))
+        return fail(err, "usage", "--env and --cwd go with a command, not with a file or a URL");
+    if (!has_url && arguments_has(arguments, "header"))
+        return fail(err, "usage", "--header goes with --url");
+    return 0;
+}
+
+/* We are about to end, so only a keeper can hold such a key. */
+static int hand_over_keys(Sandbox *workspace, Error *err)
+{
+    AUTO_JSON json_t *started = workspace_ask(workspace, &(Question){"start"}, err);
+    if (started)
+        print_note("keys are not stored, so this one lasts until the workspace stops; written as "
+                   "${NAME}, it would be taken from the environment at each start");
+    return started ? 0 : -1;
 }
 
 static int add(Sandbox *workspace, const Strings *operands, const Arguments *arguments, Error *err)
 {
-    AUTO_JSON json_t *servers =
-        arguments->command && arguments->command[0]
-            ? server_from_command(operands->items[0], arguments, err)
-            : servers_from_file(workspace, operands->items[0], arguments, err);
-    return servers ? gateway_add(workspace, servers, arguments_has(arguments, "replace"), err) : -1;
+    const char *operand = operands->items[0];
+    bool has_command = arguments->command && arguments->command[0];
+    bool has_url = arguments_has(arguments, "url");
+    if (check_flags_fit(arguments, has_command, has_url, err) < 0)
+        return -1;
+    AUTO_JSON json_t *servers = has_command ? server_from_command(operand, arguments, err)
+                                : has_url   ? server_from_url(operand, arguments, err)
+                                            : servers_from_file(workspace, operand, err);
+    bool is_typed = has_command || has_url;
+    Addition addition = {is_typed || same(operand, "-") ? NULL : operand, is_typed,
+                         arguments_has(arguments, "replace")};
+    int in_memory = servers ? gateway_add(workspace, servers, &addition, err) : -1;
+    return in_memory > 0 ? hand_over_keys(workspace, err) : in_memory;
 }
 
 /* rm */
@@ -144,8 +191,8 @@ static int remove_each(Sandbox *workspace, const Strings *names, const Arguments
 
 static const Verb verbs[] = {
     {"ls", "[--json] [--start]", 0, 0, " json start ", list},
-    {"add", "FILE, or hutch gateway add NAME SERVER -- COMMAND...", 1, 1, " replace env cwd -- ",
-     add},
+    {"add", "FILE, or hutch gateway add NAME SERVER --url URL|-- COMMAND...", 1, 1,
+     " replace env cwd url header -- ", add},
     {"rm", "SERVER...", 1, SIZE_MAX, "", remove_each},
     {0},
 };
@@ -158,9 +205,10 @@ static int run(const Arguments *arguments, Error *err)
 const Subcommand gateway_subcommand = {
     .name = "gateway",
     .usage = "ls|add|rm NAME ...",
-    .summary = "manage the MCP servers that run inside a workspace",
+    .summary = "manage the MCP servers of a workspace",
     .details = "  ls NAME                         list them, and say why one has failed\n"
-               "  add NAME SERVER -- COMMAND...   add one\n"
+               "  add NAME SERVER -- COMMAND...   add one that runs inside\n"
+               "  add NAME SERVER --url URL       add a remote one\n"
                "  add NAME FILE                   add those of an mcpServers file\n"
                "  rm NAME SERVER...               end and remove them\n"
                "\n"
@@ -172,6 +220,9 @@ const Subcommand gateway_subcommand = {
             {"start", NULL, "ls: start each server first, and fail if one does not"},
             {"env", "NAME[=VALUE]", "add: a variable for this server"},
             {"cwd", "DIR", "add: where it starts, inside"},
+            {"url", "URL", "add: a remote server, under the workspace's network rules"},
+            {"header", "'NAME: VALUE'",
+             "add: a header for it; a key or a ${VARIABLE} stays outside"},
             {"replace", NULL, "add: replace a server of the same name"},
             {0},
         },

@@ -12,7 +12,8 @@ int hutch_gateway_add(hutch_sandbox *sandbox, const char *json, unsigned flags, 
     AUTO_JSON json_t *servers = config_parse(json, strlen(json), "the configuration", &err);
     if (!servers)
         return error_export(&err, error);
-    return export_status(gateway_add(sandbox, servers, flags & HUTCH_REPLACE, &err), &err, error);
+    Addition addition = {.replace = flags & HUTCH_REPLACE};
+    return gateway_add(sandbox, servers, &addition, &err) < 0 ? error_export(&err, error) : 0;
 }
 
 int hutch_gateway_remove(hutch_sandbox *sandbox, const char *name, hutch_error **error)

@@ -1,9 +1,12 @@
 #include "mcp/gateway/client.h"
 
+#include "base/path.h"
 #include "base/redact.h"
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/keys.h"
+#include "workspace/keyring.h"
 
-/* {"servers": {NAME: server}, "files": {NAME: the file that it came from}} */
+/* {"servers": {NAME: server}, "files": {NAME: the file that it came from}, "withheld": [NAME]} */
 #define SECTION "gateway"
 
 /* Sorted, since a list of tools that keeps its order keeps a model's prompt cached. */
@@ -38,6 +41,7 @@ typedef struct {
     bool replace;
     json_t *file; /* where they come from, if it is followed */
     const char *removed;
+    json_t *keyring; /* or NULL */
 } Change;
 
 static json_t *member(json_t *section, const char *key)
@@ -61,9 +65,8 @@ static void drop_lost(json_t *servers, json_t *files, const Change *change)
     }
 }
 
-static int apply_change(json_t *section, void *context, Error *err)
+static int change_servers(json_t *section, const Change *change, Error *err)
 {
-    const Change *change = context;
     json_t *servers = member(section, "servers");
     json_t *files = member(section, "files");
     if (change->removed) {
@@ -89,26 +92,76 @@ static int apply_change(json_t *section, void *context, Error *err)
     return config_check_together(servers, err);
 }
 
+static int apply_change(json_t *section, void *change, Error *err)
+{
+    if (change_servers(section, change, err) < 0)
+        return -1;
+    AUTO_JSON json_t *withheld = json_array();
+    const char *name;
+    json_t *server;
+    json_object_foreach (json_object_get(section, "servers"), name, server)
+        json_array_extend(withheld, json_object_get(server, "variables"));
+    json_object_del(section, "withheld");
+    bool failed =
+        json_array_size(withheld) > 0 && json_object_set(section, "withheld", withheld) < 0;
+    return failed ? fail_memory(err) : 0;
+}
+
 static int change_list(Sandbox *workspace, Change *change, Error *err)
 {
     AUTO_STORE Store *store = workspace_store(workspace, err);
-    if (!store || section_edit(store, SECTION, apply_change, change, err) < 0)
+    if (!store || section_edit(store, SECTION, apply_change, change, err) < 0 ||
+        keyring_add(workspace, change->keyring, err) < 0)
         return -1;
     AUTO_JSON json_t *done =
         workspace_ask(workspace, &(Question){REQUEST_GATEWAY_RELOAD, .if_running = true}, err);
     return done || same(err->code, "stopped") ? 0 : -1;
 }
 
-int gateway_add(Sandbox *workspace, const json_t *servers, bool replace, Error *err)
+/* A pipe, as from <(...), has no real path, and nothing is known of who wrote its content. */
+static bool is_out_of_reach(const Sandbox *workspace, const char *real)
 {
-    return change_list(workspace, &(Change){.added = (json_t *)servers, .replace = replace}, err);
+    Error ignored;
+    AUTO_STORE Store *store = real ? workspace_store(workspace, &ignored) : NULL;
+    AUTO_JSON json_t *record = store ? record_read(store, &ignored) : NULL;
+    const json_t *sources = json_object_get(record, "sources");
+    for (size_t index = 0; index < json_array_size(sources); index++) {
+        const json_t *source = json_array_get(sources, index);
+        AUTO_BUF Buf folder = {0};
+        if (json_is_true(json_object_get(source, "writable")) &&
+            (!json_add_exact(&folder, json_object_get(source, "real")) ||
+             path_within(real, buf_text(&folder))))
+            return false;
+    }
+    return record && !path_within(real, store->state);
+}
+
+int gateway_add(Sandbox *workspace, const json_t *servers, const Addition *addition, Error *err)
+{
+    AUTO_FREE char *real = addition->file ? realpath(addition->file, NULL) : NULL;
+    bool is_owners = addition->is_typed || is_out_of_reach(workspace, real);
+    AUTO_JSON json_t *added = json_deep_copy(servers);
+    AUTO_JSON json_t *keyring = json_object();
+    if (!added || !keyring)
+        return fail_memory(err);
+    int in_memory = 0;
+    const char *name;
+    json_t *server;
+    json_object_foreach (added, name, server) {
+        if (keys_take_out(server, name, keyring, err) < 0 ||
+            (is_owners && keys_grant(server, real, keyring, err) < 0))
+            return -1;
+        in_memory += json_object_get(server, "keys") && !json_object_get(server, "file");
+    }
+    AUTO_JSON json_t *file = addition->follows_file ? json_exact(real ?: addition->file) : NULL;
+    Change change = {added, addition->replace, file, .keyring = keyring};
+    return change_list(workspace, &change, err) < 0 ? -1 : in_memory;
 }
 
 int gateway_follow_file(Sandbox *workspace, const json_t *servers, const char *path, Error *err)
 {
-    AUTO_JSON json_t *file = json_exact(path);
-    Change change = {.added = (json_t *)servers, .replace = true, .file = file};
-    return change_list(workspace, &change, err);
+    Addition addition = {path, .replace = true, .follows_file = true};
+    return gateway_add(workspace, servers, &addition, err) < 0 ? -1 : 0;
 }
 
 int gateway_remove(Sandbox *workspace, const char *name, Error *err)
@@ -135,19 +188,37 @@ static json_t *redacted_args(const json_t *args)
     return shown;
 }
 
+static json_t *names_in(const json_t *object)
+{
+    json_t *names = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)object, name, value)
+        json_array_append_new(names, json_string(name));
+    return names;
+}
+
+static json_t *describe_remote(const json_t *server)
+{
+    AUTO_FREE char *url = strdup(json_get_text(server, "url") ?: "");
+    if (url && !strstr(url, "${"))
+        redact(url);
+    return json_pack("{so so so}", "url", json_text(url), "headers",
+                     names_in(json_object_get(server, "headers")), "keys",
+                     json_copy(json_object_get(server, "keys")) ?: json_array());
+}
+
 static json_t *describe(const char *name, const json_t *server, json_t *live)
 {
-    json_t *variables = json_array();
-    const char *variable;
-    json_t *value;
-    json_object_foreach (json_object_get(server, "env"), variable, value)
-        json_array_append_new(variables, json_string(variable));
+    json_t *variables = names_in(json_object_get(server, "env"));
     Prefix prefix = config_prefix(name);
     json_t *entry =
         json_pack("{ss ss sO? so so sO? ss sn sn ss}", "name", name, "prefix", prefix.text,
                   "command", json_object_get(server, "command"), "args",
                   redacted_args(json_object_get(server, "args")), "env", variables, "cwd",
                   json_object_get(server, "cwd"), "state", "stopped", "tools", "error", "log", "");
+    if (config_is_remote(server))
+        json_object_update_new(entry, describe_remote(server));
     json_object_update(entry, live);
     return entry;
 }

@@ -12,9 +12,17 @@
 #define REQUEST_GATEWAY_TOOLS "gateway.tools"
 #define REQUEST_GATEWAY_WATCH "gateway.watch"
 
-/* `servers` is what config_check gives. Without `replace`, a name that is taken is "exists". */
-int gateway_add(Sandbox *workspace, const json_t *servers, bool replace, Error *err);
-/* Adds or replaces the servers of a file, and removes those that it had last time and has lost. */
+/* Where servers come from, which decides whether they may use the host's variables; see keys.h. */
+typedef struct {
+    const char *file;  /* or NULL. It is the owner's word unless the workspace can write it. */
+    bool is_typed;     /* on the owner's command line */
+    bool replace;      /* without it, a name that is taken is "exists" */
+    bool follows_file; /* removes the servers that the file had last time and has lost */
+} Addition;
+
+/* `servers` is what config_check gives. Returns how many have a key that only memory holds. */
+int gateway_add(Sandbox *workspace, const json_t *servers, const Addition *addition, Error *err);
+/* Adds or replaces the servers of a file, and follows it. */
 int gateway_follow_file(Sandbox *workspace, const json_t *servers, const char *path, Error *err);
 int gateway_remove(Sandbox *workspace, const char *name, Error *err);
 /* What `hutch gateway ls --json` prints. With `start`, it starts the workspace and each server. */

@@ -1,14 +1,18 @@
 #include "mcp/gateway/config.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/text.h"
+#include "mcp/gateway/address.h"
 #include "mcp/gateway/expand.h"
 
 #define CODE "mcp_config"
 #define EXAMPLE "{\"mcpServers\": {\"NAME\": {\"command\": \"PROGRAM\", \"args\": []}}}"
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
+#define HEADERS_EXAMPLE "{\"Authorization\": \"Bearer ${TOKEN}\"}"
+#define SPACES " \t\r\n"
 #define MAX_SECONDS 86400.0
 
 /* Each check returns the value to store, or NULL. */
@@ -85,6 +89,62 @@ static json_t *check_env(json_t *value, Error *err)
     return TAKE(variables);
 }
 
+/* Space around a URL or a key comes from pasting it, and HTTP gives it no meaning. */
+static json_t *trimmed(json_t *value)
+{
+    const char *start = json_string_value(value);
+    start += strspn(start, SPACES);
+    size_t length = strlen(start);
+    while (length > 0 && strchr(SPACES, start[length - 1]))
+        length--;
+    return json_stringn(start, length);
+}
+
+static json_t *check_url(json_t *value, Error *err)
+{
+    AUTO_JSON json_t *given = check_text(value, err);
+    AUTO_JSON json_t *url = given ? trimmed(given) : NULL;
+    const char *text = json_string_value(url);
+    return url && (strstr(text, "${") || url_parse(text, &(UrlOrigin){0}, err) == 0) ? TAKE(url)
+                                                                                     : NULL;
+}
+
+static int add_header(json_t *headers, const char *name, json_t *value, Error *err)
+{
+    /* What is no name may be a whole header, with its key. */
+    if (!header_is_name(name))
+        return fail(err, CODE,
+                    "a header's name has letters, digits and \"-\", and no \":\" or space");
+    if (strcasecmp(name, "Host") == 0)
+        return fail(err, CODE, "\"Host\" is always that of the URL");
+    for (void *at = json_object_iter(headers); at; at = json_object_iter_next(headers, at))
+        if (strcasecmp(json_object_iter_key(at), name) == 0)
+            return fail(err, CODE, "\"%.60s\" is given twice", name);
+    if (header_is_ours(name) || json_is_null(value))
+        return 0;
+    AUTO_JSON json_t *given = check_word(value, err);
+    AUTO_JSON json_t *text = given ? trimmed(given) : NULL;
+    if (!text || header_check_value(json_string_value(text), err) < 0)
+        return with_context(err, "%.60s", name);
+    return json_object_set(headers, name, text) < 0 ? fail_memory(err) : 0;
+}
+
+static json_t *check_headers(json_t *value, Error *err)
+{
+    if (!json_is_object(value) || json_object_size(value) > CONFIG_MAX_HEADERS) {
+        fail(err, CODE, "must be an object of at most %d headers, like " HEADERS_EXAMPLE,
+             CONFIG_MAX_HEADERS);
+        return NULL;
+    }
+    AUTO_JSON json_t *headers = json_object();
+    const char *name;
+    json_t *text;
+    json_object_foreach (value, name, text)
+        if (add_header(headers, name, text, err) < 0)
+            return NULL;
+    return TAKE(headers);
+}
+
 static json_t *check_seconds(json_t *value, Error *err)
 {
     if (json_number_value(value) > 0 && json_number_value(value) <= MAX_SECONDS)
@@ -101,15 +161,24 @@ static json_t *check_flag(json_t *value, Error *err)
     return NULL;
 }
 
+typedef enum {
+    KIND_ANY,
+    KIND_LOCAL,
+    KIND_REMOTE,
+} Kind;
+
 static const struct Field {
     const char *key;
     json_t *(*check)(json_t *value, Error *err);
+    Kind kind; /* any other passes over it */
 } fields[] = {
-    {"command", check_text},
-    {"args", check_args},
-    {"env", check_env},
-    {"envFile", check_text},
-    {"cwd", check_text},
+    {"command", check_text, KIND_LOCAL},
+    {"args", check_args, KIND_LOCAL},
+    {"env", check_env, KIND_LOCAL},
+    {"envFile", check_text, KIND_LOCAL},
+    {"cwd", check_text, KIND_LOCAL},
+    {"url", check_url, KIND_REMOTE},
+    {"headers", check_headers, KIND_REMOTE},
     {"enabled_tools", check_tools},
     {"disabled_tools", check_tools},
     {"startup_timeout_sec", check_seconds},
@@ -124,6 +193,9 @@ static const struct {
     const char *key;
 } synonyms[] = {
     {"env_file", "envFile"},
+    {"serverUrl", "url"},
+    {"httpUrl", "url"},
+    {"http_headers", "headers"},
     {"enabledTools", "enabled_tools"},
     {"includeTools", "enabled_tools"},
     {"tools", "enabled_tools"},
@@ -168,25 +240,33 @@ static const struct Field *find_field(const char *key)
     return NULL;
 }
 
+static bool belongs_to(const struct Field *field, Kind kind)
+{
+    return field->kind == KIND_ANY || field->kind == kind;
+}
+
 /* Every client has keys of its own, so only one that looks like a slip is refused. */
-static int check_unknown(const char *key, Error *err)
+static int check_unknown(const char *key, Kind kind, Error *err)
 {
     const char *meant = NULL;
-    for (size_t index = 0; index < COUNT(fields) && !meant; index++)
-        meant = is_near(key, fields[index].key) ? fields[index].key : NULL;
-    for (size_t index = 0; index < COUNT(synonyms) && !meant; index++)
-        meant = is_near(key, synonyms[index].theirs) ? synonyms[index].theirs : NULL;
+    for (size_t index = 0; index < COUNT(fields) + COUNT(synonyms) && !meant; index++) {
+        const char *known =
+            index < COUNT(fields) ? fields[index].key : synonyms[index - COUNT(fields)].theirs;
+        meant = belongs_to(find_field(known), kind) && is_near(key, known) ? known : NULL;
+    }
     if (!meant)
         return 0;
     fail(err, CODE, "unknown key \"%.60s\"", key);
     return with_fix(err, "did you mean \"%s\"?", meant);
 }
 
-static int add_field(json_t *server, const char *key, json_t *value, Error *err)
+static int add_field(json_t *server, Kind kind, const char *key, json_t *value, Error *err)
 {
     const struct Field *field = find_field(key);
     if (!field)
-        return check_unknown(key, err);
+        return check_unknown(key, kind, err);
+    if (!belongs_to(field, kind))
+        return 0;
     /* Some clients keep a table of other settings under that name. */
     if (json_is_null(value) || (same(key, "tools") && json_is_object(value)))
         return 0;
@@ -200,15 +280,41 @@ static int add_field(json_t *server, const char *key, json_t *value, Error *err)
     return json_object_set(server, field->key, checked) < 0 ? fail_memory(err) : 0;
 }
 
-static int check_is_local(const json_t *given, Error *err)
+static const char *type_of(const json_t *given)
 {
-    const char *type = json_get_text(given, "type") ?: json_get_text(given, "transport");
-    bool has_address = json_get_text(given, "url") || json_get_text(given, "serverUrl") ||
-                       json_get_text(given, "httpUrl");
-    if (type ? same(type, "stdio") || same(type, "local") : !has_address)
-        return 0;
-    fail(err, CODE, "it is not a stdio server, and the gateway runs only those");
+    return json_get_text(given, "type") ?: json_get_text(given, "transport");
+}
+
+/* Returns a Kind. */
+static int check_kind(const json_t *given, Error *err)
+{
+    static const char *const local[] = {"stdio", "local"};
+    static const char *const remote[] = {
+        "http", "sse", "streamable-http", "streamable_http", "streamablehttp", "remote"};
+    const char *type = type_of(given);
+    bool has_command = json_object_get(given, "command");
+    bool has_url = json_get_text(given, "url") || json_get_text(given, "serverUrl") ||
+                   json_get_text(given, "httpUrl");
+    if (!type && has_command && has_url) {
+        fail(err, CODE, "it has both a \"command\" and a URL");
+        return with_fix(err, "remove one, or choose with \"type\": \"stdio\" or \"http\"");
+    }
+    if (!type)
+        return has_url ? KIND_REMOTE : KIND_LOCAL;
+    if (is_one_of(plain_key(type).text, local, COUNT(local)))
+        return KIND_LOCAL;
+    if (is_one_of(plain_key(type).text, remote, COUNT(remote)))
+        return KIND_REMOTE;
+    fail(err, CODE, "its type is \"%.40s\", and the gateway takes stdio, http and sse", type);
     return with_fix(err, "give it to your MCP client directly, or set \"disabled\": true");
+}
+
+static json_t *defaults_for(Kind kind, const json_t *given)
+{
+    if (kind == KIND_LOCAL)
+        return json_pack("{s[] s{}}", "args", "env");
+    bool is_old = same(plain_key(type_of(given) ?: "").text, "sse");
+    return json_pack("{s{} ss*}", "headers", "transport", is_old ? "sse" : NULL);
 }
 
 static bool is_disabled(const json_t *given)
@@ -220,25 +326,27 @@ static bool is_disabled(const json_t *given)
 static int add_server(json_t *servers, const char *name, json_t *given, Error *err)
 {
     if (!json_is_object(given))
-        return fail(err, CODE, "must be an object with a \"command\"");
+        return fail(err, CODE, "must be an object with a \"command\" or a \"url\"");
     if (is_disabled(given))
         return 0;
     if (strlen(name) > CONFIG_MAX_NAME || !strpbrk(name, LETTERS DIGITS))
         return fail(err, CODE, "a name has at most %d bytes, and an ASCII letter or a digit",
                     CONFIG_MAX_NAME);
-    if (check_is_local(given, err) < 0)
+    int kind = check_kind(given, err);
+    if (kind < 0)
         return -1;
     AUTO_JSON json_t *server = json_object();
     const char *key;
     json_t *value;
     json_object_foreach (given, key, value)
-        if (add_field(server, key, value, err) < 0)
+        if (add_field(server, kind, key, value, err) < 0)
             return -1;
-    if (!json_object_get(server, "command"))
-        return fail(err, CODE, "it has no \"command\"");
+    const char *needed = kind == KIND_LOCAL ? "command" : "url";
+    if (!json_object_get(server, needed))
+        return fail(err, CODE, "it has no \"%s\"", needed);
     json_object_del(server, "disabled");
     json_object_del(server, "enabled");
-    AUTO_JSON json_t *whole = json_pack("{s[] s{}}", "args", "env");
+    AUTO_JSON json_t *whole = defaults_for(kind, given);
     bool is_stored =
         json_object_update(whole, server) == 0 && json_object_set(servers, name, whole) == 0;
     return is_stored ? 0 : fail_memory(err);

@@ -6,8 +6,11 @@
 
 #include "mcp/gateway/client.h"
 #include "mcp/gateway/config.h"
+#include "mcp/gateway/keys.h"
+#include "mcp/gateway/remote.h"
 #include "mcp/gateway/upstream.h"
 #include "os/socket.h"
+#include "workspace/network.h"
 
 enum {
     /* Clients give up on a listing after ten seconds. A slower server is announced later. */
@@ -111,10 +114,14 @@ static int build_list(Gateway *gateway, const Servers *old, Servers *fresh, Erro
     const char *name;
     json_t *server;
     json_object_foreach (stored, name, server) {
+        /* As a part of the server, a new key replaces it like any other change. */
+        if (config_is_remote(server))
+            json_object_set_new(server, "values", keys_find(server, name));
         Upstream *known = find_server(old, name);
         Upstream *next = known && upstream_is(known, server)
                              ? upstream_retain(known)
-                             : upstream_new(name, server, gateway->sandbox, announce, gateway, err);
+                             : upstream_new(name, server, gateway->store, gateway->sandbox,
+                                            announce, gateway, err);
         if (!next)
             return -1;
         fresh->items[fresh->count++] = next;
@@ -230,6 +237,7 @@ Gateway *gateway_new(const Store *store, Sandbox *sandbox, Error *err)
                          .sandbox = sandbox,
                          .reloading = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    workspace_on_hosts_change(remotes_follow_rules);
     if (gateway_reload(gateway, err) == 0)
         return gateway;
     gateway_free(gateway);

@@ -8,6 +8,7 @@
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/expand.h"
 #include "mcp/rpc.h"
+#include "os/spawn.h"
 #include "policy/secrets/mask.h"
 #include "tools/confined/confined.h"
 #include "tools/limits.h"
@@ -48,22 +49,6 @@ static void scratch_free(Scratch *scratch)
     vec_free(&scratch->known);
     vec_free(&scratch->argv);
     arena_free(&scratch->arena);
-}
-
-/*
- * Only the sandbox's own variables: a project's file may have been written from inside, and must
- * not be able to fetch one of the host's. The rest are Cursor's and Visual Studio Code's.
- */
-static void collect_variables(Scratch *scratch, const Plan *plan)
-{
-    vec_each (entry, &plan->env)
-        vec_push(&scratch->known, *entry);
-    vec_push(&scratch->known, arena_printf(&scratch->arena, "workspaceFolder=%s", plan->cwd));
-    vec_push(&scratch->known, arena_printf(&scratch->arena, "userHome=%s", plan->home));
-    vec_push(&scratch->known,
-             arena_printf(&scratch->arena, "workspaceFolderBasename=%s", path_name(plan->cwd)));
-    vec_push(&scratch->known, "pathSeparator=/");
-    vec_push(&scratch->known, "/=/");
 }
 
 static const char *expand(Scratch *scratch, const json_t *value, Error *err)
@@ -185,7 +170,7 @@ static int start_process(Peer *peer, Sandbox *sandbox, const json_t *server, Err
 {
     const Plan *plan = sandbox_plan(sandbox);
     CLEANUP(scratch_free) Scratch scratch = {0};
-    collect_variables(&scratch, plan);
+    config_add_variables(&scratch.arena, plan, &scratch.known);
     if (collect_argv(&scratch, server, err) < 0)
         return -1;
     AUTO_COMMAND Command *command = command_new(scratch.argv.items);
@@ -197,6 +182,20 @@ static int start_process(Peer *peer, Sandbox *sandbox, const json_t *server, Err
         set_surroundings(command, &scratch, server, err) < 0 || set_limits(command, plan, err) < 0)
         return -1;
     return peer_start(peer, sandbox, command, err);
+}
+
+static int start_remote(Peer *peer, const Remote *remote, const Plan *workspace, Error *err)
+{
+    const char *program = program_path(PROGRAM_REMOTE, err);
+    AUTO_COMMAND Command *command = program ? command_new((const char *[]){program, NULL}) : NULL;
+    if (!command)
+        return program ? fail_memory(err) : -1;
+    command->input_open = true;
+    if (set_limits(command, workspace, err) < 0 ||
+        peer_start(peer, remote_sandbox(remote), command, err) < 0)
+        return -1;
+    peer_tell(peer, json_incref(remote_settings(remote)));
+    return 0;
 }
 
 /* The greeting */
@@ -240,10 +239,12 @@ static int greet(Peer *peer, uint64_t deadline_us, Error *err)
     return 0;
 }
 
-int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, uint64_t deadline_us,
-                  Error *err)
+int launch_server(Peer *peer, Sandbox *sandbox, const json_t *server, const Remote *remote,
+                  uint64_t deadline_us, Error *err)
 {
-    return start_process(peer, sandbox, server, err) < 0 ? -1 : greet(peer, deadline_us, err);
+    int started = remote ? start_remote(peer, remote, sandbox_plan(sandbox), err)
+                         : start_process(peer, sandbox, server, err);
+    return started < 0 ? -1 : greet(peer, deadline_us, err);
 }
 
 static bool has_empty_cursor(const json_t *page)

@@ -18,9 +18,10 @@ struct Remote {
     const Store *store;
     Arena arena;
     UrlOrigin origin;
-    Strings known;       /* NAME=VALUE, for each ${NAME} */
-    Strings secrets;     /* the names in its headers that the relay fills in */
-    Strings own_secrets; /* those of them that are no secrets of the workspace's */
+    bool has_own_loopback; /* as the workspace has, by its backend */
+    Strings known;         /* NAME=VALUE, for each ${NAME} */
+    Strings secrets;       /* the names in its headers that the relay fills in */
+    Strings own_secrets;   /* those of them that are no secrets of the workspace's */
     Sandbox *sandbox;
     json_t *settings;
 };
@@ -149,10 +150,11 @@ static int place_variable(Remote *remote, const Plan *workspace, const Rules *ru
         return 0;
     if (header && check_is_private(remote, header, err) < 0)
         return -1;
-    /* The relay fills in headers alone, and with --net host there is none. */
+    /* Where no relay can fill it in, hutch-remote gets the key itself. */
+    bool is_local = endpoint_is_loopback(&remote->origin.host);
     bool is_added;
     name = arena_copy(&remote->arena, name);
-    if (!header || workspace->host_network)
+    if (!header || workspace->host_network || (is_local && !remote->has_own_loopback))
         is_added = json_array_append_new(json_object_get(remote->settings, "hidden"),
                                          json_text(value)) == 0;
     else
@@ -280,17 +282,20 @@ static int add_headers(Remote *remote, const json_t *server, Error *err)
                : 0;
 }
 
-Remote *remote_open(const Store *store, const Plan *workspace, const json_t *server, Error *err)
+Remote *remote_open(const Store *store, const Sandbox *workspace, const json_t *server, Error *err)
 {
     Remote *remote = calloc(1, sizeof *remote);
     if (!remote) {
         fail_memory(err);
         return NULL;
     }
+    const Plan *plan = sandbox_plan(workspace);
+    const json_t *report = json_object_get(sandbox_ticket(workspace)->profile, "report");
+    const char *backend = json_get_text(report, "backend") ?: "";
     remote->store = store;
+    remote->has_own_loopback = same(backend, "native") || same(backend, "bwrap");
     pthread_mutex_lock(&lock);
-    bool is_open =
-        prepare(remote, workspace, server, err) == 0 && open_sandbox(remote, workspace, err) == 0;
+    bool is_open = prepare(remote, plan, server, err) == 0 && open_sandbox(remote, plan, err) == 0;
     pthread_mutex_unlock(&lock);
     if (is_open && add_headers(remote, server, err) == 0)
         return remote;

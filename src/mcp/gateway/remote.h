@@ -14,7 +14,7 @@
 typedef struct Remote Remote;
 
 /* `server` is in the stored form of config.h, with what keys_find gives as its "values". */
-Remote *remote_open(const Store *store, const Plan *workspace, const json_t *server, Error *err);
+Remote *remote_open(const Store *store, const Sandbox *workspace, const json_t *server, Error *err);
 void remote_close(Remote *remote);
 
 Sandbox *remote_sandbox(const Remote *remote);

@@ -31,10 +31,12 @@ struct Upstream {
     char *name;
     Prefix prefix;
     json_t *server;
+    const Store *store;
     Sandbox *sandbox;
     UpstreamListener listener;
     void *context;
     Peer *peer;
+    Remote *remote; /* the thread's alone; NULL unless a remote server is in use */
 
     pthread_mutex_t lock;
     pthread_cond_t wanted;
@@ -83,9 +85,15 @@ static int refresh_tools(Upstream *upstream, uint64_t deadline_us, Error *err)
 static int get_going(Upstream *upstream, Error *err)
 {
     uint64_t deadline = now_us() + launch_start_patience_us(upstream->server);
-    if (launch_server(upstream->peer, upstream->sandbox, upstream->server, deadline, err) == 0 &&
+    if (config_is_remote(upstream->server) &&
+        !(upstream->remote =
+              remote_open(upstream->store, upstream->sandbox, upstream->server, err)))
+        return -1;
+    if (launch_server(upstream->peer, upstream->sandbox, upstream->server, upstream->remote,
+                      deadline, err) == 0 &&
         refresh_tools(upstream, deadline, err) == 0)
         return 0;
+    remote_explain(upstream->remote, err);
     launch_suggest_fix(upstream->server, err);
     return -1;
 }
@@ -142,6 +150,7 @@ static void run_once(Upstream *upstream)
         upstream->listener(upstream->context, &full);
     }
     peer_end(upstream->peer, &cause);
+    remote_close(TAKE(upstream->remote));
 }
 
 static void *run(void *argument)
@@ -344,7 +353,7 @@ bool upstream_owns(const Upstream *upstream, const char *tool)
 
 /* The beginning and the end */
 
-Upstream *upstream_new(const char *name, const json_t *server, Sandbox *sandbox,
+Upstream *upstream_new(const char *name, const json_t *server, const Store *store, Sandbox *sandbox,
                        UpstreamListener listener, void *context, Error *err)
 {
     Upstream *upstream = malloc(sizeof *upstream);
@@ -357,6 +366,7 @@ Upstream *upstream_new(const char *name, const json_t *server, Sandbox *sandbox,
         .name = strdup(name),
         .prefix = config_prefix(name),
         .server = json_deep_copy(server),
+        .store = store,
         .sandbox = sandbox,
         .listener = listener,
         .context = context,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tools/tool.h"
+#include "workspace/store.h"
 
 typedef struct Upstream Upstream;
 
@@ -12,7 +13,7 @@ typedef struct Upstream Upstream;
 typedef void (*UpstreamListener)(void *context, const Error *failure);
 
 /* Starts nothing. `server` is in the stored form of config.h. */
-Upstream *upstream_new(const char *name, const json_t *server, Sandbox *sandbox,
+Upstream *upstream_new(const char *name, const json_t *server, const Store *store, Sandbox *sandbox,
                        UpstreamListener listener, void *context, Error *err);
 Upstream *upstream_retain(Upstream *upstream);
 /* The last one must come after upstream_close. */

@@ -38,6 +38,10 @@ void bridge_send(Bridge *bridge, json_t *message)
         json_decref(bridge->greeting);
         bridge->greeting = json_incref(message);
     }
+    if (bridge->is_lost && !(method && json_object_get(message, "id")))
+        return;
+    if (bridge->is_lost)
+        bridge_greet_again(bridge);
     if (!rpc_text_is(method, "notifications/cancelled") ||
         cancel(bridge, json_object_get(params, "requestId")))
         exchange_add(bridge, json_incref(message), false);
@@ -59,7 +63,7 @@ static bool is_handshake(const Exchange *exchange)
 static void retire(Exchange *exchange)
 {
     Bridge *bridge = exchange->bridge;
-    if (exchange_is(exchange, "notifications/initialized") && !bridge->is_old)
+    if (exchange_is(exchange, "notifications/initialized") && !bridge->is_old && !bridge->is_lost)
         exchange_add(bridge, NULL, false);
     exchange_free(exchange);
 }
@@ -111,14 +115,8 @@ int bridge_run(Bridge *bridge, int input, Error *err)
         /* libcurl does not report a pipe that has hung up. */
         watched.revents = (short)(poll(&(struct pollfd){input, POLLIN}, 1, 0) > 0);
     }
-    if (!bridge->failure.code[0])
-        return 0;
-    Exchange *exchange;
-    TAILQ_FOREACH(exchange, &bridge->exchanges, link)
-    if (exchange->stage != STAGE_DONE && exchange_id(exchange))
-        exchange_fail(exchange, &bridge->failure);
     *err = bridge->failure;
-    return -1;
+    return err->code[0] ? -1 : 0;
 }
 
 /* The beginning and the end */

@@ -19,5 +19,5 @@ Bridge *bridge_new(const json_t *settings, Error *err);
 void bridge_free(Bridge *bridge);
 
 void bridge_send(Bridge *bridge, json_t *message);
-/* Works until `input` is readable. Fails when only a new start can help. */
+/* Works until `input` is readable. No failure of the server's makes it fail. */
 int bridge_run(Bridge *bridge, int input, Error *err);

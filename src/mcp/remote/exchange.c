@@ -27,12 +27,6 @@ void client_tell(json_t *message)
     client_tell_text(&text);
 }
 
-void bridge_give_up(Bridge *bridge, const Error *cause)
-{
-    if (!bridge->failure.code[0])
-        bridge->failure = *cause;
-}
-
 Exchange *exchange_add(Bridge *bridge, json_t *message, bool urgent)
 {
     Exchange *exchange = malloc(sizeof *exchange);
@@ -114,7 +108,7 @@ void exchange_start(Exchange *exchange)
     HttpRequest request = {is_get ? "GET" : "POST", buf_text(exchange_url(exchange)), headers,
                            is_get ? NULL : &exchange->text,
                            .only_once = !is_get && exchange_is(exchange, "tools/call")};
-    exchange->session = bridge->session_id.size > 0 ? bridge->session : 0;
+    exchange->session = bridge->session_id.size || bridge->endpoint.size ? bridge->session : 0;
     exchange->stage = STAGE_RUNNING;
     exchange->due_us = now_us();
     Error err;
@@ -131,12 +125,17 @@ void exchange_start_in(Exchange *exchange, uint64_t pause_us)
     exchange->due_us = now_us() + pause_us;
 }
 
-void exchange_fail(Exchange *exchange, const Error *cause)
+static void exchange_drop(Exchange *exchange)
+{
+    exchange->stage = STAGE_DONE;
+    exchange->due_us = 0;
+}
+
+static void report(Exchange *exchange, const Error *cause)
 {
     const json_t *id = exchange_id(exchange);
-    if (exchange->is_ours) {
-        bridge_give_up(exchange->bridge, cause);
-    } else if (id) {
+    exchange_drop(exchange);
+    if (id && !exchange->is_ours) {
         json_t *answer = rpc_error(id, RPC_REMOTE_ERROR, "%s", cause->message);
         if (cause->fix[0])
             json_object_set_new(json_object_get(answer, "error"), "data",
@@ -146,6 +145,40 @@ void exchange_fail(Exchange *exchange, const Error *cause)
         fprintf(stderr, "%s: %s\n", json_get_text(exchange->message, "method") ?: "listening",
                 cause->message);
     }
-    exchange->stage = STAGE_DONE;
-    exchange->due_us = 0;
+}
+
+void exchange_fail(Exchange *exchange, const Error *cause)
+{
+    Bridge *bridge = exchange->bridge;
+    if (!exchange->is_ours && (exchange->message || !bridge->is_old)) {
+        report(exchange, cause);
+        return;
+    }
+    for (Exchange *each = TAILQ_FIRST(&bridge->exchanges); each; each = TAILQ_NEXT(each, link))
+        if (each->stage != STAGE_DONE)
+            report(each, bridge->first_refusal.code[0] ? &bridge->first_refusal : cause);
+    bridge->is_lost = true;
+}
+
+void bridge_greet_again(Bridge *bridge)
+{
+    Error ended;
+    fail(&ended, "remote", "it ended the session before it answered");
+    bridge->is_lost = false;
+    buf_free(&bridge->session_id);
+    buf_free(&bridge->endpoint);
+    json_decref(TAKE(bridge->version));
+    for (Exchange *each = TAILQ_FIRST(&bridge->exchanges); each; each = TAILQ_NEXT(each, link))
+        if (each->stage == STAGE_ACCEPTED)
+            report(each, &ended);
+        else if (!each->message)
+            exchange_drop(each);
+    exchange_add(bridge, rpc_notification("notifications/initialized", NULL), true);
+    json_t *greeting = json_copy(bridge->greeting);
+    json_object_set_new(greeting, "id", json_string("renewal"));
+    Exchange *renewal = exchange_add(bridge, greeting, true);
+    if (renewal)
+        renewal->is_ours = true;
+    if (bridge->is_old)
+        exchange_add(bridge, NULL, true);
 }

@@ -39,7 +39,7 @@ struct Bridge {
     Buf url;
     json_t *headers;
     json_t *hidden; /* keys that no reply may show */
-    Error failure;  /* has a code once only a new start can help */
+    Error failure;  /* has a code once we cannot go on */
 
     bool is_old;         /* HTTP with SSE */
     Buf endpoint;        /* where that takes messages; empty until it has said so */
@@ -49,6 +49,7 @@ struct Bridge {
     json_t *version;  /* the revision that the server chose */
     Buf session_id;
     unsigned session; /* counts the sessions */
+    bool is_lost;     /* there is none, and the next request must make one */
     bool is_stateless;
     json_t *marks; /* see mirror.h */
 };
@@ -67,12 +68,16 @@ Buf *exchange_url(const Exchange *exchange);
 
 void exchange_start(Exchange *exchange);
 void exchange_start_in(Exchange *exchange, uint64_t pause_us);
-/* Ends it. A request is answered with this cause, and for anything else that goes to the log. */
+/*
+ * Ends it. A request is answered with this cause, and for anything else that goes to the log. All
+ * others fail with a renewal, or with the old transport's stream, since they depend on it.
+ */
 void exchange_fail(Exchange *exchange, const Error *cause);
 
 /* The user's headers, and those of the session. */
 json_t *bridge_headers(const Bridge *bridge);
-void bridge_give_up(Bridge *bridge, const Error *cause);
+/* Makes a new session, before whatever waits is sent. */
+void bridge_greet_again(Bridge *bridge);
 /* These pass a message on to the client. The first takes the reference. */
 void client_tell(json_t *message);
 void client_tell_text(const Buf *json);

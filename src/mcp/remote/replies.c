@@ -68,6 +68,16 @@ static bool learn_from(const Exchange *request, json_t *result)
     return notes.size > 0;
 }
 
+static void end_renewal(Exchange *renewal, const json_t *result)
+{
+    Error err;
+    fail(&err, "remote", "it ended the session, and refuses a new one");
+    if (result)
+        say_tools_changed();
+    else
+        exchange_fail(renewal, &err);
+}
+
 /* `text` is the message as it came, or NULL. */
 static void take_message(Bridge *bridge, json_t *message, const Buf *text)
 {
@@ -79,10 +89,10 @@ static void take_message(Bridge *bridge, json_t *message, const Buf *text)
         finish(request);
         if (learn_from(request, result))
             text = NULL;
-        if (request->is_ours && !result)
-            fail(&bridge->failure, "remote", "it ended the session, and refuses a new one");
-        if (request->is_ours)
+        if (request->is_ours) {
+            end_renewal(request, result);
             return;
+        }
     }
     if (text)
         client_tell_text(text);
@@ -111,8 +121,10 @@ void replies_on_open(void *context)
         buf_puts(&bridge->session_id, transfer->session.data);
         bridge->session++;
     }
-    if (exchange->message)
+    if (exchange->message || transfer->is_stream)
         bridge->first_refusal = (Error){0};
+    if (exchange->message && !exchange_id(exchange))
+        finish(exchange);
     if (is_listener(exchange) && transfer->is_stream && exchange->failures > 0 &&
         transfer->events.last_id.size == 0)
         say_tools_changed();
@@ -126,7 +138,7 @@ static int take_endpoint(Bridge *bridge, const Buf *reference, Error *err)
         return -1;
     buf_free(&bridge->endpoint);
     buf_puts(&bridge->endpoint, url.data);
-    bridge->first_refusal = (Error){0};
+    bridge->session++;
     return 0;
 }
 
@@ -139,7 +151,7 @@ void replies_on_event(void *context, const SseEvent *event)
     if (event->too_large)
         outcome = fail(&err, "too_large", "the message is larger than the limit of %d bytes",
                        RPC_MAX_SIZE);
-    else if (same(event->type, "endpoint") && bridge->is_old)
+    else if (same(event->type, "endpoint") && bridge->is_old && !bridge->is_lost)
         outcome = take_endpoint(bridge, event->data, &err);
     else if (same(event->type, "message") && event->data->size > 0)
         outcome = take_text(bridge, event->data, &err);
@@ -149,8 +161,6 @@ void replies_on_event(void *context, const SseEvent *event)
      */
     if (same(err.code, "malformed") || (is_listener(exchange) && !bridge->is_old))
         fprintf(stderr, "%s\n", err.message);
-    else if (bridge->is_old)
-        bridge_give_up(bridge, &err);
     else
         exchange_fail(exchange, &err);
 }
@@ -183,7 +193,7 @@ static void take_break(Exchange *exchange, const Error *cause)
 {
     Bridge *bridge = exchange->bridge;
     if (bridge->is_old && !exchange->message) {
-        bridge_give_up(bridge, bridge->first_refusal.code[0] ? &bridge->first_refusal : cause);
+        exchange_fail(exchange, cause);
     } else if (is_listener(exchange)) {
         if (now_us() - exchange->due_us > STEADY_US)
             exchange->failures = 0;
@@ -226,25 +236,8 @@ static void renew_session(Exchange *exchange)
     Bridge *bridge = exchange->bridge;
     exchange->was_renewed = true;
     exchange_start_in(exchange, 0);
-    if (exchange->session != bridge->session || bridge->session_id.size == 0)
-        return;
-    buf_free(&bridge->session_id);
-    json_decref(TAKE(bridge->version));
-    Exchange *other;
-    TAILQ_FOREACH(other, &bridge->exchanges, link)
-    {
-        if (!other->message) {
-            other->stage = STAGE_DONE;
-            other->due_us = 0;
-        }
-    }
-    exchange_add(bridge, rpc_notification("notifications/initialized", NULL), true);
-    json_t *greeting = json_copy(bridge->greeting);
-    json_object_set_new(greeting, "id", json_string("renewal"));
-    Exchange *renewal = exchange_add(bridge, greeting, true);
-    if (renewal)
-        renewal->is_ours = true;
-    say_tools_changed();
+    if (exchange->session == bridge->session && (bridge->session_id.size || bridge->endpoint.size))
+        bridge_greet_again(bridge);
 }
 
 /* A URL does not say which transport it has, and configurations often name the wrong one. */
@@ -253,7 +246,7 @@ static bool try_other_transport(Exchange *exchange, const Error *refusal)
     Bridge *bridge = exchange->bridge;
     long status = exchange->transfer.status;
     bool is_first = bridge->is_old ? !exchange->message : exchange_is(exchange, "initialize");
-    if (!is_first || exchange->is_ours || bridge->first_refusal.code[0] ||
+    if (!is_first || exchange->is_ours || bridge->session > 0 || bridge->first_refusal.code[0] ||
         (status != 400 && status != 404 && status != 405 && status != 406))
         return false;
     bridge->first_refusal = *refusal;
@@ -289,16 +282,14 @@ static void take_refusal(Exchange *exchange)
     hide_keys(bridge, &exchange->transfer.body);
     describe_status(exchange, &cause);
     bool is_passing = status >= 500 || status == 408 || status == 409 || status == 429;
-    if (exchange->session && exchange_id(exchange) && !exchange->is_resuming &&
-        !exchange->was_renewed && has_lost_session(exchange))
+    if (exchange->session && exchange_id(exchange) && !exchange_is(exchange, "initialize") &&
+        !exchange->is_resuming && !exchange->was_renewed && has_lost_session(exchange))
         renew_session(exchange);
     else if (is_passing && (is_listener(exchange) || exchange->is_resuming))
         take_break(exchange, &cause);
     else if (take_rpc_error(exchange) || try_other_transport(exchange, &cause))
         return;
-    else if (bridge->is_old && (!exchange->message || has_lost_session(exchange)))
-        bridge_give_up(bridge, bridge->first_refusal.code[0] ? &bridge->first_refusal : &cause);
-    else if (!exchange->message && status == 405)
+    else if (!exchange->message && !bridge->is_old && status == 405)
         finish(exchange); /* it has no stream to offer */
     else
         exchange_fail(exchange, &cause);
@@ -315,10 +306,7 @@ static void take_redirection(Exchange *exchange, const char *target)
         exchange_start_in(exchange, 0);
         return;
     }
-    if (exchange->bridge->is_old && !exchange->message)
-        bridge_give_up(exchange->bridge, &err);
-    else
-        exchange_fail(exchange, &err);
+    exchange_fail(exchange, &err);
 }
 
 static void take_body(Exchange *exchange)

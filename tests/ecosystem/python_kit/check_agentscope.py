@@ -5,6 +5,8 @@ import json
 import os
 import random
 import socket
+import subprocess
+import sys
 
 import pytest
 from agentscope.mcp import HttpMCPConfig, MCPClient, StdioMCPConfig
@@ -22,6 +24,21 @@ server = MCPServer("where")
 def where() -> str:
     return f"{socket.gethostname()} {os.getcwd()} {os.environ['WORD']}"
 server.run()
+"""
+KEY = "made-up-key-5f3a9c01d2e4b678"
+REMOTE = """
+import socket, sys, uvicorn
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+server = MCPServer("remote")
+@server.tool()
+def check(context: Context, word: str) -> str:
+    sent = context.request_context.request.headers["authorization"]
+    return f"{word} {sent.endswith(sys.argv[2])} {sent}"
+app = server.sse_app() if sys.argv[1] == "/sse" else server.streamable_http_app()
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 """
 
 
@@ -131,3 +148,50 @@ async def test_the_host_connects_to_no_server_that_the_sandbox_lists(tmp_path):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+@pytest.fixture
+def port(path):
+    with subprocess.Popen([sys.executable, "-c", REMOTE, path, KEY], stdout=subprocess.PIPE) as job:
+        yield int(job.stdout.readline())
+        job.kill()
+
+
+@pytest.mark.parametrize(("path", "stateful"), [("/mcp", True), ("/mcp", False), ("/sse", True)])
+async def test_a_remote_server_gets_its_key_and_the_sandbox_does_not(
+    tmp_path, port, path, stateful
+):
+    headers = {"Authorization": f"Bearer {KEY}", "X-Region": "north"}
+    config = HttpMCPConfig(url=f"http://127.0.0.1:{port}{path}", headers=headers)
+    spec = MCPClient(name="r", is_stateful=stateful, mcp_config=config)
+    async with HutchWorkspace() as closed:
+        with pytest.raises(hutch.HutchError, match="may not reach"):
+            await closed.add_mcp(spec)
+        assert await closed.box.mcp_servers() == []
+
+    async def check(workspace):
+        [client] = await workspace.list_mcps()
+        said = await use(await client.get_tool("check"), word="hello")
+        assert "hello True Bearer " in said
+        assert KEY not in said
+        return client
+
+    options = {"host_workdir": str(tmp_path), "host_port": [port]}
+    workspace = HutchWorkspace(**options)
+    async with workspace:
+        await workspace.add_mcp(spec)
+        client = await check(workspace)
+        if path == "/mcp":
+            await client.set_runtime_headers({"authorization": "Bearer another-made-up-key"})
+            assert "hello False" in await use(await client.get_tool("check"), word="hello")
+    saved = (tmp_path / ".mcp").read_text()
+    assert "north" in saved
+    assert KEY not in saved
+    async with HutchWorkspace(**options) as stranger:
+        assert await stranger.list_mcps() == []
+    async with HutchWorkspace(**options, default_mcps=[spec]) as informed:
+        await check(informed)
+    async with workspace:
+        await check(workspace)
+        await workspace.remove_mcp("r")
+        assert await workspace.box.mcp_servers() == []
