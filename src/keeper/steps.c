@@ -24,30 +24,13 @@ enum {
     "    'import sys, pip; sys.exit(sys.prefix != sys.argv[1])' $venv 2>/dev/null\n"               \
     "}\n"
 
-/*
- * `python -m venv` spends seconds compiling pip. Unpacking the wheels that it would install gives
- * the same venv at once, and Python compiles what pip turns out to need.
- */
-#define MAKE_VENV                                                                                  \
-    "import glob, os, sys, sysconfig, venv, zipfile\n"                                             \
-    "root = sys.argv[1]\n"                                                                         \
-    "places = [sysconfig.get_config_var(\"WHEEL_PKG_DIR\") or \"/nonexistent\",\n"                 \
-    "          sysconfig.get_path(\"stdlib\") + \"/ensurepip/_bundled\"]\n"                        \
-    "def find(name):\n"                                                                            \
-    "    return [w for p in places for w in glob.glob(f\"{p}/{name}-*.whl\")][:1]\n"               \
-    "venv.create(root, symlinks=True, with_pip=not find(\"pip\"))\n"                               \
-    "if find(\"pip\"):\n"                                                                          \
-    "    for wheel in find(\"pip\") + find(\"setuptools\"):\n"                                     \
-    "        zipfile.ZipFile(wheel).extractall(glob.glob(root + \"/lib/*/site-packages\")[0])\n"   \
-    "    for name in \"pip\", \"pip3\":\n"                                                         \
-    "        with open(f\"{root}/bin/{name}\", \"w\") as launcher:\n"                              \
-    "            launcher.write(f\"#!{root}/bin/python\\nimport runpy\\n\"\n"                      \
-    "                           \"runpy.run_module(\\\"pip\\\", "                                  \
-    "run_name=\\\"__main__\\\")\\n\")\n"                                                           \
-    "            os.fchmod(launcher.fileno(), 0o755)\n"
+static const char make_venv[] = {
+#include "keeper/make_venv.py.h"
+    '\0'};
 
 static const char pip_script[] = PYTHON_PRELUDE
-    "runs || { rm -rf $venv; python3 -I -c '" MAKE_VENV "' $venv; }\n"
+    "make_venv=$1; shift\n"
+    "runs || { rm -rf $venv; python3 -I -c \"$make_venv\" $venv; }\n"
     "$venv/bin/python -I -m pip install --disable-pip-version-check --no-input \"$@\"\n"
     "cd $venv\n"
     "for info in lib/python*/site-packages/*.dist-info; do echo \"${info%-*-info}\"; done "
@@ -73,10 +56,11 @@ typedef struct StepKind {
     const char *label;
     const char *script; /* takes all the option's values at once; NULL where each is a script */
     const char *check;
+    const char *helper; /* a program that the script gets before the values; or NULL */
 } StepKind;
 
 static const StepKind kinds[] = {
-    {OPT_PIP, "pip install", pip_script, pip_check},
+    {OPT_PIP, "pip install", pip_script, pip_check, make_venv},
     {OPT_NPM, "npm install", npm_script, npm_check},
     {OPT_SETUP},
 };
@@ -121,6 +105,8 @@ static Command *step_command(const SetupStep *step, Error *err)
         vec_push(&argv, script);
         vec_push(&argv, "set-up");
     }
+    if (step->kind->helper)
+        vec_push(&argv, step->kind->helper);
     for (size_t i = 0; i < step->value_count; i++)
         vec_push(&argv, step->values[i].text);
     if (!vec_push(&argv, NULL)) {

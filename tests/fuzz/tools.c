@@ -51,7 +51,7 @@ STAND_IN(int, builtin_call_run, Sandbox *sandbox UNUSED, const char *const *argv
     return 0;
 }
 
-STAND_IN(json_t *, operation_run, const char *name UNUSED, OperationCall *call UNUSED,
+STAND_IN(json_t *, operation_run, const char *name UNUSED, const OperationCall *call UNUSED,
          Error *err UNUSED)
 {
     return json_array();
