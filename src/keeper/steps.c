@@ -179,7 +179,11 @@ static int fail_step(const Store *store, const char *title, const Result *result
     fail(err, "setup", "set-up step %s failed (%s)%s%s", title, buf_text(&how),
          tail.size ? "; its log ends: " : "", buf_text(&tail));
 
-    const char *wanted = json_get_text(json_array_get(result->denied, 0), "target");
+    const json_t *refusal = json_array_get(result->denied, 0);
+    if (json_get_text(refusal, "reason"))
+        return with_fix(err, "%s: %s", json_get_text(refusal, "reason"),
+                        json_get_text(refusal, "fix") ?: "");
+    const char *wanted = json_get_text(refusal, "target");
     if (wanted)
         return with_fix(err, "it was refused the network; try --setup-allow-host %s", wanted);
     if (logged && !store_is_unnamed(store))
