@@ -18,9 +18,12 @@ def words_in(name):
 
 def test_the_list_has_every_library_that_the_build_asks_for():
     files = [REPOSITORY / "meson.build", *REPOSITORY.glob("src/**/meson.build")]
-    lines = re.findall(r"packages(?:':| \+?=) (.*)", "".join(map(Path.read_text, files)))
+    text = "".join(map(Path.read_text, files))
+    lines = re.findall(r"packages(?:':| \+?=) (.*)", text)
     used = set(re.findall(r"'([\w.-]+)'(?!:)", " ".join(lines)))
-    assert {"jansson", "libmicrohttpd"} <= used <= {row[i] for row in LIBRARIES for i in (0, 2)}
+    used -= set(re.findall(r"override_dependency\('(\w+)'", text))  # not from pkg-config
+    assert {"jansson", "libmicrohttpd"} <= used
+    assert used - {name for name, *_ in LIBRARIES} == set()
 
 
 def test_the_package_and_the_docs_name_every_library():

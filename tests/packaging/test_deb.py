@@ -79,6 +79,8 @@ def test_it_installs_works_and_leaves_nothing(machine):
         )
         assert done.ok().split() == ["ran", "confined", "private", "/workspace", "from-the-library"]
 
+    assert "--listen" in machine("hutch serve --help").ok()
+    assert "not found" not in machine("ldd /usr/libexec/hutch/hutch-*; :").ok()
     assert "--allow-host" in machine("man hutch run").ok()
     assert "doctor" in machine("fish -c 'complete -C \"hutch doc\"'").ok()
     assert (
