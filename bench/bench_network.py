@@ -39,8 +39,8 @@ def populate_namespace(bench: Bench) -> None:
 
 
 @contextlib.contextmanager
-def start_peer(bench: Bench, role: str, *wrapper: str | Path) -> Iterator[Client]:
-    command = [*wrapper, "python3", "network_peers.py", role]
+def start_peer(bench: Bench, script: Path, role: str, *wrapper: str | Path) -> Iterator[Client]:
+    command = [*wrapper, "python3", script, role]
     pipe, folder = subprocess.PIPE, bench.folder("network")
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=folder, env=bench.env) as process:
         orders, answers = process.stdin, process.stdout
@@ -71,21 +71,29 @@ def measure_traffic(confined: Client, direct: Client) -> Iterator[Ratio]:
 
 def measure_in_namespace(bench: Bench) -> list[Ratio]:
     populate_namespace(bench)
-    shutil.copy(peers.__file__, bench.folder("network"))
+    script = Path(shutil.copy(peers.__file__, bench.folder("network")))
     with (
-        start_peer(bench, "server"),
-        start_peer(bench, "client") as direct,
-        start_peer(bench, "client", bench.hutch, "run", *RULES, "--") as confined,
+        start_peer(bench, script, "server"),
+        start_peer(bench, script, "client") as direct,
+        start_peer(bench, script, "client", bench.hutch, "run", *RULES, "--") as confined,
     ):
         return list(measure_traffic(confined, direct))
 
 
-def measure(bench: Bench) -> Iterator[Ratio]:
+def in_namespace(bench: Bench, program: str) -> Iterator[Ratio]:
+    """The ratios that this program gives to print_ratios there."""
     as_user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
-    command = ["unshare", *as_user, "--net", "--mount", sys.executable, __file__, str(bench.root)]
+    command = ["unshare", *as_user, "--net", "--mount", sys.executable, program, str(bench.root)]
     for fields in json.loads(subprocess.check_output(command)):
         yield Ratio(**fields)
 
+
+def print_ratios(ratios: list[Ratio]) -> None:
+    print(json.dumps([dataclasses.asdict(ratio) for ratio in ratios]))
+
+
+def measure(bench: Bench) -> Iterator[Ratio]:
+    yield from in_namespace(bench, __file__)
     project = bench.folder("network")
     with_rules = bench.command([bench.hutch, "run", *RULES, "--", "/bin/true"], project)
     without = bench.command([bench.hutch, "run", "--", "/bin/true"], project)
@@ -94,5 +102,4 @@ def measure(bench: Bench) -> Iterator[Ratio]:
 
 
 if __name__ == "__main__":
-    ratios = measure_in_namespace(Bench(Path(sys.argv[1])))
-    print(json.dumps([dataclasses.asdict(ratio) for ratio in ratios]))
+    print_ratios(measure_in_namespace(Bench(Path(sys.argv[1]))))

@@ -105,7 +105,7 @@ SHELLS = {
 # What is typed before the tab, and what the tab adds.
 TABS = [
     ("hutch doc", "tor "),
-    ("hutch run --allow-h", "ost "),
+    ("hutch run --allow-ho", "st "),
     ("hutch run --backend lan", "dlock "),
     ("hutch run --net=h", "ost "),
     ("hutch run --env A=b --allow-host example.com:443 --net n", "one "),

@@ -24,6 +24,7 @@ from .process import PATIENCE
 
 PUBLIC = "203.0.113.10"
 OTHER_PUBLIC = "203.0.113.20"
+PUBLIC6 = "2001:db8::10"
 # Any other name under .test is PUBLIC.
 RECORDS = {
     "missing.test": [],
@@ -32,9 +33,10 @@ RECORDS = {
     "mapped.test": ["::ffff:127.0.0.1"],
     "zero.test": ["0.0.0.0"],
     "mixed.test": ["127.0.0.1", PUBLIC],
+    "six.test": [PUBLIC6],
     "spare.test": [OTHER_PUBLIC, PUBLIC],
 }
-CERTIFIED = ("allowed.test", "other.test")
+CERTIFIED = ("allowed.test", "other.test", "six.test")
 
 # Runs before the source given to Island.ask(), after Desk's own prelude.
 CLIENT_PRELUDE = """
@@ -92,7 +94,8 @@ class Ground:
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         as_user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
         script = Path(__file__).with_name("island_holder.py")
-        command = ["unshare", *as_user, "--net", "--mount", PYTHON, "-IS", script, folder, PUBLIC]
+        command = ["unshare", *as_user, "--net", "--mount", PYTHON, "-IS", script, folder]
+        command += [PUBLIC, PUBLIC6]
         with theirs:
             self.holder = subprocess.Popen(command, stdin=theirs)
         self.lock = threading.Lock()
@@ -108,7 +111,7 @@ class Ground:
         return socket.socket(fileno=descriptor)
 
     def _make_certificate(self):
-        names = ",".join(f"DNS:{name}" for name in CERTIFIED)
+        names = ",".join(f"DNS:{name}" for name in CERTIFIED) + f",IP:{PUBLIC6}"
         command = ["openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", "/CN=island"]
         command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", f"subjectAltName={names}"]
         command += ["-keyout", self.key, "-out", self.certificate]
@@ -189,7 +192,7 @@ class Island:
         return clients
 
     def web(self, folder=None):
-        """Serve HTTP and HTTPS as both CERTIFIED names: a folder, or else the desk's secret."""
+        """Serve HTTP and HTTPS as the CERTIFIED names: a folder, or else the desk's secret."""
         folder = folder or self.desk.write(self.desk.outside / "web" / "index.html").parent
         requests = self.requests
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -15,12 +15,17 @@ FILES = {
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
 
-folder, address = sys.argv[1:]
+folder, address, address6 = sys.argv[1:]
 with socket.socket() as control:
     fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     # On the loopback device, the whole /24 of this address becomes local.
     alias = struct.pack("16sHH4s16x", b"lo:1", socket.AF_INET, 0, socket.inet_aton(address))
     fcntl.ioctl(control, SIOCSIFADDR, alias)
+with socket.socket(socket.AF_INET6) as control:
+    packed = socket.inet_pton(socket.AF_INET6, address6)
+    fcntl.ioctl(
+        control, SIOCSIFADDR, struct.pack("16sIi", packed, 128, socket.if_nametoindex("lo"))
+    )
 for name, content in FILES.items():
     path = Path(folder, name)
     path.write_text(content)
@@ -29,7 +34,8 @@ for name, content in FILES.items():
 channel = socket.socket(fileno=0)
 while request := channel.recv(1024):
     kind, place = json.loads(request)
-    with socket.socket(socket.AF_INET, kind) as made:
+    family = socket.AF_INET6 if place and ":" in place[0] else socket.AF_INET
+    with socket.socket(family, kind) as made:
         made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if place:
             made.bind(tuple(place))

@@ -124,7 +124,8 @@ void request_add_fix(Buf *out, RequestVerdict verdict, const RequestSummary *req
     RequestPath shared = {0};
     const RequestPath *path = request->path;
     size_t size = 0;
-    while (size < path->sent.size && path->sent.data[size] == path->loose.data[size])
+    size_t plain = strcspn(path->sent.data, "%");
+    while (size < plain && path->sent.data[size] == path->loose.data[size])
         size++;
     bool is_ambiguous = !same(path->strict.data, path->loose.data);
     buf_add(&shared.sent, path->sent.data, is_ambiguous ? size : path->sent.size);
