@@ -11,11 +11,11 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const Target *targets;
-static const Target *chosen;
+static const FuzzTarget *targets;
+static const FuzzTarget *chosen;
 static int scratch = -1;
 
-void target_register(Target *target)
+void target_register(FuzzTarget *target)
 {
     target->next = targets;
     targets = target;
@@ -122,13 +122,13 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     for (char **word = *argv; word < *argv + *argc; word++) {
         if (starts_with(*word, "--scratch="))
             snprintf(folder, sizeof folder, "%s/XXXXXX", strchr(*word, '=') + 1);
-        for (const Target *target = targets; target; target = target->next)
+        for (const FuzzTarget *target = targets; target; target = target->next)
             if (starts_with(*word, "--target=") && same(strchr(*word, '=') + 1, target->name))
                 chosen = target;
     }
     if (!chosen) {
         fputs("usage: fuzz --target=NAME --scratch=FOLDER [libFuzzer's arguments]\n", stderr);
-        for (const Target *target = targets; target; target = target->next)
+        for (const FuzzTarget *target = targets; target; target = target->next)
             puts(target->name);
         exit(2);
     }

@@ -4,20 +4,20 @@
 #include "base/arena.h"
 #include "base/json.h"
 
-typedef struct Target {
+typedef struct FuzzTarget {
     const char *name;
     void (*run)(const Buf *input);
-    const struct Target *next;
-} Target;
+    const struct FuzzTarget *next;
+} FuzzTarget;
 
-void target_register(Target *target);
+void target_register(FuzzTarget *target);
 
 /* Its seeds are in seeds/NAME.txt. The input is followed by a NUL, and then by nothing. */
 #define TARGET(name)                                                                               \
     static void fuzz_##name(const Buf *input);                                                     \
     __attribute__((constructor)) static void register_##name(void)                                 \
     {                                                                                              \
-        static Target target = {#name, fuzz_##name};                                               \
+        static FuzzTarget target = {#name, fuzz_##name};                                           \
         target_register(&target);                                                                  \
     }                                                                                              \
     static void fuzz_##name(const Buf *input)
