@@ -53,6 +53,15 @@ enum {
     MOUNT_PLACEHOLDER = 1 << 14,
     /* A private folder in which the init lists what commands leave: see sandbox/strays.h. */
     MOUNT_LISTED = 1 << 15,
+    /*
+     * A MOUNT_READ folder that gets an overlay, so that a tool can add to the host's cache without
+     * changing it. Where no overlay can be made, an empty writable folder takes its place.
+     */
+    MOUNT_CACHE = 1 << 16,
+    /* With MOUNT_CACHE: without an overlay it is shown read-only instead. */
+    MOUNT_OR_READ_ONLY = 1 << 17,
+    /* With MOUNT_CACHE: the workspace keeps the upper layer. See changes/caches.h. */
+    MOUNT_KEPT = 1 << 18,
     /* Only in a repair: the guard is mounted even though one is in place. */
     MOUNT_OUTDATED = 1 << 9,
 };
