@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/tree.h"
+#include "changes/caches.h"
 #include "changes/changes.h"
 #include "changes/diagnose.h"
 #include "changes/journal.h"
@@ -361,9 +362,12 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
         return NULL;
     }
     *overlays = (Overlays){.workdir.store = -1, .git.store = -1, .git_store = -1};
-    vec_each (mount, &plan->mounts)
+    vec_each (mount, &plan->mounts) {
         if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)
             return NULL;
+        if (mount->flags & MOUNT_KEPT && keeping)
+            cache_layer_prepare(plan, mount, keeping);
+    }
     if (plan->arena.failed) {
         fail_memory(err);
         return NULL;

@@ -175,7 +175,7 @@ static bool is_unwanted(const Pass *pass, const Mount *holder, const Mount *rule
         return mount_is_writable(holder);
     if (rule->kind == MOUNT_HIDE || !holder_shows_source(pass, holder, rule))
         return false;
-    if (rule->kind == holder->kind)
+    if (rule->kind == holder->kind && !((rule->flags | holder->flags) & MOUNT_CACHE))
         return !needs_own_mapping(holder, rule);
     return mount_is_writable(holder);
 }
@@ -288,6 +288,8 @@ static bool is_redundant(const Pass *pass, const Mount *holder, const Mount *mou
         return false;
     /* A read-only folder shows its sockets, but gives no right to use them. */
     if (mount->kind == MOUNT_READ && mount->flags & MOUNT_IS_SOCKET)
+        return false;
+    if (mount->flags & MOUNT_CACHE || (holder && holder->flags & MOUNT_CACHE))
         return false;
     return mount_shows_host(mount) && holder_shows_source(pass, holder, mount) &&
            holder->kind == mount->kind && !needs_own_mapping(holder, mount);

@@ -116,6 +116,10 @@ static Point make_point(Builder *builder, const Mount *mount)
     if (builder->holders.count == 0)
         return (Point){place_make(stock(builder), "root", true), ""};
     const Mount *above = holder(builder)->mount;
+    /* A cache's upper layer may lack the mount point, and so does a tmpfs in its place. */
+    if (above->flags & MOUNT_CACHE)
+        return (Point){place_make(holder(builder)->tree, below_holder(builder, mount), is_folder),
+                       ""};
     if (!is_ours(above))
         return (Point){place_open(holder(builder)->tree, below_holder(builder, mount)), ""};
     int parent = open_parent(builder, mount);

@@ -157,8 +157,23 @@ static int make_file_system(Maker *maker, const Mount *mount, Spot spot, Error *
     return tree < 0 ? fail_errno_as(err, code, "mount %s", mount->target) : tree;
 }
 
+/* A cache is not worth a failed launch: an old kernel or a mount beneath it rules out an overlay.
+ */
+static int make_cache(Maker *maker, const Mount *mount, Error *err)
+{
+    Error ignored;
+    int tree = make_overlay(maker, mount, &ignored);
+    if (tree < 0 && mount->flags & MOUNT_OR_READ_ONLY)
+        tree = make_bind(maker, mount, &ignored);
+    if (tree < 0)
+        tree = view_make_tmpfs(&(Mount){.size = mount->size, .mode = 0700});
+    return tree < 0 ? fail_errno_as(err, "binds", "mount %s", mount->target) : tree;
+}
+
 int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err)
 {
+    if (mount->flags & MOUNT_CACHE)
+        return make_cache(maker, mount, err);
     if (guards_its_holder(maker, mount, spot.holder))
         return make_guard(spot.place, mount, err);
     if (mount_shows_host(mount) || mount->kind == MOUNT_DEVICE)
