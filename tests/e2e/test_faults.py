@@ -12,6 +12,7 @@ import pytest
 
 from support.faults import WALLS, CommandRig, JobRig, Rig, Scene, sweep
 from support.host import SANITIZER_FLAGS
+from support.kernel import landlock_abi
 
 pytest_plugins = ["support.faults"]
 pytestmark = pytest.mark.skipif(
@@ -39,6 +40,8 @@ COMMAND_SCENES = {
 
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_failed_call_costs_no_wall_and_leaves_nothing(desk, programs, scene, part):
+    if scene == "proxy" and landlock_abi() < 4:
+        pytest.skip("Landlock has rules for TCP only since Linux 6.7")
     rig = Rig(desk, programs, SCENES[scene], scene)
     rig.rehearse()
     sweep(rig, rig.faults(), part)
