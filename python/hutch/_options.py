@@ -58,6 +58,7 @@ class PolicyOptions(CallOptions, total=False):
     gpu: bool | None
     python: Word | None
     user_site: bool | None
+    private_caches: bool | None
     allow_git_config: bool | None
     net: Literal["none", "host"] | None
     allow_host: Sequence[str] | None

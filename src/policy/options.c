@@ -44,6 +44,8 @@ const Option options[OPT_COUNT] = {
         "the interpreter that python3 means inside"},
     [OPT_USER_SITE] = {"user_site", VALUE_FLAG, 0, "Files", NULL,
         "show Python's user site-packages read-only"},
+    [OPT_PRIVATE_CACHES] = {"private_caches", VALUE_FLAG, 0, "Files", NULL,
+        "show none of the host's package and build caches"},
     [OPT_ALLOW_GIT_CONFIG] = {"allow_git_config", VALUE_FLAG, 0, "Files", NULL,
         "let the command change git's hooks and configuration"},
 

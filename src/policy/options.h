@@ -19,6 +19,7 @@ typedef enum {
     OPT_GPU,
     OPT_PYTHON,
     OPT_USER_SITE,
+    OPT_PRIVATE_CACHES,
     OPT_ALLOW_GIT_CONFIG,
     OPT_NET,
     OPT_ALLOW_HOST,
