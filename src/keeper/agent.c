@@ -7,13 +7,6 @@
 #include "tools/context/skills.h"
 #include "workspace/network.h"
 
-static json_t *or_no_memory(json_t *answer, Error *err)
-{
-    if (!answer)
-        fail_memory(err);
-    return answer;
-}
-
 /* Skills and instructions */
 
 static int start_context(const Keeper *keeper, void **state UNUSED, Error *err)
@@ -27,7 +20,7 @@ static json_t *serve_facts(OperationCall *call, Error *err)
     CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
     if (!policy || workspace_add_hosts(store, policy, err) < 0)
         return NULL;
-    return or_no_memory(context_facts(call->keeper->sandbox, policy), err);
+    return context_facts(call->keeper->sandbox, policy);
 }
 
 const Service context_service = {
@@ -55,13 +48,13 @@ static void stop_gateway(void *state)
 
 static json_t *serve_reload(OperationCall *call, Error *err)
 {
-    return gateway_reload(call->state, err) < 0 ? NULL : or_no_memory(json_object(), err);
+    return gateway_reload(call->state, err) < 0 ? NULL : json_object();
 }
 
-static json_t *serve_describe(OperationCall *call, Error *err)
+static json_t *serve_describe(OperationCall *call, Error *err UNUSED)
 {
     bool start = json_is_true(json_object_get(call->arguments, "start"));
-    return or_no_memory(gateway_describe(call->state, start, call->cancel_fd), err);
+    return gateway_describe(call->state, start, call->cancel_fd);
 }
 
 static json_t *serve_tools(OperationCall *call, Error *err)
@@ -77,7 +70,7 @@ static json_t *serve_watch(OperationCall *call, Error *err)
     if (events < 0)
         return NULL;
     call->answer_fds[call->answer_fd_count++] = events;
-    return or_no_memory(json_object(), err);
+    return json_object();
 }
 
 const Service gateway_service = {

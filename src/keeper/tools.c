@@ -21,12 +21,9 @@ static void stop(void *state)
     toolbox = NULL;
 }
 
-static json_t *serve_list(OperationCall *call, Error *err)
+static json_t *serve_list(OperationCall *call, Error *err UNUSED)
 {
-    json_t *list = toolbox_list(call->state);
-    if (!list)
-        fail_memory(err);
-    return list;
+    return toolbox_list(call->state);
 }
 
 static void pass_progress(void *call, const json_t *note)

@@ -9,16 +9,16 @@
 #include "tools/toolbox.h"
 
 typedef struct {
-    const Tool *const *tools;
+    const Tool *tool;
     void *state;
-} ToolGroup;
+} AddedTool;
 
 typedef struct Python Python;
 
 struct Toolbox {
     Sandbox *sandbox;
     Jobs *jobs;
-    VEC(ToolGroup) groups;
+    VEC(AddedTool) tools;
     VEC(ToolSource) sources;
 
     Arena arena;

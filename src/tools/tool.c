@@ -1,7 +1,5 @@
 #include "tools/tool.h"
 
-#include "os/wakeup.h"
-
 /* Past this a double no longer holds every whole number. */
 static const double LARGEST_NUMBER = 9e15;
 
@@ -184,9 +182,4 @@ bool call_flag(const ToolCall *call, const char *name)
 double call_number(const ToolCall *call, const char *name, double fallback)
 {
     return argument(call, name) ? json_number_value(argument(call, name)) : fallback;
-}
-
-bool tool_is_cancelled(const ToolCall *call)
-{
-    return is_readable(call->cancel_fd);
 }

@@ -68,4 +68,3 @@ const char *call_text(const ToolCall *call, const char *name);
 const char *call_bytes(const ToolCall *call, const char *name, size_t *size);
 bool call_flag(const ToolCall *call, const char *name);
 double call_number(const ToolCall *call, const char *name, double fallback);
-bool tool_is_cancelled(const ToolCall *call);

@@ -32,7 +32,7 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
     toolbox->scratch =
         path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
     toolbox_add_tools(toolbox, built_in_tools, NULL);
-    if (toolbox->cursors && !toolbox->arena.failed && !toolbox->groups.failed)
+    if (toolbox->cursors && !toolbox->arena.failed && !toolbox->tools.failed)
         return toolbox;
     toolbox_free(toolbox);
     return NULL;
@@ -50,7 +50,7 @@ void toolbox_free(Toolbox *toolbox)
     pthread_mutex_destroy(&toolbox->lock);
     pthread_mutex_destroy(&toolbox->change_lock);
     json_decref(toolbox->cursors);
-    vec_free(&toolbox->groups);
+    vec_free(&toolbox->tools);
     vec_free(&toolbox->sources);
     arena_free(&toolbox->arena);
     free(toolbox);
@@ -58,7 +58,8 @@ void toolbox_free(Toolbox *toolbox)
 
 void toolbox_add_tools(Toolbox *toolbox, const Tool *const *tools, void *state)
 {
-    vec_push(&toolbox->groups, (ToolGroup){tools, state});
+    for (; *tools; tools++)
+        vec_push(&toolbox->tools, (AddedTool){*tools, state});
 }
 
 void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
@@ -66,32 +67,24 @@ void toolbox_add_source(Toolbox *toolbox, const ToolSource *source)
     vec_push(&toolbox->sources, *source);
 }
 
-static const Tool *find_tool(const Toolbox *toolbox, const char *name, void **state)
+static AddedTool find_tool(const Toolbox *toolbox, const char *name)
 {
-    vec_each (group, &toolbox->groups) {
-        for (const Tool *const *tool = group->tools; *tool; tool++) {
-            if (same((*tool)->name, name)) {
-                *state = group->state;
-                return *tool;
-            }
-        }
-    }
-    return NULL;
+    vec_each (added, &toolbox->tools)
+        if (same(added->tool->name, name))
+            return *added;
+    return (AddedTool){0};
 }
 
 void *toolbox_state(const Toolbox *toolbox, const char *name)
 {
-    void *state = NULL;
-    find_tool(toolbox, name, &state);
-    return state;
+    return find_tool(toolbox, name).state;
 }
 
 json_t *toolbox_list(Toolbox *toolbox)
 {
     json_t *list = json_array();
-    vec_each (group, &toolbox->groups)
-        for (const Tool *const *tool = group->tools; *tool; tool++)
-            json_array_append_new(list, tool_describe(*tool));
+    vec_each (added, &toolbox->tools)
+        json_array_append_new(list, tool_describe(added->tool));
     vec_each (source, &toolbox->sources)
         source->list(source->state, list);
     return list;
@@ -100,17 +93,15 @@ json_t *toolbox_list(Toolbox *toolbox)
 static int fail_unknown(const Toolbox *toolbox, const char *name, Error *err)
 {
     AUTO_BUF Buf names = {0};
-    vec_each (group, &toolbox->groups)
-        for (const Tool *const *tool = group->tools; *tool; tool++)
-            buf_printf(&names, "%s%s", names.size ? ", " : "", (*tool)->name);
+    vec_each (added, &toolbox->tools)
+        buf_printf(&names, "%s%s", names.size ? ", " : "", added->tool->name);
     fail(err, "unknown_tool", "there is no tool named \"%s\"", name);
     return with_fix(err, "hutch's own tools are %s", buf_text(&names));
 }
 
 json_t *toolbox_call(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
-    void *state;
-    const Tool *tool = find_tool(toolbox, call->name, &state);
+    const Tool *tool = find_tool(toolbox, call->name).tool;
     json_t *reply = tool ? tool_run(tool, toolbox, call) : NULL;
     bool found = tool != NULL;
     vec_each (source, &toolbox->sources)

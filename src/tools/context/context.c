@@ -51,8 +51,8 @@ const char *context_folder(const Context *context, Arena *arena, const char *nam
     return path_join(arena, context->root, name);
 }
 
-static int send_file(const Context *context, const char *builtin, const char *path,
-                     const void *data, size_t size, Error *err)
+int context_send_file(const Context *context, const char *builtin, const char *path,
+                      const void *data, size_t size, Error *err)
 {
     AUTO_BUILTIN_CALL BuiltinCall call = BUILTIN_CALL;
     char count[24];
@@ -61,18 +61,6 @@ static int send_file(const Context *context, const char *builtin, const char *pa
     if (builtin_call_start(&call, context->sandbox, argv, "write", path, err) < 0)
         return -1;
     return builtin_call_exchange(&call, &(Buf){(char *)data, size}, NULL, 0, err);
-}
-
-int context_append(const Context *context, const char *path, const void *data, size_t size,
-                   Error *err)
-{
-    return send_file(context, "file.append", path, data, size, err);
-}
-
-int context_create_new(const Context *context, const char *path, const void *data, size_t size,
-                       Error *err)
-{
-    return send_file(context, "file.new", path, data, size, err);
 }
 
 int context_rename(const Context *context, const char *from, const char *to, Error *err)

@@ -111,7 +111,8 @@ char *offload_context(const Context *context, const char *session, const void *l
         buf_putc(&content, '\n');
     if (path.failed || content.failed)
         fail_memory(err);
-    else if (context_append(context, path.data, content.data, content.size, err) == 0)
+    else if (context_send_file(context, "file.append", path.data, content.data, content.size,
+                               err) == 0)
         return buf_take(&path);
     return NULL;
 }
@@ -129,7 +130,7 @@ char *offload_result(const Context *context, const char *session, const char *ca
     offload_add_name(&path, call);
     size_t stem = path.size;
     buf_puts(&path, ".txt");
-    if (!path.failed && context_create_new(context, path.data, data, size, err) == 0)
+    if (!path.failed && context_send_file(context, "file.new", path.data, data, size, err) == 0)
         return buf_take(&path);
     if (!path.failed && err->errnum != EEXIST)
         return NULL;
