@@ -5,7 +5,7 @@
 
 /* The relay's descriptors at its start. */
 enum {
-    /* Brings RELAY_SETTINGS, RELAY_RULES and each SocketRole. Its end tells the relay to stop. */
+    /* Brings RELAY_HELLO, RELAY_RULES, RELAY_SETTINGS and each SocketRole. Its end means stop. */
     RELAY_FD_OWNER = 3,
     /*
      * Once the relay may have something to report, it sends one byte back through its door, which
@@ -30,14 +30,13 @@ enum {
 };
 
 typedef enum {
-    RELAY_SETTINGS = 1, /* hutch's version, the proxy variables, the count of host ports and each,
-                           and how many relays of this sandbox have died */
-    RELAY_RULES,        /* the texts of each of `rule_options`; answered by a problem, or nothing */
-    RELAY_REPORT,       /* a time; answered by whether anything is allowed, a count, and as many
-                           triples of a kind, a target and a fix */
-    /* These follow the rules, and so differ from every SocketRole. */
-    RELAY_AUTHORITY = 100, /* from the first relay that ends TLS: its certificate, in DER */
-    RELAY_TLS,             /* to each: what vault_pack and then trust_files_pack give */
+    RELAY_HELLO = 1, /* hutch's version, and how many relays of this sandbox have died */
+    RELAY_RULES,     /* the texts of each of `rule_options`; at the door, answered by any problem */
+    RELAY_REPORT,    /* a time; answered by whether anything is allowed, a count, and as many
+                        triples of a kind, a target and a fix */
+    RELAY_AUTHORITY, /* from the first relay that ends TLS, after its rules: a certificate in DER */
+    RELAY_SETTINGS,  /* the proxy variables, the count of host ports and each; for a relay that ends
+                        TLS, then what vault_pack and trust_files_pack give */
 } RelayMessage;
 
 enum {

@@ -21,6 +21,7 @@ enum {
 struct Relay {
     Supervisor *supervisor;
     Vault *vault; /* NULL unless it ends TLS */
+    TrustFiles trust;
     const NetworkPlan *plan;
     const Policy *first_policy;
 };
@@ -36,7 +37,6 @@ static void pack_rules(Buf *out, const Policy *policy)
 
 static void pack_settings(Buf *out, const NetworkPlan *network)
 {
-    pack_text(out, HUTCH_VERSION);
     pack_texts(out, &(Strings){network->proxy_variables, network->proxy_variable_count});
     pack_number(out, network->host_port_count);
     for (size_t at = 0; at < network->host_port_count; at++)
@@ -58,64 +58,79 @@ static int publish(Relay *relay, PublishedPort entry, Error *err)
     return supervisor_publish(relay->supervisor, take_fd(&listener), entry.port, err);
 }
 
-static int prepare_tls(Relay *relay, Plan *plan, Error *err)
+static int begin(Relay *relay, const Policy *policy, Error *err)
 {
-    const TlsPlan *tls = plan->network->tls;
-    CLEANUP(trust_files_free) TrustFiles files = {0};
-    if (secrets_check_variables(&tls->secrets, err) < 0 || !(relay->vault = vault_new(tls, err)) ||
-        supervisor_begin_tls(relay->supervisor, vault_relay_end(relay->vault), err) < 0 ||
-        vault_open(relay->vault, err) < 0 || trust_files_read(&files, plan, err) < 0)
+    AUTO_BUF Buf rules = {0};
+    pack_rules(&rules, policy);
+    if (!(relay->supervisor = supervisor_new(&rules, err)))
         return -1;
-    AUTO_BUF Buf settings = {0};
-    AUTO_BUF Buf authority = {0};
-    vault_pack(relay->vault, &settings);
-    trust_files_pack(&files, &tls->trust, &settings);
-    vault_set_variables(relay->vault, &plan->env, &plan->arena);
-    if (supervisor_finish_tls(relay->supervisor, &settings, &authority, err) < 0 ||
-        trust_files_fill(&files, &authority, plan, err) < 0)
+    if (!network_ends_tls(policy))
+        return 0;
+    if (!(relay->vault = vault_new(err)))
         return -1;
-    return plan->env.failed || plan->arena.failed ? fail_memory(err) : 0;
+    return supervisor_begin_tls(relay->supervisor, vault_relay_end(relay->vault), err);
 }
 
-static int prepare(Relay *relay, Plan *plan, Buf *setup, int *link, Error *err)
+static Relay *relay_new(const Policy *policy, Error *err)
 {
-    const NetworkPlan *network = plan->network;
-    AUTO_BUF Buf settings = {0};
-    AUTO_BUF Buf packed = {0};
-    pack_settings(&settings, network);
-    pack_rules(&packed, plan->policy);
-    AUTO_CLOSE int inits_end = -1;
-    if (!(relay->supervisor = supervisor_new(&settings, &packed, &inits_end, err)))
-        return -1;
-    if (network->tls && prepare_tls(relay, plan, err) < 0)
-        return -1;
-    for (size_t at = 0; at < network->published_count; at++)
-        if (publish(relay, network->published[at], err) < 0)
-            return -1;
-    buf_add(setup, network->loopback, network->loopback_count * sizeof *network->loopback);
-    if (setup->failed)
-        return fail_memory(err);
-    *link = take_fd(&inits_end);
-    return 0;
-}
-
-Relay *relay_prepare(Plan *plan, Buf *setup, int *link, Error *err)
-{
-    Relay *relay = malloc(sizeof *relay);
-    if (!relay) {
-        fail_memory(err);
-        return NULL;
-    }
-    *relay = (Relay){.plan = plan->network, .first_policy = plan->policy};
-    if (prepare(relay, plan, setup, link, err) == 0)
+    Relay *relay = calloc(1, sizeof *relay);
+    if ((relay ? begin(relay, policy, err) : fail_memory(err)) == 0)
         return relay;
     relay_stop(relay);
     return NULL;
 }
 
+Relay *relay_begin(const Policy *policy)
+{
+    Error later; /* relay_prepare tries again, and says why */
+    return network_ends_tls(policy) ? relay_new(policy, &later) : NULL;
+}
+
+static int prepare_tls(Relay *relay, Plan *plan, bool has_mounts, Buf *settings, Error *err)
+{
+    const TlsPlan *tls = plan->network->tls;
+    AUTO_BUF Buf authority = {0};
+    if (secrets_check_variables(&tls->secrets, err) < 0 || vault_open(relay->vault, tls, err) < 0 ||
+        trust_files_read(&relay->trust, plan, err) < 0)
+        return -1;
+    vault_pack(relay->vault, settings);
+    trust_files_pack(&relay->trust, &tls->trust, settings);
+    vault_set_variables(relay->vault, &plan->env, &plan->arena);
+    if (supervisor_await_authority(relay->supervisor, &authority, err) < 0 ||
+        trust_files_fill(&relay->trust, &authority, plan, has_mounts, err) < 0)
+        return -1;
+    return plan->env.failed || plan->arena.failed ? fail_memory(err) : 0;
+}
+
+int relay_prepare(Relay **begun, Plan *plan, bool has_mounts, Buf *setup, int *link, Error *err)
+{
+    const NetworkPlan *network = plan->network;
+    Relay *relay = *begun = *begun ?: relay_new(plan->policy, err);
+    if (!relay)
+        return -1;
+    relay->plan = network;
+    relay->first_policy = plan->policy;
+    AUTO_BUF Buf settings = {0};
+    pack_settings(&settings, network);
+    if (network->tls && prepare_tls(relay, plan, has_mounts, &settings, err) < 0)
+        return -1;
+    for (size_t at = 0; at < network->published_count; at++)
+        if (publish(relay, network->published[at], err) < 0)
+            return -1;
+    buf_add(setup, network->loopback, network->loopback_count * sizeof *network->loopback);
+    return setup->failed ? fail_memory(err)
+                         : supervisor_configure(relay->supervisor, &settings, link, err);
+}
+
 int relay_start(Relay *relay, Error *err)
 {
     return supervisor_start(relay->supervisor, err);
+}
+
+void relay_wind_down(Relay *relay)
+{
+    if (relay)
+        supervisor_wind_down(relay->supervisor);
 }
 
 void relay_stop(Relay *relay)
@@ -124,6 +139,7 @@ void relay_stop(Relay *relay)
         return;
     supervisor_stop(relay->supervisor);
     vault_close(relay->vault);
+    trust_files_free(&relay->trust);
     free(relay);
 }
 

@@ -6,13 +6,22 @@
 typedef struct Relay Relay;
 
 /*
- * For a Plan that has network rules. `setup` and `link` (a new descriptor) go to the init, for
- * network_prepare. With secrets or rules for requests, it also puts into the Plan what only an open
- * sandbox has: the placeholders, and the certificate of its authority.
+ * Before the Plan is compiled. If the policy needs TLS ended, it starts the relay's process, which
+ * makes its authority meanwhile. Otherwise, or if that fails, it returns NULL.
  */
-Relay *relay_prepare(Plan *plan, Buf *setup, int *link, Error *err);
+Relay *relay_begin(const Policy *policy);
+/*
+ * For a Plan that has network rules. `*relay` is made if it is NULL, and is the caller's to stop
+ * even after a failure. `setup` and `link` (a new descriptor) go to the init, for network_prepare.
+ *
+ * It also puts into the Plan what only an open sandbox has: the placeholders of secrets, and the
+ * content of the files of trust, which lasts as long as the Relay. `has_mounts` is the backend's.
+ */
+int relay_prepare(Relay **relay, Plan *plan, bool has_mounts, Buf *setup, int *link, Error *err);
 /* Starts its process, and does not wait for it. One that dies is replaced. */
 int relay_start(Relay *relay, Error *err);
+/* Once the init is told to end, this lets the relay begin to end. It does not wait. Takes NULL. */
+void relay_wind_down(Relay *relay);
 /*
  * For when the init has ended. Returns once the relay has passed on what was last sent, and is
  * gone. It also ends when its owner dies. Takes NULL.

@@ -31,7 +31,6 @@ typedef struct {
 
 struct Supervisor {
     Buf settings;
-    Buf tls_settings;
     int vault;   /* -1 unless the relay ends TLS */
     int key[2];  /* RELAY_FD_KEY_IN and RELAY_FD_KEY_OUT */
     int door[2]; /* the visitors' end and the relay's */
@@ -54,13 +53,13 @@ struct Supervisor {
 
 /* One relay's life */
 
-static int send_plan(Supervisor *supervisor)
+static int greet(Supervisor *supervisor)
 {
-    AUTO_BUF Buf settings = {0};
-    buf_add(&settings, supervisor->settings.data, supervisor->settings.size);
-    pack_number(&settings, supervisor->deaths);
+    AUTO_BUF Buf hello = {0};
+    pack_text(&hello, HUTCH_VERSION);
+    pack_number(&hello, supervisor->deaths);
     HOLDING(&supervisor->lock);
-    return frame_send(supervisor->channel, RELAY_SETTINGS, &settings, NULL, 0)
+    return frame_send(supervisor->channel, RELAY_HELLO, &hello, NULL, 0)
                ?: frame_send(supervisor->channel, RELAY_RULES, &supervisor->rules, NULL, 0);
 }
 
@@ -86,14 +85,12 @@ static int spawn(Supervisor *supervisor, Error *err)
     close(ends[1]);
     if (supervisor->pid < 0)
         return -1;
-    return send_plan(supervisor) < 0 ? fail_errno_as(err, "network", "give the relay its rules")
-                                     : 0;
+    return greet(supervisor) < 0 ? fail_errno_as(err, "network", "give the relay its rules") : 0;
 }
 
 static int send_sockets(Supervisor *supervisor)
 {
-    if (supervisor->vault >= 0 &&
-        frame_send(supervisor->channel, RELAY_TLS, &supervisor->tls_settings, NULL, 0) < 0)
+    if (frame_send(supervisor->channel, RELAY_SETTINGS, &supervisor->settings, NULL, 0) < 0)
         return -1;
     HOLDING(&supervisor->lock);
     vec_each (socket, &supervisor->sockets) {
@@ -194,15 +191,14 @@ static void *supervise(void *context)
 
 /* For the owner */
 
-Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err)
+Supervisor *supervisor_new(Buf *rules, Error *err)
 {
-    Supervisor *supervisor = settings->failed || rules->failed ? NULL : malloc(sizeof *supervisor);
+    Supervisor *supervisor = rules->failed ? NULL : malloc(sizeof *supervisor);
     if (!supervisor) {
         fail_memory(err);
         return NULL;
     }
-    *supervisor = (Supervisor){.settings = *settings,
-                               .vault = -1,
+    *supervisor = (Supervisor){.vault = -1,
                                .key = {-1, -1},
                                .door = {-1, -1},
                                .link = -1,
@@ -210,17 +206,27 @@ Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err)
                                .channel = -1,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .rules = *rules};
-    *settings = *rules = (Buf){0};
-    int ends[2];
-    if (wakeup_open(&supervisor->stop) < 0 || door_make(supervisor->door) < 0 ||
-        socket_pair(SOCK_STREAM, ends) < 0) {
+    *rules = (Buf){0};
+    if (wakeup_open(&supervisor->stop) < 0 || door_make(supervisor->door) < 0) {
         fail_errno(err, "make the relay's sockets");
         supervisor_stop(supervisor);
         return NULL;
     }
+    return supervisor;
+}
+
+int supervisor_configure(Supervisor *supervisor, Buf *settings, int *link, Error *err)
+{
+    int ends[2];
+    if (settings->failed)
+        return fail_memory(err);
+    if (socket_pair(SOCK_STREAM, ends) < 0)
+        return fail_errno(err, "make the relay's sockets");
+    supervisor->settings = *settings;
+    *settings = (Buf){0};
     supervisor->link = ends[0];
     *link = ends[1];
-    return supervisor;
+    return 0;
 }
 
 int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *err)
@@ -236,17 +242,13 @@ int supervisor_begin_tls(Supervisor *supervisor, int vault, Error *err)
     return spawn(supervisor, err);
 }
 
-int supervisor_finish_tls(Supervisor *supervisor, Buf *settings, Buf *authority, Error *err)
+int supervisor_await_authority(Supervisor *supervisor, Buf *certificate, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
-    if (settings->failed)
-        return fail_memory(err);
-    supervisor->tls_settings = *settings;
-    *settings = (Buf){0};
     if (frame_receive(supervisor->channel, &frame, RELAY_MAX_MESSAGE,
                       deadline_in_ms(AUTHORITY_MS)) < 0)
         return fail_errno_as(err, "network", "get the sandbox's authority from the relay");
-    *authority = frame.body;
+    *certificate = frame.body;
     frame.body = (Buf){0};
     return 0;
 }
@@ -261,12 +263,17 @@ int supervisor_start(Supervisor *supervisor, Error *err)
     return 0;
 }
 
+void supervisor_wind_down(Supervisor *supervisor)
+{
+    wakeup_send(&supervisor->stop);
+}
+
 void supervisor_stop(Supervisor *supervisor)
 {
     if (!supervisor)
         return;
     if (supervisor->has_thread) {
-        wakeup_send(&supervisor->stop);
+        supervisor_wind_down(supervisor);
         pthread_join(supervisor->thread, NULL);
     } else {
         end_relay(supervisor);
@@ -278,7 +285,6 @@ void supervisor_stop(Supervisor *supervisor)
     close_fd(&supervisor->key[0]);
     close_fd(&supervisor->key[1]);
     buf_free(&supervisor->settings);
-    buf_free(&supervisor->tls_settings);
     buf_free(&supervisor->rules);
     free(supervisor);
 }

@@ -12,11 +12,13 @@
 
 typedef struct Supervisor Supervisor;
 
+/* Takes the body of RELAY_RULES. */
+Supervisor *supervisor_new(Buf *rules, Error *err);
 /*
- * Takes the bodies of RELAY_SETTINGS, without its last number, and of RELAY_RULES. `link` gets the
- * init's end of the socket on which it hands over its own.
+ * Before the start. Takes the body of RELAY_SETTINGS. `link` gets the init's end of the socket on
+ * which it hands over its own.
  */
-Supervisor *supervisor_new(Buf *settings, Buf *rules, int *link, Error *err);
+int supervisor_configure(Supervisor *supervisor, Buf *settings, int *link, Error *err);
 /* Before the start. Takes a listener on the host, for this port inside. */
 int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *err);
 /*
@@ -24,9 +26,10 @@ int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *er
  * authority while the caller does other work. `vault` stays the caller's.
  */
 int supervisor_begin_tls(Supervisor *supervisor, int vault, Error *err);
-/* After that. Takes the body of RELAY_TLS, and waits for the authority's certificate. */
-int supervisor_finish_tls(Supervisor *supervisor, Buf *settings, Buf *authority, Error *err);
+int supervisor_await_authority(Supervisor *supervisor, Buf *certificate, Error *err);
 int supervisor_start(Supervisor *supervisor, Error *err);
+/* Tells the relay to stop, and does not wait. */
+void supervisor_wind_down(Supervisor *supervisor);
 /* Returns once the relay has passed on what was last sent, and is gone. Takes NULL. */
 void supervisor_stop(Supervisor *supervisor);
 

@@ -45,6 +45,7 @@ static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
         config->is_launcher || policy_flag(config->policy, OPT_ALLOW_NESTING);
     setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;
     begin(sandbox, &setup);
+    sandbox->relay = relay_begin(config->policy);
     return 0;
 }
 
@@ -81,11 +82,10 @@ static int attempt(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
     Setup *setup = &sandbox->launched.setup;
     if (backend_admit(&sandbox->launched, plan, err) < 0)
         return -1;
-    if (plan->network) {
-        sandbox->relay = relay_prepare(plan, &setup->network, &setup->network_link, err);
-        if (!sandbox->relay)
-            return -1;
-    }
+    bool has_mounts = !sandbox->launched.backend->is_in_place;
+    if (plan->network && relay_prepare(&sandbox->relay, plan, has_mounts, &setup->network,
+                                       &setup->network_link, err) < 0)
+        return -1;
     /* The monitor and the relay start while the view is being mounted. */
     if (backend_launch(&sandbox->launched, plan, err) < 0 ||
         monitor_start(&sandbox->monitor, plan, &sandbox->launched, err) < 0 ||
@@ -105,8 +105,10 @@ static void end_attempt(Sandbox *sandbox)
 {
     /* The monitor's last look comes after the sandbox's end, and needs its mounts still in place.
      */
-    if (sandbox->monitor)
+    if (sandbox->monitor) {
         backend_stop(&sandbox->launched);
+        relay_wind_down(sandbox->relay);
+    }
     monitor_stop(TAKE(sandbox->monitor));
     if (sandbox->launched.backend)
         backend_close(&sandbox->launched);

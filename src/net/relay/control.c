@@ -11,20 +11,20 @@ typedef struct {
     Frame question;
 } Visitor;
 
-static int read_settings(Hub *hub, const Buf *body)
+static int read_settings(Hub *hub)
 {
-    Unpacker in = unpack_start(body);
-    if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
-        return -1;
+    AUTO_FRAME Frame settings = {0};
     AUTO_VEC Strings variables = {0};
+    if (frame_receive(RELAY_FD_OWNER, &settings, RELAY_MAX_MESSAGE, 0) < 0)
+        return -1;
+    Unpacker in = unpack_start(&settings.body);
     unpack_texts(&in, &variables);
     for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--)
         vec_push(&hub->host_ports, (int)unpack_number(&in));
-    hub->predecessors = unpack_number(&in);
     if (in.failed)
         return -1;
     hub->bad_proxy = upstreams_read(&hub->upstreams, &variables, &hub->why_bad_proxy) < 0;
-    return 0;
+    return hub->inspector ? hub->inspector->configure(hub, &in) : 0;
 }
 
 static int read_rules(const Hub *hub, Rules *rules, const Buf *body, Error *err)
@@ -94,15 +94,25 @@ static void admit(int door, short what UNUSED, void *hub)
     hear(take_fd(&channel), EV_READ, visitor);
 }
 
+static int read_greeting(Hub *hub)
+{
+    AUTO_FRAME Frame hello = {0};
+    AUTO_FRAME Frame rules = {0};
+    Error err; /* the owner checks all of this, and learns of a failure by our end */
+    if (frame_receive(RELAY_FD_OWNER, &hello, RELAY_MAX_MESSAGE, 0) < 0 ||
+        frame_receive(RELAY_FD_OWNER, &rules, RELAY_MAX_MESSAGE, 0) < 0)
+        return -1;
+    Unpacker in = unpack_start(&hello.body);
+    if (!same(unpack_text(&in) ?: "", HUTCH_VERSION))
+        return -1;
+    hub->predecessors = unpack_number(&in);
+    return read_rules(hub, &hub->rules, &rules.body, &err);
+}
+
 int control_start(Hub *hub)
 {
-    AUTO_FRAME Frame settings = {0};
-    AUTO_FRAME Frame rules = {0};
-    Error err; /* the owner has checked all of this, and learns of a failure by our end */
-    if (frame_receive(RELAY_FD_OWNER, &settings, RELAY_MAX_MESSAGE, 0) < 0 ||
-        frame_receive(RELAY_FD_OWNER, &rules, RELAY_MAX_MESSAGE, 0) < 0 ||
-        read_settings(hub, &settings.body) < 0 ||
-        read_rules(hub, &hub->rules, &rules.body, &err) < 0)
+    if (read_greeting(hub) < 0 || (hub->inspector && hub->inspector->begin(hub) < 0) ||
+        read_settings(hub) < 0)
         return -1;
     struct event *door = event_new(hub->events, RELAY_FD_DOOR, EV_READ | EV_PERSIST, admit, hub);
     return door ? event_add(door, NULL) : -1;

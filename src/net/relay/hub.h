@@ -5,6 +5,7 @@
 #include <event2/event_struct.h>
 #include <sys/queue.h>
 
+#include "base/pack.h"
 #include "net/relay/denials.h"
 #include "net/relay/flow.h"
 #include "policy/network/upstream.h"
@@ -15,9 +16,9 @@ struct Connection;
 
 /* The part that ends TLS and reads requests. Only hutch-relay-tls has one; see tls/session.h. */
 typedef struct {
-    int (*begin)(struct Hub *hub);                          /* once the first rules are in */
-    int (*configure)(struct Hub *hub, const Buf *settings); /* with the body of RELAY_TLS */
-    void (*start)(struct Connection *connection);           /* in place of the pump */
+    int (*begin)(struct Hub *hub);                         /* once the first rules are in */
+    int (*configure)(struct Hub *hub, Unpacker *settings); /* with the rest of RELAY_SETTINGS */
+    void (*start)(struct Connection *connection);          /* in place of the pump */
     void (*release)(struct Connection *connection);
 } Inspector;
 

@@ -12,19 +12,7 @@
 #include "net/relay/control.h"
 #include "net/relay/entrance.h"
 #include "os/resident.h"
-#include "policy/network/request_verdict.h"
 #include "wire/frame.h"
-
-static int start_inspector(Hub *hub)
-{
-    AUTO_FRAME Frame settings = {0};
-    if (!hub->inspector)
-        return rules_need_tls(&hub->rules) ? -1 : 0;
-    if (hub->inspector->begin(hub) < 0 ||
-        frame_receive(RELAY_FD_OWNER, &settings, RELAY_MAX_MESSAGE, 0) < 0)
-        return -1;
-    return hub->inspector->configure(hub, &settings.body);
-}
 
 /* Returns once the init has sent them all, has failed, or the owner has given up on it. */
 static int receive_sockets(Hub *hub)
@@ -93,8 +81,7 @@ int relay_main(const Inspector *inspector)
     best_effort(chdir("/"));
 
     Hub hub = {.events = event_base_new(), .inspector = inspector, .syns = -1, .broker = -1};
-    if (hub.events && control_start(&hub) == 0 && start_inspector(&hub) == 0 &&
-        receive_sockets(&hub) == 0)
+    if (hub.events && control_start(&hub) == 0 && receive_sockets(&hub) == 0)
         serve(&hub);
     connections_end(&hub);
     if (hub.broker >= 0) {

@@ -145,26 +145,18 @@ static void begin_java_store(JavaStore *store, const TrustFiles *files)
     SHA1Update(&store->digest, (const uint8_t *)bytes->data, bytes->size);
 }
 
-static const char *keep(Arena *arena, const Buf *content)
-{
-    char *copy = content->failed ? NULL : arena_alloc(arena, content->size + 1);
-    arena->failed |= !copy;
-    return copy ? memcpy(copy, content->data, content->size) : "";
-}
-
-static void finish_java_store(JavaStore *store, const Buf *authority, Arena *arena)
+static void finish_java_store(JavaStore *store, const Buf *authority)
 {
     uint8_t digest[SHA1_DIGEST_LENGTH];
     size_t start = store->bytes.size;
     add_java_entry(&store->bytes, authority);
-    arena->failed |= store->bytes.failed;
-    if (arena->failed)
+    if (store->bytes.failed)
         return;
     SHA1Update(&store->digest, (const uint8_t *)store->bytes.data + start,
                store->bytes.size - start);
     SHA1Final(digest, &store->digest);
     buf_add(&store->bytes, digest, sizeof digest);
-    store->mount->source = keep(arena, &store->bytes);
+    store->mount->source = store->bytes.data;
     store->mount->binary_size = store->bytes.size;
 }
 
@@ -207,20 +199,45 @@ void trust_files_pack(const TrustFiles *files, const Trust *trust, Buf *out)
     pack_text(out, files->bundle.data + (trust->system_folder ? files->callers : 0));
 }
 
-int trust_files_fill(TrustFiles *files, const Buf *authority, Plan *plan, Error *err)
+/* Each copy of the bundle costs a launch 0.4 ms, so ours is a link to the system's, if that is
+ * covered. */
+static void fill_bundles(Plan *plan, const char *content, bool has_mounts)
+{
+    Mount *ours = NULL;
+    const Mount *systems = NULL;
+    vec_each (mount, &plan->mounts) {
+        if (!same(mount->reason ?: "", TRUST_BUNDLE_REASON))
+            continue;
+        if (same(mount->target, TRUST_BUNDLE)) {
+            ours = mount;
+        } else if (mount->kind == MOUNT_FILE && has_mounts) {
+            systems = mount;
+            mount->source = content;
+        }
+    }
+    if (!ours)
+        return;
+    bool is_link = systems && !(ours->flags & MOUNT_ON_HOST);
+    ours->kind = is_link ? MOUNT_LINK : MOUNT_FILE;
+    ours->source = is_link ? systems->target : content;
+}
+
+int trust_files_fill(TrustFiles *files, const Buf *authority, Plan *plan, bool has_mounts,
+                     Error *err)
 {
     add_as_pem(&files->bundle, authority);
-    const char *bundle = keep(&plan->arena, &files->bundle);
-    for (JavaStore *store = files->java; store; store = store->next)
-        finish_java_store(store, authority, &plan->arena);
-    if (plan->arena.failed)
-        return fail_memory(err);
-    vec_each (mount, &plan->mounts) {
-        if (is_for(mount, TRUST_BUNDLE_REASON))
-            mount->source = bundle;
-        else if (is_for(mount, TRUST_AUTHORITY_REASON))
-            mount->source = bundle + files->callers;
+    const char *bundle = files->bundle.data;
+    bool failed = files->bundle.failed;
+    for (JavaStore *store = files->java; store; store = store->next) {
+        finish_java_store(store, authority);
+        failed |= store->bytes.failed;
     }
+    if (failed)
+        return fail_memory(err);
+    fill_bundles(plan, bundle, has_mounts);
+    vec_each (mount, &plan->mounts)
+        if (is_for(mount, TRUST_AUTHORITY_REASON))
+            mount->source = bundle + files->callers;
     trust_set_variables(&plan->env, &plan->arena);
     return 0;
 }

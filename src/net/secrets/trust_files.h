@@ -15,6 +15,7 @@ typedef struct {
 int trust_files_read(TrustFiles *files, Plan *plan, Error *err);
 /* Packs a folder of hashed certificates or NULL, and the PEM of any others. */
 void trust_files_pack(const TrustFiles *files, const Trust *trust, Buf *out);
-/* Adds the authority's certificate, in DER, and gives the Plan's files their content. */
-int trust_files_fill(TrustFiles *files, const Buf *authority, Plan *plan, Error *err);
+/* Adds the authority's certificate, in DER, and points the Plan's files at their content here. */
+int trust_files_fill(TrustFiles *files, const Buf *authority, Plan *plan, bool has_mounts,
+                     Error *err);
 void trust_files_free(TrustFiles *files);

@@ -35,7 +35,7 @@ struct Vault {
     pthread_t thread;
     bool has_thread;
     size_t count;
-    Entry entries[];
+    Entry *entries;
 };
 
 static int read_again(const Vault *vault, Entry *entry)
@@ -104,14 +104,14 @@ static int make_sockets(int ends[2])
     return 0;
 }
 
-Vault *vault_new(const TlsPlan *plan, Error *err)
+Vault *vault_new(Error *err)
 {
-    Vault *vault = calloc(1, sizeof *vault + plan->secrets.count * sizeof(Entry));
+    Vault *vault = malloc(sizeof *vault);
     if (!vault) {
         fail_memory(err);
         return NULL;
     }
-    *vault = (Vault){.plan = plan, .ends = {-1, -1}, .count = plan->secrets.count};
+    *vault = (Vault){.ends = {-1, -1}};
     if (wakeup_open(&vault->stop) == 0 && make_sockets(vault->ends) == 0)
         return vault;
     fail_errno(err, "make the relay's sockets");
@@ -137,9 +137,13 @@ static int make_seed(const TlsPlan *plan, Buf *seed, Error *err)
     return seed->failed ? fail_memory(err) : 0;
 }
 
-int vault_open(Vault *vault, Error *err)
+int vault_open(Vault *vault, const TlsPlan *plan, Error *err)
 {
     AUTO_BUF Buf seed = {0};
+    if (!(vault->entries = calloc(plan->secrets.count + 1, sizeof(Entry))))
+        return fail_memory(err);
+    vault->plan = plan;
+    vault->count = plan->secrets.count;
     if (vault->count == 0)
         return 0;
     if (make_seed(vault->plan, &seed, err) < 0)
@@ -202,7 +206,8 @@ void vault_close(Vault *vault)
         wakeup_send(&vault->stop);
         pthread_join(vault->thread, NULL);
     }
-    for (Entry *entry = vault->entries; entry < vault->entries + vault->count; entry++) {
+    for (size_t at = 0; at < vault->count; at++) {
+        Entry *entry = &vault->entries[at];
         buf_free(&entry->placeholder);
         secret_wipe(&entry->first_value);
         secret_wipe(&entry->value);
@@ -210,5 +215,6 @@ void vault_close(Vault *vault)
     close_fd(&vault->ends[0]);
     close_fd(&vault->ends[1]);
     wakeup_close(&vault->stop);
+    free(vault->entries);
     free(vault);
 }

@@ -8,12 +8,11 @@
 
 typedef struct Vault Vault;
 
-/* The Plan must outlive it. */
-Vault *vault_new(const TlsPlan *plan, Error *err);
+Vault *vault_new(Error *err);
 /* For RELAY_FD_VAULT. It stays the Vault's. */
 int vault_relay_end(const Vault *vault);
-/* Gets every value, makes the placeholders, and starts to answer. */
-int vault_open(Vault *vault, Error *err);
+/* Gets every value, makes the placeholders, and starts to answer. The Plan must outlive it. */
+int vault_open(Vault *vault, const TlsPlan *plan, Error *err);
 /* Sets each secret's variable to its placeholder, and replaces the value in any other. */
 void vault_set_variables(const Vault *vault, Strings *env, Arena *arena);
 /* Packs a count, and that many pairs of a name and a placeholder. */

@@ -1,8 +1,8 @@
 #include "policy/network/network.h"
 
 #include "policy/network/inside.h"
-#include "policy/network/request_verdict.h"
 #include "policy/network/upstream.h"
+#include "policy/network/verdict.h"
 
 static const OptionId relay_options[] = {
     OPT_SECRET,    OPT_ALLOW_HTTP, OPT_DENY_HTTP, OPT_ALLOW_HOST,
@@ -27,6 +27,12 @@ bool network_allows_hosts(const Policy *policy)
 {
     return policy_has(policy, OPT_ALLOW_HOST) || policy_has(policy, OPT_ALLOW_HTTP) ||
            policy_has(policy, OPT_SECRET);
+}
+
+bool network_ends_tls(const Policy *policy)
+{
+    return policy_has(policy, OPT_SECRET) || policy_has(policy, OPT_ALLOW_HTTP) ||
+           policy_has(policy, OPT_DENY_HTTP);
 }
 
 const Secrets *network_secrets(const Plan *plan)
@@ -198,7 +204,7 @@ static int plan_relay(View *view, NetworkPlan *plan, Error *err)
     plan->reaches_out =
         network_allows_hosts(policy) || plan->host_port_count || plan->published_count;
     inside_add_relay_settings(view);
-    if (rules_need_tls(&rules))
+    if (network_ends_tls(policy))
         return plan_tls(view, plan, err);
     trust_pass_on(view);
     return 0;

@@ -47,6 +47,8 @@ int network_check(const Policy *policy, Error *err);
 bool network_has_rules(const Policy *policy);
 /* Whether an --allow-host, --allow-http or --secret is among them. */
 bool network_allows_hosts(const Policy *policy);
+/* Whether a --secret, --allow-http or --deny-http is. */
+bool network_ends_tls(const Policy *policy);
 bool network_is_host(const Policy *policy);
 /* Those of --secret. It is never NULL. */
 const Secrets *network_secrets(const Plan *plan);

@@ -6,11 +6,6 @@ enum {
     MAX_PATH_SHOWN = 200
 };
 
-bool rules_need_tls(const Rules *rules)
-{
-    return rules->secrets.count || rules->allow_http.count || rules->deny_http.count;
-}
-
 bool secret_goes_to(const SecretRule *secret, const Endpoint *target)
 {
     return rule_allows_port(&secret->host, target->port) && rule_covers_host(&secret->host, target);

@@ -3,15 +3,14 @@
 
 #include "policy/network/verdict.h"
 
-/* Whether any --secret, --allow-http or --deny-http is among them. */
-bool rules_need_tls(const Rules *rules);
 /* Whether a request to this host and port could be refused. */
 bool rules_limit_requests(const Rules *rules, const Endpoint *target);
 /* Whether an --allow-http or --deny-http covers it by its address or range, and not by "*". */
 bool rules_name_address(const Rules *rules, const Endpoint *address);
 /* Whether the relay must read the requests: to judge them, or to add a secret. */
 bool rules_inspect(const Rules *rules, const Endpoint *target);
-/* The hosts of those three options: all that the sandbox's authority may vouch for. */
+/* The hosts of --secret, --allow-http and --deny-http: all that the sandbox's authority may vouch
+ * for. */
 void rules_list_inspected(const Rules *rules, RuleList *out);
 
 bool secret_goes_to(const SecretRule *secret, const Endpoint *target);

@@ -3,21 +3,28 @@
 #include "base/path.h"
 #include "policy/variable.h"
 
-#define BUNDLE TRUST_FOLDER "/bundle.pem"
 #define AUTHORITY TRUST_FOLDER "/authority.pem"
 
 static const struct {
     const char *name;
     const char *inside; /* with an authority; NULL for a folder's, which stays as it is */
 } variables[] = {
-    {"SSL_CERT_FILE", BUNDLE},      {"SSL_CERT_DIR", NULL},
-    {"REQUESTS_CA_BUNDLE", BUNDLE}, {"CURL_CA_BUNDLE", BUNDLE},
-    {"PIP_CERT", BUNDLE},           {"GIT_SSL_CAINFO", BUNDLE},
-    {"GIT_SSL_CAPATH", NULL},       {"NODE_EXTRA_CA_CERTS", AUTHORITY},
-    {"AWS_CA_BUNDLE", BUNDLE},      {"CARGO_HTTP_CAINFO", BUNDLE},
-    {"npm_config_cafile", BUNDLE},  {"NPM_CONFIG_CAFILE", BUNDLE},
-    {"DENO_CERT", AUTHORITY},       {"CONDA_SSL_VERIFY", BUNDLE},
-    {"NIX_SSL_CERT_FILE", BUNDLE},  {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", BUNDLE},
+    {"SSL_CERT_FILE", TRUST_BUNDLE},
+    {"SSL_CERT_DIR", NULL},
+    {"REQUESTS_CA_BUNDLE", TRUST_BUNDLE},
+    {"CURL_CA_BUNDLE", TRUST_BUNDLE},
+    {"PIP_CERT", TRUST_BUNDLE},
+    {"GIT_SSL_CAINFO", TRUST_BUNDLE},
+    {"GIT_SSL_CAPATH", NULL},
+    {"NODE_EXTRA_CA_CERTS", AUTHORITY},
+    {"AWS_CA_BUNDLE", TRUST_BUNDLE},
+    {"CARGO_HTTP_CAINFO", TRUST_BUNDLE},
+    {"npm_config_cafile", TRUST_BUNDLE},
+    {"NPM_CONFIG_CAFILE", TRUST_BUNDLE},
+    {"DENO_CERT", AUTHORITY},
+    {"CONDA_SSL_VERIFY", TRUST_BUNDLE},
+    {"NIX_SSL_CERT_FILE", TRUST_BUNDLE},
+    {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE},
 };
 
 /* The first that exists is the system's. */
@@ -130,7 +137,7 @@ void trust_plan(View *view, Trust *out)
         out->system_bundle = cover(view, system_bundles[at], TRUST_BUNDLE_REASON);
     if (same(out->system_bundle ?: "", system_bundles[0]))
         out->system_folder = path_parent(view->arena, out->system_bundle);
-    view_add_file(view, BUNDLE, "", TRUST_BUNDLE_REASON);
+    view_add_file(view, TRUST_BUNDLE, "", TRUST_BUNDLE_REASON);
     view_add_file(view, AUTHORITY, "", TRUST_AUTHORITY_REASON);
     cover_java(view);
     for (size_t at = 0; at < COUNT(variables); at++)

@@ -7,6 +7,7 @@
 #include "policy/view.h"
 
 #define TRUST_FOLDER "/run/hutch/trust"
+#define TRUST_BUNDLE TRUST_FOLDER "/bundle.pem"
 
 /* The `reason` of each such MOUNT_FILE says what goes into it. */
 #define TRUST_BUNDLE_REASON "the host's certificates, and the sandbox's own authority"

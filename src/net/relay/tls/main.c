@@ -19,12 +19,11 @@ static int begin(Hub *hub)
     return frame_send(RELAY_FD_OWNER, RELAY_AUTHORITY, &certificate, NULL, 0);
 }
 
-static int configure(Hub *hub, const Buf *settings)
+static int configure(Hub *hub, Unpacker *settings)
 {
-    Unpacker in = unpack_start(settings);
-    if (keys_start(hub, &in, RELAY_FD_VAULT, sessions_resume) < 0)
+    if (keys_start(hub, settings, RELAY_FD_VAULT, sessions_resume) < 0)
         return -1;
-    return handshakes_configure(&in, RELAY_FD_KEY_OUT);
+    return handshakes_configure(settings, RELAY_FD_KEY_OUT);
 }
 
 int main(void)
