@@ -86,7 +86,8 @@ def test_the_wheel_works_alone_in_a_clean_venv(desk, scratch, wheel):
     files = [path for path in bundle.iterdir() if path.name != "hutch-remote"]
     assert {"hutch-init", "hutch-relay", "hutch-serve"} <= {path.name for path in files}
     loaded = re.findall(r"=> (\S+)", run("ldd", *files))
-    assert {Path(path).name for path in loaded if Path(path).parent != bundle} == {"libc.so.6"}
+    foreign = {Path(path).name for path in loaded if Path(path).parent != bundle}
+    assert foreign == {"libc.so.6", "libresolv.so.2"}  # both are glibc
     assert [path.name for path in venv.glob("bin/hutch*")] == ["hutch"]
     with zipfile.ZipFile(wheel) as archive:
         licences = {Path(name).stem for name in archive.namelist() if "/licenses/" in name}
