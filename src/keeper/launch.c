@@ -36,9 +36,9 @@ Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
         return NULL;
     AUTO_VEC Mounts extra = {0};
     AUTO_VEC Strings variables = {0};
-    Blueprint blueprint = {&arena, policy, &extra, &variables, purpose >= FOR_SETUP_WITH_HOSTS};
+    PlanInputs inputs = {&arena, policy, &extra, &variables, purpose >= FOR_SETUP_WITH_HOSTS};
     for (const Service *const *service = services; *service; service++)
-        if ((*service)->prepare && (*service)->prepare(keeper, &blueprint, err) < 0)
+        if ((*service)->prepare && (*service)->prepare(keeper, &inputs, err) < 0)
             return NULL;
     AUTO_VEC Strings warnings = {0};
     environment_warnings(site->record, &arena, &warnings);
@@ -51,7 +51,7 @@ Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
         .lifetime = lifetime_of(keeper, purpose),
         .add_layers = add_layers,
         .state = (void *)site};
-    return layout_add(keeper->store, &blueprint, &config.context, err) < 0
+    return layout_add(keeper->store, &inputs, &config.context, err) < 0
                ? NULL
                : sandbox_open(&config, err);
 }

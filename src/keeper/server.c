@@ -39,7 +39,7 @@ static struct {
     pthread_mutex_t lock; /* for all below, but the atomic ones can be read without it */
     pthread_cond_t changed;
     /* One thread accepts, and at most one spare waits to take its place; see run_thread. */
-    pthread_cond_t vacancy;
+    pthread_cond_t slot_freed;
     bool has_acceptor;
     bool has_spare;
     bool is_idle; /* no spare is wanted */
@@ -51,10 +51,10 @@ static struct {
     json_t *step; /* the latest notice of that kind, for those who come late */
     Connection *connections;
     size_t count;
-    VEC(int) stoppers; /* the connections of those who wait for our end */
+    VEC(int) stop_waiters; /* the connections of those who wait for our end */
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER,
             .changed = PTHREAD_COND_INITIALIZER,
-            .vacancy = PTHREAD_COND_INITIALIZER};
+            .slot_freed = PTHREAD_COND_INITIALIZER};
 
 int server_stop_fd(void)
 {
@@ -195,7 +195,7 @@ static void serve(Connection *connection)
     }
     if (frame->head.type == LINK_STOP) {
         HOLDING(&server.lock);
-        if (vec_push(&server.stoppers, connection->socket))
+        if (vec_push(&server.stop_waiters, connection->socket))
             connection->socket = -1;
         stop_locked();
         return;
@@ -272,7 +272,7 @@ static bool become_acceptor(void)
     if (server.has_acceptor && !server.has_spare) {
         server.has_spare = true;
         while (server.has_acceptor && !server.is_idle)
-            pthread_cond_wait(&server.vacancy, &server.lock);
+            pthread_cond_wait(&server.slot_freed, &server.lock);
         server.has_spare = false;
     }
     bool is_vacant = !server.has_acceptor;
@@ -287,7 +287,7 @@ static int find_next_acceptor(Error *err)
     if (!server.has_spare && start_thread(NULL, err) < 0)
         return -1;
     server.has_acceptor = server.is_idle = false;
-    pthread_cond_signal(&server.vacancy);
+    pthread_cond_signal(&server.slot_freed);
     return 0;
 }
 
@@ -330,7 +330,7 @@ static bool go_idle(void)
 {
     HOLDING(&server.lock);
     server.is_idle = server.count == 0;
-    pthread_cond_signal(&server.vacancy);
+    pthread_cond_signal(&server.slot_freed);
     return server.is_idle;
 }
 
@@ -418,6 +418,6 @@ void server_drain(void)
 void server_confirm_stop(void)
 {
     HOLDING(&server.lock);
-    vec_each (socket, &server.stoppers)
+    vec_each (socket, &server.stop_waiters)
         close_fd(socket);
 }

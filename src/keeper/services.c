@@ -36,14 +36,14 @@ static const Service core_service = {.handlers = handlers};
 
 /* Gives the relay the host rules that were added since the workspace was made, and those for
  * set-up. */
-static int add_host_rules(const Keeper *keeper, Blueprint *blueprint, Error *err)
+static int add_host_rules(const Keeper *keeper, PlanInputs *inputs, Error *err)
 {
-    Policy *policy = blueprint->policy;
+    Policy *policy = inputs->policy;
     if (network_is_host(policy))
         return 0;
     if (workspace_add_hosts(keeper->store, policy, err) < 0)
         return -1;
-    if (blueprint->setup_hosts)
+    if (inputs->setup_hosts)
         policy_each (value, keeper->policy, OPT_SETUP_ALLOW_HOST)
             if (policy_add(policy, OPT_ALLOW_HOST, value->text, NULL, NULL, err) < 0)
                 return -1;

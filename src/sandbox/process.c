@@ -158,8 +158,8 @@ static uint64_t list_interests(const Process *process, struct pollfd watched[WAT
     }
     watched[AT_CHANNEL] =
         (struct pollfd){.fd = process->has_ended ? -1 : process->link.channel, .events = POLLIN};
-    bool heeds_monitor = !process->has_ended && process->asked != CAUSE_KILL;
-    watched[AT_MONITOR] = (struct pollfd){.fd = heeds_monitor ? process->link.monitor : -1};
+    bool watches_monitor = !process->has_ended && process->asked != CAUSE_KILL;
+    watched[AT_MONITOR] = (struct pollfd){.fd = watches_monitor ? process->link.monitor : -1};
     watched[AT_INLET] = inlet_interest(&process->inlet, &deadline_us);
     if (process->has_ended)
         return earliest(deadline_us, is_held_up(process) ? now_us() + FLUSH_INTERVAL_US : 1);

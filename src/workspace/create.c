@@ -43,9 +43,9 @@ static Plan *compile_spec(const Store *store, const Spec *spec, Error *err)
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Mounts extra = {0};
     AUTO_VEC Strings variables = {0};
-    Blueprint blueprint = {&arena, (Policy *)spec->policy, &extra, &variables};
+    PlanInputs inputs = {&arena, (Policy *)spec->policy, &extra, &variables};
     PlanContext context = {.environment = spec->environment.items, .program = spec->program};
-    return layout_compile(store, &blueprint, context, err);
+    return layout_compile(store, &inputs, context, err);
 }
 
 /* Checks the spec against this host, and gives the members of a record that follow from it. */

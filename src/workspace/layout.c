@@ -79,46 +79,46 @@ int layout_make_named_folders(const Store *store, const Policy *policy, Error *e
     return 0;
 }
 
-static void add_folder(Blueprint *blueprint, const char *source, const char *target, unsigned flags,
+static void add_folder(PlanInputs *inputs, const char *source, const char *target, unsigned flags,
                        const char *reason)
 {
-    vec_push(blueprint->extra, (Mount){.kind = MOUNT_WRITE,
-                                       .flags = MOUNT_IS_FOLDER | MOUNT_AS_OWNER | flags,
-                                       .target = target,
-                                       .source = source,
-                                       .origin = FROM_DEFAULT,
-                                       .reason = reason});
+    vec_push(inputs->extra, (Mount){.kind = MOUNT_WRITE,
+                                    .flags = MOUNT_IS_FOLDER | MOUNT_AS_OWNER | flags,
+                                    .target = target,
+                                    .source = source,
+                                    .origin = FROM_DEFAULT,
+                                    .reason = reason});
 }
 
-static int add_cache(const Store *store, Blueprint *blueprint, Error *err)
+static int add_cache(const Store *store, PlanInputs *inputs, Error *err)
 {
-    const char *shared = policy_text(blueprint->policy, OPT_CACHE_DIR);
-    const char *cache = shared ? real_path(blueprint->arena, shared)
-                               : store_make_folder(store, STORE_CACHE, blueprint->arena, err);
+    const char *shared = policy_text(inputs->policy, OPT_CACHE_DIR);
+    const char *cache = shared ? real_path(inputs->arena, shared)
+                               : store_make_folder(store, STORE_CACHE, inputs->arena, err);
     if (!cache)
         return -1;
-    add_folder(blueprint, cache, LAYOUT_CACHE, shared ? 0 : MOUNT_OURS, "the package cache");
+    add_folder(inputs, cache, LAYOUT_CACHE, shared ? 0 : MOUNT_OURS, "the package cache");
     for (size_t i = 0; i < COUNT(cache_variables); i++)
-        vec_push(blueprint->variables, cache_variables[i]);
+        vec_push(inputs->variables, cache_variables[i]);
     return 0;
 }
 
-static int add_packages(const Store *store, Blueprint *blueprint, Error *err)
+static int add_packages(const Store *store, PlanInputs *inputs, Error *err)
 {
-    const char *packages = store_make_folder(store, STORE_PACKAGES, blueprint->arena, err);
+    const char *packages = store_make_folder(store, STORE_PACKAGES, inputs->arena, err);
     if (!packages)
         return -1;
-    add_folder(blueprint, packages, LAYOUT_PACKAGES, MOUNT_OURS, "installed packages");
+    add_folder(inputs, packages, LAYOUT_PACKAGES, MOUNT_OURS, "installed packages");
 
-    Strings *variables = blueprint->variables;
-    if (policy_has(blueprint->policy, OPT_PIP)) {
+    Strings *variables = inputs->variables;
+    if (policy_has(inputs->policy, OPT_PIP)) {
         vec_push(variables, "PATH=" LAYOUT_PYTHON "/bin:" LAYOUT_NPM "/bin");
         vec_push(variables, "VIRTUAL_ENV=" LAYOUT_PYTHON);
     } else {
         /* The system's packages are read-only here, so pip installs into the private home. */
         const char *home = getenv("HOME");
         if (home && home[0] == '/')
-            vec_push(variables, arena_printf(blueprint->arena, "PATH=%s/.local/bin", home));
+            vec_push(variables, arena_printf(inputs->arena, "PATH=%s/.local/bin", home));
         vec_push(variables, "PATH=" LAYOUT_NPM "/bin");
         vec_push(variables, "PIP_BREAK_SYSTEM_PACKAGES=1");
     }
@@ -128,34 +128,34 @@ static int add_packages(const Store *store, Blueprint *blueprint, Error *err)
     vec_push(variables, "PATH=" LAYOUT_PACKAGES "/bin");
     vec_push(variables, "npm_config_prefix=" LAYOUT_NPM);
     /* Unlike NODE_PATH, this is found by `import` as well as by `require`. */
-    vec_push(blueprint->extra, (Mount){.kind = MOUNT_LINK,
-                                       .target = "/node_modules",
-                                       .source = LAYOUT_NPM "/lib/node_modules",
-                                       .origin = FROM_DEFAULT,
-                                       .reason = "installed packages"});
+    vec_push(inputs->extra, (Mount){.kind = MOUNT_LINK,
+                                    .target = "/node_modules",
+                                    .source = LAYOUT_NPM "/lib/node_modules",
+                                    .origin = FROM_DEFAULT,
+                                    .reason = "installed packages"});
     return 0;
 }
 
-int layout_add(const Store *store, Blueprint *blueprint, PlanContext *context, Error *err)
+int layout_add(const Store *store, PlanInputs *inputs, PlanContext *context, Error *err)
 {
-    Arena *arena = blueprint->arena;
-    if (check_named_folders(store, blueprint->policy, err) < 0 ||
-        add_cache(store, blueprint, err) < 0 || add_packages(store, blueprint, err) < 0)
+    Arena *arena = inputs->arena;
+    if (check_named_folders(store, inputs->policy, err) < 0 || add_cache(store, inputs, err) < 0 ||
+        add_packages(store, inputs, err) < 0)
         return -1;
-    if (!policy_has(blueprint->policy, OPT_WORKDIR) &&
+    if (!policy_has(inputs->policy, OPT_WORKDIR) &&
         !(context->workdir = store_make_folder(store, STORE_WORK, arena, err)))
         return -1;
     if (!(context->home = store_make_folder(store, STORE_HOME, arena, err)))
         return -1;
-    context->extra = blueprint->extra;
-    context->variables = blueprint->variables;
-    bool failed = arena->failed || blueprint->extra->failed || blueprint->variables->failed;
+    context->extra = inputs->extra;
+    context->variables = inputs->variables;
+    bool failed = arena->failed || inputs->extra->failed || inputs->variables->failed;
     return failed ? fail_memory(err) : 0;
 }
 
-Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err)
+Plan *layout_compile(const Store *store, PlanInputs *inputs, PlanContext context, Error *err)
 {
-    return layout_add(store, blueprint, &context, err) < 0
+    return layout_add(store, inputs, &context, err) < 0
                ? NULL
-               : plan_compile(blueprint->policy, &context, err);
+               : plan_compile(inputs->policy, &context, err);
 }

@@ -12,7 +12,7 @@
 /* Makes the workdir and the shared cache that the policy names, once it is sure that it may. */
 int layout_make_named_folders(const Store *store, const Policy *policy, Error *err);
 
-/* Makes the store's missing folders, and adds them to the Blueprint and the context. */
-int layout_add(const Store *store, Blueprint *blueprint, PlanContext *context, Error *err);
+/* Makes the store's missing folders, and adds them to the PlanInputs and the context. */
+int layout_add(const Store *store, PlanInputs *inputs, PlanContext *context, Error *err);
 /* The same, and then compiles. */
-Plan *layout_compile(const Store *store, Blueprint *blueprint, PlanContext context, Error *err);
+Plan *layout_compile(const Store *store, PlanInputs *inputs, PlanContext context, Error *err);

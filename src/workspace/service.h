@@ -36,12 +36,12 @@ typedef struct {
      * This is true for one that may reach the hosts of --setup-allow-host.
      */
     bool setup_hosts;
-} Blueprint;
+} PlanInputs;
 
 /* Any member may be NULL. */
 typedef struct {
     /* Before and after each compilation, for a set-up sandbox too. */
-    int (*prepare)(const Keeper *keeper, Blueprint *blueprint, Error *err);
+    int (*prepare)(const Keeper *keeper, PlanInputs *inputs, Error *err);
     int (*amend)(const Keeper *keeper, Plan *plan, Error *err);
 
     /* Once the real sandbox is open, before any request. A failure stops the workspace. */

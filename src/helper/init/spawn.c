@@ -239,8 +239,7 @@ static int fork_command(const Exec *exec, const Service *service, Child *child, 
     return 0;
 }
 
-/* The id came from inside, so it is believed only if it is a live child with a session of its own.
- */
+/* The pid came from inside, so it must be a live child of ours that leads its own session. */
 static int adopt(const Exec *exec, const Service *service, Child *child, Error *err)
 {
     pid_t pid = exec->traits.adopt_pid;

@@ -222,8 +222,8 @@ static bool update_child(Folders *folders, Folder *parent, int fd, const char *n
 static bool files_matter(Folders *folders, const Folder *folder)
 {
     Pass *pass = folders->pass;
-    if (pass->has_audience || folder->watch.number)
-        return pass->has_audience;
+    if (pass->has_calls || folder->watch.number)
+        return pass->has_calls;
     pass->skipped_files |= folders->names_polled > MOST_LOOKS_AHEAD;
     return folders->names_polled <= MOST_LOOKS_AHEAD;
 }
@@ -239,11 +239,11 @@ static bool scan_entry(Folders *folders, Folder *folder, int fd, const struct di
     if (entry->d_type == DT_DIR || !files_matter(folders, folder) ||
         !pass_enter(pass, folder->device))
         return true;
-    bool certain = folder->is_new && pass->has_audience;
+    bool certain = folder->is_new && pass->has_calls;
     struct stat info;
     if (!certain && fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return is_out_of_reach(errno);
-    if (certain || !time_is_before(&info.st_ctim, &pass->horizon))
+    if (certain || !time_is_before(&info.st_ctim, &pass->cutoff))
         recent_add(folders->recent, folder->path, entry->d_name, folder->device, certain);
     return true;
 }
@@ -327,7 +327,7 @@ static void recheck_child(Folders *folders, Folder *parent, const char *name)
 
 static void note_file(Folders *folders, Folder *folder, const Notice *notice)
 {
-    if (folders->pass->has_audience)
+    if (folders->pass->has_calls)
         recent_add(folders->recent, folder->path, notice->name, folder->device,
                    notice->kind == NOTICE_FILE_CHANGED);
     /* Such as pyvenv.cfg, which shows that its folder is one to skip. */

@@ -17,8 +17,8 @@ typedef struct {
     uint64_t missed;    /* the last pass in which a change may have been overlooked */
     bool skipped_files; /* it has polled a folder without looking at its files */
 
-    bool has_audience;           /* a call is running, so changes to files matter */
-    struct timespec horizon;     /* no call cares for a change time before this */
+    bool has_calls;              /* a call is running, so changes to files matter */
+    struct timespec cutoff;      /* no call cares for a change time before this */
     dev_t stalled[MOST_STALLED]; /* file systems that must not be touched */
     size_t stalled_count;
 

@@ -112,7 +112,7 @@ static bool look_at(Pass *pass, OpenFolder *folder, RecentFile *entry)
     entry->size = info.st_size;
     entry->changed = info.st_ctim;
     return !S_ISDIR(info.st_mode) &&
-           (entry->certain || !time_is_before(&entry->changed, &pass->horizon));
+           (entry->certain || !time_is_before(&entry->changed, &pass->cutoff));
 }
 
 void recent_settle(RecentFiles *recent)
@@ -146,7 +146,7 @@ bool recent_is_news(const RecentFile *entry, uint64_t pass, const struct timespe
 void recent_prune(RecentFiles *recent, uint64_t pass)
 {
     vec_each (entry, &recent->entries)
-        if (entry->certain <= pass && time_is_before(&entry->changed, &recent->pass->horizon))
+        if (entry->certain <= pass && time_is_before(&entry->changed, &recent->pass->cutoff))
             free(TAKE(entry->path));
     compact(recent);
 }

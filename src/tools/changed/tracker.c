@@ -38,8 +38,8 @@ typedef struct {
     RecentFiles recent;
     Folders *folders;
     uint64_t busy_since_us; /* when the queue of folders was last empty; 0 while it is */
-    bool had_audience;      /* in the last pass */
-    bool was_slow[2];       /* emptying it took more than a pass, without and with an audience */
+    bool had_calls;         /* in the last pass */
+    bool was_slow[2];       /* emptying it took more than a pass, without and with calls */
 
     /* Under the Tracker's lock. */
     dev_t root_device;
@@ -81,17 +81,17 @@ static uint64_t brief_worker(Worker *worker)
     Tracker *tracker = worker->tracker;
     Pass *pass = &worker->pass;
     uint64_t after = tracker->passes;
-    pass->has_audience = false;
-    clock_gettime(FILE_CLOCK, &pass->horizon);
+    pass->has_calls = false;
+    clock_gettime(FILE_CLOCK, &pass->cutoff);
     Span *span;
     LIST_FOREACH(span, &tracker->spans, link)
     {
         if (!span->has_begun)
             continue;
-        pass->has_audience = true;
+        pass->has_calls = true;
         after = MIN(after, span->after);
-        if (time_is_before(&span->since, &pass->horizon))
-            pass->horizon = span->since;
+        if (time_is_before(&span->since, &pass->cutoff))
+            pass->cutoff = span->since;
     }
     pass->stalled_count = 0;
     for (size_t i = 0; i < MOST_STALLED; i++)
@@ -146,7 +146,7 @@ static void scan_until(Worker *worker, uint64_t deadline_us)
         folders_scan_next(worker->folders);
     if (!worker->busy_since_us || folders_have_work(worker->folders))
         return;
-    worker->was_slow[worker->had_audience] = now_us() - worker->busy_since_us > PASS_US;
+    worker->was_slow[worker->had_calls] = now_us() - worker->busy_since_us > PASS_US;
     worker->busy_since_us = 0;
 }
 
@@ -166,11 +166,10 @@ static void make_pass(Worker *worker)
 {
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);
-    worker->had_audience = worker->pass.has_audience;
+    worker->had_calls = worker->pass.has_calls;
     worker->busy_since_us = worker->busy_since_us ?: now_us();
     uint64_t short_end = now_us() + SHORT_PASS_US;
-    uint64_t full_end =
-        worker->was_slow[worker->had_audience] ? 0 : worker->busy_since_us + PASS_US;
+    uint64_t full_end = worker->was_slow[worker->had_calls] ? 0 : worker->busy_since_us + PASS_US;
 
     worker->pass.skipped_files = false;
     folders_read_notices(worker->folders);

@@ -114,7 +114,7 @@ static uint64_t note_progress(Watch *watch)
 }
 
 /* As process_read_beside. */
-static ssize_t pass_piece(Watch *watch, int timeout_ms, struct pollfd *others, bool *sated)
+static ssize_t pass_piece(Watch *watch, int timeout_ms, struct pollfd *others, bool *is_full)
 {
     char piece[PIECE_SIZE];
     hutch_stream stream;
@@ -125,7 +125,7 @@ static ssize_t pass_piece(Watch *watch, int timeout_ms, struct pollfd *others, b
     remember_last_line(watch, piece, (size_t)size);
     if (watch->sink && !watch->sink(watch->context, stream, piece, (size_t)size)) {
         watch->sink = NULL;
-        *sated = true;
+        *is_full = true;
     }
     return size;
 }
@@ -137,11 +137,11 @@ WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us)
             {.fd = watch->cancel_seen ? -1 : watch->call->cancel_fd, .events = POLLIN},
             {.fd = fd, .events = POLLIN},
         };
-        bool sated = false;
+        bool is_full = false;
         int patience = ms_until(earliest(deadline_us, note_progress(watch)));
-        ssize_t size = pass_piece(watch, patience, waiting, &sated);
-        if (sated)
-            return WATCH_SATED;
+        ssize_t size = pass_piece(watch, patience, waiting, &is_full);
+        if (is_full)
+            return WATCH_SINK_FULL;
         if (size <= 0 && size != HUTCH_AGAIN)
             return WATCH_ENDED;
         if (waiting[1].revents)
@@ -157,8 +157,8 @@ WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us)
 
 void watch_drain(Watch *watch)
 {
-    bool sated = false;
-    for (int i = 0; i < MOST_PIECES_WAITING && pass_piece(watch, 0, NULL, &sated) > 0; i++)
+    bool is_full = false;
+    for (int i = 0; i < MOST_PIECES_WAITING && pass_piece(watch, 0, NULL, &is_full) > 0; i++)
         continue;
 }
 

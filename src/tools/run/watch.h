@@ -34,7 +34,7 @@ typedef struct {
 typedef enum {
     WATCH_ENDED,
     WATCH_CANCELLED, /* comes once */
-    WATCH_SATED,     /* the sink has had enough, and is dropped */
+    WATCH_SINK_FULL, /* the sink has had enough, and is dropped */
     WATCH_READABLE,
     WATCH_DEADLINE,
 } WatchEvent;
@@ -43,7 +43,7 @@ typedef enum {
 WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us);
 /* Passes on the output that is there already. */
 void watch_drain(Watch *watch);
-/* Follows the process to its end, which a cancel or a sated sink brings on, and frees it. */
+/* Follows the process to its end, which a cancel or a full sink brings on, and frees it. */
 Result *watch_finish(Watch *watch);
 
 /* Start and watch_finish. A command that cannot be started gives a Result too. */
