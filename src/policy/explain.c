@@ -30,6 +30,8 @@ bool subject_is_host(const char *subject)
 
 const char *explain_kind(const Mount *mount)
 {
+    if (mount->flags & MOUNT_CACHE)
+        return mount_kind_name(MOUNT_OVERLAY);
     bool is_held = (mount->flags & MOUNT_HELD) && mount->kind != MOUNT_TMPFS;
     return is_held ? "held" : mount_kind_name(mount->kind);
 }
