@@ -1,6 +1,7 @@
 #include "net/supervisor.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
