@@ -5,12 +5,13 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from support import PATIENCE, descendants, is_running, proc_text, wait_until
+from support import PATIENCE, PYTHON, REPOSITORY, descendants, is_running, proc_text, wait_until
 from support.island import allow
 from support.mcp import Client
 from support.serve import Server
@@ -410,3 +411,22 @@ def test_a_servers_client_gets_the_placeholder_and_can_add_no_secret(desk):
             server.post("/v1/run", {"command": ["true"], key: [value]}).error(403)["code"]
             == "ceiling"
         )
+
+
+@routed
+def test_the_python_package_takes_secrets_and_rules(api, desk):
+    shutil.copytree(REPOSITORY / "python/hutch", desk.outside / "hutch")
+    file = desk.write(desk.outside / "token", api.key)
+    source = f"""if True:
+        import hutch, pathlib
+        secret = {{"name": "TOKEN", "host": "allowed.test", "file": pathlib.Path({str(file)!r})}}
+        with hutch.Sandbox(secret=[secret], allow_http=["GET allowed.test"]) as box:
+            post = ["sh", "-c", {CURL + " -d x"!r}]
+            print(len(box.exec(post).denied))
+            box.allow_host("POST allowed.test/")
+            print(len(box.exec(post).denied))
+    """
+    env = {"PYTHONPATH": str(desk.outside), "HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
+    done = desk.host(PYTHON, "-c", source, env=env | desk.library_env | {"TOKEN": None})
+    assert done.ok().split() == ["1", "0"]
+    assert (api.requests, api.keys) == (["POST /"], [api.key])

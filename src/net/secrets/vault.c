@@ -1,14 +1,19 @@
 #include "net/secrets/vault.h"
 
+#include <fcntl.h>
 #include <sys/random.h>
 
+#include "base/io.h"
 #include "base/pack.h"
+#include "base/replace.h"
 #include "net/messages.h"
 #include "net/secrets/placeholder.h"
 #include "net/secrets/source.h"
 #include "os/thread.h"
 #include "os/wakeup.h"
 #include "policy/variable.h"
+
+#define SEED_FILE "placeholders"
 
 enum {
     SEED_SIZE = 32,
@@ -76,7 +81,7 @@ static void answer(Vault *vault, SecretQuestion question)
     pack_number(&out, expiry_us(entry));
     pack_text(&out, buf_text(&entry->value));
     pack_text(&out, entry->has_failed ? entry->failure.message : NULL);
-    while (send(vault->ends[0], out.data, out.size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+    while (send(vault->ends[0], out.data, out.size, MSG_DONTWAIT) < 0 &&
            (errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM) &&
            !wait_readable(vault->stop.fd, -1, 1))
         continue;
@@ -124,17 +129,23 @@ int vault_relay_end(const Vault *vault)
     return vault->ends[1];
 }
 
-/* A workspace's files may hold a placeholder, as a git remote's URL does, so it must not change. */
+/* A workspace's files may hold a placeholder, as a git remote's URL does, so its seed is kept. */
 static int make_seed(const TlsPlan *plan, Buf *seed, Error *err)
 {
+    AUTO_CLOSE int store = plan->store ? open(plan->store, O_FOLDER | O_CLOEXEC) : -1;
+    if (store >= 0 && read_file_at(store, SEED_FILE, seed, SEED_SIZE) == 0 &&
+        seed->size == SEED_SIZE)
+        return 0;
     char bytes[SEED_SIZE];
-    if (plan->identity)
-        buf_puts(seed, plan->identity);
-    else if (getentropy(bytes, sizeof bytes) == 0)
-        buf_add(seed, bytes, sizeof bytes);
-    else
+    if (getentropy(bytes, sizeof bytes) < 0)
         return fail_errno(err, "get random bytes");
-    return seed->failed ? fail_memory(err) : 0;
+    buf_free(seed);
+    buf_add(seed, bytes, sizeof bytes);
+    if (seed->failed)
+        return fail_memory(err);
+    if (store >= 0)
+        best_effort(replace_at(store, SEED_FILE, seed, (Replacement){SEED_FILE ".new", 0600}));
+    return 0;
 }
 
 int vault_open(Vault *vault, const TlsPlan *plan, Error *err)

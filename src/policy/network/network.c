@@ -1,5 +1,6 @@
 #include "policy/network/network.h"
 
+#include "base/path.h"
 #include "policy/network/inside.h"
 #include "policy/network/upstream.h"
 #include "policy/network/verdict.h"
@@ -188,7 +189,7 @@ static int plan_tls(View *view, NetworkPlan *plan, Error *err)
         return fail_memory(err);
     vec_each (rule, &view->rules)
         if (rule->flags & MOUNT_OURS && mount_has_source(rule) && ends_with(rule->source, "/home"))
-            tls->identity = arena_copy(view->arena, rule->source);
+            tls->store = path_parent(view->arena, rule->source);
     trust_plan(view, &tls->trust);
     return secrets_plan(view, &tls->secrets, err);
 }

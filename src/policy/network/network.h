@@ -15,8 +15,7 @@ typedef struct {
 typedef struct {
     Secrets secrets;
     Trust trust;
-    /* A workspace's home on the host, else NULL. Its placeholders are the same at every start. */
-    const char *identity;
+    const char *store; /* a workspace's own folder on the host, which no sandbox sees; or NULL */
 } TlsPlan;
 
 /* The host rules themselves are read from the Plan's policy. */

@@ -34,6 +34,11 @@ static const char profile[] =
     "  (global-name \"com.apple.system.notification_center\")\n"
     "  (global-name \"com.apple.system.opendirectoryd.libinfo\"))\n";
 
+int confine_hide_memory(void)
+{
+    return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
 int confine_relay(void)
 {
     static const char *const no_parameters[] = {NULL};
@@ -41,7 +46,7 @@ int confine_relay(void)
         (setgroups(0, NULL) < 0 || setgid((gid_t)NOBODY) < 0 || setuid((uid_t)NOBODY) < 0))
         return -1;
     char *message = NULL;
-    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+    if (confine_hide_memory() < 0)
         return -1;
     if (sandbox_init_with_parameters(profile, 0, no_parameters, &message) == 0)
         return 0;

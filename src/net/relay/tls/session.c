@@ -76,9 +76,10 @@ static bool carry_websocket(Session *session)
     Stream *server = &session->server;
     bool moved = pass_on(client, server, NULL);
     moved |= pass_on(server, client, session->exchange.secrets ? &session->body : NULL);
-    if (client->broken || server->broken || session->body.failed)
+    /* Frames show where they end, so a server's last ones can be delivered even if it has reset. */
+    if (client->broken || session->body.failed)
         session->state = SESSION_BROKEN;
-    else if (client->ended && server->ended)
+    else if (server->broken || (client->ended && server->ended))
         session->state = SESSION_CLOSING;
     return moved;
 }
