@@ -254,6 +254,10 @@ def test_a_file_that_the_sandbox_can_write_gets_no_variable_of_the_hosts(desk, s
     env = {"TOKEN": KEY}
     failure = Client(desk, *flags, *allow(server.host), env=env).failure("r__echo")
     assert f"--secret TOKEN@{server.host}" in failure
+    cloned = desk.write(desk.outside / "clone" / "servers.json", config)
+    desk.mkdir(cloned.with_name(".git"))
+    client = Client(desk, "--mcp-config", cloned, *allow(server.host), env=env)
+    assert "--secret TOKEN@" in client.failure("r__echo")
     elsewhere = Client(desk, *flags, *allow(server.host), "--secret", "TOKEN@example.com", env=env)
     assert "a secret for another host" in elsewhere.failure("r__echo")
     assert server.requests == []

@@ -233,3 +233,23 @@ def test_a_server_that_is_installed_with_npm_needs_no_network(desk):
     desk.hutch("create", "w", "--workdir", ".", "--npm", desk.project / "server.tgz").ok()
     desk.hutch("gateway", "add", "w", "s", "--", "example-server").ok()
     assert Client(desk, "--workspace", "w").text("s__echo") == "echo ran"
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize("mode", ["sse", "streams", "bodies", "stateless"])
+def test_the_official_server_is_reached_over_http(desk, kit, mode):
+    key = "made-up-key-5f3a9c01d2e4b678"
+    port = desk.spawn(kit / "venv/bin/python", kit / "remote.py", mode, key).read_line().strip()
+    # The SDK redirects a path that ends with a slash.
+    url = f"http://127.0.0.1:{port}/{'sse' if mode == 'sse' else 'mcp/'}"
+    config = write_config(desk, r={"url": url, "headers": {"Authorization": "Bearer ${TOKEN}"}})
+    client = Client(desk, "--mcp-config", config, "--host-port", port, env={"TOKEN": key})
+    assert client.call("r__add", a=2, b=3)["structuredContent"] == {"result": 5}
+    assert client.text("r__whose").startswith("True Bearer ")
+    assert key not in client.text("r__whose")
+    id = client.send("tools/call", name="r__wait", _meta={"progressToken": "t"})
+    wait_until(lambda: client.text("r__count_waiting") == "1", "the call to begin")
+    if mode != "bodies":
+        client.notification("notifications/progress")
+    client.notify("notifications/cancelled", requestId=id)
+    wait_until(lambda: client.text("r__count_waiting") == "0", "the call to be cancelled")

@@ -44,8 +44,7 @@ TEST(each_clients_spelling_gives_the_same_server)
         "{'type': 'http', 'url': 'https://example.com/m', 'headers': {'A': '1'}}",
         "{'type': 'streamable-http', 'url': ' https://example.com/m\\n', 'headers': {'A': 1}}",
         "{'type': 'streamableHttp', 'url': 'https://example.com/m', 'http_headers': {'A': '1 '}}",
-        "{'transport': 'streamable_http', 'httpUrl': 'https://example.com/m', 'headers': {'A': "
-        "'1'}}",
+        "{'transport': 'remote', 'httpUrl': 'https://example.com/m', 'headers': {'A': '1'}}",
         "{'serverUrl': 'https://example.com/m', 'args': [], 'headers': {'A': '1', 'accept': 'x'}}",
     };
     AUTO_JSON json_t *wanted =

@@ -118,6 +118,22 @@ static int change_list(Sandbox *workspace, Change *change, Error *err)
     return done || same(err->code, "stopped") ? 0 : -1;
 }
 
+/* Its author, or another sandbox, may have written it. The home's own repository is no project. */
+static bool is_in_project(const char *real)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_FREE char *folder = strdup(real);
+    AUTO_FREE char *home = realpath(getenv("HOME") ?: "/", NULL);
+    for (char *slash; folder && (slash = strrchr(folder, '/')) != folder;) {
+        *slash = '\0';
+        if (home && same(folder, home))
+            break;
+        if (access(path_join(&arena, folder, ".git"), F_OK) == 0)
+            return true;
+    }
+    return !folder || arena.failed;
+}
+
 /* A pipe, as from <(...), has no real path, and nothing is known of who wrote its content. */
 static bool is_out_of_reach(const Sandbox *workspace, const char *real)
 {
@@ -133,7 +149,7 @@ static bool is_out_of_reach(const Sandbox *workspace, const char *real)
              path_within(real, buf_text(&folder))))
             return false;
     }
-    return record && !path_within(real, store->state);
+    return record && !path_within(real, store->state) && !is_in_project(real);
 }
 
 int gateway_add(Sandbox *workspace, const json_t *servers, const Addition *addition, Error *err)

@@ -14,7 +14,7 @@
 
 /* Where servers come from, which decides whether they may use the host's variables; see keys.h. */
 typedef struct {
-    const char *file;  /* or NULL. It is the owner's word unless the workspace can write it. */
+    const char *file;  /* or NULL. It is the owner's word unless a sandbox may have written it. */
     bool is_typed;     /* on the owner's command line */
     bool replace;      /* without it, a name that is taken is "exists" */
     bool follows_file; /* removes the servers that the file had last time and has lost */
