@@ -11,6 +11,7 @@
 #include "os/socket.h"
 #include "os/spawn.h"
 #include "policy/network/network.h"
+#include "policy/toolchain/caches.h"
 
 void coverage_give_up(Coverage *coverage, unsigned walls, const char *why)
 {
@@ -159,6 +160,8 @@ static int await_ready(Launched *launched, Error *err)
 static int send_plan(Launched *launched, Plan *plan, Error *err)
 {
     Setup *setup = &launched->setup;
+    if (!launched->backend->has_overlays)
+        caches_drop_overlays(plan);
     setup->mounts = plan->mounts;
     if (launched->backend->is_in_place && in_place_begin(launched, plan, err) < 0)
         return -1;

@@ -55,6 +55,8 @@ struct Backend {
     bool is_in_place;
     /* In place, it can still take rights away beneath an allowed folder. */
     bool can_deny;
+    /* It can mount the overlays of MOUNT_CACHE. */
+    bool has_overlays;
     /* The network is reached through the proxy alone. */
     bool needs_proxy;
     /* Refuses, with the code "unenforceable", what was asked for and cannot be held. May be NULL.

@@ -11,5 +11,6 @@ const Backend native_backend = {
     .name = "native",
     .starts_early = true,
     .takes_early_command = true,
+    .has_overlays = true,
     .describe = describe,
 };

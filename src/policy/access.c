@@ -80,7 +80,8 @@ static void judge_shown(const Question *question)
 
     bool may_write = sight->kind != SIGHT_BARRED && look_permits(holder, host, &sight->info, W_OK);
     verdict->readable = exists && look_permits(holder, host, &sight->info, R_OK);
-    verdict->writable = may_write && (mount_is_writable(holder) || holder->flags & MOUNT_HELD);
+    verdict->writable =
+        may_write && (mount_is_writable(holder) || holder->flags & (MOUNT_HELD | MOUNT_CACHE));
     if (sight->kind == SIGHT_BARRED)
         verdict->reason = "the way to it cannot be passed";
     else if (!exists)
@@ -90,6 +91,9 @@ static void judge_shown(const Question *question)
             arena_printf(question->arena, "%s; its permissions forbid more", holder->reason);
     if (holder->flags & MOUNT_HELD)
         verdict->reason = arena_printf(question->arena, "held for review: %s", verdict->reason);
+    if (holder->flags & MOUNT_CACHE)
+        verdict->reason =
+            arena_printf(question->arena, "%s; changes stay in the sandbox", verdict->reason);
     if (sight->kind != SIGHT_BARRED && !mount_is_writable(holder) && (verdict->readable || !exists))
         verdict->fix = fix_for_writing(question);
 }

@@ -26,6 +26,8 @@ static void read_passwd(Arena *arena, Caller *caller)
     caller->name = arena_copy(arena, entry.pw_name);
     if (absolute(entry.pw_dir))
         caller->passwd_home = arena_copy(arena, entry.pw_dir);
+    if (absolute(entry.pw_shell))
+        caller->passwd_shell = arena_copy(arena, entry.pw_shell);
 }
 
 static const char *group_name(Arena *arena, const Caller *caller)

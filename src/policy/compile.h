@@ -19,6 +19,7 @@ typedef struct {
     const char *name;
     const char *group;
     const char *passwd_home;  /* NULL if the user database has none */
+    const char *passwd_shell; /* likewise */
     const char *home;         /* $HOME, else that one; links are not resolved */
     const char *private_home; /* the place inside */
     const char *state;        /* hutch's state folder, with links resolved */
@@ -41,7 +42,9 @@ int path_rules_add(View *view, const Caller *caller, const PlanContext *context,
 void system_add(View *view, const Caller *caller, const PlanContext *context);
 void system_add_own(View *view, const Caller *caller);
 void system_add_default(View *view, Mount rule, const char *reason);
-void etc_add(View *view, const Caller *caller);
+void etc_add(View *view);
+/* The user database. It comes after the toolchains, which may show the user's shell. */
+void accounts_add(View *view, const Caller *caller);
 /* Once all the rules are in: adapts the defaults to a rule that shows the host's / or /etc. */
 void system_fit(View *view);
 /* Adds a link of the system's if it leads straight into /usr, which saves following it. */

@@ -6,6 +6,7 @@
 #include "policy/compile.h"
 #include "policy/look.h"
 #include "policy/network/secret.h"
+#include "policy/toolchain/caches.h"
 #include "policy/variable.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -317,7 +318,7 @@ void environment_build(View *view, const Caller *caller, const PlanContext *cont
         vec_each (entry, context->variables) {
             if (starts_with(*entry, "PATH="))
                 put_first_on_path(&building, *entry + strlen("PATH="));
-            else
+            else if (!caches_replace_variable(view, *entry))
                 vec_push(&plan->env, arena_copy(view->arena, *entry));
         }
     apply(&plan->env, view->arena, view->policy, view->environment);

@@ -1,4 +1,5 @@
 /* The part of /etc that programs need, and the files that stand in for the host's. */
+#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/io.h"
@@ -6,11 +7,12 @@
 #include "base/redact.h"
 #include "policy/compile.h"
 #include "policy/network/network.h"
+#include "policy/toolchain/search.h"
 #include "wire/inside_ids.h"
 
 enum {
-    /* Up to here, copying a file costs less than mounting it. */
-    COPY_LIMIT = 2 * 1024,
+    /* Up to one page, copying a file costs no more than mounting it. */
+    COPY_LIMIT = 4 * 1024,
     /* For a file that must be looked through, or added to. */
     READ_LIMIT = 32 * 1024,
 };
@@ -20,7 +22,8 @@ typedef enum {
     TOO_LARGE_TO_COPY,
     IF_IT_HAS_FOLDERS, /* it is often there with only a README in it */
     WITH_HOST_NETWORK,
-    UNLESS_SECRET, /* a package manager's settings, which may hold a token */
+    UNLESS_SECRET,         /* settings that may hold a token */
+    UNLESS_IT_SETS_SECRET, /* the same for a shell script, which may speak of passwords */
 } Treatment;
 
 typedef struct {
@@ -33,7 +36,7 @@ static const Need needs[] = {
     {"the system's choice of programs", AS_IT_IS, NAMES("alternatives")},
     {"the dynamic linker", AS_IT_IS, NAMES("ld.so.conf", "ld.so.conf.d", "ld-musl-*")},
     {"the dynamic linker", TOO_LARGE_TO_COPY, NAMES("ld.so.cache")},
-    {"the system's tables", TOO_LARGE_TO_COPY, NAMES("mime.types", "services", "protocols")},
+    {"the system's tables", TOO_LARGE_TO_COPY, NAMES("mime.types", "services")},
     {"certificates", AS_IT_IS,
      NAMES("ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "pki/ca-trust",
            "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
@@ -46,7 +49,9 @@ static const Need needs[] = {
     {"terminals", IF_IT_HAS_FOLDERS, NAMES("terminfo")},
     {"the system's name", AS_IT_IS,
      NAMES("os-release", "lsb-release", "debian_version", "redhat-release", "alpine-release")},
-    {"the system's tables", AS_IT_IS, NAMES("shells")},
+    {"the system's tables", AS_IT_IS, NAMES("shells", "protocols")},
+    /* Not /etc/profile, which would reset the PATH of a login shell. */
+    {"bash's start-up file", UNLESS_IT_SETS_SECRET, NAMES("bash.bashrc", "bashrc")},
     {"a language runtime", AS_IT_IS,
      NAMES("python3.*", "java*", "maven", "php", "php.ini", "php.d", "R", "mono", "dotnet",
            "ocamlfind.conf", "matplotlibrc", "octave", "clang")},
@@ -57,6 +62,25 @@ static const Need needs[] = {
 static bool holds_secret(const char *text)
 {
     return value_is_secret(text) || strcasestr(text, "_auth") || strcasestr(text, "password");
+}
+
+/* It looks only at assignments, since this runs on every launch. */
+static bool sets_secret(Arena *arena, const char *script)
+{
+    for (const char *sign = script; (sign = strchr(sign, '=')); sign++) {
+        const char *name = sign;
+        while (name > script && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
+            name--;
+        if (name < sign && (name_is_secret(arena_slice(arena, name, (size_t)(sign - name))) ||
+                            value_is_secret(arena_slice(arena, sign, strcspn(sign, "\n")))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_checked(const Need *need)
+{
+    return need->treatment == UNLESS_SECRET || need->treatment == UNLESS_IT_SETS_SECRET;
 }
 
 /*
@@ -82,10 +106,12 @@ static void add_found(View *view, const Need *need, Resolved *path)
         path->info.st_nlink == 2)
         return;
     bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
-                    (need->treatment == UNLESS_SECRET || !path_within(path->real, "/usr"));
-    off_t limit = need->treatment == UNLESS_SECRET ? READ_LIMIT : COPY_LIMIT;
+                    (is_checked(need) || !path_within(path->real, "/usr"));
+    off_t limit = is_checked(need) ? READ_LIMIT : COPY_LIMIT;
     const char *copy = may_copy ? read_small(view, path->real, limit, &path->info) : NULL;
-    if (need->treatment == UNLESS_SECRET && (!copy || holds_secret(copy)))
+    if (is_checked(need) &&
+        (!copy ||
+         (need->treatment == UNLESS_SECRET ? holds_secret(copy) : sets_secret(view->arena, copy))))
         return;
     if (!copy) {
         view_show(view, path, MOUNT_READ, FROM_DEFAULT, need->reason);
@@ -105,8 +131,7 @@ static void add_name(View *view, const Need *need, const struct dirent *entry, c
         add_found(view, need, &path);
         return;
     }
-    if (!*rest && need->treatment != UNLESS_SECRET &&
-        system_add_link(view, path.real, need->reason))
+    if (!*rest && !is_checked(need) && system_add_link(view, path.real, need->reason))
         return;
     bool exists =
         is_folder
@@ -147,12 +172,31 @@ static const char *field(const char *text, const char *otherwise)
     return strpbrk(text, ":\n") ? otherwise : text;
 }
 
-static void add_accounts(View *view, const Caller *caller)
+/* Service accounts have nologin or false, and a program that starts the user's shell needs one. */
+static bool is_usable_shell(const View *view, const char *path)
+{
+    Resolved shell;
+    return path && *path == '/' && !ends_with(path, "/nologin") && !ends_with(path, "/false") &&
+           (is_system(path) || view_shows(view, path)) && resolve_path(view->arena, path, &shell) &&
+           S_ISREG(shell.info.st_mode) && (is_system(shell.real) || view_shows(view, shell.real));
+}
+
+static const char *choose_shell(const View *view, const Caller *caller)
+{
+    const char *shells[] = {caller->passwd_shell, view_variable(view, "SHELL")};
+    for (size_t i = 0; i < COUNT(shells); i++)
+        if (is_usable_shell(view, shells[i]))
+            return field(shells[i], "/bin/sh");
+    return "/bin/sh";
+}
+
+void accounts_add(View *view, const Caller *caller)
 {
     const char *name = field(caller->name, "user");
     const char *passwd = arena_printf(
-        view->arena, "%s:x:%u:%u:%s:%s:/bin/sh\n%snobody:x:65534:65534:nobody:/:/bin/false\n", name,
+        view->arena, "%s:x:%u:%u:%s:%s:%s\n%snobody:x:65534:65534:nobody:/:/bin/false\n", name,
         (unsigned)caller->uid, (unsigned)caller->gid, name, field(caller->home, "/tmp"),
+        choose_shell(view, caller),
         caller->uid == 0 || same(name, "root") ? "" : "root:x:0:0:root:/root:/bin/sh\n");
     const char *group =
         arena_printf(view->arena, "%s:x:%u:\n%snogroup:x:65534:\n", field(caller->group, "user"),
@@ -176,7 +220,7 @@ static void add_host_names(View *view, bool host_network)
                   "generated");
 }
 
-void etc_add(View *view, const Caller *caller)
+void etc_add(View *view)
 {
     bool host_network = network_is_host(view->policy);
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/etc");
@@ -187,6 +231,5 @@ void etc_add(View *view, const Caller *caller)
                            .source = "/proc/self/mounts",
                            .origin = FROM_DEFAULT,
                            .reason = "the system's tables"});
-    add_accounts(view, caller);
     add_host_names(view, host_network);
 }

@@ -11,6 +11,8 @@
 #include "policy/network/network.h"
 #include "policy/secrets/secrets.h"
 #include "policy/survey.h"
+#include "policy/toolchain/caches.h"
+#include "policy/toolchain/known_hosts.h"
 #include "policy/toolchain/toolchain.h"
 #include "policy/variable.h"
 
@@ -72,13 +74,16 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
     if (path_rules_add(view, caller, context, err) < 0 || check_proc_stays(view, err) < 0)
         return -1;
     system_add(view, caller, context);
-    etc_add(view, caller);
+    etc_add(view);
     if (network_add(view, &plan->network, err) < 0)
         return -1;
     survey_project(view, NULL);
     git_add(view);
     held_add(view);
     toolchains_add(view);
+    caches_add(view, context, caller->private_home);
+    known_hosts_add(view);
+    accounts_add(view, caller);
     if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
     secrets_add(view, &plan->secret_scope);

@@ -16,6 +16,7 @@
 #include "policy/held.h"
 #include "policy/host.h"
 #include "policy/secrets/names.h"
+#include "policy/toolchain/tools.h"
 
 /* Costs are counted in entries read. On ext4 a thousand take about 0.2 ms. */
 enum {
@@ -104,6 +105,7 @@ static void enqueue(Survey *survey, const char *name)
 static void note_marker(Survey *survey, const char *name, bool may_be_folder)
 {
     View *view = survey->view;
+    tools_note_file(view, survey->folder, name);
     if (held_is_settings_name(name)) {
         if (!survey->is_top)
             vec_push(&view->settings_folders, survey->folder);
@@ -203,8 +205,10 @@ static void search_top(Survey *survey, const char *top)
         probe(survey, &opened, usual_secret_names, usual_secret_name_count);
     else
         probe(survey, &opened, likeliest, COUNT(likeliest));
-    if (survey->is_project)
-        probe(survey, &opened, groups, COUNT(groups));
+    if (!survey->is_project)
+        return;
+    probe(survey, &opened, groups, COUNT(groups));
+    tools_probe_folder(survey->view, top);
 }
 
 static bool is_within_any(const char *path, const Strings *folders)
@@ -308,6 +312,7 @@ void survey_toolchains(View *view)
     Survey survey = {view, false, TOOLCHAIN_LISTING_BUDGET, TOOLCHAIN_PROBE_BUDGET};
     vec_each (rule, &view->rules)
         if (rule->origin == FROM_TOOLCHAIN && shows_users_folder(view, rule) &&
+            !(rule->flags & MOUNT_CACHE) &&
             !is_one_of(path_name(rule->source), installed_parts, COUNT(installed_parts)))
             vec_push(&survey.tops, rule->source);
     search(&survey);

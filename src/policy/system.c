@@ -125,6 +125,27 @@ static void link_var_tmp(View *view)
                        "the private /tmp");
 }
 
+/* Postgres is built to put its socket there. A server and its clients meet in /tmp instead. */
+static void link_postgres_sockets(View *view)
+{
+    const char *place = "/run/postgresql";
+    const char *reason = "a private place for Postgres's socket";
+    if (access(place, F_OK) < 0)
+        return;
+    bool has_var_run = false;
+    vec_each (rule, &view->rules) {
+        if (path_within(rule->target, place) ||
+            (rule->origin == FROM_USER && same(rule->target, "/run")))
+            return;
+        has_var_run |= path_within(rule->target, "/var/run");
+    }
+    system_add_default(view, (Mount){.kind = MOUNT_LINK, .target = place, .source = system_tmp},
+                       reason);
+    if (!has_var_run)
+        system_add_default(
+            view, (Mount){.kind = MOUNT_LINK, .target = "/var/run", .source = "/run"}, reason);
+}
+
 void system_fit(View *view)
 {
     const Mount *root = NULL;
@@ -143,8 +164,10 @@ void system_fit(View *view)
         split_root(view, root->reason);
     if (shows_etc)
         follow_host_links(view);
-    if (same(system_tmp, "/tmp"))
+    if (same(system_tmp, "/tmp")) {
         link_var_tmp(view);
+        link_postgres_sockets(view);
+    }
     sockets_guard(view);
     beside_guard(view);
 }

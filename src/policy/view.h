@@ -54,11 +54,12 @@ typedef struct {
     Strings variables; /* NAME=VALUE, from view_set_variable */
     Checkouts checkouts;
     Strings warnings;
-    const char *python_folders; /* what --python puts first on PATH */
-    Strings credentials;        /* paths to guard if a rule comes near them */
-    Strings repositories;       /* folders below the tops that have a .git; see survey.h */
-    Strings secret_files;       /* host paths whose names suggest credentials */
-    Strings settings_folders;   /* folders below the tops that have settings; see survey.h */
+    const char *python_folders;  /* what --python puts first on PATH */
+    Strings credentials;         /* paths to guard if a rule comes near them */
+    Strings repositories;        /* folders below the tops that have a .git; see survey.h */
+    Strings secret_files;        /* host paths whose names suggest credentials */
+    Strings settings_folders;    /* folders below the tops that have settings; see survey.h */
+    struct ToolFile *tool_files; /* those that say which tools the project uses; see tools.h */
     GitFacts git;
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;

@@ -144,16 +144,11 @@ def test_variables_lead_to_toolchains_and_are_passed_on(desk):
     assert sight(desk, paths[0], flags=["--unset-env", "JAVA_HOME"]) == ["none"]
 
 
-def test_caches_are_shown_only_without_a_network(desk):
-    for name in "cargo", "go", "mvn":
-        program(desk, f"bin/{name}")
-    on_path(desk, "bin")
+def test_a_store_of_compilers_is_shown_with_its_program(desk):
     compiler = files(desk, ".rustup", "toolchains/stable/x")
-    caches = files(desk, ".", ".cargo/registry/x", "go/pkg/mod/x", ".m2/repository/x")
-    private = files(desk, ".", ".m2/settings.xml", "go/pkg/mod/cache/vcs/x", "go/src/x")
-    assert sight(desk, *compiler, *caches, *private) == ["read"] * 4 + ["none"] * 3
-    assert sight(desk, *compiler, *caches, flags=["--net", "host"]) == ["read"] + ["none"] * 3
-    desk.sh("touch ~/.cargo/.package-cache ~/.m2/x").ok()
+    program(desk, "bin/cargo")
+    on_path(desk, "bin")
+    assert sight(desk, *compiler) == ["read"]
 
 
 def test_too_broad_a_folder_on_path_is_not_shown(desk):

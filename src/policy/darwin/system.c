@@ -144,7 +144,12 @@ void system_add_own(View *view, const Caller *caller)
         vec_push(&view->credentials, host_secrets[at]);
 }
 
-void etc_add(View *view, const Caller *caller UNUSED)
+void etc_add(View *view)
 {
     show_groups(view, settings, COUNT(settings));
+}
+
+/* Directory Services answers for the user. */
+void accounts_add(View *view UNUSED, const Caller *caller UNUSED)
+{
 }

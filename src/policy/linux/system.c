@@ -63,6 +63,18 @@ static void add_devices(View *view)
                        "private shared memory");
 }
 
+/* lscpu, hwloc and math libraries read the processors' number and layout there, and nowhere else.
+ */
+static void show_processors(View *view)
+{
+    const char *path = "/sys/devices/system/cpu";
+    if (access(path, X_OK) == 0)
+        system_add_default(
+            view,
+            (Mount){.kind = MOUNT_READ, .flags = MOUNT_IS_FOLDER, .target = path, .source = path},
+            "the processors' layout");
+}
+
 void system_add_own(View *view, const Caller *caller UNUSED)
 {
     for (size_t at = 0; at < COUNT(system_folders); at++)
@@ -71,6 +83,8 @@ void system_add_own(View *view, const Caller *caller UNUSED)
         show_generated(view, generated_folders[at]);
     if (policy_flag(view->policy, OPT_SYS))
         show(view, "/sys", "--sys");
+    else
+        show_processors(view);
     add_folder(view, MOUNT_PROC, "/proc", "the sandbox's own processes");
     add_folder(view, MOUNT_HIDE, "/run", "the host's sockets are hidden unless named exactly");
     add_devices(view);

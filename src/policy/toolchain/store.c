@@ -1,5 +1,4 @@
-/* Folders that no PATH names, in which a tool keeps its compilers or its downloaded packages. */
-#include "policy/network/network.h"
+/* Folders that no PATH names, in which a tool keeps its compilers. */
 #include "policy/toolchain/search.h"
 
 typedef struct {
@@ -9,14 +8,8 @@ typedef struct {
     const char *base;     /* else this one says where `below` starts, */
     const char *usual;    /* else that starts here in the home */
     const char *below;
-    const char *parts; /* NULL for all of it */
     const char *linked;
-    const Secret *secrets;
-    bool is_cache;
 } Store;
-
-/* The clones of private modules, with their remotes. */
-static const Secret go_secrets[] = {{"cache/vcs", ""}, {0}};
 
 static const Store stores[] = {
     {
@@ -39,36 +32,7 @@ static const Store stores[] = {
         .program = "asdf",
         .usual = ".tool-versions",
     },
-    {
-        .reason = "the crates that Cargo downloaded",
-        .program = "cargo",
-        .variable = "CARGO_HOME",
-        .usual = ".cargo",
-        .parts = "registry",
-        .is_cache = true,
-    },
-    {
-        .reason = "the modules that Go downloaded",
-        .program = "go",
-        .variable = "GOMODCACHE",
-        .base = "GOPATH",
-        .usual = "go",
-        .below = "pkg/mod",
-        .secrets = go_secrets,
-        .is_cache = true,
-    },
-    {
-        .reason = "the libraries that Maven downloaded",
-        .program = "mvn",
-        .usual = ".m2/repository",
-        .is_cache = true,
-    },
 };
-
-static bool has_network(const Policy *policy)
-{
-    return network_is_host(policy) || network_allows_hosts(policy);
-}
 
 /* Where the caller's variables put it, or NULL. */
 static const char *chosen_place(Search *search, const Store *store)
@@ -93,27 +57,15 @@ static void add_store(Search *search, const Store *store)
         may_be_steered(search->view, &place) || !search_program(search, store->program))
         return;
 
-    if (store->parts) {
-        show_links(search, &place, store->reason);
-        show_parts(search, place.real, store->parts, store->reason);
-    } else {
-        show_path(search, &place, store->reason);
-    }
-    mask_secrets(search, place.real, store->secrets);
+    show_path(search, &place, store->reason);
     if (store->linked)
         search_add_links(search, LEAD_PREFIX, path_join(arena, place.real, store->linked), false);
     if (chosen)
         view_set_variable(search->view, store->variable, chosen);
 }
 
-/*
- * Without a network, a build needs the host's cache. With one, a read-only cache would fail the
- * first download, so the tool is left to fill a new one in the private home.
- */
 void stores_add(Search *search)
 {
-    bool online = has_network(search->view->policy);
     for (size_t i = 0; i < COUNT(stores); i++)
-        if (!stores[i].is_cache || !online)
-            add_store(search, &stores[i]);
+        add_store(search, &stores[i]);
 }

@@ -11,7 +11,7 @@ static int admit_mount(const Mounts *mounts, size_t index, Error *err)
 {
     const Mount *mount = &mounts->items[index];
     const Mount *holder = mounts_holder_of_entry(mounts, index);
-    if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY)
+    if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY || mount->flags & MOUNT_CACHE)
         return fail(err, "unserved", "jobs can write to %s", mount->target);
     if (mount->kind == MOUNT_TMPFS && !holder && mount->target[1] == '\0')
         return fail(err, "unserved", "the root is a tmpfs");

@@ -85,6 +85,8 @@ static uint64_t rights_in_view(const Mount *mount)
 {
     switch (mount->kind) {
     case MOUNT_READ:
+        if (mount->flags & MOUNT_CACHE)
+            return RIGHTS_TO_WRITE;
         /* allow_place adds the right, if it still is one. */
         return mount->flags & MOUNT_IS_SOCKET ? FILE_READ : 0;
     case MOUNT_WRITE:
