@@ -275,7 +275,7 @@ def test_what_is_written_to_a_cache_counts_as_memory(desk):
     go_project(desk)
     script = 'head -c 200M /dev/zero > "$GOCACHE/big"; sleep 50'
     result = desk.result("sh", "-c", script, flags=["--memory", "50M"])
-    assert "memory" in result["reason"]
+    assert result["limit"] == "memory"
 
 
 def test_git_lfs_can_write_in_a_read_only_checkout(desk):

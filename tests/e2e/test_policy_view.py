@@ -209,7 +209,7 @@ def test_the_hosts_proc_cannot_be_shown(desk):
 
 
 def test_sys_is_opt_in_and_read_only(desk):
-    assert access(desk, "/sys/devices") == [""]
+    assert access(desk, "/sys/kernel") == [""]
     assert access(desk, "/sys/devices", flags=["--sys"]) == ["r"]
 
 
