@@ -2,10 +2,9 @@
 
 #include "backend/backend.h"
 #include "base/random.h"
-#include "cli/arguments.h"
-#include "cli/foreground.h"
 #include "cli/hints.h"
 #include "cli/subcommands.h"
+#include "sandbox/result.h"
 
 /* If one were closed, a descriptor of ours would take its number and be handed to the command. */
 static int open_standard_streams(Error *err)
@@ -16,13 +15,10 @@ static int open_standard_streams(Error *err)
     return 0;
 }
 
-static int print_help(const Subcommand *subcommand, Error *err)
+static int print_overview(Error *err)
 {
     AUTO_BUF Buf text = {0};
-    if (!subcommand)
-        help_add_overview(&text);
-    else if (help_add(&text, subcommand, err) < 0)
-        return -1;
+    help_add_overview(&text);
     return print_text(&text, err);
 }
 
@@ -31,17 +27,6 @@ static int print_version(Error *err)
     AUTO_BUF Buf text = {0};
     buf_printf(&text, "hutch %s\n", HUTCH_VERSION);
     return print_text(&text, err);
-}
-
-static int run(const Subcommand *subcommand, char **argv, Error *err)
-{
-    CLEANUP(arguments_free) Arguments arguments;
-    int parsed = arguments_parse(subcommand, argv, &arguments, err);
-    if (parsed > 0)
-        return print_help(subcommand, err);
-    if (parsed < 0)
-        return subcommand->takes_command ? foreground_refuse(&arguments, err) : -1;
-    return subcommand->run(&arguments, err);
 }
 
 static int dispatch(char **words, Error *err)
@@ -54,11 +39,12 @@ static int dispatch(char **words, Error *err)
         return print_version(err);
     bool wants_help = same(words[0], "--help") || same(words[0], "-h") || same(words[0], "help");
     if (wants_help && !words[1])
-        return print_help(NULL, err);
+        return print_overview(err);
     const Subcommand *subcommand = subcommand_find(words[wants_help], err);
     if (!subcommand)
         return -1;
-    return wants_help ? print_help(subcommand, err) : run(subcommand, words + 1, err);
+    return wants_help ? subcommand_print_help(subcommand, err)
+                      : subcommand_run(subcommand, words + 1, err);
 }
 
 /* The init of `run` is cloned before anything is read; see helper/own_init.h. */

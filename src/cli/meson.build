@@ -2,6 +2,7 @@ command_main = files('main.c')
 command_sources += files(
   'apparmor.c',
   'arguments.c',
+  'dispatch.c',
   'doctor.c',
   'foreground.c',
   'help.c',
@@ -14,6 +15,6 @@ command_sources += files(
   'subcommands.c',
   'syntax.c',
 )
-foreach area : ['policy', 'workspace', 'agent', 'serve', 'completion']
+foreach area : ['policy', 'workspace', 'agent', 'learn', 'serve', 'completion']
   subdir(area)
 endforeach

@@ -72,7 +72,7 @@ int report_write(const ReportFile *report, const json_t *value, Error *err)
     if (report->folder < 0 && report->stream < 0)
         return 0;
     AUTO_BUF Buf text = {0};
-    json_add(&text, value, false);
+    json_add(&text, value, report->is_indented);
     buf_putc(&text, '\n');
     if (text.failed)
         return fail_memory(err);

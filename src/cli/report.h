@@ -1,4 +1,4 @@
-/* The file that --report names. A sandbox may be able to write its folder, now or earlier. */
+/* The file that --report or --output names. A sandbox may be able to write its folder, now or earlier. */
 #pragma once
 
 #include "base/json.h"
@@ -7,6 +7,7 @@ typedef struct {
     const char *path;
     int folder; /* opened before the command runs, so that it cannot be led elsewhere */
     int stream; /* instead, for /dev/stdout, /dev/fd/N and the like */
+    bool is_indented;
 } ReportFile;
 
 /* A NULL path makes writing do nothing. */

@@ -90,6 +90,12 @@ static const char *fix_read_only(const Question *question)
     return fix;
 }
 
+bool path_is_gpu(const char *path)
+{
+    return starts_with(path, "/dev/nvidia") || path_within(path, "/dev/dri") ||
+           same(path, "/dev/kfd");
+}
+
 static bool is_socket(const char *path)
 {
     return ends_with(path, ".sock") || ends_with(path, ".socket") ||
@@ -121,7 +127,7 @@ static const char *fix_unseen(const Question *question)
         return arena_printf(question->arena, "remove %s", holder->reason);
     if (path_within(path, "/sys"))
         return question->need == NEED_READ ? "--sys" : NULL;
-    if (starts_with(path, "/dev/nvidia") || path_within(path, "/dev/dri") || same(path, "/dev/kfd"))
+    if (path_is_gpu(path))
         return "--gpu";
     if (is_socket(path))
         return flag_for(question->arena, "--socket", path);

@@ -27,6 +27,9 @@ void mounts_pack(Buf *out, const Mounts *mounts);
 /* The strings stay in `data`. */
 void mounts_unpack(const char *data, size_t size, Mounts *out);
 
+/* Whether --gpu is the flag for it. */
+bool path_is_gpu(const char *path);
+
 /* Takes an absolute path inside. Returns false if the view is not to blame, or no flag helps. */
 bool refusal_find(Arena *arena, const Mounts *mounts, const char *path, PathNeed need,
                   Refusal *out);

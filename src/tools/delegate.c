@@ -37,7 +37,8 @@ static void blame_view(const Delegation *work, const json_t *request, PathNeed n
     if (is_of_path &&
         refusal_find(&arena, &plan->mounts, path_join(&arena, plan->cwd, text_at(request, "path")),
                      need, &refusal))
-        error_set_fix(err, "%s; only the user can allow it, with %s", refusal.reason, refusal.fix);
+        error_set_fix(err, "%s%s; only the user can allow it, with %s", refusal.reason,
+                      need == NEED_READ ? ", and may not exist outside either" : "", refusal.fix);
 }
 
 /* What was read before a failure comes along. */

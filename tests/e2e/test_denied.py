@@ -58,7 +58,11 @@ def test_a_file_outside_the_view(desk, line):
 
 def test_a_new_file_names_its_folder(desk):
     desk.write("job.py", f"open('{desk.outside}/r.txt', 'w')")
-    for command in script(desk, f"echo x >{desk.outside}/r.txt"), (PYTHON, "-IS", "job.py"):
+    for command in [
+        script(desk, f"echo x >{desk.outside}/r.txt"),
+        (PYTHON, "-IS", "job.py"),
+        ("cp", "job.py", f"{desk.outside}/"),
+    ]:
         assert mended(desk, "file", *command) == f"--write {desk.outside}"
 
 

@@ -12,7 +12,9 @@ enum {
      * to a socket whose queue is full, so a busy loopback pays for few of its packets.
      */
     PAUSE_US = 20 * 1000,
-    MAX_READ_AT_ONCE = 512,
+    BUSY_PAUSE_US = 250 * 1000,
+    BUSY_PACKETS = 128,
+    MAX_READ_AT_ONCE = 256,
 
     /* Offsets. The kernel's own answers have no IP options, and nor has a DNS question. */
     IP_SOURCE = 12,
@@ -32,12 +34,13 @@ static int sockets[REFUSED_SOCKETS] = {-1, -1}; /* ICMP, TCP */
 static uint64_t pause_end_us;
 static Attempt attempts[MAX_ATTEMPTS_KEPT];
 
-void refused_begin(void)
+int refused_begin(void)
 {
 #ifdef __linux__
     sockets[0] = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_ICMP);
     sockets[1] = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP);
 #endif
+    return sockets[0];
 }
 
 uint64_t refused_pause_end(void)
@@ -92,22 +95,26 @@ static void note_tcp(const uint8_t *packet)
         note(&(Attempt){.at_us = is_closed ? now_us() : 0, .port = port_at(packet + IP_PAYLOAD)});
 }
 
-static void read_packets(void)
+/* Returns how many there were. */
+static int read_packets(void)
 {
+    int total = 0;
     for (int index = 0; index < REFUSED_SOCKETS; index++) {
         for (int count = 0; sockets[index] >= 0 && count < MAX_READ_AT_ONCE; count++) {
             uint8_t packet[QUOTED_NAME + sizeof attempts->name] = {0};
             if (recv(sockets[index], packet, sizeof packet, MSG_DONTWAIT) < 0)
                 break;
             (index == 0 ? note_icmp : note_tcp)(packet);
+            total++;
         }
     }
+    return total;
 }
 
 void refused_read(void)
 {
-    read_packets();
-    pause_end_us = now_us() + PAUSE_US;
+    bool is_busy = read_packets() >= BUSY_PACKETS;
+    pause_end_us = now_us() + (is_busy ? BUSY_PAUSE_US : PAUSE_US);
 }
 
 static bool is_full(const Mount *mount)

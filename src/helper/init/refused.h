@@ -13,8 +13,11 @@ enum {
     REFUSED_SOCKETS = 2
 };
 
-/* In the new network namespace, with CAP_NET_RAW. Without it, nothing is noted. Linux only. */
-void refused_begin(void);
+/*
+ * Linux only: in the new network namespace, with CAP_NET_RAW. Returns one of the sockets, which
+ * stays open; or -1, and then nothing is noted.
+ */
+int refused_begin(void);
 
 /* A descriptor to poll; -1 during a pause. */
 int refused_fd(int index);

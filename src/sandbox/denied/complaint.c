@@ -16,7 +16,8 @@ static const struct {
     const char *const *phrases;
 } known[] = {
     {COMPLAINT_NESTING,
-     PHRASES("no usable sandbox", "suid sandbox helper", "failed to move to new namespace",
+     PHRASES("no usable sandbox", "suid sandbox helper", "setuid sandbox is not running",
+             "as root without --no-sandbox", "failed to move to new namespace",
              "unshare failed: operation not permitted", "creating new namespace failed",
              "no permissions to create new namespace", "no permissions to creating new namespace",
              "no permissions to create a new namespace", "cannot create a user namespace",

@@ -55,12 +55,13 @@ static void judge(Evidence *evidence, const char *path, PathNeed need)
         denied_add(evidence, "file", refusal);
 }
 
-/* Other than for a link that leads nowhere, such a complaint is of something that is there. */
-static bool is_dangling_link(Evidence *evidence, const char *path)
+/* Such a complaint is mostly of something that is there, and in a private folder we cannot tell. */
+static bool is_surely_absent(Evidence *evidence, const char *path)
 {
     Sight sight;
     look_inside_live(&evidence->arena, &evidence->mounts, path, &sight);
-    return sight.link && sight.kind == SIGHT_NOTHING;
+    return sight.kind == SIGHT_NOTHING &&
+           (sight.link || !sight.holder || sight.holder->kind == MOUNT_HIDE);
 }
 
 static void judge_complaint(Evidence *evidence, const char *folder, const Complaint *complaint)
@@ -68,7 +69,7 @@ static void judge_complaint(Evidence *evidence, const char *folder, const Compla
     for (size_t i = 0; i < complaint->path_count; i++) {
         const char *word = complaint->paths[i];
         const char *path = path_join(&evidence->arena, folder, word);
-        if (complaint->kind == COMPLAINT_IN_THE_WAY && !is_dangling_link(evidence, path))
+        if (complaint->kind == COMPLAINT_IN_THE_WAY && !is_surely_absent(evidence, path))
             continue;
         if (complaint->need == NEED_FOLDER)
             path = path_join(&evidence->arena, folder, whole_path(evidence, word));

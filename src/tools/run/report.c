@@ -51,6 +51,8 @@ void report_add_denied(Buf *text, const json_t *denied)
                    json_get_text(entry, "reason") ? ":" : "");
         text_add_printable(text,
                            json_get_text(entry, "reason") ?: json_get_text(entry, "target") ?: "");
+        if (fix && starts_with(fix, "--read "))
+            buf_puts(text, ", and may not exist outside either");
         if (fix) {
             buf_puts(text, strstr(fix, "--") ? "; only the user can allow it, with " : "; fix: ");
             text_add_printable(text, fix);

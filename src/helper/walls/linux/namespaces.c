@@ -39,7 +39,11 @@ int enter_network_namespace(int proc, Error *err)
 {
     if (unshare(CLONE_NEWNET) < 0)
         return fail_errno_as(err, "network_namespace", "create a network namespace");
-    AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    /* Any socket will do for the ioctls. */
+    int control = refused_begin();
+    AUTO_CLOSE int spare = -1;
+    if (control < 0)
+        control = spare = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
         return fail_errno_as(err, "network_namespace", "bring up the loopback device");
@@ -51,6 +55,5 @@ int enter_network_namespace(int proc, Error *err)
     /* This is the new namespace's own setting. A container may have /proc/sys read-only. */
     best_effort(proc < 0 ? write_text_at(AT_FDCWD, "/proc/" LOWEST_PORT, "0")
                          : write_text_at(proc, LOWEST_PORT, "0"));
-    refused_begin();
     return 0;
 }
