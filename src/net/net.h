@@ -11,13 +11,13 @@ typedef struct Relay Relay;
  */
 Relay *relay_begin(const Policy *policy);
 /*
- * For a Plan that has network rules. `*relay` is made if it is NULL, and is the caller's to stop
+ * For a Plan that has network rules. `*begun` is made if it is NULL, and is the caller's to stop
  * even after a failure. `setup` and `link` (a new descriptor) go to the init, for network_prepare.
  *
  * It also puts into the Plan what only an open sandbox has: the placeholders of secrets, and the
  * content of the files of trust, which lasts as long as the Relay. `has_mounts` is the backend's.
  */
-int relay_prepare(Relay **relay, Plan *plan, bool has_mounts, Buf *setup, int *link, Error *err);
+int relay_prepare(Relay **begun, Plan *plan, bool has_mounts, Buf *setup, int *link, Error *err);
 /* Starts its process, and does not wait for it. One that dies is replaced. */
 int relay_start(Relay *relay, Error *err);
 /* Once the init is told to end, this lets the relay begin to end. It does not wait. Takes NULL. */

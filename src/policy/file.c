@@ -168,7 +168,7 @@ static int read_secret_source(const Reading *reading, SourceKind kind, const jso
 static int read_secret_field(const Reading *reading, const char *key, const json_t *json,
                              Value *secret, Error *err)
 {
-    const char *time;
+    const char *time = "";
     if (same(key, "name") || same(key, "host"))
         return json_is_text(json) ? 0 : wrong_type(json, "a string", err);
     if (same(key, "expires"))

@@ -422,9 +422,9 @@ def test_the_python_package_takes_secrets_and_rules(api, desk):
         secret = {{"name": "TOKEN", "host": "allowed.test", "file": pathlib.Path({str(file)!r})}}
         with hutch.Sandbox(secret=[secret], allow_http=["GET allowed.test"]) as box:
             post = ["sh", "-c", {CURL + " -d x"!r}]
-            print(len(box.exec(post).denied))
+            print(len(box.run(post).denied))
             box.allow_host("POST allowed.test/")
-            print(len(box.exec(post).denied))
+            print(len(box.run(post).denied))
     """
     env = {"PYTHONPATH": str(desk.outside), "HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
     done = desk.host(PYTHON, "-c", source, env=env | desk.library_env | {"TOKEN": None})

@@ -76,6 +76,6 @@ void session_deny(const Session *session, const char *fix);
 /* requests.c and replies.c. These say whether they got anywhere. */
 bool requests_advance(Session *session);
 bool replies_advance(Session *session);
-void requests_on_body(void *session, Slice piece);
+void requests_on_body(void *context, Slice piece);
 /* Answers in the server's place. `status` is like "403 Forbidden". */
 PRINTF(3, 4) void reply_ourselves(Session *session, const char *status, const char *format, ...);
