@@ -7,16 +7,11 @@
 #include "mcp/remote/mirror.h"
 #include "mcp/rpc.h"
 
-/* In valid JSON a line break can only be white space. If the client has gone, our input ends too.
- */
-void client_tell_text(const Buf *json)
+/* If the client has gone, our input ends too. */
+void client_tell_text(Buf *line)
 {
-    AUTO_BUF Buf line = {0};
-    buf_add(&line, json->data, json->size);
-    for (char *at = line.data; at && (at = strpbrk(at, "\r\n"));)
-        *at = ' ';
-    buf_putc(&line, '\n');
-    best_effort(write_all(STDOUT_FILENO, line.data, line.size));
+    buf_putc(line, '\n');
+    best_effort(write_all(STDOUT_FILENO, line->data, line->size));
 }
 
 void client_tell(json_t *message)

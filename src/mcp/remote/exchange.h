@@ -80,4 +80,4 @@ json_t *bridge_headers(const Bridge *bridge);
 void bridge_greet_again(Bridge *bridge);
 /* These pass a message on to the client. The first takes the reference. */
 void client_tell(json_t *message);
-void client_tell_text(const Buf *json);
+void client_tell_text(Buf *line);

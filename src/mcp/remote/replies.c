@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "mcp/lines.h"
 #include "mcp/remote/mirror.h"
 #include "mcp/revision.h"
 #include "mcp/rpc.h"
@@ -15,6 +16,7 @@ enum {
     STEADY_US = 10 * 1000 * 1000, /* a stream that lasted this long has not failed */
     LINGER_US = 2 * 1000 * 1000,  /* for a stream to end by itself, which keeps its connection */
     BODY_IN_ERROR = 200,
+    LONG_MESSAGE = 4096,
     SHORTEST_KEY = 8, /* a shorter one could be any word of a reply */
 };
 
@@ -79,7 +81,7 @@ static void end_renewal(Exchange *renewal, const json_t *result)
 }
 
 /* `text` is the message as it came, or NULL. */
-static void take_message(Bridge *bridge, json_t *message, const Buf *text)
+static void take_message(Bridge *bridge, json_t *message, Buf *text)
 {
     if (!json_object_get(message, "method")) {
         Exchange *request = exchange_find(bridge, json_object_get(message, "id"));
@@ -100,10 +102,32 @@ static void take_message(Bridge *bridge, json_t *message, const Buf *text)
         client_tell(json_incref(message));
 }
 
+static void keep_outline(void *outline, json_t *message, const Error *problem UNUSED,
+                         const Buf *line UNUSED)
+{
+    *(json_t **)outline = json_incref(message);
+}
+
+/* Of a tool's answer we need only the id, and a long one is slow to parse. NULL for any other. */
+static json_t *outline_of_answer(const Bridge *bridge, const Buf *line)
+{
+    AUTO_JSON json_t *outline = NULL;
+    Lines lines = {.receive = keep_outline, .receiver = (void *)&outline, .limit = 0};
+    lines_feed(&lines, line->data, line->size);
+    lines_finish(&lines);
+    const Exchange *request = exchange_find(bridge, json_object_get(outline, "id"));
+    return request && exchange_is(request, "tools/call") ? TAKE(outline) : NULL;
+}
+
 static int take_text(Bridge *bridge, Buf *text, Error *err)
 {
     hide_keys(bridge, text);
-    AUTO_JSON json_t *value = rpc_parse(buf_text(text), text->size, err);
+    /* In valid JSON a line break can only be white space. */
+    for (size_t at = 0; at < text->size; at++)
+        if (text->data[at] == '\n' || text->data[at] == '\r')
+            text->data[at] = ' ';
+    AUTO_JSON json_t *value = text->size > LONG_MESSAGE ? outline_of_answer(bridge, text) : NULL;
+    value = value ?: rpc_parse(buf_text(text), text->size, err);
     if (json_is_object(value))
         take_message(bridge, value, text);
     for (size_t index = 0; index < json_array_size(value); index++)
