@@ -108,6 +108,7 @@ TEST(a_star_takes_in_no_private_address)
     for (size_t at = 0; at < COUNT(private); at++) {
         assert_true(address_parse(private[at], &target.address));
         assert_int_equal(rules_judge(&rules, &target).kind, VERDICT_UNLISTED);
+        assert_false(rules_inspect(&rules, &target));
         assert_int_equal(rules_judge_resolved(&rules, &target).kind, VERDICT_UNLISTED);
     }
     assert_true(address_parse("2001:db8::1", &target.address));

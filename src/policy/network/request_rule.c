@@ -166,9 +166,9 @@ static int read_path(Arena *arena, const char *text, RequestRule *rule, Error *e
         fail(err, "policy", "a rule matches the path alone, and never the query");
         return with_fix(err, "leave out the ? or # and what follows");
     }
-    if (!request_path_read(&path, text, strlen(text)) || !same(path.sent.data, text))
+    if (!request_path_read(&path, text, strlen(text)) || !same(buf_text(&path.sent), text))
         return fail(err, "policy", "no request's path has a \".\", a \"..\" or a NUL in it");
-    rule->path = arena_copy(arena, path.strict.data);
+    rule->path = arena_copy(arena, buf_text(&path.strict));
     return 0;
 }
 

@@ -16,6 +16,9 @@ static int closeness(const Rule *rule, const Endpoint *target)
 {
     if (!rule_allows_port(rule, target->port) || !rule_covers_host(rule, target))
         return -1;
+    /* "*" is the public internet, so it leaves a --host-port alone. */
+    if (rule->name && !*target->name && address_class(target->address, NULL) != ADDRESS_PUBLIC)
+        return -1;
     return rule->name ? (int)strlen(rule->name) : rule->bits;
 }
 

@@ -97,10 +97,7 @@ SecretSet keys_select(const Rules *rules, const Endpoint *target)
     return secrets;
 }
 
-/*
- * The owner's queue may be full while it runs a command. Its answer to that question resumes
- * every request, and so this one is then asked again.
- */
+/* The owner's queue may be full while it runs a command. Whoever waits then asks again. */
 static void ask(Key *key)
 {
     SecretQuestion question = {key - ring.keys, key->was_refused};

@@ -9,6 +9,7 @@
 enum {
     TURNS_AT_ONCE = 16, /* and then the other connections have theirs */
     CLOSING_MS = 30000,
+    ASK_AGAIN_MS = 1000, /* in case the question for a secret could not be sent */
 };
 
 bool session_is_for(const Session *session, const Endpoint *host)
@@ -138,6 +139,8 @@ static void advance(Connection *connection, bool timed_out UNUSED)
         connection_close(connection);
     else if (moved || session->give_up_us)
         connection_wait(connection, -1, 0, moved ? 0 : ms_until(session->give_up_us), advance);
+    else if (session->exchange.request == AT_SECRETS)
+        connection_wait(connection, -1, 0, ASK_AGAIN_MS, advance);
 }
 
 static void socket_changed(int fd, short what, void *context)
