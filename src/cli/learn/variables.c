@@ -29,7 +29,7 @@ static void add_sources(Buf *out, const char *const *argv)
 /* As $NAME, ${NAME}, "NAME" or env.NAME. */
 static bool is_mentioned(const char *sources, const char *name)
 {
-    for (const char *at = sources; (at = strstr(at + 1, name));) {
+    for (const char *at = sources; *at && (at = strstr(at + 1, name));) {
         char after = at[strlen(name)];
         if (strchr("${\"'.(", at[-1]) && !isalnum((unsigned char)after) && after != '_')
             return true;
@@ -87,7 +87,7 @@ int propose_variables(const Usage *usage, const char *const *argv, const Plan *p
         const char *name = arena_slice(&arena, *entry, strcspn(*entry, "="));
         const char *value = getenv(name) ?: "";
         if (is_of_this_session(name) || is_inside(plan, name) ||
-            !(is_mentioned(sources.data, name) || has_led_to_file(usage, name, value)))
+            !(is_mentioned(buf_text(&sources), name) || has_led_to_file(usage, name, value)))
             continue;
         if (name_is_secret(name) || value_is_secret(value))
             print_note("warning: the policy passes on $%s, which may hold credentials; "
