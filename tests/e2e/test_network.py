@@ -26,7 +26,8 @@ def test_an_allowed_name_is_reached_and_another_is_never_looked_up(island):
 def test_without_rules_there_is_no_network(island):
     clients = island.serve()
     answer, denied = island.ask(f"answer = [talk('allowed.test'), talk('{PUBLIC}')]")
-    assert (answer, denied, clients, island.asked) == (["unknown", "ENETUNREACH"], {}, [], [])
+    assert (answer, clients, island.asked) == (["unknown", "ENETUNREACH"], [], [])
+    assert denied == {"allowed.test": "--allow-host allowed.test"}
 
 
 def test_a_refusal_fails_at_once_and_names_its_flag(island):
@@ -165,7 +166,8 @@ def test_host_port_shows_one_port(island):
     others = island.serve(5433, address="127.0.0.1")
     request = "GET / HTTP/1.0\r\nHost: app.example\r\n\r\n"
     source = f"answer = [talk('localhost', port, {request!r}) for port in (5432, 5433)]"
-    assert island.ask(source, "--host-port", "5432") == ([request, "ECONNREFUSED"], {})
+    denied = {"127.0.0.1:5433": "--host-port 5433"}
+    assert island.ask(source, "--host-port", "5432") == ([request, "ECONNREFUSED"], denied)
     assert others == []
 
 
