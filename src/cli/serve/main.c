@@ -1,6 +1,6 @@
 /* hutch-serve, which `hutch serve` executes with its arguments. */
-#include "cli/arguments.h"
 #include "cli/serve/serve.h"
+#include "cli/subcommands.h"
 #include "http/server.h"
 #include "policy/quantity.h"
 #include "sandbox/result.h"
@@ -140,20 +140,13 @@ static int run(const Arguments *arguments, Error *err)
     return announced;
 }
 
-static int print_help(Error *err)
-{
-    AUTO_BUF Buf text = {0};
-    return help_add(&text, &serve_subcommand, err) < 0 ? -1 : print_text(&text, err);
-}
-
 int main(int argc, char **argv)
 {
     Error err;
     Subcommand serve = serve_subcommand;
     serve.passes_on = false;
-    CLEANUP(arguments_free) Arguments arguments;
-    int parsed = arguments_parse(&serve, argv + (argc > 0), &arguments, &err);
-    if (parsed >= 0 && (parsed > 0 ? print_help(&err) : run(&arguments, &err)) == 0)
+    serve.run = run;
+    if (subcommand_run(&serve, argv + (argc > 0), &err) == 0)
         return 0;
     print_error(&err);
     return EXIT_REFUSED;

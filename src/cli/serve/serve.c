@@ -1,21 +1,11 @@
 /* `hutch serve`, as help and completion know it. The server itself is hutch-serve, in main.c. */
 #include "cli/serve/serve.h"
 
-#include "os/spawn.h"
+#include "cli/subcommands.h"
 
 static int run(const Arguments *arguments, Error *err)
 {
-    const char *path = program_path("hutch-serve", err);
-    if (!path)
-        return -1;
-    AUTO_VEC Strings argv = {0};
-    vec_push(&argv, path);
-    for (const char *const *word = arguments->command; *word; word++)
-        vec_push(&argv, *word);
-    if (!vec_push(&argv, NULL))
-        return fail_memory(err);
-    execv(path, (char *const *)argv.items);
-    return fail_errno(err, "start %s", path);
+    return subcommand_pass_on("hutch-serve", arguments, err);
 }
 
 const Subcommand serve_subcommand = {
