@@ -47,10 +47,10 @@ typedef struct {
         IN_BODY,
     } place;
     char method[METHOD_MAX_LENGTH + 1]; /* in upper case */
-    Buf line;    /* a request's target, or a reply's reason */
-    Buf fields;  /* each name and each value ends with a NUL */
-    size_t size; /* of the head, as it came */
-    char last;   /* the head's latest byte */
+    Buf line;                           /* a request's target, or a reply's reason */
+    Buf fields;                         /* each name and each value ends with a NUL */
+    size_t size;                        /* of the head, as it came */
+    char last;                          /* the head's latest byte */
     const char *problem;
     void (*on_body)(void *context, Slice piece);
     void *context;
