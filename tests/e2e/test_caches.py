@@ -285,6 +285,7 @@ def test_git_lfs_can_write_in_a_read_only_checkout(desk):
     done = desk.sh(f"{script}; touch .git/x", flags=["--read", "."])
     assert done.err.count("Read-only") == 1
     assert "'.git/x'" in done.err
+    desk.sh(script, flags=["--read", ".git"]).ok()
     assert stored.read_text() == desk.secret
 
 

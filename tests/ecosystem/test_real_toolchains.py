@@ -200,5 +200,7 @@ def test_go(callers_desk):
         """,
     )
     desk.host("go", "mod", "tidy", env={"GOSUMDB": "off"}).ok()
-    done = desk.run("go", "run", ".", timeout=300)
-    assert (done.code, done.err) == (0, "true\n")
+    desk.host("go", "build", "-o", "/dev/null", timeout=300).ok()
+    # With -v, it names each package that it has to compile.
+    done = desk.sh("go build -v -o /tmp/app; /tmp/app", flags=["--allow-host", "example.com"])
+    assert (done.code, done.err.removeprefix("app\n")) == (0, "true\n")

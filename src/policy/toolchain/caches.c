@@ -76,7 +76,8 @@ const char *caches_locate(Caches *caches, const Location *location)
 int caches_open_own(const Caches *caches, const char *inside)
 {
     errno = ENOENT;
-    if (!caches->context->home || !path_within(inside, caches->home))
+    if (!caches->context->home || caches->context->writable == WRITABLE_EMPTIED ||
+        !path_within(inside, caches->home))
         return -1;
     return open_nofollow(
         path_move(caches->view->arena, inside, caches->home, caches->context->home),
@@ -296,7 +297,7 @@ static void add_lfs_stores(Caches *caches)
             continue;
         if (rule.origin == FROM_USER || rule.origin == FROM_GIT)
             add_lfs_store(caches, &rule, ".git/lfs");
-        if (rule.origin == FROM_GIT)
+        if (rule.origin == FROM_GIT || (rule.origin == FROM_USER && ends_with(rule.source, ".git")))
             add_lfs_store(caches, &rule, "lfs");
     }
 }

@@ -4,6 +4,7 @@
  */
 #include <fnmatch.h>
 
+#include "base/io.h"
 #include "policy/toolchain/cache_parts.h"
 
 enum {
@@ -27,10 +28,21 @@ static const char *recorded_store(Caches *caches)
     return *path == '/' ? path_clean(view->arena, path) : NULL;
 }
 
-static bool is_store(const char *folder)
+/* Files are kept in folders that are named by the first byte of their hash. */
+static bool has_hashed_files(Arena *arena, const char *store)
 {
-    return fnmatch("v[0-9]*", path_name(folder), 0) == 0 && folder_has(folder, "files/00") &&
-           folder_has(folder, "files/ff");
+    AUTO_DIR DIR *listing = inspect_folder(path_join(arena, store, "files"));
+    const struct dirent *entry = listing ? next_entry(listing) : NULL;
+    return entry && fnmatch("[0-9a-f][0-9a-f]", entry->d_name, 0) == 0;
+}
+
+/* The format v3 has no index of its own. */
+static bool is_store(Arena *arena, const char *folder)
+{
+    return fnmatch("v[0-9]*", path_name(folder), 0) == 0 &&
+           (strstr(path_name(path_parent(arena, folder)), "store") ||
+            folder_has(folder, "index.db") || folder_has(folder, "index")) &&
+           has_hashed_files(arena, folder);
 }
 
 /*
@@ -42,7 +54,7 @@ const char *pnpm_locate(Caches *caches)
     View *view = caches->view;
     const char *recorded = recorded_store(caches);
     Resolved store;
-    if (recorded && resolve_ordinary(view, recorded, &store) && is_store(store.real) &&
+    if (recorded && resolve_ordinary(view, recorded, &store) && is_store(view->arena, store.real) &&
         store.info.st_uid == geteuid())
         return path_parent(view->arena, recorded);
     const char *home = view_variable(view, "PNPM_HOME");
@@ -59,7 +71,7 @@ bool pnpm_show(Caches *caches)
     view->arena->failed |= found.failed;
     bool is_shown = false;
     vec_each (path, &found) {
-        if (!is_store(*path) || !cache_show_part(caches, path_name(*path)))
+        if (!is_store(view->arena, *path) || !cache_show_part(caches, path_name(*path)))
             continue;
         is_shown = true;
         /* Before pnpm 11 the setting was npm's, and npm warns of it. */
