@@ -124,7 +124,7 @@ def test_the_programs_run_and_compile_the_same_plan(desk):
         desk.write(desk.outside / name, (CROSS / name).read_bytes(), 0o755)
     desk.write("é notes")
     plan = ["explain", "--format", "json", "--hide", "é notes", "--allow-host", "example.com"]
-    assert desk.host(*QEMU, desk.outside / "hutch", *plan).json == desk.hutch(*plan).json
+    assert desk.host("qemu-aarch64", desk.outside / "hutch", *plan).json == desk.hutch(*plan).json
     assert "not run by hand" in desk.host("qemu-aarch64", desk.outside / "hutch-init").refused()
 
 
