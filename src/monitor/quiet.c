@@ -3,8 +3,9 @@
  * come fast, inotify is set on every folder that those stats look into. While it reports nothing,
  * the last look and the last snapshot still hold.
  *
- * These watches fire once, so that a busy git does not keep waking us. What inotify cannot see is
- * a write through a hard link elsewhere; the next tick looks for that.
+ * A write through a hard link elsewhere is reported only to a watch on the file itself, so the
+ * files get watches too. All fire once, so that a busy git does not keep waking us. What inotify
+ * cannot see is a write through mmap by a process that lives on; the next tick looks for that.
  */
 #include "monitor/state.h"
 
@@ -14,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "monitor/history/parts.h"
 #include "os/file.h"
 
 enum {
@@ -22,7 +24,9 @@ enum {
     CALLS_BEFORE_ARMING = 16,
     QUICK_CALL_US = 100 * 1000,
     MAX_FOLDERS = 640,
-    MAX_ENTRIES = 4096, /* in one folder */
+    MAX_FILES = 768,
+    /* After a quick call, no check reads the objects of a repository that has many. */
+    MAX_OBJECTS = 128,
     ZFS_MAGIC = 0x2fc12fc1,
 };
 
@@ -41,52 +45,78 @@ static bool is_local(const char *path)
     return false;
 }
 
-/* A folder that is missing is covered by the watch on the one above it. */
-static bool add_watch(const Monitor *monitor, const char *path)
+/* A name that is missing is covered by the watch on the folder above it. */
+static bool add_watch(const Monitor *monitor, const char *path, uint32_t flags)
 {
-    uint32_t mask = EVENTS | IN_ONESHOT | IN_MASK_CREATE | IN_ONLYDIR | IN_DONT_FOLLOW;
+    uint32_t mask = EVENTS | IN_ONESHOT | IN_MASK_CREATE | IN_DONT_FOLLOW | flags;
+    return inotify_add_watch(monitor->watch.inotify, path, mask) >= 0 || errno == EEXIST ||
+           errno == ENOENT;
+}
+
+/* Where a symbolic link leads can change without an event. */
+static bool add_watch_unless_link(const Monitor *monitor, const char *path)
+{
     struct stat info;
-    if (inotify_add_watch(monitor->watch.inotify, path, mask) >= 0)
-        return true;
-    return errno == EEXIST || errno == ENOENT ||
-           (errno == ENOTDIR && lstat(path, &info) == 0 && !S_ISLNK(info.st_mode));
+    return add_watch(monitor, path, IN_ONLYDIR) ||
+           (errno == ENOTDIR && lstat(path, &info) == 0 && !S_ISLNK(info.st_mode) &&
+            add_watch(monitor, path, 0));
 }
 
 typedef struct {
     Arena arena;
     Strings queue;
+    Strings files;
+    Strings objects;
     const char *folder;
+    bool holds_objects; /* that folder */
 } Walk;
 
 static void walk_free(Walk *walk)
 {
     vec_free(&walk->queue);
+    vec_free(&walk->files);
+    vec_free(&walk->objects);
     arena_free(&walk->arena);
 }
 
-static void queue_folder(void *context, const char *name, bool may_be_folder)
+static void note_entry(void *context, const char *name, bool may_be_folder)
 {
     Walk *walk = context;
-    if (may_be_folder)
-        vec_push(&walk->queue, path_join(&walk->arena, walk->folder, name));
+    Strings *list = may_be_folder         ? &walk->queue
+                    : walk->holds_objects ? &walk->objects
+                                          : &walk->files;
+    vec_push(list, path_join(&walk->arena, walk->folder, name));
 }
 
-/* Each folder is watched before it is listed, so none that is made meanwhile is missed. */
+static bool add_files(const Monitor *monitor, const Strings *files, size_t most)
+{
+    for (size_t i = 0; i < MIN(files->count, most); i++)
+        if (!add_watch(monitor, files->items[i], 0))
+            return false;
+    return !files->failed;
+}
+
+/* Each folder is watched before it is listed, so nothing that is made meanwhile is missed. */
 static bool add_trees(const Monitor *monitor, Walk *walk)
 {
     for (size_t next = 0; next < walk->queue.count; next++) {
-        walk->folder = walk->queue.items[next];
-        struct stat info;
-        if (next == MAX_FOLDERS || !add_watch(monitor, walk->folder))
+        const char *path = walk->folder = walk->queue.items[next];
+        if (next == MAX_FOLDERS || !add_watch_unless_link(monitor, path))
             return false;
-        /* Two links mean that it has no folder in it, where the file system counts them. */
-        if (lstat(walk->folder, &info) < 0 || !S_ISDIR(info.st_mode) || info.st_nlink == 2)
+        walk->holds_objects = is_object_folder(path_name(path)) &&
+                              ends_with(path_parent(&walk->arena, path), "/objects");
+        if (walk->holds_objects && walk->objects.count >= MAX_OBJECTS)
             continue;
-        AUTO_CLOSE int folder = folder_enter(AT_FDCWD, walk->folder);
-        if (folder < 0 || folder_visit(folder, MAX_ENTRIES, queue_folder, walk) != 0)
+        AUTO_CLOSE int folder = folder_enter(AT_FDCWD, path);
+        if (folder < 0 ? !is_missing(errno)
+                       : folder_visit(folder, MAX_FILES, note_entry, walk) != 0)
+            return false;
+        if (walk->files.count > MAX_FILES)
             return false;
     }
-    return !walk->queue.failed && !walk->arena.failed;
+    return !walk->queue.failed && !walk->arena.failed &&
+           add_files(monitor, &walk->files, MAX_FILES) &&
+           add_files(monitor, &walk->objects, MAX_OBJECTS);
 }
 
 /* Nothing pins the folders above a held name that is absent, so a rename could bring it. */
@@ -94,7 +124,7 @@ static bool add_way(const Monitor *monitor, Arena *arena, const char *path)
 {
     const char *root = keep_root_of(monitor, path);
     while (root && !same(path, root))
-        if (!add_watch(monitor, path = path_parent(arena, path)))
+        if (!add_watch_unless_link(monitor, path = path_parent(arena, path)))
             return false;
     return root && is_local(root);
 }

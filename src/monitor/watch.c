@@ -107,6 +107,8 @@ static bool matters(Monitor *monitor, const struct inotify_event *event)
         if (folder->id != event->wd)
             continue;
         if (event->mask & IN_IGNORED) {
+            /* Also a watch that quiet.c had set first, since that fires only once. */
+            monitor->masks.is_watched = false;
             *folder = monitor->watch.folders.items[--monitor->watch.folders.count];
             return true;
         }

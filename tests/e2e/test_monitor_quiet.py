@@ -1,5 +1,7 @@
 """After many quick calls the monitor goes by inotify and skips its looks. It must miss nothing."""
 
+import os
+
 import pytest
 
 from support.held import git
@@ -10,6 +12,9 @@ from support.workspace import Workspace
 pytestmark = pytest.mark.as_user
 
 BURST = 'for i in $(seq 20); do "$0" exec w -- true; done'
+# Too deep for the search for credentials, which has its folders watched.
+FAR = "a/b/c/d/e/f/g/h"
+LINK = f"{FAR}/link"
 
 
 def is_armed(desk, box):
@@ -19,19 +24,24 @@ def is_armed(desk, box):
     return any(f" ino:{inode:x} " in proc_text(monitor, f"fdinfo/{fd}") for fd in range(40))
 
 
+def arm(desk, box):
+    def calls_arm_it():
+        desk.host("sh", "-ec", BURST, desk.built / "hutch").ok()
+        return is_armed(desk, box)
+
+    # A watch fires once, so this takes away the one that an earlier burst has left.
+    os.utime(desk.project / ".git/refs/heads")
+    wait_until(calls_arm_it, "the watches")
+
+
 @pytest.fixture
 def box(desk):
     make_repository(desk)
     desk.write("tools/ci/other.txt", "")
     desk.write(".claude/settings.json", '{"hooks": {"command": "sh tools/ci/hook.sh"}}')
     box = Workspace.made(desk, "--workdir", ".")
-    box.sh(f"test ! -e {desk.outside}; mkdir -p deep/er").ok()
-
-    def calls_arm_it():
-        desk.host("sh", "-ec", BURST, desk.built / "hutch").ok()
-        return is_armed(desk, box)
-
-    wait_until(calls_arm_it, "the watches")
+    box.sh(f"test ! -e {desk.outside}; mkdir -p deep/er {FAR}").ok()
+    arm(desk, box)
     return box
 
 
@@ -49,11 +59,24 @@ def test_history_is_put_back_before_the_call_returns(desk, box, command):
     git(desk, "fsck", "--strict")
 
 
-def test_a_write_through_a_hard_link_is_put_back_soon_after(desk, box):
-    head = desk.read(".git/HEAD")
-    box.exec("ln", ".git/HEAD", "deep/er/link").ok()
-    box.exec("truncate", "-s0", "deep/er/link").ok()
-    wait_until(lambda: desk.read(".git/HEAD") == head, "HEAD")
+@pytest.mark.parametrize("pattern", ["HEAD", "refs/heads/*", "objects/??/*"])
+def test_a_write_through_a_hard_link_is_put_back_before_the_call_returns(desk, box, pattern):
+    path = min((desk.project / ".git").glob(pattern))
+    content = path.read_bytes()
+    box.exec("ln", str(path.relative_to(desk.project)), LINK).ok()
+    box.exec("chmod", "u+w", LINK).ok()
+    arm(desk, box)
+    assert "put back" in box.exec("truncate", "-s0", LINK).err
+    assert path.read_bytes() == content
+
+
+def test_a_rebase_gets_no_command_through_a_hard_link(desk, box):
+    todo = ".git/rebase-merge/git-rebase-todo"
+    desk.write(todo, "noop\n")
+    box.exec("ln", todo, LINK).ok()
+    arm(desk, box)
+    box.sh(f"echo exec false >>{LINK}")
+    assert desk.read(todo) == "noop\n# held by hutch: exec false\n"
 
 
 @pytest.mark.parametrize(
