@@ -33,6 +33,20 @@ static inline int failure(void)
 #define fail_errno_as(err, code, ...) (error_set(err, errno, code, __VA_ARGS__), failure())
 #define fail_memory(err) fail(err, "no_memory", "out of memory")
 
+/* Gives the pointer back, and fills in "out of memory" if it is NULL. */
+static inline void *check_memory(void *pointer, Error *err)
+{
+    if (!pointer)
+        fail_memory(err);
+    return pointer;
+}
+
+/* Zeroed memory, or NULL with that error. */
+static inline void *allocate(size_t size, Error *err)
+{
+    return check_memory(calloc(1, size), err);
+}
+
 /* Add to an Error that is already filled in: the way out, or "<context>: " before the cause. */
 #define with_fix(err, ...) (error_set_fix(err, __VA_ARGS__), failure())
 #define with_context(err, ...) (error_add_context(err, __VA_ARGS__), failure())

@@ -53,6 +53,37 @@ const char *json_get_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+bool json_get_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+json_int_t json_get_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+const char *json_text_at(const json_t *array, size_t index)
+{
+    return json_string_value(json_array_get(array, index));
+}
+
+json_t *json_ensure_object(json_t *object, const char *key)
+{
+    if (!json_is_object(json_object_get(object, key)) &&
+        json_object_set_new(object, key, json_object()) < 0)
+        return NULL;
+    return json_object_get(object, key);
+}
+
+bool json_array_has(const json_t *array, const json_t *value)
+{
+    for (size_t index = 0; index < json_array_size(array); index++)
+        if (json_equal(json_array_get(array, index), value))
+            return true;
+    return false;
+}
+
 bool json_is_text(const json_t *value)
 {
     return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
@@ -71,10 +102,18 @@ json_t *json_from_error(const Error *err)
                      json_text(err->fix[0] ? err->fix : NULL));
 }
 
+json_t *json_from_error_with_errno(const Error *err)
+{
+    json_t *object = json_from_error(err);
+    json_object_set_new(object, "errno", json_integer(err->errnum));
+    return object;
+}
+
 int json_to_error(const json_t *object, Error *err)
 {
     error_set(err, 0, json_get_text(object, "code") ?: "protocol", "%s",
               json_get_text(object, "message") ?: "an error without a message");
+    err->errnum = (int)json_get_integer(object, "errno");
     return with_fix(err, "%s", json_get_text(object, "fix") ?: "");
 }
 

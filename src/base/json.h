@@ -27,6 +27,13 @@ bool json_add_exact(Buf *out, const json_t *value);
 
 /* The string under `key`, or NULL. */
 const char *json_get_text(const json_t *object, const char *key);
+/* These give false, 0 and NULL for a value that is missing or of another type. */
+bool json_get_flag(const json_t *object, const char *key);
+json_int_t json_get_integer(const json_t *object, const char *key);
+const char *json_text_at(const json_t *array, size_t index);
+/* The object under `key`, which replaces any other value there. NULL if memory runs out. */
+json_t *json_ensure_object(json_t *object, const char *key);
+bool json_array_has(const json_t *array, const json_t *value);
 /* Whether it is a string without a NUL. */
 bool json_is_text(const json_t *value);
 /* Whether only one of the objects has the key, or they have different values there. */
@@ -35,6 +42,8 @@ bool json_differ_at(const json_t *a, const json_t *b, const char *key);
 /* {"code", "message", "fix"}, and back. Reading returns -1, like `fail`. */
 json_t *json_from_error(const Error *err);
 int json_to_error(const json_t *object, Error *err);
+/* With "errno" too, for another process of ours. */
+json_t *json_from_error_with_errno(const Error *err);
 
 /*
  * Parses a document in UTF-8 or UTF-16 and refuses duplicate keys.

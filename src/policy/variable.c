@@ -20,6 +20,15 @@ const char *variable_find(const char *const *environment, const char *name)
     return NULL;
 }
 
+const char *variable_value(const Strings *env, const char *name)
+{
+    size_t length = strlen(name);
+    vec_each (entry, env)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
 static const char **find_same_name(const Strings *env, const char *entry)
 {
     size_t length = strcspn(entry, "=") + 1;

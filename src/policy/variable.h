@@ -5,6 +5,8 @@
 
 /* A value from a list that ends with NULL, or from this process's own if that is NULL. */
 const char *variable_find(const char *const *environment, const char *name);
+/* The same from a counted list. */
+const char *variable_value(const Strings *env, const char *name);
 /* Whether an entry's name is the one given, or starts as a PREFIX* does. */
 bool variable_matches(const char *entry, const char *pattern);
 /* Adds an entry, in place of the one with its name. It is not copied. */
