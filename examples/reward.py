@@ -34,7 +34,7 @@ def rewards(pool: hutch.BasePool, samples: Sequence[Sample]) -> list[float]:
         for at, (given, _) in cases
     )
     passed = [0] * len(samples)
-    for index, result in pool.map_unordered(jobs, progress=True, total=len(cases)):
+    for index, result in pool.map_unordered(jobs):
         if result.status == "SandboxError":  # no fault of the answer's, so it must not score 0
             raise RuntimeError(result.message)
         at, (_, right) = cases[index]
