@@ -74,7 +74,7 @@ const char *call_header(const HttpCall *call, const char *name)
 const char *call_body(HttpCall *call, size_t *size)
 {
     *size = call->in.size;
-    return call->in.failed ? NULL : buf_text(&call->in);
+    return buf_text(&call->in);
 }
 
 int check_body_size(const Site *site, uint64_t size, Error *err)
@@ -211,7 +211,9 @@ void call_refuse(HttpCall *call, const Error *err)
 void call_run(HttpCall *call)
 {
     Error err;
-    if (call->route->handle(call, &err) == 0)
+    /* A streamed body is still coming, and call_read checks it. */
+    bool lacks_body = !call->route->streams_body && call->in.failed;
+    if ((lacks_body ? fail_memory(&err) : call->route->handle(call, &err)) == 0)
         return;
     if (!call->is_stream) {
         call_refuse(call, &err);

@@ -24,7 +24,7 @@ const char *call_part(HttpCall *call, const char *name);
 /* A parameter of the query, which the route's table entry must name. NULL if it is absent. */
 const char *call_query(const HttpCall *call, const char *name);
 const char *call_header(const HttpCall *call, const char *name);
-/* The bytes, followed by a NUL. NULL if memory runs out. */
+/* The bytes, followed by a NUL. */
 const char *call_body(HttpCall *call, size_t *size);
 /*
  * In place of that, for a route that `streams_body`. Waits for the next piece, replaces the Buf's

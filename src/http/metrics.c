@@ -128,7 +128,7 @@ static void add_launcher(Buf *out, Runner *runner)
     buf_printf(out, "\"} %d\n", same(json_get_text(state, "launch") ?: "", "warm"));
     describe(out, "hutch_launcher_starts_total", "counter", "Launchers that have been started.");
     buf_printf(out, "hutch_launcher_starts_total %" JSON_INTEGER_FORMAT "\n",
-               json_integer_value(json_object_get(state, "starts")));
+               json_get_integer(state, "starts"));
 }
 
 void metrics_add_text(Buf *out, Site *site)

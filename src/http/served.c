@@ -8,12 +8,6 @@
 /* A member of the record, which `reset` keeps and a fork copies. */
 #define MARK "served"
 
-static int fail_missing(const char *name, Error *err)
-{
-    fail(err, "no_workspace", "there is no workspace named %.100s", name);
-    return with_fix(err, "POST /v1/workspaces makes one");
-}
-
 /* Its owner may have widened it since, with `hutch allow` or `hutch create --update`. */
 static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
 {
@@ -37,19 +31,16 @@ static int check_policy(const Site *site, const Store *store, const json_t *reco
 
 static Store *open_served(const Site *site, const char *name, Error *err)
 {
-    if (store_check_name(name, err) < 0) {
-        fail_missing(name, err);
-        return NULL;
-    }
     AUTO_STORE Store *store = store_open(NULL, name, err);
     AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
-    if (!record && !same(err->code, "no_workspace") && !same(err->code, "damaged"))
-        return NULL;
-    if (!record || !json_is_true(json_object_get(record, MARK))) {
-        fail_missing(name, err);
-        return NULL;
+    if (json_get_flag(record, MARK))
+        return check_policy(site, store, record, err) < 0 ? NULL : TAKE(store);
+    if (record || same(err->code, "bad_name") || same(err->code, "no_workspace") ||
+        same(err->code, "damaged")) {
+        fail(err, "no_workspace", "there is no workspace named %.100s", name);
+        with_fix(err, "POST /v1/workspaces makes one");
     }
-    return check_policy(site, store, record, err) < 0 ? NULL : TAKE(store);
+    return NULL;
 }
 
 Store *served_store(HttpCall *call, Error *err)

@@ -144,11 +144,9 @@ static int open_loop(HttpServer *server, Error *err)
 
 HttpServer *http_server_open(const Settings *settings, const Policy *policy, Error *err)
 {
-    HttpServer *server = malloc(sizeof *server);
-    if (!server) {
-        fail_memory(err);
+    HttpServer *server = allocate(sizeof *server, err);
+    if (!server)
         return NULL;
-    }
     *server = (HttpServer){.site = {.settings = *settings, .lock = PTHREAD_MUTEX_INITIALIZER},
                            .listening.fd = -1};
     if (open_site(server, policy, err) == 0 && open_loop(server, err) == 0)

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "keeper/answer.h"
@@ -17,7 +18,7 @@ enum {
 };
 
 typedef struct Connection {
-    struct Connection *next;
+    LIST_ENTRY(Connection) link;
     int socket;
     Frame frame;  /* its first, perhaps not whole yet */
     bool waiting; /* for the start, so its own thread sends nothing */
@@ -49,7 +50,7 @@ static struct {
     bool stops_for_failure; /* and not because somebody asked, or nobody waited */
     Error failure;
     json_t *step; /* the latest notice of that kind, for those who come late */
-    Connection *connections;
+    LIST_HEAD(, Connection) connections;
     size_t count;
     VEC(int) stop_waiters; /* the connections of those who wait for our end */
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -95,7 +96,7 @@ void server_announce(json_t *notice)
     /* The client that started us may not have asked yet, and would miss a quick step. */
     while (!server.is_awaited && !server.stopping)
         pthread_cond_wait(&server.changed, &server.lock);
-    for (Connection *each = server.connections; each; each = each->next)
+    for (Connection *each = LIST_FIRST(&server.connections); each; each = LIST_NEXT(each, link))
         if (each->waiting)
             notify(each, notice);
     if (json_object_get(notice, "step")) {
@@ -214,10 +215,7 @@ static void serve(Connection *connection)
 static void remove_connection(Connection *connection)
 {
     pthread_mutex_lock(&server.lock);
-    Connection **link = &server.connections;
-    while (*link != connection)
-        link = &(*link)->next;
-    *link = connection->next;
+    LIST_REMOVE(connection, link);
     if (--server.count == 0) {
         if (server.phase == STARTING)
             stop_locked();
@@ -238,8 +236,8 @@ static Connection *add_connection(int socket)
         return NULL;
     }
     pthread_mutex_lock(&server.lock);
-    *connection = (Connection){server.connections, socket};
-    server.connections = connection;
+    *connection = (Connection){.socket = socket};
+    LIST_INSERT_HEAD(&server.connections, connection, link);
     bool stopping = server.stopping;
     bool full = ++server.count > SERVER_MAX_REQUESTS;
     pthread_mutex_unlock(&server.lock);
@@ -409,7 +407,7 @@ int server_start(const KeeperSite *site, int first, int owner, Error *err)
 void server_drain(void)
 {
     HOLDING(&server.lock);
-    for (Connection *each = server.connections; each; each = each->next)
+    for (Connection *each = LIST_FIRST(&server.connections); each; each = LIST_NEXT(each, link))
         shutdown(each->socket, SHUT_RD);
     while (server.count > 0)
         pthread_cond_wait(&server.changed, &server.lock);

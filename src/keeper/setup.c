@@ -48,10 +48,10 @@ static int load(Setup *setup, Error *err)
 
     const json_t *stored =
         json_object_get(json_object_get(setup->site->record, "sections"), SECTION);
-    setup->used = json_is_true(json_object_get(stored, "used"));
+    setup->used = json_get_flag(stored, "used");
     if (json_equal(json_object_get(stored, "steps"), setup->fingerprint)) {
-        setup->done = (size_t)json_integer_value(json_object_get(stored, "done"));
-        setup->repairing = json_is_true(json_object_get(stored, "repairing"));
+        setup->done = (size_t)json_get_integer(stored, "done");
+        setup->repairing = json_get_flag(stored, "repairing");
     }
     return 0;
 }

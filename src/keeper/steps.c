@@ -82,12 +82,8 @@ bool step_installs_packages(const SetupStep *step)
 
 static Command *script_command(const char *const *argv, const char *time_limit, Error *err)
 {
-    AUTO_COMMAND Command *command = command_new(argv);
-    if (!command) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (command_set(command, "merge_stderr", "true", err) < 0 ||
+    AUTO_COMMAND Command *command = check_memory(command_new(argv), err);
+    if (!command || command_set(command, "merge_stderr", "true", err) < 0 ||
         command_set(command, "max_output", "256K", err) < 0 ||
         command_set(command, "timeout", time_limit, err) < 0 ||
         command_set(command, "idle_timeout", time_limit, err) < 0)
@@ -138,10 +134,7 @@ static Result *run_command(Sandbox *sandbox, const Command *command, bool shown,
             return NULL;
         }
     }
-    Result *result = process_finish(TAKE(process));
-    if (!result)
-        fail_memory(err);
-    return result;
+    return process_finish(TAKE(process));
 }
 
 static bool succeeded(const Result *result)

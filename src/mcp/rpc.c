@@ -46,9 +46,7 @@ bool rpc_text_is(const json_t *value, const char *text)
 
 json_t *rpc_meta(json_t *object)
 {
-    if (!json_is_object(json_object_get(object, "_meta")))
-        json_object_set_new(object, "_meta", json_object());
-    return json_object_get(object, "_meta");
+    return json_ensure_object(object, "_meta");
 }
 
 json_t *rpc_identity(void)

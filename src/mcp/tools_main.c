@@ -18,8 +18,7 @@ enum {
 static json_t *parse_skill(void *context UNUSED, const json_t *request, Error *err)
 {
     Buf content = json_view(json_array_get(request, 1));
-    return skill_file_parse(buf_text(&content), content.size,
-                            json_string_value(json_array_get(request, 0)), err);
+    return skill_file_parse(buf_text(&content), content.size, json_text_at(request, 0), err);
 }
 
 static json_t *parse_message(void *context UNUSED, const json_t *line, Error *err)

@@ -1,11 +1,5 @@
 #include "runner/config.h"
 
-struct JobConfig {
-    Policy *policy;
-    Strings environment; /* ends with NULL; the strings are in the policy's arena */
-    bool is_in_place;    /* the backend cannot mount, so its /dev/shm would be the host's */
-};
-
 /* Jobs would compete for a published port, and a reply has a field for each stream. */
 static const OptionId left_out[] = {OPT_PUBLISH, OPT_MERGE_STDERR};
 
@@ -39,30 +33,19 @@ static int try_out(JobConfig *config, Error *err)
     return 0;
 }
 
-JobConfig *job_config_new(const Policy *policy, Error *err)
+int job_config_init(JobConfig *config, const Policy *policy, Error *err)
 {
-    JobConfig *config = calloc(1, sizeof *config);
-    if (!config || !(config->policy = policy_new()))
-        fail_memory(err);
-    else if (adapt_policy(config->policy, policy, err) == 0 && copy_environment(config, err) == 0 &&
-             try_out(config, err) == 0)
-        return config;
-    job_config_free(config);
-    return NULL;
+    *config = (JobConfig){.policy = check_memory(policy_new(), err)};
+    if (!config->policy || adapt_policy(config->policy, policy, err) < 0 ||
+        copy_environment(config, err) < 0)
+        return -1;
+    return try_out(config, err);
 }
 
 void job_config_free(JobConfig *config)
 {
-    if (!config)
-        return;
     policy_free(config->policy);
     vec_free(&config->environment);
-    free(config);
-}
-
-const Policy *job_config_policy(const JobConfig *config)
-{
-    return config->policy;
 }
 
 SandboxConfig job_config_sandbox(const JobConfig *config, const char *program, bool single)

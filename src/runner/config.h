@@ -9,13 +9,16 @@
 /* Inside. A backend without mounts has it elsewhere, which an open sandbox's `cwd` says. */
 #define JOB_FOLDER "/tmp/job"
 
-typedef struct JobConfig JobConfig;
+typedef struct {
+    Policy *policy;      /* it has a time-out and a memory limit, whatever the server's had */
+    Strings environment; /* ends with NULL; the strings are in the policy's arena */
+    bool is_in_place;    /* the backend cannot mount, so its /dev/shm would be the host's */
+} JobConfig;
 
 /* Copies the policy and the environment, and opens one sandbox to see that it can be done. */
-JobConfig *job_config_new(const Policy *policy, Error *err);
+int job_config_init(JobConfig *config, const Policy *policy, Error *err);
+/* Also after a failure. */
 void job_config_free(JobConfig *config);
 
-/* It has a time-out and a memory limit, whatever the server's had. */
-const Policy *job_config_policy(const JobConfig *config);
 /* Its `cwd` is JOB_FOLDER, which the first command's bundle makes. `program` may be NULL. */
 SandboxConfig job_config_sandbox(const JobConfig *config, const char *program, bool single);

@@ -114,7 +114,7 @@ static int read_fetch(JobRequest *request, Error *err)
     for (size_t i = 0; i < json_array_size(paths); i++) {
         if (!json_is_text(json_array_get(paths, i)))
             return fail(err, "request", "entry %zu of \"fetch_files\" is not a path", i);
-        const char *path = json_string_value(json_array_get(paths, i));
+        const char *path = json_text_at(paths, i);
         if (check_path("fetch_files", path, err) < 0)
             return -1;
         if (!strings_contain(&request->fetch, path))

@@ -22,7 +22,7 @@ typedef struct {
 } Known;
 
 struct hutch_runner {
-    JobConfig *config;
+    JobConfig config;
     Warm *warm;
     pthread_mutex_t lock; /* for starting a warmup */
     Known known[];
@@ -30,14 +30,12 @@ struct hutch_runner {
 
 Runner *runner_new(const Policy *policy, Error *err)
 {
-    Runner *runner = calloc(1, sizeof *runner + language_count * sizeof(Known));
-    if (!runner) {
-        fail_memory(err);
+    Runner *runner = allocate(sizeof *runner + language_count * sizeof(Known), err);
+    if (!runner)
         return NULL;
-    }
     runner->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    runner->config = job_config_new(policy, err);
-    if (runner->config && (runner->warm = warm_new(runner->config, err)))
+    if (job_config_init(&runner->config, policy, err) == 0 &&
+        (runner->warm = warm_new(&runner->config, err)))
         return runner;
     runner_free(runner);
     return NULL;
@@ -50,7 +48,7 @@ void runner_free(Runner *runner)
     for (size_t i = 0; i < language_count; i++)
         warmup_free(runner->known[i].warmup);
     warm_free(runner->warm);
-    job_config_free(runner->config);
+    job_config_free(&runner->config);
     free(runner);
 }
 
@@ -70,7 +68,7 @@ static int check(const Runner *runner, const Language *language, int cancel_fd, 
                  .run = {.line = language->check, .timeout_us = CHECK_TIMEOUT_US},
                  .cancel_fd = cancel_fd};
     CLEANUP(job_results_free) JobResults results = {0};
-    if (work_do_cold(&work, runner->config, &results, err) < 0)
+    if (work_do_cold(&work, &runner->config, &results, err) < 0)
         return -1;
     if (step_succeeded(results.run))
         return 0;
@@ -104,7 +102,7 @@ static int get_cache(Runner *runner, Work *work, Error *err)
     Known *known = &runner->known[work->language - languages];
     pthread_mutex_lock(&runner->lock);
     if (!known->warmup)
-        known->warmup = warmup_start(runner->config, work->language, err);
+        known->warmup = warmup_start(&runner->config, work->language, err);
     Warmup *warmup = known->warmup;
     pthread_mutex_unlock(&runner->lock);
     return warmup ? warmup_wait(warmup, work->cancel_fd, &work->cache, err) : -1;
@@ -127,7 +125,7 @@ static int add_code(JobRequest *request, const Language *language, Error *err)
 /* A compiler's needs are not the program's, so the request's memory limit is for the run alone. */
 static Work plan_work(const Runner *runner, const JobRequest *request, const Language *language)
 {
-    const Policy *ceiling = job_config_policy(runner->config);
+    const Policy *ceiling = runner->config.policy;
     uint64_t most_us = policy_number(ceiling, OPT_TIMEOUT);
     return (Work){.language = language,
                   .files = &request->files,
@@ -147,13 +145,13 @@ static int do_in_fresh_sandbox(Runner *runner, const Work *work, JobResults *res
     AUTO_SANDBOX Sandbox *sandbox = warm_open(runner->warm, lifetime, work_program(work, &arena));
     results->was_warm = sandbox != NULL;
     return sandbox ? work_do(work, sandbox, results, err)
-                   : work_do_cold(work, runner->config, results, err);
+                   : work_do_cold(work, &runner->config, results, err);
 }
 
 static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int cancel_fd,
                    JobResults *results, Error *err)
 {
-    if (check_cancel(cancel_fd, err) < 0)
+    if (cancel_fd >= 0 && wait_or_cancel(-1, cancel_fd, 0, err) < 0)
         return -1;
     const Language *language = choose(runner, request->language, cancel_fd, err);
     if (!language || add_code(request, language, err) < 0)
@@ -163,7 +161,7 @@ static int perform(Runner *runner, JobRequest *request, bool may_be_warm, int ca
     if (get_cache(runner, &work, err) < 0)
         return -1;
     return may_be_warm ? do_in_fresh_sandbox(runner, &work, results, err)
-                       : work_do_cold(&work, runner->config, results, err);
+                       : work_do_cold(&work, &runner->config, results, err);
 }
 
 /* A SIGKILL that no limit caused is more often the kernel's OOM killer than the job itself. */
@@ -190,7 +188,7 @@ static int perform_with_retries(Runner *runner, JobRequest *request, int cancel_
         if (attempt == ATTEMPTS || !is_worth_retrying(results, result < 0 ? err : NULL))
             return result;
         job_results_free(results);
-        if (poll_or_cancel(-1, cancel_fd, attempt * PAUSE_MS, err) < 0)
+        if (wait_or_cancel(-1, cancel_fd, attempt * PAUSE_MS, err) < 0)
             return -1;
     }
 }

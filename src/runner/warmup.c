@@ -72,11 +72,9 @@ static void *run_thread(void *argument)
 
 Warmup *warmup_start(const JobConfig *config, const Language *language, Error *err)
 {
-    Warmup *warmup = malloc(sizeof *warmup);
-    if (!warmup) {
-        fail_memory(err);
+    Warmup *warmup = allocate(sizeof *warmup, err);
+    if (!warmup)
         return NULL;
-    }
     *warmup = (Warmup){.config = config, .language = language, .cancel = {-1, -1}};
     if (wakeup_open(&warmup->tried) == 0 && wakeup_open(&warmup->cancel) == 0 &&
         thread_start(&warmup->thread, run_thread, warmup) == 0) {
@@ -90,7 +88,7 @@ Warmup *warmup_start(const JobConfig *config, const Language *language, Error *e
 
 int warmup_wait(Warmup *warmup, int cancel_fd, const Buf **cache, Error *err)
 {
-    if (wait_or_cancel(warmup->tried.fd, cancel_fd, err) < 0)
+    if (wait_or_cancel(warmup->tried.fd, cancel_fd, -1, err) < 0)
         return -1;
     const Result *packed = warmup->packed;
     if (!packed)

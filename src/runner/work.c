@@ -60,11 +60,9 @@ static void set_number(Command *command, OptionId id, uint64_t number)
 
 static Command *command_from_line(const char *line, Error *err)
 {
-    Command *command = command_new(NULL);
-    if (!command) {
-        fail_memory(err);
+    Command *command = check_memory(command_new(NULL), err);
+    if (!command)
         return NULL;
-    }
     for (const char *at = line; *at; at += *at == ' ') {
         vec_push(&command->argv, first_word(&command->arena, at));
         at += strcspn(at, " ");
@@ -79,7 +77,7 @@ static int await(Process *process, int cancel_fd, Error *err)
     if (cancel_fd >= 0 && news < 0)
         return fail_errno(err, "wait for a job");
     while (!hutch_process_wait(process, cancel_fd < 0 ? -1 : 0))
-        if (cancel_fd >= 0 && wait_or_cancel(news, cancel_fd, err) < 0)
+        if (cancel_fd >= 0 && wait_or_cancel(news, cancel_fd, -1, err) < 0)
             return -1;
     return 0;
 }

@@ -13,31 +13,19 @@ char *hutch_tools(hutch_sandbox *sandbox, hutch_error **error)
 }
 
 /* The arguments and the reply travel as they are: only the keeper parses the first. */
-typedef struct {
-    json_t *name;
-    Buf arguments;
-} CallText;
-
-static void call_text_free(CallText *call)
-{
-    json_decref(call->name);
-}
-
-static Question question_of(CallText *call, const char *name, const char *arguments)
+static Buf data_of(const json_t *call, const char *arguments)
 {
     arguments = arguments ?: "{}";
-    *call = (CallText){json_pack("{so}", "name", json_text(name)),
-                       {(char *)arguments, strlen(arguments)}};
-    call->arguments.failed = !call->name;
-    return (Question){REQUEST_TOOLS_CALL, call->name, .data = &call->arguments};
+    return (Buf){(char *)arguments, strlen(arguments), .failed = !call};
 }
 
 hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
                                 hutch_error **error)
 {
     Error err;
-    CLEANUP(call_text_free) CallText call;
-    Question question = question_of(&call, name, arguments);
+    AUTO_JSON json_t *call = json_pack("{so}", "name", json_text(name));
+    Buf data = data_of(call, arguments);
+    Question question = {REQUEST_TOOLS_CALL, call, .data = &data};
     return export_pointer(request_start(sandbox, &question, &err), &err, error);
 }
 
@@ -45,9 +33,10 @@ char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments
                  hutch_error **error)
 {
     Error err;
-    CLEANUP(call_text_free) CallText call;
     AUTO_BUF Buf reply = {0};
-    Question question = question_of(&call, name, arguments);
+    AUTO_JSON json_t *call = json_pack("{so}", "name", json_text(name));
+    Buf data = data_of(call, arguments);
+    Question question = {REQUEST_TOOLS_CALL, call, .data = &data};
     if (workspace_ask_text(sandbox, &question, &reply, &err) < 0)
         return export_pointer(NULL, &err, error);
     return export_text(&reply, &err, error);

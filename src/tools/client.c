@@ -12,12 +12,8 @@ Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *ar
 {
     AUTO_JSON json_t *call =
         json_pack("{so sO*}", "name", json_text(name), "arguments", (json_t *)arguments);
-    if (!call) {
-        fail_memory(err);
-        return NULL;
-    }
     Question question = {.name = REQUEST_TOOLS_CALL, .arguments = call};
-    return request_start(workspace, &question, err);
+    return check_memory(call, err) ? request_start(workspace, &question, err) : NULL;
 }
 
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err)

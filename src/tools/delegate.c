@@ -2,6 +2,8 @@
 #include "tools/delegate.h"
 
 #include "base/path.h"
+#include "os/holding.h"
+#include "policy/look.h"
 #include "policy/refusal.h"
 #include "tools/run/report.h"
 #include "tools/run/watch.h"
@@ -46,12 +48,12 @@ static json_t *serve_load(void *context, const json_t *request, Error *err)
 {
     const Delegation *work = context;
     AUTO_BUF Buf content = {0};
-    size_t limit = MIN((size_t)json_integer_value(json_object_get(request, "limit")), MAX_LOADED);
+    size_t limit = MIN((size_t)json_get_integer(request, "limit"), MAX_LOADED);
     int outcome = file_load(work->toolbox->sandbox, text_at(request, "path"), &content, limit, err);
     if (outcome < 0)
         blame_view(work, request, NEED_READ, err);
     return json_pack("{so so*}", "content", json_raw(&content), "failure",
-                     outcome < 0 ? failure_to_value(err) : NULL);
+                     outcome < 0 ? json_from_error_with_errno(err) : NULL);
 }
 
 /* The private home lies where the user's does, so a slip such as ../other/file seems to work. */
@@ -59,11 +61,7 @@ static bool is_in_private_home(const Plan *plan, const char *path)
 {
     AUTO_ARENA Arena arena = {0};
     const char *place = path_clean(&arena, path_join(&arena, plan->cwd, path));
-    const Mount *holder = NULL;
-    vec_each (mount, &plan->mounts)
-        if (path_within(place, mount->target) &&
-            (!holder || path_within(mount->target, holder->target)))
-            holder = mount;
+    const Mount *holder = mounts_holder_of_path(&plan->mounts, place);
     return holder && same(holder->target, plan->home) && holder->origin == FROM_DEFAULT;
 }
 
@@ -98,7 +96,7 @@ static int read_argv(const json_t *request, Strings *argv, Error *err)
 {
     const json_t *words = json_object_get(request, "argv");
     for (size_t i = 0; i < json_array_size(words); i++)
-        vec_push(argv, json_string_value(json_array_get(words, i)) ?: "");
+        vec_push(argv, json_text_at(words, i) ?: "");
     return vec_push(argv, NULL) ? 0 : fail_memory(err);
 }
 
@@ -233,10 +231,8 @@ json_t *delegate_tool(Toolbox *toolbox, const ToolCall *call, Error *err)
     Delegation work = {toolbox, .cancel_fd = call->cancel_fd};
     if (!same(call->name, write_tool.name) && !same(call->name, edit_tool.name))
         return delegate(&work, ASK_TOOL, request, readers, err);
-    pthread_mutex_lock(&toolbox->change_lock);
-    json_t *reply = delegate(&work, ASK_TOOL, request, writers, err);
-    pthread_mutex_unlock(&toolbox->change_lock);
-    return reply;
+    HOLDING(&toolbox->change_lock);
+    return delegate(&work, ASK_TOOL, request, writers, err);
 }
 
 json_t *delegate_render(Toolbox *toolbox, json_t *request, const Output *outputs, Error *err)

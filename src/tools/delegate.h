@@ -4,7 +4,7 @@
 #include "sandbox/result.h"
 #include "tools/parts.h"
 
-/* The `run` of each tool that has a `run_confined`. */
+/* Runs a tool that has a `run_confined`. */
 json_t *delegate_tool(Toolbox *toolbox, const ToolCall *call, Error *err);
 /* Takes a request of tools/run/render.h. `outputs` are the whole streams that it has parts of. */
 json_t *delegate_render(Toolbox *toolbox, json_t *request, const Output *outputs, Error *err);

@@ -43,3 +43,8 @@ extern const Tool read_tool, write_tool, edit_tool, glob_tool, grep_tool;
 
 /* The value of a variable inside, or NULL. */
 const char *toolbox_variable(const Toolbox *toolbox, const char *name);
+
+/* What the python tool keeps between calls. */
+void python_free(Python *python);
+/* For shell: starts a job whose input stays open, and gives the reply that names it. */
+json_t *job_start_reply(Toolbox *toolbox, Command *command, Error *err);

@@ -60,7 +60,7 @@ void reply_set_failed(json_t *reply)
 
 bool reply_is_failed(const json_t *reply)
 {
-    return !reply || json_is_true(json_object_get(reply, "isError"));
+    return !reply || json_get_flag(reply, "isError");
 }
 
 void reply_add_text_to(Buf *out, const json_t *reply)

@@ -1,5 +1,7 @@
 #include "tools/tool.h"
 
+#include "tools/delegate.h"
+
 /* Past this a double no longer holds every whole number. */
 static const double LARGEST_NUMBER = 9e15;
 
@@ -62,8 +64,7 @@ static json_t *input_schema(const Tool *tool)
 {
     json_t *properties = json_object();
     json_t *required = json_array();
-    parameter_each(parameter, tool)
-    {
+    parameter_each (parameter, tool) {
         json_t *choices = parameter->choices ? split_choices(parameter->choices) : NULL;
         json_object_set_new(properties, parameter->name,
                             json_pack("{ss ss* so*}", "type", types[parameter->type].schema_type,
@@ -106,8 +107,7 @@ static const json_t *argument(const ToolCall *call, const char *name)
 static int check_name(const Tool *tool, const char *name, Error *err)
 {
     AUTO_BUF Buf names = {0};
-    parameter_each(parameter, tool)
-    {
+    parameter_each (parameter, tool) {
         if (same(parameter->name, name))
             return 0;
         buf_printf(&names, "%s%s", names.size ? ", " : "", parameter->name);
@@ -119,12 +119,7 @@ static int check_name(const Tool *tool, const char *name, Error *err)
 static bool is_choice(const char *choices, const json_t *value)
 {
     AUTO_JSON json_t *words = split_choices(choices);
-    size_t index;
-    json_t *word;
-    json_array_foreach (words, index, word)
-        if (json_equal(word, value))
-            return true;
-    return false;
+    return json_array_has(words, value);
 }
 
 static int check_value(const Parameter *parameter, const json_t *value, Error *err)
@@ -150,8 +145,9 @@ static int check_arguments(const Tool *tool, const ToolCall *call, Error *err)
     json_object_foreach ((json_t *)call->arguments, name, value)
         if (check_name(tool, name, err) < 0)
             return -1;
-    parameter_each(parameter, tool) if (check_value(parameter, argument(call, parameter->name),
-                                                    err) < 0) return -1;
+    parameter_each (parameter, tool)
+        if (check_value(parameter, argument(call, parameter->name), err) < 0)
+            return -1;
     return 0;
 }
 
@@ -159,7 +155,9 @@ json_t *tool_run(const Tool *tool, Toolbox *toolbox, const ToolCall *call)
 {
     /* Stands if a tool gives nothing without saying why, as the JSON functions do. */
     Error err = {.code = "no_memory", .message = "out of memory"};
-    json_t *reply = check_arguments(tool, call, &err) < 0 ? NULL : tool->run(toolbox, call, &err);
+    json_t *reply = check_arguments(tool, call, &err) < 0
+                        ? NULL
+                        : (tool->run ?: delegate_tool)(toolbox, call, &err);
     return reply ?: reply_from_error(&err);
 }
 

@@ -54,7 +54,7 @@ typedef struct {
 
     /* The arguments have been checked. Returns a reply, or NULL to have the Error made into one. */
     json_t *(*run)(Toolbox *toolbox, const ToolCall *call, Error *err);
-    /* For a tool whose `run` is delegate_tool: the same, in hutch-tools. */
+    /* In place of `run`, for a tool that parses the sandbox's bytes: the same, in hutch-tools. */
     json_t *(*run_confined)(const ToolCall *call, Error *err);
 } Tool;
 

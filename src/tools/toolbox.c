@@ -1,6 +1,6 @@
 #include "base/path.h"
+#include "policy/variable.h"
 #include "tools/parts.h"
-#include "tools/python/python.h"
 
 const Tool *const built_in_tools[] = {
     &shell_tool, &python_tool, &job_tool,  &read_tool, &write_tool,
@@ -9,11 +9,7 @@ const Tool *const built_in_tools[] = {
 
 const char *toolbox_variable(const Toolbox *toolbox, const char *name)
 {
-    size_t length = strlen(name);
-    vec_each (entry, &sandbox_plan(toolbox->sandbox)->env)
-        if (starts_with(*entry, name) && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
+    return variable_value(&sandbox_plan(toolbox->sandbox)->env, name);
 }
 
 Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)

@@ -61,9 +61,7 @@ char *hutch_workspace_info(hutch_sandbox *sandbox, hutch_error **error)
 {
     Error err;
     AUTO_STORE Store *store = workspace_store(sandbox, &err);
-    if (store)
-        fail_memory(&err);
-    return export_json(store ? workspace_describe(store) : NULL, &err, error);
+    return export_json(store ? check_memory(workspace_describe(store), &err) : NULL, &err, error);
 }
 
 char *hutch_workspace_list(hutch_error **error)
@@ -131,7 +129,7 @@ ssize_t hutch_job_read(hutch_sandbox *sandbox, int job, uint64_t *offset, void *
     }
     size = MIN(size, piece.size);
     if (size == 0)
-        return json_is_true(json_object_get(state, "running")) ? HUTCH_AGAIN : 0;
+        return json_get_flag(state, "running") ? HUTCH_AGAIN : 0;
     memcpy(data, piece.data, size);
     return (ssize_t)size;
 }

@@ -24,11 +24,9 @@ static int set_timeout(Command *command, uint64_t timeout_us, Error *err)
 static Command *builtin_command(const BuiltinCall *builtin, const char *const *argv, int socket,
                                 Error *err)
 {
-    AUTO_COMMAND Command *command = command_new(argv);
-    if (!command) {
-        fail_memory(err);
+    AUTO_COMMAND Command *command = check_memory(command_new(argv), err);
+    if (!command)
         return NULL;
-    }
     command->builtin = true;
     command->extra_fd = socket;
     command->cwd = builtin->cwd;
@@ -56,9 +54,9 @@ int builtin_call_start(BuiltinCall *builtin, Sandbox *sandbox, const char *const
     return builtin->process ? 0 : -1;
 }
 
-static const Result *await_result(Process *process, int patience_s)
+static const Result *await_result(Process *process)
 {
-    uint64_t deadline = now_us() + (uint64_t)patience_s * 1000 * 1000;
+    uint64_t deadline = deadline_in_ms(STALL_S * 1000);
     const Result *result;
     while (!(result = hutch_process_wait(process, ms_until(deadline))) && ms_until(deadline) > 0)
         continue;
@@ -77,7 +75,7 @@ static int fail_with(const BuiltinCall *builtin, int errnum, const char *where, 
 int builtin_call_finish(BuiltinCall *builtin, int our_errno, Error *err)
 {
     shutdown(builtin->socket, SHUT_RDWR);
-    const Result *result = our_errno == EAGAIN ? NULL : await_result(builtin->process, STALL_S);
+    const Result *result = our_errno == EAGAIN ? NULL : await_result(builtin->process);
     if (!result)
         return fail_with(builtin, ETIMEDOUT, "", err);
     if (result->has_error) {

@@ -48,7 +48,7 @@ void table_show(Buf *out, const char *heads, const json_t *rows,
 
 TimeText time_at(const json_t *object, const char *key, bool with_seconds)
 {
-    time_t seconds = (time_t)json_integer_value(json_object_get(object, key));
+    time_t seconds = (time_t)json_get_integer(object, key);
     struct tm parts;
     TimeText when = {"-"};
     if (seconds && localtime_r(&seconds, &parts))

@@ -19,11 +19,9 @@ static const char *resolve(Sandbox *sandbox, const char *path, Arena *arena, Err
         return NULL;
     }
     AUTO_STORE Store *store = workspace_store(sandbox, err);
-    AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
-    if (!record && !same(err->code, "usage"))
+    if (!store && !same(err->code, "usage"))
         return NULL;
-    return sources_resolve(store, json_object_get(record, "sources"), path, FOLLOW_NONE, arena,
-                           err);
+    return sources_resolve(store, path, FOLLOW_NONE, arena, err);
 }
 
 static int open_place(const char *folder, Error *err)

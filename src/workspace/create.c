@@ -61,12 +61,10 @@ static json_t *describe_spec(const Store *store, const Spec *spec, Error *err)
                   link_pack_texts(&spec->policy->files), "program",
                   spec->program ? json_exact(spec->program) : json_null(), "sources",
                   sources_record(spec->policy));
-    if (!members) {
-        fail_memory(err);
+    if (!check_memory(members, err) ||
+        environment_record(members, spec->environment.items, plan, err) < 0)
         return NULL;
-    }
-    return environment_record(members, spec->environment.items, plan, err) < 0 ? NULL
-                                                                               : TAKE(members);
+    return TAKE(members);
 }
 
 static int write_first_record(const Store *draft, json_t *members, Error *err)
@@ -129,18 +127,11 @@ static Sandbox *create_unnamed(const Policy *policy, Error *err)
     return sandbox;
 }
 
-static bool is_changeable(const char *name)
-{
-    for (size_t i = 0; i < COUNT(changeable); i++)
-        if (same(changeable[i], name))
-            return true;
-    return false;
-}
-
 static int check_same_walls(const Store *store, const json_t *old, const json_t *new, Error *err)
 {
     for (OptionId id = 0; id < OPT_COUNT; id++) {
-        if (is_changeable(options[id].name) || !json_differ_at(old, new, options[id].name))
+        if (is_one_of(options[id].name, changeable, COUNT(changeable)) ||
+            !json_differ_at(old, new, options[id].name))
             continue;
         fail(err, "exists", "workspace %s exists already, and its %s is different", store->name,
              option_flag(id).text);

@@ -143,11 +143,11 @@ static int hand_over(const Handle *handle, int socket, const Outgoing *question,
                : -1;
 }
 
-int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err)
+int deliver(const Handle *handle, bool if_running, const Buf *message, Error *err)
 {
     Outgoing frame = {LINK_ASK, message};
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        AUTO_CLOSE int socket = reach_keeper(handle, NULL, question->if_running, err);
+        AUTO_CLOSE int socket = reach_keeper(handle, NULL, if_running, err);
         int outcome = socket < 0 ? -1 : hand_over(handle, socket, &frame, err);
         if (outcome != TRY_AGAIN)
             return outcome < 0 ? -1 : take_fd(&socket);

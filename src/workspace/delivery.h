@@ -5,7 +5,7 @@
 #include "workspace/request.h"
 
 /* Returns the connection once a keeper has taken the request, or queued it until its start. */
-int deliver(const Handle *handle, const Question *question, const Buf *message, Error *err);
+int deliver(const Handle *handle, bool if_running, const Buf *message, Error *err);
 
 enum {
     TRY_AGAIN = 1

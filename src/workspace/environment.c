@@ -91,7 +91,7 @@ int environment_record(json_t *record, const char *const *environment, const Pla
 
 static const char *withheld_name(const json_t *record, size_t index)
 {
-    return json_string_value(json_array_get(json_object_get(record, "withheld"), index));
+    return json_text_at(json_object_get(record, "withheld"), index);
 }
 
 void environment_withheld(const json_t *record, const char *const *environment, Strings *out)
@@ -174,8 +174,5 @@ Policy *policy_without_credentials(const Policy *policy, Strings *moved, Error *
             vec_push(moved, variable))
             copy->values[OPT_ENV].items[i].text = arena_copy(&copy->arena, name_of(variable).text);
     }
-    if (!copy->arena.failed && !moved->failed)
-        return TAKE(copy);
-    fail_memory(err);
-    return NULL;
+    return check_memory(copy->arena.failed || moved->failed ? NULL : TAKE(copy), err);
 }

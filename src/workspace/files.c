@@ -46,11 +46,9 @@ void hutch_file_close(hutch_file *file)
 /* The command sends one byte once it has the file open. */
 static File *begin_file(Sandbox *sandbox, const char *const *argv, bool writing, Error *err)
 {
-    AUTO_FILE File *file = calloc(1, sizeof *file);
-    if (!file) {
-        fail_memory(err);
+    AUTO_FILE File *file = allocate(sizeof *file, err);
+    if (!file)
         return NULL;
-    }
     *file = (File){.builtin = BUILTIN_CALL, .writing = writing};
     if (builtin_call_start(&file->builtin, sandbox, argv, writing ? "write" : "read", argv[1],
                            err) < 0)

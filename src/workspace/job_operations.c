@@ -11,19 +11,14 @@
 #include "workspace/link.h"
 #include "workspace/service.h"
 
-static json_int_t number_at(const OperationCall *call, const char *key)
-{
-    return json_integer_value(json_object_get(call->arguments, key));
-}
-
 static int id_of(const OperationCall *call)
 {
-    return (int)number_at(call, "id");
+    return (int)json_get_integer(call->arguments, "id");
 }
 
 static Patience patience_of(const OperationCall *call)
 {
-    return (Patience){(int)number_at(call, "timeout_ms"), call->cancel_fd};
+    return (Patience){(int)json_get_integer(call->arguments, "timeout_ms"), call->cancel_fd};
 }
 
 /* `--env NAME` means the caller's variable, which the keeper does not have. */
@@ -39,8 +34,7 @@ static json_t *options_with_values(const Policy *given, Error *err)
     vec_each (variable, &variables)
         if (policy_add(copy, OPT_ENV, *variable, NULL, "/", err) < 0)
             return NULL;
-    fail_memory(err);
-    return policy_to_json(copy);
+    return check_memory(policy_to_json(copy), err);
 }
 
 int job_start(Sandbox *workspace, const Command *command, Error *err)
@@ -101,16 +95,11 @@ json_t *op_job_wait(OperationCall *call, Error *err)
 static json_t *read_archived(const Store *store, int id, uint64_t *offset, size_t size, Buf *out,
                              Error *err)
 {
-    Jobs *jobs = jobs_new(store, NULL);
-    if (!jobs) {
-        fail_memory(err);
-        return NULL;
-    }
-    AUTO_JSON json_t *job = jobs_read_whole(jobs, id, offset, size, out, (Patience){0, -1}, err);
+    Jobs *jobs = check_memory(jobs_new(store, NULL), err);
+    AUTO_JSON json_t *job =
+        jobs ? jobs_read(jobs, id, LOG_WHOLE, offset, size, out, (Patience){0, -1}, err) : NULL;
     jobs_free(jobs);
-    if (job && out->failed)
-        fail_memory(err);
-    return out->failed ? NULL : TAKE(job);
+    return out->failed ? operation_done(fail_memory(err)) : TAKE(job);
 }
 
 json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf *out,
@@ -132,18 +121,18 @@ json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf 
         fail_memory(err);
         return NULL;
     }
-    *offset = (uint64_t)json_integer_value(json_object_get(answer, "offset"));
+    *offset = (uint64_t)json_get_integer(answer, "offset");
     return json_incref(json_object_get(answer, "job"));
 }
 
 json_t *op_job_read(OperationCall *call, Error *err)
 {
-    uint64_t offset = (uint64_t)number_at(call, "offset");
+    uint64_t offset = (uint64_t)json_get_integer(call->arguments, "offset");
     AUTO_BUF Buf data = {0};
     AUTO_BUF Buf text = {0};
     AUTO_JSON json_t *job =
-        jobs_read_whole(call->keeper->jobs, id_of(call), &offset, (size_t)number_at(call, "size"),
-                        &data, patience_of(call), err);
+        jobs_read(call->keeper->jobs, id_of(call), LOG_WHOLE, &offset,
+                  (size_t)json_get_integer(call->arguments, "size"), &data, patience_of(call), err);
     base64_add(&text, buf_text(&data), data.size);
     if (!job || data.failed || text.failed)
         return NULL;
@@ -173,7 +162,7 @@ json_t *op_job_close(OperationCall *call, Error *err)
 
 json_t *op_job_kill(OperationCall *call, Error *err)
 {
-    int signal = (int)number_at(call, "signal");
+    int signal = (int)json_get_integer(call->arguments, "signal");
     if (signal < 0 || signal >= NSIG)
         return operation_done(fail(err, "usage", "there is no signal %d", signal));
     if (jobs_kill(call->keeper->jobs, id_of(call), signal, err) < 0)
@@ -231,8 +220,8 @@ json_t *op_logs(OperationCall *call, Error *err)
         if (!job || call->write(call->listener, &piece, err) < 0)
             break;
         written += piece.size;
-        bool has_more = offset < (uint64_t)json_integer_value(json_object_get(job, "log_bytes"));
-        if (!has_more && !(follow && json_is_true(json_object_get(job, "running"))))
+        bool has_more = offset < (uint64_t)json_get_integer(job, "log_bytes");
+        if (!has_more && !(follow && json_get_flag(job, "running")))
             return operation_done(written < offset ? job_fail_gap(id, offset - written, err) : 0);
     }
     return NULL;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/queue.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -17,7 +18,7 @@ enum {
 };
 
 typedef struct Job {
-    struct Job *next;
+    LIST_ENTRY(Job) link;
     Jobs *jobs;
     int id;
     json_t *facts;    /* the description as the archive should have it */
@@ -28,7 +29,7 @@ typedef struct Job {
 } Job;
 
 typedef struct Waiter {
-    struct Waiter *next;
+    LIST_ENTRY(Waiter) link;
     int id;
     Wakeup wakeup;
 } Waiter;
@@ -38,8 +39,8 @@ struct Jobs {
     Sandbox *sandbox;
     pthread_mutex_t lock; /* for all below, and for every Job */
     pthread_cond_t one_ended;
-    Job *live; /* those that run, and those whose end the disk had no room for */
-    Waiter *waiters;
+    LIST_HEAD(, Job) live; /* those that run, and those whose end the disk had no room for */
+    LIST_HEAD(, Waiter) waiters;
     size_t running;
     int last_id;
 };
@@ -58,19 +59,15 @@ Jobs *jobs_new(const Store *store, Sandbox *sandbox)
 
 static Job *find_live(const Jobs *jobs, int id)
 {
-    Job *job = jobs->live;
+    Job *job = LIST_FIRST(&jobs->live);
     while (job && job->id != id)
-        job = job->next;
+        job = LIST_NEXT(job, link);
     return job;
 }
 
-static void drop(Jobs *jobs, Job *job)
+static void drop(Job *job)
 {
-    for (Job **link = &jobs->live; *link; link = &(*link)->next)
-        if (*link == job) {
-            *link = job->next;
-            break;
-        }
+    LIST_REMOVE(job, link);
     json_decref(job->facts);
     buf_free(&job->log);
     free(job);
@@ -83,15 +80,17 @@ void jobs_free(Jobs *jobs)
     pthread_mutex_lock(&jobs->lock);
     while (jobs->running > 0)
         pthread_cond_wait(&jobs->one_ended, &jobs->lock);
-    while (jobs->live)
-        drop(jobs, jobs->live);
+    for (Job *job = LIST_FIRST(&jobs->live), *next; job; job = next) {
+        next = LIST_NEXT(job, link);
+        drop(job);
+    }
     pthread_mutex_unlock(&jobs->lock);
     free(jobs);
 }
 
 static void wake_waiters(const Job *job)
 {
-    for (Waiter *waiter = job->jobs->waiters; waiter; waiter = waiter->next)
+    for (Waiter *waiter = LIST_FIRST(&job->jobs->waiters); waiter; waiter = LIST_NEXT(waiter, link))
         if (waiter->id == job->id)
             wakeup_send(&waiter->wakeup);
 }
@@ -131,7 +130,7 @@ static void forget_oldest(Jobs *jobs)
         if (job && job->process)
             continue;
         if (job)
-            drop(jobs, job);
+            drop(job);
         job_archive_forget(jobs->store, *id);
         count--;
     }
@@ -148,7 +147,7 @@ static void end_job(Job *job, const Result *result)
     wake_waiters(job);
     Error full;
     if (job_archive_save(jobs->store, job->id, job->facts, &job->log, &full) == 0)
-        drop(jobs, job);
+        drop(job);
     jobs->running--;
     forget_oldest(jobs);
     pthread_cond_broadcast(&jobs->one_ended);
@@ -239,10 +238,10 @@ int jobs_start(Jobs *jobs, Command *command, Error *err)
     Job *job = malloc(sizeof *job);
     if (!job)
         return fail_memory(err);
-    *job = (Job){jobs->live, jobs, jobs->last_id + 1};
-    jobs->live = job;
+    *job = (Job){.jobs = jobs, .id = jobs->last_id + 1};
+    LIST_INSERT_HEAD(&jobs->live, job, link);
     if (launch(job, command, err) < 0) {
-        drop(jobs, job);
+        drop(job);
         return -1;
     }
     jobs->running++;
@@ -256,13 +255,10 @@ static json_t *describe(const Jobs *jobs, int id, Buf *archived_log, Error *err)
     if (!job)
         return job_archive_load(jobs->store, id, archived_log, err);
     AUTO_JSON json_t *description = json_copy(job->facts);
-    if (json_object_set_new(description, "running", json_boolean(job->process)) < 0 ||
-        json_object_set_new(description, "log_bytes", json_integer((json_int_t)job->log_bytes)) <
-            0) {
-        fail_memory(err);
-        return NULL;
-    }
-    return TAKE(description);
+    json_t *now = json_pack("{sb sI}", "running", job->process != NULL, "log_bytes",
+                            (json_int_t)job->log_bytes);
+    return check_memory(json_object_update_new(description, now) < 0 ? NULL : TAKE(description),
+                        err);
 }
 
 json_t *jobs_list(Jobs *jobs, Error *err)
@@ -271,13 +267,9 @@ json_t *jobs_list(Jobs *jobs, Error *err)
     AUTO_VEC JobIds ids = {0};
     job_archive_ids(jobs->store, &ids);
     json_t *list = ids.failed ? NULL : json_array();
-    if (!list) {
-        fail_memory(err);
-        return NULL;
-    }
     vec_each (id, &ids)
         json_array_append_new(list, describe(jobs, *id, NULL, err));
-    return list;
+    return check_memory(list, err);
 }
 
 /* Lets go of the lock meanwhile. Returns false if patience has run out. */
@@ -293,10 +285,10 @@ static bool await_fd(Jobs *jobs, struct pollfd watch, int cancel_fd, uint64_t de
 /* Waits until the job has ended or its log goes past `offset`, with the lock held. */
 static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Error *err)
 {
-    Waiter waiter = {jobs->waiters, id};
+    Waiter waiter = {.id = id};
     if (wakeup_open(&waiter.wakeup) < 0)
         return fail_errno(err, "make a pipe");
-    jobs->waiters = &waiter;
+    LIST_INSERT_HEAD(&jobs->waiters, &waiter, link);
     uint64_t deadline = deadline_in_ms(patience.timeout_ms);
     for (const Job *job; (job = find_live(jobs, id)) && job->process && job->log_bytes <= offset;) {
         if (!await_fd(jobs, (struct pollfd){waiter.wakeup.fd, POLLIN}, patience.cancel_fd,
@@ -304,10 +296,7 @@ static int await_job(Jobs *jobs, int id, uint64_t offset, Patience patience, Err
             break;
         wakeup_clear(&waiter.wakeup);
     }
-    Waiter **link = &jobs->waiters;
-    while (*link != &waiter)
-        link = &(*link)->next;
-    *link = waiter.next;
+    LIST_REMOVE(&waiter, link);
     wakeup_close(&waiter.wakeup);
     return 0;
 }
@@ -319,8 +308,8 @@ json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err)
                                                               : describe(jobs, id, NULL, err);
 }
 
-static json_t *read_log(Jobs *jobs, int id, bool from_start, uint64_t *offset, size_t limit,
-                        Buf *out, Patience patience, Error *err)
+json_t *jobs_read(Jobs *jobs, int id, LogPart part, uint64_t *offset, size_t limit, Buf *out,
+                  Patience patience, Error *err)
 {
     HOLDING(&jobs->lock);
     AUTO_BUF Buf archived = {0};
@@ -330,10 +319,11 @@ static json_t *read_log(Jobs *jobs, int id, bool from_start, uint64_t *offset, s
         return NULL;
     const Job *job = find_live(jobs, id);
     const Buf *log = job ? &job->log : &archived;
-    uint64_t total = (uint64_t)json_integer_value(json_object_get(description, "log_bytes"));
-    uint64_t end_begins = total - MIN(from_start ? log->size : MIN(log->size, JOB_LOG_SIZE), total);
+    uint64_t total = (uint64_t)json_get_integer(description, "log_bytes");
+    uint64_t end_begins =
+        total - MIN(part == LOG_WHOLE ? log->size : MIN(log->size, JOB_LOG_SIZE), total);
     size_t size = 0;
-    if (from_start && *offset < end_begins)
+    if (part == LOG_WHOLE && *offset < end_begins)
         size = job_archive_read_start(jobs->store, id, *offset, MIN(limit, JOB_LOG_SIZE), out);
     if (size == 0 && limit > 0) {
         *offset = MIN(MAX(*offset, end_begins), total);
@@ -342,18 +332,6 @@ static json_t *read_log(Jobs *jobs, int id, bool from_start, uint64_t *offset, s
     }
     *offset += size;
     return description;
-}
-
-json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
-                  Error *err)
-{
-    return read_log(jobs, id, false, offset, limit, out, patience, err);
-}
-
-json_t *jobs_read_whole(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out,
-                        Patience patience, Error *err)
-{
-    return read_log(jobs, id, true, offset, limit, out, patience, err);
 }
 
 /* With the lock held. Gives NULL for a job that has ended. */

@@ -41,15 +41,17 @@ int jobs_start(Jobs *jobs, Command *command, Error *err);
 json_t *jobs_list(Jobs *jobs, Error *err);
 /* Describes it once it has ended, or patience has run out. */
 json_t *jobs_wait(Jobs *jobs, int id, Patience patience, Error *err);
+typedef enum {
+    LOG_END,   /* skips all but the last JOB_LOG_SIZE */
+    LOG_WHOLE, /* skips only what was not kept */
+} LogPart;
+
 /*
- * Waits until the log goes past `*offset` or the job ends, and adds at most `limit` bytes, from
- * there or from the last JOB_LOG_SIZE. Moves `*offset` past them, and describes the job.
+ * Waits until the log goes past `*offset` or the job ends, and adds at most `limit` bytes from
+ * there. Moves `*offset` past them, and describes the job.
  */
-json_t *jobs_read(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out, Patience patience,
-                  Error *err);
-/* The same for a reader who wants it all: it skips only what was not kept. */
-json_t *jobs_read_whole(Jobs *jobs, int id, uint64_t *offset, size_t limit, Buf *out,
-                        Patience patience, Error *err);
+json_t *jobs_read(Jobs *jobs, int id, LogPart part, uint64_t *offset, size_t limit, Buf *out,
+                  Patience patience, Error *err);
 
 /* For a Command with `input_open`. Returns how much was taken before patience ran out. */
 ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience patience,

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "os/holding.h"
 #include "workspace/request.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -9,11 +10,9 @@ static json_t *received; /* a process keeps one workspace */
 
 static int add_to(json_t **ring, const json_t *keys)
 {
-    pthread_mutex_lock(&lock);
+    HOLDING(&lock);
     *ring = *ring ?: json_object();
-    int outcome = json_object_update_new(*ring, json_deep_copy(keys));
-    pthread_mutex_unlock(&lock);
-    return outcome;
+    return json_object_update_new(*ring, json_deep_copy(keys));
 }
 
 int keyring_add(Sandbox *workspace, const json_t *keys, Error *err)
@@ -36,13 +35,12 @@ json_t *keyring_for_keeper(const Handle *handle, const json_t *record)
     json_object_foreach (json_object_get(record, "sections"), name, section) {
         const json_t *withheld = json_object_get(section, "withheld");
         for (size_t index = 0; index < json_array_size(withheld); index++) {
-            const char *variable = json_string_value(json_array_get(withheld, index)) ?: "";
+            const char *variable = json_text_at(withheld, index) ?: "";
             json_object_set_new(keys, variable, json_string(getenv(variable)));
         }
     }
-    pthread_mutex_lock(&lock);
+    HOLDING(&lock);
     json_object_update_new(keys, json_deep_copy(handle->keys));
-    pthread_mutex_unlock(&lock);
     return keys;
 }
 
@@ -53,8 +51,6 @@ void keyring_receive(const json_t *keys)
 
 json_t *keyring_find(const char *name)
 {
-    pthread_mutex_lock(&lock);
-    json_t *key = json_copy(json_object_get(received, name));
-    pthread_mutex_unlock(&lock);
-    return key;
+    HOLDING(&lock);
+    return json_copy(json_object_get(received, name));
 }

@@ -58,8 +58,7 @@ int link_send(int socket, LinkType type, const json_t *value, const int *fds, si
 
 void link_send_error(int socket, const Error *error)
 {
-    AUTO_JSON json_t *value = json_from_error(error);
-    json_object_set_new(value, "errno", json_integer(error->errnum));
+    AUTO_JSON json_t *value = json_from_error_with_errno(error);
     best_effort(link_send(socket, LINK_ERROR, value, NULL, 0));
 }
 
@@ -94,9 +93,5 @@ int link_error(const Frame *frame, Error *err)
     if (frame->head.type != LINK_ERROR)
         return fail(err, "protocol", "the keeper answered out of turn");
     AUTO_JSON json_t *value = link_parse(buf_text(&frame->body), frame->body.size, err);
-    if (value) {
-        json_to_error(value, err);
-        err->errnum = (int)json_integer_value(json_object_get(value, "errno"));
-    }
-    return -1;
+    return value ? json_to_error(value, err) : -1;
 }

@@ -150,19 +150,16 @@ json_t *op_list(OperationCall *call, Error *err)
         if (!store && same(err->code, "no_workspace"))
             continue;
         json_t *entry = store ? workspace_describe(store) : describe_damaged(*name, err);
-        if (json_array_append_new(list, entry) < 0) {
-            fail_memory(err);
-            return NULL;
-        }
+        if (json_array_append_new(list, entry) < 0)
+            return operation_done(fail_memory(err));
     }
     return TAKE(list);
 }
 
 static void add_row(Table *table, const json_t *entry)
 {
-    const char *workdir = json_is_true(json_object_get(entry, "private"))
-                              ? "(private)"
-                              : json_get_text(entry, "workdir");
+    const char *workdir =
+        json_get_flag(entry, "private") ? "(private)" : json_get_text(entry, "workdir");
     table_add(table, "%s", json_get_text(entry, "name"));
     table_add(table, "%s", json_get_text(entry, "state"));
     table_add(table, "%s", time_at(entry, "created", false).text);

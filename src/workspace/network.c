@@ -49,7 +49,7 @@ static int take_out(json_t *section, OptionId id, const char *rule)
     json_t *list = json_object_get(section, options[id].name);
     int count = 0;
     for (size_t at = json_array_size(list); at-- > 0;)
-        if (same(json_string_value(json_array_get(list, at)) ?: "", rule))
+        if (same(json_text_at(list, at) ?: "", rule))
             count += json_array_remove(list, at) == 0;
     return count;
 }

@@ -77,7 +77,7 @@ const char *operation_word(const OperationCall *call)
 
 bool operation_flag(const OperationCall *call, const char *name)
 {
-    return json_is_true(json_object_get(call->arguments, name));
+    return json_get_flag(call->arguments, name);
 }
 
 const char *operation_value(const OperationCall *call, const char *name)

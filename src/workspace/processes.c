@@ -55,22 +55,17 @@ json_t *op_processes(OperationCall *call, Error *err)
     }
 }
 
-static long long number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static void add_command(Table *table, const json_t *entry)
 {
     const json_t *words = json_object_get(entry, "command");
     AUTO_BUF Buf line = {0};
     /* A program that sets its own title, as npm does, blanks the rest of its words. */
     size_t count = json_array_size(words);
-    while (count > 1 && same(json_string_value(json_array_get(words, count - 1)) ?: "?", ""))
+    while (count > 1 && same(json_text_at(words, count - 1) ?: "?", ""))
         count--;
     for (size_t i = 0; i < count; i++) {
         buf_puts(&line, i ? " " : "");
-        text_add_quoted(&line, json_string_value(json_array_get(words, i)) ?: "");
+        text_add_quoted(&line, json_text_at(words, i) ?: "");
     }
     table_add(table, "%s", buf_text(&line));
 }
@@ -79,12 +74,12 @@ static void add_job(Table *table, const json_t *job)
 {
     const json_t *result = json_object_get(job, "result");
     const char *status = json_get_text(result, "status");
-    table_add(table, "%lld", number_at(job, "id"));
-    table_add(table, "%lld", number_at(job, "pid"));
-    if (json_is_true(json_object_get(job, "running")))
+    table_add(table, "%lld", json_get_integer(job, "id"));
+    table_add(table, "%lld", json_get_integer(job, "pid"));
+    if (json_get_flag(job, "running"))
         table_add(table, "running");
     else if (status && same(status, "exited"))
-        table_add(table, "exited %lld", number_at(result, "exit_code"));
+        table_add(table, "exited %lld", json_get_integer(result, "exit_code"));
     else
         table_add(table, "%s", status ?: "lost");
     add_command(table, job);
@@ -92,11 +87,11 @@ static void add_job(Table *table, const json_t *job)
 
 static void add_process(Table *table, const json_t *process)
 {
-    table_add(table, "%lld", number_at(process, "pid"));
-    table_add(table, "%lld", number_at(process, "parent"));
+    table_add(table, "%lld", json_get_integer(process, "pid"));
+    table_add(table, "%lld", json_get_integer(process, "parent"));
     table_add(table, "%s", json_get_text(process, "state"));
-    table_add(table, "%.2fs", (double)number_at(process, "cpu_ms") / 1000);
-    table_add(table, "%.1fM", (double)number_at(process, "memory_bytes") / (double)MIB);
+    table_add(table, "%.2fs", (double)json_get_integer(process, "cpu_ms") / 1000);
+    table_add(table, "%.1fM", (double)json_get_integer(process, "memory_bytes") / (double)MIB);
     add_command(table, process);
 }
 

@@ -21,7 +21,7 @@ static int fail_damaged(const Store *store, Error *err)
 
 static int check_record(const Store *store, const json_t *record, Error *err)
 {
-    json_int_t format = json_integer_value(json_object_get(record, "format"));
+    json_int_t format = json_get_integer(record, "format");
     if (format > STORE_FORMAT) {
         fail(err, "format", "workspace %s is stored in format %lld, and this hutch knows only %d",
              store->name, (long long)format, STORE_FORMAT);
@@ -57,11 +57,9 @@ json_t *record_read(const Store *store, Error *err)
 
 Policy *record_policy(const Store *store, const json_t *record, Error *err)
 {
-    CLEANUP(policy_release) Policy *policy = policy_new();
-    if (!policy) {
-        fail_memory(err);
+    CLEANUP(policy_release) Policy *policy = check_memory(policy_new(), err);
+    if (!policy)
         return NULL;
-    }
     if (policy_add_json(policy, json_object_get(record, "policy"), "/", err) < 0) {
         fail_damaged(store, err);
         return NULL;
@@ -73,7 +71,7 @@ Policy *record_policy(const Store *store, const json_t *record, Error *err)
             vec_push(&policy->files, arena_copy(&policy->arena, path.data));
     }
     /* Not stored, so that a server still knows its workspaces after the defaults have changed. */
-    bool is_served = json_is_true(json_object_get(record, "served"));
+    bool is_served = json_get_flag(record, "served");
     return is_served && policy_add_server_limits(policy, err) < 0 ? NULL : TAKE(policy);
 }
 
@@ -105,13 +103,7 @@ int record_edit(const Store *store, Edit edit, void *context, Error *err)
 
 static json_t *find_section(const json_t *record, const char *name, Error *err)
 {
-    json_t *sections = json_object_get(record, "sections");
-    if (!json_is_object(json_object_get(sections, name)) &&
-        json_object_set_new(sections, name, json_object()) < 0) {
-        fail_memory(err);
-        return NULL;
-    }
-    return json_object_get(sections, name);
+    return check_memory(json_ensure_object(json_object_get(record, "sections"), name), err);
 }
 
 json_t *section_read(const Store *store, const char *section, Error *err)
@@ -176,7 +168,7 @@ int store_finish_reset(const Store *store, Error *err)
 {
     Error unreadable; /* whoever needs the record reports that; removing must work without it */
     AUTO_JSON json_t *record = record_read(store, &unreadable);
-    if (!json_is_true(json_object_get(record, "resetting")))
+    if (!json_get_flag(record, "resetting"))
         return 0;
     return store_clear(store, err) < 0 ? -1 : record_edit(store, end_reset, NULL, err);
 }

@@ -15,7 +15,7 @@ enum {
 
 struct hutch_request {
     Handle *handle;
-    Question question; /* its arguments and data are only in `message` */
+    bool if_running; /* as in the Question */
     Buf message;
     pid_t asker;
     /* One for each try. All stay open, since another thread may be about to cancel by one. */
@@ -42,7 +42,7 @@ static void update_waitset(Request *request)
 
 static int try_once_more(Request *request, Error *err)
 {
-    int socket = deliver(request->handle, &request->question, &request->message, err);
+    int socket = deliver(request->handle, request->if_running, &request->message, err);
     if (socket < 0)
         return -1;
     request->sockets[request->tries] = socket;
@@ -80,14 +80,12 @@ static Request *request_new(Sandbox *workspace, const Question *question, bool i
     Handle *handle = handle_of(workspace, err);
     if (!handle)
         return NULL;
-    AUTO_REQUEST Request *request = calloc(1, sizeof *request);
-    if (!request) {
-        fail_memory(err);
+    AUTO_REQUEST Request *request = allocate(sizeof *request, err);
+    if (!request)
         return NULL;
-    }
     request->handle = handle_share(handle);
     request->liveness = liveness_begin(handle);
-    request->question = *question;
+    request->if_running = question->if_running;
     request->asker = getpid();
     if (is_polled && !(request->waitset = waitset_new())) {
         fail_errno(err, "make a descriptor to poll");

@@ -106,9 +106,13 @@ static int check_links(const Resolved *path, const char *writable, Follow follow
     return 0;
 }
 
-const char *sources_resolve(const Store *store, const json_t *sources, const char *path,
-                            Follow follow, Arena *arena, Error *err)
+const char *sources_resolve(const Store *store, const char *path, Follow follow, Arena *arena,
+                            Error *err)
 {
+    AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
+    if (store && !record)
+        return NULL;
+    const json_t *sources = json_object_get(record, "sources");
     AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
     if (path[0] != '/' && !here) {
         fail_errno(err, "find the current folder");
@@ -128,7 +132,7 @@ const char *sources_resolve(const Store *store, const json_t *sources, const cha
             return NULL;
     for (size_t i = 0; i < json_array_size(sources); i++) {
         const json_t *source = json_array_get(sources, i);
-        if (json_is_true(json_object_get(source, "writable")) &&
+        if (json_get_flag(source, "writable") &&
             check_links(&found, path_at(source, "real", arena), follow, err) < 0)
             return NULL;
     }

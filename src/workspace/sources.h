@@ -17,6 +17,6 @@ typedef enum {
     FOLLOW_NONE,   /* since that folder may hold hidden and protected files too */
 } Follow;
 
-/* Resolves a path of the host's for hutch's own use. `store` and `sources` may be NULL. */
-const char *sources_resolve(const Store *store, const json_t *sources, const char *path,
-                            Follow follow, Arena *arena, Error *err);
+/* Resolves a path of the host's for hutch's own use. `store` may be NULL. */
+const char *sources_resolve(const Store *store, const char *path, Follow follow, Arena *arena,
+                            Error *err);

@@ -53,11 +53,9 @@ const char *store_find_state(Arena *arena, const char *state)
 
 static Store *store_new(const char *state, Error *err)
 {
-    Store *store = calloc(1, sizeof *store);
-    if (!store) {
-        fail_memory(err);
+    Store *store = allocate(sizeof *store, err);
+    if (!store)
         return NULL;
-    }
     store->folder = -1;
     store->state = store_find_state(&store->arena, state);
     return store;

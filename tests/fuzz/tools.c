@@ -96,5 +96,5 @@ TARGET(value)
     AUTO_JSON json_t *copy = unpack_value(&in);
     INSIST(json_equal(value, copy) && in.at == in.end);
     Error err;
-    failure_from_value(value, &err);
+    json_to_error(value, &err);
 }

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "http/openapi.h"
+#include "http/api/api.h"
 #include "http/routes.h"
 
 static const json_t *resolve(const json_t *document, const json_t *parameter)

@@ -12,8 +12,10 @@
 #include "base/tree.h"
 #include "helper/builtin/attributes.h"
 #include "helper/builtin/draft.h"
+#include "helper/builtin/tools.h"
 #include "helper/builtin/transfer.h"
 #include "os/file.h"
+#include "wire/frame.h"
 #include "wire/stream.h"
 
 enum {
@@ -142,6 +144,65 @@ int builtin_file_write(const char *const *argv)
         write_file(folder, path, exists ? &old : NULL, (int)strtol(argv[2], NULL, 10)));
 }
 
+/* A FIFO that a command has put there must not block us. */
+static int open_regular(const char *path, int flags)
+{
+    AUTO_ARENA Arena arena = {0};
+    if (tree_make(AT_FDCWD, path_parent(&arena, path), 0777) < 0)
+        return -1;
+    AUTO_CLOSE int fd = open(path, flags | O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -1;
+    errno = ENODEV;
+    return S_ISREG(info.st_mode) ? take_fd(&fd) : -1;
+}
+
+/* One write, so that several writers never mix. A short one has met a limit, and is taken back. */
+static int write_whole(int fd, const char *data, size_t size)
+{
+    ssize_t written = write(fd, data, size);
+    if (written < 0)
+        return errno;
+    if ((size_t)written == size)
+        return 0;
+    off_t start = lseek(fd, 0, SEEK_CUR) - written;
+    int cause = write(fd, data + written, 1) < 0 ? errno : ENOSPC;
+    best_effort(ftruncate(fd, start));
+    return cause;
+}
+
+static int receive_into(const char *const *argv, int flags)
+{
+    size_t size = strtoull(argv[2], NULL, 10);
+    AUTO_FREE char *data = malloc(size + 1);
+    if (!data || stream_read(STREAM_FD, data, size) < 0)
+        return errno;
+    signal(SIGXFSZ, SIG_IGN);
+    AUTO_CLOSE int fd = open_regular(argv[1], flags);
+    if (fd < 0)
+        return errno;
+    int cause = write_whole(fd, data, size);
+    if (cause && (flags & O_EXCL))
+        unlink(argv[1]);
+    return cause;
+}
+
+int builtin_file_append(const char *const *argv)
+{
+    return receive_into(argv, O_APPEND);
+}
+
+int builtin_file_new(const char *const *argv)
+{
+    return receive_into(argv, O_EXCL);
+}
+
+int builtin_file_rename(const char *const *argv)
+{
+    return exit_code(rename(argv[1], argv[2]));
+}
+
 static int pack_entry(Buf *out, int folder, const char *path, const char *name, int flags)
 {
     struct stat info;
@@ -266,4 +327,12 @@ int builtin_tree_write(const char *const *argv)
         return errno;
     AUTO_TRANSFER Transfer transfer = {STREAM_FD};
     return report(&transfer, transfer_receive(&transfer, folder, path_name(path)));
+}
+
+int builtin_send_folder(const char *const *argv)
+{
+    if (!argv[1])
+        return EINVAL;
+    AUTO_CLOSE int folder = open(argv[1], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return exit_code(folder < 0 ? -1 : frame_send(STREAM_FD, 0, NULL, &folder, 1));
 }

@@ -1,4 +1,4 @@
-init_sources += files('context.c', 'files.c', 'glob.c', 'page.c', 'bundle.c', 'send_folder.c',
+init_sources += files('files.c', 'glob.c', 'page.c', 'bundle.c',
                       system / 'attributes.c', system / 'processes.c', 'table.c')
 common_sources += files('draft.c', 'transfer.c') # the host has the other end
 common_sources += files('pattern.c') # the grep tool filters with it

@@ -8,11 +8,8 @@
 static uint32_t take_character(const char **text)
 {
     size_t length = utf8_length(*text, strnlen(*text, 4));
-    uint32_t code = (unsigned char)*(*text)++;
-    if (length > 1)
-        code &= 0x7fU >> length;
-    for (; length > 1; length--)
-        code = code << 6 | ((unsigned char)*(*text)++ & 0x3fU);
+    uint32_t code = length > 1 ? utf8_decode(*text, length) : (unsigned char)**text;
+    *text += MAX(length, 1);
     return code;
 }
 

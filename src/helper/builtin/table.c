@@ -1,7 +1,6 @@
 #include "base/util.h"
 #include "helper/builtin/builtin.h"
 #include "helper/builtin/bundle.h"
-#include "helper/builtin/context.h"
 #include "helper/builtin/files.h"
 #include "helper/builtin/tools.h"
 

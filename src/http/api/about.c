@@ -1,7 +1,6 @@
 /* What the server says about itself. */
 #include "http/api/api.h"
 #include "http/metrics.h"
-#include "http/openapi.h"
 
 const char openapi_text[] = {
 #include "http/openapi.json.h"

@@ -3,7 +3,9 @@
 
 #include "http/call.h"
 
-/* about.c */
+/* about.c, which also has the bytes of openapi.json */
+extern const char openapi_text[];
+extern const size_t openapi_size;
 int api_health(HttpCall *call, Error *err);
 int api_openapi(HttpCall *call, Error *err);
 int api_metrics(HttpCall *call, Error *err);

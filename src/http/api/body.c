@@ -4,10 +4,6 @@ json_t *body_object(HttpCall *call, Error *err)
 {
     size_t size;
     const char *text = call_body(call, &size);
-    if (!text) {
-        fail_memory(err);
-        return NULL;
-    }
     if (json_check_cost(text, size, err) < 0)
         return NULL;
     json_error_t problem;

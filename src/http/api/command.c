@@ -148,11 +148,10 @@ Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err)
         fail(err, "request", "give stdin or stdin_base64, not both");
         return NULL;
     }
-    AUTO_COMMAND Command *command = vec_push(&argv, NULL) ? command_new(argv.items) : NULL;
-    if (!command) {
-        fail_memory(err);
+    AUTO_COMMAND Command *command =
+        check_memory(vec_push(&argv, NULL) ? command_new(argv.items) : NULL, err);
+    if (!command)
         return NULL;
-    }
     command->needs_whole_output = true;
     const char *key;
     json_t *value;

@@ -98,8 +98,6 @@ int api_mcp_send(HttpCall *call, Error *err)
 {
     size_t size;
     const char *text = call_body(call, &size);
-    if (!text)
-        return fail_memory(err);
     if (size > RPC_MAX_SIZE)
         return fail(err, "too_large", "an MCP message may have at most 16 MiB");
     AUTO_JSON json_t *message = rpc_parse(text, size, err);

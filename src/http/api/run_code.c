@@ -11,8 +11,6 @@ int api_run_code(HttpCall *call, Error *err)
     }
     size_t size = 0;
     const char *body = call_body(call, &size);
-    if (!body)
-        return fail_memory(err);
     AUTO_JSON_WRITER JsonWriter reply = call_json_writer(call);
     if (runner_run(site->runner, body, size, call_cancel_fd(call), &reply, err) < 0)
         return -1;

@@ -13,13 +13,6 @@ enum {
     RPC_HEADER_MISMATCH = -32020
 };
 
-/* The header's value without the spaces before it, of which libevent keeps tabs. */
-static const char *header_of(const HttpCall *call, const char *name)
-{
-    const char *value = call_header(call, name);
-    return value ? value + strspn(value, " \t") : NULL;
-}
-
 static bool name_matches(const char *header, const json_t *name)
 {
     size_t length = strlen(header);
@@ -37,15 +30,15 @@ static const char *find_mismatch(const HttpCall *call, const json_t *message, co
 {
     const json_t *method = json_object_get(message, "method");
     const json_t *name = json_object_get(json_object_get(message, "params"), "name");
-    const char *header = header_of(call, VERSION_HEADER);
+    const char *header = call_header(call, VERSION_HEADER);
     if (!header || !rpc_text_is(version, header))
         return VERSION_HEADER;
     if (!revision_find(version, true))
         return NULL; /* the Session refuses it, and says which versions it has */
-    header = header_of(call, "Mcp-Method");
+    header = call_header(call, "Mcp-Method");
     if (!header || !rpc_text_is(method, header))
         return "Mcp-Method";
-    header = header_of(call, "Mcp-Name");
+    header = call_header(call, "Mcp-Name");
     if (rpc_text_is(method, "tools/call") && json_is_string(name) &&
         (!header || !name_matches(header, name)))
         return "Mcp-Name";
@@ -83,7 +76,7 @@ static json_t *refuse_version(const json_t *message, const json_t *requested)
 int envelope_read(HttpCall *call, const json_t *message, Envelope *out, Error *err)
 {
     const json_t *meta = json_object_get(json_object_get(message, "params"), "_meta");
-    AUTO_JSON json_t *version = json_text(header_of(call, VERSION_HEADER) ?: BEFORE_THE_HEADER);
+    AUTO_JSON json_t *version = json_text(call_header(call, VERSION_HEADER) ?: BEFORE_THE_HEADER);
     *out = (Envelope){json_object_get(meta, META_VERSION) || revision_find(version, true)};
     if (out->is_stateless) {
         out->refusal = check_stateless(call, message, meta);
@@ -95,7 +88,7 @@ int envelope_read(HttpCall *call, const json_t *message, Envelope *out, Error *e
         return 0;
     }
     if (!rpc_text_is(json_object_get(message, "method"), "initialize"))
-        out->session = header_of(call, SESSION_HEADER);
+        out->session = call_header(call, SESSION_HEADER);
     if (out->session)
         out->revision = mcp_session_find(call_site(call)->mcp, out->session, err);
     return out->revision ? 0 : -1;
@@ -103,7 +96,7 @@ int envelope_read(HttpCall *call, const json_t *message, Envelope *out, Error *e
 
 int envelope_status(const Envelope *envelope, const json_t *response)
 {
-    switch (json_integer_value(json_object_get(json_object_get(response, "error"), "code"))) {
+    switch (json_get_integer(json_object_get(response, "error"), "code")) {
     case RPC_INVALID_REQUEST:
     case RPC_UNSUPPORTED_VERSION:
         return 400;

@@ -71,8 +71,7 @@ static bool belongs_to(const Mailbox *mailbox, const char *session)
 static void end_requests(McpState *state, const char *session, bool only_listeners)
 {
     Mailbox *each;
-    LIST_FOREACH(each, &state->mailboxes, link)
-    {
+    LIST_FOREACH (each, &state->mailboxes, link) {
         if (belongs_to(each, session) && (each->listens || !only_listeners)) {
             each->is_ended = true;
             wakeup_send(&each->wakeup);
@@ -167,8 +166,7 @@ void mailbox_post(McpState *state, const char *session, const json_t *message)
 {
     HOLDING(&state->lock);
     Mailbox *each;
-    LIST_FOREACH(each, &state->mailboxes, link)
-    {
+    LIST_FOREACH (each, &state->mailboxes, link) {
         if (belongs_to(each, session) && json_array_size(each->letters) < MAX_LETTERS) {
             json_array_append_new(each->letters, json_deep_copy(message));
             wakeup_send(&each->wakeup);

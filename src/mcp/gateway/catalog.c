@@ -220,8 +220,6 @@ json_t *catalog_reply(const json_t *result, Error *err)
     }
     json_t *reply = json_pack("{so sO* sb}", "content", content, "structuredContent",
                               json_is_object(structured) ? structured : NULL, "isError",
-                              json_is_true(json_object_get(result, "isError")));
-    if (!reply)
-        fail_memory(err);
-    return reply;
+                              json_get_flag(result, "isError"));
+    return check_memory(reply, err);
 }

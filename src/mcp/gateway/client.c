@@ -23,9 +23,7 @@ json_t *gateway_read_stored(const Store *store, Error *err)
     json_t *sorted = names.failed ? NULL : json_object();
     vec_each (name, &names)
         json_object_set(sorted, *name, json_object_get(servers, *name));
-    if (!sorted)
-        fail_memory(err);
-    return sorted;
+    return check_memory(sorted, err);
 }
 
 int gateway_fail_unknown(const char *name, Error *err)
@@ -44,20 +42,12 @@ typedef struct {
     json_t *keyring; /* or NULL */
 } Change;
 
-static json_t *member(json_t *section, const char *key)
-{
-    if (!json_is_object(json_object_get(section, key)))
-        json_object_set_new(section, key, json_object());
-    return json_object_get(section, key);
-}
-
 static void drop_lost(json_t *servers, json_t *files, const Change *change)
 {
     const char *name;
     json_t *file;
     void *next;
-    json_object_foreach_safe(files, next, name, file)
-    {
+    json_object_foreach_safe (files, next, name, file) {
         if (json_equal(file, change->file) && !json_object_get(change->added, name)) {
             json_object_del(servers, name);
             json_object_del(files, name);
@@ -67,8 +57,8 @@ static void drop_lost(json_t *servers, json_t *files, const Change *change)
 
 static int change_servers(json_t *section, const Change *change, Error *err)
 {
-    json_t *servers = member(section, "servers");
-    json_t *files = member(section, "files");
+    json_t *servers = json_ensure_object(section, "servers");
+    json_t *files = json_ensure_object(section, "files");
     if (change->removed) {
         json_object_del(files, change->removed);
         return json_object_del(servers, change->removed) < 0
@@ -144,7 +134,7 @@ static bool is_out_of_reach(const Sandbox *workspace, const char *real)
     for (size_t index = 0; index < json_array_size(sources); index++) {
         const json_t *source = json_array_get(sources, index);
         AUTO_BUF Buf folder = {0};
-        if (json_is_true(json_object_get(source, "writable")) &&
+        if (json_get_flag(source, "writable") &&
             (!json_add_exact(&folder, json_object_get(source, "real")) ||
              path_within(real, buf_text(&folder))))
             return false;
@@ -192,7 +182,7 @@ static json_t *redacted_args(const json_t *args)
     json_t *shown = json_array();
     const char *previous = "";
     for (size_t index = 0; index < json_array_size(args); index++) {
-        const char *word = json_string_value(json_array_get(args, index)) ?: "";
+        const char *word = json_text_at(args, index) ?: "";
         bool is_secret = previous[0] == '-' && !strchr(previous, '=') && word[0] != '-' &&
                          name_is_secret(previous + strspn(previous, "-"));
         AUTO_FREE char *copy = strdup(is_secret ? "***" : word);

@@ -319,8 +319,7 @@ static json_t *defaults_for(Kind kind, const json_t *given)
 
 static bool is_disabled(const json_t *given)
 {
-    return json_is_true(json_object_get(given, "disabled")) ||
-           json_is_false(json_object_get(given, "enabled"));
+    return json_get_flag(given, "disabled") || json_is_false(json_object_get(given, "enabled"));
 }
 
 static int add_server(json_t *servers, const char *name, json_t *given, Error *err)

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "mcp/gateway/config.h"
+#include "policy/variable.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
@@ -25,19 +26,6 @@ int config_check_references(const char *text, Error *err)
         }
     }
     return 0;
-}
-
-static const char *find_variable(const Strings *environment, const char *name, size_t length)
-{
-    vec_each (entry, environment)
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
-}
-
-const char *config_find_variable(const Strings *environment, const char *name)
-{
-    return find_variable(environment, name, strlen(name));
 }
 
 /*
@@ -93,22 +81,23 @@ json_t *config_list_variables(const json_t *server)
 }
 
 /* `*at` is at a "${", and moves on. */
-static int expand_one(Buf *out, const char **at, const Strings *environment, Error *err)
+static int expand_one(Arena *arena, Buf *out, const char **at, const Strings *environment,
+                      Error *err)
 {
     Reference found;
     if (!read_reference(*at, &found)) {
         buf_putc(out, *(*at)++);
         return 0;
     }
-    const char *value = find_variable(environment, found.name, found.length);
+    const char *name = arena_slice(arena, found.name, found.length);
+    const char *value = variable_value(environment, name);
     if (found.fallback && (!value || !value[0])) {
         buf_add(out, found.fallback, (size_t)(found.end - found.fallback));
     } else if (value) {
         buf_puts(out, value);
     } else {
-        fail(err, "mcp_config", "${%.*s} has no value in the workspace", (int)found.length,
-             found.name);
-        return with_fix(err, "make the workspace with --env %.*s", (int)found.length, found.name);
+        fail(err, "mcp_config", "${%s} has no value in the workspace", name);
+        return with_fix(err, "make the workspace with --env %s", name);
     }
     *at = found.end + 1;
     return out->size > CONFIG_MAX_SIZE ? fail(err, "mcp_config", "a value grows past the limit")
@@ -123,7 +112,7 @@ const char *config_expand(Arena *arena, const char *text, const Strings *environ
     while (*text) {
         if (!starts_with(text, "${"))
             buf_putc(&out, *text++);
-        else if (expand_one(&out, &text, environment, err) < 0)
+        else if (expand_one(arena, &out, &text, environment, err) < 0)
             return NULL;
     }
     arena->failed |= out.failed;

@@ -11,7 +11,5 @@ const char *config_expand(Arena *arena, const char *text, const Strings *environ
 
 /* Adds what a reference may name in this workspace. */
 void config_add_variables(Arena *arena, const Plan *plan, Strings *environment);
-/* The value in such a list, or NULL. */
-const char *config_find_variable(const Strings *environment, const char *name);
 /* The names that a remote server refers to. Each has the header that does, or null for the URL. */
 json_t *config_list_variables(const json_t *server);

@@ -1,6 +1,5 @@
 #include "mcp/gateway/gateway.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
@@ -9,7 +8,8 @@
 #include "mcp/gateway/keys.h"
 #include "mcp/gateway/remote.h"
 #include "mcp/gateway/upstream.h"
-#include "os/socket.h"
+#include "os/holding.h"
+#include "os/wakeup.h"
 #include "workspace/network.h"
 
 enum {
@@ -44,11 +44,10 @@ static void servers_release(Servers *servers)
 
 static Servers current_servers(Gateway *gateway)
 {
-    pthread_mutex_lock(&gateway->lock);
+    HOLDING(&gateway->lock);
     Servers servers = gateway->servers;
     for (size_t index = 0; index < servers.count; index++)
         upstream_retain(servers.items[index]);
-    pthread_mutex_unlock(&gateway->lock);
     return servers;
 }
 
@@ -77,12 +76,11 @@ static void announce(void *context, const Error *failure)
     AUTO_BUF Buf line = {0};
     json_add(&line, event, false);
     buf_putc(&line, '\n');
-    pthread_mutex_lock(&gateway->lock);
+    HOLDING(&gateway->lock);
     for (size_t index = gateway->watcher_count; index-- > 0;)
         if (line.failed || send(gateway->watchers[index], line.data, line.size, MSG_NOSIGNAL) !=
                                (ssize_t)line.size)
             drop_watcher(gateway, index);
-    pthread_mutex_unlock(&gateway->lock);
 }
 
 int gateway_add_watcher(Gateway *gateway, Error *err)
@@ -92,15 +90,13 @@ int gateway_add_watcher(Gateway *gateway, Error *err)
         return fail_errno(err, "make a socket");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    pthread_mutex_lock(&gateway->lock);
+    HOLDING(&gateway->lock);
     for (size_t index = gateway->watcher_count; index-- > 0;)
-        if (poll(&(struct pollfd){.fd = gateway->watchers[index], .events = POLLIN}, 1, 0) > 0)
+        if (is_readable(gateway->watchers[index]))
             drop_watcher(gateway, index);
-    if (gateway->watcher_count < MAX_WATCHERS)
-        gateway->watchers[gateway->watcher_count++] = take_fd(&ours);
-    pthread_mutex_unlock(&gateway->lock);
-    if (ours >= 0)
+    if (gateway->watcher_count == MAX_WATCHERS)
         return fail(err, "gateway", "%d clients watch this workspace already", MAX_WATCHERS);
+    gateway->watchers[gateway->watcher_count++] = take_fd(&ours);
     return take_fd(&theirs);
 }
 
@@ -129,8 +125,9 @@ static int build_list(Gateway *gateway, const Servers *old, Servers *fresh, Erro
     return 0;
 }
 
-static int replace_list(Gateway *gateway, Error *err)
+int gateway_reload(Gateway *gateway, Error *err)
 {
+    HOLDING(&gateway->reloading);
     AUTO_SERVERS Servers fresh = {0};
     if (build_list(gateway, &gateway->servers, &fresh, err) < 0)
         return -1;
@@ -149,14 +146,6 @@ static int replace_list(Gateway *gateway, Error *err)
     if (changed)
         announce(gateway, NULL);
     return 0;
-}
-
-int gateway_reload(Gateway *gateway, Error *err)
-{
-    pthread_mutex_lock(&gateway->reloading);
-    int outcome = replace_list(gateway, err);
-    pthread_mutex_unlock(&gateway->reloading);
-    return outcome;
 }
 
 /* Using the servers */
@@ -228,11 +217,9 @@ json_t *gateway_server_tools(Gateway *gateway, const char *name, int cancel_fd, 
 
 Gateway *gateway_new(const Store *store, Sandbox *sandbox, Error *err)
 {
-    Gateway *gateway = malloc(sizeof *gateway);
-    if (!gateway) {
-        fail_memory(err);
+    Gateway *gateway = allocate(sizeof *gateway, err);
+    if (!gateway)
         return NULL;
-    }
     *gateway = (Gateway){.store = store,
                          .sandbox = sandbox,
                          .reloading = PTHREAD_MUTEX_INITIALIZER,

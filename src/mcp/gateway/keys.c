@@ -166,7 +166,7 @@ json_t *keys_find(const json_t *server, const char *name)
     json_t *values = json_object();
     const json_t *variables = json_object_get(server, "variables");
     for (size_t index = 0; index < json_array_size(variables); index++) {
-        const char *variable = json_string_value(json_array_get(variables, index)) ?: "";
+        const char *variable = json_text_at(variables, index) ?: "";
         json_object_set_new(values, variable, keyring_find(variable));
     }
     AUTO_FREE char *entry = json_object_get(server, "keys") ? keyring_name(server, name) : NULL;
@@ -184,7 +184,7 @@ int keys_check_found(const json_t *server, const json_t *values, Error *err)
         if (json_object_get(values, key_name(index).text))
             continue;
         fail(err, "mcp_config", "its key in \"%.80s\" is gone: keys are not stored, and %s",
-             json_string_value(json_array_get(places, index)) ?: "",
+             json_text_at(places, index) ?: "",
              json_object_get(server, "file") ? "its file no longer has this server as it was"
                                              : "the workspace has stopped since it was given");
         return with_fix(err, "add the server again; written as ${NAME}, a key is taken from the "

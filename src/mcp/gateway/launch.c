@@ -1,8 +1,5 @@
 #include "mcp/gateway/launch.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "mcp/gateway/config.h"
@@ -93,7 +90,7 @@ static int load_env_file(Sandbox *sandbox, const char *path, Arena *arena, Strin
     if (!list)
         return -1;
     for (size_t i = 0; i < json_array_size(list); i++)
-        vec_push(variables, arena_copy(arena, json_string_value(json_array_get(list, i)) ?: ""));
+        vec_push(variables, arena_copy(arena, json_text_at(list, i) ?: ""));
     if (variables->failed || arena->failed)
         return fail_memory(err);
     vec_each (variable, variables) {
@@ -148,18 +145,16 @@ static int set_limits(Command *command, const Plan *plan, Error *err)
 {
     Limits limits = tool_limits(plan);
     const struct {
-        const char *option;
+        OptionId id;
         uint64_t value;
-    } sizes[] = {{"memory", limits.memory},
-                 {"processes", limits.processes},
-                 {"file_size", limits.file_size},
-                 {"max_output", KIB}};
-    for (size_t index = 0; index < COUNT(sizes); index++) {
-        char text[24];
-        snprintf(text, sizeof text, "%" PRIu64, sizes[index].value);
-        if (sizes[index].value && command_set(command, sizes[index].option, text, err) < 0)
+    } sizes[] = {{OPT_MEMORY, limits.memory},
+                 {OPT_PROCESSES, limits.processes},
+                 {OPT_FILE_SIZE, limits.file_size},
+                 {OPT_MAX_OUTPUT, KIB}};
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        if (sizes[i].value &&
+            policy_store(command->options, sizes[i].id, (Value){.number = sizes[i].value}, err) < 0)
             return -1;
-    }
     if ((plan->limits.timeout_us && command_set(command, "timeout", NO_END, err) < 0) ||
         (plan->limits.idle_timeout_us && command_set(command, "idle_timeout", NO_END, err) < 0))
         return -1;
@@ -214,7 +209,7 @@ static int greet_stateless(Peer *peer, uint64_t deadline_us, Error *err)
     if (!result)
         return with_context(err, "it refused initialize");
     const json_t *tools = json_object_get(json_object_get(result, "capabilities"), "tools");
-    if (json_is_true(json_object_get(tools, "listChanged")))
+    if (json_get_flag(tools, "listChanged"))
         peer_tell(peer,
                   rpc_request(0, "subscriptions/listen",
                               json_pack("{s{sb}}", "notifications", "toolsListChanged", true)));
@@ -311,7 +306,7 @@ void launch_suggest_fix(const json_t *server, Error *err)
         with_fix(err, "\"command\" is the program alone; its arguments go in \"args\"");
     else if (is_missing)
         with_fix(err, "install it in the workspace with --npm or --pip, or show it with --read");
-    else if (strings_contain(&(Strings){downloaders, COUNT(downloaders)}, path_name(program)))
+    else if (is_one_of(path_name(program), downloaders, COUNT(downloaders)))
         with_fix(err,
                  "%s may need to download the server: install that with --npm or --pip instead, or "
                  "allow the registry with --allow-host",

@@ -2,11 +2,13 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/redact.h"
 #include "mcp/lines.h"
 #include "mcp/outbox.h"
+#include "os/holding.h"
 #include "os/wakeup.h"
 
 enum {
@@ -17,7 +19,7 @@ enum {
 
 /* A question without an answer yet. It lives on the stack of the thread that asked. */
 typedef struct Pending {
-    struct Pending *next;
+    LIST_ENTRY(Pending) link;
     json_int_t id;
     Wakeup wakeup;
     json_t *note; /* the newest progress */
@@ -38,7 +40,7 @@ struct Peer {
     pthread_mutex_t lock;
     const Revision *revision;
     Outbox outbox;
-    Pending *pending;
+    LIST_HEAD(, Pending) pending;
     json_int_t last_id;
     bool admits;
     bool interrupted;
@@ -52,12 +54,11 @@ struct Peer {
 void peer_log(Peer *peer, const char *data, size_t size)
 {
     size_t kept = MIN(size, (size_t)PEER_LOG_SIZE);
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     for (const char *at = data + size - kept; at < data + size; at++)
         buf_putc(&peer->log, (char)(*at ?: ' '));
     if (peer->log.size > PEER_LOG_SIZE)
         buf_drop_front(&peer->log, peer->log.size - PEER_LOG_SIZE);
-    pthread_mutex_unlock(&peer->lock);
 }
 
 void peer_add_log_to(Peer *peer, Buf *out)
@@ -93,7 +94,7 @@ static void settle(Pending *pending, json_t *result)
 
 static Pending *find_pending(const Peer *peer, const json_t *id)
 {
-    for (Pending *pending = peer->pending; pending; pending = pending->next)
+    for (Pending *pending = LIST_FIRST(&peer->pending); pending; pending = LIST_NEXT(pending, link))
         if (!pending->done && json_is_integer(id) && pending->id == json_integer_value(id))
             return pending;
     return NULL;
@@ -109,17 +110,16 @@ static void add_meta(const Peer *peer, json_t *params)
 
 void peer_tell(Peer *peer, json_t *message)
 {
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     add_meta(peer, json_object_get(message, "params"));
     enqueue(peer, message);
-    pthread_mutex_unlock(&peer->lock);
 }
 
 /* Receiving */
 
 static void read_error(const json_t *error, Error *err)
 {
-    bool is_remote = json_integer_value(json_object_get(error, "code")) == RPC_REMOTE_ERROR;
+    bool is_remote = json_get_integer(error, "code") == RPC_REMOTE_ERROR;
     fail(err, is_remote ? "remote" : "server_error", "%s",
          json_get_text(error, "message") ?: "an answer without a result");
     if (is_remote)
@@ -129,25 +129,22 @@ static void read_error(const json_t *error, Error *err)
 static void take_response(Peer *peer, const json_t *message, const Error *problem)
 {
     json_t *result = json_object_get(message, "result");
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     Pending *pending = find_pending(peer, json_object_get(message, "id"));
-    if (pending && !problem && json_is_object(result)) {
-        settle(pending, result);
-    } else if (pending) {
-        if (problem)
-            *pending->err = *problem;
-        else
-            read_error(json_object_get(message, "error"), pending->err);
-        settle(pending, NULL);
-    }
-    pthread_mutex_unlock(&peer->lock);
+    if (!pending)
+        return;
+    if (problem)
+        *pending->err = *problem;
+    else if (!json_is_object(result))
+        read_error(json_object_get(message, "error"), pending->err);
+    settle(pending, !problem && json_is_object(result) ? result : NULL);
 }
 
 static void take_progress(Peer *peer, const json_t *params)
 {
     json_t *amount = json_object_get(params, "progress");
     json_t *total = json_object_get(params, "total");
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     Pending *pending = find_pending(peer, json_object_get(params, "progressToken"));
     if (pending && json_is_number(amount)) {
         json_decref(pending->note);
@@ -156,7 +153,6 @@ static void take_progress(Peer *peer, const json_t *params)
                                   json_get_text(params, "message"));
         wakeup_send(&pending->wakeup);
     }
-    pthread_mutex_unlock(&peer->lock);
 }
 
 /* Nothing of a server's reaches the client unasked: no sampling, no elicitation, no roots. */
@@ -270,10 +266,9 @@ int peer_drive(Peer *peer, uint64_t not_before_us, Error *err)
 /* Takes the query's parameters. Whatever happens, follow it with `conclude`. */
 static void submit(Peer *peer, const Query *query, Pending *pending, bool by_driver)
 {
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     pending->id = ++peer->last_id;
-    pending->next = peer->pending;
-    peer->pending = pending;
+    LIST_INSERT_HEAD(&peer->pending, pending, link);
     add_meta(peer, query->params);
     if (query->progress)
         json_object_set_new(rpc_meta(query->params), "progressToken", json_integer(pending->id));
@@ -285,17 +280,13 @@ static void submit(Peer *peer, const Query *query, Pending *pending, bool by_dri
         fail(pending->err, "timeout", "it does not read its input");
         settle(pending, NULL);
     }
-    pthread_mutex_unlock(&peer->lock);
 }
 
 /* `reason` is the failure unless an answer has come. */
 static json_t *conclude(Peer *peer, Pending *pending, const Error *reason)
 {
     pthread_mutex_lock(&peer->lock);
-    Pending **at = &peer->pending;
-    while (*at != pending)
-        at = &(*at)->next;
-    *at = pending->next;
+    LIST_REMOVE(pending, link);
     if (!pending->done)
         *pending->err = *reason;
     if (!pending->done && peer->admits)
@@ -352,13 +343,11 @@ json_t *peer_ask(Peer *peer, const Query *query, Error *err)
     Error reason = {0};
     uint64_t next_us = 0;
     for (uint64_t until; (until = relay_progress(peer, query, &pending, &next_us));) {
-        struct pollfd polled[] = {{.fd = pending.wakeup.fd, .events = POLLIN},
-                                  {.fd = query->cancel_fd, .events = POLLIN}};
-        best_effort(poll(polled, COUNT(polled), ms_until(until)));
+        unsigned ready = wait_readable(pending.wakeup.fd, query->cancel_fd, ms_until(until));
         wakeup_clear(&pending.wakeup);
-        if (polled[1].revents)
+        if (ready & WAIT_CANCELLED)
             fail(&reason, "cancelled", "the call was cancelled");
-        if (polled[1].revents || check_deadline(query, &reason) < 0)
+        if (ready & WAIT_CANCELLED || check_deadline(query, &reason) < 0)
             break;
     }
     return conclude(peer, &pending, &reason);
@@ -406,28 +395,25 @@ int peer_start(Peer *peer, Sandbox *sandbox, const Command *command, Error *err)
 
 void peer_set_revision(Peer *peer, const Revision *revision)
 {
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     peer->revision = revision;
-    pthread_mutex_unlock(&peer->lock);
 }
 
 void peer_admit(Peer *peer)
 {
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     peer->admits = true;
-    pthread_mutex_unlock(&peer->lock);
 }
 
 void peer_interrupt(Peer *peer, const Error *cause, bool for_good)
 {
-    pthread_mutex_lock(&peer->lock);
+    HOLDING(&peer->lock);
     if (for_good || (peer->admits && !peer->closed)) {
         peer->interrupted = true;
         peer->closed = for_good;
         peer->cause = *cause;
         wakeup_send(&peer->wakeup);
     }
-    pthread_mutex_unlock(&peer->lock);
 }
 
 void peer_end(Peer *peer, const Error *cause)
@@ -435,7 +421,8 @@ void peer_end(Peer *peer, const Error *cause)
     pthread_mutex_lock(&peer->lock);
     peer->admits = false;
     peer->cause = *cause;
-    for (Pending *pending = peer->pending; pending; pending = pending->next) {
+    for (Pending *pending = LIST_FIRST(&peer->pending); pending;
+         pending = LIST_NEXT(pending, link)) {
         if (!pending->done) {
             *pending->err = *cause;
             settle(pending, NULL);

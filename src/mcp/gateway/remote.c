@@ -7,6 +7,7 @@
 #include "mcp/gateway/expand.h"
 #include "mcp/gateway/keys.h"
 #include "net/net.h"
+#include "os/holding.h"
 #include "os/spawn.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
@@ -88,11 +89,9 @@ static Policy *make_policy(const Remote *remote, Error *err)
     if (!stored || workspace_add_hosts(remote->store, stored, err) < 0 ||
         check_allowed(remote, stored, err) < 0)
         return NULL;
-    CLEANUP(policy_release) Policy *policy = policy_new();
-    if (!policy) {
-        fail_memory(err);
+    CLEANUP(policy_release) Policy *policy = check_memory(policy_new(), err);
+    if (!policy)
         return NULL;
-    }
     const char *program = program_path(PROGRAM_REMOTE, err);
     if (!program || policy_add(policy, OPT_READ, program, NULL, NULL, err) < 0 ||
         copy_options(policy, stored, rule_options, COUNT(rule_options), err) < 0 ||
@@ -140,7 +139,7 @@ static int check_is_private(const Remote *remote, const char *header, Error *err
 static int place_variable(Remote *remote, const Plan *workspace, const Rules *rules,
                           const char *name, const char *header, Error *err)
 {
-    const char *value = config_find_variable(&remote->known, name) ?: "";
+    const char *value = variable_value(&remote->known, name) ?: "";
     int is_shared = check_shared_secret(remote, rules, name, err);
     if (is_shared < 0)
         return -1;
@@ -246,7 +245,7 @@ static void collect_environment(Remote *remote, const Plan *workspace, Strings *
         vec_push(out, *callers);
     vec_each (name, &remote->own_secrets)
         variable_put(out, arena_printf(&remote->arena, "%s=%s", *name,
-                                       config_find_variable(&remote->known, *name)));
+                                       variable_value(&remote->known, *name)));
     vec_push(out, NULL);
 }
 
@@ -273,7 +272,7 @@ static int add_headers(Remote *remote, const json_t *server, Error *err)
     const Strings *inside = &sandbox_plan(remote->sandbox)->env;
     vec_each (name, &remote->secrets)
         variable_put(&remote->known, arena_printf(&remote->arena, "%s=%s", *name,
-                                                  config_find_variable(inside, *name) ?: ""));
+                                                  variable_value(inside, *name) ?: ""));
     json_t *headers = expand_headers(remote, server, err);
     if (!headers)
         return -1;
@@ -284,11 +283,9 @@ static int add_headers(Remote *remote, const json_t *server, Error *err)
 
 Remote *remote_open(const Store *store, const Sandbox *workspace, const json_t *server, Error *err)
 {
-    Remote *remote = calloc(1, sizeof *remote);
-    if (!remote) {
-        fail_memory(err);
+    Remote *remote = allocate(sizeof *remote, err);
+    if (!remote)
         return NULL;
-    }
     const Plan *plan = sandbox_plan(workspace);
     const json_t *report = json_object_get(sandbox_ticket(workspace)->profile, "report");
     const char *backend = json_get_text(report, "backend") ?: "";
@@ -345,7 +342,7 @@ void remote_explain(const Remote *remote, Error *err)
 
 void remotes_follow_rules(void)
 {
-    pthread_mutex_lock(&lock);
+    HOLDING(&lock);
     for (Remote *remote = LIST_FIRST(&remotes); remote; remote = LIST_NEXT(remote, link)) {
         Error ignored;
         Relay *relay = sandbox_relay(remote->sandbox);
@@ -353,5 +350,4 @@ void remotes_follow_rules(void)
         if (!policy || (relay && relay_set_rules(relay, policy, &ignored) < 0))
             sandbox_stop(remote->sandbox);
     }
-    pthread_mutex_unlock(&lock);
 }

@@ -1,12 +1,12 @@
 #include "mcp/gateway/upstream.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
 #include "mcp/gateway/config.h"
 #include "mcp/gateway/launch.h"
+#include "os/holding.h"
 #include "os/wakeup.h"
 
 enum {
@@ -184,7 +184,7 @@ static bool needs_start(const Upstream *upstream, bool for_listing)
 
 void upstream_start(Upstream *upstream, bool for_listing)
 {
-    pthread_mutex_lock(&upstream->lock);
+    HOLDING(&upstream->lock);
     if (needs_start(upstream, for_listing)) {
         int problem =
             upstream->has_thread ? 0 : pthread_create(&upstream->thread, NULL, run, upstream);
@@ -194,37 +194,32 @@ void upstream_start(Upstream *upstream, bool for_listing)
         set_state(upstream, problem ? STATE_FAILED : STATE_STARTING);
         pthread_cond_signal(&upstream->wanted);
     }
-    pthread_mutex_unlock(&upstream->lock);
 }
 
 void upstream_await(Upstream *upstream, uint64_t patience_us, int cancel_fd)
 {
-    struct pollfd polled[] = {{.fd = upstream->settled.fd, .events = POLLIN},
-                              {.fd = cancel_fd, .events = POLLIN}};
-    while (!polled[1].revents) {
+    for (;;) {
         pthread_mutex_lock(&upstream->lock);
         bool starting = upstream->state == STATE_STARTING;
         uint64_t deadline = patience_us ? upstream->since_us + patience_us : 0;
         pthread_mutex_unlock(&upstream->lock);
-        if (!starting || poll(polled, COUNT(polled), ms_until(deadline)) == 0)
+        if (!starting ||
+            wait_readable(upstream->settled.fd, cancel_fd, ms_until(deadline)) != WAIT_READY)
             return;
     }
 }
 
 static int check_state(Upstream *upstream, Error *err)
 {
-    int outcome = 0;
-    pthread_mutex_lock(&upstream->lock);
-    if (upstream->closed) {
-        outcome = fail(err, "gateway", "MCP server \"%s\" was removed or replaced", upstream->name);
-    } else if (upstream->state == STATE_STARTING) {
-        outcome = fail(err, "cancelled", "MCP server \"%s\" is still starting", upstream->name);
-    } else if (upstream->state != STATE_RUNNING) {
-        *err = upstream->cause;
-        outcome = -1;
-    }
-    pthread_mutex_unlock(&upstream->lock);
-    return outcome;
+    HOLDING(&upstream->lock);
+    if (upstream->closed)
+        return fail(err, "gateway", "MCP server \"%s\" was removed or replaced", upstream->name);
+    if (upstream->state == STATE_STARTING)
+        return fail(err, "cancelled", "MCP server \"%s\" is still starting", upstream->name);
+    if (upstream->state == STATE_RUNNING)
+        return 0;
+    *err = upstream->cause;
+    return -1;
 }
 
 int upstream_check(Upstream *upstream, Error *err)
@@ -312,28 +307,24 @@ json_t *upstream_call(Upstream *upstream, const ToolCall *call)
 
 void upstream_add_tools(Upstream *upstream, json_t *tools)
 {
-    pthread_mutex_lock(&upstream->lock);
+    HOLDING(&upstream->lock);
     json_array_extend(tools, upstream->catalog.tools);
     upstream->listed = true;
-    pthread_mutex_unlock(&upstream->lock);
 }
 
 json_t *upstream_describe(Upstream *upstream)
 {
     AUTO_BUF Buf log = {0};
     peer_add_log_to(upstream->peer, &log);
-    pthread_mutex_lock(&upstream->lock);
+    HOLDING(&upstream->lock);
     const json_t *tools = upstream->catalog.tools;
     json_t *names = tools ? json_array() : json_null();
     for (size_t index = 0; index < json_array_size(tools); index++)
         json_array_append(names, json_object_get(json_array_get(tools, index), "name"));
     bool has_cause = upstream->state == STATE_CRASHED || upstream->state == STATE_FAILED;
-    json_t *description =
-        json_pack("{ss so so so}", "state", state_names[upstream->state], "tools", names, "error",
-                  has_cause ? json_from_error(&upstream->cause) : json_null(), "log",
-                  json_text(buf_text(&log)));
-    pthread_mutex_unlock(&upstream->lock);
-    return description;
+    return json_pack("{ss so so so}", "state", state_names[upstream->state], "tools", names,
+                     "error", has_cause ? json_from_error(&upstream->cause) : json_null(), "log",
+                     json_text(buf_text(&log)));
 }
 
 const char *upstream_name(const Upstream *upstream)
@@ -356,11 +347,9 @@ bool upstream_owns(const Upstream *upstream, const char *tool)
 Upstream *upstream_new(const char *name, const json_t *server, const Store *store, Sandbox *sandbox,
                        UpstreamListener listener, void *context, Error *err)
 {
-    Upstream *upstream = malloc(sizeof *upstream);
-    if (!upstream) {
-        fail_memory(err);
+    Upstream *upstream = allocate(sizeof *upstream, err);
+    if (!upstream)
         return NULL;
-    }
     *upstream = (Upstream){
         .users = 1,
         .name = strdup(name),

@@ -64,9 +64,9 @@ const json_t *exchange_id(const Exchange *exchange)
 Exchange *exchange_find(const Bridge *bridge, const json_t *id)
 {
     Exchange *exchange;
-    TAILQ_FOREACH(exchange, &bridge->exchanges, link)
-    if (exchange->stage != STAGE_DONE && json_equal(exchange_id(exchange), id))
-        return exchange;
+    TAILQ_FOREACH (exchange, &bridge->exchanges, link)
+        if (exchange->stage != STAGE_DONE && json_equal(exchange_id(exchange), id))
+            return exchange;
     return NULL;
 }
 

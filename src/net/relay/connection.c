@@ -114,9 +114,9 @@ bool connection_is_inspected(const Connection *connection)
 bool connections_have_syn(const Hub *hub, const Syn *syn)
 {
     const Connection *connection;
-    LIST_FOREACH(connection, &hub->connections, link)
-    if (memcmp(&connection->syn, syn, sizeof *syn) == 0)
-        return true;
+    LIST_FOREACH (connection, &hub->connections, link)
+        if (memcmp(&connection->syn, syn, sizeof *syn) == 0)
+            return true;
     return false;
 }
 
@@ -129,9 +129,9 @@ static bool is_sending(const Connection *connection)
 bool connections_are_sending(const Hub *hub)
 {
     const Connection *connection;
-    LIST_FOREACH(connection, &hub->connections, link)
-    if (is_sending(connection))
-        return true;
+    LIST_FOREACH (connection, &hub->connections, link)
+        if (is_sending(connection))
+            return true;
     return false;
 }
 

@@ -43,9 +43,9 @@ static void admit(Entrance *entrance, int client)
 static void resume(int fd UNUSED, short what UNUSED, void *hub)
 {
     Entrance *entrance;
-    LIST_FOREACH(entrance, &((Hub *)hub)->entrances, link)
-    if (entrance->role != SOCKET_RESOLVER)
-        event_add(&entrance->event, NULL);
+    LIST_FOREACH (entrance, &((Hub *)hub)->entrances, link)
+        if (entrance->role != SOCKET_RESOLVER)
+            event_add(&entrance->event, NULL);
 }
 
 static void accept_clients(Entrance *entrance, int listener)
@@ -105,8 +105,7 @@ static int open_loopback_port(Hub *hub, const Rule *rule, Error *err)
 {
     size_t count = 0;
     Entrance *entrance;
-    LIST_FOREACH(entrance, &hub->entrances, link)
-    {
+    LIST_FOREACH (entrance, &hub->entrances, link) {
         if (entrance->role == SOCKET_LOOPBACK && loopback_serves(&entrance->place, rule))
             return 0;
         if (entrance->role == SOCKET_PUBLISHED && entrance->place.port == rule->port)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "os/holding.h"
 #include "runner/warm/admit.h"
 #include "runner/warm/launcher.h"
 
@@ -84,14 +85,13 @@ static void start(Warm *warm, bool is_admitted, Error *err)
     uint64_t longer_us = MIN(MAX(2 * warm->pause_us, FIRST_PAUSE_US), LONGEST_PAUSE_US);
     warm->pause_us = launcher ? 0 : longer_us;
 
-    pthread_mutex_lock(&warm->lock);
+    HOLDING(&warm->lock);
     warm->launcher = launcher;
     warm->is_large = is_large;
     warm->starts += launcher != NULL;
     warm->check_us = now_us() + (warm->pause_us ?: CHECK_INTERVAL_US);
     buf_free(&warm->note);
     warm->note = note;
-    pthread_mutex_unlock(&warm->lock);
 }
 
 /* `running` is the launcher as it was when this began. */
@@ -126,11 +126,9 @@ static Launcher *hold_launcher(Warm *warm, bool is_for_python)
 
 Warm *warm_new(const JobConfig *config, Error *err)
 {
-    Warm *warm = malloc(sizeof *warm);
-    if (!warm) {
-        fail_memory(err);
+    Warm *warm = allocate(sizeof *warm, err);
+    if (!warm)
         return NULL;
-    }
     *warm = (Warm){.jobs = job_config_sandbox(config, WARM_PROGRAM, true),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
     check_launcher(warm, NULL);
@@ -167,10 +165,8 @@ Sandbox *warm_open(Warm *warm, Lifetime lifetime, const char *program)
 
 json_t *warm_describe(Warm *warm)
 {
-    pthread_mutex_lock(&warm->lock);
-    json_t *state = json_pack("{ss so sI}", "launch", warm->launcher ? "warm" : "cold", "note",
-                              warm->note.size ? json_text(buf_text(&warm->note)) : json_null(),
-                              "starts", (json_int_t)warm->starts);
-    pthread_mutex_unlock(&warm->lock);
-    return state;
+    HOLDING(&warm->lock);
+    return json_pack("{ss so sI}", "launch", warm->launcher ? "warm" : "cold", "note",
+                     warm->note.size ? json_text(buf_text(&warm->note)) : json_null(), "starts",
+                     (json_int_t)warm->starts);
 }

@@ -285,8 +285,8 @@ static void scan_listing(Folders *folders, Folder *folder, DIR *listing)
     bool is_watched = watch_folder(folders, folder, dirfd(listing));
     bool is_whole = true;
     Folder *child;
-    LIST_FOREACH(child, &folder->children, sibling)
-    child->was_seen = false;
+    LIST_FOREACH (child, &folder->children, sibling)
+        child->was_seen = false;
     for (struct dirent *entry; errno = 0, (entry = next_entry(listing));) {
         if (starts_watching(folders) || folders->pass->cancelled)
             return;

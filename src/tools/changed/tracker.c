@@ -11,6 +11,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "os/holding.h"
 #include "os/thread.h"
 #include "os/wakeup.h"
 #include "tools/changed/folders.h"
@@ -84,8 +85,7 @@ static uint64_t brief_worker(Worker *worker)
     pass->has_calls = false;
     clock_gettime(FILE_CLOCK, &pass->cutoff);
     Span *span;
-    LIST_FOREACH(span, &tracker->spans, link)
-    {
+    LIST_FOREACH (span, &tracker->spans, link) {
         if (!span->has_begun)
             continue;
         pass->has_calls = true;
@@ -123,8 +123,7 @@ static void answer(Worker *worker)
 {
     Tracker *tracker = worker->tracker;
     Span *span;
-    LIST_FOREACH(span, &tracker->spans, link)
-    {
+    LIST_FOREACH (span, &tracker->spans, link) {
         if (!span->awaited || span->awaited > worker->pass.number)
             continue;
         span->awaited = 0;
@@ -288,8 +287,8 @@ static void replace_stuck_worker(Tracker *tracker)
     tracker->stuck[slot] = TAKE(tracker->worker);
     tracker->stalled[slot] = device;
     Span *span;
-    LIST_FOREACH(span, &tracker->spans, link)
-    span->incomplete = true;
+    LIST_FOREACH (span, &tracker->spans, link)
+        span->incomplete = true;
     tracker->is_asked = true;
     start_worker(tracker);
 }
@@ -343,19 +342,17 @@ static bool ask_for_pass(Tracker *tracker, Span *span)
 
 void tracker_begin(Tracker *tracker, Span *span)
 {
-    pthread_mutex_lock(&tracker->lock);
+    HOLDING(&tracker->lock);
     LIST_INSERT_HEAD(&tracker->spans, span, link);
     if (!ask_for_pass(tracker, span))
         begin_span(span, tracker->passes - (tracker->passes > 0));
-    pthread_mutex_unlock(&tracker->lock);
 }
 
 void tracker_end(Tracker *tracker, Span *span)
 {
-    pthread_mutex_lock(&tracker->lock);
+    HOLDING(&tracker->lock);
     ask_for_pass(tracker, span);
     LIST_REMOVE(span, link);
-    pthread_mutex_unlock(&tracker->lock);
 }
 
 Tracker *tracker_new(int workdir, int lower)

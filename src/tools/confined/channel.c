@@ -11,18 +11,6 @@ enum {
     MAX_MESSAGE = 272 * MIB, /* the largest content that `write` takes, in UTF-32 */
 };
 
-json_t *failure_to_value(const Error *err)
-{
-    return json_pack("[oi]", json_from_error(err), err->errnum);
-}
-
-int failure_from_value(const json_t *value, Error *err)
-{
-    json_to_error(json_array_get(value, 0), err);
-    err->errnum = (int)json_integer_value(json_array_get(value, 1));
-    return -1;
-}
-
 static int break_off(Channel *channel, Error *err)
 {
     channel->is_broken = true;
@@ -78,7 +66,7 @@ static int answer(Channel *channel, int type, const json_t *request, const Serve
     fail_memory(err); /* for a handler that hands on jansson's NULL */
     json_t *value = served->handlers[type](served->context, request, err);
     return send_value(channel, value ? CHANNEL_ANSWER : CHANNEL_FAILURE,
-                      value ?: failure_to_value(err), err);
+                      value ?: json_from_error_with_errno(err), err);
 }
 
 json_t *channel_ask(Channel *channel, ChannelType type, json_t *request, const Served *served,
@@ -90,7 +78,7 @@ json_t *channel_ask(Channel *channel, ChannelType type, json_t *request, const S
         if (got == CHANNEL_ANSWER)
             return TAKE(value);
         if (got == CHANNEL_FAILURE)
-            outcome = failure_from_value(value, err);
+            outcome = json_to_error(value, err);
         else
             outcome = got < 0 ? -1 : answer(channel, got, value, served, err);
     }

@@ -61,7 +61,3 @@ json_t *channel_ask(Channel *channel, ChannelType type, json_t *request, const S
                     Error *err);
 /* Waits for one request, and answers it. */
 void channel_serve(Channel *channel, const Served *served);
-
-/* An Error with its errno, and back. Reading returns -1, like `fail`. */
-json_t *failure_to_value(const Error *err);
-int failure_from_value(const json_t *value, Error *err);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "policy/look.h"
 #include "workspace/builtin_call.h"
 #include "workspace/sources.h"
 
@@ -21,10 +22,7 @@ int context_of_owner(Sandbox *sandbox, Context *context, Error *err)
     const Plan *plan = sandbox_plan(sandbox);
     AUTO_ARENA Arena arena = {0};
     const char *root = path_join(&arena, plan->home, ROOT_NAME);
-    const Mount *holder = NULL;
-    vec_each (mount, &plan->mounts)
-        if (path_within(root, mount->target))
-            holder = mount;
+    const Mount *holder = mounts_holder_of_path(&plan->mounts, root);
     if (!holder || !(holder->kind == MOUNT_TMPFS || (holder->flags & MOUNT_OURS))) {
         fail(err, "policy", "skills and offloaded files have no place: %s is not private", root);
         return with_fix(err, "show the folders that you need instead of your whole home");
@@ -72,11 +70,7 @@ int context_rename(const Context *context, const char *from, const char *to, Err
 int context_check_source(const Store *store, const char *path, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    AUTO_JSON json_t *record = record_read(store, err);
-    if (!record)
-        return -1;
-    const json_t *sources = json_object_get(record, "sources");
-    return sources_resolve(store, sources, path, FOLLOW_WITHIN, &arena, err) ? 0 : -1;
+    return sources_resolve(store, path, FOLLOW_WITHIN, &arena, err) ? 0 : -1;
 }
 
 int context_check_source_for(const Sandbox *workspace, const char *path, Error *err)

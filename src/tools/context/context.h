@@ -26,7 +26,7 @@ int context_of_facts(Sandbox *workspace, const json_t *facts, Context *context, 
 /* The inside path of "skills", "sessions" or "data". */
 const char *context_folder(const Context *context, Arena *arena, const char *name);
 
-/* The commands of helper/builtin/context.h. The error is "file", and has an errno. */
+/* The commands of helper/builtin/files.h. The error is "file", and has an errno. */
 int context_send_file(const Context *context, const char *builtin, const char *path,
                       const void *data, size_t size, Error *err);
 int context_rename(const Context *context, const char *from, const char *to, Error *err);

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/quantity.h"
 #include "policy/secrets/secrets.h"
@@ -45,8 +46,9 @@ static void add_place(Buf *out, const char *path, const char *meaning)
     buf_printf(out, ": %s\n", meaning);
 }
 
-static const char *describe_workdir(const Plan *plan, const Mount *mount)
+static const char *describe_workdir(const Plan *plan)
 {
+    const Mount *mount = mounts_find(&plan->mounts, plan->cwd, strlen(plan->cwd));
     if (mount && mount->kind == MOUNT_READ)
         return "the working folder, read-only.";
     if (mount && mount->kind == MOUNT_OVERLAY)
@@ -54,14 +56,6 @@ static const char *describe_workdir(const Plan *plan, const Mount *mount)
     if (policy_has(plan->policy, OPT_WORKDIR))
         return "the working folder. These are the user's real files.";
     return "the working folder, which is yours.";
-}
-
-static const Mount *find_mount(const Plan *plan, const char *target)
-{
-    vec_each (mount, &plan->mounts)
-        if (same(mount->target, target))
-            return mount;
-    return NULL;
 }
 
 /* The guards inside the workdir are named too: a model will run into them, and should know why. */
@@ -121,11 +115,11 @@ static void add_idle_venv(Buf *out, const Plan *plan)
 static void add_layout(Buf *out, const Sandbox *sandbox, bool has_private_home)
 {
     const Plan *plan = sandbox_plan(sandbox);
-    add_place(out, plan->cwd, describe_workdir(plan, find_mount(plan, plan->cwd)));
+    add_place(out, plan->cwd, describe_workdir(plan));
     add_idle_venv(out, plan);
     if (has_private_home)
         add_place(out, plan->home, "your private home, not the user's.");
-    const Mount *tmp = find_mount(plan, "/tmp");
+    const Mount *tmp = mounts_find(&plan->mounts, "/tmp", strlen("/tmp"));
     if (tmp && tmp->kind == MOUNT_TMPFS && tmp->size)
         buf_printf(out, "- /tmp: %s of scratch space, emptied when the sandbox stops.\n",
                    size_text(tmp->size).text);

@@ -213,9 +213,7 @@ static json_t *parse(const char *data, size_t size, Error *err)
     json_t *skill = json_pack("{sO? sO so}", "name", json_string_length(name) ? name : NULL,
                               "description", json_object_get(fields, "description"), "body",
                               json_text(body + strspn(body, "\n")));
-    if (!skill)
-        fail_memory(err);
-    return skill;
+    return check_memory(skill, err);
 }
 
 json_t *skill_file_parse(const char *data, size_t size, const char *path, Error *err)

@@ -6,10 +6,7 @@
 static bool is_seeded(const json_t *seeded, const char *path)
 {
     AUTO_JSON json_t *value = json_exact(path);
-    for (size_t index = 0; index < json_array_size(seeded); index++)
-        if (json_equal(json_array_get(seeded, index), value))
-            return true;
-    return false;
+    return json_array_has(seeded, value);
 }
 
 /* Each is checked before any is added, so that a fault is refused the same way at every start. */

@@ -1,6 +1,5 @@
 #include "tools/context/skills.h"
 
-#include "base/io.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -79,7 +78,7 @@ json_t *skills_list(const Context *context, Error *err)
     AUTO_CONFINED Confined parser = {0};
     AUTO_JSON json_t *skills = json_array();
     for (size_t index = 0; index < json_array_size(names); index++) {
-        const char *name = json_string_value(json_array_get(names, index));
+        const char *name = json_text_at(names, index);
         const char *folder = skill_path(context, &arena, name);
         if (index == SKILLS_MAX) {
             fail(err, "skill", "this and %zu more are past the limit of %d skills",
@@ -153,7 +152,7 @@ static int check_room(const Context *context, const char *name, bool replace, Er
     if (!names)
         return -1;
     for (size_t index = 0; index < json_array_size(names); index++)
-        if (same(json_string_value(json_array_get(names, index)), name))
+        if (same(json_text_at(names, index), name))
             return replace ? 0 : fail_taken(name, err);
     if (json_array_size(names) >= SKILLS_MAX)
         return fail(err, "skill", "the workspace has %d skills, which is the limit", SKILLS_MAX);

@@ -112,6 +112,5 @@ const Tool edit_tool = {
     .parameters = edit_parameters,
     .result_schema = "{\"path\": {\"type\": \"string\"}, \"replacements\": {\"type\": \"integer\"},"
                      "\"line\": {\"type\": \"integer\"}, " NOTE_SCHEMA_FIELDS "}",
-    .run = delegate_tool,
     .run_confined = run_edit,
 };

@@ -68,6 +68,5 @@ const Tool glob_tool = {
     .parameters = parameters,
     .result_schema = "{\"files\": {\"type\": \"array\", \"items\": {\"type\": \"string\"}},"
                      "\"total\": {\"type\": \"integer\"}, \"truncated\": {\"type\": \"boolean\"}}",
-    .run = delegate_tool,
     .run_confined = run_glob,
 };

@@ -71,19 +71,9 @@ static void add_form(Search *search, const Engine *engine, Strings *argv)
     }
 }
 
-/* How one run of a program has ended. */
-typedef struct {
-    int exit_code; /* -1 with an error */
-    Buf errors;
-} Finish;
-
-static void finish_free(Finish *finish)
-{
-    buf_free(&finish->errors);
-}
-
-static Finish run_engine(Search *search, const Engine *engine, const char *pattern,
-                         const char *path, Error *err)
+/* Returns as inside_run does. */
+static int run_engine(Search *search, const Engine *engine, const char *pattern, const char *path,
+                      Buf *errors, Error *err)
 {
     AUTO_VEC Strings argv = {0};
     for (const char *const *word = engine->words; *word; word++)
@@ -100,46 +90,45 @@ static Finish run_engine(Search *search, const Engine *engine, const char *patte
     /* In a UTF-8 locale grep would take a Latin-1 file for a binary one. */
     ProgramRun run = {argv.items, "LC_ALL=C", search->is_folder ? search->path : NULL,
                       .sink = hits_take, &search->hits};
-    Finish finish = {0};
-    finish.exit_code = argv.failed || search->arena.failed ? fail_memory(err)
-                                                           : inside_run(&run, &finish.errors, err);
-    return finish;
+    return argv.failed || search->arena.failed ? fail_memory(err) : inside_run(&run, errors, err);
 }
 
-static bool has_complained(const Finish *finish)
+static bool has_complained(int exit_code, const Buf *errors)
 {
-    return finish->exit_code > 1 && finish->errors.size > 0;
+    return exit_code > 1 && errors->size > 0;
 }
 
 /* A program that also complains of a harmless search lacks one of our options. */
-static bool is_unusable(Search *search, const Engine *engine, const Finish *finish, Error *err)
+static bool is_unusable(Search *search, const Engine *engine, int exit_code, const Buf *errors,
+                        Error *err)
 {
-    if (finish->exit_code < 0)
+    if (exit_code < 0)
         return same(err->code, "not_found") || same(err->code, "cannot_execute");
-    if (!has_complained(finish) || search->hits.count > 0)
+    if (!has_complained(exit_code, errors) || search->hits.count > 0)
         return false;
     const char *glob = TAKE(search->glob);
-    CLEANUP(finish_free) Finish probe = run_engine(search, engine, "x", "/dev/null", err);
+    AUTO_BUF Buf probe_errors = {0};
+    int probe = run_engine(search, engine, "x", "/dev/null", &probe_errors, err);
     search->glob = glob;
-    return has_complained(&probe);
+    return has_complained(probe, &probe_errors);
 }
 
-static int check_finish(const Search *search, const Finish *finish, Error *err)
+static int check_finish(const Search *search, int exit_code, const Buf *errors, Error *err)
 {
     if (search->hits.has_more)
         return 0;
-    if (has_complained(finish) && search->hits.count == 0) {
+    if (has_complained(exit_code, errors) && search->hits.count == 0) {
         AUTO_BUF Buf complaint = {0};
-        for (const char *at = buf_text(&finish->errors); *at; at++)
+        for (const char *at = buf_text(errors); *at; at++)
             if (!strchr(" \n", *at) || !strchr(" \n", at[1]))
                 buf_putc(&complaint, (char)(*at == '\n' ? ' ' : *at));
         fail(err, "bad_pattern", "%s", buf_text(&complaint));
         return with_fix(err, "correct the pattern, or set `literal` to search for plain text; for "
                              "further options, run the program in shell");
     }
-    if (finish->exit_code > 1 && !search->is_folder)
+    if (exit_code > 1 && !search->is_folder)
         return fail(err, "file", "cannot read %s", search->path);
-    return MIN(finish->exit_code, 0);
+    return MIN(exit_code, 0);
 }
 
 static int run_search(Search *search, Error *err)
@@ -148,11 +137,11 @@ static int run_search(Search *search, Error *err)
     if (same(path, "-"))
         path = "./-";
     for (size_t i = 0;; i++) {
-        CLEANUP(finish_free)
-        Finish finish =
-            run_engine(search, &engines[i], call_text(search->call, "pattern"), path, err);
-        if (i + 1 == COUNT(engines) || !is_unusable(search, &engines[i], &finish, err))
-            return check_finish(search, &finish, err);
+        AUTO_BUF Buf errors = {0};
+        int exit_code =
+            run_engine(search, &engines[i], call_text(search->call, "pattern"), path, &errors, err);
+        if (i + 1 == COUNT(engines) || !is_unusable(search, &engines[i], exit_code, &errors, err))
+            return check_finish(search, exit_code, &errors, err);
     }
 }
 
@@ -263,6 +252,5 @@ const Tool grep_tool = {
     .parameters = parameters,
     .result_schema = "{\"matches\": {\"type\": \"array\", \"items\": {\"type\": \"object\"}},"
                      "\"truncated\": {\"type\": \"boolean\"}}",
-    .run = delegate_tool,
     .run_confined = run_grep,
 };

@@ -19,20 +19,18 @@ static bool follows(const Hits *hits, const json_t *hit, json_int_t line, size_t
 {
     const json_t *last = json_array_get(hits->found, json_array_size(hits->found) - 1);
     return last && json_equal(json_object_get(last, "path"), json_object_get(hit, "path")) &&
-           json_integer_value(json_object_get(hit, "line")) <= line + (json_int_t)distance;
+           json_get_integer(hit, "line") <= line + (json_int_t)distance;
 }
 
 static void add_line_text(Hits *hits, const json_t *hit, const char *path)
 {
     const json_t *last = json_array_get(hits->found, json_array_size(hits->found) - 1);
-    if (hits->context > 0 && last &&
-        !follows(hits, hit, json_integer_value(json_object_get(last, "line")), 1))
+    if (hits->context > 0 && last && !follows(hits, hit, json_get_integer(last, "line"), 1))
         buf_puts(&hits->text, "--\n");
     char mark = json_object_get(hit, "context") ? '-' : ':';
     text_add_printable(&hits->text, path);
-    buf_printf(&hits->text, "%c%" JSON_INTEGER_FORMAT "%c%s\n", mark,
-               json_integer_value(json_object_get(hit, "line")), mark,
-               json_get_text(hit, "text") ?: "");
+    buf_printf(&hits->text, "%c%" JSON_INTEGER_FORMAT "%c%s\n", mark, json_get_integer(hit, "line"),
+               mark, json_get_text(hit, "text") ?: "");
 }
 
 static void describe_line(json_t *hit, const Buf *rest)
@@ -68,7 +66,7 @@ static void keep_hit(Hits *hits, json_t *hit, const char *path)
     }
     if (!is_context) {
         hits->count++;
-        hits->last_match_line = json_integer_value(json_object_get(hit, "line"));
+        hits->last_match_line = json_get_integer(hit, "line");
     }
     json_array_append(hits->found, hit);
 }

@@ -56,7 +56,7 @@ int inside_load(const char *path, Buf *out, size_t limit, Error *err)
     if (!answer || add_bytes(out, json_object_get(answer, "content"), 0, err) < 0)
         return -1;
     const json_t *failure = json_object_get(answer, "failure");
-    return failure ? failure_from_value(failure, err) : 0;
+    return failure ? json_to_error(failure, err) : 0;
 }
 
 json_t *inside_stat(const char *path, Error *err)

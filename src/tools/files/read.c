@@ -193,6 +193,5 @@ const Tool read_tool = {
                      "\"total_lines\": {\"type\": [\"integer\", \"null\"]},"
                      "\"next_offset\": {\"type\": [\"integer\", \"null\"]},"
                      "\"images\": {\"type\": \"array\"}}",
-    .run = delegate_tool,
     .run_confined = run_read,
 };

@@ -129,7 +129,7 @@ static json_t *run_write(const ToolCall *call, Error *err)
         buf_printf(&text, ", in %s", writing.encoding.name);
     if (writing.adds_cr)
         buf_puts(&text, ", with the CRLF line ends that it had");
-    if (json_is_true(json_object_get(saved, "is_private")))
+    if (json_get_flag(saved, "is_private"))
         buf_puts(&text, " (in your private home, which the user does not see)");
     return inside_saved_reply(
         saved, &text, json_pack("{so sI}", "path", json_text(path), "bytes", (json_int_t)size));
@@ -152,6 +152,5 @@ const Tool write_tool = {
     .result_schema =
         "{\"path\": {\"type\": \"string\"}, \"bytes\": {\"type\": \"integer\"}, " NOTE_SCHEMA_FIELDS
         "}",
-    .run = delegate_tool,
     .run_confined = run_write,
 };

@@ -151,7 +151,7 @@ static void note_loss(Cell *cell)
     Result *result = cell->result;
     AUTO_RESULT Result *end = stop(cell->notebook, cell->interrupted_us ? 0 : 1000);
     result->exit_code = -1;
-    if (end && !cell->interrupted_us) {
+    if (!cell->interrupted_us) {
         result->status = end->status;
         result->exit_code = end->exit_code;
         result->signal = end->signal;

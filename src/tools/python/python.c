@@ -1,5 +1,5 @@
-#include "tools/python/python.h"
 
+#include "tools/parts.h"
 #include "tools/python/notebook.h"
 #include "tools/run/report.h"
 

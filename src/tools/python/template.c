@@ -91,8 +91,6 @@ static Command *template_command(Toolbox *toolbox, Error *err)
 
 static int fail_start(const Result *result, Error *err)
 {
-    if (!result)
-        return fail_memory(err);
     if (result->status == STATUS_NOT_STARTED) {
         fail(err, "no_python", "%s", result->error.message);
         return with_fix(err, "use shell; the user must put Python 3.9 or later on the PATH inside");
@@ -107,21 +105,18 @@ static int fail_start(const Result *result, Error *err)
     return with_fix(err, "run python3 in shell to see why; a module of --preload may be the cause");
 }
 
-static uint64_t in_seconds(int seconds)
-{
-    return now_us() + (uint64_t)seconds * 1000000;
-}
-
 static int await_ready(Template *template, const ToolCall *call, Buf *note, Error *err)
 {
     Watch watch = {.call = call, .process = template->process};
-    WatchEvent event = watch_next(&watch, template->control, in_seconds(LONGEST_START_S));
+    WatchEvent event =
+        watch_next(&watch, template->control, deadline_in_ms(LONGEST_START_S * 1000));
     if (event == WATCH_CANCELLED)
         return fail(err, "cancelled", "the call was cancelled before its code ran");
     if (event == WATCH_DEADLINE)
         return fail(err, "python_start", "Python did not start within %d s", LONGEST_START_S);
     AUTO_FRAME Frame ready = {0};
-    if (frame_receive(template->control, &ready, MOST_NOTE, in_seconds(LONGEST_STEP_S)) == 0) {
+    if (frame_receive(template->control, &ready, MOST_NOTE,
+                      deadline_in_ms(LONGEST_STEP_S * 1000)) == 0) {
         buf_free(note);
         buf_puts(note, buf_text(&ready.body));
         return 0;
@@ -148,7 +143,7 @@ static int start(Template *template, const ToolCall *call, Buf *note, Error *err
 static int expect(int socket, uint32_t type, void *body, size_t size)
 {
     AUTO_FRAME Frame frame = {0};
-    if (frame_receive(socket, &frame, size, in_seconds(LONGEST_STEP_S)) < 0)
+    if (frame_receive(socket, &frame, size, deadline_in_ms(LONGEST_STEP_S * 1000)) < 0)
         return -1;
     errno = EPROTO;
     if (frame.head.type != type || frame.body.size != size)

@@ -1,13 +1,13 @@
-#include "tools/run/job.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/io.h"
 #include "base/text.h"
+#include "os/holding.h"
 #include "tools/delegate.h"
+#include "tools/parts.h"
 #include "tools/run/clip.h"
 #include "tools/run/report.h"
 
@@ -39,39 +39,29 @@ static uint64_t advance_cursor(const JobCall *job, uint64_t offset)
 {
     char key[16];
     snprintf(key, sizeof key, "%d", job->id);
-    pthread_mutex_lock(&job->toolbox->lock);
-    uint64_t old = (uint64_t)json_integer_value(json_object_get(job->toolbox->cursors, key));
+    HOLDING(&job->toolbox->lock);
+    uint64_t old = (uint64_t)json_get_integer(job->toolbox->cursors, key);
     if (offset > old)
         json_object_set_new(job->toolbox->cursors, key, json_integer((json_int_t)offset));
-    pthread_mutex_unlock(&job->toolbox->lock);
     return old;
-}
-
-static bool is_running(const json_t *description)
-{
-    return json_is_true(json_object_get(description, "running"));
-}
-
-static void add_signal(Buf *text, int number)
-{
-    buf_printf(text, "has ended: signal %d%s", number,
-               number == SIGKILL ? ", which a snapshot or a stop of the sandbox sends too" : "");
 }
 
 static void add_state(Buf *text, const json_t *description)
 {
     const json_t *result = json_object_get(description, "result");
     const char *status = json_get_text(result, "status");
-    buf_printf(text, "job %d ", (int)json_integer_value(json_object_get(description, "id")));
-    if (is_running(description))
+    int signal = (int)json_get_integer(result, "signal");
+    buf_printf(text, "job %d ", (int)json_get_integer(description, "id"));
+    if (json_get_flag(description, "running"))
         buf_puts(text, "is running");
     else if (!status)
         buf_puts(text, "ended with the workspace");
     else if (same(status, "exited"))
-        buf_printf(text, "has ended: exit code %d",
-                   (int)json_integer_value(json_object_get(result, "exit_code")));
+        buf_printf(text, "has ended: exit code %d", (int)json_get_integer(result, "exit_code"));
     else if (same(status, "signaled"))
-        add_signal(text, (int)json_integer_value(json_object_get(result, "signal")));
+        buf_printf(text, "has ended: signal %d%s", signal,
+                   signal == SIGKILL ? ", which a snapshot or a stop of the sandbox sends too"
+                                     : "");
     else
         buf_printf(text, "has ended: %s", status);
     if (json_get_text(result, "limit"))
@@ -92,9 +82,9 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
         buf_printf(&text, "\nnote: %" PRIu64 " earlier bytes are gone from its log", lost);
     if (output->kept.size == 0)
         buf_puts(&text, "\nno new output");
-    json_t *fields =
-        json_pack("{si sb sn sn sI sO?}", "id", job->id, "running", is_running(description),
-                  "output", "output_file", "lost_bytes", (json_int_t)lost, "result", result);
+    json_t *fields = json_pack("{si sb sn sn sI sO?}", "id", job->id, "running",
+                               json_get_flag(description, "running"), "output", "output_file",
+                               "lost_bytes", (json_int_t)lost, "result", result);
     json_t *request = json_pack("{so so s[o]}", "head", json_raw(&text), "fields", fields,
                                 "streams", report_stream("output", "new output", output));
     return delegate_render(job->toolbox, request, output, err);
@@ -105,13 +95,14 @@ static json_t *read_job(const JobCall *job, Error *err)
     uint64_t from = advance_cursor(job, 0);
     uint64_t offset = from;
     Output output = {0};
-    AUTO_JSON json_t *description = jobs_read(job->toolbox->jobs, job->id, &offset, JOB_LOG_SIZE,
-                                              &output.kept, job->patience, err);
+    AUTO_JSON json_t *description = jobs_read(job->toolbox->jobs, job->id, LOG_END, &offset,
+                                              JOB_LOG_SIZE, &output.kept, job->patience, err);
     json_t *reply = NULL;
     if (description) {
         uint64_t lost = offset - from - output.kept.size;
-        size_t held_back =
-            is_running(description) ? utf8_unfinished(buf_text(&output.kept), output.kept.size) : 0;
+        size_t held_back = json_get_flag(description, "running")
+                               ? utf8_unfinished(buf_text(&output.kept), output.kept.size)
+                               : 0;
         if (held_back > 0)
             buf_resize(&output.kept, output.kept.size - held_back);
         advance_cursor(job, offset - held_back);
@@ -160,11 +151,10 @@ static json_t *kill_job(const JobCall *job, Error *err)
 static void add_command(Buf *out, const json_t *words)
 {
     size_t count = json_array_size(words);
-    bool in_shell = count == 4 && same(json_string_value(json_array_get(words, 1)) ?: "", "-c") &&
-                    same(json_string_value(json_array_get(words, 2)) ?: "", "--");
+    bool in_shell = count == 4 && same(json_text_at(words, 1) ?: "", "-c") &&
+                    same(json_text_at(words, 2) ?: "", "--");
     for (size_t i = in_shell ? 3 : 0; i < count; i++)
-        buf_printf(out, "%s%s", out->size ? " " : "",
-                   json_string_value(json_array_get(words, i)) ?: "?");
+        buf_printf(out, "%s%s", out->size ? " " : "", json_text_at(words, i) ?: "?");
     if (out->size > 0)
         buf_resize(out, characters_size(out->data, out->size, COMMAND_SHOWN));
 }
@@ -185,9 +175,10 @@ static json_t *list_jobs(const JobCall *job, Error *err)
         buf_puts(&text, "; ");
         text_add_printable(&text, buf_text(&command));
         buf_putc(&text, '\n');
-        json_array_append_new(
-            listed, json_pack("{sO sb so}", "id", json_object_get(description, "id"), "running",
-                              is_running(description), "command", json_text(buf_text(&command))));
+        json_array_append_new(listed,
+                              json_pack("{sO sb so}", "id", json_object_get(description, "id"),
+                                        "running", json_get_flag(description, "running"), "command",
+                                        json_text(buf_text(&command))));
     }
     if (text.size == 0)
         buf_puts(&text, "there are no jobs");

@@ -18,7 +18,7 @@ enum {
 
 static const char *path_at(const json_t *files, size_t index)
 {
-    return json_string_value(json_array_get(json_array_get(files, index), 0));
+    return json_text_at(json_array_get(files, index), 0);
 }
 
 static size_t depth_of(const char *path)
@@ -82,7 +82,7 @@ static json_t *clip(Buf *out, const json_t *streams, size_t index, size_t room)
     Buf text = text_of(stream);
     size_t head = characters_size(text.data, text.size, room / 2);
     size_t tail = text.size - tail_start(text.data, text.size, room - room / 2);
-    uint64_t total = (uint64_t)json_integer_value(json_object_get(stream, "total"));
+    uint64_t total = (uint64_t)json_get_integer(stream, "total");
     Error err;
     AUTO_JSON json_t *path =
         channel_ask(&host_channel, ASK_SAVE_OUTPUT, json_integer((json_int_t)index), NULL, &err);
@@ -91,7 +91,7 @@ static json_t *clip(Buf *out, const json_t *streams, size_t index, size_t room)
     buf_printf(out, "\n[... %" PRIu64 " bytes left out; ", total - MIN(total, head + tail));
     if (!path)
         buf_printf(out, "they could not be saved: %s", err.message);
-    else if (json_is_true(json_object_get(stream, "truncated")))
+    else if (json_get_flag(stream, "truncated"))
         buf_printf(out, "more of the start and end is in %s", json_string_value(path));
     else
         buf_printf(out, "the whole output is in %s", json_string_value(path));
@@ -182,7 +182,7 @@ json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNU
     const json_t *streams = json_object_get(request, "streams");
     const json_t *files = json_object_get(request, "files");
     const json_t *figures = json_object_get(request, "figures");
-    bool is_incomplete = json_is_true(json_object_get(request, "incomplete"));
+    bool is_incomplete = json_get_flag(request, "incomplete");
     json_t *fields = json_object_get(request, "fields");
 
     AUTO_BUF Buf text = {0};
@@ -197,7 +197,7 @@ json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNU
     }
 
     json_t *reply = reply_new(&text, json_incref(fields));
-    if (json_is_true(json_object_get(request, "failed")))
+    if (json_get_flag(request, "failed"))
         reply_set_failed(reply);
     attach_files(reply, files, json_get_text(request, "workdir"));
     for (size_t i = 0; i < json_array_size(figures); i++)

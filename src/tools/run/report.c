@@ -60,38 +60,21 @@ void report_add_denied(Buf *text, const json_t *denied)
     }
 }
 
-static void add_warning(Buf *text, const json_t *warning)
+/* Leaves out those that are in `known`, which may be NULL. */
+static void add_warnings(Buf *text, const json_t *warnings, const json_t *known)
 {
-    buf_puts(text, "\nnote: ");
-    text_add_printable(text, json_string_value(warning) ?: "");
-}
-
-static void add_warnings(Buf *text, const json_t *warnings)
-{
-    size_t index;
-    json_t *warning;
-    json_array_foreach (warnings, index, warning)
-        add_warning(text, warning);
-}
-
-static bool is_standing(const Toolbox *toolbox, const json_t *warning)
-{
-    size_t index;
-    json_t *enforcement;
-    const json_t *profile = sandbox_ticket(toolbox->sandbox)->profile;
-    json_array_foreach (json_object_get(profile, "warnings"), index, enforcement)
-        if (json_equal(enforcement, warning))
-            return true;
-    return false;
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        if (json_array_has(known, json_array_get(warnings, i)))
+            continue;
+        buf_puts(text, "\nnote: ");
+        text_add_printable(text, json_text_at(warnings, i) ?: "");
+    }
 }
 
 void report_add_news(Buf *text, const Toolbox *toolbox, const json_t *warnings)
 {
-    size_t index;
-    json_t *warning;
-    json_array_foreach (warnings, index, warning)
-        if (!is_standing(toolbox, warning))
-            add_warning(text, warning);
+    const json_t *profile = sandbox_ticket(toolbox->sandbox)->profile;
+    add_warnings(text, warnings, json_object_get(profile, "warnings"));
 }
 
 json_t *report_stream(const char *key, const char *heading, const Output *output)
@@ -132,7 +115,7 @@ json_t *report_reply(Toolbox *toolbox, const Result *result, ChangeSearch *searc
     add_end(&head, result);
     add_timeout_advice(&head, result, plan);
     report_add_denied(&head, result->denied);
-    add_warnings(&head, result->warnings);
+    add_warnings(&head, result->warnings, NULL);
 
     json_t *request = json_pack("{so so s[oo] sb so so sb sO*}", "head", json_raw(&head), "fields",
                                 result_fields(result), "streams",

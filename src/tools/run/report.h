@@ -5,6 +5,7 @@
 #include "tools/changed/search.h"
 
 /* For a Tool's result_schema. */
+#define JOB_SCHEMA_FIELDS "\"id\": {\"type\": \"integer\"}, \"running\": {\"type\": \"boolean\"}"
 #define NOTE_SCHEMA_FIELDS                                                                         \
     "\"warnings\": {\"type\": \"array\"}, \"changes\": {\"type\": [\"object\", \"null\"]}"
 #define REPORT_SCHEMA_FIELDS                                                                       \

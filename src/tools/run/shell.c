@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "policy/variable.h"
-#include "tools/run/job.h"
 #include "tools/run/report.h"
 #include "tools/run/watch.h"
 #include "workspace/files.h"

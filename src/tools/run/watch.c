@@ -39,11 +39,9 @@ Command *tool_command(const Toolbox *toolbox, const char *const *argv, const Lim
         {OPT_FILE_SIZE, limits->file_size, usual->file_size},
         {OPT_MAX_OUTPUT, limits->max_output, usual->max_output},
     };
-    AUTO_COMMAND Command *command = command_new(argv);
-    if (!command) {
-        fail_memory(err);
+    AUTO_COMMAND Command *command = check_memory(command_new(argv), err);
+    if (!command)
         return NULL;
-    }
     for (size_t i = 0; i < COUNT(settings); i++)
         if (settings[i].wanted != settings[i].usual &&
             policy_store(command->options, settings[i].id, (Value){.number = settings[i].wanted},

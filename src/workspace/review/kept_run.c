@@ -82,10 +82,8 @@ static void kept_run_free(KeptRun *run)
 /* Takes `draft`, which is NULL after a failure. */
 static KeptRun *kept_run_in(Store *draft, Error *err)
 {
-    KeptRun *run = draft ? malloc(sizeof *run) : NULL;
+    KeptRun *run = draft ? allocate(sizeof *run, err) : NULL;
     if (!run) {
-        if (draft)
-            fail_memory(err);
         store_close(draft);
         return NULL;
     }
@@ -112,11 +110,7 @@ static Store *make_plain_draft(const char *state, const char *source, Error *err
         json_pack("{si sI s{so sb} s[] s[] s[] s{}}", "format", STORE_FORMAT, "created",
                   (json_int_t)time_spec(time_now()).tv_sec, "policy", "workdir", json_exact(source),
                   "cow", true, "environment", "withheld", "sources", "sections");
-    if (!record) {
-        fail_memory(err);
-        return NULL;
-    }
-    AUTO_STORE Store *draft = store_draft(state, err);
+    AUTO_STORE Store *draft = check_memory(record, err) ? store_draft(state, err) : NULL;
     return !draft || record_write(draft, record, err) < 0 ? NULL : TAKE(draft);
 }
 
@@ -208,10 +202,8 @@ void kept_run_finish(KeptRun *run, Result *result)
     bool keep = !counted || changes_count(&changes) > 0;
     if (keep)
         drop_touched(&changes);
-    if ((keep && give_name(run, &err) < 0) || !counted) {
-        if (result)
-            json_array_append_new(result->warnings, json_text(err.message));
-    }
+    if (((keep && give_name(run, &err) < 0) || !counted) && result)
+        json_array_append_new(result->warnings, json_text(err.message));
     if (!keep && run->named)
         remove_store(run);
     if (result && (!keep || run->named))

@@ -19,10 +19,7 @@ json_t *review_snapshots(const Store *store, Error *err)
         failed |=
             json_array_append_new(list, json_pack("{so sI}", "tag", json_text(one->tag), "created",
                                                   (json_int_t)time_spec(one->time).tv_sec));
-    if (!failed)
-        return TAKE(list);
-    fail_memory(err);
-    return NULL;
+    return check_memory(failed ? NULL : TAKE(list), err);
 }
 
 json_t *op_list_snapshots(OperationCall *call, Error *err)

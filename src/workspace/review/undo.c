@@ -12,13 +12,10 @@ static json_t *describe(const UndoRecord *record, const Changes *changes, Error 
     if (counts_of(changes, &counts, err) < 0)
         return NULL;
     AUTO_JSON json_t *report = counts_to_json(&counts);
-    if (json_object_update_new(report,
-                               json_pack("{so so sn}", "name",
-                                         json_text(*record->name == '.' ? NULL : record->name),
-                                         "workdir", json_text(record->workdir), "kept")) == 0)
-        return TAKE(report);
-    fail_memory(err);
-    return NULL;
+    json_t *about =
+        json_pack("{so so sn}", "name", json_text(*record->name == '.' ? NULL : record->name),
+                  "workdir", json_text(record->workdir), "kept");
+    return check_memory(json_object_update_new(report, about) < 0 ? NULL : TAKE(report), err);
 }
 
 static int apply_inverse(const UndoRecord *record, const char *state, ApplyOptions choices,

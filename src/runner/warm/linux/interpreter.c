@@ -120,7 +120,7 @@ int interpreter_start(Sandbox *sandbox, Process **process, Buf *note, Error *err
     close(ends[1]);
     if (!*process)
         return -1;
-    uint64_t deadline_us = now_us() + (uint64_t)LONGEST_START_S * 1000 * 1000;
+    uint64_t deadline_us = deadline_in_ms(LONGEST_START_S * 1000);
     if (await_ready(*process, control, note, deadline_us) < 0)
         return explain_end(*process, err);
     if ((send_library(control) < 0 || send_template(control, sandbox_plan(sandbox)) < 0) &&

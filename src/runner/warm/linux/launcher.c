@@ -4,14 +4,13 @@
  */
 #include "runner/warm/launcher.h"
 
-#include <poll.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
 #include "backend/stage.h"
-#include "base/io.h"
 #include "os/process.h"
 #include "os/socket.h"
+#include "os/wakeup.h"
 #include "policy/network/network.h"
 #include "runner/warm/linux/interpreter.h"
 #include "sandbox/init_link.h"
@@ -67,9 +66,7 @@ static void fork_close(void *state)
     close_fd(&job->lifeline);
     if (job->watch >= 0) {
         process_kill(job->watch);
-        struct pollfd end = {.fd = job->watch, .events = POLLIN};
-        while (poll(&end, 1, LONGEST_END_MS) < 0 && errno == EINTR)
-            continue;
+        wait_readable(job->watch, -1, LONGEST_END_MS);
     }
     close_fd(&job->watch);
     launcher_drop(job->launcher);
@@ -135,11 +132,9 @@ static int await_walls(Fork *job, Error *err)
 
 static Fork *fork_new(Launcher *launcher, Lifetime lifetime, Error *err)
 {
-    Fork *job = malloc(sizeof *job);
-    if (!job) {
-        fail_memory(err);
+    Fork *job = allocate(sizeof *job, err);
+    if (!job)
         return NULL;
-    }
     *job = (Fork){launcher_hold(launcher), .lifeline = -1, .door = -1, .watch = -1};
     if (order(job, lifetime, err) == 0 && await_walls(job, err) == 0)
         return job;
@@ -184,11 +179,9 @@ static int learn_profile(Launcher *launcher, Error *err)
 
 Launcher *launcher_start(SandboxConfig jobs, Buf *note, Error *err)
 {
-    Launcher *launcher = malloc(sizeof *launcher);
-    if (!launcher) {
-        fail_memory(err);
+    Launcher *launcher = allocate(sizeof *launcher, err);
+    if (!launcher)
         return NULL;
-    }
     *launcher = (Launcher){.holders = 1, .owner = getpid(), .control = -1, .setup = SETUP_EMPTY};
     launcher->setup.traits.host_network = network_is_host(jobs.policy);
     RootKind root = root_kind();
