@@ -43,8 +43,9 @@ static const Need needs[] = {
            "ca-certificates/extracted", "crypto-policies")},
     {"time zone and locale", AS_IT_IS, NAMES("localtime", "timezone", "locale.conf")},
     {"fonts and documents", AS_IT_IS,
-     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "groff", "manpath.config",
-           "man_db.conf", "ghostscript", "xml", "sgml")},
+     NAMES("fonts", "papersize", "texmf", "ImageMagick-*", "libreoffice", "groff", "ghostscript",
+           "xml", "sgml")},
+    {"fonts and documents", TOO_LARGE_TO_COPY, NAMES("manpath.config", "man_db.conf")},
     {"a browser's start-up flags", AS_IT_IS, NAMES("chromium.d")},
     {"terminals", IF_IT_HAS_FOLDERS, NAMES("terminfo")},
     {"the system's name", AS_IT_IS,
@@ -100,14 +101,24 @@ static const char *read_small(View *view, const char *real, off_t limit, struct 
                : NULL;
 }
 
+/* Debian's start-up file sets PS1 whatever it was, and so would hide that this is a sandbox. */
+static const char *keep_given_prompt(Arena *arena, const char *script)
+{
+    return arena_printf(arena,
+                        "given_PS1=${PS1-}; %s\n"
+                        "[ \"$given_PS1\" = '\\s-\\v\\$ ' ] || PS1=$given_PS1; unset given_PS1\n",
+                        script);
+}
+
 static void add_found(View *view, const Need *need, Resolved *path)
 {
     if (need->treatment == IF_IT_HAS_FOLDERS && lstat(path->real, &path->info) == 0 &&
         path->info.st_nlink == 2)
         return;
-    bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
-                    (is_checked(need) || !path_within(path->real, "/usr"));
     off_t limit = is_checked(need) ? READ_LIMIT : COPY_LIMIT;
+    bool may_copy = !S_ISDIR(path->info.st_mode) && need->treatment != TOO_LARGE_TO_COPY &&
+                    path->info.st_size <= limit &&
+                    (is_checked(need) || !path_within(path->real, "/usr"));
     const char *copy = may_copy ? read_small(view, path->real, limit, &path->info) : NULL;
     if (is_checked(need) &&
         (!copy ||
@@ -117,6 +128,8 @@ static void add_found(View *view, const Need *need, Resolved *path)
         view_show(view, path, MOUNT_READ, FROM_DEFAULT, need->reason);
         return;
     }
+    if (need->treatment == UNLESS_IT_SETS_SECRET)
+        copy = keep_given_prompt(view->arena, copy);
     view_add_file(view, path->real, copy, need->reason);
     view_show_links(view, path, FROM_DEFAULT, need->reason);
 }
@@ -175,9 +188,14 @@ static const char *field(const char *text, const char *otherwise)
 /* Service accounts have nologin or false, and a program that starts the user's shell needs one. */
 static bool is_usable_shell(const View *view, const char *path)
 {
+    if (!path || *path != '/' || ends_with(path, "/nologin") || ends_with(path, "/false"))
+        return false;
     Resolved shell;
-    return path && *path == '/' && !ends_with(path, "/nologin") && !ends_with(path, "/false") &&
-           (is_system(path) || view_shows(view, path)) && resolve_path(view->arena, path, &shell) &&
+    /* The usual case, in one call instead of one for each component. */
+    if (same(path_parent(view->arena, path), "/bin") && lstat(path, &shell.info) == 0 &&
+        S_ISREG(shell.info.st_mode))
+        return true;
+    return (is_system(path) || view_shows(view, path)) && resolve_path(view->arena, path, &shell) &&
            S_ISREG(shell.info.st_mode) && (is_system(shell.real) || view_shows(view, shell.real));
 }
 
