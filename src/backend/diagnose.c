@@ -3,8 +3,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "backend/probe.h"
 #include "base/io.h"
+
+typedef struct {
+    const char *cause;
+    const char *fix;
+} Diagnosis;
 
 static bool file_holds(const char *path, const char *text)
 {
@@ -189,7 +193,7 @@ static const struct {
       "write +memory +pids to the parent's cgroup.subtree_control"}},
 };
 
-Diagnosis diagnosis_of(const Error *err)
+static Diagnosis diagnosis_of(const Error *err)
 {
     /* Running out of something is no fault of the host's set-up. */
     bool is_shortage = err->errnum == ENOMEM || err->errnum == EAGAIN || err->errnum == EMFILE;

@@ -1,14 +1,9 @@
 /* Why a host refuses what a backend needs. It goes by code and errno, and never by message. */
 #pragma once
 
-#include "base/error.h"
+#include "base/json.h"
 
-typedef struct {
-    const char *cause;
-    const char *fix;
-} Diagnosis;
-
-/* Both are NULL if nothing is known. */
-Diagnosis diagnosis_of(const Error *err);
-/* Adds it to the Error. */
+/* Adds the cause and the fix to the Error, if they are known. */
 void diagnose(Error *err);
+/* One entry of `hutch doctor`. `failure` is NULL if the check passed. */
+json_t *check_json(const char *name, bool required, const char *detail, const Error *failure);

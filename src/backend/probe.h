@@ -7,5 +7,3 @@
 int backend_probe(json_t *checks, Error *err);
 /* The errno with which this check fails; -1 if that is unknown, and 0 if it passes. */
 int backend_probe_errno(const char *name);
-/* One such entry. `failure` is NULL if it passed. */
-json_t *check_json(const char *name, bool required, const char *detail, const Error *failure);

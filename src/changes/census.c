@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/generated.h"
+#include "base/hash.h"
 #include "base/io.h"
 
 #define CENSUS_FILE "census"
@@ -12,13 +13,9 @@ enum {
     FACTS_AT_ONCE = 500,
 };
 
-/* FNV-1a. */
 static uint64_t key_of(CensusFact fact, const char *path, uint64_t inode)
 {
-    uint64_t hash = (0xcbf29ce484222325U ^ fact) * 0x100000001b3U;
-    for (; *path; path++)
-        hash = (hash ^ (unsigned char)*path) * 0x100000001b3U;
-    return hash ^ inode;
+    return hash_add(hash_add(0, &(uint8_t){fact}, 1), path, strlen(path)) ^ inode;
 }
 
 static void close_listing(Census *census)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "base/io.h"
 #include "base/path.h"
 #include "changes/history.h"
 #include "changes/hold.h"

@@ -88,9 +88,14 @@ static int open_resolving(int dir, const char *path, int flags, uint64_t resolve
     return (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how);
 }
 
+int open_plainly(int dir, const char *path, int flags)
+{
+    return open_resolving(dir, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
 int open_top(const char *path)
 {
-    return open_resolving(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    return open_plainly(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 }
 
 int open_beneath(int top, const char *path, int flags)

@@ -50,6 +50,8 @@ const char *relative_join(Arena *arena, const char *folder, const char *name);
 const char *relative_parent(Arena *arena, const char *path);
 bool relative_within(const char *path, const char *folder);
 
+/* openat, for which a link anywhere in the path is ELOOP. */
+int open_plainly(int dir, const char *path, int flags);
 /* Opens an absolute path to a folder, with O_PATH. */
 int open_top(const char *path);
 /* Stays beneath `top`, and on its mount. */

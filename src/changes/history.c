@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/io.h"
 #include "base/path.h"
 
 /* A git folder of the host's, and the changes at and beneath it. */
@@ -110,9 +109,8 @@ static bool is_damage(const GitFolder *git, const Change *change)
     const char *name = below(git, change);
     if (baseline_original(&git->part->baseline, change->path).flags & ORIGINAL_HISTORY)
         return true;
-    for (size_t i = 0; i < COUNT(lasting); i++)
-        if (same(name, lasting[i]) && is_removed(change))
-            return true;
+    if (is_one_of(name, lasting, COUNT(lasting)) && is_removed(change))
+        return true;
     if (!S_ISREG(change->before.mode) || !change->after.mode || !starts_with_history(name))
         return false;
     if (is_object(name))

@@ -55,9 +55,8 @@ bool git_runs_code_from(const char *folder, const Entry *entry, const Entries *s
 {
     if (is_git_name(entry->name))
         return entry->facts.mode && !S_ISDIR(entry->facts.mode);
-    bool suspect = completes_repository(entry, host_folder);
-    for (size_t i = 0; i < COUNT(sources_of_code); i++)
-        suspect |= same(entry->name, sources_of_code[i]);
+    bool suspect = completes_repository(entry, host_folder) ||
+                   is_one_of(entry->name, sources_of_code, COUNT(sources_of_code));
     /* `git init` keeps what it finds in a .git that is no repository yet. */
     return suspect && (is_git_name(path_name(folder)) || is_repository(siblings, host_folder));
 }

@@ -72,8 +72,7 @@ static int compare_entries(const void *first, const void *second)
 {
     const Entry *a = first;
     const Entry *b = second;
-    int order = strcmp(a->name, b->name);
-    return order ? order : a->layer - b->layer;
+    return strcmp(a->name, b->name) ?: a->layer - b->layer;
 }
 
 /* Keeps the newest entry of each name. A folder merges with those below, until one is opaque. */

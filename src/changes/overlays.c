@@ -356,11 +356,9 @@ static void overlays_release(Overlays **overlays)
 
 Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
 {
-    CLEANUP(overlays_release) Overlays *overlays = malloc(sizeof *overlays);
-    if (!overlays) {
-        fail_memory(err);
+    CLEANUP(overlays_release) Overlays *overlays = allocate(sizeof *overlays, err);
+    if (!overlays)
         return NULL;
-    }
     *overlays = (Overlays){.workdir.store = -1, .git.store = -1, .git_store = -1};
     vec_each (mount, &plan->mounts) {
         if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)

@@ -23,11 +23,9 @@ static void side_free(Side *side)
     buf_free(&side->content);
 }
 
-static unsigned git_mode(const Facts *facts)
+static Side side_of(const char *path, const Facts *facts)
 {
-    if (!is_blob(facts))
-        return 0;
-    return S_ISLNK(facts->mode) ? 0120000 : facts->mode & S_IXUSR ? 0100755 : 0100644;
+    return (Side){path, is_blob(facts) ? git_mode(facts->mode) : 0};
 }
 
 /* The length of a character that may stand in a name as it is, or 0. */
@@ -268,8 +266,8 @@ static int load_sides(const Item *item, unsigned flags, Side *old, Side *new, Er
 static int start_patch(Patch *patch, const Item *item, unsigned flags, Error *err)
 {
     const Change *origin = item_origin(item);
-    CLEANUP(side_free) Side old = {origin->shown, git_mode(&origin->before)};
-    CLEANUP(side_free) Side new = {item->change->shown, git_mode(&item->change->after)};
+    CLEANUP(side_free) Side old = side_of(origin->shown, &origin->before);
+    CLEANUP(side_free) Side new = side_of(item->change->shown, &item->change->after);
     if (load_sides(item, flags, &old, &new, err) < 0)
         return -1;
 

@@ -1,7 +1,5 @@
 #include "changes/remainder.h"
 
-#include <fcntl.h>
-
 #include "changes/builder.h"
 #include "changes/snapshot_files.h"
 

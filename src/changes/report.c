@@ -334,8 +334,6 @@ json_t *report_json(const Changes *changes, Error *err)
     }
     vec_each (path, &changes->special)
         failed |= json_array_append_new(special, json_exact(*path));
-    json_t *report = failed ? NULL : json_pack("{sO sO}", "changes", list, "special", special);
-    if (!report)
-        fail_memory(err);
-    return report;
+    return check_memory(failed ? NULL : json_pack("{sO sO}", "changes", list, "special", special),
+                        err);
 }

@@ -5,7 +5,6 @@
  */
 #include "changes/snapshot.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/tree.h"

@@ -46,7 +46,7 @@ static int if_searchable(int folder)
     return folder;
 }
 
-static int open_plainly(int dir, const char *name, mode_t type)
+static int open_as_it_is(int dir, const char *name, mode_t type)
 {
     if (!S_ISDIR(type))
         return content_open(dir, name, type);
@@ -75,10 +75,10 @@ Opened unlock_child(const Opened *folder, const char *name, mode_t type)
     errno = ENOMEM;
     if (!(child.path = buf_take(&path)))
         return child;
-    child.fd = open_plainly(folder->fd, name, type);
+    child.fd = open_as_it_is(folder->fd, name, type);
     if (child.fd < 0 && errno == EACCES && child.may_unlock &&
         add_rights(folder->fd, name, &child) == 0)
-        child.fd = open_plainly(folder->fd, name, type);
+        child.fd = open_as_it_is(folder->fd, name, type);
     return child;
 }
 

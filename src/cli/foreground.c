@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "policy/variable.h"

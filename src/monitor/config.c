@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "base/clock.h"
 #include "base/path.h"
 #include "policy/git/config.h"
 #include "policy/git/merge.h"

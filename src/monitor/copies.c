@@ -168,13 +168,10 @@ static void list_edits(Copy *copy)
 
 static int add_to_stamp(void *stamp, const char *path, const struct stat *info)
 {
-    Stamp entry = stamp_from(info);
-    if (!is_clutter(path) && !S_ISDIR(info->st_mode))
+    Stamp entry = S_ISDIR(info->st_mode) ? info->st_ino : stamp_from(info);
+    if (!is_clutter(path))
         *(Stamp *)stamp =
             hash_add(hash_add(*(Stamp *)stamp, path, strlen(path)), &entry, sizeof entry);
-    else if (!is_clutter(path))
-        *(Stamp *)stamp = hash_add(hash_add(*(Stamp *)stamp, path, strlen(path)), &info->st_ino,
-                                   sizeof info->st_ino);
     return 0;
 }
 

@@ -1,9 +1,7 @@
 #include "monitor/files.h"
 
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "base/path.h"
@@ -13,15 +11,6 @@
 enum {
     FOLDER_FLAGS = O_RDONLY | O_DIRECTORY
 };
-
-/* FNV-1a. These hashes tell change from no change, and nothing that is secret. */
-uint64_t hash_add(uint64_t hash, const void *data, size_t size)
-{
-    hash = hash ?: 0xcbf29ce484222325;
-    for (const unsigned char *byte = data; size > 0; size--)
-        hash = (hash ^ *byte++) * 0x100000001b3;
-    return hash;
-}
 
 Stamp stamp_from(const struct stat *info)
 {
@@ -33,12 +22,6 @@ Stamp stamp_from(const struct stat *info)
         stamp ^= stamp >> 32;
     }
     return stamp ?: 1;
-}
-
-static int open_plainly(int base, const char *path, int flags)
-{
-    struct open_how how = {.flags = (uint64_t)(flags | O_CLOEXEC), .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, base, *path ? path : ".", &how, sizeof how);
 }
 
 /* Through /proc, because a descriptor is the only name that cannot be swapped for a link. */
@@ -221,14 +204,12 @@ int file_unlink(int base, const char *path)
 
 static int load_link(int base, const char *path, Content *out)
 {
-    char text[PATH_MAX];
     AUTO_CLOSE int parent = parent_enter(base, path);
-    ssize_t length = parent < 0 ? -1 : readlinkat(parent, path_name(path), text, sizeof text);
-    if (length < 0)
+    AUTO_CLOSE int link = parent < 0 ? -1 : content_open(parent, path_name(path), S_IFLNK);
+    if (link < 0)
         return -1;
     out->mode = S_IFLNK | 0777;
-    buf_add(&out->data, text, (size_t)length);
-    return out->data.failed ? -1 : 0;
+    return content_read(link, S_IFLNK, &out->data, PATH_MAX);
 }
 
 int content_load(int base, const char *path, size_t limit, Content *out)
@@ -289,8 +270,8 @@ int content_overwrite(int base, const char *path, const Content *content)
     AUTO_CLOSE int file = open_regular(base, path, O_WRONLY, S_IWUSR);
     off_t size = (off_t)content->data.size;
     /* A full disk must strike before the old content is touched. */
-    if (file < 0 || (size > 0 && fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) < 0 &&
-                     (errno == ENOSPC || errno == EDQUOT)))
+    if (file < 0 ||
+        (size > 0 && file_reserve(file, size) < 0 && (errno == ENOSPC || errno == EDQUOT)))
         return -1;
     if (write_all(file, buf_text(&content->data), content->data.size) < 0 ||
         ftruncate(file, size) < 0)
@@ -324,4 +305,20 @@ int folder_walk(int base, const char *path, size_t limit, Visitor visit, void *c
             return -1;
     }
     return queue.failed || arena.failed ? -1 : 0;
+}
+
+static int note_folder(void *listing, const char *path, const struct stat *info)
+{
+    if (S_ISDIR(info->st_mode))
+        add_name(listing, path, true);
+    return 0;
+}
+
+void folder_prune(const char *path, size_t limit)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings folders = {0};
+    best_effort(folder_walk(AT_FDCWD, path, limit, note_folder, &(Listing){&arena, &folders}));
+    while (folders.count > 0 && !arena.failed)
+        best_effort(file_unlink(AT_FDCWD, folders.items[--folders.count]));
 }

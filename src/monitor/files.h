@@ -7,13 +7,13 @@
 
 #include <fcntl.h>
 
+#include "base/hash.h"
 #include "base/vec.h"
 #include "changes/entry.h"
 
 /* Differs whenever a file or folder does. 0 if there is none. */
 typedef uint64_t Stamp;
 
-uint64_t hash_add(uint64_t hash, const void *data, size_t size);
 Stamp stamp_from(const struct stat *info);
 Stamp stamp_of(int base, const char *path);
 int file_look(int base, const char *path, struct stat *info);
@@ -63,3 +63,5 @@ int content_overwrite(int base, const char *path, const Content *content);
  */
 typedef int (*Visitor)(void *context, const char *path, const struct stat *info);
 int folder_walk(int base, const char *path, size_t limit, Visitor visit, void *context);
+/* Removes the folders beneath a host folder that hold no file, within the same limit. */
+void folder_prune(const char *path, size_t limit);

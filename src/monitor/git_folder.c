@@ -202,6 +202,19 @@ const char *git_folder_of_tree(Arena *arena, const char *top)
     return realpath(path_join(arena, top, named), real) ? arena_copy(arena, real) : NULL;
 }
 
+/* Has all in it checked as a command's work, whatever its times say. */
+static void doubt(GitFolder *folder)
+{
+    folder->wait_until_us = 0;
+    if (folder->is_known || folder->is_doubted)
+        return;
+    folder->is_doubted = true;
+    for (size_t i = 0; i < COUNT(watched_files); i++) {
+        folder->files[i].stamp = 0;
+        accepted_set(&folder->files[i], "");
+    }
+}
+
 GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
 {
     AUTO_ARENA Arena arena = {0};
@@ -217,20 +230,8 @@ GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
     size_t count = monitor->git_folders.count;
     GitFolder *folder = path ? git_folder_add(monitor, path, top) : NULL;
     if (folder && is_planted && monitor->git_folders.count > count)
-        git_folder_doubt(folder);
+        doubt(folder);
     return folder;
-}
-
-void git_folder_doubt(GitFolder *folder)
-{
-    folder->wait_until_us = 0;
-    if (folder->is_known || folder->is_doubted)
-        return;
-    folder->is_doubted = true;
-    for (size_t i = 0; i < COUNT(watched_files); i++) {
-        folder->files[i].stamp = 0;
-        accepted_set(&folder->files[i], "");
-    }
 }
 
 /* The one form that `git worktree add` writes, which leads to the repository around it. */
@@ -378,7 +379,7 @@ static void look_at_index(Monitor *monitor, GitFolder *folder)
         if (strings_contain(&old_links, *link))
             continue;
         if (nested && (folder->is_known || folder->is_doubted))
-            git_folder_doubt(nested);
+            doubt(nested);
         else if (!nested)
             gitlinks_remember(monitor, folder, top);
     }

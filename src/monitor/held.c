@@ -6,7 +6,6 @@
 
 #include "backend/stage.h"
 #include "base/clock.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "helper/walls/linux/stale.h"
 #include "helper/walls/populate.h"
@@ -167,22 +166,9 @@ static int judge_new_file(void *context, const char *path, const struct stat *in
     return 0;
 }
 
-static int note_folder(void *context, const char *path, const struct stat *info)
-{
-    char *copy = S_ISDIR(info->st_mode) ? strdup(path) : NULL;
-    if (copy && !vec_push((Strings *)context, copy))
-        free(copy);
-    return 0;
-}
-
 static void remove_if_empty(const char *path)
 {
-    AUTO_VEC Strings folders = {0};
-    best_effort(folder_walk(AT_FDCWD, path, MAX_NEW, note_folder, &folders));
-    while (folders.count > 0) {
-        AUTO_FREE char *folder = (char *)folders.items[--folders.count];
-        best_effort(file_unlink(AT_FDCWD, folder));
-    }
+    folder_prune(path, MAX_NEW);
     AUTO_CLOSE int parent = parent_enter(AT_FDCWD, path);
     best_effort(unlinkat(parent, path_name(path), AT_REMOVEDIR));
 }

@@ -130,31 +130,19 @@ static int move_file(Draft *draft, const char *path, mode_t mode)
     return unlinkat(from, path_name(path), 0);
 }
 
-typedef struct {
-    Draft *draft;
-    Arena arena;
-    Strings folders;
-} Mover;
-
-static int move_entry(void *context, const char *path, const struct stat *info)
+static int move_entry(void *draft, const char *path, const struct stat *info)
 {
-    Mover *mover = context;
-    if (!S_ISDIR(info->st_mode))
-        return move_file(mover->draft, path, info->st_mode);
-    return vec_push(&mover->folders, arena_copy(&mover->arena, path)) ? 0 : -1;
+    return S_ISDIR(info->st_mode) ? 0 : move_file(draft, path, info->st_mode);
 }
 
 static int move_tree(Draft *draft, const char *path, const struct stat *info)
 {
-    Mover mover = {draft};
-    int result = move_entry(&mover, path, info);
-    if (result == 0 && S_ISDIR(info->st_mode))
-        result = folder_walk(AT_FDCWD, path, MAX_ASIDE, move_entry, &mover);
-    while (result == 0 && mover.folders.count > 0)
-        result = file_unlink(AT_FDCWD, mover.folders.items[--mover.folders.count]);
-    vec_free(&mover.folders);
-    arena_free(&mover.arena);
-    return result;
+    if (!S_ISDIR(info->st_mode))
+        return move_file(draft, path, info->st_mode);
+    if (folder_walk(AT_FDCWD, path, MAX_ASIDE, move_entry, draft) < 0)
+        return -1;
+    folder_prune(path, MAX_ASIDE);
+    return file_unlink(AT_FDCWD, path);
 }
 
 /* The last resort: under a new name the host's programs ignore it, and nothing is lost. */

@@ -217,8 +217,6 @@ void git_folders_mark_new(Monitor *monitor);
 GitFolder *git_folder_add_tree(Monitor *monitor, const char *top);
 /* The path alone, without links; NULL if .git leads nowhere. */
 const char *git_folder_of_tree(Arena *arena, const char *top);
-/* Has all in it checked as a command's work, whatever its times say. */
-void git_folder_doubt(GitFolder *folder);
 void accepted_set(Accepted *accepted, const char *text);
 /* `settling` also reads changed indexes, and takes every rebase for stopped. */
 void git_folders_look(Monitor *monitor, bool settling);

@@ -17,10 +17,10 @@ enum {
 static const char *const git_names[] = {".git",  "commondir", "config",   "config.worktree",
                                         "hooks", "modules",   "worktrees"};
 
-static void add_name(Watch *watch, const char *name)
+static void add_name(Monitor *monitor, const char *name)
 {
-    if (!strings_contain(&watch->names, name))
-        vec_push(&watch->names, name);
+    if (!strings_contain(&monitor->watch.names, name))
+        vec_push(&monitor->watch.names, arena_copy(&monitor->arena, name));
 }
 
 static bool add_folder(Monitor *monitor, const char *path, bool all_names, uint32_t more)
@@ -47,8 +47,7 @@ bool watch_add_folder(Monitor *monitor, const char *path)
 static void add_path(Monitor *monitor, Arena *arena, const char *path)
 {
     for (; !same(path, "/"); path = path_parent(arena, path)) {
-        if (!strings_contain(&monitor->watch.names, path_name(path)))
-            add_name(&monitor->watch, arena_copy(&monitor->arena, path_name(path)));
+        add_name(monitor, path_name(path));
         if (add_folder(monitor, path_parent(arena, path), false, 0) || errno != ENOENT)
             return;
     }
@@ -78,7 +77,7 @@ void watch_update(Monitor *monitor)
     AUTO_ARENA Arena arena = {0};
     add_guards(monitor, &arena);
     for (size_t i = 0; i < COUNT(git_names); i++)
-        add_name(watch, git_names[i]);
+        add_name(monitor, git_names[i]);
     vec_each (root, &monitor->roots)
         add_folder(monitor, *root, false, 0);
     vec_each (held, &monitor->held)

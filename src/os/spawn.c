@@ -2,13 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/vec.h"
+#include "os/holding.h"
 #include "os/locate.h"
 
 enum {
@@ -75,10 +75,12 @@ static bool locate_in_wheel(const char *folder, Program program, char path[PATH_
     return locate_in_package(folder, "", program, path); /* pip install --target */
 }
 
-static const char *find_program(Program program, Error *err)
+const char *program_path(Program program, Error *err)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static char found[MAX_PROGRAMS][PATH_MAX];
     static size_t count;
+    HOLDING(&lock);
     for (size_t i = 0; i < count; i++)
         if (same(strrchr(found[i], '/') + 1, program))
             return found[i];
@@ -91,15 +93,6 @@ static const char *find_program(Program program, Error *err)
          has_folder ? folder : "hutch's own folder, which is unknown without /proc");
     with_fix(err, "keep hutch's programs and libhutch in one folder, or use `make install`");
     return NULL;
-}
-
-const char *program_path(Program program, Error *err)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    const char *path = find_program(program, err);
-    pthread_mutex_unlock(&lock);
-    return path;
 }
 
 typedef struct {

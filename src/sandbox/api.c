@@ -1,4 +1,5 @@
 /* The public functions for errors, commands and results, which only translate. */
+#include "base/export.h"
 #include "hutch/core.h"
 #include "sandbox/process.h"
 
@@ -53,7 +54,7 @@ void hutch_command_free(Command *command)
 int hutch_command_set(Command *command, const char *name, const char *value, Error **error)
 {
     Error err;
-    return command_set(command, name, value, &err) < 0 ? error_export(&err, error) : 0;
+    return export_status(command_set(command, name, value, &err), &err, error);
 }
 
 int hutch_command_set_input(Command *command, const void *data, size_t size, Error **error)
@@ -64,10 +65,7 @@ int hutch_command_set_input(Command *command, const void *data, size_t size, Err
     buf_free(&command->input);
     if (size > 0)
         buf_add(&command->input, data, size);
-    if (!command->input.failed)
-        return 0;
-    fail_memory(&err);
-    return error_export(&err, error);
+    return export_status(command->input.failed ? fail_memory(&err) : 0, &err, error);
 }
 
 void hutch_command_keep_input_open(Command *command)
@@ -90,10 +88,7 @@ Result *hutch_exec(Sandbox *sandbox, const Command *command)
 Process *hutch_start(Sandbox *sandbox, const Command *command, Error **error)
 {
     Error err;
-    Process *process = process_start(sandbox, command, &err);
-    if (!process)
-        error_export(&err, error);
-    return process;
+    return export_pointer(process_start(sandbox, command, &err), &err, error);
 }
 
 const char *hutch_result_status(const Result *result)

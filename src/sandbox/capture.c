@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 enum {
     /* Room for the line between head and tail. Below a few times that, there is no such line. */
     NOTICE_ROOM = 64,
@@ -39,22 +41,13 @@ static bool is_continuation(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The length without a character that the end would cut short. */
-static size_t whole_prefix(const char *data, size_t size)
-{
-    size_t start = size;
-    while (start > 0 && size - start < MAX_CONTINUATION_BYTES && is_continuation(data[start - 1]))
-        start--;
-    unsigned char lead = start > 0 ? (unsigned char)data[start - 1] : 0;
-    size_t wanted = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-    return size - start + 1 < wanted ? start - 1 : size;
-}
-
 static void cut(Capture *capture, Buf *tail)
 {
     size_t room = capture->limit >= 4 * NOTICE_ROOM ? NOTICE_ROOM / 2 : 0;
-    if (capture->kept.size > room)
-        buf_resize(&capture->kept, whole_prefix(capture->kept.data, capture->kept.size - room));
+    if (capture->kept.size > room) {
+        size_t head = capture->kept.size - room;
+        buf_resize(&capture->kept, head - utf8_unfinished(capture->kept.data, head));
+    }
     size_t skip = MIN(room, tail->size);
     while (skip < MIN(room + MAX_CONTINUATION_BYTES, tail->size) &&
            is_continuation(tail->data[skip]))

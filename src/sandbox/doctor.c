@@ -1,8 +1,10 @@
 #include "sandbox/doctor.h"
 
 #include "backend/cgroup/home.h"
+#include "backend/diagnose.h"
 #include "backend/ladder.h"
 #include "backend/probe.h"
+#include "base/export.h"
 #include "os/thread.h"
 #include "sandbox/process.h"
 
@@ -10,12 +12,8 @@
 static Sandbox *open_plain_sandbox(const char *backend, Error *err)
 {
     static const char *const environment[] = {"PATH=/usr/bin:/bin", "HOME=/home/doctor", NULL};
-    CLEANUP(policy_release) Policy *policy = policy_new();
-    if (!policy) {
-        fail_memory(err);
-        return NULL;
-    }
-    if ((backend && policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0) ||
+    CLEANUP(policy_release) Policy *policy = check_memory(policy_new(), err);
+    if (!policy || (backend && policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0) ||
         policy_add(policy, OPT_ISOLATION, "required", NULL, NULL, err) < 0)
         return NULL;
     PlanContext context = {.environment = environment, .without_workdir = true};
@@ -84,12 +82,10 @@ json_t *doctor_examine(Error *err)
     AUTO_RESULT Result *result = launch(NULL, err);
     if (!result || add_launch(checks, "launch", true, result, err) < 0)
         return NULL;
-    json_t *report =
-        json_pack("{sb sO? sO sO sO}", "ok", !result->has_error, "sandbox", result->sandbox,
-                  "warnings", result->warnings, "checks", checks, "backends", backends);
-    if (!report)
-        fail_memory(err);
-    return report;
+    return check_memory(json_pack("{sb sO? sO sO sO}", "ok", !result->has_error, "sandbox",
+                                  result->sandbox, "warnings", result->warnings, "checks", checks,
+                                  "backends", backends),
+                        err);
 }
 
 char *hutch_probe(hutch_error **error)
@@ -97,17 +93,10 @@ char *hutch_probe(hutch_error **error)
     static ForkSafeLock lock;
     static json_t *known;
     Error err;
-    AUTO_BUF Buf text = {0};
     lock_take(&lock);
     /* Failing to find out, as by a time-out, is no answer and is not remembered. */
     known = known ?: doctor_examine(&err);
-    if (known) {
-        json_add(&text, known, false);
-        fail_memory(&err);
-    }
+    char *answer = export_json(json_incref(known), &err, error);
     lock_give(&lock);
-    char *answer = text.size ? buf_take(&text) : NULL;
-    if (!answer)
-        error_export(&err, error);
     return answer;
 }

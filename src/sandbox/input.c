@@ -3,16 +3,16 @@
 
 #include <fcntl.h>
 
+#include "base/export.h"
+#include "os/holding.h"
 #include "os/stream.h"
 
 /* A copy, so that a close from another thread cannot pull the descriptor from under a write. */
 static int borrow_input(Process *process)
 {
-    pthread_mutex_lock(&process->input_lock);
+    HOLDING(&process->input_lock);
     errno = EPIPE;
-    int input = process->input < 0 ? -1 : fcntl(process->input, F_DUPFD_CLOEXEC, 0);
-    pthread_mutex_unlock(&process->input_lock);
-    return input;
+    return process->input < 0 ? -1 : fcntl(process->input, F_DUPFD_CLOEXEC, 0);
 }
 
 ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err)
@@ -38,21 +38,17 @@ ssize_t hutch_process_write(Process *process, const void *data, size_t size, int
                             hutch_error **error)
 {
     Error err;
-    ssize_t count = process_write(process, data, size, timeout_ms, &err);
-    return count == -1 ? error_export(&err, error) : count;
+    return export_count(process_write(process, data, size, timeout_ms, &err), &err, error);
 }
 
 void hutch_process_close_input(Process *process)
 {
-    pthread_mutex_lock(&process->input_lock);
+    HOLDING(&process->input_lock);
     close_fd(&process->input);
-    pthread_mutex_unlock(&process->input_lock);
 }
 
 int hutch_process_input_fd(Process *process)
 {
-    pthread_mutex_lock(&process->input_lock);
-    int input = process->input;
-    pthread_mutex_unlock(&process->input_lock);
-    return input;
+    HOLDING(&process->input_lock);
+    return process->input;
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "os/process.h"
+#include "os/wakeup.h"
 #include "policy/variable.h"
 
 enum {
@@ -70,12 +71,6 @@ typedef enum {
     ANSWER_GONE,
 } Answer;
 
-/* A sandbox that has just ended has taken its cgroup along. */
-static bool has_hung_up(int channel)
-{
-    return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, 0) > 0;
-}
-
 static Answer lose_channel(Error *err)
 {
     return errno == EPIPE || errno == ECONNRESET ? ANSWER_GONE
@@ -87,8 +82,9 @@ static Answer prepare(Process *process, const Command *command, Exec *exec, Erro
     if (describe(process, command, exec, err) < 0 ||
         connect_streams(process, command, exec, err) < 0)
         return ANSWER_FAILED;
+    /* A sandbox that has just ended has taken its cgroup along. */
     if (cgroup_for_command(&process->cgroup, process->link.profile.cgroup, exec, err) < 0)
-        return has_hung_up(process->link.channel) ? ANSWER_GONE : ANSWER_FAILED;
+        return is_readable(process->link.channel) ? ANSWER_GONE : ANSWER_FAILED;
     if (monitor_begin_call(process->link.monitor, command->unattended, err) < 0)
         return same(err->code, "sandbox_ended") ? ANSWER_GONE : ANSWER_FAILED;
     process->start_us = process->output_us = now_us();
@@ -141,12 +137,9 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
     InitLink gone = {0};
     Answer answer = ANSWER_STARTED;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        AUTO_PROCESS Process *process = process_new();
-        if (!process) {
-            fail_memory(err);
-            return NULL;
-        }
-        if (init_link_open(sandbox, answer == ANSWER_GONE ? &gone : NULL, &process->link, err) < 0)
+        AUTO_PROCESS Process *process = check_memory(process_new(), err);
+        if (!process ||
+            init_link_open(sandbox, answer == ANSWER_GONE ? &gone : NULL, &process->link, err) < 0)
             return NULL;
         gone.generation = process->link.generation;
         answer = ask(process, command, err);

@@ -42,11 +42,9 @@ static bool comes_with_dev(const Mount *mount)
 {
     static const char *const names[] = {"null",  "zero",   "full",   "random", "urandom", "tty",
                                         "stdin", "stdout", "stderr", "fd",     "ptmx",    "pts"};
-    if (!path_within(mount->target, "/dev"))
-        return false;
-    if (is_one_of(path_below(mount->target, "/dev"), names, COUNT(names)))
-        return true;
-    return same(mount->target, "/dev");
+    return same(mount->target, "/dev") ||
+           (path_within(mount->target, "/dev") &&
+            is_one_of(path_below(mount->target, "/dev"), names, COUNT(names)));
 }
 
 static void add_tmpfs(Writer *writer, const Mount *mount)

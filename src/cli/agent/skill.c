@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/agent/agent.h"
 #include "tools/context/skills.h"
 

@@ -35,12 +35,8 @@ static int choose_folder(const Arguments *arguments, const char *workdir, Comman
 
 static Command *make_command(const Arguments *arguments, Error *err)
 {
-    AUTO_COMMAND Command *command = command_new(arguments->command);
-    if (!command) {
-        fail_memory(err);
-        return NULL;
-    }
-    if (describe_our_terminal(arguments, command, err) < 0 ||
+    AUTO_COMMAND Command *command = check_memory(command_new(arguments->command), err);
+    if (!command || describe_our_terminal(arguments, command, err) < 0 ||
         policy_merge(command->options, arguments->policy, err) < 0)
         return NULL;
     return TAKE(command);

@@ -276,14 +276,13 @@ static void kill_if_ours(pid_t pid, uint64_t mark, void *context UNUSED)
         kill(pid, SIGKILL);
 }
 
-/* PID 1 takes its namespace with it. Any other init must do that itself. */
-static void end_everything(void)
+void end_children(void (*kill_one)(pid_t pid, uint64_t mark, void *context), uint64_t patience_us)
 {
-    uint64_t deadline_us = now_us() + LAST_SWEEP_US;
+    uint64_t deadline_us = now_us() + patience_us;
     while (has_children() && now_us() < deadline_us) {
         if (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
-        tree_each(kill_if_ours, NULL);
+        tree_each(kill_one, NULL);
         poll(NULL, 0, 1);
     }
 }
@@ -295,7 +294,8 @@ int serve(const Service *service)
         return -1;
     while (turn(&init))
         continue;
+    /* PID 1 takes its namespace with it. Any other init must do that itself. */
     if (!service->is_alone)
-        end_everything();
+        end_children(kill_if_ours, LAST_SWEEP_US);
     return 0;
 }

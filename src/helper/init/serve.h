@@ -25,3 +25,5 @@ typedef struct {
 
 /* Returns when the owner has gone or the sandbox has idled out, with no process left. */
 int serve(const Service *service);
+/* Offers each process to `kill_one`, and reaps, until no child is left or the time is up. */
+void end_children(void (*kill_one)(pid_t pid, uint64_t mark, void *context), uint64_t patience_us);

@@ -5,9 +5,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "helper/init/network.h"
@@ -85,13 +83,7 @@ static void end_descendants(pid_t init)
     tree_look();
     kill(init, SIGKILL);
     process_reap(init);
-    uint64_t deadline_us = now_us() + SWEEP_US;
-    while (has_children() && now_us() < deadline_us) {
-        if (waitpid(-1, NULL, WNOHANG) > 0)
-            continue;
-        tree_each(kill_if_child, NULL);
-        poll(NULL, 0, 1);
-    }
+    end_children(kill_if_child, SWEEP_US);
 }
 
 static int prepare(Setup *setup, Enforcement *enforcement, Error *err)

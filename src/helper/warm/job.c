@@ -60,10 +60,8 @@ __attribute__((noinline)) static int skip_pids(pid_t last, Error *err)
 static int report_ready(const Enforcement *enforcement, Error *err)
 {
     AUTO_CLOSE int watch = process_watch(getpid());
-    if (watch < 0 ||
-        message_send(LIFELINE_FD, MESSAGE_READY, enforcement, sizeof *enforcement, watch) < 0)
-        return fail_errno(err, "report to the host");
-    return 0;
+    return watch < 0 ? fail_errno(err, "report to the host")
+                     : tell_host(MESSAGE_READY, enforcement, sizeof *enforcement, watch, err);
 }
 
 static int run_init(JobTemplate *base, Error *err)

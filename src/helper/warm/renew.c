@@ -35,7 +35,7 @@ static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
     return 0;
 }
 
-static int renew(const Setup *setup, const Mount *mount, const BaseMounts *base_mounts, int proc)
+static int renew(const Setup *setup, const Mount *mount, const BaseMounts *base_mounts)
 {
     AUTO_CLOSE int covered = place_open(AT_FDCWD, mount->target);
     if (covered < 0)
@@ -46,9 +46,9 @@ static int renew(const Setup *setup, const Mount *mount, const BaseMounts *base_
         return mount_tree_attach(base_mounts->pts, covered);
     /* A container's root has no other id to take. */
     bool stays_root = setup->traits.by_root && !setup->traits.by_host_root;
-    return mount_tree_attach(proc, covered) < 0
+    return mount_tree_attach(base_mounts->proc, covered) < 0
                ? -1
-               : view_protect_proc(proc, base_mounts->stock, stays_root);
+               : view_protect_proc(base_mounts->proc, base_mounts->stock, stays_root);
 }
 
 int view_renew(const Setup *setup, Error *err)
@@ -61,7 +61,7 @@ int view_renew(const Setup *setup, Error *err)
     vec_each (mount, &setup->mounts) {
         bool is_private =
             mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS;
-        if (is_private && renew(setup, mount, &base_mounts, base_mounts.proc) < 0)
+        if (is_private && renew(setup, mount, &base_mounts) < 0)
             return fail_errno_as(err, "mount", "mount a new %s", mount->target);
     }
     /* We still stand in one of the launcher's folders. */

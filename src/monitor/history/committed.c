@@ -9,8 +9,6 @@
 enum {
     MAX_COMMITS = 2000, /* searched for one file, nearest to a ref first */
     MAX_SEARCH_US = 3 * 1000 * 1000,
-    GIT_MODE_FILE = 0100644,
-    GIT_MODE_PROGRAM = 0100755,
 };
 
 typedef VEC(ObjectId) Ids;
@@ -133,10 +131,7 @@ static void add_tips(const TreePath *where, Ids *ids)
 
 static TreeEntry entry_for(const TreePath *where, const Content *content)
 {
-    unsigned mode = S_ISLNK(content->mode)    ? S_IFLNK
-                    : content->mode & S_IXUSR ? GIT_MODE_PROGRAM
-                                              : GIT_MODE_FILE;
-    return (TreeEntry){mode, object_id("blob", &content->data, where->digits)};
+    return (TreeEntry){git_mode(content->mode), object_id("blob", &content->data, where->digits)};
 }
 
 /* A commit that a command made counts only if the host has had that content at a held path. */

@@ -7,6 +7,7 @@
  */
 #include "monitor/history/parts.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 #include "base/io.h"
@@ -30,9 +31,7 @@ static bool prefix_parse(const char *folder, const char *rest, Prefix *prefix)
     snprintf(digits, sizeof digits, "%s%s", folder, rest);
     if (strspn(digits, "0123456789abcdef") != sizeof digits - 1)
         return false;
-    uint64_t number = strtoull(digits, NULL, 16);
-    for (size_t i = sizeof *prefix; i-- > 0; number >>= 8)
-        prefix->bytes[i] = (unsigned char)number;
+    memcpy(prefix->bytes, &(uint64_t){htobe64(strtoull(digits, NULL, 16))}, sizeof prefix->bytes);
     return true;
 }
 

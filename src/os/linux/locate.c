@@ -2,9 +2,8 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
 
-#include "base/util.h"
+#include "os/holding.h"
 
 static const char anchor;
 
@@ -31,11 +30,9 @@ int own_folder(char folder[PATH_MAX])
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static char found[PATH_MAX];
     static bool is_found;
-    pthread_mutex_lock(&lock);
+    HOLDING(&lock);
     is_found = is_found || find(found) == 0;
-    int status = is_found ? 0 : -1;
-    pthread_mutex_unlock(&lock);
-    if (status == 0)
+    if (is_found)
         memcpy(folder, found, strlen(found) + 1);
-    return status;
+    return is_found ? 0 : -1;
 }

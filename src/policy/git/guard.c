@@ -5,7 +5,6 @@
  */
 #include "policy/git/guard.h"
 
-#include "base/io.h"
 #include "base/path.h"
 #include "policy/git/made_inside.h"
 #include "policy/held.h"

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/redact.h"
-#include "base/text.h"
 #include "policy/git/wrapper/signing.h"
 #include "policy/inspect.h"
 

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "base/util.h"
+#include "base/hash.h"
 
 enum {
     HEADER_SIZE = 12,
@@ -27,11 +27,11 @@ typedef struct {
     uint64_t hash; /* of the entries so far; it stays 0 for those who do not want it */
 } Reader;
 
-/* FNV-1a. A forged collision only makes apply skip the forger's own change to the index. */
+/* A forged collision only makes apply skip the forger's own change to the index. */
 static void mix(Reader *reader, const void *data, size_t size)
 {
-    for (const unsigned char *byte = data; reader->hash && size > 0; size--)
-        reader->hash = (reader->hash ^ *byte++) * 0x100000001b3;
+    if (reader->hash)
+        reader->hash = hash_add(reader->hash, data, size);
 }
 
 /* The next `size` bytes, or NULL. */
@@ -150,7 +150,7 @@ static uint64_t hash_entries(const Buf *index, size_t hash_size)
 {
     Reader reader;
     int64_t count = begin(&reader, index, hash_size);
-    reader.hash = 0xcbf29ce484222325;
+    reader.hash = hash_add(0, "", 0);
     for (uint32_t mode = 0; count > 0 && read_entry(&reader, &mode);)
         count--;
     return count == 0 && ends_plainly(&reader) ? reader.hash : 0;

@@ -36,12 +36,6 @@ int drop_bounding_set(void)
     return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
 }
 
-/* CAP_SYS_PTRACE lets the watchdog read the memory use of a process that is not dumpable. */
-int keep_watchdog_capability(void)
-{
-    return keep_capabilities(1U << CAP_SYS_PTRACE);
-}
-
 /* A workspace makes and covers its placeholders after the filter has been loaded. */
 static bool will_be_mounted(const Setup *setup, const Mount *mount)
 {
@@ -122,7 +116,9 @@ int lockdown(const Setup *setup, Lockdown how, Enforcement *enforcement, Error *
     /* Change ids before PR_SET_DUMPABLE, because setresuid resets that to fs.suid_dumpable. */
     if ((how.identity && identity_finish(how.identity, err) < 0) || lockdown_seal(err) < 0)
         return -1;
-    if (!how.lacks_capabilities && (drop_bounding_set() < 0 || keep_watchdog_capability() < 0))
+    /* CAP_SYS_PTRACE lets the watchdog read the memory use of a process that is not dumpable. */
+    if (!how.lacks_capabilities &&
+        (drop_bounding_set() < 0 || keep_capabilities(1U << CAP_SYS_PTRACE) < 0))
         return fail_errno(err, "drop capabilities");
     if (lockdown_calls(lockdown_pieces(setup, how.was_root) | how.more_pieces, NULL, err) < 0)
         return -1;

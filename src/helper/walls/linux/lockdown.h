@@ -29,4 +29,3 @@ int lockdown_calls(unsigned pieces, int *listener, Error *err);
 /* These return -1 with errno set. Under no_new_privs, the second is enough. */
 int drop_bounding_set(void);
 int drop_capabilities(void);
-int keep_watchdog_capability(void);
