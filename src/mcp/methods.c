@@ -29,6 +29,23 @@ static json_t *internal_error(const Task *task, const Error *err)
                      err->fix[0] ? "; fix: " : "", err->fix);
 }
 
+/*
+ * Where a result has `structuredContent`, these clients show the model that in place of the text.
+ * It costs many times the tokens, and has no images.
+ */
+static bool prefers_text(const json_t *client)
+{
+    static const char *const names[] = {"claude-code", "codex-mcp-client"};
+    return is_one_of(json_get_text(client, "name") ?: "", names, COUNT(names));
+}
+
+static void choose_form(Task *task, const json_t *params)
+{
+    task->is_unstructured =
+        task->session->setup.unstructured ||
+        prefers_text(json_object_get(json_object_get(params, "_meta"), META_CLIENT));
+}
+
 /* Greetings */
 
 static json_t *introduction(const Task *task)
@@ -45,6 +62,7 @@ static json_t *initialize(Task *task, const json_t *params)
         return rpc_error(task->id, RPC_INVALID_PARAMS, "initialize needs a protocolVersion");
     const Revision *agreed = revision_find(wanted, false) ?: revision_newest(false);
     task->session->setup.revision = agreed;
+    task->session->setup.unstructured |= prefers_text(json_object_get(params, "clientInfo"));
     task->session->follows_tools = true;
     json_t *result =
         json_pack("{ss so}", "protocolVersion", agreed->name, "serverInfo", rpc_identity());
@@ -110,6 +128,7 @@ static json_t *begin_list(Task *task, const json_t *params)
     if (json_string_length(json_object_get(params, "cursor")) > 0)
         return rpc_error(task->id, RPC_INVALID_PARAMS, "Invalid cursor: the list has one page");
     Error err;
+    choose_form(task, params);
     task->request = tools_start_list(task->session->setup.workspace, &err);
     return task->request ? NULL : internal_error(task, &err);
 }
@@ -118,7 +137,7 @@ static json_t *finish_list(Task *task, json_t *tools, const Error *err)
 {
     if (!tools)
         return internal_error(task, err);
-    if (task->session->setup.unstructured)
+    if (task->is_unstructured)
         for (size_t index = 0; index < json_array_size(tools); index++)
             json_object_del(json_array_get(tools, index), "outputSchema");
     return cacheable_result(task, json_pack("{sO}", "tools", tools));
@@ -131,7 +150,7 @@ static json_t *finish_call(Task *task, json_t *answer, const Error *err)
                          err->fix[0] ? "; " : "", err->fix);
     /* Any other failure is for the model to read, which it could not in a protocol error. */
     json_t *reply = answer ? json_incref(answer) : reply_from_error(err);
-    if (!answer || task->session->setup.unstructured)
+    if (!answer || task->is_unstructured)
         json_object_del(reply, "structuredContent");
     revision_adapt_content(task->revision, json_object_get(reply, "content"));
     return task_result(task, reply);
@@ -148,6 +167,7 @@ static json_t *begin_call(Task *task, const json_t *params)
     if (arguments && !json_is_object(arguments))
         return rpc_error(task->id, RPC_INVALID_PARAMS, "arguments must be an object");
     Error err;
+    choose_form(task, params);
     task->request = tools_start_call(task->session->setup.workspace, name, arguments, &err);
     return task->request ? NULL : finish_call(task, NULL, &err);
 }

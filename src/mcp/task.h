@@ -29,6 +29,7 @@ struct Task {
 
     Request *request; /* to the keeper */
     bool cancelled;
+    bool is_unstructured; /* structured results and their schemas are left out */
     json_t *progress_token;
     double progress;
     bool progressed;
