@@ -15,6 +15,10 @@ A policy file is a JSON object whose keys are the options of *hutch-run*(1) and
 replace its single values. Relative paths start at the file's folder, and among
 rules about paths the deepest wins.
 
+A profile is such a file with a name: _NAME_.json in ~/.config/hutch/profiles, or
+a built-in one. Its relative paths start at the current folder. The key *extends*
+takes a profile's name or a list of names, and the key *description* is for people.
+
 *hutch schema* prints the JSON Schema.
 
 # VALUES
@@ -27,7 +31,7 @@ _TIME_
 
 _PATH_
 	A string, or an object with *path*, and a tmpfs's *size* and *mode* or an
-	overlay's *upper*.
+	overlay's *upper*. With *optional* set to true, it need not exist.
 
 *env* may also be an object of names and values. Text that is not UTF-8 is
 written as {"base64": "..."}.
@@ -49,4 +53,4 @@ written as {"base64": "..."}.
 
 # SEE ALSO
 
-*hutch*(1), *hutch-explain*(1)
+*hutch*(1), *hutch-explain*(1), *hutch-profile*(1)

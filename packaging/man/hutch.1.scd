@@ -59,6 +59,9 @@ with the host, so a kernel bug is a way out.
 	Where workspaces are stored. No sandbox sees it. The default is
 	$XDG_STATE_HOME/hutch, or ~/.local/state/hutch.
 
+*HUTCH_PROFILE*
+	The default of *--profile*.
+
 *HUTCH_ISOLATION*
 	The default of *--isolation*. An explicit setting wins over it.
 

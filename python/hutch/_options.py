@@ -42,6 +42,7 @@ class CallOptions(TypedDict, total=False):
 class PolicyOptions(CallOptions, total=False):
     """The keys of a policy file, for type checkers. A test compares them with the schema."""
 
+    profile: str | None
     policy: Word | None
     workdir: Word | None
     workdir_at: Word | None
@@ -60,6 +61,9 @@ class PolicyOptions(CallOptions, total=False):
     user_site: bool | None
     private_caches: bool | None
     allow_git_config: bool | None
+    keep_home: str | None
+    settings: Paths
+    add_file: Sequence[str | Mapping[str, Any]] | None
     net: Literal["none", "host"] | None
     allow_host: Sequence[str] | None
     deny_host: Sequence[str] | None
@@ -134,15 +138,17 @@ def _add_json(policy: Owned, name: str, value: object) -> None:
 
 
 def make_policy(options: Mapping[str, Any]) -> Owned:
-    """The calling interpreter, then the file, then the keywords: a later one replaces a value."""
+    """The calling interpreter, the profile, the file, the keywords: a later value replaces."""
     policy = allocated(lib.hutch_policy_new())
     if "python" not in options:
         _add_json(policy, "python", calling_interpreter())
     _add_json(policy, "hold", own_folders())
+    if options.get("profile") is not None:
+        _add_json(policy, "extends", options["profile"])
     if options.get("policy") is not None:
         call(lib.hutch_policy_add_file, policy, encode(options["policy"]))
     for name, value in options.items():
-        if name != "policy":
+        if name not in ("profile", "policy"):
             _add_json(policy, name, value)
     return policy
 

@@ -3,12 +3,16 @@
 #include "base/text.h"
 #include "cli/hints.h"
 #include "policy/file.h"
+#include "policy/profile/profile.h"
 
 typedef struct {
     const Subcommand *subcommand;
     char **next;
     Arguments *arguments;
-    Policy *flags; /* they go on top of the files, wherever those are named */
+    /* Wherever they are named, files go on top of profiles, and flags on top of both. */
+    Policy *files;
+    Policy *flags;
+    bool has_profile;
     Arena arena;
     bool wants_help;
 } Parser;
@@ -94,6 +98,23 @@ static int read_option(Parser *parser, const char *name, const char *value, Erro
     return policy_add(parser->flags, (OptionId)id, value, NULL, NULL, err);
 }
 
+static int read_profile(Parser *parser, const char *attached, Error *err)
+{
+    const char *name = take_value(parser, "--profile", attached, "NAME", err);
+    parser->has_profile = true;
+    return name ? policy_add_profile(parser->arguments->policy, name, err) : -1;
+}
+
+static int add_default_profile(const Parser *parser, Error *err)
+{
+    const char *name = getenv(PROFILE_VARIABLE);
+    if (!name || !*name || parser->has_profile || parser->subcommand->policy < TAKES_RUN_POLICY)
+        return 0;
+    return policy_add_profile(parser->arguments->policy, name, err) < 0
+               ? with_context(err, "$" PROFILE_VARIABLE)
+               : 0;
+}
+
 static int read_flag(Parser *parser, const char *word, Error *err)
 {
     const char *equals = strchr(word, '=');
@@ -110,10 +131,12 @@ static int read_flag(Parser *parser, const char *word, Error *err)
     for (const Flag *flag = parser->subcommand->flags; flag && flag->name; flag++)
         if (same(name + 2, flag->name))
             return read_own_flag(parser, flag, name, value, err);
+    if (same(name, "--profile") && parser->subcommand->policy >= TAKES_RUN_POLICY)
+        return read_profile(parser, value, err);
     if (!same(name, "--policy") || parser->subcommand->policy < TAKES_RUN_POLICY)
         return read_option(parser, name, value, err);
     value = take_value(parser, name, value, "FILE", err);
-    return value ? policy_add_file(parser->arguments->policy, value, err) : -1;
+    return value ? policy_add_file(parser->files, value, err) : -1;
 }
 
 static bool has_all_words(const Parser *parser)
@@ -167,15 +190,20 @@ int arguments_parse(const Subcommand *subcommand, char **argv, Arguments *argume
         return 0;
     }
     CLEANUP(policy_release) Policy *flags = policy_new();
-    if (!flags || !arguments->policy)
+    CLEANUP(policy_release) Policy *files = policy_new();
+    if (!flags || !files || !arguments->policy)
         return fail_memory(err);
-    Parser parser = {
-        .subcommand = subcommand, .next = argv, .arguments = arguments, .flags = flags};
+    Parser parser = {.subcommand = subcommand,
+                     .next = argv,
+                     .arguments = arguments,
+                     .files = files,
+                     .flags = flags};
     int result = read_words(&parser, err);
     arena_free(&parser.arena);
     if (parser.wants_help)
         return 1;
-    if (result < 0 || check_counts(subcommand, arguments, err) < 0)
+    if (result < 0 || check_counts(subcommand, arguments, err) < 0 ||
+        add_default_profile(&parser, err) < 0 || policy_merge(arguments->policy, files, err) < 0)
         return -1;
     return arguments->words.failed ? fail_memory(err) : policy_merge(arguments->policy, flags, err);
 }

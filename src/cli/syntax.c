@@ -15,10 +15,15 @@ static void add_flags(Syntax *syntax, const Subcommand *subcommand)
                      (FlagEntry){arena_copy(&syntax->arena, option_flag(id).text),
                                  option->placeholder, option->help, option->area, option});
     }
-    if (subcommand->policy >= TAKES_RUN_POLICY)
-        vec_push(&syntax->flags,
-                 (FlagEntry){"--policy", "FILE", "read these options from JSON; flags add to it",
-                             "Policy file"});
+    if (subcommand->policy < TAKES_RUN_POLICY)
+        return;
+    vec_push(&syntax->flags,
+             (FlagEntry){"--profile", "PROFILE",
+                         "start from a named policy, such as claude (default: $HUTCH_PROFILE)",
+                         "Policy file"});
+    vec_push(&syntax->flags,
+             (FlagEntry){"--policy", "FILE", "read these options from JSON; flags add to it",
+                         "Policy file"});
 }
 
 static void add_line(Syntax *syntax, const char *line)

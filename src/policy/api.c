@@ -18,6 +18,8 @@ int hutch_policy_set_pair(hutch_policy *policy, const char *name, const char *so
                           const char *target, hutch_error **error)
 {
     Error err;
+    if (same(name, "profile") && source && !target)
+        return policy_add_profile(policy, source, &err) < 0 ? error_export(&err, error) : 0;
     int id = option_find(name, false, &err);
     if (id < 0 || policy_add(policy, id, source, target, NULL, &err) < 0)
         return error_export(&err, error);

@@ -19,9 +19,19 @@ static json_t *secret_to_json(const Value *value)
     json_t *entry =
         json_pack("{ss% ss so}", "name", value->text, length, "host", value->text + length + 1,
                   source_keys[value->mode], json_exact(value->second));
+    if (entry && value->field)
+        json_object_set_new(entry, "field", json_exact(value->field));
     if (entry && value->number)
         json_object_set_new(entry, "expires", json_string(time_text(value->number).text));
     return entry;
+}
+
+static json_t *optional_to_json(OptionId id, const Value *value)
+{
+    bool pair = options[id].type == VALUE_PATH_PAIR;
+    return json_pack("{so so* sb}", pair ? "source" : "path", json_exact(value->text),
+                     pair ? "target" : "upper", value->second ? json_exact(value->second) : NULL,
+                     "optional", true);
 }
 
 static json_t *value_to_json(OptionId id, const Value *value)
@@ -33,6 +43,8 @@ static json_t *value_to_json(OptionId id, const Value *value)
         return json_integer((json_int_t)value->number);
     if (type == VALUE_TIME)
         return json_string(time_text(value->number).text);
+    if (value->is_optional && id != OPT_SECRET)
+        return optional_to_json(id, value);
     if (type == VALUE_PATH_PAIR)
         return json_pack("[oo]", json_exact(value->text), json_exact(value->second));
     if (id == OPT_SECRET && value->second)

@@ -48,6 +48,12 @@ const Option options[OPT_COUNT] = {
         "show none of the host's package and build caches"},
     [OPT_ALLOW_GIT_CONFIG] = {"allow_git_config", VALUE_FLAG, 0, "Files", NULL,
         "let the command change git's hooks and configuration"},
+    [OPT_KEEP_HOME] = {"keep_home", VALUE_TEXT, 0, "Files", "LABEL",
+        "keep the private home from run to run: one for each label and workdir"},
+    [OPT_SETTINGS] = {"settings", VALUE_PATH, LIST, "Files", "PATH",
+        "show a tool's settings, if any, without their credentials; the host's never change"},
+    [OPT_ADD_FILE] = {"add_file", VALUE_TEXT, LIST, "Files", "PATH=TEXT",
+        "make a file inside, unless a lasting home has it already"},
 
     [OPT_NET] = {"net", VALUE_CHOICE, 0, "Network", "none|host",
         "a private loopback alone (default), or the host's network"},

@@ -142,15 +142,36 @@ int policy_parse_value(Policy *policy, OptionId id, const char *text, const char
     return 0;
 }
 
+/*
+ * A secret has one source. An optional one yields to an earlier source of that name and to a
+ * later one that is not optional. Its host stays allowed.
+ */
+static void settle_sources(Policy *policy, Value *secret)
+{
+    size_t length = strcspn(secret->text, "@") + 1;
+    policy_each (earlier, policy, OPT_SECRET) {
+        if (!secret->second || !earlier->second ||
+            strncmp(earlier->text, secret->text, length) != 0)
+            continue;
+        Value *loser = secret->is_optional ? secret : earlier->is_optional ? earlier : NULL;
+        if (loser)
+            *loser = (Value){.text = loser->text, .mode = -1};
+    }
+}
+
 int policy_store(Policy *policy, OptionId id, Value value, Error *err)
 {
     bool replaces = !(options[id].traits & OPTION_LIST) && policy_has(policy, id);
     if (!replaces && policy->total >= POLICY_MAX_VALUES)
         return fail(err, "policy", "a policy may have at most %d values", POLICY_MAX_VALUES);
+    if (id == OPT_SECRET)
+        settle_sources(policy, &value);
     if (value.text)
         value.text = arena_copy(&policy->arena, value.text);
     if (value.second)
         value.second = arena_copy(&policy->arena, value.second);
+    if (value.field)
+        value.field = arena_copy(&policy->arena, value.field);
     if (policy->arena.failed)
         return fail_memory(err);
 
@@ -180,6 +201,7 @@ int policy_merge(Policy *policy, const Policy *other, Error *err)
         for (size_t at = 0; at < other->values[id].count; at++)
             if (policy_store(policy, id, other->values[id].items[at], err) < 0)
                 return -1;
+    policy->lacks_secret |= other->lacks_secret;
     for (size_t at = 0; at < other->files.count; at++)
         vec_push(&policy->files, arena_copy(&policy->arena, other->files.items[at]));
     return policy->files.failed || policy->arena.failed ? fail_memory(err) : 0;

@@ -14,14 +14,17 @@ typedef struct {
     const char *second; /* a mount's place inside; an overlay's `upper`; a secret's source */
     uint64_t number;    /* a flag, size, time or count; a tmpfs's size; a secret's expiry */
     int mode;           /* a tmpfs's mode, a secret's SourceKind, or -1 */
+    const char *field;  /* where in its JSON file a secret is */
     bool is_relative;   /* a path that was not written in full */
+    bool is_optional;   /* a path or a secret that may be missing */
 } Value;
 
 typedef struct hutch_policy {
     Arena arena;
     VEC(Value) values[OPT_COUNT];
     size_t total;
-    Strings files; /* the policy files that it was read from, which a sandbox may not change */
+    Strings files;     /* the policy files that it was read from, which a sandbox may not change */
+    bool lacks_secret; /* an optional secret was left out */
 } Policy;
 
 Policy *policy_new(void);

@@ -3,6 +3,8 @@
 #include "policy/compile.h"
 #include "policy/look.h"
 #include "policy/pattern.h"
+#include "policy/profile/guard.h"
+#include "policy/profile/home.h"
 
 typedef struct {
     View *view;
@@ -144,6 +146,8 @@ static int add_bind(const Rules *rules, const Given *given, MountKind kind, Erro
     if (!resolve_path(view->arena, given->value->text, &path) && !is_pair &&
         (other_name = host_name_for(rules, given->value->text, &holder)))
         resolve_path(view->arena, other_name, &path);
+    if (given->value->is_optional && (path.missing == ENOENT || path.missing == ENOTDIR))
+        return 0;
     if (check_source(rules, given, &path, kind, err) < 0)
         return -1;
 
@@ -353,5 +357,9 @@ int path_rules_add(View *view, const Caller *caller, const PlanContext *context,
         if (resolve_path(view->arena, *file, &path))
             view_guard(view, &path, MOUNT_READ, FROM_GUARD, "a policy file is read-only");
     }
-    return status;
+    profiles_guard(view);
+    if (view->policy->lacks_secret && !policy_has(view->policy, OPT_SECRET))
+        view_warn(view, "the profile has found no key or login to use; log in to the agent outside "
+                        "hutch, or export a key that `hutch profile show` names");
+    return status < 0 ? -1 : home_add(view, caller, context, err);
 }

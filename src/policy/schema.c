@@ -47,7 +47,8 @@ static json_t *choice_schema(const char *choices)
 
 static json_t *path_schema(OptionId id)
 {
-    json_t *fields = json_pack("{so}", "path", reference("text"));
+    json_t *fields =
+        json_pack("{so s{ss}}", "path", reference("text"), "optional", "type", "boolean");
     if (id == OPT_OVERLAY)
         json_object_set_new(fields, "upper", reference("text"));
     if (id == OPT_TMPFS) {
@@ -62,21 +63,36 @@ static json_t *pair_schema(void)
 {
     json_t *list = json_pack("{ss so si si}", "type", "array", "items", reference("text"),
                              "minItems", 2, "maxItems", 2);
-    json_t *fields = json_pack("{so so}", "source", reference("text"), "target", reference("text"));
+    json_t *fields = json_pack("{so so s{ss}}", "source", reference("text"), "target",
+                               reference("text"), "optional", "type", "boolean");
     return either(list, record(fields, json_pack("[ss]", "source", "target")));
 }
 
 static json_t *secret_schema(void)
 {
-    json_t *fields =
-        json_pack("{s{ss} s{ss} so so so so}", "name", "type", "string", "host", "type", "string",
-                  "variable", reference("text"), "file", reference("text"), "command",
-                  reference("text"), "expires", reference("time"));
+    json_t *fields = json_pack(
+        "{s{ss} s{ss} so so so so so s{ss}}", "name", "type", "string", "host", "type", "string",
+        "variable", reference("text"), "file", reference("text"), "command", reference("text"),
+        "expires", reference("time"), "field", reference("text"), "optional", "type", "boolean");
     return either(reference("text"), record(fields, json_pack("[ss]", "name", "host")));
+}
+
+static json_t *texts_schema(void)
+{
+    return json_pack("{ss s{ss}}", "type", "array", "items", "type", "string");
+}
+
+static json_t *file_schema(void)
+{
+    json_t *fields = json_pack("{s{ss} so s{ss}}", "path", "type", "string", "lines",
+                               texts_schema(), "if_secret", "type", "string");
+    return either(reference("text"), record(fields, json_pack("[ss]", "path", "lines")));
 }
 
 static json_t *value_schema(OptionId id)
 {
+    if (id == OPT_ADD_FILE)
+        return file_schema();
     if (id == OPT_SECRET)
         return secret_schema();
     switch (options[id].type) {
@@ -117,7 +133,10 @@ static json_t *option_schema(OptionId id)
 
 json_t *options_schema(void)
 {
-    AUTO_JSON json_t *properties = json_pack("{s{ss}}", "$schema", "type", "string");
+    AUTO_JSON json_t *properties = json_pack(
+        "{s{ss} s{s[ss]} s{ss s[o{s[ss]}]}}", "$schema", "type", "string", "description", "type",
+        "string", "null", "extends", "description", "the profiles that this adds to", "anyOf",
+        texts_schema(), "type", "string", "null");
     for (int id = 0; id < OPT_COUNT; id++)
         if (json_object_set_new(properties, options[id].name, option_schema(id)) < 0)
             return NULL;

@@ -1,5 +1,6 @@
 #include "workspace/run.h"
 
+#include "policy/profile/home.h"
 #include "workspace/review/kept_run.h"
 
 static const Policy default_policy;
@@ -24,6 +25,8 @@ static void finish(void *context, Result *result)
 static int add_layers(void *state, Plan *plan, Error *err)
 {
     Run *run = state;
+    if (home_make(plan, err) < 0)
+        return -1;
     if (plan_keeps_changes(plan) && !(run->kept = kept_run_new(plan, run->program, err)))
         return -1;
     run->overlays = overlays_prepare(plan, run->kept ? kept_run_keeping(run->kept) : NULL, err);

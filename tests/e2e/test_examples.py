@@ -155,7 +155,7 @@ def test_what_does_not_run_still_names_real_subcommands_and_flags(desk):
         code = [block.text for block in blocks_of(page) if block.language == "sh"]
         code += re.findall(r"`([^`]+)`", prose_of(page))
         lines = "\n".join(code).replace("\\\n", "")
-        for name, rest in re.findall(r"^hutch ([a-z]+)([^#&|\n]*)", lines, re.M):
+        for name, rest in re.findall(r"^hutch ([a-z][a-z-]*)([^#&|\n]*)", lines, re.M):
             assert name in flags, f"{page.name}: hutch {name}"
             used = set(re.findall(r"[ \[](--[\w-]+)", rest.partition(" -- ")[0]))
             assert used <= {*flags[name], "--help"}, f"{page.name}: hutch {name}{rest}"

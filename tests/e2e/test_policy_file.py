@@ -139,8 +139,9 @@ def test_a_file_that_cannot_be_read_is_refused_at_once(desk):
 @pytest.mark.as_user
 def test_the_schema_has_the_keys_that_help_and_the_reader_have(desk):
     schema = desk.hutch("schema").json
-    keys = schema["properties"].keys() - {"$schema"}
+    keys = schema["properties"].keys() - {"$schema", "description", "extends"}
     flags = set(re.findall(r"^ +--([a-z-]+)", desk.hutch("explain", "--help").ok(), re.M))
-    assert {key.replace("_", "-") for key in keys} == flags - {"policy", "format", "json", "help"}
+    flags -= {"profile", "policy", "format", "json", "help"}
+    assert {key.replace("_", "-") for key in keys} == flags
     assert schema["additionalProperties"] is False
     desk.hutch("explain", *policy(desk, dict.fromkeys(schema["properties"]))).ok()

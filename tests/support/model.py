@@ -1,4 +1,4 @@
-"""A scripted stand-in for a model behind Anthropic's Messages API, for real agent clients."""
+"""Scripted stand-ins for the models of real agent clients."""
 
 import http.server
 import json
@@ -6,13 +6,18 @@ import json
 
 class ScriptedModel:
     """
+    Anthropic's Messages API.
     Calls the tools of `script`, a list of (name, arguments), one for each turn, and then says
     "done". `results` has what the client has sent back for them. Give `handle` each connection.
+    `seen` has the headers and the body of each request.
     """
+
+    endpoint = "/v1/messages"
 
     def __init__(self, script):
         self.script = script
         self.results = []
+        self.seen = []
 
     def next_block(self, request):
         # A client also asks for titles and the like, without offering the tools.
@@ -51,9 +56,14 @@ class ScriptedModel:
         model = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                """A client tries again and again after a 501."""
+                self.send_error(404)
+
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                if self.path.partition("?")[0] != "/v1/messages":
+                model.seen.append((self.headers, body.decode(errors="replace")))
+                if not self.path.partition("?")[0].endswith(model.endpoint):
                     self.send_error(404)
                     return
                 self.send_response(200)
@@ -67,3 +77,29 @@ class ScriptedModel:
                 pass
 
         Handler(peer, ("", 0), None)
+
+
+class ScriptedResponses(ScriptedModel):
+    """The same behind OpenAI's Responses API. A tool's name may be NAMESPACE.NAME."""
+
+    endpoint = "/responses"
+
+    def next_item(self, request):
+        self.results = [
+            item for item in request["input"] if item.get("type") == "function_call_output"
+        ]
+        turn = len(self.results)
+        if turn >= len(self.script):
+            content = [{"type": "output_text", "text": "done"}]
+            return {"type": "message", "role": "assistant", "content": content}
+        full_name, arguments = self.script[turn]
+        namespace, _, name = full_name.rpartition(".")
+        call = {"type": "function_call", "call_id": f"call_{turn}", "name": name}
+        return call | {"namespace": namespace or None, "arguments": json.dumps(arguments)}
+
+    def events(self, request):
+        item = self.next_item(request)
+        response = {"id": f"resp_{len(self.results)}"}
+        yield "response.created", {"response": response}
+        yield "response.output_item.done", {"item": item}
+        yield "response.completed", {"response": response}

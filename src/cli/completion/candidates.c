@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/subcommands.h"
+#include "policy/profile/profile.h"
 #include "tools/toolbox.h"
 
 static bool is_plain(const char *word)
@@ -86,6 +87,15 @@ static void add_jobs(Candidates *candidates)
     }
 }
 
+static void add_profiles(Candidates *candidates)
+{
+    Error ignored;
+    AUTO_VEC Strings names = {0};
+    if (profiles_list(&candidates->arena, &names, &ignored) == 0)
+        vec_each (name, &names)
+            candidates_add(candidates, *name, "profile");
+}
+
 static void add_tools(Candidates *candidates)
 {
     for (const Tool *const *tool = built_in_tools; *tool; tool++)
@@ -121,6 +131,7 @@ static const struct {
     {"COMMAND", "words", add_subcommands},
     {"NAME", "words", add_workspaces},
     {"NAME[=VALUE]", "words", add_variables},
+    {"PROFILE", "words", add_profiles},
     {"TAG", "words", add_snapshots},
     {"JOB", "words", add_jobs},
     {"TOOL", "words", add_tools},

@@ -4,7 +4,7 @@
 #include "backend/bwrap/options.h"
 #include "backend/seatbelt/seatbelt.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/policy/profile.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
 #include "policy/quantity.h"
@@ -233,4 +233,5 @@ static const Subcommand schema_subcommand = {
     .run = run_schema,
 };
 
-const Subcommand *const policy_subcommands[] = {&explain_subcommand, &schema_subcommand, NULL};
+const Subcommand *const policy_subcommands[] = {&with_shell_subcommand, &profile_subcommand,
+                                                &explain_subcommand, &schema_subcommand, NULL};

@@ -1,1 +1,1 @@
-command_sources += files('explain.c')
+command_sources += files('explain.c', 'profile.c', 'with_shell.c')

@@ -10,6 +10,7 @@
 #include "os/process.h"
 #include "os/spawn.h"
 #include "os/wakeup.h"
+#include "policy/profile/login.h"
 
 #define SPACES " \t\r\n"
 
@@ -116,6 +117,8 @@ static int read_bytes(const Secrets *secrets, const SecretSource *secret, int ca
 {
     if (secret->kind == SOURCE_COMMAND)
         return run_command(secrets, secret, cancel_fd, out, err);
+    if (secret->field)
+        return login_read(secret->source, secret->field, out, err);
     if (secret->kind == SOURCE_VARIABLE)
         buf_puts(out, secret->value ?: "");
     else if (read_file_at(AT_FDCWD, secret->source, out, MAX_BYTES) < 0)

@@ -68,10 +68,12 @@ static int add_entry(View *view, Secrets *secrets, const Value *entry, Error *er
     if (!entry->second)
         return 0;
     if (secret->source &&
-        (secret->kind != (SourceKind)entry->mode || !same(secret->source, entry->second)))
+        (secret->kind != (SourceKind)entry->mode || !same(secret->source, entry->second) ||
+         !same(secret->field ?: "", entry->field ?: "")))
         return fail(err, "policy", "%s has two different sources", rule.name);
     secret->kind = entry->mode;
     secret->source = entry->second;
+    secret->field = entry->field;
     secret->lifetime_us = entry->number ?: secret->lifetime_us ?: usual_lifetimes_us[secret->kind];
     return 0;
 }

@@ -36,6 +36,7 @@ typedef struct {
     const char *name;
     SourceKind kind;
     const char *source;
+    const char *field;    /* of a JSON file, or NULL */
     uint64_t lifetime_us; /* 0 if it never expires */
     const char *value;    /* of a variable; NULL if that is not set */
 } SecretSource;

@@ -101,8 +101,8 @@ def case_options_reach_the_walls():
     options = {"policy": "p.json", "env": {"B": "2"}, "timeout": "1m"}
     assert hutch.run(["sh", "-c", "sleep 0.02; echo $A$B"], **options).stdout == "12\n"
     assert hutch.probe()["ok"]
-    known = set(hutch.policy_schema()["properties"]) - {"$schema"}
-    assert known == set(hutch.PolicyOptions.__annotations__) - {"policy"}
+    known = set(hutch.policy_schema()["properties"]) - {"$schema", "description", "extends"}
+    assert known == set(hutch.PolicyOptions.__annotations__) - {"policy", "profile"}
 
 
 def case_bad_input_is_refused():
