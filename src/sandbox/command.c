@@ -42,3 +42,10 @@ int command_set(Command *command, const char *name, const char *value, Error *er
     }
     return policy_add(command->options, (OptionId)id, value, NULL, NULL, err);
 }
+
+int command_assign(Command *command, const char *variable, Error *err)
+{
+    if (!strchr(variable, '='))
+        return fail(err, "protocol", "the variable \"%.60s\" came without a value", variable);
+    return command_set(command, "env", variable, err);
+}

@@ -50,6 +50,8 @@ Command *command_new(const char *const *argv);
 void command_free(Command *command);
 /* "cwd", or the name of an option with OPTION_PER_CALL. */
 int command_set(Command *command, const char *name, const char *value, Error *err);
+/* Sets a NAME=VALUE from an untrusted source. A bare NAME would copy this process's variable. */
+int command_assign(Command *command, const char *variable, Error *err);
 
 static inline void command_release(Command **command)
 {

@@ -156,7 +156,7 @@ static json_t *serve_run(void *context, const json_t *request, Error *err)
     AUTO_VEC Strings argv = {0};
     AUTO_COMMAND Command *command =
         read_argv(request, &argv, err) < 0 ? NULL : query_command(work->toolbox, argv.items, err);
-    if (!command || command_set(command, "env", text_at(request, "variable"), err) < 0)
+    if (!command || command_assign(command, text_at(request, "variable"), err) < 0)
         return NULL;
     command->cwd = json_get_text(request, "cwd");
     command->input = json_view(json_object_get(request, "input"));

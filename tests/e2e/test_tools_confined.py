@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,14 @@ def keeper_of(desk):
 
 def parsers(keeper):
     return [pid for pid in descendants(keeper) if proc_text(pid, "cmdline") == "hutch-tools\0"]
+
+
+def copy_of_hutch(desk):
+    folder = desk.mkdir(desk.outside / "bin")
+    for program in Path(desk.program).parent.glob("hutch*"):
+        if program.is_file():
+            shutil.copy(program, folder)
+    return folder
 
 
 def test_it_starts_on_first_use_has_no_rights_and_ends_with_the_keeper(desk):
@@ -66,11 +75,7 @@ def test_a_kernel_without_seccomp_still_has_tools(desk):
 @pytest.mark.as_user
 def test_nothing_is_parsed_without_it(desk):
     """In a copy of hutch whose hutch-tools fails at once, and as the control with the real one."""
-    folder = desk.mkdir(desk.outside / "bin")
-    original = Path(desk.program)
-    for program in original.parent.glob("hutch*"):
-        if program.is_file():
-            shutil.copy(program, folder)
+    folder = copy_of_hutch(desk)
     desk.write("a.png", png())
     desk.write("a.txt", "text\n")
     desk.write("one/SKILL.md", SKILL)
@@ -105,3 +110,55 @@ def test_nothing_is_parsed_without_it(desk):
         done = hutch(*words)
         assert "hutch-tools" in done.out + done.err, words
     hutch("stop", "box").ok()
+
+
+# Takes one request, has the keeper run a program with the given variable, and ends.
+MOCK_TOOLS = """#!{python}
+import socket, struct
+ASK_RUN = 12
+
+def number(value):
+    return struct.pack("=Q", value)
+
+def text(value):
+    return number(len(value)) + value.encode()
+
+def pack(value):
+    if isinstance(value, dict):
+        members = (text(key + "\\0") + pack(item) for key, item in value.items())
+        return number(0) + number(len(value)) + b"".join(members)
+    if isinstance(value, list):
+        return number(1) + number(len(value)) + b"".join(map(pack, value))
+    return number(2) + text(value)
+
+def receive():
+    stream.read(struct.unpack("=II", stream.read(8))[1])
+
+keeper = socket.socket(fileno=3)
+stream = keeper.makefile("rb")
+receive()
+body = pack(dict(argv=["sh", "-c", "echo [$MADE_UP_PROXY] >seen"], variable={variable!r}))
+keeper.sendall(struct.pack("=II", ASK_RUN, len(body)) + body)
+receive()
+"""
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize(
+    ("variable", "seen"),
+    [("MADE_UP_PROXY=given", "[given]\n"), ("MADE_UP_PROXY", None), ("MADE_UP_*", None)],
+)
+def test_it_cannot_ask_for_a_variable_of_the_keepers(desk, variable, seen):
+    folder = copy_of_hutch(desk)
+    (folder / "hutch-tools").unlink()
+    mock = MOCK_TOOLS.format(python=os.path.realpath(sys.executable), variable=variable)
+    desk.write(folder / "hutch-tools", mock, mode=0o755)
+
+    def hutch(*words):
+        return desk.host("env", "MADE_UP_PROXY=sentinel", folder / "hutch", *words)
+
+    hutch("create", "box", "--workdir", desk.project).ok()
+    hutch("call", "box", "grep", '{"pattern": "x"}')
+    hutch("stop", "box").ok()
+    file = desk.project / "seen"
+    assert (file.read_text() if file.exists() else None) == seen

@@ -119,7 +119,7 @@ static int add_env_file(Command *command, Scratch *scratch, Sandbox *sandbox, co
     if (load_env_file(sandbox, path, arena, &variables, err) < 0)
         return with_context(err, "envFile %s", path);
     vec_each (variable, &variables)
-        if (command_set(command, "env", *variable, err) < 0)
+        if (command_assign(command, *variable, err) < 0)
             return -1;
     return 0;
 }
