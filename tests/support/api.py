@@ -107,6 +107,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def serve_base64(self):
         self.reply(base64.b64encode(b"..." + self.key + b"..."))
 
+    def serve_repeat(self):
+        self.start(Transfer_Encoding="chunked")
+        self.chunk(self.body)
+        self.chunk(b"")
+
     def serve_digest(self):
         self.reply(hashlib.sha256(self.body).hexdigest().encode())
 

@@ -54,15 +54,28 @@ TEST(base64_is_caught_at_every_offset)
     }
 }
 
-TEST(only_the_start_of_a_secret_is_held_back)
+TEST(what_is_held_back_tells_nothing_of_the_secret)
 {
-    CLEANUP(scrubber_free) Scrubber scrubber = {0};
-    AUTO_BUF Buf out = {0};
-    scrubber_add_secret(&scrubber, VALUE, STAND_IN);
-    scrubber_run(&scrubber, (Slice){"one aba", 7}, false, &out);
-    assert_string_equal(buf_text(&out), "one ");
-    scrubber_run(&scrubber, (Slice){"\n", 1}, false, &out);
-    assert_string_equal(buf_text(&out), "one aba\n");
+    static const char *const cases[][4] = {
+        /* The value, its placeholder, a piece, and what goes out at once. */
+        {"k_secret", "k_XXXXXX", "one k_sec", "one "},
+        {"k_secret", "k_XXXXXX", "one k_not", "one "},
+        {"k_secret", "k_XXXXXX", "one two", "one two"},
+        {"secret", "XXXXXX", "one sec", "one "},
+        {"secret", "XXXXXX", "one not", "one "},
+        {"secret", "XXXXXX", "one sec\n", "one sec\n"},
+        {"s e!cret", "XXXXXXXX", "one\ns e!", "one\n"},
+        {"s e!cret", "XXXXXXXX", "one\nn o?", "one\n"},
+    };
+    for (size_t at = 0; at < COUNT(cases); at++) {
+        CLEANUP(scrubber_free) Scrubber scrubber = {0};
+        AUTO_BUF Buf out = {0};
+        scrubber_add_secret(&scrubber, cases[at][0], cases[at][1]);
+        scrubber_run(&scrubber, (Slice){cases[at][2], strlen(cases[at][2])}, false, &out);
+        assert_string_equal(buf_text(&out), cases[at][3]);
+        scrubber_run(&scrubber, (Slice){0}, true, &out);
+        assert_string_equal(buf_text(&out), cases[at][2]);
+    }
 }
 
 TEST(a_websockets_frame_keeps_its_size)
@@ -133,7 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(how_a_reply_is_cut_changes_nothing),
         cmocka_unit_test(base64_is_caught_at_every_offset),
-        cmocka_unit_test(only_the_start_of_a_secret_is_held_back),
+        cmocka_unit_test(what_is_held_back_tells_nothing_of_the_secret),
         cmocka_unit_test(a_websockets_frame_keeps_its_size),
         cmocka_unit_test(a_placeholder_has_the_form_of_its_value),
         cmocka_unit_test(a_placeholder_tells_nothing_but_the_form),

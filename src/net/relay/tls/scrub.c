@@ -4,6 +4,12 @@
 
 #include "base/text.h"
 
+static bool can_occur(char letter, bool in_token)
+{
+    return letter >= ' ' && letter <= '~' &&
+           (!in_token || isalnum((uint8_t)letter) || strchr("-._~+/=%:\\", letter));
+}
+
 static Slice keep(Arena *arena, Slice text)
 {
     const char *copy = arena_slice(arena, text.data, text.size);
@@ -16,6 +22,12 @@ void scrubber_add(Scrubber *scrubber, Slice text, Slice replacement)
         if (other->text.size == text.size && memcmp(other->text.data, text.data, text.size) == 0)
             return;
     Pattern pattern = {keep(&scrubber->arena, text), keep(&scrubber->arena, replacement)};
+    while (pattern.shown < MIN(text.size, replacement.size) &&
+           text.data[pattern.shown] == replacement.data[pattern.shown])
+        pattern.shown++;
+    pattern.is_token = true;
+    for (size_t at = 0; at < text.size; at++)
+        pattern.is_token &= can_occur(text.data[at], true);
     scrubber->changes_size |= text.size != replacement.size;
     if (pattern.text.size > 0)
         vec_push(&scrubber->patterns, pattern);
@@ -91,15 +103,16 @@ bool scrubber_failed(const Scrubber *scrubber)
 
 /* Scrubbing */
 
-/* The first place from which all the rest is the start of some pattern; else `end`. */
+/* The first place from which all the rest has the form of some pattern's start; else `end`. */
 static const char *find_unfinished(const Scrubber *scrubber, const char *start, const char *end)
 {
     const char *first = end;
     vec_each (pattern, &scrubber->patterns) {
-        const char *at = end - MIN((size_t)(end - start), pattern->text.size - 1);
-        for (; at < first && (at = memchr(at, *pattern->text.data, first - at)); at++)
-            if (memcmp(at, pattern->text.data, end - at) == 0)
-                first = at;
+        size_t most = MIN((size_t)(end - start), pattern->text.size - 1);
+        for (size_t size = 1; size <= most && can_occur(*(end - size), pattern->is_token); size++)
+            if (end - size < first &&
+                memcmp(end - size, pattern->text.data, MIN(size, pattern->shown)) == 0)
+                first = end - size;
     }
     return first;
 }

@@ -1,4 +1,10 @@
-/* Replacing secrets in a stream. How the stream is cut into pieces does not change the result. */
+/*
+ * Replacing secrets in a stream. How the stream is cut into pieces does not change the result.
+ *
+ * The end of a piece is held back if it has the form of a secret's start, whether it is one or not.
+ * The client sees where the pieces end. If only a true start were held, it could have a server send
+ * its guesses back, and so learn the secret one character at a time.
+ */
 #pragma once
 
 #include "base/vec.h"
@@ -7,6 +13,8 @@
 typedef struct {
     Slice text;
     Slice replacement;
+    size_t shown;     /* how much of the text's start the replacement has too, such as "ghp_" */
+    bool is_token;    /* it has only letters, digits and the marks that are usual in keys */
     const char *next; /* within one call: where it is next found */
 } Pattern;
 
