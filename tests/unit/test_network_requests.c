@@ -62,9 +62,22 @@ TEST(a_rule_that_could_not_hold_is_refused)
 TEST(no_spelling_of_a_path_passes_a_denial_or_leaves_an_allowed_folder)
 {
     static const char *const paths[] = {
-        "/admin/a",         "/admin",           "/ADMIN/a",          "//admin/a",
-        "/%61dmin/a",       "/docs/../admin/a", "/docs/%2E./admin/", "/docs/..%2fadmin/a",
-        "/docs/..;/admin/", "/admin;x/a",       "/docs/..\\admin/a", "/docs/%252e%252e/admin/a",
+        "/admin/a",
+        "/admin",
+        "/ADMIN/a",
+        "//admin/a",
+        "/%61dmin/a",
+        "/docs/../admin/a",
+        "/docs/%2E./admin/",
+        "/docs/..%2fadmin/a",
+        "/docs/..;/admin/",
+        "/admin;x/a",
+        "/docs/..\\admin/a",
+        "/docs/%252e%252e/admin/a",
+        /* For a server that decodes once, and for one that drops a parameter before it decodes. */
+        "/docs/a%5cb%5cc/..%2f..%2fadmin/a",
+        "/docs/a%252fb%252fc/..%2f..%2fadmin/a",
+        "/;%2fdocs/admin/a",
     };
     AUTO_RULES Rules denying = {0};
     AUTO_RULES Rules allowing = {0};

@@ -161,6 +161,9 @@ static MessageState check_head(Message *message)
     if (codings > 0 && (codings > 1 || strcasecmp(coding, "chunked") != 0 ||
                         !message_is_chunked(message) || parser->http_minor == 0))
         return refuse(message, "Transfer-Encoding is not just chunked");
+    /* llhttp would end it at its head, and a server would take the next request for the body. */
+    if (same(message->method, "CONNECT") && (codings > 0 || parser->content_length > 0))
+        return refuse(message, "CONNECT with a body");
     return MESSAGE_HEAD;
 }
 
@@ -212,9 +215,19 @@ size_t message_find(const Message *message, const char *name, const char **value
     return count;
 }
 
+/* CGI, and the frameworks that follow it, make one variable of X-A, X_A and X.A. */
+static bool reads_as(const char *given, const char *name)
+{
+    for (; *name; given++, name++)
+        if (tolower((uint8_t)*given) != tolower((uint8_t)*name) &&
+            !(*name == '-' && (*given == '_' || *given == '.')))
+            return false;
+    return !*given;
+}
+
 bool field_is_one_of(Field field, const char *const *names)
 {
-    while (*names && strcasecmp(field.name, *names) != 0)
+    while (*names && !reads_as(field.name, *names))
         names++;
     return *names;
 }

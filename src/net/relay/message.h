@@ -77,7 +77,7 @@ typedef struct {
 bool message_next_field(const Message *message, Field *field);
 /* Returns how many fields have this name. Gives the last one's value, unless `value` is NULL. */
 size_t message_find(const Message *message, const char *name, const char **value);
-/* Ignores case. The list ends with NULL. */
+/* Ignores case, and takes "_" and "." for "-". The list ends with NULL. */
 bool field_is_one_of(Field field, const char *const *names);
 
 static inline bool message_is_chunked(const Message *message)

@@ -39,9 +39,10 @@ static int count_dots(const char *segment, size_t size)
     return dots <= 2 ? dots : 0;
 }
 
-/* RFC 3986, section 5.2.4. The text starts with a separator. */
-static void add_resolved(Buf *out, const char *text, bool is_loose)
+/* RFC 3986, section 5.2.4. The text starts with a separator. Returns whether it had a "..". */
+static bool add_resolved(Buf *out, const char *text, bool is_loose)
 {
+    bool climbs = false;
     while (*text++) {
         size_t whole = strcspn(text, is_loose ? "/\\" : "/");
         size_t size = is_loose ? strcspn(text, "/\\;") : whole;
@@ -54,8 +55,27 @@ static void add_resolved(Buf *out, const char *text, bool is_loose)
             buf_putc(out, '/');
         if (!is_dropped)
             buf_add(out, text, size);
+        climbs |= dots == 2;
         text += whole;
     }
+    return climbs;
+}
+
+/* Whether a ";parameter" ends elsewhere for a server that decodes first than for one that does not.
+ */
+static bool parameter_hides_separator(const char *text)
+{
+    while ((text = strchr(text, ';'))) {
+        AUTO_BUF Buf once = {0};
+        AUTO_BUF Buf twice = {0};
+        size_t size = strcspn(text, "/");
+        add_decoded(&once, text, size);
+        add_decoded(&twice, once.data, once.size);
+        if (once.failed || twice.failed || strpbrk(buf_text(&twice), "/\\"))
+            return true;
+        text += size;
+    }
+    return false;
 }
 
 bool request_path_read(RequestPath *path, const char *text, size_t size)
@@ -68,7 +88,8 @@ bool request_path_read(RequestPath *path, const char *text, size_t size)
     add_resolved(&path->sent, raw.data, false);
     add_decoded(&path->strict, path->sent.data, path->sent.size);
     add_decoded(&twice, path->strict.data, path->strict.size);
-    add_resolved(&path->loose, buf_text(&twice), true);
+    path->is_ambiguous = add_resolved(&path->loose, buf_text(&twice), true) ||
+                         parameter_hides_separator(buf_text(&path->sent));
     return strlen(buf_text(&twice)) == twice.size && !path->sent.failed && !path->strict.failed &&
            !twice.failed && !path->loose.failed;
 }
@@ -117,6 +138,8 @@ static bool covers_method(const RequestRule *rule, const char *method)
 
 bool request_rule_allows(const RequestRule *rule, const char *method, const RequestPath *path)
 {
+    if (path->is_ambiguous && !same(rule->path, "/*"))
+        return false;
     return covers_method(rule, method) && matches(rule->path, path->strict.data, false) &&
            matches(rule->path, path->loose.data, false);
 }
@@ -135,8 +158,8 @@ bool request_rule_denies(const RequestRule *rule, const char *method, const Requ
 {
     bool is_covered = covers_method(rule, method) ||
                       (same(method, METHOD_WEBSOCKET) && covers_method(rule, "GET"));
-    return is_covered &&
-           (denies_reading(rule, &path->strict) || denies_reading(rule, &path->loose));
+    return is_covered && (path->is_ambiguous || denies_reading(rule, &path->strict) ||
+                          denies_reading(rule, &path->loose));
 }
 
 /* Parsing */

@@ -29,6 +29,8 @@ typedef struct {
     Buf sent;   /* as it came, but without "." and ".." segments: what the server is given */
     Buf strict; /* that, decoded */
     Buf loose;  /* decoded twice, with "\" as "/", and then without ";parameters", "//" and dots */
+    /* Servers that decode and split in different orders could take it to any place at all. */
+    bool is_ambiguous;
 } RequestPath;
 
 /* Takes a path without its query. Returns false if it does not start with "/", or hides a NUL. */

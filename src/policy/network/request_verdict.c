@@ -122,10 +122,10 @@ void request_add_fix(Buf *out, RequestVerdict verdict, const RequestSummary *req
     RequestPath shared = {0};
     const RequestPath *path = request->path;
     size_t size = 0;
-    size_t plain = strcspn(path->sent.data, "%");
+    size_t plain = path->is_ambiguous ? strlen("/") : strcspn(path->sent.data, "%");
     while (size < plain && path->sent.data[size] == path->loose.data[size])
         size++;
-    bool is_ambiguous = !same(path->strict.data, path->loose.data);
+    bool is_ambiguous = path->is_ambiguous || !same(path->strict.data, path->loose.data);
     buf_add(&shared.sent, path->sent.data, is_ambiguous ? size : path->sent.size);
     buf_puts(&shared.sent, is_ambiguous ? "*" : "");
 

@@ -38,6 +38,7 @@ typedef struct {
     Progress request;
     Progress reply;
     RequestPath path;
+    uint64_t came_us;
     bool is_refused; /* we have answered, and its body is dropped */
     bool is_last;
     bool wants_websocket;
