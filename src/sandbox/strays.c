@@ -10,7 +10,7 @@ void strays_note_words(Process *process, const Command *command)
 {
     AUTO_BUF Buf words = {0};
     vec_each (word, &command->argv)
-        if (strchr(*word, '/') || strstr(*word, ".."))
+        if (strpbrk(*word, "/|") || strstr(*word, "..") || strstr(*word, "$?"))
             buf_printf(&words, "%s\n", *word);
     process->words = arena_copy(&process->link.profile.arena, buf_text(&words));
 }
@@ -66,11 +66,13 @@ static Judgement judge(const Process *process, Arena *arena, const char *path)
         return STRAY_LOST;
     if (same(folder, system_tmp) || beside_is_cache(name))
         return STRAY_PRIVATE;
-    bool is_on_host = lstat(path, &(struct stat){0}) == 0;
     bool may_be_mistaken = is_beside && !means_private_home(process, arena, name);
-    /* A workspace keeps its home, so whoever names that loses nothing. */
+    /* A workspace keeps its home, so nothing is lost, and no reply need tell what the host has. */
     if (!process->link.is_single)
-        return may_be_mistaken && is_on_host ? STRAY_LOST : STRAY_PRIVATE;
+        return !may_be_mistaken        ? STRAY_PRIVATE
+               : names_parent(process) ? STRAY_LOST
+                                       : STRAY_IN_DOUBT;
+    bool is_on_host = lstat(path, &(struct stat){0}) == 0;
     const char *in_full = find_path(process, arena, folder, name);
     if (is_on_host || is_shell_word(process, in_full) || (may_be_mistaken && names_parent(process)))
         return STRAY_LOST;
@@ -92,11 +94,8 @@ static void fail_lost(const char *path, Result *result)
     const char *word = buf_text(&quoted);
     fail(&result->error, "stray_output",
          "the command wrote %s in a private folder of the sandbox, and not on the host", word);
-    if (lstat(path, &(struct stat){0}) == 0)
-        error_set_fix(&result->error, "write in the workdir, or pass --write %s", word);
-    else
-        error_set_fix(&result->error,
-                      "write in the workdir, or make a folder on the host and pass --write FOLDER");
+    error_set_fix(&result->error,
+                  "write in the workdir, or have %s on the host and pass --write %s", word, word);
     result->has_error = true;
 }
 

@@ -7,7 +7,7 @@
 
 #include "sandbox/running.h"
 
-/* Keeps those of the command's words that may name a path. */
+/* Keeps those of the command's words that may name a path, or hide a failure. */
 void strays_note_words(Process *process, const Command *command);
 /* Turns lost output into the Result's error. */
 void strays_report(const Process *process, Result *result);

@@ -2,6 +2,7 @@
 
 import platform
 import shlex
+import shutil
 import socket
 
 import pytest
@@ -92,6 +93,23 @@ def test_the_top_of_a_monorepo(desk):
     assert mended(desk, "file", "touch", "../../lock.yaml") == f"--write {top}"
 
 
+@pytest.mark.parametrize("line", ["sh job.sh 2>&1 | tail", "sh job.sh; echo $?"])
+def test_a_failure_that_the_line_hides(desk, line):
+    notes = desk.write(desk.outside / "notes")
+    desk.write("job.sh", f"cat {notes}")
+    result = desk.result("sh", "-c", line)
+    assert (result["exit_code"], fixes(result, "file")) == (0, [f"--read {notes}"])
+    assert desk.result("sh", "-c", line, flags=["--read", notes])["denied"] == []
+
+
+@pytest.mark.skipif(not shutil.which("node", path="/usr/bin"), reason="needs Node.js")
+@pytest.mark.parametrize("source", ["require('dep')", "import('dep')"])
+def test_a_package_at_the_top_of_a_monorepo(desk, source):
+    top = desk.write("node_modules/dep/index.js", "").parent.parent
+    desk.project = desk.mkdir("packages/app")
+    assert mended(desk, "file", "node", "-e", source) == f"--read {top}"
+
+
 def test_a_program_outside_the_view(desk):
     tool = desk.write(desk.outside / "tool", "#!/bin/sh\n", 0o755)
     assert mended(desk, "file", *script(desk, f"{tool} x")) == f"--read {tool}"
@@ -170,12 +188,12 @@ def test_each_tool_names_the_flag(desk):
         assert f"only the user can allow it, with {fix}" in agent.text(tool, **arguments), tool
 
 
-def test_a_terminal_names_only_what_the_host_has(desk):
-    notes = desk.write(desk.outside / "notes")
-    line = f"hutch: {notes} is not in the sandbox; fix: --read {notes}\r\n"
-    screen = desk.terminal("run", "cat", "/no/such/file", notes).rest()
-    assert screen.endswith(line) and screen.count("hutch:") == 1
-    assert desk.terminal("run", "test", "-e", notes).rest() == line
+def test_a_terminal_names_the_flag_whatever_the_host_has(desk):
+    notes = desk.outside / "notes"
+    screen = desk.terminal("run", "cat", notes).rest()
+    assert screen.endswith(f"hutch: {notes} is not in the sandbox; fix: --read {notes}\r\n")
+    desk.write(notes)
+    assert desk.terminal("run", "cat", notes).rest() == screen
     assert "hutch:" not in desk.run("cat", notes).err
 
 
@@ -224,18 +242,25 @@ def test_in_a_workspace_a_port_is_blamed_on_the_call_that_dialled_it(desk, port)
     assert agent.shell("false")["denied"] == []
 
 
-def test_a_port_is_not_blamed_if_the_host_has_no_server_or_the_sandbox_gets_one(desk, port):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        source = f"""
-            import socket
-            for port in {unused.getsockname()[1]}, {port}:
-                assert socket.socket().connect_ex(("127.0.0.1", port))
-            server = socket.create_server(("127.0.0.1", port))
-            socket.create_connection(("127.0.0.1", port))
-            socket.socket(type=socket.SOCK_DGRAM).bind(("127.0.0.1", 53))
-        """
-        result = desk.result(*desk.python_command(source))
+def test_a_port_is_reported_whether_or_not_the_host_listens(desk):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        command = "bash", "-c", f": </dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+        before = desk.result(*command)["denied"]
+        server.listen()
+        assert desk.result(*command)["denied"] == before != []
+
+
+def test_a_port_is_not_blamed_if_a_test_expects_it_closed_or_the_sandbox_gets_a_server(desk):
+    source = """
+        import socket
+        for port in 40000, 8000:
+            assert socket.socket().connect_ex(("127.0.0.1", port))
+        server = socket.create_server(("127.0.0.1", 8000))
+        socket.create_connection(("127.0.0.1", 8000))
+        socket.socket(type=socket.SOCK_DGRAM).bind(("127.0.0.1", 53))
+    """
+    result = desk.result(*desk.python_command(source))
     assert (result["exit_code"], result["denied"]) == (0, [])
 
 

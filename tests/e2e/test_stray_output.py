@@ -82,15 +82,22 @@ def test_a_run_that_was_started_in_the_home_cannot_write_its_folder(desk, backen
 
 
 def test_in_a_workspace_only_the_call_that_wrote_beside_the_workdir_fails(desk):
-    desk.mkdir(desk.home / "out")
-    desk.mkdir(desk.home / "work")
-    desk.write("script", WRITE)
     box = Workspace.made(desk, "--workdir", ".")
-    assert "--write" in box.exec("sh", "script").refused()
+    assert "--write" in box.sh(WRITE).refused()
     box.sh("mkdir ~/work; touch ~/work/kept").ok()
     box.sh("true").ok()
     box.hutch("stop").ok()
     box.sh("true").ok()
+
+
+def test_a_workspace_does_not_tell_which_names_the_real_home_has(desk):
+    desk.mkdir(desk.home / "there")
+    box = Workspace.made(desk, "--workdir", ".")
+    desk.write("script", 'touch "../$1"')
+    for command in "sh script {}", "touch ../{}":
+        there, absent = (box.sh(command.format(name)) for name in ["there", "absent"])
+        assert "--write" in there.err
+        assert (there.code, there.err.replace("there", "absent")) == (absent.code, absent.err)
 
 
 @pytest.mark.as_user

@@ -37,11 +37,12 @@ static const struct {
     {COMPLAINT_READ_ONLY, PHRASES("read-only file system", "erofs:")},
     {COMPLAINT_FORBIDDEN, PHRASES("permission denied", "operation not permitted")},
     {COMPLAINT_IN_THE_WAY, PHRASES("file exists", "file already exists", "not a directory")},
+    {COMPLAINT_NO_MODULE, PHRASES("cannot find module", "cannot find package")},
     {COMPLAINT_MISSING,
      PHRASES("no such file", "nosuchfile", "enoent", "directory nonexistent", "cannot open",
              "can't open", "could not open", "unable to open", "cannot read", "can't read",
-             "could not read", "can't cd to", "cannot find module", "could not resolve \"",
-             "file not found", "filenotfound", "does not exist", ": not found", "' not found",
+             "could not read", "can't cd to", "could not resolve \"", "file not found",
+             "filenotfound", "does not exist", ": not found", "' not found",
              "unable to access jarfile", "no rule to make target")},
 };
 

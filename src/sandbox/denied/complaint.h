@@ -9,6 +9,7 @@
 
 typedef enum {
     COMPLAINT_MISSING,
+    COMPLAINT_NO_MODULE, /* Node's, which names a path or a package */
     COMPLAINT_FORBIDDEN,
     COMPLAINT_READ_ONLY,
     COMPLAINT_IN_THE_WAY, /* what mkdir says of a link that leads nowhere */

@@ -55,22 +55,34 @@ static void read_output(Evidence *evidence, const Buf *output)
     complaints_find(&evidence->arena, text, size, &evidence->complaints);
 }
 
+/* As in `make | tail` and `make; echo $?`. With `||`, the author has expected the failure. */
+static bool may_hide_failure(const char *words)
+{
+    for (const char *at = words; (at = strchr(at, '|')); at += strspn(at, "|"))
+        if (at[1] != '|')
+            return true;
+    return strstr(words, "$?");
+}
+
 static void report(const Process *process, const Buf *out, const Buf *err, Result *result)
 {
     CLEANUP(evidence_free) Evidence evidence = {.process = process, .result = result};
     const Profile *profile = &process->link.profile;
-    bool has_failed = result->status == STATUS_SIGNALED || result->status == STATUS_NOT_STARTED ||
-                      (result->status == STATUS_EXITED && result->exit_code != 0);
-    if (has_failed) {
+    evidence.has_failed = result->status == STATUS_SIGNALED ||
+                          result->status == STATUS_NOT_STARTED ||
+                          (result->status == STATUS_EXITED && result->exit_code != 0);
+    if (evidence.has_failed || may_hide_failure(process->words)) {
         read_output(&evidence, err);
         read_output(&evidence, out);
-        mounts_unpack(profile->view, profile->view_size, &evidence.mounts);
     }
+    evidence.has_failed |= evidence.complaints.count > 0;
+    if (evidence.has_failed)
+        mounts_unpack(profile->view, profile->view_size, &evidence.mounts);
     if (is_enforced(result, "network"))
         denied_find_hosts(&evidence);
-    if (has_failed && is_enforced(result, "files") && evidence.mounts.count > 0)
+    if (evidence.has_failed && is_enforced(result, "files") && evidence.mounts.count > 0)
         denied_find_files(&evidence);
-    if (has_failed && is_enforced(result, "syscalls"))
+    if (evidence.has_failed && is_enforced(result, "syscalls"))
         denied_find_limits(&evidence);
 }
 

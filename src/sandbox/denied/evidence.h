@@ -8,7 +8,8 @@ typedef struct {
     Arena arena;
     const Process *process;
     Result *result;
-    Strings output; /* the end of each stream; this and the rest are empty after a success */
+    bool has_failed; /* or a part of its pipeline has; else the rest is of no account */
+    Strings output;  /* the end of each stream */
     Complaints complaints;
     Mounts mounts;
 } Evidence;

@@ -8,6 +8,7 @@ enum {
     MAX_WORDS = 64,
     /* Each of them may cost a system call. */
     MAX_COMPONENTS = 64,
+    MAX_GROUP_HEIGHT = 2, /* as in packages/@scope/app */
 };
 
 static const char word_ends[] = "\n\t '\"`;&|()<>";
@@ -64,8 +65,32 @@ static bool is_surely_absent(Evidence *evidence, const char *path)
            (sight.link || !sight.holder || sight.holder->kind == MOUNT_HIDE);
 }
 
+/*
+ * Node looks for a package in each node_modules above. The host's are not looked at, so the top of
+ * a monorepo is known only by the folder that usually holds its members.
+ */
+static void judge_package(Evidence *evidence, const char *folder, const char *name)
+{
+    static const char *const groups[] = {"packages", "apps", "libs", "services"};
+    Arena *arena = &evidence->arena;
+    judge(evidence, arena_printf(arena, "%s/node_modules/%s", folder, name), NEED_READ);
+    for (int up = 0; up < MAX_GROUP_HEIGHT && strlen(folder) > 1; up++) {
+        folder = path_parent(arena, folder);
+        if (is_one_of(path_name(folder), groups, COUNT(groups))) {
+            judge(evidence, path_join(arena, path_parent(arena, folder), "node_modules"),
+                  NEED_READ);
+            return;
+        }
+    }
+}
+
 static void judge_complaint(Evidence *evidence, const char *folder, const Complaint *complaint)
 {
+    if (complaint->kind == COMPLAINT_NO_MODULE && complaint->path_count > 0 &&
+        !strchr("./", *complaint->paths[0])) {
+        judge_package(evidence, folder, complaint->paths[0]);
+        return;
+    }
     for (size_t i = 0; i < complaint->path_count; i++) {
         const char *word = complaint->paths[i];
         const char *path = path_join(&evidence->arena, folder, word);
@@ -87,10 +112,7 @@ static bool is_in_output(const Evidence *evidence, const char *word)
     return false;
 }
 
-/*
- * A program may complain in any words and language. So an argument counts if the output repeats it.
- * On a terminal each one does, since only those are printed there that the host has.
- */
+/* A program may complain in any words and language, so an argument counts if it repeats that. */
 static void judge_arguments(Evidence *evidence, const char *folder)
 {
     const char *at = evidence->process->words;
@@ -107,8 +129,7 @@ static void judge_arguments(Evidence *evidence, const char *folder)
             mounts_holder_of_path(&evidence->mounts, path_clean(&evidence->arena, path));
         /* The command may have made the file in a private folder, where we cannot look. */
         bool may_be_there = holder && holder->kind == MOUNT_TMPFS;
-        if (process_has_terminal(evidence->process) ||
-            (!may_be_there && is_in_output(evidence, word)))
+        if (!may_be_there && is_in_output(evidence, word))
             judge(evidence, path, NEED_READ);
     }
 }

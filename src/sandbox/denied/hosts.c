@@ -4,12 +4,12 @@
  */
 #include "sandbox/denied/evidence.h"
 
-#include "os/listener.h"
 #include "policy/network/verdict.h"
 
 enum {
     DNS_PORT = 53,
     MAX_LABEL = 63,
+    FIRST_EPHEMERAL_PORT = 32768,
 };
 
 static const char host_letters[] =
@@ -23,13 +23,20 @@ static void add_host(Evidence *evidence, const Endpoint *host)
     denied_add(evidence, "network", (Refusal){endpoint_text(host).text, .fix = fix.text});
 }
 
-/* Where the host has no server either, the sandbox is not why the connection failed. */
+/*
+ * Whether the host has a server there is not asked, or a command could scan its ports. Tests dial
+ * closed ephemeral ports on purpose, so those count only after a failure.
+ */
 static void add_port(Evidence *evidence, int port)
 {
-    if (port > 0 && port != DNS_PORT && host_listens_on(port))
-        denied_add(evidence, "network",
-                   (Refusal){arena_printf(&evidence->arena, "127.0.0.1:%d", port),
-                             .fix = arena_printf(&evidence->arena, "--host-port %d", port)});
+    if (port <= 0 || port == DNS_PORT || (port >= FIRST_EPHEMERAL_PORT && !evidence->has_failed))
+        return;
+    Arena *arena = &evidence->arena;
+    const char *target = arena_printf(arena, "127.0.0.1:%d", port);
+    const char *reason = arena_printf(
+        arena, "nothing in the sandbox listens on %s, and the host may or may not", target);
+    denied_add(evidence, "network",
+               (Refusal){target, reason, arena_printf(arena, "--host-port %d", port)});
 }
 
 /* In a question, each label follows its length. */
