@@ -29,12 +29,14 @@ typedef struct {
     const PlanContext *context;
     const char *home; /* inside */
     bool is_online;
+    bool is_open;          /* a command chooses where its data goes */
     unsigned tools_served; /* those of which a cache is shown */
     const char *go_env;    /* the text of Go's settings, once it has been read */
 
     /* The cache that is being added. */
     const Cache *cache;
     const char *evidence; /* the project's file that calls for it */
+    bool is_withheld;
     Resolved folder;
     const char *inside;
 } Caches;
@@ -47,6 +49,8 @@ struct Cache {
     const char *parts;        /* patterns for the folders that are shown; NULL for all of it */
     const char *private_part; /* a pattern for those that are empty inside */
     bool needs_network;       /* without one, the tool makes no use of it */
+    bool is_public;           /* it holds only what anybody can download */
+    bool needs_its_place;     /* where it is withheld, the tool gets an empty folder at its path */
     /* Gives the folder, or NULL to go by `location`. */
     const char *(*locate)(Caches *caches);
     /* Shows it, in place of `parts`. Returns whether anything is shown. */

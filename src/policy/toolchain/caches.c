@@ -5,7 +5,9 @@
 #include "os/nofollow.h"
 #include "policy/compile.h"
 #include "policy/network/network.h"
+#include "policy/network/verdict.h"
 #include "policy/toolchain/cache_parts.h"
+#include "policy/toolchain/planted.h"
 #include "policy/variable.h"
 
 enum {
@@ -201,6 +203,10 @@ bool cache_show_part(Caches *caches, const char *name)
     AUTO_CLOSE int own = caches_open_own(caches, inside);
     if (is_filled(own) || is_shown_writable(view, part.real))
         return true;
+    if (caches->is_withheld) {
+        add_empty_folder(view, inside, "in place of the host's cache");
+        return true;
+    }
     if (!add_rule(caches, &part, inside, caches->cache->use, caches->cache->reason))
         return false;
     if (caches->cache->private_part)
@@ -252,6 +258,25 @@ static void make_room(const Caches *caches)
         add_empty_folder(view, caches->inside, "room beside the host's cache");
 }
 
+/* Other projects' packages and build products must not leave on a command's own say. */
+static bool must_withhold(const Caches *caches)
+{
+    View *view = caches->view;
+    if (caches->cache->is_public || !caches->is_online)
+        return false;
+    if (caches->is_open)
+        return true;
+    const char *mark =
+        planted_find(view->arena, view->state, caches->evidence, caches->cache->tool);
+    if (mark)
+        view_warn(view,
+                  "%s is not shown with a network, since a sandbox brought %s into the project; "
+                  "if that is right: rm %s",
+                  view_quote(view, caches->folder.real), path_name(caches->evidence),
+                  view_quote(view, mark));
+    return mark;
+}
+
 static void add_cache(Caches *caches)
 {
     View *view = caches->view;
@@ -262,6 +287,9 @@ static void add_cache(Caches *caches)
         return;
     if (!resolve_ordinary(view, named, &caches->folder) || !is_fit_to_show(view, &caches->folder) ||
         workspace_has_cache(caches))
+        return;
+    caches->is_withheld = must_withhold(caches);
+    if (caches->is_withheld && !cache->needs_its_place)
         return;
     caches->inside = place_inside(caches, named);
     if (!(cache->show    ? cache->show(caches)
@@ -314,11 +342,27 @@ static unsigned tools_to_serve(const View *view, const PlanContext *context)
     return tools_suggested(view);
 }
 
+/* The host's network, or a rule for every name or for a large part of all addresses. */
+static bool network_is_open(const Policy *policy)
+{
+    AUTO_RULES Rules rules = {0};
+    Error ignored;
+    if (network_is_host(policy) || rules_add_policy(&rules, policy, &ignored) < 0)
+        return true;
+    vec_each (rule, &rules.allow) {
+        int prefix = rule->bits - (rule->bits >= IPV4_OFFSET_BITS ? IPV4_OFFSET_BITS : 0);
+        if (rule->name ? !*rule->name : prefix < 8)
+            return true;
+    }
+    return false;
+}
+
 void caches_add(View *view, const PlanContext *context, const char *home)
 {
     Caches caches = {view, context, home,
                      network_is_host(view->policy) || network_allows_hosts(view->policy)};
     unsigned tools = tools_to_serve(view, context);
+    caches.is_open = tools && caches.is_online && network_is_open(view->policy);
     for (caches.cache = cache_table; tools && caches.cache->reason; caches.cache++)
         if (tools & caches.cache->tool && (caches.is_online || !caches.cache->needs_network))
             add_cache(&caches);

@@ -73,10 +73,23 @@ static bool speaks_for_workdir(const View *view, const char *folder)
     return depth <= MAX_DEPTH;
 }
 
+unsigned tools_of_name(const char *name)
+{
+    unsigned tools = 0;
+    for (const Sign *sign = signs; sign < signs + COUNT(signs); sign++)
+        if (*name == *sign->name && same(name, sign->name))
+            tools |= sign->tools;
+    return tools;
+}
+
 void tools_note_file(View *view, const char *folder, const char *name)
 {
+    unsigned tools = tools_of_name(name);
+    view->tools_seen |= tools;
+    if (!tools || !speaks_for_workdir(view, folder))
+        return;
     for (const Sign *sign = signs; sign < signs + COUNT(signs); sign++) {
-        if (!same(name, sign->name) || !speaks_for_workdir(view, folder))
+        if (!same(name, sign->name))
             continue;
         ToolFile *file = arena_alloc(view->arena, sizeof *file);
         if (!file)

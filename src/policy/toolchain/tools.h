@@ -29,6 +29,9 @@ typedef enum {
     TOOL_CYPRESS = 1 << 17,
 } Tool;
 
+/* Those that a file of this name may tell of. */
+unsigned tools_of_name(const char *name);
+
 /* For the survey: adds a name that it has met to the view's `tool_files`, if it tells of a tool. */
 void tools_note_file(View *view, const char *folder, const char *name);
 /* The same for a folder that is too large to list. */
