@@ -52,6 +52,13 @@ char *hutch_workspace_info(hutch_sandbox *sandbox, hutch_error **error);
 char *hutch_workspace_list(hutch_error **error);
 /* What `hutch ps --json` prints: {"jobs", "processes"}. */
 char *hutch_workspace_processes(hutch_sandbox *sandbox, hutch_error **error);
+/* An array of what `hutch log --json` prints. */
+char *hutch_workspace_log(hutch_sandbox *sandbox, hutch_error **error);
+/*
+ * Adds a "read", "write" or "publish" as `hutch allow` does: at once if it runs, and for every
+ * later start until it is reset. The error is "unenforceable" if it must be stopped for that.
+ */
+int hutch_grant(hutch_sandbox *sandbox, const char *option, const char *value, hutch_error **error);
 /* Ends every process, and keeps the files. The next call starts it again. */
 int hutch_workspace_stop(hutch_sandbox *sandbox, hutch_error **error);
 /* Stops it and makes it as it was when new. A workdir of the user's is not touched. */

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ._asking import AskHandler, serve
 from ._base import Base
 from ._library import REPLACE, Word, encode, lib, take_json, to_bytes
 from ._results import Skill, build
@@ -95,3 +96,24 @@ class Agent(Base):
         """The rules under "allow_host" and "deny_host", and any for requests and secrets."""
         rules: dict[str, list[str]] = take_json(self._call(lib.hutch_network_rules))
         return rules
+
+    def allow_path(self, path: Word, *, write: bool = False) -> None:
+        """Show a file or folder of the host: at once, and for later starts."""
+        self._call(lib.hutch_grant, b"write" if write else b"read", encode(path))
+
+    def publish(self, port: int | str) -> None:
+        """Make a port inside, or "HOSTPORT:PORT", appear on the host's loopback."""
+        self._call(lib.hutch_grant, b"publish", encode(str(port)))
+
+    def log(self) -> list[dict[str, Any]]:
+        """What `hutch log --json` prints: commands, refusals, grants and uses of a secret."""
+        events: list[dict[str, Any]] = take_json(self._call(lib.hutch_workspace_log))
+        return events
+
+    def on_ask(self, handler: AskHandler) -> None:
+        """
+        With `ask=True`: until this is closed, a thread calls `handler("HOST:PORT")` for each
+        unlisted host. True allows it, False refuses it, and None leaves the question open.
+        """
+        handle = self._handle
+        serve(self._call(lib.hutch_asker_new), handler, lambda: handle.closed)

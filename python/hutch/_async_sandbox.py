@@ -216,6 +216,10 @@ class AsyncSandbox:
     deny_host = _twin(Sandbox.deny_host)
     remove_host_rule = _twin(Sandbox.remove_host_rule)
     host_rules = _twin(Sandbox.host_rules)
+    allow_path = _twin(Sandbox.allow_path)
+    publish = _twin(Sandbox.publish)
+    log = _twin(Sandbox.log)
+    on_ask = _twin(Sandbox.on_ask)
 
     changes = _twin(Sandbox.changes)
     diff = _twin(Sandbox.diff)

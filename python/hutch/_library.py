@@ -94,6 +94,7 @@ _TYPES: dict[str, Any] = {
     "F": _owned("file_close"),
     "J": _owned("runner_free"),
     "X": _owned("cancel_free"),
+    "A": _owned("asker_free"),
 }
 
 # NAME=RESULT:PARAMETERS, in the order of the headers. A test compares the two.
@@ -109,7 +110,7 @@ SIGNATURES = """
 
     workspace_open=B:spup workspace_start=R:pp workspace_name=s:p workspace_info=T:pp
     workspace_list=T:p workspace_processes=T:pp workspace_stop=i:pp workspace_reset=i:pp
-    workspace_remove=i:sp
+    workspace_remove=i:sp workspace_log=T:pp grant=i:pssp
     request_wait=i:pipp request_fd=i:p request_cancel=v:p
     job_start=i:ppp job_wait=T:piip job_read=n:pippzip job_write=n:pipzip job_close_input=i:pip
     job_kill=i:piip
@@ -120,6 +121,7 @@ SIGNATURES = """
     tools=T:pp tool_start=R:pssp
 
     network_allow=i:psp network_deny=i:psp network_remove=i:psp network_rules=T:pp
+    asker_new=A:pp process_asker=A:pp asker_serve=i:pppip
 
     skill_list=T:pp skill_read=T:psp skill_add=T:psup skill_remove=i:psp
     offload_context=T:pspzp offload_result=T:psspzp offload_media=T:pspzp instructions=T:psp

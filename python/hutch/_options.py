@@ -67,6 +67,8 @@ class PolicyOptions(CallOptions, total=False):
     net: Literal["none", "host"] | None
     allow_host: Sequence[str] | None
     deny_host: Sequence[str] | None
+    ask: bool | None
+    ask_timeout: Time
     allow_http: Sequence[str] | None
     deny_http: Sequence[str] | None
     secret: Sequence[str | Mapping[str, Any]] | None

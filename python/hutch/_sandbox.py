@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._agent import Agent
+from ._asking import AskHandler, serve
 from ._changes import Changes
 from ._commands import Commands
 from ._errors import ExistsError, NotFoundError
@@ -138,26 +139,36 @@ def delete_workspace(name: str) -> None:
     call(lib.hutch_workspace_remove, encode(name))
 
 
-def launch(argv: Sequence[Word], options: Mapping[str, Any], duplex: bool) -> Owned:
-    walls, streams = split_options(options)
+def launch(
+    argv: Sequence[Word], options: Mapping[str, Any], duplex: bool, on_ask: AskHandler | None = None
+) -> Owned:
+    walls, streams = split_options({**options, "ask": True} if on_ask else options)
     with make_command(argv, streams, duplex) as command, make_policy(walls) as policy:
         process: Owned = call(lib.hutch_spawn, policy, command)
+    if on_ask:
+        serve(call(lib.hutch_process_asker, process), on_ask)
     return process
 
 
 def run(
-    argv: Sequence[Word], *, on_output: OutputHandler | None = None, **options: Unpack[RunOptions]
+    argv: Sequence[Word],
+    *,
+    on_output: OutputHandler | None = None,
+    on_ask: AskHandler | None = None,
+    **options: Unpack[RunOptions],
 ) -> Result:
     """
     Run one program in a fresh sandbox, in which the current folder is writable, as `hutch run`
-    does. `on_output` gets each piece of output as it comes.
+    does. `on_output` gets each piece of output as it comes. `on_ask` is as Sandbox.on_ask.
     """
-    return follow(launch(argv, options, duplex=False), on_output)
+    return follow(launch(argv, options, duplex=False, on_ask=on_ask), on_output)
 
 
-def spawn(argv: Sequence[Word], **options: Unpack[RunOptions]) -> Process:
+def spawn(
+    argv: Sequence[Word], *, on_ask: AskHandler | None = None, **options: Unpack[RunOptions]
+) -> Process:
     """Start one program in a fresh sandbox, to write to it and read from it."""
-    return Process(launch(argv, options, duplex=True), keep=options)
+    return Process(launch(argv, options, duplex=True, on_ask=on_ask), keep=options)
 
 
 def explain(*subjects: Word, **options: Unpack[PolicyOptions]) -> dict[str, Any]:

@@ -2,12 +2,16 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "policy/variable.h"
+#include "workspace/listing.h"
+#include "workspace/run.h"
 
 enum {
+    LIST_AFTER_MS = 500, /* a run that ends sooner touches no file for `hutch ls` */
     MAX_DENIED_SHOWN = 5
 };
 
@@ -132,6 +136,28 @@ static int pass_editor(const Arguments *arguments, Command *command, Error *err)
     return command_set(command, "env", arena_printf(&arena, "EDITOR=%s", name), err);
 }
 
+/* The command has this terminal, and could fake a question on it. So none is ever asked here. */
+static void note_where_to_answer(const Process *process)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *name = run_store(process) ? listing_name(run_store(process), &arena) : NULL;
+    if (name && isatty(STDERR_FILENO))
+        print_note("unlisted hosts wait for you; in a second terminal: hutch answer %s", name);
+}
+
+static const Result *await_end(Process *process, const Command *command)
+{
+    const Result *result = NULL;
+    for (uint64_t moment_us = deadline_in_ms(LIST_AFTER_MS); !result && now_us() < moment_us;)
+        result = hutch_process_wait(process, ms_until(moment_us));
+    Error ignored; /* it runs as well without a name */
+    if (!result)
+        best_effort(run_list(process, command, &ignored));
+    while (!result)
+        result = hutch_process_wait(process, -1);
+    return result;
+}
+
 int foreground_run(const Arguments *arguments, Command *command, Starter start, void *context)
 {
     Error err;
@@ -153,10 +179,9 @@ int foreground_run(const Arguments *arguments, Command *command, Starter start, 
     /* Whoever is about to work in a weak sandbox should hear that first. */
     if (!arguments_has(arguments, "json"))
         print_lines(process_warnings(process), 0);
+    note_where_to_answer(process);
     signals_forward_to(process);
-    const Result *result = NULL;
-    while (!result)
-        result = hutch_process_wait(process, -1);
+    const Result *result = await_end(process, command);
     signals_release();
     return conclude(arguments, &report, result, json_array_size(process_warnings(process)));
 }

@@ -12,8 +12,9 @@ static const struct {
     {"seatbelt", stage_seatbelt},
     {"none", stage_none},
 #else
-    {"native", stage_native}, {"bwrap", stage_bwrap},   {"landlock", stage_landlock},
-    {"none", stage_none},     {"repair", stage_repair}, {"probe", stage_probe},
+    {"native", stage_native}, {"bwrap", stage_bwrap},     {"landlock", stage_landlock},
+    {"none", stage_none},     {"repair", stage_repair},   {"probe", stage_probe},
+    {"grant", stage_grant},   {"network", stage_network},
 #endif
 };
 

@@ -20,6 +20,9 @@ int stage_none(Setup *setup, Error *err);
 int stage_seatbelt(Setup *setup, Error *err);
 /* Puts back the guards of a running sandbox. */
 int stage_repair(Setup *setup, Error *err);
+/* Adds to a running sandbox: a path of the host's, or the sockets of a relay. */
+int stage_grant(Setup *setup, Error *err);
+int stage_network(Setup *setup, Error *err);
 /* Tries each thing that a backend needs, and sends READY or FAILED for each. */
 int stage_probe(Setup *setup, Error *err);
 

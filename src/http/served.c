@@ -2,6 +2,7 @@
 
 #include "os/wakeup.h"
 #include "policy/file.h"
+#include "workspace/grants.h"
 #include "workspace/handle.h"
 #include "workspace/network.h"
 
@@ -12,7 +13,8 @@
 static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
 {
     CLEANUP(policy_release) Policy *policy = record_policy(store, record, err);
-    if (!policy || workspace_add_hosts(store, policy, err) < 0)
+    if (!policy || workspace_add_hosts(store, policy, err) < 0 ||
+        grants_add_to(store, policy, err) < 0)
         return -1;
     AUTO_JSON json_t *theirs = policy_to_json(policy);
     AUTO_JSON json_t *ours = policy_to_json(site->policy);

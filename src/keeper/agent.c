@@ -5,6 +5,7 @@
 #include "mcp/gateway/gateway.h"
 #include "tools/context/instructions.h"
 #include "tools/context/skills.h"
+#include "workspace/grants.h"
 #include "workspace/network.h"
 
 /* Skills and instructions */
@@ -18,7 +19,8 @@ static json_t *serve_facts(OperationCall *call, Error *err)
 {
     const Store *store = call->keeper->store;
     CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
-    if (!policy || workspace_add_hosts(store, policy, err) < 0)
+    if (!policy || workspace_add_hosts(store, policy, err) < 0 ||
+        grants_add_to(store, policy, err) < 0)
         return NULL;
     return context_facts(call->keeper->sandbox, policy);
 }

@@ -3,6 +3,7 @@
 #include "keeper/services.h"
 #include "workspace/environment.h"
 #include "workspace/layout.h"
+#include "workspace/log.h"
 
 #define DEFAULT_STOP_AFTER_US (UINT64_C(3600) * 1000 * 1000)
 /* A client needs a moment between being handed the door and coming through it. */
@@ -49,6 +50,7 @@ Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
                     .still_writable = LAYOUT_PACKAGES,
                     .warnings = &warnings},
         .lifetime = lifetime_of(keeper, purpose),
+        .log = log_path(keeper->store, &arena),
         .add_layers = add_layers,
         .state = (void *)site};
     return layout_add(keeper->store, &inputs, &config.context, err) < 0

@@ -6,6 +6,7 @@
 #include "keeper/steps.h"
 #include "keeper/tools.h"
 #include "policy/network/network.h"
+#include "workspace/grants.h"
 #include "workspace/keyring.h"
 #include "workspace/network.h"
 
@@ -39,6 +40,8 @@ static const Service core_service = {.handlers = handlers};
 static int add_host_rules(const Keeper *keeper, PlanInputs *inputs, Error *err)
 {
     Policy *policy = inputs->policy;
+    if (grants_add_to(keeper->store, policy, err) < 0)
+        return -1;
     if (network_is_host(policy))
         return 0;
     if (workspace_add_hosts(keeper->store, policy, err) < 0)

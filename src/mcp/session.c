@@ -1,5 +1,5 @@
+#include "mcp/elicit.h"
 #include "mcp/gateway/client.h"
-#include "mcp/task.h"
 
 #define TOOLS_CHANGED "notifications/tools/list_changed"
 
@@ -198,6 +198,8 @@ static json_t *task_begin(Task *task, const json_t *message)
                          SESSION_MAX_REQUESTS);
     json_t *token = json_object_get(meta, "progressToken");
     task->progress_token = rpc_is_id(token) ? json_incref(token) : NULL;
+    if (same(task->method->name, "initialize"))
+        elicit_begin(task->session, json_object_get(params, "capabilities"));
     return task->method->begin(task, params);
 }
 
@@ -236,9 +238,11 @@ static json_t *accept_message(Session *session, Exchange *exchange, const json_t
 {
     const json_t *id = json_object_get(message, "id");
     const json_t *method = json_object_get(message, "method");
-    /* We send no requests, so a response is stray; to answer it could start a loop. */
-    if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
+    /* To answer a stray response could start a loop. */
+    if (!method && (json_object_get(message, "result") || json_object_get(message, "error"))) {
+        elicit_receive(session, message);
         return NULL;
+    }
     if (!rpc_text_is(json_object_get(message, "jsonrpc"), "2.0") || !json_is_string(method))
         return rpc_error(id, RPC_INVALID_REQUEST,
                          "A message is an object with \"jsonrpc\": \"2.0\" and a method");
@@ -351,6 +355,7 @@ void session_free(Session *session)
     for (size_t index = session->tasks.count; index-- > 0;)
         task_end(session->tasks.items[index], NULL);
     stop_following(session);
+    elicit_end(session);
     vec_free(&session->tasks);
     free(session);
 }

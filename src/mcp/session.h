@@ -28,6 +28,7 @@ typedef struct {
     /* May be NULL. A fault for the person who runs the server, which no client is told of. */
     void (*warn)(void *state, const Error *problem);
     void *state;
+    bool takes_requests; /* of ours, without an origin; it must then call session_tick */
 } Transport;
 
 /* What the pointers lead to must outlive the session. */
@@ -46,6 +47,8 @@ void session_free(Session *session);
 /* Takes in any JSON value that the client sent, and borrows it. */
 void session_receive(Session *session, const json_t *message, void *origin);
 void session_ready(Session *session, int fd);
+/* Sends the questions of --ask. Returns in how many ms to call it again, or -1. */
+int session_tick(Session *session);
 /* For a session without requests: looks again for a gateway whose workspace was not running. */
 void session_follow(Session *session);
 

@@ -144,11 +144,13 @@ static void approach_end(Server *server)
 static int serve_once(Server *server, Error *err)
 {
     struct pollfd *polled = server->polled;
+    int tick_ms = server->deadline ? -1 : session_tick(server->session);
     size_t backlog = outbox_size(&server->outbox);
     polled[POLL_OUTPUT].events = backlog > 0 ? POLLOUT : 0;
     for (size_t index = 0; index < server->polled_count; index++)
         polled[index].revents = 0;
     int patience = backlog > 0 && server->winding_down ? -1 : ms_until(server->deadline);
+    patience = tick_ms < 0 ? patience : tick_ms;
     if (poll(polled, backlog > MAX_BACKLOG ? POLL_INPUT : server->polled_count, patience) < 0)
         return errno == EINTR ? 0 : fail_errno(err, "wait for the MCP client");
 
@@ -179,7 +181,11 @@ int stdio_serve(const SessionSetup *setup, const StdioSetup *streams, Error *err
                    [POLL_INPUT] = {.fd = streams->input, .events = POLLIN}},
         .polled_count = POLL_SESSION,
     };
-    Transport transport = {.send = on_send, .watch = on_watch, .warn = on_warn, .state = &server};
+    Transport transport = {.send = on_send,
+                           .watch = on_watch,
+                           .warn = on_warn,
+                           .state = &server,
+                           .takes_requests = true};
     server.session = session_new(setup, &transport);
     int outcome = server.session ? 0 : fail_memory(err);
     while (outcome == 0 && !server.finished)

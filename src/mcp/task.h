@@ -47,6 +47,7 @@ struct Session {
     int events;         /* from gateway_watch, or -1 */
     Lines event_lines;
     bool events_missed;
+    struct Elicitation *elicitation; /* or NULL; see elicit.h */
 };
 
 /* NULL if there is none of that name. */

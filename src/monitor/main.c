@@ -14,6 +14,7 @@
 #include "os/process.h"
 #include "os/resident.h"
 #include "os/socket.h"
+#include "workspace/listing.h"
 
 enum {
     /* Most commands end sooner, and then inotify would cost more than their launch. */
@@ -424,6 +425,9 @@ int monitor_main(Error *err)
         settle_for_good(&server, monitor->activity.is_idle ? 0 : MAX_SEARCH_US);
     }
     held_close(monitor);
+    /* The owner of this run was killed, and could not delete its log. */
+    if (monitor->traits.single && !server.has_reported)
+        listing_sweep(monitor->state);
     /* The last close of an inotify descriptor waits for the kernel, and our owner waits for us. */
     close_in_background(monitor->watch.inotify);
     return 0;

@@ -135,6 +135,9 @@ static bool can_mount_on(const Monitor *monitor, const char *target)
 
 static bool can_wrap_git(const Monitor *monitor)
 {
+    /* The wrapper is the first monitor's, and has its lists. */
+    if (monitor->traits.is_for_grant)
+        return false;
     if (planned_file(monitor, WRAPPER) && !planned_file(monitor, SYSTEM_GIT))
         return can_mount_on(monitor, WRAPPER);
     return can_mount_on(monitor, SYSTEM_GIT) && can_mount_on(monitor, SECOND_GIT);

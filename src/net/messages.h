@@ -35,9 +35,18 @@ typedef enum {
     RELAY_REPORT,    /* a time; answered by whether anything is allowed, a count, and as many
                         triples of a kind, a target and a fix */
     RELAY_AUTHORITY, /* from the first relay that ends TLS, after its rules: a certificate in DER */
-    RELAY_SETTINGS,  /* the proxy variables, the count of host ports and each; for a relay that ends
-                        TLS, then what vault_pack and trust_files_pack give */
+    RELAY_SETTINGS,  /* the proxy variables, `ask_us`, the count of host ports and each; for a relay
+                        that ends  TLS, then what vault_pack and trust_files_pack give */
+    RELAY_PUBLISH,   /* at the door: a port inside, and its listener; answered by any problem */
+    RELAY_EVENT,     /* to the owner: a RelayEvent, its three texts, and how many were left out */
 } RelayMessage;
+
+typedef enum {
+    EVENT_REFUSAL,  /* the kind, the target and the fix */
+    EVENT_SECRET,   /* its name, and the host that it went to */
+    EVENT_QUESTION, /* nothing, and the host that waits */
+    EVENT_TYPES,
+} RelayEvent;
 
 enum {
     SECRET_MAX_VALUE = 8192,

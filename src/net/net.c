@@ -1,6 +1,7 @@
 #include "net/net.h"
 
 #include <sys/socket.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/pack.h"
@@ -24,6 +25,7 @@ struct Relay {
     TrustFiles trust;
     const NetworkPlan *plan;
     const Policy *first_policy;
+    RelayListener listener;
 };
 
 static void pack_rules(Buf *out, const Policy *policy)
@@ -38,13 +40,14 @@ static void pack_rules(Buf *out, const Policy *policy)
 static void pack_settings(Buf *out, const NetworkPlan *network)
 {
     pack_texts(out, &(Strings){network->proxy_variables, network->proxy_variable_count});
+    pack_number(out, network->ask_us);
     pack_number(out, network->host_port_count);
     for (size_t at = 0; at < network->host_port_count; at++)
         pack_number(out, network->host_ports[at]);
 }
 
 /* The port is bound here, so that one that is taken is a refusal and no command runs. */
-static int publish(Relay *relay, PublishedPort entry, Error *err)
+static int listen_on_host(PublishedPort entry, Error *err)
 {
     SocketAddress address;
     socklen_t size = address_to_socket(ADDRESS_LOCALHOST, entry.host_port, &address);
@@ -55,7 +58,13 @@ static int publish(Relay *relay, PublishedPort entry, Error *err)
         fail_errno_as(err, "network", "listen on the host's port %d", entry.host_port);
         return with_fix(err, "choose another port of the host: --publish HOSTPORT:%d", entry.port);
     }
-    return supervisor_publish(relay->supervisor, take_fd(&listener), entry.port, err);
+    return take_fd(&listener);
+}
+
+static int publish(Relay *relay, PublishedPort entry, Error *err)
+{
+    int listener = listen_on_host(entry, err);
+    return listener < 0 ? -1 : supervisor_publish(relay->supervisor, listener, entry.port, err);
 }
 
 static int begin(Relay *relay, const Policy *policy, Error *err)
@@ -122,9 +131,39 @@ int relay_prepare(Relay **begun, Plan *plan, bool has_mounts, Buf *setup, int *l
                          : supervisor_configure(relay->supervisor, &settings, link, err);
 }
 
-int relay_start(Relay *relay, Error *err)
+static json_t *read_event(const Relay *relay, Unpacker *in)
 {
-    return supervisor_start(relay->supervisor, err);
+    uint64_t type = unpack_number(in);
+    const char *name = unpack_text(in);
+    const char *target = unpack_text(in);
+    const char *detail = unpack_text(in);
+    if (type == EVENT_REFUSAL)
+        return json_pack("{ss so so so}", "event", "refused", "kind", json_text(name), "target",
+                         json_text(target), "fix", json_text(detail));
+    if (type == EVENT_SECRET)
+        return json_pack("{ss so so}", "event", "secret", "name", json_text(name), "target",
+                         json_text(target));
+    json_int_t seconds = (json_int_t)((relay->plan->ask_us + 999999) / 1000000);
+    return json_pack("{ss so sI}", "event", "question", "target", json_text(target), "expires",
+                     (json_int_t)time(NULL) + seconds);
+}
+
+static void pass_event_on(void *context, const Buf *body)
+{
+    const Relay *relay = context;
+    Unpacker in = unpack_start(body);
+    AUTO_JSON json_t *event = read_event(relay, &in);
+    uint64_t left_out = unpack_number(&in);
+    if (left_out > 0)
+        json_object_set_new(event, "left_out", json_integer((json_int_t)left_out));
+    if (event && !in.failed)
+        relay->listener.hear(relay->listener.context, TAKE(event));
+}
+
+int relay_start(Relay *relay, RelayListener listener, Error *err)
+{
+    relay->listener = listener;
+    return supervisor_start(relay->supervisor, pass_event_on, relay, err);
 }
 
 void relay_wind_down(Relay *relay)
@@ -148,10 +187,11 @@ int relay_door(const Relay *relay)
     return supervisor_door(relay->supervisor);
 }
 
-static int ask(int door, RelayMessage type, const Buf *question, Frame *answer)
+/* `fd` goes with the question, unless it is -1. */
+static int ask(int door, RelayMessage type, const Buf *question, int fd, Frame *answer)
 {
     AUTO_CLOSE int channel = door_enter(door);
-    if (channel < 0 || frame_send(channel, type, question, NULL, 0) < 0)
+    if (channel < 0 || frame_send(channel, type, question, &fd, fd >= 0) < 0)
         return -1;
     return frame_receive(channel, answer, RELAY_MAX_MESSAGE,
                          now_us() + (uint64_t)PATIENCE_MS * 1000);
@@ -172,7 +212,7 @@ bool relay_denied_since(int door, uint64_t since_us, json_t *denied)
     AUTO_BUF Buf question = {0};
     AUTO_FRAME Frame answer = {0};
     pack_number(&question, since_us);
-    if (ask(door, RELAY_REPORT, &question, &answer) < 0) {
+    if (ask(door, RELAY_REPORT, &question, -1, &answer) < 0) {
         add_denial(denied, "network", "every host",
                    "start the sandbox again: its network relay has ended");
         return false;
@@ -222,7 +262,8 @@ static int check_certified(const Relay *relay, const Rules *rules, Error *err)
         fail(err, "network",
              "the sandbox started without an authority for %s, and cannot see its requests",
              rule_text(host).text);
-        return with_fix(err, "stop the workspace with `hutch stop`, and give the rule again");
+        return with_fix(err, "stop the workspace with `hutch stop` and give the rule again, or "
+                             "start the run with it");
     }
     return wanted.failed ? fail_memory(err) : 0;
 }
@@ -241,7 +282,7 @@ int relay_set_rules(Relay *relay, const Policy *policy, Error *err)
     if (old.failed)
         return fail_memory(err);
     supervisor_swap_rules(relay->supervisor, &old);
-    if (ask(relay_door(relay), RELAY_RULES, &question, &answer) < 0)
+    if (ask(relay_door(relay), RELAY_RULES, &question, -1, &answer) < 0)
         return fail_errno_as(err, "network", "give the relay its rules");
     if (answer.body.size > 0) {
         supervisor_swap_rules(relay->supervisor, &old);
@@ -249,4 +290,19 @@ int relay_set_rules(Relay *relay, const Policy *policy, Error *err)
     }
     supervisor_prune(relay->supervisor, is_needed, &(Needs){relay->plan, &rules});
     return 0;
+}
+
+int relay_publish(Relay *relay, PublishedPort entry, Error *err)
+{
+    AUTO_CLOSE int listener = listen_on_host(entry, err);
+    if (listener < 0)
+        return -1;
+    AUTO_BUF Buf question = {0};
+    AUTO_FRAME Frame answer = {0};
+    pack_number(&question, entry.port);
+    if (ask(relay_door(relay), RELAY_PUBLISH, &question, listener, &answer) < 0)
+        return fail_errno_as(err, "network", "give the relay the port");
+    if (answer.body.size > 0)
+        return fail(err, "network", "%s", buf_text(&answer.body));
+    return supervisor_publish(relay->supervisor, take_fd(&listener), entry.port, err);
 }

@@ -1,7 +1,7 @@
 /* What a sandbox needs of the network relay, which runs outside the walls. */
 #pragma once
 
-#include "policy/plan.h"
+#include "policy/network/network.h"
 
 typedef struct Relay Relay;
 
@@ -18,8 +18,15 @@ Relay *relay_begin(const Policy *policy);
  * content of the files of trust, which lasts as long as the Relay. `has_mounts` is the backend's.
  */
 int relay_prepare(Relay **begun, Plan *plan, bool has_mounts, Buf *setup, int *link, Error *err);
+
+/* Gets the events of the log that only the relay knows, and takes them. Any thread may call it. */
+typedef struct {
+    void (*hear)(void *context, json_t *event);
+    void *context;
+} RelayListener;
+
 /* Starts its process, and does not wait for it. One that dies is replaced. */
-int relay_start(Relay *relay, Error *err);
+int relay_start(Relay *relay, RelayListener listener, Error *err);
 /* Once the init is told to end, this lets the relay begin to end. It does not wait. Takes NULL. */
 void relay_wind_down(Relay *relay);
 /*
@@ -37,3 +44,5 @@ int relay_door(const Relay *relay);
 bool relay_denied_since(int door, uint64_t since_us, json_t *denied);
 /* Replaces the rules for hosts and requests, and ends the connections that they refuse. */
 int relay_set_rules(Relay *relay, const Policy *policy, Error *err);
+/* Adds a --publish to a relay that runs. */
+int relay_publish(Relay *relay, PublishedPort entry, Error *err);

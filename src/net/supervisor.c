@@ -21,6 +21,7 @@ enum {
     MAX_FAILURES = 5,
     SHORT_LIFE_US = 1000 * 1000,
     AUTHORITY_MS = 30000,
+    MAX_EVENT = 4 * KIB,
     PAUSE_MS = 100, /* after a short life, and again for each failure so far */
 };
 
@@ -38,6 +39,8 @@ struct Supervisor {
     Wakeup stop;
     pthread_t thread;
     bool has_thread;
+    void (*hear)(void *context, const Buf *event);
+    void *context;
 
     /* The thread's, while there is one. */
     int link; /* from the init */
@@ -103,15 +106,37 @@ static int send_sockets(Supervisor *supervisor)
     return frame_send(supervisor->channel, SOCKETS_DONE, NULL, NULL, 0);
 }
 
-/* Returns its wait status. A running relay never writes to us, so the channel is readable at its
- * end. */
+/* Fails at the relay's end, and with ETIMEDOUT. */
+static int receive_event(const Supervisor *supervisor, uint64_t deadline_us)
+{
+    AUTO_FRAME Frame frame = {0};
+    if (frame_receive(supervisor->channel, &frame, MAX_EVENT, deadline_us) < 0)
+        return -1;
+    if (frame.head.type == RELAY_EVENT && supervisor->hear)
+        supervisor->hear(supervisor->context, &frame.body);
+    return 0;
+}
+
+/* Returns false if we are told to stop, and true once the relay has ended. */
+static bool follow_relay(const Supervisor *supervisor)
+{
+    while (!(wait_readable(supervisor->channel, supervisor->stop.fd, -1) & WAIT_CANCELLED))
+        if (receive_event(supervisor, deadline_in_ms(RELAY_FLUSH_MS)) < 0)
+            return true;
+    return false;
+}
+
+/* Returns its wait status. */
 static int end_relay(Supervisor *supervisor)
 {
     int status = W_EXITCODE(EXIT_FAILURE, 0);
     if (supervisor->pid > 0) {
         /* Closing would not do: a fork of our caller may hold a copy. */
         shutdown(supervisor->channel, SHUT_WR);
-        if (!wait_readable(supervisor->channel, -1, RELAY_FLUSH_MS + 1000))
+        uint64_t deadline_us = deadline_in_ms(RELAY_FLUSH_MS + 1000);
+        while (receive_event(supervisor, deadline_us) == 0 && now_us() < deadline_us)
+            continue;
+        if (errno != ECONNRESET)
             kill(supervisor->pid, SIGKILL);
         status = process_reap(supervisor->pid);
     }
@@ -179,8 +204,7 @@ static void *supervise(void *context)
     Error ignored;
     bool is_ready = true;
     for (bool goes_on = collect_sockets(supervisor) == 0; goes_on;) {
-        if (is_ready && send_sockets(supervisor) == 0 &&
-            !(wait_readable(supervisor->channel, supervisor->stop.fd, -1) & WAIT_READY))
+        if (is_ready && send_sockets(supervisor) == 0 && !follow_relay(supervisor))
             break;
         goes_on = bury(supervisor);
         is_ready = goes_on && spawn(supervisor, &ignored) == 0;
@@ -254,8 +278,11 @@ int supervisor_await_authority(Supervisor *supervisor, Buf *certificate, Error *
     return 0;
 }
 
-int supervisor_start(Supervisor *supervisor, Error *err)
+int supervisor_start(Supervisor *supervisor, void (*hear)(void *context, const Buf *event),
+                     void *context, Error *err)
 {
+    supervisor->hear = hear;
+    supervisor->context = context;
     if (supervisor->pid < 0 && spawn(supervisor, err) < 0)
         return -1;
     if (thread_start(&supervisor->thread, supervise, supervisor) < 0)

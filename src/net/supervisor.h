@@ -19,7 +19,7 @@ Supervisor *supervisor_new(Buf *rules, Error *err);
  * which it hands over its own.
  */
 int supervisor_configure(Supervisor *supervisor, Buf *settings, int *link, Error *err);
-/* Before the start. Takes a listener on the host, for this port inside. */
+/* Takes a listener on the host, for this port inside. A relay that runs already is not told. */
 int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *err);
 /*
  * Before the start, for a relay that ends TLS: starts its process now, so that it makes its
@@ -27,7 +27,9 @@ int supervisor_publish(Supervisor *supervisor, int listener, int port, Error *er
  */
 int supervisor_begin_tls(Supervisor *supervisor, int vault, Error *err);
 int supervisor_await_authority(Supervisor *supervisor, Buf *certificate, Error *err);
-int supervisor_start(Supervisor *supervisor, Error *err);
+/* `hear` gets the body of each RELAY_EVENT, on the Supervisor's thread. */
+int supervisor_start(Supervisor *supervisor, void (*hear)(void *context, const Buf *event),
+                     void *context, Error *err);
 /* Tells the relay to stop, and does not wait. */
 void supervisor_wind_down(Supervisor *supervisor);
 /* Returns once the relay has passed on what was last sent, and is gone. Takes NULL. */

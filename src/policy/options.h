@@ -27,6 +27,8 @@ typedef enum {
     OPT_NET,
     OPT_ALLOW_HOST,
     OPT_DENY_HOST,
+    OPT_ASK,
+    OPT_ASK_TIMEOUT,
     OPT_ALLOW_HTTP,
     OPT_DENY_HTTP,
     OPT_SECRET,

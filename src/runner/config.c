@@ -1,7 +1,10 @@
 #include "runner/config.h"
 
-/* Jobs would compete for a published port, and a reply has a field for each stream. */
-static const OptionId left_out[] = {OPT_PUBLISH, OPT_MERGE_STDERR};
+/*
+ * Jobs would compete for a published port, nobody hears their questions, and a reply has a field
+ * for each stream.
+ */
+static const OptionId left_out[] = {OPT_PUBLISH, OPT_ASK, OPT_MERGE_STDERR};
 
 static int adapt_policy(Policy *policy, const Policy *servers, Error *err)
 {

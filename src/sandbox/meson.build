@@ -10,6 +10,7 @@ library_sources += files(
   'denied/hosts.c',
   'denied/limits.c',
   'doctor.c',
+  'event_log.c',
   'input.c',
   'monitor.c',
   'outcome.c',
@@ -22,5 +23,6 @@ library_sources += files(
   'streams.c',
   'terminal.c',
   'ticket.c',
+  'widen.c',
   'init_link.c',
 )

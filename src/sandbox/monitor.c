@@ -49,11 +49,13 @@ static bool is_needed(const Plan *plan, const Launched *launched)
     return false;
 }
 
-static int send_settings(int owner, const Plan *plan, const Launched *launched, Error *err)
+static int send_settings(int owner, const Plan *plan, const Launched *launched, bool is_for_grant,
+                         Error *err)
 {
     MonitorTraits traits = {.single = launched->setup.traits.single,
                             .has_mounts = !launched->backend->is_in_place,
-                            .allow_git_config = policy_flag(plan->policy, OPT_ALLOW_GIT_CONFIG)};
+                            .allow_git_config = policy_flag(plan->policy, OPT_ALLOW_GIT_CONFIG),
+                            .is_for_grant = is_for_grant};
     AUTO_VEC Strings roots = {0};
     vec_each (mount, &plan->mounts)
         if (is_root(plan, mount))
@@ -75,7 +77,8 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
     }
     /* The init's own message will do, unless its paths were translated for lack of mounts. */
     const Setup untranslated = {.mounts = plan->mounts, .network_link = -1};
-    if (plan_send(owner, launched->in_place ? &untranslated : &launched->setup) < 0 ||
+    if (plan_send(owner, launched->in_place || is_for_grant ? &untranslated : &launched->setup) <
+            0 ||
         frame_send(owner, MONITOR_SETTINGS, &body, NULL, 0) < 0)
         return fail_errno(err, "give the monitor the plan");
     return 0;
@@ -96,10 +99,10 @@ static _Noreturn void become_monitor(const int fds[MONITOR_FD_END])
     _exit(is_ready && close_from(MONITOR_FD_END) == 0 && run_in_fork(&err) == 0 ? 0 : EXIT_REFUSED);
 }
 
-static pid_t start_process(const int fds[MONITOR_FD_END], Error *err)
+static pid_t start_process(const int fds[MONITOR_FD_END], bool may_fork, Error *err)
 {
     const char *const argv[] = {"hutch", MONITOR_SUBCOMMAND, NULL};
-    if (!run_in_fork)
+    if (!run_in_fork || !may_fork)
         return program_spawn(PROGRAM_COMMAND, argv, NULL, fds, MONITOR_FD_END, err);
     pid_t pid = fork();
     if (pid == 0)
@@ -107,7 +110,8 @@ static pid_t start_process(const int fds[MONITOR_FD_END], Error *err)
     return pid < 0 ? fail_errno(err, "start the monitor") : pid;
 }
 
-int monitor_start(MonitorLink **link, const Plan *plan, const Launched *launched, Error *err)
+static int start(MonitorLink **link, const Plan *plan, const Launched *launched, bool is_for_grant,
+                 Error *err)
 {
     if (!is_needed(plan, launched))
         return 0;
@@ -117,11 +121,23 @@ int monitor_start(MonitorLink **link, const Plan *plan, const Launched *launched
     int door[2] = {-1, -1};
     bool has_sockets = socket_pair(SOCK_STREAM, owner) == 0 && door_make(door) == 0;
     const int fds[] = {-1, -1, -1, [MONITOR_FD_OWNER] = owner[1], [MONITOR_FD_DOOR] = door[1]};
-    pid_t pid = has_sockets ? start_process(fds, err) : fail_errno(err, "make a socket pair");
+    pid_t pid = has_sockets ? start_process(fds, !is_for_grant, err)
+                            : fail_errno(err, "make a socket pair");
     close_fd(&owner[1]);
     close_fd(&door[1]);
     **link = (MonitorLink){pid, owner[0], door[0]};
-    return pid < 0 ? -1 : send_settings(owner[0], plan, launched, err);
+    return pid < 0 ? -1 : send_settings(owner[0], plan, launched, is_for_grant, err);
+}
+
+int monitor_start(MonitorLink **link, const Plan *plan, const Launched *launched, Error *err)
+{
+    return start(link, plan, launched, false, err);
+}
+
+int monitor_start_for_grant(MonitorLink **link, const Plan *plan, const Launched *launched,
+                            Error *err)
+{
+    return start(link, plan, launched, true, err);
 }
 
 int monitor_show_walls(const MonitorLink *link, const Launched *launched, Error *err)

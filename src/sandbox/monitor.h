@@ -14,6 +14,9 @@ void monitor_allow_fork(int (*run)(Error *err));
 
 /* Leaves NULL in `*link` if the Plan gives a monitor nothing to do. The rest all take NULL. */
 int monitor_start(MonitorLink **link, const Plan *plan, const Launched *launched, Error *err);
+/* The same for a Plan that holds one added path, in a process that may have threads. */
+int monitor_start_for_grant(MonitorLink **link, const Plan *plan, const Launched *launched,
+                            Error *err);
 int monitor_show_walls(const MonitorLink *link, const Launched *launched, Error *err);
 int monitor_door(const MonitorLink *link);
 /* Becomes readable when the monitor has ended. */

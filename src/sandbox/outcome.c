@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "net/net.h"
 #include "sandbox/denied/denied.h"
+#include "sandbox/event_log.h"
 #include "sandbox/monitor.h"
 #include "sandbox/strays.h"
 
@@ -113,9 +114,8 @@ static void record_new_paths(const Process *process, Result *result)
     }
 }
 
-static void record_network(const Process *process, uint64_t since_us, Result *result)
+void result_add_network(Result *result, int relay, uint64_t since_us)
 {
-    int relay = process->link.relay;
     if (relay < 0 || !relay_denied_since(relay, since_us, result->denied) ||
         !same(json_get_text(result->sandbox, "network") ?: "", "none"))
         return;
@@ -139,7 +139,7 @@ void process_report_since(const Process *process, uint64_t since_us, Result *res
                                      process->shows_warnings},
                         result);
     record_new_paths(process, result);
-    record_network(process, since_us, result);
+    result_add_network(result, process->link.relay, since_us);
 }
 
 static void record_clipboard(const Process *process, Result *result)
@@ -171,6 +171,8 @@ void outcome_record(Process *process)
     record_output(process, result);
     process_report_since(process, process->start_us, result);
     strays_report(process, result);
+    size_t from_relay = json_array_size(result->denied);
     denied_report(process, result);
     record_clipboard(process, result);
+    event_write_exit(process->log, result, process_pid(process), from_relay);
 }

@@ -413,3 +413,9 @@ void process_set_epilogue(Process *process, Epilogue epilogue, void *context)
     process->epilogue = epilogue;
     process->epilogue_context = context;
 }
+
+void *process_epilogue_context(const Process *process, Epilogue epilogue)
+{
+    return process->epilogue == epilogue && !process->is_complete ? process->epilogue_context
+                                                                  : NULL;
+}

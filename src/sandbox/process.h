@@ -41,6 +41,10 @@ const json_t *process_warnings(const Process *process);
 int process_begin_stretch(const Process *process, Error *err);
 /* For one stretch of a long-lived command: the sandbox, warnings, and what was denied since. */
 void process_report_since(const Process *process, uint64_t since_us, Result *result);
+/* Adds what the relay behind this door has refused; nothing if that is -1. */
+void result_add_network(Result *result, int relay, uint64_t since_us);
+/* Writes its start to a log now, and its end later. */
+void process_log_to(Process *process, const char *log, const Command *command);
 /* Safe in a signal handler: the terminal has a new size, or we were stopped and go on. */
 void process_terminal_changed(Process *process);
 
@@ -54,6 +58,8 @@ void process_on_stop(Process *process, StopHandler handler);
 /* Called once, after the command has ended and before anyone sees the Result. */
 typedef void (*Epilogue)(void *context, Result *result);
 void process_set_epilogue(Process *process, Epilogue epilogue, void *context);
+/* NULL unless it has this Epilogue, and that has yet to be called. */
+void *process_epilogue_context(const Process *process, Epilogue epilogue);
 
 static inline void process_release(Process **process)
 {

@@ -64,12 +64,13 @@ json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cg
                      "warnings", warnings);
 }
 
-void profile_pack(Buf *out, const Plan *plan, const char *cgroup)
+void profile_pack(Buf *out, const Plan *plan, const char *cgroup, const char *log)
 {
     pack_texts(out, &plan->env);
     pack_texts(out, &plan->watched);
     pack_text(out, plan->cwd);
     pack_text(out, cgroup);
+    pack_text(out, log);
     pack_bytes(out, &plan->limits, sizeof plan->limits);
     pack_number(out, policy_has(plan->policy, OPT_MAX_OUTPUT));
     pack_number(out, policy_flag(plan->policy, OPT_MERGE_STDERR));
@@ -100,6 +101,7 @@ int profile_read(Profile *profile, const Ticket *ticket, Error *err)
     unpack_texts(&in, &profile->watched);
     profile->cwd = unpack_text(&in);
     profile->cgroup = unpack_text(&in);
+    profile->log = unpack_text(&in);
     unpack_bytes(&in, &profile->limits, sizeof profile->limits);
     profile->sets_max_output = unpack_number(&in);
     profile->merge_stderr = unpack_number(&in);

@@ -11,6 +11,7 @@ typedef struct {
     const char *cwd;
     Limits limits;
     const char *cgroup;   /* the sandbox's, or NULL */
+    const char *log;      /* see event_log.h; or NULL */
     bool sets_max_output; /* its policy does; else `limits` has the default */
     bool merge_stderr;
     bool allow_clipboard;
@@ -22,7 +23,7 @@ typedef struct {
 } Profile;
 
 /* These two make a Ticket's `settings` and `profile`. The second is NULL if memory runs out. */
-void profile_pack(Buf *out, const Plan *plan, const char *cgroup);
+void profile_pack(Buf *out, const Plan *plan, const char *cgroup, const char *log);
 json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cgroup);
 
 /* Replaces what the Profile held. Start it as {0}. */

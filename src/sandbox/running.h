@@ -20,6 +20,7 @@ struct hutch_process {
     Cgroup *cgroup;
     const char *program; /* these two are in the Profile's arena, for messages */
     const char *cwd;
+    const char *log;   /* once its start is written there; else NULL */
     const char *words; /* see strays_note_words */
     Strings absent;    /* watched paths that did not exist at the start */
 

@@ -7,12 +7,13 @@
 #include "policy/network/network.h"
 #include "sandbox/init_link.h"
 #include "sandbox/state.h"
+#include "sandbox/widen.h"
 
 Sandbox *sandbox_new(void)
 {
     Sandbox *sandbox = malloc(sizeof *sandbox);
     if (sandbox)
-        *sandbox = (Sandbox){.ticket = TICKET_NONE};
+        *sandbox = (Sandbox){.ticket = TICKET_NONE, .log = EVENT_LOG_INIT};
     return sandbox;
 }
 
@@ -34,7 +35,8 @@ static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
 {
     sandbox->owner = getpid();
     sandbox->is_single = config->lifetime.single;
-    if (choose_backends(&sandbox->ladder, config, err) < 0 ||
+    if ((config->log && sandbox_open_log(sandbox, config->log, err) < 0) ||
+        choose_backends(&sandbox->ladder, config, err) < 0 ||
         cgroup_for_sandbox(&sandbox->cgroup, err) < 0)
         return -1;
     Setup setup = SETUP_EMPTY;
@@ -72,7 +74,7 @@ static int issue_ticket(Sandbox *sandbox, Error *err)
     ticket->relay = sandbox->relay ? relay_door(sandbox->relay) : -1;
     ticket->monitor = monitor_door(sandbox->monitor);
     buf_free(&ticket->settings);
-    profile_pack(&ticket->settings, sandbox->plan, cgroup_path(sandbox->cgroup));
+    profile_pack(&ticket->settings, sandbox->plan, cgroup_path(sandbox->cgroup), sandbox->log.path);
     return ticket->settings.failed ? fail_memory(err) : 0;
 }
 
@@ -89,7 +91,7 @@ static int attempt(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
     /* The monitor and the relay start while the view is being mounted. */
     if (backend_launch(&sandbox->launched, plan, err) < 0 ||
         monitor_start(&sandbox->monitor, plan, &sandbox->launched, err) < 0 ||
-        (sandbox->relay && relay_start(sandbox->relay, err) < 0))
+        (sandbox->relay && relay_start(sandbox->relay, sandbox_relay_listener(sandbox), err) < 0))
         return -1;
     if (meanwhile && sandbox->launched.backend->takes_early_command) {
         if (issue_ticket(sandbox, err) < 0)
@@ -105,14 +107,16 @@ static void end_attempt(Sandbox *sandbox)
 {
     /* The monitor's last look comes after the sandbox's end, and needs its mounts still in place.
      */
-    if (sandbox->monitor) {
+    if (sandbox->monitor || sandbox->widening) {
         backend_stop(&sandbox->launched);
         relay_wind_down(sandbox->relay);
     }
     monitor_stop(TAKE(sandbox->monitor));
+    sandbox_settle_paths(sandbox, NULL);
     if (sandbox->launched.backend)
         backend_close(&sandbox->launched);
     relay_stop(TAKE(sandbox->relay));
+    widening_free(TAKE(sandbox->widening));
 }
 
 static int launch(Sandbox *sandbox, const Meanwhile *meanwhile, Error *err)
@@ -174,6 +178,7 @@ void sandbox_close(Sandbox *sandbox)
     buf_free(&sandbox->ticket.settings);
     json_decref(sandbox->ticket.profile);
     plan_free(sandbox->plan);
+    event_log_free(&sandbox->log);
     free(sandbox);
 }
 
@@ -195,6 +200,36 @@ const Enforcement *sandbox_enforcement(const Sandbox *sandbox)
 const Ticket *sandbox_ticket(const Sandbox *sandbox)
 {
     return &sandbox->ticket;
+}
+
+const char *sandbox_backend(const Sandbox *sandbox)
+{
+    return sandbox->launched.backend->name;
+}
+
+bool sandbox_can_hide(const Sandbox *sandbox)
+{
+    return !sandbox->launched.backend->is_in_place || sandbox->launched.backend->can_deny;
+}
+
+int sandbox_open_log(Sandbox *sandbox, const char *path, Error *err)
+{
+    return event_log_open(&sandbox->log, path, err);
+}
+
+void sandbox_log(Sandbox *sandbox, json_t *event)
+{
+    event_log_add(&sandbox->log, event);
+}
+
+static void hear_relay(void *sandbox, json_t *event)
+{
+    sandbox_log(sandbox, event);
+}
+
+RelayListener sandbox_relay_listener(Sandbox *sandbox)
+{
+    return (RelayListener){hear_relay, sandbox};
 }
 
 Relay *sandbox_relay(const Sandbox *sandbox)

@@ -40,6 +40,7 @@ typedef struct {
     /* Its command makes sandboxes, so the walls are native and allow nesting. The view is the same.
      */
     bool is_launcher;
+    const char *log; /* the file for `hutch log`, or NULL; see event_log.h */
 
     /* Gives the overlays their layers, the one thing that compiling leaves open. May be NULL. */
     int (*add_layers)(void *state, Plan *plan, Error *err);
@@ -63,6 +64,13 @@ static inline void sandbox_release(Sandbox **sandbox)
 const Plan *sandbox_plan(const Sandbox *sandbox);
 /* It stays the Sandbox's. */
 const Ticket *sandbox_ticket(const Sandbox *sandbox);
+const char *sandbox_backend(const Sandbox *sandbox);
+/* Whether it can hide a folder within one that it shows. */
+bool sandbox_can_hide(const Sandbox *sandbox);
+/* For one that was opened without a log. Commands that have started are not told of it. */
+int sandbox_open_log(Sandbox *sandbox, const char *path, Error *err);
+/* Takes the event. */
+void sandbox_log(Sandbox *sandbox, json_t *event);
 /* NULL if it has none. */
 struct Relay *sandbox_relay(const Sandbox *sandbox);
 /* Becomes readable when the init has ended. */

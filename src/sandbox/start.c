@@ -1,4 +1,5 @@
 /* From a Command to a running Process. */
+#include "sandbox/event_log.h"
 #include "sandbox/monitor.h"
 #include "sandbox/running.h"
 
@@ -128,6 +129,12 @@ static Answer ask(Process *process, const Command *command, Error *err)
                                                        : hear(process, command, &exec, err);
 }
 
+void process_log_to(Process *process, const char *log, const Command *command)
+{
+    process->log = arena_copy(&process->link.profile.arena, log);
+    event_write_command(log, command, process_pid(process), process->start_us);
+}
+
 Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
 {
     if (command->argv.count == 0 && command->adopt_pid <= 0) {
@@ -143,10 +150,13 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
             return NULL;
         gone.generation = process->link.generation;
         answer = ask(process, command, err);
-        if (answer == ANSWER_STARTED)
-            return TAKE(process);
         if (answer == ANSWER_FAILED)
             return NULL;
+        if (answer != ANSWER_STARTED)
+            continue;
+        if (process->link.profile.log && !command->builtin)
+            process_log_to(process, process->link.profile.log, command);
+        return TAKE(process);
     }
     fail(err, "sandbox_ended", "the sandbox keeps ending before a command can start");
     return NULL;

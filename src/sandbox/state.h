@@ -5,6 +5,7 @@
 #include "backend/ladder.h"
 #include "net/net.h"
 #include "os/thread.h"
+#include "sandbox/event_log.h"
 #include "sandbox/monitor.h"
 #include "sandbox/sandbox.h"
 
@@ -20,6 +21,8 @@ struct hutch_sandbox {
     Relay *relay;
     MonitorLink *monitor;
     Cgroup *cgroup;
+    EventLog log;
+    struct Widening *widening; /* NULL until something is added; see widen.h */
     pid_t owner;
     bool is_single;
 
@@ -30,3 +33,5 @@ struct hutch_sandbox {
 
 /* Neither owned nor attached yet. NULL if memory runs out. */
 Sandbox *sandbox_new(void);
+/* It adds the relay's events to the log. */
+RelayListener sandbox_relay_listener(Sandbox *sandbox);

@@ -33,6 +33,7 @@ typedef struct {
     Truth single;
     Truth has_mounts;
     Truth allow_git_config;
+    Truth is_for_grant; /* it watches one added path; see sandbox/widen.c */
 } MonitorTraits;
 
 typedef struct {
@@ -49,6 +50,9 @@ enum {
     REPAIR_STOCK,
     REPAIR_FDS,
 };
+
+/* The code of a failure after which hutch-init has left an added path in view. */
+#define GRANT_HALF_DONE "half_done"
 
 /*
  * The private copies lie in this folder of the stock, under their entry's index N in the Plan:

@@ -2,6 +2,7 @@
 #include "base/export.h"
 #include "hutch/network.h"
 #include "workspace/files.h"
+#include "workspace/grants.h"
 #include "workspace/handle.h"
 #include "workspace/job_client.h"
 #include "workspace/operation.h"
@@ -246,6 +247,20 @@ int hutch_network_deny(hutch_sandbox *sandbox, const char *rule, hutch_error **e
 int hutch_network_remove(hutch_sandbox *sandbox, const char *rule, hutch_error **error)
 {
     return operate(sandbox, "allow", rule ?: "", json_pack("{sb}", "remove", true), error);
+}
+
+int hutch_grant(hutch_sandbox *sandbox, const char *option, const char *value, hutch_error **error)
+{
+    Error err;
+    if (grants_find_kind(option, &err) < 0)
+        return error_export(&err, error);
+    return operate(sandbox, "allow", NULL, json_pack("{s[o]}", option, json_exact(value ?: "")),
+                   error);
+}
+
+char *hutch_workspace_log(hutch_sandbox *sandbox, hutch_error **error)
+{
+    return ask(sandbox, "log", error);
 }
 
 char *hutch_network_rules(hutch_sandbox *sandbox, hutch_error **error)

@@ -166,10 +166,54 @@ static int replace_members(const Store *store, json_t *members, Error *err)
     return gate < 0 ? -1 : record_edit(store, merge_members, members, err);
 }
 
+static bool names_files(const json_t *policy)
+{
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        if (json_object_get(policy, fixed[i]))
+            return true;
+    return false;
+}
+
+/* Options that leave out the workspace's folders, or that are only ports, are no whole policy. */
+static bool is_addition(const json_t *record, const Policy *policy)
+{
+    AUTO_JSON json_t *new = policy_to_json(policy);
+    size_t ports = policy->values[OPT_PUBLISH].count;
+    return (ports > 0 && policy->total == ports) ||
+           (new &&names_files(json_object_get(record, "policy")) && !names_files(new));
+}
+
+static bool has_value(const Policy *policy, OptionId id, const Value *value)
+{
+    policy_each (other, policy, id)
+        if (same(other->text ?: "", value->text ?: "") &&
+            same(other->second ?: "", value->second ?: "") && other->number == value->number &&
+            other->mode == value->mode)
+            return true;
+    return false;
+}
+
+/* The stored policy, and after it what it lacks of `more`, which may be NULL. */
+static Policy *extend(const Store *store, const json_t *record, const Policy *more, Error *err)
+{
+    CLEANUP(policy_release) Policy *policy = record_policy(store, record, err);
+    if (!policy || !more)
+        return TAKE(policy);
+    for (OptionId id = 0; id < OPT_COUNT; id++)
+        policy_each (value, more, id)
+            if (!has_value(policy, id, value) && policy_store(policy, id, *value, err) < 0)
+                return NULL;
+    vec_each (file, &more->files)
+        if (!strings_contain(&policy->files, *file))
+            vec_push(&policy->files, arena_copy(&policy->arena, *file));
+    return TAKE(policy);
+}
+
 static int update(const Store *store, const json_t *record, const Policy *policy, Error *err)
 {
-    CLEANUP(policy_release) Policy *stored = policy ? NULL : record_policy(store, record, err);
-    CLEANUP(spec_free) Spec spec = {policy ?: stored, json_get_text(record, "program")};
+    bool is_whole = policy && !is_addition(record, policy);
+    CLEANUP(policy_release) Policy *extended = is_whole ? NULL : extend(store, record, policy, err);
+    CLEANUP(spec_free) Spec spec = {is_whole ? policy : extended, json_get_text(record, "program")};
     if (!spec.policy || add_own_environment(&spec, err) < 0)
         return -1;
     AUTO_JSON json_t *new = policy_to_json(spec.policy);

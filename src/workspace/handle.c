@@ -71,6 +71,14 @@ Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *er
     return NULL;
 }
 
+Sandbox *handle_visit(const Store *store, Error *err)
+{
+    Sandbox *sandbox = handle_attach(store, &(Strings){0}, err);
+    if (sandbox)
+        handle_of(sandbox, err)->owner = 0;
+    return sandbox;
+}
+
 Handle *handle_of(const Sandbox *sandbox, Error *err)
 {
     Handle *handle = sandbox_holder_state(sandbox, &keeper_holder);

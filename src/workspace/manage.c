@@ -7,6 +7,7 @@
 #include "workspace/columns.h"
 #include "workspace/keep.h"
 #include "workspace/link.h"
+#include "workspace/listing.h"
 #include "workspace/operation.h"
 
 enum {
@@ -138,8 +139,10 @@ json_t *workspace_describe(const Store *store)
 
 json_t *op_list(OperationCall *call, Error *err)
 {
-    if (call->is_command)
+    if (call->is_command) {
         store_sweep(NULL);
+        listing_sweep(NULL);
+    }
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     if (store_list(NULL, &arena, &names, err) < 0)
@@ -153,6 +156,9 @@ json_t *op_list(OperationCall *call, Error *err)
         if (json_array_append_new(list, entry) < 0)
             return operation_done(fail_memory(err));
     }
+    /* A program would take them for workspaces that it can open. */
+    if (call->is_command)
+        listing_describe_all(list);
     return TAKE(list);
 }
 

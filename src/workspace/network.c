@@ -5,6 +5,11 @@
 #include "os/holding.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
+#include "sandbox/widen.h"
+#include "workspace/asker.h"
+#include "workspace/grants.h"
+#include "workspace/listing.h"
+#include "workspace/log.h"
 #include "workspace/service.h"
 
 #define SECTION "network"
@@ -110,11 +115,12 @@ static int edit_rules(json_t *section, void *context, Error *err)
     return network_check(whole, err);
 }
 
-static int check_changeable(const Store *store, const Policy *policy, Error *err)
+int workspace_check_relay(const Store *store, const Policy *policy, Error *err)
 {
+    AUTO_ARENA Arena arena = {0};
     if (network_is_host(policy))
         return fail(err, "policy", "host rules cannot hold in a workspace with --net host");
-    if (!store_is_unnamed(store) || network_has_rules(policy))
+    if (!store_is_unnamed(store) || network_has_rules(policy) || listing_name(store, &arena))
         return 0;
     fail(err, "policy", "this sandbox was opened without network rules, and has no relay");
     return with_fix(err, "open it with any allow_host or deny_host, or give it a name");
@@ -133,30 +139,44 @@ json_t *op_reload_hosts(OperationCall *call, Error *err)
     if (!call->keeper)
         return json_null();
     /* One at a time, or rules that were read earlier could reach the relay later. */
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    HOLDING(&turn);
+    HOLDING(&grants_turn);
     if (hosts_listener)
         hosts_listener();
-    Relay *relay = sandbox_relay(call->workspace);
-    if (!relay)
-        return operation_done(fail(err, "network", "the workspace runs without a network relay"));
     CLEANUP(policy_release) Policy *policy = policy_copy(call->keeper->policy, err);
     if (!policy || workspace_add_hosts(call->store, policy, err) < 0)
         return NULL;
-    return operation_done(relay_set_rules(relay, policy, err));
+    if (network_allows_hosts(policy) && sandbox_add_relay(call->workspace, err) < 0)
+        return operation_done(grants_advise_restart(
+            call->store, OPT_ALLOW_HOST, policy_text(policy, OPT_ALLOW_HOST) ?: "HOST", err));
+    Relay *relay = sandbox_relay(call->workspace);
+    return operation_done(relay ? relay_set_rules(relay, policy, err) : 0);
+}
+
+static void log_change(const OperationCall *call, HostsChange change)
+{
+    static const char *const events[] = {"granted", "denied", "removed"};
+    vec_each (rule, &call->words) {
+        OptionId id = lists[(request_rule_is_meant(*rule) ? 2 : 0) + (change == HOSTS_DENY)];
+        log_add(call->store,
+                json_pack("{ss ss so}", "event", events[change], "option",
+                          option_flag(id).text + strlen("--"), "value", json_text(*rule)));
+    }
 }
 
 /* Makes the change for all of the rules, or for none. */
 static int change_hosts(OperationCall *call, HostsChange change, const Policy *policy, Error *err)
 {
-    if (check_changeable(call->store, policy, err) < 0)
+    if (workspace_check_relay(call->store, policy, err) < 0)
         return -1;
     RuleEdit edit = {change, &call->words, policy};
     int stored = section_edit(call->store, SECTION, edit_rules, &edit, err);
     AUTO_JSON json_t *before = edit.before;
     if (stored < 0)
         return -1;
-    if (operation_status(operation_run("network_reload", call, err)) == 0)
+    int reloaded = operation_status(operation_run("network_reload", call, err));
+    if (reloaded == 0 || change != HOSTS_ALLOW)
+        log_change(call, change);
+    if (reloaded == 0)
         return 0;
     /* What was to narrow the rules stays, so that the next start obeys it. */
     Error ignored;
@@ -201,16 +221,29 @@ static int choose_change(const OperationCall *call, Error *err)
     bool remove = operation_flag(call, "remove");
     if (deny && remove)
         return fail(err, "usage", "give --deny or --remove, not both");
-    if ((deny || remove) && call->words.count == 0)
-        return fail(err, "usage", "--%s needs a host", deny ? "deny" : "remove");
     return deny ? HOSTS_DENY : remove ? HOSTS_REMOVE : HOSTS_ALLOW;
+}
+
+static void note_questions(const OperationCall *call)
+{
+    Error ignored;
+    AUTO_ASKER Asker *asker = asker_new(call->store, &ignored);
+    for (HostQuestion question; asker && asker_next(asker, &question);)
+        operation_note(call, "%s waits %d s more for an answer", question.host,
+                       question.seconds_left);
 }
 
 json_t *op_allow(OperationCall *call, Error *err)
 {
     int change = choose_change(call, err);
-    CLEANUP(policy_release)
-    Policy *policy = change < 0 ? NULL : record_read_policy(call->store, err);
+    int others = change < 0 ? -1 : grants_change(call, err);
+    if (others < 0)
+        return NULL;
+    bool only_lists = others == 0 && call->words.count == 0;
+    if (only_lists && change != HOSTS_ALLOW)
+        return operation_done(
+            fail(err, "usage", "--%s needs a host", change == HOSTS_DENY ? "deny" : "remove"));
+    CLEANUP(policy_release) Policy *policy = record_read_policy(call->store, err);
     AUTO_RULES Rules rules = {0};
     if (!policy || (call->words.count && change_hosts(call, change, policy, err) < 0) ||
         workspace_add_hosts(call->store, policy, err) < 0 ||
@@ -218,7 +251,12 @@ json_t *op_allow(OperationCall *call, Error *err)
         return NULL;
     if (change == HOSTS_ALLOW)
         note_ineffective(call, &rules);
-    return call->as_text && call->words.count ? json_null() : rules_to_json(&rules);
+    if (only_lists && call->note)
+        note_questions(call);
+    if (call->as_text && !only_lists)
+        return json_null();
+    AUTO_JSON json_t *listing = rules_to_json(&rules);
+    return grants_describe(call->store, listing, err) < 0 ? NULL : TAKE(listing);
 }
 
 void show_hosts(const json_t *rules, Buf *out)
@@ -232,4 +270,5 @@ void show_hosts(const json_t *rules, Buf *out)
             buf_putc(out, '\n');
         }
     }
+    grants_show(rules, out);
 }

@@ -8,6 +8,8 @@
 
 /* Adds the section's rules to a policy. */
 int workspace_add_hosts(const Store *store, Policy *policy, Error *err);
+/* Whether it has a relay, or can get one. A library's handle would not hear of a late one. */
+int workspace_check_relay(const Store *store, const Policy *policy, Error *err);
 /* What to tell somebody who allows this rule, if it is for localhost; else NULL. */
 const char *localhost_hint(Arena *arena, const char *text);
 /* For the keeper, before it serves: sandboxes beside the workspace's must follow the rules too. */

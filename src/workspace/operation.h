@@ -52,6 +52,7 @@ enum {
     IS_SHORT = 1 << 2,        /* a server has threads set aside for these */
     REPORTS_STOP = 1 << 3,    /* its name does not suggest that it ends processes, so it says so */
     IGNORES_SOURCES = 1 << 4, /* a keeper serves it even if a mounted folder has been replaced */
+    REACHES_RUNS = 1 << 5,    /* it also works on the sandboxes of listing.h */
 };
 
 typedef struct {
@@ -127,6 +128,8 @@ static inline int operation_status(json_t *answer)
 OperationFunction op_list, op_stop, op_reset, op_remove; /* manage.c */
 OperationFunction op_processes;                          /* processes.c */
 OperationFunction op_allow, op_reload_hosts;             /* network.c */
+OperationFunction op_grant;                              /* grants.c */
+OperationFunction op_log;                                /* log.c */
 OperationFunction op_logs, op_kill, op_job_start, op_job_list, op_job_wait, op_job_read,
     op_job_write, op_job_close, op_job_kill; /* job_operations.c */
 OperationFunction op_changes, op_diff, op_apply, check_apply, op_discard, check_discard, op_undo,

@@ -11,8 +11,8 @@
 
 const Operation operations[] = {
     {"ls", NEEDS_NOTHING, 0, op_list, .show = show_list, .usage = "[--json]",
-     .summary = "list the workspaces", .example = "hutch ls",
-     .flags = (const Flag[]){{"json", NULL, "print the list as JSON"}, {0}}},
+     .summary = "list the workspaces, and the runs and MCP servers that last",
+     .example = "hutch ls", .flags = (const Flag[]){{"json", NULL, "print the list as JSON"}, {0}}},
     {"ps", NEEDS_FILES, 0, op_processes, .show = show_processes, .usage = "NAME [--json]",
      .summary = "list a workspace's jobs and processes", .example = "hutch ps chat-42",
      .flags = (const Flag[]){{"json", NULL, "print them as JSON"}, {0}}},
@@ -49,17 +49,32 @@ const Operation operations[] = {
      .details = "A --workdir or --cache-dir of yours is not touched.",
      .example = "hutch rm chat-42"},
 
-    {"allow", NEEDS_FILES, 0, op_allow, .show = show_hosts,
+    {"allow", NEEDS_FILES, REACHES_RUNS, op_allow, .show = show_hosts,
      .usage = "NAME [--deny | --remove] [HOST[:PORT]...]",
-     .summary = "change which hosts a workspace may reach, also while it runs",
-     .details = "Without a host, it lists the rules. A change lasts until the workspace is reset.\n"
-                "With a method first, as in 'POST example.com/api/*', it is a rule for requests.",
-     .example = "hutch allow chat-42 example.com '*.example.com' git.example.com:22",
-     .flags = (const Flag[]){{"deny", NULL, "refuse these hosts, and end the connections to them"},
-                             {"remove", NULL, "take back rules that this command added"},
-                             {"json", NULL, "print the rules as JSON"},
+     .summary = "give a sandbox more hosts, paths or ports, also while it runs",
+     .details =
+         "NAME is any that `hutch ls` shows. With nothing to add, it lists the rules. A change\n"
+         "lasts until the workspace is reset. With a method first, as in\n"
+         "'POST example.com/api/*', a word is a rule for requests.",
+     .example = "hutch allow chat-42 example.com '*.example.com' --publish 5173",
+     .flags =
+         (const Flag[]){{"read", "PATH", "show a file or folder read-only"},
+                        {"write", "PATH", "show a file or folder writable"},
+                        {"publish", "[HOSTPORT:]PORT", "make a port inside appear on the host"},
+                        {"deny", NULL, "refuse these hosts, and end the connections to them"},
+                        {"remove", NULL, "take back rules that this command added"},
+                        {"json", NULL, "print the rules as JSON"},
+                        {0}}},
+    {"network_reload", PREFERS_KEEPER, REACHES_RUNS, op_reload_hosts},
+    {"grant", PREFERS_KEEPER, REACHES_RUNS, op_grant},
+    {"log", NEEDS_FILES, REACHES_RUNS, op_log, .usage = "NAME [--follow] [--json]",
+     .summary = "show what ran, what was refused or granted, and where secrets went",
+     .details = "NAME is any that `hutch ls` shows. The last 2 to 4 MiB are kept. For a job's\n"
+                "output, see `hutch logs`.",
+     .example = "hutch log chat-42 --follow",
+     .flags = (const Flag[]){{"follow", NULL, "go on printing until the sandbox is gone"},
+                             {"json", NULL, "print one JSON object to a line"},
                              {0}}},
-    {"network_reload", PREFERS_KEEPER, 0, op_reload_hosts},
 
     {"changes", NEEDS_FILES, TAKES_PATHS, LINUX(op_changes),
      .http = {"GET", AT "/changes", {"path"}}},

@@ -1,6 +1,9 @@
 #include "workspace/run.h"
 
 #include "policy/profile/home.h"
+#include "sandbox/widen.h"
+#include "workspace/listed_run.h"
+#include "workspace/log.h"
 #include "workspace/review/kept_run.h"
 
 static const Policy default_policy;
@@ -11,12 +14,26 @@ typedef struct {
     Sandbox *sandbox;
     Overlays *overlays;
     KeptRun *kept;
+    ListedRun *listed;
 } Run;
+
+/* The Process has heard neither of a relay nor of monitors that came after its start. */
+static void report_grants(const Run *run, Result *result)
+{
+    listed_run_stop(run->listed);
+    if (!sandbox_plan(run->sandbox)->network)
+        result_add_network(result, sandbox_ticket(run->sandbox)->relay, 0);
+    sandbox_stop(run->sandbox);
+    sandbox_settle_paths(run->sandbox, result);
+}
 
 static void finish(void *context, Result *result)
 {
     Run *run = context;
+    if (run->listed)
+        report_grants(run, result);
     sandbox_close(run->sandbox);
+    listed_run_free(run->listed);
     overlays_finish(run->overlays);
     kept_run_finish(run->kept, result);
     free(run);
@@ -33,6 +50,24 @@ static int add_layers(void *state, Plan *plan, Error *err)
     return run->overlays ? 0 : -1;
 }
 
+int run_list(Process *process, const Command *command, Error *err)
+{
+    Run *run = process_epilogue_context(process, finish);
+    if (!run || run->listed)
+        return 0;
+    if (!(run->listed = listed_run_new(run->sandbox, err)))
+        return -1;
+    AUTO_ARENA Arena arena = {0};
+    process_log_to(process, log_path(listed_run_store(run->listed), &arena), command);
+    return 0;
+}
+
+const Store *run_store(const Process *process)
+{
+    const Run *run = process_epilogue_context(process, finish);
+    return run && run->listed ? listed_run_store(run->listed) : NULL;
+}
+
 Process *run_start_in(const Policy *policy, const PlanContext *context, const Command *command,
                       Error *err)
 {
@@ -42,15 +77,19 @@ Process *run_start_in(const Policy *policy, const PlanContext *context, const Co
         return NULL;
     }
     run->program = context->program;
-    if (policy_flag(policy, OPT_COW))
+    bool asks = policy_flag(policy, OPT_ASK);
+    if (asks || policy_flag(policy, OPT_COW))
         kept_run_make_state_folder();
     SandboxConfig config = {
         policy, *context, {.single = true}, .add_layers = add_layers, .state = run};
     Process *process = process_start_first(&config, command, &run->sandbox, err);
-    if (process)
-        process_set_epilogue(process, finish, run);
-    else
+    if (!process) {
         finish(run, NULL);
+        return NULL;
+    }
+    process_set_epilogue(process, finish, run);
+    if (asks && run_list(process, command, err) < 0)
+        hutch_process_free(TAKE(process));
     return process;
 }
 

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "os/file.h"
 #include "policy/resolve.h"
+#include "workspace/grants.h"
 
 static const struct {
     OptionId option;
@@ -136,5 +137,11 @@ const char *sources_resolve(const Store *store, const char *path, Follow follow,
             check_links(&found, path_at(source, "real", arena), follow, err) < 0)
             return NULL;
     }
+    AUTO_VEC Strings granted = {0};
+    if (store)
+        grants_list_writable(store, arena, &granted);
+    vec_each (folder, &granted)
+        if (check_links(&found, *folder, follow, err) < 0)
+            return NULL;
     return found.real;
 }

@@ -7,6 +7,7 @@
 #include "os/wakeup.h"
 #include "tools/context/instructions.h"
 #include "workspace/keep.h"
+#include "workspace/listing.h"
 
 /* What the flags name, read before anything is made. */
 typedef struct {
@@ -121,6 +122,14 @@ static int serve(Sandbox *workspace, const Arguments *arguments, const Inputs *i
                        err);
 }
 
+/* It is listed under the name that its files would be kept under. It serves as well without. */
+static int list_unnamed(const Sandbox *workspace, const char *name)
+{
+    Error ignored;
+    AUTO_STORE Store *store = workspace && *name ? workspace_store(workspace, &ignored) : NULL;
+    return store ? listing_add(store, name, &ignored) : -1;
+}
+
 static int run(const Arguments *arguments, Error *err)
 {
     const char *name = arguments_value(arguments, "workspace");
@@ -135,6 +144,7 @@ static int run(const Arguments *arguments, Error *err)
     char kept_name[STORE_MAX_NAME + 1] = "";
     Sandbox *workspace = name ? workspace_open(name, policy, HUTCH_CREATE, err)
                               : workspace_open_for_model(policy, kept_name, err);
+    AUTO_CLOSE int listed = list_unnamed(workspace, kept_name);
     int outcome = workspace ? serve(workspace, arguments, &inputs, err) : -1;
     sandbox_close(workspace);
 

@@ -79,6 +79,9 @@ static void add_network(Buf *out, const Plan *plan)
             buf_putc(out, '\n');
         }
     }
+    if (json_get_text(rules, "ask_timeout"))
+        buf_printf(out, "  --ask: any other host waits %s for your answer\n",
+                   json_get_text(rules, "ask_timeout"));
 }
 
 static void add_paths(Buf *out, const char *heading, const Strings *paths)

@@ -7,6 +7,7 @@
 extern const Subcommand create_subcommand;
 extern const Subcommand exec_subcommand;
 extern const Subcommand cp_subcommand;
+extern const Subcommand answer_subcommand;
 
 /* Starts the workspace if it is stopped, showing any set-up steps on stderr. */
 int start_in_view(Sandbox *workspace, Error *err);

@@ -52,7 +52,7 @@ static int run_create(const Arguments *arguments, Error *err)
 }
 
 static const Flag flags[] = {
-    {"update", NULL, "give a workspace that exists this policy, or with none, renew its own"},
+    {"update", NULL, "replace the policy; options without its --workdir, or only ports, are added"},
     {0},
 };
 

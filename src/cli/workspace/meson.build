@@ -1,1 +1,1 @@
-command_sources += files('cp.c', 'create.c', 'exec.c', 'operations.c', 'start.c', 'subcommands.c')
+command_sources += files('answer.c', 'cp.c', 'create.c', 'exec.c', 'operations.c', 'start.c', 'subcommands.c')

@@ -6,6 +6,7 @@
 #include "cli/subcommands.h"
 #include "cli/syntax.h"
 #include "workspace/handle.h"
+#include "workspace/listing.h"
 #include "workspace/review/kept_run.h"
 
 static int write_text(void *listener UNUSED, const Buf *text, Error *err)
@@ -38,7 +39,7 @@ static json_t *flags_to_json(const Arguments *arguments)
 static int perform(const Arguments *arguments, const Store *store, Strings words, Error *err)
 {
     const Operation *operation = operation_find(arguments->verb);
-    AUTO_SANDBOX Sandbox *workspace = store ? handle_attach(store, &(Strings){0}, err) : NULL;
+    AUTO_SANDBOX Sandbox *workspace = store ? handle_visit(store, err) : NULL;
     AUTO_JSON json_t *flags = flags_to_json(arguments);
     if (!flags || (store && !workspace))
         return fail_memory(err);
@@ -59,12 +60,27 @@ static int perform(const Arguments *arguments, const Store *store, Strings words
     return print_text(&text, err);
 }
 
+/* Some operations also take the name of a `hutch run` or `hutch mcp`. */
+static Store *open_store(const Arguments *arguments, const char *name, Error *err)
+{
+    Store *named = store_open(NULL, name, err);
+    if (named || !same(err->code, "no_workspace"))
+        return named;
+    AUTO_STORE Store *listed = listing_open(name, err);
+    if (!listed || operation_find(arguments->verb)->traits & REACHES_RUNS)
+        return TAKE(listed);
+    fail(err, "usage", "%s is no workspace, but the sandbox of a `hutch %.3s`", name, name);
+    with_fix(err,
+             "it ends with that command; until then it takes `hutch allow`, `answer` and `log`");
+    return NULL;
+}
+
 /* One that fails does not keep the others from their turn. */
 static int perform_for_each(const Arguments *arguments, Error *err)
 {
     int status = 0;
     vec_each (name, &arguments->words) {
-        AUTO_STORE Store *store = store_open(NULL, *name, err);
+        AUTO_STORE Store *store = open_store(arguments, *name, err);
         if (store && perform(arguments, store, (Strings){0}, err) == 0)
             continue;
         if (same(err->code, "no_workspace"))
@@ -91,7 +107,7 @@ static int perform_in(const char *name, const Arguments *arguments, Error *err)
 {
     bool takes_paths = operation_find(arguments->verb)->traits & TAKES_PATHS;
     AUTO_ARENA Arena arena = {0};
-    AUTO_STORE Store *store = store_open(NULL, name, err);
+    AUTO_STORE Store *store = open_store(arguments, name, err);
     if (!store)
         return takes_paths ? hint_name_first(arguments, name, &arena, err) : -1;
     /* As with git, a path starts at the current folder for somebody who is in the project. */

@@ -28,6 +28,7 @@ init_sources += files(
   'linux/namespaces.c',
   'linux/own_init.c',
   'linux/stage_bwrap.c',
+  'linux/stage_grant.c',
   'linux/stage_in_place.c',
   'linux/stage_native.c',
   'linux/stage_probe.c',

@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 
+#include "net/relay/ask.h"
 #include "net/relay/dns.h"
 #include "net/relay/names.h"
 #include "net/relay/records.h"
@@ -108,9 +109,11 @@ static bool may_go_by_proxy(const Hub *hub, const Endpoint *host)
 static void answer_address(Question *question)
 {
     Hub *hub = question->answers->hub;
-    if (!hub_permits(hub, &question->host)) {
+    /* Resolvers give up within seconds, so it is the connection that waits for the owner. */
+    bool is_asked_later = ask_covers(hub, &question->host);
+    if (!is_asked_later && !hub_permits(hub, &question->host)) {
         finish(question, ns_r_nxdomain);
-    } else if (may_go_by_proxy(hub, &question->host)) {
+    } else if (is_asked_later || may_go_by_proxy(hub, &question->host)) {
         give_stand_in(question, NULL);
     } else {
         question->answers->waiting++;
@@ -221,7 +224,8 @@ static void answer(Question *question)
         answer_address(question);
     else if (is_name && (type == ns_t_srv || type == ns_t_txt || type == ns_t_cname))
         answer_records(question);
-    else if (is_name && rules_judge(rules, &question->host).kind == VERDICT_ALLOWED)
+    else if (is_name && (rules_judge(rules, &question->host).kind == VERDICT_ALLOWED ||
+                         ask_covers(question->answers->hub, &question->host)))
         give_stand_in(question, NULL);
     else
         finish(question, ns_r_nxdomain);

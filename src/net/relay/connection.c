@@ -77,6 +77,7 @@ void connection_reset(Connection *connection)
 static void take_step(int fd UNUSED, short what, void *context)
 {
     Connection *connection = context;
+    connection->is_held = false;
     connection->step(connection, what == EV_TIMEOUT);
 }
 
@@ -123,7 +124,7 @@ bool connections_have_syn(const Hub *hub, const Syn *syn)
 static bool is_sending(const Connection *connection)
 {
     const Side *inside = &connection->sides[connection->inwards ? SERVER : CLIENT];
-    return inside->fd >= 0 && !inside->ended;
+    return inside->fd >= 0 && !inside->ended && !connection->is_held;
 }
 
 bool connections_are_sending(const Hub *hub)

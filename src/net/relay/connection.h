@@ -57,6 +57,8 @@ struct Connection {
     Endpoint target;
     bool ruled;   /* the host rules apply, as they do not to --host-port and --publish */
     bool inwards; /* the server is in the sandbox */
+    bool is_held; /* it waits for an answer; see ask.h */
+    bool was_held;
     Dial dial;
     struct Session *session;  /* once an Inspector has it */
     bool carries_one_request; /* it is a plain request to our proxy */

@@ -2,7 +2,7 @@
 
 #include "base/pack.h"
 #include "net/messages.h"
-#include "net/relay/connection.h"
+#include "net/relay/ask.h"
 #include "net/relay/entrance.h"
 #include "wire/frame.h"
 
@@ -19,6 +19,7 @@ static int read_settings(Hub *hub)
         return -1;
     Unpacker in = unpack_start(&settings.body);
     unpack_texts(&in, &variables);
+    hub->ask_us = unpack_number(&in);
     for (uint64_t count = unpack_number(&in); count > 0 && !in.failed; count--)
         vec_push(&hub->host_ports, (int)unpack_number(&in));
     if (in.failed)
@@ -50,10 +51,11 @@ static int change_rules(Hub *hub, const Buf *body, Error *err)
     hub->rules = rules;
     rules = old;
     connections_review(hub);
+    ask_review(hub);
     return 0;
 }
 
-static void answer(Hub *hub, const Frame *question, int channel)
+static void answer(Hub *hub, Frame *question, int channel)
 {
     AUTO_BUF Buf out = {0};
     Error err;
@@ -61,6 +63,11 @@ static void answer(Hub *hub, const Frame *question, int channel)
         Unpacker in = unpack_start(&question->body);
         pack_number(&out, hub->rules.allow.count > 0);
         denials_pack_since(&hub->denials, unpack_number(&in), &out);
+    } else if (question->head.type == RELAY_PUBLISH) {
+        Unpacker in = unpack_start(&question->body);
+        int port = (int)unpack_number(&in);
+        if (entrance_add(hub, SOCKET_PUBLISHED, frame_take_fd(question, 0), port) < 0)
+            buf_puts(&out, "the relay has no room for another port");
     } else if (question->head.type != RELAY_RULES) {
         return;
     } else if (change_rules(hub, &question->body, &err) < 0) {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/pack.h"
+#include "net/relay/events.h"
 
 static Denial *find_place(Denials *denials, const char *target)
 {
@@ -28,6 +29,7 @@ static void add(Denials *denials, const char *kind, const char *target, const ch
     snprintf(denial->fix, sizeof denial->fix, "%s", fix);
     denial->kind = kind;
     denial->last_us = now_us();
+    events_tell(EVENT_REFUSAL, kind, denial->target, denial->fix);
 }
 
 void denials_add(Denials *denials, const char *target, const char *fix)

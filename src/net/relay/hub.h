@@ -30,6 +30,7 @@ typedef struct Hub {
     bool bad_proxy; /* the host's proxy cannot be used, so no host may be allowed */
     Error why_bad_proxy;
     VEC(int) host_ports;
+    uint64_t ask_us; /* as in the NetworkPlan */
     Denials denials;
     uint64_t predecessors; /* relays of this sandbox that have died */
 

@@ -14,8 +14,8 @@ endif
 meson.override_dependency('llhttp', llhttp, static: true)
 meson.override_dependency('llhttp', llhttp, static: false)
 
-relay_sources = files('connection.c', 'control.c', 'denials.c', 'dial.c', 'entrance.c', 'flow.c',
-                      'hub.c', 'lookups.c', 'message.c', 'names.c', 'opening.c', 'pump.c', 'relay.c',
+relay_sources = files('ask.c', 'connection.c', 'control.c', 'denials.c', 'dial.c', 'entrance.c', 'flow.c',
+                      'events.c', 'hub.c', 'lookups.c', 'message.c', 'names.c', 'opening.c', 'pump.c', 'relay.c',
                       'request.c', 'route.c')
 relay_packages = ['libevent', 'llhttp']
 if is_darwin

@@ -11,6 +11,7 @@
 #include "net/relay/connection.h"
 #include "net/relay/control.h"
 #include "net/relay/entrance.h"
+#include "net/relay/events.h"
 #include "os/resident.h"
 #include "wire/frame.h"
 
@@ -59,6 +60,7 @@ static void take_over(Hub *hub)
 
 static void serve(Hub *hub)
 {
+    events_start();
     if (hub->predecessors > 0)
         take_over(hub);
     if (event_base_once(hub->events, RELAY_FD_OWNER, EV_READ, set_flag, &hub->stopping, NULL) < 0)

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "net/relay/ask.h"
 #include "net/relay/dial.h"
 #include "net/relay/pump.h"
 
@@ -155,6 +156,8 @@ static void refuse_target(Connection *connection)
     reply_with_error(connection, "403 Forbidden", buf_text(&problem));
 }
 
+static void serve_after_asking(Connection *connection, bool timed_out);
+
 static void serve_as_proxy(Connection *connection, const Message *head)
 {
     bool tunnel = same(head->method, "CONNECT");
@@ -165,6 +168,8 @@ static void serve_as_proxy(Connection *connection, const Message *head)
     }
     names_reveal(connection->hub->names, &target);
     connection->target = target;
+    if (ask_hold(connection, serve_after_asking))
+        return;
     connection->ruled = hub_permits(connection->hub, &target);
     if (!connection->ruled) {
         refuse_target(connection);
@@ -175,6 +180,15 @@ static void serve_as_proxy(Connection *connection, const Message *head)
         connection->carries_one_request = true;
         forward_request(connection, head);
     }
+}
+
+static void serve_after_asking(Connection *connection, bool timed_out UNUSED)
+{
+    AUTO_MESSAGE Message head = {0};
+    if (message_read_head(&head, HTTP_REQUEST, slice_of(&connection->opening)) == MESSAGE_HEAD)
+        serve_as_proxy(connection, &head);
+    else
+        connection_reset(connection);
 }
 
 /* `head` is NULL if the client does not speak HTTP. */

@@ -1,5 +1,6 @@
 #include "net/relay/route.h"
 
+#include "net/relay/ask.h"
 #include "net/relay/broker.h"
 #include "net/relay/dial.h"
 #include "net/relay/pump.h"
@@ -60,26 +61,36 @@ static Connection *new_ruled(Hub *hub, int client, const Endpoint *target)
     return connection;
 }
 
+static void judge_syn(Connection *connection, bool timed_out UNUSED)
+{
+    Hub *hub = connection->hub;
+    const Endpoint *target = &connection->target;
+    if (ask_hold(connection, judge_syn))
+        return;
+    connection->ruled = connection->watching = hub_permits(hub, target);
+    if (!connection->ruled)
+        connection_reset(connection);
+    /* Proxies commonly refuse a tunnel to port 80, and want to be handed the request. */
+    else if (target->port == PORT_HTTP && upstreams_choose(&hub->upstreams, target, true))
+        let_in(connection);
+    else
+        dial_target(connection, answer_syn);
+}
+
 void route_syn(Hub *hub, const Syn *syn)
 {
     if (connections_have_syn(hub, syn))
         return;
-    Endpoint target = endpoint_at(address_from_ipv4(syn->address), syn->port);
-    names_reveal(hub->names, &target);
-
-    Connection *connection = NULL;
-    if (syn->port && syn->address != INSIDE_ADDRESS && hub_permits(hub, &target))
-        connection = new_ruled(hub, -1, &target);
+    Connection *connection =
+        syn->port && syn->address != INSIDE_ADDRESS ? connection_new(hub, -1) : NULL;
     if (!connection) {
         syn_refuse(hub->syns, syn);
         return;
     }
     connection->syn = *syn;
-    /* Proxies commonly refuse a tunnel to port 80, and want to be handed the request. */
-    if (target.port == PORT_HTTP && upstreams_choose(&hub->upstreams, &target, true))
-        let_in(connection);
-    else
-        dial_target(connection, answer_syn);
+    connection->target = endpoint_at(address_from_ipv4(syn->address), syn->port);
+    names_reveal(hub->names, &connection->target);
+    judge_syn(connection, false);
 }
 
 void route_by_rules(Hub *hub, int client, const Endpoint *target)

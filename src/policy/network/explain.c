@@ -1,4 +1,5 @@
 /* What `hutch explain` says of the network. */
+#include "policy/quantity.h"
 #include <stdio.h>
 
 #include "policy/network/network.h"
@@ -28,6 +29,8 @@ json_t *network_describe(const Plan *plan)
     json_t *json = rules_to_json(&rules);
     json_object_set_new(json, "host_port", host_ports);
     json_object_set_new(json, "publish", published);
+    if (network && network->ask_us)
+        json_object_set_new(json, "ask_timeout", json_string(time_text(network->ask_us).text));
     return json;
 }
 
@@ -74,6 +77,9 @@ static json_t *explain_host(const Plan *plan, const char *subject, Error *err)
         json = answer(&target, "--net host", NULL);
     else if (is_localhost(&target))
         json = explain_localhost(plan, &rules, &target);
+    else if (policy_flag(plan->policy, OPT_ASK) && rules_may_ask(&rules, &target))
+        json = answer(&target, "no rule allows it, so --ask has it wait for your answer",
+                      verdict_fix(verdict, &target).text);
     else
         json = answer(&target, verdict_reason(verdict, &target).text,
                       verdict.kind == VERDICT_ALLOWED ? NULL : verdict_fix(verdict, &target).text);

@@ -16,7 +16,7 @@ static int find_relay_option(const Policy *policy)
     for (size_t at = 0; at < COUNT(relay_options); at++)
         if (policy_has(policy, relay_options[at]))
             return (int)relay_options[at];
-    return -1;
+    return policy_flag(policy, OPT_ASK) ? OPT_ASK : -1;
 }
 
 bool network_has_rules(const Policy *policy)
@@ -147,11 +147,27 @@ static int add_ports(NetworkPlan *plan, const Policy *policy, const Rules *rules
     return 0;
 }
 
-int network_check(const Policy *policy, Error *err)
+int network_list_ports(const Policy *policy, NetworkPlan *plan, Error *err)
 {
     AUTO_RULES Rules rules = {0};
+    return rules_add_policy(&rules, policy, err) < 0 ? -1 : add_ports(plan, policy, &rules, err);
+}
+
+int network_check(const Policy *policy, Error *err)
+{
     NetworkPlan plan = {0};
-    return rules_add_policy(&rules, policy, err) < 0 ? -1 : add_ports(&plan, policy, &rules, err);
+    return network_list_ports(policy, &plan, err);
+}
+
+/* A little after the longest, the kernel inside stops sending a connection's first packet again. */
+static int plan_asking(const Policy *policy, NetworkPlan *plan, Error *err)
+{
+    const uint64_t minute_us = UINT64_C(60) * 1000 * 1000;
+    uint64_t timeout_us = policy_number(policy, OPT_ASK_TIMEOUT) ?: minute_us;
+    if (timeout_us > 2 * minute_us)
+        return fail(err, "policy", "--ask-timeout can be at most 2m: no connection waits longer");
+    plan->ask_us = policy_flag(policy, OPT_ASK) ? timeout_us : 0;
+    return 0;
 }
 
 static void warn_of_localhost(View *view, const Rules *rules)
@@ -199,11 +215,11 @@ static int plan_relay(View *view, NetworkPlan *plan, Error *err)
     const Policy *policy = view->policy;
     AUTO_RULES Rules rules = {0};
     if (rules_add_policy(&rules, policy, err) < 0 || add_ports(plan, policy, &rules, err) < 0 ||
-        add_proxies(view, plan, err) < 0)
+        add_proxies(view, plan, err) < 0 || plan_asking(policy, plan, err) < 0)
         return -1;
     warn_of_localhost(view, &rules);
-    plan->reaches_out =
-        network_allows_hosts(policy) || plan->host_port_count || plan->published_count;
+    plan->reaches_out = network_allows_hosts(policy) || plan->host_port_count ||
+                        plan->published_count || plan->ask_us;
     inside_add_relay_settings(view);
     if (network_ends_tls(policy))
         return plan_tls(view, plan, err);

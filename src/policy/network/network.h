@@ -21,6 +21,7 @@ typedef struct {
 /* The host rules themselves are read from the Plan's policy. */
 struct NetworkPlan {
     bool reaches_out; /* false if the rules allow nothing */
+    uint64_t ask_us;  /* how long an unlisted host waits for an answer; 0 without --ask */
     int host_ports[MAX_FORWARDED_PORTS];
     size_t host_port_count;
     PublishedPort published[MAX_FORWARDED_PORTS];
@@ -42,6 +43,8 @@ int network_add(View *view, NetworkPlan **out, Error *err);
 
 /* Checks the host rules and the ports alone, which depend on nothing but the Policy. */
 int network_check(const Policy *policy, Error *err);
+/* The same, and fills in the ports of a plan that is {0}. */
+int network_list_ports(const Policy *policy, NetworkPlan *plan, Error *err);
 /* Whether the options call for a relay. */
 bool network_has_rules(const Policy *policy);
 /* Whether an --allow-host, --allow-http or --secret is among them. */

@@ -133,6 +133,12 @@ Verdict rules_judge_resolved(const Rules *rules, const Endpoint *address)
     return verdict;
 }
 
+bool rules_may_ask(const Rules *rules, const Endpoint *target)
+{
+    return rules_judge(rules, target).kind == VERDICT_UNLISTED && !endpoint_is_loopback(target) &&
+           (*target->name || address_class(target->address, NULL) == ADDRESS_PUBLIC);
+}
+
 /* Nothing in a rule's one spelling needs more than a pair of quotes. */
 static VerdictText flag_text(const char *flag, const char *rule)
 {

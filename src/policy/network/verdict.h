@@ -54,6 +54,10 @@ Verdict rules_judge(const Rules *rules, const Endpoint *target);
 /* Judges an address that an allowed name has resolved to. */
 Verdict rules_judge_resolved(const Rules *rules, const Endpoint *address);
 
+/* Whether --ask is for it: no rule decides, and it is neither this machine nor a private address.
+ */
+bool rules_may_ask(const Rules *rules, const Endpoint *target);
+
 VerdictText verdict_reason(Verdict verdict, const Endpoint *target);
 /* The change to the flags that would lift a refusal. */
 VerdictText verdict_fix(Verdict verdict, const Endpoint *target);

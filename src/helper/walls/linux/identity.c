@@ -90,8 +90,8 @@ static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
     return made;
 }
 
-/* setfsuid, so that new files are the commands'. The securebit keeps our capabilities. */
-static int create_files_as(Ids ids)
+/* The securebit keeps our capabilities. */
+int create_files_as(Ids ids)
 {
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
         return -1;

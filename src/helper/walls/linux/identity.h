@@ -45,6 +45,9 @@ int identity_idmap(Identity *identity, Ids owner, Error *err);
 /* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */
 int identity_finish(Identity *identity, Error *err);
 
+/* setfsuid, so that new files are the commands'. -1 with errno set. */
+int create_files_as(Ids ids);
+
 /* The one ordinary user who owns everything writable that exists; uid 0 if there is none. */
 Ids sole_owner(const Mounts *mounts);
 

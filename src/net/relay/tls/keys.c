@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "net/messages.h"
+#include "net/relay/events.h"
 #include "policy/network/request_verdict.h"
 
 #define BASIC "Basic "
@@ -191,4 +191,9 @@ void keys_note_refused(SecretSet secrets)
     {
         key->was_refused |= key->due_us != 0;
     }
+}
+
+void keys_note_sent(SecretSet secrets, const Endpoint *host)
+{
+    each_key(key, secrets) events_tell(EVENT_SECRET, key->name, endpoint_text(host).text, "");
 }

@@ -28,5 +28,7 @@ void keys_prepare_scrubber(SecretSet secrets, Scrubber *scrubber);
 SecretSet keys_substitute(SecretSet secrets, const char *text, Buf *out, Scrubber *scrubber);
 /* Why the value of one of them is out of date, or NULL. */
 const char *keys_problem(SecretSet secrets);
+/* For the log: they are on their way to this host. */
+void keys_note_sent(SecretSet secrets, const Endpoint *host);
 /* A server has answered 401 to them, so they may have expired early. */
 void keys_note_refused(SecretSet secrets);

@@ -241,6 +241,7 @@ static void send_head(Session *session)
         reply_ourselves(session, "502 Bad Gateway",
                         "a secret has expired, and could not be renewed");
     } else {
+        keys_note_sent(exchange->sent, &session->connection->target);
         buf_add(&session->server.pending, head.data, head.size);
         message_begin(&session->reply, HTTP_RESPONSE);
         exchange->reply = AT_HEAD;
