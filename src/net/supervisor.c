@@ -35,7 +35,7 @@ struct Supervisor {
     Buf settings;
     int vault;   /* -1 unless the relay ends TLS */
     int key[2];  /* RELAY_FD_KEY_IN and RELAY_FD_KEY_OUT */
-    int door[2]; /* the visitors' end and the relay's */
+    int door[2]; /* the clients' end and the relay's */
     Wakeup stop;
     pthread_t thread;
     bool has_thread;

@@ -35,7 +35,7 @@ void supervisor_wind_down(Supervisor *supervisor);
 /* Returns once the relay has passed on what was last sent, and is gone. Takes NULL. */
 void supervisor_stop(Supervisor *supervisor);
 
-/* The visitors' end of the relay's door. It stays the Supervisor's. */
+/* The clients' end of the relay's door. It stays the Supervisor's. */
 int supervisor_door(const Supervisor *supervisor);
 /* Exchanges `rules` with those that the next relay would start with. */
 void supervisor_swap_rules(Supervisor *supervisor, Buf *rules);

@@ -48,11 +48,11 @@ void frame_clear(Frame *frame);
 #define AUTO_FRAME CLEANUP(frame_clear)
 
 /*
- * A door is a datagram socket that many processes may share. A visitor sends one end of a new
+ * A door is a datagram socket that many processes may share. A client sends one end of a new
  * stream socket through it, and talks on the other.
  */
 int door_make(int ends[2]);
-/* Returns the visitor's end. */
+/* Returns the client's end. */
 int door_enter(int door);
 /* Returns the other end; EAGAIN if nobody waits. */
 int door_accept(int door);

@@ -35,7 +35,7 @@ Asker *asker_new(const Store *store, Error *err)
     }
     *asker = (Asker){store_open(store->state, store->name, err)};
     asker->reader = LOG_READER(asker->store);
-    asker->workspace = asker->store ? handle_visit(asker->store, err) : NULL;
+    asker->workspace = asker->store ? handle_attach_unowned(asker->store, err) : NULL;
     return asker->workspace ? TAKE(asker) : NULL;
 }
 

@@ -71,7 +71,7 @@ Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *er
     return NULL;
 }
 
-Sandbox *handle_visit(const Store *store, Error *err)
+Sandbox *handle_attach_unowned(const Store *store, Error *err)
 {
     Sandbox *sandbox = handle_attach(store, &(Strings){0}, err);
     if (sandbox)

@@ -27,6 +27,6 @@ Handle *handle_of(const Sandbox *sandbox, Error *err);
 Handle *handle_share(Handle *handle);
 void handle_release(Handle *handle);
 /* The same as handle_attach, but closing it leaves an unnamed workspace to its owner. */
-Sandbox *handle_visit(const Store *store, Error *err);
+Sandbox *handle_attach_unowned(const Store *store, Error *err);
 /* A Sandbox for this workspace. It copies the credentials. */
 Sandbox *handle_attach(const Store *store, const Strings *credentials, Error *err);

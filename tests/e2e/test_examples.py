@@ -14,7 +14,7 @@ import tomllib
 from support import BUILD, PYTHON, REPOSITORY, SYSTEM_PATH
 from support.cli import example_in, flags_in, subcommands
 from support.host import compile_c
-from support.island import island, island_ground  # noqa: F401
+from support.island import island, island_namespaces  # noqa: F401
 from support.markdown import PAGES, blocks_of, prose_of
 
 pytestmark = pytest.mark.as_user

@@ -272,7 +272,7 @@ def test_https_is_verified_and_a_key_goes_over_nothing_else(island, desk):
     server = RemoteServer(KEY)
     desk.cleanup.callback(server.end_streams)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(island.certificate, island.ground.key)
+    context.load_cert_chain(island.certificate, island.namespaces.key)
     island.serve(443, lambda peer: server.handle(context.wrap_socket(peer, server_side=True)))
     island.serve(80, server.handle, PUBLIC)
     urls = {

@@ -117,7 +117,7 @@ def queries(island):
 
     settings = island.certificate.with_name("resolv.conf")
     before = settings.read_text()
-    with island.ground.socket((SERVER, 53), socket.SOCK_DGRAM) as server:
+    with island.namespaces.socket((SERVER, 53), socket.SOCK_DGRAM) as server:
         in_thread(on_datagrams, server)
         island.serve(53, on_stream, SERVER)
         settings.write_text(f"nameserver {SERVER}\n")

@@ -306,7 +306,7 @@ def test_another_user_cannot_use_a_workspace(desk):
     for path in (desk.state, box.folder.parent, box.folder, box.folder / "socket"):
         path.chmod(0o755 if path.is_dir() else 0o777)
     assert "another user" in box.exec("true", **stranger).refused()
-    knock = """
+    connect_script = """
         import socket
         with socket.socket(socket.AF_UNIX) as door:
             door.connect(path)
@@ -317,8 +317,8 @@ def test_another_user_cannot_use_a_workspace(desk):
                 answer = 0
     """
     values = {"path": box.folder / "socket"}
-    assert desk.ask(knock, values, confined=False) > 0
-    assert desk.ask(knock, values, confined=False, **stranger) == 0
+    assert desk.ask(connect_script, values, confined=False) > 0
+    assert desk.ask(connect_script, values, confined=False, **stranger) == 0
 
 
 def test_a_restart_from_another_shell_gives_the_same_sandbox(desk):

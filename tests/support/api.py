@@ -158,7 +158,7 @@ class Api:
         self.key = "ghp_" + secrets.token_hex(16) + "Real"
         self.seen, self.go_on = [], queue.Queue()
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(island.certificate, island.ground.key)
+        self.context.load_cert_chain(island.certificate, island.namespaces.key)
         self.connections = island.serve(443, self.serve_secure)
         for address in OTHER_PUBLIC, PUBLIC6:
             island.serve(443, self.serve_secure, address)

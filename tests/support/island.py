@@ -87,7 +87,7 @@ def in_thread(work, *arguments):
     threading.Thread(target=run, daemon=True).start()
 
 
-class Ground:
+class Namespaces:
     """What one worker's tests share: the namespaces, the name server and a certificate."""
 
     def __init__(self, folder):
@@ -147,10 +147,10 @@ class Ground:
 class Island:
     """`asked` has the names that reached the name server, and `requests` the web servers' log."""
 
-    def __init__(self, ground, desk):
-        self.ground, self.desk = ground, desk
-        self.certificate = ground.certificate
-        self.asked = ground.asked
+    def __init__(self, namespaces, desk):
+        self.namespaces, self.desk = namespaces, desk
+        self.certificate = namespaces.certificate
+        self.asked = namespaces.asked
         self.asked.clear()
         self.requests = []
         self._spawn_at_home = desk.spawn
@@ -158,7 +158,7 @@ class Island:
 
     def _spawn(self, *argv, cwd=None, **options):
         user = self.desk.user
-        enter = ["nsenter", "--target", self.ground.holder.pid, "--net", "--mount"]
+        enter = ["nsenter", "--target", self.namespaces.holder.pid, "--net", "--mount"]
         if os.geteuid():
             enter += ["--user", "--preserve-credentials"]
         elif user.is_throwaway:
@@ -168,7 +168,7 @@ class Island:
         return self._spawn_at_home(*enter, *argv, **options)
 
     def listen(self, port, address=PUBLIC):
-        listener = self.ground.socket((address, port))
+        listener = self.namespaces.socket((address, port))
         listener.listen(4096)
         self.desk.cleanup.enter_context(listener)
         self.desk.cleanup.callback(listener.shutdown, socket.SHUT_RDWR)
@@ -196,7 +196,7 @@ class Island:
         folder = folder or self.desk.write(self.desk.outside / "web" / "index.html").parent
         requests = self.requests
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.certificate, self.ground.key)
+        context.load_cert_chain(self.certificate, self.namespaces.key)
 
         class Handler(http.server.SimpleHTTPRequestHandler):
             def log_request(self, *_):
@@ -219,7 +219,7 @@ class Island:
         self.desk.env["SSL_CERT_FILE"] = str(self.certificate)
 
     def connect(self, port, address="127.0.0.1"):
-        peer = self.desk.cleanup.enter_context(self.ground.socket())
+        peer = self.desk.cleanup.enter_context(self.namespaces.socket())
         peer.settimeout(PATIENCE)
         peer.connect((address, port))
         return peer
@@ -244,11 +244,11 @@ def allow(*rules):
 
 
 @pytest.fixture(scope="session")
-def island_ground():
-    with scratch_folder() as folder, contextlib.closing(Ground(folder)) as ground:
-        yield ground
+def island_namespaces():
+    with scratch_folder() as folder, contextlib.closing(Namespaces(folder)) as namespaces:
+        yield namespaces
 
 
 @pytest.fixture
-def island(island_ground, desk):
-    return Island(island_ground, desk)
+def island(island_namespaces, desk):
+    return Island(island_namespaces, desk)

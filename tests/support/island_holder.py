@@ -1,4 +1,4 @@
-"""Furnishes the namespaces of an Island, and then makes sockets in them on request."""
+"""Sets up the namespaces of an Island, and then makes sockets in them on request."""
 
 import fcntl
 import json

@@ -39,7 +39,7 @@ static json_t *flags_to_json(const Arguments *arguments)
 static int perform(const Arguments *arguments, const Store *store, Strings words, Error *err)
 {
     const Operation *operation = operation_find(arguments->verb);
-    AUTO_SANDBOX Sandbox *workspace = store ? handle_visit(store, err) : NULL;
+    AUTO_SANDBOX Sandbox *workspace = store ? handle_attach_unowned(store, err) : NULL;
     AUTO_JSON json_t *flags = flags_to_json(arguments);
     if (!flags || (store && !workspace))
         return fail_memory(err);

@@ -12,5 +12,5 @@
 int broker_start(int inside);
 /* A new TCP socket. */
 int broker_socket(int broker, int family);
-/* As knock_answer. */
+/* As syn_answer. */
 int broker_answer(int broker, const Syn *syn);

@@ -9,7 +9,7 @@
 typedef struct {
     Hub *hub;
     Frame question;
-} Visitor;
+} Client;
 
 static int read_settings(Hub *hub)
 {
@@ -73,32 +73,32 @@ static void answer(Hub *hub, Frame *question, int channel)
     } else if (change_rules(hub, &question->body, &err) < 0) {
         buf_puts(&out, err.message);
     }
-    /* The longest answer fits in the socket's buffer, so a visitor cannot hold us up. */
+    /* The longest answer fits in the socket's buffer, so a client cannot hold us up. */
     frame_send(channel, question->head.type, &out, NULL, 0);
 }
 
 static void hear(int channel, short what UNUSED, void *context)
 {
-    Visitor *visitor = context;
-    int whole = frame_receive_some(channel, &visitor->question, RELAY_MAX_MESSAGE);
+    Client *client = context;
+    int whole = frame_receive_some(channel, &client->question, RELAY_MAX_MESSAGE);
     if (whole == 0 &&
-        event_base_once(visitor->hub->events, channel, EV_READ, hear, visitor, NULL) == 0)
+        event_base_once(client->hub->events, channel, EV_READ, hear, client, NULL) == 0)
         return;
     if (whole > 0)
-        answer(visitor->hub, &visitor->question, channel);
-    frame_clear(&visitor->question);
+        answer(client->hub, &client->question, channel);
+    frame_clear(&client->question);
     close(channel);
-    free(visitor);
+    free(client);
 }
 
 static void admit(int door, short what UNUSED, void *hub)
 {
     AUTO_CLOSE int channel = door_accept(door);
-    Visitor *visitor = channel < 0 ? NULL : calloc(1, sizeof *visitor);
-    if (!visitor)
+    Client *client = channel < 0 ? NULL : calloc(1, sizeof *client);
+    if (!client)
         return;
-    visitor->hub = hub;
-    hear(take_fd(&channel), EV_READ, visitor);
+    client->hub = hub;
+    hear(take_fd(&channel), EV_READ, client);
 }
 
 static int read_greeting(Hub *hub)

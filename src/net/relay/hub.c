@@ -9,7 +9,7 @@
 #include "net/relay/connection.h"
 
 enum {
-    /* For listeners, pipes, look-ups and visitors. */
+    /* For listeners, pipes, look-ups and the door's clients. */
     SPARE_DESCRIPTORS = 512,
 };
 

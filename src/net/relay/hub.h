@@ -34,7 +34,7 @@ typedef struct Hub {
     Denials denials;
     uint64_t predecessors; /* relays of this sandbox that have died */
 
-    int syns; /* SOCKET_KNOCKS, or -1 */
+    int syns; /* SOCKET_SYNS, or -1 */
     LIST_HEAD(, Entrance) entrances;
     bool stopping;
 
