@@ -28,6 +28,10 @@ discard*. Git history that a command deletes is put back.
 A _workspace_ is a sandbox with a name, which stays open between commands. With
 *--cow*, changes to the folder are kept apart until you apply them.
 
+A _profile_ is a policy with a name. The built-in ones run a coding agent with its
+key kept outside; see *hutch profile*. A refusal names the option that lifts it,
+and *hutch allow* gives a running sandbox more.
+
 What you ask for and the host cannot enforce is refused. The kernel is shared
 with the host, so a kernel bug is a way out.
 
@@ -69,6 +73,10 @@ with the host, so a kernel bug is a way out.
 	The default of *--backend*. In a container without namespaces, set it to
 	*landlock* to accept that backend's weaker walls.
 
+*HUTCH_CGROUP*
+	The cgroup that keeps the limits: *own*, a path in /sys/fs/cgroup, or *off*.
+	Without it, hutch uses its own if that is delegated.
+
 *HUTCH_BWRAP*
 	The full path of *bwrap*(1), which is never looked for on PATH.
 
@@ -78,6 +86,12 @@ Run the tests, with one host in reach:
 
 ```
 hutch run --allow-host example.com -- make test
+```
+
+Run Claude Code, with its login kept outside:
+
+```
+hutch run --profile claude -- claude
 ```
 
 Let a program work on a copy, then review and keep what it did:

@@ -27,13 +27,13 @@ The headers are the reference:
 	Policies, commands, processes and results.
 
 *hutch/workspace.h*
-	Sandboxes that stay open, their jobs and files.
+	Sandboxes that stay open, their jobs, files, grants and log.
 
 *hutch/tools.h*, *hutch/agent.h*
 	Agent tools, skills, offloading and the gateway.
 
 *hutch/network.h*
-	Changing a workspace's rules.
+	Changing a workspace's rules, and answering the questions of *ask*.
 
 *hutch/changes.h*
 	Diff, apply, undo and snapshots.

@@ -114,6 +114,15 @@ def test_flags_keep_a_cache_out(desk):
         assert sight(desk, built, modules, flags=["--read", wider]) == ["write", "write"]
 
 
+def test_an_open_network_gets_only_the_public_caches(desk):
+    desk.write("pom.xml")
+    desk.write("mvnw")
+    paths = in_home(desk, ".m2/repository/x .m2/wrapper/x")
+    assert sight(desk, *paths, flags=ONLINE) == ["write", "write"]
+    for flags in ["--net", "host"], ["--allow-host", "*"], ["--allow-http", "GET *"]:
+        assert sight(desk, *paths, flags=flags) == ["none", "write"], flags
+
+
 def test_the_users_settings_say_where_a_cache_is(desk):
     desk.write("go.mod")
     desk.write("Cargo.toml")
