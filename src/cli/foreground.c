@@ -22,19 +22,14 @@ static void print_lines(const json_t *lines, size_t first)
 }
 
 /*
- * An entry does not say whether the host has the file, since a model may read it. A person is
- * spared those that it has not. Off a terminal, only a write that was refused is worth a line on
- * stderr.
+ * A model may be reading this terminal, so what is printed never depends on whether the host has
+ * the file. Off a terminal, only a write that was refused is worth a line on stderr.
  */
 static bool is_worth_printing(const json_t *entry, bool is_terminal)
 {
-    if (!same(json_get_text(entry, "kind") ?: "", "file"))
-        return is_terminal;
     const char *fix = json_get_text(entry, "fix") ?: "";
-    if (strstr(fix, "--write ") || strstr(fix, "--mount-rw "))
-        return true;
-    return is_terminal && (!starts_with(fix, "--read ") ||
-                           access(json_get_text(entry, "target") ?: "", F_OK) == 0);
+    return is_terminal || (same(json_get_text(entry, "kind") ?: "", "file") &&
+                           (strstr(fix, "--write ") || strstr(fix, "--mount-rw ")));
 }
 
 static void print_denied(const json_t *denied, bool is_terminal)

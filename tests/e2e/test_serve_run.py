@@ -153,7 +153,9 @@ def test_every_route_has_the_limits_of_jobs_by_default(desk):
 def test_no_option_of_a_whole_sandbox_is_taken_from_a_request(desk):
     server = Server(desk)
     command = server.get("/openapi.json").ok()["components"]["schemas"]["Command"]["properties"]
-    others = desk.hutch("schema").json["properties"].keys() - command.keys() - {"$schema"}
+    no_options = {"$schema", "description", "extends"}
+    others = desk.hutch("schema").json["properties"].keys() - command.keys() - no_options
+    server.post("/v1/run", {"command": ["true"], "extends": "claude"}).error(422)
     assert {"read", "net", "allow_host", "isolation", "pip"} < others
     for name in others:
         body = {"command": ["true"], name: [str(desk.outside)]}
