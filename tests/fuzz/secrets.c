@@ -8,7 +8,8 @@
 
 TARGET(secret_masks)
 {
-    static const SecretFormat formats[] = {SECRET_DOTENV, SECRET_INI, SECRET_NETRC, SECRET_JSON};
+    static const SecretFormat formats[] = {SECRET_DOTENV, SECRET_INI, SECRET_NETRC, SECRET_JSON,
+                                           SECRET_TOML};
     for (size_t at = 0; at < COUNT(formats); at++) {
         AUTO_BUF Buf masked = {0};
         mask_text(&masked, input->data, formats[at]);

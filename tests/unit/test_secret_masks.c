@@ -73,6 +73,17 @@ TEST(json_keeps_its_comments_and_layout)
     check(SECRET_JSON, "{\"Authorization\": \"Bearer ${TOKEN}\", \"KEY\": \"${input:key}\"}");
 }
 
+TEST(toml_keeps_its_types_and_its_names_of_variables)
+{
+    check(SECRET_TOML, "args = [\n  \"--api-key\", # token=~a~\n  '~b\\~',\n  \"c\",\n]\n");
+    check(SECRET_TOML, "api_keys = [\"~a~\",\n \"~b~\"]\n  [t.\"x\"]\nn = \"c\" # it's\n");
+    check(SECRET_TOML, "env = { \"X-Api-Key\" = \"~a\\\"b~\", N = \"1\" }\nenv.MY_TOKEN='~c~'");
+    check(SECRET_TOML, "password = \"\"\"~\na \" b\n~\"\"\"\ntoken = '''~c'd~'''\nkey = \"\"\n");
+    check(SECRET_TOML, "a = \"open\ntoken = \"~b~\"\nurl = \"https://me:~c~@example.com\"\n");
+    check(SECRET_TOML, "env_key = \"MY_API_KEY\"\nauth_credentials_store = \"file\"\n"
+                       "tokens = 5000\n[\"a\"]\nauth = { type = \"b\" }\n");
+}
+
 static const char *const pieces[] = {
     "a",       "7",
     " ",       "\"",
@@ -126,6 +137,7 @@ int main(void)
         cmocka_unit_test(what_is_no_credential_stays),
         cmocka_unit_test(registry_files_are_masked),
         cmocka_unit_test(json_keeps_its_comments_and_layout),
+        cmocka_unit_test(toml_keeps_its_types_and_its_names_of_variables),
         cmocka_unit_test(masked_json_still_parses),
         cmocka_unit_test(a_credential_is_masked_whatever_lines_surround_it),
     };

@@ -188,11 +188,56 @@ static void mask_json(Buf *out, Span text)
     }
 }
 
+/* Takes the text from a string's first quote on. Returns its content, and moves past its end. */
+static Span take_toml_string(Span *text)
+{
+    const char triple[] = {*text->start, *text->start, *text->start, '\0'};
+    size_t quotes = starts_with(text->start, triple) ? 3 : 1;
+    Span string = {text->start + quotes, text->start + quotes};
+    while (string.end < text->end && strncmp(string.end, triple, quotes) != 0 &&
+           (quotes == 3 || *string.end != '\n'))
+        string.end += *string.end == '\\' && *triple == '"' && string.end[1] ? 2 : 1;
+    text->start = MIN(string.end + quotes, text->end);
+    return string;
+}
+
+/* Only strings and comments are changed, so every value keeps its type. */
+static void mask_toml(Buf *out, Span text)
+{
+    bool is_secret = false; /* the next string */
+    bool in_list = false;   /* and those after it */
+    while (text.start < text.end) {
+        const char *start = text.start;
+        bool is_string = strchr("\"'", *start);
+        Span token = {start,
+                      *start == '#' ? span_find(text, LINE_END) : span_skip(text, KEY_BYTES)};
+        if (is_string)
+            token = take_toml_string(&text);
+        else
+            text.start = MAX(token.end, start + 1);
+        bool is_key = *start != '#' && span_length(token) > 0 && *span_skip(text, BLANK) == '=';
+        span_add(out, (Span){start, token.start});
+        if (*start == '#' || (is_string && !is_key))
+            mask_value(out, token, is_string && is_secret);
+        else
+            span_add(out, token);
+        span_add(out, (Span){token.end, text.start});
+
+        in_list = is_secret && !is_key && (*start == '[' || (in_list && *start != ']'));
+        if (is_key) /* Codex's env_key names the variable that has the key. */
+            is_secret = setting_is_secret(token) && !span_is(token, "env_key");
+        else if (!strchr(BLANK LINE_END "#=,", *start))
+            is_secret = in_list || (is_string && is_secret_option(token));
+    }
+}
+
 void mask_text(Buf *out, const char *text, SecretFormat format)
 {
     Span all = {text, text + strlen(text)};
     if (format == SECRET_JSON)
         mask_json(out, all);
+    else if (format == SECRET_TOML)
+        mask_toml(out, all);
     else if (format == SECRET_NETRC)
         mask_netrc(out, all);
     else

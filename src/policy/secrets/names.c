@@ -18,6 +18,7 @@ static const KnownName known_names[] = {
     {".pgpass", SECRET_WHOLE},
     {".aws", SECRET_ENTRIES},
     {"terraform.tfstate.d", SECRET_WHOLE},
+    {".claude.json", SECRET_JSON},
     {".mcp.json", SECRET_JSON},
     {"mcp.json", SECRET_JSON},
     {"opencode.json", SECRET_JSON},
@@ -27,7 +28,7 @@ static const KnownName known_names[] = {
     {"settings.json", SECRET_JSON, ".gemini"},
     {"settings.json", SECRET_JSON, ".vscode"},
     {"settings.json", SECRET_JSON, ".zed"},
-    {"config.toml", SECRET_INI, ".codex"},
+    {"config.toml", SECRET_TOML, ".codex"},
 };
 
 const char *const usual_secret_names[] = {

@@ -6,9 +6,10 @@
 typedef enum {
     SECRET_NONE,
     SECRET_DOTENV, /* NAME=value, as a shell would read it */
-    SECRET_INI,    /* name = value to the end of the line, which covers simple TOML and YAML */
+    SECRET_INI,    /* name = value to the end of the line, which covers simple HCL and YAML */
     SECRET_NETRC,
     SECRET_JSON,
+    SECRET_TOML,
     SECRET_ENTRIES, /* a folder, whose files are masked and whose folders are hidden */
     SECRET_WHOLE,   /* no part of it is safe to show */
 } SecretFormat;

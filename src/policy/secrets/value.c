@@ -17,10 +17,14 @@ enum {
 
 /* AUTH_URL and TOKEN_TTL describe a credential, and are none. */
 static const char *const harmless_endings[] = {
-    "_URL",     "_URI",    "_HOST",  "_PORT",   "_DOMAIN", "_ENDPOINT", "_ISSUER",    "_PATH",
-    "_FILE",    "_DIR",    "_TTL",   "_EXPIRY", "_IN",     "_TIMEOUT",  "_SECONDS",   "_MINUTES",
-    "_DAYS",    "_LENGTH", "_LIMIT", "_TYPE",   "_MODE",   "_METHOD",   "_PROVIDER",  "_NAME",
-    "_ENABLED", "_HELPER", "_VAR",   "_REGION", "_USER",   "_USERNAME", "_ALGORITHM",
+    "_URL",     "_URI",      "_HOST",      "_PORT",
+    "_DOMAIN",  "_ENDPOINT", "_ISSUER",    "_PATH",
+    "_FILE",    "_DIR",      "_TTL",       "_EXPIRY",
+    "_IN",      "_TIMEOUT",  "_SECONDS",   "_MINUTES",
+    "_DAYS",    "_LENGTH",   "_LIMIT",     "_TYPE",
+    "_MODE",    "_METHOD",   "_PROVIDER",  "_NAME",
+    "_ENABLED", "_HELPER",   "_VAR",       "_REGION",
+    "_USER",    "_USERNAME", "_ALGORITHM", "CREDENTIALS_STORE",
 };
 
 static const char *const switches[] = {"true", "false", "yes", "no", "on", "off", "null", "0", "1"};
