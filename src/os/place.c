@@ -70,5 +70,7 @@ int place_write(int folder, const char *name, const char *content, size_t size)
 {
     mode_t mode = size > 2 && memcmp(content, "#!", 2) == 0 ? 0755 : 0644;
     AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    return fd < 0 ? -1 : write_all(fd, content, size);
+    if (fd < 0)
+        return errno == EEXIST ? 0 : -1;
+    return write_all(fd, content, size);
 }

@@ -16,7 +16,10 @@ int place_make(int folder, const char *path, bool is_folder);
 int place_create(int folder, const char *name, bool is_folder);
 /* The folder that is to hold `path`, made likewise; `name` becomes the last component. */
 int place_make_parent(int folder, const char *path, const char **name);
-/* A new file in such a folder. It is executable if it starts with #!. */
+/*
+ * A new file in such a folder. It is executable if it starts with #!. A name that is taken stays as
+ * it is: two launches that share a lasting home write the same file at once.
+ */
 int place_write(int folder, const char *name, const char *content, size_t size);
 
 /* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
