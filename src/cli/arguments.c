@@ -10,9 +10,9 @@ typedef struct {
     char **next;
     Arguments *arguments;
     /* Wherever they are named, files go on top of profiles, and flags on top of both. */
+    Strings profiles;
     Policy *files;
     Policy *flags;
-    bool has_profile;
     Arena arena;
     bool wants_help;
 } Parser;
@@ -101,18 +101,37 @@ static int read_option(Parser *parser, const char *name, const char *value, Erro
 static int read_profile(Parser *parser, const char *attached, Error *err)
 {
     const char *name = take_value(parser, "--profile", attached, "NAME", err);
-    parser->has_profile = true;
-    return name ? policy_add_profile(parser->arguments->policy, name, err) : -1;
+    if (!name)
+        return -1;
+    return vec_push(&parser->profiles, arena_copy(&parser->arena, name)) ? 0 : fail_memory(err);
 }
 
 static int add_default_profile(const Parser *parser, Error *err)
 {
     const char *name = getenv(PROFILE_VARIABLE);
-    if (!name || !*name || parser->has_profile || parser->subcommand->policy < TAKES_RUN_POLICY)
+    const Subcommand *subcommand = parser->subcommand;
+    Arguments *arguments = parser->arguments;
+    if (!name || !*name || parser->profiles.count > 0 || subcommand->policy < TAKES_RUN_POLICY ||
+        (subcommand->skips_default_profile && subcommand->skips_default_profile(arguments)))
         return 0;
-    return policy_add_profile(parser->arguments->policy, name, err) < 0
-               ? with_context(err, "$" PROFILE_VARIABLE)
-               : 0;
+    CLEANUP(policy_release) Policy *given = arguments->policy;
+    if (!(arguments->policy = policy_new()))
+        return fail_memory(err);
+    if (policy_add_profiles(arguments->policy, &name, 1, err) < 0)
+        return with_context(err, "$" PROFILE_VARIABLE);
+    return policy_merge(arguments->policy, given, err);
+}
+
+static int join_policies(const Parser *parser, Error *err)
+{
+    Policy *policy = parser->arguments->policy;
+    const Strings *profiles = &parser->profiles;
+    if ((profiles->count > 0 &&
+         policy_add_profiles(policy, profiles->items, profiles->count, err) < 0) ||
+        policy_merge(policy, parser->files, err) < 0 ||
+        policy_merge(policy, parser->flags, err) < 0)
+        return -1;
+    return add_default_profile(parser, err);
 }
 
 static int read_flag(Parser *parser, const char *word, Error *err)
@@ -199,13 +218,12 @@ int arguments_parse(const Subcommand *subcommand, char **argv, Arguments *argume
                      .files = files,
                      .flags = flags};
     int result = read_words(&parser, err);
+    if (result == 0 && !parser.wants_help)
+        result = arguments->words.failed ? fail_memory(err)
+                                         : check_counts(subcommand, arguments, err) ?: join_policies(&parser, err);
+    vec_free(&parser.profiles);
     arena_free(&parser.arena);
-    if (parser.wants_help)
-        return 1;
-    if (result < 0 || check_counts(subcommand, arguments, err) < 0 ||
-        add_default_profile(&parser, err) < 0 || policy_merge(arguments->policy, files, err) < 0)
-        return -1;
-    return arguments->words.failed ? fail_memory(err) : policy_merge(arguments->policy, flags, err);
+    return parser.wants_help ? 1 : result;
 }
 
 void arguments_free(Arguments *arguments)

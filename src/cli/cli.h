@@ -36,6 +36,8 @@ typedef struct {
     int max_words;      /* -1 for any number */
     bool takes_command; /* after "--", or from the first word past max_words */
     bool passes_on;     /* nothing is parsed: `command` has it all, for another program to read */
+    /* Whether $HUTCH_PROFILE is ignored, given the policy that was typed. May be NULL. */
+    bool (*skips_default_profile)(const Arguments *arguments);
     /* Returns the exit status, or -1 to have the Error printed and exit with 125. */
     int (*run)(const Arguments *arguments, Error *err);
 } Subcommand;

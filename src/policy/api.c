@@ -19,7 +19,7 @@ int hutch_policy_set_pair(hutch_policy *policy, const char *name, const char *so
 {
     Error err;
     if (same(name, "profile") && source && !target)
-        return policy_add_profile(policy, source, &err) < 0 ? error_export(&err, error) : 0;
+        return policy_add_profiles(policy, &source, 1, &err) < 0 ? error_export(&err, error) : 0;
     int id = option_find(name, false, &err);
     if (id < 0 || policy_add(policy, id, source, target, NULL, &err) < 0)
         return error_export(&err, error);

@@ -204,14 +204,6 @@ static int read_secret_field(const Reading *reading, const char *key, const json
                 "\"variable\", \"file\" and \"command\"");
 }
 
-static bool has_secret(const Policy *policy, const char *name)
-{
-    policy_each (secret, policy, OPT_SECRET)
-        if (starts_with(secret->text, name) && secret->text[strlen(name)] == '@')
-            return true;
-    return false;
-}
-
 /* A source that is there and damaged counts, so that its fault is reported at the start. */
 static bool has_source(const Value *secret)
 {
@@ -281,7 +273,7 @@ static int add_file_entry(const Reading *reading, const json_t *object, Error *e
     }
     if (text.failed)
         return fail_memory(err);
-    return secret && !has_secret(reading->policy, secret)
+    return secret && !policy_has_secret(reading->policy, secret)
                ? 0
                : add_given(reading, (Value){.text = buf_text(&text)}, err);
 }

@@ -87,7 +87,10 @@ static int add_object(Policy *policy, const json_t *object, const char *base, Lo
 {
     if (!json_is_object(object))
         return wrong_type(object, "an object like {\"read\": [\"data\"]}", err);
-    CLEANUP(policy_release) Policy *added = policy_new();
+    /* A profile goes straight into the outermost draft, where "if_secret" sees all before it. */
+    bool is_profile = loader && loader->open.count > 0;
+    CLEANUP(policy_release) Policy *draft = is_profile ? NULL : policy_new();
+    Policy *added = is_profile ? policy : draft;
     if (!added)
         return fail_memory(err);
     *culprit = "extends";
@@ -96,7 +99,7 @@ static int add_object(Policy *policy, const json_t *object, const char *base, Lo
     if (add_options(added, object, base, loader, culprit, err) < 0)
         return -1;
     *culprit = NULL;
-    return policy_merge(policy, added, err);
+    return draft ? policy_merge(policy, draft, err) : 0;
 }
 
 int policy_add_json(Policy *policy, const json_t *object, const char *base, Error *err)
@@ -169,13 +172,19 @@ static int add_profile(Policy *policy, const char *name, Loader *loader, Error *
     return status;
 }
 
-int policy_add_profile(Policy *policy, const char *name, Error *err)
+int policy_add_profiles(Policy *policy, const char *const *names, size_t count, Error *err)
 {
     CLEANUP(loader_free) Loader loader = {0};
-    if (add_profile(policy, name, &loader, err) == 0)
-        return 0;
-    error_set_code(err, "policy_file");
-    return -1;
+    CLEANUP(policy_release) Policy *draft = policy_new();
+    if (!draft)
+        return fail_memory(err);
+    for (size_t at = 0; at < count; at++) {
+        if (add_profile(draft, names[at], &loader, err) < 0) {
+            error_set_code(err, "policy_file");
+            return -1;
+        }
+    }
+    return policy_merge(policy, draft, err);
 }
 
 static int add_file(Policy *policy, const char *path, Error *err)

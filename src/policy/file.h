@@ -20,8 +20,11 @@ int policy_add_document(Policy *policy, const char *data, size_t size, const cha
                         const char *base, Error *err);
 /* Relative paths start at the file's folder. A failure has the code "policy_file". */
 int policy_add_file(Policy *policy, const char *path, Error *err);
-/* Relative paths start at the current folder. A failure has the code "policy_file". */
-int policy_add_profile(Policy *policy, const char *name, Error *err);
+/*
+ * As "extends" with these names would. Relative paths start at the current folder. A failure has
+ * the code "policy_file".
+ */
+int policy_add_profiles(Policy *policy, const char *const *names, size_t count, Error *err);
 
 /* An object from which policy_add_json restores every value, byte for byte. */
 json_t *policy_to_json(const Policy *policy);

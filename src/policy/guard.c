@@ -72,10 +72,9 @@ static bool limit_rule(const View *view, const Index *index, Mount *rule)
 {
     if (rule->origin >= FROM_WORKDIR || rule->flags & MOUNT_OURS)
         return true;
-    /* A generated file may be a copy of the host's. */
-    const char *host = mount_has_source(rule)     ? rule->source
-                       : rule->kind == MOUNT_FILE ? rule->target
-                                                  : NULL;
+    /* A generated file may be a copy of the host's, unless it comes from --add-file. */
+    bool may_be_copy = rule->kind == MOUNT_FILE && rule->origin < FROM_GIT;
+    const char *host = mount_has_source(rule) ? rule->source : may_be_copy ? rule->target : NULL;
     const Mount *hidden = host ? mounts_holder_of_path(&index->hidden, host) : NULL;
     if (hidden &&
         (hidden->kind == MOUNT_HIDE && (rule->kind != MOUNT_FILE || hidden->origin == FROM_USER)))

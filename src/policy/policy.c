@@ -143,20 +143,28 @@ int policy_parse_value(Policy *policy, OptionId id, const char *text, const char
 }
 
 /*
- * A secret has one source. An optional one yields to an earlier source of that name and to a
- * later one that is not optional. Its host stays allowed.
+ * A secret has one source. An optional one yields to an earlier entry of that name and to a later
+ * one that is not optional, also if that names no source: `--secret NAME@HOST` means $NAME, and
+ * must not send a profile's login to another host. The loser's host stays allowed.
  */
 static void settle_sources(Policy *policy, Value *secret)
 {
     size_t length = strcspn(secret->text, "@") + 1;
     policy_each (earlier, policy, OPT_SECRET) {
-        if (!secret->second || !earlier->second ||
-            strncmp(earlier->text, secret->text, length) != 0)
+        if (strncmp(earlier->text, secret->text, length) != 0)
             continue;
         Value *loser = secret->is_optional ? secret : earlier->is_optional ? earlier : NULL;
         if (loser)
-            *loser = (Value){.text = loser->text, .mode = -1};
+            *loser = (Value){.text = loser->text, .mode = -1, .is_optional = true};
     }
+}
+
+bool policy_has_secret(const Policy *policy, const char *name)
+{
+    policy_each (secret, policy, OPT_SECRET)
+        if (starts_with(secret->text, name) && secret->text[strlen(name)] == '@')
+            return true;
+    return false;
 }
 
 int policy_store(Policy *policy, OptionId id, Value value, Error *err)

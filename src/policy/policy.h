@@ -48,6 +48,7 @@ int policy_store(Policy *policy, OptionId id, Value value, Error *err);
 /* Adds every value of `other`, as if it had been given after those of `policy`. */
 int policy_merge(Policy *policy, const Policy *other, Error *err);
 Policy *policy_copy(const Policy *policy, Error *err);
+bool policy_has_secret(const Policy *policy, const char *name);
 /* Adds those limits of jobs and of `hutch serve` that the policy does not set itself. */
 int policy_add_server_limits(Policy *policy, Error *err);
 

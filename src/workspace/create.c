@@ -183,6 +183,14 @@ static bool is_addition(const json_t *record, const Policy *policy)
            (new &&names_files(json_object_get(record, "policy")) && !names_files(new));
 }
 
+bool workspace_keeps_policy(const char *name, const Policy *policy)
+{
+    Error ignored;
+    AUTO_STORE Store *store = store_open(NULL, name, &ignored);
+    AUTO_JSON json_t *record = store ? record_read(store, &ignored) : NULL;
+    return record && (policy->total == 0 || is_addition(record, policy));
+}
+
 static bool has_value(const Policy *policy, OptionId id, const Value *value)
 {
     policy_each (other, policy, id)

@@ -10,6 +10,8 @@
 
 /* As hutch_workspace_open: it starts nothing. */
 Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err);
+/* Whether the workspace exists, and an update with this policy would at most add to its own. */
+bool workspace_keeps_policy(const char *name, const Policy *policy);
 /* An unnamed one, which is kept under `kept_name` if it holds files at its end; see keep.h. */
 Sandbox *workspace_open_for_model(const Policy *policy, char kept_name[STORE_MAX_NAME + 1],
                                   Error *err);

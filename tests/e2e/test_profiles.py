@@ -38,6 +38,30 @@ def test_extends_reads_each_profile_once_and_the_heir_wins(desk):
     profile(desk, "right", extends=["base"], env={"C": "right"})
     desk.write("policy.json", json.dumps({"env": {"C": "own"}, "extends": ["left", "right"]}))
     assert desk.sh("echo $A $B $C", flags=["--policy", "policy.json"]).ok() == "base left own\n"
+    both = ["--profile", "left", "--profile", "right"]
+    assert desk.sh("echo $A $B $C", flags=both).ok() == "base left right\n"
+
+
+@pytest.mark.as_user
+def test_the_variable_does_not_change_a_workspace_that_keeps_its_policy(desk):
+    def seen(*words):
+        desk.hutch("create", "box", *words).ok()
+        return desk.hutch("exec", "box", "--", "sh", "-c", "echo $A$B").ok().strip()
+
+    profile(desk, "default", env={"A": "a"})
+    assert seen("--env", "B=b") == "b"
+    desk.env["HUTCH_PROFILE"] = "default"
+    desk.hutch("mcp", "--workspace", "box", input="").ok()
+    assert seen("--update") == "b"
+    assert seen("--update", "--env", "B=c") == "ac"
+
+
+@pytest.mark.as_user
+def test_learn_does_not_write_out_the_default_profile(desk):
+    named = profile(desk, "default", allow_host=["example.com"])
+    env = {"HUTCH_PROFILE": "default"}
+    assert "allow_host" not in desk.hutch("learn", "--", "/bin/true", env=env).json
+    assert "allow_host" in desk.hutch("learn", *named, "--", "/bin/true").json
 
 
 @pytest.mark.as_user
@@ -72,6 +96,7 @@ def test_mistakes_name_their_cause(desk):
         "field": 'only a "file"',
         "deep0": "at most 64 profiles",
         "codex": "codex.json",
+        "CLAUDE": "did you mean claude?",
         "claude-code": "did you mean claude?",
         "../project/x": "--policy FILE",
     }.items():
@@ -173,6 +198,101 @@ def test_settings_are_shown_without_credentials_and_the_hosts_never_change(desk)
 
 
 @pytest.mark.native
+def test_a_home_without_a_workdir_goes_by_the_writable_folder(desk):
+    def visits(folder):
+        flags = ["--keep-home", "a", "--write", folder]
+        return int(desk.sh("echo >>~/v; wc -l <~/v", flags=flags, cwd=desk.home).ok())
+
+    assert [visits(desk.project), visits(desk.outside), visits(desk.project)] == [1, 1, 2]
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("place", ["~/", "~/.tool"])
+def test_a_tmpfs_over_the_lasting_home_gets_the_settings_too(desk, place):
+    desk.write(desk.home / ".tool/settings.json", "{}")
+    flags = ["--keep-home", "a", "--settings", "~/.tool/settings.json", "--add-file", "~/.tool/a=a"]
+    look = "cat ~/.tool/*; echo own >~/.tool/a"
+    assert desk.sh(look, flags=flags).ok() == "a{}"
+    assert desk.sh(look, flags=[*flags, "--tmpfs", place]).ok() == "a{}"
+    assert desk.sh(look, flags=flags).ok() == "own\n{}"
+
+
+@pytest.mark.native
+def test_a_folder_in_the_place_of_settings_fails_no_later_start(desk):
+    settings = desk.write(desk.home / "tool.json", "{}")
+    flags = ["--keep-home", "a", "--settings", settings]
+    desk.sh("rm ~/tool.json; mkdir -p ~/tool.json/full", flags=flags).ok()
+    settings.write_text("[]")
+    desk.sh("true", flags=flags).ok()
+
+
+@pytest.mark.native
+def test_no_credential_comes_in_with_claudes_settings(desk):
+    url = f"https://me:{desk.secret}@example.com/x"
+    token = json.dumps({"env": {"API_TOKEN": desk.secret}})
+    masked = {
+        "skills/one/scripts/deep/.env": f"API_TOKEN={desk.secret}",
+        "skills/one/token.json": token,
+        "skills/one/.git/config": f'[remote "origin"]\n\turl = {url}',
+        "plugins/cache/market/plugin/1.0/.mcp.json": token,
+        "plugins/known_marketplaces.json": json.dumps({"url": url}),
+    }
+    absent = {"plugins/data/plugin/state": desk.secret, "skills/one/.aws/credentials": desk.secret}
+    for name, text in (masked | absent).items():
+        desk.write(desk.home / ".claude" / name, text)
+
+    def having(text, *flags):
+        script = 'cd ~/.claude; grep -rlsF "$1" * || true'
+        return set(desk.sh(script, text, flags=["--profile", "claude", *flags]).ok().split())
+
+    assert having(desk.secret) == set()
+    assert having("masked-by-hutch") == masked.keys()
+    assert having(desk.secret, "--read", "~/.claude/plugins/data") == {"plugins/data/plugin/state"}
+
+
+@pytest.mark.native
+def test_hide_keeps_out_settings_behind_a_link(desk):
+    (desk.home / "tool.json").symlink_to(desk.write(desk.outside / "tool.json", "{}"))
+    flags = ["--settings", "~/tool.json"]
+    assert desk.sh("cat ~/tool.json", flags=flags).ok() == "{}"
+    assert desk.sh("cat ~/tool.json", flags=[*flags, "--hide", desk.outside]).code == 1
+
+
+@pytest.mark.native
+def test_claude_starts_whatever_its_own_files_hold(desk):
+    """Its history is large and has cut characters, and "env" would override the placeholder."""
+    state = desk.home / ".claude.json"
+    settings = {"env": {"ANTHROPIC_API_KEY": desk.secret, "A": "b"}}
+    desk.write(desk.home / ".claude/settings.json", json.dumps(settings))
+    flags = ["--profile", "claude"]
+    desk.write(state, json.dumps({"history": "x" * 2**21, "primaryApiKey": desk.secret}))
+    seed, copy = (
+        desk.sh("cat ~/.claude.json ~/.claude/settings.json", flags=flags).ok().split("\n", 1)
+    )
+    assert json.loads(seed) == {"hasCompletedOnboarding": True}
+    assert json.loads(copy) == {"env": {"A": "b"}}
+    desk.write(state, json.dumps({"history": "\ud83d", "someToken": desk.secret}))
+    desk.sh("true", flags=flags).ok()
+    shown = desk.sh("cat ~/.claude.json", flags=["--read", desk.home]).ok()
+    assert "history" in shown
+    assert desk.secret not in shown
+
+
+@pytest.mark.as_user
+def test_codexs_login_is_sent_only_to_the_models_paths(desk):
+    login = {"tokens": {"access_token": desk.secret}}
+    desk.write(desk.home / ".codex/auth.json", json.dumps(login))
+    for path, verdict in {"codex/responses": "allowed", "conversations": "refused"}.items():
+        request = f"GET https://chatgpt.com/backend-api/{path}"
+        assert f"{path}: {verdict}" in desk.hutch("explain", "--profile", "codex", request).ok()
+
+
+@pytest.mark.native
+def test_add_file_takes_the_place_of_a_generated_file(desk):
+    assert desk.run("cat", "/etc/hosts", flags=["--add-file", "/etc/hosts=own"]).ok() == "own"
+
+
+@pytest.mark.native
 def test_a_link_in_a_lasting_home_leads_no_write_to_the_host(desk):
     desk.write(desk.home / ".tool/settings.json", "{}")
     desk.sh("ln -s $1 ~/.tool", desk.outside, flags=["--keep-home", "a"]).ok()
@@ -219,6 +339,15 @@ def test_an_heirs_source_replaces_an_optional_one_also_in_a_workspace(desk, api)
     assert api.keys == ["from-the-file"]
 
 
+@pytest.mark.native
+def test_a_secret_flag_means_the_variable_and_not_a_profiles_login(desk, api):
+    login = desk.write(desk.home / "login", "from-the-file")
+    entry = {"name": "TOKEN", "host": "other.test", "optional": True, "file": str(login)}
+    flags = [*profile(desk, "mine", secret=[entry]), "--secret", "TOKEN@allowed.test"]
+    api.ask("answer = fetch()", *flags)
+    assert api.keys == [desk.env["TOKEN"]]
+
+
 def test_with_shell_confines_the_shell_and_fails_closed(desk):
     outside = desk.write(desk.outside / "file")
     desk.hutch("create", "box", "--workdir", ".").ok()
@@ -228,6 +357,8 @@ def test_with_shell_confines_the_shell_and_fails_closed(desk):
     )
     assert (seen, desk.read("made")) == (desk.secret, "made\n")
     assert "--profile codex" in desk.hutch("with-shell", "box", "--", "codex").refused()
+    launched = ["/no/npx", "-y", "@google/gemini-cli@1"]
+    assert "--profile gemini" in desk.hutch("with-shell", "box", "--", *launched).refused()
     desk.hutch("rm", "box").ok()
     desk.host(shell, "-c", "true").refused()
     desk.hutch("with-shell", "box", "--", "true").refused()

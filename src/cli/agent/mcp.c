@@ -157,6 +157,12 @@ static int run(const Arguments *arguments, Error *err)
     return outcome;
 }
 
+static bool skips_default_profile(const Arguments *arguments)
+{
+    const char *name = arguments_value(arguments, "workspace");
+    return name && arguments->policy->total == 0 && workspace_keeps_policy(name, arguments->policy);
+}
+
 const Subcommand mcp_subcommand = {
     .name = "mcp",
     .usage = "[POLICY] [--workspace NAME] [--mcp-config FILE]",
@@ -175,5 +181,6 @@ const Subcommand mcp_subcommand = {
             {0},
         },
     .policy = TAKES_WHOLE_POLICY,
+    .skips_default_profile = skips_default_profile,
     .run = run,
 };

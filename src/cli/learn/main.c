@@ -45,12 +45,19 @@ static int run(const Arguments *arguments, Error *err)
     return status;
 }
 
+/* The written policy would have all of the profile, with its logins, though nobody named it. */
+static bool skips_default_profile(const Arguments *arguments UNUSED)
+{
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     Error err;
     Subcommand learn = learn_subcommand;
     learn.passes_on = false;
     learn.takes_command = true;
+    learn.skips_default_profile = skips_default_profile;
     learn.run = run;
     int status = subcommand_run(&learn, argv + (argc > 0), &err);
     if (status >= 0)

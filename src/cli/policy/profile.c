@@ -63,7 +63,8 @@ static int show(const char *name, Error *err)
     CLEANUP(policy_release) Policy *checked = policy_new();
     if (!checked)
         return fail_memory(err);
-    if (profile_find(&arena, name, &source, err) < 0 || policy_add_profile(checked, name, err) < 0)
+    if (profile_find(&arena, name, &source, err) < 0 ||
+        policy_add_profiles(checked, &name, 1, err) < 0)
         return -1;
     AUTO_JSON json_t *profile = read_profile(name, &source, err);
     return profile ? print_json(profile, err) : -1;

@@ -57,12 +57,24 @@ static int start(const char *name, Error *err)
     return workspace ? start_in_view(workspace, err) : -1;
 }
 
-/* These would ignore the variables, and so run every command on the host. */
-static int check_client(const char *program, Error *err)
+/* The program's name, or with `npx -y @scope/tool@1` the package's. */
+static const char *client_name(Arena *arena, const char *const *command)
 {
-    static const char *const deaf[] = {"codex", "gemini"};
-    const char *client = path_name(program);
-    if (!is_one_of(client, deaf, COUNT(deaf)))
+    static const char *const launchers[] = {"npx", "pnpx", "bunx"};
+    const char *name = path_name(*command);
+    if (is_one_of(name, launchers, COUNT(launchers)))
+        while (*++command && *(name = *command) == '-')
+            continue;
+    name = path_name(name);
+    return arena_slice(arena, name, strcspn(name, "@"));
+}
+
+/* These would ignore the variables, and so run every command on the host. */
+static int check_client(const char *client, Error *err)
+{
+    if (same(client, "gemini-cli"))
+        client = "gemini";
+    if (!same(client, "codex") && !same(client, "gemini"))
         return 0;
     fail(err, "usage", "%s cannot be told which shell to use", client);
     return with_fix(err, "hutch run --profile %s -- %s", client, client);
@@ -77,7 +89,7 @@ static int run(const Arguments *arguments, Error *err)
         return with_fix(err, "hutch with-shell %s -- claude", name);
     }
     AUTO_ARENA Arena arena = {0};
-    if (check_client(command[0], err) < 0 || start(name, err) < 0)
+    if (check_client(client_name(&arena, command), err) < 0 || start(name, err) < 0)
         return -1;
     const char *shell = write_shell(&arena, name, err);
     if (!shell)

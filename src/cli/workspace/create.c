@@ -51,6 +51,12 @@ static int run_create(const Arguments *arguments, Error *err)
     return -1;
 }
 
+static bool skips_default_profile(const Arguments *arguments)
+{
+    return arguments_has(arguments, "update") &&
+           workspace_keeps_policy(arguments->words.items[0], arguments->policy);
+}
+
 static const Flag flags[] = {
     {"update", NULL, "replace the policy; options without its --workdir, or only ports, are added"},
     {0},
@@ -69,5 +75,6 @@ const Subcommand create_subcommand = {
     .policy = TAKES_WHOLE_POLICY,
     .min_words = 1,
     .max_words = 1,
+    .skips_default_profile = skips_default_profile,
     .run = run_create,
 };

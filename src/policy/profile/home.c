@@ -6,18 +6,16 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "os/nofollow.h"
 #include "policy/held.h"
-#include "policy/secrets/mask.h"
+#include "policy/profile/settings.h"
 
 /* In the home. For each copied settings file, it has the digest of what was last copied. */
 #define COPIED_FOLDER ".hutch-settings"
 
 enum {
     MAX_NAME = 64,
-    MAX_SETTINGS_SIZE = 1024 * 1024,
     DIGEST_LENGTH = 32,
 };
 
@@ -41,11 +39,21 @@ static const char *digest(Arena *arena, const char *text)
     return arena_slice(arena, SHA256Data((const uint8_t *)text, strlen(text), hex), DIGEST_LENGTH);
 }
 
+/* Whether the workdir or a rule of the user's, such as `--tmpfs ~`, takes a place in the home. */
+static bool is_covered(const Home *home, const char *target)
+{
+    vec_each (rule, &home->view->rules)
+        if (rule->origin >= FROM_WORKDIR && path_within(target, rule->target) &&
+            path_within(rule->target, home->caller->private_home))
+            return true;
+    return false;
+}
+
 /* The last name is "home" as in a workspace, which keeps a secret's placeholder the same. */
 static void keep_home(Home *home, const char *name)
 {
     View *view = home->view;
-    const char *project = view->workdir ?: "/";
+    const char *project = view->workdir ?: view->writable.count ? view->writable.items[0] : "/";
     const char *label = is_plain_name(path_name(project)) ? path_name(project) : "project";
     home->kept = arena_printf(view->arena, "%s/homes/%s/%s-%s/home", view->state, name, label,
                               digest(view->arena, project));
@@ -83,7 +91,7 @@ static const char *place_of(const Home *home, const char *path)
 static int open_kept(const Home *home, const char *target)
 {
     const char *top = home->caller->private_home;
-    if (!home->kept || !path_within(target, top))
+    if (!home->kept || !path_within(target, top) || is_covered(home, target))
         return -1;
     return open_nofollow(path_move(home->view->arena, target, top, home->kept),
                          O_RDONLY | O_NONBLOCK | O_NOCTTY);
@@ -107,41 +115,26 @@ static void add_copy(const Home *home, const char *target, const char *text, con
     if (fd >= 0 && read_all(fd, &copied, DIGEST_LENGTH) == 0 && same(buf_text(&copied), version) &&
         is_kept(home, target))
         return;
-    view_add_file(home->view, target, arena_copy(arena, text), reason);
-    if (home->kept)
+    view_add_file(home->view, target, text, reason);
+    if (home->kept && !is_covered(home, target))
         view_add_file(home->view, note, version, "which version of some settings was copied");
 }
 
-static int copy_settings(const Home *home, const Resolved *path, const char *target,
-                         SecretFormat format, Error *err)
+/* The copy is at the place that was named, where a guard on the real file would miss it. */
+static bool is_hidden(const View *view, const char *real)
 {
-    AUTO_BUF Buf content = {0};
-    AUTO_BUF Buf text = {0};
-    AUTO_BUF Buf masked = {0};
-    if (read_file_at(AT_FDCWD, path->real, &content, MAX_SETTINGS_SIZE) < 0)
-        return fail_errno_as(err, "policy", "copy the settings %s", path->real);
-    if (!text_add_decoded(&text, buf_text(&content), content.size) ||
-        strlen(buf_text(&text)) != text.size)
-        return fail(err, "policy", "the settings %s are neither UTF-8 nor UTF-16", path->real);
-    mask_text(&masked, buf_text(&text), format);
-    if (text.failed || masked.failed)
-        return fail_memory(err);
-    add_copy(home, target, buf_text(&masked), "--settings: a copy without its credentials");
-    return 0;
-}
-
-static SecretFormat format_of(const char *name)
-{
-    if (ends_with(name, ".json") || ends_with(name, ".jsonc"))
-        return SECRET_JSON;
-    return ends_with(name, ".toml") ? SECRET_INI : SECRET_NONE;
+    vec_each (guard, &view->guards)
+        if (guard->origin == FROM_USER && guard->kind == MOUNT_HIDE &&
+            path_within(real, guard->path))
+            return true;
+    return false;
 }
 
 static int add_settings(const Home *home, const char *named, Error *err)
 {
     View *view = home->view;
     Resolved path;
-    if (!resolve_path(view->arena, named, &path))
+    if (!resolve_path(view->arena, named, &path) || is_hidden(view, path.real))
         return 0;
     /* In a folder of dotfiles, the project holds the real file. */
     if (!view->workdir || !path_within(view->workdir, path.real))
@@ -153,13 +146,26 @@ static int add_settings(const Home *home, const char *named, Error *err)
         return 0;
     }
     const char *target = place_of(home, named);
-    if (S_ISREG(path.info.st_mode) && format_of(named))
-        return copy_settings(home, &path, target, format_of(named), err);
+    if (S_ISREG(path.info.st_mode) && settings_format(named)) {
+        const char *text = settings_copy(view, path.real, settings_format(named), err);
+        if (text)
+            add_copy(home, target, text, "--settings: a copy without its credentials");
+        return text ? 0 : -1;
+    }
     Mount rule = view_bind(view, &path, MOUNT_READ, FROM_TOOLCHAIN, target);
     rule.reason = "--settings";
-    if (S_ISREG(path.info.st_mode) || S_ISDIR(path.info.st_mode))
+    if (S_ISREG(path.info.st_mode) ||
+        (S_ISDIR(path.info.st_mode) && settings_mask_folder(view, path.real)))
         view_add(view, rule);
     return 0;
+}
+
+static bool has_settings_at(const Home *home, const char *target)
+{
+    policy_each (path, home->view->policy, OPT_SETTINGS)
+        if (same(place_of(home, path->text), target) && access(path->text, F_OK) == 0)
+            return true;
+    return false;
 }
 
 static int add_file(const Home *home, const char *entry, Error *err)
@@ -176,8 +182,14 @@ static int add_file(const Home *home, const char *entry, Error *err)
         return with_fix(err, "write it like --add-file '~/.toolrc=color = no'");
     }
     const char *target = place_of(home, path);
-    if (!is_kept(home, target))
-        view_add_file(home->view, target, entry + length + 1, "--add-file");
+    /* Its origin lets it beat hutch's own files, and tells it from a copy of the host's. */
+    if (!is_kept(home, target) && !has_settings_at(home, target))
+        view_add(home->view, (Mount){.kind = MOUNT_FILE,
+                                     .target = target,
+                                     .source = entry + length + 1,
+                                     .mode = 0644,
+                                     .origin = FROM_GIT,
+                                     .reason = "--add-file"});
     return 0;
 }
 
@@ -190,7 +202,8 @@ int home_add(View *view, const Caller *caller, const PlanContext *context, Error
         return with_fix(err, "a name has " PLAIN_NAME_RULE);
     }
     /* A workspace has a lasting home of its own, and jobs must share nothing. */
-    if (name && !context->home && !context->without_workdir)
+    if (name && !context->home && !context->without_workdir &&
+        !is_covered(&home, caller->private_home))
         keep_home(&home, name);
     policy_each (entry, view->policy, OPT_ADD_FILE)
         if (add_file(&home, entry->text, err) < 0)

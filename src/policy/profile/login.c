@@ -4,20 +4,31 @@
 
 #include "base/io.h"
 #include "base/json.h"
+#include "base/text.h"
 
 enum {
-    MAX_LOGIN_SIZE = 1024 * 1024
+    MAX_LOGIN_SIZE = 64 * 1024 * 1024 /* Claude Code keeps its history in the same file */
 };
+
+/* A file that does not mention the field is not parsed. It may be large, and jansson is strict. */
+static json_t *parse_for(const Buf *content, const char *field)
+{
+    AUTO_BUF Buf text = {0};
+    AUTO_BUF Buf key = {0};
+    buf_printf(&key, "\"%.*s\"", (int)strcspn(field, "."), field);
+    if (!text_add_decoded(&text, buf_text(content), content->size) || text.failed || key.failed)
+        return NULL;
+    return strstr(buf_text(&text), buf_text(&key))
+               ? json_loadb(buf_text(&text), text.size, JSON_ALLOW_NUL, NULL)
+               : json_object();
+}
 
 int login_read(const char *path, const char *field, Buf *out, Error *err)
 {
     AUTO_BUF Buf content = {0};
     if (read_file_at(AT_FDCWD, path, &content, MAX_LOGIN_SIZE) < 0)
         return fail_errno_as(err, "policy", "read %s", path);
-    Error quoting;
-    AUTO_JSON json_t *whole = content.size
-                                  ? json_parse(content.data, content.size, path, "policy", &quoting)
-                                  : json_object();
+    AUTO_JSON json_t *whole = parse_for(&content, field);
     if (!whole)
         return fail(err, "policy", "%s is not valid JSON", path);
     const json_t *found = whole;

@@ -1,4 +1,4 @@
-policy_sources += files('guard.c', 'home.c', 'login.c', 'profile.c')
+policy_sources += files('guard.c', 'home.c', 'login.c', 'profile.c', 'settings.c')
 foreach name : ['claude', 'codex', 'gemini', 'opencode']
   policy_sources += custom_target(name + '.json.h', input: 'built_in' / name + '.json',
                                   output: name + '.json.h', capture: true,

@@ -1,6 +1,7 @@
 #include "policy/profile/profile.h"
 
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -83,7 +84,7 @@ static int refuse_unknown(Arena *arena, const char *name, const char *path, Erro
         return -1;
     fail(err, "policy_file", "there is no profile \"%s\"", name);
     vec_each (known, &names)
-        if (text_distance(name, *known) <= strlen(name) / 3 ||
+        if (text_distance(name, *known) <= strlen(name) / 3 || strcasecmp(name, *known) == 0 ||
             (starts_with(name, *known) && strchr("-.", name[strlen(*known)])))
             return with_fix(err, "did you mean %s? `hutch profile ls` lists them", *known);
     return with_fix(err, "`hutch profile ls` lists them%s%s", path ? "; this one would be " : "",
