@@ -1,4 +1,4 @@
-/* The file that --report or --output names. A sandbox may be able to write its folder, now or earlier. */
+/* The file that --report or --output names. A sandbox may write its folder, or may have. */
 #pragma once
 
 #include "base/json.h"

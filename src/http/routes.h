@@ -20,8 +20,8 @@ typedef struct HttpRoute {
     HttpHandler handle;
     Lane lane;
     bool is_public;             /* needs no token */
-    const char *query[2];       /* the parameters that it takes */
     bool streams_body;          /* its handler starts early, and takes the body with call_read */
+    const char *query[2];       /* the parameters that it takes */
     const Operation *operation; /* NULL for one of the server's own */
 } HttpRoute;
 

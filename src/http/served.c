@@ -35,7 +35,7 @@ static Store *open_served(const Site *site, const char *name, Error *err)
 {
     AUTO_STORE Store *store = store_open(NULL, name, err);
     AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
-    if (json_get_flag(record, MARK))
+    if (record && json_get_flag(record, MARK))
         return check_policy(site, store, record, err) < 0 ? NULL : TAKE(store);
     if (record || same(err->code, "bad_name") || same(err->code, "no_workspace") ||
         same(err->code, "damaged")) {

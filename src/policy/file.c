@@ -27,6 +27,7 @@ static void loader_free(Loader *loader)
     vec_free(&loader->seen);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): MAX_PROFILES limits the depth */
 static int add_profile(Policy *policy, const char *name, Loader *loader, Error *err);
 
 static int add_parents(Policy *policy, const json_t *names, Loader *loader, Error *err)
@@ -171,6 +172,7 @@ static int add_profile(Policy *policy, const char *name, Loader *loader, Error *
     open->count--;
     return status;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int policy_add_profiles(Policy *policy, const char *const *names, size_t count, Error *err)
 {

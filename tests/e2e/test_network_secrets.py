@@ -12,6 +12,7 @@ import subprocess
 import pytest
 
 from support import PATIENCE, PYTHON, REPOSITORY, descendants, is_running, proc_text, wait_until
+from support.host import SANITIZER_FLAGS
 from support.island import allow
 from support.mcp import Client
 from support.serve import Server
@@ -74,6 +75,7 @@ def test_nothing_readable_inside_has_the_key(api, desk):
 
 @pytest.mark.native
 @pytest.mark.as_root
+@pytest.mark.skipif(bool(SANITIZER_FLAGS), reason="the sanitizer copies the environment")
 def test_neither_the_init_nor_the_broker_has_the_key_in_its_memory(api):
     job = api.start("print(fetch()[0]); input()", *SECRET)
     assert job.read_line() == "200"

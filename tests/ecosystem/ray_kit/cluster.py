@@ -1,5 +1,7 @@
 """Starts two Ray nodes and puts hutch.ray through its paces. test_ray.py runs it, cut off."""
 
+import contextlib
+import io
 import os
 import signal
 import subprocess
@@ -66,7 +68,12 @@ def check_the_example(cluster):
     env = os.environ | {"RAY_ADDRESS": cluster.address}
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     assert "[1.0, 0.5, 0.0]" in done.stdout.splitlines(), done.stderr
-    assert "| 6/6 [" in done.stderr  # tqdm's bar
+
+
+def check_the_bar(pool):
+    with contextlib.redirect_stderr(io.StringIO()) as shown:
+        assert len(list(pool.map(map(echo, "abc"), progress=True, total=3))) == 3
+    assert "| 3/3 [" in shown.getvalue()  # tqdm's
 
 
 def check_a_killed_actor_comes_back(pool):
@@ -139,6 +146,7 @@ def main():
     with hutch.ray.Pool(memory="1G") as pool:
         assert pool.workers == 2
         wait_until(lambda: len(pool.nodes()) == 2)
+        step(check_the_bar, pool)
         step(check_a_remote_workspace, pool)
         step(check_a_killed_actor_comes_back, pool)
         step(check_a_node_is_killed_midway, pool, cluster, second)
