@@ -39,13 +39,13 @@ typedef struct hutch_asker hutch_asker;
  * `host` is HOST:PORT in ASCII letters, digits and "-_.:[]". The command has chosen it. Any other
  * answer than those two leaves the question to others.
  */
-typedef int hutch_ask_callback(void *context, const char *host);
+typedef int (*hutch_ask_callback)(void *context, const char *host);
 
 hutch_asker *hutch_asker_new(hutch_sandbox *sandbox, hutch_error **error);
 /* For a command of hutch_spawn that has not been waited for yet. */
 hutch_asker *hutch_process_asker(hutch_process *process, hutch_error **error);
 /* Returns HUTCH_AGAIN after the time-out, which may be -1, and 0 once the sandbox is deleted. */
-int hutch_asker_serve(hutch_asker *asker, hutch_ask_callback *callback, void *context,
+int hutch_asker_serve(hutch_asker *asker, hutch_ask_callback callback, void *context,
                       int timeout_ms, hutch_error **error);
 void hutch_asker_free(hutch_asker *asker);
 

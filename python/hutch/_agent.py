@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._asking import AskHandler, serve
+from ._asking import AskHandler, check_handler, serve
 from ._base import Base
 from ._library import REPLACE, Word, encode, lib, take_json, to_bytes
 from ._results import Skill, build
@@ -115,5 +115,6 @@ class Agent(Base):
         With `ask=True`: until this is closed, a thread calls `handler("HOST:PORT")` for each
         unlisted host. True allows it, False refuses it, and None leaves the question open.
         """
+        check_handler(handler)
         handle = self._handle
         serve(self._call(lib.hutch_asker_new), handler, lambda: handle.closed)

@@ -21,11 +21,14 @@ _OPEN, _ALLOW, _DENY = 0, 1, 2
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)
 
 
-def serve(asker: Owned, handler: AskHandler, is_over: Callable[[], bool] = lambda: False) -> None:
-    """Call the handler on a thread of its own, until the sandbox is deleted or `is_over`."""
+def check_handler(handler: AskHandler) -> None:
     if inspect.iscoroutinefunction(handler):
         fix = "pass a plain function; it may use asyncio.run_coroutine_threadsafe"
         raise UsageError("usage", "on_ask runs on a thread, and cannot await its handler", fix)
+
+
+def serve(asker: Owned, handler: AskHandler, is_over: Callable[[], bool] = lambda: False) -> None:
+    """Call the handler on a thread of its own, until the sandbox is deleted or `is_over`."""
 
     def answer(_: object, host: bytes) -> int:
         # After an exception ctypes would return any number, and that might allow the host.

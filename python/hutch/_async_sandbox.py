@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from ._asking import AskHandler
 from ._async_process import AsyncJob, AsyncProcess, begin, follow
 from ._base import describe
 from ._commands import tool_arguments
@@ -256,12 +257,18 @@ class AsyncWorkspace(AsyncSandbox):
 
 
 async def run_async(
-    argv: Sequence[Word], *, on_output: OutputHandler | None = None, **options: Unpack[RunOptions]
+    argv: Sequence[Word],
+    *,
+    on_output: OutputHandler | None = None,
+    on_ask: AskHandler | None = None,
+    **options: Unpack[RunOptions],
 ) -> Result:
     """`run` for asyncio."""
-    return await follow(await begin(partial(launch, argv, options, False), None), on_output)
+    return await follow(await begin(partial(launch, argv, options, False, on_ask), None), on_output)
 
 
-async def spawn_async(argv: Sequence[Word], **options: Unpack[RunOptions]) -> AsyncProcess:
+async def spawn_async(
+    argv: Sequence[Word], *, on_ask: AskHandler | None = None, **options: Unpack[RunOptions]
+) -> AsyncProcess:
     """`spawn` for asyncio."""
-    return await begin(partial(launch, argv, options, True), keep=options)
+    return await begin(partial(launch, argv, options, True, on_ask), keep=options)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._agent import Agent
-from ._asking import AskHandler, serve
+from ._asking import AskHandler, check_handler, serve
 from ._changes import Changes
 from ._commands import Commands
 from ._errors import ExistsError, NotFoundError
@@ -142,6 +142,8 @@ def delete_workspace(name: str) -> None:
 def launch(
     argv: Sequence[Word], options: Mapping[str, Any], duplex: bool, on_ask: AskHandler | None = None
 ) -> Owned:
+    if on_ask:
+        check_handler(on_ask)
     walls, streams = split_options({**options, "ask": True} if on_ask else options)
     with make_command(argv, streams, duplex) as command, make_policy(walls) as policy:
         process: Owned = call(lib.hutch_spawn, policy, command)

@@ -35,6 +35,10 @@ Sandbox *launch_sandbox(const KeeperSite *site, Purpose purpose, Error *err)
     CLEANUP(policy_release) Policy *policy = record_policy(keeper->store, site->record, err);
     if (!policy)
         return NULL;
+    /* An answer is a request to the keeper, which takes none until the set-up is over. */
+    if (purpose != FOR_CALLS && policy_flag(policy, OPT_ASK) &&
+        policy_add(policy, OPT_ASK, "false", NULL, NULL, err) < 0)
+        return NULL;
     AUTO_VEC Mounts extra = {0};
     AUTO_VEC Strings variables = {0};
     PlanInputs inputs = {&arena, policy, &extra, &variables, purpose >= FOR_SETUP_WITH_HOSTS};

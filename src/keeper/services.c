@@ -51,8 +51,8 @@ static int add_host_rules(const Keeper *keeper, PlanInputs *inputs, Error *err)
             if (policy_add(policy, OPT_ALLOW_HOST, value->text, NULL, NULL, err) < 0)
                 return -1;
     /*
-     * A relay cannot be added to a sandbox that runs, so a named workspace has one from the start,
-     * for `hutch allow`. Any rule brings that about, and this name never exists (RFC 6761).
+     * A named workspace has a relay from the start, for `hutch allow`: its clients would not hear
+     * of a later one. Any rule brings that about, and this name never exists (RFC 6761).
      */
     if (!store_is_unnamed(keeper->store) && !network_has_rules(policy))
         return policy_add(policy, OPT_DENY_HOST, "invalid", NULL, NULL, err);

@@ -36,7 +36,7 @@ typedef enum {
                         triples of a kind, a target and a fix */
     RELAY_AUTHORITY, /* from the first relay that ends TLS, after its rules: a certificate in DER */
     RELAY_SETTINGS,  /* the proxy variables, `ask_us`, the count of host ports and each; for a relay
-                        that ends  TLS, then what vault_pack and trust_files_pack give */
+                        that ends TLS, then what vault_pack and trust_files_pack give */
     RELAY_PUBLISH,   /* at the door: a port inside, and its listener; answered by any problem */
     RELAY_EVENT,     /* to the owner: a RelayEvent, its three texts, and how many were left out */
 } RelayMessage;

@@ -137,6 +137,7 @@ static int compile(View *view, const PlanContext *context, Plan *plan, Error *er
     plan->checkouts = view->checkouts;
     view->checkouts = (Checkouts){0};
     plan->tools = view->tools_seen;
+    plan->shared_caches = view->shared_caches;
     plan->home = caller.private_home;
     plan->workdir = view->workdir;
     plan->workdir_at = view->workdir_at;

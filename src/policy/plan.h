@@ -35,8 +35,9 @@ typedef struct {
     Strings written; /* host paths that --write names, whether or not they need a mount */
     Strings held;    /* with --cow: host paths in the workdir that would otherwise be protected */
     Checkouts checkouts;
-    unsigned tools;   /* that the folders in view had at the start; see toolchain/planted.h */
-    Buf secret_scope; /* for the monitor; see secrets/scope.h */
+    unsigned tools; /* that the folders in view had at the start; see toolchain/planted.h */
+    const struct SharedCache *shared_caches; /* see toolchain/caches.h */
+    Buf secret_scope;                        /* for the monitor; see secrets/scope.h */
     Strings warnings;
 } Plan;
 

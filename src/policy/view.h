@@ -61,6 +61,7 @@ typedef struct {
     Strings settings_folders;    /* folders below the tops that have settings; see survey.h */
     struct ToolFile *tool_files; /* those that say which tools the project uses; see tools.h */
     unsigned tools_seen;         /* those that any file in the survey suggests */
+    const struct SharedCache *shared_caches; /* see toolchain/caches.h */
     GitFacts git;
     Mounts steered; /* the user's rules that lead through a link which a sandbox could change */
 } View;

@@ -24,10 +24,11 @@ typedef struct hutch_command {
     /* So is one at a limit that was asked for, since the reader cannot be told of it. */
     bool takes_no_excerpt;
 
-    int extra_fd;    /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
-    bool builtin;    /* argv[0] names a function of helper/builtin/ */
-    bool background; /* does not count as use of the workspace */
-    bool unattended; /* no call waits for it, as with a job */
+    int extra_fd;     /* becomes descriptor 3 inside, unless it is -1; stays the caller's */
+    bool builtin;     /* argv[0] names a function of helper/builtin/ */
+    bool background;  /* does not count as use of the workspace */
+    bool unattended;  /* no call waits for it, as with a job */
+    bool is_unlogged; /* hutch's own, and so not for `hutch log` */
 
     const mode_t *umask;  /* ours, where the caller has no other thread and so can ask; or NULL */
     const Limits *limits; /* in place of the sandbox's, unless it is NULL; borrowed */

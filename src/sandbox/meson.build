@@ -23,6 +23,9 @@ library_sources += files(
   'streams.c',
   'terminal.c',
   'ticket.c',
-  'widen.c',
+  'widen/entries.c',
+  'widen/present_view.c',
+  'widen/watch.c',
+  'widen/widen.c',
   'init_link.c',
 )

@@ -7,7 +7,8 @@
 #include "policy/network/network.h"
 #include "sandbox/init_link.h"
 #include "sandbox/state.h"
-#include "sandbox/widen.h"
+#include "sandbox/widen/present_view.h"
+#include "sandbox/widen/widen.h"
 
 Sandbox *sandbox_new(void)
 {
@@ -214,6 +215,7 @@ bool sandbox_can_hide(const Sandbox *sandbox)
 
 int sandbox_open_log(Sandbox *sandbox, const char *path, Error *err)
 {
+    present_view_remove(path);
     return event_log_open(&sandbox->log, path, err);
 }
 

@@ -154,7 +154,7 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
             return NULL;
         if (answer != ANSWER_STARTED)
             continue;
-        if (process->link.profile.log && !command->builtin)
+        if (process->link.profile.log && !command->builtin && !command->is_unlogged)
             process_log_to(process, process->link.profile.log, command);
         return TAKE(process);
     }

@@ -22,7 +22,7 @@ struct hutch_sandbox {
     MonitorLink *monitor;
     Cgroup *cgroup;
     EventLog log;
-    struct Widening *widening; /* NULL until something is added; see widen.h */
+    struct Widening *widening; /* NULL until something is added; see widen/widen.h */
     pid_t owner;
     bool is_single;
 

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/beside.h"
+#include "sandbox/widen/present_view.h"
 
 void strays_note_words(Process *process, const Command *command)
 {
@@ -99,15 +100,28 @@ static void fail_lost(const char *path, Result *result)
     result->has_error = true;
 }
 
+/* `hutch allow` makes the mount point of a path that it adds, and the folders above that. */
+static bool leads_to_mount(const Mounts *view, const char *path)
+{
+    vec_each (mount, view)
+        if (path_within(mount->target, path))
+            return true;
+    return false;
+}
+
 void strays_report(const Process *process, Result *result)
 {
     AUTO_ARENA Arena arena = {0};
     const char *list = process->outcome.strays;
     const char *end = list + sizeof process->outcome.strays;
+    AUTO_VEC Mounts view = {0};
+    if (*list == '/')
+        present_view_read(process, &arena, &view);
     for (const char *at = list; at < end && *at == '/' && memchr(at, 0, (size_t)(end - at));
          at += strlen(at) + 1) {
         const char *path = path_clean(&arena, at);
-        Judgement judgement = judge(process, &arena, path);
+        Judgement judgement =
+            leads_to_mount(&view, path) ? STRAY_PRIVATE : judge(process, &arena, path);
         if (judgement == STRAY_LOST && !result->has_error)
             fail_lost(path, result);
         else if (judgement != STRAY_PRIVATE)

@@ -33,7 +33,7 @@ typedef struct {
     Truth single;
     Truth has_mounts;
     Truth allow_git_config;
-    Truth is_for_grant; /* it watches one added path; see sandbox/widen.c */
+    Truth is_for_grant; /* it watches one added path; see sandbox/widen/watch.h */
 } MonitorTraits;
 
 typedef struct {

@@ -61,7 +61,8 @@ enum {
     /* With MOUNT_CACHE: without an overlay it is shown read-only instead. */
     MOUNT_OR_READ_ONLY = 1 << 17,
     /* With MOUNT_CACHE: the workspace keeps the upper layer. See changes/caches.h.
-     * In a grant: the sandbox has a mount here already, which stays. See sandbox/widen.c. */
+     * In a grant: the sandbox has a mount here already, which stays. See sandbox/widen/entries.c.
+     */
     MOUNT_KEPT = 1 << 18,
     /* Only in a repair: the guard is mounted even though one is in place. */
     MOUNT_OUTDATED = 1 << 9,

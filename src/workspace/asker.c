@@ -105,7 +105,7 @@ Asker *hutch_process_asker(Process *process, Error **error)
     return export_pointer(store ? asker_new(store, &err) : NULL, &err, error);
 }
 
-int hutch_asker_serve(Asker *asker, hutch_ask_callback *callback, void *context, int timeout_ms,
+int hutch_asker_serve(Asker *asker, hutch_ask_callback callback, void *context, int timeout_ms,
                       Error **error)
 {
     Error err;

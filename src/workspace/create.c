@@ -177,10 +177,10 @@ static bool names_files(const json_t *policy)
 /* Options that leave out the workspace's folders, or that are only ports, are no whole policy. */
 static bool is_addition(const json_t *record, const Policy *policy)
 {
-    AUTO_JSON json_t *new = policy_to_json(policy);
+    AUTO_JSON json_t *given = policy_to_json(policy);
     size_t ports = policy->values[OPT_PUBLISH].count;
     return (ports > 0 && policy->total == ports) ||
-           (new &&names_files(json_object_get(record, "policy")) && !names_files(new));
+           (given && names_files(json_object_get(record, "policy")) && !names_files(given));
 }
 
 bool workspace_keeps_policy(const char *name, const Policy *policy)

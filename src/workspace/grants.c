@@ -6,7 +6,7 @@
 #include "os/holding.h"
 #include "policy/network/network.h"
 #include "policy/resolve.h"
-#include "sandbox/widen.h"
+#include "sandbox/widen/widen.h"
 #include "workspace/layout.h"
 #include "workspace/link.h"
 #include "workspace/log.h"
@@ -32,25 +32,32 @@ static void list_values(const json_t *object, OptionId id, Arena *arena, Strings
     link_unpack_texts(json_object_get(object, options[id].name), arena, out);
 }
 
-/* A path cannot have both rules, and the one that allows more is what a grant means. */
-static void drop_read_rule(Policy *policy, const char *path)
+static bool leads_to(const Value *rule, const char *path)
 {
     AUTO_ARENA Arena arena = {0};
+    Resolved found;
+    resolve_path(&arena, rule->text, &found);
+    return same(found.real, path);
+}
+
+static void drop_read_rule(Policy *policy, const char *path)
+{
     size_t count = 0;
-    policy_each (value, policy, OPT_READ) {
-        Resolved found;
-        resolve_path(&arena, value->text, &found);
-        if (!same(found.real, path))
+    policy_each (value, policy, OPT_READ)
+        if (!leads_to(value, path))
             policy->values[OPT_READ].items[count++] = *value;
-    }
     policy->total -= policy->values[OPT_READ].count - count;
     policy->values[OPT_READ].count = count;
 }
 
+/* A path cannot have both rules, and the one that allows more is what a grant means. */
 static int add_rule(Policy *policy, OptionId id, const char *value, Error *err)
 {
     if (id == OPT_WRITE)
         drop_read_rule(policy, value);
+    policy_each (rule, policy, OPT_WRITE)
+        if (id == OPT_READ && leads_to(rule, value))
+            return 0;
     return policy_add(policy, id, value, NULL, "/", err);
 }
 
@@ -69,7 +76,7 @@ int grants_add_to(const Store *store, Policy *policy, Error *err)
         AUTO_VEC Strings values = {0};
         list_values(section, *id, &arena, &values);
         vec_each (value, &values)
-            if ((*id == OPT_PUBLISH || is_still_itself(*value)) &&
+            if ((*id == OPT_PUBLISH ? !network_is_host(policy) : is_still_itself(*value)) &&
                 add_rule(policy, *id, *value, err) < 0)
                 return -1;
     }
@@ -183,6 +190,9 @@ static int add_path(const OperationCall *call, Policy *policy, Grant grant, Erro
     if (state == PATH_IS_PROTECTED)
         fail(err, "unenforceable", "%s is protected, and stays so while the sandbox runs",
              grant.value);
+    else if (state == PATH_IS_COPIED)
+        fail(err, "unenforceable", "%s is copy-on-write, and stays so while the sandbox runs",
+             grant.value);
     else if (sandbox_add_path(call->workspace, TAKE(wider), grant.value, err) == 0)
         return true;
     return grants_advise_restart(call->store, grant.id, grant.value, err);
@@ -282,6 +292,8 @@ static int change_one(const OperationCall *call, Grant grant, Error *err)
         return -1;
     if (grant.removes)
         return take_back(call->store, grant, err);
+    if (grant.id != OPT_PUBLISH && access(grant.value, F_OK) < 0)
+        return fail_errno_as(err, "policy", "use %s %s", option_flag(grant.id).text, grant.value);
     AUTO_JSON json_t *arguments = json_pack("{ss}", "option", options[grant.id].name);
     OperationCall inner = OPERATION_CALL(.workspace = call->workspace, .store = call->store,
                                          .words = {&grant.value, 1}, .arguments = arguments);

@@ -9,7 +9,7 @@
 #include "os/wakeup.h"
 #include "policy/file.h"
 #include "policy/look.h"
-#include "sandbox/widen.h"
+#include "sandbox/widen/widen.h"
 #include "workspace/link.h"
 #include "workspace/listing.h"
 #include "workspace/log.h"
@@ -94,7 +94,7 @@ static int check_out_of_sight(const Sandbox *sandbox, Error *err)
     return 0;
 }
 
-/* The command's variables are no business of the disk's. */
+/* The command's variables and added files may hold credentials, and no reader needs them. */
 static int write_record(const Keeper *keeper, Error *err)
 {
     AUTO_JSON json_t *record =
@@ -102,6 +102,7 @@ static int write_record(const Keeper *keeper, Error *err)
                   (json_int_t)time(NULL), "policy", policy_to_json(keeper->policy), "environment",
                   "withheld", "sources", sources_record(keeper->policy), "sections");
     json_object_del(json_object_get(record, "policy"), options[OPT_ENV].name);
+    json_object_del(json_object_get(record, "policy"), options[OPT_ADD_FILE].name);
     return record ? record_write(keeper->store, record, err) : fail_memory(err);
 }
 

@@ -57,6 +57,9 @@ static void list_unnamed(const char *state, Arena *arena, Strings *names)
 
 Store *listing_open(const char *name, Error *err)
 {
+    Store *named = store_open(NULL, name, err);
+    if (named || !same(err->code, "no_workspace"))
+        return named;
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     const char *state = store_find_state(&arena, NULL);
@@ -67,6 +70,8 @@ Store *listing_open(const char *name, Error *err)
             return TAKE(store);
     }
     store_fail_missing(name, err);
+    if (starts_with(name, LISTED_RUN))
+        with_fix(err, "a run's name goes when it ends; `hutch ls` shows the present ones");
     return NULL;
 }
 

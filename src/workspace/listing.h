@@ -16,7 +16,7 @@ int listing_add(const Store *store, const char *name, Error *err);
 const char *listing_name(const Store *store, Arena *arena);
 /* Whether it was listed, and its owner is gone. */
 bool listing_has_ended(const Store *store);
-/* The error is store_open's "no_workspace". */
+/* The store of a workspace, or else of a listed sandbox. The errors are store_open's. */
 Store *listing_open(const char *name, Error *err);
 /* Appends an entry of `hutch ls --json` for each. */
 void listing_describe_all(json_t *list);

@@ -5,7 +5,8 @@
 #include "os/holding.h"
 #include "policy/network/network.h"
 #include "policy/network/verdict.h"
-#include "sandbox/widen.h"
+#include "policy/toolchain/caches.h"
+#include "sandbox/widen/widen.h"
 #include "workspace/asker.h"
 #include "workspace/grants.h"
 #include "workspace/listing.h"
@@ -145,9 +146,10 @@ json_t *op_reload_hosts(OperationCall *call, Error *err)
     CLEANUP(policy_release) Policy *policy = policy_copy(call->keeper->policy, err);
     if (!policy || workspace_add_hosts(call->store, policy, err) < 0)
         return NULL;
-    if (network_allows_hosts(policy) && sandbox_add_relay(call->workspace, err) < 0)
-        return operation_done(grants_advise_restart(
-            call->store, OPT_ALLOW_HOST, policy_text(policy, OPT_ALLOW_HOST) ?: "HOST", err));
+    if (caches_check_network(sandbox_plan(call->workspace), policy, err) < 0 ||
+        (network_allows_hosts(policy) && sandbox_add_relay(call->workspace, err) < 0))
+        return operation_done(
+            grants_advise_restart(call->store, OPT_ALLOW_HOST, operation_word(call), err));
     Relay *relay = sandbox_relay(call->workspace);
     return operation_done(relay ? relay_set_rules(relay, policy, err) : 0);
 }

@@ -71,7 +71,7 @@ const Operation operations[] = {
      .summary = "show what ran, what was refused or granted, and where secrets went",
      .details = "NAME is any that `hutch ls` shows. The last 2 to 4 MiB are kept. For a job's\n"
                 "output, see `hutch logs`.",
-     .example = "hutch log chat-42 --follow",
+     .example = "hutch log chat-42 --json",
      .flags = (const Flag[]){{"follow", NULL, "go on printing until the sandbox is gone"},
                              {"json", NULL, "print one JSON object to a line"},
                              {0}}},

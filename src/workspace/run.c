@@ -1,7 +1,7 @@
 #include "workspace/run.h"
 
 #include "policy/profile/home.h"
-#include "sandbox/widen.h"
+#include "sandbox/widen/widen.h"
 #include "workspace/listed_run.h"
 #include "workspace/log.h"
 #include "workspace/review/kept_run.h"

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import PYTHON, REPOSITORY, wait_until
+from support.host import compile_c
 from support.mcp import Client
 
 pytest_plugins = ["support.island"]
@@ -97,19 +98,89 @@ def test_the_libraries_call_back(island, desk):
     shutil.copytree(REPOSITORY / "python/hutch", desk.outside / "hutch")
     notes = desk.write(desk.home / "notes", "notes")
     source = """if True:
-        import hutch, sys
+        import asyncio, hutch, sys
         fetch = "curl -s http://other.test/; curl -s http://allowed.test/"
         decide = lambda host: host == "allowed.test:80"
         print(hutch.run(["sh", "-c", fetch], on_ask=decide).stdout)
+        print(asyncio.run(hutch.run_async(["sh", "-c", fetch], on_ask=decide)).stdout)
+        try:
+            hutch.run(["touch", "started"], on_ask=asyncio.sleep)
+        except hutch.UsageError:
+            print("refused")
         with hutch.Sandbox(ask=True) as box:
             box.on_ask(decide)
             box.allow_path(sys.argv[1])
-            print(box.exec(["sh", "-c", f"{fetch}; cat {sys.argv[1]}"]).stdout)
+            print(box.run(["sh", "-c", f"{fetch}; cat {sys.argv[1]}"]).stdout)
             print(*[each["event"] for each in box.log() if "option" in each])
     """
     env = {"PYTHONPATH": str(desk.outside), "HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
     out = desk.host(PYTHON, "-c", source, notes, env=env | desk.library_env).ok().splitlines()
-    assert out == [desk.secret, desk.secret + "notes", "granted denied granted"]
+    assert out[:3] == [desk.secret, desk.secret, "refused"]
+    assert out[3:] == [desk.secret + "notes", "granted denied granted"]
+    assert not (desk.project / "started").exists()
+
+
+C_ASKER = """
+#include <hutch.h>
+#include <stdio.h>
+#include <string.h>
+
+static int decide(void *wanted, const char *host)
+{
+    puts(host);
+    return strcmp(host, wanted) == 0 ? HUTCH_ALLOW : HUTCH_DENY;
+}
+
+int main(int count, char **words)
+{
+    const char *script = words[count - 1];
+    hutch_policy *policy = hutch_policy_new();
+    hutch_policy_set(policy, "ask", NULL, NULL);
+    hutch_command *command = hutch_command_new((const char *[]){"sh", "-c", script, NULL});
+    hutch_process *process = hutch_spawn(policy, command, NULL);
+    hutch_asker *asker = hutch_process_asker(process, NULL);
+    const hutch_result *result;
+    while (!(result = hutch_process_wait(process, 50)))
+        hutch_asker_serve(asker, decide, "allowed.test:80", 0, NULL);
+    puts(hutch_result_output(result, HUTCH_STDOUT, NULL));
+    int status = hutch_asker_serve(asker, decide, "", -1, NULL);
+    hutch_asker_free(asker);
+    hutch_process_free(process);
+    hutch_command_free(command);
+    hutch_policy_free(policy);
+    return status;
+}
+"""
+
+
+@pytest.mark.native
+def test_a_c_program_is_called_back(island, desk):
+    island.web()
+    library = [f"-I{REPOSITORY}/include", f"-L{desk.built}", f"-Wl,-rpath,{desk.built}", "-lhutch"]
+    program = compile_c(desk.outside / "asker", desk.write("asker.c", C_ASKER), *library)
+    out = desk.host(program, "curl -s http://other.test/; curl -s http://allowed.test/").ok()
+    assert out.split() == ["other.test:80", "allowed.test:80", desk.secret]
+    assert not list(desk.state.glob("scratch/*"))
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_a_yes_does_not_open_this_machine(island, desk):
+    clients = island.serve(address="127.0.0.1")
+    job, name = start(island, desk, "print(talk('127.0.0.1'), talk('rebound.test'))")
+    assert "rebound.test:7" in wait_until(lambda: desk.hutch("allow", name).err)
+    desk.hutch("allow", name, "rebound.test:7").ok()
+    assert (job.finish().ok(), clients) == ("ECONNREFUSED ECONNREFUSED\n", [])
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_a_set_up_step_does_not_wait_for_an_answer_that_cannot_come(island, desk):
+    step = "curl -s http://allowed.test/ || true"
+    desk.hutch("create", "w", "--ask", "--ask-timeout", "0.2s", "--setup", step).ok()
+    assert '"question"' not in desk.hutch("log", "w", "--json").ok()
+    desk.hutch("exec", "w", "--", "sh", "-c", step).ok()
+    wait_until(lambda: '"question"' in desk.hutch("log", "w", "--json").ok())
 
 
 @pytest.mark.as_user

@@ -133,6 +133,13 @@ def test_the_example_of_each_help(stage):
             server.terminate()
             server.finish()
             continue
+        if name == "answer":
+            stage.hutch("create", "chat-42", "--ask").ok()
+            terminal = stage.host_terminal("sh", "-c", example)
+            terminal.expect("waiting for the questions")
+            stage.hutch("rm", "chat-42").ok()
+            terminal.job.finish().ok()
+            continue
         make_workspaces_for(stage, example)
         shell(stage, f"{example}\nhutch ls | awk 'NR > 1 {{ print $1 }}' | xargs -r hutch rm")
 

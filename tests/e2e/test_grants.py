@@ -1,6 +1,7 @@
 """`hutch ls`, `allow` and `log` on sandboxes that run, and `create --update`."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -57,11 +58,24 @@ def test_update_adds_a_port_and_keeps_the_rest(island, desk, folder):
     assert box.sh("echo $KEPT").ok() == "\n"
 
 
+@pytest.mark.native
+@pytest.mark.as_user
+def test_an_update_is_upset_neither_by_a_default_profile_nor_by_grants(island, desk):
+    box = Workspace.made(desk, "--memory", "1G")
+    box.hutch("create", "--publish", "5173", "--update", env={"HUTCH_PROFILE": "codex"}).ok()
+    assert sorted(box.record["policy"]) == ["memory", "publish"]
+    box.hutch("allow", "--read", desk.outside, "--publish", "5174").ok()
+    box.hutch("create", "--write", desk.outside, "--net", "host", "--update").ok()
+    box.exec("touch", desk.outside / "new").ok()
+
+
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_a_run_is_listed_while_it_lasts(desk, ending):
     shell = Shell(desk)
     assert [event["command"] for event in events(desk, shell.name, "command")] == [["sh"]]
     assert "no workspace" in desk.hutch("rm", shell.name).refused()
+    for verb in "allow", "answer", "log", "rm":
+        assert (shell.name in desk.hutch("complete", "--", verb, "").ok()) == (verb != "rm")
     follower = desk.start("log", shell.name, "--follow")
     assert follower.read_line().endswith("] sh")
     if ending == "kill":
@@ -70,6 +84,14 @@ def test_a_run_is_listed_while_it_lasts(desk, ending):
     assert ("exited, status 0" in follower.finish().ok()) == (ending == "exit")
     wait_until(lambda: not list(desk.state.glob("scratch/*")), "its files to go")
     assert listed(desk, "run") == []
+    assert "`hutch ls`" in desk.hutch("log", shell.name).refused()
+
+
+@pytest.mark.as_user
+def test_a_listed_run_stores_no_variable_and_no_added_file(desk):
+    Shell(desk, "--env", f"WORD={desk.secret}", "--add-file", f"~/word={desk.secret}")
+    (record,) = desk.state.glob("scratch/*/record.json")
+    assert desk.secret not in desk.read(record)
 
 
 @pytest.mark.native
@@ -90,6 +112,90 @@ def test_a_folder_is_added_read_only_or_writable(desk, where):
     assert "already" in shell.allow("--write", write).err
     assert shell.allow().ok().split() == ["--read", str(read), "--write", str(write)]
     assert [event["option"] for event in events(desk, shell.name, "granted")] == ["read", "write"]
+    assert shell.job.finish().ok() == ""
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_an_added_folder_is_no_stray_output_and_is_not_denied(desk):
+    lib, other = desk.mkdir(desk.home / "lib"), desk.home / "other"
+    shell = Shell(desk)
+    shell.allow("--write", lib).ok()
+    assert shell.ask(f"touch {lib}/new") == "ok"
+    assert shell.job.finish().ok() == ""
+
+    def denied():
+        result = box.exec("cat", desk.outside / "absent", flags=["--json"]).json
+        return [entry["kind"] for entry in result["denied"]]
+
+    box = Workspace.made(desk, "--workdir", ".")
+    assert denied() == ["file"]
+    box.hutch("allow", "--read", desk.outside, "--write", desk.mkdir(other)).ok()
+    assert denied() == []
+    assert box.sh("cd ..; touch other/new").err == ""
+    box.hutch("stop").ok()
+    box.hutch("allow", "--remove", "--read", desk.outside).ok()
+    assert denied() == ["file"]
+
+
+@pytest.mark.native
+def test_a_folder_that_becomes_writable_shows_no_more_to_a_process_in_it(desk):
+    top = desk.mkdir(desk.home / "mono")
+    desk.project = desk.mkdir(top / "app")
+    desk.write(".env", f"API_TOKEN={desk.secret}\n")
+    desk.write(top / "notes", "notes")
+    shell = Shell(desk, "--read", top)
+    shell.job.stdin.write(b"cd ..\n")
+    assert shell.ask("cat notes; grep -c API_TOKEN app/.env") == "notes1 ok"
+    granted = shell.allow("--write", top)
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 5):
+        assert "Linux 6.5" in granted.refused()
+        return
+    granted.ok()
+    assert desk.secret not in shell.ask(f"cat app/.env {top}/app/.env")
+    assert shell.ask(f"cat notes; touch {top}/new {top}/app/new") == "notesok"
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_with_cow_only_what_is_added_is_written_through(desk):
+    lib = desk.mkdir(desk.home / "lib")
+    desk.mkdir("src")
+    shell = Shell(desk, "--cow")
+    assert "copy-on-write" in shell.allow("--write", "src").refused()
+    shell.allow("--write", lib).ok()
+    assert shell.ask(f"touch {lib}/new src/new") == "ok"
+    assert "1 added" in shell.job.finish().err
+    assert [(lib / "new").exists(), (desk.project / "src/new").exists()] == [True, False]
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_a_grant_shows_neither_a_login_nor_the_state_folder(desk):
+    desk.state = desk.home / "data/state"
+    desk.env["HUTCH_STATE_DIR"] = str(desk.state)
+    login = {"claudeAiOauth": {"accessToken": desk.secret}}
+    path = desk.write(desk.home / ".claude/.credentials.json", json.dumps(login))
+    desk.write(desk.home / "data/notes", "notes")
+    shell = Shell(desk, "--profile", "claude")
+    assert "--secret" in shell.allow("--read", path).refused()
+    shell.allow("--write", path.parent, "--write", desk.state.parent).ok()
+    assert shell.ask("cat ~/data/notes; ls -A ~/data/state") == "notesok"
+    assert shell.ask(f"cat {path}") == "failed"
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_an_open_network_is_not_added_beside_other_projects_caches(island, desk):
+    desk.write("go.mod")
+    cached = desk.write(desk.home / "go/pkg/mod/x", "private")
+    shell = Shell(desk)
+    assert shell.ask(f"cat {cached}") == "privateok"
+    assert "start it again with --allow-host '*'" in shell.allow("*").refused()
+    shell.allow("allowed.test").ok()
+    assert shell.allow().ok() == "--allow-host allowed.test\n"
+    shell.job.finish().ok()
+    Shell(desk, "--private-caches").allow("*").ok()
 
 
 @pytest.mark.native
@@ -108,7 +214,8 @@ def test_an_added_repository_is_protected_as_at_a_start(desk, where):
     assert shell.ask(f"cd {lib} && rm -r .git/objects/?? && echo {{}} >.mcp.json") == "ok"
     assert ".mcp.json" in shell.job.finish().err
     assert not (lib / ".mcp.json").exists()
-    assert host_sh(desk, "git fsck >/dev/null 2>&1 && git rev-parse HEAD", cwd=lib) == tip
+    script = "git read-tree HEAD; git fsck --no-dangling; git rev-parse HEAD"
+    assert host_sh(desk, script, cwd=lib) == tip
 
 
 @pytest.mark.native
@@ -188,7 +295,10 @@ def test_an_mcp_server_is_listed_and_takes_grants(island, desk):
     (name,) = listed(desk, "mcp")
     desk.hutch("allow", name, "allowed.test", "--read", notes).ok()
     assert client.shell(script) == "notes" + desk.secret
-    assert any(script in " ".join(event["command"]) for event in events(desk, name, "command"))
+    commands = [" ".join(event["command"]) for event in events(desk, name, "command")]
+    assert script in commands[-1]
+    assert "/bin/cat" not in commands
+    assert "--allow-host other.test" in json.dumps(client.call("shell", command="curl other.test"))
 
 
 @pytest.mark.native
@@ -213,7 +323,7 @@ def test_the_log_has_commands_refusals_and_secrets_but_no_value(api, desk):
     box = Workspace.made(desk, "--secret", "TOKEN@allowed.test")
     box.sh('curl -sS -H "Authorization: Bearer $TOKEN" https://allowed.test/').ok()
     assert api.keys == [api.key]
-    assert box.sh("curl -s https://other.test/; : '\033[2J\n'", api.key).code == 6
+    assert box.sh("curl -s https://other.test/; : '\033[2J\u009b\n'", api.key).code == 6
     assert box.sh('cat "$1"', desk.state / "workspaces/w/log").code == 1
     (use,) = wait_until(lambda: events(desk, "w", "secret"))
     assert (use["name"], use["target"]) == ("TOKEN", "allowed.test:443")
@@ -221,7 +331,7 @@ def test_the_log_has_commands_refusals_and_secrets_but_no_value(api, desk):
     assert [event["code"] for event in events(desk, "w", "exit")] == [0, 6, 1]
     text = box.hutch("log").ok()
     assert api.key not in text + desk.read(box.folder / "log")
-    assert "\033" not in text
+    assert not {"\033", "\u009b"} & set(text + box.hutch("log", "--json").ok())
     assert len(text.splitlines()) == len(box.hutch("log", "--json").ok().splitlines())
 
 

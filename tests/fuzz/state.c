@@ -4,11 +4,15 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "base/tree.h"
 #include "changes/baseline.h"
 #include "changes/journal.h"
+#include "sandbox/event_log.h"
 #include "workspace/environment.h"
+#include "workspace/grants.h"
 #include "workspace/job_archive.h"
+#include "workspace/log.h"
 #include "workspace/review/undo_store.h"
 
 static int host = -1;
@@ -30,6 +34,8 @@ static void use_record(const Store *store, const json_t *record)
     AUTO_JSON json_t *credentials = environment_credentials(record, &withheld);
     AUTO_JSON json_t *section = section_read(store, "network", &err);
     INSIST(json_is_array(credentials) && json_is_object(section));
+    if (policy && grants_add_to(store, policy, &err) < 0)
+        check_error(&err);
 }
 
 TARGET(record)
@@ -51,6 +57,32 @@ TARGET(record)
     INSIST(record_write(&store, record, &err) == 0);
     AUTO_JSON json_t *again = record_read(&store, &err);
     INSIST(json_equal(record, again));
+}
+
+static int check_lines(void *listener UNUSED, const Buf *text, Error *err UNUSED)
+{
+    INSIST(text->data[text->size - 1] == '\n' && utf8_is_valid(text->data, text->size));
+    for (const unsigned char *at = (void *)text->data;
+         at < (unsigned char *)text->data + text->size; at++)
+        INSIST(*at == '\n' || (*at >= ' ' && *at != 0x7f && !(*at == 0xc2 && at[1] < 0xa0)));
+    return 0;
+}
+
+/* The older half of a log, and then the newer. Nothing in them reaches a terminal as a control. */
+TARGET(log)
+{
+    Store store = {.name = "name", .path = "/state/name", .folder = scratch_reset()};
+    Buf rest = *input;
+    AUTO_BUF Buf older = input_part(&rest);
+    scratch_write(store.folder, "log" EVENT_LOG_OLDER, &older);
+    scratch_write(store.folder, "log", &rest);
+    for (int as_text = 0; as_text < 2; as_text++) {
+        Error err;
+        OperationCall call =
+            OPERATION_CALL(.store = &store, .as_text = as_text, .write = check_lines);
+        AUTO_JSON json_t *answer = op_log(&call, &err);
+        INSIST(answer);
+    }
 }
 
 static void check_stack(int store)

@@ -6,6 +6,7 @@
 #include "cli/subcommands.h"
 #include "policy/profile/profile.h"
 #include "tools/toolbox.h"
+#include "workspace/listing.h"
 
 static bool is_plain(const char *word)
 {
@@ -52,6 +53,15 @@ static void add_names_with(Candidates *candidates, const char *suffix)
 static void add_workspaces(Candidates *candidates)
 {
     add_names_with(candidates, "");
+    if (!candidates->takes_runs)
+        return;
+    AUTO_JSON json_t *listed = json_array();
+    listing_describe_all(listed);
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        const json_t *entry = json_array_get(listed, i);
+        candidates_add(candidates, json_get_text(entry, "name") ?: "",
+                       json_get_text(entry, "workdir"));
+    }
 }
 
 static void add_copy_ends(Candidates *candidates)

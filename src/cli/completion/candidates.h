@@ -6,6 +6,7 @@
 typedef struct {
     const char *workspace; /* the one that the line names, or NULL */
     const char *kind;      /* the answer's first line */
+    bool takes_runs;       /* a NAME may be that of a `hutch run` or `hutch mcp` */
     Buf lines;
     Arena arena;
 } Candidates;

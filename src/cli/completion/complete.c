@@ -3,6 +3,8 @@
 #include "cli/completion/commands.h"
 #include "cli/subcommands.h"
 #include "cli/syntax.h"
+#include "cli/workspace/commands.h"
+#include "workspace/operation.h"
 
 typedef struct {
     const Subcommand *subcommand;
@@ -106,6 +108,12 @@ static void offer_at_cursor(Candidates *candidates, Line *line, const char *word
         offer_operand(candidates, line);
 }
 
+static bool takes_runs(const Subcommand *subcommand)
+{
+    const Operation *operation = operation_find(subcommand->name);
+    return operation ? operation->traits & REACHES_RUNS : subcommand == &answer_subcommand;
+}
+
 /* The subcommand's name comes first, and at least one word follows. */
 static int offer_arguments(Candidates *candidates, const char *const *words, Error *err)
 {
@@ -115,6 +123,7 @@ static int offer_arguments(Candidates *candidates, const char *const *words, Err
         return 0;
     if (syntax_of(line.subcommand, &line.syntax, err) < 0)
         return -1;
+    candidates->takes_runs = takes_runs(line.subcommand);
     for (size_t i = 1; words[i]; i++) {
         if (starts_command(&line, words[i])) {
             candidates->kind = arena_printf(&candidates->arena, "command %zu", i + 1);

@@ -35,9 +35,7 @@ static int put_question(Asker *asker, const char *name, const HostQuestion *ques
 static int run_answer(const Arguments *arguments, Error *err)
 {
     const char *name = arguments->words.items[0];
-    AUTO_STORE Store *store = store_open(NULL, name, err);
-    if (!store && same(err->code, "no_workspace"))
-        store = listing_open(name, err);
+    AUTO_STORE Store *store = listing_open(name, err);
     AUTO_ASKER Asker *asker = store ? asker_new(store, err) : NULL;
     if (!asker)
         return -1;
@@ -61,7 +59,7 @@ const Subcommand answer_subcommand = {
     .details =
         "Run it in a second terminal. \"y\" adds a rule as `hutch allow` does, \"n\" one as\n"
         "`hutch allow --deny` does, and anything else leaves the question open.",
-    .example = "hutch answer run-3fa9c2",
+    .example = "hutch answer chat-42",
     .min_words = 1,
     .max_words = 1,
     .run = run_answer,

@@ -63,12 +63,9 @@ static int perform(const Arguments *arguments, const Store *store, Strings words
 /* Some operations also take the name of a `hutch run` or `hutch mcp`. */
 static Store *open_store(const Arguments *arguments, const char *name, Error *err)
 {
-    Store *named = store_open(NULL, name, err);
-    if (named || !same(err->code, "no_workspace"))
-        return named;
-    AUTO_STORE Store *listed = listing_open(name, err);
-    if (!listed || operation_find(arguments->verb)->traits & REACHES_RUNS)
-        return TAKE(listed);
+    AUTO_STORE Store *store = listing_open(name, err);
+    if (!store || same(store->name, name) || operation_find(arguments->verb)->traits & REACHES_RUNS)
+        return TAKE(store);
     fail(err, "usage", "%s is no workspace, but the sandbox of a `hutch %.3s`", name, name);
     with_fix(err,
              "it ends with that command; until then it takes `hutch allow`, `answer` and `log`");

@@ -1,9 +1,9 @@
 /* What `hutch explain` says of the network. */
-#include "policy/quantity.h"
 #include <stdio.h>
 
 #include "policy/network/network.h"
 #include "policy/network/request_verdict.h"
+#include "policy/quantity.h"
 
 const char *network_mode(const Plan *plan)
 {

@@ -191,6 +191,17 @@ static bool is_fit_to_show(const View *view, const Resolved *folder)
            !may_be_steered(view, folder) && !path_within(view->workdir, folder->real);
 }
 
+static void note_shared(const Caches *caches)
+{
+    View *view = caches->view;
+    SharedCache *shared = arena_alloc(view->arena, sizeof *shared);
+    if (!shared)
+        return;
+    *shared = (SharedCache){caches->folder.real, caches->evidence, caches->cache->tool,
+                            view->shared_caches};
+    view->shared_caches = shared;
+}
+
 bool cache_show_part(Caches *caches, const char *name)
 {
     View *view = caches->view;
@@ -209,6 +220,8 @@ bool cache_show_part(Caches *caches, const char *name)
     }
     if (!add_rule(caches, &part, inside, caches->cache->use, caches->cache->reason))
         return false;
+    if (!caches->cache->is_public)
+        note_shared(caches);
     if (caches->cache->private_part)
         cover_private_part(caches);
     return true;
@@ -357,10 +370,14 @@ static bool network_is_open(const Policy *policy)
     return false;
 }
 
+static bool network_is_online(const Policy *policy)
+{
+    return network_is_host(policy) || network_allows_hosts(policy) || policy_flag(policy, OPT_ASK);
+}
+
 void caches_add(View *view, const PlanContext *context, const char *home)
 {
-    Caches caches = {view, context, home,
-                     network_is_host(view->policy) || network_allows_hosts(view->policy)};
+    Caches caches = {view, context, home, network_is_online(view->policy)};
     unsigned tools = tools_to_serve(view, context);
     caches.is_open = tools && caches.is_online && network_is_open(view->policy);
     for (caches.cache = cache_table; tools && caches.cache->reason; caches.cache++)
@@ -368,6 +385,22 @@ void caches_add(View *view, const PlanContext *context, const char *home)
             add_cache(&caches);
     add_lfs_stores(&caches);
     mirrors_add(&caches);
+}
+
+int caches_check_network(const Plan *plan, const Policy *wider, Error *err)
+{
+    if (!plan->shared_caches || !network_is_online(wider))
+        return 0;
+    bool is_open = network_is_open(wider);
+    bool was_online = network_is_online(plan->policy);
+    AUTO_ARENA Arena arena = {0};
+    for (const SharedCache *cache = plan->shared_caches; cache; cache = cache->next)
+        if (is_open ||
+            (!was_online && planted_find(&arena, plan->state, cache->evidence, cache->tool)))
+            return fail(err, "unenforceable",
+                        "the sandbox reads %s, which it would not get with that network",
+                        cache->folder);
+    return 0;
 }
 
 bool caches_replace_variable(const View *view, const char *entry)

@@ -10,9 +10,19 @@
 #include "policy/plan.h"
 #include "policy/view.h"
 
+/* A cache that is shown, and may hold what other projects have fetched or built. */
+typedef struct SharedCache {
+    const char *folder;
+    const char *evidence; /* the project's file that called for it */
+    unsigned tool;
+    const struct SharedCache *next;
+} SharedCache;
+
 /* After the survey. `home` is the private home's place. What is missing or odd is passed over. */
 void caches_add(View *view, const PlanContext *context, const char *home);
 /* Whether this NAME=VALUE of a workspace's yields, because that tool now uses the host's cache. */
 bool caches_replace_variable(const View *view, const char *entry);
+/* "unenforceable" if a start with the network of `wider` would withhold a cache of the Plan's. */
+int caches_check_network(const Plan *plan, const Policy *wider, Error *err);
 /* For a backend without overlays: each cache becomes read-only, or is left out. */
 void caches_drop_overlays(Plan *plan);

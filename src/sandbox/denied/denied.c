@@ -1,6 +1,7 @@
 #include "sandbox/denied/denied.h"
 
 #include "sandbox/denied/evidence.h"
+#include "sandbox/widen/present_view.h"
 
 enum {
     MAX_OF_A_KIND = 16
@@ -67,7 +68,6 @@ static bool may_hide_failure(const char *words)
 static void report(const Process *process, const Buf *out, const Buf *err, Result *result)
 {
     CLEANUP(evidence_free) Evidence evidence = {.process = process, .result = result};
-    const Profile *profile = &process->link.profile;
     evidence.has_failed = result->status == STATUS_SIGNALED ||
                           result->status == STATUS_NOT_STARTED ||
                           (result->status == STATUS_EXITED && result->exit_code != 0);
@@ -77,7 +77,7 @@ static void report(const Process *process, const Buf *out, const Buf *err, Resul
     }
     evidence.has_failed |= evidence.complaints.count > 0;
     if (evidence.has_failed)
-        mounts_unpack(profile->view, profile->view_size, &evidence.mounts);
+        present_view_read(process, &evidence.arena, &evidence.mounts);
     if (is_enforced(result, "network"))
         denied_find_hosts(&evidence);
     if (evidence.has_failed && is_enforced(result, "files") && evidence.mounts.count > 0)

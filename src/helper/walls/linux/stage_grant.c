@@ -3,7 +3,7 @@
  * relay. The init cannot do either, since it has given up its capabilities.
  *
  * A tree is put together in the stock, with its guards, and then moved to its place in one step.
- * See sandbox/widen.c for the entries, of which the first is the tree's top.
+ * See sandbox/widen/entries.h for the entries, of which the first is the tree's top.
  */
 #include "helper/stages.h"
 
@@ -25,6 +25,10 @@
 #include "helper/walls/linux/view_parts.h"
 #include "helper/walls/populate.h"
 #include "wire/monitor.h"
+
+#ifndef MOVE_MOUNT_BENEATH
+#define MOVE_MOUNT_BENEATH 0x200
+#endif
 
 typedef struct {
     Maker maker;
@@ -123,6 +127,22 @@ static int open_or_make(const Grant *grant, int folder, const char *name, bool i
     return S_ISLNK(info.st_mode) || S_ISDIR(info.st_mode) != is_folder ? -1 : take_fd(&place);
 }
 
+static bool is_same_file(int one, int other)
+{
+    struct stat infos[2];
+    return fstat(one, &infos[0]) == 0 && fstat(other, &infos[1]) == 0 &&
+           infos[0].st_dev == infos[1].st_dev && infos[0].st_ino == infos[1].st_ino;
+}
+
+/* A command may rename what we have opened, until that is a mount point. */
+static int check_still_named(int folder, const char *name, int opened)
+{
+    AUTO_CLOSE int now = place_open(folder, name);
+    bool is_there = is_same_file(now, opened);
+    errno = EBUSY;
+    return is_there ? 0 : -1;
+}
+
 /* The folder that holds `path`. The way is pinned, or a rename would hide guards from repairs. */
 static int make_way(const Grant *grant, int top, const char *path)
 {
@@ -131,7 +151,8 @@ static int make_way(const Grant *grant, int top, const char *path)
     while (folder >= 0 && place_next_name(&path, name)) {
         AUTO_CLOSE int above = take_fd(&folder);
         folder = open_or_make(grant, above, name, true);
-        if (folder >= 0 && faccessat(above, ".", W_OK, AT_EACCESS) == 0 && pin(grant, folder) < 0)
+        if (folder >= 0 && faccessat(above, ".", W_OK, AT_EACCESS) == 0 &&
+            (pin(grant, folder) < 0 || check_still_named(above, name, folder) < 0))
             return -1;
     }
     return take_fd(&folder);
@@ -155,6 +176,23 @@ static int keep_place(Grant *grant, size_t at, int place)
     return mount_tree_bind(grant->trees[at], place, 0);
 }
 
+/*
+ * The old tree stays reachable for a process that stands in it. Once a kept mount has left, that
+ * tree would show the host's folder there without its guards. So a cover goes beneath it first.
+ */
+static int cover_old_place(const Grant *grant, size_t at, Error *err)
+{
+    const Mount *entry = &grant->mounts.items[at];
+    AUTO_CLOSE int cover =
+        cover_make(grant->maker.base_mounts.stock, entry->flags & MOUNT_IS_FOLDER);
+    unsigned how = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH | MOVE_MOUNT_BENEATH;
+    if (cover >= 0 && move_mount(cover, "", grant->trees[at], "", how) == 0)
+        return 0;
+    return errno == EINVAL
+               ? fail(err, "unenforceable", "moving the mount at %s needs Linux 6.5", entry->target)
+               : fail_errno_as(err, "mount", "cover the place of %s", entry->target);
+}
+
 static int add_entry(Grant *grant, size_t at, Error *err)
 {
     const Mount *entry = &grant->mounts.items[at];
@@ -164,6 +202,8 @@ static int add_entry(Grant *grant, size_t at, Error *err)
     int outcome = -1;
     if (place >= 0 && entry->flags & MOUNT_KEPT) {
         outcome = keep_place(grant, at, place);
+        if (outcome == 0 && entry->flags & MOUNT_ON_HOST)
+            return cover_old_place(grant, at, err);
     } else if (place >= 0 && entry->kind == MOUNT_PIN) {
         outcome = mount_tree_bind(place, place, 0);
     } else if (place >= 0) {
@@ -188,7 +228,7 @@ static int add_link(const Grant *grant, Error *err)
     return 0;
 }
 
-/* After the tree is in place nothing may fail: the host takes a failure for "nothing is shown". */
+/* Once the tree is in place, a failure has the code GRANT_HALF_DONE, and the sandbox ends. */
 static int show(const Grant *grant, Error *err)
 {
     const Mount *top = &grant->mounts.items[0];
@@ -200,6 +240,8 @@ static int show(const Grant *grant, Error *err)
         return -1;
     if (place < 0 || mount_tree_attach(grant->trees[0], place) < 0)
         return fail_errno_as(err, "mount", "use %s as a mount point", top->target);
+    if (check_still_named(parent, path_name(top->target), grant->trees[0]) < 0)
+        return fail(err, GRANT_HALF_DONE, "a command has moved %s meanwhile", top->target);
     return 0;
 }
 
@@ -259,9 +301,7 @@ static bool is_owned_alike(int one, int other)
 {
     AUTO_CLOSE int first = ioctl(one, NS_GET_USERNS);
     AUTO_CLOSE int second = ioctl(other, NS_GET_USERNS);
-    struct stat infos[2];
-    return fstat(first, &infos[0]) == 0 && fstat(second, &infos[1]) == 0 &&
-           infos[0].st_ino == infos[1].st_ino;
+    return is_same_file(first, second);
 }
 
 /*
