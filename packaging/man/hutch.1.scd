@@ -94,6 +94,13 @@ Run Claude Code, with its login kept outside:
 hutch run --profile claude -- claude
 ```
 
+Give a run that lasts one more host and folder, from a second terminal:
+
+```
+hutch ls
+hutch allow run-3fa9c2 example.com --read ../docs
+```
+
 Let a program work on a copy, then review and keep what it did:
 
 ```

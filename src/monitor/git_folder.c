@@ -12,6 +12,7 @@
 #include "policy/git/index.h"
 #include "policy/git/made_inside.h"
 #include "policy/git/repository.h"
+#include "policy/look.h"
 
 #define MAX_INDEX_SIZE (256 * MIB)
 
@@ -109,6 +110,14 @@ static void record_start(Monitor *monitor, GitFolder *folder, bool is_known)
         rebase_look(monitor, folder, true, true);
 }
 
+/* An added folder may hold mounts that the sandbox had before, which an earlier monitor watches. */
+static bool is_another_monitors(const Monitor *monitor, const char *path)
+{
+    const Mount *holder =
+        monitor->traits.is_for_grant ? mounts_holder_of_path(&monitor->mounts, path) : NULL;
+    return holder && holder->flags & MOUNT_KEPT;
+}
+
 static GitFolder *add(Monitor *monitor, const char *path, const char *top, bool is_known)
 {
     vec_each (known, &monitor->git_folders)
@@ -116,7 +125,7 @@ static GitFolder *add(Monitor *monitor, const char *path, const char *top, bool 
             (*known)->top = (*known)->top ?: top ? arena_copy(&monitor->arena, top) : NULL;
             return *known;
         }
-    if (!keep_root_of(monitor, path))
+    if (!keep_root_of(monitor, path) || is_another_monitors(monitor, path))
         return NULL;
     GitFolder *folder = monitor->git_folders.count < MAX_FOLDERS
                             ? arena_alloc(&monitor->arena, sizeof *folder)

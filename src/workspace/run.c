@@ -21,7 +21,7 @@ typedef struct {
 static void report_grants(const Run *run, Result *result)
 {
     listed_run_stop(run->listed);
-    if (!sandbox_plan(run->sandbox)->network)
+    if (result && !sandbox_plan(run->sandbox)->network)
         result_add_network(result, sandbox_ticket(run->sandbox)->relay, 0);
     sandbox_stop(run->sandbox);
     sandbox_settle_paths(run->sandbox, result);
@@ -50,6 +50,12 @@ static int add_layers(void *state, Plan *plan, Error *err)
     return run->overlays ? 0 : -1;
 }
 
+static void log_command(const Run *run, Process *process, const Command *command)
+{
+    AUTO_ARENA Arena arena = {0};
+    process_log_to(process, log_path(listed_run_store(run->listed), &arena), command);
+}
+
 int run_list(Process *process, const Command *command, Error *err)
 {
     Run *run = process_epilogue_context(process, finish);
@@ -57,9 +63,21 @@ int run_list(Process *process, const Command *command, Error *err)
         return 0;
     if (!(run->listed = listed_run_new(run->sandbox, err)))
         return -1;
-    AUTO_ARENA Arena arena = {0};
-    process_log_to(process, log_path(listed_run_store(run->listed), &arena), command);
+    log_command(run, process, command);
     return 0;
+}
+
+/* For --ask: without a name nobody could answer, and then the command must not start. */
+static Process *start_listed(Run *run, const SandboxConfig *config, const Command *command,
+                             Error *err)
+{
+    if (!(run->sandbox = sandbox_open(config, err)) ||
+        !(run->listed = listed_run_new(run->sandbox, err)))
+        return NULL;
+    Process *process = process_start(run->sandbox, command, err);
+    if (process)
+        log_command(run, process, command);
+    return process;
 }
 
 const Store *run_store(const Process *process)
@@ -82,14 +100,13 @@ Process *run_start_in(const Policy *policy, const PlanContext *context, const Co
         kept_run_make_state_folder();
     SandboxConfig config = {
         policy, *context, {.single = true}, .add_layers = add_layers, .state = run};
-    Process *process = process_start_first(&config, command, &run->sandbox, err);
+    Process *process = asks ? start_listed(run, &config, command, err)
+                            : process_start_first(&config, command, &run->sandbox, err);
     if (!process) {
         finish(run, NULL);
         return NULL;
     }
     process_set_epilogue(process, finish, run);
-    if (asks && run_list(process, command, err) < 0)
-        hutch_process_free(TAKE(process));
     return process;
 }
 

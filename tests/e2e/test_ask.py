@@ -184,6 +184,14 @@ def test_a_set_up_step_does_not_wait_for_an_answer_that_cannot_come(island, desk
 
 
 @pytest.mark.as_user
+def test_a_command_that_could_answer_itself_is_not_started(desk):
+    flags = ["--backend", "landlock", "--read", desk.root]
+    assert "state folder" in desk.run("touch", "ran", flags=["--ask", *flags]).refused()
+    assert not (desk.project / "ran").exists()
+    desk.run("touch", "ran", flags=flags).ok()
+
+
+@pytest.mark.as_user
 def test_explain_says_that_it_would_ask(desk):
     assert "waits 1m" in desk.hutch("explain", "--ask").ok()
     assert "--ask" in desk.hutch("explain", "--ask", "example.com").out

@@ -226,6 +226,7 @@ def test_the_folder_above_the_workdir_can_be_added(desk, flag):
     desk.write(".env", f"API_TOKEN={desk.secret}\n")
     desk.write("../../top", "top")
     shell = Shell(desk)
+    shell.job.stdin.write(b"timeout 60 sh -c 'while sleep 0.05; do :; done' >/dev/null 2>&1 &\n")
     assert shell.ask("cat ../../top") == "failed"
     shell.allow(flag, desk.home / "mono").ok()
     assert shell.ask("cat ../../top && touch new $PWD/other") == "topok"
@@ -233,8 +234,10 @@ def test_the_folder_above_the_workdir_can_be_added(desk, flag):
     assert desk.secret not in shell.ask("cat .env $PWD/.env")
     assert shell.ask("mv ../../packages ../../moved") == "failed"
     assert shell.ask("echo x >$PWD/.git/hooks/pre-commit") == "ok"
+    host_sh(desk, "git config alias.mine '!true'")
     shell.job.finish()
     assert not (desk.project / ".git/hooks/pre-commit").exists()
+    assert "mine" in desk.read(".git/config")
 
 
 @pytest.mark.as_user

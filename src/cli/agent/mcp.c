@@ -144,7 +144,7 @@ static int run(const Arguments *arguments, Error *err)
     char kept_name[STORE_MAX_NAME + 1] = "";
     Sandbox *workspace = name ? workspace_open(name, policy, HUTCH_CREATE, err)
                               : workspace_open_for_model(policy, kept_name, err);
-    AUTO_CLOSE int listed = list_unnamed(workspace, kept_name);
+    AUTO_CLOSE int listed UNUSED = list_unnamed(workspace, kept_name);
     int outcome = workspace ? serve(workspace, arguments, &inputs, err) : -1;
     sandbox_close(workspace);
 

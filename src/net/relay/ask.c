@@ -61,7 +61,7 @@ void ask_review(Hub *hub)
         if (asked->deadline_us && !ask_covers(hub, &asked->target))
             asked->deadline_us = 0;
     Connection *each;
-    LIST_FOREACH(each, &hub->connections, link)
-    if (each->is_held && !ask_covers(hub, &each->target))
-        event_active(&each->wait, EV_TIMEOUT, 0);
+    LIST_FOREACH (each, &hub->connections, link)
+        if (each->is_held && !ask_covers(hub, &each->target))
+            event_active(&each->wait, EV_TIMEOUT, 0);
 }
