@@ -64,7 +64,8 @@ with the host, so a kernel bug is a way out.
 	$XDG_STATE_HOME/hutch, or ~/.local/state/hutch.
 
 *HUTCH_PROFILE*
-	The default of *--profile*.
+	The default of *--profile*, except for *learn* and where a workspace keeps
+	its stored policy.
 
 *HUTCH_ISOLATION*
 	The default of *--isolation*. An explicit setting wins over it.

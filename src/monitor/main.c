@@ -83,6 +83,7 @@ static int read_settings(Server *server, Error *err)
     monitor->backend = unpack_text(&in);
     unpack_texts(&in, &monitor->roots);
     unpack_texts(&in, &monitor->written);
+    monitor->tools = (unsigned)unpack_number(&in);
     unpack_buf(&in, &monitor->masks.scope.packed);
     for (uint64_t left = unpack_number(&in); left > 0 && !in.failed; left--) {
         Checkout checkout = {.top = unpack_text(&in)};

@@ -4,7 +4,7 @@
  *
  *     held.c, copies.c, config.c    held paths: new names, private copies, git's configuration
  *     git_folder.c, rebase.c        what no mount can cover in a git folder
- *     search.c                      repositories that a command has made
+ *     search.c                      repositories, and tools' files, that a command has made
  *     masks.c                       files of credentials that the host makes or changes
  *     history/                      commits and refs that a command has deleted
  *     keep.c                        the kept runs in which changes wait for review

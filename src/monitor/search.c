@@ -2,7 +2,7 @@
  * Finding the repositories that commands have made, at any depth. Nothing tells us where they are,
  * so folders are listed. That must not make a short call slow in a large tree: after a call, the
  * search takes the folders that have changed and then others for a while. The rest follows in the
- * background, for as long as the sandbox is open.
+ * background, for as long as the sandbox is open. It also notes the first file of a build tool.
  */
 #include "monitor/state.h"
 
@@ -12,6 +12,8 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "policy/inspect.h"
+#include "policy/toolchain/planted.h"
+#include "policy/toolchain/tools.h"
 
 enum {
     SLICE_US = 2 * 1000,
@@ -40,6 +42,19 @@ static bool look_at(const char *path, bool is_root, struct statx *info)
            S_ISDIR(info->stx_mode) && (is_root || !(info->stx_attributes & STATX_ATTR_MOUNT_ROOT));
 }
 
+/* A mark on the home would count against every project in it. */
+static void note_new_tools(Monitor *monitor, const char *file, unsigned tools)
+{
+    struct statx info;
+    if (statx(AT_FDCWD, file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
+              STATX_CTIME, &info) < 0 ||
+        !has_changed(monitor, &info))
+        return;
+    vec_each (root, &monitor->roots)
+        if (path_within(file, *root) && !path_within(monitor->masks.scope.home, *root))
+            planted_mark(monitor->state, *root, tools);
+}
+
 /* Git takes a folder for a bare repository by these names. */
 typedef struct {
     bool git, head, objects, commondir;
@@ -56,6 +71,9 @@ static void list(Monitor *monitor, const char *path, Search *search)
         signs.head |= same(name, "HEAD");
         signs.objects |= same(name, "objects");
         signs.commondir |= same(name, "commondir");
+        unsigned tools = tools_of_name(name) & ~monitor->tools;
+        if (tools)
+            note_new_tools(monitor, path_join(&search->arena, path, name), tools);
         if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !same(name, ".git"))
             vec_push(is_one_of(name, installed, COUNT(installed)) ? &search->later : &search->queue,
                      path_join(&search->arena, path, name));

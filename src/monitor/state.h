@@ -121,6 +121,7 @@ typedef struct {
     Mounts mounts;
     Strings roots;   /* the writable folders in which to look for new repositories */
     Strings written; /* --write names these, which lets a hook or a config through */
+    unsigned tools;  /* that the roots had at the start; see policy/toolchain/planted.h */
     Checkouts checkouts;
 
     int init; /* readable once the sandbox has ended; -1 until the walls stand */

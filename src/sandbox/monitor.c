@@ -67,6 +67,7 @@ static int send_settings(int owner, const Plan *plan, const Launched *launched, 
     pack_text(&body, launched->backend->name);
     pack_texts(&body, &roots);
     pack_texts(&body, &plan->written);
+    pack_number(&body, plan->tools);
     pack_bytes(&body, buf_text(&plan->secret_scope), plan->secret_scope.size);
     pack_number(&body, plan->checkouts.count);
     vec_each (checkout, &plan->checkouts) {

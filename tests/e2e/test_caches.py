@@ -123,6 +123,20 @@ def test_an_open_network_gets_only_the_public_caches(desk):
         assert sight(desk, *paths, flags=flags) == ["none", "write"], flags
 
 
+@pytest.mark.native
+@pytest.mark.parametrize("planted", ["go.mod", "sub/go.mod"])
+def test_a_tool_that_a_sandbox_brought_gets_no_cache_with_a_network(desk, planted):
+    go, cargo = in_home(desk, "go/pkg/mod/x .cargo/registry/x")
+    desk.write("Cargo.toml")
+    desk.sh(f"mkdir sub; echo module a | tee {planted} >sub/Cargo.toml").ok()
+    assert desk.run("cat", go).ok() == desk.secret
+    online = desk.run("cat", go, cargo, flags=ONLINE)
+    assert online.out == desk.secret
+    assert desk.run("cat", go, flags=ONLINE).code == 1
+    desk.host("sh", "-c", online.err.partition("if that is right: ")[2].splitlines()[0]).ok()
+    assert desk.run("cat", go, flags=ONLINE).ok() == desk.secret
+
+
 def test_the_users_settings_say_where_a_cache_is(desk):
     desk.write("go.mod")
     desk.write("Cargo.toml")

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 
-/* The state folder must exist. `tools` are bits of Tool. */
+/* `tools` are bits of Tool. */
 void planted_mark(const char *state, const char *root, unsigned tools);
 /* The path of this tool's mark for a folder above `file`, or NULL. */
 const char *planted_find(Arena *arena, const char *state, const char *file, unsigned tool);
