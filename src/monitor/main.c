@@ -25,6 +25,7 @@ enum {
     /* After the end, for the calls to settle. Their owner may be stopped, or dead. */
     LAST_CALL_US = 100 * 1000,
     END_PATIENCE_MS = 10 * 1000,
+    OWNER_PATIENCE_MS = 1000,
     /* For a sandbox whose owner died before it could tell us of the init. */
     BLIND_WAIT_MS = 200,
     MIN_SEARCH_US = 100,
@@ -404,6 +405,18 @@ static void detach_from_owner(void)
     best_effort(chdir("/"));
 }
 
+/*
+ * A run that was killed could not delete its log. Its socket may close before the lock on its name
+ * does, so this waits for the end of the process. An owner that lives only shuts the socket down.
+ */
+static void sweep_after_owner(const Server *server)
+{
+    struct pollfd owner = {MONITOR_FD_OWNER};
+    if (server->parent >= 0 && poll(&owner, 1, 0) > 0)
+        best_effort(poll(&(struct pollfd){server->parent, POLLIN}, 1, OWNER_PATIENCE_MS));
+    listing_sweep(server->monitor.state);
+}
+
 int monitor_main(Error *err)
 {
     static Server server = {
@@ -426,9 +439,8 @@ int monitor_main(Error *err)
         settle_for_good(&server, monitor->activity.is_idle ? 0 : MAX_SEARCH_US);
     }
     held_close(monitor);
-    /* The owner of this run was killed, and could not delete its log. */
     if (monitor->traits.single && !server.has_reported)
-        listing_sweep(monitor->state);
+        sweep_after_owner(&server);
     /* The last close of an inotify descriptor waits for the kernel, and our owner waits for us. */
     close_in_background(monitor->watch.inotify);
     return 0;

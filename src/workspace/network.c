@@ -235,6 +235,23 @@ static void note_questions(const OperationCall *call)
                        question.seconds_left);
 }
 
+static json_t *describe_rules(const OperationCall *call, Policy *policy, HostsChange change,
+                              bool only_lists, Error *err)
+{
+    AUTO_RULES Rules rules = {0};
+    if (workspace_add_hosts(call->store, policy, err) < 0 ||
+        rules_add_policy(&rules, policy, err) < 0)
+        return NULL;
+    if (change == HOSTS_ALLOW)
+        note_ineffective(call, &rules);
+    if (only_lists && call->note)
+        note_questions(call);
+    if (call->as_text && !only_lists)
+        return json_null();
+    AUTO_JSON json_t *listing = rules_to_json(&rules);
+    return grants_describe(call->store, listing, err) < 0 ? NULL : TAKE(listing);
+}
+
 json_t *op_allow(OperationCall *call, Error *err)
 {
     int change = choose_change(call, err);
@@ -246,19 +263,11 @@ json_t *op_allow(OperationCall *call, Error *err)
         return operation_done(
             fail(err, "usage", "--%s needs a host", change == HOSTS_DENY ? "deny" : "remove"));
     CLEANUP(policy_release) Policy *policy = record_read_policy(call->store, err);
-    AUTO_RULES Rules rules = {0};
-    if (!policy || (call->words.count && change_hosts(call, change, policy, err) < 0) ||
-        workspace_add_hosts(call->store, policy, err) < 0 ||
-        rules_add_policy(&rules, policy, err) < 0)
+    if (!policy || (call->words.count && change_hosts(call, change, policy, err) < 0))
         return NULL;
-    if (change == HOSTS_ALLOW)
-        note_ineffective(call, &rules);
-    if (only_lists && call->note)
-        note_questions(call);
-    if (call->as_text && !only_lists)
-        return json_null();
-    AUTO_JSON json_t *listing = rules_to_json(&rules);
-    return grants_describe(call->store, listing, err) < 0 ? NULL : TAKE(listing);
+    json_t *answer = describe_rules(call, policy, change, only_lists, err);
+    /* A run that was waiting for this host may have ended by now, and its record is gone. */
+    return answer || only_lists || !log_has_ended(call->store) ? answer : json_null();
 }
 
 void show_hosts(const json_t *rules, Buf *out)

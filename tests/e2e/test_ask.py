@@ -98,7 +98,7 @@ def test_the_libraries_call_back(island, desk):
     shutil.copytree(REPOSITORY / "python/hutch", desk.outside / "hutch")
     notes = desk.write(desk.home / "notes", "notes")
     source = """if True:
-        import asyncio, hutch, sys
+        import asyncio, hutch, sys, time
         fetch = "curl -s http://other.test/; curl -s http://allowed.test/"
         decide = lambda host: host == "allowed.test:80"
         print(hutch.run(["sh", "-c", fetch], on_ask=decide).stdout)
@@ -111,7 +111,11 @@ def test_the_libraries_call_back(island, desk):
             box.on_ask(decide)
             box.allow_path(sys.argv[1])
             print(box.run(["sh", "-c", f"{fetch}; cat {sys.argv[1]}"]).stdout)
-            print(*[each["event"] for each in box.log() if "option" in each])
+            for _ in range(6000):  # the last is written after the connection has gone ahead
+                if len(found := [each["event"] for each in box.log() if "option" in each]) == 3:
+                    break
+                time.sleep(0.01)
+            print(*found)
     """
     env = {"PYTHONPATH": str(desk.outside), "HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
     out = desk.host(PYTHON, "-c", source, notes, env=env | desk.library_env).ok().splitlines()
@@ -189,6 +193,15 @@ def test_a_command_that_could_answer_itself_is_not_started(desk):
     assert "state folder" in desk.run("touch", "ran", flags=["--ask", *flags]).refused()
     assert not (desk.project / "ran").exists()
     desk.run("touch", "ran", flags=flags).ok()
+
+
+@pytest.mark.native
+@pytest.mark.as_user
+def test_it_counts_as_a_network_for_the_caches(desk):
+    desk.write("requirements.txt", "")
+    cached = desk.write(desk.home / ".cache/pip/x")
+    assert desk.run("cat", cached).code == 1
+    assert desk.run("cat", cached, flags=["--ask"]).ok() == desk.secret
 
 
 @pytest.mark.as_user

@@ -72,7 +72,8 @@ def test_an_update_is_upset_neither_by_a_default_profile_nor_by_grants(island, d
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_a_run_is_listed_while_it_lasts(desk, ending):
     shell = Shell(desk)
-    assert [event["command"] for event in events(desk, shell.name, "command")] == [["sh"]]
+    (event,) = wait_until(lambda: events(desk, shell.name, "command"))
+    assert event["command"] == ["sh"]
     assert "no workspace" in desk.hutch("rm", shell.name).refused()
     for verb in "allow", "answer", "log", "rm":
         assert (shell.name in desk.hutch("complete", "--", verb, "").ok()) == (verb != "rm")

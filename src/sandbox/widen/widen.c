@@ -172,7 +172,8 @@ static Process *start_placeholder(Sandbox *sandbox)
 
 static int start_relay(Sandbox *sandbox, Relay **relay, Error *err)
 {
-    AUTO_PROCESS Process *placeholder = sandbox->is_single ? NULL : start_placeholder(sandbox);
+    AUTO_PROCESS Process *placeholder UNUSED =
+        sandbox->is_single ? NULL : start_placeholder(sandbox);
     Setup setup = SETUP_EMPTY;
     int outcome = relay_prepare(relay, sandbox->widening->network, true, &setup.network,
                                 &setup.network_link, err)
