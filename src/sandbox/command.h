@@ -28,7 +28,7 @@ typedef struct hutch_command {
     bool builtin;     /* argv[0] names a function of helper/builtin/ */
     bool background;  /* does not count as use of the workspace */
     bool unattended;  /* no call waits for it, as with a job */
-    bool is_unlogged; /* hutch's own, and so not for `hutch log` */
+    bool is_internal; /* hutch's own: it is not logged, and leaves warnings to the next call */
 
     const mode_t *umask;  /* ours, where the caller has no other thread and so can ask; or NULL */
     const Limits *limits; /* in place of the sandbox's, unless it is NULL; borrowed */

@@ -39,7 +39,8 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     variable_put(&profile->env, arena_printf(arena, "PWD=%s", path_clean(arena, process->cwd)));
     environment_apply(&profile->env, arena, command->options);
 
-    process->shows_warnings = !command->builtin || same(process->program, "file.write");
+    process->shows_warnings =
+        command->builtin ? same(process->program, "file.write") : !command->is_internal;
     exec->traits.builtin = command->builtin;
     exec->traits.background = command->background;
     exec->traits.leaves_nothing = command->leaves_nothing;
@@ -154,7 +155,7 @@ Process *process_start(Sandbox *sandbox, const Command *command, Error *err)
             return NULL;
         if (answer != ANSWER_STARTED)
             continue;
-        if (process->link.profile.log && !command->builtin && !command->is_unlogged)
+        if (process->link.profile.log && !command->builtin && !command->is_internal)
             process_log_to(process, process->link.profile.log, command);
         return TAKE(process);
     }

@@ -60,6 +60,18 @@ def test_without_an_answer_it_is_refused(island, desk):
 
 @pytest.mark.native
 @pytest.mark.as_user
+def test_a_command_cannot_bury_its_owner_in_questions(island, desk):
+    desk.hutch("create", "w", "--ask", "--ask-timeout", "0.01s").ok()
+    source = "answer = [talk(f'n{n // 2}.test') for n in range(40)]"
+    assert island.ask(source, via=["exec", "w"])[0] == ["ECONNREFUSED"] * 40
+    desk.hutch("stop", "w").ok()
+    log = map(json.loads, desk.hutch("log", "w", "--json").ok().splitlines())
+    asked = [each["target"] for each in log if each["event"] == "question"]
+    assert asked == [f"n{n}.test:7" for n in range(16)]
+
+
+@pytest.mark.native
+@pytest.mark.as_user
 def test_nothing_inside_can_answer_or_forge_a_question(island, desk):
     clients = island.serve()
     desk.hutch("create", "w", "--ask", "--ask-timeout", "0.2s", "--read", desk.built).ok()

@@ -162,7 +162,7 @@ static Process *start_placeholder(Sandbox *sandbox)
     if (!command)
         return NULL;
     hutch_command_keep_input_open(command);
-    command->is_unlogged = true;
+    command->is_internal = true;
     Process *process = process_start(sandbox, command, &ignored);
     char byte = 0;
     if (process && process_write(process, &byte, 1, PATIENCE_MS, &ignored) == 1)
