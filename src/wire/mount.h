@@ -64,6 +64,8 @@ enum {
      * In a grant: the sandbox has a mount here already, which stays. See sandbox/widen/entries.c.
      */
     MOUNT_KEPT = 1 << 18,
+    /* With MOUNT_CACHE: setting the times of a file in it does nothing, and so copies nothing. */
+    MOUNT_KEEPS_TIMES = 1 << 19,
     /* Only in a repair: the guard is mounted even though one is in place. */
     MOUNT_OUTDATED = 1 << 9,
 };

@@ -74,6 +74,23 @@ def test_a_tool_uses_its_cache_and_cannot_change_it(desk, name):
     assert desk.secret not in desk.run("cat", "/dev/null", *private, flags=ONLINE).out
 
 
+@pytest.mark.native
+def test_gos_housekeeping_costs_a_run_nothing(desk):
+    entry, _ = go_project(desk)
+    stamp = desk.write(desk.home / ".cache/go-build/trim.txt", "1")
+    source = """
+        import os, time
+        own = os.path.abspath("go.mod")
+        for path in entry, own:
+            os.utime(path, (5, 5))
+        with open(stamp, "r+") as file:
+            is_recent = time.time() - int(file.read()) < 3600
+        answer = [os.stat(entry).st_mtime == 5, os.stat(own).st_mtime == 5, is_recent]
+    """
+    assert desk.ask(source, {"entry": str(entry), "stamp": str(stamp)}) == [False, True, True]
+    assert stamp.read_text() == "1"
+
+
 def test_browsers_are_shown_without_their_profiles(desk):
     paths = in_home(
         desk, ".cache/ms-playwright/chromium-1/chrome .cache/ms-playwright/mcp-chrome/Cookies"

@@ -48,6 +48,7 @@ struct Cache {
     Location location;
     const char *parts;        /* patterns for the folders that are shown; NULL for all of it */
     const char *private_part; /* a pattern for those that are empty inside */
+    const char *trim_stamp;   /* the file that says when the tool last deleted unused entries */
     bool needs_network;       /* without one, the tool makes no use of it */
     bool is_public;           /* it holds only what anybody can download */
     bool needs_its_place;     /* where it is withheld, the tool gets an empty folder at its path */

@@ -12,7 +12,11 @@
 #endif
 
 const Cache cache_table[] = {
-    {"what Go has built", TOOL_GO, USE_WRITES, {"GOCACHE", SYSTEM_CACHE("go-build")}},
+    {"what Go has built",
+     TOOL_GO,
+     USE_WRITES,
+     {"GOCACHE", SYSTEM_CACHE("go-build")},
+     .trim_stamp = "trim.txt"},
     {"the modules that Go downloaded",
      TOOL_GO,
      USE_DOWNLOADS,

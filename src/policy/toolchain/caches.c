@@ -1,5 +1,6 @@
 /* Turning the rows of cache_table.c into rules. */
 #include <fcntl.h>
+#include <time.h>
 
 #include "base/io.h"
 #include "os/nofollow.h"
@@ -159,6 +160,23 @@ static void add_empty_folder(View *view, const char *inside, const char *reason)
     view_add(view, rule);
 }
 
+/*
+ * Go sets the times of the entries that it uses, which copies them to the overlay's layer. Once a
+ * day it reads the times of all, to delete the unused. A layer that is thrown away would pay for
+ * both in every run, so the first does nothing, and the second seems to have just been done.
+ */
+static void spare_housekeeping(const Caches *caches, const char *inside)
+{
+    View *view = caches->view;
+    Mount *rule = view->rules.failed ? NULL : &view->rules.items[view->rules.count - 1];
+    if (!rule || !(rule->flags & MOUNT_CACHE) || rule->flags & MOUNT_KEPT)
+        return;
+    rule->flags |= MOUNT_KEEPS_TIMES;
+    view_add_file(view, path_join(view->arena, inside, caches->cache->trim_stamp),
+                  arena_printf(view->arena, "%lld", (long long)time(NULL)),
+                  "keeps the tool from trimming the host's cache");
+}
+
 static void cover_private_part(const Caches *caches)
 {
     Arena *arena = caches->view->arena;
@@ -220,6 +238,8 @@ bool cache_show_part(Caches *caches, const char *name)
     }
     if (!add_rule(caches, &part, inside, caches->cache->use, caches->cache->reason))
         return false;
+    if (caches->cache->trim_stamp)
+        spare_housekeeping(caches, inside);
     if (!caches->cache->is_public)
         note_shared(caches);
     if (caches->cache->private_part)
@@ -425,7 +445,7 @@ static bool adapt_entry(const Plan *plan, Mount *mount, const char **gone)
     }
     if (!(mount->flags & MOUNT_CACHE))
         return true;
-    mount->flags &= ~(unsigned)MOUNT_CACHE;
+    mount->flags &= ~(unsigned)(MOUNT_CACHE | MOUNT_KEEPS_TIMES);
     mount->layers = NULL;
     if (mount->flags & MOUNT_OR_READ_ONLY)
         return true;

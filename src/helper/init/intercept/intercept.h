@@ -6,6 +6,7 @@
  *   rename, unlink, O_EXCL      with a held file, which is a mount point              held_file.c
  *   rmdir                       with a held folder, which is one too                  held_folder.c
  *   chmod with the setgid bit   for root, who may set it on folders alone             setgid.c
+ *   utimensat                   with Go's cache, where it would copy each used file   intercept.c
  *
  * The init reads the paths and lets nearly every call continue at once. For the rest it forks a
  * worker, so that it never waits for a file system. A worker has the commands' ids, view and

@@ -17,6 +17,7 @@ typedef enum {
     PIECE_NO_SETGID,  /* refuses what the piece before it has not taken */
     PIECE_ASK_RENAME,
     PIECE_ASK_RMDIR,
+    PIECE_ASK_TIMES,
     PIECE_ASK_REMOVE,  /* after the pieces for root, since the init lets its calls continue */
     PIECE_SHARED_HOST, /* where no namespace keeps the host's processes and IPC objects away */
     PIECE_NO_INTERNET,
@@ -30,7 +31,7 @@ typedef enum {
 #define PIECE(piece) (1U << (piece))
 #define PIECES_THAT_ASK                                                                            \
     (PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_RMDIR) |                  \
-     PIECE(PIECE_ASK_REMOVE))
+     PIECE(PIECE_ASK_TIMES) | PIECE(PIECE_ASK_REMOVE))
 
 /* Stand-ins for values that are only known at launch. */
 enum {

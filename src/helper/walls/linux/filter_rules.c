@@ -240,6 +240,12 @@ static void add_ask_rmdir(void)
     ask_if("unlinkat", int_is(2, AT_REMOVEDIR), lacks_key());
 }
 
+/* Only in the form of Go's os.Chtimes. tar and cp use others. */
+static void add_ask_times(void)
+{
+    ask_if("utimensat", int_is(0, (uint32_t)AT_FDCWD), int_is(3, 0), lacks_key());
+}
+
 /* And making a file anew, which is the other half of replacing it. */
 static void add_ask_remove(void)
 {
@@ -310,6 +316,7 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_NO_SETGID] = add_no_setgid,
     [PIECE_ASK_RENAME] = add_ask_rename,
     [PIECE_ASK_RMDIR] = add_ask_rmdir,
+    [PIECE_ASK_TIMES] = add_ask_times,
     [PIECE_ASK_REMOVE] = add_ask_remove,
     [PIECE_SHARED_HOST] = add_shared_host,
     [PIECE_NO_INTERNET] = add_no_internet,

@@ -53,6 +53,8 @@ static unsigned pieces_for_mounts(const Setup *setup)
             pieces |= PIECE(PIECE_ASK_RENAME);
         else if (intercept_removes_folder(mount) && will_be_mounted(setup, mount))
             pieces |= PIECE(PIECE_ASK_RMDIR);
+        else if (mount->flags & MOUNT_KEEPS_TIMES && !setup->traits.allow_nesting)
+            pieces |= PIECE(PIECE_ASK_TIMES);
     }
     return pieces;
 }

@@ -168,7 +168,7 @@ static int add_directly(Builder *builder, const Mount *mount, Error *err)
 {
     const char *name = path_name(mount->target);
     int parent = open_parent(builder, mount);
-    if (parent >= 0 && (holder(builder)->mount->flags & MOUNT_OURS))
+    if (parent >= 0 && (holder(builder)->mount->flags & (MOUNT_OURS | MOUNT_CACHE)))
         unlinkat(parent, name, 0);
     if (parent < 0 || (mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
                                                  : place_write(parent, name, mount->source,
@@ -193,7 +193,10 @@ static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);
     bool in_ours = builder->holders.count > 0 && is_ours(holder(builder)->mount);
-    if (in_ours && (mount->kind == MOUNT_LINK || mount->kind == MOUNT_FILE))
+    bool in_cache = builder->holders.count > 0 && holder(builder)->mount->flags & MOUNT_CACHE &&
+                    !(holder(builder)->mount->flags & MOUNT_OR_READ_ONLY);
+    if ((in_ours && mount->kind == MOUNT_LINK) ||
+        (mount->kind == MOUNT_FILE && (in_ours || (in_cache && !(mount->flags & MOUNT_GUARD)))))
         return add_directly(builder, mount, err);
     /* In one of the host's folders, the host's own link is there already. */
     return mount->kind == MOUNT_LINK ? 0 : add_mount(builder, mount, index, err);

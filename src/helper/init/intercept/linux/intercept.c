@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "base/path.h"
 #include "helper/init/intercept/linux/worker.h"
 
 /* Of Linux 6.6. */
@@ -65,11 +66,24 @@ static int start_worker(Request *request, const Mounts *mounts)
     return 0;
 }
 
+/* Skipping the call takes nothing from anybody, so the path is judged by its text. */
+static bool keeps_its_times(const char *path, const Mounts *mounts)
+{
+    vec_each (mount, mounts)
+        if (mount->flags & MOUNT_KEEPS_TIMES && path_within(path, mount->target))
+            return !strstr(path, "/..");
+    return false;
+}
+
 void intercept_take(const Mounts *mounts)
 {
     CLEANUP(request_close) Request request;
-    if (request_receive(listener, &request) &&
-        (!needs_worker(&request, mounts) || start_worker(&request, mounts) < 0))
+    if (!request_receive(listener, &request))
+        return;
+    if (request.notification.kind == REQUEST_TIMES)
+        notification_answer(&request.notification,
+                            keeps_its_times(request.path.text, mounts) ? 0 : ANSWER_CONTINUE);
+    else if (!needs_worker(&request, mounts) || start_worker(&request, mounts) < 0)
         notification_answer(&request.notification, ANSWER_CONTINUE);
 }
 

@@ -38,6 +38,7 @@ static const Signature signatures[] = {
      .flags = 5},
     {SYS_unlinkat, REQUEST_UNLINK, .dirfd = 1, .path = 2, .flags = 3},
     {SYS_openat, REQUEST_CREATE, .dirfd = 1, .path = 2, .flags = 3, .mode = 4},
+    {SYS_utimensat, REQUEST_TIMES, .dirfd = 1, .path = 2},
     {SYS_fchmod, REQUEST_CHMOD, .dirfd = 1, .mode = 2},
     {SYS_fchmodat, REQUEST_CHMOD, .dirfd = 1, .path = 2, .mode = 3},
     {SYS_fchmodat2, REQUEST_CHMOD, .dirfd = 1, .path = 2, .mode = 3, .flags = 4},

@@ -12,6 +12,7 @@ typedef enum {
     REQUEST_RMDIR,
     REQUEST_CREATE, /* open with O_CREAT and O_EXCL */
     REQUEST_CHMOD,
+    REQUEST_TIMES,
 } RequestKind;
 
 /* An answer is the call's return value, a negative errno, or this: the kernel makes the call. */
