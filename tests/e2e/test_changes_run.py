@@ -139,7 +139,7 @@ def test_an_overlay_is_thrown_away(desk):
     for _ in range(2):
         assert desk.sh(script, flags=["--overlay", desk.outside]).ok() == "old\nnew\n"
     assert os.listdir(desk.outside / "sub") == ["file"]
-    assert not desk.state.exists()
+    assert not [path for path in desk.everything() if desk.state in path.parents]
 
 
 def test_a_warning_says_where_a_thrown_away_overlay_cannot_lose_a_folder(desk):

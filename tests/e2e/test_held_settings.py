@@ -49,6 +49,13 @@ def test_absent_settings_stay_absent_until_they_are_applied(desk, pause):
     assert result["changes"]["name"] in kept
 
 
+def test_new_settings_do_not_stay_on_the_host(desk):
+    """The weaker backends move a new folder aside, perhaps before the file is written in it."""
+    script = 'for f; do mkdir -p "$(dirname $f)" && echo "$f" >$f || :; done'
+    waiting(desk, call(desk, script, *FILES, "notes.txt"))
+    assert [path.name for path in desk.project.iterdir()] == ["notes.txt"]
+
+
 def test_edits_deletions_and_modes_wait_and_can_be_discarded(desk):
     for name in "a", "b", "c", "old/d":
         desk.write(f".claude/{name}", "old\n")

@@ -226,10 +226,10 @@ def test_python_names_the_interpreter(desk):
 
 
 def test_a_default_launch_changes_nothing_and_warns_of_nothing(desk):
-    before = sorted(desk.root.rglob("*"))
+    before = desk.everything()
     assert plan(desk)["warnings"] == []
     assert environment(desk)["HOME"] == str(desk.home)
-    assert sorted(desk.root.rglob("*")) == before
+    assert desk.everything() == before
 
 
 def test_the_logins_of_agent_clients_are_hidden_when_the_home_is_shown(desk):

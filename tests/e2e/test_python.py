@@ -93,7 +93,7 @@ def test_the_command_and_the_package_share_workspaces(desk, python):
 
 
 def letter_of(declaration):
-    if "*" in declaration:
+    if "*" in declaration or "_callback " in declaration:
         return "p"
     words = {"void": "v", "unsigned": "u", "size_t": "z", "ssize_t": "n", "uint64_t": "q"}
     return words.get(declaration.split()[0], "i")

@@ -126,15 +126,16 @@ def test_a_daemon_is_gone_by_the_time_the_call_returns(desk):
 @pytest.mark.parametrize("victim", ["hutch", "init"])
 def test_nothing_survives_a_kill_or_is_left_behind(desk, victim):
     desk.host("git", "init", "-q").ok()
-    before = set(desk.root.rglob("*"))
+    before = desk.everything()
     job = desk.launch("sh", "-c", WITH_DAEMON)
     job.read_line()
     tree = descendants(job.pid)
-    assert set(desk.root.rglob("*")) == before
+    assert {path for path in desk.everything() if desk.state not in path.parents} == before
     os.kill(job.pid if victim == "hutch" else init_beneath(job.pid), signal.SIGKILL)
     wait_until(lambda: not any(map(is_running, tree)), "the sandbox to end")
     assert job.finish().code != 0
-    assert set(desk.root.rglob("*")) == before
+    assert desk.hutch("ls", "--json").json == []  # which sweeps up after a run that had a name
+    assert desk.everything() == before
 
 
 def test_a_kill_at_any_moment_of_the_launch_leaves_nothing(desk):

@@ -61,8 +61,8 @@ def with_mounts(desk, script):
 
 
 def workspaces(desk):
-    found = desk.hutch("ls", "--json").json
-    found = found["workspaces"] if isinstance(found, dict) else found
+    """Without the live runs, which are listed or not by how long they have taken."""
+    found = [each for each in desk.hutch("ls", "--json").json if each.get("kind") != "run"]
     return {workspace["name"]: workspace for workspace in found}
 
 

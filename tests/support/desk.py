@@ -206,11 +206,14 @@ class Desk:
             if self.state.exists():
                 self._remove_workspaces()
 
+    def everything(self):
+        """Every path on the desk, but the two folders that a run makes if it takes half a second."""
+        return set(self.root.rglob("*")) - {self.state, self.state / "scratch"}
+
     def _remove_workspaces(self):
         options = {"cwd": "/", "env": {"HUTCH_STATE_DIR": str(self.state)}}
         listing = self.hutch("ls", "--json", **options)
         if listing.code != 0:
             return
-        found = listing.json
-        for workspace in found["workspaces"] if isinstance(found, dict) else found:
+        for workspace in listing.json:
             self.hutch("rm", workspace["name"], **options)

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from .cow import Cow
+from .cow import Cow, workspaces
 
 PLANT = """
 for path; do
@@ -47,7 +47,7 @@ def waiting(desk, result):
 
 
 def names(desk):
-    return [entry["name"] for entry in desk.hutch("ls", "--json").json]
+    return list(workspaces(desk))
 
 
 def git(desk, *words, **options):
