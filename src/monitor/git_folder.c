@@ -244,21 +244,23 @@ GitFolder *git_folder_add_tree(Monitor *monitor, const char *top)
 }
 
 /* The one form that `git worktree add` writes, which leads to the repository around it. */
-static bool is_worktrees_pointer(Arena *arena, const GitFolder *folder, const Buf *text)
-{
-    return same(path_name(path_parent(arena, folder->path)), "worktrees") &&
-           (text->size == 0 || same(buf_text(text), "../..\n"));
-}
+#define WORKTREES_POINTER "../..\n"
 
 static void filter_commondir(Monitor *monitor, const GitFolder *folder, const char *path,
                              Accepted *accepted)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_CONTENT Content now = {0};
+    const char *list = path_parent(&arena, folder->path);
+    bool is_worktree = same(path_name(list), "worktrees");
     const char *before = accepted->text ?: "";
+    /* It may have been seen empty or absent, halfway through the command's write. */
+    if (!*before && is_worktree)
+        before = WORKTREES_POINTER;
     bool is_text = content_load(AT_FDCWD, path, GIT_MAX_POINTER, &now) == 0 && S_ISREG(now.mode);
-    if (is_text && is_worktrees_pointer(&arena, folder, &now.data)) {
-        git_folder_add(monitor, path_parent(&arena, path_parent(&arena, folder->path)), NULL);
+    if (is_text && is_worktree &&
+        (now.data.size == 0 || same(buf_text(&now.data), WORKTREES_POINTER))) {
+        git_folder_add(monitor, path_parent(&arena, list), NULL);
         accepted_set(accepted, buf_text(&now.data));
     } else if (!is_text || !*before || !same(buf_text(&now.data), before)) {
         keep_aside(monitor, path);
@@ -312,6 +314,9 @@ static void look_at_hooks(Monitor *monitor, const GitFolder *folder)
         (folder->is_known && !monitor->activity.periods.count))
         return;
     int more = folder_names(AT_FDCWD, hooks, MAX_NAMES, &arena, &names);
+    /* `git init` may make it the next moment, and it is then looked at again. */
+    if (more < 0 && errno == ENOENT)
+        return;
     if (more != 0 && (folder->is_doubted || is_by_command(monitor, hooks))) {
         keep_aside(monitor, hooks);
         return;

@@ -165,7 +165,14 @@ def test_missing_hooks_and_includes_stay_missing(desk):
     host_sh(desk, "rm -r .git/hooks; git config include.path ../local.inc")
     host_sh(desk, "git config core.hooksPath tools/hooks")
     made = [".git/hooks/pre-commit", "local.inc", "tools/hooks/pre-commit"]
-    result = call(desk, 'mkdir -p .git/hooks tools/hooks; for f; do echo "# x" >$f; done', *made)
+    # Each folder is filled first, since the weaker backends move it aside as soon as it appears.
+    script = """
+        for top in .git tools; do
+            mkdir -p $top/new; echo "# x" >$top/new/pre-commit; mv $top/new $top/hooks
+        done
+        echo "# x" >local.inc
+    """
+    result = call(desk, script)
     assert [name for name in made if (desk.project / name).exists()] == []
     assert sorted(waiting(desk, result).statuses()) == made
     waiting(desk, call(desk, "rm -r tools; mkdir -p x/hooks; echo >x/hooks/h; ln -s x tools"))
@@ -186,9 +193,10 @@ def test_a_worktree_that_one_run_made_a_later_one_can_remove(desk):
     "script",
     [
         f"{REDIRECT} echo ../../c >.git/worktrees/a/commondir",
+        f"{REDIRECT} cd .git/worktrees/a; : >commondir; sleep .1; echo ../../c >commondir",
         f"{REDIRECT} echo 'gitdir: ../../.git/c' >trees/a/.git",
     ],
-    ids=["commondir", "pointer"],
+    ids=["commondir", "commondir in two steps", "pointer"],
 )
 def test_a_worktree_in_the_workdir_cannot_be_redirected(desk, script):
     make_repository(desk)

@@ -207,7 +207,7 @@ class Desk:
                 self._remove_workspaces()
 
     def everything(self):
-        """Every path on the desk, but the two folders that a run makes if it takes half a second."""
+        """Every path on the desk, but the two folders that a run of half a second makes."""
         return set(self.root.rglob("*")) - {self.state, self.state / "scratch"}
 
     def _remove_workspaces(self):
