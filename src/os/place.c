@@ -74,3 +74,8 @@ int place_write(int folder, const char *name, const char *content, size_t size)
         return errno == EEXIST ? 0 : -1;
     return write_all(fd, content, size);
 }
+
+int place_link(int folder, const char *name, const char *target)
+{
+    return symlinkat(target, folder, name) < 0 && errno != EEXIST ? -1 : 0;
+}

@@ -21,6 +21,8 @@ int place_make_parent(int folder, const char *path, const char **name);
  * it is: two launches that share a lasting home write the same file at once.
  */
 int place_write(int folder, const char *name, const char *content, size_t size);
+/* The same for a symbolic link. */
+int place_link(int folder, const char *name, const char *target);
 
 /* Moves `path` past its first component, which is copied to `name`. Says whether more follows. */
 bool place_next_name(const char **path, char name[NAME_MAX + 2]);

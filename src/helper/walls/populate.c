@@ -37,7 +37,7 @@ int populate_entry(int folder, const char *path, const Mount *mount)
     if (unlinkat(parent, name, 0) < 0)
         unlinkat(parent, name, AT_REMOVEDIR);
     return mount->kind == MOUNT_LINK
-               ? symlinkat(mount->source, parent, name)
+               ? place_link(parent, name, mount->source)
                : place_write(parent, name, mount->source, mount_source_size(mount));
 }
 

@@ -170,7 +170,7 @@ static int add_directly(Builder *builder, const Mount *mount, Error *err)
     int parent = open_parent(builder, mount);
     if (parent >= 0 && (holder(builder)->mount->flags & (MOUNT_OURS | MOUNT_CACHE)))
         unlinkat(parent, name, 0);
-    if (parent < 0 || (mount->kind == MOUNT_LINK ? symlinkat(mount->source, parent, name)
+    if (parent < 0 || (mount->kind == MOUNT_LINK ? place_link(parent, name, mount->source)
                                                  : place_write(parent, name, mount->source,
                                                                mount_source_size(mount))) < 0)
         return fail_errno_as(err, "mount", "create %s inside", mount->target);
