@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Bench, Ratio, bubblewrap, side_by_side
+from projects import make_repository
 
 HERE = Path(__file__).resolve().parent
 IDLE_BUDGET_KB = 2_000_000 / 1024
@@ -107,11 +108,11 @@ def footprint(bench: Bench, driver: Path) -> Iterator[Ratio]:
 
 def measure(bench: Bench) -> Iterator[Ratio]:
     driver = compile_driver(bench)
-    bench.folder("project")
+    make_repository(bench, "project", folders=1, files_each=10)
     for user, times in bench.as_each_user(lambda: exec_times(bench, driver)):
         library, bare, command, baseline = times
         yield Ratio(f"library exec against a bare spawn, as {user}", library, bare, 1.5)
-        yield Ratio(f"hutch exec against bubblewrap, as {user}", command, baseline, 0.35)
+        yield Ratio(f"hutch exec against bubblewrap, as {user}", command, baseline, 0.25)
     for user, count in bench.as_each_user(lambda: crowd(bench, driver)):
         yield Ratio(f"workspaces open at once, as {user}", count, CROWD, 1, "open", at_least=True)
     # The init is not dumpable, so only root may look at its memory and descriptors.
