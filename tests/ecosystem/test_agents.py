@@ -8,11 +8,10 @@ import re
 import secrets
 import shlex
 import ssl
-import subprocess
 
 import pytest
 
-from support import REPOSITORY, SYSTEM_PATH
+from support import REPOSITORY
 from support.api import Api, Handler
 from support.island import OTHER_PUBLIC, RECORDS
 from support.kit import installed_kit
@@ -36,18 +35,7 @@ SEARCH = """
 
 
 class Remote(Handler):
-    """Git's smart protocol, for the repositories in the desk's `outside`."""
-
-    def serve_echo(self):
-        desk = self.server.desk
-        path, _, query = self.path.partition("?")
-        env = {"PATH": SYSTEM_PATH, "GIT_PROJECT_ROOT": desk.outside, "GIT_HTTP_EXPORT_ALL": "1"}
-        env |= {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command}
-        env |= {"CONTENT_TYPE": self.headers["Content-Type"] or "", "REMOTE_USER": "me"}
-        options = {"env": env, "cwd": "/", "input": self.body, **desk.user.popen}
-        output = subprocess.check_output(["git", "http-backend"], **options)
-        head, _, body = output.partition(b"\r\n\r\n")
-        self.reply(body, **dict(line.split(": ") for line in head.decode().splitlines()))
+    serve_echo = Handler.run_git
 
 
 class World:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PYTHON, SYSTEM_PATH, need
+from support import PYTHON, need
 from support.api import Api, Handler
 
 pytest_plugins = ["support.island"]
@@ -73,18 +73,6 @@ class Site(Handler):
             self.reply(self.server.files[self.path], Content_Type="text/html")
         else:
             self.reply(b"", 404)
-
-    def run_git(self):
-        desk = self.server.desk
-        path, _, query = self.path.partition("?")
-        env = {"PATH": SYSTEM_PATH, "GIT_PROJECT_ROOT": desk.outside, "GIT_HTTP_EXPORT_ALL": "1"}
-        env |= {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command}
-        env |= {"CONTENT_TYPE": self.headers["Content-Type"] or "", "REMOTE_USER": "me"}
-        options = {"env": env, "cwd": "/", "input": self.body, **desk.user.popen}
-        head, _, body = subprocess.check_output(["git", "http-backend"], **options).partition(
-            b"\r\n\r\n"
-        )
-        self.reply(body, **dict(line.split(": ") for line in head.decode().splitlines()))
 
 
 @pytest.fixture

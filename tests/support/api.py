@@ -8,9 +8,11 @@ import http.server
 import queue
 import secrets
 import ssl
+import subprocess
 
 import pytest
 
+from . import SYSTEM_PATH
 from .island import OTHER_PUBLIC, PUBLIC, PUBLIC6
 from .process import PATIENCE
 
@@ -82,6 +84,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def run_git(self):
+        """Git's smart protocol, for the repositories in the desk's `outside`."""
+        desk = self.server.desk
+        path, _, query = self.path.partition("?")
+        env = {"PATH": SYSTEM_PATH, "GIT_PROJECT_ROOT": desk.outside, "GIT_HTTP_EXPORT_ALL": "1"}
+        env |= {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command}
+        env |= {"CONTENT_TYPE": self.headers["Content-Type"] or "", "REMOTE_USER": "me"}
+        options = {"env": env, "cwd": "/", "input": self.body, **desk.user.popen}
+        output = subprocess.check_output(["git", "http-backend"], **options)
+        head, _, body = output.partition(b"\r\n\r\n")
+        self.reply(body, **dict(line.split(": ") for line in head.decode().splitlines()))
 
     def serve_echo(self):
         self.reply(self.key, X_Key=self.key.decode())
