@@ -80,7 +80,6 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.streams.append(events)
         while (value := events.get()) is not None:
             self.event(value)
-        self.chunk("")
 
     def handle_any(self):
         server, self.route = self.server, self.path.partition("?")[0]
@@ -114,6 +113,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.stream()
             self.chunk(f"event: endpoint\ndata: {self.server.endpoint}\n\n")
             self.pass_on(events)
+            self.chunk("")
         elif self.route != "/mcp" or not self.session:
             self.reply(405)
         elif last:
@@ -123,6 +123,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         else:
             self.stream()
             self.pass_on(queue.Queue())
+            self.chunk("")
 
     def refusal(self):
         """What the stateless revision has against this request."""
