@@ -132,6 +132,17 @@ def test_a_stream_that_ends_is_opened_again(desk, server, path):
 
 
 @as_user
+def test_a_change_of_tools_outlasts_a_listing_that_fails(desk, server):
+    client = serve(desk, server)
+    client.tools()
+    wait_until(lambda: server.streams, "the stream of notices")
+    server.busy_listings = 1
+    client.text("r__grow")
+    client.notification(CHANGED)
+    assert ("r__grown" in client.tools(), server.busy_listings) == (True, 0)
+
+
+@as_user
 def test_redirects_and_endpoints_stay_with_the_server(desk, server):
     other = RemoteServer().listen(desk.cleanup)
     assert serve(desk, server, "/moved").text("r__echo") == "echo ran"

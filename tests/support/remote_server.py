@@ -162,6 +162,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         name = self.body.get("params", {}).get("name")
         if name == "drop":
             self.close_connection = True
+        elif self.body["method"] == "tools/list" and self.server.busy_listings:
+            self.server.busy_listings -= 1
+            self.reply(503)
         elif name == "busy":
             self.reply(503, f"come back later to {self.path}")
         elif self.route == "/messages":
@@ -218,6 +221,7 @@ class RemoteServer:
         self.tools = [*map(tool, NAMES), tool("marked", MARKED), tool("mismarked", MISMARKED)]
         self.requests, self.streams, self.hangups, self.sessions = [], [], [], set()
         self.numbers, self.answers = itertools.count(), queue.Queue()
+        self.busy_listings = 0  # so many of the next ones are refused
 
     def handle(self, peer):
         with peer, contextlib.suppress(OSError):

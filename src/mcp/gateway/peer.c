@@ -252,8 +252,9 @@ static int drive_once(Peer *peer, uint64_t deadline_us, Error *err)
     return 0;
 }
 
-int peer_drive(Peer *peer, uint64_t not_before_us, Error *err)
+int peer_drive(Peer *peer, bool has_changed, uint64_t not_before_us, Error *err)
 {
+    peer->tools_changed |= has_changed;
     while (!peer->tools_changed || now_us() < not_before_us)
         if (drive_once(peer, peer->tools_changed ? not_before_us : 0, err) < 0)
             return -1;

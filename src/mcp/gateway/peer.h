@@ -36,8 +36,11 @@ void peer_tell(Peer *peer, json_t *message);
 json_t *peer_drive_query(Peer *peer, const Query *query, Error *err);
 /* Lets other threads ask. */
 void peer_admit(Peer *peer);
-/* Moves bytes until the tools have changed and the time has come. Fails once the server ends. */
-int peer_drive(Peer *peer, uint64_t not_before_us, Error *err);
+/*
+ * Moves bytes until the tools have changed, unless `has_changed` says so already, and the time has
+ * come. Fails once the server ends.
+ */
+int peer_drive(Peer *peer, bool has_changed, uint64_t not_before_us, Error *err);
 /* Fails every open question with this cause, and ends the process. */
 void peer_end(Peer *peer, const Error *cause);
 

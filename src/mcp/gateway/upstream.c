@@ -12,6 +12,7 @@
 enum {
     RETRY_GAP_US = 30000000, /* before a listing tries a failed server again */
     REFRESH_GAP_US = 200000, /* between two listings that the server itself asks for */
+    MAX_REFRESH_TRIES = 6,   /* in a row; the gap doubles with each */
     PING_PATIENCE_US = 3000000,
     LOG_IN_ERROR = 1000,
 };
@@ -98,13 +99,19 @@ static int get_going(Upstream *upstream, Error *err)
     return -1;
 }
 
-/* A listing that fails leaves the old one; if the server has ended, the next round says so. */
+/*
+ * A listing that fails leaves the old one and is tried again, since the server announces a change
+ * only once. If the server has ended, the next round says so.
+ */
 static void serve(Upstream *upstream, Error *cause)
 {
     uint64_t next_us = 0;
-    while (peer_drive(upstream->peer, next_us, cause) == 0) {
-        refresh_tools(upstream, now_us() + launch_start_patience_us(upstream->server), cause);
-        next_us = now_us() + REFRESH_GAP_US;
+    int failures = 0;
+    while (peer_drive(upstream->peer, failures > 0, next_us, cause) == 0) {
+        uint64_t deadline_us = now_us() + launch_start_patience_us(upstream->server);
+        bool has_failed = refresh_tools(upstream, deadline_us, cause) < 0;
+        failures = has_failed ? (failures + 1) % MAX_REFRESH_TRIES : 0;
+        next_us = now_us() + ((uint64_t)REFRESH_GAP_US << failures);
     }
 }
 
