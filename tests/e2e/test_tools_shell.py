@@ -6,8 +6,9 @@ import signal
 
 import pytest
 
-from support import wait_until
+from support import need, wait_until
 from support.agent import Agent, png, printed, timed_out
+from support.kernel import injecting
 
 as_user = pytest.mark.as_user
 
@@ -53,6 +54,17 @@ def test_a_timeout_and_a_cancel_keep_the_output(desk):
     call.send_signal(signal.SIGTERM)
     done = call.finish()
     assert (done.code, done.json["status"], done.json["stdout"]) == (143, "cancelled", "so far\n")
+
+
+@as_user
+def test_a_signal_that_comes_as_the_call_is_sent_cancels_it(desk):
+    need("strace")
+    agent = Agent(desk)
+    agent.shell("true")
+    signalled = injecting("sendmsg:signal=TERM:when=1", to_children=False)
+    call = desk.command_line("call", agent.name, "shell", json.dumps({"command": "sleep 600"}))
+    done = desk.host(*signalled, *call)
+    assert done.code == 143 and "cancelled" in done.out
 
 
 @as_user

@@ -12,7 +12,8 @@ static volatile sig_atomic_t stopped_by;
 static void on_signal(int number)
 {
     stopped_by = number;
-    hutch_request_cancel(running);
+    if (running)
+        hutch_request_cancel(running);
 }
 
 /* The first signal cancels the call, whose output so far is still printed; the second ends us. */
@@ -30,7 +31,8 @@ static void set_handlers(void (*handler)(int))
 static json_t *await_answer(Request *request, Error *err)
 {
     running = request;
-    set_handlers(on_signal);
+    if (stopped_by)
+        hutch_request_cancel(request);
     json_t *answer = NULL;
     for (int outcome = HUTCH_AGAIN; !answer && outcome != -1;) {
         AUTO_JSON json_t *value = NULL;
@@ -40,7 +42,6 @@ static json_t *await_answer(Request *request, Error *err)
         else if (json_get_text(value, "step"))
             print_note("%s", json_get_text(value, "step"));
     }
-    set_handlers(SIG_DFL);
     return answer;
 }
 
@@ -98,9 +99,13 @@ static int exit_status(const json_t *reply)
 /* Without a tool, the answer is the list of them. */
 static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, Error *err)
 {
+    /* The command may be running, and be sent a signal, before we are back from starting it. */
+    set_handlers(on_signal);
     AUTO_REQUEST Request *request =
         tool ? tools_start_call(workspace, tool, values, err) : tools_start_list(workspace, err);
-    return request ? await_answer(request, err) : NULL;
+    json_t *answer = request ? await_answer(request, err) : NULL;
+    set_handlers(SIG_DFL);
+    return answer;
 }
 
 static int run_call(const Arguments *arguments, Error *err)
