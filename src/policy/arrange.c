@@ -300,12 +300,13 @@ static void pin_way(Pass *pass, const char *top, const Mount *mount)
 {
     const char *last = pass->last;
     const char *end = mount->target + strlen(top);
+    unsigned flags = MOUNT_IS_FOLDER | MOUNT_ON_HOST | (mount->flags & MOUNT_MAY_VANISH);
     while (*end && (end = strchr(end + 1, '/'))) {
         const char *place =
             arena_slice(pass->view->arena, mount->target, (size_t)(end - mount->target));
         if (!path_within(last, place))
             keep(pass, (Mount){.kind = MOUNT_PIN,
-                               .flags = MOUNT_IS_FOLDER | MOUNT_ON_HOST,
+                               .flags = flags,
                                .target = place,
                                .origin = mount->origin,
                                .reason = mount->reason});

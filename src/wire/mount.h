@@ -68,6 +68,8 @@ enum {
     MOUNT_KEEPS_TIMES = 1 << 19,
     /* Only in a repair: the guard is mounted even though one is in place. */
     MOUNT_OUTDATED = 1 << 9,
+    /* The guard of a socket, or a pin above it. The launch goes on if its server has removed it. */
+    MOUNT_MAY_VANISH = 1 << 10,
 };
 
 /* Where the links of MOUNT_GIT_CONFIG lead: a MOUNT_TMPFS entry with MOUNT_HELD. */

@@ -123,6 +123,29 @@ def test_a_socket_file_in_use_is_hidden_where_landlock_cannot_refuse_it(desk):
     assert deep.is_reached(confined=False)
 
 
+COME_AND_GO = """
+    import os, select, socket, sys
+    print("started", flush=True)
+    while not select.select([sys.stdin], [], [], 0.001)[0]:
+        os.mkdir("run")
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind("run/socket")
+            select.select([sys.stdin], [], [], 0.002)
+            os.unlink("run/socket")
+        os.rmdir("run")
+"""
+
+
+def test_a_socket_that_its_server_removes_during_the_launch_does_not_fail_it(desk):
+    if desk.backend in ("bwrap", "landlock"):
+        pytest.skip("only the native backend makes its own mounts")
+    server = desk.spawn(*desk.probe(COME_AND_GO))
+    assert server.read_line() == "started"
+    for _ in range(40):
+        desk.run("true", flags=["--allow-nesting"]).ok()
+    server.finish().ok()
+
+
 @pytest.mark.skipif(landlock_abi() < UNIX_ABI, reason="this Landlock has no right for sockets")
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
 @pytest.mark.parametrize("place", ["outside", "home"])

@@ -44,6 +44,8 @@ static void guard(View *view, const char *path)
     found.link_count = 0;
     view_guard(view, &found, MOUNT_HIDE, FROM_GUARD,
                "a socket of the host's is hidden unless --socket names it");
+    if (!view->guards.failed)
+        view->guards.items[view->guards.count - 1].flags |= MOUNT_MAY_VANISH;
 }
 
 static int compare_names(const void *a, const void *b)

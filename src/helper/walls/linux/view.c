@@ -202,6 +202,11 @@ static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
     return mount->kind == MOUNT_LINK ? 0 : add_mount(builder, mount, index, err);
 }
 
+static bool has_vanished(const Mount *mount, const Error *err)
+{
+    return mount->flags & MOUNT_MAY_VANISH && err->errnum == ENOENT;
+}
+
 /* Finishes the holders that nothing more can go into. The root is left for the end. */
 static int leave_holders(Builder *builder, const char *next_target, Error *err)
 {
@@ -249,8 +254,9 @@ int view_build(const Setup *setup, Maker maker, Error *err)
     if (!has_root && add_mount(&builder, &empty_root, 0, err) < 0)
         return -1;
     for (size_t index = 0; index < mounts->count; index++) {
-        if (leave_holders(&builder, mounts->items[index].target, err) == 0 &&
-            add(&builder, &mounts->items[index], index, err) == 0)
+        const Mount *mount = &mounts->items[index];
+        if (leave_holders(&builder, mount->target, err) == 0 &&
+            (add(&builder, mount, index, err) == 0 || has_vanished(mount, err)))
             continue;
         /*
          * Once a bind has worked, a failure is about one path, which a sandbox could have arranged.
