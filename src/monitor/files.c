@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/random.h"
 #include "os/file.h"
 #include "os/place.h"
 
@@ -136,7 +137,10 @@ int file_look(int base, const char *path, struct stat *info)
 Stamp stamp_of(int base, const char *path)
 {
     struct stat info;
-    return file_look(base, path, &info) == 0 ? stamp_from(&info) : 0;
+    if (file_look(base, path, &info) == 0)
+        return stamp_from(&info);
+    /* A file that could not be looked at is neither absent nor unchanged. */
+    return is_passing_trouble(errno) ? random_for_name() : 0;
 }
 
 typedef struct {

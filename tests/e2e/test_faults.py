@@ -61,6 +61,14 @@ def test_a_failed_call_costs_a_warm_job_no_wall_and_leaves_nothing(desk, program
 
 
 @pytest.mark.as_user
+def test_a_configuration_that_could_not_be_looked_at_is_not_taken_for_a_new_one(desk, programs):
+    rig = Rig(desk, programs, SCENES["landlock"], "config")
+    rig.rehearse()
+    faults = [fault for fault in rig.faults(f"{desk.project}/.git/config") if "monitor" in fault[1]]
+    sweep(rig, faults, sample=len(faults))
+
+
+@pytest.mark.as_user
 def test_the_witness_of_a_job_notices_what_it_shares_with_the_launcher(desk, programs):
     rig = JobRig(desk, programs, Scene(way="job", policy={"env": ["PLANT_AGAIN=1"]}))
     run = rig.run("none")
