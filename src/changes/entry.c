@@ -19,8 +19,7 @@ enum {
     BLOCK_SIZE = 32 * 1024,
 };
 
-/* Clamps the time, since a sandbox can set one that would overflow. */
-static Time time_from(struct timespec time)
+Time time_from(struct timespec time)
 {
     const Time limit = INT64_MAX / NANOSECONDS - 1;
     return MAX(MIN(time.tv_sec, limit), -limit) * NANOSECONDS + time.tv_nsec;

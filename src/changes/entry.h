@@ -27,6 +27,8 @@ typedef struct {
     Time changed;
 } Facts;
 
+/* Clamps the time, since a sandbox can set one that would overflow. */
+Time time_from(struct timespec time);
 Time time_now(void);
 struct timespec time_spec(Time time);
 

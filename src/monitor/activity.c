@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "base/io.h"
 
@@ -30,7 +31,9 @@ static Time file_time_now(void)
         file = memfd_create("clock", MFD_CLOEXEC);
     if (fstat(file, &info) == 0 && futimens(file, NULL) == 0 && fstat(file, &info) == 0)
         return facts_from(&info).changed;
-    return time_now() - 1000000000;
+    struct timespec tick = {0};
+    clock_gettime(CLOCK_REALTIME_COARSE, &tick);
+    return time_from(tick);
 }
 
 static const struct dirent *next_id(DIR *listing)

@@ -7,6 +7,7 @@ be left behind. The calls are found by tracing a launch, with the programs in fa
 """
 
 import errno
+import re
 
 import pytest
 
@@ -61,10 +62,10 @@ def test_a_failed_call_costs_a_warm_job_no_wall_and_leaves_nothing(desk, program
 
 
 @pytest.mark.as_user
-def test_a_configuration_that_could_not_be_looked_at_is_not_taken_for_a_new_one(desk, programs):
-    rig = Rig(desk, programs, SCENES["landlock"], "config")
+def test_what_the_monitor_could_not_look_at_is_not_taken_for_absent(desk, programs):
+    rig = Rig(desk, programs, SCENES["landlock"], "looks")
     rig.rehearse()
-    faults = [fault for fault in rig.faults(f"{desk.project}/.git/config") if "monitor" in fault[1]]
+    faults = [fault for fault in rig.faults() if re.search("stat.* of hutch-monitor", fault[1])]
     sweep(rig, faults, sample=len(faults))
 
 

@@ -381,8 +381,11 @@ static bool is_replaced(const Check *check, int before, const char *name)
 {
     struct stat was;
     struct stat now;
-    return before >= 0 && fstat(before, &was) == 0 &&
-           (file_look(check->history->folder, name, &now) < 0 || now.st_ino != was.st_ino);
+    if (before < 0 || fstat(before, &was) < 0)
+        return false;
+    if (file_look(check->history->folder, name, &now) < 0)
+        return !is_passing_trouble(errno);
+    return now.st_ino != was.st_ino;
 }
 
 static bool is_destroyed(Check *check)

@@ -307,7 +307,7 @@ static void add_singles(Update *update)
     pack_text(&unit.record, NULL);
     if (!unit.path || !vec_push(&update->units, unit))
         unit_free(&unit);
-    history->has_logs = stamp_of(history->folder, "logs");
+    history->has_logs = file_look(history->folder, "logs", &(struct stat){0}) == 0;
     history->packed_refs = stamp_of(history->folder, "packed-refs");
 }
 
