@@ -343,8 +343,10 @@ def choose(rig, faults, part, sample):
         faults = [(fault, words) for fault, words in faults if re.search(WANTED, words)]
     else:
         # How many calls the monitor makes depends on the clock, so some faults never strike.
+        # Each has its own seed, so that the same ones are chosen however many there are.
         sample = min(int(WANTED or sample), len(faults))
-        return random.Random(rig.name).sample(faults, min(len(faults), 5 * sample)), sample
+        faults.sort(key=lambda fault: random.Random(f"{rig.name} {fault[1]}").random())
+        return faults[: 5 * sample], sample
     return faults, len(faults)
 
 
