@@ -372,4 +372,5 @@ def sweep(rig, faults, part=0, sample=SAMPLE):
             print(found[-1], flush=True)
     print(f"{rig.name}: {fired} of {len(faults)} faults struck", flush=True)
     assert not found
-    assert fired > enough / 2
+    # Over half of the monitor's own calls are made only in a run that lasts long enough to watch.
+    assert fired > (enough if WANTED == "all" else min(enough, SAMPLE)) / 2
