@@ -56,7 +56,7 @@ typedef struct {
 
 static Time time_of(struct statx_timestamp stamp)
 {
-    return stamp.tv_sec * (Time)1000000000 + stamp.tv_nsec;
+    return time_from((struct timespec){stamp.tv_sec, stamp.tv_nsec});
 }
 
 static Touch touch_by_command(Monitor *monitor, const char *path)
