@@ -11,7 +11,8 @@ from support.workspace import Workspace
 
 pytestmark = pytest.mark.as_user
 
-BURST = 'for i in $(seq 20); do "$0" exec w -- true; done'
+# All at once: one after another, a busy machine starts them too slowly to count as quick.
+BURST = 'seq 24 | xargs -P 24 -I % "$0" exec w -- true'
 # Too deep for the search for credentials, which has its folders watched.
 FAR = "a/b/c/d/e/f/g/h"
 LINK = f"{FAR}/link"
