@@ -5,7 +5,7 @@ common_sources += files('place.c', 'process.c', 'rights.c', system / 'file.c', s
                         system / 'process.c', system / 'resident.c', system / 'socket.c')
 library_sources += files('spawn.c', 'stream.c', 'thread.c', system / 'cgroup.c', system / 'locate.c',
                          system / 'pipe.c', system / 'waitset.c')
-library_sources += files(system / 'accounts.c', system / 'listener.c')
+library_sources += files(system / 'accounts.c', system / 'listener.c', system / 'subids.c')
 init_sources += files(system / 'tree.c')
 if not is_darwin
   init_sources += files('linux/memory.c', 'linux/proc.c')

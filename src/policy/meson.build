@@ -6,6 +6,7 @@ policy_sources = files(
 policy_sources += is_darwin ? files('darwin/system.c') : files('etc.c', 'linux/system.c')
 policy_sources += files('refusal.c', 'sensitive.c')
 subdir('git')
+subdir('image')
 subdir('git/wrapper')
 subdir('network')
 subdir('profile')
