@@ -27,6 +27,13 @@ char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments
  */
 hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
                                 hutch_error **error);
+/*
+ * The same with further notices from shell and python, in order and uncut:
+ * {"stream": "stdout" or "stderr", "text"}, {"result": {...}} and {"exception": {...}}.
+ * A caller that does not take them holds the command up.
+ */
+hutch_request *hutch_tool_stream(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                                 hutch_error **error);
 
 #ifdef __cplusplus
 }

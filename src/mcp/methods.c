@@ -168,7 +168,8 @@ static json_t *begin_call(Task *task, const json_t *params)
         return rpc_error(task->id, RPC_INVALID_PARAMS, "arguments must be an object");
     Error err;
     choose_form(task, params);
-    task->request = tools_start_call(task->session->setup.workspace, name, arguments, &err);
+    unsigned flags = CALL_IS_BRIEF | (task->progress_token ? CALL_STREAMS : 0);
+    task->request = tools_start_with(task->session->setup.workspace, name, arguments, flags, &err);
     return task->request ? NULL : finish_call(task, NULL, &err);
 }
 

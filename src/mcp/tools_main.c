@@ -10,6 +10,7 @@
 #include "tools/context/front_matter.h"
 #include "tools/files/inside.h"
 #include "tools/run/render.h"
+#include "tools/run/shown.h"
 
 enum {
     IDLE_AFTER_MS = 200
@@ -41,7 +42,7 @@ static json_t *parse_env_file(void *context UNUSED, const json_t *content, Error
 
 static HandlerTable handlers = {
     [ASK_TOOL] = inside_run_tool,  [ASK_RENDER] = render_reply,     [ASK_SKILL] = parse_skill,
-    [ASK_MESSAGE] = parse_message, [ASK_ENV_FILE] = parse_env_file,
+    [ASK_MESSAGE] = parse_message, [ASK_ENV_FILE] = parse_env_file, [ASK_SHOWN] = shown_parse,
 };
 
 int main(void)

@@ -19,14 +19,26 @@ static Buf data_of(const json_t *call, const char *arguments)
     return (Buf){(char *)arguments, strlen(arguments), .failed = !call};
 }
 
-hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
-                                hutch_error **error)
+static Request *start(Sandbox *sandbox, const char *name, const char *arguments, int flags,
+                      hutch_error **error)
 {
     Error err;
-    AUTO_JSON json_t *call = json_pack("{so}", "name", json_text(name));
+    AUTO_JSON json_t *call = json_pack("{so si}", "name", json_text(name), "flags", flags);
     Buf data = data_of(call, arguments);
     Question question = {REQUEST_TOOLS_CALL, call, .data = &data};
     return export_pointer(request_start(sandbox, &question, &err), &err, error);
+}
+
+hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                                hutch_error **error)
+{
+    return start(sandbox, name, arguments, 0, error);
+}
+
+hutch_request *hutch_tool_stream(hutch_sandbox *sandbox, const char *name, const char *arguments,
+                                 hutch_error **error)
+{
+    return start(sandbox, name, arguments, CALL_STREAMS, error);
 }
 
 char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments,

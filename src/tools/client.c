@@ -8,12 +8,24 @@ Request *tools_start_list(Sandbox *workspace, Error *err)
     return request_start(workspace, &(Question){.name = REQUEST_TOOLS_LIST}, err);
 }
 
-Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
+Request *tools_start_with(Sandbox *workspace, const char *name, const json_t *arguments,
+                          unsigned flags, Error *err)
 {
-    AUTO_JSON json_t *call =
-        json_pack("{so sO*}", "name", json_text(name), "arguments", (json_t *)arguments);
+    AUTO_JSON json_t *call = json_pack("{so si sO*}", "name", json_text(name), "flags", (int)flags,
+                                       "arguments", (json_t *)arguments);
     Question question = {.name = REQUEST_TOOLS_CALL, .arguments = call};
     return check_memory(call, err) ? request_start(workspace, &question, err) : NULL;
+}
+
+Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
+{
+    return tools_start_with(workspace, name, arguments, 0, err);
+}
+
+Request *tools_start_stream(Sandbox *workspace, const char *name, const json_t *arguments,
+                            Error *err)
+{
+    return tools_start_with(workspace, name, arguments, CALL_STREAMS, err);
 }
 
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err)

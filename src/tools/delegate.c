@@ -242,3 +242,10 @@ json_t *delegate_render(Toolbox *toolbox, json_t *request, const Output *outputs
                        json_array_size(json_object_get(request, "streams"))};
     return delegate(&work, ASK_RENDER, request, handlers, err);
 }
+
+json_t *delegate_parse_shown(Toolbox *toolbox, const char *key, const Buf *json, Error *err)
+{
+    static HandlerTable none = {0};
+    Delegation work = {toolbox, .cancel_fd = -1};
+    return delegate(&work, ASK_SHOWN, json_pack("[so]", key, json_raw(json)), none, err);
+}

@@ -38,7 +38,7 @@ struct Toolbox {
     json_t *cursors;      /* how far the job tool has read each job's log, by its number */
 };
 
-extern const Tool shell_tool, python_tool, job_tool;
+extern const Tool shell_tool, python_tool, job_tool, notebook_tool;
 extern const Tool read_tool, write_tool, edit_tool, glob_tool, grep_tool;
 
 /* The value of a variable inside, or NULL. */

@@ -1,5 +1,7 @@
 #include "tools/tool.h"
 
+#include <ctype.h>
+
 #include "tools/delegate.h"
 
 /* Past this a double no longer holds every whole number. */
@@ -32,6 +34,18 @@ static bool is_seconds(const json_t *value)
     return json_number_value(value) > 0;
 }
 
+static bool are_variables(const json_t *variables)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    const char *name;
+    const json_t *value;
+    json_object_foreach ((json_t *)variables, name, value)
+        if (!*name || isdigit((unsigned char)*name) || name[strspn(name, allowed)] ||
+            !json_is_text(value))
+            return false;
+    return json_is_object(variables);
+}
+
 static const struct {
     const char *schema_type;
     const char *wanted;
@@ -43,6 +57,8 @@ static const struct {
     [PARAMETER_FLAG] = {"boolean", "true or false", is_flag},
     [PARAMETER_COUNT] = {"integer", "a whole number, 0 or more", is_count},
     [PARAMETER_SECONDS] = {"number", "a number of seconds above 0", is_seconds},
+    [PARAMETER_VARIABLES] = {"object", "an object of strings, under names such as MY_NAME_2",
+                             are_variables},
 };
 
 #define parameter_each(parameter, tool)                                                            \
@@ -66,9 +82,12 @@ static json_t *input_schema(const Tool *tool)
     json_t *required = json_array();
     parameter_each (parameter, tool) {
         json_t *choices = parameter->choices ? split_choices(parameter->choices) : NULL;
-        json_object_set_new(properties, parameter->name,
-                            json_pack("{ss ss* so*}", "type", types[parameter->type].schema_type,
-                                      "description", parameter->description, "enum", choices));
+        json_t *members =
+            parameter->type == PARAMETER_VARIABLES ? json_pack("{ss}", "type", "string") : NULL;
+        json_object_set_new(
+            properties, parameter->name,
+            json_pack("{ss ss* so* so*}", "type", types[parameter->type].schema_type, "description",
+                      parameter->description, "enum", choices, "additionalProperties", members));
         if (parameter->required)
             json_array_append_new(required, json_string(parameter->name));
     }
@@ -98,7 +117,7 @@ json_t *tool_describe(const Tool *tool)
                      "outputSchema", output_schema(tool), "annotations", annotations);
 }
 
-static const json_t *argument(const ToolCall *call, const char *name)
+const json_t *call_value(const ToolCall *call, const char *name)
 {
     const json_t *value = json_object_get(call->arguments, name);
     return json_is_null(value) ? NULL : value;
@@ -133,6 +152,9 @@ static int check_value(const Parameter *parameter, const json_t *value, Error *e
     if (value && parameter->choices && !is_choice(parameter->choices, value))
         return fail(err, "bad_argument", "\"%s\" must be one of %s", parameter->name,
                     parameter->choices);
+    if (parameter->most && json_number_value(value) > parameter->most)
+        return fail(err, "bad_argument", "\"%s\" may be at most %d", parameter->name,
+                    parameter->most);
     return 0;
 }
 
@@ -146,7 +168,7 @@ static int check_arguments(const Tool *tool, const ToolCall *call, Error *err)
         if (check_name(tool, name, err) < 0)
             return -1;
     parameter_each (parameter, tool)
-        if (check_value(parameter, argument(call, parameter->name), err) < 0)
+        if (check_value(parameter, call_value(call, parameter->name), err) < 0)
             return -1;
     return 0;
 }
@@ -163,21 +185,21 @@ json_t *tool_run(const Tool *tool, Toolbox *toolbox, const ToolCall *call)
 
 const char *call_text(const ToolCall *call, const char *name)
 {
-    return json_string_value(argument(call, name));
+    return json_string_value(call_value(call, name));
 }
 
 const char *call_bytes(const ToolCall *call, const char *name, size_t *size)
 {
-    *size = json_string_length(argument(call, name));
+    *size = json_string_length(call_value(call, name));
     return call_text(call, name);
 }
 
 bool call_flag(const ToolCall *call, const char *name)
 {
-    return json_is_true(argument(call, name));
+    return json_is_true(call_value(call, name));
 }
 
 double call_number(const ToolCall *call, const char *name, double fallback)
 {
-    return argument(call, name) ? json_number_value(argument(call, name)) : fallback;
+    return call_value(call, name) ? json_number_value(call_value(call, name)) : fallback;
 }

@@ -6,6 +6,11 @@
 
 typedef struct Toolbox Toolbox;
 
+enum {
+    CALL_STREAMS = 1 << 0, /* its output and results go to `progress` as they come: hutch/tools.h */
+    CALL_IS_BRIEF = 1 << 1, /* for MCP: such output is a progress note, and results are abridged */
+};
+
 typedef struct {
     const char *name;
     const json_t *arguments; /* an object; NULL stands for an empty one */
@@ -17,6 +22,7 @@ typedef struct {
      */
     void (*progress)(void *listener, const json_t *note);
     void *listener;
+    unsigned flags;
 } ToolCall;
 
 typedef enum {
@@ -24,8 +30,9 @@ typedef enum {
     PARAMETER_BYTES, /* any string */
     PARAMETER_NAME,  /* a text that is not empty */
     PARAMETER_FLAG,
-    PARAMETER_COUNT,   /* a whole number from 0 */
-    PARAMETER_SECONDS, /* a number above 0 */
+    PARAMETER_COUNT,     /* a whole number from 0 */
+    PARAMETER_SECONDS,   /* a number above 0 */
+    PARAMETER_VARIABLES, /* an object of texts, under names that a shell takes */
 } ParameterType;
 
 typedef struct {
@@ -34,6 +41,7 @@ typedef struct {
     bool required;
     const char *description;
     const char *choices; /* the only values of a text, split by "|"; or NULL */
+    int most;            /* of a count; or 0 */
 } Parameter;
 
 /* MCP's annotations. */
@@ -64,6 +72,7 @@ json_t *tool_describe(const Tool *tool);
 json_t *tool_run(const Tool *tool, Toolbox *toolbox, const ToolCall *call);
 
 /* For a tool's `run`. An argument that is absent or null gives NULL, false or `fallback`. */
+const json_t *call_value(const ToolCall *call, const char *name);
 const char *call_text(const ToolCall *call, const char *name);
 const char *call_bytes(const ToolCall *call, const char *name, size_t *size);
 bool call_flag(const ToolCall *call, const char *name);

@@ -3,8 +3,8 @@
 #include "tools/parts.h"
 
 const Tool *const built_in_tools[] = {
-    &shell_tool, &python_tool, &job_tool,  &read_tool, &write_tool,
-    &edit_tool,  &glob_tool,   &grep_tool, NULL,
+    &shell_tool, &python_tool, &job_tool,  &read_tool,     &write_tool,
+    &edit_tool,  &glob_tool,   &grep_tool, &notebook_tool, NULL,
 };
 
 const char *toolbox_variable(const Toolbox *toolbox, const char *name)

@@ -1,6 +1,6 @@
 /*
- * The tools of one open sandbox, with what they keep between calls: jobs, a warm Python and a
- * notebook. It lives in the sandbox's owner. Many threads may list and call at once.
+ * The tools of one open sandbox, with what they keep between calls: jobs, a warm Python and
+ * notebooks. It lives in the sandbox's owner. Many threads may list and call at once.
  */
 #pragma once
 

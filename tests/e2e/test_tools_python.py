@@ -185,7 +185,8 @@ def test_a_notebook_keeps_variables_and_shows_the_last_expression(desk):
     assert "NameError" in agent.python("x")["stderr"]
     result = agent.cell("import os; os.system('echo child; touch made');")
     assert (result["stdout"], result["files"]) == ("child\n", ["made"])
-    assert result.keys() == agent.python("").keys()
+    of_cells = {"results", "exception", "notebook", "execution_count"}
+    assert result.keys() == agent.python("").keys() | of_cells
     assert result["sandbox"] == agent.python("")["sandbox"]
 
 

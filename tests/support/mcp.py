@@ -10,7 +10,7 @@ from .process import PATIENCE, read_some
 
 STATELESS = "2026-07-28"
 META = "io.modelcontextprotocol/"
-BUILT_IN = ["shell", "python", "job", "read", "write", "edit", "glob", "grep"]
+BUILT_IN = ["shell", "python", "job", "read", "write", "edit", "glob", "grep", "notebook"]
 CHANGED = "notifications/tools/list_changed"
 
 

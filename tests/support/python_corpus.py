@@ -41,7 +41,7 @@ CORPUS = {
         sys.stdout.buffer.write(b"\\xff\\0"); sys.stdout.flush(); os.write(2, b"raw")
         open("/dev/stdout", "w").write("reopened")
     """,
-    "descriptors": "import os; print(sorted(os.listdir('/proc/self/fd')))",
+    "descriptors": "import os; print(sorted({*os.listdir('/proc/self/fd')} - {'63'}))",
     "signals": """
         import signal
         print([signal.getsignal(n) for n in (2, 13, 15, 17)], signal.pthread_sigmask(0, []))

@@ -39,6 +39,8 @@ typedef enum {
     ASK_RUN,
     ASK_SAVE_OUTPUT,
 
+    ASK_SHOWN, /* to hutch-tools: parse what Python has shown: tools/run/shown.h */
+
     CHANNEL_TYPES,
 } ChannelType;
 

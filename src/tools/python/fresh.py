@@ -1,6 +1,7 @@
 """What makes a fork of a warm interpreter behave like a new one, on any CPython from 3.9 on.
 
-It is the first half of a program, whose second is template.py or src/runner/warm/launcher.py.
+It is the first half of a program, whose second is displays.py and template.py, or
+src/runner/warm/launcher.py.
 
 Whatever those import is imported for every script, and could not be shadowed by the script's own
 modules. So only modules that are built in, or that start-up has loaded, are used.
@@ -59,9 +60,14 @@ class Channel:
             size -= len(piece)
         return b"".join(pieces)
 
+    def receive_frame(self) -> "tuple[int, bytes]":
+        head = self.take(8)
+        kind = int.from_bytes(head[:4], sys.byteorder)
+        return kind, self.take(int.from_bytes(head[4:], sys.byteorder))
+
     def receive(self) -> bytes:
-        """The next frame's body. Each channel carries only one kind in this direction."""
-        return self.take(int.from_bytes(self.take(8)[4:], sys.byteorder))
+        """The next frame's body, where only one kind can come."""
+        return self.receive_frame()[1]
 
 
 def stamp(path: str) -> "tuple[int, int, int] | None":

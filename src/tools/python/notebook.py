@@ -1,37 +1,29 @@
-"""The persistent interpreter of the python tool. protocol.h describes its messages.
+"""The last part of the notebook's program: it serves the frames of protocol.h.
 
-It is a script that a spare of template.py runs, and that spare leaves it its `channel`.
+It starts no thread, so it can be forked between two cells.
 """
 
-# ruff: noqa: E402
-import sys
-
-# The working folder may hold a token.py or an ast.py of its own.
-SEARCH_PATH = sys.path[:]
-sys.path[:] = [folder for folder in SEARCH_PATH if folder != sys.modules["os"].getcwd()]
-
-import ast
-import builtins
-import importlib
-import io
-import linecache
+import contextlib
+import importlib.util
+import json
 import os
 import resource
 import signal
 import struct
+import sys
+import threading
 import time
-import traceback
-import warnings
-from collections.abc import Callable
-from types import CodeType, FrameType, ModuleType, TracebackType
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import TYPE_CHECKING
 
-sys.path[:] = SEARCH_PATH
+if TYPE_CHECKING:
+    from cells import SEARCH_PATH, Engine, PlainEngine, reopen_streams
+    from cells_ipython import IPythonEngine
+    from displays import Displays
+    from fresh import Channel
 
-FIGURE, DONE = 7, 8
-MOST_FIGURES = 8
-IS_COROUTINE = 0x80
-
-channel = globals()["channel"]
+CELL, DONE, STARTED = 6, 8, 11
 
 
 def cpu_us() -> int:
@@ -44,107 +36,52 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def without_our_frames(trace: "TracebackType | None") -> "TracebackType | None":
-    kept = []
-    while trace:
-        if trace.tb_frame.f_globals is not globals():
-            kept.append(trace)
-        trace = trace.tb_next
-    for entry in reversed(kept):
-        entry.tb_next, trace = trace, entry
-    return trace
+def choose_engine(displays: "Displays") -> "Engine":
+    if importlib.util.find_spec("IPython"):
+        try:
+            return IPythonEngine(displays, os.path.dirname(sys.argv[0]))
+        except Exception as error:
+            print(f"IPython did not start, so cells run without it: {error!r}", file=sys.stderr)
+    return PlainEngine(displays)
 
 
-def has_semicolon(source: str, statement: ast.stmt) -> bool:
-    line = source.encode().splitlines()[(statement.end_lineno or 1) - 1]
-    return line[statement.end_col_offset :].lstrip().startswith(b";")
-
-
-def compile_cell(source: str, name: str) -> "list[CodeType]":
-    """The statements, and then a last expression in the mode that prints its value."""
-    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    tree = compile(source, name, "exec", flags | ast.PyCF_ONLY_AST)
-    shown = []
-    if (
-        tree.body
-        and isinstance(tree.body[-1], ast.Expr)
-        and not has_semicolon(source, tree.body[-1])
-    ):
-        shown = [compile(ast.Interactive([tree.body.pop()]), name, "single", flags)]
-    return [compile(tree, name, "exec", flags), *shown]
-
-
-def is_closed(stream: object) -> bool:
+@contextlib.contextmanager
+def for_one_cell(cwd: "str | None", env: "dict[str, str]") -> Iterator[None]:
+    """Puts back the folder and the variables afterwards, unless the cell has changed them."""
+    before = {name: os.environ.get(name) for name in env}
+    old_folder = os.getcwd() if cwd else ""
+    if cwd:
+        os.chdir(cwd)
+    folder = os.getcwd() if cwd else ""
+    os.environ.update(env)
     try:
-        return bool(getattr(stream, "closed", False))
-    except ValueError:  # its buffer was detached
-        return True
-
-
-def reopen_streams() -> None:
-    """A cell that closes one, as a dropped wrapper around it does, would silence all later ones."""
-    for fd, name in ((1, "stdout"), (2, "stderr")):
-        if is_closed(getattr(sys, f"__{name}__")):
-            raw = io.FileIO(fd, "w", closefd=False)
-            stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
-            setattr(sys, f"__{name}__", stream)
-        if is_closed(getattr(sys, name)):
-            setattr(sys, name, getattr(sys, f"__{name}__"))
-
-
-def send_figures() -> None:
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    numbers = pyplot.get_fignums() if pyplot else []
-    if not pyplot or not numbers:
-        return
-    try:
-        for number in numbers[:MOST_FIGURES]:
-            image = io.BytesIO()
-            pyplot.figure(number).savefig(image, format="png", bbox_inches="tight")
-            # An interrupt must not cut a frame in two.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-            channel.send(FIGURE, image.getvalue())
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        yield
     finally:
-        pyplot.close("all")
-    if len(numbers) > MOST_FIGURES:
-        print(f"only {MOST_FIGURES} of {len(numbers)} figures are shown", file=sys.stderr)
+        for name, value in before.items():
+            if os.environ.get(name) == env[name]:
+                del os.environ[name]
+                os.environ.update({} if value is None else {name: value})
+        with contextlib.suppress(OSError):
+            if cwd and os.getcwd() == folder:
+                os.chdir(old_folder)
 
 
 class Notebook:
-    def __init__(self) -> None:
-        self.main = ModuleType("__main__")
-        vars(self.main)["__builtins__"] = builtins
+    def __init__(self, channel: "Channel", displays: "Displays") -> None:
+        self.channel = channel
+        self.displays = displays
+        self.engine = choose_engine(displays)
         self.pid = os.getpid()
-        self.cells = 0
         self.is_running = False
-        self.loop = None
+        self.requests: dict[int, Callable[[bytes], None]] = {CELL: self.run_cell}
 
     def interrupt(self, _number: int, _frame: "FrameType | None") -> None:
-        if self.is_running:
+        if self.displays.sender == threading.get_ident():
+            self.displays.is_interrupted = True  # or it would cut a frame in two
+        elif self.is_running:
             raise KeyboardInterrupt
 
-    def run_code(self, code: CodeType) -> None:
-        value = eval(code, vars(self.main))
-        if not code.co_flags & IS_COROUTINE:
-            return
-        self.loop = self.loop or importlib.import_module("asyncio").new_event_loop()
-        task = self.loop.create_task(value)
-        try:
-            self.loop.run_until_complete(task)
-        finally:
-            task.cancel()
-
-    def run_source(self, source: str) -> None:
-        self.cells += 1
-        name = f"<cell {self.cells}>"
-        linecache.cache[name] = (len(source), None, io.StringIO(source, None).readlines(), name)
-        importlib.invalidate_caches()
-        for code in compile_cell(source, name):
-            self.run_code(code)
-
-    def attempt(self, action: Callable[..., object], *arguments: object) -> int:
-        """Returns the exit code that a script would have."""
+    def attempt(self, action: Callable[..., object], *arguments: object) -> None:
         try:
             try:
                 self.is_running = True
@@ -152,37 +89,45 @@ class Notebook:
             finally:
                 self.is_running = False
                 reopen_streams()
-        except SystemExit as leaving:
-            if leaving.code is None or isinstance(leaving.code, int):
-                return (leaving.code or 0) & 0xFF
-            print(leaving.code, file=sys.__stderr__)
-            return 1
         except BaseException as error:
-            trace = without_our_frames(error.__traceback__)
-            traceback.print_exception(type(error), error, trace, file=sys.__stderr__)
-            return 1
-        return 0
+            with contextlib.suppress(KeyboardInterrupt):
+                self.engine.report(error)
 
-    def run_cell(self, source: str) -> None:
-        began = cpu_us()
-        signal.signal(signal.SIGINT, self.interrupt)
-        status = self.attempt(self.run_source, source)
-        if os.getpid() != self.pid:
-            os._exit(status)
-        status = max(status, self.attempt(send_figures))
+    def run_request(self, body: bytes) -> None:
+        request = json.loads(body)
+        importlib.invalidate_caches()
+        with for_one_cell(request.get("cwd"), request.get("env", {})):
+            self.engine.run(request["code"], request["count"])
+
+    def flush(self) -> None:
         for stream in (sys.stdout, sys.stderr):
             if not getattr(stream, "closed", True):
-                self.attempt(stream.flush)
-        channel.send(DONE, struct.pack("3Q", status, cpu_us() - began, peak_memory()))
+                stream.flush()
+
+    def run_cell(self, body: bytes) -> None:
+        began = cpu_us()
+        signal.signal(signal.SIGINT, self.interrupt)
+        self.engine.status = 0
+        self.displays.open(self.channel)
+        self.attempt(self.run_request, body)
+        if os.getpid() != self.pid:
+            os._exit(self.engine.status)
+        self.attempt(self.displays.show_figures)
+        self.attempt(self.flush)
+        self.displays.close()
+        end = struct.pack("3Q", self.engine.status, cpu_us() - began, peak_memory())
+        self.channel.send(DONE, end)
 
     def serve(self) -> None:
         sys.argv[:] = [""]
-        sys.modules["__main__"] = self.main
-        warnings.filterwarnings("ignore", ".*(non-interactive|non-GUI backend).*", UserWarning)
+        sys.path[:] = SEARCH_PATH
+        signal.signal(signal.SIGINT, self.interrupt)
         # Forks that outlive this process would hide its end from the keeper.
-        os.register_at_fork(after_in_child=channel.socket.close)
+        os.register_at_fork(after_in_child=lambda: self.channel.socket.close())
+        self.channel.send(STARTED)
         while True:
-            self.run_cell(channel.receive().decode())
+            kind, body = self.channel.receive_frame()
+            self.requests[kind](body)
 
 
-Notebook().serve()
+Notebook(globals()["channel"], globals()["displays"]).serve()

@@ -16,10 +16,13 @@ enum {
     PYTHON_SCRIPT,  /* to it: a byte of flags, and the source */
     PYTHON_VERDICT, /* from it: the byte 1, or 0 if what it has loaded is out of date */
 
-    /* On the same socket, once the spare has become the notebook. */
-    PYTHON_CELL,   /* to it: the source */
-    PYTHON_FIGURE, /* from it: a PNG image */
-    PYTHON_DONE,   /* from it: a CellEnd, after all of the cell's output */
+    /* On the same socket, once the spare has become a notebook. A script sends only results. */
+    PYTHON_CELL,      /* to it: {"code", "count", "cwd", "env"} */
+    PYTHON_RESULT,    /* from it: a text for stdout, a NUL, and {"main", "data", "metadata"} */
+    PYTHON_DONE,      /* from it: a CellEnd, after all of the cell's output */
+    PYTHON_EXCEPTION, /* from it: a text for stderr, a NUL, and {"name", "value", "traceback"} */
+    PYTHON_TAKEN,     /* to it, for each of those two: the output before it has been read */
+    PYTHON_STARTED,   /* from it, once: it is ready for cells */
 };
 
 enum {

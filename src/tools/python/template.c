@@ -19,6 +19,7 @@ enum {
 };
 
 static const char source[] = {
+#include "tools/python/displays.py.h"
 #include "tools/python/fresh.py.h"
 #include "tools/python/template.py.h"
 };
@@ -107,7 +108,9 @@ static int fail_start(const Result *result, Error *err)
 
 static int await_ready(Template *template, const ToolCall *call, Buf *note, Error *err)
 {
-    Watch watch = {.call = call, .process = template->process};
+    ToolCall quiet = *call;
+    quiet.flags = 0;
+    Watch watch = {.call = &quiet, .process = template->process};
     WatchEvent event =
         watch_next(&watch, template->control, deadline_in_ms(LONGEST_START_S * 1000));
     if (event == WATCH_CANCELLED)
@@ -192,8 +195,7 @@ static Process *run_on_spare(Template *template, Command *command, Script *scrip
         return NULL;
     if (expect(spare, PYTHON_VERDICT, &is_fresh, 1) < 0 || !is_fresh)
         return fail_to_fork(err);
-    if (script->is_notebook)
-        script->channel = take_fd(&spare);
+    script->channel = take_fd(&spare);
     return TAKE(process);
 }
 
@@ -213,7 +215,10 @@ static Process *run_in_turn(Template *template, const ToolCall *call, Command *c
     return NULL;
 }
 
-/* Where the init cannot adopt a fork, each script has an interpreter of its own. */
+/*
+ * Where the init cannot adopt a fork, each script has an interpreter of its own. So has one with a
+ * `cwd` or `env`, since PYTHONPATH, OMP_NUM_THREADS and their like count only at a start.
+ */
 static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
@@ -221,7 +226,8 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
                                 "utf8",           "-c", arena_slice(&arena, source, sizeof source),
                                 toolbox->scratch, NULL};
     AUTO_COMMAND Command *command = tool_command(toolbox, argv, script->limits, err);
-    if (!command || command_prepare_streams(command, toolbox, call, err) < 0)
+    if (!command || command_prepare_streams(command, toolbox, call, err) < 0 ||
+        command_take_settings(command, toolbox, call, err) < 0)
         return NULL;
     AUTO_CLOSE int channel = -1;
     command->background = script->is_notebook;
@@ -236,7 +242,7 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
     /* If Python has ended, its Result says why. */
     if (process)
         best_effort(send_script(channel, script, 0));
-    if (process && script->is_notebook)
+    if (process)
         script->channel = take_fd(&channel);
     return process;
 }
@@ -252,7 +258,7 @@ void template_refill(Template *template)
 
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err)
 {
-    if (!orphans_can_be_adopted())
+    if (!orphans_can_be_adopted() || call_has_settings(call))
         return run_cold(template->toolbox, call, script, err);
     const char *const argv[] = {"python3", NULL};
     AUTO_COMMAND Command *command = tool_command(template->toolbox, argv, script->limits, err);

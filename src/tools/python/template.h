@@ -23,7 +23,7 @@ typedef struct {
     bool is_notebook;
     ChangeSearch *search; /* to begin while the fork gets ready; or NULL */
 
-    int channel; /* out: for a notebook, its socket */
+    int channel; /* out: its socket, for the caller to close */
     Buf *note;   /* gets what the model should know of the template's start */
 } Script;
 
@@ -31,7 +31,7 @@ typedef struct {
 int template_init(Template *template, Toolbox *toolbox);
 void template_destroy(Template *template);
 
-/* Starts the script, with the call's `stdin`. */
+/* Starts the script, with the call's `stdin`, `cwd` and `env`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
 /* Has the next fork made. Call it once the reply is ready, so that the fork delays none of that. */
 void template_refill(Template *template);

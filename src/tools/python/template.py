@@ -2,7 +2,7 @@
 
 It runs inside the sandbox, as `python3 - SCRATCH [MODULE...]`, on any CPython from 3.9 on. For
 each order it forks a spare, which waits for a script and then runs it as a new interpreter would.
-Started with -c instead, as on macOS, it runs one script itself. It follows fresh.py in one
+Started with -c instead, it runs one script itself. It follows fresh.py and displays.py in one
 program.
 """
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from displays import Displays
     from fresh import (
         Channel,
         Ending,
@@ -37,6 +38,7 @@ READY, ORDER, SPARE, SCRIPT, VERDICT = range(1, 6)
 CHECK_FIRST, KEEP_CHANNEL = 1, 2
 
 SCRATCH, *PRELOAD = sys.argv[1:]
+displays = Displays()
 
 
 def cache_only_settled_sources() -> None:
@@ -122,9 +124,9 @@ def serve(control: Channel) -> Channel:
 
 def pass_on(channel: Channel, flags: int, namespace: "dict[str, object]") -> None:
     if flags & KEEP_CHANNEL:
-        namespace["channel"] = channel
+        namespace.update(channel=channel, displays=displays)
     else:
-        channel.socket.close()
+        displays.open_for_script(channel)
 
 
 def make_announcer() -> "Callable[[int], NoReturn]":
@@ -185,6 +187,7 @@ def start() -> "tuple[bytes, dict[str, object], Ending]":
     control = Channel(3)
     freshness = Freshness()
     cache_only_settled_sources()
+    sys.meta_path.insert(0, displays)
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())
     if sys.argv[0] == "-c":

@@ -10,6 +10,7 @@
 #include "tools/parts.h"
 #include "tools/run/clip.h"
 #include "tools/run/report.h"
+#include "tools/run/settings.h"
 
 enum {
     COMMAND_SHOWN = 200, /* characters */
@@ -85,8 +86,10 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
     json_t *fields = json_pack("{si sb sn sn sI sO?}", "id", job->id, "running",
                                json_get_flag(description, "running"), "output", "output_file",
                                "lost_bytes", (json_int_t)lost, "result", result);
-    json_t *request = json_pack("{so so s[o]}", "head", json_raw(&text), "fields", fields,
-                                "streams", report_stream("output", "new output", output));
+    size_t room = call_room(job->call);
+    json_t *request =
+        json_pack("{sI so so s[o]}", "room", (json_int_t)room, "head", json_raw(&text), "fields",
+                  fields, "streams", report_stream("output", "new output", output, room));
     return delegate_render(job->toolbox, request, output, err);
 }
 
@@ -224,6 +227,7 @@ static const Parameter parameters[] = {
     {"input", PARAMETER_BYTES, false, "For write. End a line with \\n."},
     {"timeout", PARAMETER_SECONDS, false,
      "How many seconds to wait at most: by default 1, and 300 for wait. The job runs on."},
+    MAX_CHARACTERS_PARAMETER,
     {0},
 };
 

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "tools/files/image.h"
 #include "tools/files/inside.h"
-#include "tools/limits.h"
 #include "tools/run/clip.h"
+#include "tools/run/shown.h"
 
 enum {
     FILES_NAMED = 20,
@@ -101,9 +101,8 @@ static json_t *clip(Buf *out, const json_t *streams, size_t index, size_t room)
 }
 
 /* Each stream has half of the room, and whatever the other leaves unused. */
-static size_t room_for(const json_t *streams, size_t index)
+static size_t room_for(const json_t *streams, size_t index, size_t room)
 {
-    const size_t room = TOOL_OUTPUT_CHARACTERS;
     Buf other = text_of(json_array_get(streams, 1 - index));
     return room - MIN(count_characters(other.data, other.size, room), room / 2);
 }
@@ -124,14 +123,15 @@ static void add_result_fields(json_t *fields, const char *key, const Buf *shown,
     json_object_set_new(fields, arena_printf(&arena, "%s_base64", key), json_raw(&encoded));
 }
 
-static void add_stream(Buf *text, json_t *fields, const json_t *streams, size_t index)
+static void add_stream(Buf *text, json_t *fields, const json_t *streams, size_t index,
+                       size_t all_room)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_BUF Buf clipped = {0};
     const json_t *stream = json_array_get(streams, index);
     const char *key = json_get_text(stream, "key");
     Buf whole = text_of(stream);
-    size_t room = room_for(streams, index);
+    size_t room = room_for(streams, index, all_room);
     bool is_cut = count_characters(whole.data, whole.size, room) > room;
     json_t *path = is_cut ? clip(&clipped, streams, index, room) : json_null();
     const Buf *shown = is_cut ? &clipped : &whole;
@@ -162,26 +162,10 @@ static void attach_files(json_t *reply, const json_t *files, const char *workdir
     }
 }
 
-static void attach_figure(json_t *reply, const json_t *figure)
-{
-    Error problem;
-    Buf content = json_view(figure);
-    if (image_attach(reply, NULL, &content, &problem) == 0)
-        return;
-    AUTO_BUF Buf note = {0};
-    buf_printf(&note, "%s%s%s", problem.message, problem.fix[0] ? "; " : "", problem.fix);
-    json_t *text = json_text(buf_text(&note));
-    json_array_append(json_object_get(json_object_get(reply, "structuredContent"), "warnings"),
-                      text);
-    json_array_append_new(json_object_get(reply, "content"),
-                          json_pack("{ss so}", "type", "text", "text", text));
-}
-
 json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNUSED)
 {
     const json_t *streams = json_object_get(request, "streams");
     const json_t *files = json_object_get(request, "files");
-    const json_t *figures = json_object_get(request, "figures");
     bool is_incomplete = json_get_flag(request, "incomplete");
     json_t *fields = json_object_get(request, "fields");
 
@@ -189,7 +173,7 @@ json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNU
     buf_puts(&text, json_get_text(request, "head"));
     AUTO_JSON json_t *paths = list_files(&text, files, is_incomplete);
     for (size_t i = 0; i < json_array_size(streams); i++)
-        add_stream(&text, fields, streams, i);
+        add_stream(&text, fields, streams, i, (size_t)json_get_integer(request, "room"));
     if (files) {
         json_object_set(fields, "files", paths);
         json_object_set_new(fields, "files_truncated", json_boolean(is_incomplete));
@@ -200,7 +184,6 @@ json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNU
     if (json_get_flag(request, "failed"))
         reply_set_failed(reply);
     attach_files(reply, files, json_get_text(request, "workdir"));
-    for (size_t i = 0; i < json_array_size(figures); i++)
-        attach_figure(reply, json_array_get(figures, i));
+    shown_attach(reply, request);
     return reply_to_text(reply);
 }

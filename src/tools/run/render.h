@@ -3,13 +3,14 @@
  *
  *     "head"      the text's first lines, which are hutch's own
  *     "fields"    the structured result so far
+ *     "room"      how many characters of the streams it shows
  *     "streams"   [{"key", "heading", "text", "total", "truncated"}]; of a long text, both ends
  *
  * and for a command that has ended also
  *
  *     "failed"    whether the reply is an error
  *     "files"     [[path, size]], relative to "workdir"; "incomplete" if there may be more
- *     "figures"   the content of further images
+ *     "results", "exception", "is_cell"   a Shown of report.h; "is_brief" if they are abridged
  *
  * The program's output comes last in the text, so nothing that it prints can pass for our lines.
  */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "tools/delegate.h"
-#include "tools/limits.h"
+#include "tools/run/settings.h"
 
 void report_warn(Result *result, const char *text)
 {
@@ -77,10 +77,10 @@ void report_add_news(Buf *text, const Toolbox *toolbox, const json_t *warnings)
     add_warnings(text, warnings, json_object_get(profile, "warnings"));
 }
 
-json_t *report_stream(const char *key, const char *heading, const Output *output)
+json_t *report_stream(const char *key, const char *heading, const Output *output, size_t room)
 {
     /* Either end is more than a reply can show, whatever characters it holds. */
-    const size_t end = (size_t)4 * (TOOL_OUTPUT_CHARACTERS + 1);
+    const size_t end = 4 * (room + 1);
     const Buf *kept = &output->kept;
     AUTO_BUF Buf ends = {0};
     if (kept->size > 2 * end) {
@@ -100,7 +100,15 @@ static json_t *result_fields(const Result *result)
     return result_to_json(&bare, true);
 }
 
-json_t *report_reply(Toolbox *toolbox, const Result *result, ChangeSearch *search, json_t *figures)
+static void add_shown(json_t *request, const Shown *shown)
+{
+    json_object_update_new(request,
+                           json_pack("{sO* sO* sb}", "results", shown->results, "exception",
+                                     shown->exception, "is_cell", shown->is_cell));
+}
+
+json_t *report_reply(Toolbox *toolbox, const ToolCall *call, const Result *result,
+                     ChangeSearch *search, const Shown *shown)
 {
     if (!result)
         return NULL;
@@ -117,13 +125,16 @@ json_t *report_reply(Toolbox *toolbox, const Result *result, ChangeSearch *searc
     report_add_denied(&head, result->denied);
     add_warnings(&head, result->warnings, NULL);
 
-    json_t *request = json_pack("{so so s[oo] sb so so sb sO*}", "head", json_raw(&head), "fields",
-                                result_fields(result), "streams",
-                                report_stream("stdout", "stdout", &result->output[0]),
-                                report_stream("stderr", "stderr", &result->output[1]), "failed",
-                                result->status != STATUS_EXITED || result->exit_code != 0, "files",
-                                files, "workdir", json_string_nocheck(plan->workdir_at ?: ""),
-                                "incomplete", search->span.incomplete, "figures", figures);
+    size_t room = call_room(call);
+    json_t *request = json_pack(
+        "{so so s[oo] sb so so sb sI sb}", "head", json_raw(&head), "fields", result_fields(result),
+        "streams", report_stream("stdout", "stdout", &result->output[0], room),
+        report_stream("stderr", "stderr", &result->output[1], room), "failed",
+        result->status != STATUS_EXITED || result->exit_code != 0, "files", files, "workdir",
+        json_string_nocheck(plan->workdir_at ?: ""), "incomplete", search->span.incomplete, "room",
+        (json_int_t)room, "is_brief", (call->flags & CALL_IS_BRIEF) != 0);
+    if (shown)
+        add_shown(request, shown);
     Error err;
     json_t *reply = delegate_render(toolbox, request, result->output, &err);
     if (!reply)

@@ -3,6 +3,7 @@
 
 #include "sandbox/result.h"
 #include "tools/changed/search.h"
+#include "tools/tool.h"
 
 /* For a Tool's result_schema. */
 #define JOB_SCHEMA_FIELDS "\"id\": {\"type\": \"integer\"}, \"running\": {\"type\": \"boolean\"}"
@@ -18,10 +19,18 @@
     "\"files_truncated\": {\"type\": \"boolean\"}, \"images\": {\"type\": \"array\"},"             \
     "\"denied\": {\"type\": \"array\"}, " NOTE_SCHEMA_FIELDS
 
-/* Ends the search. A Result of NULL gives NULL. `figures` is an array of json_raw, or NULL. */
-json_t *report_reply(Toolbox *toolbox, const Result *result, ChangeSearch *search, json_t *figures);
-/* One of the "streams" of render.h. */
-json_t *report_stream(const char *key, const char *heading, const Output *output);
+/* What Python has sent besides its output, as JSON text in json_raw. Either may be NULL. */
+typedef struct {
+    json_t *results; /* an array */
+    json_t *exception;
+    bool is_cell; /* then the reply has both fields, also if they are empty */
+} Shown;
+
+/* Ends the search. A Result of NULL gives NULL. `shown` may be NULL. */
+json_t *report_reply(Toolbox *toolbox, const ToolCall *call, const Result *result,
+                     ChangeSearch *search, const Shown *shown);
+/* One of the "streams" of render.h, for a reply with `room` for that many characters. */
+json_t *report_stream(const char *key, const char *heading, const Output *output, size_t room);
 
 /* Adds a line that the model should read. */
 void report_warn(Result *result, const char *text);

@@ -98,13 +98,17 @@ static Command *shell_command(Toolbox *toolbox, const ToolCall *call, Error *err
     const char *argv[] = {choose_shell(toolbox), "-c", "--", hide ? hidden_line : line, NULL};
     AUTO_COMMAND Command *command = tool_command(toolbox, argv, &limits, err);
     if (!command || command_prepare_streams(command, toolbox, call, err) < 0 ||
-        go_unattended(toolbox, command, err) < 0 || (hide && pass_hidden(command, line, err) < 0))
+        go_unattended(toolbox, command, err) < 0 ||
+        command_take_settings(command, toolbox, call, err) < 0 ||
+        (hide && pass_hidden(command, line, err) < 0))
         return NULL;
     return TAKE(command);
 }
 
 static json_t *run_shell(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
+    if (call_check_folder(toolbox, call, err) < 0)
+        return NULL;
     AUTO_COMMAND Command *command = shell_command(toolbox, call, err);
     if (!command)
         return NULL;
@@ -114,7 +118,7 @@ static json_t *run_shell(Toolbox *toolbox, const ToolCall *call, Error *err)
     AUTO_CHANGE_SEARCH ChangeSearch search;
     change_search_begin(&search, toolbox);
     AUTO_RESULT Result *result = watch_command(toolbox, command, (Watch){.call = call});
-    return report_reply(toolbox, result, &search, NULL);
+    return report_reply(toolbox, call, result, &search, NULL);
 }
 
 static const Parameter parameters[] = {
@@ -124,6 +128,9 @@ static const Parameter parameters[] = {
     {"background", PARAMETER_FLAG, false,
      "Return at once with a number for the job tool. For servers and long work."},
     {"stdin", PARAMETER_BYTES, false, "Its standard input, which is otherwise empty."},
+    CWD_PARAMETER,
+    ENV_PARAMETER,
+    MAX_CHARACTERS_PARAMETER,
     {0},
 };
 

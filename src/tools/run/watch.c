@@ -3,9 +3,11 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 enum {
     NOTE_EVERY_US = 1000000,
+    BRIEF_NOTE_EVERY_US = 100000, /* while output comes */
     LONGEST_TIMEOUT_S = 30 * 24 * 3600,
     PIECE_SIZE = 65536,
     MOST_PIECES_WAITING = 64, /* more than two pipes hold; a flood must not keep a drain going */
@@ -91,6 +93,71 @@ static void remember_last_line(Watch *watch, const char *data, size_t size)
     watch->last_line[length] = '\0';
 }
 
+static void send_notice(const Watch *watch, json_t *notice)
+{
+    if (notice)
+        watch->call->progress(watch->call->listener, notice);
+    json_decref(notice);
+}
+
+static void send_text(const Watch *watch, size_t index, const char *data, size_t size)
+{
+    if (size > 0)
+        send_notice(watch, json_pack("{ss so}", "stream", index ? "stderr" : "stdout", "text",
+                                     json_text_sized(data, size)));
+}
+
+/* Keeps the end of what does not fit. */
+static void hold_back(Watch *watch, size_t index, const char *data, size_t size)
+{
+    char *held = watch->unsent[index].data;
+    size_t room = sizeof watch->unsent[index].data;
+    size_t added = MIN(size, room);
+    size_t kept = MIN(watch->unsent[index].size, room - added);
+    memmove(held, held + watch->unsent[index].size - kept, kept);
+    memcpy(held + kept, data + size - added, added);
+    watch->unsent[index].size = kept + added;
+}
+
+/* No character is cut in two. */
+static void stream_piece(Watch *watch, size_t index, const char *data, size_t size)
+{
+    if (watch->call->flags & CALL_IS_BRIEF) {
+        hold_back(watch, 0, data, size);
+        return;
+    }
+    AUTO_BUF Buf text = {0};
+    buf_add(&text, watch->unsent[index].data, watch->unsent[index].size);
+    buf_add(&text, data, size);
+    size_t whole = text.size - utf8_unfinished(buf_text(&text), text.size);
+    watch->unsent[index].size = 0;
+    hold_back(watch, index, buf_text(&text) + whole, text.size - whole);
+    send_text(watch, index, buf_text(&text), whole);
+}
+
+static bool has_brief_news(const Watch *watch)
+{
+    return watch->call->flags & CALL_IS_BRIEF && watch->unsent[0].size > 0;
+}
+
+static void send_brief_news(Watch *watch)
+{
+    const char *data = watch->unsent[0].data;
+    size_t size = watch->unsent[0].size;
+    watch->unsent[0].size = 0;
+    send_notice(watch, json_pack("{so}", "message",
+                                 json_text_sized(data, size - (data[size - 1] == '\n'))));
+}
+
+/* A call that ends before its first note needs none, since the reply follows at once. */
+void watch_flush(Watch *watch)
+{
+    if (has_brief_news(watch) && watch->noted_us > watch->started_us)
+        send_brief_news(watch);
+    for (size_t i = 0; i < COUNT(watch->unsent) && !(watch->call->flags & CALL_IS_BRIEF); i++)
+        send_text(watch, i, watch->unsent[i].data, watch->unsent[i].size);
+}
+
 /* Returns when the next note is due, or 0 if nobody listens. */
 static uint64_t note_progress(Watch *watch)
 {
@@ -99,16 +166,18 @@ static uint64_t note_progress(Watch *watch)
     uint64_t now = now_us();
     if (!watch->started_us)
         watch->started_us = watch->noted_us = now;
-    if (now - watch->noted_us >= NOTE_EVERY_US) {
-        watch->noted_us = now;
-        json_int_t seconds = (json_int_t)((now - watch->started_us) / 1000000);
-        AUTO_JSON json_t *note =
-            json_pack("{sI so}", "progress", seconds, "message",
-                      json_text(watch->last_line[0] ? watch->last_line : "running"));
-        if (note)
-            watch->call->progress(watch->call->listener, note);
-    }
-    return watch->noted_us + NOTE_EVERY_US;
+    uint64_t due = watch->noted_us + (has_brief_news(watch) ? BRIEF_NOTE_EVERY_US : NOTE_EVERY_US);
+    if (now < due)
+        return due;
+    watch->noted_us = now;
+    if (has_brief_news(watch))
+        send_brief_news(watch);
+    else
+        send_notice(watch,
+                    json_pack("{sI so}", "progress",
+                              (json_int_t)((now - watch->started_us) / 1000000), "message",
+                              json_text(watch->last_line[0] ? watch->last_line : "running")));
+    return now + NOTE_EVERY_US;
 }
 
 /* As process_read_beside. */
@@ -121,6 +190,8 @@ static ssize_t pass_piece(Watch *watch, int timeout_ms, struct pollfd *others, b
     if (size <= 0)
         return size;
     remember_last_line(watch, piece, (size_t)size);
+    if (watch->call->flags & CALL_STREAMS)
+        stream_piece(watch, stream == HUTCH_STDERR, piece, (size_t)size);
     if (watch->sink && !watch->sink(watch->context, stream, piece, (size_t)size)) {
         watch->sink = NULL;
         *is_full = true;
@@ -164,6 +235,7 @@ Result *watch_finish(Watch *watch)
 {
     while (watch_next(watch, -1, 0) != WATCH_ENDED)
         hutch_process_cancel(watch->process);
+    watch_flush(watch);
     return process_finish(TAKE(watch->process));
 }
 

@@ -3,7 +3,7 @@
 
 #include "sandbox/process.h"
 #include "tools/limits.h"
-#include "tools/parts.h"
+#include "tools/run/settings.h"
 
 /* The tools' limits with the call's `timeout`, which may not pass a time-out of the policy's. */
 Limits call_limits(const Toolbox *toolbox, const ToolCall *call);
@@ -29,6 +29,11 @@ typedef struct {
     uint64_t started_us;
     uint64_t noted_us;
     char last_line[160];
+    /* For a call that streams: the start of a character, by stream, or what the next note holds. */
+    struct {
+        char data[4 * KIB];
+        size_t size;
+    } unsent[2];
 } Watch;
 
 typedef enum {
@@ -43,6 +48,8 @@ typedef enum {
 WatchEvent watch_next(Watch *watch, int fd, uint64_t deadline_us);
 /* Passes on the output that is there already. */
 void watch_drain(Watch *watch);
+/* For a call that streams: sends what is held back, once no more is to come. */
+void watch_flush(Watch *watch);
 /* Follows the process to its end, which a cancel or a full sink brings on, and frees it. */
 Result *watch_finish(Watch *watch);
 

@@ -1,0 +1,90 @@
+"""The engine that runs cells through IPython, from its version 8 on. It follows cells.py."""
+
+import builtins
+import os
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cells import Engine, reopen_streams
+    from displays import Displays
+
+
+def make_shell(engine: "IPythonEngine", folder: str) -> Any:
+    """An InteractiveShell whose values, displays and errors go to the keeper."""
+    core: Any = __import__("IPython.core.interactiveshell").core
+    displays = engine.displays
+
+    class ValueHook(core.displayhook.DisplayHook):  # type: ignore[misc]
+        def write_output_prompt(self) -> None:
+            pass
+
+        def write_format_data(self, data: "dict[str, Any]", metadata: object = None) -> None:
+            displays.result(data, metadata, main=True)
+
+    class Publisher(core.displaypub.DisplayPublisher):  # type: ignore[misc]
+        def publish(self, data: "dict[str, Any]", metadata: Any = None, *_: Any, **__: Any) -> None:
+            displays.result(data, metadata)
+
+        def clear_output(self, *_: object, **__: object) -> None:
+            pass
+
+    class Compiler(core.compilerop.CachingCompiler):  # type: ignore[misc]
+        def get_code_name(self, *_: object) -> str:
+            return f"<cell {engine.count}>"
+
+    class Shell(core.interactiveshell.InteractiveShell):  # type: ignore[misc]
+        # The default runs `!command` on a pty of pexpect's, which is slow and changes line ends.
+        system = core.interactiveshell.InteractiveShell.system_raw
+
+        def showtraceback(self, exc_tuple: Any = None, *_: object, **__: object) -> None:
+            error = self._get_exc_info(exc_tuple)[1]
+            engine.report(error)
+
+        def showsyntaxerror(self, *_: object, **__: object) -> None:
+            self.showtraceback()
+
+        showindentationerror = showsyntaxerror
+
+        def enable_gui(self, *_: object) -> None:
+            pass
+
+        def init_virtualenv(self) -> None:
+            pass
+
+    config = __import__("traitlets.config").config.Config()
+    # Its database would need a thread, which a fork of this process would lack.
+    config.HistoryManager.enabled = False
+    config.HistoryManager.hist_file = ":memory:"
+    return Shell.instance(
+        config=config,
+        ipython_dir=folder,
+        displayhook_class=ValueHook,
+        display_pub_class=Publisher,
+        compiler_class=Compiler,
+        colors="nocolor",
+        display_page=True,
+        separate_in="",
+    )
+
+
+class IPythonEngine(Engine):
+    def __init__(self, displays: "Displays", scratch: str) -> None:
+        super().__init__(displays)
+        self.count = 0
+        leavers = {name: vars(builtins).get(name, sys.exit) for name in ("exit", "quit")}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self.shell = make_shell(self, os.path.join(scratch, "ipython"))
+        for namespace in (self.shell.user_ns, self.shell.user_ns_hidden):
+            namespace.update(leavers)
+        warnings.filterwarnings("ignore", "To exit: use ")
+        png = self.shell.display_formatter.formatters["image/png"]
+        png.for_type_by_name("matplotlib.figure", "Figure", displays.draw)
+        # Before IPython itself flushes them.
+        self.shell.events.register("post_execute", reopen_streams)
+
+    def run(self, source: str, count: int) -> None:
+        self.count = self.shell.execution_count = count
+        self.shell.run_cell(source, store_history=True)
