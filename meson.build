@@ -43,7 +43,7 @@ command_packages = []
 programs = []
 
 foreach folder : ['base', 'os', 'wire', 'policy', 'helper', 'backend', 'net', 'sandbox', 'changes',
-                  'workspace', 'monitor', 'tools', 'mcp', 'keeper', 'runner', 'http', 'cli']
+                  'image', 'workspace', 'monitor', 'tools', 'mcp', 'keeper', 'runner', 'http', 'cli']
   subdir('src' / folder)
 endforeach
 

@@ -26,8 +26,8 @@ class Library(NamedTuple):
 LISTING = (Path(__file__).parents[1] / "packaging/libraries").read_text("utf-8").splitlines()
 LIBRARIES = [Library(*line.split()[:3]) for line in LISTING if not line.startswith("#")]
 GLIBC = Library("-", "libc6-dev", "glibc")  # the static programs hold it
-# It runs in a sandbox that shows only /usr, and libcurl knows where its host keeps certificates.
-USES_HOST_LIBRARIES = {"hutch-remote"}
+# They run in sandboxes that show only /usr, and libcurl knows where its host keeps certificates.
+USES_HOST_LIBRARIES = {"hutch-remote", "hutch-image"}
 PART_OF_GLIBC = re.compile(r"(ld-linux.*|ld64|lib(c|m|dl|rt|pthread|resolv))\.so")
 LAUNCHER = "#!python\nfrom hutch.__main__ import main\n\nmain()\n"
 

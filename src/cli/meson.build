@@ -15,6 +15,6 @@ command_sources += files(
   'subcommands.c',
   'syntax.c',
 )
-foreach area : ['policy', 'workspace', 'agent', 'learn', 'serve', 'completion']
+foreach area : ['policy', 'workspace', 'agent', 'image', 'learn', 'serve', 'completion']
   subdir(area)
 endforeach

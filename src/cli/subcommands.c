@@ -5,9 +5,13 @@
 #include "cli/hints.h"
 
 static const Subcommand *const first[] = {&run_subcommand, &monitor_subcommand, NULL};
-static const Subcommand *const last[] = {&learn_subcommand,    &serve_subcommand,
-                                         &doctor_subcommand,   &completion_subcommand,
-                                         &complete_subcommand, NULL};
+static const Subcommand *const last[] = {&image_subcommand,
+                                         &learn_subcommand,
+                                         &serve_subcommand,
+                                         &doctor_subcommand,
+                                         &completion_subcommand,
+                                         &complete_subcommand,
+                                         NULL};
 
 static const Subcommand *const *const areas[] = {
     first,

@@ -6,6 +6,7 @@
 extern const Subcommand run_subcommand;
 extern const Subcommand monitor_subcommand;
 extern const Subcommand serve_subcommand;
+extern const Subcommand image_subcommand;
 extern const Subcommand learn_subcommand;
 extern const Subcommand doctor_subcommand;
 

@@ -1,0 +1,20 @@
+/* The ways in which an image comes into the store. Each returns its record. */
+#pragma once
+
+#include "image/assembly.h"
+
+/* An OCI layout, the output of `docker save` or a root file system; as a folder or an archive. */
+json_t *image_import(Assembly *assembly, const char *path, const char *name, Error *err);
+
+typedef enum {
+    LAYOUT_USERS,    /* a folder that the user has named, whose links are followed */
+    LAYOUT_UNPACKED, /* from an archive, so its links may not lead out of it */
+    LAYOUT_FETCHED,  /* skopeo or buildah has verified its blobs. Those of stored layers are empty.
+                      */
+} LayoutKind;
+
+/* With LAYOUT_FETCHED the error is "lacks_blob" if a blob that was left empty is needed. */
+json_t *image_import_layout(Assembly *assembly, const char *path, LayoutKind kind, const char *name,
+                            Error *err);
+/* Adds a folder as a layer. See pack.h for `is_upper`. */
+int image_add_folder(Assembly *assembly, const char *path, bool is_upper, Error *err);
