@@ -146,7 +146,7 @@ static const char *type_name(uint64_t mode)
     return S_ISLNK(mode) ? "link" : "other";
 }
 
-static json_t *unpack_entry(Unpacker *in)
+json_t *file_unpack_entry(Unpacker *in)
 {
     const char *name = unpack_text(in);
     uint64_t mode = unpack_number(in);
@@ -171,7 +171,7 @@ static json_t *describe_entries(Sandbox *sandbox, const char *builtin, const cha
         return NULL;
     AUTO_JSON json_t *entries = json_array();
     for (Unpacker in = unpack_start(&packed); in.at < in.end;)
-        if (json_array_append_new(entries, unpack_entry(&in)) < 0) {
+        if (json_array_append_new(entries, file_unpack_entry(&in)) < 0) {
             fail(err, "protocol", "cannot %s %s: the reply is malformed", verb, path);
             return NULL;
         }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/pack.h"
 #include "hutch/workspace.h"
 #include "sandbox/result.h"
 #include "sandbox/sandbox.h"
@@ -33,6 +34,8 @@ Result *file_save_reporting(Sandbox *sandbox, const char *path, const void *data
 /* "name" and "target" are as json_exact makes them. "type" is file, folder, link or other. */
 json_t *file_stat(Sandbox *sandbox, const char *path, unsigned flags, Error *err);
 json_t *file_list(Sandbox *sandbox, const char *path, Error *err);
+/* One such entry, from what a built-in command has packed. NULL if that is malformed. */
+json_t *file_unpack_entry(Unpacker *in);
 int file_make_folder(Sandbox *sandbox, const char *path, Error *err);
 int file_remove(Sandbox *sandbox, const char *path, unsigned flags, Error *err);
 

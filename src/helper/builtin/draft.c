@@ -9,7 +9,7 @@
 static void choose_name(Draft *draft)
 {
     unsigned long long unique = random_for_name();
-    snprintf(draft->name, sizeof draft->name, ".hutch-%016llx", unique);
+    snprintf(draft->name, sizeof draft->name, DRAFT_PREFIX "%016llx", unique);
 }
 
 /* Returns whether that went well. If not, the name is another file's or nobody's. */

@@ -5,6 +5,9 @@
 
 #include "base/util.h"
 
+/* How a temporary name begins. */
+#define DRAFT_PREFIX ".hutch-"
+
 /* Start it as {-1}. */
 typedef struct {
     int fd;

@@ -203,7 +203,7 @@ int builtin_file_rename(const char *const *argv)
     return exit_code(rename(argv[1], argv[2]));
 }
 
-static int pack_entry(Buf *out, int folder, const char *path, const char *name, int flags)
+int pack_entry(Buf *out, int folder, const char *path, const char *name, int flags)
 {
     struct stat info;
     if (fstatat(folder, path, &info, flags) < 0)

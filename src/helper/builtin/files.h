@@ -1,6 +1,11 @@
 /* The built-in commands behind workspace/files.h and `hutch ps`. Their data goes by STREAM_FD. */
 #pragma once
 
+#include "base/buf.h"
+
+/* Adds what file_unpack_entry reads, under `name`. `flags` are fstatat's. */
+int pack_entry(Buf *out, int folder, const char *path, const char *name, int flags);
+
 int builtin_file_read(const char *const *argv);  /* PATH OFFSET */
 int builtin_file_write(const char *const *argv); /* PATH MODE */
 /* PATH SIZE, and the data as it is. Both make missing folders, and write all of it or none. */

@@ -1,6 +1,7 @@
 #include "base/util.h"
 #include "helper/builtin/builtin.h"
 #include "helper/builtin/bundle.h"
+#include "helper/builtin/envd.h"
 #include "helper/builtin/files.h"
 #include "helper/builtin/tools.h"
 
@@ -24,6 +25,13 @@ static const Builtin builtins[] = {
     {"tree.write", builtin_tree_write},
     {BUILTIN_BUNDLE_PUT, builtin_bundle_put},
     {BUILTIN_BUNDLE_GET, builtin_bundle_get},
+    {BUILTIN_ENTRIES, builtin_entries},
+    {BUILTIN_CONNECT, builtin_connect},
+#ifdef __linux__
+    {BUILTIN_LABEL, builtin_label},
+    {BUILTIN_WATCH, builtin_watch},
+    {BUILTIN_SIGNAL_ALL, builtin_signal_all},
+#endif
     {NULL, NULL},
 };
 
