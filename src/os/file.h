@@ -31,6 +31,10 @@ bool folder_may_stall(const char *path);
 
 /* Takes room on the disk for a file of this size, and changes neither its size nor its content. */
 int file_reserve(int fd, off_t size);
+/* A file without a name that holds these bytes, open at its start. It need not be able to grow. */
+int file_make_unnamed(const void *data, size_t size);
+/* Lets nobody change such a file any more. Darwin cannot. */
+int file_seal(int fd);
 /* A new empty file. */
 int file_make_at(int folder, const char *name, mode_t mode);
 

@@ -15,9 +15,10 @@ typedef struct hutch_command {
     Policy *options; /* those with OPTION_PER_CALL, which replace the sandbox's */
 
     Buf input;
-    bool input_open; /* the input comes from process_write */
-    int fds[3];      /* the caller's descriptor for each stream, or -1 */
-    bool terminal;   /* those of `fds` that are a terminal become one pty inside */
+    bool input_open;    /* the input comes from process_write */
+    bool input_is_file; /* it can seek in `input` and map it; else that comes through a pipe */
+    int fds[3];         /* the caller's descriptor for each stream, or -1 */
+    bool terminal;      /* those of `fds` that are a terminal become one pty inside */
     /* A program will parse the captured output, so a cut at the default "max_output" is an error.
      */
     bool needs_whole_output;
@@ -33,7 +34,8 @@ typedef struct hutch_command {
     const mode_t *umask;  /* ours, where the caller has no other thread and so can ask; or NULL */
     const Limits *limits; /* in place of the sandbox's, unless it is NULL; borrowed */
     uint64_t stack;       /* how far its stack may grow; 0 for as far as ours */
-    bool leaves_nothing;  /* whatever it leaves running is killed, as in a single sandbox */
+    uint64_t fair_timeout_us; /* see helper/init/fair_share.h; 0 for none */
+    bool leaves_nothing;      /* whatever it leaves running is killed, as in a single sandbox */
     /* Files that its process first puts in `cwd`, which it makes. Borrowed; see wire/bundle.h. */
     const Buf *bundle;
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "os/file.h"
 #include "os/stream.h"
 #include "sandbox/strays.h"
 
@@ -39,10 +40,12 @@ static int connect_input(Process *process, const Command *command, Exec *exec)
         return connect_fd_input(&process->inlet, command->fds[0], exec);
     if (!command->input_open && command->input.size == 0)
         return 0;
+    exec->traits.streams[0] = STREAM_FD;
+    if (command->input_is_file)
+        return exec->fds[0] = file_make_unnamed(command->input.data, command->input.size);
     int ends[2];
     if (stream_pipe(ends, 1) < 0)
         return -1;
-    exec->traits.streams[0] = STREAM_FD;
     exec->fds[0] = ends[0];
     *(command->input_open ? &process->input : &process->inlet.to) = ends[1];
     if (!command->input_open)

@@ -24,6 +24,7 @@ static const struct {
     [CAUSE_MEMORY] = {STATUS_LIMIT, OPT_MEMORY, offsetof(Limits, memory)},
     [CAUSE_PROCESSES] = {STATUS_LIMIT, OPT_PROCESSES, offsetof(Limits, processes)},
     [CAUSE_FILE_SIZE] = {STATUS_LIMIT, OPT_FILE_SIZE, offsetof(Limits, file_size)},
+    [CAUSE_FAIR_TIMEOUT] = {STATUS_TIMEOUT, OPT_TIMEOUT, offsetof(Limits, fair_timeout_us)},
 };
 
 static void record_end(const Process *process, Result *result)

@@ -93,6 +93,8 @@ static void listen_to_init(Process *process)
         return;
     if (whole > 0 && frame->head.type == MESSAGE_STOPPED)
         follow_stop(process);
+    else if (whole > 0 && frame->head.type == MESSAGE_ASLEEP)
+        process->has_slept = true;
     else
         note_end(process, whole < 0 || frame->head.type != MESSAGE_DONE ||
                               message_read(frame, &process->outcome, sizeof process->outcome) < 0);
@@ -318,6 +320,21 @@ const Result *hutch_process_wait(Process *process, int timeout_ms)
 {
     advance(process, timeout_ms, &(Piece){.data = process->scratch, .size = SCRATCH_SIZE});
     return process->is_complete ? process->result : NULL;
+}
+
+ProcessNews process_await(Process *process, int cancel_fd)
+{
+    struct pollfd others[PROCESS_OTHERS] = {{.fd = cancel_fd, .events = POLLIN}, {.fd = -1}};
+    bool had_slept = process->has_slept;
+    while (!process->is_complete) {
+        Piece piece = {.data = process->scratch, .size = SCRATCH_SIZE, .others = others};
+        step(process, 0, &piece);
+        if (piece.has_other)
+            return PROCESS_CANCELLED;
+        if (process->has_slept && !had_slept)
+            return PROCESS_ASLEEP;
+    }
+    return PROCESS_COMPLETE;
 }
 
 Result *process_finish(Process *process)

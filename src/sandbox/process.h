@@ -30,6 +30,14 @@ enum {
 /* hutch_process_read, which also polls the caller's descriptors, and returns once one is ready. */
 ssize_t process_read_beside(Process *process, hutch_stream *stream, void *data, size_t size,
                             int timeout_ms, struct pollfd others[PROCESS_OTHERS]);
+typedef enum {
+    PROCESS_COMPLETE,
+    PROCESS_ASLEEP, /* once at most, and only with a `fair_timeout_us` */
+    PROCESS_CANCELLED,
+} ProcessNews;
+
+/* Waits for one of those. The last means that `cancel_fd`, which may be -1, is readable. */
+ProcessNews process_await(Process *process, int cancel_fd);
 /* Waits without end, frees the Process and hands over its Result. */
 Result *process_finish(Process *process);
 ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err);

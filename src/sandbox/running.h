@@ -42,6 +42,7 @@ struct hutch_process {
     atomic_bool was_suspended;
 
     bool shows_warnings; /* false for the file operations whose Result nobody reads */
+    bool has_slept;      /* the init has said ASLEEP */
     bool is_complete;
     bool has_ended; /* only output remains */
     bool is_lost;   /* the init never said how */

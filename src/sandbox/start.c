@@ -27,6 +27,7 @@ static void set_limits(Process *process, const Command *command)
         process->limits.timeout_us = process->limits.idle_timeout_us = 0;
     limits_apply(&process->limits, command->options);
     process->limits.stack = command->stack;
+    process->limits.fair_timeout_us = command->fair_timeout_us;
 }
 
 static int describe(Process *process, const Command *command, Exec *exec, Error *err)

@@ -10,6 +10,7 @@ enum {
 
 typedef struct {
     uint64_t timeout_us;
+    uint64_t fair_timeout_us; /* less its waits for a core; no option sets it */
     uint64_t idle_timeout_us;
     uint64_t cpu_time_us;
     uint64_t memory;

@@ -4,7 +4,7 @@
  * The lifeline joins the init to its owner:          SETUP ->  <- INIT
  *                                                     PLAN ->  <- READY or FAILED
  * A channel, entered by the door, is one command:     EXEC ->  <- STARTED or FAILED
- *                                              SIGNAL, END ->  <- STOPPED, and at last DONE
+ *                                              SIGNAL, END ->  <- STOPPED, ASLEEP, and at last DONE
  *                                                    DRAIN ->
  * Closing the lifeline ends the sandbox, and closing a channel ends its command.
  */
@@ -41,8 +41,9 @@ typedef enum {
     MESSAGE_SIGNAL,
     MESSAGE_END, /* a Cause */
     MESSAGE_STOPPED,
-    MESSAGE_DONE,  /* Outcome */
-    MESSAGE_DRAIN, /* output that background processes still hold */
+    MESSAGE_DONE,   /* Outcome */
+    MESSAGE_DRAIN,  /* output that background processes still hold */
+    MESSAGE_ASLEEP, /* once, if it has a fair time-out: it has stopped using the processor */
 } MessageType;
 
 /* For structures that are copied off the wire, since a bool that is not 0 or 1 is undefined. */
@@ -59,6 +60,7 @@ typedef enum {
     CAUSE_MEMORY,
     CAUSE_PROCESSES,
     CAUSE_FILE_SIZE,
+    CAUSE_FAIR_TIMEOUT,
     CAUSE_COUNT,
 } Cause;
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "helper/init/cgroup.h"
+#include "helper/init/fair_share.h"
 #include "helper/init/intercept/intercept.h"
 #include "helper/init/refused.h"
 #include "helper/init/spawn.h"
@@ -42,7 +43,7 @@ void call_free(Call *call)
 }
 
 /* A host that has gone is noticed when its channel is next read. */
-static void tell(const Call *call, MessageType type)
+void call_tell(const Call *call, MessageType type)
 {
     if (call->channel >= 0)
         message_send(call->channel, type, NULL, 0, -1);
@@ -61,10 +62,13 @@ static int launch(Call *call, Frame *request, const Service *service, Error *err
     CLEANUP(exec_free) Exec exec;
     if (exec_read(request, &exec) < 0)
         return fail_errno_as(err, "protocol", "read the request for a command");
+    if (service->check_walls && service->check_walls(service->setup, err) < 0)
+        return -1;
     strays_begin(service->setup);
     call->limits = exec.traits.limits;
     cgroup_take_over(call, &exec, service);
     watchdog_begin(call, service);
+    fair_share_begin(call);
 
     Started started = {.at_us = now_us()};
     Child child;
@@ -170,7 +174,8 @@ void call_end(Call *call, Cause cause, const Service *service)
     if (call->state == CALL_NEW)
         return;
     bool is_gentle = cause == CAUSE_CANCEL || cause == CAUSE_TIMEOUT ||
-                     cause == CAUSE_IDLE_TIMEOUT || cause == CAUSE_CPU_TIME;
+                     cause == CAUSE_FAIR_TIMEOUT || cause == CAUSE_IDLE_TIMEOUT ||
+                     cause == CAUSE_CPU_TIME;
     if (call->state == CALL_ENDING) {
         call->kill_us = is_gentle ? call->kill_us : MIN(call->kill_us, now_us());
         return;
@@ -209,7 +214,7 @@ void call_stopped(Call *call)
 {
     /* Once only: a command must not be able to fill the channel, and so make us wait. */
     if (call->has_leader && !call->is_stopped && call->state == CALL_RUNNING)
-        tell(call, MESSAGE_STOPPED);
+        call_tell(call, MESSAGE_STOPPED);
     call->is_stopped = true;
 }
 
@@ -267,6 +272,9 @@ uint64_t call_advance(Call *call, const Service *service)
         return 0;
     if (call->state == CALL_RUNNING && call->deadline_us && now_us() >= call->deadline_us)
         call_end(call, CAUSE_TIMEOUT, service);
+    if (call->state == CALL_RUNNING && call->fair.look_us && now_us() >= call->fair.look_us &&
+        fair_share_look(call, service))
+        call_end(call, CAUSE_FAIR_TIMEOUT, service);
     if (call->state == CALL_DONE && call->sample_us &&
         !(watchdog_enforces(call, service) && has_children()))
         call->sample_us = 0;
@@ -276,7 +284,8 @@ uint64_t call_advance(Call *call, const Service *service)
             call_end(call, cause, service);
     }
 
-    uint64_t next = call->state == CALL_RUNNING ? call->deadline_us : 0;
+    uint64_t next =
+        call->state == CALL_RUNNING ? earliest(call->deadline_us, call->fair.look_us) : 0;
     if (call->state == CALL_ENDING)
         next = advance_ending(call, service);
     if (call->state == CALL_DONE && !call->is_reported) {

@@ -1,6 +1,7 @@
 /* One channel to the host, and the command that was started through it. */
 #pragma once
 
+#include "helper/init/fair_clock.h"
 #include "helper/init/serve.h"
 
 typedef enum {
@@ -46,6 +47,13 @@ typedef struct {
     uint64_t shared_last;
     bool was_at_process_limit;
 
+    struct {
+        uint64_t start_us;
+        uint64_t look_us; /* 0 for never */
+        FairClock clock;
+        bool has_slept;
+    } fair; /* see fair_share.h */
+
     Outcome outcome;
 } Call;
 
@@ -54,6 +62,8 @@ void call_free(Call *call);
 
 /* Answers an EXEC with STARTED or FAILED. */
 void call_start(Call *call, Frame *request, const Service *service);
+/* Sends a message without a body. */
+void call_tell(const Call *call, MessageType type);
 void call_signal(Call *call, int signal);
 /* Begins to end everything that the command started. The first cause is the one reported. */
 void call_end(Call *call, Cause cause, const Service *service);

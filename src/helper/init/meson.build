@@ -1,6 +1,8 @@
 init_sources += files(
   'call.c',
   'cgroup.c',
+  'fair_clock.c',
+  'fair_share.c',
   'idle.c',
   'oom.c',
   'proxy.c',

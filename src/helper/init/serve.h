@@ -20,6 +20,8 @@ typedef struct {
     uint64_t open_files;
     /* In a command's process, gives up what only the init may have. -1 with errno; may be NULL. */
     int (*confine)(void);
+    /* For walls that were built ahead of time: whether they still hold. May be NULL. */
+    int (*check_walls)(const Setup *setup, Error *err);
     const Resident *resident; /* may be NULL */
 } Service;
 

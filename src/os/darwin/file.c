@@ -1,6 +1,7 @@
 #include "os/file.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/attr.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -83,4 +84,21 @@ size_t file_respell(char path[PATH_MAX], size_t length)
     if (!is_sure || *spelling != '/' || spelling[1] == '\0' || strlen(spelling) >= PATH_MAX)
         return length;
     return strlcpy(path, spelling, PATH_MAX);
+}
+
+int file_make_unnamed(const void *data, size_t size)
+{
+    FILE *file = tmpfile();
+    if (!file)
+        return -1;
+    AUTO_CLOSE int fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
+    fclose(file);
+    return fd < 0 || write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1
+                                                                                 : take_fd(&fd);
+}
+
+int file_seal(int fd UNUSED)
+{
+    errno = ENOTSUP;
+    return -1;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -90,4 +91,18 @@ int file_make_at(int folder, const char *name, mode_t mode)
 size_t file_respell(char path[PATH_MAX] UNUSED, size_t length)
 {
     return length;
+}
+
+int file_make_unnamed(const void *data, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("hutch", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || write_all(fd, data, size) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+int file_seal(int fd)
+{
+    return fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE);
 }
