@@ -23,7 +23,7 @@ jobs:
           persist-credentials: false
       - name: Install the dependencies
         run: |
-          brew install meson ninja pkgconf jansson libevent libmd libmicrohttpd libyaml llhttp openssl
+          brew install meson ninja pkgconf jansson libevent jpeg-turbo libmd libmicrohttpd libpng libyaml llhttp openssl webp
           python3 -m venv "$RUNNER_TEMP/venv"
           "$RUNNER_TEMP/venv/bin/pip" install pytest==8.3.4
       - name: Build

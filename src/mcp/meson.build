@@ -5,5 +5,6 @@ command_sources += files(
   'gateway/catalog.c', 'gateway/env_file.c', 'gateway/gateway.c', 'gateway/launch.c',
   'gateway/peer.c', 'gateway/remote.c', 'gateway/upstream.c')
 programs += {'name': 'hutch-tools', 'main': files('tools_main.c'), 'sources': confined_sources,
-             'packages': ['yaml-0.1'] + (is_darwin ? [] : ['libseccomp']), 'static': true}
+             'packages': ['libpng', 'libturbojpeg', 'libwebp', 'yaml-0.1'] + (is_darwin ? [] : ['libseccomp']),
+             'static': true}
 subdir('remote')

@@ -9,6 +9,7 @@
 #include "tools/confined/confine.h"
 #include "tools/context/front_matter.h"
 #include "tools/files/inside.h"
+#include "tools/files/shrink.h"
 #include "tools/run/render.h"
 #include "tools/run/shown.h"
 
@@ -53,6 +54,7 @@ int main(void)
         return 125;
     }
     json_object_seed(0); /* which reads /dev/urandom */
+    image_shrinker = image_shrink;
     heap_return_large_blocks(128 * KIB);
     if (chdir("/") < 0 || confine_tools() < 0)
         return 125;

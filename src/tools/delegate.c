@@ -222,7 +222,9 @@ json_t *delegate_tool(Toolbox *toolbox, const ToolCall *call, Error *err)
         [ASK_RUN] = serve_run,
     };
     static HandlerTable writers = {
-        [ASK_LOAD] = serve_load, [ASK_SAVE] = serve_save, [ASK_RUN] = serve_run};
+        [ASK_LOAD] = serve_load,   [ASK_SAVE] = serve_save, [ASK_STAT] = serve_stat,
+        [ASK_QUERY] = serve_query, [ASK_RUN] = serve_run,
+    };
     const char *home = toolbox_variable(toolbox, "HOME") ?: sandbox_plan(toolbox->sandbox)->home;
     const char *path = toolbox_variable(toolbox, "PATH") ?: "/usr/local/bin";
     json_t *request =

@@ -6,6 +6,7 @@
 
 #include "tools/changed/tracker.h"
 #include "tools/confined/confined.h"
+#include "tools/python/turn.h"
 #include "tools/toolbox.h"
 
 typedef struct {
@@ -26,6 +27,7 @@ struct Toolbox {
     atomic_uint outputs_saved; /* numbers those files */
     atomic_uint commands_saved;
     const char *_Atomic shell;   /* NULL until it is known */
+    Turn shell_turn;             /* held by a persistent call of shell */
     pthread_mutex_t change_lock; /* held by write and edit, so that no edit undoes another */
 
     pthread_mutex_t idle_lock; /* for these two */

@@ -28,7 +28,8 @@ Toolbox *toolbox_new(Sandbox *sandbox, Jobs *jobs)
     toolbox->scratch =
         path_join(&toolbox->arena, temporary[0] == '/' ? temporary : "/tmp", ".hutch");
     toolbox_add_tools(toolbox, built_in_tools, NULL);
-    if (toolbox->cursors && !toolbox->arena.failed && !toolbox->tools.failed)
+    if (turn_open(&toolbox->shell_turn) == 0 && toolbox->cursors && !toolbox->arena.failed &&
+        !toolbox->tools.failed)
         return toolbox;
     toolbox_free(toolbox);
     return NULL;
@@ -39,6 +40,7 @@ void toolbox_free(Toolbox *toolbox)
     if (!toolbox)
         return;
     python_free(toolbox->python);
+    wakeup_close(&toolbox->shell_turn);
     tracker_free(toolbox->tracker);
     while (toolbox->idle_count > 0)
         confined_stop(&toolbox->idle[--toolbox->idle_count]);

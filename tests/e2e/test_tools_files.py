@@ -84,8 +84,7 @@ def test_read_shows_images(desk):
         (image,) = agent.call("read", path="picture")["images"]
         assert (image["mime_type"], image["width"], image["height"]) == (kind, 3, 2)
         assert base64.b64decode(image["data"]) == content
-    desk.write("wide.png", png(9000, 1)), desk.write("other", b"\x7fELF\0")
-    assert "8000" in agent.error("read", path="wide.png")["fix"]
+    desk.write("other", b"\x7fELF\0")
     assert agent.error("read", path="other")["code"] == "binary"
 
 

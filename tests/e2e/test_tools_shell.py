@@ -134,7 +134,8 @@ def test_output_cannot_pass_for_our_fields(desk):
 
 @as_user
 def test_only_real_images_of_a_usable_size_are_shown(desk):
-    desk.write("good", png(3, 2)), desk.write("wide", png(9000, 1)), desk.write("old.png", png())
+    desk.write("good", png(3, 2)), desk.write("old.png", png())
+    desk.write("wide", b"GIF89a\xff\xff\1\0")
     reply = Agent(desk).reply(
         "shell",
         command="cp good a.JPG; cp wide b.png; head -c 40 good >c.png; echo >d.png; mkfifo e.png",

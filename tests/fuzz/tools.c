@@ -3,6 +3,8 @@
 
 #include "tools/client.h"
 #include "tools/parts.h"
+#include "tools/run/redraw.h"
+#include "tools/run/shown.h"
 #include "workspace/builtin_call.h"
 #include "workspace/files.h"
 #include "workspace/operation.h"
@@ -29,8 +31,9 @@ static json_t *check_arguments(Toolbox *toolbox UNUSED, const ToolCall *call, Er
 
 TARGET(tool_call)
 {
-    static const Tool *const tools[] = {&shell_tool, &python_tool, &job_tool,  &read_tool,
-                                        &write_tool, &edit_tool,   &glob_tool, &grep_tool};
+    static const Tool *const tools[] = {&shell_tool, &python_tool, &job_tool,
+                                        &read_tool,  &write_tool,  &edit_tool,
+                                        &glob_tool,  &grep_tool,   &notebook_tool};
     Error err;
     AUTO_JSON json_t *arguments = tools_parse_arguments(input->data, input->size, &err);
     if (!arguments)
@@ -97,4 +100,23 @@ TARGET(value)
     INSIST(json_equal(value, copy) && in.at == in.end);
     Error err;
     json_to_error(value, &err);
+}
+
+/* A command's output, on its way to a model. */
+TARGET(redraw)
+{
+    AUTO_BUF Buf seen = {0};
+    redraw_add(&seen, buf_text(input), input->size);
+    INSIST(!redraw_is_needed(&seen) && seen.size <= 3 * input->size + KIB);
+}
+
+/* What a notebook sends for a display or an exception. */
+TARGET(shown)
+{
+    AUTO_JSON json_t *request =
+        json_pack("{s[o] so sb sb si}", "results", json_raw(input), "exception", json_raw(input),
+                  "is_cell", true, "is_brief", input->size % 2 == 1, "room", 100);
+    AUTO_JSON json_t *reply = reply_new(&(Buf){0}, json_pack("{s[] s[]}", "images", "warnings"));
+    shown_attach(reply, request);
+    check_sendable(reply);
 }

@@ -29,6 +29,7 @@ typedef struct {
     Pattern pattern;
     bool wants_folders;
     size_t wanted;
+    uint64_t patience_us;
 
     Level levels[MOST_DEPTH];
     size_t depth;
@@ -119,7 +120,7 @@ static void visit(Search *search, const Level *level, const struct dirent *entry
 
 static void walk(Search *search)
 {
-    uint64_t deadline = now_us() + LONGEST_SEARCH_US;
+    uint64_t deadline = now_us() + search->patience_us;
     while (search->depth > 0) {
         Level *level = &search->levels[search->depth - 1];
         bool must_stop = search->path.failed || now_us() > deadline;
@@ -177,6 +178,7 @@ int builtin_glob(const char *const *argv)
     if (!argv[1] || !argv[2] || !argv[3])
         return EINVAL;
     Search search = {.wanted = strtoull(argv[3], NULL, 10)};
+    search.patience_us = argv[4] ? strtoull(argv[4], NULL, 10) * 1000 : LONGEST_SEARCH_US;
     int outcome = run_search(&search, argv[1], argv[2]) < 0 ? errno : print_matches(&search);
     keep_newest(&search, 0);
     vec_free(&search.matches);

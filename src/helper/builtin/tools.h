@@ -31,7 +31,7 @@ typedef struct {
     uint64_t saw_end; /* so `lines_seen` is all there are */
 } PageHead;
 
-/* FOLDER PATTERN COUNT: sends a GlobHead, then the newest matches, each ended by a NUL. */
+/* FOLDER PATTERN COUNT [MS]: sends a GlobHead, then the newest matches, each ended by a NUL. */
 #define BUILTIN_GLOB "tool.glob"
 int builtin_glob(const char *const *argv);
 

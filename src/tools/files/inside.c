@@ -1,8 +1,25 @@
 #include "tools/files/inside.h"
 
+#include "tools/files/near.h"
+
 Channel host_channel = {CONFINED_FD};
 
 static const json_t *current; /* the request that is being served */
+
+static void name_near_matches(const ToolCall *call, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_BUF Buf near = {0};
+    const char *path = inside_path(call, &arena);
+    if (err->errnum != ENOENT || !*path || same(call->name, write_tool.name))
+        return;
+    near_paths_add(&near, path);
+    /* Advice on the view stays, since the file may exist outside. */
+    const char *of_view = strstr(err->fix, "only the user") ? arena_copy(&arena, err->fix) : "";
+    if (near.size > 0)
+        error_set_fix(err, "did you mean %s?%s%s", buf_text(&near), *of_view ? " Otherwise: " : "",
+                      of_view);
+}
 
 json_t *inside_run_tool(void *context UNUSED, const json_t *request, Error *err)
 {
@@ -14,6 +31,8 @@ json_t *inside_run_tool(void *context UNUSED, const json_t *request, Error *err)
     for (size_t i = 0; i < COUNT(tools); i++)
         if (same(tools[i]->name, call.name))
             reply = tools[i]->run_confined(&call, err);
+    if (!reply)
+        name_near_matches(&call, err);
     current = NULL;
     return reply ? reply_to_text(reply) : NULL;
 }

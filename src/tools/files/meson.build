@@ -1,2 +1,3 @@
 library_sources += files('edit.c', 'encoding.c', 'glob.c', 'grep.c', 'hits.c', 'image.c', 'inside.c',
-                         'read.c', 'replace.c', 'write.c')
+                         'near.c', 'read.c', 'replace.c', 'write.c')
+confined_sources += files('shrink.c')

@@ -14,9 +14,9 @@ enum {
 
 static int fail_binary(const char *path, uint64_t size, Error *err)
 {
-    if (size > IMAGE_MAX_SIZE && image_is_named(path)) {
+    if (size > ORIGINAL_MAX_SIZE && image_is_named(path)) {
         fail(err, "limit", "%s is too large to show: %" PRIu64 " bytes", path, size);
-        return with_fix(err, "make a copy of at most %d bytes", IMAGE_MAX_SIZE);
+        return with_fix(err, "make a copy of at most %d bytes", ORIGINAL_MAX_SIZE);
     }
     fail(err, "binary", "%s is neither text nor an image; it has %" PRIu64 " bytes", path, size);
     return with_fix(err, "look at it with python, or with `file` or `od` in shell; for UTF-16 "
@@ -26,11 +26,11 @@ static int fail_binary(const char *path, uint64_t size, Error *err)
 static json_t *read_image(const char *path, uint64_t size, Error *err)
 {
     AUTO_BUF Buf content = {0};
-    if (size > IMAGE_MAX_SIZE) {
+    if (size > ORIGINAL_MAX_SIZE) {
         fail_binary(path, size, err);
         return NULL;
     }
-    if (inside_load(path, &content, IMAGE_MAX_SIZE, err) < 0)
+    if (inside_load(path, &content, ORIGINAL_MAX_SIZE, err) < 0)
         return inside_advise(err);
     AUTO_BUF Buf text = {0};
     buf_puts(&text, "the image ");

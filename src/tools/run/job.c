@@ -88,7 +88,8 @@ static json_t *output_reply(const JobCall *job, json_t *description, Output *out
                                "lost_bytes", (json_int_t)lost, "result", result);
     size_t room = call_room(job->call);
     json_t *request =
-        json_pack("{sI so so s[o]}", "room", (json_int_t)room, "head", json_raw(&text), "fields",
+        json_pack("{sI sb so so s[o]}", "room", (json_int_t)room, "is_brief",
+                  (job->call->flags & CALL_IS_BRIEF) != 0, "head", json_raw(&text), "fields",
                   fields, "streams", report_stream("output", "new output", output, room));
     return delegate_render(job->toolbox, request, output, err);
 }

@@ -7,6 +7,7 @@
 #include "tools/files/image.h"
 #include "tools/files/inside.h"
 #include "tools/run/clip.h"
+#include "tools/run/redraw.h"
 #include "tools/run/shown.h"
 
 enum {
@@ -70,41 +71,68 @@ static json_t *list_files(Buf *text, const json_t *files, bool is_incomplete)
 
 /* Output */
 
-static Buf text_of(const json_t *stream)
+typedef struct {
+    const json_t *sent;
+    size_t index;
+    Buf forms[2]; /* by Form; they borrow */
+    Buf redrawn;
+    json_t *path; /* where it was saved, or null if that failed; NULL until it is tried */
+    Error problem;
+} Stream;
+
+typedef enum {
+    FORM_EXACT,
+    FORM_SEEN, /* as on a terminal */
+} Form;
+
+static void stream_open(Stream *stream, const json_t *streams, size_t index)
 {
-    return json_view(json_object_get(stream, "text"));
+    *stream = (Stream){json_array_get(streams, index), index};
+    Buf exact = json_view(json_object_get(stream->sent, "text"));
+    bool is_redrawn = redraw_is_needed(&exact);
+    if (is_redrawn)
+        redraw_add(&stream->redrawn, exact.data, exact.size);
+    stream->forms[FORM_EXACT] = exact;
+    stream->forms[FORM_SEEN] = is_redrawn ? stream->redrawn : exact;
 }
 
-/* Has the whole stream saved, and keeps head and tail around a line that says where. */
-static json_t *clip(Buf *out, const json_t *streams, size_t index, size_t room)
+static void add_whereabouts(Buf *out, Stream *stream)
 {
-    const json_t *stream = json_array_get(streams, index);
-    Buf text = text_of(stream);
-    size_t head = characters_size(text.data, text.size, room / 2);
-    size_t tail = text.size - tail_start(text.data, text.size, room - room / 2);
-    uint64_t total = (uint64_t)json_get_integer(stream, "total");
-    Error err;
-    AUTO_JSON json_t *path =
-        channel_ask(&host_channel, ASK_SAVE_OUTPUT, json_integer((json_int_t)index), NULL, &err);
-
-    buf_add(out, text.data, head);
-    buf_printf(out, "\n[... %" PRIu64 " bytes left out; ", total - MIN(total, head + tail));
+    if (!stream->path)
+        stream->path = channel_ask(&host_channel, ASK_SAVE_OUTPUT,
+                                   json_integer((json_int_t)stream->index), NULL, &stream->problem)
+                           ?: json_null();
+    const char *path = json_string_value(stream->path);
     if (!path)
-        buf_printf(out, "they could not be saved: %s", err.message);
-    else if (json_get_flag(stream, "truncated"))
-        buf_printf(out, "more of the start and end is in %s", json_string_value(path));
+        buf_printf(out, "they could not be saved: %s", stream->problem.message);
+    else if (json_get_flag(stream->sent, "truncated"))
+        buf_printf(out, "more of the start and end is in %s", path);
     else
-        buf_printf(out, "the whole output is in %s", json_string_value(path));
-    buf_puts(out, " ...]\n");
-    buf_add(out, text.data + text.size - tail, tail);
-    return json_text(json_string_value(path));
+        buf_printf(out, "the whole output is in %s", path);
 }
 
-/* Each stream has half of the room, and whatever the other leaves unused. */
-static size_t room_for(const json_t *streams, size_t index, size_t room)
+/*
+ * Each stream has half of the room, and whatever the other leaves unused. Of one that is longer, it
+ * adds head and tail around a line that says where all of it is saved, and returns true.
+ */
+static bool clip(Buf *out, Stream *stream, const Stream *other, Form form, size_t room)
 {
-    Buf other = text_of(json_array_get(streams, 1 - index));
-    return room - MIN(count_characters(other.data, other.size, room), room / 2);
+    const Buf *text = &stream->forms[form];
+    room -= MIN(count_characters(other->forms[form].data, other->forms[form].size, room), room / 2);
+    if (count_characters(text->data, text->size, room) <= room) {
+        buf_add(out, buf_text(text), text->size);
+        return false;
+    }
+    size_t head = characters_size(text->data, text->size, room / 2);
+    size_t tail = text->size - tail_start(text->data, text->size, room - room / 2);
+    uint64_t total = (uint64_t)json_get_integer(stream->sent, "total");
+    total = total - MIN(total, stream->forms[FORM_EXACT].size) + text->size;
+    buf_add(out, text->data, head);
+    buf_printf(out, "\n[... %" PRIu64 " bytes left out; ", total - MIN(total, head + tail));
+    add_whereabouts(out, stream);
+    buf_puts(out, " ...]\n");
+    buf_add(out, text->data + text->size - tail, tail);
+    return true;
 }
 
 /* What a Result has beside a stream's text. A job's log has neither field. */
@@ -123,26 +151,40 @@ static void add_result_fields(json_t *fields, const char *key, const Buf *shown,
     json_object_set_new(fields, arena_printf(&arena, "%s_base64", key), json_raw(&encoded));
 }
 
-static void add_stream(Buf *text, json_t *fields, const json_t *streams, size_t index,
-                       size_t all_room)
+static void add_stream(Buf *text, const json_t *request, Stream *stream, const Stream *other)
 {
     AUTO_ARENA Arena arena = {0};
-    AUTO_BUF Buf clipped = {0};
-    const json_t *stream = json_array_get(streams, index);
-    const char *key = json_get_text(stream, "key");
-    Buf whole = text_of(stream);
-    size_t room = room_for(streams, index, all_room);
-    bool is_cut = count_characters(whole.data, whole.size, room) > room;
-    json_t *path = is_cut ? clip(&clipped, streams, index, room) : json_null();
-    const Buf *shown = is_cut ? &clipped : &whole;
-    json_object_set_new(fields, key, json_text_sized(buf_text(shown), shown->size));
-    json_object_set_new(fields, arena_printf(&arena, "%s_file", key), path);
-    add_result_fields(fields, key, shown, is_cut);
-    if (shown->size == 0)
+    AUTO_BUF Buf seen = {0};
+    AUTO_BUF Buf field = {0};
+    size_t room = (size_t)json_get_integer(request, "room");
+    clip(&seen, stream, other, FORM_SEEN, room);
+    Form form = json_get_flag(request, "is_brief") ? FORM_SEEN : FORM_EXACT;
+    bool is_cut = clip(&field, stream, other, form, room);
+
+    json_t *fields = json_object_get(request, "fields");
+    const char *key = json_get_text(stream->sent, "key");
+    json_object_set_new(fields, key, json_text_sized(buf_text(&field), field.size));
+    json_object_set(fields, arena_printf(&arena, "%s_file", key), stream->path ?: json_null());
+    add_result_fields(fields, key, &field, is_cut);
+    if (seen.size == 0)
         return;
     buf_printf(text, "%s--- %s ---\n", text->size && text->data[text->size - 1] != '\n' ? "\n" : "",
-               json_get_text(stream, "heading"));
-    buf_add(text, shown->data, shown->size);
+               json_get_text(stream->sent, "heading"));
+    buf_add(text, seen.data, seen.size);
+}
+
+static void add_streams(Buf *text, const json_t *request)
+{
+    Stream streams[2];
+    for (size_t i = 0; i < COUNT(streams); i++)
+        stream_open(&streams[i], json_object_get(request, "streams"), i);
+    for (size_t i = 0; i < COUNT(streams) && streams[i].sent; i++)
+        add_stream(text, request, &streams[i], &streams[1 - i]);
+    for (size_t i = 0; i < COUNT(streams); i++) {
+        text->failed |= streams[i].redrawn.failed;
+        buf_free(&streams[i].redrawn);
+        json_decref(streams[i].path);
+    }
 }
 
 /* Images */
@@ -152,19 +194,18 @@ static void attach_files(json_t *reply, const json_t *files, const char *workdir
     for (size_t i = 0, tried = 0; i < json_array_size(files); i++) {
         json_int_t size = json_integer_value(json_array_get(json_array_get(files, i), 1));
         const char *path = path_at(files, i);
-        if (!image_is_named(path) || size > IMAGE_MAX_SIZE || tried++ >= IMAGES_MAX_COUNT)
+        if (!image_is_named(path) || size > ORIGINAL_MAX_SIZE || tried++ >= IMAGES_MAX_COUNT)
             continue;
         AUTO_ARENA Arena arena = {0};
         AUTO_BUF Buf content = {0};
         Error err;
-        if (inside_load(path_join(&arena, workdir, path), &content, IMAGE_MAX_SIZE, &err) == 0)
+        if (inside_load(path_join(&arena, workdir, path), &content, ORIGINAL_MAX_SIZE, &err) == 0)
             best_effort(image_attach(reply, path, &content, &err));
     }
 }
 
 json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNUSED)
 {
-    const json_t *streams = json_object_get(request, "streams");
     const json_t *files = json_object_get(request, "files");
     bool is_incomplete = json_get_flag(request, "incomplete");
     json_t *fields = json_object_get(request, "fields");
@@ -172,8 +213,7 @@ json_t *render_reply(void *context UNUSED, const json_t *request, Error *err UNU
     AUTO_BUF Buf text = {0};
     buf_puts(&text, json_get_text(request, "head"));
     AUTO_JSON json_t *paths = list_files(&text, files, is_incomplete);
-    for (size_t i = 0; i < json_array_size(streams); i++)
-        add_stream(&text, fields, streams, i, (size_t)json_get_integer(request, "room"));
+    add_streams(&text, request);
     if (files) {
         json_object_set(fields, "files", paths);
         json_object_set_new(fields, "files_truncated", json_boolean(is_incomplete));

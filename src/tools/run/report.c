@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "tools/delegate.h"
+#include "tools/run/redraw.h"
 #include "tools/run/settings.h"
 
 void report_warn(Result *result, const char *text)
@@ -83,13 +84,15 @@ json_t *report_stream(const char *key, const char *heading, const Output *output
     const size_t end = 4 * (room + 1);
     const Buf *kept = &output->kept;
     AUTO_BUF Buf ends = {0};
-    if (kept->size > 2 * end) {
+    /* What is left of redrawn lines is known only from all of them. */
+    bool is_cut = kept->size > 2 * end && !redraw_is_needed(kept);
+    if (is_cut) {
         buf_add(&ends, kept->data, end);
         buf_add(&ends, kept->data + kept->size - end, end);
     }
     return json_pack("{ss ss so sI sb}", "key", key, "heading", heading, "text",
-                     json_raw(kept->size > 2 * end ? &ends : kept), "total",
-                     (json_int_t)output->total, "truncated", output->truncated);
+                     json_raw(is_cut ? &ends : kept), "total", (json_int_t)output->total,
+                     "truncated", output->truncated);
 }
 
 /* With an empty text for each stream, which hutch-tools fills in. */

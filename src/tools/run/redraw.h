@@ -1,0 +1,16 @@
+/* Output as a terminal would leave it: a redrawn line in its last state, and no escape sequences.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+/* Whether it has a byte that redraw_add acts on. */
+static inline bool redraw_is_needed(const Buf *output)
+{
+    const char *data = buf_text(output);
+    return memchr(data, '\r', output->size) || memchr(data, '\033', output->size) ||
+           memchr(data, '\b', output->size);
+}
+
+/* Takes time in proportion to the size, and adds at most about twice as much. */
+void redraw_add(Buf *out, const char *data, size_t size);

@@ -1,0 +1,88 @@
+# What a persistent call of the shell tool evaluates before its command, in bash 3.2 or later.
+#
+# Each call has a new bash, which loads a file of declarations and writes it anew as it ends. So a
+# call has its own limits and streams, and no time-out, `exit` or `set -e` can lose the state.
+# shell_state.c passes the HUTCH_ variables.
+
+__hutch_line=$HUTCH_LINE __hutch_file=$HUTCH_STATE __hutch_saves=$HUTCH_SAVES
+__hutch_cwd=$HUTCH_CWD __hutch_env=$HUTCH_ENV __hutch_env_names=$HUTCH_ENV_NAMES
+unset HUTCH_PRELUDE HUTCH_LINE HUTCH_STATE HUTCH_SAVES HUTCH_CWD HUTCH_ENV HUTCH_ENV_NAMES
+
+# Not with compgen, which would need a fork.
+printf -v __hutch_all '"${!%s@}" ' {A..Z} {a..z} _
+__hutch_list() {
+    builtin eval "__hutch_names=($__hutch_all)"
+}
+
+__hutch_is_ours() {
+    case $1 in
+    __hutch_* | _ | BASH | BASH_[!EX]* | BASH_EXECUTION_STRING | BASHOPTS | BASHPID | SHELLOPTS) ;;
+    DIRSTACK | EPOCH*TIME | EPOCHSECONDS | FUNCNAME | GROUPS | HISTCMD | LINENO | PIPESTATUS) ;;
+    PWD | RANDOM | SRANDOM | SECONDS) ;;
+    *) return 1 ;;
+    esac
+}
+
+# Only what differs from the start is saved, so that TERM and the like follow each call.
+__hutch_list
+for __hutch_name in "${__hutch_names[@]}"; do
+    __hutch_is_ours "$__hutch_name" || printf -v "__hutch_was_$__hutch_name" %s "${!__hutch_name}"
+done
+
+__hutch_print_variables() {
+    local __hutch_name __hutch_was
+    __hutch_list
+    for __hutch_name in "${__hutch_names[@]}"; do
+        __hutch_was=__hutch_was_$__hutch_name
+        if [[ $__hutch_name == __hutch_was_* ]]; then
+            __hutch_name=${__hutch_name#__hutch_was_}
+            [[ ${!__hutch_name+set} ]] || builtin echo "unset -v $__hutch_name"
+        elif ! __hutch_is_ours "$__hutch_name" && [[ " $__hutch_env_names " != *" $__hutch_name "* ]]; then
+            [[ ${!__hutch_was+set} && ${!__hutch_was} == "${!__hutch_name}" ]] ||
+                builtin declare -p "$__hutch_name"
+        fi
+    done
+}
+
+__hutch_print_state() {
+    builtin shopt -p
+    builtin shopt -u nocasematch
+    [[ $PWD == "$__hutch_call_folder" ]] || __hutch_folder=$PWD
+    builtin printf 'builtin cd -- %q 2>/dev/null || __hutch_gone=%q\n' "$__hutch_folder"{,}
+    builtin umask -p
+    __hutch_print_variables
+    builtin echo "$__hutch_outer"
+    builtin unset -f __hutch_list __hutch_is_ours __hutch_print_variables __hutch_print_state __hutch_save
+    builtin declare -f
+    builtin alias -p
+}
+
+# The rename keeps the old state if this is killed halfway.
+__hutch_save() {
+    builtin set +aeuvxC
+    [[ $__hutch_saves ]] || return 0
+    __hutch_saves=
+    builtin trap '' TERM
+    [[ -d ${__hutch_file%/*} ]] || PATH=$__hutch_was_PATH builtin command mkdir -p "${__hutch_file%/*}"
+    __hutch_print_state >"$__hutch_file.new" &&
+        PATH=$__hutch_was_PATH builtin command mv -f "$__hutch_file.new" "$__hutch_file"
+}
+
+shopt -s expand_aliases
+[[ ! -f $__hutch_file ]] || . "$__hutch_file"
+__hutch_folder=$PWD
+
+# The call's own `env` and `cwd` are not kept.
+if [[ $__hutch_env_names ]]; then
+    __hutch_outer="unset -v $__hutch_env_names; $(builtin eval "builtin declare -p $__hutch_env_names" 2>/dev/null)"
+    builtin eval "$__hutch_env"
+fi
+builtin trap '{ __hutch_save; } 2>/dev/null' EXIT
+if [[ $__hutch_cwd ]]; then
+    builtin cd -- "$__hutch_cwd" || exit
+    __hutch_call_folder=$PWD
+elif [[ $__hutch_gone ]]; then
+    builtin echo "The command has not run, because the shell's folder is gone: $__hutch_gone" >&2
+    builtin echo "The shell is now in $PWD" >&2
+    exit 1
+fi

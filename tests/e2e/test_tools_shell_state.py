@@ -1,0 +1,63 @@
+"""The shell tool's `persistent`, `cwd`, `env` and `terminal`."""
+
+import functools
+
+import pytest
+
+from support.agent import Agent, printed, timed_out
+
+pytestmark = pytest.mark.as_user
+
+
+def test_a_persistent_shell_keeps_its_folder_variables_and_functions(desk):
+    desk.write("a b/c/file", "")
+    agent = Agent(desk, "--env", "GIVEN=1")
+    shell = functools.partial(agent.shell, persistent=True)
+    setup = r"""
+        cd 'a b'; export A=$'1\n"'; plain=2; list=(x 'y z'); declare -A map=([k]=v); unset GIVEN
+        shopt -s extglob; umask 027; alias hello='echo hi'; f() { echo "f $1"; }; export -f f
+    """
+    assert printed(shell(setup)) == ""
+    check = r"""
+        echo "${PWD##*/}|$plain|${list[1]}|${map[k]}|${GIVEN-unset}|$(umask)|$(echo @(c|d))"
+        hello; bash -c 'f "$A$plain"'; env | grep -i hutch_[lsce]; :
+    """
+    for _ in range(2):
+        assert printed(shell(check)) == 'a b|2|y z|v|unset|0027|c\nhi\nf 1\n"'
+    assert printed(agent.shell('echo "$PWD $A$GIVEN"')) == f"{desk.project} 1"
+
+    ends = ["exit 3", "set -e; false", "set -u; $none", "trap 'echo bye' EXIT", "PATH=/none; ls"]
+    for number, end in enumerate(ends):
+        shell(f"n={number}; {end}")
+        assert printed(shell("echo $n; PATH=/usr/bin:/bin")) == str(number)
+    assert shell("\nnone")["stderr"] == "bash: line 2: none: command not found\n"
+    assert shell("set -x; (exit 4)")["exit_code"] == 4
+
+    timed_out(shell, "cd /; n=late; echo started; sleep 600")
+    assert printed(shell("echo $n $PWD")) == "late /"
+
+    shell("echo $n; n=job", background=True)
+    assert agent.call("job", id=1, action="wait")["output"] == "late\n"
+    assert printed(shell("echo $n; mkdir /tmp/gone; cd /tmp/gone; rmdir /tmp/gone")) == "late"
+    result = shell("touch made")
+    assert "has not run" in result["stderr"] and result["files"] == []
+    assert printed(shell("pwd")) == str(desk.project)
+
+
+def test_cwd_and_env_hold_for_one_call(desk):
+    desk.write("sub/lib.py", "NAME = 'lib'")
+    agent = Agent(desk, "--env", "A=old")
+    settings = {"cwd": "sub", "env": {"A": "it's $(new)", "B": "\n"}}
+    code = "import os; print(os.getcwd(), os.environ['A'], 'B' in os.environ)"
+    line = 'echo "$PWD" "$A" $(printenv B >/dev/null && echo True || echo False)'
+    for run, source in [(agent.shell, line), (agent.python, code)]:
+        for persistent in (False, True):
+            result = run(source, persistent=persistent, **settings)
+            assert printed(result) == f"{desk.project}/sub it's $(new) True"
+            assert printed(run(source, persistent=persistent)) == f"{desk.project} old False"
+    assert printed(agent.python("import lib; print(lib.NAME)", env={"PYTHONPATH": "sub"})) == "lib"
+
+    for cwd in ("none", "sub/lib.py"):
+        assert f"{cwd} as cwd" in agent.error("shell", command=":", cwd=cwd)["message"]
+    for env in ({"A=B": ""}, {"A;id": ""}, {"A": 1}, {"A": "\0"}, ["A"]):
+        assert agent.error("shell", command=":", env=env)["code"] == "bad_argument"
