@@ -38,11 +38,11 @@ static int check_cache(const char *path, const char *workdir, Error *err)
     }
     if (workdir && overlap(real, real_path(&arena, workdir)))
         fail(err, "policy", "--cache-dir %s overlaps the workdir %s", path, workdir);
-    else if (overlap(real, real_path(&arena, "/tmp")))
-        fail(err, "policy", "--cache-dir %s overlaps /tmp", path);
+    else if (path_within(real_path(&arena, "/tmp"), real))
+        fail(err, "policy", "--cache-dir %s is all of /tmp, which other programs use", path);
     else
         return 0;
-    return with_fix(err, "choose a folder that is neither within it nor above it");
+    return with_fix(err, "choose a folder of its own");
 }
 
 /* `rm` and `reset` delete what is in the state folder, and must never delete the user's own. */

@@ -365,7 +365,7 @@ def test_a_cache_that_is_a_link_or_overlaps_is_refused(desk):
         (f"{desk.root}/link/", "symlink"),
         ("cache", "overlaps the workdir"),
         (desk.home, "overlaps the workdir"),
-        (f"/tmp/{desk.secret}", "overlaps /tmp"),
+        ("/tmp", "all of /tmp"),
     ]:
         assert cause in desk.hutch("create", "w", "--workdir", ".", "--cache-dir", cache).refused()
     assert os.listdir(desk.project) == []

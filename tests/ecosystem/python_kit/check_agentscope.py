@@ -7,14 +7,20 @@ import random
 import socket
 import subprocess
 import sys
+import tempfile
+import zipfile
+from pathlib import Path
 
 import pytest
+from agentscope.app.workspace_manager import IsolationPolicy
 from agentscope.mcp import HttpMCPConfig, MCPClient, StdioMCPConfig
 from agentscope.message import UserMsg
 from agentscope.tool import Edit
+from agentscope.workspace import BubblewrapWorkspace
 
 import hutch
 from hutch.adapters.agentscope import HutchWorkspace
+from hutch.adapters.agentscope_app import HutchWorkspaceManager
 
 SERVER = """
 import os, socket
@@ -65,6 +71,130 @@ async def test_the_six_tools(tmp_path):
         assert "timed out" in await use(tools["Bash"], command="sleep 20", timeout=200)
         assert "/workspace" in await workspace.get_instructions()
     assert (tmp_path / "src/a.py").read_text() == "colour = 'blue'\n"
+
+
+async def sh(workspace, script):
+    result = await workspace.get_backend().exec_shell(["sh", "-ec", script])
+    assert result.ok(), result.stderr
+    return result.stdout.decode().strip()
+
+
+@pytest.mark.parametrize("kind", [BubblewrapWorkspace, HutchWorkspace])
+def test_both_classes_refuse_the_same_arguments(kind):
+    blank = [{name: text} for name in ("host_workdir", "host_cache_dir") for text in ("", " ")]
+    for bad in blank + [{"gateway_port": port} for port in (0, 65536, True, "80", 1.0)]:
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            kind(**bad)
+
+
+@pytest.mark.parametrize("workdir", [None, "work"])
+def test_it_has_the_real_class_s_attributes(workdir):
+    given = {"workspace_id": "w", "host_workdir": workdir, "gateway_port": 8000, "share_net": True}
+    given |= {"env": {"A": "b"}, "extra_pip": ["six"], "instructions": "in {workdir}"}
+    real, ours = BubblewrapWorkspace(**given), HutchWorkspace(**given)
+    for name in (name for name in dir(real) if not name.startswith("_")):
+        value = getattr(real, name)
+        assert callable(getattr(ours, name)) if callable(value) else getattr(ours, name) == value
+
+
+def real_backend(tmp_path):
+    """Its workspace would download uv and rg, so only the backend is made."""
+    from agentscope.workspace._bubblewrap import BubblewrapBackend
+
+    return BubblewrapBackend(
+        host_workdir=str(tmp_path / "work"), host_tmpdir=str(tmp_path / "tmp"), share_net=False
+    )
+
+
+async def test_both_backends_refuse_the_same_writes_and_a_replaced_workdir(tmp_path):
+    work = tmp_path / "work"
+    async with HutchWorkspace(host_workdir=str(work)) as workspace:
+        backends = [real_backend(tmp_path), workspace.get_backend()]
+        (work / "link").symlink_to("/usr/new")
+        for backend in backends:
+            await backend.write_file("/workspace/sub/fine", b"x")
+            for path in ("/usr/new", "/etc/passwd", "/new/file", "/workspace/link"):
+                with pytest.raises(PermissionError):
+                    await backend.write_file(path, b"x")
+            assert (await backend.exec_shell([])).exit_code == 127
+            assert (await backend.exec_shell(["sh", "-c", "echo $HOME"])).stdout == b"/workspace\n"
+        write = (await tools_of(workspace))["Write"]
+        with pytest.raises(PermissionError):
+            await use(write, file_path="/usr/new", content="x")
+
+        work.rename(tmp_path / "old"), work.mkdir()
+        for backend in backends:
+            with pytest.raises(RuntimeError, match=r"host_workdir.* replaced"):
+                await backend.exec_shell(["touch", "lost"])
+            with pytest.raises(RuntimeError, match=r"host_workdir.* replaced"):
+                await backend.write_file("/workspace/lost", b"x")
+        with pytest.raises(RuntimeError, match="replaced"):
+            await use(write, file_path="/workspace/lost", content="x")
+    assert not (tmp_path / "old/lost").exists()
+    async with workspace:
+        await sh(workspace, "touch found")
+    assert (work / "found").exists()
+
+
+async def test_the_home_and_the_cache_last_as_long_as_the_workdir(tmp_path):
+    keep = 'for file in ~/.note "$UV_CACHE_DIR.note"; do echo x >> $file; wc -l < $file; done'
+    with tempfile.TemporaryDirectory(dir="/tmp") as cache:
+        lasting = {"host_workdir": str(tmp_path / "a")}
+        shared = {"host_workdir": str(tmp_path / "b"), "host_cache_dir": cache}
+        for options, lines in (lasting, "2\n2"), (shared, "2\n2"), ({}, "1\n1"):
+            for _ in range(2):
+                async with HutchWorkspace(**options) as workspace:
+                    counted = await sh(workspace, keep)
+                    assert (Path(workspace.host_workdir) / ".note").exists()
+            assert counted == lines
+        assert os.listdir(cache) == ["uv.note"]
+    assert workspace.host_workdir == ""
+    [kept] = tmp_path.glob("*/*/uv.note")
+    real = BubblewrapWorkspace(**lasting)
+    assert str(kept.parent) == real._resolve_host_cache_dir()
+
+
+async def test_extra_pip_and_uv(tmp_path):
+    with zipfile.ZipFile(tmp_path / "tiny-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tiny.py", "print('imported')")
+        for name, text in {
+            "METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }.items():
+            wheel.writestr(f"tiny-1.dist-info/{name}", text)
+    env = {"PIP_RETRIES": "0", "PIP_INDEX_URL": "http://127.0.0.1:9"}  # the sandbox's own loopback
+    workspace = HutchWorkspace(host_workdir=str(tmp_path), env=env)
+    workspace.extra_pip = ["tiny"]
+    with pytest.raises(hutch.SetupError, match=r"setup_allow_host=.*share_net=True"):
+        await workspace.initialize()
+    workspace.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/workspace"}
+    async with workspace:
+        assert await sh(workspace, "python -m tiny") == "imported"
+    async with HutchWorkspace(host_workdir=str(tmp_path)) as workspace:
+        script = "uvx --version; uv venv -q; uv pip install -q *.whl; .venv/bin/python -m tiny"
+        assert (await sh(workspace, script)).endswith("imported")
+
+
+async def test_the_manager_gives_each_agent_a_lasting_workspace(tmp_path):
+    def manager(**options):
+        return HutchWorkspaceManager(str(tmp_path), env={"WORD": "yes"}, **options)
+
+    async with manager(sandbox={"memory": "1G"}) as first:
+        mine = await first.get_workspace("user", "agent", "one")
+        assert isinstance(mine, HutchWorkspace)
+        assert await first.get_workspace("user", "agent", "two") is mine
+        await sh(mine, "echo $WORD > note")
+        assert "no internet" in (await mine.get_instructions()).lower()
+        await sh(await first.get_workspace("other", "agent", "one"), "test ! -e note")
+    assert not mine.is_alive
+    async with manager(ttl=0, sweep_interval=3600) as second:
+        again = await second.get_workspace("user", "agent", "three")
+        assert await sh(again, "cat note") == "yes"
+        await second._sweep_once()
+        assert not again.is_alive
+    async with manager(isolation=IsolationPolicy.PER_SESSION) as third:
+        await sh(await third.get_workspace("user", "agent", "one"), "test ! -e note")
 
 
 async def test_long_listings_are_whole_or_fail(tmp_path):
