@@ -16,7 +16,10 @@
 extern "C" {
 #endif
 
-/* Reviewing. The workspace may be running. */
+/*
+ * Reviewing. The workspace may be running. A private workdir is compared with the snapshot that was
+ * last taken or restored, or else with an empty folder.
+ */
 
 #define HUTCH_DIFF_DISPLAY 1u /* for a screen: no binary data, control characters spelled out */
 #define HUTCH_DIFF_COLOR 2u   /* the same, in colour */
@@ -31,7 +34,7 @@ char *hutch_diff(hutch_sandbox *sandbox, const char *const *paths, unsigned flag
 char *hutch_diff_stat(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error);
 char *hutch_diff_json(hutch_sandbox *sandbox, const char *const *paths, hutch_error **error);
 
-/* All that follow end the workspace's processes, unless they refuse or have nothing to do. */
+/* The next three end the workspace's processes, unless they refuse or have nothing to do. */
 
 #define HUTCH_APPLY_GIT_CONFIG 1u     /* also held paths, such as git's hooks */
 #define HUTCH_APPLY_FORCE 2u          /* also over what has changed on the host */
@@ -54,18 +57,21 @@ char *hutch_undo(hutch_sandbox *sandbox, unsigned flags, hutch_error **error);
 /* The same for a workspace that may be gone. With NULL, the last apply in the current folder. */
 char *hutch_workspace_undo(const char *name, unsigned flags, hutch_error **error);
 
-/* Snapshots, of a workdir that is copy-on-write or private. */
+/* Snapshots, of a workdir that is copy-on-write or private. Only a restore ends processes. */
 
 /* `flags` is 0 or HUTCH_REPLACE. */
 int hutch_snapshot(hutch_sandbox *sandbox, const char *tag, unsigned flags, hutch_error **error);
 /* Drops what has changed since. The error is "no_snapshot" if there is none with that tag. */
 int hutch_restore(hutch_sandbox *sandbox, const char *tag, hutch_error **error);
 int hutch_snapshot_delete(hutch_sandbox *sandbox, const char *tag, hutch_error **error);
-/* An array of {"tag", "created"}, oldest first. It stops nothing. */
+/* An array of {"tag", "created"}, oldest first. */
 char *hutch_snapshot_list(hutch_sandbox *sandbox, hutch_error **error);
 
 /* Opens a new workspace with the same policy and files. A NULL name makes an unnamed one. */
 hutch_sandbox *hutch_fork(hutch_sandbox *sandbox, const char *name, hutch_error **error);
+/* The same, with the workdir of a snapshot. A NULL tag stands for the present one. */
+hutch_sandbox *hutch_fork_snapshot(hutch_sandbox *sandbox, const char *tag, const char *name,
+                                   hutch_error **error);
 
 #ifdef __cplusplus
 }

@@ -173,14 +173,16 @@ class AsyncSandbox:
         return result_of_reply(await self.call("python", arguments))
 
     @overload
-    async def fork(self, name: str) -> AsyncWorkspace: ...
+    async def fork(self, name: str, *, snapshot: str | None = None) -> AsyncWorkspace: ...
 
     @overload
-    async def fork(self, name: None = None) -> AsyncSandbox: ...
+    async def fork(self, name: None = None, *, snapshot: str | None = None) -> AsyncSandbox: ...
 
-    async def fork(self, name: str | None = None) -> AsyncSandbox:
+    async def fork(self, name: str | None = None, *, snapshot: str | None = None) -> AsyncSandbox:
         box = await self._opened()
-        return self._around(await in_thread(partial(box.fork, name), Sandbox.close))
+        return self._around(
+            await in_thread(partial(box.fork, name, snapshot=snapshot), Sandbox.close)
+        )
 
     stop = _twin(Sandbox.stop)
     reset = _twin(Sandbox.reset)

@@ -59,7 +59,7 @@ def undo(name: str | None = None, *, force: bool = False) -> Undone:
 
 class Changes(Base):
     def changes(self, paths: Selection = None) -> list[Change]:
-        """What the sandbox has changed in a `cow` workdir."""
+        """What the sandbox has changed in a `cow` workdir, or a private one since its snapshot."""
         listing = take_json(self._call(lib.hutch_diff_json, _select(paths)))
         return [build(Change, one, renamed_from=one["from"]) for one in listing["changes"]]
 
@@ -99,15 +99,15 @@ class Changes(Base):
         self._call_stopping(lib.hutch_discard, _select(paths))
 
     def snapshot(self, tag: str, *, replace: bool = False) -> None:
-        """Remember a workdir that is `cow` or private. Stops the sandbox."""
-        self._call_stopping(lib.hutch_snapshot, encode(tag), REPLACE if replace else 0)
+        """Remember a workdir that is `cow` or private. Everything keeps running."""
+        self._call(lib.hutch_snapshot, encode(tag), REPLACE if replace else 0)
 
     def restore(self, tag: str) -> None:
         """Drop what has changed since the snapshot. Stops the sandbox."""
         self._call_stopping(lib.hutch_restore, encode(tag))
 
     def delete_snapshot(self, tag: str) -> None:
-        self._call_stopping(lib.hutch_snapshot_delete, encode(tag))
+        self._call(lib.hutch_snapshot_delete, encode(tag))
 
     def snapshots(self) -> list[Snapshot]:
         """Oldest first."""

@@ -129,7 +129,7 @@ SIGNATURES = """
 
     diff=T:ppupp diff_stat=T:ppp diff_json=T:ppp apply=T:ppup discard=i:ppp
     undo=T:pup workspace_undo=T:sup
-    snapshot=i:psup restore=i:psp snapshot_delete=i:psp snapshot_list=T:pp fork=B:psp
+    snapshot=i:psup restore=i:psp snapshot_delete=i:psp snapshot_list=T:pp fork_snapshot=B:pssp
 
     runner_new=J:pp run_code=T:pspp cancel_new=X:p cancel_set=v:p
 """

@@ -85,17 +85,18 @@ class Sandbox(Commands, Files, Agent, Changes):
         self.close()
 
     @overload
-    def fork(self, name: str) -> Workspace: ...
+    def fork(self, name: str, *, snapshot: str | None = None) -> Workspace: ...
 
     @overload
-    def fork(self, name: None = None) -> Sandbox: ...
+    def fork(self, name: None = None, *, snapshot: str | None = None) -> Sandbox: ...
 
-    def fork(self, name: str | None = None) -> Sandbox:
+    def fork(self, name: str | None = None, *, snapshot: str | None = None) -> Sandbox:
         """
-        A new sandbox with the same policy and files, which is a Workspace if it has a name. This
-        one stops, and the next command starts either.
+        A new sandbox with the same policy and files, which is a Workspace if it has a name. Its
+        workdir is that of `snapshot`, if one is given. This one keeps running.
         """
-        pointer = self._call_stopping(lib.hutch_fork, None if name is None else encode(name))
+        words = [None if word is None else encode(word) for word in (snapshot, name)]
+        pointer = self._call(lib.hutch_fork_snapshot, *words)
         twin = object.__new__(Sandbox if name is None else Workspace)
         twin._attach(pointer, self._on_progress)
         return twin

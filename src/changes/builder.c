@@ -9,6 +9,8 @@ void builder_free(Builder *builder)
 {
     arena_free(&builder->arena);
     vec_free(&builder->folders);
+    vec_free(&builder->earlier_index);
+    vec_free(&builder->index);
     json_decref(builder->places);
     json_decref(builder->reused);
 }
@@ -30,13 +32,20 @@ static int set_attributes(int holder, const char *place, const Facts *facts)
     return S_ISLNK(facts->mode) ? 0 : fchmodat(holder, place, mode, 0);
 }
 
-static int add_folder(Builder *builder, const char *place, const Entry *entry)
+static bool builds_layer(const Builder *builder)
 {
-    BuiltFolder folder = {arena_copy(&builder->arena, place), entry->facts};
+    return !builder->copies || builder->keeps_whiteouts;
+}
+
+static int add_folder(Builder *builder, const char *path, const char *place, const Entry *entry)
+{
+    BuiltFolder folder = {arena_copy(&builder->arena, place), entry->facts, entry->layer};
+    if (entry->parts)
+        folder.source = arena_copy(&builder->arena, path);
     errno = ENOMEM;
     if (!vec_push(&builder->folders, folder) || mkdirat(builder->holder, place, 0700) < 0)
         return -1;
-    if (!entry->opaque || builder->copies)
+    if (!entry->opaque || !builds_layer(builder))
         return 0;
     return mark_folder(builder->holder, place, OPAQUE_ATTRIBUTE, "y");
 }
@@ -74,37 +83,72 @@ static int remember(json_t **files, const Facts *facts, const char *place)
 }
 
 /* Links to each earlier file only once, or two equal files could end up sharing an inode. */
-static bool link_to_earlier(Builder *builder, const char *path, const char *place,
-                            const Facts *facts, int file)
+static bool find_earlier(const Builder *builder, const char *path, const Facts *facts,
+                         Facts *before)
 {
-    Facts before;
-    if (!builder->earlier || layer_facts(builder->earlier, 0, path, &before) < 0 ||
-        before.mode != facts->mode || before.modified != facts->modified ||
-        json_object_get(builder->reused, file_key(&before).text))
-        return false;
-    AUTO_CLOSE int earlier = layer_open(builder->earlier, 0, path, facts->mode);
-    return earlier >= 0 && content_equal(file, earlier, facts->mode) == 1 &&
-           remember(&builder->reused, &before, "") == 0 &&
+    return builder->earlier && layer_facts(builder->earlier, 0, path, before) == 0 &&
+           before->mode == facts->mode && before->modified == facts->modified &&
+           before->uid == facts->uid && before->gid == facts->gid &&
+           !json_object_get(builder->reused, file_key(before).text);
+}
+
+static bool equals_earlier(const Builder *builder, const char *path, int file, mode_t type)
+{
+    AUTO_CLOSE int earlier = layer_open(builder->earlier, 0, path, type);
+    return earlier >= 0 && content_equal(file, earlier, type) == 1 &&
+           entry_has_same_attributes(file, earlier);
+}
+
+static bool link_to_earlier(Builder *builder, const char *path, const char *place,
+                            const Facts *before)
+{
+    return remember(&builder->reused, before, "") == 0 &&
            layer_link(builder->earlier, 0, path, builder->holder, place) == 0;
+}
+
+/* Fills in `made`. */
+static int copy_content(const Builder *builder, int file, const char *place, const Facts *facts,
+                        Facts *made)
+{
+    AUTO_CLOSE int copy = content_copy(file, facts->mode, builder->holder, place);
+    if (copy < 0)
+        return -1;
+    entry_copy_attributes(file, copy);
+    return facts_at(copy, "", made) < 0 ? -1 : set_attributes(builder->holder, place, facts);
+}
+
+static int add_to_index(Builder *builder, const Facts *copy, const Facts *original)
+{
+    vec_push(&builder->index, (CopiedFile){copy->inode, original->inode, original->changed});
+    return 0;
 }
 
 static int add_content(Builder *builder, const char *path, const char *place, const Entry *entry)
 {
     const Facts *facts = &entry->facts;
+    Facts copy;
+    bool has_earlier = find_earlier(builder, path, facts, &copy);
+    if (has_earlier && copy_index_has(&builder->earlier_index, &copy, facts) &&
+        link_to_earlier(builder, path, place, &copy))
+        return add_to_index(builder, &copy, facts);
+
     AUTO_CLOSE int file = layer_open(builder->from, entry->layer, path, facts->mode);
     if (file < 0)
         return -1;
-    if (link_to_earlier(builder, path, place, facts, file))
-        return 0;
-    AUTO_CLOSE int copy = content_copy(file, facts->mode, builder->holder, place);
-    return copy < 0 ? -1 : set_attributes(builder->holder, place, facts);
+    bool is_indexed = builder->makes_index && ctime_can_be_trusted(file, facts);
+    bool is_linked = has_earlier && equals_earlier(builder, path, file, facts->mode) &&
+                     link_to_earlier(builder, path, place, &copy);
+    if (!is_linked && copy_content(builder, file, place, facts, &copy) < 0)
+        return -1;
+    return is_indexed ? add_to_index(builder, &copy, facts) : 0;
 }
 
 static int add_copy(Builder *builder, const char *path, const char *place, const Entry *entry)
 {
     const Facts *facts = &entry->facts;
-    if (S_ISFIFO(facts->mode))
-        return mkfifoat(builder->holder, place, 0600) < 0
+    /* A socket's copy is of no use, but in a layer it hides the file that it has replaced. */
+    if (S_ISFIFO(facts->mode) || (S_ISSOCK(facts->mode) && builds_layer(builder)))
+        return mknodat(builder->holder, place, (facts->mode & S_IFMT) | 0600, 0) < 0
                    ? -1
                    : set_attributes(builder->holder, place, facts);
     if (!S_ISREG(facts->mode) && !S_ISLNK(facts->mode))
@@ -123,11 +167,11 @@ static int add_at(Builder *builder, const char *path, const Entry *entry, Arena 
 {
     const char *place = relative_join(arena, builder->name, path);
     if (S_ISDIR(entry->facts.mode))
-        return add_folder(builder, place, entry);
+        return add_folder(builder, path, place, entry);
+    if (!entry->facts.mode && builds_layer(builder))
+        return add_whiteout(builder, place, arena);
     if (builder->copies)
         return add_copy(builder, path, place, entry);
-    if (!entry->facts.mode)
-        return add_whiteout(builder, place, arena);
     if (layer_link(builder->from, entry->layer, path, builder->holder, place) == 0)
         return 0;
     return errno == EMLINK || errno == EXDEV ? add_copy(builder, path, place, entry) : -1;
@@ -155,12 +199,22 @@ const char *builder_next_parent(Builder *builder, const char *path)
     return NULL;
 }
 
+/* Only once it is filled, since its entries would inherit a default ACL. */
+static void copy_folder_attributes(const Builder *builder, const BuiltFolder *folder)
+{
+    AUTO_CLOSE int from = layer_open(builder->from, folder->layer, folder->source, S_IFDIR);
+    AUTO_CLOSE int to = open_beneath(builder->holder, folder->path, O_RDONLY | O_DIRECTORY);
+    entry_copy_attributes(from, to);
+}
+
 int builder_finish(Builder *builder, Error *err)
 {
     if (builder->arena.failed)
         return fail_memory(err);
     for (size_t i = builder->folders.count; i-- > 0;) {
         const BuiltFolder *folder = &builder->folders.items[i];
+        if (folder->source)
+            copy_folder_attributes(builder, folder);
         if (set_attributes(builder->holder, folder->path, &folder->facts) < 0)
             return fail_errno(err, "store %s", folder->path);
     }

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "base/json.h"
+#include "changes/copy_index.h"
 #include "changes/layers.h"
 
 typedef struct {
     const char *path;
     Facts facts;
+    int layer;
+    const char *source; /* its path in `from`, if its extended attributes are to be copied */
 } BuiltFolder;
 
-/* Fill in the first four fields. Nobody else may see the new tree until it is finished. */
+/* Fill in the fields before `arena`. Nobody else may see the new tree until it is finished. */
 typedef struct {
     const Layers *from;
     int holder; /* the new tree is a folder in this one */
@@ -17,9 +20,13 @@ typedef struct {
     /* Copy the files. Otherwise they are hard links, and neither tree may be written again. */
     bool copies;
 
-    /* For copies: a tree that never changes, to link to where a file is the same. May be NULL. */
-    const Layers *earlier;
+    /* The rest is for copies, which are made from a single tree. */
+    const Layers *earlier;   /* a tree to link to where a file is the same; may be NULL */
+    CopyIndex earlier_index; /* may be empty */
+    bool keeps_whiteouts;    /* and opaque folders: the copy is an overlay's layer */
+    bool makes_index;
 
+    CopyIndex index;
     Arena arena;
     VEC(BuiltFolder) folders;
     const char *last; /* every folder at or above this path has been added */

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "changes/history.h"
 #include "changes/hold.h"
+#include "changes/snapshot_files.h"
 
 /* A folder that the scan has reached. */
 typedef struct {
@@ -32,6 +33,8 @@ static int fail_reading_host(const Changes *changes, const char *path, Error *er
     if (errno == EXDEV)
         return fail(err, "overlay", "something is now mounted on %s/%s", changes->stack.source,
                     path);
+    if (changes->is_private)
+        return fail_errno(err, "read ./%s in the snapshot", path);
     return fail_errno(err, "read %s/%s", changes->stack.source, path);
 }
 
@@ -73,6 +76,8 @@ bool change_has_new_content(const Changes *changes, const Change *change)
 {
     if (change->before.size != change->after.size)
         return true;
+    if (copy_index_has(&changes->index, &change->before, &change->after))
+        return false;
     AUTO_CLOSE int before = change_open_before(changes, change);
     /* An unreadable file is compared by mtime, which apply has copied from the sandbox's. */
     if (before < 0)
@@ -94,7 +99,7 @@ static bool folder_differs(const Changes *changes, Change *change)
     mode_t wanted = permissions(change->after.mode);
     if (wanted == permissions(change->before.mode))
         return false;
-    if (original.flags & ORIGINAL_APPLYING)
+    if (original.flags & ORIGINAL_APPLYING || changes->is_private)
         return true;
     if (!S_ISDIR(original.mode) || wanted == permissions(original.mode))
         return false;
@@ -128,7 +133,8 @@ static bool differs(const Changes *changes, Change *change)
         (!after || !change_has_new_content(changes, change)))
         return false;
     Original original = baseline_original(&changes->baseline, change->path);
-    change->conflict = original_conflict(&original, changes->host, &change->before);
+    if (!changes->is_private)
+        change->conflict = original_conflict(&original, changes->host, &change->before);
     /* An empty folder that the host had there was only the mount point for a held path. */
     if (changes->stack.only_held && !before && S_ISDIR(after))
         change->conflict = CONFLICT_NONE;
@@ -164,7 +170,7 @@ static Place scan_pair(Changes *changes, const Place *place, const Pair *pair)
     bool is_change =
         change.after.mode && change.after.mode != mode ? false : differs(changes, &change);
     bool held = place->held || (is_change && runs_code && is_worth_holding(&change, listed));
-    change.held = held && !changes->stack.only_held ? HELD_CODE : 0;
+    change.held = held && !changes->stack.only_held && !changes->is_private ? HELD_CODE : 0;
     if (is_change)
         list_change(changes, &change);
     else if (S_ISREG(mode) && !place->opaque)
@@ -247,6 +253,37 @@ int changes_scan_plainly(Changes *changes, int store, Error *err)
     return scan_part(changes->git, take_fd(&git), true, err);
 }
 
+static int open_snapshot(Changes *changes, const char *tag, Error *err)
+{
+    Stack *stack = &changes->stack;
+    if (stack_open(stack, changes->store, false, err) < 0 ||
+        (tag && snapshot_read(stack, tag, err) < 0))
+        return -1;
+    if (stack->source || stack->count != 1)
+        return tag ? fail(err, "usage", "the snapshot %s is not of a private workdir", tag) : 0;
+    AUTO_CLOSE int holder = stack_holder(stack, 0, err);
+    if (holder < 0)
+        return -1;
+    copy_index_load(&changes->index, holder);
+    changes->host = open_beneath(holder, LAYER_FILES, O_PATH | O_DIRECTORY);
+    return changes->host < 0 ? fail_errno(err, "open the snapshot") : 0;
+}
+
+int changes_scan_private(Changes *changes, int store, const char *name, const char *path,
+                         const char *tag, Error *err)
+{
+    changes->store = store;
+    changes->is_private = true;
+    if (open_snapshot(changes, tag, err) < 0)
+        return -1;
+    changes->stack.source = arena_copy(&changes->arena, path);
+    changes->layers = (Layers){{fcntl(store, F_DUPFD_CLOEXEC, 0)}, 1, name};
+    if (changes->layers.holders[0] < 0)
+        return fail_errno(err, "open the workdir");
+    return scan_folder(changes, &(Place){"", 1, .on_host = changes->host >= 0, .opaque = true},
+                       err);
+}
+
 /* A folder cannot go while something that is held back stays in it. */
 static void hold_parents(Changes *changes)
 {
@@ -287,6 +324,7 @@ void changes_free(Changes *changes)
     layers_close(&changes->layers);
     baseline_free(&changes->baseline);
     close_fd(&changes->host);
+    vec_free(&changes->index);
     vec_free(&changes->list);
     vec_free(&changes->special);
     vec_free(&changes->touched);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "changes/baseline.h"
+#include "changes/copy_index.h"
 #include "changes/stack.h"
 
 /* Why `apply` leaves a change out unless it is told otherwise. */
@@ -34,6 +35,9 @@ typedef struct Changes {
     Layers layers;
     Baseline baseline;
     int host; /* -1 if there are no layers */
+    /* A private workdir is the one layer, and `host` is its snapshot, or -1 for an empty folder. */
+    bool is_private;
+    CopyIndex index; /* that snapshot's */
 
     /* In path_compare's order. All in an added or a deleted folder is listed too. */
     VEC(Change) list;
@@ -56,6 +60,13 @@ int changes_open(Changes *changes, int store, bool in_git, Error *err);
 int changes_scan(Changes *changes, int store, Error *err);
 /* The same, but nothing is held back and no deletion is left out: for an undo. */
 int changes_scan_plainly(Changes *changes, int store, Error *err);
+/*
+ * For the private workdir `name` in `store`: what has changed since the snapshot `tag`. For NULL
+ * that is the one last taken or restored, and without any, all in the workdir is new. `path` is the
+ * workdir's on the host. These changes can only be reported.
+ */
+int changes_scan_private(Changes *changes, int store, const char *name, const char *path,
+                         const char *tag, Error *err);
 /* Leaves it as CHANGES_INIT does. */
 void changes_free(Changes *changes);
 

@@ -75,7 +75,7 @@ static int choose_beneath(Changes *changes, const char *workdir, const char *giv
 int changes_choose(Changes *changes, const char *workdir, const Strings *paths, bool strict,
                    Error *err)
 {
-    if (paths->count == 0 || (changes->host < 0 && !changes->git))
+    if (paths->count == 0 || (changes->layers.count == 0 && !changes->git))
         return 0;
     each_part (part, changes)
         vec_each (change, &part->list)

@@ -250,19 +250,48 @@ int content_copy(int from, mode_t type, int dir, const char *name)
     return to < 0 || copy_data(from, to) < 0 ? -1 : take_fd(&to);
 }
 
+typedef void AttributeVisitor(void *context, const char *name, const char *value, size_t size);
+
 /* File capabilities and IMA checksums, in security.*, vouch for the old content only. */
-void entry_copy_attributes(int from, int to)
+static void each_attribute(int file, AttributeVisitor *visit, void *context)
 {
-    AUTO_FREE char *names = from < 0 ? NULL : malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
-    ssize_t size = names ? flistxattr(from, names, XATTR_LIST_MAX) : 0;
+    bool has_any = flistxattr(file, NULL, 0) > 0;
+    AUTO_FREE char *names = has_any ? malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX) : NULL;
+    ssize_t size = names ? flistxattr(file, names, XATTR_LIST_MAX) : 0;
     for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
         const char *name = names + at;
         if (starts_with(name, "security.") && !same(name, "security.selinux"))
             continue;
-        ssize_t length = fgetxattr(from, name, names + XATTR_LIST_MAX, XATTR_SIZE_MAX);
+        ssize_t length = fgetxattr(file, name, names + XATTR_LIST_MAX, XATTR_SIZE_MAX);
         if (length >= 0)
-            best_effort(fsetxattr(to, name, names + XATTR_LIST_MAX, (size_t)length, 0));
+            visit(context, name, names + XATTR_LIST_MAX, (size_t)length);
     }
+}
+
+static void set_attribute(void *file, const char *name, const char *value, size_t size)
+{
+    best_effort(fsetxattr(*(int *)file, name, value, size, 0));
+}
+
+void entry_copy_attributes(int from, int to)
+{
+    each_attribute(from, set_attribute, &to);
+}
+
+static void add_attribute(void *all, const char *name, const char *value, size_t size)
+{
+    buf_printf(all, "%zu %s%c", size, name, '\0');
+    buf_add(all, value, size);
+}
+
+bool entry_has_same_attributes(int a, int b)
+{
+    AUTO_BUF Buf first = {0};
+    AUTO_BUF Buf second = {0};
+    each_attribute(a, add_attribute, &first);
+    each_attribute(b, add_attribute, &second);
+    return !first.failed && !second.failed && first.size == second.size &&
+           memcmp(buf_text(&first), buf_text(&second), first.size) == 0;
 }
 
 mode_t mode_for_copy(int copy, const Facts *original)

@@ -76,6 +76,8 @@ int content_copy(int from, mode_t type, int dir, const char *name);
 
 /* Copies extended attributes such as ACLs, as far as it is allowed to. */
 void entry_copy_attributes(int from, int to);
+/* Compares those that entry_copy_attributes would copy. */
+bool entry_has_same_attributes(int a, int b);
 /* The whole mode, but setuid and setgid only if the copy has the original's owner and group. */
 mode_t mode_for_copy(int copy, const Facts *original);
 

@@ -1,81 +1,85 @@
 /*
- * On an overlay, a snapshot seals the writable layer and names the stack. A private folder is an
- * ordinary one, which works with every backend and file system, so its snapshot is a copy: a single
- * layer, whose unchanged files are hard links to those of the copy before.
+ * A snapshot is a list of layers that never change; capture.h makes them. A private workdir is an
+ * ordinary folder, which works with every backend and file system, so its snapshot is a single
+ * layer with a copy of it. Its Stack names the snapshot that was last taken or restored.
  */
 #include "changes/snapshot.h"
 
 #include <stdio.h>
 
 #include "base/tree.h"
-#include "changes/baseline.h"
 #include "changes/builder.h"
+#include "changes/capture.h"
 #include "changes/snapshot_files.h"
+#include "sandbox/pause.h"
 
 #define RESTORING "restoring" /* beside the private folder */
 
-/* Adds a layer to `to` that stands for the newest `count` of `from`. It is in no list yet. */
-static int merge_layers(const Stack *from, size_t count, const Stack *to, StackLayer *merged,
-                        Error *err)
-{
-    AUTO_LAYERS Layers layers = {0};
-    AUTO_CLOSE int holder = stack_new_layer(to, merged, err);
-    if (holder < 0 || stack_layers(from, count, &layers, err) < 0)
-        return -1;
-    merged->level = from->layers[count - 1].level + 1;
-    AUTO_BUILDER Builder builder = {&layers, holder, LAYER_FILES};
-    return builder_build_all(&builder, err) < 0 ? -1
-                                                : baseline_inherit(layers.holders[0], holder, err);
-}
+/* Their layers have snapshots of their own, under the same tags as the workdir's. */
+static const char *const side_stores[] = {GIT_STORE};
 
-/* Eight layers of one level merge into one of the next, so a large old layer is seldom merged. */
-static size_t count_due(const Stack *stack)
-{
-    if (stack->count >= OVERLAY_MAX_LAYERS)
-        return stack->count;
-    size_t count = 1;
-    while (count < stack->count && stack->layers[count].level == stack->layers[0].level)
-        count++;
-    return count >= STACK_MERGE_WIDTH ? count : 0;
-}
+typedef struct {
+    const char *name; /* of its side store; NULL for the workdir's */
+    int store;        /* -1 if there is no such side store */
+    Stack stack;
+} Part;
 
-/* Afterwards the writable layer, if there is one, is empty. */
-static int seal(Stack *stack, Error *err)
+/* It is the workdir's tag that says whether a snapshot exists, so that is written last. */
+typedef struct {
+    Part all[COUNT(side_stores) + 1];
+    size_t count;
+} Parts;
+
+#define each_stored(part, parts)                                                                   \
+    for (Part *part = (parts)->all; part < (parts)->all + (parts)->count; part++)
+
+static void parts_close(Parts *parts)
 {
-    int is_empty = stack->writable ? stack_top_is_empty(stack, err) : 1;
-    if (is_empty != 0)
-        return MIN(is_empty, 0);
-    stack->writable = false;
-    bool has_merged = false;
-    for (size_t count; (count = count_due(stack)); has_merged = true) {
-        StackLayer merged;
-        if (merge_layers(stack, count, stack, &merged, err) < 0)
-            return -1;
-        stack->count -= count;
-        memmove(stack->layers, stack->layers + count, stack->count * sizeof merged);
-        stack_push(stack, merged);
+    each_stored(part, parts)
+    {
+        stack_close(&part->stack);
+        if (part->name)
+            close_fd(&part->store);
     }
-    if (stack_save(stack, false, err) < 0)
-        return -1;
-    return has_merged ? stack_collect(stack, err) : 0;
 }
 
-/* Makes the Stack name a new copy of the private folder. */
-static int copy_private(const Workdir *workdir, Stack *stack, Error *err)
+#define AUTO_PARTS CLEANUP(parts_close)
+
+static Stack *workdir_stack(Parts *parts)
 {
-    AUTO_LAYERS Layers earlier = {0};
-    if (stack->count > 0 && stack_layers(stack, 1, &earlier, err) < 0)
-        return -1;
-    StackLayer layer;
-    AUTO_CLOSE int holder = stack_new_layer(stack, &layer, err);
-    Layers folder = {{workdir->store}, 1, workdir->private};
-    AUTO_BUILDER Builder builder = {&folder, holder, LAYER_FILES, true,
-                                    earlier.count ? &earlier : NULL};
-    if (holder < 0 || builder_build_all(&builder, err) < 0)
-        return -1;
-    stack->count = 0;
-    stack_push(stack, layer);
-    return stack_save(stack, false, err);
+    return &parts->all[parts->count - 1].stack;
+}
+
+/* Opens the side stores that have layers or snapshots, and then the workdir's Stack. */
+static int parts_open(Parts *parts, int store, Error *err)
+{
+    for (size_t i = 0; i < COUNT(side_stores); i++) {
+        Part *part = &parts->all[parts->count++];
+        *part = (Part){side_stores[i], -1, STACK_INIT};
+        if (side_store_open(store, part->name, false, &part->store, err) < 0 ||
+            (part->store >= 0 && stack_open(&part->stack, part->store, false, err) < 0))
+            return -1;
+        if (part->stack.folder < 0) {
+            close_fd(&part->store);
+            parts->count--;
+        }
+    }
+    parts->all[parts->count++] = (Part){NULL, store, STACK_INIT};
+    return stack_open(workdir_stack(parts), store, true, err);
+}
+
+static int parts_collect(Parts *parts, Error *err)
+{
+    each_stored(part, parts) if (stack_collect(&part->stack, err) < 0) return -1;
+    return 0;
+}
+
+/* Removes what a step has left half made, and keeps its error. */
+static int fail_cleanly(Parts *parts)
+{
+    Error ignored;
+    best_effort(parts_collect(parts, &ignored));
+    return -1;
 }
 
 static bool fits(const Stack *stack, const Workdir *workdir)
@@ -84,10 +88,11 @@ static bool fits(const Stack *stack, const Workdir *workdir)
                                             : stack->source == workdir->source;
 }
 
-static int open_stack(const Workdir *workdir, Stack *stack, Error *err)
+static int open_present(Parts *parts, const Workdir *workdir, Error *err)
 {
-    if (stack_open(stack, workdir->store, true, err) < 0)
+    if (parts_open(parts, workdir->store, err) < 0)
         return -1;
+    Stack *stack = workdir_stack(parts);
     if (stack->count > 0 && stack->source && !fits(stack, workdir)) {
         fail(err, "overlay", "the workspace has changes to %s, which is no longer its workdir",
              stack->source);
@@ -99,42 +104,51 @@ static int open_stack(const Workdir *workdir, Stack *stack, Error *err)
     return 0;
 }
 
-/*
- * The layers of a git folder outside the workdir have snapshots of their own, under the same tags.
- * It is the workdir's tag that says whether a snapshot exists, so that comes last and goes first.
- */
-
-static int take_of_git(int store, const char *tag, Error *err)
+static int read_for_workdir(Stack *stack, const Workdir *workdir, const char *tag, Error *err)
 {
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (stack_open_git(&stack, store, err) < 0)
+    if (snapshot_read(stack, tag, err) < 0)
         return -1;
-    if (stack.folder < 0)
+    if (!fits(stack, workdir) || (workdir->private && stack->count != 1))
+        return fail(err, "usage",
+                    "the snapshot %s is of a workdir that the workspace no longer has", tag);
+    return 0;
+}
+
+/* A side store that lacks the tag had no layers then. */
+static int open_snapshot(Parts *parts, const Workdir *workdir, const char *tag, Error *err)
+{
+    if (parts_open(parts, workdir->store, err) < 0)
+        return -1;
+    each_stored(part, parts)
+    {
+        part->stack.count = 0;
+        if (part->name && snapshot_read(&part->stack, tag, err) < 0 &&
+            !same(err->code, "no_snapshot"))
+            return -1;
+    }
+    return read_for_workdir(workdir_stack(parts), workdir, tag, err);
+}
+
+static bool is_private(const Part *part, const Workdir *workdir)
+{
+    return !part->name && workdir->private;
+}
+
+static int capture_overlay(Part *part, const Workdir *workdir, Error *err)
+{
+    if (workdir->pause < 0)
+        return capture_by_sealing(&part->stack, err);
+    bool in_git = part->name && same(part->name, GIT_STORE);
+    if (capture_by_copying(&part->stack, part->store, in_git, err) == 0)
         return 0;
-    return seal(&stack, err) < 0 || snapshot_write(&stack, tag, err) < 0
-               ? -1
-               : stack_collect(&stack, err);
+    if (is_out_of_room(err))
+        with_fix(err, "`hutch stop NAME` first: a stopped workspace needs no copy");
+    return -1;
 }
 
-static int restore_git(int store, const char *tag, Error *err)
+static int end_pause(const Workdir *workdir, Error *err)
 {
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (stack_open_git(&stack, store, err) < 0)
-        return -1;
-    stack.count = 0;
-    if (stack.folder >= 0 && snapshot_read(&stack, tag, err) < 0 && !same(err->code, "no_snapshot"))
-        return -1;
-    return stack_save(&stack, false, err) < 0 ? -1 : stack_collect(&stack, err);
-}
-
-static int delete_of_git(int store, const char *tag, Error *err)
-{
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (stack_open_git(&stack, store, err) < 0 ||
-        (stack.folder >= 0 && snapshot_remove(&stack, tag, err) < 0 &&
-         !same(err->code, "no_snapshot")))
-        return -1;
-    return stack_collect(&stack, err);
+    return workdir->pause < 0 ? 0 : sandbox_resume(workdir->pause, err);
 }
 
 int snapshot_can_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
@@ -156,44 +170,52 @@ int snapshot_can_take(const Workdir *workdir, const char *tag, bool replace, Err
     return 0;
 }
 
-int snapshot_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
+static int take(Parts *parts, const Workdir *workdir, const char *tag, Error *err)
 {
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (snapshot_can_take(workdir, tag, replace, err) < 0 || open_stack(workdir, &stack, err) < 0 ||
-        take_of_git(workdir->store, tag, err) < 0)
+    each_stored(part,
+                parts) if ((is_private(part, workdir)
+                                ? capture_folder(&part->stack, part->store, workdir->private, err)
+                                : capture_overlay(part, workdir, err)) < 0) return -1;
+    if (end_pause(workdir, err) < 0)
         return -1;
-    if ((workdir->private ? copy_private(workdir, &stack, err) : seal(&stack, err)) < 0 ||
-        snapshot_write(&stack, tag, err) < 0) {
-        Error ignored;
-        best_effort(stack_collect(&stack, &ignored));
-        return -1;
-    }
-    return replace ? stack_collect(&stack, err) : 0;
+    each_stored(part, parts) if (snapshot_write(&part->stack, tag, err) < 0) return -1;
+    return workdir->private ? stack_save(workdir_stack(parts), false, err) : 0;
 }
 
-static int read_snapshot(const Workdir *workdir, const char *tag, Stack *stack, Error *err)
+int snapshot_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
 {
-    if (stack_open(stack, workdir->store, false, err) < 0 || snapshot_read(stack, tag, err) < 0)
+    AUTO_PARTS Parts parts = {0};
+    if (snapshot_can_take(workdir, tag, replace, err) < 0 || open_present(&parts, workdir, err) < 0)
         return -1;
-    if (!fits(stack, workdir) || (workdir->private && stack->count != 1))
-        return fail(err, "usage",
-                    "the snapshot %s is of a workdir that the workspace no longer has", tag);
-    return 0;
+    if (take(&parts, workdir, tag, err) < 0)
+        return fail_cleanly(&parts);
+    /* Collecting reads every snapshot, and only these leave a layer that none of them names. */
+    return replace || parts.count > 1 || *workdir_stack(&parts)->last_copy.text
+               ? parts_collect(&parts, err)
+               : 0;
 }
 
 int snapshot_can_restore(const Workdir *workdir, const char *tag, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    return read_snapshot(workdir, tag, &stack, err);
+    return stack_open(&stack, workdir->store, false, err) < 0
+               ? -1
+               : read_for_workdir(&stack, workdir, tag, err);
 }
 
-static int swap_in_copy(const Workdir *workdir, const Stack *stack, Error *err)
+/* Makes `name` in `store` a plain folder with the files of a private workdir's snapshot. */
+static int unpack(const Stack *snapshot, int store, const char *name, Error *err)
+{
+    AUTO_LAYERS Layers layers = {0};
+    AUTO_BUILDER Builder builder = {&layers, store, name, .copies = true};
+    if (tree_remove(store, name) < 0)
+        return fail_errno(err, "remove what an earlier restore left");
+    return stack_layers(snapshot, 1, &layers, err) < 0 ? -1 : builder_build_all(&builder, err);
+}
+
+static int swap_in(const Workdir *workdir, Error *err)
 {
     int store = workdir->store;
-    AUTO_LAYERS Layers layers = {0};
-    AUTO_BUILDER Builder builder = {&layers, store, RESTORING, true};
-    if (stack_layers(stack, 1, &layers, err) < 0 || builder_build_all(&builder, err) < 0)
-        return -1;
     if (renameat2(store, RESTORING, store, workdir->private, RENAME_EXCHANGE) == 0)
         return 0;
     /* In two steps where the file system cannot exchange. The snapshot outlasts a kill between. */
@@ -203,38 +225,67 @@ static int swap_in_copy(const Workdir *workdir, const Stack *stack, Error *err)
     return 0;
 }
 
-static int restore_private(const Workdir *workdir, const Stack *stack, Error *err)
+static int restore_private(const Workdir *workdir, const Stack *snapshot, Error *err)
 {
-    if (tree_remove(workdir->store, RESTORING) < 0)
-        return fail_errno(err, "remove what an earlier restore left");
-    int result = swap_in_copy(workdir, stack, err);
+    int result = unpack(snapshot, workdir->store, RESTORING, err) < 0 ? -1 : swap_in(workdir, err);
     best_effort(tree_remove(workdir->store, RESTORING));
     return result;
 }
 
 int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
 {
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (read_snapshot(workdir, tag, &stack, err) < 0 || restore_git(workdir->store, tag, err) < 0 ||
-        (workdir->private && restore_private(workdir, &stack, err) < 0) ||
-        stack_save(&stack, false, err) < 0)
+    AUTO_PARTS Parts parts = {0};
+    if (open_snapshot(&parts, workdir, tag, err) < 0)
         return -1;
-    return stack_collect(&stack, err);
+    each_stored(part,
+                &parts) if ((is_private(part, workdir) ? restore_private(workdir, &part->stack, err)
+                                                       : stack_make_room(&part->stack, err)) <
+                            0) return fail_cleanly(&parts);
+    each_stored(part, &parts) if (stack_save(&part->stack, false, err) < 0) return -1;
+    return parts_collect(&parts, err);
+}
+
+/* A private workdir's Stack passes from a deleted snapshot to the newest that is left. */
+static int follow_newest(Stack *stack, Error *err)
+{
+    AUTO_VEC Snapshots left = {0};
+    if (snapshot_list(stack, &stack->arena, &left, err) < 0)
+        return -1;
+    vec_each (one, &left)
+        if (stack->count > 0 && same(one->top.text, stack->layers[0].id.text))
+            return 0;
+    stack->count = 0;
+    if (left.count > 0 && snapshot_read(stack, left.items[left.count - 1].tag, err) < 0)
+        return -1;
+    stack->count = stack->source ? 0 : stack->count;
+    return stack_save(stack, false, err);
+}
+
+/* The last copy of a writable layer would keep the disk space of a deleted snapshot in use. */
+static int forget_last_copy(Stack *stack, Error *err)
+{
+    if (!*stack->last_copy.text)
+        return 0;
+    stack->last_copy = (Token){0};
+    return stack_save(stack, false, err);
 }
 
 int snapshot_delete(const Workdir *workdir, const char *tag, Error *err)
 {
-    AUTO_STACK Stack stack = STACK_INIT;
-    if (stack_open(&stack, workdir->store, false, err) < 0 ||
-        snapshot_remove(&stack, tag, err) < 0 || delete_of_git(workdir->store, tag, err) < 0)
+    AUTO_PARTS Parts parts = {0};
+    if (parts_open(&parts, workdir->store, err) < 0 ||
+        snapshot_remove(workdir_stack(&parts), tag, err) < 0)
         return -1;
-    /* A private folder's Stack only remembers the last copy, and must not keep that alive. */
-    if (!stack.source) {
-        stack.count = 0;
-        if (stack_save(&stack, false, err) < 0)
+    each_stored(part, &parts)
+    {
+        if (part->name && snapshot_remove(&part->stack, tag, err) < 0 &&
+            !same(err->code, "no_snapshot"))
             return -1;
+        bool follows = is_private(part, workdir) && !part->stack.source;
+        if ((follows ? follow_newest : forget_last_copy)(&part->stack, err) < 0)
+            return fail_cleanly(&parts);
     }
-    return stack_collect(&stack, err);
+    return parts_collect(&parts, err);
 }
 
 int copy_store_folder(int store, int new_store, const char *name, Error *err)
@@ -243,20 +294,22 @@ int copy_store_folder(int store, int new_store, const char *name, Error *err)
     if (facts_at(store, name, &facts) < 0 || tree_remove(new_store, name) < 0)
         return fail_errno(err, "copy the workspace's %s folder", name);
     Layers folder = {{store}, 1, name};
-    AUTO_BUILDER Builder builder = {&folder, new_store, name, true};
+    AUTO_BUILDER Builder builder = {&folder, new_store, name, .copies = true};
     return facts.mode ? builder_build_all(&builder, err) : 0;
 }
 
-static int fork_stack(Stack *stack, int new_store, Error *err)
+/* The fork gets one layer, of hard links. */
+static int fork_layers(const Part *part, int new_store, Error *err)
 {
+    const Stack *stack = &part->stack;
+    AUTO_CLOSE int side = -1;
     AUTO_STACK Stack twin = STACK_INIT;
-    if (seal(stack, err) < 0)
-        return -1;
+    StackLayer merged;
     if (stack->count == 0)
         return 0;
-    StackLayer merged;
-    if (stack_open(&twin, new_store, true, err) < 0 ||
-        merge_layers(stack, stack->count, &twin, &merged, err) < 0)
+    if ((part->name && side_store_open(new_store, part->name, true, &side, err) < 0) ||
+        stack_open(&twin, part->name ? side : new_store, true, err) < 0 ||
+        layers_merge(stack, stack->count, &twin, &merged, err) < 0)
         return -1;
     stack_push(&twin, merged);
     twin.source = stack->source;
@@ -265,17 +318,31 @@ static int fork_stack(Stack *stack, int new_store, Error *err)
     return twin.held.failed ? fail_memory(err) : stack_save(&twin, false, err);
 }
 
-int snapshot_fork(const Workdir *workdir, int new_store, Error *err)
+static int capture_for_fork(Parts *parts, const Workdir *workdir, int new_store, Error *err)
 {
-    if (workdir->private)
-        return copy_store_folder(workdir->store, new_store, workdir->private, err);
-
-    AUTO_STACK Stack stack = STACK_INIT;
-    AUTO_STACK Stack git = STACK_INIT;
-    AUTO_CLOSE int new_git = -1;
-    if (open_stack(workdir, &stack, err) < 0 || fork_stack(&stack, new_store, err) < 0 ||
-        stack_open_git(&git, workdir->store, err) < 0 ||
-        (git.count > 0 && git_store_open(new_store, true, &new_git, err) < 0))
+    if (open_present(parts, workdir, err) < 0)
         return -1;
-    return fork_stack(&git, new_git, err);
+    each_stored(part,
+                parts) if ((is_private(part, workdir)
+                                ? copy_store_folder(part->store, new_store, workdir->private, err)
+                                : capture_overlay(part, workdir, err)) < 0) return -1;
+    return 0;
+}
+
+int snapshot_fork(const Workdir *workdir, const char *tag, int new_store, Error *err)
+{
+    AUTO_PARTS Parts parts = {0};
+    if ((tag ? open_snapshot(&parts, workdir, tag, err)
+             : capture_for_fork(&parts, workdir, new_store, err)) < 0 ||
+        end_pause(workdir, err) < 0)
+        return fail_cleanly(&parts);
+    each_stored(part, &parts)
+    {
+        if (!is_private(part, workdir) && fork_layers(part, new_store, err) < 0)
+            return fail_cleanly(&parts);
+        if (is_private(part, workdir) && tag &&
+            unpack(&part->stack, new_store, workdir->private, err) < 0)
+            return -1;
+    }
+    return !tag && workdir->pause >= 0 ? parts_collect(&parts, err) : 0;
 }

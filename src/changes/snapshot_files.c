@@ -34,7 +34,7 @@ int snapshot_write(const Stack *stack, const char *tag, Error *err)
 {
     if (mkdirat(stack->folder, SNAPSHOTS_FOLDER, 0700) < 0 && errno != EEXIST)
         return fail_errno(err, "make a folder for snapshots");
-    if (stack_write(stack, stack->writable, snapshot_path(tag).text, false) < 0)
+    if (stack_write(stack, snapshot_path(tag).text, false) < 0)
         return fail_errno(err, "store the snapshot %s", tag);
     return 0;
 }
@@ -84,7 +84,7 @@ int snapshot_list(const Stack *stack, Arena *arena, Snapshots *out, Error *err)
     vec_each (tag, &tags) {
         AUTO_STACK Stack stored = STACK_INIT;
         if (stack_read(&stored, stack->folder, snapshot_path(*tag).text, err) == 0)
-            vec_push(out, (Snapshot){*tag, stored.time});
+            vec_push(out, (Snapshot){*tag, stored.time, stored.layers[0].id});
         else if (err->errnum != ENOENT)
             return -1;
     }
@@ -100,7 +100,7 @@ static int mark_used(const Stack *stack, const char *name, json_t *used, Error *
     for (size_t i = 0; i < user.count; i++)
         if (json_object_set_new(used, user.layers[i].id.text, json_true()) < 0)
             return fail_memory(err);
-    return 0;
+    return json_object_set_new(used, user.last_copy.text, json_true()) < 0 ? fail_memory(err) : 0;
 }
 
 int stack_collect(const Stack *stack, Error *err)

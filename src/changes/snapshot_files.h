@@ -13,12 +13,13 @@ enum {
 typedef struct {
     const char *tag;
     Time time;
+    Token top; /* its newest layer; empty if it has none */
 } Snapshot;
 
 typedef VEC(Snapshot) Snapshots;
 
 int snapshot_check_tag(const char *tag, Error *err);
-/* Stores the layers that are not writable. */
+/* None of the layers may be writable. */
 int snapshot_write(const Stack *stack, const char *tag, Error *err);
 /* Replaces what `stack` says, but does not save it. The error is "no_snapshot" if there is none. */
 int snapshot_read(Stack *stack, const char *tag, Error *err);

@@ -46,6 +46,10 @@ static bool parse_stack(Stack *stack, const json_t *json)
     }
     stack->source = exact_text(&stack->arena, json_object_get(json, "source"));
     stack->writable = json_is_true(json_object_get(json, "writable"));
+    const char *last_copy = json_get_text(json, "last_copy");
+    stack->last_copy = (Token){0};
+    if (is_token(last_copy))
+        memcpy(stack->last_copy.text, last_copy, sizeof stack->last_copy.text);
     stack->only_held = json_is_true(json_object_get(json, "only_held"));
     stack->time = json_integer_value(json_object_get(json, "time"));
     return parse_layers(stack, json_object_get(json, "layers")) && !stack->arena.failed;
@@ -68,20 +72,21 @@ int stack_read(Stack *stack, int folder, const char *name, Error *err)
                          " in its folder, then `hutch reset NAME`");
 }
 
-int stack_write(const Stack *stack, size_t first, const char *name, bool durable)
+int stack_write(const Stack *stack, const char *name, bool durable)
 {
     json_t *layers = json_array();
     json_t *held = json_array();
     int failed = 0;
-    for (size_t i = first; i < stack->count; i++)
+    for (size_t i = 0; i < stack->count; i++)
         failed |= json_array_append_new(layers, json_pack("{ss si}", "id", stack->layers[i].id.text,
                                                           "level", stack->layers[i].level));
     vec_each (path, &stack->held)
         failed |= json_array_append_new(held, json_exact(*path));
     AUTO_JSON json_t *json = json_pack(
-        "{si sI so so sb sb so}", "format", STACK_FORMAT, "time", (json_int_t)time_now(), "source",
-        stack->source ? json_exact(stack->source) : json_null(), "held", held, "only_held",
-        stack->only_held, "writable", stack->writable && first == 0, "layers", layers);
+        "{si sI so so sb sb so ss*}", "format", STACK_FORMAT, "time", (json_int_t)time_now(),
+        "source", stack->source ? json_exact(stack->source) : json_null(), "held", held,
+        "only_held", stack->only_held, "writable", stack->writable, "layers", layers, "last_copy",
+        stack->writable && *stack->last_copy.text ? stack->last_copy.text : NULL);
     errno = ENOMEM;
     if (!json || failed)
         return -1;
@@ -98,12 +103,14 @@ static int make_passable(int dir, const char *name)
     return geteuid() == 0 ? fchmodat(dir, name, 0711, 0) : 0;
 }
 
-int git_store_open(int store, bool create, int *out, Error *err)
+int side_store_open(int store, const char *name, bool create, int *out, Error *err)
 {
-    if (create && mkdirat(store, GIT_STORE, 0700) < 0 && errno != EEXIST)
-        return fail_errno(err, "make a folder for git's changes");
-    *out = open_beneath(store, GIT_STORE, O_RDONLY | O_DIRECTORY);
-    return *out < 0 && (create || errno != ENOENT) ? fail_errno(err, "open git's changes") : 0;
+    if (create && mkdirat(store, name, 0700) < 0 && errno != EEXIST)
+        return fail_errno(err, "make a folder for the %s changes", name);
+    *out = open_beneath(store, name, O_RDONLY | O_DIRECTORY);
+    if (*out < 0 && (create || errno != ENOENT))
+        return fail_errno(err, "open the %s changes", name);
+    return 0;
 }
 
 int stack_open(Stack *stack, int store, bool create, Error *err)
@@ -134,7 +141,7 @@ void stack_close(Stack *stack)
 
 int stack_save(const Stack *stack, bool durable, Error *err)
 {
-    if (stack->count > 0 && stack_write(stack, 0, STACK_CURRENT, durable) < 0)
+    if (stack->count > 0 && stack_write(stack, STACK_CURRENT, durable) < 0)
         return fail_errno(err, "store the list of layers");
     if (stack->count > 0 || stack->folder < 0)
         return 0;
@@ -167,10 +174,15 @@ void stack_push(Stack *stack, StackLayer layer)
     stack->layers[0] = layer;
 }
 
+int stack_holder_of(const Stack *stack, Token id, Error *err)
+{
+    int holder = open_holder(stack, &(StackLayer){id}, false);
+    return holder < 0 ? fail_errno(err, "open the layer %s", id.text) : holder;
+}
+
 int stack_holder(const Stack *stack, size_t index, Error *err)
 {
-    int holder = open_holder(stack, &stack->layers[index], false);
-    return holder < 0 ? fail_errno(err, "open the layer %s", stack->layers[index].id.text) : holder;
+    return stack_holder_of(stack, stack->layers[index].id, err);
 }
 
 int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err)

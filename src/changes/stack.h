@@ -35,6 +35,7 @@ typedef struct {
     StackLayer layers[LAYERS_MAX]; /* newest first */
     size_t count;
     bool writable;
+    Token last_copy; /* of the writable layer, made while it was mounted; may be empty, or gone */
     /* No sandbox ran on these layers: they are the held paths of one that wrote to the host. */
     bool only_held;
     Time time; /* when it was saved */
@@ -47,11 +48,16 @@ typedef struct {
 #define AUTO_STACK CLEANUP(stack_close)
 
 /*
- * The git folder of a linked worktree or a subfolder lies outside the workdir, and has layers of
- * its own. They are in GIT_STORE, which is laid out as the store itself. `*out` is -1 if there is
- * none.
+ * An overlay other than the workdir's has its layers in a side store: a folder in the store that is
+ * laid out as the store itself. `*out` is -1 if there is none of that name.
  */
-int git_store_open(int store, bool create, int *out, Error *err);
+int side_store_open(int store, const char *name, bool create, int *out, Error *err);
+
+/* The git folder of a linked worktree or a subfolder lies outside the workdir, and so has one. */
+static inline int git_store_open(int store, bool create, int *out, Error *err)
+{
+    return side_store_open(store, GIT_STORE, create, out, err);
+}
 
 /* `store` is the workspace's folder. Nothing is made in it unless `create` is set. */
 int stack_open(Stack *stack, int store, bool create, Error *err);
@@ -65,6 +71,7 @@ int stack_save(const Stack *stack, bool durable, Error *err);
 int stack_new_layer(const Stack *stack, StackLayer *layer, Error *err);
 void stack_push(Stack *stack, StackLayer layer);
 int stack_holder(const Stack *stack, size_t index, Error *err);
+int stack_holder_of(const Stack *stack, Token id, Error *err);
 /* Opens the newest `count` layers. */
 int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err);
 /* 1 if nothing was written to the newest layer, and 0 if something was. */
@@ -92,8 +99,8 @@ static inline bool is_out_of_room(const Error *err)
 
 /* A missing file is a failure with the errno ENOENT. */
 int stack_read(Stack *stack, int folder, const char *name, Error *err);
-/* Leaves out the layers before `first`. A failure sets errno. */
-int stack_write(const Stack *stack, size_t first, const char *name, bool durable);
+/* A failure sets errno. */
+int stack_write(const Stack *stack, const char *name, bool durable);
 /* Adds the names in a folder that may be missing, but for drafts. */
 int stack_list_names(const Stack *stack, const char *folder, Arena *arena, Strings *out,
                      Error *err);

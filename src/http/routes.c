@@ -16,6 +16,7 @@ static const HttpRoute own_routes[] = {
     {"POST", "/v1/workspaces", api_create_workspace, LANE_CALLS},
     {"GET", WORKSPACE, api_get_workspace, LANE_SHORT},
     {"POST", WORKSPACE "/fork", api_fork_workspace, LANE_CALLS},
+    {"POST", WORKSPACE "/snapshots/{tag}/fork", api_fork_workspace, LANE_CALLS},
     {"POST", WORKSPACE "/exec", api_exec, LANE_CALLS},
 
     {"GET", WORKSPACE "/file", api_read_file, LANE_CALLS, .query = {"path"}},

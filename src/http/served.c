@@ -143,7 +143,8 @@ static Store *make_empty(const Site *site, const char *name, Error *err)
                : TAKE(draft);
 }
 
-Store *served_create(Site *site, const char *name, const Store *original, Error *err)
+Store *served_create(Site *site, const char *name, const Store *original, const char *tag,
+                     Error *err)
 {
     char random[RANDOM_HEX_SIZE];
     if (name ? store_check_name(name, err) < 0 : random_hex(random, err) < 0)
@@ -151,7 +152,7 @@ Store *served_create(Site *site, const char *name, const Store *original, Error 
     name = name ?: random;
     Store *made = NULL;
     if (check_room(site, ++site->being_made, err) == 0)
-        made = original ? workspace_fork(original, name, err) : make_empty(site, name, err);
+        made = original ? workspace_fork(original, tag, name, err) : make_empty(site, name, err);
     site->being_made--;
     if (!made && same(err->code, "exists"))
         error_set_fix(err, "choose another name, or give none");

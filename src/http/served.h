@@ -13,7 +13,9 @@ Store *served_store(HttpCall *call, Error *err);
 Sandbox *served_sandbox(HttpCall *call, Error *err);
 
 /* Makes one, empty or as a fork of `original`, and does not start it. NULL gives a random name. */
-Store *served_create(Site *site, const char *name, const Store *original, Error *err);
+/* `tag` is NULL, or the original's snapshot to start from. */
+Store *served_create(Site *site, const char *name, const Store *original, const char *tag,
+                     Error *err);
 /* {"name", "state", "created"}: nothing about the host. */
 json_t *served_describe(const Store *store);
 json_t *served_list(const Site *site, Error *err);

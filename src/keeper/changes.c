@@ -1,14 +1,13 @@
 #include "keeper/changes.h"
 
-#include <pthread.h>
-
 #include "changes/overlays.h"
 #include "keeper/tools.h"
 #include "os/wakeup.h"
+#include "sandbox/pause.h"
+#include "workspace/review/pause.h"
 #include "workspace/review/review.h"
 
 static Overlays *overlays; /* those of the sandbox that was opened last */
-static pthread_mutex_t stopping = PTHREAD_MUTEX_INITIALIZER;
 
 static int amend(const Keeper *keeper, Plan *plan, Error *err)
 {
@@ -27,11 +26,8 @@ static void finish_after_end(const Keeper *keeper)
 static int start(const Keeper *keeper, void **state, Error *err UNUSED)
 {
     *state = (void *)keeper;
-    bool cow = policy_flag(keeper->policy, OPT_COW);
-    if (cow)
-        toolbox_add_tools(keeper_toolbox(), diff_tools, *state);
-    if (cow || !policy_has(keeper->policy, OPT_WORKDIR))
-        toolbox_add_tools(keeper_toolbox(), snapshot_tools, *state);
+    if (policy_flag(keeper->policy, OPT_COW) || !policy_has(keeper->policy, OPT_WORKDIR))
+        toolbox_add_tools(keeper_toolbox(), changes_tools, *state);
     return 0;
 }
 
@@ -40,15 +36,39 @@ static void stop(void *keeper)
     finish_after_end(keeper);
 }
 
-int changes_stop_for(const Keeper *keeper, SnapshotStep step, const Workdir *workdir,
-                     const char *tag, Error *err)
+static json_t *serve_pause(OperationCall *call, Error *err)
 {
-    pthread_mutex_lock(&stopping);
-    sandbox_stop(keeper->sandbox);
-    finish_after_end(keeper);
-    int result = overlays_recover(workdir->store, err) < 0 ? -1 : step(workdir, tag, err);
-    pthread_mutex_unlock(&stopping);
-    return result;
+    call->answer_fds[0] = sandbox_pause(call->keeper->sandbox, err);
+    call->answer_fd_count = 1;
+    return call->answer_fds[0] < 0 ? NULL : json_true();
 }
 
-const Service changes_service = {.amend = amend, .start = start, .stop = stop};
+int changes_take_snapshot(const Keeper *keeper, const char *tag, Error *err)
+{
+    AUTO_PAUSED Paused paused = PAUSED_INIT;
+    if (review_workdir(keeper->store, &paused.arena, &paused.workdir, err) < 0 ||
+        snapshot_can_take(&paused.workdir, tag, false, err) < 0 ||
+        (paused.workdir.pause = sandbox_pause(keeper->sandbox, err)) < 0 ||
+        (paused.layers = store_lock(keeper->store, LOCK_LAYERS, err)) < 0)
+        return -1;
+    return snapshot_take(&paused.workdir, tag, false, err);
+}
+
+int changes_restore(const Keeper *keeper, const char *tag, Error *err)
+{
+    AUTO_PAUSED Paused locked = PAUSED_INIT;
+    if (review_workdir(keeper->store, &locked.arena, &locked.workdir, err) < 0 ||
+        (locked.layers = store_lock(keeper->store, LOCK_LAYERS, err)) < 0 ||
+        snapshot_can_restore(&locked.workdir, tag, err) < 0)
+        return -1;
+    sandbox_stop(keeper->sandbox);
+    finish_after_end(keeper);
+    return overlays_recover(keeper->store->folder, err) < 0
+               ? -1
+               : snapshot_restore(&locked.workdir, tag, err);
+}
+
+static const Handler handlers[] = {{REQUEST_PAUSE, serve_pause}, {0}};
+
+const Service changes_service = {
+    .amend = amend, .start = start, .stop = stop, .handlers = handlers};

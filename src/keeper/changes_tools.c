@@ -10,10 +10,6 @@ enum {
     TAGS_SHOWN = 50
 };
 
-#define ENDS_PROCESSES                                                                             \
-    "It ends all jobs and the Python session, and empties /tmp. The home folder and installed "    \
-    "packages are not part of a snapshot."
-
 /* Cuts at the end of a line where there is one. Returns whether it did cut. */
 static bool cut_to_size(Buf *text)
 {
@@ -62,8 +58,8 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
     Counts counts;
     /* Not strictly, or the answer would tell which hidden files the host has. */
     if ((path && add_path(keeper, path, &changes.arena, &paths, err) < 0) ||
-        changes_scan(&changes, keeper->store->folder, err) < 0 ||
-        changes_choose(&changes, sandbox_plan(keeper->sandbox)->workdir, &paths, false, err) < 0 ||
+        review_scan_for_diff(keeper->store, NULL, &changes, err) < 0 ||
+        changes_choose(&changes, changes.stack.source, &paths, false, err) < 0 ||
         counts_of(&changes, &counts, err) < 0)
         return NULL;
 
@@ -101,43 +97,33 @@ static json_t *list_tags(const Keeper *keeper, Buf *text)
     return tags;
 }
 
-static json_t *reply_with_tags(const Keeper *keeper, const char *done, const char *tag)
+static json_t *reply_with_tags(const Keeper *keeper, Buf *text)
 {
-    AUTO_BUF Buf text = {0};
-    if (tag)
-        buf_printf(&text, "%s %s; all processes were ended\n", done, tag);
-    json_t *tags = list_tags(keeper, &text);
-    return reply_new(&text, json_pack("{so}", "snapshots", tags));
-}
-
-static int take(const Workdir *workdir, const char *tag, Error *err)
-{
-    return snapshot_take(workdir, tag, false, err);
+    json_t *tags = list_tags(keeper, text);
+    return reply_new(text, json_pack("{so}", "snapshots", tags));
 }
 
 static json_t *run_snapshot(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     const Keeper *keeper = toolbox_state(toolbox, call->name);
     const char *tag = call_text(call, "tag");
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (tag && (review_workdir(keeper->store, &arena, &workdir, err) < 0 ||
-                snapshot_can_take(&workdir, tag, false, err) < 0 ||
-                changes_stop_for(keeper, take, &workdir, tag, err) < 0))
+    AUTO_BUF Buf text = {0};
+    if (tag && changes_take_snapshot(keeper, tag, err) < 0)
         return NULL;
-    return reply_with_tags(keeper, "took the snapshot", tag);
+    if (tag)
+        buf_printf(&text, "took the snapshot %s\n", tag);
+    return reply_with_tags(keeper, &text);
 }
 
 static json_t *run_restore(Toolbox *toolbox, const ToolCall *call, Error *err)
 {
     const Keeper *keeper = toolbox_state(toolbox, call->name);
     const char *tag = call_text(call, "tag");
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (review_workdir(keeper->store, &arena, &workdir, err) == 0 &&
-        snapshot_can_restore(&workdir, tag, err) == 0 &&
-        changes_stop_for(keeper, snapshot_restore, &workdir, tag, err) == 0)
-        return reply_with_tags(keeper, "restored", tag);
+    AUTO_BUF Buf text = {0};
+    if (changes_restore(keeper, tag, err) == 0) {
+        buf_printf(&text, "restored %s; all processes were ended\n", tag);
+        return reply_with_tags(keeper, &text);
+    }
     if (same(err->code, "no_snapshot"))
         with_fix(err, "call snapshot without a tag to list them");
     return NULL;
@@ -148,8 +134,10 @@ static json_t *run_restore(Toolbox *toolbox, const ToolCall *call, Error *err)
 static const Tool diff_tool = {
     .name = "diff",
     .title = "Show changes",
-    .description = "Shows your changes to the workdir as a patch. They reach the user's real files "
-                   "only when the user applies them.",
+    .description =
+        "Shows your changes to the workdir as a patch: against the user's real files, which "
+        "get them only when the user applies them, or in a workdir of your own against the last "
+        "snapshot.",
     .traits = TOOL_READ_ONLY | TOOL_IDEMPOTENT,
     .parameters =
         (const Parameter[]){
@@ -166,7 +154,8 @@ static const Tool diff_tool = {
 static const Tool snapshot_tool = {
     .name = "snapshot",
     .title = "Take a snapshot",
-    .description = "Remembers the workdir's files under a new tag, for restore. " ENDS_PROCESSES,
+    .description = "Remembers the workdir's files under a new tag, for restore. Everything keeps "
+                   "running. The home folder and installed packages are not part of a snapshot.",
     .parameters =
         (const Parameter[]){
             {"tag", PARAMETER_TEXT, false,
@@ -181,12 +170,11 @@ static const Tool restore_tool = {
     .name = "restore",
     .title = "Restore a snapshot",
     .description = "Puts the workdir's files back as they were at a snapshot, dropping all changes "
-                   "since. " ENDS_PROCESSES,
+                   "since. It ends all jobs and notebooks, and empties /tmp.",
     .traits = TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
     .parameters = (const Parameter[]){{"tag", PARAMETER_TEXT, true, "The snapshot's tag"}, {0}},
     .result_schema = TAGS_SCHEMA,
     .run = run_restore,
 };
 
-const Tool *const diff_tools[] = {&diff_tool, NULL};
-const Tool *const snapshot_tools[] = {&snapshot_tool, &restore_tool, NULL};
+const Tool *const changes_tools[] = {&diff_tool, &snapshot_tool, &restore_tool, NULL};

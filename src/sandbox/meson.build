@@ -14,6 +14,7 @@ library_sources += files(
   'input.c',
   'monitor.c',
   'outcome.c',
+  'pause.c',
   'process.c',
   'profile.c',
   'result.c',

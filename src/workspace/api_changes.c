@@ -151,12 +151,18 @@ char *hutch_snapshot_list(hutch_sandbox *sandbox, hutch_error **error)
     return export_json(list, &err, error);
 }
 
-hutch_sandbox *hutch_fork(hutch_sandbox *sandbox, const char *name, hutch_error **error)
+hutch_sandbox *hutch_fork_snapshot(hutch_sandbox *sandbox, const char *tag, const char *name,
+                                   hutch_error **error)
 {
     Error err;
     AUTO_STORE Store *store = workspace_store(sandbox, &err);
-    AUTO_STORE Store *fork = store ? workspace_fork(store, name, &err) : NULL;
+    AUTO_STORE Store *fork = store ? workspace_fork(store, tag, name, &err) : NULL;
     const Handle *original = fork ? handle_of(sandbox, &err) : NULL;
     return export_pointer(original ? handle_attach(fork, &original->credentials, &err) : NULL, &err,
                           error);
+}
+
+hutch_sandbox *hutch_fork(hutch_sandbox *sandbox, const char *name, hutch_error **error)
+{
+    return hutch_fork_snapshot(sandbox, NULL, name, error);
 }

@@ -96,10 +96,13 @@ Sandbox *workspace_open_for_model(const Policy *policy, char kept_name[STORE_MAX
     return !store || keep_ask(store, kept_name, err) < 0 ? NULL : TAKE(workspace);
 }
 
-Store *workspace_fork(const Store *store, const char *name, Error *err)
+Store *workspace_fork(const Store *store, const char *tag, const char *name, Error *err)
 {
-    OperationCall call = OPERATION_CALL(.store = store, .words = {&name, name != NULL});
-    AUTO_JSON json_t *made = operation_run("fork", &call, err);
+    AUTO_JSON json_t *arguments =
+        check_memory(json_pack("{so*}", "from", tag ? json_exact(tag) : NULL), err);
+    OperationCall call =
+        OPERATION_CALL(.store = store, .words = {&name, name != NULL}, .arguments = arguments);
+    AUTO_JSON json_t *made = arguments ? operation_run("fork", &call, err) : NULL;
     return made ? store_open(store->state, json_string_value(made), err) : NULL;
 }
 

@@ -16,15 +16,8 @@ static json_t *run_stopped(const Operation *operation, OperationCall *call, Erro
     if (!json_is_null(early))
         return early;
     const Store *store = call->store;
-    bool reports = operation->traits & REPORTS_STOP && call->notes_are_on_screen &&
-                   store_is_locked(store, LOCK_KEEPER);
     AUTO_UNLOCK int gate = kept_run_check_ended(store, err) < 0 ? -1 : workspace_halt(store, err);
-    json_t *answer = gate < 0 ? NULL : operation->run(call, err);
-    if (answer && reports)
-        operation_note(call,
-                       "%s was stopped for this, with any jobs; its next command starts it again",
-                       store->name);
-    return answer;
+    return gate < 0 ? NULL : operation->run(call, err);
 }
 
 static json_t *ask_keeper(const Operation *operation, const OperationCall *call, Error *err)

@@ -50,9 +50,8 @@ enum {
     TAKES_PATHS = 1 << 0,     /* its words are paths in the workdir */
     WRITES_HOST = 1 << 1,     /* a server allows it only with --allow-apply */
     IS_SHORT = 1 << 2,        /* a server has threads set aside for these */
-    REPORTS_STOP = 1 << 3,    /* its name does not suggest that it ends processes, so it says so */
-    IGNORES_SOURCES = 1 << 4, /* a keeper serves it even if a mounted folder has been replaced */
-    REACHES_RUNS = 1 << 5,    /* it also works on the sandboxes of listing.h */
+    IGNORES_SOURCES = 1 << 3, /* a keeper serves it even if a mounted folder has been replaced */
+    REACHES_RUNS = 1 << 4,    /* it also works on the sandboxes of listing.h */
 };
 
 typedef struct {
@@ -133,6 +132,6 @@ OperationFunction op_log;                                /* log.c */
 OperationFunction op_logs, op_kill, op_job_start, op_job_list, op_job_wait, op_job_read,
     op_job_write, op_job_close, op_job_kill; /* job_operations.c */
 OperationFunction op_changes, op_diff, op_apply, check_apply, op_discard, check_discard, op_undo,
-    op_snapshot, op_list_snapshots, op_take_snapshot, check_new_snapshot, op_restore,
-    op_delete_snapshot, check_snapshot, op_fork, check_fork; /* review/ */
+    op_snapshot, op_list_snapshots, op_take_snapshot, op_restore, op_delete_snapshot,
+    check_snapshot, op_fork; /* review/ */
 ShowFunction show_list, show_processes, show_hosts, show_snapshots;

@@ -81,13 +81,15 @@ const Operation operations[] = {
     {"diff", NEEDS_FILES, TAKES_PATHS, LINUX(op_diff),
      .http = {"GET", AT "/changes/patch", {"path"}, "text/x-diff"},
      .usage = "[NAME [PATH...]] [--stat|--json]",
-     .summary = "show held changes, or those of a copy-on-write workspace",
+     .summary = "show held changes, or those of a workspace's workdir",
      .details = "Prints a patch that `git apply` takes. What a patch cannot say goes to stderr.\n"
                 "After --cow, what is in .git is shown only if a PATH names it. NAME may be left\n"
-                "out where just one such workspace holds the current folder.",
+                "out where just one such workspace holds the current folder. A private workdir is\n"
+                "compared with the snapshot that was last taken or restored.",
      .example = "hutch diff run-3fa9 --stat",
      .flags = (const Flag[]){{"stat", NULL, "print one line for each file"},
                              {"json", NULL, "list the changes as JSON"},
+                             {"from", "TAG", "compare a private workdir with this snapshot"},
                              {"color", "auto|always|never", "whether to colour the patch"},
                              {0}}},
     {"apply", NEEDS_STOPPED, TAKES_PATHS | WRITES_HOST, LINUX(op_apply), LINUX(check_apply),
@@ -122,9 +124,8 @@ const Operation operations[] = {
 
     {"snapshot", NEEDS_FILES, 0, LINUX(op_snapshot), .show = LINUX(show_snapshots),
      .usage = "NAME [TAG]", .summary = "remember a workspace's workdir as it is now",
-     .details =
-         "For a workdir that is copy-on-write or private. It ends the workspace's processes.\n"
-         "Without a TAG it lists the snapshots.",
+     .details = "For a workdir that is copy-on-write or private. Its processes keep running.\n"
+                "Without a TAG it lists the snapshots.",
      .example = "hutch snapshot chat-42 before-upgrade",
      .flags = (const Flag[]){{"replace", NULL, "take the place of a snapshot with that tag"},
                              {"delete", NULL, "delete the snapshot instead"},
@@ -132,19 +133,21 @@ const Operation operations[] = {
                              {0}}},
     {"snapshot.list", NEEDS_FILES, IS_SHORT, LINUX(op_list_snapshots),
      .http = {"GET", AT "/snapshots"}},
-    {"snapshot.take", NEEDS_STOPPED, REPORTS_STOP, LINUX(op_take_snapshot),
-     LINUX(check_new_snapshot), .http = {"PUT", AT "/snapshots/{tag}"}},
-    {"snapshot.delete", NEEDS_STOPPED, 0, LINUX(op_delete_snapshot), LINUX(check_snapshot),
+    {"snapshot.take", NEEDS_FILES, 0, LINUX(op_take_snapshot),
+     .http = {"PUT", AT "/snapshots/{tag}"}},
+    {"snapshot.delete", NEEDS_FILES, 0, LINUX(op_delete_snapshot),
      .http = {"DELETE", AT "/snapshots/{tag}"}},
     {"restore", NEEDS_STOPPED, 0, LINUX(op_restore), LINUX(check_snapshot),
      .http = {"POST", AT "/snapshots/{tag}/restore"}, .usage = "NAME TAG",
      .summary = "go back to a snapshot",
      .details = "What has changed since is dropped. It ends the workspace's processes.",
      .example = "hutch restore chat-42 before-upgrade"},
-    {"fork", NEEDS_STOPPED, REPORTS_STOP, LINUX(op_fork), LINUX(check_fork), .usage = "NAME NEW",
+    {"fork", NEEDS_FILES, 0, LINUX(op_fork), .usage = "NAME NEW [--from TAG]",
      .summary = "make a new workspace with the same policy and files",
-     .details = "For a workdir that is copy-on-write or private. It ends the processes of NAME.",
-     .example = "hutch fork chat-42 second-try"},
+     .details = "For a workdir that is copy-on-write or private. The processes of NAME keep\n"
+                "running, and NEW starts with none.",
+     .example = "hutch fork chat-42 second-try",
+     .flags = (const Flag[]){{"from", "TAG", "take the workdir from this snapshot"}, {0}}},
     {0},
 };
 

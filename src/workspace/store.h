@@ -95,6 +95,7 @@ typedef enum {
     LOCK_KEEPER, /* held by the keeper for all its life */
     LOCK_READY,  /* held by the keeper from the end of its start */
     LOCK_RECORD,
+    LOCK_LAYERS, /* for changing layers and snapshots while a keeper may run */
 } Lock;
 
 /* Waits, and returns a descriptor. The error is "no_workspace" if it was removed meanwhile. */

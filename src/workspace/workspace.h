@@ -39,4 +39,4 @@ int workspace_remove(const Store *store, Error *err);
 /* One entry of `hutch ls --json`. A damaged record gives an entry that says so. */
 json_t *workspace_describe(const Store *store);
 /* A new workspace with the same record and files; an unnamed one if `name` is NULL. */
-Store *workspace_fork(const Store *store, const char *name, Error *err);
+Store *workspace_fork(const Store *store, const char *tag, const char *name, Error *err);

@@ -36,14 +36,14 @@ def test_after_apply_the_trees_are_identical(desk, seed):
     for step in range(12):
         churn_both(box, twin, chance.random(), chance.choice([3, 10, 30]))
         assert describe(desk.project) == host
-        event = chance.choice(["snapshot"] * 12 + ["fork", "stop", "apply"])
+        event = chance.choice(["snapshot"] * 12 + ["fork", "apply"])
+        if chance.random() < 0.5:
+            box.stop().ok()
         if event == "snapshot":
             box.snapshot(f"s{step}").ok()
         elif event == "fork":
             box.fork(f"fork{step}").ok()
             box = Cow(desk, f"fork{step}")
-        elif event == "stop":
-            box.stop().ok()
         elif paths := [one for one in box.changes().values() if isinstance(one["path"], str)]:
             box.apply("./" + chance.choice(paths)["path"]).ok()
             host = describe(desk.project)

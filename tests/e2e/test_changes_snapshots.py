@@ -29,7 +29,7 @@ def test_restore_goes_back_and_forth(box):
     assert [one["tag"] for one in box.snapshot("--json").json] == ["empty", "one", "two"]
 
 
-def test_processes_are_stopped_but_not_for_a_refusal(box):
+def test_only_a_restore_ends_processes(box):
     box.snapshot("taken").ok()
     box.exec("--detach", "--", "sleep", "600").ok()
     assert "--replace" in box.snapshot("taken").refused()
@@ -37,8 +37,12 @@ def test_processes_are_stopped_but_not_for_a_refusal(box):
     assert "already a workspace" in box.fork("box").refused()
     for tag in ("../up", ".hidden", "a b", "", "x" * 65):
         assert "tag" in box.snapshot(tag).refused()
-    assert box.is_running()
+    assert "no snapshot" in box.fork("twin", "--from", "missing").refused()
     box.snapshot("next").ok()
+    box.snapshot("taken", "--delete").ok()
+    box.fork("twin").ok()
+    assert "sleep" in box.sh("cat /proc/[0-9]*/comm")
+    box.restore("next").ok()
     assert "sleep" not in box.sh("cat /proc/[0-9]*/comm")
 
 
@@ -91,6 +95,7 @@ def test_many_snapshots_in_a_row(desk):
     desk.hand_over = False
     for number in range(count):
         box.sh(f"echo {number} >> log; rm sub/*; touch sub/{number}")
+        box.stop().ok()
         box.snapshot(f"s{number}").ok()
         assert len(json.loads(desk.read(box.store / "changes/current.json"))["layers"]) <= 24
     for number in (0, 7, 8, 63, 64, count - 1):

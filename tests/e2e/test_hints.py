@@ -205,20 +205,6 @@ def test_a_model_is_not_told_that_an_overlay_will_be_reviewed(desk):
     assert f"never reach the user's files: {desk.outside}" in desk.hutch("instructions", "demo").out
 
 
-def said_on_a_terminal(desk, *words):
-    """All that a person sees of `hutch WORDS`."""
-    line = '"$@"; echo the end'
-    return desk.host_terminal("sh", "-c", line, "sh", *desk.command_line(*words)).expect("the end")
-
-
-def test_a_person_learns_that_a_snapshot_stopped_the_workspace(desk):
-    desk.hutch("create", "demo").ok()
-    for verb in "snapshot", "fork":
-        desk.hutch("exec", "demo", "true").ok()
-        assert "demo was stopped" in said_on_a_terminal(desk, verb, "demo", "one")
-        assert "was stopped" not in said_on_a_terminal(desk, verb, "demo", "two")
-
-
 def test_a_shell_says_in_its_prompt_that_it_is_inside(desk):
     desk.terminal("run", "--", "bash").expect("(hutch) ~/project$ ")
     desk.terminal("run", "--env", "PS1=mine> ", "--", "bash").expect("mine> ")

@@ -33,6 +33,9 @@ def test_a_workspace_keeps_its_files_until_it_is_reset_or_deleted(desk):
 
     server.request("PUT", f"{w}/snapshots/early").ok(204)
     shell("echo two > a")
+    earlier = f"{ALL}/{server.post(f'{w}/snapshots/early/fork').ok(201)['name']}"
+    assert shell("cat a", earlier) == "one\n"
+    server.request("DELETE", earlier).ok(204)
     server.post(f"{w}/snapshots/early/restore").ok(204)
     assert shell("cat a") == "one\n"
     assert [each["tag"] for each in server.get(f"{w}/snapshots").ok()["snapshots"]] == ["early"]

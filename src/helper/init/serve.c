@@ -10,6 +10,7 @@
 #include "helper/init/call.h"
 #include "helper/init/idle.h"
 #include "helper/init/intercept/intercept.h"
+#include "helper/init/pause.h"
 #include "helper/init/refused.h"
 #include "helper/init/spawn.h"
 #include "os/resident.h"
@@ -36,6 +37,7 @@ typedef struct {
     VEC(int) drains;
     VEC(struct pollfd) watched;
     Idle idle;
+    const Call *pausing;    /* its PAUSE is served at the end of this turn */
     uint64_t shrunk_for_us; /* the start of the latest pause in which memory was given back */
 } Init;
 
@@ -131,6 +133,8 @@ static void obey(Init *init, Call *call, Frame *frame)
     MessageType type = frame->head.type;
     if (type == MESSAGE_EXEC && call->state == CALL_NEW)
         call_start(call, frame, init->service);
+    else if (type == MESSAGE_PAUSE && call->state == CALL_NEW)
+        init->pausing = call;
     else if (type == MESSAGE_DRAIN)
         take_drains(init, frame);
     else if (message_read(frame, &number, sizeof number) < 0 || call->state == CALL_DONE)
@@ -238,7 +242,7 @@ static void act_on_news(Init *init)
             drain(&init->drains.items[i]);
     if (news[AT_CHILDREN].revents)
         reap(init);
-    for (size_t i = 0; i < call_count; i++)
+    for (size_t i = 0; i < call_count && !init->pausing; i++)
         if (news[AT_CALLS + i].revents)
             listen_to(init, init->calls.items[i]);
     if (news[AT_LISTENER].revents & POLLIN)
@@ -267,6 +271,8 @@ static bool turn(Init *init)
     if (init->watched.items[AT_LIFELINE].revents || init->watched.items[AT_OWNER].revents)
         return false;
     act_on_news(init);
+    if (init->pausing)
+        pause_serve(TAKE(init->pausing)->channel, init->service);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "workspace/review/review.h"
 
+#include "base/path.h"
 #include "changes/clutter.h"
 #include "changes/hold.h"
 #include "policy/resolve.h"
@@ -10,7 +11,7 @@ int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
     if (!policy)
         return -1;
     const char *workdir = policy_text(policy, OPT_WORKDIR);
-    *out = (Workdir){.store = store->folder, .private = workdir ? NULL : STORE_WORK};
+    *out = (Workdir){.store = store->folder, .private = workdir ? NULL : STORE_WORK, .pause = -1};
     if (!workdir)
         return 0;
     if (!policy_flag(policy, OPT_COW)) {
@@ -45,6 +46,33 @@ int review_scan(const OperationCall *call, bool strict, Changes *out, Error *err
     return changes_choose(out, source, &call->words, strict, err);
 }
 
+int review_scan_for_diff(const Store *store, const char *since, Changes *out, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    Workdir workdir;
+    if (review_workdir(store, &arena, &workdir, err) < 0)
+        return -1;
+    if (workdir.private)
+        return changes_scan_private(out, store->folder, workdir.private,
+                                    path_join(&arena, store->path, workdir.private), since, err);
+    if (since)
+        return fail(
+            err, "usage",
+            "a copy-on-write workdir is compared with the real folder, not with a snapshot");
+    if (changes_scan(out, store->folder, err) < 0)
+        return -1;
+    if (out->host < 0)
+        out->stack.source = arena_copy(&out->arena, workdir.source);
+    return 0;
+}
+
+static int scan_for_call(const OperationCall *call, Changes *out, Error *err)
+{
+    return review_scan_for_diff(call->store, operation_value(call, "from"), out, err) < 0
+               ? -1
+               : changes_choose(out, out->stack.source, &call->words, true, err);
+}
+
 bool paths_name_git(const Strings *paths)
 {
     AUTO_ARENA Arena arena = {0};
@@ -58,7 +86,7 @@ bool paths_name_git(const Strings *paths)
 json_t *op_changes(OperationCall *call, Error *err)
 {
     AUTO_CHANGES Changes changes = CHANGES_INIT;
-    return review_scan(call, true, &changes, err) < 0 ? NULL : report_json(&changes, err);
+    return scan_for_call(call, &changes, err) < 0 ? NULL : report_json(&changes, err);
 }
 
 typedef struct {
@@ -114,12 +142,11 @@ json_t *op_diff(OperationCall *call, Error *err)
     if (operation_flag(call, "json"))
         return op_changes(call, err);
     AUTO_CHANGES Changes changes = CHANGES_INIT;
-    if (review_scan(call, true, &changes, err) < 0 ||
-        write_changes(call, &changes, screen, err) < 0)
+    if (scan_for_call(call, &changes, err) < 0 || write_changes(call, &changes, screen, err) < 0)
         return NULL;
     /* A reviewer is shown all that `apply` would write, so this only tells how to have less. */
     AUTO_BUF Buf names = {0};
-    if (call->words.count == 0 && call->notes_are_on_screen)
+    if (call->words.count == 0 && call->notes_are_on_screen && !changes.is_private)
         clutter_leave_out(&changes, "", &names);
     if (names.size > 0)
         operation_note(call,

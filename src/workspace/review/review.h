@@ -13,6 +13,8 @@ const char *review_source(const Store *store, Arena *arena, Error *err);
 
 /* With the call's paths chosen, as changes_choose does. It takes no lock. */
 int review_scan(const OperationCall *call, bool strict, Changes *out, Error *err);
+/* What `diff` shows, which a private workdir has too. `since` is a snapshot's tag, or NULL. */
+int review_scan_for_diff(const Store *store, const char *since, Changes *out, Error *err);
 /* Whether any of the paths asks for what is in a .git. */
 bool paths_name_git(const Strings *paths);
 /* After a conflict it names them all, since an Error has room for only a few. Returns NULL. */

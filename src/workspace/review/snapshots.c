@@ -2,6 +2,7 @@
 #include "changes/overlays.h"
 #include "changes/snapshot_files.h"
 #include "workspace/columns.h"
+#include "workspace/review/pause.h"
 #include "workspace/review/review.h"
 
 json_t *review_snapshots(const Store *store, Error *err)
@@ -47,74 +48,74 @@ json_t *op_snapshot(OperationCall *call, Error *err)
     return operation_run(job, call, err);
 }
 
-json_t *check_new_snapshot(OperationCall *call, Error *err)
+static int check_new_tag(const OperationCall *call, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     Workdir workdir;
     if (review_workdir(call->store, &arena, &workdir, err) == 0 &&
         snapshot_can_take(&workdir, operation_word(call), operation_flag(call, "replace"), err) ==
             0)
-        return json_null();
+        return 0;
     if (call->is_command && same(err->code, "exists"))
         with_fix(err, "choose another tag, or add --replace");
-    return NULL;
+    return -1;
 }
 
-json_t *check_snapshot(OperationCall *call, Error *err)
+/* Without a tag, it checks only that the workspace can have snapshots. */
+static int check_tag(const OperationCall *call, const char *tag, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     Workdir workdir;
     if (review_workdir(call->store, &arena, &workdir, err) == 0 &&
-        snapshot_can_restore(&workdir, operation_word(call), err) == 0)
-        return json_null();
+        (!tag || snapshot_can_restore(&workdir, tag, err) == 0))
+        return 0;
     if (call->is_command && same(err->code, "no_snapshot"))
         with_fix(err, "`hutch snapshot NAME` lists them");
-    return NULL;
-}
-
-/* Also puts the stored changes in order, if a keeper or an apply was killed. */
-static int open_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
-{
-    return review_workdir(store, arena, out, err) < 0 ? -1 : overlays_recover(store->folder, err);
+    return -1;
 }
 
 json_t *op_take_snapshot(OperationCall *call, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (open_workdir(call->store, &arena, &workdir, err) < 0 ||
-        (workdir.private && !store_make_folder(call->store, STORE_WORK, &arena, err)))
+    AUTO_PAUSED Paused paused = PAUSED_INIT;
+    if (check_new_tag(call, err) < 0 || paused_open(&paused, call->store, err) < 0 ||
+        (paused.workdir.private && !store_make_folder(call->store, STORE_WORK, &paused.arena, err)))
         return NULL;
     return operation_done(
-        snapshot_take(&workdir, operation_word(call), operation_flag(call, "replace"), err));
+        snapshot_take(&paused.workdir, operation_word(call), operation_flag(call, "replace"), err));
 }
 
-static json_t *act_on_snapshot(const OperationCall *call,
-                               int (*act)(const Workdir *, const char *, Error *), Error *err)
+json_t *check_snapshot(OperationCall *call, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    return open_workdir(call->store, &arena, &workdir, err) < 0
-               ? NULL
-               : operation_done(act(&workdir, operation_word(call), err));
+    return operation_done(check_tag(call, operation_word(call), err));
 }
 
 json_t *op_restore(OperationCall *call, Error *err)
 {
-    return act_on_snapshot(call, snapshot_restore, err);
+    AUTO_ARENA Arena arena = {0};
+    Workdir workdir;
+    if (review_workdir(call->store, &arena, &workdir, err) < 0 ||
+        overlays_recover(workdir.store, err) < 0)
+        return NULL;
+    return operation_done(snapshot_restore(&workdir, operation_word(call), err));
 }
 
 json_t *op_delete_snapshot(OperationCall *call, Error *err)
 {
-    return act_on_snapshot(call, snapshot_delete, err);
+    AUTO_PAUSED Paused locked = PAUSED_INIT;
+    if (check_tag(call, operation_word(call), err) < 0 ||
+        paused_open_locks(&locked, call->store, err) < 0)
+        return NULL;
+    return operation_done(snapshot_delete(&locked.workdir, operation_word(call), err));
 }
 
 /* Whatever else a fork's sandbox can write to belongs to the user, or is only a cache. */
 static const char *const forked_folders[] = {STORE_HOME, STORE_PACKAGES};
 
-static int fill_fork(const Store *store, const Workdir *workdir, const Store *draft, Error *err)
+static int fill_fork(const Store *store, const char *tag, const Store *draft, Error *err)
 {
-    AUTO_JSON json_t *record = record_read(store, err);
+    AUTO_PAUSED Paused paused = PAUSED_INIT;
+    AUTO_JSON json_t *record =
+        paused_open(&paused, store, err) < 0 ? NULL : record_read(store, err);
     if (!record)
         return -1;
     if (json_object_set_new(record, "created", json_integer(time_spec(time_now()).tv_sec)) < 0)
@@ -122,7 +123,9 @@ static int fill_fork(const Store *store, const Workdir *workdir, const Store *dr
     for (size_t i = 0; i < COUNT(forked_folders); i++)
         if (copy_store_folder(store->folder, draft->folder, forked_folders[i], err) < 0)
             return -1;
-    return snapshot_fork(workdir, draft->folder, err) < 0 ? -1 : record_write(draft, record, err);
+    return snapshot_fork(&paused.workdir, tag, draft->folder, err) < 0
+               ? -1
+               : record_write(draft, record, err);
 }
 
 static int check_name_is_free(const Store *store, const char *name, Error *err)
@@ -136,25 +139,16 @@ static int check_name_is_free(const Store *store, const char *name, Error *err)
     return with_fix(err, "choose another name, or: hutch rm %s", name);
 }
 
-json_t *check_fork(OperationCall *call, Error *err)
-{
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (call->words.count && check_name_is_free(call->store, operation_word(call), err) < 0)
-        return NULL;
-    return operation_done(review_workdir(call->store, &arena, &workdir, err));
-}
-
 /* Answers with the name in the store, which an unnamed fork has too. */
 json_t *op_fork(OperationCall *call, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (open_workdir(call->store, &arena, &workdir, err) < 0)
+    const char *name = call->words.count ? operation_word(call) : NULL;
+    const char *tag = operation_value(call, "from");
+    if ((name && check_name_is_free(call->store, name, err) < 0) || check_tag(call, tag, err) < 0)
         return NULL;
     AUTO_STORE Store *draft = store_draft(call->store->state, err);
-    if (!draft || fill_fork(call->store, &workdir, draft, err) < 0 ||
-        store_publish(draft, call->words.count ? operation_word(call) : NULL, err) < 0)
+    if (!draft || fill_fork(call->store, tag, draft, err) < 0 ||
+        store_publish(draft, name, err) < 0)
         return NULL;
     return json_string(draft->name);
 }
