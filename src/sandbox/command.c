@@ -1,5 +1,7 @@
 #include "sandbox/command.h"
 
+#include "sandbox/terminal.h"
+
 Command *command_new(const char *const *argv)
 {
     Command *command = malloc(sizeof *command);
@@ -33,6 +35,8 @@ int command_set(Command *command, const char *name, const char *value, Error *er
         command->cwd = arena_copy(&command->arena, value);
         return command->arena.failed ? fail_memory(err) : 0;
     }
+    if (same(name, "terminal"))
+        return window_parse(value ?: "true", &command->window, err);
     int id = option_find(name, false, err);
     if (id < 0)
         return -1;

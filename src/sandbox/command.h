@@ -1,6 +1,7 @@
 /* What to run, and where its streams go. */
 #pragma once
 
+#include <sys/ioctl.h>
 #include <sys/types.h>
 
 #include "policy/policy.h"
@@ -19,6 +20,8 @@ typedef struct hutch_command {
     bool input_is_file; /* it can seek in `input` and map it; else that comes through a pipe */
     int fds[3];         /* the caller's descriptor for each stream, or -1 */
     bool terminal;      /* those of `fds` that are a terminal become one pty inside */
+    /* Unless it has no rows, all three streams are a pty of this size, with no terminal outside. */
+    struct winsize window;
     /* A program will parse the captured output, so a cut at the default "max_output" is an error.
      */
     bool needs_whole_output;
@@ -51,7 +54,7 @@ typedef struct hutch_command {
 /* Copies `argv`, which ends with NULL. NULL if memory runs out. */
 Command *command_new(const char *const *argv);
 void command_free(Command *command);
-/* "cwd", or the name of an option with OPTION_PER_CALL. */
+/* "cwd", "terminal", or the name of an option with OPTION_PER_CALL. */
 int command_set(Command *command, const char *name, const char *value, Error *err);
 /* Sets a NAME=VALUE from an untrusted source. A bare NAME would copy this process's variable. */
 int command_assign(Command *command, const char *variable, Error *err);

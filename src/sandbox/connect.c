@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/ttydefaults.h>
 
 #include "base/io.h"
 #include "os/file.h"
@@ -97,7 +98,9 @@ int connect_streams(Process *process, const Command *command, Exec *exec, Error 
                       ? policy_flag(command->options, OPT_MERGE_STDERR)
                       : process->link.profile.merge_stderr && !command->builtin;
     merges |= fds[1] >= 0 && fds[2] >= 0 && streams_are_same(fds[1], fds[2]);
-    if (command->terminal)
+    if (command->window.ws_row)
+        terminal_plan_own(command->window, exec);
+    else if (command->terminal)
         terminal_plan(&process->terminal, (int[]){fds[0], fds[1], merges ? -1 : fds[2]}, exec);
     if (connect_input(process, command, exec) < 0 ||
         connect_output(&process->outlets[0], fds[1], 1, exec) < 0 ||
@@ -111,6 +114,28 @@ int connect_streams(Process *process, const Command *command, Exec *exec, Error 
     return 0;
 }
 
+/* A terminal's input cannot be closed, so its end is typed: twice after part of a line. */
+static int connect_typed_input(Process *process, const Command *command)
+{
+    int master = fcntl(process->terminal.master, F_DUPFD_CLOEXEC, 0);
+    if (command->input_open)
+        return process->input = master;
+    Inlet *inlet = &process->inlet;
+    const Buf *input = &command->input;
+    inlet->to = master;
+    if (command->fds[0] >= 0) {
+        inlet->from = command->fds[0];
+        inlet->end_byte = CEOF;
+        return master;
+    }
+    buf_add(&inlet->waiting, buf_text(input), input->size);
+    if (input->size > 0 && input->data[input->size - 1] != '\n')
+        buf_putc(&inlet->waiting, CEOF);
+    buf_putc(&inlet->waiting, CEOF);
+    errno = inlet->waiting.failed ? ENOMEM : errno;
+    return inlet->waiting.failed ? -1 : master;
+}
+
 /* The pty's output takes the place of whichever stream it stands in for first. */
 int connect_terminal(Process *process, const Command *command, const Exec *exec, int master)
 {
@@ -121,7 +146,10 @@ int connect_terminal(Process *process, const Command *command, const Exec *exec,
     int stream = streams[1] == STREAM_TERMINAL ? 1 : streams[2] == STREAM_TERMINAL ? 2 : 0;
     Outlet *outlet = &process->outlets[stream ? stream - 1 : 2];
     *outlet = (Outlet){.from = fcntl(master, F_DUPFD_CLOEXEC, 0), .to = command->fds[stream]};
-    if (streams[0] == STREAM_TERMINAL) {
+    if (command->window.ws_row) {
+        if (connect_typed_input(process, command) < 0)
+            return -1;
+    } else if (streams[0] == STREAM_TERMINAL) {
         Inlet *inlet = &process->inlet;
         inlet->from = command->fds[0];
         inlet->to = fcntl(master, F_DUPFD_CLOEXEC, 0);

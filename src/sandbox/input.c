@@ -2,6 +2,7 @@
 #include "sandbox/running.h"
 
 #include <fcntl.h>
+#include <sys/ttydefaults.h>
 
 #include "base/export.h"
 #include "os/holding.h"
@@ -31,6 +32,8 @@ ssize_t process_write(Process *process, const void *data, size_t size, int timeo
     }
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return HUTCH_AGAIN;
+    if (count > 0)
+        process->is_mid_line = !memchr("\r\n", ((const char *)data)[count - 1], 2);
     return count < 0 ? fail_errno(err, "write to the command") : count;
 }
 
@@ -44,7 +47,22 @@ ssize_t hutch_process_write(Process *process, const void *data, size_t size, int
 void hutch_process_close_input(Process *process)
 {
     HOLDING(&process->input_lock);
+    if (process->input >= 0 && process_has_terminal(process))
+        best_effort(
+            stream_write_some(process->input, (char[]){CEOF, CEOF}, 1 + process->is_mid_line));
     close_fd(&process->input);
+}
+
+int process_resize(Process *process, int columns, int rows, Error *err)
+{
+    struct winsize window;
+    if (!process_has_terminal(process))
+        return fail(err, "usage", "the command was started without a terminal");
+    if (window_make(columns, rows, &window, err) < 0)
+        return -1;
+    return ioctl(process->terminal.master, TIOCSWINSZ, &window) < 0
+               ? fail_errno(err, "resize the command's terminal")
+               : 0;
 }
 
 int hutch_process_input_fd(Process *process)

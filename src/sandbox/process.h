@@ -41,6 +41,8 @@ ProcessNews process_await(Process *process, int cancel_fd);
 /* Waits without end, frees the Process and hands over its Result. */
 Result *process_finish(Process *process);
 ssize_t process_write(Process *process, const void *data, size_t size, int timeout_ms, Error *err);
+/* For a Command with a `window`. From any thread. */
+int process_resize(Process *process, int columns, int rows, Error *err);
 /* The command's id inside. */
 int process_pid(const Process *process);
 /* What is known to be amiss from the start. The Result's warnings begin with these. */

@@ -31,7 +31,8 @@ struct hutch_process {
     Terminal terminal;
     WaitSet *waitset;
     pthread_mutex_t input_lock;
-    int input; /* for process_write, or -1 */
+    int input;               /* for process_write, or -1 */
+    atomic_bool is_mid_line; /* what that has written last did not end a line */
 
     uint64_t start_us;
     uint64_t output_us;  /* when output last moved */

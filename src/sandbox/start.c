@@ -38,6 +38,8 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
     process->program = arena_copy(arena, command->argv.count ? command->argv.items[0] : "");
     process->cwd = path_join(arena, profile->cwd, command->cwd ?: "");
     variable_put(&profile->env, arena_printf(arena, "PWD=%s", path_clean(arena, process->cwd)));
+    if (command->window.ws_row)
+        variable_put(&profile->env, "TERM=xterm-256color");
     environment_apply(&profile->env, arena, command->options);
 
     process->shows_warnings =
@@ -111,7 +113,7 @@ static Answer hear(Process *process, const Command *command, const Exec *exec, E
     if (frame.head.type != MESSAGE_STARTED ||
         message_read(&frame, &process->started, sizeof process->started) < 0)
         return failure_read(&frame, err);
-    if (process->terminal.outer >= 0 &&
+    if ((process->terminal.outer >= 0 || command->window.ws_row) &&
         connect_terminal(process, command, exec, frame_take_fd(&frame, 0)) < 0)
         return fail_errno(err, "connect the command's terminal");
     for (size_t i = 0; i < COUNT(process->outlets); i++) {

@@ -1,6 +1,12 @@
 #include "sandbox/terminal.h"
 
+#include <sys/ttydefaults.h>
+
 #include "os/stream.h"
+
+enum {
+    LARGEST_WINDOW = 10000
+};
 
 static bool is_foreground(int terminal)
 {
@@ -37,10 +43,32 @@ void terminal_plan(Terminal *terminal, const int fds[3], Exec *exec)
     }
 }
 
+void terminal_plan_own(struct winsize window, Exec *exec)
+{
+    static const cc_t keys[][2] = {
+        {VINTR, CINTR}, {VQUIT, CQUIT},       {VERASE, CERASE},   {VKILL, CKILL},
+        {VEOF, CEOF},   {VSTART, CSTART},     {VSTOP, CSTOP},     {VSUSP, CSUSP},
+        {VMIN, 1},      {VREPRINT, CREPRINT}, {VWERASE, CWERASE}, {VLNEXT, CLNEXT},
+        {VTIME, 0},
+    };
+    memset(exec->traits.streams, STREAM_TERMINAL, sizeof exec->traits.streams);
+    exec->traits.window = window;
+    exec->traits.modes = (struct termios){
+        .c_iflag = ICRNL | IXON | IUTF8,
+        .c_oflag = OPOST | ONLCR,
+        .c_cflag = CS8 | CREAD,
+        .c_lflag = ISIG | ICANON | IEXTEN | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE,
+    };
+    memset(exec->traits.modes.c_cc, _POSIX_VDISABLE, sizeof exec->traits.modes.c_cc);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        exec->traits.modes.c_cc[keys[i][0]] = keys[i][1];
+    cfsetspeed(&exec->traits.modes, B38400);
+}
+
 void terminal_enter(Terminal *terminal)
 {
     struct winsize window;
-    if (terminal->master < 0)
+    if (terminal->master < 0 || terminal->outer < 0)
         return;
     if (ioctl(terminal->outer, TIOCGWINSZ, &window) == 0)
         ioctl(terminal->master, TIOCSWINSZ, &window);
@@ -57,4 +85,26 @@ void terminal_leave(Terminal *terminal)
     if (terminal->is_raw && is_foreground(terminal->outer))
         tcsetattr(terminal->outer, TCSANOW, &terminal->saved);
     terminal->is_raw = false;
+}
+
+int window_make(long columns, long rows, struct winsize *window, Error *err)
+{
+    if (MIN(columns, rows) < 1 || MAX(columns, rows) > LARGEST_WINDOW)
+        return fail(err, "usage", "a terminal has from 1 to %d columns and rows", LARGEST_WINDOW);
+    *window = (struct winsize){.ws_row = (unsigned short)rows, .ws_col = (unsigned short)columns};
+    return 0;
+}
+
+int window_parse(const char *text, struct winsize *window, Error *err)
+{
+    if (same(text, "false")) {
+        *window = (struct winsize){0};
+        return 0;
+    }
+    char *end;
+    long columns = strtol(same(text, "true") ? "80x24" : text, &end, 10);
+    long rows = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
+    if (*end)
+        return fail(err, "usage", "terminal must be true, false or a size such as 80x24");
+    return window_make(columns, rows, window, err);
 }

@@ -39,10 +39,10 @@ static json_t *options_with_values(const Policy *given, Error *err)
 
 int job_start(Sandbox *workspace, const Command *command, Error *err)
 {
-    AUTO_JSON json_t *arguments =
-        json_pack("{so so sb}", "options", options_with_values(command->options, err), "cwd",
-                  link_pack_texts(&(Strings){(const char **)&command->cwd, 1}), "input_open",
-                  command->input_open);
+    AUTO_JSON json_t *arguments = json_pack(
+        "{so so sb si si}", "options", options_with_values(command->options, err), "cwd",
+        link_pack_texts(&(Strings){(const char **)&command->cwd, 1}), "input_open",
+        command->input_open, "columns", command->window.ws_col, "rows", command->window.ws_row);
     OperationCall call = OPERATION_CALL(.workspace = workspace, .words = command->argv,
                                         .arguments = arguments, .data = command->input);
     AUTO_JSON json_t *id = arguments ? operation_run("job.start", &call, err) : NULL;
@@ -59,6 +59,8 @@ json_t *op_job_start(OperationCall *call, Error *err)
         return NULL;
     buf_add(&command->input, buf_text(&call->data), call->data.size);
     command->input_open = operation_flag(call, "input_open");
+    command->window.ws_col = (unsigned short)json_get_integer(call->arguments, "columns");
+    command->window.ws_row = (unsigned short)json_get_integer(call->arguments, "rows");
     if (command->input.failed ||
         (cwd.count && command_set(command, "cwd", cwd.items[0], err) < 0) ||
         policy_add_json(command->options, json_object_get(call->arguments, "options"), "/", err) <

@@ -379,6 +379,15 @@ int jobs_close_input(Jobs *jobs, int id, Error *err)
     return 0;
 }
 
+int jobs_resize(Jobs *jobs, int id, int columns, int rows, Error *err)
+{
+    HOLDING(&jobs->lock);
+    Process *process;
+    if (find_process(jobs, id, &process, err) < 0)
+        return -1;
+    return process ? process_resize(process, columns, rows, err) : 0;
+}
+
 int jobs_kill(Jobs *jobs, int id, int signal, Error *err)
 {
     HOLDING(&jobs->lock);

@@ -57,5 +57,7 @@ json_t *jobs_read(Jobs *jobs, int id, LogPart part, uint64_t *offset, size_t lim
 ssize_t jobs_write(Jobs *jobs, int id, const void *data, size_t size, Patience patience,
                    Error *err);
 int jobs_close_input(Jobs *jobs, int id, Error *err);
+/* For a Command with a `window`. A job that has ended is no error. */
+int jobs_resize(Jobs *jobs, int id, int columns, int rows, Error *err);
 /* 0 cancels all that it started; follow it with jobs_wait. A job that has ended is no error. */
 int jobs_kill(Jobs *jobs, int id, int signal, Error *err);

@@ -61,3 +61,30 @@ def test_cwd_and_env_hold_for_one_call(desk):
         assert f"{cwd} as cwd" in agent.error("shell", command=":", cwd=cwd)["message"]
     for env in ({"A=B": ""}, {"A;id": ""}, {"A": 1}, {"A": "\0"}, ["A"]):
         assert agent.error("shell", command=":", env=env)["code"] == "bad_argument"
+
+
+def test_a_command_or_a_job_can_have_a_terminal(desk):
+    agent = Agent(desk)
+    line = "test -t 0 -a -t 1 -a -t 2 && echo $TERM $(stty size) >/dev/tty; wc -c"
+    assert agent.shell(line)["stdout"] == "0\n"
+    for persistent in (False, True):
+        result = agent.shell(line, terminal=True, persistent=persistent)
+        assert result["stdout"] == "xterm-256color 40 120\r\n0\r\n"
+    assert printed(agent.shell("echo $TERM", persistent=True)) == "dumb"
+    assert agent.shell("wc -c", terminal=True, stdin="a\nbc")["stdout"].endswith("bc4\r\n")
+
+    def output(id, **arguments):
+        said = agent.call("job", id=id, **arguments)["output"]
+        return said + agent.call("job", id=id, action="wait")["output"]
+
+    agent.shell("read line; stty size; wc -c", terminal=True, background=True)
+    agent.call("job", id=1, action="resize", columns=100, rows=30)
+    said = agent.call("job", id=1, input="go\nabc")["output"] + output(1, action="close")
+    assert "30 100\r\n" in said and said.endswith("3\r\n")
+
+    agent.shell("touch ready; exec sleep 600", terminal=True, background=True)
+    agent.await_file("ready")
+    output(2, input="\x03")
+    assert agent.call("job", id=2)["result"]["signal"] == 2
+    agent.shell("sleep 600", background=True)
+    assert "without a terminal" in agent.text("job", id=3, action="resize", columns=1, rows=1)

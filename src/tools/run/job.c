@@ -146,6 +146,14 @@ static json_t *close_job_input(const JobCall *job, Error *err)
     return jobs_close_input(job->toolbox->jobs, job->id, err) < 0 ? NULL : wait_for_job(job, err);
 }
 
+static json_t *resize_job(const JobCall *job, Error *err)
+{
+    int columns = (int)call_number(job->call, "columns", 0);
+    int rows = (int)call_number(job->call, "rows", 0);
+    return jobs_resize(job->toolbox->jobs, job->id, columns, rows, err) < 0 ? NULL
+                                                                            : read_job(job, err);
+}
+
 static json_t *kill_job(const JobCall *job, Error *err)
 {
     return jobs_kill(job->toolbox->jobs, job->id, 0, err) < 0 ? NULL : wait_for_job(job, err);
@@ -196,6 +204,7 @@ static const struct {
 } actions[] = {
     {"read", 1, read_job},         {"wait", 300, wait_for_job}, {"write", 1, write_to_job},
     {"close", 1, close_job_input}, {"kill", 30, kill_job},      {"list", 0, list_jobs},
+    {"resize", 0, resize_job},
 };
 
 static json_t *run_job(Toolbox *toolbox, const ToolCall *call, Error *err)
@@ -223,9 +232,12 @@ static const Parameter parameters[] = {
     {"id", PARAMETER_COUNT, false, "The job's number. Every action but list needs it."},
     {"action", PARAMETER_TEXT, false,
      "read (the default) waits for new output, wait for the end. write sends `input`, close ends "
-     "the input, kill ends the job and all that it started, list shows all jobs.",
-     "read|wait|write|close|kill|list"},
+     "the input, kill ends the job and all that it started, list shows all jobs, resize sets its "
+     "terminal's size.",
+     "read|wait|write|close|kill|list|resize"},
     {"input", PARAMETER_BYTES, false, "For write. End a line with \\n."},
+    {"columns", PARAMETER_COUNT, false, "For resize.", .most = 10000},
+    {"rows", PARAMETER_COUNT, false, "For resize.", .most = 10000},
     {"timeout", PARAMETER_SECONDS, false,
      "How many seconds to wait at most: by default 1, and 300 for wait. The job runs on."},
     MAX_CHARACTERS_PARAMETER,
