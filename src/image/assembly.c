@@ -20,6 +20,7 @@ void assembly_free(Assembly *assembly)
     vec_free(&assembly->locks);
     vec_free(&assembly->layers);
     json_decref(TAKE(assembly->blobs));
+    json_decref(TAKE(assembly->aliases));
 }
 
 int assembly_unpack(Assembly *assembly, int input, NewLayer *out, Error *err)
@@ -27,7 +28,7 @@ int assembly_unpack(Assembly *assembly, int input, NewLayer *out, Error *err)
     Images *images = assembly->images;
     const Amount *limit = &assembly->limit;
     LayerJob job = {
-        .layers = path_join(&images->arena, images->path, LAYERS_FOLDER),
+        .layers = path_join(&images->arena, images->path, LAYERS_AREA),
         .lower = &assembly->layers,
         .limit = {limit->bytes - assembly->used.bytes, limit->files - assembly->used.files}};
     if (!(job.folder = images_draft_folder(images, err)))
@@ -84,7 +85,7 @@ static int push(Assembly *assembly, const Digest *name, int lock, Error *err)
 static int add_if_stored(Assembly *assembly, const Digest *name, Error *err)
 {
     Images *images = assembly->images;
-    const char *path = arena_printf(&images->arena, LAYERS_FOLDER "/%s", name->hex);
+    const char *path = arena_printf(&images->arena, LAYERS_AREA "/%s", name->hex);
     AUTO_CLOSE int layer = openat(images->folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (layer < 0 || flock(layer, LOCK_SH) < 0)
         return errno == ENOENT ? 0 : fail_errno_as(err, "state", "open %s/%s", images->path, path);
@@ -93,11 +94,28 @@ static int add_if_stored(Assembly *assembly, const Digest *name, Error *err)
 
 int assembly_add_stored(Assembly *assembly, const Digest *diff_id, Error *err)
 {
+    Digest alias;
+    if (digest_parse_hex(json_get_text(assembly->aliases, diff_id->hex), &alias))
+        diff_id = &alias;
     Digest stacked;
     if (stacked_name(assembly, diff_id, &stacked, err) < 0)
         return -1;
     AUTO_CLOSE int lock = images_lock(assembly->images, err);
     return lock < 0 ? -1 : add_if_stored(assembly, diff_id, err) ?: add_if_stored(assembly, &stacked, err);
+}
+
+int assembly_add_image(Assembly *assembly, const json_t *record, Error *err)
+{
+    const json_t *layers = json_object_get(record, "layers");
+    Digest name;
+    for (size_t i = 0; digest_parse_hex(json_text_at(layers, i), &name); i++) {
+        int is_stored = assembly_add_stored(assembly, &name, err);
+        if (is_stored == 0)
+            return fail(err, "damaged", "the image's layer %s is gone", name.hex);
+        if (is_stored < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int move_part(int from, int to, const char *name, mode_t mode)
@@ -131,7 +149,7 @@ int assembly_add(Assembly *assembly, const NewLayer *layer, Error *err)
     Digest name = layer->diff_id;
     if (layer->uses_lower && stacked_name(assembly, &layer->diff_id, &name, err) < 0)
         return -1;
-    const char *path = arena_printf(&images->arena, LAYERS_FOLDER "/%s", name.hex);
+    const char *path = arena_printf(&images->arena, LAYERS_AREA "/%s", name.hex);
     const char *folder = images_draft_folder(images, err);
     if (!folder || fill_folder(layer, folder, err) < 0)
         return -1;
@@ -153,7 +171,7 @@ static json_int_t total_size(const Assembly *assembly)
     uint64_t total = 0;
     vec_each (layer, &assembly->layers) {
         AUTO_BUF Buf text = {0};
-        const char *path = arena_printf(&images->arena, LAYERS_FOLDER "/%s/size", *layer);
+        const char *path = arena_printf(&images->arena, LAYERS_AREA "/%s/size", *layer);
         if (read_file_at(images->folder, path, &text, KIB) == 0)
             total += strtoull(buf_text(&text), NULL, 10);
     }

@@ -9,9 +9,11 @@ typedef struct {
     Images *images;
     Amount limit; /* on what is unpacked for it */
     Amount used;
-    Strings layers; /* their names in the store */
-    VEC(int) locks; /* on each, so that none is collected before the image has its name */
-    json_t *blobs;  /* the digests of the compressed layers that need not be downloaded again */
+    Strings layers;  /* their names in the store */
+    VEC(int) locks;  /* on each, so that none is collected before the image has its name */
+    json_t *blobs;   /* the digests of the compressed layers that need not be downloaded again */
+    json_t *aliases; /* from the digests of exported layers to their names in the store; or NULL */
+    const char *dropped_variable; /* NAME=VALUE, which is left out of the image's; or NULL */
     void (*on_unpack)(size_t number, size_t count); /* may be NULL */
 } Assembly;
 
@@ -33,6 +35,8 @@ int assembly_unpack(Assembly *assembly, int input, NewLayer *out, Error *err);
 int assembly_add(Assembly *assembly, const NewLayer *layer, Error *err);
 /* Adds a layer if the store has it, and says whether it did. */
 int assembly_add_stored(Assembly *assembly, const Digest *diff_id, Error *err);
+/* Adds all the layers of a stored image. */
+int assembly_add_image(Assembly *assembly, const json_t *record, Error *err);
 
 /*
  * Gives it a name, and returns its record. `settings` has the record's "env", "workdir" and so on.

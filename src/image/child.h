@@ -17,3 +17,13 @@ int child_start(Child *child, int (*step)(void *context, Error *err), void *cont
 int child_finish(Child *child, Error *err);
 /* Both. */
 int child_run(int (*step)(void *context, Error *err), void *context, Error *err);
+
+/*
+ * From now on, SIGINT, SIGTERM and SIGHUP go on to the child and make the work fail, so that its
+ * draft is deleted. A second one ends the process at once.
+ */
+void interrupts_catch(void);
+/* The error is "interrupted" if one has come. */
+int interrupts_check(Error *err);
+/* Ends the process by that signal, if there was one. */
+void interrupts_deliver(void);

@@ -41,7 +41,7 @@ static int lock_if_unused(int parent, const char *name)
 
 int images_sweep(Images *images, Error *err)
 {
-    AUTO_DIR DIR *listing = open_listing(images->folder, DRAFTS_FOLDER);
+    AUTO_DIR DIR *listing = open_listing(images->folder, DRAFTS_AREA);
     for (struct dirent *entry; listing && (entry = next_entry(listing));) {
         AUTO_CLOSE int lock = images_lock(images, err);
         if (lock < 0)
@@ -49,7 +49,7 @@ int images_sweep(Images *images, Error *err)
         AUTO_CLOSE int draft = lock_if_unused(dirfd(listing), entry->d_name);
         close_fd(&lock);
         const char *path =
-            arena_printf(&images->arena, "%s/" DRAFTS_FOLDER "/%s", images->path, entry->d_name);
+            arena_printf(&images->arena, "%s/" DRAFTS_AREA "/%s", images->path, entry->d_name);
         if (images->arena.failed)
             return fail_memory(err);
         if (draft >= 0 && images_remove_tree(path, err) < 0)
@@ -111,7 +111,7 @@ static int take_unused(Images *images, const char *trash, Error *err)
         mark_workspaces(images, "workspaces", used, err) < 0)
         return -1;
     AUTO_CLOSE int bin = open(trash, O_FOLDER | O_CLOEXEC);
-    AUTO_DIR DIR *listing = bin < 0 ? NULL : open_listing(images->folder, LAYERS_FOLDER);
+    AUTO_DIR DIR *listing = bin < 0 ? NULL : open_listing(images->folder, LAYERS_AREA);
     if (!listing)
         return fail_errno_as(err, "state", "list the layers in %s", images->path);
     int count = 0;

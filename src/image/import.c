@@ -94,6 +94,10 @@ json_t *image_import_layout(Assembly *assembly, const char *path, LayoutKind kin
             json_array_append_new(blobs, json_string(manifest.layers.items[i].blob.digest.hex));
     }
     assembly->blobs = TAKE(blobs);
+    json_t *env = json_object_get(manifest.settings, "env");
+    for (size_t i = json_array_size(env); assembly->dropped_variable && i-- > 0;)
+        if (same(json_text_at(env, i), assembly->dropped_variable))
+            json_array_remove(env, i);
     return assembly_publish(assembly, name, &manifest.id, manifest.settings, err);
 }
 
@@ -120,7 +124,8 @@ static json_t *publish_plain(Assembly *assembly, const char *name, Error *err)
 int image_add_folder(Assembly *assembly, const char *path, bool is_upper, Error *err)
 {
     Packer packer;
-    if (packer_start(&packer, path, is_upper, assembly->images->folder, err) < 0)
+    if (packer_start(&packer, &(PackSource){path, is_upper, .skipped = assembly->images->folder},
+                     err) < 0)
         return -1;
     NewLayer layer;
     int unpacked = assembly_unpack(assembly, packer.output, &layer, err);

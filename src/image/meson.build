@@ -1,3 +1,20 @@
 # These go into hutch-image alone: see src/cli/image.
-image_sources = files('assembly.c', 'child.c', 'collect.c', 'decompress.c', 'digest.c', 'import.c', 'lower.c',
-                      'manifest.c', 'pack.c', 'store.c', 'unpack.c', 'worker.c')
+image_sources = files(
+  'assembly.c',
+  'build.c',
+  'child.c',
+  'collect.c',
+  'decompress.c',
+  'digest.c',
+  'dockerfile.c',
+  'export.c',
+  'external.c',
+  'import.c',
+  'lower.c',
+  'manifest.c',
+  'pack.c',
+  'pull.c',
+  'store.c',
+  'unpack.c',
+  'worker.c',
+)

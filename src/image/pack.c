@@ -11,12 +11,13 @@
 #include "os/subids.h"
 
 typedef struct {
-    const char *top;
-    bool is_upper;
-    int ends[2];
-    struct stat skipped;
+    const PackSource *source;
+    int output;
+    int other_end; /* of that pipe, or -1 */
 
+    struct stat skipped;
     Subids ids;
+    json_t *owners; /* [uid, gid] by path */
     dev_t device;
     struct archive *writer;
     struct archive_entry_linkresolver *links;
@@ -30,7 +31,7 @@ static void entry_release(struct archive_entry **entry)
 
 static int fail_to_read(const Packing *packing, Error *err)
 {
-    return fail_errno(err, "read %s/%s", packing->top, buf_text(&packing->path));
+    return fail_errno(err, "read %s/%s", packing->source->path, buf_text(&packing->path));
 }
 
 static int fail_to_write(const Packing *packing, Error *err)
@@ -51,6 +52,11 @@ static int64_t add_header(Packing *packing, const char *path, const struct stat 
     archive_entry_copy_symlink(entry, target);
     archive_entry_set_uid(entry, subid_inside(info->st_uid, packing->ids.uid));
     archive_entry_set_gid(entry, subid_inside(info->st_gid, packing->ids.gid));
+    const json_t *owner = json_object_get(packing->owners, path + strlen("./"));
+    if (owner) {
+        archive_entry_set_uid(entry, json_integer_value(json_array_get(owner, 0)));
+        archive_entry_set_gid(entry, json_integer_value(json_array_get(owner, 1)));
+    }
     /* The same files are to give the same digest. */
     archive_entry_unset_atime(entry);
     archive_entry_unset_ctime(entry);
@@ -98,7 +104,7 @@ static int add_entry(Packing *packing, int folder, const char *name, const struc
     static char target[PATH_MAX];
     if (S_ISREG(info->st_mode))
         return add_file(packing, folder, name, err);
-    if (S_ISCHR(info->st_mode) && info->st_rdev == 0 && packing->is_upper)
+    if (S_ISCHR(info->st_mode) && info->st_rdev == 0 && packing->source->is_layer)
         return add_marker(packing, packing->path.size - strlen(name), TAR_WHITEOUT, name, err);
     if (S_ISLNK(info->st_mode)) {
         ssize_t length = readlinkat(folder, name, target, sizeof target - 1);
@@ -151,7 +157,7 @@ static int enter(Packing *packing, Levels *levels, int parent, const char *name,
     if (level->names.failed || level->arena.failed)
         return fail_memory(err);
     strings_sort(&level->names);
-    if (packing->is_upper && folder_is_opaque(dirfd(level->listing)))
+    if (packing->source->is_layer && folder_is_opaque(dirfd(level->listing)))
         return add_marker(packing, packing->path.size, TAR_OPAQUE, "", err);
     return 0;
 }
@@ -191,8 +197,26 @@ static int open_writer(Packing *packing, Error *err)
     archive_entry_linkresolver_set_strategy(packing->links, ARCHIVE_FORMAT_TAR);
     if (archive_write_set_format_pax(packing->writer) < 0 ||
         archive_write_set_options(packing->writer, "hdrcharset=BINARY") < 0 ||
-        archive_write_open_fd(packing->writer, packing->ends[1]) < 0)
+        archive_write_open_fd(packing->writer, packing->output) < 0)
         return fail_to_write(packing, err);
+    return 0;
+}
+
+static int read_owners(Packing *packing, Error *err)
+{
+    AUTO_BUF Buf list = {0};
+    const char *path = packing->source->owners;
+    if (path && read_file_at(AT_FDCWD, path, &list, GIB) < 0 && errno != ENOENT)
+        return fail_errno(err, "read %s", path);
+    packing->owners = json_object();
+    for (size_t at = 0; at < list.size; at += strlen(list.data + at) + 1) {
+        char *rest;
+        json_int_t uid = strtoll(list.data + at, &rest, 10);
+        json_int_t gid = strtoll(rest, &rest, 10);
+        if (*rest &&
+            json_object_set_new_nocheck(packing->owners, rest + 1, json_pack("[II]", uid, gid)) < 0)
+            return fail_memory(err);
+    }
     return 0;
 }
 
@@ -200,14 +224,14 @@ static int open_writer(Packing *packing, Error *err)
 static int pack(void *context, Error *err)
 {
     Packing *packing = context;
-    close(packing->ends[0]);
+    close_fd(&packing->other_end);
     if (!subids_find(&packing->ids))
         packing->ids = (Subids){0};
-    if (subids_enter(err) < 0)
+    if (subids_enter(err) < 0 || read_owners(packing, err) < 0)
         return -1;
     struct stat info;
-    AUTO_CLOSE int top = open(packing->top, O_FOLDER | O_CLOEXEC);
-    if (top < 0 || fstat(top, &info) < 0)
+    AUTO_CLOSE int top = open(packing->source->path, O_FOLDER | O_CLOEXEC);
+    if (top < 0 || fstat(top, &info) < 0 || fstat(packing->source->skipped, &packing->skipped) < 0)
         return fail_to_read(packing, err);
     packing->device = info.st_dev;
     CLEANUP(levels_free) Levels levels = {0};
@@ -223,14 +247,25 @@ static int pack(void *context, Error *err)
     return archive_write_close(packing->writer) < 0 ? fail_to_write(packing, err) : 0;
 }
 
-int packer_start(Packer *packer, const char *path, bool is_upper, int skipped, Error *err)
+static int judge_status(int status, Error *err)
 {
-    Packing packing = {path, is_upper};
-    if (fstat(skipped, &packing.skipped) < 0 || pipe2(packing.ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "start to read %s", path);
-    AUTO_CLOSE int from = packing.ends[0];
-    AUTO_CLOSE int to UNUSED = packing.ends[1];
-    if (child_start(&packer->child, pack, &packing, err) < 0)
+    return status > 0 ? fail(err, "system", "reading the folder ended with status %d", status)
+                      : status;
+}
+
+int pack_to_file(const PackSource *source, int file, Error *err)
+{
+    return judge_status(child_run(pack, &(Packing){source, file, -1}, err), err);
+}
+
+int packer_start(Packer *packer, const PackSource *source, Error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "make a pipe");
+    AUTO_CLOSE int from = ends[0];
+    AUTO_CLOSE int to = ends[1];
+    if (child_start(&packer->child, pack, &(Packing){source, to, from}, err) < 0)
         return -1;
     packer->output = take_fd(&from);
     return 0;
@@ -240,7 +275,5 @@ int packer_finish(Packer *packer, Error *err)
 {
     close_fd(&packer->output);
     int status = child_finish(&packer->child, err);
-    if (status > 0 && status != 128 + SIGPIPE)
-        return fail(err, "system", "reading the folder ended with status %d", status);
-    return MIN(status, 0);
+    return status == 128 + SIGPIPE ? 0 : judge_status(status, err);
 }

@@ -3,16 +3,23 @@
 
 #include "image/child.h"
 
+/* The caller's files become root's, and those of its subordinate ids get the ids they have inside.
+ */
+typedef struct {
+    const char *path;
+    bool is_layer; /* of an overlay, so that its whiteouts are kept */
+    const char
+        *owners; /* a stored layer's list, which overrides those ids; may be NULL or missing */
+    int skipped; /* a folder to leave out: where the archive is going */
+} PackSource;
+
+int pack_to_file(const PackSource *source, int file, Error *err);
+
 typedef struct {
     Child child;
     int output; /* the pipe with the archive */
 } Packer;
 
-/*
- * The caller's files become root's, and those of its subordinate ids get the ids that they have in
- * a sandbox. With `is_upper` it is an overlay's upper folder, whose whiteouts are kept. The folder
- * `skipped` is left out: it is where the archive is being unpacked.
- */
-int packer_start(Packer *packer, const char *path, bool is_upper, int skipped, Error *err);
+int packer_start(Packer *packer, const PackSource *source, Error *err);
 /* A reader that has stopped early is no failure. */
 int packer_finish(Packer *packer, Error *err);

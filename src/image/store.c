@@ -46,8 +46,8 @@ static int lay_out(const Images *images, const Buf *version, Error *err)
     if (lock < 0)
         return -1;
     unlinkat(images->folder, "version.new", 0);
-    if (tree_make(images->folder, NAMES_FOLDER, 0700) < 0 ||
-        tree_make(images->folder, LAYERS_FOLDER, 0700) < 0 ||
+    if (tree_make(images->folder, NAMES_AREA, 0700) < 0 ||
+        tree_make(images->folder, LAYERS_AREA, 0700) < 0 ||
         replace_at(images->folder, "version", version, (Replacement){"version.new", 0600, true}) <
             0)
         return fail_errno_as(err, "state", "write to %s", images->path);
@@ -109,7 +109,7 @@ void images_close(Images *images)
 /* Under the store's lock, or a sweep could find it before it is locked. */
 static int start_draft(Images *images, Error *err)
 {
-    const char *path = arena_printf(&images->arena, "%s/" DRAFTS_FOLDER "/%016llx", images->path,
+    const char *path = arena_printf(&images->arena, "%s/" DRAFTS_AREA "/%016llx", images->path,
                                     (unsigned long long)random_for_name());
     AUTO_CLOSE int lock = images->arena.failed ? fail_memory(err) : images_lock(images, err);
     if (lock < 0)
@@ -144,7 +144,7 @@ const char *images_draft_folder(Images *images, Error *err)
 
 static const char *file_of(Arena *arena, const char *name)
 {
-    return path_join(arena, NAMES_FOLDER, image_file_name(arena, name));
+    return path_join(arena, NAMES_AREA, image_file_name(arena, name));
 }
 
 static const char *name_of(Arena *arena, const char *file)
@@ -227,9 +227,9 @@ json_t *images_read_record(int folder, const char *file, Error *err)
 
 static int list_names(const Images *images, Arena *arena, Strings *names, Error *err)
 {
-    AUTO_DIR DIR *listing = open_listing(images->folder, NAMES_FOLDER);
+    AUTO_DIR DIR *listing = open_listing(images->folder, NAMES_AREA);
     if (!listing)
-        return fail_errno_as(err, "state", "list %s/" NAMES_FOLDER, images->path);
+        return fail_errno_as(err, "state", "list %s/" NAMES_AREA, images->path);
     for (struct dirent *entry; (entry = next_entry(listing));)
         if (ends_with(entry->d_name, SUFFIX))
             vec_push(names, name_of(arena, entry->d_name));

@@ -8,9 +8,9 @@
 
 #include "policy/image/record.h"
 
-#define NAMES_FOLDER "names"
-#define LAYERS_FOLDER "layers"
-#define DRAFTS_FOLDER "drafts"
+#define NAMES_AREA "names"
+#define LAYERS_AREA "layers"
+#define DRAFTS_AREA "drafts"
 
 typedef struct {
     Arena arena;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "image/child.h"
 #include "os/spawn.h"
 #include "os/stream.h"
 #include "sandbox/process.h"
@@ -15,6 +16,7 @@
 
 enum {
     INPUT = 3,
+    INTERRUPT_CHECK_MS = 1000, /* for a signal that comes just before the wait */
     /* A header, long names and attributes, which the limit on bytes does not count. */
     OVERHEAD_PER_FILE = 4 * KIB,
     OVERHEAD = 16 * MIB,
@@ -161,8 +163,11 @@ static int pass_data(Worker *from, int to, const Amount *limit, Hasher *hasher, 
 {
     uint64_t total = 0;
     for (char piece[64 * KIB];;) {
+        if (interrupts_check(err) < 0)
+            return -1;
         hutch_stream stream;
-        ssize_t count = hutch_process_read(from->process, &stream, piece, sizeof piece, -1);
+        ssize_t count =
+            hutch_process_read(from->process, &stream, piece, sizeof piece, INTERRUPT_CHECK_MS);
         if (count == 0)
             return worker_finish(from, err) ? 0 : -1;
         if (count < 0 || stream != HUTCH_STDOUT)

@@ -230,7 +230,8 @@ def test_killed_and_concurrent_imports_leave_a_whole_image_or_none(desk):
         job.send_signal(number)
         assert job.wait() == -number
     assert listed(desk) == [] and stored(desk) == set()
-    desk.hutch("image", "prune").ok()
+    assert len(list(desk.state.glob("images/drafts/*"))) == 3
+    wait_until(lambda: desk.hutch("image", "prune").code == 0)
     assert len(list(desk.state.glob("images/drafts/*"))) == 2
     for job in jobs[2:]:
         job.finish(archive[1 << 19 :]).ok()

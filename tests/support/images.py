@@ -85,7 +85,7 @@ def busybox_layer():
             file("etc/passwd", "root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/home/app:/bin/sh\n"),
             file("etc/group", "root:x:0:\napp:x:1000:\n"),
             file("bin/busybox", Path(program).read_bytes(), 0o755),
-            *(hard_link(f"bin/{name}", "bin/busybox") for name in sorted(applets)),
+            *(hard_link(f"bin/{name}", "bin/busybox", mode=0o755) for name in sorted(applets)),
         ]
     )
 

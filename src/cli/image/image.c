@@ -14,14 +14,19 @@ static int run(const Arguments *arguments UNUSED, Error *err)
 
 const Subcommand image_subcommand = {
     .name = "image",
-    .usage = "import|ls|rm|prune [ARGUMENT...] [OPTIONS]",
+    .usage = "pull|import|build|commit|ls|rm|prune [ARGUMENT...] [OPTIONS]",
     .summary = "fetch, build and list the container images that --image runs",
-    .details = "  import PATH IMAGE  store an OCI layout, `docker save` output or a root folder\n"
-               "  ls                 list the images\n"
-               "  rm IMAGE...        remove images; workspaces keep the layers that they use\n"
-               "  prune              delete the layers that nothing uses any more\n"
-               "\n"
-               "PATH is a folder, a tar archive that may be compressed, or - for stdin.",
+    .details =
+        "  pull REFERENCE          fetch an image from a registry, with skopeo\n"
+        "  import PATH IMAGE       store an OCI layout, `docker save` output or a root folder\n"
+        "  build DIR IMAGE         build the folder's Dockerfile, with buildah\n"
+        "  commit WORKSPACE IMAGE  stop a workspace, and store its root as an image\n"
+        "  ls                      list the images\n"
+        "  rm IMAGE...             remove images; workspaces keep the layers that they use\n"
+        "  prune                   delete the layers that nothing uses any more\n"
+        "\n"
+        "PATH is a folder, a tar archive that may be compressed, or - for stdin.\n"
+        "A Dockerfile's commands run OUTSIDE hutch's walls, with the host's network.",
     .example = "hutch image ls",
     .flags =
         (const Flag[]){
@@ -29,6 +34,8 @@ const Subcommand image_subcommand = {
             {"max-size", "SIZE",
              "refuse an image that unpacks to more (default: " DEFAULT_MAX_SIZE ")"},
             {"max-files", "N", "refuse one with more files (default: " DEFAULT_MAX_FILES ")"},
+            {"file", "FILE", "build this Dockerfile"},
+            {"build-arg", "ARG=VALUE", "set an ARG of the Dockerfile"},
             {0},
         },
     .max_words = -1,

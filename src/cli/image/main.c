@@ -2,8 +2,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "cli/image/commit.h"
 #include "cli/image/image.h"
 #include "cli/subcommands.h"
+#include "image/child.h"
 #include "image/manifest.h"
 #include "image/sources.h"
 #include "image/worker.h"
@@ -92,6 +94,28 @@ static json_t *import(const Call *call, Assembly *assembly, Error *err)
     return image_import(assembly, call->operands[0], call->operands[1], err);
 }
 
+static json_t *pull(const Call *call, Assembly *assembly, Error *err)
+{
+    const char *reference = call->operands[0];
+    return image_pull(
+        assembly, reference + (starts_with(reference, "docker://") ? strlen("docker://") : 0), err);
+}
+
+static json_t *build(const Call *call, Assembly *assembly, Error *err)
+{
+    AUTO_VEC Strings arguments = {0};
+    vec_each (given, &call->arguments->flags)
+        if (same(given->flag->name, "build-arg") && !vec_push(&arguments, given->value))
+            return check_memory(NULL, err);
+    Build wanted = {call->operands[0], arguments_value(call->arguments, "file"), arguments};
+    return image_build(assembly, &wanted, call->operands[1], err);
+}
+
+static json_t *commit(const Call *call, Assembly *assembly, Error *err)
+{
+    return image_commit(assembly, call->operands[0], call->operands[1], err);
+}
+
 static void note_unpacking(size_t number, size_t count)
 {
     print_note("unpacking layer %zu of %zu", number, count);
@@ -130,9 +154,10 @@ static int add(const Call *call, Source *source, Error *err)
         return -1;
     if (images_sweep(call->images, &problem) < 0)
         print_note("%s", problem.message);
+    interrupts_catch();
     AUTO_JSON json_t *record = source(call, &assembly, err);
     assembly_free(&assembly);
-    if (images_collect(call->images, &problem) < 0)
+    if (interrupts_check(&problem) == 0 && images_collect(call->images, &problem) < 0)
         print_note("unused layers stay: %s", problem.message);
     if (!record)
         return with_context(err, "%s", call->operands[0]);
@@ -145,10 +170,13 @@ static const struct Verb {
     const char *name;
     const char *example;
     size_t least, most; /* operands */
-    Source *source;     /* its last operand is the image's name */
+    Source *source;     /* a second operand is the image's name */
     int (*run)(const Call *call, Error *err);
 } verbs[] = {
+    {"pull", "pull example.com/task:1", 1, 1, pull},
     {"import", "import task.tar task:1", 2, 2, import},
+    {"build", "build . task:1", 2, 2, build},
+    {"commit", "commit trial task:2", 2, 2, commit},
     {"ls", "ls", 0, 0, .run = list},
     {"rm", "rm task:1", 1, SIZE_MAX, .run = remove_images},
     {"prune", "prune", 0, 0, .run = prune},
@@ -176,7 +204,7 @@ static int run(const Arguments *arguments, Error *err)
 {
     const Strings *words = &arguments->words;
     const struct Verb *verb = find_verb(words, err);
-    if (!verb || (verb->source && image_check_name(words->items[words->count - 1], err) < 0))
+    if (!verb || (verb->source && words->count > 2 && image_check_name(words->items[2], err) < 0))
         return -1;
     AUTO_IMAGES Images images;
     if (images_open(&images, verb->source, err) < 0)
@@ -196,6 +224,7 @@ int main(int argc, char **argv)
     image.passes_on = false;
     image.run = run;
     int status = subcommand_run(&image, argv + (argc > 0), &err);
+    interrupts_deliver();
     if (status < 0)
         print_error(&err);
     return status < 0 ? EXIT_REFUSED : status;
