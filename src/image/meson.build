@@ -1,3 +1,4 @@
+command_sources += files('names.c')
 # These go into hutch-image alone: see src/cli/image.
 image_sources = files(
   'assembly.c',

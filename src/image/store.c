@@ -11,11 +11,11 @@
 #include "base/random.h"
 #include "base/replace.h"
 #include "base/tree.h"
+#include "image/names.h"
 #include "policy/plan.h"
 #include "policy/resolve.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define SUFFIX ".json"
 #define LATEST ":latest"
 
 /* Opening */
@@ -147,14 +147,6 @@ static const char *file_of(Arena *arena, const char *name)
     return path_join(arena, NAMES_AREA, image_file_name(arena, name));
 }
 
-static const char *name_of(Arena *arena, const char *file)
-{
-    const char *name = arena_slice(arena, file, strlen(file) - strlen(SUFFIX));
-    for (const char *slash; (slash = strstr(name, "%2F"));)
-        name = arena_printf(arena, "%.*s/%s", (int)(slash - name), name, slash + strlen("%2F"));
-    return name;
-}
-
 int image_check_name(const char *name, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
@@ -225,24 +217,12 @@ json_t *images_read_record(int folder, const char *file, Error *err)
     return record && image_read(record, &arena, &image, err) == 0 ? TAKE(record) : NULL;
 }
 
-static int list_names(const Images *images, Arena *arena, Strings *names, Error *err)
-{
-    AUTO_DIR DIR *listing = open_listing(images->folder, NAMES_AREA);
-    if (!listing)
-        return fail_errno_as(err, "state", "list %s/" NAMES_AREA, images->path);
-    for (struct dirent *entry; (entry = next_entry(listing));)
-        if (ends_with(entry->d_name, SUFFIX))
-            vec_push(names, name_of(arena, entry->d_name));
-    strings_sort(names);
-    return names->failed || arena->failed ? fail_memory(err) : 0;
-}
-
 json_t *images_list(const Images *images, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     AUTO_JSON json_t *records = check_memory(json_array(), err);
-    if (!records || (images->folder >= 0 && list_names(images, &arena, &names, err) < 0))
+    if (!records || image_list_names(images->state, &arena, &names, err) < 0)
         return NULL;
     vec_each (name, &names) {
         Error problem;

@@ -44,6 +44,8 @@ def test_it_reads_the_line_as_the_command_would(desk):
         "skill add ": ("words", ["demo"]),
         "skill add demo a ": ("folders", []),
         "gateway add demo files -- ": ("command 6", []),
+        "image commit ": ("words", ["demo"]),
+        "image import ": ("files", []),
         "allow --deny ": ("words", ["demo"]),
         "explain --net none ": ("files", []),
         "nonsense ": ("words", []),

@@ -130,6 +130,7 @@ def test_every_form_gives_the_same_image(desk):
             {"top": "top"},
         ]
         assert desk.hutch("image", "ls", "--json").json == [image]
+        assert "example.com/a:1\t" in desk.hutch("complete", "--", "image", "rm", "").ok()
         desk.hutch("image", "rm", "example.com/a:1").ok()
         assert stored(desk) == set()
 

@@ -83,7 +83,7 @@ def test_the_wheel_works_alone_in_a_clean_venv(desk, scratch, wheel):
         desk.host(*command, "run", "--allow-host", "example.com", "--", "true").ok()
 
     [bundle] = venv.glob("lib/*/site-packages/hutch/_bin")
-    files = [path for path in bundle.iterdir() if path.name != "hutch-remote"]
+    files = [path for path in bundle.iterdir() if path.name not in ("hutch-remote", "hutch-image")]
     assert {"hutch-init", "hutch-relay", "hutch-serve"} <= {path.name for path in files}
     loaded = re.findall(r"=> (\S+)", run("ldd", *files))
     foreign = {Path(path).name for path in loaded if Path(path).parent != bundle}

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "cli/subcommands.h"
+#include "image/names.h"
+#include "policy/plan.h"
 #include "policy/profile/profile.h"
 #include "tools/toolbox.h"
 #include "workspace/listing.h"
@@ -11,7 +13,7 @@
 static bool is_plain(const char *word)
 {
     for (const char *at = word; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("-_.:+", *at))
+        if (!isalnum((unsigned char)*at) && !strchr("-_.:+/@", *at))
             return false;
     return *word;
 }
@@ -106,6 +108,16 @@ static void add_profiles(Candidates *candidates)
             candidates_add(candidates, *name, "profile");
 }
 
+static void add_images(Candidates *candidates)
+{
+    Error ignored;
+    Arena *arena = &candidates->arena;
+    AUTO_VEC Strings names = {0};
+    if (image_list_names(state_folder(arena, NULL), arena, &names, &ignored) == 0)
+        vec_each (name, &names)
+            candidates_add(candidates, *name, "image");
+}
+
 static void add_tools(Candidates *candidates)
 {
     for (const Tool *const *tool = built_in_tools; *tool; tool++)
@@ -141,6 +153,8 @@ static const struct {
     {"COMMAND", "words", add_subcommands},
     {"NAME", "words", add_workspaces},
     {"NAME[=VALUE]", "words", add_variables},
+    {"WORKSPACE", "words", add_workspaces},
+    {"IMAGE", "words", add_images},
     {"PROFILE", "words", add_profiles},
     {"TAG", "words", add_snapshots},
     {"JOB", "words", add_jobs},
