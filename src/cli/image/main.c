@@ -74,15 +74,16 @@ static int prune(const Call *call, Error *err)
 
 static int remove_images(const Call *call, Error *err)
 {
-    Error problem;
     bool has_failed = false;
     for (size_t i = 0; i < call->operand_count; i++)
-        has_failed |= image_check_name(call->operands[i], &problem) < 0 ||
-                      images_forget(call->images, call->operands[i], &problem) < 0;
-    int pruned = prune(call, err);
-    if (has_failed)
-        *err = problem;
-    return has_failed ? -1 : pruned;
+        has_failed |= image_check_name(call->operands[i], err) < 0 ||
+                      images_forget(call->images, call->operands[i], err) < 0;
+    if (!has_failed)
+        return prune(call, err);
+    Error ignored;
+    if (call->images->folder >= 0)
+        images_collect(call->images, &ignored);
+    return -1;
 }
 
 /* Adding */
@@ -200,7 +201,7 @@ static const struct Verb *find_verb(const Strings *words, Error *err)
     return NULL;
 }
 
-static int run(const Arguments *arguments, Error *err)
+static int run_verb(const Arguments *arguments, Error *err)
 {
     const Strings *words = &arguments->words;
     const struct Verb *verb = find_verb(words, err);
@@ -211,6 +212,19 @@ static int run(const Arguments *arguments, Error *err)
         return -1;
     Call call = {arguments, words->items + 1, words->count - 1, &images};
     return verb->source ? add(&call, verb->source, err) : verb->run(&call, err);
+}
+
+static int run(const Arguments *arguments, Error *err)
+{
+    int status = run_verb(arguments, err);
+    interrupts_deliver();
+    if (status < 0 && arguments_has(arguments, "json")) {
+        Error ignored;
+        AUTO_JSON json_t *answer = json_pack("{so}", "error", json_from_error(err));
+        if (answer)
+            print_json(answer, &ignored);
+    }
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -224,7 +238,6 @@ int main(int argc, char **argv)
     image.passes_on = false;
     image.run = run;
     int status = subcommand_run(&image, argv + (argc > 0), &err);
-    interrupts_deliver();
     if (status < 0)
         print_error(&err);
     return status < 0 ? EXIT_REFUSED : status;
