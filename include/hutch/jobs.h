@@ -19,13 +19,17 @@ typedef struct hutch_cancel hutch_cancel;
  * environment. A fork of the caller must make a runner of its own.
  */
 hutch_runner *hutch_runner_new(const hutch_policy *policy, hutch_error **error);
+/* The same with a file that adds or changes languages: see docs/languages.md. It may be NULL. */
+hutch_runner *hutch_runner_new_with_languages(const hutch_policy *policy, const char *path,
+                                              hutch_error **error);
 /* No job may be running. */
 void hutch_runner_free(hutch_runner *runner);
 
 /*
- * Runs one job and waits for its reply. Many threads may do so at once; the caller decides how
- * many. `cancel` may be NULL. A sandbox that fails gives a reply too, whose status is
- * "SandboxError". The errors are "request", for one that is not valid, "cancelled" and "no_memory".
+ * Runs one job and waits for its reply. Many threads may do so at once, and each job starts when
+ * the machine has room for it. `cancel` may be NULL. A sandbox that fails gives a reply too, whose
+ * status is "SandboxError". The errors are "request", for one that is not valid, "cancelled" and
+ * "no_memory".
  */
 char *hutch_run_code(hutch_runner *runner, const char *request, const hutch_cancel *cancel,
                      hutch_error **error);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import weakref
 from collections.abc import Generator, Iterable, Sequence
 from concurrent import futures
@@ -48,6 +49,8 @@ class BasePool:
     The type of both `hutch.Pool` and `hutch.ray.Pool`. Many threads may share one. Closing or
     dropping it ends its jobs.
     """
+
+    _most_at_once = 1  # jobs that a worker takes
 
     def __init__(self, workers: int) -> None:
         self.workers = check_count("workers", workers, 1, MAX_WORKERS)
@@ -110,11 +113,23 @@ class BasePool:
         """`run` for asyncio. Cancelling the task ends the job."""
         return await asyncio.wrap_future(self.submit(job))
 
+    def run_many(self, job: CodeJob, inputs: Iterable[str]) -> list[CodeResult]:
+        """
+        The job's results with each input as its `stdin`, in their order. Each run has a fresh
+        sandbox, and the runs on one runner share a compilation.
+        """
+        if isinstance(inputs, str):
+            raise UsageError("request", "inputs is one string", "pass a list of them")
+        encode_job(job)  # for its refusal of what is no job
+        return list(self.map(dataclasses.replace(job, stdin=text) for text in inputs))
+
     def _batch(self, jobs: Iterable[CodeJob], ahead: int | None, on_error: OnError) -> Batch:
         self._check_usable()
         ahead = AHEAD_PER_WORKER * self.workers if ahead is None else check_count("ahead", ahead, 1)
-        # One job for each worker, and one that waits for it.
-        return Batch(self.submit, jobs, Window(2 * self.workers, ahead), on_error)
+        # What each worker takes at once, and as much that waits for it.
+        return Batch(
+            self.submit, jobs, Window(2 * self.workers * self._most_at_once, ahead), on_error
+        )
 
     def map(
         self,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ._code import CodeResult
 from ._errors import LostError, UsageError
@@ -49,6 +50,25 @@ class Worker(Protocol):
     def dismiss(self) -> None: ...
 
 
+@runtime_checkable
+class BatchWorker(Protocol):
+    """A Worker for which a call costs more than a quick job does."""
+
+    appetite: int  # how many jobs it wants in its next batch
+
+    def run_batch(
+        self, requests: Sequence[bytes], halt: Halt
+    ) -> tuple[list[CodeResult | Exception], Callable[[Halt], CodeResult] | None]:
+        """
+        Returns soon, with the outcomes of the first jobs. If the next is still running, it also
+        gives a function that waits for that one. The rest have not begun.
+        """
+
+
+# A larger batch would save nothing beside the cost of sending it.
+MAX_BATCH_BYTES = 1 << 20
+
+
 class Task(Future[CodeResult]):
     """It counts as pending until its end, so that `cancel` also works while the job runs."""
 
@@ -63,6 +83,9 @@ class Task(Future[CodeResult]):
         if cancelled := super().cancel():
             self._halt.set()
         return cancelled
+
+    def _may_join(self) -> bool:
+        return not self._losses and not self._halt.is_set
 
     def _end(self, outcome: CodeResult | Exception) -> None:
         self._request, self._owner = b"", None
@@ -151,13 +174,14 @@ class Dispatcher:
                 self._halts.remove(halt)
 
     def _serve(self, worker: Worker) -> None:
+        batcher = worker if isinstance(worker, BatchWorker) else None
         try:
             while not self._end:
                 losses = self._losses
                 with self._stoppable(Halt()) as halt:
                     worker.prepare(halt)
                 self._settled.set()
-                while self._work_on_next(worker, losses):
+                while self._work_on_next(worker, batcher, losses):
                     pass
         except Exception as error:
             self._give_up_one(error)
@@ -173,7 +197,7 @@ class Dispatcher:
         elif not self._end:
             warnings.warn(f"hutch gave up a worker: {error}", RuntimeWarning, stacklevel=1)
 
-    def _work_on_next(self, worker: Worker, losses: int) -> bool:
+    def _work_on_next(self, worker: Worker, batcher: BatchWorker | None, losses: int) -> bool:
         """
         False after any loss, so that every worker is prepared again. Otherwise one job could use
         up its retries on the idle workers of a single lost node.
@@ -182,17 +206,65 @@ class Dispatcher:
             self._changed.wait_for(lambda: self._queue or self._end or self._losses != losses)
             if self._end or self._losses != losses:
                 return False
-            task = self._queue.popleft()
+            tasks = self._take(batcher.appetite if batcher else 1)
+        if batcher and len(tasks) > 1:
+            self._run_batch(batcher, tasks)
+        elif tasks[0]._halt.is_set:
+            tasks[0]._end(closed_error())
+        else:
+            self._see_through(tasks[0], functools.partial(worker.run, tasks[0]._request))
+        return True
+
+    def _take(self, most: int) -> list[Task]:
+        """No more than its share. A job that was lost goes alone, since it may be the cause."""
+        most = min(most, len(self._queue) // self._workers_left)
+        tasks = [self._queue.popleft()]
+        size = len(tasks[0]._request)
+        while len(tasks) < most and tasks[0]._may_join() and self._queue[0]._may_join():
+            size += len(self._queue[0]._request)
+            if size > MAX_BATCH_BYTES:
+                break
+            tasks.append(self._queue.popleft())
+        return tasks
+
+    def _see_through(self, task: Task, run: Callable[[Halt], CodeResult]) -> None:
         try:
             with self._stoppable(task._halt) as halt:
-                outcome = closed_error() if halt.is_set else worker.run(task._request, halt)
-        except LostError as error:
-            self._retry(task, error)
+                result = run(halt)
         except Exception as error:
-            task._end(self._end or error)
+            self._fail(task, error)
         else:
+            task._end(result)
+
+    def _run_batch(self, worker: BatchWorker, tasks: list[Task]) -> None:
+        try:
+            with self._stoppable(Halt()) as halt:
+                outcomes, finish = worker.run_batch([task._request for task in tasks], halt)
+        except Exception as error:
+            for task in reversed(tasks):
+                self._fail(task, error)
+            return
+        self._put_back(tasks[len(outcomes) + bool(finish) :])
+        for task, outcome in zip(tasks, outcomes):  # noqa: B905
             task._end(outcome)
-        return True
+        if finish:
+            self._see_through(tasks[len(outcomes)], finish)
+
+    def _put_back(self, tasks: list[Task]) -> None:
+        with self._changed:
+            end = self._end
+            if not end:
+                self._queue.extendleft(reversed(tasks))
+                self._changed.notify(len(tasks))
+        for task in tasks:
+            if end:
+                task._end(end)
+
+    def _fail(self, task: Task, error: Exception) -> None:
+        if isinstance(error, LostError):
+            self._retry(task, error)
+        else:
+            task._end(self._end or error)
 
     def _retry(self, task: Task, error: LostError) -> None:
         with self._changed:

@@ -131,7 +131,7 @@ SIGNATURES = """
     undo=T:pup workspace_undo=T:sup
     snapshot=i:psup restore=i:psp snapshot_delete=i:psp snapshot_list=T:pp fork_snapshot=B:pssp
 
-    runner_new=J:pp run_code=T:pspp cancel_new=X:p cancel_set=v:p
+    runner_new_with_languages=J:psp run_code=T:pspp cancel_new=X:p cancel_set=v:p
 """
 
 

@@ -15,12 +15,15 @@ from ._sandbox import Sandbox
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    Languages = str | os.PathLike[str] | None
+
 
 class Runner:
     """The library's runner, as a worker. One serves any number of threads."""
 
-    def __init__(self, policy: Owned) -> None:
-        self._pointer: Owned = call(lib.hutch_runner_new, policy)
+    def __init__(self, policy: Owned, languages: Languages) -> None:
+        path = None if languages is None else os.fsencode(languages)
+        self._pointer: Owned = call(lib.hutch_runner_new_with_languages, policy, path)
 
     def reply(self, request: bytes, halt: Halt) -> bytes:
         # It is freed with the last reference, which may be that of a thread that is setting it.
@@ -40,25 +43,34 @@ class Runner:
         """It is freed when the last of its threads has ended."""
 
 
-def _usable_cores() -> int:
+def _usual_workers() -> int:
+    """More than can work at once, so that jobs which sleep leave no core idle."""
     affinity = getattr(os, "sched_getaffinity", None)
-    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, MAX_WORKERS)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return min(max(32, 4 * cores), MAX_WORKERS)
 
 
 class Pool(BasePool):
     """
-    Runs jobs on this machine, each in a fresh sandbox, `workers` at a time: by default one for each
-    core. The options are a ceiling that no job can raise. A forked child gets workers of its own.
+    Runs jobs on this machine, each in a fresh sandbox, as cores and memory become free, and at most
+    `workers` at a time. `languages` is a file that adds or changes some. The options are a ceiling
+    that no job can raise. A forked child gets workers of its own.
     """
 
-    def __init__(self, workers: int | None = None, **options: Unpack[PolicyOptions]) -> None:
-        super().__init__(_usable_cores() if workers is None else workers)
-        self._options = options
+    def __init__(
+        self,
+        workers: int | None = None,
+        *,
+        languages: Languages = None,
+        **options: Unpack[PolicyOptions],
+    ) -> None:
+        super().__init__(_usual_workers() if workers is None else workers)
+        self._options, self._languages = options, languages
         self._policy = make_policy(options)
         self._begin()
 
     def _begin(self) -> None:
-        self._hire([Runner(self._policy)] * self.workers)
+        self._hire([Runner(self._policy, self._languages)] * self.workers)
 
     def _check_usable(self) -> None:
         super()._check_usable()

@@ -117,18 +117,27 @@ static void add_label_value(Buf *out, const char *text)
     }
 }
 
-static void add_launcher(Buf *out, Runner *runner)
+static void add_runner(Buf *out, Runner *runner)
 {
-    AUTO_JSON json_t *state = runner ? runner_describe_launch(runner) : NULL;
+    AUTO_JSON json_t *state = runner ? runner_describe(runner) : NULL;
     if (!state)
         return;
     describe(out, "hutch_launcher_up", "gauge", "Whether jobs are forked from a warm launcher.");
     buf_puts(out, "hutch_launcher_up{note=\"");
     add_label_value(out, json_get_text(state, "note") ?: "");
     buf_printf(out, "\"} %d\n", same(json_get_text(state, "launch") ?: "", "warm"));
-    describe(out, "hutch_launcher_starts_total", "counter", "Launchers that have been started.");
-    buf_printf(out, "hutch_launcher_starts_total %" JSON_INTEGER_FORMAT "\n",
-               json_get_integer(state, "starts"));
+    static const char *const numbers[][4] = {
+        {"starts", "hutch_launcher_starts_total", "counter", "Launchers that have been started."},
+        {"compilations", "hutch_compilations_total", "counter",
+         "Compilations that jobs have begun."},
+        {"hits", "hutch_compile_cache_hits_total", "counter", "Jobs that have used another's."},
+        {"bytes", "hutch_compile_cache_bytes", "gauge", "Memory that kept compilations take."},
+    };
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        describe(out, numbers[i][1], numbers[i][2], numbers[i][3]);
+        buf_printf(out, "%s %" JSON_INTEGER_FORMAT "\n", numbers[i][1],
+                   json_get_integer(state, numbers[i][0]));
+    }
 }
 
 void metrics_add_text(Buf *out, Site *site)
@@ -137,7 +146,7 @@ void metrics_add_text(Buf *out, Site *site)
     describe(out, "hutch_build_info", "gauge", "The version of hutch.");
     buf_puts(out, "hutch_build_info{version=\"" HUTCH_VERSION "\"} 1\n");
     add_loads(out, site);
-    add_launcher(out, site->runner);
+    add_runner(out, site->runner);
     add_counts(out, metrics);
     describe(out, "hutch_request_duration_seconds", "histogram",
              "From the end of a request to the end of its reply, with the wait in the queue.");

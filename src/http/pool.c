@@ -13,10 +13,8 @@ static const struct {
     const char *name;
     size_t workers; /* 0 for --workers */
 } lane_kinds[LANE_COUNT] = {
-    [LANE_JOBS] = {"jobs"},
-    [LANE_CALLS] = {"calls", 128},
-    [LANE_SHORT] = {"chores", 16},
-    [LANE_MCP] = {"mcp", 128},
+    [LANE_JOBS] = {"jobs"},        [LANE_RUNS] = {"runs"},    [LANE_CALLS] = {"calls", 128},
+    [LANE_SHORT] = {"chores", 16}, [LANE_MCP] = {"mcp", 128},
 };
 
 typedef struct {
@@ -229,7 +227,8 @@ Pool *pool_new(Site *site)
         return NULL;
     pool->site = site;
     for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-        LaneLoad load = {lane_kinds[lane].workers ?: site->settings.workers, site->settings.queue};
+        uint64_t given = lane == LANE_JOBS ? site->settings.jobs : site->settings.workers;
+        LaneLoad load = {lane_kinds[lane].workers ?: given, site->settings.queue};
         pool->queues[lane] = (Queue){.load = load, .has_work = PTHREAD_COND_INITIALIZER};
         TAILQ_INIT(&pool->queues[lane].calls);
     }

@@ -6,11 +6,14 @@
 
 static const HttpRoute own_routes[] = {
     {"GET", "/health", api_health, LANE_NONE, .is_public = true},
+    {"GET", "/v1/ping", api_ping, LANE_NONE, .is_public = true},
     {"GET", "/openapi.json", api_openapi, LANE_NONE, .is_public = true},
     {"GET", "/metrics", api_metrics, LANE_NONE},
 
     {"POST", "/run_code", api_run_code, LANE_JOBS},
-    {"POST", "/v1/run", api_run, LANE_JOBS},
+    {"POST", "/run_jupyter", api_run_jupyter, LANE_JOBS},
+    {"POST", "/v1/run_many", api_run_many, LANE_JOBS},
+    {"POST", "/v1/run", api_run, LANE_RUNS},
 
     {"GET", "/v1/workspaces", api_list_workspaces, LANE_SHORT},
     {"POST", "/v1/workspaces", api_create_workspace, LANE_CALLS},

@@ -6,7 +6,8 @@
 
 /* Each has threads and a queue of its own, so that no kind of request can starve another. */
 typedef enum {
-    LANE_JOBS,  /* a fresh sandbox each: as many at once as --workers says */
+    LANE_JOBS,  /* a fresh sandbox each, which the runner admits when there is room */
+    LANE_RUNS,  /* a fresh sandbox each: as many at once as --workers says */
     LANE_CALLS, /* in a workspace, for as long as the command or the client takes */
     LANE_SHORT, /* short, and needed to end the others */
     LANE_MCP,

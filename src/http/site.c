@@ -12,6 +12,15 @@ static int hide_token(Policy *policy, const char *path, Error *err)
     return vec_push(&policy->files, added->text) ? 0 : fail_memory(err);
 }
 
+/* Nor may one choose how the next start judges its answers. */
+static int protect_languages(Policy *policy, const char *path, Error *err)
+{
+    Value file;
+    if (policy_parse_value(policy, OPT_READ, path, NULL, NULL, &file, err) < 0)
+        return -1;
+    return vec_push(&policy->files, file.text) ? 0 : fail_memory(err);
+}
+
 int site_open(Site *site, const Policy *policy, Error *err)
 {
     site->stored = policy_with_cow_workdir(policy, err);
@@ -19,12 +28,20 @@ int site_open(Site *site, const Policy *policy, Error *err)
         return -1;
     if (site->token.is_exposed && hide_token(site->stored, site->token.path, err) < 0)
         return -1;
+    if (site->settings.languages &&
+        protect_languages(site->stored, site->settings.languages, err) < 0)
+        return -1;
     site->policy = policy_copy(site->stored, err);
     if (!site->policy || policy_add_server_limits(site->policy, err) < 0 ||
         fresh_check(site->policy, &site->ceiling, err) < 0)
         return -1;
-    site->runner = runner_new(site->policy, &site->runner_problem);
-    return 0;
+    RunnerSettings jobs = {site->settings.languages, site->settings.jobs};
+    site->runner = runner_new(site->policy, jobs, &site->runner_problem);
+    if (site->runner || !jobs.languages)
+        return 0;
+    /* Whoever names languages has come for the jobs. */
+    *err = site->runner_problem;
+    return -1;
 }
 
 void site_close(Site *site)

@@ -11,11 +11,13 @@
 typedef struct {
     const char *listen;     /* ADDR:PORT */
     const char *token_file; /* or NULL */
+    const char *languages;  /* a file, or NULL */
     Strings names;          /* that clients may give as Host, besides the usual */
     Strings origins;        /* of web pages that may call */
     bool allow_apply;
 
     uint64_t workers;
+    uint64_t jobs; /* the same if --workers is given, and else far more */
     uint64_t queue;
     uint64_t max_connections;
     uint64_t max_workspaces;

@@ -11,8 +11,14 @@ struct hutch_cancel {
 
 hutch_runner *hutch_runner_new(const hutch_policy *policy, hutch_error **error)
 {
+    return hutch_runner_new_with_languages(policy, NULL, error);
+}
+
+hutch_runner *hutch_runner_new_with_languages(const hutch_policy *policy, const char *path,
+                                              hutch_error **error)
+{
     Error err;
-    return export_pointer(runner_new(policy, &err), &err, error);
+    return export_pointer(runner_new(policy, (RunnerSettings){path}, &err), &err, error);
 }
 
 void hutch_runner_free(hutch_runner *runner)
@@ -25,8 +31,8 @@ char *hutch_run_code(hutch_runner *runner, const char *request, const hutch_canc
 {
     Error err;
     AUTO_JSON_WRITER JsonWriter reply = {0};
-    if (runner_run(runner, request, request ? strlen(request) : 0, cancel ? cancel->wakeup.fd : -1,
-                   &reply, &err) < 0)
+    Span body = {request, request ? strlen(request) : 0};
+    if (runner_run(runner, REQUEST_CODE, body, cancel ? cancel->wakeup.fd : -1, &reply, &err) < 0)
         return export_pointer(NULL, &err, error);
     return export_text(&reply.text, &err, error);
 }

@@ -28,8 +28,7 @@ static int copy_environment(JobConfig *config, Error *err)
 
 static int try_out(JobConfig *config, Error *err)
 {
-    SandboxConfig trial = job_config_sandbox(config, NULL, true);
-    AUTO_SANDBOX Sandbox *sandbox = sandbox_open(&trial, err);
+    AUTO_SANDBOX Sandbox *sandbox = job_config_open(config, (SandboxKind){.single = true}, err);
     if (!sandbox)
         return -1;
     config->is_in_place = !same(sandbox_plan(sandbox)->cwd, JOB_FOLDER);
@@ -51,14 +50,20 @@ void job_config_free(JobConfig *config)
     vec_free(&config->environment);
 }
 
-SandboxConfig job_config_sandbox(const JobConfig *config, const char *program, bool single)
+SandboxConfig job_config_sandbox(const JobConfig *config, SandboxKind kind)
 {
     return (SandboxConfig){.policy = config->policy,
                            .context = {.environment = config->environment.items,
-                                       .program = program,
+                                       .program = kind.program,
                                        .without_workdir = true,
                                        .writable = WRITABLE_READ_ONLY,
                                        .without_shm = config->is_in_place,
                                        .cwd = JOB_FOLDER},
-                           .lifetime.single = single};
+                           .lifetime.single = kind.single};
+}
+
+Sandbox *job_config_open(const JobConfig *config, SandboxKind kind, Error *err)
+{
+    SandboxConfig cold = job_config_sandbox(config, kind);
+    return sandbox_open(&cold, err);
 }

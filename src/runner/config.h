@@ -20,5 +20,13 @@ int job_config_init(JobConfig *config, const Policy *policy, Error *err);
 /* Also after a failure. */
 void job_config_free(JobConfig *config);
 
-/* Its `cwd` is JOB_FOLDER, which the first command's bundle makes. `program` may be NULL. */
-SandboxConfig job_config_sandbox(const JobConfig *config, const char *program, bool single);
+/* What differs between one job's sandbox and another's. */
+typedef struct {
+    const char *program; /* which may lead to a toolchain; or NULL */
+    bool single;         /* see Lifetime */
+} SandboxKind;
+
+/* Its `cwd` is JOB_FOLDER, which the first command's bundle makes. */
+SandboxConfig job_config_sandbox(const JobConfig *config, SandboxKind kind);
+/* Opens that, the cold way. */
+Sandbox *job_config_open(const JobConfig *config, SandboxKind kind, Error *err);

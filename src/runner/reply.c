@@ -23,7 +23,7 @@ static int return_code(const Result *result)
     return result->signal ? -result->signal : result->own_exit_code ?: -SIGKILL;
 }
 
-static void write_step(JsonWriter *out, const char *key, const Result *result)
+void reply_write_step(JsonWriter *out, const char *key, const Result *result)
 {
     if (!result)
         return;
@@ -89,47 +89,52 @@ static void remark_on_fetch(Buf *message, const Result *fetch)
 }
 
 /* The bundle comes from inside, so only what was asked for is taken from it. */
-static void write_files(JsonWriter *out, const JobRequest *request, const Result *fetch)
+void reply_write_files(JsonWriter *out, const Strings *asked, const Result *fetch)
 {
     const Buf *kept = fetch ? &fetch->output[0].kept : &(Buf){0};
     out->text.failed |= kept->failed;
     json_write_open(out, "files", json_object());
     Unpacker bundle = unpack_start(kept);
     for (BundleFile file; bundle_next(&bundle, &file);)
-        if (strings_contain(&request->fetch, file.path))
+        if (strings_contain(asked, file.path))
             json_write_base64(out, file.path, file.data, file.size);
     json_write_close(out);
 }
 
-static const char *status_of(const JobResults *results, const Error *failure)
+static const char *status_of(const JobRun *run)
 {
-    if (failure || (results->fetch && fetch_broke(results->fetch)))
+    if (run->has_failed || (run->own.fetch && fetch_broke(run->own.fetch)))
         return "SandboxError";
-    return results->run && step_succeeded(results->run) ? "Success" : "Failed";
+    return step_succeeded(run->own.run) ? "Success" : "Failed";
 }
 
-void job_reply(JsonWriter *out, const JobRequest *request, const JobResults *results,
-               const Error *failure)
+json_t *reply_summary(const JobRequest *request, const JobRun *run)
 {
     AUTO_BUF Buf message = {0};
-    if (failure) {
+    const Error *failure = &run->failure;
+    if (run->has_failed) {
         buf_printf(&message, "%s%s%s", failure->message, *failure->fix ? "; " : "", failure->fix);
     } else {
-        remark_on_step(&message, results->compile, request->compile_timeout_us);
-        remark_on_step(&message, results->run, request->run_timeout_us);
+        remark_on_step(&message, run->compile, request->compile_timeout_us);
+        remark_on_step(&message, run->own.run, request->run_timeout_us);
     }
-    if (results->fetch)
-        remark_on_fetch(&message, results->fetch);
-    json_t *summary = json_pack("{ss so sn ss}", "status", status_of(results, failure), "message",
-                                json_text(buf_text(&message)), "executor_pod_name", "launch",
-                                results->was_warm ? "warm" : "cold");
-    if (!results->compile)
+    if (run->own.fetch)
+        remark_on_fetch(&message, run->own.fetch);
+    return json_pack("{ss so sn ss}", "status", status_of(run), "message",
+                     json_text(buf_text(&message)), "executor_pod_name", "launch",
+                     run->own.was_warm ? "warm" : "cold");
+}
+
+void job_reply(JsonWriter *out, const JobRequest *request, const JobRun *run)
+{
+    json_t *summary = reply_summary(request, run);
+    if (!run->compile)
         json_object_set_new(summary, "compile_result", json_null());
-    if (!results->run)
+    if (!run->own.run)
         json_object_set_new(summary, "run_result", json_null());
     json_write_open(out, NULL, summary);
-    write_step(out, "compile_result", results->compile);
-    write_step(out, "run_result", results->run);
-    write_files(out, request, results->fetch);
+    reply_write_step(out, "compile_result", run->compile);
+    reply_write_step(out, "run_result", run->own.run);
+    reply_write_files(out, &request->fetch, run->own.fetch);
     json_write_close(out);
 }

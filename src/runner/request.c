@@ -6,6 +6,7 @@
 #include "wire/bundle.h"
 
 #define DEFAULT_TIMEOUT_US (10 * (uint64_t)1000000)
+#define NOTEBOOK_TIMEOUT_US (45 * (uint64_t)1000000)
 /* Far above any ceiling, and far below where a sum could overflow. */
 #define LARGEST_NUMBER 1e17
 
@@ -25,16 +26,14 @@ static int read_span(const JobRequest *request, const char *name, Span *out, Err
     return 0;
 }
 
-static int read_language(JobRequest *request, Error *err)
+static int find_language(JobRequest *request, const Languages *languages, const char *name,
+                         Error *err)
 {
-    const json_t *value = field(request, "language");
-    const char *name = json_is_text(value) ? json_string_value(value) : NULL;
-    request->language_name = name;
-    request->language = name ? language_find(name) : NULL;
+    request->language = name ? language_find(languages, name) : NULL;
     if (request->language)
         return 0;
     AUTO_BUF Buf known = {0};
-    language_list(&known);
+    language_list(languages, &known);
     if (name)
         fail(err, "request", "hutch does not know the language \"%.40s\"", name);
     else
@@ -47,13 +46,14 @@ static uint64_t whole_number(double number)
     return (uint64_t)MAX(MIN(number + 0.5, LARGEST_NUMBER), 1);
 }
 
+/* Leaves the default in place if there is none. */
 static int read_timeout(const JobRequest *request, const char *name, uint64_t *out_us, Error *err)
 {
     const json_t *value = field(request, name);
     double seconds = json_number_value(value);
     if (value && seconds <= 0)
         return fail(err, "request", "\"%s\" must be a number of seconds above 0", name);
-    *out_us = value ? whole_number(seconds * 1e6) : DEFAULT_TIMEOUT_US;
+    *out_us = value ? whole_number(seconds * 1e6) : *out_us;
     return 0;
 }
 
@@ -138,20 +138,75 @@ static int read_object(JobRequest *request, const char *body, size_t size, Error
     if (!request->json)
         return fail(err, "request", "the request is not valid JSON at byte %d: %s",
                     problem.position, problem.text);
-    if (!json_is_object(request->json))
-        return fail(err, "request", "the request must be a JSON object");
-    return field(request, "code") ? 0 : fail(err, "request", "\"code\" is missing");
+    return json_is_object(request->json)
+               ? 0
+               : fail(err, "request", "the request must be a JSON object");
 }
 
-int job_request_parse(JobRequest *request, const char *body, size_t size, Error *err)
+static int read_program(JobRequest *request, const Languages *languages, Error *err)
 {
-    *request = (JobRequest){0};
-    if (read_object(request, body, size, err) < 0 || read_language(request, err) < 0 ||
+    const json_t *language = field(request, "language");
+    const char *name = json_is_text(language) ? json_string_value(language) : NULL;
+    if (!field(request, "code"))
+        return fail(err, "request", "\"code\" is missing");
+    request->compile_timeout_us = request->run_timeout_us = DEFAULT_TIMEOUT_US;
+    if (find_language(request, languages, name, err) < 0 ||
         read_span(request, "code", &request->code, err) < 0 ||
         read_span(request, "stdin", &request->input, err) < 0 ||
-        read_timeout(request, "compile_timeout", &request->compile_timeout_us, err) < 0 ||
-        read_timeout(request, "run_timeout", &request->run_timeout_us, err) < 0 ||
-        read_memory(request, err) < 0 || read_files(request, err) < 0)
+        read_timeout(request, "compile_timeout", &request->compile_timeout_us, err) < 0)
+        return -1;
+    return read_timeout(request, "run_timeout", &request->run_timeout_us, err);
+}
+
+static json_t *read_strings(const JobRequest *request, const char *name, Error *err)
+{
+    json_t *list = field(request, name);
+    bool is_valid = json_is_array(list) && json_array_size(list) <= JOB_MAX_INPUTS;
+    for (size_t i = 0; is_valid && i < json_array_size(list); i++)
+        is_valid = json_is_string(json_array_get(list, i));
+    if (!is_valid)
+        fail(err, "request", "\"%s\" must be a list of at most %d strings", name, JOB_MAX_INPUTS);
+    return is_valid ? list : NULL;
+}
+
+static int read_inputs(JobRequest *request, Error *err)
+{
+    if (field(request, "stdin"))
+        return fail(err, "request", "\"inputs\" takes the place of \"stdin\" here");
+    const json_t *list = read_strings(request, "inputs", err);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *input = json_array_get(list, i);
+        if (!vec_push(&request->inputs,
+                      (Span){json_string_value(input), json_string_length(input)}))
+            return fail_memory(err);
+    }
+    return list ? 0 : -1;
+}
+
+static int read_notebook(JobRequest *request, const Languages *languages, Error *err)
+{
+    const json_t *kernel = field(request, "kernel");
+    if (kernel && !(json_is_text(kernel) && same(json_string_value(kernel), "python3")))
+        return fail(err, "request", "\"kernel\" must be \"python3\"");
+    const json_t *each = field(request, "cell_timeout");
+    bool has_none = json_is_number(each) && json_number_value(each) == 0;
+    request->code = request->input = (Span){""};
+    request->compile_timeout_us = request->run_timeout_us = NOTEBOOK_TIMEOUT_US;
+    if (!(request->cells = read_strings(request, "cells", err)) ||
+        (!has_none && read_timeout(request, "cell_timeout", &request->cell_timeout_us, err) < 0) ||
+        read_timeout(request, "total_timeout", &request->run_timeout_us, err) < 0)
+        return -1;
+    return find_language(request, languages, "python", err);
+}
+
+int job_request_parse(JobRequest *request, RequestKind kind, const Languages *languages, Span body,
+                      Error *err)
+{
+    *request = (JobRequest){0};
+    if (read_object(request, body.data, body.size, err) < 0 ||
+        (kind == REQUEST_JUPYTER ? read_notebook : read_program)(request, languages, err) < 0 ||
+        (kind == REQUEST_MANY && read_inputs(request, err) < 0) || read_memory(request, err) < 0 ||
+        read_files(request, err) < 0)
         return -1;
     return read_fetch(request, err);
 }
@@ -161,4 +216,5 @@ void job_request_free(JobRequest *request)
     json_decref(request->json);
     buf_free(&request->files);
     vec_free(&request->fetch);
+    vec_free(&request->inputs);
 }

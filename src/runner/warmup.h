@@ -1,16 +1,23 @@
 /*
- * A compiler's cache, filled once by the language's own warmup and never by a job. It is kept in
- * memory, and each job gets a copy. Go would otherwise build its library anew for every job.
+ * What a compiler needs to be quick, made once from hutch's own code and never by a job.
+ *
+ * For Go that is its cache with the standard library built, of which each compilation gets a copy.
+ * For C++ it is <bits/stdc++.h> precompiled. That is too large to copy, so compilations share it
+ * as a sealed file in memory.
  */
 #pragma once
 
-#include "runner/config.h"
-#include "runner/language.h"
+#include "runner/executor.h"
 
 typedef struct Warmup Warmup;
 
+/* Whether the language has a warm-up from which this code would gain. */
+bool warmup_helps(const Language *language, const char *code);
 /* Works on a thread of its own, so that a client who gives up does not set the next one back. */
-Warmup *warmup_start(const JobConfig *config, const Language *language, Error *err);
-/* Gives a bundle, or NULL if the warm-up has failed so far and this job must do without. */
-int warmup_wait(Warmup *warmup, int cancel_fd, const Buf **cache, Error *err);
+Warmup *warmup_start(Executor *executor, const Language *language, Error *err);
+/*
+ * Waits for the first try, unless doing without is quicker. Until the warm-up has succeeded,
+ * `*cache` is NULL or has nothing in it.
+ */
+int warmup_wait(Warmup *warmup, int cancel_fd, const WarmCache **cache, Error *err);
 void warmup_free(Warmup *warmup);

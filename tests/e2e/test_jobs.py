@@ -274,9 +274,7 @@ def test_each_job_gets_a_copy_of_the_primed_cache(desk):
         cp /bin/true out
     """
     server = with_programs(desk, go=go)
-    assert [server.reply("", "go")["compile_result"]["stdout"] for _ in range(2)] == [
-        "primed\n"
-    ] * 2
+    assert [server.reply(n, "go")["compile_result"]["stdout"] for n in "12"] == ["primed\n"] * 2
 
 
 def test_priming_that_has_failed_is_tried_again(desk):
@@ -292,7 +290,7 @@ def test_priming_that_has_failed_is_tried_again(desk):
     server = with_programs(desk, go=go)
 
     def cache():
-        return server.reply("", "go")["compile_result"]["stdout"]
+        return server.reply(str(random.random()), "go")["compile_result"]["stdout"]
 
     assert cache() == ""
     desk.write(desk.home / "tools/bin/go.mended")
@@ -386,6 +384,7 @@ def test_the_manual_and_the_openapi_file_name_every_language(desk):
     known = fix.removeprefix("use one of ").split(", ")
     schema = server.get("/openapi.json").ok()["components"]["schemas"]["Job"]
     assert schema["properties"]["language"]["enum"] == known
-    rows = (REPOSITORY / "docs/jobs.md").read_text().partition("| `language` |")[2]
+    rows = (REPOSITORY / "docs/languages.md").read_text().partition("| `language` |")[2]
+    rows = rows.partition("\n\n")[0]
     named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", rows, re.M)))
     assert sorted(named) == sorted(known)

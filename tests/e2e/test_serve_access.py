@@ -17,7 +17,7 @@ def basic(text):
 
 
 @pytest.mark.as_user
-def test_every_route_but_two_wants_the_token(desk):
+def test_every_route_but_three_wants_the_token(desk):
     server = Server(desk)
     server.workspace()
     open_routes = set()
@@ -27,7 +27,7 @@ def test_every_route_but_two_wants_the_token(desk):
             if server.request(method.upper(), url, headers={"Authorization": None}).status != 401:
                 open_routes.add(path)
                 assert operations[method]["security"] == []
-    assert open_routes == {"/health", "/openapi.json"}
+    assert open_routes == {"/health", "/openapi.json", "/v1/ping"}
     server.get("/v1/workspaces/w").ok()
     server.get("/absent", headers={"Authorization": None}).error(401)
     server.get("/absent").error(404)

@@ -302,7 +302,7 @@ def test_each_job_has_the_limit_on_processes_to_itself(desk):
     flags = ["--processes", "2", "--workers", "4", "--read", desk.outside]
     server = JobServer(desk, *flags, launch="warm")
     waiting = [server.send("POST", "/run_code", job(WAIT_FOR_FILE.format(str(go)))) for _ in "abc"]
-    wait_until(lambda: len(pythons(server)) == 8, "three jobs to start")
+    wait_until(lambda: len(pythons(server)) >= 8, "three jobs to start")
     forks = "import os\nfor _ in range({}): os.fork() or os._exit(0)"
     assert [server.reply(forks.format(n))["status"] for n in (1, 2)] == ["Success", "Failed"]
     desk.write(go)

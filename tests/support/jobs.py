@@ -32,6 +32,9 @@ class JobServer(Server):
         env = ({"HUTCH_WARM": "off"} if launch == "cold" else {}) | (env or {})
         super().__init__(desk, *flags, env=env, **options)
 
+    def wait_for_load(self, running, queued=0, lane="jobs"):
+        super().wait_for_load(running, queued, lane)
+
     def reply(self, code, language="python", **fields):
         with contextlib.closing(self.connect()) as connection:
             connection.timeout = self.patience

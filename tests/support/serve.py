@@ -107,7 +107,7 @@ class Server:
         wanted = [f'{label}="{value}"' for label, value in labels.items()]
         return sum(float(value) for has, value in samples if all(one in has for one in wanted))
 
-    def wait_for_load(self, running, queued=0, lane="jobs"):
+    def wait_for_load(self, running, queued=0, lane="runs"):
         names = "hutch_requests_running", "hutch_requests_queued"
         wait_until(
             lambda: [self.metric(name, lane=lane) for name in names] == [running, queued],

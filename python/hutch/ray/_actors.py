@@ -5,30 +5,69 @@ it runs. They return their exceptions, which Ray would otherwise wrap in a class
 
 from __future__ import annotations
 
+import asyncio
+import threading
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 
 from .._async_sandbox import AsyncSandbox
 from .._code import CodeJob, decode_result, encode_job
 from .._dispatcher import Halt
-from .._errors import UnavailableError
+from .._errors import LostError, UnavailableError
 from .._loop import in_thread
 from .._options import PolicyOptions, make_policy
 from .._pool import Runner
 
+if TYPE_CHECKING:
+    from .._pool import Languages
+
+# A call costs its caller about 2 ms. This is also the longest that a batch holds a result back.
+BATCH_SECONDS = 0.1
+
+
+class Shift:
+    """Runs the jobs of a batch one after another, until it is told to begin no more."""
+
+    def __init__(self, runner: Runner, requests: list[bytes]) -> None:
+        self.halt = Halt()
+        self.replies: list[bytes | Exception] = []
+        self._begun = 0
+        self._is_closed = False
+        self._lock = threading.Lock()
+        self.done = asyncio.ensure_future(in_thread(partial(self._work, runner, requests)))
+
+    def _work(self, runner: Runner, requests: list[bytes]) -> None:
+        for request in requests:
+            with self._lock:
+                if self._is_closed:
+                    return
+                self._begun += 1
+            try:
+                self.replies.append(runner.reply(request, self.halt))
+            except Exception as error:
+                self.replies.append(error)
+
+    def close(self) -> tuple[list[bytes | Exception], bool]:
+        """The replies so far, and whether one more job has begun."""
+        with self._lock:
+            self._is_closed = True
+            replies = self.replies[:]
+            return replies, self._begun > len(replies)
+
 
 class JobActor:
-    def __init__(self, options: PolicyOptions) -> None:
-        self._options = options
+    def __init__(self, options: PolicyOptions, languages: Languages) -> None:
+        self._options, self._languages = options, languages
+        self._shifts: dict[int, Shift] = {}  # by the caller's number, while a job of theirs runs
         self._node: str = ray.get_runtime_context().get_node_id()
         self._is_proven = False
 
     @cached_property
     def _runner(self) -> Runner:
         with make_policy(self._options) as policy:
-            return Runner(policy)
+            return Runner(policy, self._languages)
 
     async def _reply(self, request: bytes) -> bytes:
         halt = Halt()
@@ -58,6 +97,32 @@ class JobActor:
             return await self._reply(request), self._node
         except Exception as error:
             return error
+
+    async def run_batch(
+        self, number: int, requests: list[bytes]
+    ) -> tuple[list[bytes | Exception], bool, str]:
+        """If a job is still running after BATCH_SECONDS, `finish` or `abandon` must follow."""
+        shift = self._shifts[number] = Shift(self._runner, requests)
+        try:
+            await asyncio.wait([shift.done], timeout=BATCH_SECONDS)
+        finally:
+            replies, is_running = shift.close()
+        if not is_running:
+            self._shifts.pop(number, None)
+        return replies, is_running, self._node
+
+    async def finish(self, number: int) -> tuple[bytes, str] | Exception:
+        if not (shift := self._shifts.get(number)):
+            return LostError("worker_lost", "the actor was restarted while the job ran")
+        await asyncio.shield(shift.done)
+        self._shifts.pop(number, None)
+        reply = shift.replies[-1]
+        return reply if isinstance(reply, Exception) else (reply, self._node)
+
+    async def abandon(self, number: int) -> None:
+        if shift := self._shifts.pop(number, None):
+            shift.close()
+            shift.halt.set()
 
 
 class SandboxActor:

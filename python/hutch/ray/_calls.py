@@ -34,6 +34,11 @@ def kill(actor: Any) -> None:
     _quietly(ray.kill, actor)
 
 
+def tell(method: Any, argument: object) -> None:
+    """A call whose answer, or failure, nobody waits for."""
+    _quietly(method.remote, argument)
+
+
 def pause(seconds: float, halt: Halt) -> None:
     woken = threading.Event()
     with halt.doing(woken.set):

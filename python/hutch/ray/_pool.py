@@ -1,9 +1,10 @@
-"""Ray places and restarts the actors. Each takes the next job when it is free."""
+"""Ray places and restarts the actors. Each takes the next job, or batch, when it is free."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -14,14 +15,17 @@ from .._code import CodeResult, decode_result
 from .._dispatcher import Halt
 from .._errors import LostError, UsageError
 from .._options import PolicyOptions
-from ._actors import JobActor
-from ._calls import ask, check_connected, kill, pause
+from ._actors import BATCH_SECONDS, JobActor
+from ._calls import ask, check_connected, kill, pause, tell
 from ._sandbox import RemoteSandbox
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from .._pool import Languages
+
 ASKING_INTERVAL = 1
+MAX_BATCH = 64
 DEFAULTS = {"num_cpus": 1, "scheduling_strategy": "SPREAD"}
 # Ray's own retry would wait for the same actor, for which the remaining nodes may have no room.
 FIXED = {"max_restarts": -1, "max_task_retries": 0, "name": None, "lifetime": None}
@@ -31,6 +35,8 @@ class RemoteWorker:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
         self.node: str | None = None  # where it last answered
+        self.appetite = 1
+        self._batches = 0
 
     def prepare(self, halt: Halt) -> None:
         """
@@ -51,8 +57,41 @@ class RemoteWorker:
             pause(ASKING_INTERVAL, halt)
 
     def run(self, request: bytes, halt: Halt) -> CodeResult:
+        began = time.monotonic()
         reply, self.node = ask(self._actor.run, request, halt=halt)
+        self._note_pace(1, began)
         return decode_result(reply, self.node)
+
+    def _note_pace(self, jobs: int, began: float) -> None:
+        """The next batch should take most of its time, and seldom leave a job running."""
+        fitting = 0.8 * BATCH_SECONDS * jobs / max(time.monotonic() - began, 1e-6)
+        self.appetite = max(1, min(int(fitting), MAX_BATCH))
+
+    def _ask_in_batch(self, method: Any, *arguments: object, halt: Halt) -> Any:
+        try:
+            return ask(method, self._batches, *arguments, halt=halt)
+        except BaseException:
+            tell(self._actor.abandon, self._batches)
+            raise
+
+    def _finish(self, halt: Halt) -> CodeResult:
+        reply, self.node = self._ask_in_batch(self._actor.finish, halt=halt)
+        return decode_result(reply, self.node)
+
+    def run_batch(
+        self, requests: Sequence[bytes], halt: Halt
+    ) -> tuple[list[CodeResult | Exception], Callable[[Halt], CodeResult] | None]:
+        began = time.monotonic()
+        self._batches += 1
+        replies, is_running, self.node = self._ask_in_batch(
+            self._actor.run_batch, requests, halt=halt
+        )
+        self._note_pace(len(replies), began)
+        outcomes = [
+            reply if isinstance(reply, Exception) else decode_result(reply, self.node)
+            for reply in replies
+        ]
+        return outcomes, self._finish if is_running else None
 
     def dismiss(self) -> None:
         self.node = None
@@ -68,8 +107,10 @@ class Pool(BasePool):
     """
     Runs jobs on `workers` actors: by default as many as the cluster has CPUs for. It is ready when
     the first one is. A job whose actor is lost goes to another, up to `retries` times.
-    `actor_options` are Ray's. Paths in the other options are paths on each node.
+    `actor_options` are Ray's. Paths in the other arguments are paths on each node.
     """
+
+    _most_at_once = MAX_BATCH
 
     def __init__(
         self,
@@ -77,6 +118,7 @@ class Pool(BasePool):
         *,
         retries: int = 3,
         actor_options: Mapping[str, Any] | None = None,
+        languages: Languages = None,
         **options: Unpack[PolicyOptions],
     ) -> None:
         check_connected()
@@ -88,7 +130,9 @@ class Pool(BasePool):
         self._options = options
         self._runtime_env = placement.get("runtime_env")
         actor = ray.remote(JobActor).options(**placement, **FIXED)
-        self._workers = [RemoteWorker(actor.remote(options)) for _ in range(self.workers)]
+        self._workers = [
+            RemoteWorker(actor.remote(options, languages)) for _ in range(self.workers)
+        ]
         self._hire(self._workers, retries)
 
     def _check_usable(self) -> None:

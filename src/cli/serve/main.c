@@ -2,12 +2,14 @@
 #include "cli/serve/serve.h"
 #include "cli/subcommands.h"
 #include "http/server.h"
+#include "os/machine.h"
 #include "policy/quantity.h"
 #include "sandbox/result.h"
 
 enum {
     SECOND_US = 1000 * 1000,
     SHORT_TOKEN = 16,
+    USUAL_JOBS = 256,
 };
 
 static void settings_free(Settings *settings)
@@ -18,7 +20,7 @@ static void settings_free(Settings *settings)
 
 static int read_numbers(const Arguments *arguments, Settings *settings, Error *err)
 {
-    uint64_t cores = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    uint64_t cores = usable_cores();
     const struct {
         const char *flag;
         int (*parse)(const char *text, uint64_t *out, Error *err);
@@ -45,6 +47,8 @@ static int read_numbers(const Arguments *arguments, Settings *settings, Error *e
         if (numbers[i].parse(numbers[i].most, &most, err) < 0 || *numbers[i].value > most)
             return fail(err, "usage", "--%s may be at most %s", numbers[i].flag, numbers[i].most);
     }
+    settings->jobs =
+        arguments_has(arguments, "workers") ? settings->workers : MAX(USUAL_JOBS, 4 * cores);
     return 0;
 }
 
@@ -71,6 +75,7 @@ static int read_settings(const Arguments *arguments, Settings *settings, Error *
 {
     settings->listen = arguments_value(arguments, "listen") ?: DEFAULT_LISTEN;
     settings->token_file = arguments_value(arguments, "token-file");
+    settings->languages = arguments_value(arguments, "languages");
     settings->allow_apply = arguments_has(arguments, "allow-apply");
     if (settings->allow_apply && !policy_flag(arguments->policy, OPT_COW))
         return fail(err, "usage", "--allow-apply needs --cow, or there is nothing to apply");
@@ -85,7 +90,7 @@ static int read_settings(const Arguments *arguments, Settings *settings, Error *
 
 static void warn_of_launcher(Runner *runner)
 {
-    AUTO_JSON json_t *state = runner_describe_launch(runner);
+    AUTO_JSON json_t *state = runner_describe(runner);
     const char *note = json_get_text(state, "note");
     if (note && same(json_get_text(state, "launch") ?: "", "cold"))
         print_note("/run_code starts each job cold, which is slower: %s", note);

@@ -23,16 +23,30 @@ static int receive_traits(Setup *setup, Error *err)
     return 0;
 }
 
+static int check_guards(const Setup *setup, Error *err)
+{
+    AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
+    return root < 0 || guards_are_stale(&setup->mounts, root, -1)
+               ? fail(err, "stale", "a protected path has changed on the host")
+               : 0;
+}
+
+/* The sandbox may have been built ahead. Later commands may find its private folders changed. */
+static int check_before_first_command(const Setup *setup, Error *err)
+{
+    static bool has_passed;
+    has_passed = has_passed || check_guards(setup, err) == 0;
+    return has_passed ? 0 : -1;
+}
+
 static int build_walls(const JobTemplate *base, Enforcement *enforcement, Error *err)
 {
     const Setup *setup = &base->setup;
     if (setsid() < 0)
         return fail_errno(err, "start a session");
-    if (map_own_ids(base->inside, base->outside, err) < 0 || enter_namespaces(setup, -1, err) < 0)
+    if (map_own_ids(base->inside, base->outside, err) < 0 || enter_namespaces(setup, -1, err) < 0 ||
+        check_guards(setup, err) < 0)
         return -1;
-    AUTO_CLOSE int root = place_open(AT_FDCWD, "/");
-    if (root < 0 || guards_are_stale(&setup->mounts, root, -1))
-        return fail(err, "stale", "a protected path has changed on the host");
     mode_t callers_umask = umask(0);
     int renewed = view_renew(setup, err);
     umask(callers_umask);
@@ -71,6 +85,7 @@ static int run_init(JobTemplate *base, Error *err)
                        .kernel_counts_processes = true,
                        .open_files = raise_open_files(),
                        .confine = drop_capabilities,
+                       .check_walls = check_before_first_command,
                        .resident = base->resident};
     Enforcement enforcement = {0};
     if (receive_traits(&base->setup, err) < 0 || build_walls(base, &enforcement, err) < 0 ||

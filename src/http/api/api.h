@@ -12,6 +12,9 @@ int api_metrics(HttpCall *call, Error *err);
 
 /* run_code.c */
 int api_run_code(HttpCall *call, Error *err);
+int api_run_many(HttpCall *call, Error *err);
+int api_run_jupyter(HttpCall *call, Error *err);
+int api_ping(HttpCall *call, Error *err);
 
 /* run.c */
 int api_run(HttpCall *call, Error *err);

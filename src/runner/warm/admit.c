@@ -4,7 +4,9 @@
 
 #include "backend/ladder.h"
 #include "base/pack.h"
+#include "base/path.h"
 #include "helper/walls/populate.h"
+#include "os/file.h"
 
 /* A job could change what the next launcher loads, or what it cannot make anew for each job. */
 static int admit_mount(const Mounts *mounts, size_t index, Error *err)
@@ -50,21 +52,40 @@ int warm_admit(const Plan *plan, Error *err)
     return 0;
 }
 
+/* When the host replaces a path, a mount of it shows the old one, and one on it is lost. */
+static void pack_identity(const Mounts *mounts, size_t index, Buf *out)
+{
+    AUTO_ARENA Arena arena = {0};
+    const Mount *mount = &mounts->items[index];
+    const Mount *holder = mounts_holder_of_entry(mounts, index);
+    const char *path = mount_has_source(mount) ? mount->source : NULL;
+    if (!path && mount->flags & MOUNT_ON_HOST)
+        path = holder && mount_has_source(holder)
+                   ? path_move(&arena, mount->target, holder->target, holder->source)
+                   : mount->target;
+    struct stat info;
+    FileIdentity identity;
+    if (!path || stat(path, &info) < 0 || file_identify(path, &identity) < 0)
+        return;
+    pack_number(out, (uint64_t)info.st_dev);
+    pack_number(out, info.st_ino);
+    pack_bytes(out, &identity.born, sizeof identity.born);
+}
+
 void warm_fingerprint(const Plan *plan, Buf *out)
 {
     pack_texts(out, &plan->env);
     vec_each (mount, &plan->mounts) {
-        struct stat info = {0};
-        /* When the host replaces a path, a mount of it shows the old one, and one on it is lost. */
-        if (mount_has_source(mount))
-            best_effort(stat(mount->source, &info));
-        else if (mount->flags & MOUNT_ON_HOST)
-            best_effort(stat(mount->target, &info));
         pack_number(out, mount->kind);
         pack_number(out, mount->flags);
-        pack_number(out, (uint64_t)info.st_dev);
-        pack_number(out, info.st_ino);
         pack_text(out, mount->target);
         pack_text(out, mount->source);
+        pack_identity(&plan->mounts, (size_t)(mount - plan->mounts.items), out);
     }
+}
+
+bool fingerprints_match(const Buf *a, const Buf *b)
+{
+    return !a->failed && !b->failed && a->size == b->size &&
+           memcmp(buf_text(a), buf_text(b), a->size) == 0;
 }

@@ -7,3 +7,4 @@
 int warm_admit(const Plan *plan, Error *err);
 /* Bytes that are the same for as long as a new sandbox would show the same as a running one. */
 void warm_fingerprint(const Plan *plan, Buf *out);
+bool fingerprints_match(const Buf *a, const Buf *b);

@@ -8,6 +8,8 @@
 #include "runner/warm/admit.h"
 #include "runner/warm/launcher.h"
 
+#define VIEW_HAS_CHANGED "the view has changed, and a new launcher is due"
+
 enum {
     CHECK_INTERVAL_US = 1000 * 1000,
     /* The pause after a failed start doubles each time. */
@@ -24,11 +26,8 @@ struct Warm {
     uint64_t starts;
     uint64_t check_us; /* when it is next checked or started */
     bool is_checking;  /* one thread is doing so, without the lock */
-    bool is_large;     /* forking it costs more than a cold launch */
-
-    /* Only for the thread that is checking */
-    Buf fingerprint;
-    uint64_t pause_us;
+    Buf fingerprint;   /* of the launcher's Plan */
+    uint64_t pause_us; /* 0 unless the last start has failed */
 };
 
 static Plan *compile(const Warm *warm, Error *err)
@@ -46,15 +45,17 @@ static Plan *compile(const Warm *warm, Error *err)
     return !plan || warm_admit(plan, err) < 0 ? NULL : TAKE(plan);
 }
 
-/* Also notes the new Plan as the one to compare with. */
-static bool has_changed(Warm *warm, const Plan *plan)
+/* Whether the running launcher shows what this Plan does. If so it needs no check for a while. */
+static bool confirm(Warm *warm, const Plan *plan)
 {
-    AUTO_BUF Buf before = warm->fingerprint;
-    Buf *now = &warm->fingerprint;
-    *now = (Buf){0};
-    warm_fingerprint(plan, now);
-    return now->failed || before.size != now->size ||
-           memcmp(buf_text(&before), buf_text(now), now->size) != 0;
+    AUTO_BUF Buf now = {.failed = !plan};
+    if (plan)
+        warm_fingerprint(plan, &now);
+    HOLDING(&warm->lock);
+    if (!warm->launcher || !fingerprints_match(&warm->fingerprint, &now))
+        return false;
+    warm->check_us = now_us() + CHECK_INTERVAL_US;
+    return true;
 }
 
 /* Jobs that it has started run on. */
@@ -72,22 +73,24 @@ static void retire(Warm *warm, const Launcher *launcher, const char *why)
     launcher_drop(retired);
 }
 
-/* Unless the policy is admitted, `err` has the reason. */
-static void start(Warm *warm, bool is_admitted, Error *err)
+/* Without a Plan, `err` has the reason. */
+static void start(Warm *warm, const Plan *plan, Error *err)
 {
-    bool is_large = policy_has(warm->jobs.policy, OPT_PRELOAD);
+    Buf fingerprint = {0};
+    if (plan)
+        warm_fingerprint(plan, &fingerprint);
     Buf note = {0};
-    Launcher *launcher = is_admitted ? launcher_start(warm->jobs, &note, err) : NULL;
+    Launcher *launcher = plan ? launcher_start(warm->jobs, &note, err) : NULL;
     if (!launcher) {
         buf_free(&note);
         buf_puts(&note, err->message);
     }
+    HOLDING(&warm->lock);
     uint64_t longer_us = MIN(MAX(2 * warm->pause_us, FIRST_PAUSE_US), LONGEST_PAUSE_US);
     warm->pause_us = launcher ? 0 : longer_us;
-
-    HOLDING(&warm->lock);
     warm->launcher = launcher;
-    warm->is_large = is_large;
+    buf_free(&warm->fingerprint);
+    warm->fingerprint = fingerprint;
     warm->starts += launcher != NULL;
     warm->check_us = now_us() + (warm->pause_us ?: CHECK_INTERVAL_US);
     buf_free(&warm->note);
@@ -99,29 +102,54 @@ static void check_launcher(Warm *warm, const Launcher *running)
 {
     Error err;
     CLEANUP(plan_release) Plan *plan = compile(warm, &err);
-    if (plan && !has_changed(warm, plan) && running)
+    if (confirm(warm, plan))
         return;
-    retire(warm, running, "the view has changed, and a new launcher is starting");
-    start(warm, plan != NULL, &err);
+    retire(warm, running, VIEW_HAS_CHANGED);
+    start(warm, plan, &err);
 }
 
 /* While one thread starts a launcher, the others' jobs take the cold path and do not wait. */
-static Launcher *hold_launcher(Warm *warm, bool is_for_python)
+static void check_if_due(Warm *warm, bool only_to_start)
 {
-    pthread_mutex_lock(&warm->lock);
-    if (!warm->is_checking && now_us() >= warm->check_us) {
-        const Launcher *running = warm->launcher;
-        warm->is_checking = true;
-        warm->check_us = now_us() + CHECK_INTERVAL_US;
-        pthread_mutex_unlock(&warm->lock);
-        check_launcher(warm, running);
-        pthread_mutex_lock(&warm->lock);
-        warm->is_checking = false;
-    }
-    bool is_of_use = warm->launcher && (is_for_python || !warm->is_large);
-    Launcher *held = is_of_use ? launcher_hold(warm->launcher) : NULL;
+    HOLDING(&warm->lock);
+    if (warm->is_checking || now_us() < warm->check_us || (only_to_start && warm->launcher))
+        return;
+    const Launcher *running = warm->launcher;
+    warm->is_checking = true;
     pthread_mutex_unlock(&warm->lock);
-    return held;
+    check_launcher(warm, running);
+    pthread_mutex_lock(&warm->lock);
+    warm->is_checking = false;
+}
+
+void warm_revive(Warm *warm)
+{
+    check_if_due(warm, true);
+}
+
+/* Forking a launcher with preloads costs more than a cold launch. */
+static bool is_of_use(const Warm *warm, SandboxKind kind)
+{
+    return same(kind.program, WARM_PROGRAM) || !policy_has(warm->jobs.policy, OPT_PRELOAD);
+}
+
+/* NULL if there is none. */
+static Launcher *hold_launcher(Warm *warm)
+{
+    HOLDING(&warm->lock);
+    return warm->launcher ? launcher_hold(warm->launcher) : NULL;
+}
+
+/* Takes the hold on the launcher, which may be NULL. */
+static Sandbox *fork_from(Warm *warm, Launcher *launcher, SandboxKind kind, bool *is_stale)
+{
+    Error err;
+    Sandbox *sandbox = launcher ? launcher_open(launcher, (Lifetime){kind.single}, &err) : NULL;
+    *is_stale = launcher && !sandbox && same(err.code, "stale");
+    if (*is_stale)
+        retire(warm, launcher, err.message);
+    launcher_drop(launcher);
+    return sandbox;
 }
 
 Warm *warm_new(const JobConfig *config, Error *err)
@@ -129,7 +157,7 @@ Warm *warm_new(const JobConfig *config, Error *err)
     Warm *warm = allocate(sizeof *warm, err);
     if (!warm)
         return NULL;
-    *warm = (Warm){.jobs = job_config_sandbox(config, WARM_PROGRAM, true),
+    *warm = (Warm){.jobs = job_config_sandbox(config, (SandboxKind){WARM_PROGRAM, true}),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
     check_launcher(warm, NULL);
     return warm;
@@ -145,22 +173,42 @@ void warm_free(Warm *warm)
     free(warm);
 }
 
-Sandbox *warm_open(Warm *warm, Lifetime lifetime, const char *program)
+Sandbox *warm_open(Warm *warm, SandboxKind kind)
 {
-    for (int attempt = 0; attempt < 2; attempt++) {
-        Launcher *launcher = hold_launcher(warm, same(program, WARM_PROGRAM));
-        if (!launcher)
-            break;
-        Error err;
-        Sandbox *sandbox = launcher_open(launcher, lifetime, &err);
-        bool is_stale = !sandbox && same(err.code, "stale");
-        if (is_stale)
-            retire(warm, launcher, err.message);
-        launcher_drop(launcher);
-        if (!is_stale)
-            return sandbox;
+    Sandbox *sandbox = NULL;
+    bool is_stale = is_of_use(warm, kind);
+    for (int attempt = 0; attempt < 2 && is_stale; attempt++) {
+        check_if_due(warm, false);
+        sandbox = fork_from(warm, hold_launcher(warm), kind, &is_stale);
     }
-    return NULL;
+    return sandbox;
+}
+
+bool warm_serves(Warm *warm, SandboxKind kind)
+{
+    HOLDING(&warm->lock);
+    return warm->pause_us == 0 && is_of_use(warm, kind);
+}
+
+static bool is_check_due(Warm *warm)
+{
+    HOLDING(&warm->lock);
+    return now_us() >= warm->check_us;
+}
+
+Sandbox *warm_open_ahead(Warm *warm, SandboxKind kind)
+{
+    Launcher *launcher = hold_launcher(warm);
+    if (launcher && is_check_due(warm)) {
+        Error err;
+        CLEANUP(plan_release) Plan *plan = compile(warm, &err);
+        if (!confirm(warm, plan)) {
+            retire(warm, launcher, VIEW_HAS_CHANGED);
+            launcher_drop(TAKE(launcher));
+        }
+    }
+    bool is_stale;
+    return fork_from(warm, launcher, kind, &is_stale);
 }
 
 json_t *warm_describe(Warm *warm)

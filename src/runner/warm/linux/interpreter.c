@@ -1,13 +1,11 @@
 #include "runner/warm/linux/interpreter.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "base/pack.h"
+#include "os/file.h"
 #include "os/socket.h"
 #include "policy/preload.h"
 #include "runner/warm/warm.h"
@@ -32,9 +30,8 @@ static const char library[] = {
 
 static int send_library(int control)
 {
-    AUTO_CLOSE int fd = memfd_create("hutch-warm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || write_all(fd, library, sizeof library) < 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+    AUTO_CLOSE int fd = file_make_unnamed(library, sizeof library);
+    if (fd < 0 || file_seal(fd) < 0)
         return -1;
     return message_send(control, MESSAGE_SETUP, NULL, 0, fd);
 }
@@ -61,6 +58,8 @@ static Process *start_python(Sandbox *sandbox, int control, Error *err)
         command->cwd = "/"; /* a job's folder is made by the job */
         preloads_add(&command->argv, &command->arena, sandbox_plan(sandbox)->policy);
         buf_add(&command->input, source, sizeof source);
+        /* Python notes at its start whether it can seek in its input, and a job's is a file. */
+        command->input_is_file = true;
         command->extra_fd = control;
     }
     if (command && !command->argv.failed && !command->arena.failed && !command->input.failed)
@@ -69,7 +68,7 @@ static Process *start_python(Sandbox *sandbox, int control, Error *err)
     return NULL;
 }
 
-/* Feeds it its source and takes its output meanwhile. False if it has ended or the time is up. */
+/* Takes its output meanwhile. False if it has ended or the time is up. */
 static bool await_control(Process *process, int control, uint64_t deadline_us)
 {
     struct pollfd watched[] = {{.fd = control, .events = POLLIN},

@@ -10,15 +10,9 @@
 #include "backend/stage.h"
 #include "os/process.h"
 #include "os/socket.h"
-#include "os/wakeup.h"
 #include "policy/network/network.h"
 #include "runner/warm/linux/interpreter.h"
 #include "sandbox/init_link.h"
-
-enum {
-    /* A process in an uninterruptible wait does not die, and must not hold a worker for ever. */
-    LONGEST_END_MS = 10 * 1000,
-};
 
 struct Launcher {
     atomic_size_t holders;
@@ -58,16 +52,14 @@ void launcher_drop(Launcher *launcher)
     free(launcher);
 }
 
-/* Like any owner's close, it returns once every process inside is gone. */
+/* A job's commands have ended with all that they started, so only the init is left to die. */
 static void fork_close(void *state)
 {
     Fork *job = state;
     close_fd(&job->door);
     close_fd(&job->lifeline);
-    if (job->watch >= 0) {
+    if (job->watch >= 0)
         process_kill(job->watch);
-        wait_readable(job->watch, -1, LONGEST_END_MS);
-    }
     close_fd(&job->watch);
     launcher_drop(job->launcher);
     free(job);
