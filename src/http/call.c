@@ -39,6 +39,11 @@ const HttpRoute *call_route(const HttpCall *call)
     return call->route;
 }
 
+const E2bAddress *call_address(const HttpCall *call)
+{
+    return &call->address;
+}
+
 /* The request */
 
 const char *call_part(HttpCall *call, const char *name)
@@ -71,6 +76,21 @@ const char *call_header(const HttpCall *call, const char *name)
     return find_field(&call->headers, name);
 }
 
+const HttpFields *call_headers(const HttpCall *call)
+{
+    return &call->headers;
+}
+
+const char *call_method(const HttpCall *call)
+{
+    return call->method;
+}
+
+const char *call_target(HttpCall *call)
+{
+    return arena_printf(&call->arena, "%s%s", call->path, call->raw_query);
+}
+
 const char *call_body(HttpCall *call, size_t *size)
 {
     *size = call->in.size;
@@ -94,6 +114,8 @@ ssize_t call_read(HttpCall *call, Buf *piece, Error *err)
             return -1;
         if (call->in.failed)
             return fail_memory(err);
+        if (call->has_bad_form)
+            return fail(err, "request", "the body is not multipart/form-data, or is cut short");
         if (call->is_cancelled)
             return fail_cancelled(err);
         if (call->in.size > 0 || call->has_whole_body)
@@ -147,13 +169,18 @@ int call_reply_json(HttpCall *call, int status, json_t *value, Error *err)
     return call_reply(call, status, TYPE_JSON, &text, err);
 }
 
-void call_begin_stream(HttpCall *call, const char *type)
+void call_begin_foreign(HttpCall *call, int status)
 {
     HOLDING(&call->site->lock);
-    call->status = 200;
-    call->type = type;
+    call->status = status;
     call->is_stream = true;
     client_resume(call->client);
+}
+
+void call_begin_stream(HttpCall *call, const char *type)
+{
+    call->type = type;
+    call_begin_foreign(call, 200);
 }
 
 int call_stream(HttpCall *call, const void *data, size_t size, Error *err)
@@ -199,7 +226,11 @@ void call_refuse(HttpCall *call, const Error *err)
 {
     Error ignored;
     call->status = problem_status(err);
-    call_reply_json(call, call->status, json_pack("{so}", "error", json_from_error(err)), &ignored);
+    if (call->api == API_OWN)
+        call_reply_json(call, call->status, json_pack("{so}", "error", json_from_error(err)),
+                        &ignored);
+    else
+        e2b_refuse(call, call->api, err);
     if (call->status == 401) { /* clients that take only a URL wait for the second challenge */
         call_add_header(call, "WWW-Authenticate", "Bearer realm=\"hutch\"");
         call_add_header(call, "WWW-Authenticate", "Basic realm=\"hutch\"");
@@ -219,6 +250,8 @@ void call_run(HttpCall *call)
         call_refuse(call, &err);
         return;
     }
+    if (call->api == API_E2B_ENVD && e2b_end_stream(call, &err))
+        return;
     HOLDING(&call->site->lock);
     call->is_broken = true;
 }

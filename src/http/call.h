@@ -8,6 +8,13 @@
 
 typedef struct HttpCall HttpCall;
 
+typedef struct {
+    const char *name;
+    const char *value;
+} HttpField;
+
+typedef VEC(HttpField) HttpFields;
+
 /*
  * Answers with one of the call_reply functions, or begins a stream. After a failure the client
  * gets the Error, with the status that problem.c has for its code; a stream is broken off.
@@ -24,6 +31,10 @@ const char *call_part(HttpCall *call, const char *name);
 /* A parameter of the query, which the route's table entry must name. NULL if it is absent. */
 const char *call_query(const HttpCall *call, const char *name);
 const char *call_header(const HttpCall *call, const char *name);
+const HttpFields *call_headers(const HttpCall *call);
+const char *call_method(const HttpCall *call);
+/* The path and the query, as they were sent. */
+const char *call_target(HttpCall *call);
 /* The bytes, followed by a NUL. */
 const char *call_body(HttpCall *call, size_t *size);
 /*
@@ -53,7 +64,10 @@ int call_reply_json(HttpCall *call, int status, json_t *value, Error *err);
 
 /* Sends the head of a reply with the status 200. Its body ends when the handler returns. */
 void call_begin_stream(HttpCall *call, const char *type);
-/* Waits while the client is behind. Fails once it has gone. */
+/* The same with any status, for a reply whose headers are all the handler's. */
+void call_begin_foreign(HttpCall *call, int status);
+/* Waits while the client is behind. Fails once it has gone. Any one thread at a time may call it.
+ */
 int call_stream(HttpCall *call, const void *data, size_t size, Error *err);
 
 /* For a reply with the status 200 that may be large. It becomes a stream once it is. */

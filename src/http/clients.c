@@ -37,6 +37,7 @@ struct Client {
     Phase phase;
     Seat seat;
     HttpCall *call;
+    char *raw_query;   /* of the latest request line, or NULL */
     uint64_t since_us; /* when it began to wait for this request */
     uint64_t deadline_us;
     bool is_known;   /* it has shown the token */
@@ -139,6 +140,7 @@ static void forget(Client *client)
     client->clients->seated[client->seat]--;
     TAILQ_REMOVE(&client->clients->all, client, link);
     clients_notify(client->clients);
+    free(client->raw_query);
     free(client);
 }
 
@@ -261,14 +263,20 @@ Client *client_of(struct MHD_Connection *connection)
 
 /* Requests */
 
+const char *client_raw_query(const Client *client)
+{
+    return client->raw_query ?: "";
+}
+
 /* A stranger's time runs from the connection's start, however its head trickles in. */
-void *clients_on_request_line(void *clients, const char *url UNUSED,
-                              struct MHD_Connection *connection)
+void *clients_on_request_line(void *clients, const char *url, struct MHD_Connection *connection)
 {
     HOLDING(&((Clients *)clients)->site->lock);
     Client *client = client_of(connection);
     if (!client)
         return NULL;
+    free(client->raw_query);
+    client->raw_query = url && strchr(url, '?') ? strdup(strchr(url, '?')) : NULL;
     client->phase = PHASE_REQUEST;
     client->has_unread = true;
     if (client->is_known)

@@ -28,6 +28,8 @@ void clients_on_connection(void *clients, struct MHD_Connection *connection, voi
 void *clients_on_request_line(void *clients, const char *url, struct MHD_Connection *connection);
 /* NULL if there was no memory for it. */
 Client *client_of(struct MHD_Connection *connection);
+/* For libmicrohttpd's thread: the query as it was sent, from its "?" on; or "". */
+const char *client_raw_query(const Client *client);
 bool clients_are_draining(const Clients *clients);
 
 /* The rest need the lock. */

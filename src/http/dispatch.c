@@ -1,5 +1,6 @@
 #include "http/dispatch.h"
 
+#include "http/form.h"
 #include "http/head.h"
 #include "http/metrics.h"
 #include "http/pool.h"
@@ -69,8 +70,10 @@ static enum MHD_Result send_reply(HttpCall *call, struct MHD_Connection *connect
         MHD_add_response_header(response, header->name, header->value);
     if (call->type)
         MHD_add_response_header(response, "Content-Type", call->type);
-    MHD_add_response_header(response, "Cache-Control", "no-store");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (call->type || call->api != API_E2B_PORT) {
+        MHD_add_response_header(response, "Cache-Control", "no-store");
+        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    }
     if (clients_are_draining(call->site->clients))
         MHD_add_response_header(response, "Connection", "close");
     enum MHD_Result result = MHD_queue_response(connection, (unsigned)call->status, response);
@@ -101,7 +104,7 @@ static int reserve_memory(HttpCall *call, uint64_t size, Error *err)
 /* A failure is answered at once, without reading the body, and so ends the connection. */
 static int begin(HttpCall *call, struct MHD_Connection *connection, Error *err)
 {
-    bool has_token = token_is_in(&call->site->token, call_header(call, "Authorization"));
+    bool has_token = head_identify(call);
     pthread_mutex_lock(&call->site->lock);
     int begun = client_begin(client_of(connection), call, has_token, err);
     pthread_mutex_unlock(&call->site->lock);
@@ -110,7 +113,7 @@ static int begin(HttpCall *call, struct MHD_Connection *connection, Error *err)
         return -1;
     int routed = head_route(call, has_token, err);
     if (routed > 0 && call->route->lane != LANE_NONE)
-        return reserve_memory(call, body_size, err);
+        return reserve_memory(call, body_size, err) ?: form_begin(call, connection, err);
     if (routed > 0)
         call_run(call);
     else if (routed < 0)
@@ -153,9 +156,13 @@ static void take_body(HttpCall *call, const char *data, size_t size)
         client_note_progress(call->client);
     if (call->stage == CALL_DONE)
         return;
-    if (!is_too_large)
+    if (!is_too_large && call->form)
+        form_take(call, data, size);
+    else if (!is_too_large)
         buf_add(&call->in, data, size);
-    if (!is_too_large && (!call->route->streams_body || call->in.size < MAX_BACKLOG / 2))
+    /* A file is gathered into large pieces. What somebody types is wanted at once. */
+    size_t enough = call->route->lane == LANE_STREAMS ? 1 : MAX_BACKLOG / 2;
+    if (!is_too_large && (!call->route->streams_body || call->in.size < enough))
         return;
     if (call->stage == CALL_NEW)
         submit(call);
@@ -169,6 +176,7 @@ static int await_reply(HttpCall *call)
 {
     HOLDING(&call->site->lock);
     if (!call->has_whole_body) {
+        form_end(call);
         call->has_whole_body = true;
         call->start_us = now_us();
         pthread_cond_signal(&call->moved);
@@ -215,6 +223,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection UNUS
         return;
     pthread_mutex_lock(&site->lock);
     client_end(call->client);
+    form_end(call);
     bool was_answered =
         !call->is_abandoned && (code == MHD_REQUEST_TERMINATED_COMPLETED_OK || call->is_broken);
     pthread_mutex_unlock(&site->lock);

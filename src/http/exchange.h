@@ -11,7 +11,7 @@
 
 #include <sys/queue.h>
 
-#include "http/routes.h"
+#include "http/e2b/e2b.h"
 #include "os/holding.h"
 #include "os/wakeup.h"
 
@@ -19,13 +19,6 @@ enum {
     /* Once this much of a streamed body waits, in either direction, its sender is held up. */
     MAX_BACKLOG = 256 * KIB,
 };
-
-typedef struct {
-    const char *name;
-    const char *value;
-} HttpField;
-
-typedef VEC(HttpField) HttpFields;
 
 typedef enum {
     CALL_NEW,
@@ -42,9 +35,12 @@ struct HttpCall {
      */
     Arena arena;
     const char *method;
-    const char *path; /* as it was sent */
+    const char *path;      /* as it was sent */
+    const char *raw_query; /* from its "?" on, or "" */
     HttpFields headers;
     HttpFields query;
+    Api api;
+    E2bAddress address;     /* for the APIs inside a sandbox */
     const HttpRoute *route; /* NULL if there is none for it */
     uint64_t share;         /* of Site.bodies */
 
@@ -62,6 +58,7 @@ struct HttpCall {
     pthread_cond_t moved;  /* the worker waits here for `in` to fill and `out` to empty */
     const Wakeup *cancel;  /* its worker's, while it runs */
     bool has_whole_body;
+    bool has_bad_form; /* see form.h */
     bool is_stream;
     bool is_broken; /* a stream whose handler failed */
     bool is_cancelled;
@@ -71,7 +68,8 @@ struct HttpCall {
 
     /* libmicrohttpd's thread's. */
     uint64_t start_us;
-    Buf sending; /* takes turns with `out` */
+    struct MHD_PostProcessor *form; /* or NULL */
+    Buf sending;                    /* takes turns with `out` */
     size_t sent;
 };
 

@@ -16,12 +16,17 @@ Process *fresh_start(const Policy *policy, const Command *command, Error *err)
 }
 
 /* The command need not exist: that it was tried shows that the walls stand. */
-int fresh_check(const Policy *policy, Limits *limits, Error *err)
+int fresh_check(const Policy *policy, Limits *limits, bool *has_namespaces, Error *err)
 {
     AUTO_COMMAND Command *command = command_new((const char *[]){"/bin/true", NULL});
     if (!command)
         return fail_memory(err);
     AUTO_PROCESS Process *process = fresh_start(policy, command, err);
+    if (!process)
+        return -1;
+    AUTO_RESULT Result *result = process_finish(TAKE(process));
+    const char *backend = json_get_text(result->sandbox, "backend") ?: "";
+    *has_namespaces = same(backend, "native") || same(backend, "bwrap");
     *limits = limits_of(policy);
-    return process ? 0 : -1;
+    return 0;
 }

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "http/access.h"
+#include "http/clients.h"
 #include "policy/quantity.h"
 
 enum {
@@ -30,12 +31,20 @@ HttpCall *head_copy(Site *site, struct MHD_Connection *connection, const char *m
         return NULL;
     call->method = arena_copy(&call->arena, method);
     call->path = arena_copy(&call->arena, url);
+    call->raw_query = arena_copy(&call->arena, client_raw_query(client_of(connection)));
     MHD_get_connection_values(connection, MHD_HEADER_KIND, copy_field, call);
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, copy_field, call);
     if (!call->arena.failed && !call->headers.failed && !call->query.failed)
         return call;
     api_call_release(call);
     return NULL;
+}
+
+bool head_identify(HttpCall *call)
+{
+    call->api = e2b_identify(call, call->path, &call->address);
+    return token_is_in(&call->site->token, call_header(call, "Authorization")) ||
+           (call->api != API_OWN && e2b_has_token(call, call->api, call->path, &call->address));
 }
 
 static size_t count_headers(const HttpCall *call, const char *name)
@@ -94,8 +103,8 @@ static int check_sender(HttpCall *call, Error *err)
         return fail(err, "bad_request", "a request has one Host header, and at most one Origin");
     const char *host = call_header(call, "Host");
     const char *origin = call_header(call, "Origin");
-    if (access_check_host(call->site, host, err) < 0 || check_host_in_url(call, err) < 0 ||
-        access_check_origin(call->site, origin, host, err) < 0)
+    if (access_check_host(call->site, call->address.domain ?: host, err) < 0 ||
+        check_host_in_url(call, err) < 0 || access_check_origin(call->site, origin, host, err) < 0)
         return -1;
     if (access_names_origin(call->site, origin)) {
         call_add_header(call, "Access-Control-Allow-Origin", origin);
@@ -120,8 +129,10 @@ static int refuse_unrouted(HttpCall *call, Error *err)
 {
     AUTO_BUF Buf allowed = {0};
     for (const HttpRoute *route = http_routes; route < http_routes + http_route_count; route++)
-        if (http_route_matches(route, call->path))
+        if (route->api == call->api && http_route_matches(route, call->path))
             buf_printf(&allowed, "%s%s", allowed.size ? ", " : "", route->method);
+    if (call->api != API_OWN)
+        return fail_not_served(err, "%.20s %.200s", call->method, call->path);
     if (allowed.size == 0) {
         fail(err, "no_route", "there is no route %.200s", call->path);
         return with_fix(err, "GET /openapi.json lists the routes");
@@ -144,7 +155,7 @@ static int decode_query(HttpCall *call, Error *err)
     vec_each (pair, &call->query) {
         if (!pair->value)
             return fail(err, "bad_request", "the query is not of the form NAME=VALUE&NAME=VALUE");
-        if (!takes_parameter(call->route, pair->name))
+        if (call->api == API_OWN && !takes_parameter(call->route, pair->name))
             return fail(err, "bad_request", "this route has no parameter \"%.60s\"", pair->name);
         if (call_query(call, pair->name) != pair->value)
             return fail(err, "bad_request", "the parameter %s is given twice", pair->name);
@@ -163,12 +174,16 @@ int head_route(HttpCall *call, bool has_token, Error *err)
         return 0;
     const HttpRoute *found = NULL;
     for (const HttpRoute *route = http_routes; route < http_routes + http_route_count; route++)
-        if (same(route->method, call->method) && http_route_matches(route, call->path))
+        if (route->api == call->api &&
+            (same(route->method, call->method) || same(route->method, "*")) &&
+            http_route_matches(route, call->path))
             found = route;
     if (!has_token && !(found && found->is_public))
         return fail_unauthorized(err);
     if (!(call->route = found))
         return refuse_unrouted(call, err);
+    if (call->api == API_E2B_PORT) /* the URL is for the server inside to judge */
+        return 1;
     if (strstr(call->path, "%00"))
         return fail(err, "bad_request", "the URL holds a NUL");
     return !found->is_public && decode_query(call, err) < 0 ? -1 : 1;

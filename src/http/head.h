@@ -8,6 +8,8 @@
 /* Makes a call of it. NULL if memory runs out. */
 HttpCall *head_copy(Site *site, struct MHD_Connection *connection, const char *method,
                     const char *url);
+/* Finds which API it speaks, and returns whether it has a token for that. */
+bool head_identify(HttpCall *call);
 /* Gives the most that the body may have. A stranger may send none. */
 int head_check_sizes(const HttpCall *call, struct MHD_Connection *connection, bool has_token,
                      uint64_t *body_size, Error *err);

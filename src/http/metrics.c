@@ -58,8 +58,8 @@ static void describe(Buf *out, const char *name, const char *type, const char *h
 static void begin_sample(Buf *out, const char *name, size_t index)
 {
     const HttpRoute *route = index < http_route_count ? &http_routes[index] : NULL;
-    buf_printf(out, "%s{method=\"%s\",route=\"%s\"", name, route ? route->method : "",
-               route ? route->path : "");
+    buf_printf(out, "%s{method=\"%s\",route=\"%s%s\"", name, route ? route->method : "",
+               route && route->api != API_OWN ? "e2b:" : "", route ? route->path : "");
 }
 
 static void add_counts(Buf *out, const Metrics *metrics)

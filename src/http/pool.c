@@ -14,7 +14,7 @@ static const struct {
     size_t workers; /* 0 for --workers */
 } lane_kinds[LANE_COUNT] = {
     [LANE_JOBS] = {"jobs"},        [LANE_RUNS] = {"runs"},    [LANE_CALLS] = {"calls", 128},
-    [LANE_SHORT] = {"chores", 16}, [LANE_MCP] = {"mcp", 128},
+    [LANE_SHORT] = {"chores", 16}, [LANE_MCP] = {"mcp", 128}, [LANE_STREAMS] = {"streams", 512},
 };
 
 typedef struct {

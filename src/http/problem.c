@@ -18,6 +18,7 @@ static const Kind kinds[] = {
     {413, {"too_large"}},
     {422, {"request", "bad_name"}},
     {431, {"head_too_large"}},
+    {501, {"not_served"}},
     {503, {"cancelled"}},
     {504, {"busy"}}, /* the only status on which verl tries again */
 };

@@ -1,6 +1,7 @@
 #include "http/routes.h"
 
 #include "http/api/api.h"
+#include "http/e2b/e2b.h"
 
 #define WORKSPACE "/v1/workspaces/{name}"
 
@@ -41,7 +42,7 @@ static const HttpRoute own_routes[] = {
     {"DELETE", "/mcp", api_mcp_end, LANE_MCP},
 };
 
-HttpRoute http_routes[COUNT(own_routes) + MAX_OPERATIONS];
+HttpRoute http_routes[COUNT(own_routes) + MAX_OPERATIONS + E2B_MAX_ROUTES];
 size_t http_route_count;
 
 /* It runs before main, so the table never changes while a thread reads it. */
@@ -58,6 +59,8 @@ __attribute__((constructor)) static void list_routes(void)
                             row->traits & IS_SHORT ? LANE_SHORT : LANE_CALLS,
                             .query = {row->http.query[0], row->http.query[1]},
                             .operation = row};
+    for (const HttpRoute *route = e2b_routes; route->method; route++)
+        http_routes[http_route_count++] = *route;
 }
 
 static size_t part_length(const char *path)
@@ -69,6 +72,8 @@ bool http_route_matches(const HttpRoute *route, const char *path)
 {
     const char *pattern = route->path;
     while (*pattern && *path) {
+        if (*pattern == '*')
+            return true;
         if (*pattern == '{' && *path != '/') {
             pattern += part_length(pattern);
             path += part_length(path);
@@ -76,7 +81,7 @@ bool http_route_matches(const HttpRoute *route, const char *path)
             return false;
         }
     }
-    return !*pattern && !*path;
+    return (!*pattern || *pattern == '*') && !*path;
 }
 
 const char *http_route_part(const HttpRoute *route, const char *path, const char *name,

@@ -1,4 +1,4 @@
-/* The one table of routes. openapi.json describes the same, and a test keeps the two equal. */
+/* The one table of routes. openapi.json describes those of API_OWN, and a test keeps them equal. */
 #pragma once
 
 #include "http/call.h"
@@ -11,22 +11,37 @@ typedef enum {
     LANE_CALLS, /* in a workspace, for as long as the command or the client takes */
     LANE_SHORT, /* short, and needed to end the others */
     LANE_MCP,
+    LANE_STREAMS, /* E2B's clients hold one open for each command, watch and cell */
     LANE_COUNT,
     LANE_NONE = LANE_COUNT, /* answered in libmicrohttpd's thread, so it must not wait */
 } Lane;
 
+/* Which protocol a request speaks. That decides its routes, its token and the form of its errors.
+ */
+typedef enum {
+    API_OWN,
+    API_E2B,       /* making and ending sandboxes */
+    API_E2B_ENVD,  /* a sandbox's files and commands */
+    API_E2B_CELLS, /* its code interpreter */
+    API_E2B_PORT,  /* a server inside it */
+} Api;
+
+struct E2bCall;
+
 typedef struct HttpRoute {
-    const char *method;
-    const char *path; /* "{name}" stands for any one part */
+    const char *method; /* "*" for any */
+    const char *path;   /* "{name}" stands for any one part, and a last "*" for any rest */
     HttpHandler handle;
     Lane lane;
     bool is_public;             /* needs no token */
     bool streams_body;          /* its handler starts early, and takes the body with call_read */
     const char *query[2];       /* the parameters that it takes */
     const Operation *operation; /* NULL for one of the server's own */
+    Api api;
+    int (*e2b)(struct E2bCall *call, Error *err); /* what an E2B route's `handle` leads to */
 } HttpRoute;
 
-/* The server's own, and then those of workspace/operations.c. */
+/* The server's own, then those of workspace/operations.c, then those of e2b/routes.c. */
 extern HttpRoute http_routes[];
 extern size_t http_route_count;
 

@@ -8,6 +8,39 @@
 
 /* A member of the record, which `reset` keeps and a fork copies. */
 #define MARK "served"
+/* Another, with the variant that it was made with. */
+#define VARIANT "variant"
+
+/* The options that give a sandbox a network. */
+static const OptionId network_options[] = {
+    OPT_NET,       OPT_ALLOW_HOST, OPT_DENY_HOST, OPT_ASK,     OPT_ASK_TIMEOUT, OPT_ALLOW_HTTP,
+    OPT_DENY_HTTP, OPT_SECRET,     OPT_HOST_PORT, OPT_PUBLISH, OPT_SOCKET};
+
+bool served_has_network(const Site *site)
+{
+    for (size_t i = 0; i < COUNT(network_options); i++)
+        if (policy_has(site->policy, network_options[i]))
+            return true;
+    return false;
+}
+
+static Policy *policy_of_variant(const Site *site, const Policy *base, const json_t *variant,
+                                 Error *err)
+{
+    CLEANUP(policy_release) Policy *policy = policy_copy(base, err);
+    const char *place = json_get_text(variant, "workdir_at");
+    uint64_t memory = (uint64_t)json_get_integer(variant, "memory");
+    if (!policy || (place && policy_add(policy, OPT_WORKDIR_AT, place, NULL, "/", err) < 0))
+        return NULL;
+    if (memory && memory <= site->ceiling.memory &&
+        policy_add(policy, OPT_MEMORY,
+                   arena_printf(&policy->arena, "%llu", (unsigned long long)memory), NULL, NULL,
+                   err) < 0)
+        return NULL;
+    for (size_t i = 0; json_get_flag(variant, "offline") && i < COUNT(network_options); i++)
+        policy->values[network_options[i]].count = 0;
+    return TAKE(policy);
+}
 
 /* Its owner may have widened it since, with `hutch allow` or `hutch create --update`. */
 static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
@@ -16,8 +49,12 @@ static int check_policy(const Site *site, const Store *store, const json_t *reco
     if (!policy || workspace_add_hosts(store, policy, err) < 0 ||
         grants_add_to(store, policy, err) < 0)
         return -1;
+    CLEANUP(policy_release)
+    Policy *expected = policy_of_variant(site, site->policy, json_object_get(record, VARIANT), err);
+    if (!expected)
+        return -1;
     AUTO_JSON json_t *theirs = policy_to_json(policy);
-    AUTO_JSON json_t *ours = policy_to_json(site->policy);
+    AUTO_JSON json_t *ours = policy_to_json(expected);
     if (!theirs || !ours)
         return fail_memory(err);
     for (OptionId id = 0; id < OPT_COUNT; id++) {
@@ -31,7 +68,7 @@ static int check_policy(const Site *site, const Store *store, const json_t *reco
     return 0;
 }
 
-static Store *open_served(const Site *site, const char *name, Error *err)
+Store *served_open(const Site *site, const char *name, Error *err)
 {
     AUTO_STORE Store *store = store_open(NULL, name, err);
     AUTO_JSON json_t *record = store ? record_read(store, err) : NULL;
@@ -47,7 +84,7 @@ static Store *open_served(const Site *site, const char *name, Error *err)
 
 Store *served_store(HttpCall *call, Error *err)
 {
-    return open_served(call_site(call), call_part(call, "name"), err);
+    return served_open(call_site(call), call_part(call, "name"), err);
 }
 
 Sandbox *served_sandbox(HttpCall *call, Error *err)
@@ -62,15 +99,15 @@ Sandbox *served_sandbox(HttpCall *call, Error *err)
 
 /* All of them */
 
-static int for_each_served(const Site *site, void (*act)(const Store *store, void *context),
-                           void *context, Error *err)
+int served_each(const Site *site, void (*act)(const Store *store, void *context), void *context,
+                Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_VEC Strings names = {0};
     if (store_list(NULL, &arena, &names, err) < 0)
         return -1;
     vec_each (name, &names) {
-        AUTO_STORE Store *store = open_served(site, *name, err);
+        AUTO_STORE Store *store = served_open(site, *name, err);
         if (store)
             act(store, context);
     }
@@ -92,7 +129,7 @@ static void add_description(const Store *store, void *list)
 json_t *served_list(const Site *site, Error *err)
 {
     AUTO_JSON json_t *list = json_array();
-    return for_each_served(site, add_description, list, err) < 0 ? NULL : TAKE(list);
+    return served_each(site, add_description, list, err) < 0 ? NULL : TAKE(list);
 }
 
 static void stop_one(const Store *store, void *context UNUSED)
@@ -105,7 +142,7 @@ static void stop_one(const Store *store, void *context UNUSED)
 void served_stop_all(const Site *site)
 {
     Error ignored;
-    for_each_served(site, stop_one, NULL, &ignored);
+    served_each(site, stop_one, NULL, &ignored);
 }
 
 /* Making one */
@@ -119,7 +156,7 @@ static void count_one(const Store *store UNUSED, void *count)
 static int check_room(const Site *site, uint64_t being_made, Error *err)
 {
     uint64_t count = being_made;
-    if (for_each_served(site, count_one, &count, err) < 0)
+    if (served_each(site, count_one, &count, err) < 0)
         return -1;
     if (count <= site->settings.max_workspaces)
         return 0;
@@ -128,13 +165,15 @@ static int check_room(const Site *site, uint64_t being_made, Error *err)
     return with_fix(err, "delete one, or start the server with a larger --max-workspaces");
 }
 
-static Store *make_empty(const Site *site, const char *name, Error *err)
+static Store *make_empty(const Site *site, const char *name, json_t *variant, Error *err)
 {
-    AUTO_STORE Store *draft = workspace_draft(site->stored, NULL, err);
+    CLEANUP(policy_release) Policy *policy = policy_of_variant(site, site->stored, variant, err);
+    AUTO_STORE Store *draft = policy ? workspace_draft(policy, NULL, err) : NULL;
     AUTO_JSON json_t *record = draft ? record_read(draft, err) : NULL;
     if (!record)
         return NULL;
-    if (json_object_set_new(record, MARK, json_true()) < 0) {
+    if (json_object_set_new(record, MARK, json_true()) < 0 ||
+        (variant && json_object_set(record, VARIANT, variant) < 0)) {
         fail_memory(err);
         return NULL;
     }
@@ -143,8 +182,7 @@ static Store *make_empty(const Site *site, const char *name, Error *err)
                : TAKE(draft);
 }
 
-Store *served_create(Site *site, const char *name, const Store *original, const char *tag,
-                     Error *err)
+Store *served_create(Site *site, const char *name, ServedOrigin from, Error *err)
 {
     char random[RANDOM_HEX_SIZE];
     if (name ? store_check_name(name, err) < 0 : random_hex(random, err) < 0)
@@ -152,7 +190,8 @@ Store *served_create(Site *site, const char *name, const Store *original, const 
     name = name ?: random;
     Store *made = NULL;
     if (check_room(site, ++site->being_made, err) == 0)
-        made = original ? workspace_fork(original, tag, name, err) : make_empty(site, name, err);
+        made = from.original ? workspace_fork(from.original, from.tag, name, err)
+                             : make_empty(site, name, from.variant, err);
     site->being_made--;
     if (!made && same(err->code, "exists"))
         error_set_fix(err, "choose another name, or give none");

@@ -7,15 +7,30 @@
 #include "http/call.h"
 #include "workspace/request.h"
 
-/* The one at "{name}". The error is "no_workspace", or "ceiling" if its policy is another. */
+/* The error is "no_workspace", or "ceiling" if its policy is another. */
+Store *served_open(const Site *site, const char *name, Error *err);
+/* The one at "{name}". */
 Store *served_store(HttpCall *call, Error *err);
 /* The same, started. */
 Sandbox *served_sandbox(HttpCall *call, Error *err);
 
-/* Makes one, empty or as a fork of `original`, and does not start it. NULL gives a random name. */
-/* `tag` is NULL, or the original's snapshot to start from. */
-Store *served_create(Site *site, const char *name, const Store *original, const char *tag,
-                     Error *err);
+/* What a new workspace is made from. */
+typedef struct {
+    const Store *original; /* for a fork; NULL for an empty one */
+    const char *tag;       /* NULL, or the original's snapshot to start from */
+    /*
+     * NULL, or how an empty one's policy differs from the server's. Nothing in it widens that:
+     * {"workdir_at": PATH, "memory": BYTES, "offline": true}.
+     */
+    json_t *variant;
+} ServedOrigin;
+
+/* Makes one, and does not start it. NULL gives a random name. */
+Store *served_create(Site *site, const char *name, ServedOrigin from, Error *err);
+/* Whether "offline" would take anything away. */
+bool served_has_network(const Site *site);
+int served_each(const Site *site, void (*act)(const Store *store, void *context), void *context,
+                Error *err);
 /* {"name", "state", "created"}: nothing about the host. */
 json_t *served_describe(const Store *store);
 json_t *served_list(const Site *site, Error *err);

@@ -7,6 +7,7 @@
 #include <event2/thread.h>
 
 #include "http/dispatch.h"
+#include "http/e2b/e2b.h"
 #include "http/listen.h"
 #include "http/mcp/state.h"
 #include "http/metrics.h"
@@ -116,7 +117,7 @@ static int open_site(HttpServer *server, const Policy *policy, Error *err)
         return fail_memory(err);
     budget_descriptors(site);
     heap_return_large_blocks(MIB);
-    return site_open(site, policy, err);
+    return site_open(site, policy, err) ?: e2b_open(site, err);
 }
 
 static int catch_signals(HttpServer *server, Error *err)
@@ -166,6 +167,7 @@ void http_server_close(HttpServer *server)
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     pool_free(server->site.pool);
+    e2b_close(&server->site);
     mcp_state_free(server->site.mcp);
     site_close(&server->site);
     token_close(&server->site.token);
@@ -208,6 +210,7 @@ int http_server_run(HttpServer *server, Error *err)
         if (event_base_loop(server->base, EVLOOP_ONCE) < 0)
             return fail_errno(err, "wait for events");
     }
+    e2b_stop_timing(&server->site);
     served_stop_all(&server->site);
     return 0;
 }

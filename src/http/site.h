@@ -33,7 +33,8 @@ typedef struct Site {
     Limits ceiling; /* the policy's limits, with the built-in ones */
     HttpToken token;
     char nonce[RANDOM_HEX_SIZE];
-    bool is_loopback; /* it listens there alone */
+    bool has_namespaces; /* its sandboxes have mounts and process ids of their own */
+    bool is_loopback;    /* it listens there alone */
 
     Runner *runner; /* NULL if jobs cannot run under this policy, which stops no other route */
     Error runner_problem;
@@ -43,6 +44,7 @@ typedef struct Site {
     struct Pool *pool;
     struct Metrics *metrics;
     struct McpState *mcp;
+    struct E2bState *e2b;
     _Atomic uint64_t bodies;     /* the memory that requests have reserved for theirs */
     _Atomic uint64_t being_made; /* workspaces */
 } Site;

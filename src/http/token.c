@@ -94,7 +94,7 @@ void token_close(HttpToken *token)
 }
 
 /* The time that this takes says nothing about the token, not even its length. */
-static bool matches(const HttpToken *token, const char *given, size_t size)
+bool token_matches(const HttpToken *token, const char *given, size_t size)
 {
     volatile unsigned char difference = size > TOKEN_MAX || memchr(given, '\0', size);
     for (size_t i = 0; i < TOKEN_MAX; i++)
@@ -116,11 +116,11 @@ bool token_is_in(const HttpToken *token, const char *authorization)
         return false;
     const char *bearer = after_scheme(authorization, "Bearer");
     if (bearer)
-        return matches(token, bearer, strlen(bearer));
+        return token_matches(token, bearer, strlen(bearer));
     const char *basic = after_scheme(authorization, "Basic");
     AUTO_BUF Buf pair = {0};
     if (!basic || !base64_add_decoded(&pair, basic) || pair.failed)
         return false;
     const char *colon = memchr(buf_text(&pair), ':', pair.size);
-    return colon && matches(token, colon + 1, pair.size - (size_t)(colon + 1 - pair.data));
+    return colon && token_matches(token, colon + 1, pair.size - (size_t)(colon + 1 - pair.data));
 }

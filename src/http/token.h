@@ -25,5 +25,6 @@ int token_from_file(HttpToken *token, const char *path, Error *err);
 int token_make(HttpToken *token, const char *name, Error *err);
 void token_close(HttpToken *token);
 
+bool token_matches(const HttpToken *token, const char *given, size_t size);
 /* Whether the value of an Authorization header has it, as a bearer's or as a Basic password. */
 bool token_is_in(const HttpToken *token, const char *authorization);

@@ -45,21 +45,24 @@ TEST(the_openapi_file_equals_the_table)
 {
     AUTO_JSON json_t *document =
         json_loadb(openapi_text, openapi_size, JSON_REJECT_DUPLICATES, NULL);
-    for (size_t i = 0; i < http_route_count; i++)
-        check_route(document, &http_routes[i]);
+    size_t own = 0;
+    for (; own < http_route_count && http_routes[own].api == API_OWN; own++)
+        check_route(document, &http_routes[own]);
     size_t described = 0;
     const char *path;
     const json_t *item;
     json_object_foreach (json_object_get(document, "paths"), path, item)
         described += json_object_size(item) - (json_object_get(item, "parameters") != NULL);
-    assert_int_equal(described, http_route_count);
+    assert_int_equal(described, own);
 }
 
 TEST(no_route_hides_another)
 {
     for (const HttpRoute *a = http_routes; a < http_routes + http_route_count; a++)
         for (const HttpRoute *b = http_routes; b < http_routes + http_route_count; b++)
-            assert_int_equal(same(a->method, b->method) && http_route_matches(a, b->path), a == b);
+            assert_int_equal(a->api == b->api && same(a->method, b->method) &&
+                                 http_route_matches(a, b->path),
+                             a == b);
 }
 
 TEST(a_part_is_one_whole_piece_of_the_path)

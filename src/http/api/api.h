@@ -28,7 +28,8 @@ int api_get_workspace(HttpCall *call, Error *err);
 int api_list_tools(HttpCall *call, Error *err);
 int api_call_tool(HttpCall *call, Error *err);
 
-/* files.c */
+/* files.c, which also answers E2B's downloads */
+int api_send_file(HttpCall *call, Sandbox *workspace, const char *path, Error *err);
 int api_read_file(HttpCall *call, Error *err);
 int api_write_file(HttpCall *call, Error *err);
 int api_delete_file(HttpCall *call, Error *err);

@@ -1,9 +1,7 @@
 #include "http/api/body.h"
 
-json_t *body_object(HttpCall *call, Error *err)
+json_t *body_parse(const char *text, size_t size, Error *err)
 {
-    size_t size;
-    const char *text = call_body(call, &size);
     if (json_check_cost(text, size, err) < 0)
         return NULL;
     json_error_t problem;
@@ -18,6 +16,13 @@ json_t *body_object(HttpCall *call, Error *err)
         fail(err, "request", "the body is not JSON: line %d, column %d: %s", problem.line,
              problem.column, problem.text);
     return NULL;
+}
+
+json_t *body_object(HttpCall *call, Error *err)
+{
+    size_t size;
+    const char *text = call_body(call, &size);
+    return body_parse(text, size, err);
 }
 
 json_t *body_with_keys(HttpCall *call, const char *const *keys, Error *err)

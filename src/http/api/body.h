@@ -4,6 +4,7 @@
 #include "http/call.h"
 
 /* An empty body stands for {}. Strings may hold NUL. */
+json_t *body_parse(const char *text, size_t size, Error *err);
 json_t *body_object(HttpCall *call, Error *err);
 /* The same, with no other keys than these, which end with NULL. */
 json_t *body_with_keys(HttpCall *call, const char *const *keys, Error *err);

@@ -7,7 +7,7 @@
 #include "policy/quantity.h"
 
 /* A name without a value would copy the variable from the server's own environment. */
-static int take_env(Command *command, json_t *env, Error *err)
+int command_take_env(Command *command, json_t *env, Error *err)
 {
     if (!json_is_object(env))
         return fail(err, "request", "env must be an object whose values are strings");
@@ -110,7 +110,7 @@ static int take_field(Command *command, const char *key, json_t *value, Streamin
     if (same(key, "stream"))
         return take_streaming(value, streaming, err);
     if (same(key, "env"))
-        return take_env(command, value, err);
+        return command_take_env(command, value, err);
     if (same(key, "stdin") || same(key, "stdin_base64"))
         return take_input(command, key, value, err);
     if (!same(key, "cwd"))

@@ -11,5 +11,7 @@ typedef enum {
     STREAMING_BYTES, /* it follows them as it is */
 } Streaming;
 
+/* Sets the variables of an object of strings. */
+int command_take_env(Command *command, json_t *env, Error *err);
 /* The error is "ceiling" for what would widen the policy. */
 Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err);

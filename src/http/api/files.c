@@ -42,12 +42,9 @@ static int read_switch(const HttpCall *call, const char *name, const char *value
     return 0;
 }
 
-int api_read_file(HttpCall *call, Error *err)
+int api_send_file(HttpCall *call, Sandbox *workspace, const char *path, Error *err)
 {
-    AUTO_TARGET Target target = {0};
-    if (target_open(&target, call, err) < 0)
-        return -1;
-    AUTO_FILE File *file = file_open(target.workspace, target.path, 0, err);
+    AUTO_FILE File *file = file_open(workspace, path, 0, err);
     char data[PIECE_SIZE];
     ssize_t count = file ? file_read(file, data, sizeof data, err) : -1;
     if (count < 0)
@@ -57,6 +54,13 @@ int api_read_file(HttpCall *call, Error *err)
         if (call_stream(call, data, (size_t)count, err) < 0)
             return -1;
     return (int)count;
+}
+
+int api_read_file(HttpCall *call, Error *err)
+{
+    AUTO_TARGET Target target = {0};
+    return target_open(&target, call, err)
+               ?: api_send_file(call, target.workspace, target.path, err);
 }
 
 int api_write_file(HttpCall *call, Error *err)

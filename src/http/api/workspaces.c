@@ -17,7 +17,8 @@ static Store *create(HttpCall *call, const Store *original, Error *err)
     const char *name = given ? body_text(given, "name", err) : NULL;
     if (!body || (given && !name))
         return NULL;
-    return served_create(call_site(call), name, original, call_part(call, "tag"), err);
+    return served_create(call_site(call), name, (ServedOrigin){original, call_part(call, "tag")},
+                         err);
 }
 
 static int reply_created(HttpCall *call, const Store *store, Error *err)
