@@ -84,6 +84,9 @@ void hutch_command_free(hutch_command *command);
  * Sets "cwd" (a path inside), or an option for this command alone: "env", "unset_env",
  * "merge_stderr", "allow_clipboard", "timeout", "idle_timeout", "cpu_time", "memory", "processes",
  * "file_size", "open_files" or "max_output".
+ *
+ * "terminal", as "true" or a size such as "80x24", makes its three streams one pty. The output is
+ * read as HUTCH_STDOUT, the input is typed, and the end of the input is a Ctrl-D.
  */
 int hutch_command_set(hutch_command *command, const char *name, const char *value,
                       hutch_error **error);
@@ -133,6 +136,8 @@ const hutch_result *hutch_process_wait(hutch_process *process, int timeout_ms);
 int hutch_process_fd(hutch_process *process, hutch_error **error);
 /* Becomes writable when hutch_process_write can take more; -1 once the input is closed. */
 int hutch_process_input_fd(hutch_process *process);
+/* For a command with a "terminal". Any thread may call it. */
+int hutch_process_resize(hutch_process *process, int columns, int rows, hutch_error **error);
 /* Sends a signal to the command's process group. */
 void hutch_process_signal(hutch_process *process, int signal);
 /* Sends TERM and then KILL to everything that the command started. */

@@ -100,6 +100,8 @@ ssize_t hutch_job_read(hutch_sandbox *sandbox, int job, uint64_t *offset, void *
 ssize_t hutch_job_write(hutch_sandbox *sandbox, int job, const void *data, size_t size,
                         int timeout_ms, hutch_error **error);
 int hutch_job_close_input(hutch_sandbox *sandbox, int job, hutch_error **error);
+/* For a job with a "terminal". */
+int hutch_job_resize(hutch_sandbox *sandbox, int job, int columns, int rows, hutch_error **error);
 /* With 0, ends all that the job started and waits for that. Else signals its process group. */
 int hutch_job_kill(hutch_sandbox *sandbox, int job, int signal, hutch_error **error);
 

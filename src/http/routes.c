@@ -32,7 +32,7 @@ static const HttpRoute own_routes[] = {
     {"PUT", WORKSPACE "/folder", api_make_folder, LANE_CALLS, .query = {"path"}},
 
     {"GET", WORKSPACE "/tools", api_list_tools, LANE_CALLS},
-    {"POST", WORKSPACE "/tools/{tool}", api_call_tool, LANE_CALLS},
+    {"POST", WORKSPACE "/tools/{tool}", api_call_tool, LANE_CALLS, .query = {"stream"}},
 
     {"POST", WORKSPACE "/mcp", api_mcp_send, LANE_MCP},
     {"GET", WORKSPACE "/mcp", api_mcp_listen, LANE_MCP},

@@ -70,3 +70,9 @@ int hutch_process_input_fd(Process *process)
     HOLDING(&process->input_lock);
     return process->input;
 }
+
+int hutch_process_resize(Process *process, int columns, int rows, hutch_error **error)
+{
+    Error err;
+    return export_status(process_resize(process, columns, rows, &err), &err, error);
+}

@@ -28,6 +28,12 @@ Request *tools_start_stream(Sandbox *workspace, const char *name, const json_t *
     return tools_start_with(workspace, name, arguments, CALL_STREAMS, err);
 }
 
+bool tools_is_streamed(const json_t *notice)
+{
+    return json_object_get(notice, "stream") || json_object_get(notice, "result") ||
+           json_object_get(notice, "exception");
+}
+
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err)
 {
     AUTO_BUF Buf decoded = {0};

@@ -20,6 +20,8 @@ Request *tools_start_stream(Sandbox *workspace, const char *name, const json_t *
 /* With the flags of a ToolCall. */
 Request *tools_start_with(Sandbox *workspace, const char *name, const json_t *arguments,
                           unsigned flags, Error *err);
+/* Whether a notice of such a request is one of those that it has beyond tools_start_call's. */
+bool tools_is_streamed(const json_t *notice);
 
 /* Reads a call's arguments, whose strings may hold NUL: UTF-8, or what a byte-order mark says. */
 json_t *tools_parse_arguments(const char *text, size_t size, Error *err);

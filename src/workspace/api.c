@@ -154,6 +154,12 @@ int hutch_job_close_input(hutch_sandbox *sandbox, int job, hutch_error **error)
     return operate(sandbox, "job.close", NULL, json_pack("{si}", "id", job), error);
 }
 
+int hutch_job_resize(hutch_sandbox *sandbox, int job, int columns, int rows, hutch_error **error)
+{
+    return operate(sandbox, "job.resize", NULL,
+                   json_pack("{si si si}", "id", job, "columns", columns, "rows", rows), error);
+}
+
 int hutch_job_kill(hutch_sandbox *sandbox, int job, int signal, hutch_error **error)
 {
     return operate(sandbox, "job.kill", NULL, json_pack("{si si}", "id", job, "signal", signal),

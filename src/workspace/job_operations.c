@@ -162,6 +162,13 @@ json_t *op_job_close(OperationCall *call, Error *err)
     return operation_done(jobs_close_input(call->keeper->jobs, id_of(call), err));
 }
 
+json_t *op_job_resize(OperationCall *call, Error *err)
+{
+    int columns = (int)json_get_integer(call->arguments, "columns");
+    int rows = (int)json_get_integer(call->arguments, "rows");
+    return operation_done(jobs_resize(call->keeper->jobs, id_of(call), columns, rows, err));
+}
+
 json_t *op_job_kill(OperationCall *call, Error *err)
 {
     int signal = (int)json_get_integer(call->arguments, "signal");

@@ -130,7 +130,7 @@ OperationFunction op_allow, op_reload_hosts;             /* network.c */
 OperationFunction op_grant;                              /* grants.c */
 OperationFunction op_log;                                /* log.c */
 OperationFunction op_logs, op_kill, op_job_start, op_job_list, op_job_wait, op_job_read,
-    op_job_write, op_job_close, op_job_kill; /* job_operations.c */
+    op_job_write, op_job_close, op_job_resize, op_job_kill; /* job_operations.c */
 OperationFunction op_changes, op_diff, op_apply, check_apply, op_discard, check_discard, op_undo,
     op_snapshot, op_list_snapshots, op_take_snapshot, op_restore, op_delete_snapshot,
     check_snapshot, op_fork; /* review/ */

@@ -33,6 +33,7 @@ const Operation operations[] = {
     {"job.read", NEEDS_KEEPER, IGNORES_SOURCES, op_job_read},
     {"job.write", NEEDS_KEEPER, IGNORES_SOURCES, op_job_write},
     {"job.close", NEEDS_KEEPER, IGNORES_SOURCES, op_job_close},
+    {"job.resize", NEEDS_KEEPER, IGNORES_SOURCES, op_job_resize},
     {"job.kill", NEEDS_KEEPER, IGNORES_SOURCES, op_job_kill},
 
     /* These three end the keeper themselves, since they must work on a damaged workspace too. */

@@ -175,7 +175,7 @@ def test_a_long_script_runs_and_old_scripts_are_removed(desk):
 
 
 def test_a_notebook_keeps_variables_and_shows_the_last_expression(desk):
-    agent = Agent(desk)
+    agent = Agent.plain(desk)
     assert printed(agent.cell("x = 20\ndef f(): return x + 1")) == ""
     assert printed(agent.cell("print('a')\n'skipped'\nf() * 2")) == "a\n42"
     assert printed(agent.cell("_, __name__")) == "(42, '__main__')"
@@ -191,9 +191,10 @@ def test_a_notebook_keeps_variables_and_shows_the_last_expression(desk):
 
 
 @as_user
-def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk):
+@pytest.mark.parametrize("make", [Agent.plain, Agent], ids=["plain", "ipython"])
+def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk, make):
     desk.write("ast.py", "raise SystemExit('not this one')")
-    agent = Agent(desk)
+    agent = make(desk)
     agent.cell("x = 1\ndef f():\n    raise ValueError('bad')")
     result = agent.cell("f()")
     assert (result["exit_code"], result["stderr"].splitlines()) == (
@@ -214,8 +215,9 @@ def test_errors_in_a_notebook_are_clean_and_keep_the_state(desk):
 
 
 @as_user
-def test_a_notebook_outlives_its_closed_streams(desk):
-    agent = Agent(desk)
+@pytest.mark.parametrize("make", [Agent.plain, Agent], ids=["plain", "ipython"])
+def test_a_notebook_outlives_its_closed_streams(desk, make):
+    agent = make(desk)
     agent.cell("import io, sys; x = 'é'")
     for harm in ("sys.{0}.close()", "sys.{0}.detach()", "io.TextIOWrapper(sys.{0}.buffer)"):
         result = agent.cell(f"{harm.format('stdout')}; {harm.format('stderr')}; 1 / 0")
@@ -226,7 +228,7 @@ def test_a_notebook_outlives_its_closed_streams(desk):
 
 @as_user
 def test_an_interrupt_keeps_a_notebooks_state(desk):
-    agent = Agent(desk)
+    agent = Agent.plain(desk)
     agent.cell("")
     result = timed_out(agent.cell, "x = 1; print('so far')\nwhile True: pass")
     assert result["stdout"] == "so far\n"
@@ -252,7 +254,7 @@ def test_an_interrupt_keeps_a_notebooks_state(desk):
     ],
 )
 def test_a_notebook_that_ends_says_so_and_comes_back(desk, code, timeout, end):
-    agent = Agent(desk, "--memory", "100M")
+    agent = Agent.plain(desk, "--memory", "100M")
     agent.cell("import os, signal, time; x = signal.pthread_sigmask(signal.SIG_BLOCK, [2])")
     result = agent.cell(f"print('last'); {code}", timeout=timeout)
     assert (result["status"], result["limit"], result["stdout"]) == (*end, "last\n")
@@ -262,7 +264,7 @@ def test_a_notebook_that_ends_says_so_and_comes_back(desk, code, timeout, end):
 
 @as_user
 def test_a_notebook_killed_between_calls_says_so(desk):
-    agent = Agent(desk)
+    agent = Agent.plain(desk)
     pid = printed(agent.cell("import os; os.getpid()"))
     printed(agent.shell(f"kill -KILL {pid}; while test -e /proc/{pid}; do sleep 0.01; done"))
     result = agent.cell("1")
@@ -272,7 +274,7 @@ def test_a_notebook_killed_between_calls_says_so(desk):
 @as_user
 def test_a_notebook_survives_a_restart_of_the_template(desk):
     desk.write("lib.py", COUNTED.format(1))
-    agent = Agent(desk, "--preload", "lib")
+    agent = Agent.plain(desk, "--preload", "lib")
     agent.cell("x = 1")
     desk.write("lib.py", COUNTED.format(2))
     assert printed(agent.python("import lib; print(lib.VALUE)")) == "2"
@@ -281,7 +283,7 @@ def test_a_notebook_survives_a_restart_of_the_template(desk):
 
 @as_user
 def test_a_cells_long_output_is_whole_and_its_own(desk):
-    agent = Agent(desk)
+    agent = Agent.plain(desk)
     result = agent.cell("for n in range(20000): print(n)")
     assert result["stdout_truncated"] and result["stdout"].endswith("19999\n")
     assert printed(agent.shell(f"seq 0 19999 | cmp - {result['stdout_file']}")) == ""
@@ -296,7 +298,7 @@ def test_an_image_that_a_script_saves_comes_back(desk):
 
 @as_user
 def test_the_warm_interpreter_does_not_keep_a_workspace_from_stopping(desk):
-    agent = Agent(desk, "--stop-after", "0.3")
+    agent = Agent.plain(desk, "--stop-after", "0.3")
     assert printed(agent.cell("import time; time.sleep(0.6); 1")) == "1"
     wait_until(lambda: not processes_naming(str(desk.state)), "the keeper to stop")
     assert printed(agent.cell("'time' in globals()")) == "False"
@@ -304,7 +306,7 @@ def test_the_warm_interpreter_does_not_keep_a_workspace_from_stopping(desk):
 
 @as_user
 def test_a_stop_answers_the_calls_that_run(desk):
-    agent = Agent(desk)
+    agent = Agent.plain(desk)
     code = "import time; open('{}', 'w').close(); time.sleep(600)"
     calls = [agent.start("python", code=code.format(n), persistent=n) for n in (False, True)]
     agent.await_file("False"), agent.await_file("True")

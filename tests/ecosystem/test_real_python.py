@@ -13,7 +13,7 @@ from support.python_corpus import differences
 
 pytestmark = pytest.mark.as_user
 
-PACKAGES = ["numpy==2.4.6", "pandas==3.1.2", "matplotlib==3.11.2"]
+PACKAGES = ["numpy==2.4.6", "pandas==3.1.2", "matplotlib==3.11.2", "ipython==9.19.1"]
 
 
 def agent_on(desk, prefix, *flags):
@@ -69,4 +69,8 @@ def test_pandas_and_matplotlib(desk, science):
     assert [base64.b64decode(image["data"])[:4] for image in result["images"]] == [b"\x89PNG"] * 2
     assert agent.cell("len(frame)")["images"] == []
     result = agent.cell("plt.figure(figsize=(110, 1)); plt.plot([1]);")
-    assert result["images"] == [] and "too large" in result["warnings"][-1]
+    assert [image["width"] for image in result["images"]] == [2000]
+
+    assert "<table" in agent.cell("%matplotlib inline\nframe")["results"][0]["data"]["text/html"]
+    assert printed(agent.cell("%pip --version")).startswith("pip ")
+    assert agent.cell("def f(): 1 / 0\nf()")["stderr"].count('File "<cell ') == 2

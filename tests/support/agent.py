@@ -15,6 +15,12 @@ class Agent:
         self.desk, self.name = desk, name
         desk.hutch("create", name, "--workdir", desk.project, *flags, **options).ok()
 
+    @classmethod
+    def plain(cls, desk, *flags):
+        """Its cells run without IPython, which takes half a second to start."""
+        desk.write("no_ipython.py", "import sys; sys.modules['IPython'] = None")
+        return cls(desk, "--preload", "no_ipython", *flags)
+
     def invoke(self, tool, arguments, *flags):
         return self.desk.hutch("call", *flags, self.name, tool, "-", input=json.dumps(arguments))
 

@@ -28,6 +28,14 @@ static void set_handlers(void (*handler)(int))
     }
 }
 
+static int print_line(const json_t *value, Error *err)
+{
+    AUTO_BUF Buf line = {0};
+    json_add(&line, value, false);
+    buf_putc(&line, '\n');
+    return print_text(&line, err);
+}
+
 static json_t *await_answer(Request *request, Error *err)
 {
     running = request;
@@ -41,6 +49,8 @@ static json_t *await_answer(Request *request, Error *err)
             answer = TAKE(value);
         else if (json_get_text(value, "step"))
             print_note("%s", json_get_text(value, "step"));
+        else if (tools_is_streamed(value))
+            outcome = print_line(value, err);
     }
     return answer;
 }
@@ -82,6 +92,10 @@ static int print_model_text(const json_t *reply, Error *err)
 
 static int print_reply(const Arguments *arguments, json_t *reply, Error *err)
 {
+    if (arguments_has(arguments, "stream")) {
+        AUTO_JSON json_t *last = json_pack("{sO}", "reply", reply);
+        return print_line(last, err);
+    }
     if (arguments_has(arguments, "text"))
         return print_model_text(reply, err);
     return print_json(arguments_has(arguments, "reply") ? reply : result_of(reply), err);
@@ -97,12 +111,13 @@ static int exit_status(const json_t *reply)
 }
 
 /* Without a tool, the answer is the list of them. */
-static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, Error *err)
+static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, unsigned flags,
+                   Error *err)
 {
     /* The command may be running, and be sent a signal, before we are back from starting it. */
     set_handlers(on_signal);
-    AUTO_REQUEST Request *request =
-        tool ? tools_start_call(workspace, tool, values, err) : tools_start_list(workspace, err);
+    AUTO_REQUEST Request *request = tool ? tools_start_with(workspace, tool, values, flags, err)
+                                         : tools_start_list(workspace, err);
     json_t *answer = request ? await_answer(request, err) : NULL;
     set_handlers(SIG_DFL);
     return answer;
@@ -111,12 +126,15 @@ static json_t *ask(Sandbox *workspace, const char *tool, const json_t *values, E
 static int run_call(const Arguments *arguments, Error *err)
 {
     const Strings *words = &arguments->words;
+    bool streams = arguments_has(arguments, "stream");
+    if (streams && arguments_has(arguments, "text"))
+        return fail(err, "usage", "--stream prints lines of JSON, and cannot go with --text");
     AUTO_JSON json_t *values = read_arguments(words, err);
     AUTO_SANDBOX Sandbox *workspace = values ? workspace_open(words->items[0], NULL, 0, err) : NULL;
     if (!workspace)
         return -1;
     const char *tool = words->count > 1 ? words->items[1] : NULL;
-    AUTO_JSON json_t *reply = ask(workspace, tool, values, err);
+    AUTO_JSON json_t *reply = ask(workspace, tool, values, streams ? CALL_STREAMS : 0, err);
     if (reply && !tool)
         return print_json(reply, err);
     if (!reply || print_reply(arguments, reply, err) < 0)
@@ -127,6 +145,7 @@ static int run_call(const Arguments *arguments, Error *err)
 static const Flag flags[] = {
     {"text", NULL, "print the text that a model would read"},
     {"reply", NULL, "print the whole reply, as MCP carries it"},
+    {"stream", NULL, "print output and results as they come, and then the reply: lines of JSON"},
     {0},
 };
 
@@ -135,8 +154,8 @@ const Subcommand call_subcommand = {
     .usage = "NAME [TOOL [JSON]]",
     .summary = "call one agent tool, and print its result as JSON",
     .details =
-        "The tools are shell, python, job, read, write, edit, glob and grep. Without TOOL it\n"
-        "lists them with their arguments. A JSON of \"-\" is read from standard input.\n"
+        "The tools are shell, python, job, read, write, edit, glob, grep and notebook. Without\n"
+        "TOOL it lists them with their arguments. A JSON of \"-\" is read from standard input.\n"
         "It exits with 0 if the tool did its work, even if the command in it failed.",
     .example = "hutch call demo python '{\"code\": \"print(6 * 7)\"}'",
     .flags = flags,

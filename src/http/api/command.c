@@ -113,6 +113,12 @@ static int take_field(Command *command, const char *key, json_t *value, Streamin
         return command_take_env(command, value, err);
     if (same(key, "stdin") || same(key, "stdin_base64"))
         return take_input(command, key, value, err);
+    if (same(key, "terminal")) {
+        bool wanted;
+        return body_flag(value, key, &wanted, err) < 0
+                   ? -1
+                   : command_set(command, key, wanted ? "true" : "false", err);
+    }
     if (!same(key, "cwd"))
         return take_option(command, key, value, err);
     const char *cwd = body_text(value, key, err);

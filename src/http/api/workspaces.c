@@ -2,6 +2,7 @@
 #include "http/api/api.h"
 #include "http/api/body.h"
 #include "http/served.h"
+#include "os/wakeup.h"
 #include "tools/client.h"
 
 int api_list_workspaces(HttpCall *call, Error *err)
@@ -63,12 +64,53 @@ int api_list_tools(HttpCall *call, Error *err)
     return tools ? call_reply_json(call, 200, json_pack("{so}", "tools", tools), err) : -1;
 }
 
+/* Takes the value. */
+static int send_line(HttpCall *call, json_t *value, Error *err)
+{
+    AUTO_BUF Buf line = {0};
+    line.failed = !value;
+    json_add(&line, value, false);
+    json_decref(value);
+    buf_putc(&line, '\n');
+    return line.failed ? fail_memory(err) : call_stream(call, line.data, line.size, err);
+}
+
+/* The stream begins with its first line, so that a refusal before that has its own status. */
+static int stream_tool(HttpCall *call, Request *request, Error *err)
+{
+    for (bool has_begun = false;;) {
+        if (wait_readable(hutch_request_fd(request), call_cancel_fd(call), -1) & WAIT_CANCELLED)
+            return fail_cancelled(err);
+        AUTO_JSON json_t *value = NULL;
+        int outcome = request_wait(request, 0, &value, err);
+        if (outcome == -1)
+            return -1;
+        if (outcome != 0 && !tools_is_streamed(value))
+            continue;
+        if (!has_begun)
+            call_begin_stream(call, "application/x-ndjson");
+        has_begun = true;
+        if (outcome == 0)
+            return send_line(call, json_pack("{sO}", "reply", value), err);
+        if (send_line(call, TAKE(value), err) < 0)
+            return -1;
+    }
+}
+
 int api_call_tool(HttpCall *call, Error *err)
 {
+    const char *streams = call_query(call, "stream") ?: "false";
+    if (!same(streams, "true") && !same(streams, "false"))
+        return fail(err, "request", "stream must be true or false");
     AUTO_JSON json_t *arguments = body_object(call, err);
     AUTO_SANDBOX Sandbox *workspace = arguments ? served_sandbox(call, err) : NULL;
     if (!workspace)
         return -1;
+    if (same(streams, "true")) {
+        AUTO_REQUEST Request *request =
+            tools_start_stream(workspace, call_part(call, "tool"), arguments, err);
+        return request ? stream_tool(call, request, err) : -1;
+    }
     Request *request = tools_start_call(workspace, call_part(call, "tool"), arguments, err);
     json_t *reply = served_await(call, request, err);
     return reply ? call_reply_json(call, 200, reply, err) : -1;

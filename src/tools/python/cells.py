@@ -13,13 +13,14 @@ sys.path[:] = [folder for folder in SEARCH_PATH if folder != sys.modules["os"].g
 
 import ast
 import builtins
+import contextlib
 import importlib
 import io
 import linecache
 import re
 import traceback
 from types import CodeType, ModuleType, TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from displays import Displays
@@ -73,14 +74,31 @@ class Engine:
     def __init__(self, displays: "Displays") -> None:
         self.displays = displays
         self.status = 0
+        self.loop: Any = None
+        self.is_cancelling = False
 
     def run(self, source: str, count: int) -> None:
         raise NotImplementedError
+
+    def run_coroutine(self, coroutine: object) -> object:
+        self.loop = self.loop or importlib.import_module("asyncio").new_event_loop()
+        task = self.loop.create_task(coroutine)
+        try:
+            return self.loop.run_until_complete(task)
+        finally:
+            # After an interrupt, it would otherwise go on in the next cell that awaits.
+            self.is_cancelling = task.cancel()
+            if self.is_cancelling:
+                with contextlib.suppress(BaseException):
+                    self.loop.run_until_complete(task)
+            self.is_cancelling = False
 
     def advice(self, _error: BaseException) -> str:
         return ""
 
     def report(self, error: BaseException) -> None:
+        if self.is_cancelling:
+            return
         reopen_streams()
         if isinstance(error, SystemExit):
             if error.code is None or isinstance(error.code, int):
@@ -123,7 +141,6 @@ class PlainEngine(Engine):
         super().__init__(displays)
         self.main = ModuleType("__main__")
         vars(self.main)["__builtins__"] = builtins
-        self.loop = None
         sys.modules["__main__"] = self.main
         sys.displayhook = self.show_value
 
@@ -135,23 +152,14 @@ class PlainEngine(Engine):
     def advice(self, error: BaseException) -> str:
         is_magic = isinstance(error, SyntaxError) and IPYTHON_SYNTAX.match(error.text or "")
         is_name = type(error) in (NameError, ModuleNotFoundError) and re.search(
-            "'(display|get_ipython|IPython)'", str(error)
+            r"\b(display|get_ipython|IPython)\b", str(error)
         )
         return NEEDS_IPYTHON if is_magic or is_name else ""
-
-    def run_code(self, code: CodeType) -> None:
-        value = eval(code, vars(self.main))
-        if not code.co_flags & IS_COROUTINE:
-            return
-        self.loop = self.loop or importlib.import_module("asyncio").new_event_loop()
-        task = self.loop.create_task(value)
-        try:
-            self.loop.run_until_complete(task)
-        finally:
-            task.cancel()
 
     def run(self, source: str, count: int) -> None:
         name = f"<cell {count}>"
         linecache.cache[name] = (len(source), None, io.StringIO(source, None).readlines(), name)
         for code in compile_cell(source, name):
-            self.run_code(code)
+            value = eval(code, vars(self.main))
+            if code.co_flags & IS_COROUTINE:
+                self.run_coroutine(value)

@@ -1,6 +1,5 @@
 """The engine that runs cells through IPython, from its version 8 on. It follows cells.py."""
 
-import builtins
 import os
 import sys
 import warnings
@@ -34,6 +33,10 @@ def make_shell(engine: "IPythonEngine", folder: str) -> Any:
         def get_code_name(self, *_: object) -> str:
             return f"<cell {engine.count}>"
 
+    class Exit(core.autocall.ExitAutocall):  # type: ignore[misc]
+        def __call__(self, code: "int | str | None" = None) -> None:
+            sys.exit(code)
+
     class Shell(core.interactiveshell.InteractiveShell):  # type: ignore[misc]
         # The default runs `!command` on a pty of pexpect's, which is slow and changes line ends.
         system = core.interactiveshell.InteractiveShell.system_raw
@@ -50,6 +53,10 @@ def make_shell(engine: "IPythonEngine", folder: str) -> Any:
         def enable_gui(self, *_: object) -> None:
             pass
 
+        def enable_matplotlib(self, *_: object) -> "tuple[None, str]":
+            """displays.py shows the figures already, and the inline backend would do so again."""
+            return None, "agg"
+
         def init_virtualenv(self) -> None:
             pass
 
@@ -65,6 +72,8 @@ def make_shell(engine: "IPythonEngine", folder: str) -> Any:
         compiler_class=Compiler,
         colors="nocolor",
         display_page=True,
+        exiter=Exit(),
+        loop_runner=engine.run_coroutine,
         separate_in="",
     )
 
@@ -73,13 +82,10 @@ class IPythonEngine(Engine):
     def __init__(self, displays: "Displays", scratch: str) -> None:
         super().__init__(displays)
         self.count = 0
-        leavers = {name: vars(builtins).get(name, sys.exit) for name in ("exit", "quit")}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.shell = make_shell(self, os.path.join(scratch, "ipython"))
-        for namespace in (self.shell.user_ns, self.shell.user_ns_hidden):
-            namespace.update(leavers)
-        warnings.filterwarnings("ignore", "To exit: use ")
+        warnings.filterwarnings("ignore", "To exit: use |You executed the system command !pip")
         png = self.shell.display_formatter.formatters["image/png"]
         png.for_type_by_name("matplotlib.figure", "Figure", displays.draw)
         # Before IPython itself flushes them.
