@@ -123,9 +123,10 @@ static int connect_typed_input(Process *process, const Command *command)
     Inlet *inlet = &process->inlet;
     const Buf *input = &command->input;
     inlet->to = master;
+    inlet->end_byte = CEOF;
+    inlet->repeats_end = true;
     if (command->fds[0] >= 0) {
         inlet->from = command->fds[0];
-        inlet->end_byte = CEOF;
         return master;
     }
     buf_add(&inlet->waiting, buf_text(input), input->size);

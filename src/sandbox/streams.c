@@ -11,6 +11,7 @@
 enum {
     CHUNK = 64 * KIB,
     TERMINAL_PAUSE_US = 100 * 1000,
+    END_REPEAT_US = 500 * 1000,
     /* A pty holds more than it admits to, but not more than this. */
     PTY_BACKLOG = 256 * KIB,
 };
@@ -50,9 +51,9 @@ static bool send_waiting(int fd, Buf *waiting, size_t *sent)
 
 struct pollfd inlet_interest(const Inlet *inlet, uint64_t *deadline_us)
 {
-    if (inlet->to >= 0 && (inlet->waiting.size || inlet->peeked || inlet->from < 0))
-        return (struct pollfd){.fd = inlet->to, .events = POLLOUT};
     bool is_paused = inlet->paused_until_us > now_us();
+    if (inlet->to >= 0 && (inlet->waiting.size || inlet->peeked || (inlet->from < 0 && !is_paused)))
+        return (struct pollfd){.fd = inlet->to, .events = POLLOUT};
     if (is_paused)
         *deadline_us = earliest(*deadline_us, inlet->paused_until_us);
     return (struct pollfd){.fd = inlet->to < 0 || is_paused ? -1 : inlet->from, .events = POLLIN};
@@ -138,8 +139,12 @@ void inlet_pump(Inlet *inlet)
     }
     if (inlet->waiting.size == 0 && inlet->from >= 0)
         take_input(inlet);
+    else if (inlet->waiting.size == 0 && inlet->repeats_end)
+        buf_putc(&inlet->waiting, (char)inlet->end_byte);
+    if (inlet->repeats_end && inlet->from < 0)
+        inlet->paused_until_us = now_us() + END_REPEAT_US;
     if (!send_waiting(inlet->to, &inlet->waiting, &inlet->sent) ||
-        (inlet->from < 0 && inlet->waiting.size == 0))
+        (inlet->from < 0 && inlet->waiting.size == 0 && !inlet->repeats_end))
         close_fd(&inlet->to);
 }
 

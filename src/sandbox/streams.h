@@ -22,6 +22,7 @@ typedef struct {
     bool is_filtered;
     ClipboardFilter filter;
     int end_byte;        /* if `to` is a pty: what ends the input there. Else -1 */
+    bool repeats_end;    /* that byte ends only one read, and is lost when a program sets modes */
     int suspend_byte;    /* or -1 */
     uint64_t suspend_us; /* when that was last typed */
     uint64_t paused_until_us;

@@ -42,6 +42,10 @@ __hutch_print_variables() {
                 builtin declare -p "$__hutch_name"
         fi
     done
+    # That list lacks an associative array that has been declared and not yet filled.
+    builtin declare -pA | while IFS= builtin read -r __hutch_name; do
+        [[ ! $__hutch_name =~ ^declare\ -A\ [[:alnum:]_]+$ ]] || builtin echo "$__hutch_name"
+    done
 }
 
 __hutch_print_state() {
