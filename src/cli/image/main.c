@@ -229,8 +229,9 @@ static int run(const Arguments *arguments, Error *err)
 
 int main(int argc, char **argv)
 {
+    /* No exit handler runs: LeakSanitizer's would need ptrace, which the sandbox refuses. */
     if (argc > 1 && same(argv[1], WORKER_FLAG))
-        return worker_main(argv + 2);
+        _exit(worker_main(argv + 2));
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     Error err;
