@@ -324,6 +324,14 @@ Token token_new(void)
     return token;
 }
 
+Token token_from(const char *text)
+{
+    Token token = {0};
+    if (is_token(text))
+        memcpy(token.text, text, sizeof token.text);
+    return token;
+}
+
 bool is_token(const char *text)
 {
     size_t length = sizeof(Token) - 1;

@@ -91,3 +91,5 @@ typedef struct {
 /* Hexadecimal digits that no other call gives. */
 Token token_new(void);
 bool is_token(const char *text);
+/* Empty unless the text, which may be NULL, is a token. */
+Token token_from(const char *text);

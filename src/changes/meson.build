@@ -8,5 +8,5 @@ library_sources += files(
   'diagnose.c', 'discard.c', 'display.c', 'entry.c', 'folder_lock.c',
   'history.c', 'hold.c', 'inverse.c', 'items.c', 'journal.c', 'layers.c', 'links.c', 'overlays.c',
   'patch.c', 'remainder.c', 'report.c', 'snapshot.c', 'snapshot_files.c', 'stack.c', 'steps.c',
-  'unlock.c', 'watcher.c')
+  'unlock.c', 'unpack.c', 'watcher.c')
 library_packages += ['zlib', 'libmd']

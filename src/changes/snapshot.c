@@ -5,15 +5,12 @@
  */
 #include "changes/snapshot.h"
 
-#include <stdio.h>
-
 #include "base/tree.h"
 #include "changes/builder.h"
 #include "changes/capture.h"
 #include "changes/snapshot_files.h"
+#include "changes/unpack.h"
 #include "sandbox/pause.h"
-
-#define RESTORING "restoring" /* beside the private folder */
 
 /* Their layers have snapshots of their own, under the same tags as the workdir's. */
 static const char *const side_stores[] = {GIT_STORE};
@@ -178,6 +175,7 @@ static int take(Parts *parts, const Workdir *workdir, const char *tag, Error *er
                                 : capture_overlay(part, workdir, err)) < 0) return -1;
     if (end_pause(workdir, err) < 0)
         return -1;
+    workdir_stack(parts)->checkpoint = workdir->checkpoint;
     each_stored(part, parts) if (snapshot_write(&part->stack, tag, err) < 0) return -1;
     return workdir->private ? stack_save(workdir_stack(parts), false, err) : 0;
 }
@@ -203,33 +201,20 @@ int snapshot_can_restore(const Workdir *workdir, const char *tag, Error *err)
                : read_for_workdir(&stack, workdir, tag, err);
 }
 
-/* Makes `name` in `store` a plain folder with the files of a private workdir's snapshot. */
-static int unpack(const Stack *snapshot, int store, const char *name, Error *err)
+Token snapshot_checkpoint(int store, const char *tag)
 {
-    AUTO_LAYERS Layers layers = {0};
-    AUTO_BUILDER Builder builder = {&layers, store, name, .copies = true};
-    if (tree_remove(store, name) < 0)
-        return fail_errno(err, "remove what an earlier restore left");
-    return stack_layers(snapshot, 1, &layers, err) < 0 ? -1 : builder_build_all(&builder, err);
+    Error ignored;
+    AUTO_STACK Stack stack = STACK_INIT;
+    if (stack_open(&stack, store, false, &ignored) < 0 || snapshot_read(&stack, tag, &ignored) < 0)
+        return (Token){0};
+    return stack.checkpoint;
 }
 
-static int swap_in(const Workdir *workdir, Error *err)
+bool snapshot_has_side_stores(int store)
 {
-    int store = workdir->store;
-    if (renameat2(store, RESTORING, store, workdir->private, RENAME_EXCHANGE) == 0)
-        return 0;
-    /* In two steps where the file system cannot exchange. The snapshot outlasts a kill between. */
-    if (tree_remove(store, workdir->private) < 0 ||
-        renameat(store, RESTORING, store, workdir->private) < 0)
-        return fail_errno(err, "replace the workdir");
-    return 0;
-}
-
-static int restore_private(const Workdir *workdir, const Stack *snapshot, Error *err)
-{
-    int result = unpack(snapshot, workdir->store, RESTORING, err) < 0 ? -1 : swap_in(workdir, err);
-    best_effort(tree_remove(workdir->store, RESTORING));
-    return result;
+    Error ignored;
+    AUTO_PARTS Parts parts = {0};
+    return parts_open(&parts, store, &ignored) < 0 || parts.count > 1;
 }
 
 int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
@@ -237,10 +222,11 @@ int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
     AUTO_PARTS Parts parts = {0};
     if (open_snapshot(&parts, workdir, tag, err) < 0)
         return -1;
-    each_stored(part,
-                &parts) if ((is_private(part, workdir) ? restore_private(workdir, &part->stack, err)
-                                                       : stack_make_room(&part->stack, err)) <
-                            0) return fail_cleanly(&parts);
+    each_stored(part, &parts) if ((is_private(part, workdir)
+                                       ? unpack_over(&part->stack, part->store, workdir->private,
+                                                     workdir->pause >= 0, err)
+                                       : stack_make_room(&part->stack, err)) <
+                                  0) return fail_cleanly(&parts);
     each_stored(part, &parts) if (stack_save(&part->stack, false, err) < 0) return -1;
     return parts_collect(&parts, err);
 }
@@ -341,7 +327,7 @@ int snapshot_fork(const Workdir *workdir, const char *tag, int new_store, Error 
         if (!is_private(part, workdir) && fork_layers(part, new_store, err) < 0)
             return fail_cleanly(&parts);
         if (is_private(part, workdir) && tag &&
-            unpack(&part->stack, new_store, workdir->private, err) < 0)
+            unpack_new(&part->stack, new_store, workdir->private, err) < 0)
             return -1;
     }
     return !tag && workdir->pause >= 0 ? parts_collect(&parts, err) : 0;

@@ -25,11 +25,10 @@ static bool parse_layers(Stack *stack, const json_t *layers)
         return false;
     for (stack->count = 0; stack->count < json_array_size(layers); stack->count++) {
         const json_t *item = json_array_get(layers, stack->count);
-        const char *id = json_get_text(item, "id");
-        if (!is_token(id))
-            return false;
         StackLayer *layer = &stack->layers[stack->count];
-        memcpy(layer->id.text, id, sizeof layer->id.text);
+        layer->id = token_from(json_get_text(item, "id"));
+        if (!*layer->id.text)
+            return false;
         layer->level = (int)json_integer_value(json_object_get(item, "level"));
     }
     return true;
@@ -46,10 +45,8 @@ static bool parse_stack(Stack *stack, const json_t *json)
     }
     stack->source = exact_text(&stack->arena, json_object_get(json, "source"));
     stack->writable = json_is_true(json_object_get(json, "writable"));
-    const char *last_copy = json_get_text(json, "last_copy");
-    stack->last_copy = (Token){0};
-    if (is_token(last_copy))
-        memcpy(stack->last_copy.text, last_copy, sizeof stack->last_copy.text);
+    stack->last_copy = token_from(json_get_text(json, "last_copy"));
+    stack->checkpoint = token_from(json_get_text(json, "checkpoint"));
     stack->only_held = json_is_true(json_object_get(json, "only_held"));
     stack->time = json_integer_value(json_object_get(json, "time"));
     return parse_layers(stack, json_object_get(json, "layers")) && !stack->arena.failed;
@@ -83,10 +80,11 @@ int stack_write(const Stack *stack, const char *name, bool durable)
     vec_each (path, &stack->held)
         failed |= json_array_append_new(held, json_exact(*path));
     AUTO_JSON json_t *json = json_pack(
-        "{si sI so so sb sb so ss*}", "format", STACK_FORMAT, "time", (json_int_t)time_now(),
+        "{si sI so so sb sb so ss* ss*}", "format", STACK_FORMAT, "time", (json_int_t)time_now(),
         "source", stack->source ? json_exact(stack->source) : json_null(), "held", held,
         "only_held", stack->only_held, "writable", stack->writable, "layers", layers, "last_copy",
-        stack->writable && *stack->last_copy.text ? stack->last_copy.text : NULL);
+        stack->writable && *stack->last_copy.text ? stack->last_copy.text : NULL, "checkpoint",
+        *stack->checkpoint.text ? stack->checkpoint.text : NULL);
     errno = ENOMEM;
     if (!json || failed)
         return -1;

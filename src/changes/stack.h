@@ -35,7 +35,8 @@ typedef struct {
     StackLayer layers[LAYERS_MAX]; /* newest first */
     size_t count;
     bool writable;
-    Token last_copy; /* of the writable layer, made while it was mounted; may be empty, or gone */
+    Token last_copy;  /* of the writable layer, made while it was mounted; may be empty, or gone */
+    Token checkpoint; /* names the variables that a keeper holds for this snapshot; may be empty */
     /* No sandbox ran on these layers: they are the held paths of one that wrote to the host. */
     bool only_held;
     Time time; /* when it was saved */

@@ -13,7 +13,7 @@ extern const Tool *const changes_tools[];
 /* The sandbox is paused meanwhile. */
 int changes_take_snapshot(const Keeper *keeper, const char *tag, Error *err);
 /*
- * Ends the sandbox first. The keeper's own lock keeps everybody else away until it has answered and
- * gone; the next call starts a new one.
+ * Returns 1 if the notebooks' variables came back too, and 0 if it had to end the sandbox. The
+ * keeper's own lock then keeps everybody else away until it has answered and gone.
  */
 int changes_restore(const Keeper *keeper, const char *tag, Error *err);

@@ -120,8 +120,10 @@ static json_t *run_restore(Toolbox *toolbox, const ToolCall *call, Error *err)
     const Keeper *keeper = toolbox_state(toolbox, call->name);
     const char *tag = call_text(call, "tag");
     AUTO_BUF Buf text = {0};
-    if (changes_restore(keeper, tag, err) == 0) {
-        buf_printf(&text, "restored %s; all processes were ended\n", tag);
+    int with_variables = changes_restore(keeper, tag, err);
+    if (with_variables >= 0) {
+        buf_printf(&text, "restored %s%s processes were ended\n", tag,
+                   with_variables ? ", with the notebooks' variables; all other" : "; all");
         return reply_with_tags(keeper, &text);
     }
     if (same(err->code, "no_snapshot"))
@@ -170,7 +172,8 @@ static const Tool restore_tool = {
     .name = "restore",
     .title = "Restore a snapshot",
     .description = "Puts the workdir's files back as they were at a snapshot, dropping all changes "
-                   "since. It ends all jobs and notebooks, and empties /tmp.",
+                   "since. It ends all jobs, and may empty /tmp. The notebooks' variables come "
+                   "back too where they can; if not, the next cell says so.",
     .traits = TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
     .parameters = (const Parameter[]){{"tag", PARAMETER_TEXT, true, "The snapshot's tag"}, {0}},
     .result_schema = TAGS_SCHEMA,

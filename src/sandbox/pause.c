@@ -4,10 +4,10 @@
 
 #include "wire/pause.h"
 
-static int ask(int channel, MessageType type, Error *err)
+static int ask(int channel, MessageType type, const Pids *pids, Error *err)
 {
     AUTO_FRAME Frame reply = {0};
-    if (message_send(channel, type, NULL, 0, -1) < 0 ||
+    if (message_send(channel, type, pids->items, pids->count * sizeof *pids->items, -1) < 0 ||
         frame_receive(channel, &reply, WIRE_MAX_REPLY, 0) < 0)
         return errno == EPIPE || errno == ECONNRESET
                    ? fail(err, "sandbox_ended", "the sandbox has ended")
@@ -18,12 +18,17 @@ static int ask(int channel, MessageType type, Error *err)
 int sandbox_pause(Sandbox *sandbox, Error *err)
 {
     AUTO_CLOSE int channel = sandbox_hold(sandbox, err);
-    return channel < 0 || ask(channel, MESSAGE_PAUSE, err) < 0 ? -1 : take_fd(&channel);
+    return channel < 0 || ask(channel, MESSAGE_PAUSE, &(Pids){0}, err) < 0 ? -1 : take_fd(&channel);
 }
 
 int sandbox_resume(int pause, Error *err)
 {
-    return ask(pause, MESSAGE_RESUME, err);
+    return ask(pause, MESSAGE_RESUME, &(Pids){0}, err);
+}
+
+int sandbox_resume_only(int pause, const Pids *spared, Error *err)
+{
+    return ask(pause, MESSAGE_RESUME_ONLY, spared, err);
 }
 
 /* Closing is not enough: a child that another thread has forked shares the descriptor. */

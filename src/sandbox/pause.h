@@ -1,6 +1,7 @@
 /* Holding all of a sandbox's processes still, so that its files can be copied as of one moment. */
 #pragma once
 
+#include "os/tree.h"
 #include "sandbox/sandbox.h"
 
 /*
@@ -11,6 +12,8 @@
 int sandbox_pause(Sandbox *sandbox, Error *err);
 /* Lets them go on. It fails if any has run since the pause began, or if the sandbox has ended. */
 int sandbox_resume(int pause, Error *err);
+/* The same for the processes with these ids inside. All others are killed. */
+int sandbox_resume_only(int pause, const Pids *spared, Error *err);
 /* Lets them go on, and closes the descriptor. */
 void pause_release(int *pause);
 

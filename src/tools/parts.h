@@ -21,6 +21,7 @@ struct Toolbox {
     Jobs *jobs;
     VEC(AddedTool) tools;
     VEC(ToolSource) sources;
+    bool follows_restore; /* the sandbox before this one was ended for a restore */
 
     Arena arena;
     const char *scratch;       /* a folder inside for the tools' own files; it may not exist */

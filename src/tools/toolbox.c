@@ -73,6 +73,11 @@ static AddedTool find_tool(const Toolbox *toolbox, const char *name)
     return (AddedTool){0};
 }
 
+void toolbox_note_restore(Toolbox *toolbox)
+{
+    toolbox->follows_restore = true;
+}
+
 void *toolbox_state(const Toolbox *toolbox, const char *name)
 {
     return find_tool(toolbox, name).state;

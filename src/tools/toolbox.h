@@ -27,6 +27,8 @@ void toolbox_free(Toolbox *toolbox);
 /* Only before the first call. The list ends with NULL and is not copied; the source is. */
 void toolbox_add_tools(Toolbox *toolbox, const Tool *const *tools, void *state);
 void toolbox_add_source(Toolbox *toolbox, const ToolSource *source);
+/* Has each notebook tell its first cell that a restore has ended the variables. */
+void toolbox_note_restore(Toolbox *toolbox);
 
 /* The `state` with which the tool of this name was added. */
 void *toolbox_state(const Toolbox *toolbox, const char *name);

@@ -5,3 +5,4 @@
 
 #define MESSAGE_PAUSE ((MessageType)100)
 #define MESSAGE_RESUME ((MessageType)101)
+#define MESSAGE_RESUME_ONLY ((MessageType)102) /* an array of pid_t; the others are killed */

@@ -133,5 +133,5 @@ OperationFunction op_logs, op_kill, op_job_start, op_job_list, op_job_wait, op_j
     op_job_write, op_job_close, op_job_resize, op_job_kill; /* job_operations.c */
 OperationFunction op_changes, op_diff, op_apply, check_apply, op_discard, check_discard, op_undo,
     op_snapshot, op_list_snapshots, op_take_snapshot, op_restore, op_delete_snapshot,
-    check_snapshot, op_fork; /* review/ */
+    op_restore_stopped, op_fork; /* review/ */
 ShowFunction show_list, show_processes, show_hosts, show_snapshots;

@@ -138,11 +138,13 @@ const Operation operations[] = {
      .http = {"PUT", AT "/snapshots/{tag}"}},
     {"snapshot.delete", NEEDS_FILES, 0, LINUX(op_delete_snapshot),
      .http = {"DELETE", AT "/snapshots/{tag}"}},
-    {"restore", NEEDS_STOPPED, 0, LINUX(op_restore), LINUX(check_snapshot),
-     .http = {"POST", AT "/snapshots/{tag}/restore"}, .usage = "NAME TAG",
-     .summary = "go back to a snapshot",
-     .details = "What has changed since is dropped. It ends the workspace's processes.",
+    {"restore", NEEDS_FILES, 0, LINUX(op_restore), .http = {"POST", AT "/snapshots/{tag}/restore"},
+     .usage = "NAME TAG", .summary = "go back to a snapshot",
+     .details =
+         "What has changed since is dropped, and the workspace's processes are ended. With\n"
+         "a private workdir, the notebooks get back their variables while it has kept running.",
      .example = "hutch restore chat-42 before-upgrade"},
+    {"restore.stopped", NEEDS_STOPPED, 0, LINUX(op_restore_stopped)},
     {"fork", NEEDS_FILES, 0, LINUX(op_fork), .usage = "NAME NEW [--from TAG]",
      .summary = "make a new workspace with the same policy and files",
      .details = "For a workdir that is copy-on-write or private. The processes of NAME keep\n"

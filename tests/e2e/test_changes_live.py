@@ -1,6 +1,8 @@
-"""Snapshots, forks and diffs of a workspace that goes on running."""
+"""Snapshots, forks, diffs and restores of a workspace that goes on running."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from textwrap import dedent
 
 import pytest
 
@@ -166,3 +168,116 @@ def test_a_private_workdir_is_compared_with_its_last_snapshot(desk):
     box.snapshot("second", "--delete").ok()
     assert box.statuses() == changed
     assert "private folder" in box.apply().refused()
+
+
+# Variables
+
+
+def cell(box, code, notebook="default"):
+    reply = box.call("python", json.dumps({"code": dedent(code), "notebook": notebook})).json
+    return reply["stdout"] + reply["stderr"] + "".join(reply["warnings"])
+
+
+def interpreters(box):
+    return box.sh("cat /proc/[0-9]*/comm 2>/dev/null || :").count("python")
+
+
+LOST = "not the variables"
+
+
+def test_a_restore_brings_back_variables_with_the_files(desk):
+    desk.hutch("create", "box").ok()
+    box = Cow(desk)
+    setup = """
+        import os, random
+        os.makedirs("sub/fixed"); os.chmod("sub/fixed", 0o555); os.mkdir("top", 0o555)
+        os.chdir("sub")
+        open("data", "w").write("abc"); data = open("data", "rb", 0); data.read(1)
+        numbers = [1]; random.seed(1); state = random.getstate()
+    """
+    assert cell(box, setup) == cell(box, "word = 'kept'", "other") == ""
+    box.snapshot("tag").ok()
+    assert cell(box, "print(numbers)") == "[1]\n"
+    check = """
+        print(numbers, data.read(), random.getstate() == state, sorted(os.listdir()))
+        print(oct(os.stat("../top").st_mode))
+        numbers.append(2); open("new", "w").close()
+    """
+    restores = [lambda: box.restore("tag"), lambda: box.call("restore", '{"tag": "tag"}')]
+    for restore in restores:
+        cell(box, "import os; os._exit(1)")
+        cell(box, "late = 1", "late")
+        box.call("notebook", '{"action": "remove", "name": "other"}').ok()
+        box.sh("(setsid sh -c 'touch /tmp/ready; exec sleep 120' >/dev/null 2>&1 &)")
+        box.sh("until test -e /tmp/ready; do sleep .01; done; rm /tmp/ready")
+        restore().ok()
+        assert cell(box, check) == "[1] b'bc' True ['data', 'fixed']\n0o40555\n"
+        assert cell(box, "print(word)", "other") == "kept\n"
+        assert LOST in cell(box, "late", "late")
+        assert "sleep" not in box.sh("cat /proc/[0-9]*/comm")
+
+
+@pytest.mark.as_user
+def test_a_checkpoint_holds_nothing_open_and_says_what_it_lost(desk):
+    desk.hutch("create", "box").ok()
+    box = Cow(desk)
+    setup = """
+        import mmap, socket, subprocess, threading, time
+        child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+        server = socket.create_server(("127.0.0.1", 8123))
+        threading.Thread(target=time.sleep, args=[120], daemon=True).start()
+        file = open("mapped", "w+b", 0); file.write(b"old"); mapped = mmap.mmap(file.fileno(), 3)
+    """
+    assert cell(box, setup) == ""
+    box.snapshot("tag").ok()
+    go_on = """
+        child.stdin.close(); server.close(); mapped[:] = b"new"
+        print(child.wait(), socket.create_server(("127.0.0.1", 8123)).getsockname()[1])
+    """
+    assert cell(box, go_on) == "0 8123\n"
+    box.restore("tag").ok()
+    said = cell(box, "file.seek(0); print(file.read())")
+    assert said.startswith("b'old'\n")
+    for word in "threads", "sockets and pipes", "memory map of /workspace/mapped":
+        assert word in said
+    assert cell(box, "pass") == ""
+
+
+@pytest.mark.as_user
+def test_the_next_cell_is_told_when_the_variables_cannot_come_back(box):
+    cell(box, "x = 1")
+    box.snapshot("tag").ok()
+    assert cell(box, "print(x)") == "1\n"
+    if box.store.joinpath("work").exists():
+        box.stop().ok()
+    box.restore("tag").ok()
+    said = cell(box, "x")
+    assert "NameError" in said
+    assert LOST in said
+    assert cell(box, "pass") == ""
+
+
+@pytest.mark.as_user
+def test_few_checkpoints_are_kept_and_a_busy_notebook_is_not_waited_for(desk):
+    desk.hutch("create", "box").ok()
+    box = Cow(desk)
+    cell(box, "x = 0")
+    before = interpreters(box)
+    for number in range(10):
+        cell(box, f"x = {number}")
+        box.snapshot(f"s{number}").ok()
+    box.snapshot("s8", "--replace").ok()
+    box.snapshot("s9", "--delete").ok()
+    wait_until(lambda: interpreters(box) == before + 6)
+
+    code = "import time; open('/tmp/ready', 'w'); time.sleep(120)"
+    with ThreadPoolExecutor() as pool:
+        pool.submit(cell, box, code, "busy")
+        box.sh("until test -e /tmp/ready; do sleep .01; done")
+        box.snapshot("busy").ok()
+        box.restore("busy").ok()
+    assert LOST in cell(box, "pass", "busy")
+    box.restore("s5").ok()
+    assert cell(box, "print(x)") == "5\n"
+    box.restore("s0").ok()
+    assert LOST in cell(box, "x")

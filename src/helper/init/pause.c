@@ -141,16 +141,31 @@ static int stop_all(Pause *pause, Error *err)
                 (int)pause->runner, PATIENCE_S);
 }
 
-/* Returns whether the host has sent RESUME, and not just gone. */
-static bool await_resume(int channel, const Service *service)
+/* Returns whether the host has sent a message, and not just gone. */
+static bool await_resume(int channel, const Service *service, Frame *frame)
 {
     struct pollfd watched[] = {
         {channel, POLLIN}, {LIFELINE_FD, POLLIN}, {service->setup->owner, POLLIN}};
     while (poll(watched, COUNT(watched), -1) < 0 && errno == EINTR)
         continue;
-    AUTO_FRAME Frame frame = {0};
-    return watched[0].revents && frame_receive(channel, &frame, 0, 0) == 0 &&
-           frame.head.type == MESSAGE_RESUME;
+    return watched[0].revents && frame_receive(channel, frame, WIRE_MAX_REPLY, 0) == 0;
+}
+
+static bool is_listed(const Buf *pids, pid_t pid)
+{
+    for (size_t at = 0; at + sizeof pid <= pids->size; at += sizeof pid)
+        if (memcmp(pids->data + at, &pid, sizeof pid) == 0)
+            return true;
+    return false;
+}
+
+/* Waits until they are zombies, so that their ports and locks are free. */
+static int kill_others(Pause *pause, const Buf *spared, Error *err)
+{
+    vec_each (member, &pause->members)
+        if (!is_listed(spared, member->pid))
+            kill(member->pid, SIGKILL);
+    return stop_all(pause, err);
 }
 
 /* A timer, or somebody outside, can send SIGCONT. */
@@ -179,8 +194,11 @@ void pause_serve(int channel, const Service *service)
     bool owes_answer = true;
     if (status == 0) {
         answer(channel, 0, &err);
-        owes_answer = await_resume(channel, service);
+        AUTO_FRAME Frame request = {0};
+        owes_answer = await_resume(channel, service, &request);
         status = check_still(&pause, &err);
+        if (status == 0 && owes_answer && request.head.type == MESSAGE_RESUME_ONLY)
+            status = kill_others(&pause, &request.body, &err);
     }
     while (pause.stopped.count > 0) {
         pid_t pid = pause.stopped.items[--pause.stopped.count];

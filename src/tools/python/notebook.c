@@ -1,10 +1,16 @@
 #include "tools/python/notebook.h"
 
+#include "base/clock.h"
 #include "os/holding.h"
+
+enum {
+    END_PATIENCE_MS = 30000
+};
 
 static const char source[] = {
 #include "tools/python/cells.py.h"
 #include "tools/python/cells_ipython.py.h"
+#include "tools/python/checkpoint.py.h"
 #include "tools/python/notebook.py.h"
     '\0'};
 
@@ -45,6 +51,26 @@ void notebook_cancel(Notebook *notebook)
         hutch_process_cancel(notebook->process);
 }
 
+/* A cell that waited may get the turn first and start an interpreter, so it cancels repeatedly. */
+int notebook_seize(Notebook *notebook, int cancel_fd, Error *err)
+{
+    uint64_t deadline_us = deadline_in_ms(END_PATIENCE_MS);
+    for (;;) {
+        notebook_cancel(notebook);
+        if (turn_take(&notebook->turn, cancel_fd, deadline_in_ms(100), err) == 0)
+            return 0;
+        if (!same(err->code, "busy") || ms_until(deadline_us) == 0)
+            return -1;
+    }
+}
+
+Limits notebook_limits(Limits limits)
+{
+    limits.timeout_us = limits.idle_timeout_us = 0;
+    limits.max_output = KIB;
+    return limits;
+}
+
 /* Returns the one that it had. */
 static Process *replace_process(Notebook *notebook, Process *process)
 {
@@ -54,6 +80,15 @@ static Process *replace_process(Notebook *notebook, Process *process)
     notebook->execution_count = 0;
     notebook->is_ready = false;
     return old;
+}
+
+void notebook_adopt(Notebook *notebook, Process *process, int channel, uint64_t execution_count)
+{
+    HOLDING(&notebook->lock);
+    notebook->process = process;
+    notebook->channel = channel;
+    notebook->execution_count = execution_count;
+    notebook->is_ready = true;
 }
 
 /* Its channel may close a moment before its end is known, and that end should be reported. */
@@ -83,8 +118,7 @@ int notebook_start(Notebook *notebook, const ToolCall *call, Limits limits, Erro
     }
     if (notebook->process)
         return process_begin_stretch(notebook->process, err);
-    limits.timeout_us = limits.idle_timeout_us = 0;
-    limits.max_output = KIB;
+    limits = notebook_limits(limits);
     AUTO_BUF Buf note = {0};
     Script script = {.source = source, .limits = &limits, .is_notebook = true, .note = &note};
     ToolCall start = *call;

@@ -3,6 +3,10 @@
 
 #include "tools/python/template.h"
 
+#define VARIABLES_NOT_RESTORED                                                                     \
+    "a restore brought back the files but not the variables, so this code ran in a new "           \
+    "interpreter"
+
 typedef struct {
     Template *template;
     char *name;
@@ -28,10 +32,17 @@ void notebook_free(Notebook *notebook);
 /* Ends the interpreter from any thread, and so the cell that has the turn. */
 void notebook_cancel(Notebook *notebook);
 
+/* Takes the turn, and ends the interpreter for that. */
+int notebook_seize(Notebook *notebook, int cancel_fd, Error *err);
+/* An interpreter's limits, from those of a cell. */
+Limits notebook_limits(Limits limits);
+
 /* The rest is for who has the turn. */
 
 /* Starts an interpreter unless one runs. `limits` are those of the cell that needs it. */
 int notebook_start(Notebook *notebook, const ToolCall *call, Limits limits, Error *err);
+/* Takes an interpreter that is ready for cells, where it has none. */
+void notebook_adopt(Notebook *notebook, Process *process, int channel, uint64_t execution_count);
 /* Waits that long for the interpreter to end by itself, and then ends it. NULL if there is none. */
 Result *notebook_end(Notebook *notebook, int patience_ms);
 /* Adds to the `news`. */

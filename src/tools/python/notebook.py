@@ -20,10 +20,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cells import SEARCH_PATH, Engine, PlainEngine, reopen_streams
     from cells_ipython import IPythonEngine
+    from checkpoint import checkpoint
     from displays import Displays
     from fresh import Channel
 
-CELL, DONE, STARTED = 6, 8, 11
+CELL, DONE, STARTED, CHECKPOINT = 6, 8, 11, 12
 
 
 def cpu_us() -> int:
@@ -73,7 +74,10 @@ class Notebook:
         self.engine = choose_engine(displays)
         self.pid = os.getpid()
         self.is_running = False
-        self.requests: dict[int, Callable[[bytes], None]] = {CELL: self.run_cell}
+        self.requests: dict[int, Callable[[bytes], None]] = {
+            CELL: self.run_cell,
+            CHECKPOINT: self.branch,
+        }
 
     def interrupt(self, _number: int, _frame: "FrameType | None") -> None:
         if self.displays.sender == threading.get_ident():
@@ -118,12 +122,17 @@ class Notebook:
         end = struct.pack("3Q", self.engine.status, cpu_us() - began, peak_memory())
         self.channel.send(DONE, end)
 
+    def branch(self, _body: bytes) -> None:
+        restored = checkpoint(self.channel, globals()["fork_orphan"])
+        if restored:
+            self.channel, self.pid = restored, os.getpid()
+
     def serve(self) -> None:
         sys.argv[:] = [""]
         sys.path[:] = SEARCH_PATH
         signal.signal(signal.SIGINT, self.interrupt)
         # Forks that outlive this process would hide its end from the keeper.
-        os.register_at_fork(after_in_child=lambda: self.channel.socket.close())
+        os.register_at_fork(after_in_child=lambda: self.channel.socket.close())  # noqa: PLW0108
         self.channel.send(STARTED)
         while True:
             kind, body = self.channel.receive_frame()

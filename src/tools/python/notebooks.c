@@ -2,12 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "os/holding.h"
 
 enum {
     LONGEST_NAME = 64,
-    END_PATIENCE_MS = 30000,
 };
 
 void python_free(Python *python)
@@ -44,6 +42,8 @@ static Notebook *add(Python *python, const char *name, const json_t *settings, E
     if (!notebook)
         return NULL;
     notebook->users = 1;
+    if (python->template.toolbox->follows_restore && !settings)
+        notebook_tell(notebook, VARIABLES_NOT_RESTORED);
     if (vec_push(&python->notebooks, notebook))
         return notebook;
     notebook_free(notebook);
@@ -92,6 +92,13 @@ Notebook *notebooks_take(Python *python, const char *name, NotebookWanted wanted
     return found;
 }
 
+Notebook *notebooks_keep(Python *python, Notebook *notebook)
+{
+    HOLDING(&python->lock);
+    notebook->users++;
+    return notebook;
+}
+
 void notebooks_give_back(Python *python, Notebook *notebook)
 {
     pthread_mutex_lock(&python->lock);
@@ -131,26 +138,13 @@ static void unlist(Python *python, Notebook *notebook)
 
 /* The notebook tool */
 
-/* A cell that waited may get the turn first and start an interpreter, so it cancels repeatedly. */
-static int seize_turn(Notebook *notebook, const ToolCall *call, Error *err)
-{
-    uint64_t deadline_us = deadline_in_ms(END_PATIENCE_MS);
-    for (;;) {
-        notebook_cancel(notebook);
-        if (turn_take(&notebook->turn, call->cancel_fd, deadline_in_ms(100), err) == 0)
-            return 0;
-        if (!same(err->code, "busy") || ms_until(deadline_us) == 0)
-            return -1;
-    }
-}
-
 static int end_notebook(Python *python, const ToolCall *call, const char *name, bool removes,
                         Error *err)
 {
     Notebook *notebook = notebooks_take(python, name, NOTEBOOK_EXISTING, NULL, err);
     if (!notebook)
         return -1;
-    int outcome = seize_turn(notebook, call, err);
+    int outcome = notebook_seize(notebook, call->cancel_fd, err);
     if (outcome == 0) {
         result_free(notebook_end(notebook, 0));
         buf_free(&notebook->news);

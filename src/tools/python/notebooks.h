@@ -28,6 +28,8 @@ typedef enum {
 /* It stays valid until notebooks_give_back, also if it is removed. `settings` are for a new one. */
 Notebook *notebooks_take(Python *python, const char *name, NotebookWanted wanted,
                          const json_t *settings, Error *err);
+/* Takes one once more that the caller has. */
+Notebook *notebooks_keep(Python *python, Notebook *notebook);
 void notebooks_give_back(Python *python, Notebook *notebook);
 
 /* Visits those that there are now, and holds no lock meanwhile. */

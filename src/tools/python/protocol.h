@@ -23,6 +23,11 @@ enum {
     PYTHON_EXCEPTION, /* from it: a text for stderr, a NUL, and {"name", "value", "traceback"} */
     PYTHON_TAKEN,     /* to it, for each of those two: the output before it has been read */
     PYTHON_STARTED,   /* from it, once: it is ready for cells */
+
+    /* Each of the first two comes with a socket, on which a new fork sends PYTHON_SPARE. */
+    PYTHON_CHECKPOINT, /* to a notebook: fork, and let the fork sleep */
+    PYTHON_RESUME,     /* to that fork: fork again, and let the new one be the notebook */
+    PYTHON_RESUMED,    /* from the new one, once it is adopted: what its next cell is to be told */
 };
 
 enum {

@@ -44,8 +44,7 @@ void template_destroy(Template *template)
     wakeup_close(&template->turn);
 }
 
-/* Returns the end for inside. A send on ours never blocks for long. */
-static int make_socket(int *ours)
+int python_socket(int *ours)
 {
     int ends[2];
     if (socket_pair(SOCK_STREAM, ends) < 0)
@@ -60,7 +59,7 @@ static void order_spare(Template *template)
 {
     if (!template->process || template->spare >= 0)
         return;
-    AUTO_CLOSE int theirs = make_socket(&template->spare);
+    AUTO_CLOSE int theirs = python_socket(&template->spare);
     if (theirs >= 0 && frame_send(template->control, PYTHON_ORDER, NULL, &theirs, 1) < 0)
         close_fd(&template->spare);
 }
@@ -135,7 +134,7 @@ static int start(Template *template, const ToolCall *call, Buf *note, Error *err
     AUTO_COMMAND Command *command = template_command(template->toolbox, err);
     if (!command)
         return -1;
-    command->extra_fd = make_socket(&template->control);
+    command->extra_fd = python_socket(&template->control);
     if (command->extra_fd < 0)
         return fail_errno(err, "make a socket for Python");
     template->process = process_start(template->toolbox->sandbox, command, err);
@@ -153,6 +152,13 @@ static int expect(int socket, uint32_t type, void *body, size_t size)
         return -1;
     memcpy(body, frame.body.data, size);
     return 0;
+}
+
+int python_expect_pid(int socket)
+{
+    uint64_t pid = 0;
+    bool has_come = expect(socket, PYTHON_SPARE, &pid, sizeof pid) == 0;
+    return has_come && pid > 0 && pid <= INT32_MAX ? (int)pid : -1;
 }
 
 static int send_script(int channel, const Script *script, int flags)
@@ -182,13 +188,12 @@ static Process *run_on_spare(Template *template, Command *command, Script *scrip
 {
     order_spare(template);
     AUTO_CLOSE int spare = take_fd(&template->spare);
-    uint64_t pid = 0;
-    if (expect(spare, PYTHON_SPARE, &pid, sizeof pid) < 0 || pid == 0 || pid > INT32_MAX ||
-        send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) < 0)
+    int pid = python_expect_pid(spare);
+    if (pid < 0 || send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) < 0)
         return fail_to_fork(err);
     begin_search(template->toolbox, script);
     command->extra_fd = spare;
-    command->adopt_pid = (int)pid;
+    command->adopt_pid = pid;
     AUTO_PROCESS Process *process = process_start(template->toolbox->sandbox, command, err);
     char is_fresh = false;
     if (!process)
@@ -231,7 +236,7 @@ static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script,
         return NULL;
     AUTO_CLOSE int channel = -1;
     command->background = script->is_notebook;
-    command->extra_fd = arena.failed ? -1 : make_socket(&channel);
+    command->extra_fd = arena.failed ? -1 : python_socket(&channel);
     if (command->extra_fd < 0) {
         fail_errno(err, "make a socket for Python");
         return NULL;

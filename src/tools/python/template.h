@@ -31,6 +31,11 @@ typedef struct {
 int template_init(Template *template, Toolbox *toolbox);
 void template_destroy(Template *template);
 
+/* Makes a socket pair, and returns the end for inside. A send on ours never blocks for long. */
+int python_socket(int *ours);
+/* Waits briefly for a fork's PYTHON_SPARE, and returns its process id, or -1. */
+int python_expect_pid(int socket);
+
 /* Starts the script, with the call's `stdin`, `cwd` and `env`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
 /* Has the next fork made. Call it once the reply is ready, so that the fork delays none of that. */

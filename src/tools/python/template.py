@@ -101,7 +101,10 @@ def fork_orphan() -> bool:
         if not is_spare:
             os._exit(0)
     else:
-        os.waitpid(child, 0)
+        try:  # noqa: SIM105
+            os.waitpid(child, 0)
+        except ChildProcessError:  # a notebook may ignore SIGCHLD
+            pass
     os.close(go_end)
     if child == 0:
         os.setsid()
@@ -124,7 +127,7 @@ def serve(control: Channel) -> Channel:
 
 def pass_on(channel: Channel, flags: int, namespace: "dict[str, object]") -> None:
     if flags & KEEP_CHANNEL:
-        namespace.update(channel=channel, displays=displays)
+        namespace.update(channel=channel, displays=displays, fork_orphan=fork_orphan)
     else:
         displays.open_for_script(channel)
 

@@ -1,5 +1,4 @@
 /* The operations on snapshots, and forks. */
-#include "changes/overlays.h"
 #include "changes/snapshot_files.h"
 #include "workspace/columns.h"
 #include "workspace/review/pause.h"
@@ -74,38 +73,59 @@ static int check_tag(const OperationCall *call, const char *tag, Error *err)
     return -1;
 }
 
-json_t *op_take_snapshot(OperationCall *call, Error *err)
+/* The keeper may hold variables for a snapshot that is gone. It needs the locks for its own ends.
+ */
+static void release_and_prune(Paused *paused, const Store *store)
 {
-    AUTO_PAUSED Paused paused = PAUSED_INIT;
-    if (check_new_tag(call, err) < 0 || paused_open(&paused, call->store, err) < 0 ||
-        (paused.workdir.private && !store_make_folder(call->store, STORE_WORK, &paused.arena, err)))
-        return NULL;
-    return operation_done(
-        snapshot_take(&paused.workdir, operation_word(call), operation_flag(call, "replace"), err));
+    Error ignored;
+    paused_close(paused);
+    json_decref(ask_running_keeper(store, REQUEST_PRUNE, NULL, NULL, &ignored));
 }
 
-json_t *check_snapshot(OperationCall *call, Error *err)
+json_t *op_take_snapshot(OperationCall *call, Error *err)
 {
-    return operation_done(check_tag(call, operation_word(call), err));
+    const char *tag = operation_word(call);
+    bool replace = operation_flag(call, "replace");
+    AUTO_PAUSED Paused paused = PAUSED_INIT;
+    if (check_new_tag(call, err) < 0 || paused_open(&paused, call->store, tag, err) < 0 ||
+        (paused.workdir.private && !store_make_folder(call->store, STORE_WORK, &paused.arena, err)))
+        return NULL;
+    int status = snapshot_take(&paused.workdir, tag, replace, err);
+    if (status < 0 || replace)
+        release_and_prune(&paused, call->store);
+    return operation_done(status);
 }
 
 json_t *op_restore(OperationCall *call, Error *err)
 {
-    AUTO_ARENA Arena arena = {0};
-    Workdir workdir;
-    if (review_workdir(call->store, &arena, &workdir, err) < 0 ||
-        overlays_recover(workdir.store, err) < 0)
+    const char *tag = operation_word(call);
+    if (check_tag(call, tag, err) < 0)
         return NULL;
-    return operation_done(snapshot_restore(&workdir, operation_word(call), err));
+    bool has_variables = store_is_locked(call->store, LOCK_READY) &&
+                         *snapshot_checkpoint(call->store->folder, tag).text;
+    AUTO_JSON json_t *in_place =
+        has_variables ? ask_running_keeper(call->store, REQUEST_RESTORE, tag, NULL, err)
+                      : json_false();
+    if (json_is_true(in_place))
+        return json_null();
+    /* Whatever else ails a keeper, stopping it helps. */
+    return !in_place && is_out_of_room(err) ? NULL : operation_run("restore.stopped", call, err);
+}
+
+json_t *op_restore_stopped(OperationCall *call, Error *err)
+{
+    return operation_done(restore_stopped(call->store, operation_word(call), err));
 }
 
 json_t *op_delete_snapshot(OperationCall *call, Error *err)
 {
     AUTO_PAUSED Paused locked = PAUSED_INIT;
     if (check_tag(call, operation_word(call), err) < 0 ||
-        paused_open_locks(&locked, call->store, err) < 0)
+        paused_open_locks(&locked, call->store, err) < 0 ||
+        snapshot_delete(&locked.workdir, operation_word(call), err) < 0)
         return NULL;
-    return operation_done(snapshot_delete(&locked.workdir, operation_word(call), err));
+    release_and_prune(&locked, call->store);
+    return json_null();
 }
 
 /* Whatever else a fork's sandbox can write to belongs to the user, or is only a cache. */
@@ -115,7 +135,7 @@ static int fill_fork(const Store *store, const char *tag, const Store *draft, Er
 {
     AUTO_PAUSED Paused paused = PAUSED_INIT;
     AUTO_JSON json_t *record =
-        paused_open(&paused, store, err) < 0 ? NULL : record_read(store, err);
+        paused_open(&paused, store, NULL, err) < 0 ? NULL : record_read(store, err);
     if (!record)
         return -1;
     if (json_object_set_new(record, "created", json_integer(time_spec(time_now()).tv_sec)) < 0)
