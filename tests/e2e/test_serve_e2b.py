@@ -1,0 +1,287 @@
+"""E2B's API over plain HTTP: who may call, the ceiling, and bad input. tests/ecosystem has the clients."""
+
+import base64
+import gzip
+import json
+import os
+import struct
+
+import pytest
+
+from support import wait_until
+from support.serve import Server
+
+pytestmark = pytest.mark.as_user
+
+ENVD, CELLS = 49983, 49999
+STREAM = {"Content-Type": "application/connect+json"}
+
+# Answers with what it was sent, or with what is no HTTP.
+MIRROR = """
+import http.server, json
+class Mirror(http.server.BaseHTTPRequestHandler):
+    def do_PATCH(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.send_response(418)
+        self.send_header("X-Inside", "yes")
+        self.end_headers()
+        self.wfile.write(json.dumps([self.path, dict(self.headers), body]).encode())
+    def do_GET(self):
+        self.wfile.write(b"nonsense\\r\\n\\r\\n")
+http.server.HTTPServer(("127.0.0.1", 3000), Mirror).serve_forever()
+"""
+
+
+def framed(message, flags=0):
+    text = json.dumps(message).encode()
+    return struct.pack("!BI", flags, len(text)) + text
+
+
+def messages(body):
+    while body:
+        _, size = struct.unpack_from("!BI", body)
+        yield json.loads(body[5 : 5 + size])
+        body = body[5 + size :]
+
+
+def manage(server, method, path, body=None):
+    return server.request(method, path, body, {"Authorization": None, "X-API-Key": server.token})
+
+
+class Box:
+    def __init__(self, server, **fields):
+        self.server = server
+        self.info = manage(server, "POST", "/v2/sandboxes", fields).ok(201)
+        self.id = self.info["sandboxID"]
+        self.path = f"/sandboxes/{self.id}"
+
+    def headers(self, port=ENVD):
+        return {
+            "Authorization": None,
+            "X-Access-Token": self.info["envdAccessToken"],
+            "E2b-Sandbox-Id": self.id,
+            "E2b-Sandbox-Port": str(port),
+        }
+
+    def request(self, method, path, body=None, headers=None, port=ENVD):
+        return self.server.request(method, path, body, self.headers(port) | (headers or {}))
+
+    def start(self, *argv, **config):
+        """The connection, on which the events come."""
+        body = framed({"process": {"cmd": argv[0], "args": argv[1:], **config}})
+        return self.server.send("POST", "/process.Process/Start", body, self.headers() | STREAM)
+
+    def sh(self, script, headers=None, **config):
+        """The output of both streams, and the stream's last two messages."""
+        body = framed({"process": {"cmd": "sh", "args": ["-c", script], **config}})
+        reply = self.request("POST", "/process.Process/Start", body, STREAM | (headers or {}))
+        events = list(messages(reply.ok()))
+        pieces = [each.get("event", {}).get("data", {}).values() for each in events]
+        return b"".join(base64.b64decode(one) for piece in pieces for one in piece), events[-2:]
+
+
+def test_every_call_needs_a_token_that_reaches_so_far(desk):
+    server = Server(desk)
+    box, other = Box(server), Box(server)
+    own = {"access": box.info["envdAccessToken"], "traffic": box.info["trafficAccessToken"]}
+    tokens = own | {"server": server.token, "other": other.info["envdAccessToken"], "none": None}
+    assert len(set(tokens.values())) == len(tokens)
+
+    def accepted(method, path, port=None):
+        place = box.headers(port) if port else {"Authorization": None}
+        return {
+            name
+            for name, token in tokens.items()
+            if server.request(method, path, None, place | {"X-Access-Token": token}).status != 401
+        }
+
+    for path in ("/v2/sandboxes", box.path, "/sandboxes/metrics"):
+        assert accepted("GET", path) == {"server"}
+    for action in ("connect", "timeout", "fork", "unknown"):
+        assert accepted("POST", f"/sandboxes/missing/{action}") == {"server"}
+    assert accepted("GET", "/v1/workspaces") == set()
+    for path in ("/health", "/files?path=x&signature=v1_x", "/v1/workspaces", "/openapi.json"):
+        assert accepted("GET", path, ENVD) == {"server", "access"}
+    for path in ("/process.Process/Start", "/filesystem.Filesystem/Remove", "/files"):
+        assert accepted("POST", path, ENVD) == {"server", "access"}
+    assert accepted("POST", "/execute", CELLS) == {"server", "access"}
+    assert accepted("GET", "/contexts", CELLS) == {"server", "access", "traffic"}
+    assert accepted("GET", "/health", 3000) == {"server", "access", "traffic"}
+    assert server.get("/files?path=x&signature=v1_x", headers={"Authorization": None}).status == 401
+
+    # A page of one sandbox cannot steer its browser's token to another, and no stranger's page calls.
+    box.request("POST", "/files?path=mine", b"box").ok()
+    host = {"Host": f"{ENVD}-{box.id}.localhost", "X-Access-Token": server.token}
+    assert other.request("GET", "/files?path=mine", headers=host).ok() == b"box"
+    assert other.request("GET", "/files?path=mine").status == 404
+    for wrong in ({"Host": f"{ENVD}-{box.id}.example.com"}, {"Origin": "http://example.com"}):
+        assert box.request("GET", "/health", headers=wrong).status == 403
+
+    # The owner's workspaces, and those of the server's own API, are no sandboxes.
+    desk.hutch("create", "private").ok()
+    server.workspace("plain")
+    for name in ("private", "plain", "..", "%00x"):
+        assert manage(server, "DELETE", f"/sandboxes/{name}").status in (400, 404)
+        assert (
+            box.request(
+                "GET", "/health", headers=host | {"Host": "localhost", "E2b-Sandbox-Id": name}
+            ).status
+            == 502
+        )
+    assert len(manage(server, "GET", "/v2/sandboxes").ok()) == 2
+
+
+def test_a_port_inside_gets_the_request_and_no_token(desk):
+    server = Server(desk)
+    box = Box(server)
+    assert "port is not open" in box.request("GET", "/", port=3000).ok(502)["message"]
+    running = box.start("python3", "-c", MIRROR)
+    target = "/a%2Fb/%00?x=1+2&x&=%26"
+    headers = {"Authorization": f"Bearer {server.token}", "X-API-Key": "the app's own", "TE": "x"}
+    wait_until(lambda: box.request("PATCH", "/", b"", port=3000).status == 418, "the server")
+    reply = box.request("PATCH", target, b"b" * 500_000, headers, port=3000)
+    path, seen, body = json.loads(reply.ok(418))
+    assert (path, len(body), reply.headers["X-Inside"]) == (target, 500_000, "yes")
+    assert seen["X-API-Key"] == "the app's own"
+    assert not {"Authorization", "X-Access-Token", "TE"} & set(seen)
+    assert "no whole HTTP reply" in box.request("GET", "/", port=3000).ok(502)["message"]
+    assert box.request("GET", "/", port=65536).status == 400
+    # The server's own port is on another loopback.
+    assert box.request("GET", "/health", port=server.address[1]).status == 502
+    running.close()
+
+
+def test_a_request_narrows_the_policy_and_never_widens_it(desk):
+    limits = "--memory", "512M", "--timeout", "1s", "--max-workspaces", 2
+    server = Server(desk, *limits, "--allow-host", "example.com", env={"KEY": desk.secret})
+    for fields, status, words in [
+        ({"memoryMB": 513}, 403, "--memory"),
+        ({"cpuCount": 100_000}, 403, "cpuCount"),
+        ({"network": {"allowOut": ["example.org"]}}, 403, "--allow-host"),
+        ({"network": {"denyOut": ["example.com"]}}, 403, "--deny-host"),
+        ({"network": {"allowPublicTraffic": True}}, 501, "token"),
+        ({"volumeMounts": [{"name": "/", "path": "/host"}]}, 501, "volumeMounts"),
+        ({"templateID": "../other"}, 404, "no template"),
+        ({"envVars": {"K*": ""}}, 400, "not the name of a variable"),
+        ({"envVars": {"KEY": None}}, 400, "must be a string"),
+        ({"timeout": -1}, 400, "timeout"),
+        ({"metadata": ["x"]}, 400, "metadata"),
+    ]:
+        assert words in manage(server, "POST", "/v2/sandboxes", fields).ok(status)["message"]
+    usual, narrow = Box(server), Box(server, memoryMB=256, allow_internet_access=False)
+    assert "--max-workspaces" in manage(server, "POST", "/sandboxes", {}).ok(429)["message"]
+
+    def policy(box):
+        return json.loads(next(desk.state.glob(f"*/{box.id}/record.json")).read_text())["policy"]
+
+    assert ("allow_host" in policy(usual), "allow_host" in policy(narrow)) == (True, False)
+    assert policy(usual)["memory"] != policy(narrow)["memory"]
+
+    said, (end, last) = usual.sh("sleep 60", {"Connect-Timeout-Ms": "9999999999"})
+    assert (b"time limit" in said, end["event"]["end"]["exitCode"], last) == (True, -1, {})
+    outside = desk.write(desk.outside / "notes")
+    assert usual.request("GET", f"/files?path={outside}").status == 404
+
+    # One that the owner has widened is out of reach.
+    desk.hutch("allow", usual.id, "example.org").ok()
+    assert usual.request("GET", "/health").status == 403
+
+
+def test_bad_input_is_refused_and_changes_nothing(desk):
+    server = Server(desk, "--max-body", "1M")
+    box = Box(server)
+    start = {"process": {"cmd": "true"}}
+    for body, words in [
+        (b"", "one whole message"),
+        (framed(start)[:-1], "one whole message"),
+        (framed(start) * 2, "one whole message"),
+        (framed(start, flags=1), "uncompressed"),
+        (b"\0\xff\xff\xff\xff", "at most 1M"),
+        (framed([]), "JSON object"),
+        (framed({"process": {"cmd": "a\0b"}}), "NUL"),
+        (framed({"process": {"cmd": "sh", "args": "x"}}), "array"),
+        (framed(start | {"pty": {"size": {"cols": 1 << 16}}}), "cols"),
+    ]:
+        [last] = messages(box.request("POST", "/process.Process/Start", body, STREAM).ok())
+        assert (last["error"]["code"], words in last["error"]["message"]) == ("invalid_argument", 1)
+    assert box.sh("true")[1][1] == {}
+
+    binary = {"Content-Type": "application/proto"}
+    for path, body, headers, status, code in [
+        ("process.Process/List", b"", binary, 501, "unimplemented"),
+        ("process.Process/SendInput", {"process": {"pid": 1}}, None, 404, "not_found"),
+        ("process.Process/SendSignal", {"signal": 19}, None, 400, "invalid_argument"),
+        ("filesystem.Filesystem/Remove", {}, None, 400, "invalid_argument"),
+        ("filesystem.Filesystem/Stat", {"path": "x" * 5000}, None, 400, "invalid_argument"),
+        ("filesystem.Filesystem/GetWatcherEvents", {"watcherId": 1}, None, 404, "not_found"),
+    ]:
+        assert box.request("POST", f"/{path}", body, headers).ok(status)["code"] == code
+    assert "docs/e2b.md" in manage(server, "GET", "/templates").ok(501)["message"]
+
+    form = {"Content-Type": "multipart/form-data; boundary=edge"}
+    part = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="note"\r\n\r\n'
+    box.request("POST", "/files", part + b"old\r\n--edge--\r\n", form).ok()
+    for body, headers, status in [
+        (part + b"new", form, 400),
+        (b"new", form, 400),
+        (b"new", {"Content-Type": "multipart/form-data"}, 400),
+        (gzip.compress(os.urandom(1000))[:-1], {"Content-Encoding": "gzip"}, 400),
+        (b"new", {"Content-Encoding": "gzip"}, 400),
+        (b"new", {"Content-Encoding": "br"}, 501),
+        (b"n" * (1 << 20) + b"ew", {}, 413),
+    ]:
+        assert box.request("POST", "/files?path=note", body, headers).ok(status)["message"]
+    assert box.request("GET", "/files?path=note").ok() == b"old"
+
+    # What a command has planted does not break a listing.
+    box.sh(r"touch -d 99999-01-01 $(printf '\377'); mkfifo pipe; ln -s nowhere link")
+    entries = box.request("POST", "/filesystem.Filesystem/ListDir", {"path": "."}).ok()["entries"]
+    assert [entry["name"] for entry in entries] == ["link", "note", "pipe", "\ufffd"]
+    assert box.request("GET", "/files?path=pipe").status == 400
+
+
+def test_sandboxes_and_their_time_outs_outlive_the_server(desk):
+    flags = "--token-file", desk.outside / "token"
+    server = Server(desk, *flags, "--drain-timeout", "1ms")
+    lasting, ending, pausing = (
+        Box(server),
+        Box(server),
+        Box(server, autoPause=True, autoPauseMemory=False),
+    )
+    lasting.request("POST", "/files?path=note", b"kept").ok()
+    assert lasting.start("sleep", "600").getresponse().status == 200
+    desk.hutch("fork", ending.id, "mine").ok()
+    server.stop()
+    for record in desk.state.glob("*/*/record.json"):
+        if record.parent.name != lasting.id:
+            record.write_text(record.read_text().replace('"end_ms": ', '"end_ms": -'))
+
+    lasting.server = server = Server(desk, *flags)
+
+    def states():
+        return {box["sandboxID"]: box["state"] for box in server.get("/v2/sandboxes").ok()}
+
+    wait_until(lambda: states() == {lasting.id: "running", pausing.id: "paused"}, "the time-outs")
+    assert lasting.request("GET", "/files?path=note").ok() == b"kept"
+    assert {entry["name"] for entry in desk.hutch("ls", "--json").json} == {
+        lasting.id,
+        pausing.id,
+        "mine",
+    }
+
+
+def test_a_pause_stops_every_process_inside_and_no_other(desk):
+    server = Server(desk)
+    box = Box(server)
+    inside, _ = box.sh("readlink /proc/self/ns/pid; setsid sleep 600 >/dev/null 2>&1 &")
+    assert inside.startswith(b"pid:")
+    assert inside.decode().strip() != os.readlink("/proc/self/ns/pid")
+
+    def states():
+        return [each["state"] for each in desk.hutch("ps", box.id, "--json").json["processes"]]
+
+    manage(server, "POST", f"{box.path}/pause").ok(204)
+    wait_until(lambda: states() == ["T"], "the daemon to stop")
+    assert "paused" in box.request("GET", "/files?path=x").ok(502)["message"]
+    manage(server, "POST", f"{box.path}/connect").ok()
+    wait_until(lambda: states() == ["S"], "the daemon to go on")
