@@ -178,7 +178,7 @@ def test_a_request_narrows_the_policy_and_never_widens_it(desk):
     assert policy(usual)["memory"] != policy(narrow)["memory"]
 
     said, (end, last) = usual.sh("sleep 60", {"Connect-Timeout-Ms": "9999999999"})
-    assert (b"time limit" in said, end["event"]["end"]["exitCode"], last) == (True, -1, {})
+    assert (b"--timeout" in said, end["event"]["end"]["exitCode"], last) == (True, -1, {})
     outside = desk.write(desk.outside / "notes")
     assert usual.request("GET", f"/files?path={outside}").status == 404
 
@@ -277,11 +277,17 @@ def test_a_pause_stops_every_process_inside_and_no_other(desk):
     assert inside.startswith(b"pid:")
     assert inside.decode().strip() != os.readlink("/proc/self/ns/pid")
 
+    body = framed({"process": {"cmd": "sleep", "args": ["600"]}, "pty": {}})
+    terminal = server.send("POST", "/process.Process/Start", body, box.headers() | STREAM)
+    assert terminal.getresponse().status == 200
+
     def states():
-        return [each["state"] for each in desk.hutch("ps", box.id, "--json").json["processes"]]
+        return {each["state"] for each in desk.hutch("ps", box.id, "--json").json["processes"]}
 
     manage(server, "POST", f"{box.path}/pause").ok(204)
-    wait_until(lambda: states() == ["T"], "the daemon to stop")
+    wait_until(lambda: states() == {"T"}, "all to stop")
     assert "paused" in box.request("GET", "/files?path=x").ok(502)["message"]
+    assert states() == {"T"}
     manage(server, "POST", f"{box.path}/connect").ok()
-    wait_until(lambda: states() == ["S"], "the daemon to go on")
+    wait_until(lambda: states() == {"S"}, "all to go on")
+    manage(server, "DELETE", box.path).ok(204)

@@ -53,21 +53,29 @@ json_t *error_describe(const Error *err);
 
 /* sandboxes.c: how a client reaches a sandbox, or with `for_list` what a list says of it. */
 json_t *e2b_describe(const E2bCall *call, const json_t *state, bool for_list);
+/* A new workspace with the files of the call's sandbox. It is not started. */
+Store *e2b_copy(const E2bCall *call, Error *err);
 /* Starts the new workspace in `made`, and deletes it if that fails. */
 int e2b_start(E2bCall *call, E2bSandbox *made, Error *err);
 
 /* filesystem.c: an EntryInfo from what pack_whole_entry made, or NULL if that is malformed. */
 json_t *e2b_unpack_entry(Unpacker *in, const char *folder);
 
-E2bHandler e2b_create;                                                           /* create.c */
-E2bHandler e2b_list;                                                             /* list.c */
-E2bHandler e2b_get, e2b_connect, e2b_set_timeout, e2b_pause, e2b_kill, e2b_fork, /* sandboxes.c */
-    e2b_health;
-E2bHandler e2b_download, e2b_upload;                                            /* files.c */
-E2bHandler e2b_stat, e2b_list_folder, e2b_make_folder, e2b_move, e2b_remove;    /* filesystem.c */
-E2bHandler e2b_watch, e2b_create_watcher, e2b_read_watcher, e2b_remove_watcher; /* watch.c */
+/* snapshots.c: the state of a workspace if it is a snapshot, and what clients are told of that. */
+json_t *e2b_snapshot_of(const Store *store);
+json_t *e2b_describe_snapshot(const json_t *state);
+/* By its id or its name. The error is "not_found". */
+Store *e2b_find_snapshot(const Site *site, const char *wanted, Error *err);
+
+/* create.c, list.c, sandboxes.c, snapshots.c */
+E2bHandler e2b_create, e2b_list, e2b_list_snapshots, e2b_get, e2b_connect, e2b_set_timeout,
+    e2b_pause, e2b_kill, e2b_fork, e2b_health, e2b_take_snapshot, e2b_delete_snapshot;
+/* files.c, filesystem.c, watch.c */
+E2bHandler e2b_download, e2b_upload, e2b_stat, e2b_list_folder, e2b_make_folder, e2b_move,
+    e2b_remove, e2b_watch, e2b_create_watcher, e2b_read_watcher, e2b_remove_watcher;
+/* process.c */
 E2bHandler e2b_start_process, e2b_follow_process, e2b_list_processes, e2b_signal, e2b_resize,
-    e2b_send_input, e2b_stream_input, e2b_close_input; /* process.c */
+    e2b_send_input, e2b_stream_input, e2b_close_input;
+/* cells.c, port.c */
 E2bHandler e2b_execute, e2b_create_context, e2b_list_contexts, e2b_restart_context,
-    e2b_remove_context; /* cells.c */
-E2bHandler e2b_proxy;   /* port.c */
+    e2b_remove_context, e2b_proxy;

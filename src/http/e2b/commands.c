@@ -73,6 +73,14 @@ json_t *commands_list(Live *live)
     return list;
 }
 
+void commands_note_frozen(Live *live, bool is_frozen)
+{
+    HOLDING(&live->lock);
+    vec_each (running, &live->commands)
+        if ((*running)->info)
+            process_let_stay_stopped((*running)->process, is_frozen);
+}
+
 void commands_kill_all(Live *live)
 {
     HOLDING(&live->lock);
@@ -191,7 +199,8 @@ static int send_end(HttpCall *call, const Running *running, const Result *result
             return -1;
     }
     if (status.size == 0)
-        buf_printf(&status, "exit status %d", result->exit_code);
+        buf_printf(&status, has_exited ? "exit status %d" : "signal %d",
+                   has_exited ? result->exit_code : result->signal);
     json_t *end =
         json_pack("{si sb ss ss*}", "exitCode", result->exit_code, "exited", has_exited, "status",
                   buf_text(&status), "error", result->exit_code ? buf_text(&status) : NULL);

@@ -33,14 +33,6 @@ static int check_keys(json_t *object, const char *const *known, size_t count, co
     return 0;
 }
 
-static int check_template(const Site *site UNUSED, const char *template, Error *err)
-{
-    if (is_one_of(template, usual_templates, COUNT(usual_templates)))
-        return 0;
-    fail(err, "not_found", "this server has no template \"%.100s\"", template);
-    return with_fix(err, "name none");
-}
-
 /* Of E2B's rules for the network, only "deny all" is ours to grant. */
 static int read_network(const Site *site, const json_t *request, bool *is_offline, Error *err)
 {
@@ -107,7 +99,6 @@ static json_t *read_request(const E2bCall *call, Error *err)
     bool resumes = false;
     if (check_keys(request, known, COUNT(known), "", err) < 0 ||
         field_text(request, "templateID", &template, err) < 0 ||
-        check_template(site, template, err) < 0 ||
         field_number(request, "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, err) < 0 ||
         field_flag(request, "autoPause", &pauses, err) < 0 ||
         field_flag(request, "autoPauseMemory", &keeps_memory, err) < 0 ||
@@ -143,6 +134,39 @@ static json_t *variant_for(const Site *site, const json_t *state)
                      json_object_get(state, "offline"));
 }
 
+static Store *make_empty(Site *site, const json_t *state, Error *err)
+{
+    AUTO_JSON json_t *variant = check_memory(variant_for(site, state), err);
+    return variant ? served_create(site, NULL, (ServedOrigin){.variant = variant}, err) : NULL;
+}
+
+/* It keeps the policy and the variables of the sandbox that the snapshot was taken of. */
+static Store *make_from_snapshot(Site *site, json_t *state, Error *err)
+{
+    static const char *const inherited[] = {"memory", "offline"};
+    AUTO_STORE Store *snapshot = e2b_find_snapshot(site, json_get_text(state, "template"), err);
+    if (!snapshot)
+        return NULL;
+    AUTO_JSON json_t *old = e2b_snapshot_of(snapshot);
+    for (size_t i = 0; i < COUNT(inherited); i++) {
+        const char *key = inherited[i];
+        if ((json_get_flag(state, key) || json_get_integer(state, key)) &&
+            json_differ_at(state, old, key)) {
+            fail_not_served(err, "another memory or network than the snapshot has");
+            return NULL;
+        }
+        best_effort(json_object_set(state, key, json_object_get(old, key)));
+    }
+    best_effort(
+        json_object_update_missing(json_object_get(state, "env"), json_object_get(old, "env")));
+    return served_create(site, NULL, (ServedOrigin){snapshot}, err);
+}
+
+static bool is_own_template(const Site *site UNUSED, const char *template)
+{
+    return is_one_of(template, usual_templates, COUNT(usual_templates));
+}
+
 typedef struct {
     const char *key;
     json_t *found;
@@ -175,9 +199,9 @@ int e2b_create(E2bCall *call, Error *err)
     AUTO_JSON json_t *earlier = made_earlier(site, made->state);
     if (earlier)
         return call_reply_json(call->http, 201, e2b_describe(call, earlier, false), err);
-    AUTO_JSON json_t *variant = check_memory(variant_for(site, made->state), err);
-    made->store =
-        variant ? served_create(site, NULL, (ServedOrigin){.variant = variant}, err) : NULL;
+    made->store = is_own_template(site, json_get_text(made->state, "template"))
+                      ? make_empty(site, made->state, err)
+                      : make_from_snapshot(site, made->state, err);
     if (!made->store || e2b_start(call, made, err) < 0)
         return -1;
     return call_reply_json(call->http, 201, e2b_describe(call, made->state, false), err);

@@ -1,7 +1,7 @@
 /*
  * E2B's API, as a translation onto workspaces. This is what the rest of the server needs of it.
  *
- *   API_E2B         REST        sandboxes.c, create.c, list.c; lifecycle.c ends them in time
+ *   API_E2B         REST        create.c, list.c, sandboxes.c, snapshots.c; lifecycle.c keeps time
  *   API_E2B_ENVD    REST        files.c
  *                   Connect     filesystem.c, watch.c, process.c; commands.c carries the output
  *   API_E2B_CELLS   JSON lines  cells.c

@@ -80,8 +80,11 @@ static json_t *read_entries(E2bCall *call, const char *path, int64_t depth, Erro
                           NULL};
     AUTO_BUF Buf packed = {0};
     if (builtin_call_run(call->workspace, argv, depth ? "list" : "look at", path, &packed,
-                         MAX_LISTING, err) < 0)
+                         MAX_LISTING, err) < 0) {
+        if (err->errnum == EFBIG)
+            fail(err, "too_large", "%s has too many entries for one reply", path);
         return NULL;
+    }
     AUTO_JSON json_t *entries = json_array();
     for (Unpacker in = unpack_start(&packed); in.at < in.end;) {
         if (json_array_append_new(entries, e2b_unpack_entry(&in, path)) < 0) {

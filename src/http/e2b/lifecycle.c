@@ -8,8 +8,6 @@
 #include "os/thread.h"
 #include "workspace/builtin_call.h"
 
-#define SECTION "e2b"
-
 enum {
     /* After a failure to end one; and the longest sleep, since the wall clock may step. */
     RETRY_MS = 60 * 1000,
@@ -28,7 +26,7 @@ int64_t wall_ms(void)
 json_t *e2b_state_of(const Store *store)
 {
     Error ignored;
-    AUTO_JSON json_t *state = section_read(store, SECTION, &ignored);
+    AUTO_JSON json_t *state = section_read(store, E2B_SECTION, &ignored);
     return same(json_get_text(state, "id") ?: "", store->name) ? TAKE(state) : NULL;
 }
 
@@ -56,7 +54,7 @@ static int store_changes(E2bSandbox *sandbox, json_t *changes, Error *err)
 {
     if (json_object_update_new(sandbox->state, changes) < 0)
         return fail_memory(err);
-    if (section_write(sandbox->store, SECTION, sandbox->state, err) < 0)
+    if (section_write(sandbox->store, E2B_SECTION, sandbox->state, err) < 0)
         return -1;
     set_timer(sandbox);
     return 0;
@@ -133,9 +131,11 @@ static int halt(E2bSandbox *sandbox, bool keeps_memory, Error *err)
 {
     Live *live = sandbox->live;
     live->is_halted = true;
+    commands_note_frozen(live, true);
     if ((keeps_memory ? signal_all(sandbox, "STOP", err) : workspace_stop(sandbox->store, err)) <
         0) {
         live->is_halted = false;
+        commands_note_frozen(live, false);
         return -1;
     }
     live_let_go(live);
@@ -168,6 +168,7 @@ int lifecycle_resume(E2bSandbox *sandbox, int64_t timeout_s, bool keeps_memory, 
     if (reread(sandbox, err) < 0 || (is_paused(sandbox) && wake(sandbox, keeps_memory, err) < 0))
         return -1;
     sandbox->live->is_halted = false;
+    commands_note_frozen(sandbox->live, false);
     bool has_longer = !is_paused(sandbox) &&
                       json_get_integer(sandbox->state, "end_ms") >= wall_ms() + timeout_s * 1000;
     return has_longer ? 0 : store_changes(sandbox, running_for(timeout_s), err);

@@ -4,11 +4,14 @@
  * does:
  *
  *     {"id", "template", "metadata", "env", "started_ms", "end_ms", "timeout", "memory",
- *      "offline", "paused", "auto_pause", "auto_pause_memory", "auto_resume", "idempotency_key"}
+ *      "offline", "paused", "frozen", "auto_pause", "auto_pause_memory", "auto_resume",
+ * "idempotency_key"}
  */
 #pragma once
 
 #include "http/e2b/live.h"
+
+#define E2B_SECTION "e2b"
 
 enum {
     USUAL_TIMEOUT_S = 300,

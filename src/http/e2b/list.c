@@ -1,4 +1,4 @@
-/* Listing sandboxes: filtered, newest first, and in pages. */
+/* Listing sandboxes and snapshots: filtered, newest first, and in pages. */
 #include <microhttpd.h>
 #include <stdio.h>
 #include <time.h>
@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     const HttpCall *http;
+    bool is_for_snapshots;
     json_t *metadata;
     int64_t after_ms;
     VEC(Listed) found;
@@ -69,12 +70,20 @@ static int read_time(const char *text, int64_t *ms, Error *err)
     return 0;
 }
 
+static bool agrees(const Search *search, const char *parameter, const json_t *state,
+                   const char *key)
+{
+    const char *wanted = call_query(search->http, parameter);
+    return !wanted || same(wanted, json_get_text(state, key) ?: "");
+}
+
 static bool matches(const Search *search, const json_t *state)
 {
     const char *states = call_query(search->http, "state");
-    const char *template = call_query(search->http, "template");
+    if (search->is_for_snapshots)
+        return agrees(search, "sandboxID", state, "id") && agrees(search, "name", state, "name");
     if ((states && !strstr(states, json_get_flag(state, "paused") ? "paused" : "running")) ||
-        (template && !same(template, json_get_text(state, "template") ?: "")) ||
+        !agrees(search, "template", state, "template") ||
         json_get_integer(state, "started_ms") < search->after_ms)
         return false;
     const char *key;
@@ -88,7 +97,7 @@ static bool matches(const Search *search, const json_t *state)
 static void consider(const Store *store, void *context)
 {
     Search *search = context;
-    Listed listed = {e2b_state_of(store)};
+    Listed listed = {search->is_for_snapshots ? e2b_snapshot_of(store) : e2b_state_of(store)};
     snprintf(listed.key, sizeof listed.key, "%016lld-%s",
              (long long)json_get_integer(listed.state, "started_ms"), store->name);
     if (!listed.state || !matches(search, listed.state) || !vec_push(&search->found, listed))
@@ -118,15 +127,17 @@ static int reply_with_page(E2bCall *call, Search *search, size_t limit, Error *e
             call_add_header(call->http, "X-Next-Token", listed[-1].key);
             break;
         }
-        if (json_array_append_new(page, e2b_describe(call, listed->state, true)) < 0)
+        json_t *entry = search->is_for_snapshots ? e2b_describe_snapshot(listed->state)
+                                                 : e2b_describe(call, listed->state, true);
+        if (json_array_append_new(page, entry) < 0)
             return fail_memory(err);
     }
     return e2b_reply(call, TAKE(page), err);
 }
 
-int e2b_list(E2bCall *call, Error *err)
+static int list(E2bCall *call, bool is_for_snapshots, Error *err)
 {
-    CLEANUP(search_free) Search search = {call->http};
+    CLEANUP(search_free) Search search = {call->http, is_for_snapshots};
     const char *after = call_query(call->http, "startedAfter");
     const char *limit = call_query(call->http, "limit");
     long most = limit ? strtol(limit, NULL, 10) : MAX_PAGE;
@@ -137,4 +148,14 @@ int e2b_list(E2bCall *call, Error *err)
         return -1;
     return search.found.failed ? fail_memory(err)
                                : reply_with_page(call, &search, (size_t)MIN(most, MAX_PAGE), err);
+}
+
+int e2b_list(E2bCall *call, Error *err)
+{
+    return list(call, false, err);
+}
+
+int e2b_list_snapshots(E2bCall *call, Error *err)
+{
+    return list(call, true, err);
 }

@@ -22,6 +22,9 @@ const HttpRoute e2b_routes[] = {
     ABOUT_ONE("POST", SANDBOX "/timeout", e2b_set_timeout, LANE_SHORT),
     ABOUT_ONE("POST", SANDBOX "/pause", e2b_pause, LANE_SHORT),
     ABOUT_ONE("POST", SANDBOX "/fork", e2b_fork, LANE_CALLS),
+    ABOUT_ONE("POST", SANDBOX "/snapshots", e2b_take_snapshot, LANE_CALLS),
+    ABOUT_ALL("GET", "/snapshots", e2b_list_snapshots, LANE_SHORT),
+    ABOUT_ALL("DELETE", "/templates/{id}", e2b_delete_snapshot, LANE_SHORT),
 
     INSIDE(API_E2B_ENVD, "GET", "/health", e2b_health, LANE_SHORT),
     INSIDE(API_E2B_ENVD, "GET", "/files", e2b_download, LANE_CALLS),

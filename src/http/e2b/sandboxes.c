@@ -119,6 +119,16 @@ int e2b_kill(E2bCall *call, Error *err)
     return lifecycle_kill(&call->sandbox, err) ?: call_reply_nothing(call->http);
 }
 
+/* Copying a workspace that runs would set its stopped processes going again. */
+Store *e2b_copy(const E2bCall *call, Error *err)
+{
+    if (!json_get_flag(call->sandbox.state, "paused"))
+        return served_create(call_site(call->http), NULL, (ServedOrigin){call->sandbox.store}, err);
+    fail(err, "conflict", "the sandbox %s is paused", call->sandbox.store->name);
+    with_fix(err, "connect to it");
+    return NULL;
+}
+
 static json_t *fork_once(E2bCall *call, int64_t timeout_s, Error *err)
 {
     AUTO_E2B_SANDBOX E2bSandbox made = {.state = json_copy(call->sandbox.state)};
@@ -127,8 +137,7 @@ static json_t *fork_once(E2bCall *call, int64_t timeout_s, Error *err)
         fail_memory(err);
         return NULL;
     }
-    made.store =
-        served_create(call_site(call->http), NULL, (ServedOrigin){call->sandbox.store}, err);
+    made.store = e2b_copy(call, err);
     if (!made.store || e2b_start(call, &made, err) < 0)
         return NULL;
     return check_memory(e2b_describe(call, made.state, false), err);

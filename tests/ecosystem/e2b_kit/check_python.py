@@ -113,6 +113,20 @@ def test_pause_resume_and_fork():
         assert box.run_code("kept").error.name == "NameError"
 
 
+def test_a_snapshot_outlives_its_sandbox_as_a_template():
+    with Sandbox.create(envs={"KEPT": "yes"}) as box:
+        box.files.write("note", "old")
+        old = box.create_snapshot("prepared")
+        box.files.write("note", "new")
+        new = box.create_snapshot("prepared")
+        assert [each.names for each in box.list_snapshots().next_items()] == [["prepared"], []]
+    for template, text in [(old.snapshot_id, "old"), ("prepared", "new")]:
+        with Sandbox.create(template) as box:
+            assert box.commands.run("echo $(cat note) $KEPT").stdout == f"{text} yes\n"
+    deleted = [Sandbox.delete_snapshot(each.snapshot_id) for each in (old, new, new)]
+    assert (deleted, Sandbox.list_snapshots().next_items()) == ([True, True, False], [])
+
+
 def test_refusals_say_why(box):
     for error, words, action in [
         (e2b.AuthenticationException, "E2B_API_KEY", lambda: Sandbox.create(api_key="wrong")),
