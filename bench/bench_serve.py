@@ -1,8 +1,10 @@
-"""Jobs per second through /run_code, each in a fresh sandbox, against bubblewrap for each job."""
+"""Jobs through /run_code, each in a fresh sandbox, against bubblewrap for each job."""
 
 import contextlib
+import itertools
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
@@ -20,6 +22,11 @@ ROUNDS = 5
 ANSWER = "499500\n"
 PLAIN = "print(sum(range(1000)))"
 MODULES = "collections, itertools, json, math, re, typing"
+CPP = """#include <bits/stdc++.h>
+int main() { std::vector<int> v(1000); std::iota(v.begin(), v.end(), 0);
+    std::cout << std::accumulate(v.begin(), v.end(), 0) << std::endl; } // %d
+"""
+INPUTS = 50
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,14 @@ class Case:
 
 
 CASES = [
-    Case("Python jobs", target=3),
+    Case("Python jobs", target=5),
     Case("with six imports, preloaded", f"import {MODULES}\n{PLAIN}", flags=["--preload", MODULES]),
     Case("with the launcher off", launch="cold"),
     Case("bash jobs", "echo 499500", "bash"),
+]
+LONE_CASES = [
+    Case("a lone Python job", target=0.15),
+    Case("the same with a network rule", flags=["--allow-host", "example.com"], launch="cold"),
 ]
 
 
@@ -93,12 +104,16 @@ def per_second(clients: Sequence[Action], seconds: float) -> float:
         return total / (time.perf_counter() - start)
 
 
-def compare(bench: Bench, case: Case) -> Callable[[], list[float]]:
-    """The baseline pays for no server, no HTTP and no reading of output."""
+def baseline(bench: Bench, case: Case) -> Action:
+    """It pays for no server, no HTTP and no reading of output."""
     folder = bench.folder("jobs")
     (folder / "job").write_text(case.code)
     program = {"python": "python3"}.get(case.language, case.language)
-    theirs = [bench.command([*bubblewrap(folder), program, folder / "job"], folder)] * CLIENTS
+    return bench.command([*bubblewrap(folder), program, folder / "job"], folder)
+
+
+def compare(bench: Bench, case: Case) -> Callable[[], list[float]]:
+    theirs = [baseline(bench, case)] * CLIENTS
     # Long enough for the kernel's clean-up after one side to count against that side.
     seconds = 1.0 if case.target else 0.4
 
@@ -111,7 +126,62 @@ def compare(bench: Bench, case: Case) -> Callable[[], list[float]]:
     return work
 
 
+def milliseconds(action: Action) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def compare_alone(bench: Bench, case: Case) -> Callable[[], list[float]]:
+    """Each request comes after a pause, to a machine that is idle."""
+    theirs = baseline(bench, case)
+
+    def after_a_pause(action: Action) -> float:
+        time.sleep(0.02)
+        return milliseconds(action)
+
+    def work() -> list[float]:
+        with server(bench, case) as address, client(*address, case) as ours:
+            rounds = [[after_a_pause(side) for side in (ours, theirs)] for _ in range(60)]
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+    return work
+
+
+def compare_compiling(bench: Bench) -> Callable[[], list[float]]:
+    """As verl sends them: a request for each input, all at once. The baseline is one bare g++."""
+    folder = bench.folder("jobs")
+    (folder / "job.cpp").write_text(CPP % 0)
+    theirs = bench.command(["g++", "-std=c++17", "job.cpp", "-o", "job", "-pthread"], folder)
+    numbers = itertools.count()
+
+    def send_answer(address: tuple[int, str]) -> None:
+        case = Case("", CPP % next(numbers), "cpp")
+
+        def send(_: int) -> None:
+            with client(*address, case) as run:
+                run()
+
+        with ThreadPoolExecutor(INPUTS) as pool:
+            list(pool.map(send, range(INPUTS)))
+
+    def work() -> list[float]:
+        with server(bench, CASES[0]) as address:
+            sides = [lambda: send_answer(address), theirs]
+            # The header is precompiled during the first rounds.
+            rounds = [list(map(milliseconds, sides)) for _ in range(3 + ROUNDS)][3:]
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+    return work
+
+
 def measure(bench: Bench) -> Iterator[Ratio]:
     for case in CASES:
         for user, (ours, theirs) in bench.as_each_user(compare(bench, case)):
             yield Ratio(f"{case.name}, as {user}", ours, theirs, case.target, "/s", at_least=True)
+    for case in LONE_CASES:
+        for user, (ours, theirs) in bench.as_each_user(compare_alone(bench, case)):
+            yield Ratio(f"{case.name}, as {user}", ours, theirs, case.target)
+    if shutil.which("g++", path=bench.env["PATH"]):
+        ours, theirs = compare_compiling(bench)()
+        yield Ratio(f"a C++ answer on {INPUTS} inputs, against one g++", ours, theirs, 2)

@@ -245,7 +245,7 @@ class Dispatcher:
                 self._fail(task, error)
             return
         self._put_back(tasks[len(outcomes) + bool(finish) :])
-        for task, outcome in zip(tasks, outcomes):  # noqa: B905
+        for task, outcome in zip(tasks, outcomes):
             task._end(outcome)
         if finish:
             self._see_through(tasks[len(outcomes)], finish)

@@ -48,7 +48,7 @@ def test_jobs_that_sleep_keep_nobody_waiting(desk):
 
 
 def test_time_spent_waiting_for_a_core_is_not_charged(desk):
-    """Five jobs on one core: each takes five times its work on the clock, and so passes the limit."""
+    """Five jobs on one core: on the clock each takes five times its work, and over its limit."""
     core = f"import os\nos.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])\n"
     server = JobServer(desk)
     with ThreadPoolExecutor(5) as pool:
