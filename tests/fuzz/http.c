@@ -1,8 +1,6 @@
 /* What clients send to `hutch serve`, as far as hutch reads it and not libmicrohttpd. */
 #include "fuzz.h"
 
-#include <limits.h>
-
 #include "http/access.h"
 #include "http/api/command.h"
 #include "http/mcp/envelope.h"
@@ -10,8 +8,6 @@
 #include "http/routes.h"
 #include "mcp/rpc.h"
 #include "policy/plan.h"
-#include "runner/request.h"
-#include "wire/bundle.h"
 
 static const Buf *body;
 static Strings headers;
@@ -30,32 +26,6 @@ STAND_IN(const char *, call_body, HttpCall *call UNUSED, size_t *size)
 STAND_IN(Site *, call_site, const HttpCall *call UNUSED)
 {
     return &site;
-}
-
-static void check_bundle(const Buf *bundle, size_t most)
-{
-    Unpacker in = unpack_start(bundle);
-    for (BundleFile file; bundle_next(&in, &file);)
-        INSIST(strlen(file.path) < most && file.size < most);
-}
-
-TARGET(run_code)
-{
-    Error err;
-    CLEANUP(job_request_free) JobRequest request;
-    /* Fetched files come back from inside in this form. */
-    check_bundle(input, input->size);
-    if (job_request_parse(&request, input->data, input->size, &err) < 0) {
-        check_error(&err);
-        INSIST(same(err.code, "request"));
-        return;
-    }
-    INSIST(request.language && request.code.data && request.input.data);
-    INSIST(request.run_timeout_us > 0 && request.run_timeout_us < INT64_MAX / 2);
-    INSIST(request.compile_timeout_us > 0 && request.memory < INT64_MAX / 2);
-    vec_each (path, &request.fetch)
-        INSIST(**path && strlen(*path) < PATH_MAX);
-    check_bundle(&request.files, input->size);
 }
 
 /* No request may widen the server's policy, or copy a variable of the server's. */

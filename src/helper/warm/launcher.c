@@ -28,16 +28,17 @@ _Static_assert((int)WARM_CONTROL_FD == (int)LIFELINE_FD, "a lifeline replaces th
 /* Reads the control socket's SETUP and PLAN. Returns why it failed, or NULL. */
 const char *hutch_warm_prepare(void);
 /*
- * In a command's process, returns how many words it has. In the launcher, returns 0 when it is time
+ * In a command's process, returns 1. In the launcher, returns 0 when it is time
  * to check that the interpreter is up to date, and exits when the host has gone.
  */
 int hutch_warm_serve(int last_spent_id);
-const char *hutch_warm_word(int index);
+/* The command's words, a line for each. Every call from Python costs a fork some page faults. */
+const char *hutch_warm_words(void);
 
 static JobTemplate base = {.setup = {.door = -1, .owner = -1, .network_link = -1}};
 static const char *program;
 static Strings environment;
-static Strings words;
+static Buf words;
 static jmp_buf into_interpreter;
 /* The init runs on a stack of its own, which a script's process drops with all that was on it. */
 static char *init_stack;
@@ -60,8 +61,19 @@ static bool has_our_environment(const Exec *exec)
     }
 }
 
+static bool is_plain(const char *word)
+{
+    for (; *word; word++)
+        if (*word < ' ' || *word > '~')
+            return false;
+    return true;
+}
+
 static bool can_run(const Exec *exec)
 {
+    vec_each (word, &exec->argv)
+        if (!is_plain(*word))
+            return false;
     const char *const *argv = exec->argv.items;
     return exec->argv.count >= 2 && same(argv[0], program) &&
            (argv[1][0] != '-' || (same(argv[1], "-m") && argv[2])) && has_our_environment(exec);
@@ -69,7 +81,12 @@ static bool can_run(const Exec *exec)
 
 _Noreturn static void run(const Exec *exec)
 {
-    words = exec->argv;
+    vec_each (word, &exec->argv) {
+        buf_puts(&words, words.size ? "\n" : "");
+        buf_puts(&words, *word);
+    }
+    if (words.failed)
+        raise(SIGKILL); /* which has the job run again, where an exit status would count as its own */
     longjmp(into_interpreter, 1);
 }
 
@@ -83,7 +100,7 @@ static int become_script(void)
         _exit(125);
     signals_restore();
     clearerr(stdin);
-    return (int)words.count;
+    return 1;
 }
 
 static int start_init(void *lifeline)
@@ -125,9 +142,9 @@ int hutch_warm_serve(int last_spent_id)
     return 0;
 }
 
-const char *hutch_warm_word(int index)
+const char *hutch_warm_words(void)
 {
-    return words.items[index];
+    return buf_text(&words);
 }
 
 static int receive_template(Error *err)

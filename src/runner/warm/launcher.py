@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 PRELOAD = sys.argv[1:]
 CONTROL = 3
+JOB_FOLDER = "/tmp/job"  # as in runner/config.h
 READY = 4  # MESSAGE_READY of wire/protocol.h
 
 
@@ -30,8 +31,8 @@ class Library:
         fd = control.fds.pop()
         library = ctypes.PyDLL(f"/proc/self/fd/{fd}")
         os.close(fd)
-        self.serve, self.word = library.hutch_warm_serve, library.hutch_warm_word
-        self.word.restype = library.hutch_warm_prepare.restype = ctypes.c_char_p
+        self.serve, self.words = library.hutch_warm_serve, library.hutch_warm_words
+        self.words.restype = library.hutch_warm_prepare.restype = ctypes.c_char_p
         self.before_fork = ctypes.pythonapi.PyOS_BeforeFork
         self.in_parent = ctypes.pythonapi.PyOS_AfterFork_Parent
         self.in_child = ctypes.pythonapi.PyOS_AfterFork_Child
@@ -44,9 +45,10 @@ class Library:
         """Returns only in a job. An order that is left unanswered has the host start us anew."""
         while True:
             self.before_fork()
-            if count := self.serve(last_spent_id):
+            if self.serve(last_spent_id):
                 self.in_child()
-                return [os.fsdecode(self.word(index)) for index in range(count)]
+                words: list[str] = self.words().decode().split("\n")
+                return words
             self.in_parent()
             if not freshness.holds():
                 os._exit(0)
@@ -86,11 +88,15 @@ def start_afresh(words: "list[str]") -> "NoReturn":
 
 
 def read_script(words: "list[str]") -> bytes:
-    """The interpreter has its own ways with a folder, an archive, and what is not plain UTF-8."""
+    """
+    A file of plain UTF-8 in the current folder; the interpreter has its own ways with all else.
+    Each kind of object that a fork touches costs it copied pages, so this uses no file object.
+    """
     try:
-        with open(words[1], "rb", buffering=0) as file:
-            source = file.read()
-        if "\0" not in source.decode():
+        fd = os.open(words[1], os.O_RDONLY | os.O_NOFOLLOW)
+        source = os.pread(fd, os.lseek(fd, 0, os.SEEK_END), 0)
+        os.close(fd)
+        if "/" not in words[1] and 0 not in source and (source.isascii() or source.decode()):
             return source
     except (OSError, ValueError):
         pass
@@ -110,14 +116,13 @@ def enter_job(
     words: "list[str]", namespace: "dict[str, object]", freshness: "Freshness"
 ) -> "bytes | None":
     reseed()
-    folder = os.environ["PWD"] = os.getcwd()
+    folder = os.getcwd()
+    if folder != JOB_FOLDER:
+        os.environ["PWD"] = folder
     source = None if words[1] == "-m" else read_script(words)
-    if source is None:
-        enter_folder(folder, words, freshness)
-    else:
-        path = words[1] if words[1][0] == "/" else f"{folder}/{words[1]}"
-        enter_folder(os.path.dirname(os.path.realpath(path)), words, freshness)
-        name_script(namespace, path)
+    enter_folder(folder, words, freshness)
+    if source is not None:
+        name_script(namespace, f"{folder}/{words[1]}")
     sys.argv[:] = words[1:]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = words[1:]
@@ -139,6 +144,7 @@ def start() -> "tuple[bytes | None, dict[str, object], Ending]":
         os.kill(os.getppid(), 9)
         os._exit(1)
     namespace = new_main()
+    os.environ["PWD"] = JOB_FOLDER
     settle(freshness, ending, bool(PRELOAD))
     control.send(READY, "\n".join(problems).encode(errors="replace"))
     control.socket.detach()
