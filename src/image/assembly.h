@@ -13,7 +13,6 @@ typedef struct {
     VEC(int) locks;  /* on each, so that none is collected before the image has its name */
     json_t *blobs;   /* the digests of the compressed layers that need not be downloaded again */
     json_t *aliases; /* from the digests of exported layers to their names in the store; or NULL */
-    const char *dropped_variable; /* NAME=VALUE, which is left out of the image's; or NULL */
     void (*on_unpack)(size_t number, size_t count); /* may be NULL */
 } Assembly;
 

@@ -14,8 +14,7 @@
 #include "os/place.h"
 #include "os/subids.h"
 
-#define APT_SETTINGS "/dev/hutch-apt.conf"
-#define APT_VARIABLE "APT_CONFIG=" APT_SETTINGS
+#define APT_SETTINGS "etc/apt/apt.conf.d"
 
 /* With one id there is no other to change to, so these succeed and do nothing, as in a sandbox. */
 static int fake_other_ids(Error *err)
@@ -35,18 +34,29 @@ static int fake_other_ids(Error *err)
     return errno ? fail_errno(err, "load a system call filter for buildah") : 0;
 }
 
+/* The assembly holds the layers of the base images. With none, we cannot tell. */
+static bool may_have_apt(const Assembly *assembly)
+{
+    vec_each (layer, &assembly->locks)
+        if (faccessat(*layer, IMAGE_LAYER_ROOT "/" APT_SETTINGS, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            return true;
+    return assembly->locks.count == 0;
+}
+
 /* apt checks that it has become the user _apt, so it is told to stay root. */
-static int add_single_id(Images *images, External *buildah, Error *err)
+static int add_single_id(const Assembly *assembly, External *buildah, Error *err)
 {
     static const char settings[] = "APT::Sandbox::User \"root\";\n";
-    const char *path = images_draft_path(images, err);
+    buildah->prepare = fake_other_ids;
+    if (!may_have_apt(assembly))
+        return 0;
+    const char *path = images_draft_path(assembly->images, err);
     if (!path)
         return -1;
     if (place_write(AT_FDCWD, path, settings, strlen(settings)) < 0)
         return fail_errno_as(err, "state", "write %s", path);
-    vec_push(&buildah->argv, arena_printf(&images->arena, "--volume=%s:" APT_SETTINGS ":ro", path));
-    vec_push(&buildah->argv, "--env=" APT_VARIABLE);
-    buildah->prepare = fake_other_ids;
+    vec_push(&buildah->argv, arena_printf(&assembly->images->arena,
+                                          "--volume=%s:/" APT_SETTINGS "/00hutch-build:ro", path));
     return 0;
 }
 
@@ -119,8 +129,8 @@ static int compose(Assembly *assembly, const Build *build, const char *layout, E
     vec_each (argument, &build->arguments)
         vec_push(&buildah->argv, arena_printf(arena, "--build-arg=%s", *argument));
     Subids ids;
-    if ((!subids_find(&ids) && add_single_id(assembly->images, buildah, err) < 0) ||
-        add_bases(assembly, dockerfile, buildah, err) < 0)
+    if (add_bases(assembly, dockerfile, buildah, err) < 0 ||
+        (!subids_find(&ids) && add_single_id(assembly, buildah, err) < 0))
         return -1;
     vec_push(&buildah->argv, absolute(arena, build->folder));
     return 0;
@@ -135,6 +145,5 @@ json_t *image_build(Assembly *assembly, const Build *build, const char *name, Er
     bool is_built = layout && compose(assembly, build, layout, &buildah, err) == 0 &&
                     external_run(assembly->images, &buildah, "build", err) == 0;
     vec_free(&buildah.argv);
-    assembly->dropped_variable = APT_VARIABLE;
     return is_built ? image_import_layout(assembly, layout, LAYOUT_FETCHED, name, err) : NULL;
 }

@@ -94,10 +94,6 @@ json_t *image_import_layout(Assembly *assembly, const char *path, LayoutKind kin
             json_array_append_new(blobs, json_string(manifest.layers.items[i].blob.digest.hex));
     }
     assembly->blobs = TAKE(blobs);
-    json_t *env = json_object_get(manifest.settings, "env");
-    for (size_t i = json_array_size(env); assembly->dropped_variable && i-- > 0;)
-        if (same(json_text_at(env, i), assembly->dropped_variable))
-            json_array_remove(env, i);
     return assembly_publish(assembly, name, &manifest.id, manifest.settings, err);
 }
 

@@ -63,9 +63,10 @@ TARGET(image_manifest)
 {
     Parts parts = {0};
     Buf rest = *input;
-    do
-        add_part(&parts, input_part(&rest));
-    while (rest.size > 0 && parts.count < COUNT(parts.texts));
+    do {
+        AUTO_BUF Buf part = input_part(&rest);
+        add_part(&parts, part);
+    } while (rest.size > 0 && parts.count < COUNT(parts.texts));
     Error err;
     AUTO_MANIFEST Manifest manifest;
     if (manifest_read(&(Documents){read_part, &parts}, "task:1", &manifest, &err) < 0) {
