@@ -27,6 +27,7 @@ class CallOptions(TypedDict, total=False):
 
     env: Mapping[str, Word] | Sequence[str] | None
     unset_env: Sequence[str] | None
+    user: str | None
     merge_stderr: bool | None
     allow_clipboard: bool | None
     timeout: Time
@@ -58,6 +59,7 @@ class PolicyOptions(CallOptions, total=False):
     sys: bool | None
     gpu: bool | None
     python: Word | None
+    image: str | None
     user_site: bool | None
     private_caches: bool | None
     allow_git_config: bool | None

@@ -61,6 +61,20 @@ static int start_helper(Launched *launched, const Plan *plan, Error *err)
     return launched->helper < 0 ? -1 : 0;
 }
 
+static int await_init(Launched *launched, Error *err);
+
+/* newuidmap and newgidmap run while the Plan is compiled. Real root's init maps its ids itself. */
+static int begin_mapping(Launched *launched, Error *err)
+{
+    Subids ids = launched->setup.traits.subids;
+    if (!ids.uid || !launched->backend->has_overlays || root_kind() == ROOT_OF_MACHINE)
+        return 0;
+    if (launched->helper > 0 && await_init(launched, err) < 0)
+        return -1;
+    subids_map_begin(&launched->mapping, launched->init, ids, true);
+    return 0;
+}
+
 static int start(Launched *launched, const Plan *plan, Error *err)
 {
     int ends[2];
@@ -75,7 +89,9 @@ static int start(Launched *launched, const Plan *plan, Error *err)
     if (start_helper(launched, plan, err) < 0)
         return -1;
     Setup first = {.traits = launched->setup.traits, .door = door, .owner = owner};
-    return stage_send(launched->lifeline, setup_send, &first, err);
+    if (stage_send(launched->lifeline, setup_send, &first, err) < 0)
+        return -1;
+    return begin_mapping(launched, err);
 }
 
 static void reset(Launched *launched, const Backend *backend, const Setup *traits)
@@ -100,9 +116,18 @@ void backend_begin(const Backend *backend, const Setup *traits, Launched *launch
         backend_close(launched);
 }
 
+int backend_await_ids(Launched *launched, Error *err)
+{
+    return subids_map_finish(&launched->mapping, err);
+}
+
 int backend_admit(const Launched *launched, const Plan *plan, Error *err)
 {
     const Backend *backend = launched->backend;
+    if (plan->image && !backend->has_overlays) {
+        fail(err, "unenforceable", "the %s backend cannot hold an image", backend->name);
+        return with_fix(err, "images need Linux and the native backend; see `hutch doctor`");
+    }
     if (backend->needs_proxy && plan->network &&
         network_admit_proxy(plan, !backend->is_in_place, err) < 0)
         return -1;
@@ -146,7 +171,7 @@ static int await_init(Launched *launched, Error *err)
 static int await_ready(Launched *launched, Error *err)
 {
     AUTO_FRAME Frame frame = {0};
-    if ((launched->helper > 0 && await_init(launched, err) < 0) ||
+    if ((launched->helper > 0 && !launched->init && await_init(launched, err) < 0) ||
         stage_receive(launched->lifeline, &frame, err) < 0)
         return -1;
     if (frame.head.type != MESSAGE_READY ||
@@ -165,7 +190,8 @@ static int send_plan(Launched *launched, Plan *plan, Error *err)
     setup->mounts = plan->mounts;
     if (launched->backend->is_in_place && in_place_begin(launched, plan, err) < 0)
         return -1;
-    if (launched->lifeline < 0 && start(launched, plan, err) < 0)
+    if ((launched->lifeline < 0 && start(launched, plan, err) < 0) ||
+        backend_await_ids(launched, err) < 0)
         return -1;
     plan_pack(&setup->packed, setup);
     if (setup->packed.failed)
@@ -236,6 +262,8 @@ static void release_namespace(Launched *launched)
 
 void backend_close(Launched *launched)
 {
+    Error ignored;
+    best_effort(backend_await_ids(launched, &ignored));
     backend_stop(launched);
     close_fd(&launched->door);
     close_fd(&launched->for_repairs[REPAIR_ROOT]);

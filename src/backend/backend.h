@@ -42,6 +42,7 @@ typedef struct {
     int for_repairs[REPAIR_FDS];
     int complaints; /* where another's program writes why it failed, or -1 */
     struct InPlace *in_place;
+    Mapping mapping;
     Enforcement enforcement;
 } Launched;
 
@@ -55,7 +56,7 @@ struct Backend {
     bool is_in_place;
     /* In place, it can still take rights away beneath an allowed folder. */
     bool can_deny;
-    /* It can mount the overlays of MOUNT_CACHE. */
+    /* It can mount the overlays of MOUNT_CACHE and MOUNT_IMAGE. */
     bool has_overlays;
     /* The network is reached through the proxy alone. */
     bool needs_proxy;
@@ -82,6 +83,8 @@ void backend_withdraw_init(void);
 
 /* Readies a launch; `traits` is a Setup with nothing but those. It cannot fail. */
 void backend_begin(const Backend *backend, const Setup *traits, Launched *launched);
+/* Waits until its subordinate ids are mapped, if it has any. The error's code is "subids". */
+int backend_await_ids(Launched *launched, Error *err);
 /* Whether it can hold this Plan, as far as is known without trying. */
 int backend_admit(const Launched *launched, const Plan *plan, Error *err);
 /* Has the walls built, with the network that `launched->setup` now names. */

@@ -33,9 +33,12 @@ bool kernel_is_older_than(unsigned long major, unsigned long minor)
 static void describe_overlays(const Plan *plan, Coverage *coverage)
 {
     vec_each (mount, &plan->mounts) {
-        if (mount->kind != MOUNT_OVERLAY || mount->layers)
+        if ((mount->kind != MOUNT_OVERLAY && mount->kind != MOUNT_IMAGE) || mount->layers)
             continue;
-        if (geteuid() != 0 && kernel_is_older_than(6, 6))
+        if (mount->kind == MOUNT_IMAGE && kernel_is_older_than(6, 6))
+            vec_push(&coverage->warnings, "before Linux 6.6, a folder of the image cannot be "
+                                          "removed in `run`; a workspace can remove it");
+        else if (geteuid() != 0 && kernel_is_older_than(6, 6))
             vec_push(&coverage->warnings,
                      "before Linux 6.6, a folder of the host's cannot be removed from an overlay "
                      "that is thrown away; give the overlay an `upper`");
@@ -52,7 +55,7 @@ void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Cover
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING))
         vec_push(&coverage->warnings, "with --allow-nesting Landlock keeps only its scopes, and is "
                                       "no second wall around files");
-    if (policy_flag(plan->policy, OPT_ALLOW_NESTING) && geteuid() == 0)
+    if (policy_flag(plan->policy, OPT_ALLOW_NESTING) && (geteuid() == 0 || plan->image))
         vec_push(&coverage->warnings, "with --allow-nesting root's commands can leave setuid files "
                                       "and file capabilities in writable folders");
     describe_overlays(plan, coverage);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 
+#include "os/subids.h"
+
 void builder_free(Builder *builder)
 {
     arena_free(&builder->arena);
@@ -25,7 +27,8 @@ static int set_attributes(int holder, const char *place, const Facts *facts)
 {
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, time_spec(facts->modified)};
     mode_t mode = permissions(facts->mode) | (S_ISDIR(facts->mode) ? facts->mode & S_ISGID : 0);
-    if (geteuid() == 0 && fchownat(holder, place, facts->uid, facts->gid, AT_SYMLINK_NOFOLLOW) < 0)
+    if ((geteuid() == 0 || subids_entered()) &&
+        fchownat(holder, place, facts->uid, facts->gid, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     if (utimensat(holder, place, times, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;

@@ -225,6 +225,13 @@ int changes_open(Changes *changes, int store, bool in_git, Error *err)
     return baseline_load(&changes->baseline, changes->layers.holders[0], err);
 }
 
+int changes_scan_layers(Changes *changes, Error *err)
+{
+    Place top = {"", layers_all(&changes->layers), .on_host = true,
+                 .in_git = changes->baseline.in_git};
+    return scan_folder(changes, &top, err);
+}
+
 static int scan_part(Changes *changes, int store, bool in_git, Error *err)
 {
     if (changes_open(changes, store, in_git, err) < 0)
@@ -233,8 +240,7 @@ static int scan_part(Changes *changes, int store, bool in_git, Error *err)
         return 0;
     if (baseline_update(&changes->baseline, &changes->layers, changes->host, err) < 0)
         return -1;
-    Place top = {"", layers_all(&changes->layers), .on_host = true, .in_git = in_git};
-    return scan_folder(changes, &top, err);
+    return changes_scan_layers(changes, err);
 }
 
 int changes_scan_plainly(Changes *changes, int store, Error *err)

@@ -56,6 +56,8 @@ typedef struct Changes {
 
 /* Opens one part without scanning it. `in_git` says that `store` is a GIT_STORE. */
 int changes_open(Changes *changes, int store, bool in_git, Error *err);
+/* Scans one part, whose `host` and `layers` are open. */
+int changes_scan_layers(Changes *changes, Error *err);
 /* Scans both parts and chooses every change. It only reads, so the sandbox may be running. */
 int changes_scan(Changes *changes, int store, Error *err);
 /* The same, but nothing is held back and no deletion is left out: for an undo. */

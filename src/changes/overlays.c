@@ -8,12 +8,11 @@
 #include "changes/caches.h"
 #include "changes/changes.h"
 #include "changes/diagnose.h"
+#include "changes/image_root.h"
 #include "changes/journal.h"
 #include "changes/links.h"
 #include "changes/unlock.h"
 #include "changes/watcher.h"
-
-#define WORK "work"
 
 /* An `upper` of the user's. The kernel's work folder must lie beside it. */
 typedef struct {
@@ -152,7 +151,7 @@ static int complete_layer(int store, bool in_git, Error *err)
         return -1;
     if (baseline_is_complete(holder))
         return 0;
-    best_effort(tree_remove(holder, WORK));
+    best_effort(tree_remove(holder, LAYER_WORK));
     return complete_table(store, in_git, err) < 0 ? -1 : baseline_end(holder, err);
 }
 
@@ -220,19 +219,6 @@ static bool add_held_paths(Stack *stack, const Plan *plan)
     return stack->held.count > known;
 }
 
-static const char *describe_layers(Arena *arena, const Stack *stack, const char *store)
-{
-    const char *top = stack->layers[0].id.text;
-    const char *text = arena_printf(arena,
-                                    "%s/" CHANGES_FOLDER "/" LAYERS_FOLDER LAYER_SEPARATOR
-                                    "%s/" LAYER_FILES LAYER_SEPARATOR "%s/" WORK,
-                                    store, top, top);
-    for (size_t i = 1; i < stack->count; i++)
-        text = arena_printf(arena, "%s" LAYER_SEPARATOR "%s/" LAYER_FILES, text,
-                            stack->layers[i].id.text);
-    return text;
-}
-
 static int open_stack(Stack *stack, const Keeping *keeping, const Plan *plan, const char *source,
                       bool in_git, Error *err)
 {
@@ -277,13 +263,14 @@ static int prepare_kept(Kept *kept, Plan *plan, Mount *mount, const Facts *sourc
     AUTO_CLOSE int holder = open_writable_layer(&stack, err);
     if (holder < 0)
         return -1;
-    if (make_like(holder, LAYER_FILES, source) < 0 || make_work_folder(holder, WORK, source) < 0)
+    if (make_like(holder, LAYER_FILES, source) < 0 ||
+        make_work_folder(holder, LAYER_WORK, source) < 0)
         return fail_errno(err, "make a layer in %s", keeping->path);
     if ((is_new && stack_save(&stack, false, err) < 0) ||
         baseline_begin(holder, time_now(), source, err) < 0)
         return -1;
 
-    mount->layers = describe_layers(&plan->arena, &stack, keeping->path);
+    mount->layers = stack_describe(&stack, &plan->arena, keeping->path);
     if (!in_git)
         reserve_make(keeping->folder);
     *kept = (Kept){keeping->folder, watcher_start(keeping, in_git)};
@@ -362,6 +349,9 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
     *overlays = (Overlays){.workdir.store = -1, .git.store = -1, .git_store = -1};
     vec_each (mount, &plan->mounts) {
         if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)
+            return NULL;
+        if (mount->kind == MOUNT_IMAGE && keeping && store_has_image(keeping->folder) &&
+            image_root_prepare_layers(plan, mount, keeping, err) < 0)
             return NULL;
         if (mount->flags & MOUNT_KEPT && keeping)
             cache_layer_prepare(plan, mount, keeping);

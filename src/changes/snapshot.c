@@ -8,12 +8,13 @@
 #include "base/tree.h"
 #include "changes/builder.h"
 #include "changes/capture.h"
+#include "changes/image_root.h"
 #include "changes/snapshot_files.h"
 #include "changes/unpack.h"
 #include "sandbox/pause.h"
 
 /* Their layers have snapshots of their own, under the same tags as the workdir's. */
-static const char *const side_stores[] = {GIT_STORE};
+static const char *const side_stores[] = {GIT_STORE, ROOT_STORE};
 
 typedef struct {
     const char *name; /* of its side store; NULL for the workdir's */
@@ -182,6 +183,8 @@ static int take(Parts *parts, const Workdir *workdir, const char *tag, Error *er
 
 int snapshot_take(const Workdir *workdir, const char *tag, bool replace, Error *err)
 {
+    if (needs_privilege(workdir))
+        return image_root_delegate(replace ? STEP_REPLACE : STEP_TAKE, workdir, tag, -1, err);
     AUTO_PARTS Parts parts = {0};
     if (snapshot_can_take(workdir, tag, replace, err) < 0 || open_present(&parts, workdir, err) < 0)
         return -1;
@@ -219,6 +222,8 @@ bool snapshot_has_side_stores(int store)
 
 int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
 {
+    if (needs_privilege(workdir))
+        return image_root_delegate(STEP_RESTORE, workdir, tag, -1, err);
     AUTO_PARTS Parts parts = {0};
     if (open_snapshot(&parts, workdir, tag, err) < 0)
         return -1;
@@ -258,6 +263,8 @@ static int forget_last_copy(Stack *stack, Error *err)
 
 int snapshot_delete(const Workdir *workdir, const char *tag, Error *err)
 {
+    if (needs_privilege(workdir))
+        return image_root_delegate(STEP_DELETE, workdir, tag, -1, err);
     AUTO_PARTS Parts parts = {0};
     if (parts_open(&parts, workdir->store, err) < 0 ||
         snapshot_remove(workdir_stack(&parts), tag, err) < 0)
@@ -317,6 +324,8 @@ static int capture_for_fork(Parts *parts, const Workdir *workdir, int new_store,
 
 int snapshot_fork(const Workdir *workdir, const char *tag, int new_store, Error *err)
 {
+    if (needs_privilege(workdir))
+        return image_root_delegate(STEP_FORK, workdir, tag, new_store, err);
     AUTO_PARTS Parts parts = {0};
     if ((tag ? open_snapshot(&parts, workdir, tag, err)
              : capture_for_fork(&parts, workdir, new_store, err)) < 0 ||

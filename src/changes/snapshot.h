@@ -5,7 +5,7 @@
 
 typedef struct {
     int store;
-    /* One of these two is NULL. */
+    /* One of these two is NULL. With an image both may be: its root is in a side store. */
     const char *source;  /* the host's folder, if it is copy-on-write */
     const char *private; /* else the name of its own folder in the store */
     /* From sandbox_pause, or -1 if no sandbox runs. It is ended as soon as the files are copied. */

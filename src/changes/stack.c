@@ -192,6 +192,19 @@ int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err)
     return 0;
 }
 
+const char *stack_describe(const Stack *stack, Arena *arena, const char *store)
+{
+    const char *top = stack->layers[0].id.text;
+    const char *text = arena_printf(arena,
+                                    "%s/" CHANGES_FOLDER "/" LAYERS_FOLDER LAYER_SEPARATOR
+                                    "%s/" LAYER_FILES LAYER_SEPARATOR "%s/" LAYER_WORK,
+                                    store, top, top);
+    for (size_t i = 1; i < stack->count; i++)
+        text = arena_printf(arena, "%s" LAYER_SEPARATOR "%s/" LAYER_FILES, text,
+                            stack->layers[i].id.text);
+    return text;
+}
+
 int stack_top_is_empty(const Stack *stack, Error *err)
 {
     AUTO_LAYERS Layers layers = {0};

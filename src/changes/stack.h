@@ -15,6 +15,7 @@
 #define STACK_CURRENT "current.json"
 #define LAYERS_FOLDER "layers"
 #define LAYER_FILES "files"
+#define LAYER_WORK "work"
 
 enum {
     STACK_FORMAT = 1,
@@ -73,6 +74,8 @@ int stack_new_layer(const Stack *stack, StackLayer *layer, Error *err);
 void stack_push(Stack *stack, StackLayer layer);
 int stack_holder(const Stack *stack, size_t index, Error *err);
 int stack_holder_of(const Stack *stack, Token id, Error *err);
+/* As Mount.layers, for a Stack with a writable layer in the store at this path. */
+const char *stack_describe(const Stack *stack, Arena *arena, const char *store);
 /* Opens the newest `count` layers. */
 int stack_layers(const Stack *stack, size_t count, Layers *out, Error *err);
 /* 1 if nothing was written to the newest layer, and 0 if something was. */

@@ -29,7 +29,8 @@ static int start(const Keeper *keeper, void **state, Error *err UNUSED)
     *state = (void *)keeper;
     if (unlinkat(keeper->store->folder, STORE_RESTORED, 0) == 0)
         toolbox_note_restore(keeper_toolbox());
-    if (policy_flag(keeper->policy, OPT_COW) || !policy_has(keeper->policy, OPT_WORKDIR))
+    if (policy_flag(keeper->policy, OPT_COW) || !policy_has(keeper->policy, OPT_WORKDIR) ||
+        policy_has(keeper->policy, OPT_IMAGE))
         toolbox_add_tools(keeper_toolbox(), changes_tools, *state);
     return 0;
 }

@@ -11,6 +11,9 @@ extern const Service changes_service;
 extern const Tool *const changes_tools[];
 
 /* The sandbox is paused meanwhile. */
+/* The `diff` tool, with its paths as the words. */
+OperationFunction changes_diff_for_model;
+
 int changes_take_snapshot(const Keeper *keeper, const char *tag, Error *err);
 /*
  * Returns 1 if the notebooks' variables came back too, and 0 if it had to end the sandbox. The

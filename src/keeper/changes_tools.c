@@ -5,6 +5,7 @@
 #include "tools/limits.h"
 #include "tools/toolbox.h"
 #include "workspace/review/review.h"
+#include "workspace/review/root_diff.h"
 
 enum {
     TAGS_SHOWN = 50
@@ -27,21 +28,24 @@ static int collect(void *text, const Buf *patch, Error *err UNUSED)
     return ((Buf *)text)->size > TOOL_OUTPUT_CHARACTERS;
 }
 
-/* The model knows the workdir by its place inside. */
+/* The model knows the workdir by its place inside. In an image, all other paths are the root's. */
 static int add_path(const Keeper *keeper, const char *given, Arena *arena, Strings *out, Error *err)
 {
-    const char *workdir = sandbox_plan(keeper->sandbox)->workdir_at;
-    const char *path = path_clean(arena, path_join(arena, workdir, given));
-    if (!path_within(path, workdir))
-        return fail(err, "usage", "%s is not in the workdir %s", given, workdir);
-    const char *relative = arena_printf(arena, "./%s", path_below(path, workdir));
-    return vec_push(out, relative) && !arena->failed ? 0 : fail_memory(err);
+    const Plan *plan = sandbox_plan(keeper->sandbox);
+    const char *path = path_clean(arena, path_join(arena, plan->cwd, given));
+    bool has_diff = !plan->image || policy_flag(plan->policy, OPT_COW);
+    if (has_diff && path_within(path, plan->workdir_at))
+        path = arena_printf(arena, "./%s", path_below(path, plan->workdir_at));
+    else if (!plan->image)
+        return fail(err, "usage", "%s is not in the workdir %s", given, plan->workdir_at);
+    return vec_push(out, path) && !arena->failed ? 0 : fail_memory(err);
 }
 
 static void leave_out_clutter(Changes *changes, const Strings *paths, Buf *notes)
 {
     AUTO_BUF Buf names = {0};
-    clutter_leave_out(changes, paths->count ? path_below(paths->items[0], ".") : "", &names);
+    const char *path = paths->count ? paths->items[0] : "/";
+    clutter_leave_out(changes, path_below(path, *path == '/' ? "/" : "."), &names);
     if (names.size > 0)
         buf_printf(notes,
                    "left out, being packages or caches: %s; the user sees these too, and `path` "
@@ -49,26 +53,23 @@ static void leave_out_clutter(Changes *changes, const Strings *paths, Buf *notes
                    buf_text(&names));
 }
 
-static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
+json_t *changes_diff_for_model(OperationCall *call, Error *err)
 {
-    const Keeper *keeper = toolbox_state(toolbox, call->name);
-    const char *path = call_text(call, "path");
-    AUTO_VEC Strings paths = {0};
+    const Strings *paths = &call->words;
     AUTO_CHANGES Changes changes = CHANGES_INIT;
     Counts counts;
     /* Not strictly, or the answer would tell which hidden files the host has. */
-    if ((path && add_path(keeper, path, &changes.arena, &paths, err) < 0) ||
-        review_scan_for_diff(keeper->store, NULL, &changes, err) < 0 ||
-        changes_choose(&changes, changes.stack.source, &paths, false, err) < 0 ||
+    if (review_scan_for_diff(call->store, NULL, &changes, err) < 0 ||
+        changes_choose(&changes, changes.stack.source, paths, false, err) < 0 ||
         counts_of(&changes, &counts, err) < 0)
         return NULL;
 
     AUTO_BUF Buf text = {0};
     AUTO_BUF Buf notes = {0};
-    leave_out_clutter(&changes, &paths, &notes);
-    PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(&paths), collect,
+    leave_out_clutter(&changes, paths, &notes);
+    PatchRequest request = {PATCH_NO_BINARY | PATCH_FOR_SANDBOX, paths_name_git(paths), collect,
                             &text};
-    if ((call_flag(call, "stat")
+    if ((operation_flag(call, "stat")
              ? report_stat(&changes, request.flags, request.with_git, &text, err)
              : report_patch(&changes, &request, &notes, err)) < 0)
         return NULL;
@@ -79,6 +80,20 @@ static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
     json_object_set_new(result, "diff", json_text(buf_text(&text)));
     json_object_set_new(result, "truncated", json_boolean(truncated));
     return reply_new(&text, result);
+}
+
+static json_t *run_diff(Toolbox *toolbox, const ToolCall *call, Error *err)
+{
+    const Keeper *keeper = toolbox_state(toolbox, call->name);
+    const char *path = call_text(call, "path");
+    AUTO_ARENA Arena arena = {0};
+    AUTO_VEC Strings paths = {0};
+    AUTO_JSON json_t *flags = check_memory(json_pack("{sb}", "stat", call_flag(call, "stat")), err);
+    if (!flags || (path && add_path(keeper, path, &arena, &paths, err) < 0))
+        return NULL;
+    OperationCall diff = OPERATION_CALL(.store = keeper->store, .words = paths, .arguments = flags);
+    return root_diff_is_meant(&diff) ? root_diff_ask(NULL, &diff, err)
+                                     : changes_diff_for_model(&diff, err);
 }
 
 /* Adds the newest tags to the text, and gives them as an array. */

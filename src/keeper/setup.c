@@ -69,7 +69,9 @@ static Purpose purpose_of(const Setup *setup, const SetupStep *step)
 {
     if (!setup->has_hosts)
         return FOR_SETUP;
-    if (setup->used && step_installs_packages(step))
+    /* In an image, the programs that would install are among what calls could have written. */
+    if (setup->used && step_installs_packages(step) &&
+        !policy_has(setup->site->keeper.policy, OPT_IMAGE))
         return FOR_SEALED_SETUP;
     return setup->repairing ? FOR_SETUP : FOR_SETUP_WITH_HOSTS;
 }

@@ -38,6 +38,7 @@ int subids_map_finish(Mapping *mapping, Error *err);
  * of the subordinate ids, if there are any. Their ids look as they did. Real root has those rights.
  */
 int subids_enter(Error *err);
+bool subids_entered(void);
 
 /* Between an image's id and that of its file on the host. `first` is a member of Subids. */
 static inline uint32_t subid_on_host(uint32_t inside, uint32_t own, uint32_t first)

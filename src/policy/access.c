@@ -136,6 +136,12 @@ static bool judge_own(const Question *question)
     const Mount *holder = sight->holder;
     PathVerdict *verdict = question->verdict;
     bool found = sight->kind == SIGHT_FOUND;
+    if (holder->kind == MOUNT_IMAGE) {
+        verdict->readable = verdict->writable = true;
+        verdict->reason =
+            arena_printf(question->arena, "%s; nothing in it reaches the host", holder->reason);
+        return true;
+    }
     if (holder->kind == MOUNT_TMPFS) {
         /* A new file of the same name would not be the one that was asked about. */
         if (!found && (!question->host.missing || sight->kind == SIGHT_BARRED))

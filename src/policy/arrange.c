@@ -313,6 +313,16 @@ static void pin_way(Pass *pass, const char *top, const Mount *mount)
     }
 }
 
+/* In an image, the monitor could not find the guards of a host's folder that has been moved. */
+static bool needs_pinned_way(const Mount *holder, const Mount *mount)
+{
+    if (!holder || mount->flags & MOUNT_ABSENT)
+        return false;
+    if (holder->kind == MOUNT_IMAGE)
+        return mount_has_source(mount) && mount->origin >= FROM_GIT;
+    return is_hosts(holder) && holder->kind == MOUNT_WRITE;
+}
+
 static void settle_entry(Pass *pass, Mount mount)
 {
     const Mount *holder = enter(pass, mount.target);
@@ -327,7 +337,7 @@ static void settle_entry(Pass *pass, Mount mount)
         mount.flags |= MOUNT_ON_HOST | (takes_away && holder->kind != MOUNT_PROC ? MOUNT_GUARD : 0);
     if (mount.kind == MOUNT_HIDE || mount.kind == MOUNT_PIN)
         mount.source = NULL;
-    if (is_hosts(holder) && holder->kind == MOUNT_WRITE && !(mount.flags & MOUNT_ABSENT))
+    if (needs_pinned_way(holder, &mount))
         pin_way(pass, holder->target, &mount);
     keep(pass, mount);
 }

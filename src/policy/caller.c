@@ -3,6 +3,7 @@
 #include "os/accounts.h"
 #include "policy/compile.h"
 #include "policy/host.h"
+#include "policy/image/image.h"
 #include "policy/variable.h"
 #include "wire/inside_ids.h"
 
@@ -82,7 +83,9 @@ void caller_identify(View *view, Caller *caller)
     Resolved home;
     resolve_path(view->arena, caller->home, &home);
     view->home = caller->private_home = home.real;
-    if (can_be_covered(&home))
+    if (view->image)
+        caller->home = caller->private_home = IMAGE_HOME;
+    else if (can_be_covered(&home))
         view_show_links(view, &home, FROM_DEFAULT, "the way to the home");
     else
         caller->home = caller->private_home = "/home/user";

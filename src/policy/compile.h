@@ -41,8 +41,12 @@ int path_rules_add(View *view, const Caller *caller, const PlanContext *context,
 /* system.c, with linux/system.c and etc.c, or with darwin/system.c */
 void system_add(View *view, const Caller *caller, const PlanContext *context);
 void system_add_own(View *view, const Caller *caller);
+/* /proc, /sys and /dev. */
+void system_add_kernel(View *view);
 void system_add_default(View *view, Mount rule, const char *reason);
 void etc_add(View *view);
+/* Only the part that an image needs too. */
+void etc_add_generated(View *view);
 /* The user database. It comes after the toolchains, which may show the user's shell. */
 void accounts_add(View *view, const Caller *caller);
 /* Once all the rules are in: adapts the defaults to a rule that shows the host's / or /etc. */

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/redact.h"
 #include "policy/compile.h"
+#include "policy/image/image.h"
 #include "policy/look.h"
 #include "policy/network/secret.h"
 #include "policy/toolchain/caches.h"
@@ -305,12 +306,38 @@ static void settle_dropped(Plan *plan)
     dropped->count = kept;
 }
 
+/* The caller's locale and paths would mean nothing there. Its terminal is the same. */
+static void add_for_image(Building *building, const Caller *caller)
+{
+    static const char *const terminal[] = {"TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR"};
+    View *view = building->view;
+    bool inherit = policy_flag(view->policy, OPT_INHERIT_ENV);
+    for (const char *const *entry = view->environment; *entry; entry++)
+        if (**entry != '=' && strchr(*entry, '=') &&
+            (inherit ? !LISTED(*entry, never_inherited) && !LISTED(*entry, places)
+                     : LISTED(*entry, terminal)))
+            pass_on(building, *entry);
+    set(building, "HOME", caller->home);
+    set(building, "USER", "root");
+    set(building, "LOGNAME", "root");
+    set(building, "PATH", image_variable(view->image, "PATH"));
+    for (const char **entry = view->image->env; *entry; entry++)
+        if (**entry != '=' && strchr(*entry, '='))
+            vec_push(&building->plan->env, *entry);
+    vec_each (entry, &view->variables)
+        vec_push(&building->plan->env, *entry);
+}
+
 void environment_build(View *view, const Caller *caller, const PlanContext *context, Plan *plan)
 {
     Building building = {view, plan};
-    add_callers(&building);
-    add_discovered(&building);
-    add_defaults(&building, caller);
+    if (view->image) {
+        add_for_image(&building, caller);
+    } else {
+        add_callers(&building);
+        add_discovered(&building);
+        add_defaults(&building, caller);
+    }
 
     if (view->python_folders)
         put_first_on_path(&building, view->python_folders);

@@ -223,19 +223,23 @@ void accounts_add(View *view, const Caller *caller)
     view_add_file(view, "/etc/group", group, "generated: the caller alone");
 }
 
-static void add_host_names(View *view, bool host_network)
+void etc_add_generated(View *view)
 {
     Resolved path;
-    const char *known = host_network && resolve_path(view->arena, "/etc/hosts", &path)
-                            ? read_small(view, path.real, READ_LIMIT, &path.info)
-                            : NULL;
+    const char *known =
+        network_is_host(view->policy) && resolve_path(view->arena, "/etc/hosts", &path)
+            ? read_small(view, path.real, READ_LIMIT, &path.info)
+            : NULL;
     const char *hosts =
         "127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.0.1 " INSIDE_HOST_NAME "\n";
     view_add_file(view, "/etc/hosts", arena_printf(view->arena, "%s%s", hosts, known ?: ""),
                   "generated");
     view_add_file(view, "/etc/hostname", INSIDE_HOST_NAME "\n", "generated");
-    view_add_file(view, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n",
-                  "generated");
+    view_add(view, (Mount){.kind = MOUNT_LINK,
+                           .target = "/etc/mtab",
+                           .source = "/proc/self/mounts",
+                           .origin = FROM_DEFAULT,
+                           .reason = "the system's tables"});
 }
 
 void etc_add(View *view)
@@ -244,10 +248,7 @@ void etc_add(View *view)
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, "/etc");
     for (const struct dirent *entry; listing && (entry = next_entry(listing));)
         add_entry(view, entry, host_network);
-    view_add(view, (Mount){.kind = MOUNT_LINK,
-                           .target = "/etc/mtab",
-                           .source = "/proc/self/mounts",
-                           .origin = FROM_DEFAULT,
-                           .reason = "the system's tables"});
-    add_host_names(view, host_network);
+    etc_add_generated(view);
+    view_add_file(view, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n",
+                  "generated");
 }

@@ -13,7 +13,7 @@ const char *mount_kind_name(MountKind kind)
         [MOUNT_READ] = "read", [MOUNT_WRITE] = "write", [MOUNT_DEVICE] = "device",
         [MOUNT_HIDE] = "hide", [MOUNT_TMPFS] = "tmpfs", [MOUNT_LINK] = "link",
         [MOUNT_FILE] = "file", [MOUNT_PIN] = "pin",     [MOUNT_OVERLAY] = "overlay",
-        [MOUNT_PROC] = "proc", [MOUNT_PTS] = "pts",
+        [MOUNT_PROC] = "proc", [MOUNT_PTS] = "pts",     [MOUNT_IMAGE] = "image",
     };
     return names[kind];
 }

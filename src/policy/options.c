@@ -13,6 +13,8 @@ enum {
 
 /* clang-format off */
 const Option options[OPT_COUNT] = {
+    [OPT_IMAGE] = {"image", VALUE_TEXT, 0, "Files", "NAME",
+        "have this image as the root file system, and nothing of the host's system"},
     [OPT_WORKDIR] = {"workdir", VALUE_PATH, 0, "Files", "DIR",
         "the writable folder to start in (default: the current one, but an empty private one "
         "for create, mcp and serve)"},
@@ -84,6 +86,8 @@ const Option options[OPT_COUNT] = {
         "remove a variable (also PREFIX*)"},
     [OPT_INHERIT_ENV] = {"inherit_env", VALUE_FLAG, 0, "Environment", NULL,
         "pass on all of the caller's variables but credentials"},
+    [OPT_USER] = {"user", VALUE_TEXT, CALL, "Environment", "NAME|UID[:GROUP]",
+        "in an image, whom the command runs as (default: the image's user, or root)"},
 
     [OPT_MERGE_STDERR] = {"merge_stderr", VALUE_FLAG, CALL, "Streams", NULL,
         "send stderr to stdout, in the order written"},

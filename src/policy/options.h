@@ -4,6 +4,7 @@
 #include "base/json.h"
 
 typedef enum {
+    OPT_IMAGE,
     OPT_WORKDIR,
     OPT_WORKDIR_AT,
     OPT_READ,
@@ -38,6 +39,7 @@ typedef enum {
     OPT_ENV,
     OPT_UNSET_ENV,
     OPT_INHERIT_ENV,
+    OPT_USER,
     OPT_MERGE_STDERR,
     OPT_ALLOW_CLIPBOARD,
     OPT_STOP_AFTER,

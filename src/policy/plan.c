@@ -7,8 +7,10 @@
 #include "policy/git/wrapper/wrapper.h"
 #include "policy/held.h"
 #include "policy/host.h"
+#include "policy/image/image.h"
 #include "policy/look.h"
 #include "policy/network/network.h"
+#include "policy/network/sockets.h"
 #include "policy/secrets/secrets.h"
 #include "policy/survey.h"
 #include "policy/toolchain/caches.h"
@@ -73,21 +75,29 @@ static int gather(View *view, const Caller *caller, const PlanContext *context, 
 {
     if (path_rules_add(view, caller, context, err) < 0 || check_proc_stays(view, err) < 0)
         return -1;
-    system_add(view, caller, context);
-    etc_add(view);
-    if (network_add(view, &plan->network, err) < 0)
+    if (!view->image) {
+        system_add(view, caller, context);
+        etc_add(view);
+    }
+    if (network_add(view, &plan->network, err) < 0 ||
+        (view->image && image_add(view, plan, err) < 0))
         return -1;
     survey_project(view, NULL);
     git_add(view);
     held_add(view);
-    toolchains_add(view);
-    caches_add(view, context, caller->private_home);
-    known_hosts_add(view);
-    accounts_add(view, caller);
+    if (!view->image) {
+        toolchains_add(view);
+        caches_add(view, context, caller->private_home);
+        known_hosts_add(view);
+        accounts_add(view, caller);
+    }
     if (interpreter_add(view, err) < 0 || gpu_add(view, err) < 0)
         return -1;
     secrets_add(view, &plan->secret_scope);
-    system_fit(view);
+    if (!view->image)
+        system_fit(view);
+    sockets_guard(view);
+    beside_guard(view);
     credentials_guard(view);
     git_wrapper_add(view);
     return 0;
@@ -105,6 +115,8 @@ static const char *choose_start(View *view, const Plan *plan, const char *passed
 {
     if (view->workdir)
         return view->workdir_at;
+    if (view->image)
+        return view->image->workdir;
     if (passed_over && can_start_in(plan, view->arena, passed_over, FROM_USER))
         return passed_over;
     if (passed_over)
@@ -119,7 +131,7 @@ static const char *choose_start(View *view, const Plan *plan, const char *passed
 
 static int compile(View *view, const PlanContext *context, Plan *plan, Error *err)
 {
-    if (check_variables(view->policy, err) < 0)
+    if (check_variables(view->policy, err) < 0 || image_choose(view, context, plan, err) < 0)
         return -1;
     plan->limits = limits_of(view->policy);
     plan->host_network = network_is_host(view->policy);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "os/subids.h"
 #include "policy/git/checkouts.h"
 #include "policy/policy.h"
 #include "wire/limit.h"
@@ -24,6 +25,10 @@ typedef struct {
     const char *workdir;    /* on the host; NULL if no folder is shown */
     const char *workdir_at; /* inside */
     const char *state;      /* hutch's state folder on the host, which may not exist */
+
+    const struct Image *image; /* NULL without --image; in the arena */
+    const char *user;          /* whom commands run as there; NULL for root */
+    Subids subids;             /* zeros unless it has other ids than root's */
 
     Strings env; /* NAME=VALUE */
     Strings dropped_env;
@@ -61,6 +66,8 @@ typedef struct {
     const Mounts *extra;      /* further rules, such as a cache; weaker than the user's */
     const Strings *variables; /* NAME=VALUE; weaker than the user's. PATH goes before the rest */
     const Strings *warnings;
+    const char *pinned_image; /* the path of a record that takes the place of the store's */
+    Subids subids;            /* sandbox_open fills it in, from image_has_subids */
 
     Writable writable;
     const char *still_writable; /* a place inside that is exempt from that */

@@ -71,7 +71,7 @@ static void make_empty(Plan *plan, const PlanContext *context)
 int restrict_writes(Plan *plan, const PlanContext *context, Error *err)
 {
     const Mount *holder = context->cwd ? mounts_holder_of_path(&plan->mounts, context->cwd) : NULL;
-    if (context->cwd && (!holder || holder->kind != MOUNT_TMPFS)) {
+    if (context->cwd && (!holder || (holder->kind != MOUNT_TMPFS && holder->kind != MOUNT_IMAGE))) {
         fail(err, "policy", "jobs need a private folder at %s, which a rule covers", context->cwd);
         return with_fix(err, "show only what they need of /tmp, or keep it elsewhere");
     }

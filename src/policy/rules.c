@@ -159,6 +159,12 @@ static int add_bind(const Rules *rules, const Given *given, MountKind kind, Erro
     const char *target = is_pair      ? path_clean(view->arena, given->value->second)
                          : other_name ? path_clean(view->arena, given->value->text)
                                       : view_place(view, path.real);
+    if (same(target, "/") && !same(path.real, "/")) {
+        fail(err, "policy", "%s: a folder cannot take the place of the root", given->words);
+        return with_fix(err,
+                        "make it an image, and run with --image NAME: hutch image import %s NAME",
+                        view_quote(view, path.real));
+    }
     Mount rule = view_bind(view, &path, is_device ? MOUNT_DEVICE : kind, FROM_USER, target);
     rule.reason = given->words;
     if (kind == MOUNT_OVERLAY && given->value->second && add_layers(rules, given, &rule, err) < 0)

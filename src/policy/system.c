@@ -4,10 +4,8 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "policy/beside.h"
 #include "policy/compile.h"
 #include "policy/look.h"
-#include "policy/network/sockets.h"
 
 void system_add_default(View *view, Mount rule, const char *reason)
 {
@@ -168,6 +166,4 @@ void system_fit(View *view)
         link_var_tmp(view);
         link_postgres_sockets(view);
     }
-    sockets_guard(view);
-    beside_guard(view);
 }

@@ -43,6 +43,8 @@ typedef struct {
     const char *const *environment; /* the caller's: NAME=VALUE, ended by NULL */
     const char *program;            /* the command's first word, or NULL in a workspace */
 
+    const struct Image *image; /* NULL without --image */
+
     const char *home;       /* the caller's home on the host, with links resolved */
     const char *state;      /* hutch's state folder */
     const char *workdir;    /* on the host, with links resolved; NULL if no folder is shown */

@@ -62,7 +62,8 @@ static void use_current(View *view, const char **passed_over)
 int workdir_choose(View *view, const PlanContext *context, const char **passed_over, Error *err)
 {
     const char *named = policy_text(view->policy, OPT_WORKDIR);
-    if (!named && context->without_workdir)
+    bool starts_in_image = view->image && !policy_flag(view->policy, OPT_COW);
+    if (!named && (context->without_workdir || starts_in_image))
         return 0;
     if (!named && !context->workdir)
         use_current(view, passed_over);

@@ -74,6 +74,10 @@ static void record_failed_start(const Process *process, Result *result)
         fail_errno_as(err, "cannot_execute", "execute %s", process->program);
     else if (step == START_FILES)
         fail_errno_as(err, "files", "write the command's files");
+    else if (step == START_USER && errno == ENOENT)
+        fail(err, "no_user", "the image has no user or group %.100s", process->link.profile.user);
+    else if (step == START_USER)
+        fail_errno_as(err, "no_user", "become the user %.100s", process->link.profile.user);
     else if (step == START_FOLDER)
         fail_errno_as(err, "cwd", "enter the folder %s", process->cwd);
     else

@@ -1,6 +1,7 @@
 #include "sandbox/profile.h"
 
 #include "base/pack.h"
+#include "policy/image/record.h"
 #include "policy/network/network.h"
 #include "policy/refusal.h"
 
@@ -29,7 +30,7 @@ static json_t *tmpfs_json(const Plan *plan)
     json_t *sizes = json_object();
     vec_each (mount, &plan->mounts) {
         AUTO_JSON json_t *name =
-            mount->kind == MOUNT_TMPFS && mount->size && !(mount->flags & MOUNT_HELD)
+            mount_is_in_memory(mount) && mount->size && !(mount->flags & MOUNT_HELD)
                 ? json_text(mount->target)
                 : NULL;
         if (name)
@@ -52,6 +53,13 @@ static json_t *report_json(const Plan *plan, const Launched *launched, const Cov
                      tmpfs_json(plan), "dropped_env", json_texts(&plan->dropped_env));
 }
 
+static json_t *image_json(const Plan *plan)
+{
+    return json_pack("{so so ss}", "name", json_text(plan->image->name), "id",
+                     json_text(plan->image->id), "ids",
+                     plan->subids.uid ? "subordinate" : "single");
+}
+
 json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cgroup)
 {
     Coverage coverage;
@@ -60,8 +68,10 @@ json_t *profile_describe(const Plan *plan, const Launched *launched, bool has_cg
     vec_each (warning, &coverage.warnings)
         json_array_append_new(warnings, json_text(*warning));
     vec_free(&coverage.warnings);
-    return json_pack("{so so}", "report", report_json(plan, launched, &coverage, has_cgroup),
-                     "warnings", warnings);
+    json_t *report = report_json(plan, launched, &coverage, has_cgroup);
+    if (plan->image)
+        json_object_set_new(report, "image", image_json(plan));
+    return json_pack("{so so}", "report", report, "warnings", warnings);
 }
 
 void profile_pack(Buf *out, const Plan *plan, const char *cgroup, const char *log)
@@ -69,6 +79,7 @@ void profile_pack(Buf *out, const Plan *plan, const char *cgroup, const char *lo
     pack_texts(out, &plan->env);
     pack_texts(out, &plan->watched);
     pack_text(out, plan->cwd);
+    pack_text(out, plan->image ? plan->user ?: "root" : NULL);
     pack_text(out, cgroup);
     pack_text(out, log);
     pack_bytes(out, &plan->limits, sizeof plan->limits);
@@ -100,6 +111,7 @@ int profile_read(Profile *profile, const Ticket *ticket, Error *err)
     unpack_texts(&in, &profile->env);
     unpack_texts(&in, &profile->watched);
     profile->cwd = unpack_text(&in);
+    profile->user = unpack_text(&in);
     profile->cgroup = unpack_text(&in);
     profile->log = unpack_text(&in);
     unpack_bytes(&in, &profile->limits, sizeof profile->limits);

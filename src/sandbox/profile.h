@@ -9,6 +9,7 @@ typedef struct {
     Strings env;
     Strings watched;
     const char *cwd;
+    const char *user; /* NULL without an image */
     Limits limits;
     const char *cgroup;   /* the sandbox's, or NULL */
     const char *log;      /* see event_log.h; or NULL */

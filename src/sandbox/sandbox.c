@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/tree.h"
+#include "policy/image/image.h"
 #include "policy/network/network.h"
 #include "sandbox/init_link.h"
 #include "sandbox/state.h"
@@ -47,6 +48,10 @@ static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
     setup.traits.allow_nesting =
         config->is_launcher || policy_flag(config->policy, OPT_ALLOW_NESTING);
     setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;
+    if (policy_has(config->policy, OPT_IMAGE))
+        setup.traits.image_ids = image_has_subids(config->policy, &setup.traits.subids)
+                                     ? IMAGE_SUBORDINATE_IDS
+                                     : IMAGE_SINGLE_ID;
     begin(sandbox, &setup);
     sandbox->relay = relay_begin(config->policy);
     return 0;
@@ -54,17 +59,43 @@ static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
 
 /* The state folder may be needed while the sandbox runs, and a Plan can hide it only if it exists.
  */
-static int compile(Sandbox *sandbox, const SandboxConfig *config, Error *err)
+static int compile_plan(Sandbox *sandbox, const SandboxConfig *config, Error *err)
 {
-    Plan *plan = plan_compile(config->policy, &config->context, err);
+    PlanContext context = config->context;
+    context.subids = sandbox->launched.setup.traits.subids;
+    plan_free(sandbox->plan);
+    Plan *plan = plan_compile(config->policy, &context, err);
     if (plan && strings_contain(&plan->watched, plan->state)) {
         best_effort(tree_make(AT_FDCWD, plan->state, 0700));
         plan_free(plan);
-        plan = plan_compile(config->policy, &config->context, err);
+        plan = plan_compile(config->policy, &context, err);
     }
-    if (!(sandbox->plan = plan))
+    return (sandbox->plan = plan) ? 0 : -1;
+}
+
+/* A host may list subordinate ids and still refuse them, as it does under no_new_privs. */
+static int do_without_subids(Sandbox *sandbox, const SandboxConfig *config, Error *err)
+{
+    Setup traits = sandbox->launched.setup;
+    traits.traits.image_ids = IMAGE_SINGLE_ID;
+    traits.traits.subids = (Subids){0};
+    backend_close(&sandbox->launched);
+    begin(sandbox, &traits);
+    if (compile_plan(sandbox, config, err) < 0)
         return -1;
-    return config->add_layers ? config->add_layers(config->state, plan, err) : 0;
+    vec_push(&sandbox->plan->warnings, "newuidmap has refused your subordinate ids, so the image "
+                                       "has a single one: changes of owner or user do nothing");
+    return 0;
+}
+
+static int compile(Sandbox *sandbox, const SandboxConfig *config, Error *err)
+{
+    if (compile_plan(sandbox, config, err) < 0 ||
+        (backend_await_ids(&sandbox->launched, err) < 0 &&
+         do_without_subids(sandbox, config, err) < 0) ||
+        image_layers_hold(&sandbox->layer_locks, sandbox->plan, err) < 0)
+        return -1;
+    return config->add_layers ? config->add_layers(config->state, sandbox->plan, err) : 0;
 }
 
 /* Without a report, which is known only once the walls stand. */
@@ -175,6 +206,7 @@ void sandbox_close(Sandbox *sandbox)
         /* In a fork of the owner, the sandbox is still the parent's. */
         end_attempt(sandbox);
     }
+    image_layers_release(&sandbox->layer_locks);
     cgroup_close(sandbox->cgroup);
     buf_free(&sandbox->ticket.settings);
     json_decref(sandbox->ticket.profile);

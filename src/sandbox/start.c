@@ -56,6 +56,12 @@ static int describe(Process *process, const Command *command, Exec *exec, Error 
                                                                            : process_umask();
     exec->traits.limits = process->limits;
     exec->cwd = process->cwd;
+    const char *user = policy_text(command->options, OPT_USER);
+    if (user && !profile->user) {
+        fail(err, "policy", "--user needs an image: without one, commands run as you");
+        return with_fix(err, "leave it out, or make a workspace with --image");
+    }
+    exec->user = profile->user = user ? arena_copy(arena, user) : profile->user;
     vec_each (word, &command->argv)
         vec_push(&exec->argv, *word);
     vec_each (entry, &profile->env)

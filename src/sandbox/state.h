@@ -6,6 +6,7 @@
 #include "net/net.h"
 #include "os/thread.h"
 #include "sandbox/event_log.h"
+#include "sandbox/image_layers.h"
 #include "sandbox/monitor.h"
 #include "sandbox/sandbox.h"
 
@@ -16,6 +17,7 @@ struct hutch_sandbox {
 
     /* The owner's */
     Plan *plan;
+    LayerLocks layer_locks;
     Ladder ladder;
     Launched launched;
     Relay *relay;

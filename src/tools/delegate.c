@@ -2,6 +2,7 @@
 #include "tools/delegate.h"
 
 #include "base/path.h"
+#include "helper/builtin/tools.h"
 #include "os/holding.h"
 #include "policy/look.h"
 #include "policy/refusal.h"
@@ -158,6 +159,7 @@ static json_t *serve_run(void *context, const json_t *request, Error *err)
         read_argv(request, &argv, err) < 0 ? NULL : query_command(work->toolbox, argv.items, err);
     if (!command || command_assign(command, text_at(request, "variable"), err) < 0)
         return NULL;
+    command->builtin = same(argv.items[0], BUILTIN_GREP);
     command->cwd = json_get_text(request, "cwd");
     command->input = json_view(json_object_get(request, "input"));
     Watch watch = {&(ToolCall){.cancel_fd = work->cancel_fd}, .sink = pass_output, work};

@@ -6,4 +6,5 @@
 enum {
     /* Root's with --allow-nesting, since mapping uid 0 into a namespace takes a capability. */
     NESTING_ID = 1000,
+    NOBODY_ID = 65534,
 };

@@ -15,6 +15,12 @@ typedef enum {
     MOUNT_OVERLAY, /* the host's `source`, with writes going to `layers` */
     MOUNT_PROC,
     MOUNT_PTS,
+    /*
+     * The root, as an overlay on an image. `source` is a folder on the host, then a folder that the
+     * root is to have, and then, relative to the first, the image's layers, newest first. Writes go
+     * to `layers`, as with MOUNT_OVERLAY.
+     */
+    MOUNT_IMAGE,
     MOUNT_KINDS,
 } MountKind;
 
@@ -72,6 +78,9 @@ enum {
     MOUNT_MAY_VANISH = 1 << 10,
 };
 
+/* Between the parts of an overlay's `layers` and of an image's `source`. No clean path holds it. */
+#define LAYER_SEPARATOR "//"
+
 /* Where the links of MOUNT_GIT_CONFIG lead: a MOUNT_TMPFS entry with MOUNT_HELD. */
 #define HELD_CONFIGS "/dev/held"
 
@@ -106,8 +115,14 @@ static inline bool mount_has_source(const Mount *mount)
     return mount_shows_host(mount) || mount->kind == MOUNT_OVERLAY;
 }
 
+/* Whether it is a private folder whose content takes up to `size` of memory. */
+static inline bool mount_is_in_memory(const Mount *mount)
+{
+    return mount->kind == MOUNT_TMPFS || (mount->kind == MOUNT_IMAGE && !mount->layers);
+}
+
 static inline bool mount_is_writable(const Mount *mount)
 {
     return mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY ||
-           mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_DEVICE;
+           mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_IMAGE;
 }

@@ -53,7 +53,9 @@ int setup_read(Frame *frame, Setup *setup)
     setup->owner = frame_take_fd(frame, 1);
     if (frame->head.type != MESSAGE_SETUP || setup->owner < 0)
         return malformed();
-    return message_read(frame, &setup->traits, sizeof setup->traits);
+    if (message_read(frame, &setup->traits, sizeof setup->traits) < 0)
+        return -1;
+    return setup->traits.image_ids > IMAGE_SUBORDINATE_IDS ? malformed() : 0;
 }
 
 void plan_pack(Buf *out, const Setup *setup)
@@ -108,6 +110,7 @@ int exec_send(int socket, const Exec *exec)
     AUTO_BUF Buf body = {0};
     pack_bytes(&body, &exec->traits, sizeof exec->traits);
     pack_text(&body, exec->cwd);
+    pack_text(&body, exec->user);
     pack_texts(&body, &exec->argv);
     pack_texts(&body, &exec->env);
     pack_bytes(&body, exec->bundle ?: "", exec->bundle_size);
@@ -131,6 +134,7 @@ int exec_read(Frame *frame, Exec *exec)
     Unpacker in = unpack_start(&frame->body);
     unpack_bytes(&in, &exec->traits, sizeof exec->traits);
     exec->cwd = unpack_text(&in);
+    exec->user = unpack_text(&in);
     unpack_texts(&in, &exec->argv);
     unpack_texts(&in, &exec->env);
     exec->bundle = unpack_span(&in, &exec->bundle_size);

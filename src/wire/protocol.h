@@ -14,6 +14,7 @@
 #include <termios.h>
 
 #include "base/error.h"
+#include "os/subids.h"
 #include "wire/frame.h"
 #include "wire/limit.h"
 #include "wire/mount.h"
@@ -64,6 +65,13 @@ typedef enum {
     CAUSE_COUNT,
 } Cause;
 
+/* Which ids a sandbox with an image has. */
+typedef enum {
+    NO_IMAGE,
+    IMAGE_SINGLE_ID, /* root's alone; the calls that change owners and ids do nothing */
+    IMAGE_SUBORDINATE_IDS,
+} ImageIds;
+
 /* It comes in two messages, so that namespaces can be made while the Plan is being compiled. */
 typedef struct {
     struct {
@@ -76,6 +84,8 @@ typedef struct {
         Truth without_walls; /* --isolation off */
         Truth is_preferred;  /* --isolation preferred */
         uint64_t stop_after_us;
+        uint64_t image_ids; /* ImageIds */
+        Subids subids;      /* zeros unless that is IMAGE_SUBORDINATE_IDS */
     } traits;
     /* Every stage is sent two descriptors. The probe uses neither. */
     union {
@@ -139,6 +149,7 @@ typedef struct {
         struct winsize window;
     } traits;
     const char *cwd;
+    const char *user; /* in an image: NAME or UID, and perhaps :GROUP. Else NULL */
     Strings argv;
     Strings env;
     const char *bundle; /* files to put in `cwd` first; see wire/bundle.h */
@@ -155,6 +166,7 @@ typedef struct {
 typedef enum {
     START_DONE,
     START_PREPARE,
+    START_USER,
     START_LIMITS,
     START_FILES, /* stderr has the path */
     START_FOLDER,

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "policy/file.h"
+#include "policy/image/image.h"
 #include "workspace/environment.h"
 #include "workspace/handle.h"
 #include "workspace/layout.h"
@@ -16,7 +17,7 @@ static const char *const changeable[] = {
     "pip", "npm", "setup", "setup_allow_host", "preload", "skill", "stop_after", "hold",
 };
 /* The workspace's own files would be stranded, or laid over the wrong folder. */
-static const char *const fixed[] = {"workdir", "cow", "overlay"};
+static const char *const fixed[] = {"workdir", "cow", "overlay", "image"};
 
 /* What a workspace is made from. */
 typedef struct {
@@ -226,6 +227,9 @@ static int update(const Store *store, const json_t *record, const Policy *policy
         return -1;
     AUTO_JSON json_t *new = policy_to_json(spec.policy);
     if (check_same_files(store, json_object_get(record, "policy"), new, err) < 0)
+        return -1;
+    CLEANUP(policy_release) Policy *old = record_policy(store, record, err);
+    if (!old || image_check_same_ids(old, spec.policy, err) < 0)
         return -1;
     AUTO_JSON json_t *members = describe_spec(store, &spec, err);
     return members ? replace_members(store, members, err) : -1;

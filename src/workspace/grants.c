@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "net/net.h"
 #include "os/holding.h"
+#include "policy/image/image.h"
 #include "policy/network/network.h"
 #include "policy/resolve.h"
 #include "sandbox/widen/widen.h"
@@ -180,7 +181,9 @@ static int judge_path(const OperationCall *call, Policy *policy, Grant grant, Er
 static int add_path(const OperationCall *call, Policy *policy, Grant grant, Error *err)
 {
     int state = judge_path(call, policy, grant, err);
-    if (state < 0 || add_rule(policy, grant.id, grant.value, err) < 0)
+    CLEANUP(policy_release) Policy *before = state < 0 ? NULL : policy_copy(policy, err);
+    if (!before || add_rule(policy, grant.id, grant.value, err) < 0 ||
+        image_check_same_ids(before, policy, err) < 0)
         return -1;
     if (state == PATH_IS_SHOWN)
         return false;

@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/random.h"
+#include "changes/image_root.h"
 
 /* It holds the name. Once the workspace has that name, its time says since when. */
 #define MARK "keep"
@@ -30,6 +31,9 @@ int keep_ask(const Store *store, char name[STORE_MAX_NAME + 1], Error *err)
 /* Here and below, what cannot be looked into may hold anything. */
 static bool workdir_is_used(const Store *store)
 {
+    Error ignored;
+    if (image_root_is_unchanged(store->folder, &ignored) != 1)
+        return true;
     AUTO_DIR DIR *listing = open_listing(store->folder, STORE_WORK);
     return listing ? next_entry(listing) != NULL : errno != ENOENT;
 }
@@ -111,7 +115,11 @@ void keep_describe(const char *name, Buf *out)
 {
     Error ignored;
     AUTO_STORE Store *store = *name ? store_open(NULL, name, &ignored) : NULL;
-    if (store)
+    if (store && image_root_is_unchanged(store->folder, &ignored) != 1)
+        buf_printf(out,
+                   "the workspace is kept for %d days as %s; `hutch diff %s` shows what it has",
+                   KEEP_DAYS, name, name);
+    else if (store)
         buf_printf(out, "the model's files are kept for %d days as the workspace %s, in %s/%s",
                    KEEP_DAYS, name, store->path, workdir_is_used(store) ? STORE_WORK : STORE_HOME);
 }

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/tree.h"
+#include "policy/image/record.h"
 #include "policy/resolve.h"
 
 static const char *const cache_variables[] = {
@@ -103,6 +104,17 @@ static int add_cache(const Store *store, PlanInputs *inputs, Error *err)
     return 0;
 }
 
+static void add_npm(PlanInputs *inputs)
+{
+    vec_push(inputs->variables, "PATH=" LAYOUT_NPM "/bin");
+    /* Unlike NODE_PATH, this is found by `import` as well as by `require`. */
+    vec_push(inputs->extra, (Mount){.kind = MOUNT_LINK,
+                                    .target = "/node_modules",
+                                    .source = LAYOUT_NPM "/lib/node_modules",
+                                    .origin = FROM_DEFAULT,
+                                    .reason = "installed packages"});
+}
+
 static int add_packages(const Store *store, PlanInputs *inputs, Error *err)
 {
     const char *packages = store_make_folder(store, STORE_PACKAGES, inputs->arena, err);
@@ -112,14 +124,15 @@ static int add_packages(const Store *store, PlanInputs *inputs, Error *err)
 
     Strings *variables = inputs->variables;
     if (policy_has(inputs->policy, OPT_PIP)) {
-        vec_push(variables, "PATH=" LAYOUT_PYTHON "/bin:" LAYOUT_NPM "/bin");
+        add_npm(inputs);
+        vec_push(variables, "PATH=" LAYOUT_PYTHON "/bin");
         vec_push(variables, "VIRTUAL_ENV=" LAYOUT_PYTHON);
     } else {
         /* The system's packages are read-only here, so pip installs into the private home. */
         const char *home = getenv("HOME");
         if (home && home[0] == '/')
             vec_push(variables, arena_printf(inputs->arena, "PATH=%s/.local/bin", home));
-        vec_push(variables, "PATH=" LAYOUT_NPM "/bin");
+        add_npm(inputs);
         vec_push(variables, "PIP_BREAK_SYSTEM_PACKAGES=1");
     }
     /* Where these would install is the host's and read-only, or not on PATH. */
@@ -127,25 +140,55 @@ static int add_packages(const Store *store, PlanInputs *inputs, Error *err)
     vec_push(variables, "GOBIN=" LAYOUT_PACKAGES "/bin");
     vec_push(variables, "PATH=" LAYOUT_PACKAGES "/bin");
     vec_push(variables, "npm_config_prefix=" LAYOUT_NPM);
-    /* Unlike NODE_PATH, this is found by `import` as well as by `require`. */
-    vec_push(inputs->extra, (Mount){.kind = MOUNT_LINK,
-                                    .target = "/node_modules",
-                                    .source = LAYOUT_NPM "/lib/node_modules",
-                                    .origin = FROM_DEFAULT,
-                                    .reason = "installed packages"});
     return 0;
+}
+
+/* A later pull of the same name must not change what lies under the workspace's layers. */
+static int pin_image(const Store *store, const char *name, Error *err)
+{
+    if (faccessat(store->folder, IMAGE_PINNED, F_OK, 0) == 0)
+        return 0;
+    AUTO_JSON json_t *record = image_find(store->state, name, err);
+    if (!record)
+        return -1;
+    AUTO_BUF Buf text = {0};
+    json_add(&text, record, false);
+    return store_write_file(store, IMAGE_PINNED, &text, err);
+}
+
+/* The root keeps the home, the caches and the packages, so that snapshots cover them. */
+static int add_for_image(const Store *store, PlanInputs *inputs, PlanContext *context, Error *err)
+{
+    const Policy *policy = inputs->policy;
+    context->pinned_image = path_join(inputs->arena, store->path, IMAGE_PINNED);
+    if (policy_has(policy, OPT_NPM))
+        add_npm(inputs);
+    if (policy_has(policy, OPT_PIP)) {
+        vec_push(inputs->variables, "PATH=" LAYOUT_PYTHON "/bin");
+        vec_push(inputs->variables, "VIRTUAL_ENV=" LAYOUT_PYTHON);
+    }
+    if (policy_has(policy, OPT_CACHE_DIR) && add_cache(store, inputs, err) < 0)
+        return -1;
+    return pin_image(store, policy_text(policy, OPT_IMAGE), err);
+}
+
+static int add_own_folders(const Store *store, PlanInputs *inputs, PlanContext *context, Error *err)
+{
+    Arena *arena = inputs->arena;
+    if (add_cache(store, inputs, err) < 0 || add_packages(store, inputs, err) < 0)
+        return -1;
+    if (!policy_has(inputs->policy, OPT_WORKDIR) &&
+        !(context->workdir = store_make_folder(store, STORE_WORK, arena, err)))
+        return -1;
+    return (context->home = store_make_folder(store, STORE_HOME, arena, err)) ? 0 : -1;
 }
 
 int layout_add(const Store *store, PlanInputs *inputs, PlanContext *context, Error *err)
 {
     Arena *arena = inputs->arena;
-    if (check_named_folders(store, inputs->policy, err) < 0 || add_cache(store, inputs, err) < 0 ||
-        add_packages(store, inputs, err) < 0)
-        return -1;
-    if (!policy_has(inputs->policy, OPT_WORKDIR) &&
-        !(context->workdir = store_make_folder(store, STORE_WORK, arena, err)))
-        return -1;
-    if (!(context->home = store_make_folder(store, STORE_HOME, arena, err)))
+    bool has_image = policy_has(inputs->policy, OPT_IMAGE);
+    if (check_named_folders(store, inputs->policy, err) < 0 ||
+        (has_image ? add_for_image : add_own_folders)(store, inputs, context, err) < 0)
         return -1;
     context->extra = inputs->extra;
     context->variables = inputs->variables;

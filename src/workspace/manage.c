@@ -132,12 +132,14 @@ json_t *workspace_describe(const Store *store)
     if (running)
         state = store_is_locked(store, LOCK_READY) ? "running" : "starting";
     time_t expiry = keep_expiry(store);
+    const char *image = policy_text(policy, OPT_IMAGE);
+    workdir = workdir ?: image ? NULL : path_join(&arena, store->path, STORE_WORK);
     return json_pack(
-        "{ss? ss so so sb so sO? so*}", "name", store_is_unnamed(store) ? NULL : store->name,
+        "{ss? ss so so sb so sO? so* so*}", "name", store_is_unnamed(store) ? NULL : store->name,
         "state", state, "pid", running ? keeper_pid(store) : json_null(), "workdir",
-        json_text(workdir ?: path_join(&arena, store->path, STORE_WORK)), "private", !workdir,
-        "path", json_text(store->path), "created", json_object_get(record, "created"), "expires",
-        expiry ? json_integer(expiry) : NULL);
+        json_text(workdir), "private", !policy_has(policy, OPT_WORKDIR), "path",
+        json_text(store->path), "created", json_object_get(record, "created"), "expires",
+        expiry ? json_integer(expiry) : NULL, "image", image ? json_text(image) : NULL);
 }
 
 json_t *op_list(OperationCall *call, Error *err)
@@ -167,13 +169,16 @@ json_t *op_list(OperationCall *call, Error *err)
 
 static void add_row(Table *table, const json_t *entry)
 {
+    AUTO_ARENA Arena arena = {0};
+    const char *image = json_get_text(entry, "image");
+    const char *private = image ? arena_printf(&arena, "(the image %s)", image) : "(private)";
     const char *workdir =
-        json_get_flag(entry, "private") ? "(private)" : json_get_text(entry, "workdir");
+        json_get_flag(entry, "private") ? private : json_get_text(entry, "workdir");
     table_add(table, "%s", json_get_text(entry, "name"));
     table_add(table, "%s", json_get_text(entry, "state"));
     table_add(table, "%s", time_at(entry, "created", false).text);
     if (json_object_get(entry, "expires"))
-        table_add(table, "%s (kept until %s)", json_get_text(entry, "workdir"),
+        table_add(table, "%s (kept until %s)", json_get_text(entry, "workdir") ?: private,
                   time_at(entry, "expires", false).text);
     else
         table_add(table, "%s",

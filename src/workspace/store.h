@@ -110,7 +110,7 @@ void store_unlock(int *held);
 
 /* These need LOCK_GATE, with the keeper gone. */
 
-/* Deletes all but the record and the lock. */
+/* Deletes all but the record, the lock and the image's record. */
 int store_clear(const Store *store, Error *err);
 /* Leaves only the record, without its sections. */
 int store_reset(const Store *store, Error *err);

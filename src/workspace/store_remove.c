@@ -8,7 +8,8 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/random.h"
-#include "base/tree.h"
+#include "policy/image/record.h"
+#include "sandbox/privileged.h"
 #include "workspace/keep.h"
 #include "workspace/store_parts.h"
 
@@ -60,9 +61,12 @@ void store_sweep(const char *state)
 /* The processes of a keeper that was killed a moment ago may still be adding their last files. */
 static int remove_tree(int dir, const char *name)
 {
-    for (int tries = 1; tree_remove(dir, name) < 0; tries++)
+    Error err;
+    for (int tries = 1; privileged_remove(dir, name, &err) < 0; tries++) {
+        errno = err.errnum ?: EACCES;
         if (errno != ENOTEMPTY || tries == 5)
             return -1;
+    }
     return 0;
 }
 
@@ -73,7 +77,7 @@ int store_clear(const Store *store, Error *err)
         return fail_errno_as(err, "state", "list %s", store->path);
     for (struct dirent *entry; (entry = next_entry(listing));) {
         const char *name = entry->d_name;
-        if (!same(name, STORE_RECORD) && !same(name, STORE_LOCK) &&
+        if (!same(name, STORE_RECORD) && !same(name, STORE_LOCK) && !same(name, IMAGE_PINNED) &&
             remove_tree(store->folder, name) < 0)
             return fail_errno_as(err, "state", "remove %s/%s", store->path, name);
     }

@@ -67,7 +67,9 @@ class Desk:
         self.state = root / "state"
         self.secret = "s" + secrets.token_hex(12)
         self.hand_over = True
+        self.popen = user.popen  # the arguments that start a program as that user
         self.cleanup = contextlib.ExitStack()
+        self.last_cleanup = contextlib.ExitStack()  # after the workspaces have been removed
         self.env = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | {
             "HOME": str(self.home),
             "PATH": SYSTEM_PATH,
@@ -115,7 +117,7 @@ class Desk:
             subprocess.run(command, check=False, stderr=subprocess.DEVNULL)
         env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
         argv = [str(word) if isinstance(word, (int, float)) else word for word in argv]
-        job = Job(argv, env=env, cwd=self.project / (cwd or ""), **(self.user.popen | popen))
+        job = Job(argv, env=env, cwd=self.project / (cwd or ""), **(self.popen | popen))
         self.cleanup.callback(job.close)
         return job
 
@@ -202,7 +204,7 @@ class Desk:
     def close(self):
         self.cleanup.close()
         self.hand_over = False
-        with self.cleanup:
+        with self.last_cleanup, self.cleanup:
             if self.state.exists():
                 self._remove_workspaces()
 

@@ -1,6 +1,6 @@
 #include "changes/darwin/refusal.h"
 
-#include "changes/overlays.h"
+#include "changes/image_root.h"
 
 /* No sandbox has any, and all share this. */
 struct Overlays {
@@ -11,6 +11,11 @@ int refuse_changes(const char *what, Error *err)
 {
     fail(err, "unenforceable", "%s needs overlay mounts, which macOS does not have", what);
     return with_fix(err, "work in a copy or a git worktree, or run hutch in a Linux VM");
+}
+
+int image_root_is_unchanged(int store UNUSED, Error *err UNUSED)
+{
+    return 1;
 }
 
 bool plan_keeps_changes(const Plan *plan)

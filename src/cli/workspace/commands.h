@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "sandbox/command.h"
 
+extern const Subcommand privileged_subcommand;
 extern const Subcommand create_subcommand;
 extern const Subcommand exec_subcommand;
 extern const Subcommand cp_subcommand;

@@ -1,1 +1,2 @@
-command_sources += files('answer.c', 'cp.c', 'create.c', 'exec.c', 'operations.c', 'start.c', 'subcommands.c')
+command_sources += files('answer.c', 'cp.c', 'create.c', 'exec.c', 'operations.c', 'privileged.c',
+                         'start.c', 'subcommands.c')

@@ -15,6 +15,6 @@ static const Subcommand keeper_subcommand = {
 };
 
 const Subcommand *const workspace_subcommands[] = {
-    &create_subcommand, &exec_subcommand,   &cp_subcommand,
-    &answer_subcommand, &keeper_subcommand, NULL,
+    &create_subcommand, &exec_subcommand,       &cp_subcommand, &answer_subcommand,
+    &keeper_subcommand, &privileged_subcommand, NULL,
 };

@@ -1,4 +1,4 @@
-init_sources += files('files.c', 'glob.c', 'page.c', 'bundle.c',
+init_sources += files('files.c', 'glob.c', 'grep.c', 'page.c', 'bundle.c',
                       system / 'attributes.c', system / 'processes.c', 'table.c')
 init_sources += files('envd.c')
 init_sources += is_darwin ? [] : files('linux/envd.c', 'linux/watch.c')

@@ -18,6 +18,7 @@ static const Builtin builtins[] = {
     {"file.write", builtin_file_write},
     {"process.list", builtin_process_list},
     {BUILTIN_GLOB, builtin_glob},
+    {BUILTIN_GREP, builtin_grep},
     {BUILTIN_PAGE, builtin_page},
     {BUILTIN_SEND_FOLDER, builtin_send_folder},
     {"tree.read", builtin_tree_read},

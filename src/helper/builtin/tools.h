@@ -31,6 +31,10 @@ typedef struct {
     uint64_t saw_end; /* so `lines_seen` is all there are */
 } PageHead;
 
+/* As `grep -r -I -H --null -E`, with the options that tools/files/grep.c gives. It uses stdout. */
+#define BUILTIN_GREP "tool.grep"
+int builtin_grep(const char *const *argv);
+
 /* FOLDER PATTERN COUNT [MS]: sends a GlobHead, then the newest matches, each ended by a NUL. */
 #define BUILTIN_GLOB "tool.glob"
 int builtin_glob(const char *const *argv);

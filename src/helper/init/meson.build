@@ -13,6 +13,7 @@ init_sources += files(
   'terminal.c',
   'watchdog.c',
 )
+init_sources += files(system / 'user.c')
 if not is_darwin
   init_sources += files('network.c', 'overlay.c')
 endif

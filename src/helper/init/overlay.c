@@ -18,6 +18,10 @@
 #include "base/arena.h"
 #include "base/buf.h"
 
+enum {
+    MAX_OPTION = 255
+};
+
 /* Attaches a copy of the host's folder `path` as `name` in the current folder. */
 static int stage_folder(const char *path, const char *name, unsigned recursion, int idmap,
                         Error *err)
@@ -71,22 +75,87 @@ static const char *next_part(Arena *arena, const char **rest)
     return arena_slice(arena, part, length);
 }
 
-static int stage_kept(const char *layers, int idmap, Buf *lower, Error *err)
+/* The layers below the upper one, as the option "lowerdir" lists them. */
+typedef struct {
+    Buf names;
+    size_t count;
+} Lower;
+
+static void lower_free(Lower *lower)
+{
+    buf_free(&lower->names);
+}
+
+/* Gives a folder the shortest name that is free, so that a hundred fit the option. */
+static int add_lower(Lower *lower, const char *folder, const char *path, Error *err)
+{
+    static const char letters[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    size_t base = strlen(letters);
+    char name[] = {letters[lower->count % base], letters[lower->count / base % base], '\0'};
+    if (lower->count++ < base)
+        name[1] = '\0';
+    AUTO_ARENA Arena arena = {0};
+    if (symlink(arena_printf(&arena, "%s/%s", folder, path), name) < 0)
+        return fail_errno(err, "name the layer %s", path);
+    buf_printf(&lower->names, "%s%s", lower->names.size ? ":" : "", name);
+    return 0;
+}
+
+/* Only real root may leave out the mounts beneath a folder, and only it needs to. */
+static int stage_tree(const char *path, const char *name, int idmap, Error *err)
+{
+    return stage_folder(path, name, idmap < 0 ? AT_RECURSIVE : 0, idmap, err);
+}
+
+static int stage_kept(const char *layers, int idmap, Lower *lower, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    /* Only real root may leave out the mounts beneath a folder, and only it needs to. */
-    unsigned recursion = idmap < 0 ? AT_RECURSIVE : 0;
-    if (stage_folder(next_part(&arena, &layers), "store", recursion, idmap, err) < 0)
+    if (stage_tree(next_part(&arena, &layers), "store", idmap, err) < 0)
         return -1;
+    static const char *const names[] = {"upper", "work"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (symlink(arena_printf(&arena, "store/%s", next_part(&arena, &layers) ?: ""), names[i]) <
+            0)
+            return fail_errno(err, "name the %s folder", names[i]);
+    for (const char *part; (part = next_part(&arena, &layers));)
+        if (add_lower(lower, "store", part, err) < 0)
+            return -1;
+    return 0;
+}
 
-    const char *part;
-    for (int i = 0; (part = next_part(&arena, &layers)); i++) {
-        const char *name = i == 0 ? "upper" : i == 1 ? "work" : arena_printf(&arena, "%d", i - 1);
-        if (symlink(arena_printf(&arena, "store/%s", part), name) < 0)
-            return fail_errno(err, "name the layer %s", part);
-        if (i >= 2)
-            buf_printf(lower, "%s:", name);
-    }
+const char *overlay_image_start(Arena *arena, const Mount *mount)
+{
+    const char *rest = mount->source;
+    next_part(arena, &rest);
+    const char *start = next_part(arena, &rest) ?: "";
+    return starts_with(start, "./") ? start + 2 : "";
+}
+
+static int add_image_layers(const Mount *mount, Lower *lower, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *rest = mount->source;
+    next_part(&arena, &rest);
+    next_part(&arena, &rest);
+    if (add_lower(lower, "..", OVERLAY_ABOVE_IMAGE, err) < 0)
+        return -1;
+    for (const char *part; (part = next_part(&arena, &rest));)
+        if (add_lower(lower, "source", part, err) < 0)
+            return -1;
+    return add_lower(lower, "..", OVERLAY_BELOW_IMAGE, err);
+}
+
+/* Since Linux 6.8, layers that do not fit one option can be given one by one. */
+static int set_lower(int context, const char *lower)
+{
+    if (strlen(lower) <= MAX_OPTION)
+        return fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", lower, 0);
+    AUTO_ARENA Arena arena = {0};
+    for (size_t length; (length = strcspn(lower, ":")) > 0;
+         lower += length + (lower[length] == ':'))
+        if (fsconfig(context, FSCONFIG_SET_STRING, "lowerdir+", arena_slice(&arena, lower, length),
+                     0) < 0)
+            return -1;
     return 0;
 }
 
@@ -119,7 +188,7 @@ static int create_overlay(const char *lower, bool user_xattrs)
 {
     AUTO_CLOSE int context = fsopen("overlay", FSOPEN_CLOEXEC);
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", "overlay", 0) < 0 ||
-        fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", lower, 0) < 0 ||
+        set_lower(context, lower) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "upperdir", "upper", 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "workdir", "work", 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "index", "off", 0) < 0 ||
@@ -150,29 +219,48 @@ static int create_overlay_as(const struct stat *owner, const char *lower, bool u
     return take_on(&own) < 0 ? -1 : take_fd(&overlay);
 }
 
+/* `source` gets the owner and mode that the overlay's top is to have. */
+static int stage_source(const Mount *mount, int idmap, struct stat *source, Error *err)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char *rest = mount->source;
+    bool is_image = mount->kind == MOUNT_IMAGE;
+    if (is_image ? stage_tree(next_part(&arena, &rest), "source", idmap, err) < 0
+                 : stage_folder(mount->source, "source", 0, idmap, err) < 0)
+        return -1;
+    if (stat("source", source) < 0)
+        return fail_errno(err, "inspect the source of %s", mount->target);
+    if (is_image)
+        source->st_mode = 0755;
+    return 0;
+}
+
 static int make_here(const Mount *mount, int idmap, Error *err)
 {
     struct stat source;
-    if (stage_folder(mount->source, "source", 0, idmap, err) < 0)
+    bool is_image = mount->kind == MOUNT_IMAGE;
+    CLEANUP(lower_free) Lower lower = {0};
+    if (stage_source(mount, idmap, &source, err) < 0 ||
+        (mount->layers ? stage_kept(mount->layers, idmap, &lower, err) < 0
+                       : stage_thrown_away(mount->size, &source, idmap, err) < 0) ||
+        (is_image && add_image_layers(mount, &lower, err) < 0))
         return -1;
-    if (stat("source", &source) < 0)
-        return fail_errno(err, "inspect %s", mount->source);
-
-    AUTO_BUF Buf lower = {0};
-    if (mount->layers ? stage_kept(mount->layers, idmap, &lower, err) < 0
-                      : stage_thrown_away(mount->size, &source, idmap, err) < 0)
-        return -1;
-    buf_puts(&lower, "source");
-    if (lower.failed)
+    if (!is_image)
+        buf_puts(&lower.names, lower.count ? ":source" : "source");
+    if (lower.names.failed)
         return fail_memory(err);
 
     /* A tmpfs has no user attributes before Linux 6.6, and root can do without them there. */
-    int overlay = idmap < 0 ? create_overlay(lower.data, true)
-                            : create_overlay_as(&source, lower.data, mount->layers != NULL);
+    int overlay = idmap < 0
+                      ? create_overlay(lower.names.data, true)
+                      : create_overlay_as(&source, lower.names.data, mount->layers || is_image);
     if (overlay >= 0)
         return overlay;
-    fail_errno_as(err, "overlay", "mount an overlay on %s", mount->source);
-    return with_fix(err, "copy-on-write needs overlayfs, and Linux 5.11 (5.19 for root)");
+    fail_errno_as(err, "overlay", "mount an overlay on %s", is_image ? "the image" : mount->source);
+    if (lower.names.size > MAX_OPTION)
+        return with_fix(err, "more than 100 layers need Linux 6.8");
+    return with_fix(err, "%s needs overlayfs, and Linux 5.11 (5.19 for root)",
+                    is_image ? "an image" : "copy-on-write");
 }
 
 int overlay_make(const Mount *mount, int staging, int idmap, Error *err)
@@ -180,7 +268,7 @@ int overlay_make(const Mount *mount, int staging, int idmap, Error *err)
     AUTO_CLOSE int previous = open(".", O_PATH | O_CLOEXEC);
     char folder[] = "overlay-XXXXXX";
     if (fchdir(staging) < 0 || !mkdtemp(folder) || chdir(folder) < 0)
-        return fail_errno(err, "make a place for the layers of %s", mount->source);
+        return fail_errno(err, "make a place for the layers of %s", mount->target);
     int overlay = make_here(mount, idmap, err);
     best_effort(fchdir(previous));
     return overlay;

@@ -1,15 +1,19 @@
-/* Building a MOUNT_OVERLAY. */
+/* Building a MOUNT_OVERLAY or a MOUNT_IMAGE. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "wire/mount.h"
 
 /*
  * Mount.layers is NULL for changes that are thrown away. Otherwise it is a folder on the host and
  * then, relative to that, the upper folder, the work folder and the layers between upper and
- * source, newest first. The separator is one that no clean path holds.
+ * source, newest first.
  */
-#define LAYER_SEPARATOR "//"
+
+/* In `staging`: the layers that a MOUNT_IMAGE gets beside the image's. */
+#define OVERLAY_ABOVE_IMAGE "above-image"
+#define OVERLAY_BELOW_IMAGE "below-image"
 
 enum {
     OVERLAY_MAX_LAYERS = 24 /* between upper and source */
@@ -23,5 +27,8 @@ enum {
  */
 int overlay_make(const Mount *mount, int staging, int idmap, Error *err);
 
-/* The same from the folders "source", "upper" and "work" in `folder`. -1 with errno set. */
+/* The folder that a MOUNT_IMAGE is to have, without the slash in front; or "". */
+const char *overlay_image_start(Arena *arena, const Mount *mount);
+
+/* An overlay of the folders "source", "upper" and "work" in `folder`. -1 with errno set. */
 int overlay_make_in(int folder);

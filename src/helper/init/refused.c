@@ -120,7 +120,7 @@ void refused_read(void)
 static bool is_full(const Mount *mount)
 {
     struct statvfs room;
-    return mount->kind == MOUNT_TMPFS && mount->size && statvfs(mount->target, &room) == 0 &&
+    return mount_is_in_memory(mount) && mount->size && statvfs(mount->target, &room) == 0 &&
            room.f_blocks > 0 && room.f_bavail == 0;
 }
 

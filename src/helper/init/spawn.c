@@ -14,6 +14,7 @@
 #include "helper/init/intercept/intercept.h"
 #include "helper/init/oom.h"
 #include "helper/init/terminal.h"
+#include "helper/init/user.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/tree.h"
@@ -166,10 +167,17 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
         report_and_exit(report, START_PREPARE, errno);
     if (cgroup_enter(exec, 0) < 0)
         report_and_exit(report, START_LIMITS, errno);
+    User user = {0};
+    if (user_is_other(exec) && user_begin(&user, exec, service->setup) < 0)
+        report_and_exit(report, START_USER, errno);
+    /* In a namespace of its own it needs its capabilities once more, and then gives up all. */
+    if ((service->confine && !user.has_namespace && service->confine() < 0) ||
+        place_fds(exec, terminal, report) < 0)
+        report_and_exit(report, START_PREPARE, errno);
+    if (user_is_other(exec) && user_become(&user, exec, service->setup) < 0)
+        report_and_exit(REPORT_FD, START_USER, errno);
     if (runs_our_code(exec, service))
         tree_forget_key();
-    if ((service->confine && service->confine() < 0) || place_fds(exec, terminal, report) < 0)
-        report_and_exit(report, START_PREPARE, errno);
 
     if (terminal >= 0) {
         int status = 0;
@@ -197,7 +205,7 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
  */
 static bool can_vfork(const Exec *exec, const Service *service)
 {
-    return !runs_our_code(exec, service) && !exec->traits.has_cgroup &&
+    return !runs_our_code(exec, service) && !user_is_other(exec) && !exec->traits.has_cgroup &&
            !(exec->bundle_size && intercept_is_on()) && !has_children();
 }
 

@@ -50,7 +50,8 @@ static uint64_t shared_memory(const Service *service)
     uint64_t total = memory_in_segments();
     vec_each (mount, &service->setup->mounts) {
         struct statvfs info;
-        bool is_overlay = mount->kind == MOUNT_OVERLAY || mount->flags & MOUNT_CACHE;
+        bool is_overlay = mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_IMAGE ||
+                          mount->flags & MOUNT_CACHE;
         bool is_in_memory = mount->kind == MOUNT_TMPFS || (is_overlay && !mount->layers);
         if (is_in_memory && statvfs(mount->target, &info) == 0 && !(info.f_flag & ST_RDONLY))
             total += (uint64_t)(info.f_blocks - info.f_bfree) * info.f_frsize;

@@ -21,6 +21,7 @@ init_sources += files(
   'linux/guards.c',
   'linux/held.c',
   'linux/identity.c',
+  'linux/image_root.c',
   'linux/landlock.c',
   'linux/lockdown.c',
   'linux/loopback.c',

@@ -17,6 +17,11 @@ int subids_map_finish(Mapping *mapping UNUSED, Error *err UNUSED)
     return 0;
 }
 
+bool subids_entered(void)
+{
+    return false;
+}
+
 int subids_enter(Error *err)
 {
     return fail(err, "unenforceable", "images need user namespaces, which macOS does not have");

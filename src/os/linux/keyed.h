@@ -11,6 +11,9 @@
 /* The key goes as a sixth argument, which none of these calls has. */
 long keyed_syscall(long number, long a, long b, long c, long d, long e);
 
+/* Forgets the key, and wipes the copies that calls have left on the stack of the only thread. */
+void keyed_erase_key(void);
+
 static inline int keyed_rename(int from, const char *name, int to, const char *new_name,
                                unsigned flags)
 {

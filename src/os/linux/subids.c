@@ -155,12 +155,17 @@ static int enter_with(Subids ids, Error *err)
     return status;
 }
 
+static bool has_entered;
+
 int subids_enter(Error *err)
 {
     Subids ids;
-    if (root_kind() == ROOT_OF_MACHINE)
-        return 0;
-    if (subids_find(&ids) && enter_with(ids, err) == 0)
-        return 0;
-    return enter_alone(err);
+    has_entered = root_kind() == ROOT_OF_MACHINE ||
+                  (subids_find(&ids) && enter_with(ids, err) == 0) || enter_alone(err) == 0;
+    return has_entered ? 0 : -1;
+}
+
+bool subids_entered(void)
+{
+    return has_entered;
 }

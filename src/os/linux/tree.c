@@ -23,6 +23,18 @@ void tree_forget_key(void)
     mark_key = 0;
 }
 
+extern void *__libc_stack_end;
+
+__attribute__((no_sanitize("address"))) void keyed_erase_key(void)
+{
+    /* No call of the init's goes further below the one that starts a command. */
+    uintptr_t lowest = ((uintptr_t)__builtin_frame_address(0) - 64 * KIB) & ~(uintptr_t)7;
+    for (volatile uint64_t *word = (void *)lowest; (void *)word < __libc_stack_end; word++)
+        if (*word == mark_key)
+            *word = 0;
+    mark_key = 0;
+}
+
 long keyed_syscall(long number, long a, long b, long c, long d, long e)
 {
     return syscall(number, a, b, c, d, e, mark_key);

@@ -144,6 +144,15 @@ void system_add_own(View *view, const Caller *caller)
         vec_push(&view->credentials, host_secrets[at]);
 }
 
+/* Only an image needs these two, and no backend here can hold one. */
+void system_add_kernel(View *view UNUSED)
+{
+}
+
+void etc_add_generated(View *view UNUSED)
+{
+}
+
 void etc_add(View *view)
 {
     show_groups(view, settings, COUNT(settings));

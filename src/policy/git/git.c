@@ -135,6 +135,7 @@ void git_add(View *view)
         }
     }
     config_load_user(view, &user, scene.local ? &around : NULL);
-    identity_add(view, &user, scene.local);
+    if (view->workdir || !view->image)
+        identity_add(view, &user, scene.local);
     git_guard(view, &scene);
 }

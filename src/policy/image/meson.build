@@ -1,1 +1,1 @@
-policy_sources += files('record.c')
+policy_sources += files('image.c', 'record.c')

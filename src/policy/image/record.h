@@ -21,7 +21,7 @@ enum {
 };
 
 /* All of it lies in an Arena. */
-typedef struct {
+typedef struct Image {
     const char *name;
     const char *id;
     const char **layers; /* the names of their folders, the lowest first */

@@ -75,17 +75,22 @@ static void show_processors(View *view)
             "the processors' layout");
 }
 
+void system_add_kernel(View *view)
+{
+    if (policy_flag(view->policy, OPT_SYS))
+        show(view, "/sys", "--sys");
+    else
+        show_processors(view);
+    add_folder(view, MOUNT_PROC, "/proc", "the sandbox's own processes");
+    add_devices(view);
+}
+
 void system_add_own(View *view, const Caller *caller UNUSED)
 {
     for (size_t at = 0; at < COUNT(system_folders); at++)
         show(view, system_folders[at], "the system");
     for (size_t at = 0; at < COUNT(generated_folders); at++)
         show_generated(view, generated_folders[at]);
-    if (policy_flag(view->policy, OPT_SYS))
-        show(view, "/sys", "--sys");
-    else
-        show_processors(view);
-    add_folder(view, MOUNT_PROC, "/proc", "the sandbox's own processes");
     add_folder(view, MOUNT_HIDE, "/run", "the host's sockets are hidden unless named exactly");
-    add_devices(view);
+    system_add_kernel(view);
 }

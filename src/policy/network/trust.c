@@ -74,7 +74,7 @@ static void follow_variable(View *view, size_t index, Trust *trust)
             continue;
         if (trust)
             add_place(view, trust, &path, name);
-        if (passes_on) {
+        if (passes_on && !view->image) {
             view_show(view, &path, MOUNT_READ, FROM_TOOLCHAIN, name);
             view_set_variable(view, name, value);
         }
@@ -99,7 +99,9 @@ static const char *cover(View *view, const char *text, const char *reason)
     vec_each (rule, &view->rules)
         if (rule->kind == MOUNT_FILE && same(rule->reason, reason) && same(rule->target, path.real))
             return NULL;
-    view_add_file(view, path.real, "", reason);
+    /* An image keeps its own, which its package manager has to be able to replace. */
+    if (!view->image)
+        view_add_file(view, path.real, "", reason);
     return path.real;
 }
 

@@ -42,6 +42,8 @@ int warm_admit(const Plan *plan, Error *err)
         return -1;
     if (!same(ladder_backend(&ladder)->name, "native"))
         return fail(err, "unserved", "the backend is %s", ladder_backend(&ladder)->name);
+    if (plan->image)
+        return fail(err, "unserved", "each job needs an overlay of its own on the image");
     if (plan->network)
         return fail(err, "unserved", "the policy has network rules");
     if (admit_rules(plan->policy, err) < 0)

@@ -16,7 +16,7 @@ enum {
 static void add_full(Evidence *evidence, const Mount *mount)
 {
     Arena *arena = &evidence->arena;
-    if (!mount || mount->kind != MOUNT_TMPFS || !mount->size)
+    if (!mount || !mount_is_in_memory(mount) || !mount->size)
         return;
     const char *reason = arena_printf(arena, "the sandbox's own %s is full at %s", mount->target,
                                       size_text(mount->size).text);

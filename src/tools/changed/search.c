@@ -33,7 +33,7 @@ static int fetch_workdir(Toolbox *toolbox, const char *path)
 static int open_lower(const Plan *plan)
 {
     vec_each (mount, &plan->mounts)
-        if (mount->kind == MOUNT_OVERLAY && same(mount->target, plan->workdir_at))
+        if (mount->kind == MOUNT_OVERLAY && same(mount->target, plan->workdir_at ?: ""))
             return open_nofollow(mount->source, O_FOLDER);
     return -1;
 }
@@ -42,8 +42,11 @@ void change_search_begin(ChangeSearch *search, Toolbox *toolbox)
 {
     const Plan *plan = sandbox_plan(toolbox->sandbox);
     pthread_mutex_lock(&toolbox->lock);
-    int workdir =
-        !toolbox->tracker && plan->workdir ? fetch_workdir(toolbox, plan->workdir_at) : -1;
+    /* All of an image would be too much to watch, so there it is the folder that calls start in. */
+    const char *place = plan->workdir                          ? plan->workdir_at
+                        : plan->image && !same(plan->cwd, "/") ? plan->cwd
+                                                               : NULL;
+    int workdir = !toolbox->tracker && place ? fetch_workdir(toolbox, place) : -1;
     if (workdir >= 0)
         toolbox->tracker = tracker_new(workdir, open_lower(plan));
     *search = (ChangeSearch){.tracker = toolbox->tracker};
@@ -52,7 +55,7 @@ void change_search_begin(ChangeSearch *search, Toolbox *toolbox)
     if (search->tracker)
         tracker_begin(search->tracker, &search->span);
     else
-        search->span.incomplete = plan->workdir != NULL;
+        search->span.incomplete = place || plan->image;
 }
 
 static int compare_files(const void *a, const void *b)

@@ -21,9 +21,11 @@ int context_of_owner(Sandbox *sandbox, Context *context, Error *err)
 {
     const Plan *plan = sandbox_plan(sandbox);
     AUTO_ARENA Arena arena = {0};
-    const char *root = path_join(&arena, plan->home, ROOT_NAME);
+    /* An image's user may have no home. */
+    const char *root = path_join(&arena, plan->image ? "/var/tmp" : plan->home, ROOT_NAME);
     const Mount *holder = mounts_holder_of_path(&plan->mounts, root);
-    if (!holder || !(holder->kind == MOUNT_TMPFS || (holder->flags & MOUNT_OURS))) {
+    if (!holder || !(holder->kind == MOUNT_TMPFS || holder->kind == MOUNT_IMAGE ||
+                     (holder->flags & MOUNT_OURS))) {
         fail(err, "policy", "skills and offloaded files have no place: %s is not private", root);
         return with_fix(err, "show the folders that you need instead of your whole home");
     }

@@ -117,7 +117,7 @@ static void add_layout(Buf *out, const Sandbox *sandbox, bool has_private_home)
     const Plan *plan = sandbox_plan(sandbox);
     add_place(out, plan->cwd, describe_workdir(plan));
     add_idle_venv(out, plan);
-    if (has_private_home)
+    if (has_private_home && !plan->image)
         add_place(out, plan->home, "your private home, not the user's.");
     const Mount *tmp = mounts_find(&plan->mounts, "/tmp", strlen("/tmp"));
     if (tmp && tmp->kind == MOUNT_TMPFS && tmp->size)
@@ -131,8 +131,12 @@ static void add_layout(Buf *out, const Sandbox *sandbox, bool has_private_home)
     add_rules(out, plan, MOUNT_READ, "- Read-only: ");
     add_rules(out, plan, MOUNT_HIDE, "- Hidden: ");
     add_masked(out, plan);
-    buf_puts(out, "- System programs are read-only, and there is no sudo. The user's other files "
-                  "are not here.");
+    if (plan->image)
+        buf_puts(out, "- The rest is a container image, in which you can write anywhere and "
+                      "install packages as root. The user's other files are not here.");
+    else
+        buf_puts(out, "- System programs are read-only, and there is no sudo. The user's other "
+                      "files are not here.");
 }
 
 /* The network */

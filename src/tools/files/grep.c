@@ -1,3 +1,4 @@
+#include "helper/builtin/tools.h"
 #include "tools/files/hits.h"
 #include "tools/files/inside.h"
 
@@ -55,7 +56,7 @@ static const char *const grep_words[] = {
 static const Engine engines[] = {
     {ripgrep_words, "--no-context-separator", NULL, filter_for_ripgrep},
     {grep_words, "--no-group-separator", "-P", filter_for_grep},
-    {grep_words, "--no-group-separator", "-E", filter_for_grep},
+    {(const char *const[]){BUILTIN_GREP, NULL}, "--no-group-separator", NULL, filter_for_grep},
 };
 
 static void add_form(Search *search, const Engine *engine, Strings *argv)

@@ -134,8 +134,11 @@ json_t *report_reply(Toolbox *toolbox, const ToolCall *call, const Result *resul
         "streams", report_stream("stdout", "stdout", &result->output[0], room),
         report_stream("stderr", "stderr", &result->output[1], room), "failed",
         result->status != STATUS_EXITED || result->exit_code != 0, "files", files, "workdir",
-        json_string_nocheck(plan->workdir_at ?: ""), "incomplete", search->span.incomplete, "room",
-        (json_int_t)room, "is_brief", (call->flags & CALL_IS_BRIEF) != 0);
+        json_string_nocheck(plan->workdir_at
+                                ?: plan->image ? plan->cwd
+                                               : ""),
+        "incomplete", search->span.incomplete, "room", (json_int_t)room, "is_brief",
+        (call->flags & CALL_IS_BRIEF) != 0);
     if (shown)
         add_shown(request, shown);
     Error err;

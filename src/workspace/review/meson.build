@@ -3,4 +3,4 @@ if is_darwin
   subdir_done()
 endif
 library_sources += files('applied.c', 'apply.c', 'kept_run.c', 'pause.c', 'review.c',
-                         'snapshots.c', 'undo.c', 'undo_store.c')
+                         'root_diff.c', 'snapshots.c', 'undo.c', 'undo_store.c')

@@ -3,7 +3,9 @@
 #include "base/path.h"
 #include "changes/clutter.h"
 #include "changes/hold.h"
+#include "changes/image_root.h"
 #include "policy/resolve.h"
+#include "workspace/review/root_diff.h"
 
 int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
 {
@@ -11,8 +13,10 @@ int review_workdir(const Store *store, Arena *arena, Workdir *out, Error *err)
     if (!policy)
         return -1;
     const char *workdir = policy_text(policy, OPT_WORKDIR);
-    *out = (Workdir){.store = store->folder, .private = workdir ? NULL : STORE_WORK, .pause = -1};
-    if (!workdir)
+    bool has_image = policy_has(policy, OPT_IMAGE);
+    *out = (Workdir){
+        .store = store->folder, .private = workdir || has_image ? NULL : STORE_WORK, .pause = -1};
+    if (!workdir || (has_image && !policy_flag(policy, OPT_COW)))
         return 0;
     if (!policy_flag(policy, OPT_COW)) {
         fail(err, "not_cow", "the workspace is not copy-on-write: it writes straight to %s",
@@ -30,7 +34,10 @@ const char *review_source(const Store *store, Arena *arena, Error *err)
     Workdir workdir;
     if (review_workdir(store, arena, &workdir, err) < 0)
         return NULL;
-    if (!workdir.source) {
+    if (!workdir.source && !workdir.private) {
+        fail(err, "not_cow", "the workspace has changed only its image, and no folder of yours");
+        with_fix(err, "take files out with `hutch cp`, or keep all with `hutch image commit`");
+    } else if (!workdir.source) {
         fail(err, "not_cow", "the workspace is not copy-on-write: its workdir is a private folder");
         with_fix(err, "take files out with `hutch cp`, or create a workspace with --cow");
     }
@@ -52,6 +59,10 @@ int review_scan_for_diff(const Store *store, const char *since, Changes *out, Er
     Workdir workdir;
     if (review_workdir(store, &arena, &workdir, err) < 0)
         return -1;
+    if (subids_entered())
+        return since
+                   ? fail(err, "usage", "the root is compared with its image, not with a snapshot")
+                   : image_root_scan(out, store->state, store->folder, err);
     if (workdir.private)
         return changes_scan_private(out, store->folder, workdir.private,
                                     path_join(&arena, store->path, workdir.private), since, err);
@@ -85,6 +96,8 @@ bool paths_name_git(const Strings *paths)
 
 json_t *op_changes(OperationCall *call, Error *err)
 {
+    if (root_diff_is_meant(call))
+        return root_diff_ask("changes", call, err);
     AUTO_CHANGES Changes changes = CHANGES_INIT;
     return scan_for_call(call, &changes, err) < 0 ? NULL : report_json(&changes, err);
 }
@@ -134,6 +147,8 @@ static int write_changes(const OperationCall *call, const Changes *changes, Scre
 
 json_t *op_diff(OperationCall *call, Error *err)
 {
+    if (root_diff_is_meant(call))
+        return root_diff_ask("diff", call, err);
     if (operation_flag(call, "stat") && operation_flag(call, "json"))
         return operation_done(fail(err, "usage", "give either --stat or --json"));
     Screen screen;

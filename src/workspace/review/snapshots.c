@@ -1,5 +1,7 @@
 /* The operations on snapshots, and forks. */
+#include "changes/image_root.h"
 #include "changes/snapshot_files.h"
+#include "policy/image/record.h"
 #include "workspace/columns.h"
 #include "workspace/review/pause.h"
 #include "workspace/review/review.h"
@@ -143,6 +145,9 @@ static int fill_fork(const Store *store, const char *tag, const Store *draft, Er
     for (size_t i = 0; i < COUNT(forked_folders); i++)
         if (copy_store_folder(store->folder, draft->folder, forked_folders[i], err) < 0)
             return -1;
+    if (store_has_image(store->folder) &&
+        linkat(store->folder, IMAGE_PINNED, draft->folder, IMAGE_PINNED, 0) < 0)
+        return fail_errno(err, "give the fork its image");
     return snapshot_fork(&paused.workdir, tag, draft->folder, err) < 0
                ? -1
                : record_write(draft, record, err);

@@ -5,7 +5,8 @@
  *   rename                      with an overlay, which cannot rename a lower folder   folder.c
  *   rename, unlink, O_EXCL      with a held file, which is a mount point              held_file.c
  *   rmdir                       with a held folder, which is one too                  held_folder.c
- *   chmod with the setgid bit   for root, who may set it on folders alone             setgid.c
+ *   chmod with the setgid bit   for root, who may set it on folders alone             setid.c
+ *   a setuid or setgid mode     in an image, where a file gets the rest of that mode  setid.c
  *   utimensat                   with Go's cache, where it would copy each used file   intercept.c
  *
  * The init reads the paths and lets nearly every call continue at once. For the rest it forks a
@@ -14,6 +15,7 @@
  */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "wire/mount.h"
@@ -21,8 +23,8 @@
 /* Whether rmdir is emulated for this entry, once it is mounted. Linux only. */
 bool intercept_removes_folder(const Mount *mount);
 
-/* Takes the filter's listener. */
-void intercept_begin(int fd);
+/* Takes the filter's listener. `capabilities` are those of root in an image, and else 0. */
+void intercept_begin(int fd, uint32_t capabilities);
 bool intercept_is_on(void);
 
 /* The descriptor to poll, or -1 while no call can be taken. */

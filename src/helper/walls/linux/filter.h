@@ -9,12 +9,16 @@
 
 typedef enum {
     PIECE_BASE,
-    PIECE_MARKS,      /* a command cannot shed its mark */
-    PIECE_NO_NESTING, /* no new user namespace, and no mounting */
-    PIECE_ROOT,       /* for commands whose files become root's on the host */
-    PIECE_NO_OPENAT2, /* whose mode lies in memory, so that PIECE_ROOT cannot see it */
-    PIECE_ASK_SETGID, /* hands calls to the init: see helper/init/intercept/intercept.h */
-    PIECE_NO_SETGID,  /* refuses what the piece before it has not taken */
+    PIECE_MARKS,        /* a command cannot shed its mark */
+    PIECE_NO_NESTING,   /* no new user namespace, and no mounting */
+    PIECE_NO_UNSHARE,   /* nor for a process that has the key; see helper/init/user.h */
+    PIECE_KEEPS_OWNERS, /* chown succeeds and does nothing */
+    PIECE_KEEPS_IDS,    /* so do setuid and its like */
+    PIECE_ASK_SETUID,   /* hands calls to the init: see helper/init/intercept/intercept.h */
+    PIECE_NO_SETUID,    /* for commands whose files become root's on the host, and in an image */
+    PIECE_NO_OPENAT2,   /* whose mode lies in memory, so that the filter cannot see it */
+    PIECE_ASK_SETGID,
+    PIECE_NO_SETGID, /* refuses what the piece before it has not taken */
     PIECE_ASK_RENAME,
     PIECE_ASK_RMDIR,
     PIECE_ASK_TIMES,
@@ -30,8 +34,8 @@ typedef enum {
 
 #define PIECE(piece) (1U << (piece))
 #define PIECES_THAT_ASK                                                                            \
-    (PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_ASK_RENAME) | PIECE(PIECE_ASK_RMDIR) |                  \
-     PIECE(PIECE_ASK_TIMES) | PIECE(PIECE_ASK_REMOVE))
+    (PIECE(PIECE_ASK_SETUID) | PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_ASK_RENAME) |                 \
+     PIECE(PIECE_ASK_RMDIR) | PIECE(PIECE_ASK_TIMES) | PIECE(PIECE_ASK_REMOVE))
 
 /* Stand-ins for values that are only known at launch. */
 enum {

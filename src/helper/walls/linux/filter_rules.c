@@ -188,7 +188,13 @@ static void add_marks(void)
 
 static void add_no_nesting(void)
 {
-    answer_if(EPERM, "clone unshare", has_bit(0, CLONE_NEWUSER));
+    answer_if(EPERM, "clone", has_bit(0, CLONE_NEWUSER));
+    answer_if(EPERM, "unshare", has_bit(0, CLONE_NEWUSER), lacks_key());
+}
+
+static void add_no_unshare(void)
+{
+    answer_if(EPERM, "unshare", has_bit(0, CLONE_NEWUSER));
 }
 
 static void refuse_creating_with(uint32_t mode_bit)
@@ -202,13 +208,31 @@ static void refuse_creating_with(uint32_t mode_bit)
     }
 }
 
-/*
- * Programs that see uid 0 give files away (tar, cp -p), and fail if they cannot; so that succeeds
- * and does nothing. A setuid file would be root's for anyone on the host to run.
- */
-static void add_root(void)
+/* Programs that see uid 0 give files away (tar, cp -p), and fail if they cannot. */
+static void add_keeps_owners(void)
 {
     answer(0, "chown fchown fchownat lchown");
+}
+
+static void add_keeps_ids(void)
+{
+    answer(0, "setuid setreuid setresuid setfsuid setgid setregid setresgid setfsgid setgroups");
+}
+
+/* Packages have setuid programs, and must install all the same. */
+static void add_ask_setuid(void)
+{
+    ask_if("chmod fchmod", has_bit(1, S_ISUID));
+    ask_if("fchmodat fchmodat2", has_bit(2, S_ISUID));
+    for (uint32_t bit = S_ISGID; bit <= S_ISUID; bit *= 2) {
+        ask_if("open", has_bit(1, O_CREAT), has_bit(2, bit));
+        ask_if("openat", has_bit(2, O_CREAT), has_bit(3, bit));
+    }
+}
+
+/* A setuid file would be its owner's for anyone on the host to run. */
+static void add_no_setuid(void)
+{
     answer_if(EPERM, "chmod fchmod", has_bit(1, S_ISUID));
     answer_if(EPERM, "fchmodat fchmodat2", has_bit(2, S_ISUID));
     refuse_creating_with(S_ISUID);
@@ -310,7 +334,11 @@ static void (*const pieces[PIECE_ALLOW_LIST])(void) = {
     [PIECE_BASE] = add_base,
     [PIECE_MARKS] = add_marks,
     [PIECE_NO_NESTING] = add_no_nesting,
-    [PIECE_ROOT] = add_root,
+    [PIECE_NO_UNSHARE] = add_no_unshare,
+    [PIECE_KEEPS_OWNERS] = add_keeps_owners,
+    [PIECE_KEEPS_IDS] = add_keeps_ids,
+    [PIECE_ASK_SETUID] = add_ask_setuid,
+    [PIECE_NO_SETUID] = add_no_setuid,
     [PIECE_NO_OPENAT2] = add_no_openat2,
     [PIECE_ASK_SETGID] = add_ask_setgid,
     [PIECE_NO_SETGID] = add_no_setgid,

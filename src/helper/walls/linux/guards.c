@@ -9,15 +9,22 @@
 #include "helper/walls/linux/mount_tree.h"
 #include "helper/walls/linux/stale.h"
 
+#define HIDDEN_FILE "hidden-file"
+
 int cover_make(int stock, bool is_folder)
 {
-    const char *name = is_folder ? "hidden-folder" : "hidden-file";
+    const char *name = is_folder ? "hidden-folder" : HIDDEN_FILE;
     if ((is_folder ? mkdirat(stock, name, 0555) : mknodat(stock, name, S_IFREG, 0)) < 0 &&
         errno != EEXIST)
         return -1;
     AUTO_CLOSE int tree = open_tree(stock, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return tree < 0 || mount_tree_restrict(tree, MOUNT_TREE_READ_ONLY, false) < 0 ? -1
                                                                                   : take_fd(&tree);
+}
+
+int cover_prepare_for_root(int stock)
+{
+    return mknodat(stock, HIDDEN_FILE, S_IFCHR, 0);
 }
 
 int shadow_make(int stock, size_t index, int tree)

@@ -15,6 +15,11 @@
 
 /* A read-only tree to cover a folder or a file with. */
 int cover_make(int stock, bool is_folder);
+/*
+ * Root in an image could open a file of mode 0, and would take the hidden one for empty. After this
+ * the cover is the one device that anybody may make, on a mount where no device can be opened.
+ */
+int cover_prepare_for_root(int stock);
 /* The same for a file with this entry's content. */
 int file_cover_make(int stock, const Mount *file);
 

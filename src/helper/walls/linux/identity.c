@@ -12,6 +12,7 @@
 
 #include "base/io.h"
 #include "os/process.h"
+#include "os/subids.h"
 #include "wire/inside_ids.h"
 
 enum {
@@ -48,14 +49,21 @@ static void add_extent(Buf *map, uint64_t from, uint64_t to, uint64_t count)
         buf_printf(map, "%u %u %u\n", (unsigned)from, (unsigned)to, (unsigned)count);
 }
 
-/* Maps `from` to `to`, and with `swap` also the reverse. All other ids map to themselves. */
-static int write_map(int process, const char *name, uint64_t from, uint64_t to, bool swap)
+typedef struct {
+    uint64_t
+        count; /* so many ids are mapped, and no others; or 0 for one, and the rest as they are */
+    bool swap; /* that one is also mapped in reverse */
+} MapShape;
+
+static int write_map(int process, const char *name, uint64_t from, uint64_t to, MapShape shape)
 {
     uint64_t low = MIN(from, to);
     uint64_t high = MAX(from, to);
     AUTO_BUF Buf map = {0};
-    add_extent(&map, from, to, 1);
-    add_extent(&map, to, from, swap && from != to);
+    add_extent(&map, from, to, shape.count ?: 1);
+    if (shape.count)
+        return write_text_at(process, name, buf_text(&map));
+    add_extent(&map, to, from, shape.swap && from != to);
     add_extent(&map, 0, 0, low);
     add_extent(&map, low + 1, low + 1, high - MIN(high, low + 1));
     add_extent(&map, high + 1, high + 1, ID_COUNT - high - 1);
@@ -71,7 +79,7 @@ static int open_own_folder(void *context)
 }
 
 /* A map of many ids must be written from outside, so a child makes the namespace for us. */
-static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
+static int make_namespace(int host_proc, Ids from, Ids to, MapShape shape)
 {
     static _Alignas(16) char stack[32 * KIB];
     int folder = host_proc;
@@ -80,8 +88,8 @@ static int make_namespace(int host_proc, Ids from, Ids to, bool swap)
     if (child < 0)
         return -1;
     int made = -1;
-    if (folder >= 0 && write_map(folder, "uid_map", from.uid, to.uid, swap) == 0 &&
-        write_map(folder, "gid_map", from.gid, to.gid, swap) == 0)
+    if (folder >= 0 && write_map(folder, "uid_map", from.uid, to.uid, shape) == 0 &&
+        write_map(folder, "gid_map", from.gid, to.gid, shape) == 0)
         made = openat(folder, "ns/user", O_RDONLY | O_CLOEXEC);
     int problem = errno;
     close_fd(&folder);
@@ -101,20 +109,26 @@ int create_files_as(Ids ids)
     return (uid_t)setfsuid((uid_t)-1) == ids.uid && (gid_t)setfsgid((gid_t)-1) == ids.gid ? 0 : -1;
 }
 
-int identity_idmap(Identity *identity, Ids owner, Error *err)
+static int add_idmap(Identity *identity, Ids owner, MapShape shape, Error *err)
 {
-    vec_each (idmap, &identity->idmaps)
-        if (idmap->owner.uid == owner.uid && idmap->owner.gid == owner.gid)
-            return idmap->namespace;
     /* The files in /proc that hold the maps are root's. */
     Ids stranger = {STRANGER_ID, STRANGER_ID};
     create_files_as((Ids){0, 0});
-    int namespace = make_namespace(identity->host_proc, owner, stranger, false);
+    int namespace = make_namespace(identity->host_proc, owner, stranger, shape);
     if (namespace < 0)
         return fail_errno_as(err, "user_namespace", "create a user namespace");
     if (create_files_as(stranger) < 0)
         return fail_errno_as(err, "idmap", "take an unprivileged id");
-    return vec_push(&identity->idmaps, (Idmap){owner, namespace}) ? namespace : fail_memory(err);
+    Idmap made = {owner, namespace, shape.count > 0};
+    return vec_push(&identity->idmaps, made) ? namespace : fail_memory(err);
+}
+
+int identity_idmap(Identity *identity, Ids owner, Error *err)
+{
+    vec_each (idmap, &identity->idmaps)
+        if (!idmap->is_for_image && idmap->owner.uid == owner.uid && idmap->owner.gid == owner.gid)
+            return idmap->namespace;
+    return add_idmap(identity, owner, (MapShape){0}, err);
 }
 
 Ids sole_owner(const Mounts *mounts)
@@ -134,7 +148,8 @@ Ids sole_owner(const Mounts *mounts)
 
 static int begin_as_owner(Identity *identity, Ids owner, Error *err)
 {
-    AUTO_CLOSE int namespace = make_namespace(identity->host_proc, identity->inside, owner, true);
+    AUTO_CLOSE int namespace =
+        make_namespace(identity->host_proc, identity->inside, owner, (MapShape){.swap = true});
     if (namespace < 0)
         return enter_user_namespace(identity->inside, err);
     if (setns(namespace, CLONE_NEWUSER) < 0 || create_files_as(identity->inside) < 0)
@@ -144,12 +159,16 @@ static int begin_as_owner(Identity *identity, Ids owner, Error *err)
     return 0;
 }
 
-static int begin_as_stranger(Identity *identity, Error *err)
+static int begin_as_stranger(Identity *identity, const Setup *setup, Error *err)
 {
+    /* Root in an image has power over each id that is mapped, so none of the host's may be. */
+    static const uint64_t counts[] = {
+        [IMAGE_SINGLE_ID] = 1, [IMAGE_SUBORDINATE_IDS] = IMAGE_ID_COUNT};
+    MapShape shape = {counts[setup->traits.image_ids]};
     identity->kind = AS_STRANGER;
     identity->is_host_root = false;
     /* The namespace that commands will live in is the idmap of their inside ids. */
-    if (identity_idmap(identity, identity->inside, err) < 0) {
+    if (add_idmap(identity, identity->inside, shape, err) < 0) {
         error_set_code(err, "idmap");
         return -1;
     }
@@ -170,7 +189,9 @@ Identity identity_of_caller(void)
 
 static void prepare(Identity *identity, const Setup *setup)
 {
-    if (identity->inside.uid == 0 && setup->traits.allow_nesting)
+    if (setup->traits.image_ids)
+        identity->inside = (Ids){0, 0};
+    else if (identity->inside.uid == 0 && setup->traits.allow_nesting)
         identity->inside = (Ids){NESTING_ID, NESTING_ID};
     identity->host_proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
@@ -183,8 +204,26 @@ int identity_clone_flags(const Identity *identity)
 int identity_begin_as_clone(Identity *identity, const Setup *setup, Error *err)
 {
     prepare(identity, setup);
-    return identity->is_real_root ? begin_as_stranger(identity, err)
-                                  : map_own_ids(identity->inside, identity->outside, err);
+    if (identity->is_real_root)
+        return begin_as_stranger(identity, setup, err);
+    return identity_waits_for_maps(identity, setup)
+               ? 0
+               : map_own_ids(identity->inside, identity->outside, err);
+}
+
+static int enter_without_idmap(Identity *identity, const Setup *setup, Error *err)
+{
+    if (identity->is_real_root && setup->traits.image_ids) {
+        fail(err, "overlay", "root has no idmapped mounts here, and an image needs them");
+        return with_fix(err, "run hutch as an ordinary user");
+    }
+    if (identity_waits_for_maps(identity, setup))
+        return unshare(CLONE_NEWUSER) < 0
+                   ? fail_errno_as(err, "user_namespace", "create a user namespace")
+                   : 0;
+    Ids owner = identity->is_real_root ? sole_owner(&setup->mounts) : (Ids){0, 0};
+    return owner.uid ? begin_as_owner(identity, owner, err)
+                     : enter_user_namespace(identity->inside, err);
 }
 
 int identity_begin(Identity *identity, const Setup *setup, Error *err)
@@ -192,13 +231,11 @@ int identity_begin(Identity *identity, const Setup *setup, Error *err)
     prepare(identity, setup);
     /* The idmap comes first: a child made later would become the new PID space's init. */
     if (identity->is_real_root && !setup->traits.without_idmap) {
-        if (begin_as_stranger(identity, err) < 0)
+        if (begin_as_stranger(identity, setup, err) < 0)
             return -1;
         return unshare(CLONE_NEWPID) < 0 ? fail_errno_as(err, "idmap", "act as root") : 0;
     }
-    Ids owner = identity->is_real_root ? sole_owner(&setup->mounts) : (Ids){0, 0};
-    if (owner.uid ? begin_as_owner(identity, owner, err) < 0
-                  : enter_user_namespace(identity->inside, err) < 0)
+    if (enter_without_idmap(identity, setup, err) < 0)
         return -1;
     if (unshare(CLONE_NEWPID) < 0)
         return fail_errno_as(err, "pid_namespace", "create a PID namespace");

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     Ids owner;
     int namespace;
+    bool is_for_image; /* it maps the image's ids and no others. Only the first can be. */
 } Idmap;
 
 typedef struct {
@@ -40,6 +41,12 @@ int identity_begin(Identity *identity, const Setup *setup, Error *err);
 /* The same in two halves: the flags for clone(2), and what that child must do first. */
 int identity_clone_flags(const Identity *identity);
 int identity_begin_as_clone(Identity *identity, const Setup *setup, Error *err);
+/* Whether the host runs newuidmap on our namespace. It sends the Plan when that is done. */
+static inline bool identity_waits_for_maps(const Identity *identity, const Setup *setup)
+{
+    return setup->traits.image_ids == IMAGE_SUBORDINATE_IDS && !identity->is_real_root;
+}
+
 /* For AS_STRANGER: a user namespace that maps this owner to that id. The Identity owns it. */
 int identity_idmap(Identity *identity, Ids owner, Error *err);
 /* Takes the final ids. The capabilities that remain are over the sandbox's user namespace alone. */

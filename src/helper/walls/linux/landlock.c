@@ -92,6 +92,7 @@ static uint64_t rights_in_view(const Mount *mount)
     case MOUNT_WRITE:
     case MOUNT_TMPFS:
     case MOUNT_OVERLAY:
+    case MOUNT_IMAGE:
         return RIGHTS_TO_WRITE;
     case MOUNT_DEVICE:
     case MOUNT_PTS:

@@ -13,9 +13,16 @@
 #include "os/linux/capabilities.h"
 #include "os/tree.h"
 
+/* What root in an image has: enough to install packages and to act as other users. */
+#define IMAGE_CAPABILITIES                                                                         \
+    (1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_FSETID |              \
+     1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID)
+
+static uint32_t commands_capabilities;
+
 int drop_capabilities(void)
 {
-    return keep_capabilities(0);
+    return keep_capabilities(commands_capabilities);
 }
 
 int lockdown_seal(Error *err)
@@ -29,11 +36,30 @@ int drop_bounding_set(void)
 {
     /* The kernel says EINVAL after the last one that it knows. */
     int capability = 0;
-    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+    while ((capability < 32 && commands_capabilities >> capability & 1) ||
+           prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     if (errno != EINVAL || capability <= CAP_SYS_ADMIN)
         return -1;
-    return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
+    /* In an image uid 0 keeps those that are left across an exec, and loses them with setuid. */
+    return prctl(PR_SET_SECUREBITS,
+                 commands_capabilities ? 0 : SECBIT_NOROOT | SECBIT_NOROOT_LOCKED);
+}
+
+/*
+ * CAP_SYS_PTRACE lets the watchdog read the memory use of a process that is not dumpable, and
+ * CAP_SYS_RESOURCE the mark of another user's. Mapping uid 0 in a new user namespace takes
+ * CAP_SETFCAP. All of them reach only as far as the sandbox's own user namespace.
+ */
+static int limit_capabilities(const Setup *setup)
+{
+    uint32_t own = 1U << CAP_SYS_PTRACE;
+    if (setup->traits.image_ids) {
+        commands_capabilities =
+            IMAGE_CAPABILITIES | (setup->traits.allow_nesting ? 1U << CAP_SETFCAP : 0);
+        own |= commands_capabilities | 1U << CAP_SYS_RESOURCE | 1U << CAP_SETFCAP;
+    }
+    return drop_bounding_set() < 0 ? -1 : keep_capabilities(own);
 }
 
 /* A workspace makes and covers its placeholders after the filter has been loaded. */
@@ -65,9 +91,14 @@ unsigned lockdown_pieces(const Setup *setup, bool was_root)
     unsigned pieces = PIECE(PIECE_BASE) | pieces_for_mounts(setup);
     pieces |= setup->traits.single ? 0 : PIECE(PIECE_MARKS);
     pieces |= nesting ? 0 : PIECE(PIECE_NO_NESTING);
-    pieces |= was_root ? PIECE(PIECE_ROOT) : 0;
+    ImageIds ids = setup->traits.image_ids;
+    pieces |= nesting || ids == IMAGE_SINGLE_ID ? 0 : PIECE(PIECE_NO_UNSHARE);
+    pieces |= ids == IMAGE_SINGLE_ID ? PIECE(PIECE_KEEPS_IDS) : 0;
+    pieces |= (ids ? ids == IMAGE_SINGLE_ID : was_root) ? PIECE(PIECE_KEEPS_OWNERS) : 0;
+    pieces |= ids ? PIECE(PIECE_ASK_SETUID) : 0;
+    pieces |= ids || was_root ? PIECE(PIECE_NO_SETUID) : 0;
     /* Other sandboxes need openat2, and with that any mode can be set. */
-    if (was_root && !nesting)
+    if ((ids || was_root) && !nesting)
         pieces |= PIECE(PIECE_NO_OPENAT2) | PIECE(PIECE_ASK_SETGID) | PIECE(PIECE_NO_SETGID);
     return pieces;
 }
@@ -81,7 +112,7 @@ static int load_filter(unsigned pieces, uint64_t key)
     if ((pieces & PIECES_THAT_ASK) && !(pieces & PIECE(PIECE_PROXY_ONLY))) {
         int listener = filter_load(pieces, key);
         if (listener >= 0)
-            intercept_begin(listener);
+            intercept_begin(listener, commands_capabilities);
         if (listener >= 0 || (errno != EBUSY && errno != EINVAL))
             return MIN(listener, 0);
     }
@@ -118,9 +149,7 @@ int lockdown(const Setup *setup, Lockdown how, Enforcement *enforcement, Error *
     /* Change ids before PR_SET_DUMPABLE, because setresuid resets that to fs.suid_dumpable. */
     if ((how.identity && identity_finish(how.identity, err) < 0) || lockdown_seal(err) < 0)
         return -1;
-    /* CAP_SYS_PTRACE lets the watchdog read the memory use of a process that is not dumpable. */
-    if (!how.lacks_capabilities &&
-        (drop_bounding_set() < 0 || keep_capabilities(1U << CAP_SYS_PTRACE) < 0))
+    if (!how.lacks_capabilities && limit_capabilities(setup) < 0)
         return fail_errno(err, "drop capabilities");
     if (lockdown_calls(lockdown_pieces(setup, how.was_root) | how.more_pieces, NULL, err) < 0)
         return -1;

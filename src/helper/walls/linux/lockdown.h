@@ -28,4 +28,5 @@ int lockdown_calls(unsigned pieces, int *listener, Error *err);
 
 /* These return -1 with errno set. Under no_new_privs, the second is enough. */
 int drop_bounding_set(void);
+/* After lockdown in an image, it leaves those that root has there. */
 int drop_capabilities(void);

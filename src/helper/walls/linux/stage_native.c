@@ -40,9 +40,11 @@ static int enter_view(Setup *setup, Identity *identity, Walls *walls, Error *err
     int *namespace = &walls->for_repairs[REPAIR_NAMESPACE];
     if ((*namespace = openat(identity->host_proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
         return fail_errno_as(err, "binds", "open the mount namespace");
-    Maker maker = {.identity = identity, .enforcement = &walls->enforcement};
+    Maker maker = {.setup = setup, .identity = identity, .enforcement = &walls->enforcement};
     mode_t commands_umask = umask(0);
-    if (view_prepare(&maker.base_mounts, err) < 0 || receive_plan(setup, err) < 0 ||
+    /* No file can be made before our ids are mapped. */
+    if ((identity_waits_for_maps(identity, setup) && receive_plan(setup, err) < 0) ||
+        view_prepare(&maker.base_mounts, err) < 0 || receive_plan(setup, err) < 0 ||
         (walls->for_repairs[REPAIR_STOCK] = view_build(setup, maker, err)) < 0)
         return -1;
     umask(commands_umask);
@@ -79,9 +81,11 @@ static int build_walls(Setup *setup, Identity *identity, Error *err)
 
 int native_init(Setup *setup, Identity *identity, Error *err)
 {
+    /* RLIMIT_NPROC counts each user's processes apart. */
+    bool has_one_user = setup->traits.image_ids != IMAGE_SUBORDINATE_IDS;
     Service service = {.setup = setup,
                        .is_alone = true,
-                       .kernel_counts_processes = !identity->is_host_root,
+                       .kernel_counts_processes = has_one_user && !identity->is_host_root,
                        .open_files = raise_open_files(),
                        .confine = drop_capabilities};
     return build_walls(setup, identity, err) < 0 ? -1 : serve(&service);

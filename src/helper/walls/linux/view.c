@@ -1,12 +1,14 @@
 #include "helper/walls/linux/view.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/arena.h"
 #include "base/path.h"
 #include "helper/walls/linux/guards.h"
 #include "helper/walls/linux/held.h"
+#include "helper/walls/linux/image_root.h"
 #include "helper/walls/linux/mount_tree.h"
 
 /* A mounted entry whose descendants may still follow. */
@@ -61,7 +63,7 @@ static bool has_descendants(const Builder *builder, const Mount *mount)
 static bool has_pins(const Builder *builder, const Mount *mount)
 {
     const Mounts *mounts = &builder->setup->mounts;
-    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY)
+    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY && mount->kind != MOUNT_IMAGE)
         return false;
     const Mount *end = mounts->items + mounts->count;
     for (const Mount *next = mount + 1; next < end && path_within(next->target, mount->target);
@@ -120,6 +122,9 @@ static Point make_point(Builder *builder, const Mount *mount)
     if (above->flags & MOUNT_CACHE)
         return (Point){place_make(holder(builder)->tree, below_holder(builder, mount), is_folder),
                        ""};
+    if (above->kind == MOUNT_IMAGE)
+        return (Point){image_root_open_point(holder(builder)->tree, mount->target + 1, is_folder),
+                       ""};
     if (!is_ours(above))
         return (Point){place_open(holder(builder)->tree, below_holder(builder, mount)), ""};
     int parent = open_parent(builder, mount);
@@ -136,9 +141,35 @@ static int make_private_copy(const Builder *builder, const Mount *mount)
     return held_make_tree(&store, mount, holder(builder)->tree, below_holder(builder, mount));
 }
 
+static bool is_in_image(const Builder *builder)
+{
+    return builder->holders.count > 0 && holder(builder)->mount->kind == MOUNT_IMAGE;
+}
+
+/* The Plan does not know what an image has. A cover adapts to it, and nothing else can. */
+static int fit_to_image(Mount *mount, int point, Error *err)
+{
+    struct stat info;
+    if (point >= 0 && fstat(point, &info) == 0) {
+        if (mount->kind == MOUNT_HIDE && S_ISREG(info.st_mode))
+            mount->flags &= ~(unsigned)MOUNT_IS_FOLDER;
+        else if (mount->kind == MOUNT_HIDE && S_ISDIR(info.st_mode))
+            mount->flags |= MOUNT_IS_FOLDER;
+        if (S_ISDIR(info.st_mode) == !!(mount->flags & MOUNT_IS_FOLDER))
+            return 0;
+        errno = S_ISLNK(info.st_mode) ? ELOOP : S_ISDIR(info.st_mode) ? EISDIR : ENOTDIR;
+    }
+    if (errno != ELOOP)
+        return fail_errno_as(err, "mount", "use %s in the image as a mount point", mount->target);
+    fail(err, "mount", "%s in the image is a symbolic link, or lies behind one", mount->target);
+    return with_fix(err, "name the place that the link leads to, or another");
+}
+
 static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     CLEANUP(point_close) Point point = make_point(builder, mount);
+    if (is_in_image(builder) && fit_to_image((Mount *)mount, point.fd, err) < 0)
+        return -1;
     if (point.fd < 0)
         return fail_errno_as(err, "mount", "use %s as a mount point", mount->target);
     Spot spot = {.place = *point.name ? -1 : point.fd,
@@ -179,6 +210,11 @@ static int add_directly(Builder *builder, const Mount *mount, Error *err)
 
 static int add_pin(Builder *builder, const Mount *mount, Error *err)
 {
+    AUTO_CLOSE int point =
+        is_in_image(builder) ? image_root_open_point(holder(builder)->tree, mount->target + 1, true)
+                             : -1;
+    if (is_in_image(builder) && fit_to_image((Mount *)mount, point, err) < 0)
+        return -1;
     if (has_pins(builder, holder(builder)->mount) &&
         shadow_pin(stock(builder), holder(builder)->index, below_holder(builder, mount)) < 0)
         return fail_errno_as(err, "mount", "pin %s", mount->target);
@@ -192,6 +228,8 @@ static int add(Builder *builder, const Mount *mount, size_t index, Error *err)
         return 0;
     if (mount->kind == MOUNT_PIN)
         return add_pin(builder, mount, err);
+    if (is_in_image(builder) && (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK))
+        return 0; /* image_root_prepare has made it */
     bool in_ours = builder->holders.count > 0 && is_ours(holder(builder)->mount);
     bool in_cache = builder->holders.count > 0 && holder(builder)->mount->flags & MOUNT_CACHE &&
                     !(holder(builder)->mount->flags & MOUNT_OR_READ_ONLY);

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "helper/init/overlay.h"
 #include "helper/walls/linux/guards.h"
+#include "helper/walls/linux/image_root.h"
 #include "helper/walls/linux/mount_tree.h"
 
 /* The idmap for this folder's owner; -1 if none is needed, and -2 after a failure. */
@@ -82,6 +83,16 @@ static int make_overlay(Maker *maker, const Mount *mount, Error *err)
     AUTO_CLOSE int source = open_source(mount, err);
     int idmap = source < 0 ? -2 : idmap_for(maker, source, err);
     return idmap < -1 ? -1 : overlay_make(mount, maker->base_mounts.stock, idmap, err);
+}
+
+static int make_image(Maker *maker, const Mount *mount, Error *err)
+{
+    int stock = maker->base_mounts.stock;
+    if (image_root_prepare(stock, &maker->setup->mounts) < 0)
+        return fail_errno_as(err, "mount", "make the mount points for the image");
+    const Identity *identity = maker->identity;
+    int idmap = identity->kind == AS_STRANGER ? identity->idmaps.items[0].namespace : -1;
+    return overlay_make(mount, stock, idmap, err);
 }
 
 /* A new folder in the stock, as a tree. */
@@ -180,6 +191,8 @@ int view_make_tree(Maker *maker, const Mount *mount, Spot spot, Error *err)
         return make_bind(maker, mount, err);
     if (mount->kind == MOUNT_OVERLAY)
         return make_overlay(maker, mount, err);
+    if (mount->kind == MOUNT_IMAGE)
+        return make_image(maker, mount, err);
     return make_file_system(maker, mount, spot, err);
 }
 

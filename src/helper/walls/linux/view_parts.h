@@ -22,6 +22,7 @@ int view_make_proc(void);
 
 typedef struct {
     BaseMounts base_mounts; /* its trees are taken as they are needed */
+    const Setup *setup;
     Identity *identity;
     Enforcement *enforcement;
     Arena *arena;

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "policy/host.h"
+#include "policy/image/image.h"
 #include "policy/inspect.h"
 #include "policy/look.h"
 #include "policy/secrets/secrets.h"
@@ -165,7 +166,7 @@ static void cover_system_git(View *view, const char *script)
 
 static void add_script(View *view, const Lists *lists)
 {
-    bool covers_system_git = has_second_git();
+    bool covers_system_git = !view->image && has_second_git();
     AUTO_BUF Buf script = {0};
     write_script(&script, lists, &view->git, covers_system_git ? REAL_GIT_CORE "/git" : "");
     view->arena->failed |= script.failed;
@@ -174,9 +175,9 @@ static void add_script(View *view, const Lists *lists)
     view_add_file(view, WRAPPER, text, reason);
     if (covers_system_git)
         cover_system_git(view, text);
-    view_set_variable(
-        view, "PATH",
-        arena_printf(view->arena, SCRIPT_FOLDER ":%s", view_variable(view, "PATH") ?: ""));
+    const char *path =
+        view->image ? image_variable(view->image, "PATH") : view_variable(view, "PATH");
+    view_set_variable(view, "PATH", arena_printf(view->arena, SCRIPT_FOLDER ":%s", path ?: ""));
 }
 
 /* Else `command -v git` would find the wrapper on a host without git. */
@@ -200,6 +201,6 @@ void git_wrapper_add(View *view)
     bool is_needed = lists.masked.size || lists.hidden_files.size || lists.hidden_folders.size ||
                      lists.held_files.size || lists.writable.size ||
                      view->git.signing != SIGNING_NONE || view->git.ssh_agent;
-    if (is_needed && has_git(view))
+    if (is_needed && (view->image || has_git(view)))
         add_script(view, &lists);
 }

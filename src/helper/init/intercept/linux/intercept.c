@@ -20,15 +20,17 @@ enum {
 
 static int listener = -1;
 static int locks = -1;
+static uint32_t image_capabilities;
 static size_t worker_count;
 static struct {
     pid_t pid;
     Notification notification;
 } workers[MAX_WORKERS];
 
-void intercept_begin(int fd)
+void intercept_begin(int fd, uint32_t capabilities)
 {
     listener = fd;
+    image_capabilities = capabilities;
     /* Wakes the caller and the init on the same processor, which is several times as fast. */
     best_effort(ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP));
 }
@@ -48,7 +50,7 @@ static bool needs_worker(Request *request, const Mounts *mounts)
     RequestKind kind = request->notification.kind;
     if (kind == REQUEST_RMDIR)
         return held_folder_may_be_meant(request, mounts);
-    return kind == REQUEST_CHMOD || held_file_may_be_meant(request, mounts) ||
+    return sets_id_bit(kind) || held_file_may_be_meant(request, mounts) ||
            (kind == REQUEST_RENAME && folder_may_be_renamed(request, mounts));
 }
 
@@ -58,7 +60,7 @@ static int start_worker(Request *request, const Mounts *mounts)
         locks = memfd_create("locks", MFD_CLOEXEC);
     pid_t pid = locks < 0 ? -1 : fork();
     if (pid == 0)
-        worker_run(request, mounts, locks);
+        worker_run(request, mounts, locks, image_capabilities);
     if (pid < 0)
         return -1;
     workers[worker_count].pid = pid;
@@ -78,7 +80,7 @@ static bool keeps_its_times(const char *path, const Mounts *mounts)
 void intercept_take(const Mounts *mounts)
 {
     CLEANUP(request_close) Request request;
-    if (!request_receive(listener, &request))
+    if (!request_receive(listener, image_capabilities != 0, &request))
         return;
     if (request.notification.kind == REQUEST_TIMES)
         notification_answer(&request.notification,

@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "os/linux/keyed.h"
@@ -108,7 +109,7 @@ static int read_arguments(const struct seccomp_notif *raw, const Signature *call
                ?: read_path(raw, call->new_dirfd, call->new_path, false, &request->new_path);
 }
 
-bool request_receive(int listener, Request *request)
+bool request_receive(int listener, bool in_image, Request *request)
 {
     request->path.base = request->new_path.base = -1;
     struct seccomp_notif raw = {0};
@@ -121,10 +122,12 @@ bool request_receive(int listener, Request *request)
     for (size_t i = 0; i < COUNT(signatures); i++)
         if (signatures[i].number == raw.data.nr)
             problem = read_arguments(&raw, &signatures[i], request);
+    RequestKind *kind = &request->notification.kind;
+    if (in_image && *kind == REQUEST_CREATE && request->mode & (S_ISUID | S_ISGID))
+        *kind = REQUEST_CREATE_SETID;
     if (problem)
-        notification_answer(&request->notification, request->notification.kind == REQUEST_CHMOD
-                                                        ? -problem
-                                                        : ANSWER_CONTINUE);
+        notification_answer(&request->notification,
+                            sets_id_bit(*kind) ? -problem : ANSWER_CONTINUE);
     return !problem;
 }
 
@@ -136,8 +139,7 @@ void request_close(Request *request)
 
 void notification_answer(const Notification *notification, int answer)
 {
-    /* A chmod never continues: the path could lead to a program by the kernel's own lookup. */
-    if (answer == ANSWER_CONTINUE && notification->kind == REQUEST_CHMOD)
+    if (answer == ANSWER_CONTINUE && sets_id_bit(notification->kind))
         answer = -EPERM;
     struct seccomp_notif_resp response = {.id = notification->id};
     if (answer == ANSWER_CONTINUE)

@@ -12,8 +12,15 @@ typedef enum {
     REQUEST_RMDIR,
     REQUEST_CREATE, /* open with O_CREAT and O_EXCL */
     REQUEST_CHMOD,
+    REQUEST_CREATE_SETID, /* in an image: open with O_CREAT, and a setuid or setgid mode */
     REQUEST_TIMES,
 } RequestKind;
+
+/* Such a call never continues: the kernel's own lookup could lead to another file than ours. */
+static inline bool sets_id_bit(RequestKind kind)
+{
+    return kind == REQUEST_CHMOD || kind == REQUEST_CREATE_SETID;
+}
 
 /* An answer is the call's return value, a negative errno, or this: the kernel makes the call. */
 enum {
@@ -43,7 +50,7 @@ typedef struct {
 } Request;
 
 /* False if there is nothing more to do: the caller has gone, or has had its answer. */
-bool request_receive(int listener, Request *request);
+bool request_receive(int listener, bool in_image, Request *request);
 void request_close(Request *request);
 
 void notification_answer(const Notification *notification, int answer);

@@ -1,15 +1,19 @@
 #include "helper/init/intercept/linux/worker.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
 
 #include "base/random.h"
 #include "os/linux/capabilities.h"
 #include "os/linux/keyed.h"
 #include "os/linux/proc.h"
 #include "os/process.h"
+#include "wire/inside_ids.h"
 
 int inspect_at(int folder, const char *name, struct statx *info)
 {
@@ -79,11 +83,41 @@ int worker_reopen(const Worker *worker, int fd, int flags)
     return openat(worker->own_fd_folder, name, flags | O_CLOEXEC);
 }
 
-static int learn_about_caller(Worker *worker, pid_t thread)
+/* A line such as "Uid:" has the real, the effective, the saved and the file-system id. */
+static unsigned file_system_id(const char *status, const char *label)
 {
-    AUTO_BUF Buf status = {0};
+    const char *line = strstr(status, label);
+    char *rest = line ? (char *)line + strlen(label) : "";
+    unsigned long id = 0;
+    for (int i = 0; i < 4; i++)
+        id = strtoul(rest, &rest, 10);
+    return line ? (unsigned)id : NOBODY_ID;
+}
+
+/* An image has many users, and the caller may be any of them. */
+static int act_like(const char *status, uint32_t capabilities)
+{
+    if (!capabilities)
+        return keep_capabilities(0);
+    AUTO_VEC VEC(gid_t) groups = {0};
+    const char *line = strstr(status, "\nGroups:");
+    for (char *at = line ? (char *)line + strlen("\nGroups:") : "";
+         isdigit((unsigned char)*(at += strspn(at, " \t")));)
+        vec_push(&groups, (gid_t)strtoul(at, &at, 10));
+    uid_t uid = file_system_id(status, "\nUid:");
+    line = strstr(status, "\nCapEff:");
+    capabilities &= line && uid == 0 ? (uint32_t)strtoull(line + strlen("\nCapEff:"), NULL, 16) : 0;
+    /* It refuses the groups that the caller has brought from the host, and so we have them too. */
+    best_effort(setgroups(groups.count, groups.items));
+    setfsgid(file_system_id(status, "\nGid:"));
+    setfsuid(uid);
+    return keep_capabilities(capabilities);
+}
+
+static int learn_about_caller(Worker *worker, pid_t thread, Buf *status)
+{
     const char *line =
-        proc_read(thread, "status", &status) ? strstr(buf_text(&status), "\nUmask:") : NULL;
+        proc_read(thread, "status", status) ? strstr(buf_text(status), "\nUmask:") : NULL;
     AUTO_CLOSE int root = proc_open(thread, "root", O_PATH);
     struct statx theirs;
     struct statx ours;
@@ -111,16 +145,17 @@ static int close_all_but(const int *kept, size_t count)
     return close_from(highest + 1);
 }
 
-static int prepare(Worker *worker, Request *request)
+static int prepare(Worker *worker, Request *request, uint32_t capabilities)
 {
+    AUTO_BUF Buf status = {0};
     worker->own_fd_folder = proc_open(getpid(), "fd", O_PATH);
-    if (worker->own_fd_folder < 0 || learn_about_caller(worker, request->thread) < 0 ||
+    if (worker->own_fd_folder < 0 || learn_about_caller(worker, request->thread, &status) < 0 ||
         request_open_base(request, &request->path) < 0 ||
         (*request->new_path.text && request_open_base(request, &request->new_path) < 0))
         return -1;
     const int kept[] = {request->notification.listener, request->path.base, request->new_path.base,
                         worker->locks, worker->own_fd_folder};
-    if (close_all_but(kept, COUNT(kept)) < 0 || keep_capabilities(0) < 0)
+    if (close_all_but(kept, COUNT(kept)) < 0 || act_like(buf_text(&status), capabilities) < 0)
         return -1;
     /* If the call is still pending, its pid was not reused while we opened files in /proc. */
     return notification_is_pending(&request->notification) ? 0 : -1;
@@ -130,7 +165,9 @@ static int handle(const Worker *worker)
 {
     RequestKind kind = worker->request->notification.kind;
     if (kind == REQUEST_CHMOD)
-        return setgid_chmod(worker);
+        return setid_chmod(worker);
+    if (kind == REQUEST_CREATE_SETID)
+        return setid_create(worker);
     if (kind == REQUEST_RMDIR)
         return held_folder_remove(worker);
     int answer = held_file_emulate(worker);
@@ -138,7 +175,7 @@ static int handle(const Worker *worker)
                                                                : answer;
 }
 
-void worker_run(Request *request, const Mounts *mounts, int locks)
+void worker_run(Request *request, const Mounts *mounts, int locks, uint32_t capabilities)
 {
     /* No signal may interrupt it while a folder is half moved. */
     sigset_t all;
@@ -146,7 +183,8 @@ void worker_run(Request *request, const Mounts *mounts, int locks)
     sigprocmask(SIG_SETMASK, &all, NULL);
     umask(0);
     Worker worker = {.request = request, .mounts = mounts, .locks = locks};
-    notification_answer(&request->notification,
-                        prepare(&worker, request) < 0 ? ANSWER_CONTINUE : handle(&worker));
+    notification_answer(&request->notification, prepare(&worker, request, capabilities) < 0
+                                                    ? ANSWER_CONTINUE
+                                                    : handle(&worker));
     _exit(0);
 }

@@ -15,8 +15,8 @@ typedef struct {
     int own_fd_folder; /* /proc/self/fd */
 } Worker;
 
-/* In the new process: answers the request, and exits. */
-_Noreturn void worker_run(Request *request, const Mounts *mounts, int locks);
+/* In the new process: answers the request, and exits. It keeps only what the caller has too. */
+_Noreturn void worker_run(Request *request, const Mounts *mounts, int locks, uint32_t capabilities);
 
 /* Each `may_` is quick and runs in the init. The handlers return an answer (see request.h). */
 
@@ -29,7 +29,8 @@ int held_file_emulate(const Worker *worker);
 bool held_folder_may_be_meant(const Request *request, const Mounts *mounts);
 int held_folder_remove(const Worker *worker);
 
-int setgid_chmod(const Worker *worker);
+int setid_chmod(const Worker *worker);
+int setid_create(const Worker *worker);
 
 /* The rest return -1 with errno set. */
 

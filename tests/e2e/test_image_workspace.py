@@ -1,0 +1,115 @@
+"""A workspace keeps the root that it has made of its image."""
+
+import json
+
+import pytest
+
+from support.images import file, folder, tiny_image
+from support.subids import arrange_ids
+from support.workspace import Workspace
+
+INSTALL = """
+    echo new >/etc/new; echo changed >/app/file; rm /bin/ls; rm -r /app/old
+    mkdir -m 700 /srv; echo private >/srv/data; chmod 600 /srv/data; chown -R app:app /srv
+"""
+LOOK = """
+    cat /etc/new /app/file /srv/data; stat -c %u /srv /srv/data
+    test ! -e /bin/ls -a ! -e /app/old
+"""
+APP = [folder("app"), file("app/file", "first\n"), file("app/old/x")]
+
+
+@pytest.fixture(params=["subordinate", "single"])
+def box(desk, request):
+    tiny_image(desk, "tiny", APP, WorkingDir="/app")
+    box = Workspace.made(desk, "--image", "tiny", *arrange_ids(desk, request.param, "tiny"))
+    owner = 1000 if request.param == "subordinate" else 0
+    box.installed = f"new\nchanged\nprivate\n{owner}\n{owner}\n"
+    return box
+
+
+def call(box, tool, **arguments):
+    return box.hutch("call", tool, json.dumps(arguments)).ok()
+
+
+def test_the_root_is_kept_compared_branched_and_removed(desk, box):
+    assert box.hutch("diff").ok() == ""
+    box.hutch("snapshot", "clean").ok()
+    box.sh(INSTALL).ok()
+    changes = {one["path"]: one["status"] for one in box.hutch("diff", "--json").json["changes"]}
+    assert changes == {
+        "app/file": "modified",
+        "app/old/x": "deleted",
+        "bin/ls": "deleted",
+        "etc/new": "added",
+        "srv/data": "added",
+    }
+    assert "-first\n+changed\n" in box.hutch("diff", "/app/file").ok()
+    assert "+private" in call(box, "diff", path="../srv")
+
+    box.hutch("snapshot", "running").ok()
+    box.hutch("fork", "twin").ok()
+    box.hutch("stop").ok()
+    box.hutch("snapshot", "stopped").ok()
+    assert box.sh(LOOK).ok() == Workspace(desk, "twin").sh(LOOK).ok() == box.installed
+    for tag in "running", "stopped":
+        box.hutch("restore", "clean").ok()
+        assert box.sh("cat file; ls /srv").stdout == b"first\n"
+        call(box, "restore", tag=tag)
+        assert box.sh(LOOK).ok() == box.installed
+
+    box.hutch("reset").ok()
+    assert box.sh("cat file").ok() == "first\n"
+    box.sh(INSTALL).ok()
+    desk.hutch("rm", "w", "twin").ok()
+    assert [*desk.state.glob("workspaces/*"), *desk.state.glob("scratch/*")] == []
+
+
+def test_the_tools_and_other_users_work_in_it(box):
+    call(box, "write", path="made.txt", content="one\n")
+    assert "one" in call(box, "read", path="/app/made.txt")
+    assert "made.txt" in call(box, "grep", pattern="one")
+    assert "also.txt" in call(box, "shell", command="touch also.txt")
+    assert box.exec("id", "-u", flags=["--user", "app"]).ok() == "1000\n"
+    job = box.detach("sleep 1000", flags=["--user", "app"])
+    box.hutch("snapshot", "with-a-job").ok()
+    box.hutch("kill", str(job)).ok()
+    assert box.commands() == []
+
+
+@pytest.mark.as_user
+def test_a_workspace_keeps_the_image_that_it_was_made_with(desk):
+    tiny_image(desk, "tiny", APP)
+    box = Workspace.made(desk, "--image", "tiny")
+    tiny_image(desk, "tiny", [file("app/file", "second\n")])
+    desk.hutch("image", "rm", "tiny").ok()
+    box.hutch("reset").ok()
+    assert box.sh("cat /app/file").ok() == "first\n"
+    assert "cannot be changed" in box.hutch("create", "--update", "--image", "other").err
+    assert "hutch image commit" in box.hutch("apply").err
+
+
+def test_a_folder_of_the_host_can_be_added_unless_other_users_could_write_it(desk, box):
+    shown = desk.mkdir(desk.outside / "shown")
+    desk.write(shown / "notes", "notes")
+    box.sh("true").ok()
+    box.hutch("allow", "--read", shown).ok()
+    assert box.exec("cat", shown / "notes").ok() == "notes"
+    granted = box.hutch("allow", "--write", desk.mkdir(desk.outside / "out"))
+    if "1000" in box.installed:
+        assert "hutch cp" in granted.err
+    else:
+        box.exec("touch", desk.outside / "out/new").ok()
+
+
+@pytest.mark.as_user
+def test_with_cow_the_workdir_and_the_root_go_back_together(desk):
+    tiny_image(desk)
+    box = Workspace.made(desk, "--image", "tiny", "--cow")
+    box.hutch("snapshot", "clean").ok()
+    box.sh("echo a >mine; echo b >/etc/roots").ok()
+    assert "mine" in box.hutch("diff").ok() and "etc/roots" in box.hutch("diff", "/").ok()
+    box.hutch("restore", "clean").ok()
+    box.sh("test ! -e mine -a ! -e /etc/roots; echo a >mine").ok()
+    box.hutch("apply").ok()
+    assert desk.read("mine") == "a\n"
