@@ -9,6 +9,7 @@ A sandbox for the code that an LLM agent writes.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
+from ._cells import CellException, Display, NotebookInfo
 from ._changes import Undone, undo
 from ._errors import (
     CommandError,
@@ -106,6 +107,7 @@ __all__ = [
     "AsyncSandbox",
     "AsyncWorkspace",
     "BasePool",
+    "CellException",
     "Change",
     "Chunk",
     "CodeJob",
@@ -115,6 +117,7 @@ __all__ = [
     "ConflictError",
     "Denial",
     "Diff",
+    "Display",
     "ExistsError",
     "FileError",
     "FileInfo",
@@ -126,6 +129,7 @@ __all__ = [
     "LostError",
     "Manager",
     "NotFoundError",
+    "NotebookInfo",
     "PolicyError",
     "PolicyOptions",
     "Pool",

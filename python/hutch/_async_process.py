@@ -80,6 +80,9 @@ class AsyncProcess:
     def close_input(self) -> None:
         self._process.close_input()
 
+    def resize(self, columns: int, rows: int) -> None:
+        self._process.resize(columns, rows)
+
     def signal(self, number: int) -> None:
         self._process.signal(number)
 
@@ -144,6 +147,9 @@ class AsyncJob:
 
     async def close_input(self) -> None:
         await in_thread(self._job.close_input)
+
+    async def resize(self, columns: int, rows: int) -> None:
+        await in_thread(partial(self._job.resize, columns, rows))
 
     async def kill(self, signal: int = 0) -> None:
         await in_thread(partial(self._job.kill, signal))

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from ._asking import AskHandler
 from ._async_process import AsyncJob, AsyncProcess, begin, follow
 from ._base import describe
-from ._commands import tool_arguments
+from ._commands import ResultHandler, ToolOptions, route_notices, tool_arguments
 from ._errors import UsageError
-from ._library import Word
+from ._library import Terminal, Word
 from ._loop import answer_to, in_thread
 from ._options import CallOptions, CommandOptions, PolicyOptions, RunOptions
 from ._process import OutputHandler
@@ -136,10 +136,13 @@ class AsyncSandbox:
         cwd: Word | None = None,
         input: str | bytes | None = None,
         keep_input_open: bool = False,
+        terminal: Terminal = None,
         **options: Unpack[CallOptions],
     ) -> AsyncJob:
         box = await self._running()
-        start = partial(box.start_job, cwd=cwd, input=input, keep_input_open=keep_input_open)
+        start = partial(
+            box.start_job, cwd=cwd, input=input, keep_input_open=keep_input_open, terminal=terminal
+        )
         return AsyncJob(await in_thread(lambda: start(argv, **options), lambda job: job.kill()))
 
     async def job(self, id: int) -> AsyncJob:
@@ -151,15 +154,29 @@ class AsyncSandbox:
         arguments: Mapping[str, Any] | str | None = None,
         *,
         on_progress: ProgressHandler | None = None,
+        on_output: OutputHandler | None = None,
+        on_result: ResultHandler | None = None,
     ) -> ToolReply:
         box = await self._running()
-        return make_reply(await answer_to(partial(box._ask_tool, tool, arguments), on_progress))
+        ask = partial(box._ask_tool, tool, arguments, bool(on_output or on_result))
+        return make_reply(await answer_to(ask, route_notices(on_progress, on_output, on_result)))
 
     async def shell(
-        self, command: str, *, timeout: float | timedelta | None = None, input: str | None = None
+        self,
+        command: str,
+        *,
+        timeout: float | timedelta | None = None,
+        input: str | None = None,
+        persistent: bool = False,
+        terminal: bool = False,
+        on_output: OutputHandler | None = None,
+        **options: Unpack[ToolOptions],
     ) -> Result:
-        arguments = tool_arguments(command=command, timeout=timeout, stdin=input)
-        return result_of_reply(await self.call("shell", arguments))
+        arguments = tool_arguments(
+            command=command, timeout=timeout, stdin=input, persistent=persistent, terminal=terminal
+        )
+        arguments.update(options)
+        return result_of_reply(await self.call("shell", arguments, on_output=on_output))
 
     async def python(
         self,
@@ -168,9 +185,17 @@ class AsyncSandbox:
         timeout: float | timedelta | None = None,
         input: str | None = None,
         persistent: bool = False,
+        notebook: str | None = None,
+        on_output: OutputHandler | None = None,
+        on_result: ResultHandler | None = None,
+        **options: Unpack[ToolOptions],
     ) -> Result:
-        arguments = tool_arguments(code=code, timeout=timeout, stdin=input, persistent=persistent)
-        return result_of_reply(await self.call("python", arguments))
+        arguments = tool_arguments(
+            code=code, timeout=timeout, stdin=input, persistent=persistent, notebook=notebook
+        )
+        arguments.update(options)
+        reply = await self.call("python", arguments, on_output=on_output, on_result=on_result)
+        return result_of_reply(reply)
 
     @overload
     async def fork(self, name: str, *, snapshot: str | None = None) -> AsyncWorkspace: ...
@@ -190,6 +215,10 @@ class AsyncSandbox:
     jobs = _twin(Sandbox.jobs)
     processes = _twin(Sandbox.processes)
     tools = _twin(Sandbox.tools, inside=True)
+    notebooks = _twin(Sandbox.notebooks, inside=True)
+    create_notebook = _twin(Sandbox.create_notebook, inside=True)
+    restart_notebook = _twin(Sandbox.restart_notebook, inside=True)
+    remove_notebook = _twin(Sandbox.remove_notebook, inside=True)
 
     read_bytes = _twin(Sandbox.read_bytes, inside=True)
     read_text = _twin(Sandbox.read_text, inside=True)

@@ -94,7 +94,8 @@ _CODES: dict[type[HutchError], str] = {
     UsageError: "usage bad_name bad_argument not_cow closed too_large request",
     UnavailableError: "user_namespace pid_namespace network_namespace uts_namespace procfs "
     "seccomp landlock bwrap idmap unenforceable installation node",
-    NotFoundError: "no_workspace no_job no_snapshot no_undo no_skill no_server unknown_tool",
+    NotFoundError: "no_workspace no_job no_snapshot no_undo no_skill no_server no_notebook "
+    "unknown_tool",
     ExistsError: "exists",
     SetupError: "setup",
     StoppedError: "stopped sandbox_ended",

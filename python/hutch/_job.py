@@ -71,6 +71,11 @@ class Job:
     def close_input(self) -> None:
         self._sandbox._call(lib.hutch_job_close_input, self.id)
 
+    def resize(self, columns: int, rows: int) -> None:
+        """For a job with a `terminal`."""
+        size = in_range("columns", columns), in_range("rows", rows)
+        self._sandbox._call(lib.hutch_job_resize, self.id, *size)
+
     def kill(self, signal: int = 0) -> None:
         """End all that the job started, or with a signal only send that to its process group."""
         self._sandbox._call(lib.hutch_job_kill, self.id, in_range("the signal", signal))

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Union
 from ._errors import UsageError, make_error
 
 Word = Union[str, bytes, os.PathLike[str], os.PathLike[bytes]]
+Terminal = Union[bool, tuple[int, int], None]  # or its columns and rows
 
 BUNDLE = os.path.join(os.path.dirname(os.path.realpath(__file__)), "_bin")
 
@@ -105,7 +106,8 @@ SIGNATURES = """
     command_new=C:p command_set=i:pssp command_set_input=i:ppzp command_keep_input_open=v:p
     command_use_fd=v:pii
     spawn=P:ppp start=P:ppp process_write=n:ppzip process_close_input=v:p process_read=n:pppzi
-    process_wait=p:pi process_fd=i:pp process_signal=v:pi process_cancel=v:p
+    process_wait=p:pi process_fd=i:pp process_resize=i:piip process_signal=v:pi
+    process_cancel=v:p
     result_output=p:pip result_report=T:p
 
     workspace_open=B:spup workspace_start=R:pp workspace_name=s:p workspace_info=T:pp
@@ -113,12 +115,12 @@ SIGNATURES = """
     workspace_remove=i:sp workspace_log=T:pp grant=i:pssp
     request_wait=i:pipp request_fd=i:p request_cancel=v:p
     job_start=i:ppp job_wait=T:piip job_read=n:pippzip job_write=n:pipzip job_close_input=i:pip
-    job_kill=i:piip
+    job_resize=i:piiip job_kill=i:piip
     file_open=F:psqp file_create=F:psip file_read=n:ppzp file_write=i:ppzp file_commit=i:pp
     file_stat=T:psup file_list=T:psp file_make_folder=i:psp file_remove=i:psup
     copy_in=i:pssp copy_out=i:pssp
 
-    tools=T:pp tool_start=R:pssp
+    tools=T:pp tool_start=R:pssp tool_stream=R:pssp
 
     network_allow=i:psp network_deny=i:psp network_remove=i:psp network_rules=T:pp
     asker_new=A:pp process_asker=A:pp asker_serve=i:pppip

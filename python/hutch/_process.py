@@ -176,6 +176,12 @@ class Process:
             self._try_wait(next(waits))
         return self.result
 
+    def resize(self, columns: int, rows: int) -> None:
+        """For a command with a `terminal`."""
+        size = in_range("columns", columns), in_range("rows", rows)
+        with self._handle as process:
+            call(lib.hutch_process_resize, process, *size)
+
     def signal(self, number: int) -> None:
         """Send a signal to the command's process group."""
         with self._handle as process:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeVar
 
+from ._cells import CellException, Display, NotebookInfo
 from ._errors import CommandError, HutchError, error_from_json, error_to_json
 
 T = TypeVar("T")
@@ -104,6 +105,11 @@ class Result:
     images: Sequence[Image] = field(default=(), repr=False)
     stdout_file: str | None = field(default=None, repr=False)
     stderr_file: str | None = field(default=None, repr=False)
+    # From python() alone, and all but the first from a cell alone.
+    results: Sequence[Display] = field(default=(), repr=False)
+    exception: CellException | None = field(default=None, repr=False)
+    notebook: str | None = field(default=None, repr=False)
+    execution_count: int | None = field(default=None, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -129,6 +135,10 @@ class Result:
         members = asdict(self)
         del members["images"]
         members["files"] = list(self.files)
+        if self.notebook is None:
+            del members["exception"], members["notebook"], members["execution_count"]
+            if not self.results:
+                del members["results"]
         members["error"] = self.error and error_to_json(self.error)
         for name in ("stdout", "stderr"):
             exact = members.pop(f"{name}_data")
@@ -199,7 +209,18 @@ def result_of_reply(reply: ToolReply) -> Result:
         build(Image, image, data=base64.b64decode(block["data"]))
         for image, block in zip(members["images"], blocks)
     ]
-    return make_result(members, output("stdout"), output("stderr"), images=images)
+    shown: dict[str, Any] = {}
+    if "results" in members:
+        shown["results"] = [build(Display, result) for result in members["results"]]
+    if members.get("exception"):
+        shown["exception"] = build(CellException, members["exception"])
+    return make_result(members, output("stdout"), output("stderr"), images=images, **shown)
+
+
+def notebooks_of_reply(reply: ToolReply) -> list[NotebookInfo]:
+    if reply.is_error:
+        raise error_from_json(reply.structured["error"])
+    return [build(NotebookInfo, notebook) for notebook in reply.structured["notebooks"]]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # A copy of a function would be called on the node, and a descriptor would be one of the actor's.
-STAYING_HERE = ("on_output", "on_progress", "stdin", "stdout", "stderr")
+STAYING_HERE = ("on_output", "on_progress", "on_result", "stdin", "stdout", "stderr")
 
 
 def _remote(
@@ -123,6 +123,10 @@ class RemoteSandbox:
     run = _remote(Sandbox.run)
     shell = _remote(Sandbox.shell)
     python = _remote(Sandbox.python)
+    notebooks = _remote(Sandbox.notebooks)
+    create_notebook = _remote(Sandbox.create_notebook)
+    restart_notebook = _remote(Sandbox.restart_notebook)
+    remove_notebook = _remote(Sandbox.remove_notebook)
     tools = _remote(Sandbox.tools)
     call = _remote(Sandbox.call)
 
