@@ -58,7 +58,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     answer = subprocess.check_output(
         [sys.executable, "-B", Path(__file__).resolve()], env=env, cwd=bench.folder("notebook")
     )
-    for (name, _, target), (ours, theirs) in zip(CELLS, json.loads(answer)):
+    for (name, _, target), (ours, theirs) in zip(CELLS, json.loads(answer), strict=True):
         yield Ratio(f"{name} against jupyter_client and ipykernel", ours, theirs, target)
 
 

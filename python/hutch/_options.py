@@ -13,7 +13,18 @@ from typing import IO, Any, Literal, TypedDict, Union
 
 from ._errors import PolicyError, UsageError
 from ._interpreter import calling_interpreter, own_folders
-from ._library import Owned, Word, allocated, call, encode, encode_all, in_range, lib, to_bytes
+from ._library import (
+    Owned,
+    Terminal,
+    Word,
+    allocated,
+    call,
+    encode,
+    encode_all,
+    in_range,
+    lib,
+    to_bytes,
+)
 
 Size = Union[int, str, None]
 Time = Union[float, str, timedelta, None]
@@ -100,6 +111,7 @@ class StreamOptions(TypedDict, total=False):
     stdin: Stream
     stdout: Stream
     stderr: Stream
+    terminal: Terminal
 
 
 class CommandOptions(CallOptions, StreamOptions, total=False):
@@ -207,6 +219,8 @@ def _set(command: Owned, name: str, value: Any) -> None:
     if name == "input":
         data = to_bytes(value)
         call(lib.hutch_command_set_input, command, data, len(data))
+    elif name == "terminal" and isinstance(value, (tuple, list)):
+        call(lib.hutch_command_set, command, b"terminal", encode("x".join(map(str, value))))
     elif name in _STREAMS:
         _connect(command, name, value)
     else:

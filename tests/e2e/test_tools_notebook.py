@@ -54,8 +54,15 @@ def test_cells_run_through_ipython(desk):
     assert printed(agent.cell("type(Out[8]).__name__")) == "'Table'"
 
     result = agent.cell("def f(): raise KeyError('k')\nf()")
-    assert result["exception"] == {"name": "KeyError", "value": "'k'", "traceback": result["stderr"]}
-    assert result["stderr"].splitlines()[1:3] == ['  File "<cell 10>", line 2, in <module>', "    f()"]
+    assert result["exception"] == {
+        "name": "KeyError",
+        "value": "'k'",
+        "traceback": result["stderr"],
+    }
+    assert result["stderr"].splitlines()[1:3] == [
+        '  File "<cell 10>", line 2, in <module>',
+        "    f()",
+    ]
     assert agent.cell("(")["exception"]["name"] == "SyntaxError"
     assert [agent.cell(f"exit({code})")["exit_code"] for code in (3, 0)] == [3, 0]
     assert printed(agent.cell("import asyncio\nawait asyncio.sleep(0, 'late')")) == "'late'"
@@ -86,7 +93,9 @@ def test_each_show_gives_one_image(desk):
     start = """
 import matplotlib, matplotlib.pyplot as plt
 matplotlib.use("Agg")
-def draw(width): return plt.figure(figsize=(width, 1), dpi=20).add_axes((0, 0, 1, 1), xticks=[], yticks=[]).figure
+def draw(width):
+    figure = plt.figure(figsize=(width, 1), dpi=20)
+    return figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[]).figure
 """
 
     def widths(result):
@@ -111,7 +120,9 @@ def test_a_workspace_has_several_notebooks(desk):
 
     agent.cell("x = 'default'")
     assert agent.python("x = 'a'", notebook="a")["notebook"] == "a"
-    busy = agent.start("python", notebook="a", code="open('busy', 'w'); __import__('time').sleep(600)")
+    busy = agent.start(
+        "python", notebook="a", code="open('busy', 'w'); __import__('time').sleep(600)"
+    )
     agent.await_file("busy")
     assert printed(agent.cell("x")) == "'default'"
     assert manage("restart", "a") == {"default": 2, "a": 0}

@@ -14,13 +14,15 @@ def test_a_persistent_shell_keeps_its_folder_variables_and_functions(desk):
     agent = Agent(desk, "--env", "GIVEN=1")
     shell = functools.partial(agent.shell, persistent=True)
     setup = r"""
-        cd 'a b'; export A=$'1\n"'; plain=2; list=(x 'y z'); declare -A map=([k]=v) empty; unset GIVEN
+        cd 'a b'; export A=$'1\n"'; plain=2; list=(x 'y z'); declare -A map=([k]=v) empty
+        unset GIVEN
         shopt -s extglob; umask 027; alias hello='echo hi'; f() { echo "f $1"; }; export -f f
     """
     assert printed(shell(setup)) == ""
     check = r"""
         echo "${PWD##*/}|$plain|${list[1]}|${map[k]}|${GIVEN-unset}|$(umask)|$(echo @(c|d))"
-        empty[a]=1; test ${!empty[@]} = a && hello; bash -c 'f "$A$plain"'; env | grep -i hutch_[lsce]; :
+        empty[a]=1; test ${!empty[@]} = a && hello
+        bash -c 'f "$A$plain"'; env | grep -i hutch_[lsce]; :
     """
     for _ in range(2):
         assert printed(shell(check)) == 'a b|2|y z|v|unset|0027|c\nhi\nf 1\n"'
