@@ -320,6 +320,11 @@ void client_suspend(Client *client)
     client->deadline_us = 0;
 }
 
+void client_stop_clock(Client *client)
+{
+    client->deadline_us = 0;
+}
+
 void client_resume(Client *client)
 {
     if (!client || !client->is_suspended)

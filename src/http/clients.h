@@ -52,5 +52,7 @@ bool client_has_left(const Client *client);
 void client_note_progress(Client *client);
 /* The connection waits for the call's worker, and its time does not run. */
 void client_suspend(Client *client);
+/* Its time does not run until the next progress. */
+void client_stop_clock(Client *client);
 /* Does nothing for NULL, or if it is not suspended. */
 void client_resume(Client *client);

@@ -4,6 +4,7 @@
 #include "http/head.h"
 #include "http/metrics.h"
 #include "http/pool.h"
+#include "http/tunnel.h"
 
 enum {
     /* For each connection: a request's head, and then a piece of its body or of its reply. */
@@ -53,6 +54,8 @@ static ssize_t on_room(void *context, uint64_t position UNUSED, char *into, size
 /* A small body goes out with the head. A large one goes in pieces, each of which is progress. */
 static struct MHD_Response *make_response(HttpCall *call)
 {
+    if (call->status == MHD_HTTP_SWITCHING_PROTOCOLS)
+        return tunnel_response(call);
     if (!call->is_stream && call->out.size <= CONNECTION_MEMORY)
         return MHD_create_response_from_buffer(call->out.size, call->out.data,
                                                MHD_RESPMEM_PERSISTENT);
@@ -74,7 +77,7 @@ static enum MHD_Result send_reply(HttpCall *call, struct MHD_Connection *connect
         MHD_add_response_header(response, "Cache-Control", "no-store");
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     }
-    if (clients_are_draining(call->site->clients))
+    if (clients_are_draining(call->site->clients) && call->status != MHD_HTTP_SWITCHING_PROTOCOLS)
         MHD_add_response_header(response, "Connection", "close");
     enum MHD_Result result = MHD_queue_response(connection, (unsigned)call->status, response);
     MHD_destroy_response(response);
@@ -246,7 +249,8 @@ struct MHD_Daemon *dispatch_start(Site *site, int socket)
         (unsigned)site->settings.max_connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS;
     /* clang-format off */
     return MHD_start_daemon(
-        MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, site,
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE,
+        0, NULL, NULL, on_request, site,
         MHD_OPTION_LISTEN_SOCKET, socket,
         MHD_OPTION_CONNECTION_LIMIT, most,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,

@@ -57,6 +57,8 @@ struct HttpCall {
     Buf out;               /* what the connection has not taken of the reply */
     pthread_cond_t moved;  /* the worker waits here for `in` to fill and `out` to empty */
     const Wakeup *cancel;  /* its worker's, while it runs */
+    struct MHD_UpgradeResponseHandle *tunnel; /* see tunnel.h; or NULL */
+    int tunnel_socket;
     bool has_whole_body;
     bool has_bad_form; /* see form.h */
     bool is_stream;

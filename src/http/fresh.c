@@ -16,7 +16,7 @@ Process *fresh_start(const Policy *policy, const Command *command, Error *err)
 }
 
 /* The command need not exist: that it was tried shows that the walls stand. */
-int fresh_check(const Policy *policy, Limits *limits, bool *has_namespaces, Error *err)
+int fresh_check(const Policy *policy, Limits *limits, bool *has_mounts, Error *err)
 {
     AUTO_COMMAND Command *command = command_new((const char *[]){"/bin/true", NULL});
     if (!command)
@@ -26,7 +26,7 @@ int fresh_check(const Policy *policy, Limits *limits, bool *has_namespaces, Erro
         return -1;
     AUTO_RESULT Result *result = process_finish(TAKE(process));
     const char *backend = json_get_text(result->sandbox, "backend") ?: "";
-    *has_namespaces = same(backend, "native") || same(backend, "bwrap");
+    *has_mounts = same(backend, "native") || same(backend, "bwrap");
     *limits = limits_of(policy);
     return 0;
 }

@@ -9,4 +9,4 @@
 /* The sandbox ends with the process, and copy-on-write changes go with it. */
 Process *fresh_start(const Policy *policy, const Command *command, Error *err);
 /* Makes one and closes it, and gives the limits that its commands have. */
-int fresh_check(const Policy *policy, Limits *limits, bool *has_namespaces, Error *err);
+int fresh_check(const Policy *policy, Limits *limits, bool *has_mounts, Error *err);

@@ -33,7 +33,7 @@ int site_open(Site *site, const Policy *policy, Error *err)
         return -1;
     site->policy = policy_copy(site->stored, err);
     if (!site->policy || policy_add_server_limits(site->policy, err) < 0 ||
-        fresh_check(site->policy, &site->ceiling, &site->has_namespaces, err) < 0)
+        fresh_check(site->policy, &site->ceiling, &site->has_mounts, err) < 0)
         return -1;
     RunnerSettings jobs = {site->settings.languages, site->settings.jobs};
     site->runner = runner_new(site->policy, jobs, &site->runner_problem);

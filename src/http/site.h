@@ -33,8 +33,8 @@ typedef struct Site {
     Limits ceiling; /* the policy's limits, with the built-in ones */
     HttpToken token;
     char nonce[RANDOM_HEX_SIZE];
-    bool has_namespaces; /* its sandboxes have mounts and process ids of their own */
-    bool is_loopback;    /* it listens there alone */
+    bool has_mounts;  /* its backend can show a folder at another place */
+    bool is_loopback; /* it listens there alone */
 
     Runner *runner; /* NULL if jobs cannot run under this policy, which stops no other route */
     Error runner_problem;

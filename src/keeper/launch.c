@@ -5,7 +5,6 @@
 #include "workspace/layout.h"
 #include "workspace/log.h"
 
-#define DEFAULT_STOP_AFTER_US (UINT64_C(3600) * 1000 * 1000)
 /* A client needs a moment between being handed the door and coming through it. */
 #define LEAST_STOP_AFTER_US (UINT64_C(250) * 1000)
 

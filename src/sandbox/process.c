@@ -73,8 +73,6 @@ static void note_end(Process *process, bool is_lost)
 
 static void follow_stop(Process *process)
 {
-    if (process->may_stay_stopped)
-        return;
     uint64_t typed_us = process->inlet.suspend_us;
     bool was_typed = typed_us && now_us() - typed_us < TYPED_STOP_US;
     terminal_leave(&process->terminal);
@@ -425,12 +423,6 @@ void process_terminal_changed(Process *process)
 void process_on_stop(Process *process, StopHandler handler)
 {
     process->on_stop = handler;
-}
-
-void process_let_stay_stopped(Process *process, bool may)
-{
-    if (atomic_exchange(&process->may_stay_stopped, may) && !may && process_has_terminal(process))
-        tell(process, MESSAGE_SIGNAL, SIGCONT);
 }
 
 void process_set_epilogue(Process *process, Epilogue epilogue, void *context)

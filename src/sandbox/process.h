@@ -64,8 +64,6 @@ bool process_has_terminal(const Process *process);
 /* Called, with the terminal restored, when such a command stops. It goes on after the return. */
 typedef void (*StopHandler)(bool was_typed);
 void process_on_stop(Process *process, StopHandler handler);
-/* For a caller who stops the whole sandbox: meanwhile it is not made to go on. Any thread. */
-void process_let_stay_stopped(Process *process, bool may);
 
 /* Called once, after the command has ended and before anyone sees the Result. */
 typedef void (*Epilogue)(void *context, Result *result);

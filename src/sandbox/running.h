@@ -39,7 +39,6 @@ struct hutch_process {
     uint64_t give_up_us; /* when we stop believing that the init will end it; 0 for never */
     Cause asked;         /* the end that we asked for */
     atomic_bool is_cancelled;
-    atomic_bool may_stay_stopped;
     atomic_bool was_signalled;
     atomic_bool was_suspended;
 

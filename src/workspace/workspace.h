@@ -8,6 +8,9 @@
 #include "sandbox/sandbox.h"
 #include "workspace/store.h"
 
+/* For a named one. */
+#define DEFAULT_STOP_AFTER_US (UINT64_C(3600) * 1000 * 1000)
+
 /* As hutch_workspace_open: it starts nothing. */
 Sandbox *workspace_open(const char *name, const Policy *policy, unsigned flags, Error *err);
 /* Whether the workspace exists, and an update with this policy would at most add to its own. */

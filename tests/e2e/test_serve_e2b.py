@@ -4,11 +4,12 @@ import base64
 import gzip
 import json
 import os
+import socket
 import struct
 
 import pytest
 
-from support import wait_until
+from support import processes_naming, status_of, wait_until
 from support.serve import Server
 
 pytestmark = pytest.mark.as_user
@@ -27,8 +28,13 @@ class Mirror(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps([self.path, dict(self.headers), body]).encode())
     def do_GET(self):
-        self.wfile.write(b"nonsense\\r\\n\\r\\n")
-http.server.HTTPServer(("127.0.0.1", 3000), Mirror).serve_forever()
+        if not self.headers["Upgrade"]:
+            return self.wfile.write(b"nonsense\\r\\n\\r\\n")
+        head = b"HTTP/1.1 101 Go\\r\\nConnection: Upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n"
+        self.wfile.write(head + b"first\\n")
+        while (line := self.rfile.readline()).strip():
+            self.wfile.write(line.upper())
+http.server.ThreadingHTTPServer(("127.0.0.1", 3000), Mirror).serve_forever()
 """
 
 
@@ -150,6 +156,27 @@ def test_a_port_inside_gets_the_request_and_no_token(desk):
     assert box.request("GET", "/health", port=server.address[1]).status == 502
     running.close()
 
+    def websocket():
+        place = {"E2b_Sandbox_Id": box.id, "E2b_Sandbox_Port": 3000}
+        link = server.socket(
+            server.head("GET /", Connection="Upgrade", Upgrade="websocket", **place)
+        )
+        lines = desk.cleanup.enter_context(link.makefile("rb"))
+        head = list(iter(lines.readline, b"\r\n"))
+        assert head[0].startswith(b"HTTP/1.1 101")
+        link.sendall(b"x" * 300_000 + b"\n")
+        assert (lines.readline(), lines.readline()) == (b"first\n", b"X" * 300_000 + b"\n")
+        return link, lines
+
+    # It ends with the server inside, with the client, or with our own end.
+    (ended, its_lines), (left, _), (_, last_lines) = websocket(), websocket(), websocket()
+    ended.sendall(b"\n")
+    assert its_lines.read() == b""
+    left.shutdown(socket.SHUT_RDWR)
+    server.wait_for_load(1, lane="streams")
+    server.stop()
+    assert last_lines.read() == b""
+
 
 def test_a_request_narrows_the_policy_and_never_widens_it(desk):
     limits = "--memory", "512M", "--timeout", "1s", "--max-workspaces", 2
@@ -270,24 +297,26 @@ def test_sandboxes_and_their_time_outs_outlive_the_server(desk):
     }
 
 
-def test_a_pause_stops_every_process_inside_and_no_other(desk):
-    server = Server(desk)
-    box = Box(server)
-    inside, _ = box.sh("readlink /proc/self/ns/pid; setsid sleep 600 >/dev/null 2>&1 &")
-    assert inside.startswith(b"pid:")
-    assert inside.decode().strip() != os.readlink("/proc/self/ns/pid")
-
-    body = framed({"process": {"cmd": "sleep", "args": ["600"]}, "pty": {}})
-    terminal = server.send("POST", "/process.Process/Start", body, box.headers() | STREAM)
-    assert terminal.getresponse().status == 200
+def test_a_pause_holds_every_process_still_until_the_workspace_would_stop(desk):
+    def paused_box(*flags):
+        box = Box(Server(desk, *flags))
+        box.sh(f"echo kept >note; setsid sh -c 'sleep 600; :' {desk.secret} >/dev/null 2>&1 &")
+        wait_until(lambda: processes_naming(desk.secret), "the daemon")
+        manage(box.server, "POST", f"{box.path}/pause").ok(204)
+        return box
 
     def states():
-        return {each["state"] for each in desk.hutch("ps", box.id, "--json").json["processes"]}
+        return {status_of(pid).get("State", "X")[0] for pid in processes_naming(desk.secret)}
 
-    manage(server, "POST", f"{box.path}/pause").ok(204)
-    wait_until(lambda: states() == {"T"}, "all to stop")
-    assert "paused" in box.request("GET", "/files?path=x").ok(502)["message"]
+    box = paused_box()
     assert states() == {"T"}
-    manage(server, "POST", f"{box.path}/connect").ok()
-    wait_until(lambda: states() == {"S"}, "all to go on")
-    manage(server, "DELETE", box.path).ok(204)
+    assert "paused" in box.request("GET", "/files?path=note").ok(502)["message"]
+    manage(box.server, "POST", f"{box.path}/connect").ok()
+    wait_until(lambda: states() == {"S"}, "it to go on")
+    manage(box.server, "POST", f"{box.path}/pause").ok(204)
+    desk.hutch("stop", box.id).ok()
+
+    box = paused_box("--stop-after", "1s")
+    wait_until(lambda: not states(), "its memory to be given up")
+    manage(box.server, "POST", f"{box.path}/connect").ok()
+    assert box.request("GET", "/files?path=note").ok() == b"kept\n"

@@ -48,11 +48,3 @@ typedef enum {
     WATCH_CHMOD,
     WATCH_TYPE_COUNT,
 } WatchType;
-
-/*
- * STOP|CONT NAMESPACE: signals every process of the sandbox. NAMESPACE is what the caller reads at
- * PID_NAMESPACE_LINK. A sandbox that shares it would hit the user's other processes: ENOTSUP.
- */
-#define BUILTIN_SIGNAL_ALL "envd.signal"
-#define PID_NAMESPACE_LINK "/proc/self/ns/pid"
-int builtin_signal_all(const char *const *argv);

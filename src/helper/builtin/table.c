@@ -31,7 +31,6 @@ static const Builtin builtins[] = {
 #ifdef __linux__
     {BUILTIN_LABEL, builtin_label},
     {BUILTIN_WATCH, builtin_watch},
-    {BUILTIN_SIGNAL_ALL, builtin_signal_all},
 #endif
     {NULL, NULL},
 };

@@ -73,14 +73,6 @@ json_t *commands_list(Live *live)
     return list;
 }
 
-void commands_note_frozen(Live *live, bool is_frozen)
-{
-    HOLDING(&live->lock);
-    vec_each (running, &live->commands)
-        if ((*running)->info)
-            process_let_stay_stopped((*running)->process, is_frozen);
-}
-
 void commands_kill_all(Live *live)
 {
     HOLDING(&live->lock);

@@ -34,6 +34,4 @@ int commands_follow(HttpCall *call, Running *running, Error *err);
 /* By a ProcessSelector. The error is "not_found". */
 Running *commands_find(Live *live, const json_t *selector, Error *err);
 json_t *commands_list(Live *live);
-/* Comes before every process inside is stopped, and after they go on. */
-void commands_note_frozen(Live *live, bool is_frozen);
 void commands_kill_all(Live *live);

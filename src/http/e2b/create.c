@@ -122,7 +122,7 @@ static json_t *read_request(const E2bCall *call, Error *err)
 /* The private home takes the real one's path, so that place may be taken. */
 static bool can_move_workdir(const Site *site)
 {
-    return site->has_namespaces && !policy_has(site->policy, OPT_WORKDIR) &&
+    return site->has_mounts && !policy_has(site->policy, OPT_WORKDIR) &&
            !policy_has(site->policy, OPT_WORKDIR_AT) &&
            !starts_with(getenv("HOME") ?: "", USUAL_WORKDIR);
 }

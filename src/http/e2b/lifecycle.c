@@ -2,11 +2,10 @@
 
 #include <time.h>
 
-#include "helper/builtin/envd.h"
 #include "http/e2b/commands.h"
 #include "http/served.h"
 #include "os/thread.h"
-#include "workspace/builtin_call.h"
+#include "sandbox/pause.h"
 
 enum {
     /* After a failure to end one; and the longest sleep, since the wall clock may step. */
@@ -35,9 +34,17 @@ static bool is_paused(const E2bSandbox *sandbox)
     return json_get_flag(sandbox->state, "paused");
 }
 
-static void set_timer(const E2bSandbox *sandbox)
+/* A paused sandbox is due when an unused workspace would stop, which its init cannot see to now. */
+static int64_t due_ms(const E2bSandbox *sandbox)
 {
-    int64_t end_ms = is_paused(sandbox) ? 0 : json_get_integer(sandbox->state, "end_ms");
+    uint64_t rest_us =
+        policy_number(sandbox->live->owner->site->policy, OPT_STOP_AFTER) ?: DEFAULT_STOP_AFTER_US;
+    return json_get_integer(sandbox->state, "end_ms") +
+           (is_paused(sandbox) ? (int64_t)(rest_us / 1000) : 0);
+}
+
+static void set_timer(const E2bSandbox *sandbox, int64_t end_ms)
+{
     if (atomic_exchange(&sandbox->live->end_ms, end_ms) != end_ms)
         wakeup_send(&sandbox->live->owner->changed);
 }
@@ -56,7 +63,7 @@ static int store_changes(E2bSandbox *sandbox, json_t *changes, Error *err)
         return fail_memory(err);
     if (section_write(sandbox->store, E2B_SECTION, sandbox->state, err) < 0)
         return -1;
-    set_timer(sandbox);
+    set_timer(sandbox, due_ms(sandbox));
     return 0;
 }
 
@@ -78,9 +85,10 @@ int e2b_sandbox_open(E2bSandbox *sandbox, const Site *site, const char *id, Erro
     }
     if (!(sandbox->live = live_of(site, sandbox->store, err)))
         return -1;
-    /* For one that this server has not made. A time that is out of date only causes a look. */
-    if (!sandbox->live->end_ms)
-        set_timer(sandbox);
+    /* For one that this server has not made. */
+    if (!is_paused(sandbox) &&
+        atomic_compare_exchange_strong(&sandbox->live->end_ms, &(int64_t){0}, due_ms(sandbox)))
+        wakeup_send(&sandbox->live->owner->changed);
     return 0;
 }
 
@@ -111,38 +119,36 @@ int lifecycle_begin(E2bSandbox *sandbox, const Site *site, Error *err)
     return store_changes(sandbox, changes, err);
 }
 
-/* A workspace that has stopped has nothing to signal, and is not started for it. */
-static int signal_all(const E2bSandbox *sandbox, const char *signal, Error *err)
+/* The pause ends first, since the owner's `hutch snapshot` may hold the gate and wait for that. */
+static int stop_workspace(E2bSandbox *sandbox, Error *err)
+{
+    pause_release(&sandbox->live->pause);
+    return workspace_stop(sandbox->store, err);
+}
+
+/* A workspace that has stopped is not started for this. */
+static int freeze(E2bSandbox *sandbox, Error *err)
 {
     if (!store_is_locked(sandbox->store, LOCK_READY))
         return 0;
-    char ours[64] = "";
-    if (!sandbox->live->owner->site->has_namespaces ||
-        readlink(PID_NAMESPACE_LINK, ours, sizeof ours - 1) < 0) {
-        fail(err, "not_served", "a pause can keep memory only on the backends native and bwrap");
-        return with_fix(err, "pause the file system alone, as with keep_memory=False");
-    }
-    const char *argv[] = {BUILTIN_SIGNAL_ALL, signal, ours, NULL};
-    return builtin_call_run(sandbox->live->workspace, argv, "signal", "its processes", NULL, 0,
-                            err);
+    sandbox->live->pause = sandbox_pause(sandbox->live->workspace, err);
+    return sandbox->live->pause < 0 ? -1 : 0;
 }
 
 static int halt(E2bSandbox *sandbox, bool keeps_memory, Error *err)
 {
     Live *live = sandbox->live;
     live->is_halted = true;
-    commands_note_frozen(live, true);
-    if ((keeps_memory ? signal_all(sandbox, "STOP", err) : workspace_stop(sandbox->store, err)) <
-        0) {
+    if ((keeps_memory ? freeze(sandbox, err) : stop_workspace(sandbox, err)) < 0 ||
+        store_changes(sandbox,
+                      json_pack("{sb sI}", "paused", true, "end_ms", (json_int_t)wall_ms()),
+                      err) < 0) {
+        pause_release(&live->pause);
         live->is_halted = false;
-        commands_note_frozen(live, false);
         return -1;
     }
     live_let_go(live);
-    return store_changes(sandbox,
-                         json_pack("{sb sb sI}", "paused", true, "frozen", keeps_memory, "end_ms",
-                                   (json_int_t)wall_ms()),
-                         err);
+    return 0;
 }
 
 int lifecycle_pause(E2bSandbox *sandbox, bool keeps_memory, Error *err)
@@ -155,20 +161,14 @@ int lifecycle_pause(E2bSandbox *sandbox, bool keeps_memory, Error *err)
     return halt(sandbox, keeps_memory, err);
 }
 
-static int wake(E2bSandbox *sandbox, bool keeps_memory, Error *err)
-{
-    if (!json_get_flag(sandbox->state, "frozen"))
-        return 0;
-    return keeps_memory ? signal_all(sandbox, "CONT", err) : workspace_stop(sandbox->store, err);
-}
-
 int lifecycle_resume(E2bSandbox *sandbox, int64_t timeout_s, bool keeps_memory, Error *err)
 {
     HOLDING(&sandbox->live->turn);
-    if (reread(sandbox, err) < 0 || (is_paused(sandbox) && wake(sandbox, keeps_memory, err) < 0))
+    if (reread(sandbox, err) < 0 ||
+        (is_paused(sandbox) && !keeps_memory && stop_workspace(sandbox, err) < 0))
         return -1;
+    pause_release(&sandbox->live->pause);
     sandbox->live->is_halted = false;
-    commands_note_frozen(sandbox->live, false);
     bool has_longer = !is_paused(sandbox) &&
                       json_get_integer(sandbox->state, "end_ms") >= wall_ms() + timeout_s * 1000;
     return has_longer ? 0 : store_changes(sandbox, running_for(timeout_s), err);
@@ -187,6 +187,7 @@ int lifecycle_set_timeout(E2bSandbox *sandbox, int64_t timeout_s, Error *err)
 static int remove_sandbox(E2bSandbox *sandbox, Error *err)
 {
     sandbox->live->is_halted = true;
+    pause_release(&sandbox->live->pause);
     if (workspace_remove(sandbox->store, err) < 0)
         return -1;
     live_forget(sandbox->live);
@@ -206,16 +207,20 @@ static int end_if_due(E2bSandbox *sandbox, Error *err)
     HOLDING(&sandbox->live->turn);
     if (reread(sandbox, err) < 0)
         return -1;
-    if (is_paused(sandbox) || json_get_integer(sandbox->state, "end_ms") > wall_ms()) {
-        set_timer(sandbox);
+    if (due_ms(sandbox) > wall_ms()) {
+        set_timer(sandbox, due_ms(sandbox));
         return 0;
+    }
+    if (is_paused(sandbox)) {
+        set_timer(sandbox, 0);
+        return stop_workspace(sandbox, err);
     }
     if (!json_get_flag(sandbox->state, "auto_pause"))
         return remove_sandbox(sandbox, err);
-    return halt(sandbox,
-                json_get_flag(sandbox->state, "auto_pause_memory") &&
-                    sandbox->live->owner->site->has_namespaces,
-                err);
+    /* Where the processes cannot be held still, the files are kept all the same. */
+    if (json_get_flag(sandbox->state, "auto_pause_memory") && halt(sandbox, true, err) == 0)
+        return 0;
+    return halt(sandbox, false, err);
 }
 
 /* Returns one whose time has come, and puts that off. Else it gives how long to sleep. */

@@ -4,7 +4,7 @@
  * does:
  *
  *     {"id", "template", "metadata", "env", "started_ms", "end_ms", "timeout", "memory",
- *      "offline", "paused", "frozen", "auto_pause", "auto_pause_memory", "auto_resume",
+ *      "offline", "paused", "auto_pause", "auto_pause_memory", "auto_resume",
  * "idempotency_key"}
  */
 #pragma once

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "sandbox/init_link.h"
+#include "sandbox/pause.h"
 #include "workspace/handle.h"
 
 Live *live_share(Live *live)
@@ -17,6 +18,7 @@ void live_release(Live **held)
     if (!live || --live->holders > 0)
         return;
     E2bState *owner = live->owner;
+    pause_release(&live->pause);
     watchers_end(live);
     close_fd(&live->hold);
     sandbox_close(live->workspace);
@@ -60,6 +62,7 @@ Live *live_of(const Site *site, const Store *store, Error *err)
                    .holders = 2,
                    .turn = PTHREAD_MUTEX_INITIALIZER,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .pause = -1,
                    .hold = -1};
     snprintf(live->id, sizeof live->id, "%s", store->name);
     state->unfreed++;

@@ -16,6 +16,7 @@ typedef struct Live {
     atomic_bool is_halted; /* it has been killed or paused, which explains what fails from now on */
     _Atomic int64_t end_ms; /* when to look whether its time is up, since 1970; 0 for never */
     pthread_mutex_t turn;   /* held while its stored state changes */
+    int pause;              /* under the turn: from sandbox_pause, or -1 */
 
     pthread_mutex_t lock; /* guards the rest, and is held only briefly */
     int hold;             /* keeps the workspace from stopping for want of use; or -1 */

@@ -8,6 +8,7 @@
 #include "helper/builtin/envd.h"
 #include "http/e2b/access.h"
 #include "http/e2b/call.h"
+#include "http/tunnel.h"
 #include "wire/frame.h"
 #include "workspace/builtin_call.h"
 
@@ -28,6 +29,11 @@ static bool is_hop_header(const char *name)
         if (strcasecmp(name, hop_headers[i]) == 0)
             return true;
     return false;
+}
+
+static bool wants_websocket(const HttpCall *http)
+{
+    return strcasecmp(call_header(http, "Upgrade") ?: "", "websocket") == 0;
 }
 
 static int connect_inside(E2bCall *call, Error *err)
@@ -58,7 +64,8 @@ static void write_request(E2bCall *call, Buf *out)
             buf_printf(out, "%s: %s\r\n", header->name, header->value ?: "");
     if (size > 0 || call_header(call->http, "Content-Length"))
         buf_printf(out, "Content-Length: %zu\r\n", size);
-    buf_puts(out, "Connection: close\r\n\r\n");
+    buf_puts(out, wants_websocket(call->http) ? "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+                                              : "Connection: close\r\n\r\n");
     buf_add(out, body, size);
 }
 
@@ -71,13 +78,16 @@ typedef struct {
     bool has_failed; /* and `err` says why */
     bool has_head;
     bool is_whole;
+    bool is_upgrade;
     size_t head_size;
     Buf fields; /* NAME, NUL, VALUE, NUL, ... */
+    Buf rest;   /* what came after its end */
 } Reply;
 
 static void reply_free(Reply *reply)
 {
     buf_free(&reply->fields);
+    buf_free(&reply->rest);
 }
 
 static int on_field_text(llhttp_t *parser, const char *text, size_t size)
@@ -109,12 +119,15 @@ static int on_head(llhttp_t *parser)
 {
     Reply *reply = parser->data;
     int status = parser->status_code;
-    if (status < 200) {
+    reply->is_upgrade = status == 101 && wants_websocket(reply->http);
+    if (status < 200 && !reply->is_upgrade) {
         buf_resize(&reply->fields, 0);
         return status < 100 || status == 101 ? -1 : 0;
     }
     pass_headers(reply);
     reply->has_head = true;
+    if (reply->is_upgrade)
+        return 1;
     if (same(call_method(reply->http), "HEAD") || status == 204 || status == 304)
         return call_reply(reply->http, status, NULL, NULL, reply->err), 1;
     call_never_ends(reply->http);
@@ -153,6 +166,10 @@ static int take_reply(Reply *reply, int socket, Error *err)
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     bool is_fine = count > 0 && llhttp_execute(&reply->parser, data, (size_t)count) == HPE_OK;
+    if (count > 0 && reply->is_upgrade && reply->is_whole) {
+        const char *rest = llhttp_get_error_pos(&reply->parser);
+        buf_add(&reply->rest, rest, (size_t)(data + count - rest));
+    }
     if (count == 0)
         llhttp_finish(&reply->parser);
     if (is_fine || reply->is_whole)
@@ -183,15 +200,16 @@ static int exchange(HttpCall *http, int socket, const Buf *request, Error *err)
         if ((watched[0].revents & ~POLLOUT) && take_reply(&reply, socket, err) < 0)
             return -1;
     }
-    return 0;
+    if (!reply.is_upgrade)
+        return 0;
+    call_add_header(http, "Upgrade", "websocket");
+    return call_tunnel(http, socket, &reply.rest, err);
 }
 
 int e2b_proxy(E2bCall *call, Error *err)
 {
     if (call_address(call->http)->port == 0)
         return fail(err, "request", "E2b-Sandbox-Port must be a number from 1 to 65535");
-    if (strcasecmp(call_header(call->http, "Upgrade") ?: "", "websocket") == 0)
-        return fail_not_served(err, "WebSockets to a port inside");
     AUTO_BUF Buf request = {0};
     write_request(call, &request);
     if (request.failed)

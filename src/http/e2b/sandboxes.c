@@ -119,7 +119,7 @@ int e2b_kill(E2bCall *call, Error *err)
     return lifecycle_kill(&call->sandbox, err) ?: call_reply_nothing(call->http);
 }
 
-/* Copying a workspace that runs would set its stopped processes going again. */
+/* A fork pauses the workspace itself, and would wait for the end of our pause. */
 Store *e2b_copy(const E2bCall *call, Error *err)
 {
     if (!json_get_flag(call->sandbox.state, "paused"))

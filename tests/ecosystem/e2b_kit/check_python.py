@@ -88,8 +88,6 @@ def test_create_list_connect_and_kill():
 
 def test_pause_resume_and_fork():
     with Sandbox.create(lifecycle={"on_timeout": "pause", "auto_resume": True}) as box:
-        inside = box.commands.run("readlink /proc/self/ns/pid").stdout.strip()
-        assert inside != os.readlink("/proc/self/ns/pid"), "a pause signals all in that namespace"
         box.run_code("kept = 41")
         job = box.commands.run("read line; echo $line", background=True, stdin=True, timeout=0)
         assert (box.pause(), box.pause(), box.is_running()) == (True, False, False)

@@ -1,7 +1,6 @@
 #include "helper/builtin/envd.h"
 
 #include <linux/limits.h>
-#include <signal.h>
 #include <sys/xattr.h>
 
 #include "base/arena.h"
@@ -50,13 +49,4 @@ int builtin_label(const char *const *argv)
             return errno;
     }
     return 0;
-}
-
-int builtin_signal_all(const char *const *argv)
-{
-    char own[64] = "";
-    if (readlink(PID_NAMESPACE_LINK, own, sizeof own - 1) <= 0 || !starts_with(argv[2], "pid:") ||
-        same(own, argv[2]) || getppid() != 1)
-        return ENOTSUP;
-    return kill(-1, same(argv[1], "STOP") ? SIGSTOP : SIGCONT) < 0 && errno != ESRCH ? errno : 0;
 }
