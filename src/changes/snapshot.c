@@ -33,8 +33,7 @@ typedef struct {
 
 static void parts_close(Parts *parts)
 {
-    each_stored(part, parts)
-    {
+    each_stored (part, parts) {
         stack_close(&part->stack);
         if (part->name)
             close_fd(&part->store);
@@ -68,7 +67,9 @@ static int parts_open(Parts *parts, int store, Error *err)
 
 static int parts_collect(Parts *parts, Error *err)
 {
-    each_stored(part, parts) if (stack_collect(&part->stack, err) < 0) return -1;
+    each_stored (part, parts)
+        if (stack_collect(&part->stack, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -117,8 +118,7 @@ static int open_snapshot(Parts *parts, const Workdir *workdir, const char *tag, 
 {
     if (parts_open(parts, workdir->store, err) < 0)
         return -1;
-    each_stored(part, parts)
-    {
+    each_stored (part, parts) {
         part->stack.count = 0;
         if (part->name && snapshot_read(&part->stack, tag, err) < 0 &&
             !same(err->code, "no_snapshot"))
@@ -170,14 +170,17 @@ int snapshot_can_take(const Workdir *workdir, const char *tag, bool replace, Err
 
 static int take(Parts *parts, const Workdir *workdir, const char *tag, Error *err)
 {
-    each_stored(part,
-                parts) if ((is_private(part, workdir)
-                                ? capture_folder(&part->stack, part->store, workdir->private, err)
-                                : capture_overlay(part, workdir, err)) < 0) return -1;
+    each_stored (part, parts)
+        if ((is_private(part, workdir)
+                 ? capture_folder(&part->stack, part->store, workdir->private, err)
+                 : capture_overlay(part, workdir, err)) < 0)
+            return -1;
     if (end_pause(workdir, err) < 0)
         return -1;
     workdir_stack(parts)->checkpoint = workdir->checkpoint;
-    each_stored(part, parts) if (snapshot_write(&part->stack, tag, err) < 0) return -1;
+    each_stored (part, parts)
+        if (snapshot_write(&part->stack, tag, err) < 0)
+            return -1;
     return workdir->private ? stack_save(workdir_stack(parts), false, err) : 0;
 }
 
@@ -227,12 +230,14 @@ int snapshot_restore(const Workdir *workdir, const char *tag, Error *err)
     AUTO_PARTS Parts parts = {0};
     if (open_snapshot(&parts, workdir, tag, err) < 0)
         return -1;
-    each_stored(part, &parts) if ((is_private(part, workdir)
-                                       ? unpack_over(&part->stack, part->store, workdir->private,
+    each_stored (part, &parts)
+        if ((is_private(part, workdir) ? unpack_over(&part->stack, part->store, workdir->private,
                                                      workdir->pause >= 0, err)
-                                       : stack_make_room(&part->stack, err)) <
-                                  0) return fail_cleanly(&parts);
-    each_stored(part, &parts) if (stack_save(&part->stack, false, err) < 0) return -1;
+                                       : stack_make_room(&part->stack, err)) < 0)
+            return fail_cleanly(&parts);
+    each_stored (part, &parts)
+        if (stack_save(&part->stack, false, err) < 0)
+            return -1;
     return parts_collect(&parts, err);
 }
 
@@ -269,8 +274,7 @@ int snapshot_delete(const Workdir *workdir, const char *tag, Error *err)
     if (parts_open(&parts, workdir->store, err) < 0 ||
         snapshot_remove(workdir_stack(&parts), tag, err) < 0)
         return -1;
-    each_stored(part, &parts)
-    {
+    each_stored (part, &parts) {
         if (part->name && snapshot_remove(&part->stack, tag, err) < 0 &&
             !same(err->code, "no_snapshot"))
             return -1;
@@ -315,10 +319,11 @@ static int capture_for_fork(Parts *parts, const Workdir *workdir, int new_store,
 {
     if (open_present(parts, workdir, err) < 0)
         return -1;
-    each_stored(part,
-                parts) if ((is_private(part, workdir)
-                                ? copy_store_folder(part->store, new_store, workdir->private, err)
-                                : capture_overlay(part, workdir, err)) < 0) return -1;
+    each_stored (part, parts)
+        if ((is_private(part, workdir)
+                 ? copy_store_folder(part->store, new_store, workdir->private, err)
+                 : capture_overlay(part, workdir, err)) < 0)
+            return -1;
     return 0;
 }
 
@@ -331,8 +336,7 @@ int snapshot_fork(const Workdir *workdir, const char *tag, int new_store, Error 
              : capture_for_fork(&parts, workdir, new_store, err)) < 0 ||
         end_pause(workdir, err) < 0)
         return fail_cleanly(&parts);
-    each_stored(part, &parts)
-    {
+    each_stored (part, &parts) {
         if (!is_private(part, workdir) && fork_layers(part, new_store, err) < 0)
             return fail_cleanly(&parts);
         if (is_private(part, workdir) && tag &&

@@ -1,6 +1,9 @@
 #include "keeper/checkpoints.h"
 
+#include <stdio.h>
+
 #include "base/path.h"
+#include "changes/snapshot_files.h"
 #include "keeper/tools.h"
 #include "os/holding.h"
 #include "sandbox/pause.h"
@@ -16,7 +19,7 @@ enum {
 };
 
 typedef struct {
-    char *tag;
+    char tag[SNAPSHOT_MAX_TAG + 1];
     Token id; /* stored with the snapshot, since a tag can be used again */
     Checkpoint *checkpoint;
 } Kept;
@@ -28,7 +31,6 @@ static size_t kept_count;
 static void drop(size_t index)
 {
     checkpoint_free(kept[index].checkpoint);
-    free(kept[index].tag);
     memmove(kept + index, kept + index + 1, (--kept_count - index) * sizeof *kept);
 }
 
@@ -44,21 +46,12 @@ static void drop_outdated(const Keeper *keeper)
             drop(i);
 }
 
-static size_t add_all_pids(Pids *out)
+static size_t count_forks(void)
 {
+    size_t count = 0;
     for (size_t i = 0; i < kept_count; i++)
-        checkpoint_add_pids(kept[i].checkpoint, out);
-    return out->count;
-}
-
-static void drop_oldest_beyond(size_t forks)
-{
-    while (kept_count > 1) {
-        AUTO_VEC Pids pids = {0};
-        if (add_all_pids(&pids) <= forks)
-            return;
-        drop(0);
-    }
+        count += checkpoint_count_forks(kept[i].checkpoint);
+    return count;
 }
 
 /* An overlay cannot be changed while it is mounted, and deleting a mount point drops its mount. */
@@ -86,15 +79,15 @@ int checkpoints_pause_for(const Keeper *keeper, const char *tag, Workdir *workdi
         can_restore_in_place(keeper) ? checkpoint_begin(keeper_toolbox(), forks) : NULL;
     if (is_full)
         drop(0);
-    char *own_tag = checkpoint ? strdup(tag) : NULL;
-    if (own_tag) {
-        kept[kept_count++] = (Kept){own_tag, workdir->checkpoint = token_new(), checkpoint};
-        drop_oldest_beyond(forks);
-    } else {
-        checkpoint_free(TAKE(checkpoint));
-    }
+    while (checkpoint && count_forks() + checkpoint_count_forks(checkpoint) > forks)
+        drop(0);
     workdir->pause = sandbox_pause(keeper->sandbox, err);
-    checkpoint_end(checkpoint);
+    if (checkpoint) {
+        checkpoint_end(checkpoint);
+        Kept *one = &kept[kept_count++];
+        *one = (Kept){.id = workdir->checkpoint = token_new(), checkpoint};
+        snprintf(one->tag, sizeof one->tag, "%s", tag);
+    }
     return workdir->pause < 0 ? -1 : 0;
 }
 
@@ -115,7 +108,8 @@ static int restore_files(const Keeper *keeper, const char *tag, const Checkpoint
 {
     AUTO_PAUSED Paused paused = PAUSED_INIT;
     AUTO_VEC Pids spared = {0};
-    add_all_pids(&spared);
+    for (size_t i = 0; i < kept_count; i++)
+        checkpoint_add_pids(kept[i].checkpoint, &spared);
     if (review_workdir(keeper->store, &paused.arena, &paused.workdir, err) < 0 ||
         (paused.workdir.pause = sandbox_pause(keeper->sandbox, err)) < 0)
         return same(err->code, "busy") ? 0 : -1;

@@ -179,6 +179,7 @@ def cell(box, code, notebook="default"):
 
 
 def interpreters(box):
+    cell(box, "pass")  # at which it reaps
     return box.sh("cat /proc/[0-9]*/comm 2>/dev/null || :").count("python")
 
 

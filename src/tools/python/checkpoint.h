@@ -15,13 +15,15 @@ typedef struct Checkpoint Checkpoint;
  * can pause the sandbox with the files that go with the variables. NULL if none could be forked.
  */
 Checkpoint *checkpoint_begin(Toolbox *toolbox, size_t room);
+/* The adoption takes two more forks' time, so a thread sees to it once the sandbox goes on. */
 void checkpoint_end(Checkpoint *checkpoint);
+size_t checkpoint_count_forks(const Checkpoint *checkpoint);
 /* Tells the forks to exit, and does not wait for that. It cannot be restored afterwards. */
 void checkpoint_dismiss(Checkpoint *checkpoint);
 /* Ends the forks. */
 void checkpoint_free(Checkpoint *checkpoint);
 
-/* Returns how many of its forks still live, and adds their ids inside. */
+/* Waits for the adoption. Returns how many of its forks still live, and adds their ids inside. */
 size_t checkpoint_add_pids(const Checkpoint *checkpoint, Pids *out);
 /* Ends every notebook's interpreter. Those that it has no fork for tell their next cell so. */
 void checkpoint_restore(const Checkpoint *checkpoint);

@@ -9,6 +9,7 @@ import os
 import signal
 import stat
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from fresh import Channel
 
-FORKED, RESUMED = 3, 14
+SPARE, RESUMED, FORKED = 3, 14, 15
 NO_FILE = ("/dev/zero", "/dev/shm/", "/memfd:", "/SYSV")  # shared memory, in /proc/self/maps
 
 
@@ -61,16 +62,23 @@ class Resources:
     pipe would never end. So a checkpoint lets go of them all, and files are opened again by name.
     """
 
-    def __init__(self, own: int, threads: int, folder: str) -> None:
+    def __init__(self, own: "tuple[int, ...]") -> None:
+        """Before the fork. It takes no note of the descriptors in `own`."""
         self.files: list[OpenFile] = []
         self.connections = 0
-        self.threads, self.folder = threads, folder
-        # It keeps the number taken, and every use of it fails.
-        dead = os.open("/dev/null", os.O_PATH)
+        self.shared: list[int] = []
+        self.folder = ""
+        with contextlib.suppress(OSError):
+            self.folder = os.getcwd()
         for fd in map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):
-                if fd > 2 and fd not in (own, dead) and self.note(fd):
-                    os.dup2(dead, fd, os.get_inheritable(fd))
+                if fd > 2 and fd not in own and self.note(fd):
+                    self.shared.append(fd)
+
+    def let_go(self) -> None:
+        dead = os.open("/dev/null", os.O_PATH)  # it keeps the number taken, and every use fails
+        for fd in self.shared:
+            os.dup2(dead, fd, os.get_inheritable(fd))
         os.close(dead)
 
     def note(self, fd: int) -> bool:
@@ -110,8 +118,6 @@ class Resources:
             os.chdir(self.folder)
         except OSError:
             lost.append("the current folder is gone")
-        if self.threads > 1:
-            lost.append("other threads did not come back, so a library that used some may hang")
         if self.connections:
             lost.append("sockets and pipes are closed")
         if replaced:
@@ -123,7 +129,7 @@ class Resources:
 
 def await_adoption(channel: "Channel") -> None:
     """The init makes this process a command of its own, and sends it new streams."""
-    channel.send(FORKED, os.getpid().to_bytes(8, sys.byteorder))
+    channel.send(SPARE, os.getpid().to_bytes(8, sys.byteorder))
     channel.take(1)
     for stream, fd in enumerate(channel.fds):
         os.dup2(fd, stream)
@@ -131,50 +137,84 @@ def await_adoption(channel: "Channel") -> None:
     channel.fds.clear()
 
 
-def fork_for(asker: "Channel", fork_orphan: "Callable[[], bool]") -> "Channel | None":
-    """In the new process, returns the socket that has come with the request."""
-    fd = asker.fds.pop()
-    with contextlib.suppress(OSError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of a fork with threads
-        if fork_orphan():
-            asker.socket.close()
-            return type(asker)(fd)
-    os.close(fd)
-    return None
+class Checkpoints:
+    def __init__(self, fork_orphan: "Callable[[], bool]") -> None:
+        self.fork_orphan = fork_orphan
+        self.children: list[int] = []
 
+    def reap(self) -> None:
+        for child in self.children[:]:
+            with contextlib.suppress(ChildProcessError):
+                if os.waitpid(child, os.WNOHANG)[0] == 0:
+                    continue
+            self.children.remove(child)
 
-def sleep_until_restored(channel: "Channel", fork_orphan: "Callable[[], bool]") -> "Channel":
-    """Returns in a further fork, so that one snapshot can be restored many times."""
-    await_adoption(channel)
-    while True:
-        channel.receive()
-        resumed = fork_for(channel, fork_orphan)
-        if resumed:
-            await_adoption(resumed)
-            return resumed
-
-
-def checkpoint(channel: "Channel", fork_orphan: "Callable[[], bool]") -> "Channel | None":
-    """Returns None in the notebook that goes on, and the new channel in each restored one."""
-    random = sys.modules.get("random")
-    dice = random and hasattr(random, "getstate") and random.getstate()  # a fork reseeds it
-    notebook, folder = os.getpid(), ""
-    with contextlib.suppress(OSError):
-        folder = os.getcwd()
-    own = fork_for(channel, fork_orphan)
-    if not own:
-        return None
-    try:
-        # A cell's handlers must not run here.
+    def make(self, channel: "Channel") -> "Channel | None":
+        """Returns None in the notebook that goes on, and the new channel in each restored one."""
+        own = type(channel)(channel.fds.pop())
+        random = sys.modules.get("random")
+        dice = random and hasattr(random, "getstate") and random.getstate()  # a fork reseeds it
+        resources = None
+        # A cell's signal handlers must not run in the fork.
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        # Counted after the fork, at which OpenBLAS ends its own.
-        threads = len(os.listdir(f"/proc/{notebook}/task"))
-        resources = Resources(own.socket.fileno(), threads, folder)
-        resumed = sleep_until_restored(own, fork_orphan)
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-        if random and dice:
+        with contextlib.suppress(OSError):
+            resources = self.fork(channel, own)
+        resumed = self.sleep(own, resources) if resources else None
+        if resumed and random and dice:
             random.setstate(dice)
-        resumed.send(RESUMED, resources.take_back().encode(errors="replace"))
-    except BaseException:
-        os._exit(1)  # without the notebook's atexit functions, which may delete its files
-    return resumed
+        own.socket.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        return resumed
+
+    def fork(self, channel: "Channel", own: "Channel") -> "Resources | None":
+        """Returns them in the child. This is all of a checkpoint that a snapshot waits for."""
+        resources = Resources((channel.socket.fileno(), own.socket.fileno()))
+        wait_end, go_end = os.pipe()
+        with open(wait_end, "rb", 0) as waiting, open(go_end, "wb", 0) as going:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # of a fork with threads
+                child = os.fork()
+            if child == 0:
+                try:
+                    resources.let_go()
+                except OSError:
+                    os._exit(1)
+                return resources
+            self.children.append(child)
+            going.close()
+            if resources.shared:
+                waiting.read()
+        # Counted after the fork, at which OpenBLAS ends its own.
+        own.send(FORKED, len(os.listdir("/proc/self/task")).to_bytes(8, sys.byteorder))
+        return None
+
+    def sleep(self, own: "Channel", resources: Resources) -> "Channel":
+        """Returns in a further fork, so that one snapshot can be restored many times."""
+        try:
+            self.children.clear()
+            own.receive()
+            self.leave_parent()
+            await_adoption(own)
+            resumed = self.await_restore(own)
+            await_adoption(resumed)
+            resumed.send(RESUMED, resources.take_back().encode(errors="replace"))
+        except BaseException:
+            os._exit(1)  # without the notebook's atexit functions, which may delete its files
+        return resumed
+
+    def leave_parent(self) -> None:
+        parent = os.getpid()
+        if os.fork():
+            os._exit(0)
+        os.setsid()
+        while os.getppid() == parent:
+            time.sleep(0.001)
+
+    def await_restore(self, own: "Channel") -> "Channel":
+        while True:
+            own.receive()
+            fd = own.fds.pop()
+            with contextlib.suppress(OSError):
+                if self.fork_orphan():
+                    return type(own)(fd)
+            os.close(fd)

@@ -4,7 +4,8 @@
 #include "os/holding.h"
 
 enum {
-    END_PATIENCE_MS = 30000
+    END_PATIENCE_MS = 30000,
+    FORK_PATIENCE_MS = 10000,
 };
 
 static const char source[] = {
@@ -24,7 +25,8 @@ Notebook *notebook_new(Template *template, const char *name, const json_t *setti
                            .settings = settings ? json_deep_copy(settings) : json_object(),
                            .channel = -1,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (turn_open(&notebook->turn) == 0 && notebook->name && notebook->settings)
+    int failed = turn_open(&notebook->turn) | turn_open(&notebook->whole);
+    if (!failed && notebook->name && notebook->settings)
         return notebook;
     fail_errno(err, "make a notebook");
     notebook_free(notebook);
@@ -38,14 +40,24 @@ void notebook_free(Notebook *notebook)
     close_fd(&notebook->channel);
     hutch_process_free(notebook->process);
     wakeup_close(&notebook->turn);
+    wakeup_close(&notebook->whole);
     buf_free(&notebook->news);
     json_decref(notebook->settings);
     free(notebook->name);
     free(notebook);
 }
 
+/* Ending the interpreter ends all that it has started, and so a fork that is not adopted yet. */
+static void await_adoption(const Notebook *notebook)
+{
+    Error ignored;
+    if (turn_take(&notebook->whole, -1, deadline_in_ms(FORK_PATIENCE_MS), &ignored) == 0)
+        turn_give(&notebook->whole);
+}
+
 void notebook_cancel(Notebook *notebook)
 {
+    await_adoption(notebook);
     HOLDING(&notebook->lock);
     if (notebook->process)
         hutch_process_cancel(notebook->process);
@@ -97,6 +109,7 @@ Result *notebook_end(Notebook *notebook, int patience_ms)
     Process *process = replace_process(notebook, NULL);
     if (!process)
         return NULL;
+    await_adoption(notebook);
     if (!hutch_process_wait(process, patience_ms))
         hutch_process_cancel(process);
     close_fd(&notebook->channel);

@@ -13,6 +13,8 @@ typedef struct {
     json_t *settings; /* the `cwd` and `env` of each start; never changed */
     size_t users;     /* the table of notebooks counts them, under its lock */
 
+    Turn whole; /* taken while a checkpoint's fork still counts as part of the interpreter */
+
     Turn turn; /* for what follows */
     int channel;
     bool is_ready; /* the interpreter has said that it has started */

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cells import SEARCH_PATH, Engine, PlainEngine, reopen_streams
     from cells_ipython import IPythonEngine
-    from checkpoint import checkpoint
+    from checkpoint import Checkpoints
     from displays import Displays
     from fresh import Channel
 
@@ -74,6 +74,7 @@ class Notebook:
         self.engine = choose_engine(displays)
         self.pid = os.getpid()
         self.is_running = False
+        self.checkpoints = Checkpoints(globals()["fork_orphan"])
         self.requests: dict[int, Callable[[bytes], None]] = {
             CELL: self.run_cell,
             CHECKPOINT: self.branch,
@@ -123,7 +124,7 @@ class Notebook:
         self.channel.send(DONE, end)
 
     def branch(self, _body: bytes) -> None:
-        restored = checkpoint(self.channel, globals()["fork_orphan"])
+        restored = self.checkpoints.make(self.channel)
         if restored:
             self.channel, self.pid = restored, os.getpid()
 
@@ -136,6 +137,7 @@ class Notebook:
         self.channel.send(STARTED)
         while True:
             kind, body = self.channel.receive_frame()
+            self.checkpoints.reap()
             self.requests[kind](body)
 
 

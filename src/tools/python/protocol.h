@@ -24,10 +24,12 @@ enum {
     PYTHON_TAKEN,     /* to it, for each of those two: the output before it has been read */
     PYTHON_STARTED,   /* from it, once: it is ready for cells */
 
-    /* Each of the first two comes with a socket, on which a new fork sends PYTHON_SPARE. */
+    /* Each of the first two comes with a socket, for a new fork. The rest is said on that. */
     PYTHON_CHECKPOINT, /* to a notebook: fork, and let the fork sleep */
     PYTHON_RESUME,     /* to that fork: fork again, and let the new one be the notebook */
     PYTHON_RESUMED,    /* from the new one, once it is adopted: what its next cell is to be told */
+    PYTHON_FORKED,     /* from the notebook: how many threads it has, in 64 bits */
+    PYTHON_DETACH,     /* to its fork: become the init's child, and send PYTHON_SPARE */
 };
 
 enum {

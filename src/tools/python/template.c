@@ -154,11 +154,11 @@ static int expect(int socket, uint32_t type, void *body, size_t size)
     return 0;
 }
 
-int python_expect_pid(int socket)
+int python_expect_number(int socket, uint32_t type)
 {
-    uint64_t pid = 0;
-    bool has_come = expect(socket, PYTHON_SPARE, &pid, sizeof pid) == 0;
-    return has_come && pid > 0 && pid <= INT32_MAX ? (int)pid : -1;
+    uint64_t number = 0;
+    bool has_come = expect(socket, type, &number, sizeof number) == 0;
+    return has_come && number > 0 && number <= INT32_MAX ? (int)number : -1;
 }
 
 static int send_script(int channel, const Script *script, int flags)
@@ -188,7 +188,7 @@ static Process *run_on_spare(Template *template, Command *command, Script *scrip
 {
     order_spare(template);
     AUTO_CLOSE int spare = take_fd(&template->spare);
-    int pid = python_expect_pid(spare);
+    int pid = python_expect_number(spare, PYTHON_SPARE);
     if (pid < 0 || send_script(spare, script, is_new ? 0 : SCRIPT_CHECK_FIRST) < 0)
         return fail_to_fork(err);
     begin_search(template->toolbox, script);

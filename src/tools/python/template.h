@@ -33,8 +33,8 @@ void template_destroy(Template *template);
 
 /* Makes a socket pair, and returns the end for inside. A send on ours never blocks for long. */
 int python_socket(int *ours);
-/* Waits briefly for a fork's PYTHON_SPARE, and returns its process id, or -1. */
-int python_expect_pid(int socket);
+/* Waits briefly for a frame with a number in 64 bits, from 1 to INT32_MAX. Else returns -1. */
+int python_expect_number(int socket, uint32_t type);
 
 /* Starts the script, with the call's `stdin`, `cwd` and `env`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
