@@ -45,6 +45,7 @@ test-ecosystem: packages-build packages-test all
 soak: packages-build packages-test all
 	HUTCH_SOAK_JOBS=$(or $(JOBS),50000) HUTCH_SOAK_SEED=$(or $(SEED),1) \
 	    $(PYTEST) -s tests/e2e/test_jobs_soak.py
+	HUTCH_SOAK_MIXED_JOBS=1000 $(PYTEST) tests/e2e/test_jobs_rewards.py -k mixed
 
 # The same tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize:

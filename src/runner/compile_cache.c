@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "os/holding.h"
 #include "runner/cancel.h"
+#include "runner/warm/admit.h"
 
 enum {
     MAX_BUILDS = 1024,
@@ -39,7 +40,7 @@ static void pack_compiler(Buf *key, const JobConfig *config, const char *program
     key->failed |= arena.failed;
 }
 
-/* The policy and the rest of the environment are the same for all of a runner's jobs. */
+/* The view has the environment, the toolchains and the image. Without one, the compiling fails. */
 static Buf key_of(const JobConfig *config, const Work *work)
 {
     Buf key = {0};
@@ -48,6 +49,8 @@ static Buf key_of(const JobConfig *config, const Work *work)
     pack_texts(&key, work->compile.argv);
     pack_texts(&key, &work->recipe->env);
     pack_number(&key, work->compile.timeout_us);
+    AUTO_BUF Buf view = present_fingerprint(config, (SandboxKind){work_program(work)});
+    pack_bytes(&key, buf_text(&view), view.size);
     pack_compiler(&key, config, work->compile.argv->items[0]);
     return key;
 }

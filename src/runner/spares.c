@@ -55,17 +55,6 @@ static Spare take_from(Shelf *shelf)
     return spare;
 }
 
-static Buf present_view(const Spares *spares, SandboxKind kind)
-{
-    Error err;
-    SandboxConfig config = job_config_sandbox(spares->config, kind);
-    CLEANUP(plan_release) Plan *plan = plan_compile(config.policy, &config.context, &err);
-    Buf view = {.failed = !plan};
-    if (plan)
-        warm_fingerprint(plan, &view);
-    return view;
-}
-
 static Spare build(const Spares *spares, SandboxKind kind)
 {
     if (warm_serves(spares->warm, kind))
@@ -73,7 +62,7 @@ static Spare build(const Spares *spares, SandboxKind kind)
     Error err;
     Spare spare = {0};
     /* The view comes first, so that a change during the launch shows as a difference. */
-    spare.view = present_view(spares, kind);
+    spare.view = present_fingerprint(spares->config, kind);
     spare.sandbox = job_config_open(spares->config, kind, &err);
     return spare;
 }
@@ -194,7 +183,7 @@ static bool is_current(const Spares *spares, SandboxKind kind, const Spare *spar
 {
     if (!sandbox_plan(spare->sandbox))
         return true;
-    AUTO_BUF Buf view = present_view(spares, kind);
+    AUTO_BUF Buf view = present_fingerprint(spares->config, kind);
     return fingerprints_match(&view, &spare->view) && !is_readable(sandbox_end_fd(spare->sandbox));
 }
 

@@ -45,6 +45,7 @@ static int prepare(Sandbox *sandbox, const SandboxConfig *config, Error *err)
     setup.traits.single = config->lifetime.single;
     setup.traits.stop_after_us = config->lifetime.stop_after_us;
     setup.traits.host_network = network_is_host(config->policy);
+    setup.traits.is_launcher = config->is_launcher;
     setup.traits.allow_nesting =
         config->is_launcher || policy_flag(config->policy, OPT_ALLOW_NESTING);
     setup.traits.without_walls = sandbox->ladder.isolation == ISOLATION_OFF;

@@ -78,6 +78,7 @@ typedef struct {
         Truth single;
         Truth host_network;
         Truth allow_nesting;
+        Truth is_launcher; /* its one command makes jobs' sandboxes, and runs none of their code */
         Truth without_idmap; /* for real root: idmapped mounts were tried, and do not work here */
         Truth by_root;       /* for a stage that cannot tell from where it runs */
         Truth by_host_root;

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import wait_until
+from support.images import file, tiny_image
 from support.jobs import LAUNCHES, JobServer, encode, job
 
 pytestmark = pytest.mark.as_user
@@ -184,3 +185,16 @@ def test_a_mistake_in_the_file_stops_the_server_and_is_named(desk):
         path = desk.write("languages.json", text)
         done = desk.hutch("serve", "--listen", "127.0.0.1:0", "--languages", path)
         assert (done.code, cause in done.err) == (125, True), done.err
+
+
+def test_jobs_run_in_an_image_and_a_new_image_compiles_anew(desk):
+    server, code = None, making("cat /version; ls /mark; touch /mark", "cp /version built")
+    for version in "12":
+        name = tiny_image(desk, "task", [file("version", version)])
+        server = server or with_languages(desk, {"made": SHELL}, "--image", name)
+        for _ in range(3):
+            reply = server.reply(code, "made", fetch_files=["built"])
+            assert reply["run_result"]["stdout"] == version
+            assert reply["files"] == {"built": encode(version)}
+        assert server.metric("hutch_compilations_total") == int(version)
+    assert "python3 is not on the sandbox's PATH" in server.reply("")["message"]

@@ -60,6 +60,7 @@ ODD_SCRIPTS = {
     "buffering": "import os; print('second'); os.write(1, b'first')",
     "a null byte": "print(1)\0",
     "a job's module hides a preloaded one": "import heapq; print(heapq.MINE)",
+    "moves": "import os; os.makedirs('a/b'); os.rename('a/b', 'b'); os.link(__file__, 'a/link')",
     "own process": """
         import os, resource, signal
         print(os.getuid(), os.getgid(), os.getppid(), os.getsid(0) == os.getpid(), os.umask(0))

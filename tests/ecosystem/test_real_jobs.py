@@ -2,14 +2,16 @@
 
 import base64
 import contextlib
+import itertools
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from test_real_toolchains import NODE, ask, install, own
 
-from support import PYTHON, Desk, User, need, scratch_folder
+from support import PYTHON, Desk, User, need, scratch_folder, wait_until
 from support.jobs import JobServer, encode
 
 KIT = Path(__file__).parent / "jobs_kit"
@@ -104,18 +106,34 @@ def test_language(server, language):
 def test_go_finds_its_library_built_and_no_earlier_job_in_the_cache(server):
     code = """
         package main
-        import ("fmt"; "os"; "path/filepath")
-        func main() {
+        import ("os"; "path/filepath"; "testing")
+        func TestIt(t *testing.T) {
             files, _ := filepath.Glob(os.Getenv("GOCACHE") + "/*/*")
-            fmt.Println(len(files))
-            // NONCE
+            t.Fatal(len(files), "files") // NONCE
         }
     """
-    counts = [int(server.output(code.replace("NONCE", str(n)), "go")) for n in range(2)]
-    assert counts[0] == counts[1]
+
+    def count(source):
+        return int(
+            re.search(r"(\d+) files", server.reply(source, "go_test")["run_result"]["stdout"])[1]
+        )
+
+    counts = [count(code.replace("NONCE", str(n))) for n in range(2)]
+    assert counts[0] == counts[1] > 100
     # Further packages would add files, had they to be built.
-    more = server.output(code.replace('("fmt"', '(_ "math/big"; _ "regexp"; "fmt"'), "go")
-    assert int(more) == counts[0]
+    assert count(code.replace('("os"', '(_ "math/big"; _ "regexp"; "os"')) == counts[0]
+
+
+def test_cpp_comes_to_use_its_precompiled_header(server):
+    numbers = itertools.count()
+    code = """
+        #include <bits/stdc++.h>
+        #include <bits/stdc++.h>
+        int main() { std::cout << std::gcd(6, 9) << __has_include("/proc/self/fd/3"); } // %d
+    """
+    wait_until(lambda: server.output(code % next(numbers), "cpp") == "31", "the header")
+    seen = server.reply(code % 0 + "#error", "cpp")["compile_result"]["stderr"]
+    assert "#error" in seen and "stdc++" not in seen
 
 
 def test_java_has_the_requests_jars_on_its_class_path(server):

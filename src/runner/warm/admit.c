@@ -7,6 +7,8 @@
 #include "base/path.h"
 #include "helper/walls/populate.h"
 #include "os/file.h"
+#include "policy/image/image.h"
+#include "policy/image/record.h"
 
 /* A job could change what the next launcher loads, or what it cannot make anew for each job. */
 static int admit_mount(const Mounts *mounts, size_t index, Error *err)
@@ -77,6 +79,7 @@ static void pack_identity(const Mounts *mounts, size_t index, Buf *out)
 void warm_fingerprint(const Plan *plan, Buf *out)
 {
     pack_texts(out, &plan->env);
+    pack_text(out, plan->image ? plan->image->id : NULL);
     vec_each (mount, &plan->mounts) {
         pack_number(out, mount->kind);
         pack_number(out, mount->flags);
@@ -84,6 +87,18 @@ void warm_fingerprint(const Plan *plan, Buf *out)
         pack_text(out, mount->source);
         pack_identity(&plan->mounts, (size_t)(mount - plan->mounts.items), out);
     }
+}
+
+Buf present_fingerprint(const JobConfig *config, SandboxKind kind)
+{
+    Error err;
+    SandboxConfig jobs = job_config_sandbox(config, kind);
+    image_has_subids(jobs.policy, &jobs.context.subids);
+    CLEANUP(plan_release) Plan *plan = plan_compile(jobs.policy, &jobs.context, &err);
+    Buf view = {.failed = !plan};
+    if (plan)
+        warm_fingerprint(plan, &view);
+    return view;
 }
 
 bool fingerprints_match(const Buf *a, const Buf *b)

@@ -103,6 +103,23 @@ def check_a_slow_job_holds_up_only_so_much(pool):
     assert list(pool.map([])) == []
 
 
+def check_many_inputs_and_a_slow_job_among_quick_ones(pool):
+    """Ray's pool sends the quick ones in batches."""
+    job, sleeper = CodeJob("read n; echo $((n + 1))", "bash"), Sleeper()
+    results = pool.run_many(job, map(str, range(40)))
+    assert [int(result.stdout) for result in results] == list(range(1, 41))
+    with raises(hutch.UsageError, "request"):
+        pool.run_many(job, "12")
+    jobs = [*map(echo, range(9)), sleeper.job, CodeJob("", "klingon"), *map(echo, range(30))]
+    submitted = list(map(pool.submit, jobs))
+    slow, bad = submitted.pop(9), submitted.pop(9)
+    assert all(future.result(40).ok for future in submitted)
+    assert bad.exception(40).code == "request"
+    sleeper.wait_for(1)
+    assert slow.cancel()
+    sleeper.wait_for(0)
+
+
 def check_interrupts(pool):
     def interrupt(count):
         sleeper.wait_for(count)
@@ -165,6 +182,10 @@ def case_options_are_a_ceiling():
     assert hutch.Pool(read=[notes]).submit(job).result().stdout == "private"
     late = hutch.Pool(timeout=0.05).run(CodeJob("sleep 30", "bash", run_timeout=40))
     assert late.run_result.status == "TimeLimitExceeded"
+    Path("languages.json").write_text('{"text": {"file": "a", "run": "cat a"}}')
+    assert hutch.Pool(languages="languages.json").run(CodeJob("hi", "text")).stdout == "hi"
+    with raises(hutch.UsageError):
+        hutch.Pool(languages="absent.json")
     with raises(hutch.PolicyError):
         hutch.Pool(memroy="1G")
     for workers in [0, 1.5, 10**6]:
@@ -223,8 +244,21 @@ class Fickle:
         return hutch.CodeResult("Success", request.split(b'"')[3].decode())
 
 
+class Batching(Fickle):
+    """It gets through some of each batch, and may leave one job running."""
+
+    appetite = 9
+
+    def run_batch(self, requests, halt):
+        done = self.chance.randint(0, len(requests))
+        outcomes = [self.run(request, halt) for request in requests[:done]]
+        is_running = done < len(requests) and self.chance.random() < 0.5
+        return outcomes, (lambda halt: self.run(requests[done], halt)) if is_running else None
+
+
 def pool_of(workers, retries):
     pool = _base_pool.BasePool(len(workers))
+    pool._most_at_once = getattr(workers[0], "appetite", 1)
     pool._hire(workers, retries)
     return pool
 
@@ -235,10 +269,10 @@ def case_each_result_comes_once_and_little_is_drawn_ahead():
             assert n < len(taken) + ahead
             yield CodeJob(str(n))
 
-    for seed in range(5):
+    for seed, kind in enumerate([Fickle] * 4 + [Batching] * 3):
         chance = random.Random(seed)
-        ahead = chance.choice([1, 2, 7, 50])
-        worker = Fickle(chance, lambda _, chance=chance: chance.random() < 0.2)
+        ahead = chance.choice([1, 2, 7, 50]) if kind is Fickle else 50
+        worker = kind(chance, lambda _, chance=chance: chance.random() < 0.2)
         with pool_of([worker] * chance.randint(1, 5), retries=50) as pool:
             taken = []
             taken.extend(int(result.message) for result in pool.map(jobs(), ahead=ahead))

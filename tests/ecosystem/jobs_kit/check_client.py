@@ -58,9 +58,15 @@ assert summary("nonsense", "cpp") == "compile failed"
 assert summary('#include "/dev/ptmx"', "cpp", compile_timeout=0.1) == "compile timeout"
 
 assert "rust is not installed" in complaint("", "rust")
-assert "does not know the language" in complaint("", "lean")
+assert "does not know the language" in complaint("", "react")
 without_token = "http://" + fusion.config.SANDBOX_ENDPOINT.partition("@")[2]
 assert "code 401" in complaint("", "python", endpoint=without_token)
+
+cells = ["a = 6 * 7", "a", "print(a)", "1 / 0"]
+notebook = fusion.run_jupyter(fusion.RunJupyterRequest(cells=cells, total_timeout=60), "", 1)
+assert (notebook.status, notebook.driver.return_code) == (RunStatus.Success, 0)
+assert (notebook.cells[1].display, notebook.cells[2].stdout) == ([{"text/plain": "42"}], "42\n")
+assert notebook.cells[3].error[0]["ename"] == "ZeroDivisionError"
 
 assert asyncio.run(squares(30)) == [n**2 for n in range(30)]
 print("passed")

@@ -76,6 +76,15 @@ def check_the_bar(pool):
     assert "| 3/3 [" in shown.getvalue()  # tqdm's
 
 
+def check_quick_jobs_go_in_batches(pool):
+    before, began = sum(worker._batches for worker in pool._workers), time.process_time()
+    assert all(result.ok for result in pool.map([CodeJob("pass")] * 600))
+    cost = (time.process_time() - began) / 600
+    batches = sum(worker._batches for worker in pool._workers) - before
+    print(f"{batches} batches, and {cost * 1000:.2f} ms of the caller's processor for each job")
+    assert batches > 0
+
+
 def check_a_killed_actor_comes_back(pool):
     sleeper = Sleeper()
     running = [pool.submit(sleeper.job) for _ in range(2)]
@@ -147,6 +156,7 @@ def main():
         assert pool.workers == 2
         wait_until(lambda: len(pool.nodes()) == 2)
         step(check_the_bar, pool)
+        step(check_quick_jobs_go_in_batches, pool)
         step(check_a_remote_workspace, pool)
         step(check_a_killed_actor_comes_back, pool)
         step(check_a_node_is_killed_midway, pool, cluster, second)

@@ -157,6 +157,11 @@ int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforce
         return -1;
     /* Any rule on files forbids mounting, and so a sandbox inside. */
     enforcement->landlock_files &= !setup->traits.allow_nesting;
+    /*
+     * Once a sandbox inside has rules on files, every layer that has none refuses to move a file
+     * between folders, with EXDEV. Each job sets the scopes for itself.
+     */
+    enforcement->landlock_scopes &= !setup->traits.is_launcher;
     if (!enforcement->landlock_files && !enforcement->landlock_scopes)
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
