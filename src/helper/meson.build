@@ -6,4 +6,3 @@ subdir('builtin')
 
 # The warm launcher's half, which runner/warm builds into a library of its own.
 warm_sources = files('warm/job.c', 'warm/launcher.c', 'warm/renew.c', 'warm/signals.c')
-init_sources += files(is_darwin ? 'init/darwin/pause.c' : 'init/pause.c')

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "wire/pause.h"
+#include "wire/protocol.h"
 
 static int ask(int channel, MessageType type, const Pids *pids, Error *err)
 {

@@ -6,6 +6,8 @@
  * A channel, entered by the door, is one command:     EXEC ->  <- STARTED or FAILED
  *                                              SIGNAL, END ->  <- STOPPED, ASLEEP, and at last DONE
  *                                                    DRAIN ->
+ * Or it is a pause of all commands:                  PAUSE ->  <- DONE or FAILED
+ *                                      RESUME, RESUME_ONLY ->  <- DONE or FAILED
  * Closing the lifeline ends the sandbox, and closing a channel ends its command.
  */
 #pragma once
@@ -45,6 +47,9 @@ typedef enum {
     MESSAGE_DONE,   /* Outcome */
     MESSAGE_DRAIN,  /* output that background processes still hold */
     MESSAGE_ASLEEP, /* once, if it has a fair time-out: it has stopped using the processor */
+    MESSAGE_PAUSE,
+    MESSAGE_RESUME,
+    MESSAGE_RESUME_ONLY, /* an array of pid_t; the other processes are killed */
 } MessageType;
 
 /* For structures that are copied off the wire, since a bool that is not 0 or 1 is undefined. */

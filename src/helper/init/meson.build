@@ -14,6 +14,7 @@ init_sources += files(
   'watchdog.c',
 )
 init_sources += files(system / 'user.c')
+init_sources += files(is_darwin ? 'darwin/pause.c' : 'pause.c')
 if not is_darwin
   init_sources += files('network.c', 'overlay.c')
 endif

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "helper/init/serve.h"
-#include "wire/pause.h"
 
 /*
  * Answers the PAUSE that came on `channel`, and returns once the processes run again. The init does

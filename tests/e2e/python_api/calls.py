@@ -263,6 +263,8 @@ def case_changes():
             assert box.read_text("a") == "new\n"
         box.discard(["b"])
         assert not box.exists("b")
+        with box.fork(snapshot="one") as earlier:
+            assert earlier.exists("b")
         box.restore("one")
         assert [one.tag for one in box.snapshots()] == ["one"] and file.read_text() == "old\n"
         box.delete_snapshot("one")
