@@ -55,6 +55,7 @@ def compare() -> list[list[float]]:
 def measure(bench: Bench) -> Iterator[Ratio]:
     library = bench.hutch.parent / "libhutch.so"
     env = bench.env | {"HUTCH_LIBRARY": str(library), "PYTHONPATH": str(PACKAGE)}
+    env["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or the kernel warns of its debugger
     answer = subprocess.check_output(
         [sys.executable, "-B", Path(__file__).resolve()], env=env, cwd=bench.folder("notebook")
     )

@@ -32,8 +32,10 @@ ssize_t process_write(Process *process, const void *data, size_t size, int timeo
     }
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return HUTCH_AGAIN;
-    if (count > 0)
-        process->is_mid_line = !memchr("\r\n", ((const char *)data)[count - 1], 2);
+    if (count > 0) {
+        char last = ((const char *)data)[count - 1];
+        process->is_mid_line = last != '\n' && last != '\r';
+    }
     return count < 0 ? fail_errno(err, "write to the command") : count;
 }
 

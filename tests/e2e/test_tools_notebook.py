@@ -132,7 +132,8 @@ def test_a_workspace_has_several_notebooks(desk):
     manage("create", "b", cwd="sub", env={"A": "1"})
     code = "import lib, os; lib.NAME + os.environ['A'] + os.getcwd()[-3:]"
     assert printed(agent.python(code, notebook="b")) == "'lib1sub'"
-    assert manage("remove", "a") == {"default": 2, "b": 1}
+    assert printed(agent.cell("import os; os.chdir('sub'); import lib; lib.NAME")) == "'lib'"
+    assert manage("remove", "a") == {"default": 3, "b": 1}
     for arguments, error in [
         ({"action": "create", "name": "b"}, "exists"),
         ({"action": "restart", "name": "a"}, "no_notebook"),

@@ -130,7 +130,8 @@ class Notebook:
 
     def serve(self) -> None:
         sys.argv[:] = [""]
-        sys.path[:] = SEARCH_PATH
+        # As in any interactive Python, imports follow a change of folder.
+        sys.path[:] = SEARCH_PATH if getattr(sys.flags, "safe_path", False) else ["", *SEARCH_PATH]
         signal.signal(signal.SIGINT, self.interrupt)
         # Forks that outlive this process would hide its end from the keeper.
         os.register_at_fork(after_in_child=lambda: self.channel.socket.close())  # noqa: PLW0108

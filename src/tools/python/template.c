@@ -226,13 +226,16 @@ static Process *run_in_turn(Template *template, const ToolCall *call, Command *c
  */
 static Process *run_cold(Toolbox *toolbox, const ToolCall *call, Script *script, Error *err)
 {
+    /* As an argument, the program would fill the log and the output of `ps`. */
+    static const char loader[] = "exec(__import__('os').environ.pop('HUTCH_PROGRAM'))";
     AUTO_ARENA Arena arena = {0};
-    const char *const argv[] = {"python3",        "-u", "-X",
-                                "utf8",           "-c", arena_slice(&arena, source, sizeof source),
+    const char *program = arena_printf(&arena, "HUTCH_PROGRAM=%.*s", (int)sizeof source, source);
+    const char *const argv[] = {"python3",        "-u", "-X", "utf8", "-c", loader,
                                 toolbox->scratch, NULL};
     AUTO_COMMAND Command *command = tool_command(toolbox, argv, script->limits, err);
     if (!command || command_prepare_streams(command, toolbox, call, err) < 0 ||
-        command_take_settings(command, toolbox, call, err) < 0)
+        command_take_settings(command, toolbox, call, err) < 0 ||
+        command_assign(command, program, err) < 0)
         return NULL;
     AUTO_CLOSE int channel = -1;
     command->background = script->is_notebook;
