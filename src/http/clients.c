@@ -1,6 +1,7 @@
 #include "http/clients.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <event2/event_struct.h>
 
@@ -149,11 +150,21 @@ static bool is_end(ssize_t count)
     return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
 }
 
-/* EV_CLOSED sees a hang-up behind unread data, but only epoll has it. */
-static void on_activity(evutil_socket_t fd, short what, void *context)
+/* POLLRDHUP sees a hang-up behind unread data, but only Linux has it. */
+static bool has_hung_up(int fd)
+{
+#ifdef POLLRDHUP
+    return poll(&(struct pollfd){fd, POLLRDHUP}, 1, 0) > 0;
+#else
+    return is_end(recv(fd, &(char){0}, 1, MSG_PEEK));
+#endif
+}
+
+/* The event is only a hint: it may be of an earlier connection that had the same descriptor. */
+static void on_activity(evutil_socket_t fd, short what UNUSED, void *context)
 {
     Client *client = context;
-    if (!(what & EV_CLOSED) && !is_end(recv(fd, &(char){0}, 1, MSG_PEEK)))
+    if (!has_hung_up(fd))
         return;
     HOLDING(&client->clients->site->lock);
     note_left(client);
