@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import BUILD, Desk, User, matrix, scratch_folder  # noqa: E402
+from support import BUILD, Desk, User, matrix, scratch_folder, subids  # noqa: E402
 
 BUILT_FILES = ("hutch", "hutch-*", "libhutch.so*")
 
@@ -40,21 +40,23 @@ def pytest_generate_tests(metafunc):
         once = marked("as_user") or os.geteuid() != 0 or option("one_user")
         settings = ["user"] if once else ["root", "user"]
         settings += matrix.backends_for(metafunc.definition, option("backends"))
+        settings += matrix.images_for(metafunc.definition, option("backends"))
     metafunc.parametrize("user", settings, indirect=True)
 
 
-def weaker_backend(item):
+def other_walls(item):
+    """The weaker backend or the kind of image that a test runs in, if any."""
     setting = item.callspec.params.get("user") if hasattr(item, "callspec") else None
-    return setting if setting in matrix.WEAKER else None
+    return setting if setting in matrix.WEAKER + matrix.IMAGES else None
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("backends") == "full":
-        items[:] = [item for item in items if weaker_backend(item) or matrix.is_deferred(item)]
+        items[:] = [item for item in items if other_walls(item) or matrix.is_deferred(item)]
     elif config.getoption("defer"):
         items[:] = [item for item in items if not matrix.is_deferred(item)]
     for item in items:
-        matrix.expect_differences(item, weaker_backend(item) or "native")
+        matrix.expect_differences(item, other_walls(item) or "native")
 
 
 @pytest.fixture
@@ -83,8 +85,11 @@ def built():
 
 @pytest.fixture
 def desk(request, built: Path, user: User):
-    backend = weaker_backend(request.node)
+    walls = other_walls(request.node)
+    backend = walls if walls in matrix.WEAKER else None
     with scratch_folder() as root, contextlib.closing(Desk(root, built, user, backend)) as made:
+        if walls in matrix.IMAGES:
+            subids.run_in_image(made, walls.removeprefix("image-"))
         yield made
 
 

@@ -13,7 +13,7 @@ enum {
 
 /* clang-format off */
 const Option options[OPT_COUNT] = {
-    [OPT_IMAGE] = {"image", VALUE_TEXT, 0, "Files", "NAME",
+    [OPT_IMAGE] = {"image", VALUE_TEXT, 0, "Files", "IMAGE",
         "have this image as the root file system, and nothing of the host's system"},
     [OPT_WORKDIR] = {"workdir", VALUE_PATH, 0, "Files", "DIR",
         "the writable folder to start in (default: the current one, but an empty private one "

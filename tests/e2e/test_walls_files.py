@@ -92,13 +92,15 @@ def test_only_the_project_and_private_folders_are_writable(desk):
         answer = [path for path in folders if not os.statvfs(path).f_flag & os.ST_RDONLY]
     """
     private = {"/tmp", "/var/tmp", "/dev/shm", "/dev/pts", "/dev/mqueue", "/proc", str(desk.home)}
+    private |= {"/"} if desk.image_flags else set()
     assert set(desk.ask(source)) - private == {str(desk.project)}
 
 
 def test_the_root_holds_nothing_of_the_hosts_but_the_system(desk):
     absent = ["/boot", "/sys/kernel", "/var/log", "/var/lib/dpkg", "/etc/shadow", "/etc/machine-id"]
     source = "answer = [path for path in paths if os.path.exists(path)], attempt(os.mkdir, '/new')"
-    assert desk.ask(source, {"paths": [*absent, "/usr/bin"]}) == [["/usr/bin"], "EROFS"]
+    making = "ok" if desk.image_flags else "EROFS"
+    assert desk.ask(source, {"paths": [*absent, "/usr/bin"]}) == [["/usr/bin"], making]
 
 
 def test_mounts_honour_no_setuid_bit_and_no_device(desk):

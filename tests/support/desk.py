@@ -59,6 +59,7 @@ class Desk:
     def __init__(self, root, built, user, backend=None):
         self.root, self.built, self.user = root, built, user
         self.backend = backend  # for every sandbox; None leaves the choice to hutch
+        self.image_flags = []  # likewise for every sandbox
         self.program = built / "hutch"
         self.project = root / "home" / "project"
         self.project.mkdir(parents=True)
@@ -139,6 +140,7 @@ class Desk:
     def command_line(self, *words):
         takes_policy = words[:1] in [("run",), ("create",), ("mcp",)]
         choice = ["--backend", self.backend] if self.backend and takes_policy else []
+        choice += self.image_flags if takes_policy else []
         return [self.program, *words[:1], *choice, *words[1:]]
 
     def hutch(self, *words, **options):

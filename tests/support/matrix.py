@@ -16,6 +16,8 @@ from .kernel import is_at_least, landlock_abi
 
 TABLE = json.loads((Path(__file__).parents[1] / "backends.json").read_text())
 WEAKER = ["bwrap", "landlock"]
+# The native backend in an image, with each kind of ids. Its table is TABLE["images"].
+IMAGES = ["image-single", "image-subordinate"]
 DEFERRED = re.findall(r"^\w.*", (Path(__file__).parents[1] / "deferred.txt").read_text(), re.M)
 
 
@@ -40,6 +42,12 @@ def backends_for(definition, extent):
     return WEAKER if extent != "none" and matches(name_of(definition), patterns) else []
 
 
+def images_for(definition, extent):
+    """The walls' tests, in the "full" suite."""
+    is_listed = extent == "full" and matches(name_of(definition), TABLE["images"]["tests"])
+    return IMAGES if is_listed else []
+
+
 def applies_here(difference):
     """Those of older kernels go by Landlock's ABI where that is the lack, else by the release."""
     if "below_linux" in difference:
@@ -48,7 +56,7 @@ def applies_here(difference):
 
 
 def expect_differences(item, backend):
-    for difference in TABLE["differences"]:
+    for difference in TABLE["differences"] + TABLE["images"]["differences"]:
         if backend not in difference["backends"] or not applies_here(difference):
             continue
         reason = f"{backend} lacks {difference['lacks']}"

@@ -3,12 +3,14 @@
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from .host import need
+from .images import file, import_layers, symlink
 
 CLONE_NEWNS = 0x20000
 COUNT = 65536
@@ -75,3 +77,21 @@ def arrange_ids(desk, kind, image):
     if result["sandbox"]["image"]["ids"] != kind:
         pytest.skip("you have no subordinate ids, and only root can lend some")
     return []
+
+
+def run_in_image(desk, kind):
+    """
+    Gives every sandbox of the desk an image, so that a test of the walls is one of an image's.
+    The programs are the host's. A writable project would leave it a single id.
+    """
+    links = [symlink(name, f"usr/{name}") for name in ("bin", "sbin", "lib", "lib64")]
+    accounts = [file("etc/passwd", "root:x:0:0::/root:/bin/sh\n"), file("etc/group", "root:x:0:\n")]
+    import_layers(desk, "host", [links + accounts], WorkingDir=str(desk.project)).ok()
+    shutil.rmtree(desk.outside / "layout")
+    desk.image_flags = ["--image", "host", "--read", "/usr", "--read", "/etc/alternatives"]
+    if kind == "single":
+        desk.image_flags += ["--workdir", desk.project]
+        return
+    desk.image_flags += ["--read", desk.project]
+    if desk.user.is_throwaway:
+        grant_subids(desk)
