@@ -4,15 +4,14 @@ import os
 import signal
 import sys
 
-from ._library import BUNDLE
+from ._command import command_path
 
 
 def main() -> None:
     # Python ignores these two, and a program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    bundled = os.path.join(BUNDLE, "hutch")
-    os.execvp(bundled if os.path.exists(bundled) else "hutch", ["hutch", *sys.argv[1:]])
+    os.execvp(command_path(), ["hutch", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

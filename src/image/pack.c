@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/io.h"
+#include "changes/owned.h"
 #include "image/unpack.h"
 #include "os/subids.h"
 
@@ -205,16 +206,16 @@ static int open_writer(Packing *packing, Error *err)
 static int read_owners(Packing *packing, Error *err)
 {
     AUTO_BUF Buf list = {0};
+    AUTO_VEC Owners owners = {0};
     const char *path = packing->source->owners;
     if (path && read_file_at(AT_FDCWD, path, &list, GIB) < 0 && errno != ENOENT)
         return fail_errno(err, "read %s", path);
+    if (!owners_parse(&list, &owners))
+        return fail(err, "damaged", "%s is damaged", path);
     packing->owners = json_object();
-    for (size_t at = 0; at < list.size; at += strlen(list.data + at) + 1) {
-        char *rest;
-        json_int_t uid = strtoll(list.data + at, &rest, 10);
-        json_int_t gid = strtoll(rest, &rest, 10);
-        if (*rest &&
-            json_object_set_new_nocheck(packing->owners, rest + 1, json_pack("[II]", uid, gid)) < 0)
+    vec_each (owner, &owners) {
+        json_t *ids = json_pack("[II]", (json_int_t)owner->uid, (json_int_t)owner->gid);
+        if (json_object_set_new_nocheck(packing->owners, owner->path, ids) < 0)
             return fail_memory(err);
     }
     return 0;

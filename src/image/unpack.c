@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "changes/layers.h"
 #include "os/place.h"
 
 enum {
@@ -22,7 +23,7 @@ typedef struct {
     mode_t mode; /* with the type */
     uint32_t uid, gid;
     struct timespec times[2];
-} Entry;
+} Member;
 
 typedef struct {
     Unpacking *job;
@@ -31,7 +32,7 @@ typedef struct {
     int parent; /* of the last entry, which the next one mostly shares */
     char parent_path[PATH_MAX];
     Arena arena;
-    VEC(Entry) deferred;
+    VEC(Member) deferred;
 } Unpacker;
 
 static void unpacker_free(Unpacker *unpacker)
@@ -75,7 +76,7 @@ static const char *last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static int open_folder(int parent, const char *name)
+static int open_subfolder(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
@@ -87,8 +88,8 @@ static bool is_whiteout(const struct stat *info)
 
 static int make_opaque(int parent, const char *name)
 {
-    AUTO_CLOSE int folder = open_folder(parent, name);
-    return folder < 0 ? -1 : fsetxattr(folder, "user.overlay.opaque", "y", 1, 0);
+    AUTO_CLOSE int folder = open_subfolder(parent, name);
+    return folder < 0 ? -1 : fsetxattr(folder, OPAQUE_ATTRIBUTE, "y", 1, 0);
 }
 
 /* Makes a folder for which the archive has had no entry. One over a whiteout starts empty. */
@@ -104,15 +105,15 @@ static int make_implied(Unpacker *unpacker, int parent, const char *name)
     if ((exists && unlinkat(parent, name, 0) < 0) || mkdirat(parent, name, 0755) < 0 ||
         fchmodat(parent, name, 0755, 0) < 0 || (exists && make_opaque(parent, name) < 0))
         return -1;
-    return open_folder(parent, name);
+    return open_subfolder(parent, name);
 }
 
-static int open_parent(Unpacker *unpacker, const char *path, bool may_make)
+static int open_folder_of(Unpacker *unpacker, const char *path, bool may_make)
 {
-    AUTO_CLOSE int folder = open_folder(unpacker->root, ".");
+    AUTO_CLOSE int folder = open_subfolder(unpacker->root, ".");
     for (char name[NAME_MAX + 2]; folder >= 0 && place_next_name(&path, name);) {
         AUTO_CLOSE int parent = folder;
-        folder = open_folder(parent, name);
+        folder = open_subfolder(parent, name);
         if (folder < 0 && may_make)
             folder = make_implied(unpacker, parent, name);
     }
@@ -127,7 +128,7 @@ static int enter_parent(Unpacker *unpacker, const char *path, Error *err)
         return 0;
     close_fd(&unpacker->parent);
     *(char *)mempcpy(unpacker->parent_path, path, length) = '\0';
-    unpacker->parent = open_parent(unpacker, path, true);
+    unpacker->parent = open_folder_of(unpacker, path, true);
     if (unpacker->parent >= 0)
         return 0;
     if (errno == ELOOP || errno == ENOTDIR)
@@ -149,21 +150,25 @@ static int spend(Unpacker *unpacker, uint64_t bytes, Error *err)
     return 0;
 }
 
-/* A whiteout hides only what lies below: what this layer has at that name stays. */
+/*
+ * A whiteout hides only what lies below: what this layer has at that name stays. Where no lower
+ * layer has the folder, overlayfs would list its whiteouts, unless it has an origin.
+ */
+static int make_whiteout(int parent, const char *name)
+{
+    if (mknodat(parent, name, S_IFCHR, 0) == 0)
+        return fsetxattr(parent, ORIGIN_ATTRIBUTE, "", 0, 0);
+    return errno == EEXIST && (make_opaque(parent, name) == 0 || errno == ENOTDIR) ? 0 : -1;
+}
+
 static int add_whiteout(int parent, const char *marker, Error *err)
 {
     const char *name = marker + strlen(TAR_WHITEOUT);
     if (!*name || same(name, ".") || same(name, ".."))
         return fail(err, "bad_layer", "the whiteout \"%s\" names no file", marker);
-    bool is_done =
-        same(marker, TAR_OPAQUE)
-            ? make_opaque(parent, ".") == 0
-            : mknodat(parent, name, S_IFCHR, 0) == 0 ||
-                  (errno == EEXIST && (make_opaque(parent, name) == 0 || errno == ENOTDIR));
-    if (is_done)
-        return 0;
-    fail_errno(err, "store the whiteout %s", marker);
-    return with_fix(err, "set HUTCH_STATE_DIR to a folder on ext4, XFS or Btrfs");
+    if ((same(marker, TAR_OPAQUE) ? make_opaque(parent, ".") : make_whiteout(parent, name)) < 0)
+        return fail_errno(err, "store the whiteout %s in the state folder", marker);
+    return 0;
 }
 
 static bool is_zero(const char *data, size_t size)
@@ -195,13 +200,13 @@ static int write_content(struct archive *reader, int file, int64_t size, Error *
     }
 }
 
-static int create_file(const Unpacker *unpacker, const Entry *entry)
+static int create_file(const Unpacker *unpacker, const Member *entry)
 {
     return openat(unpacker->parent, last_name(entry->path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                   entry->mode & 01777);
 }
 
-static int add_file(Unpacker *unpacker, const Entry *entry, int64_t size, Error *err)
+static int add_file(Unpacker *unpacker, const Member *entry, int64_t size, Error *err)
 {
     if (spend(unpacker, (uint64_t)size, err) < 0)
         return -1;
@@ -214,7 +219,7 @@ static int add_file(Unpacker *unpacker, const Entry *entry, int64_t size, Error 
 }
 
 /* A link would tie two layers together, so it is a copy, as overlayfs itself would make. */
-static int copy_from_lower(Unpacker *unpacker, Entry entry, const char *target, Error *err)
+static int copy_from_lower(Unpacker *unpacker, Member entry, const char *target, Error *err)
 {
     struct stat info;
     AUTO_CLOSE int source = lower_open(unpacker->job, target);
@@ -233,9 +238,9 @@ static int copy_from_lower(Unpacker *unpacker, Entry entry, const char *target, 
     return 0;
 }
 
-static int add_hard_link(Unpacker *unpacker, const Entry *entry, const char *target, Error *err)
+static int add_hard_link(Unpacker *unpacker, const Member *entry, const char *target, Error *err)
 {
-    AUTO_CLOSE int folder = open_parent(unpacker, target, false);
+    AUTO_CLOSE int folder = open_folder_of(unpacker, target, false);
     struct stat info;
     bool is_here =
         folder >= 0 && fstatat(folder, last_name(target), &info, AT_SYMLINK_NOFOLLOW) == 0;
@@ -247,7 +252,7 @@ static int add_hard_link(Unpacker *unpacker, const Entry *entry, const char *tar
     return fail_errno_as(err, "bad_layer", "link it to the image's %.200s", target);
 }
 
-static int add_link_or_fifo(int parent, const Entry *entry, const char *target, Error *err)
+static int add_link_or_fifo(int parent, const Member *entry, const char *target, Error *err)
 {
     const char *name = last_name(entry->path);
     int made = S_ISLNK(entry->mode) ? symlinkat(target ?: "", parent, name)
@@ -267,7 +272,7 @@ static int add_folder(int parent, const char *name, bool replaces, Error *err)
 }
 
 /* A later entry replaces an earlier one, unless both are folders. Returns 1 if it does. */
-static int clear_place(int parent, const Entry *entry, Error *err)
+static int clear_place(int parent, const Member *entry, Error *err)
 {
     struct stat info;
     const char *name = last_name(entry->path);
@@ -277,7 +282,7 @@ static int clear_place(int parent, const Entry *entry, Error *err)
     return tree_remove(parent, name) < 0 ? fail_errno(err, "replace it") : 1;
 }
 
-static int place_entry(Unpacker *unpacker, Entry entry, struct archive_entry *header, Error *err)
+static int place_entry(Unpacker *unpacker, Member entry, struct archive_entry *header, Error *err)
 {
     char target[PATH_MAX] = "";
     const char *linked = archive_entry_hardlink(header);
@@ -330,12 +335,12 @@ static int add_entry(Unpacker *unpacker, struct archive_entry *header, Error *er
         return fail(err, "bad_layer", "%.200s has an impossible owner", path);
     long nanoseconds = archive_entry_mtime_nsec(header);
     struct timespec time = {archive_entry_mtime(header), nanoseconds};
-    Entry entry = {path,
-                   unpacker->deferred.count,
-                   type | archive_entry_perm(header),
-                   (uint32_t)uid,
-                   (uint32_t)gid,
-                   {time, time}};
+    Member entry = {path,
+                    unpacker->deferred.count,
+                    type | archive_entry_perm(header),
+                    (uint32_t)uid,
+                    (uint32_t)gid,
+                    {time, time}};
     return place_entry(unpacker, entry, header, err) < 0 ? with_context(err, "%.200s", path) : 0;
 }
 
@@ -344,16 +349,16 @@ static int add_entry(Unpacker *unpacker, struct archive_entry *header, Error *er
 /* Children come before their folders, and at one path the latest entry comes first. */
 static int compare_entries(const void *a, const void *b)
 {
-    const Entry *first = a;
-    const Entry *second = b;
+    const Member *first = a;
+    const Member *second = b;
     return strcmp(second->path, first->path) ?: (first->order < second->order ? 1 : -1);
 }
 
-static int finish_entry(Unpacker *unpacker, const Entry *entry, Buf *owners, Error *err)
+static int finish_entry(Unpacker *unpacker, const Member *entry, Buf *owners, Error *err)
 {
     struct stat info;
     const char *name = last_name(entry->path);
-    AUTO_CLOSE int parent = open_parent(unpacker, entry->path, false);
+    AUTO_CLOSE int parent = open_folder_of(unpacker, entry->path, false);
     /* A later entry may have replaced a folder above it. */
     if (parent < 0 || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0
@@ -362,7 +367,7 @@ static int finish_entry(Unpacker *unpacker, const Entry *entry, Buf *owners, Err
         buf_printf(owners, "%u %u %s%c", entry->uid, entry->gid, entry->path, '\0');
     if (!S_ISDIR(info.st_mode) || !S_ISDIR(entry->mode))
         return 0;
-    AUTO_CLOSE int folder = open_folder(parent, name);
+    AUTO_CLOSE int folder = open_subfolder(parent, name);
     if (folder < 0 || futimens(folder, entry->times) < 0 || fchmod(folder, entry->mode & 03777) < 0)
         return fail_errno(err, "set the mode of %.200s", entry->path);
     return 0;
@@ -392,7 +397,7 @@ int unpack(int input, Unpacking *unpacking, Error *err)
     if (!unpacker.reader)
         return fail_memory(err);
     if (mkdirat(unpacking->folder, IMAGE_LAYER_ROOT, 0755) < 0 ||
-        (unpacker.root = open_folder(unpacking->folder, IMAGE_LAYER_ROOT)) < 0)
+        (unpacker.root = open_subfolder(unpacking->folder, IMAGE_LAYER_ROOT)) < 0)
         return fail_errno(err, "make the layer's folder");
     archive_read_support_format_tar(unpacker.reader);
     archive_read_support_format_empty(unpacker.reader);

@@ -129,7 +129,9 @@ def test_archives_are_read_behind_walls(desk):
 
     def writable(pid):
         mounts = (line.split() for line in proc_text(pid, "mountinfo").splitlines())
-        return [root for _, _, _, root, _, how, *_ in mounts if "rw" in how and "hutch-test" in root]
+        return [
+            root for _, _, _, root, _, how, *_ in mounts if "rw" in how and "hutch-test" in root
+        ]
 
     pids = wait_until(workers)
     assert proc_text(job.pid, f"root{secret}") == desk.secret

@@ -1,4 +1,4 @@
-"""`hutch image pull` and `build`, with the real skopeo and buildah and a registry on the loopback."""
+"""`hutch image pull` and `build`, with skopeo, buildah and a registry on the loopback."""
 
 import json
 

@@ -227,7 +227,7 @@ def test_killed_and_concurrent_imports_leave_a_whole_image_or_none(desk):
         return job
 
     jobs = [start_half(name) for name in ["killed", "interrupted", "one", "two"]]
-    for job, number in zip(jobs, [signal.SIGKILL, signal.SIGTERM]):
+    for job, number in (jobs[0], signal.SIGKILL), (jobs[1], signal.SIGTERM):
         job.send_signal(number)
         assert job.wait() == -number
     assert listed(desk) == [] and stored(desk) == set()

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PYTHON, REPOSITORY, scratch_folder
+from support import BUILD, PYTHON, REPOSITORY, need, scratch_folder
+from support.accounts import give_account
+from support.debian import debian_archive
 
 pytestmark = pytest.mark.as_user
 
@@ -104,15 +106,31 @@ def test_a_build_that_lacks_libraries_lists_them(scratch):
     assert "apt-get install gcc" in failure.stderr
 
 
-@pytest.mark.parametrize("framework", ["agentscope", "deepagents", "inspect"])
-def test_adapter(desk, scratch, full, framework):
+def check(desk, scratch, full, framework):
     pytest_ = [full / "bin/python", "-m", "pytest", "-q", "-p", "pytest_asyncio.plugin"]
     words = ["--basetemp", desk.project / "tmp", f"check_{framework}.py"]
-    done = desk.host(*pytest_, *words, cwd=scratch / "kit", env=PLUGINS, timeout=400)
-    print(done.ok())
+    return desk.host(*pytest_, *words, cwd=scratch / "kit", env=PLUGINS, timeout=400).ok()
+
+
+@pytest.mark.parametrize("framework", ["agentscope", "deepagents", "inspect"])
+def test_adapter(desk, scratch, full, framework):
+    print(check(desk, scratch, full, framework))
+
+
+def test_inspects_checks_all_pass_in_an_image(desk, scratch, full):
+    need("buildah")
+    give_account(desk, subordinate=True, offline=True)
+    hutch = full / "bin/hutch"
+    with debian_archive().open("rb") as archive:
+        desk.host(hutch, "image", "import", "-", "debian", stdin=archive).ok()
+    desk.host(hutch, "create", "base", "--image", "debian", "--setup", "useradd -m app").ok()
+    desk.host(hutch, "image", "commit", "base", "with-app").ok()
+    desk.env["CHECK_IMAGE"] = "with-app"
+    assert "xfailed" not in check(desk, scratch, full, "inspect")
 
 
 def test_the_adapters_and_the_build_hook_pass_mypy(full):
     files = ["python/hutch/adapters", "python/hatch_build.py"]
     options = ["--strict", "--config-file=", "--cache-dir", BUILD / "ecosystem/mypy"]
+    options += ["--exclude", "harbor"]  # test_harbor.py has the Python that it needs
     subprocess.run([full / "bin/mypy", *options, *files], cwd=REPOSITORY, check=True)

@@ -1,35 +1,28 @@
-"""An account for the throwaway user, in a mount namespace that each of its commands gets."""
+"""What buildah and the frameworks need beyond subids.py."""
 
-import os
+import ctypes
 
 import pytest
 
-from .host import need
+from .subids import grant_subids
 
-BIND = """
-for name in passwd group subuid subgid; do mount --bind "$0/$name" /etc/$name || exit; done
-exec "$@"
-"""
+CLONE_NEWNET = 0x40000000
 
 
-def give_account(desk, subordinate):
-    """From now on the desk's user is in /etc/passwd, with or without subordinate ids."""
-    user = desk.user
-    if not user.is_throwaway:
-        pytest.skip("only root can grant or withhold subordinate ids")
-    need("newuidmap")
-    ranges = f"tester:{1_000_000 + (user.uid % 20000) * 65536}:65536\n" if subordinate else ""
-    files = {
-        "passwd": f"root:x:0:0::/root:/bin/sh\ntester:x:{user.uid}:{user.gid}::{desk.home}:/bin/sh\n",
-        "group": f"root:x:0:\ntester:x:{user.gid}:\n",
-        "subuid": ranges,
-        "subgid": ranges,
-    }
-    for name, text in files.items():
-        desk.write(desk.root / "accounts" / name, os.fsencode(text))
-    enter = ["unshare", "--mount", "sh", "-c", BIND, desk.root / "accounts"]
-    enter += ["setpriv", "--reuid", user.uid, "--regid", user.gid, "--clear-groups"]
-    spawn = desk.spawn
-    desk.spawn = lambda *argv, **options: spawn(
-        *enter, *argv, **options | dict.fromkeys(user.popen)
-    )
+def give_account(desk, subordinate, offline=False):
+    """
+    Puts the desk's user in /etc/passwd, with or without subordinate ids. With `offline`, each of
+    its programs starts in an empty network namespace.
+    """
+    if not desk.user.is_throwaway:
+        pytest.skip("only root can lend or withhold subordinate ids")
+    grant_subids(desk)
+    for name in () if subordinate else ("subuid", "subgid"):
+        (desk.root / "etc" / name).write_text("")
+    become_user, unshare = desk.popen["preexec_fn"], ctypes.CDLL(None).unshare
+
+    def enter():
+        assert not offline or unshare(CLONE_NEWNET) == 0
+        become_user()
+
+    desk.popen = {"preexec_fn": enter}

@@ -11,7 +11,7 @@ UNNEEDED = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*", "/usr
 
 
 def debian_archive():
-    """The path of a tar archive with apt, adduser and sudo. It is made once for each build folder."""
+    """A tar archive with apt, adduser and sudo, which is made once for each build folder."""
     need("mmdebstrap")
     archive = BUILD / f"ecosystem/debian-{SUITE}.tar"
     archive.parent.mkdir(parents=True, exist_ok=True)

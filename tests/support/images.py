@@ -164,6 +164,7 @@ def tree(root):
             found[name] = f"-> {os.readlink(path)}"
         elif path.is_dir():
             attributes = {key: os.getxattr(path, key) for key in os.listxattr(path)}
+            attributes.pop("user.overlay.origin", None)
             if attributes or not any(path.iterdir()):
                 found[name] = attributes
         elif path.is_file():

@@ -20,7 +20,7 @@ const Subcommand image_subcommand = {
         "  pull REFERENCE          fetch an image from a registry, with skopeo\n"
         "  import PATH IMAGE       store an OCI layout, `docker save` output or a root folder\n"
         "  build DIR IMAGE         build the folder's Dockerfile, with buildah\n"
-        "  commit WORKSPACE IMAGE  stop a workspace, and store its root as an image\n"
+        "  commit WORKSPACE IMAGE  store a workspace's root as an image\n"
         "  ls                      list the images\n"
         "  rm IMAGE...             remove images; workspaces keep the layers that they use\n"
         "  prune                   delete the layers that nothing uses any more\n"

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+useradd ada
+echo "$(($(paste -sd+ numbers))) $UNIT" >sum
