@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .._pool import Languages
 
 # A call costs its caller about 2 ms. This is also the longest that a batch holds a result back.
-BATCH_SECONDS = 0.1
+BATCH_SECONDS = 0.25
 
 
 class Shift:
