@@ -71,6 +71,7 @@ class PolicyOptions(CallOptions, total=False):
     gpu: bool | None
     python: Word | None
     image: str | None
+    allow_image: Sequence[str] | None
     user_site: bool | None
     private_caches: bool | None
     allow_git_config: bool | None

@@ -9,7 +9,7 @@ static const Kind kinds[] = {
     {400, {"bad_request", "usage"}},
     {401, {"unauthorized"}},
     {403, {"forbidden", "ceiling"}},
-    {404, {"no_route", "no_workspace", "no_snapshot", "no_session", "unknown_tool"}},
+    {404, {"no_route", "no_workspace", "no_snapshot", "no_session", "no_image", "unknown_tool"}},
     {405, {"method"}},
     {406, {"not_acceptable"}},
     {409,

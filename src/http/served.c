@@ -1,5 +1,6 @@
 #include "http/served.h"
 
+#include "http/variant.h"
 #include "os/wakeup.h"
 #include "policy/file.h"
 #include "workspace/grants.h"
@@ -11,37 +12,6 @@
 /* Another, with the variant that it was made with. */
 #define VARIANT "variant"
 
-/* The options that give a sandbox a network. */
-static const OptionId network_options[] = {
-    OPT_NET,       OPT_ALLOW_HOST, OPT_DENY_HOST, OPT_ASK,     OPT_ASK_TIMEOUT, OPT_ALLOW_HTTP,
-    OPT_DENY_HTTP, OPT_SECRET,     OPT_HOST_PORT, OPT_PUBLISH, OPT_SOCKET};
-
-bool served_has_network(const Site *site)
-{
-    for (size_t i = 0; i < COUNT(network_options); i++)
-        if (policy_has(site->policy, network_options[i]))
-            return true;
-    return false;
-}
-
-static Policy *policy_of_variant(const Site *site, const Policy *base, const json_t *variant,
-                                 Error *err)
-{
-    CLEANUP(policy_release) Policy *policy = policy_copy(base, err);
-    const char *place = json_get_text(variant, "workdir_at");
-    uint64_t memory = (uint64_t)json_get_integer(variant, "memory");
-    if (!policy || (place && policy_add(policy, OPT_WORKDIR_AT, place, NULL, "/", err) < 0))
-        return NULL;
-    if (memory && memory <= site->ceiling.memory &&
-        policy_add(policy, OPT_MEMORY,
-                   arena_printf(&policy->arena, "%llu", (unsigned long long)memory), NULL, NULL,
-                   err) < 0)
-        return NULL;
-    for (size_t i = 0; json_get_flag(variant, "offline") && i < COUNT(network_options); i++)
-        policy->values[network_options[i]].count = 0;
-    return TAKE(policy);
-}
-
 /* Its owner may have widened it since, with `hutch allow` or `hutch create --update`. */
 static int check_policy(const Site *site, const Store *store, const json_t *record, Error *err)
 {
@@ -50,7 +20,7 @@ static int check_policy(const Site *site, const Store *store, const json_t *reco
         grants_add_to(store, policy, err) < 0)
         return -1;
     CLEANUP(policy_release)
-    Policy *expected = policy_of_variant(site, site->policy, json_object_get(record, VARIANT), err);
+    Policy *expected = variant_policy(site, site->policy, json_object_get(record, VARIANT), err);
     if (!expected)
         return -1;
     AUTO_JSON json_t *theirs = policy_to_json(policy);
@@ -167,7 +137,7 @@ static int check_room(const Site *site, uint64_t being_made, Error *err)
 
 static Store *make_empty(const Site *site, const char *name, json_t *variant, Error *err)
 {
-    CLEANUP(policy_release) Policy *policy = policy_of_variant(site, site->stored, variant, err);
+    CLEANUP(policy_release) Policy *policy = variant_policy(site, site->stored, variant, err);
     AUTO_STORE Store *draft = policy ? workspace_draft(policy, NULL, err) : NULL;
     AUTO_JSON json_t *record = draft ? record_read(draft, err) : NULL;
     if (!record)

@@ -18,17 +18,11 @@ Sandbox *served_sandbox(HttpCall *call, Error *err);
 typedef struct {
     const Store *original; /* for a fork; NULL for an empty one */
     const char *tag;       /* NULL, or the original's snapshot to start from */
-    /*
-     * NULL, or how an empty one's policy differs from the server's. Nothing in it widens that:
-     * {"workdir_at": PATH, "memory": BYTES, "offline": true}.
-     */
-    json_t *variant;
+    json_t *variant;       /* NULL, or for an empty one: see variant.h */
 } ServedOrigin;
 
 /* Makes one, and does not start it. NULL gives a random name. */
 Store *served_create(Site *site, const char *name, ServedOrigin from, Error *err);
-/* Whether "offline" would take anything away. */
-bool served_has_network(const Site *site);
 int served_each(const Site *site, void (*act)(const Store *store, void *context), void *context,
                 Error *err);
 /* {"name", "state", "created"}: nothing about the host. */

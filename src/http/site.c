@@ -21,10 +21,21 @@ static int protect_languages(Policy *policy, const char *path, Error *err)
     return vec_push(&policy->files, file.text) ? 0 : fail_memory(err);
 }
 
+/* The list is taken out of the policy, so that a longer one leaves the workspaces in reach. */
+static int take_images(Site *site, Error *err)
+{
+    policy_each (image, site->stored, OPT_IMAGE)
+        vec_push(&site->images, image->text);
+    policy_each (image, site->stored, OPT_ALLOW_IMAGE)
+        vec_push(&site->images, image->text);
+    site->stored->values[OPT_ALLOW_IMAGE].count = 0;
+    return site->images.failed ? fail_memory(err) : 0;
+}
+
 int site_open(Site *site, const Policy *policy, Error *err)
 {
     site->stored = policy_with_cow_workdir(policy, err);
-    if (!site->stored || random_hex(site->nonce, err) < 0)
+    if (!site->stored || random_hex(site->nonce, err) < 0 || take_images(site, err) < 0)
         return -1;
     if (site->token.is_exposed && hide_token(site->stored, site->token.path, err) < 0)
         return -1;
@@ -47,6 +58,7 @@ int site_open(Site *site, const Policy *policy, Error *err)
 void site_close(Site *site)
 {
     runner_free(TAKE(site->runner));
+    vec_free(&site->images);
     policy_free(TAKE(site->policy));
     policy_free(TAKE(site->stored));
 }

@@ -31,6 +31,7 @@ typedef struct Site {
     Policy *policy; /* the ceiling. It never changes */
     Policy *stored; /* the same without the default limits, for the records of workspaces */
     Limits ceiling; /* the policy's limits, with the built-in ones */
+    Strings images; /* that requests may choose among. They lie in the arena of `stored` */
     HttpToken token;
     char nonce[RANDOM_HEX_SIZE];
     bool has_mounts;  /* its backend can show a folder at another place */

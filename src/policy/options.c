@@ -15,6 +15,8 @@ enum {
 const Option options[OPT_COUNT] = {
     [OPT_IMAGE] = {"image", VALUE_TEXT, 0, "Files", "IMAGE",
         "have this image as the root file system, and nothing of the host's system"},
+    [OPT_ALLOW_IMAGE] = {"allow_image", VALUE_TEXT, LIST, "Files", "NAME",
+        "for serve alone: let a request choose this image"},
     [OPT_WORKDIR] = {"workdir", VALUE_PATH, 0, "Files", "DIR",
         "the writable folder to start in (default: the current one, but an empty private one "
         "for create, mcp and serve)"},

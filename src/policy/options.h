@@ -5,6 +5,7 @@
 
 typedef enum {
     OPT_IMAGE,
+    OPT_ALLOW_IMAGE,
     OPT_WORKDIR,
     OPT_WORKDIR_AT,
     OPT_READ,

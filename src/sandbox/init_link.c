@@ -15,6 +15,11 @@ Sandbox *sandbox_attach(const Holder *holder, void *state)
     return sandbox;
 }
 
+void sandbox_act_as(Sandbox *sandbox, const char *user)
+{
+    sandbox->user = user;
+}
+
 void *sandbox_holder_state(const Sandbox *sandbox, const Holder *holder)
 {
     return sandbox->holder == holder ? sandbox->state : NULL;
@@ -76,6 +81,8 @@ int init_link_open(Sandbox *sandbox, const InitLink *failed, InitLink *link, Err
     if (link->channel >= 0 && sandbox->ticket.relay >= 0)
         link->relay = fcntl(sandbox->ticket.relay, F_DUPFD_CLOEXEC, 0);
     int status = link->channel < 0 ? -1 : profile_read(&link->profile, &sandbox->ticket, err);
+    if (status == 0 && sandbox->user && link->profile.user)
+        link->profile.user = arena_copy(&link->profile.arena, sandbox->user);
     lock_give(&sandbox->lock);
     return status;
 }

@@ -91,6 +91,8 @@ typedef struct {
 
 /* Connects nothing yet. NULL if memory runs out. */
 Sandbox *sandbox_attach(const Holder *holder, void *state);
+/* In an image, whom commands and file operations run as, unless they name another. Borrowed. */
+void sandbox_act_as(Sandbox *sandbox, const char *user);
 /* NULL unless it was attached with this Holder. */
 void *sandbox_holder_state(const Sandbox *sandbox, const Holder *holder);
 

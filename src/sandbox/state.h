@@ -31,6 +31,7 @@ struct hutch_sandbox {
     /* An attached one's */
     const Holder *holder;
     void *state;
+    const char *user; /* see sandbox_act_as */
 };
 
 /* Neither owned nor attached yet. NULL if memory runs out. */

@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from support import processes_naming, status_of, wait_until
+from support.images import file, tiny_image
 from support.serve import Server
 
 pytestmark = pytest.mark.as_user
@@ -188,7 +189,7 @@ def test_a_request_narrows_the_policy_and_never_widens_it(desk):
         ({"network": {"denyOut": ["example.com"]}}, 403, "--deny-host"),
         ({"network": {"allowPublicTraffic": True}}, 501, "token"),
         ({"volumeMounts": [{"name": "/", "path": "/host"}]}, 501, "volumeMounts"),
-        ({"templateID": "../other"}, 404, "no template"),
+        ({"templateID": "../other"}, 403, "no template"),
         ({"envVars": {"K*": ""}}, 400, "not the name of a variable"),
         ({"envVars": {"KEY": None}}, 400, "must be a string"),
         ({"timeout": -1}, 400, "timeout"),
@@ -212,6 +213,51 @@ def test_a_request_narrows_the_policy_and_never_widens_it(desk):
     # One that the owner has widened is out of reach.
     desk.hutch("allow", usual.id, "example.org").ok()
     assert usual.request("GET", "/health").status == 403
+
+
+def test_a_request_chooses_among_the_images_that_the_policy_names(desk):
+    for name in ("usual", "offered", "private"):
+        tiny_image(desk, name, [file("which", name)], WorkingDir="/tmp")
+    flags = "--token-file", desk.outside / "token", "--image", "usual"
+    server = Server(desk, *flags, "--allow-image", "offered", "--allow-image", "missing")
+    assert server.run("cat", "/which")["stdout"] == "usual"
+    assert server.run("cat", "/which", image="offered")["stdout"] == "offered"
+    at = server.post("/v1/workspaces", {"image": "offered"}).headers["Location"]
+    done = server.run("sh", "-c", "cat /which; id -u", at=f"{at}/exec", user="app")
+    assert done["stdout"] == "offered1000\n"
+    usual, offered = Box(server, templateID="base"), Box(server, templateID="offered")
+    assert (usual.sh("cat /which")[0], offered.sh("cat /which; pwd")[0]) == (
+        b"usual",
+        b"offered/tmp\n",
+    )
+    as_app = {"Authorization": "Basic " + base64.b64encode(b"app:").decode()}
+    assert offered.sh("id -u", as_app)[0] == b"1000\n"
+    assert offered.request("POST", "/files?path=/home/app/x&username=app", b"x").status == 200
+    assert offered.request("POST", "/files?path=/x&username=unknown", b"x").status == 400
+
+    true = {"command": ["true"]}
+    for path, body, status in [
+        ("/v1/run", true | {"image": "private"}, 403),
+        ("/v1/run", true | {"image": ["offered"]}, 422),
+        ("/v1/run", true | {"user": 0}, 422),
+        ("/v1/run", true | {"allow_image": "private"}, 403),
+        (f"{at}/exec", true | {"image": "usual"}, 403),
+        (f"{at}/fork", {"image": "usual"}, 403),
+        ("/v1/workspaces", {"image": "private"}, 403),
+        ("/v1/workspaces", {"image": "missing"}, 404),
+        ("/sandboxes", {"templateID": "private"}, 403),
+    ]:
+        assert server.post(path, body).status == status
+
+    # What was made from an image is in reach only while that is offered.
+    server.stop()
+    usual.server = offered.server = server = Server(desk, *flags)
+    assert [box.request("GET", "/health").status for box in (usual, offered)] == [204, 403]
+    assert server.get(at).error(403)["code"] == "ceiling"
+
+    server = Server(desk, "--image", "usual", "--user", "app")
+    assert server.post("/v1/run", true | {"user": "root"}).error(403)["code"] == "ceiling"
+    assert Box(server).request("GET", "/files?path=/which&username=root").status == 403
 
 
 def test_bad_input_is_refused_and_changes_nothing(desk):

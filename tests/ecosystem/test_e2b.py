@@ -6,6 +6,7 @@ servers, so they run on the island, with nothing in their environment but the wa
 import pytest
 
 from support import SYSTEM_PATH
+from support.images import file, tiny_image
 from support.kit import installed_kit
 from support.serve import Server
 
@@ -22,7 +23,8 @@ def kit():
 @pytest.fixture
 def client(desk, kit, island):
     """Runs a program of the kit. The sandboxes get the kit's Python, with IPython and pandas."""
-    server = Server(desk, "--python", kit / "venv/bin/python")
+    image = tiny_image(desk, "tiny", [file("bin/bash", '#!/bin/sh\nexec sh "$@"', 0o755)])
+    server = Server(desk, "--python", kit / "venv/bin/python", "--allow-image", image)
     variables = {
         "PATH": SYSTEM_PATH,
         "HOME": desk.outside,

@@ -38,7 +38,7 @@ TARGET(http_command)
         INSIST(policy_add(site.policy, OPT_TIMEOUT, "60", NULL, "/", &err) == 0);
         INSIST(policy_add(site.policy, OPT_MEMORY, "1G", NULL, "/", &err) == 0);
     }
-    AUTO_COMMAND Command *command = command_from_call(NULL, &streaming, &err);
+    AUTO_COMMAND Command *command = command_from_call(NULL, &streaming, NULL, &err);
     if (!command) {
         check_error(&err);
         INSIST(same(err.code, "request") || same(err.code, "ceiling"));

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/api/body.h"
+#include "http/variant.h"
 #include "policy/explain.h"
 #include "policy/file.h"
 #include "policy/quantity.h"
@@ -60,6 +61,8 @@ static int check_type(const Option *option, const json_t *value, Error *err)
     double number = json_number_value(value);
     if (option->type == VALUE_FLAG)
         return body_flag(value, option->name, &unused, err);
+    if (option->type == VALUE_TEXT)
+        return body_text(value, option->name, err) ? 0 : -1;
     if (option->type == VALUE_TIME && number < 0.001)
         return fail(err, "request", "%s must be a number of seconds, 0.001 or more", option->name);
     bool is_whole = number >= 0x1p53 || (number >= 1 && number == (double)(uint64_t)number);
@@ -144,7 +147,17 @@ static int check_limits(const Policy *wanted, const Site *site, Error *err)
     return 0;
 }
 
-Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err)
+/* Takes the field out of the body. */
+static int take_image(Command *command, const Site *site, json_t *body, const char **image,
+                      Error *err)
+{
+    const json_t *given = json_object_get(body, "image");
+    const char *name = given ? variant_check_image(site, given, err) : NULL;
+    *image = name ? arena_copy(&command->arena, name) : NULL;
+    return given && !name ? -1 : (json_object_del(body, "image"), 0);
+}
+
+Command *command_from_call(HttpCall *call, Streaming *streaming, const char **image, Error *err)
 {
     AUTO_JSON json_t *body = body_object(call, err);
     AUTO_VEC Strings argv = {0};
@@ -158,13 +171,17 @@ Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err)
         check_memory(vec_push(&argv, NULL) ? command_new(argv.items) : NULL, err);
     if (!command)
         return NULL;
+    if (image && take_image(command, call_site(call), body, image, err) < 0)
+        return NULL;
     command->needs_whole_output = true;
     const char *key;
     json_t *value;
     json_object_foreach (body, key, value)
         if (take_field(command, key, value, streaming, err) < 0)
             return NULL;
-    if (check_limits(command->options, call_site(call), err) < 0)
+    const char *user = policy_text(command->options, OPT_USER);
+    if (check_limits(command->options, call_site(call), err) < 0 ||
+        (user && variant_check_user(call_site(call), user, err) < 0))
         return NULL;
     /* A stream is sent as it comes, so the Result need keep none of it. */
     return *streaming && command_set(command, "max_output", "1", err) < 0 ? NULL : TAKE(command);

@@ -13,5 +13,8 @@ typedef enum {
 
 /* Sets the variables of an object of strings. */
 int command_take_env(Command *command, json_t *env, Error *err);
-/* The error is "ceiling" for what would widen the policy. */
-Command *command_from_call(HttpCall *call, Streaming *streaming, Error *err);
+/*
+ * The error is "ceiling" for what would widen the policy. `image` is NULL where none can be chosen;
+ * else it gets the one that was, or NULL.
+ */
+Command *command_from_call(HttpCall *call, Streaming *streaming, const char **image, Error *err);

@@ -4,6 +4,7 @@
 #include "http/api/command.h"
 #include "http/fresh.h"
 #include "http/served.h"
+#include "http/variant.h"
 #include "os/wakeup.h"
 #include "workspace/liveness.h"
 
@@ -139,19 +140,30 @@ static int answer(HttpCall *call, Process *process, Streaming streaming, Error *
     return streaming ? end_stream(&follower, result, err) : reply_with_result(call, result, err);
 }
 
+static Process *start_fresh(const Site *site, const Command *command, const char *image, Error *err)
+{
+    if (!image)
+        return fresh_start(site->policy, command, err);
+    AUTO_JSON json_t *variant = check_memory(json_pack("{ss}", "image", image), err);
+    CLEANUP(policy_release)
+    Policy *policy = variant ? variant_policy(site, site->policy, variant, err) : NULL;
+    return policy ? fresh_start(policy, command, err) : NULL;
+}
+
 int api_run(HttpCall *call, Error *err)
 {
     Streaming streaming = STREAMING_OFF;
-    AUTO_COMMAND Command *command = command_from_call(call, &streaming, err);
+    const char *image;
+    AUTO_COMMAND Command *command = command_from_call(call, &streaming, &image, err);
     AUTO_PROCESS Process *process =
-        command ? fresh_start(call_site(call)->policy, command, err) : NULL;
+        command ? start_fresh(call_site(call), command, image, err) : NULL;
     return process ? answer(call, process, streaming, err) : -1;
 }
 
 int api_exec(HttpCall *call, Error *err)
 {
     Streaming streaming = STREAMING_OFF;
-    AUTO_COMMAND Command *command = command_from_call(call, &streaming, err);
+    AUTO_COMMAND Command *command = command_from_call(call, &streaming, NULL, err);
     AUTO_SANDBOX Sandbox *workspace = command ? served_sandbox(call, err) : NULL;
     if (!workspace)
         return -1;

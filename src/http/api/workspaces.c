@@ -2,6 +2,7 @@
 #include "http/api/api.h"
 #include "http/api/body.h"
 #include "http/served.h"
+#include "http/variant.h"
 #include "os/wakeup.h"
 #include "tools/client.h"
 
@@ -13,13 +14,23 @@ int api_list_workspaces(HttpCall *call, Error *err)
 
 static Store *create(HttpCall *call, const Store *original, Error *err)
 {
-    AUTO_JSON json_t *body = body_with_keys(call, (const char *[]){"name", NULL}, err);
+    AUTO_JSON json_t *body = body_with_keys(call, (const char *[]){"name", "image", NULL}, err);
     const json_t *given = json_object_get(body, "name");
     const char *name = given ? body_text(given, "name", err) : NULL;
     if (!body || (given && !name))
         return NULL;
-    return served_create(call_site(call), name, (ServedOrigin){original, call_part(call, "tag")},
-                         err);
+    json_t *image = json_object_get(body, "image");
+    if (image && original) {
+        fail(err, "ceiling", "a fork has the image of its original");
+        return NULL;
+    }
+    AUTO_JSON json_t *variant = image && variant_check_image(call_site(call), image, err)
+                                    ? check_memory(json_pack("{sO}", "image", image), err)
+                                    : NULL;
+    if (image && !variant)
+        return NULL;
+    return served_create(call_site(call), name,
+                         (ServedOrigin){original, call_part(call, "tag"), variant}, err);
 }
 
 static int reply_created(HttpCall *call, const Store *store, Error *err)

@@ -65,8 +65,10 @@ Api e2b_identify(const HttpCall *call, const char *path, E2bAddress *address)
                                              : API_E2B_PORT;
     if (same(path, "/files") && call_query(call, "signature"))
         return API_E2B_ENVD;
+    /* The key marks the routes that we do not serve, so that those are refused in E2B's form. */
+    const char *key = call_header(call, "X-API-Key") ?: "";
     bool is_theirs = starts_with(path, "/sandboxes") || starts_with(path, "/v2/sandboxes") ||
-                     (call_header(call, "X-API-Key") && !call_header(call, "Authorization"));
+                     (*key && token_matches(&call_site(call)->token, key, strlen(key)));
     return is_theirs ? API_E2B : API_OWN;
 }
 

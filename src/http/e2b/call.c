@@ -7,9 +7,12 @@
 #include "base/text.h"
 #include "http/e2b/connect.h"
 #include "http/served.h"
+#include "http/variant.h"
+#include "workspace/handle.h"
 
 static void e2b_call_free(E2bCall *call)
 {
+    sandbox_close(call->as_user);
     e2b_sandbox_close(&call->sandbox);
     json_decref(call->message);
     arena_free(&call->arena);
@@ -68,21 +71,36 @@ int e2b_handle_sandbox(HttpCall *http, Error *err)
 
 /* Inside a sandbox */
 
-/* Every command runs as the sandbox's one account, which answers to both of E2B's usual names. */
-static int check_user(HttpCall *http, Error *err)
+/* "" if it names none. A Basic user with a password is a browser's way to send the token. */
+static const char *named_user(E2bCall *call)
 {
-    const char *basic = call_header(http, "Authorization") ?: "";
+    /* A signature covers the query, so no header may name another. */
+    if (!route_is_rpc(call_route(call->http)))
+        return call_query(call->http, "username") ?: "";
+    const char *basic = call_header(call->http, "Authorization") ?: "";
     AUTO_BUF Buf pair = {0};
-    if (starts_with(basic, "Basic ") && base64_add_decoded(&pair, basic + strlen("Basic ")) &&
-        ends_with(buf_text(&pair), ":"))
-        buf_resize(&pair, pair.size - 1);
-    else
-        buf_resize(&pair, 0);
-    const char *user = call_query(http, "username") ?: buf_text(&pair);
-    if (!*user || same(user, "user") || same(user, "root"))
+    bool has_user = starts_with(basic, "Basic ") &&
+                    base64_add_decoded(&pair, basic + strlen("Basic ")) &&
+                    ends_with(buf_text(&pair), ":");
+    return has_user ? arena_slice(&call->arena, pair.data, pair.size - 1) : "";
+}
+
+/* Without an image there is one account, which answers to both of E2B's usual names. */
+static int choose_user(E2bCall *call, Error *err)
+{
+    const char *user = named_user(call);
+    bool has_image = json_get_flag(call->sandbox.state, "has_image");
+    if (!*user || (!has_image && (same(user, "user") || same(user, "root"))))
         return 0;
-    fail(err, "request", "there is no user \"%.60s\"", user);
-    return with_fix(err, "name none: a sandbox has one account");
+    if (!has_image) {
+        fail(err, "request", "there is no user \"%.60s\"", user);
+        return with_fix(err, "name none: only a sandbox with an image has several");
+    }
+    if (variant_check_user(call_site(call->http), user, err) < 0 ||
+        !(call->as_user = handle_attach(call->sandbox.store, &(Strings){0}, err)))
+        return -1;
+    sandbox_act_as(call->workspace = call->as_user, user);
+    return 0;
 }
 
 static int enter(E2bCall *call, Error *err)
@@ -110,9 +128,8 @@ int e2b_handle_inside(HttpCall *http, Error *err)
 {
     AUTO_E2B_CALL E2bCall call = {http};
     const char *id = call_address(http)->sandbox;
-    if (e2b_sandbox_open(&call.sandbox, call_site(http), id, err) < 0 ||
-        (call_route(http)->api == API_E2B_ENVD && check_user(http, err) < 0) ||
-        enter(&call, err) < 0)
+    if (e2b_sandbox_open(&call.sandbox, call_site(http), id, err) < 0 || enter(&call, err) < 0 ||
+        (call_route(http)->api == API_E2B_ENVD && choose_user(&call, err) < 0))
         return -1;
     if (run(&call, err) == 0)
         return 0;

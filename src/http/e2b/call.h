@@ -9,6 +9,7 @@ typedef struct E2bCall {
     HttpCall *http;
     E2bSandbox sandbox; /* that the URL or the headers name, if any */
     Sandbox *workspace; /* its workspace, which runs, for a call inside it */
+    Sandbox *as_user;   /* a handle of its own, if it names a user; then `workspace` is this */
     json_t *message;    /* the body, unless the route takes that as it comes */
     Arena arena;
 } E2bCall;

@@ -227,17 +227,16 @@ static Running *running_new(Live *live, Error *err)
 }
 
 /* The caller follows from before the thread reads, so that it misses nothing. */
-static int launch(HttpCall *call, Running *running, const Command *command, json_t *info,
-                  Error *err)
+static int launch(E2bCall *call, Running *running, const Command *command, json_t *info, Error *err)
 {
-    if (!(running->process = process_start(running->live->workspace, command, err)))
+    if (!(running->process = process_start(call->workspace, command, err)))
         return -1;
     if (json_object_set_new(info, "pid", json_integer(process_pid(running->process))) < 0)
         return fail_memory(err);
     pthread_mutex_lock(&running->live->lock);
     running->info = json_incref(info);
     pthread_mutex_unlock(&running->live->lock);
-    if (join(call, running, err) < 0)
+    if (join(call->http, running, err) < 0)
         return -1;
     pthread_t thread;
     running->holders++;
@@ -247,11 +246,10 @@ static int launch(HttpCall *call, Running *running, const Command *command, json
     return fail_errno_as(err, "busy", "start a thread");
 }
 
-int commands_run(HttpCall *call, Live *live, const Command *command, json_t *info, bool has_pty,
-                 Error *err)
+int commands_run(E2bCall *call, const Command *command, json_t *info, bool has_pty, Error *err)
 {
-    uint64_t deadline_us = connect_deadline_us(call);
-    AUTO_RUNNING Running *running = running_new(live, err);
+    uint64_t deadline_us = connect_deadline_us(call->http);
+    AUTO_RUNNING Running *running = running_new(call->sandbox.live, err);
     if (!running)
         return -1;
     running->has_pty = has_pty;
@@ -262,5 +260,5 @@ int commands_run(HttpCall *call, Live *live, const Command *command, json_t *inf
         delist(running);
         return -1;
     }
-    return stream_to_end(call, running, deadline_us, err);
+    return stream_to_end(call->http, running, deadline_us, err);
 }

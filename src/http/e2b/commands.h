@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "http/e2b/live.h"
+#include "http/e2b/call.h"
 #include "sandbox/process.h"
 
 struct Running {
@@ -27,8 +27,7 @@ void running_release(Running **running);
 #define AUTO_RUNNING CLEANUP(running_release)
 
 /* Starts it, and streams its events to the caller until it ends. It adds "pid" to `info`. */
-int commands_run(HttpCall *call, Live *live, const Command *command, json_t *info, bool has_pty,
-                 Error *err);
+int commands_run(E2bCall *call, const Command *command, json_t *info, bool has_pty, Error *err);
 /* The same for one that runs already. */
 int commands_follow(HttpCall *call, Running *running, Error *err);
 /* By a ProcessSelector. The error is "not_found". */

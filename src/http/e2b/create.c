@@ -5,6 +5,7 @@
 #include "http/api/command.h"
 #include "http/e2b/call.h"
 #include "http/served.h"
+#include "http/variant.h"
 #include "policy/quantity.h"
 
 /* Programs that are written for E2B expect to start here. */
@@ -50,7 +51,7 @@ static int read_network(const Site *site, const json_t *request, bool *is_offlin
     AUTO_JSON json_t *everything = json_string("0.0.0.0/0");
     *is_offline = !may_connect || json_array_has(denied, everything);
     if (is_asked_for(field_of(network, "allowOut")) ||
-        (is_asked_for(denied) && !*is_offline && served_has_network(site))) {
+        (is_asked_for(denied) && !*is_offline && site_has_network(site))) {
         fail(err, "ceiling", "the hosts that a sandbox reaches belong to the server's policy");
         return with_fix(err, "start the server with --allow-host or --deny-host");
     }
@@ -127,24 +128,16 @@ static bool can_move_workdir(const Site *site)
            !starts_with(getenv("HOME") ?: "", USUAL_WORKDIR);
 }
 
-static json_t *variant_for(const Site *site, const json_t *state)
-{
-    return json_pack("{ss* sO sO}", "workdir_at", can_move_workdir(site) ? USUAL_WORKDIR : NULL,
-                     "memory", json_object_get(state, "memory"), "offline",
-                     json_object_get(state, "offline"));
-}
-
-static Store *make_empty(Site *site, const json_t *state, Error *err)
-{
-    AUTO_JSON json_t *variant = check_memory(variant_for(site, state), err);
-    return variant ? served_create(site, NULL, (ServedOrigin){.variant = variant}, err) : NULL;
-}
-
 /* It keeps the policy and the variables of the sandbox that the snapshot was taken of. */
 static Store *make_from_snapshot(Site *site, json_t *state, Error *err)
 {
-    static const char *const inherited[] = {"memory", "offline"};
+    static const char *const inherited[] = {"memory", "offline", "has_image"};
     AUTO_STORE Store *snapshot = e2b_find_snapshot(site, json_get_text(state, "template"), err);
+    if (!snapshot && same(err->code, "not_found")) {
+        fail(err, "ceiling", "this server offers no template \"%.100s\"",
+             json_get_text(state, "template"));
+        with_fix(err, "name none, or a snapshot, or start the server with --allow-image NAME");
+    }
     if (!snapshot)
         return NULL;
     AUTO_JSON json_t *old = e2b_snapshot_of(snapshot);
@@ -162,9 +155,20 @@ static Store *make_from_snapshot(Site *site, json_t *state, Error *err)
     return served_create(site, NULL, (ServedOrigin){snapshot}, err);
 }
 
-static bool is_own_template(const Site *site UNUSED, const char *template)
+static Store *make(Site *site, json_t *state, Error *err)
 {
-    return is_one_of(template, usual_templates, COUNT(usual_templates));
+    const char *template = json_get_text(state, "template");
+    bool is_image = site_offers_image(site, template);
+    if (!is_image && !is_one_of(template, usual_templates, COUNT(usual_templates)))
+        return make_from_snapshot(site, state, err);
+    const char *image = is_image ? template : policy_text(site->policy, OPT_IMAGE);
+    AUTO_JSON json_t *variant = check_memory(
+        json_pack("{ss* ss* sO sO}", "image", image, "workdir_at",
+                  !image && can_move_workdir(site) ? USUAL_WORKDIR : NULL, "memory",
+                  json_object_get(state, "memory"), "offline", json_object_get(state, "offline")),
+        err);
+    best_effort(json_object_set_new(state, "has_image", json_boolean(image)));
+    return variant ? served_create(site, NULL, (ServedOrigin){.variant = variant}, err) : NULL;
 }
 
 typedef struct {
@@ -199,9 +203,7 @@ int e2b_create(E2bCall *call, Error *err)
     AUTO_JSON json_t *earlier = made_earlier(site, made->state);
     if (earlier)
         return call_reply_json(call->http, 201, e2b_describe(call, earlier, false), err);
-    made->store = is_own_template(site, json_get_text(made->state, "template"))
-                      ? make_empty(site, made->state, err)
-                      : make_from_snapshot(site, made->state, err);
+    made->store = make(site, made->state, err);
     if (!made->store || e2b_start(call, made, err) < 0)
         return -1;
     return call_reply_json(call->http, 201, e2b_describe(call, made->state, false), err);

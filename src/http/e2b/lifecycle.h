@@ -4,7 +4,7 @@
  * does:
  *
  *     {"id", "template", "metadata", "env", "started_ms", "end_ms", "timeout", "memory",
- *      "offline", "paused", "auto_pause", "auto_pause_memory", "auto_resume",
+ *      "offline", "has_image", "paused", "auto_pause", "auto_pause_memory", "auto_resume",
  * "idempotency_key"}
  */
 #pragma once

@@ -87,8 +87,7 @@ int e2b_start_process(E2bCall *call, Error *err)
     AUTO_JSON json_t *info = json_pack("{so ss*}", "config", json_deep_copy(config), "tag", tag);
     if (!info)
         return fail_memory(err);
-    return commands_run(call->http, call->sandbox.live, command, info,
-                        field_of(call->message, "pty"), err);
+    return commands_run(call, command, info, field_of(call->message, "pty"), err);
 }
 
 /* One that runs */

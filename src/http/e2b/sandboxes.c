@@ -2,6 +2,7 @@
 #include "http/e2b/access.h"
 #include "http/e2b/call.h"
 #include "http/served.h"
+#include "http/variant.h"
 
 /* Clients choose their features by the version of the daemon that we stand in for. */
 #define ENVD_VERSION "0.6.4"
@@ -27,7 +28,7 @@ static json_t *describe_access(const E2bCall *call, const json_t *state)
     const char *id = json_get_text(state, "id");
     HttpToken access = sandbox_token(site, id, TOKEN_ACCESS);
     HttpToken traffic = sandbox_token(site, id, TOKEN_TRAFFIC);
-    bool is_online = served_has_network(site) && !json_get_flag(state, "offline");
+    bool is_online = site_has_network(site) && !json_get_flag(state, "offline");
     return json_pack("{ss ss so sb s{sb ss}}", "envdAccessToken", access.text, "trafficAccessToken",
                      traffic.text, "domain", domain_for(call), "allowInternetAccess", is_online,
                      "lifecycle", "autoResume", json_get_flag(state, "auto_resume"), "onTimeout",

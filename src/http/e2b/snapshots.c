@@ -37,10 +37,8 @@ static void consider(const Store *store, void *context)
 Store *e2b_find_snapshot(const Site *site, const char *wanted, Error *err)
 {
     SnapshotSearch search = {wanted};
-    if (served_each(site, consider, &search, err) == 0 && !search.found) {
-        fail(err, "not_found", "this server has no template \"%.100s\"", wanted);
-        with_fix(err, "name none, a snapshot, or the image that the server was started with");
-    }
+    if (served_each(site, consider, &search, err) == 0 && !search.found)
+        fail(err, "not_found", "there is no snapshot \"%.100s\"", wanted);
     return search.found;
 }
 

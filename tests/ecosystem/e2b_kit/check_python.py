@@ -125,6 +125,14 @@ def test_a_snapshot_outlives_its_sandbox_as_a_template():
     assert (deleted, Sandbox.list_snapshots().next_items()) == ([True, True, False], [])
 
 
+def test_a_template_is_an_image():
+    with e2b.Sandbox.create("tiny") as box:
+        box.files.write("/etc/note", "in the image's root")
+        assert box.commands.run("cat /etc/note; id -u").stdout == "in the image's root0\n"
+        assert box.commands.run("id -u", user="app").stdout == "1000\n"
+        assert box.get_info().template_id == "tiny"
+
+
 def test_refusals_say_why(box):
     for error, words, action in [
         (e2b.AuthenticationException, "E2B_API_KEY", lambda: Sandbox.create(api_key="wrong")),
