@@ -8,25 +8,42 @@ typedef struct {
     const char *connect_code;
 } Verdict;
 
+/* clang-format off */
 static const struct {
     const char *code;
     int errnum; /* 0 for any */
     Verdict verdict;
 } verdicts[] = {
-    {"file", ENOENT, {404, "not_found"}},          {"file", EEXIST, {409, "already_exists"}},
-    {"file", EACCES, {403, "permission_denied"}},  {"file", EPERM, {403, "permission_denied"}},
-    {"file", EROFS, {403, "permission_denied"}},   {"file", ENOSPC, {507, "resource_exhausted"}},
-    {"file", EDQUOT, {507, "resource_exhausted"}}, {"file", EFBIG, {507, "resource_exhausted"}},
-    {"file", 0, {400, "invalid_argument"}},        {"request", 0, {400, "invalid_argument"}},
-    {"bad_request", 0, {400, "invalid_argument"}}, {"bad_argument", 0, {400, "invalid_argument"}},
-    {"too_large", 0, {413, "invalid_argument"}},   {"unauthorized", 0, {401, "unauthenticated"}},
-    {"forbidden", 0, {403, "permission_denied"}},  {"ceiling", 0, {403, "permission_denied"}},
-    {"not_found", 0, {404, "not_found"}},          {"no_notebook", 0, {404, "not_found"}},
-    {"no_workspace", 0, {404, "not_found"}},       {"conflict", 0, {409, "failed_precondition"}},
-    {"too_many", 0, {429, "resource_exhausted"}},  {"busy", 0, {429, "resource_exhausted"}},
-    {"not_served", 0, {501, "unimplemented"}},     {"unreachable", 0, {502, "unavailable"}},
-    {"cancelled", 0, {503, "canceled"}},           {"deadline", 0, {504, "deadline_exceeded"}},
+    {"file", ENOENT, {404, "not_found"}},
+    {"file", EEXIST, {409, "already_exists"}},
+    {"file", EACCES, {403, "permission_denied"}},
+    {"file", EPERM, {403, "permission_denied"}},
+    {"file", EROFS, {403, "permission_denied"}},
+    {"file", ENOSPC, {507, "resource_exhausted"}},
+    {"file", EDQUOT, {507, "resource_exhausted"}},
+    {"file", EFBIG, {507, "resource_exhausted"}},
+    {"file", 0, {400, "invalid_argument"}},
+    {"request", 0, {400, "invalid_argument"}},
+    {"bad_request", 0, {400, "invalid_argument"}},
+    {"bad_argument", 0, {400, "invalid_argument"}},
+    {"no_user", 0, {400, "invalid_argument"}},
+    {"unenforceable", 0, {501, "unimplemented"}},
+    {"too_large", 0, {413, "invalid_argument"}},
+    {"unauthorized", 0, {401, "unauthenticated"}},
+    {"forbidden", 0, {403, "permission_denied"}},
+    {"ceiling", 0, {403, "permission_denied"}},
+    {"not_found", 0, {404, "not_found"}},
+    {"no_notebook", 0, {404, "not_found"}},
+    {"no_workspace", 0, {404, "not_found"}},
+    {"conflict", 0, {409, "failed_precondition"}},
+    {"too_many", 0, {429, "resource_exhausted"}},
+    {"busy", 0, {429, "resource_exhausted"}},
+    {"not_served", 0, {501, "unimplemented"}},
+    {"unreachable", 0, {502, "unavailable"}},
+    {"cancelled", 0, {503, "canceled"}},
+    {"deadline", 0, {504, "deadline_exceeded"}},
 };
+/* clang-format on */
 
 static Verdict verdict_on(Api api, const Error *err)
 {
