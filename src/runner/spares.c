@@ -6,6 +6,7 @@
 
 enum {
     MAX_KINDS = 4,
+    NO_PAUSE_US = 10 * 1000,
     /* The launcher checks its view and its modules only when it is asked for a fork. */
     WARM_LIFE_US = 1000 * 1000,
     /* A cold one is checked as it is taken, but has read its secrets already. */
@@ -172,6 +173,9 @@ static bool ask(Spares *spares, SandboxKind kind, Spare *spare)
     Shelf *shelf = find_shelf(spares, kind);
     bool is_known = is_same_kind(shelf->kind, kind);
     bool is_young = now_us() < shelf->renew_us;
+    /* A client that sends one job after another leaves no pause, so build beside this job. */
+    if (now_us() < shelf->asked_us + NO_PAUSE_US)
+        spares_replenish(spares);
     *spare = take_from(shelf);
     *shelf = (Shelf){kind, now_us(), is_known};
     if (is_known && !spares->has_thread)

@@ -106,4 +106,5 @@ def test_the_launcher_reaps_a_job_that_ends_while_it_checks_its_modules(desk):
     server = JobServer(desk, *flags, launch="warm")
     code = "import lib, time; time.sleep(0.1); print(len(lib.checks))"
     wait_until(lambda: server.output(code) != "0\n", "a check")
-    assert "true" not in [status_of(pid).get("Name") for pid in descendants(server.job.pid)]
+    seen = [pid for pid in descendants(server.job.pid) if status_of(pid).get("Name") == "true"]
+    wait_until(lambda: not set(seen) & set(descendants(server.job.pid)), "them to be reaped")

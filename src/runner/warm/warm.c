@@ -141,12 +141,11 @@ static Launcher *hold_launcher(Warm *warm)
 }
 
 /* Takes the hold on the launcher, which may be NULL. */
-static Sandbox *fork_from(Warm *warm, Launcher *launcher, SandboxKind kind, bool *is_stale)
+static Sandbox *fork_from(Warm *warm, Launcher *launcher, SandboxKind kind)
 {
     Error err;
     Sandbox *sandbox = launcher ? launcher_open(launcher, (Lifetime){kind.single}, &err) : NULL;
-    *is_stale = launcher && !sandbox && same(err.code, "stale");
-    if (*is_stale)
+    if (launcher && !sandbox && same(err.code, "stale"))
         retire(warm, launcher, err.message);
     launcher_drop(launcher);
     return sandbox;
@@ -176,10 +175,10 @@ void warm_free(Warm *warm)
 Sandbox *warm_open(Warm *warm, SandboxKind kind)
 {
     Sandbox *sandbox = NULL;
-    bool is_stale = is_of_use(warm, kind);
-    for (int attempt = 0; attempt < 2 && is_stale; attempt++) {
+    /* The first try may meet a launcher that has ended, or that another thread has just retired. */
+    for (int attempt = 0; attempt < 2 && !sandbox && is_of_use(warm, kind); attempt++) {
         check_if_due(warm, false);
-        sandbox = fork_from(warm, hold_launcher(warm), kind, &is_stale);
+        sandbox = fork_from(warm, hold_launcher(warm), kind);
     }
     return sandbox;
 }
@@ -207,8 +206,7 @@ Sandbox *warm_open_ahead(Warm *warm, SandboxKind kind)
             launcher_drop(TAKE(launcher));
         }
     }
-    bool is_stale;
-    return fork_from(warm, launcher, kind, &is_stale);
+    return fork_from(warm, launcher, kind);
 }
 
 json_t *warm_describe(Warm *warm)
