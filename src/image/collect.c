@@ -100,8 +100,11 @@ static int mark_workspaces(const Images *images, const char *area, json_t *used,
     return arena.failed ? fail_memory(err) : 0;
 }
 
-/* Moves them into `trash`. A record that cannot be read may list any layer, so then none goes. */
-static int take_unused(Images *images, const char *trash, Error *err)
+/*
+ * Each becomes a draft that nobody holds, which needs no room on a full disk. A record that cannot
+ * be read may list any layer, so then none goes.
+ */
+static int give_up_unused(Images *images, Error *err)
 {
     AUTO_JSON json_t *used = check_memory(json_object(), err);
     AUTO_CLOSE int lock = used ? images_lock(images, err) : -1;
@@ -110,8 +113,7 @@ static int take_unused(Images *images, const char *trash, Error *err)
         mark_workspaces(images, "scratch", used, err) < 0 ||
         mark_workspaces(images, "workspaces", used, err) < 0)
         return -1;
-    AUTO_CLOSE int bin = open(trash, O_FOLDER | O_CLOEXEC);
-    AUTO_DIR DIR *listing = bin < 0 ? NULL : open_listing(images->folder, LAYERS_AREA);
+    AUTO_DIR DIR *listing = open_listing(images->folder, LAYERS_AREA);
     if (!listing)
         return fail_errno_as(err, "state", "list the layers in %s", images->path);
     int count = 0;
@@ -119,7 +121,8 @@ static int take_unused(Images *images, const char *trash, Error *err)
         const char *name = entry->d_name;
         AUTO_CLOSE int layer =
             json_object_get(used, name) ? -1 : lock_if_unused(dirfd(listing), name);
-        if (layer >= 0 && renameat(dirfd(listing), name, bin, name) < 0)
+        if (layer >= 0 &&
+            renameat(dirfd(listing), name, AT_FDCWD, images_new_draft_name(images)) < 0)
             return fail_errno_as(err, "state", "remove the layer %s", name);
         count += layer >= 0;
     }
@@ -128,7 +131,7 @@ static int take_unused(Images *images, const char *trash, Error *err)
 
 int images_collect(Images *images, Error *err)
 {
-    const char *trash = images_draft_folder(images, err);
-    int count = trash ? take_unused(images, trash, err) : -1;
-    return count < 0 || images_remove_tree(trash, err) < 0 ? -1 : count;
+    int count = give_up_unused(images, err);
+    Error later;
+    return images_sweep(images, count < 0 ? &later : err) < 0 ? -1 : count;
 }

@@ -48,6 +48,7 @@ static int lay_out(const Images *images, const Buf *version, Error *err)
     unlinkat(images->folder, "version.new", 0);
     if (tree_make(images->folder, NAMES_AREA, 0700) < 0 ||
         tree_make(images->folder, LAYERS_AREA, 0700) < 0 ||
+        tree_make(images->folder, DRAFTS_AREA, 0700) < 0 ||
         replace_at(images->folder, "version", version, (Replacement){"version.new", 0600, true}) <
             0)
         return fail_errno_as(err, "state", "write to %s", images->path);
@@ -106,11 +107,16 @@ void images_close(Images *images)
 
 /* Drafts */
 
+const char *images_new_draft_name(Images *images)
+{
+    return arena_printf(&images->arena, "%s/" DRAFTS_AREA "/%016llx", images->path,
+                        (unsigned long long)random_for_name());
+}
+
 /* Under the store's lock, or a sweep could find it before it is locked. */
 static int start_draft(Images *images, Error *err)
 {
-    const char *path = arena_printf(&images->arena, "%s/" DRAFTS_AREA "/%016llx", images->path,
-                                    (unsigned long long)random_for_name());
+    const char *path = images_new_draft_name(images);
     AUTO_CLOSE int lock = images->arena.failed ? fail_memory(err) : images_lock(images, err);
     if (lock < 0)
         return -1;

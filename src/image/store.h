@@ -29,6 +29,8 @@ void images_close(Images *images);
 
 #define AUTO_IMAGES CLEANUP(images_close)
 
+/* The path for a draft that does not exist yet. */
+const char *images_new_draft_name(Images *images);
 /* A path in the draft at which there is nothing yet. */
 const char *images_draft_path(Images *images, Error *err);
 /* The same, made as an empty folder. */
@@ -54,7 +56,7 @@ json_t *images_read_record(int folder, const char *file, Error *err);
 
 /* Deletes the drafts of processes that have ended. */
 int images_sweep(Images *images, Error *err);
-/* Deletes the layers that no image, workspace or process uses, and returns how many. */
+/* Also deletes the layers that no image, workspace or process uses, and returns how many. */
 int images_collect(Images *images, Error *err);
 /* tree_remove, also where files belong to subordinate ids. */
 int images_remove_tree(const char *path, Error *err);

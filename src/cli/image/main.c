@@ -62,9 +62,8 @@ static int list(const Call *call, Error *err)
 
 static int prune(const Call *call, Error *err)
 {
-    int count = 0;
-    if (call->images->folder >= 0 &&
-        (images_sweep(call->images, err) < 0 || (count = images_collect(call->images, err)) < 0))
+    int count = call->images->folder < 0 ? 0 : images_collect(call->images, err);
+    if (count < 0)
         return with_context(err, "unused layers stay");
     AUTO_JSON json_t *answer = json_pack("{si}", "removed_layers", count);
     AUTO_BUF Buf text = {0};
