@@ -189,6 +189,8 @@ static bool translate_denial(InPlace *state, const Mount *mount)
             add(state, MOUNT_READ, 0, place, place, mount);
         return mount->flags & MOUNT_GUARD;
     }
+    if (mount->kind == MOUNT_PIN && !(mount->flags & MOUNT_ON_HOST))
+        return true;
     if (mount->kind == MOUNT_PIN || mount->kind == MOUNT_HIDE || mount->flags & MOUNT_ABSENT) {
         add(state, mount->kind, mount->flags & MOUNT_IS_FOLDER, place, place, mount);
         return true;

@@ -296,11 +296,12 @@ static bool is_redundant(const Pass *pass, const Mount *holder, const Mount *mou
 }
 
 /* Renaming a folder above an entry would leave the next run's rule pointing at nothing. */
-static void pin_way(Pass *pass, const char *top, const Mount *mount)
+static void pin_way(Pass *pass, const Mount *holder, const Mount *mount)
 {
     const char *last = pass->last;
-    const char *end = mount->target + strlen(top);
-    unsigned flags = MOUNT_IS_FOLDER | MOUNT_ON_HOST | (mount->flags & MOUNT_MAY_VANISH);
+    const char *end = mount->target + strlen(holder->target);
+    unsigned flags = MOUNT_IS_FOLDER | (is_hosts(holder) ? MOUNT_ON_HOST : 0) |
+                     (mount->flags & MOUNT_MAY_VANISH);
     while (*end && (end = strchr(end + 1, '/'))) {
         const char *place =
             arena_slice(pass->view->arena, mount->target, (size_t)(end - mount->target));
@@ -313,18 +314,32 @@ static void pin_way(Pass *pass, const char *top, const Mount *mount)
     }
 }
 
-/* In an image, the monitor could not find the guards of a host's folder that has been moved. */
-static bool needs_pinned_way(const Mount *holder, const Mount *mount)
+/* Whether the monitor may have to find this entry, or one beneath it, by its path. */
+static bool is_guarded(const Mount *entry, const Mount *end)
 {
-    if (!holder || mount->flags & MOUNT_ABSENT)
-        return false;
-    if (holder->kind == MOUNT_IMAGE)
-        return mount_has_source(mount) && mount->origin >= FROM_GIT;
-    return is_hosts(holder) && holder->kind == MOUNT_WRITE;
+    for (const Mount *at = entry; at < end && path_within(at->target, entry->target); at++)
+        if (at->flags & MOUNT_GUARD || (at->kind == MOUNT_WRITE && !(at->flags & MOUNT_OURS)) ||
+            (at->kind == MOUNT_HIDE && at->source && !(at->flags & MOUNT_ABSENT)))
+            return true;
+    return false;
 }
 
-static void settle_entry(Pass *pass, Mount mount)
+/*
+ * In a private folder too. A command could otherwise move a host's folder away from its path, and a
+ * guard that the host then dropped would not be put back.
+ */
+static bool needs_pinned_way(const Mount *holder, const Mount *entry, const Mount *end)
 {
+    if (!holder || entry->flags & MOUNT_ABSENT)
+        return false;
+    if (is_hosts(holder))
+        return holder->kind == MOUNT_WRITE;
+    return mount_is_writable(holder) && is_guarded(entry, end);
+}
+
+static void settle_entry(Pass *pass, const Mount *entry, const Mount *end)
+{
+    Mount mount = *entry;
     const Mount *holder = enter(pass, mount.target);
     if (is_redundant(pass, holder, &mount))
         return;
@@ -337,8 +352,8 @@ static void settle_entry(Pass *pass, Mount mount)
         mount.flags |= MOUNT_ON_HOST | (takes_away && holder->kind != MOUNT_PROC ? MOUNT_GUARD : 0);
     if (mount.kind == MOUNT_HIDE || mount.kind == MOUNT_PIN)
         mount.source = NULL;
-    if (needs_pinned_way(holder, &mount))
-        pin_way(pass, holder->target, &mount);
+    if (needs_pinned_way(holder, entry, end))
+        pin_way(pass, holder, &mount);
     keep(pass, mount);
 }
 
@@ -365,7 +380,7 @@ int arrange(View *view, Plan *plan, Error *err)
 
     CLEANUP(pass_free) Pass second = {view, .last = "/"};
     vec_each (mount, &all) {
-        settle_entry(&second, *mount);
+        settle_entry(&second, mount, all.items + all.count);
         if (second.out.count > PLAN_MAX_MOUNTS)
             return fail(err, "policy", "the rules need more than %d mounts", PLAN_MAX_MOUNTS);
     }

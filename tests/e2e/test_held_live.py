@@ -95,6 +95,20 @@ def test_a_command_that_waits_for_the_rename_gains_nothing(desk, name):
     assert desk.read(name) == text
 
 
+@pytest.mark.parametrize("way", ["tmp/a/b", "go/src/example.com"])
+def test_the_way_to_the_project_cannot_be_moved(desk, way):
+    """The monitor finds a guard that the host has dropped by its path."""
+    desk.project = desk.mkdir(desk.home / way / "project")
+    make_repository(desk)
+    script = """
+        mkdir ~/other; mv ~/other ~/moved
+        for folder; do if mv "$folder" "$folder.moved" 2>&-; then echo "$folder"; fi; done
+    """
+    folders = [path for path in desk.project.parents if desk.home in path.parents]
+    assert desk.sh(script, *folders).ok() == ""
+    assert Workspace.made(desk, "--workdir", ".").sh(script, *folders).ok() == ""
+
+
 def test_the_name_of_a_live_clients_settings_is_never_there(desk):
     make_repository(desk)
     box = Workspace.made(desk, "--workdir", ".")

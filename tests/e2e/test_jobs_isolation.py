@@ -15,6 +15,7 @@ TRACES = """
 import builtins, ctypes, json, os, resource, signal, socket, subprocess, sys, time
 libc = ctypes.CDLL(None)
 FILES = ["trace", "/tmp/trace", "/dev/shm/trace", os.path.expanduser("~/trace")]
+FILES += [f"{way}/trace" for way in [os.path.expanduser("~/go/src")] if os.path.isdir(way)]
 KEY, ADDRESS, kept = 4242, ("127.0.0.1", 4242), []
 
 def leave():
@@ -52,7 +53,10 @@ def found_by(server, first=""):
 
 @each_launch
 def test_a_later_job_finds_nothing_of_an_earlier_one(desk, launch):
-    server = JobServer(desk, "--workers", "1", launch=launch)
+    # The way to a folder with a guard is pinned, and must be each job's own all the same.
+    hidden = desk.write(desk.home / "go/src/shown/hidden")
+    flags = ["--read", hidden.parent, "--hide", hidden]
+    server = JobServer(desk, "--workers", "1", *flags, launch=launch)
     assert all(found_by(server, "leave()").values())
     for _ in range(3):
         assert not any(found_by(server).values())

@@ -98,6 +98,9 @@ static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
         add(writer, "--bind",
             path_move(&writer->line->arena, mount->target, holder->target, holder->source),
             mount->target);
+    else if (mount->kind == MOUNT_PIN && holder && holder->kind == MOUNT_TMPFS)
+        /* bubblewrap cannot bind a folder of its own, and any mount point cannot be renamed. */
+        add_tmpfs(writer, &(Mount){.target = mount->target, .size = holder->size, .mode = 0755});
     else if (mount_shows_host(mount))
         add(writer, mount->kind == MOUNT_READ ? "--ro-bind" : "--bind", mount->source,
             mount->target);

@@ -28,7 +28,9 @@ static int renew_tmpfs(const Mounts *mounts, const Mount *mount, int covered)
         const Mount *entry = &mounts->items[at];
         if (!path_within(entry->target, mount->target))
             break;
-        if (!(entry->flags & MOUNT_ABSENT) && mounts_holder_of_entry(mounts, at) == mount &&
+        /* A pin here is one of the launcher's folders, which jobs must not share. */
+        if (!(entry->flags & MOUNT_ABSENT) && entry->kind != MOUNT_PIN &&
+            mounts_holder_of_entry(mounts, at) == mount &&
             carry_over(entry, path_below(entry->target, mount->target), covered, fresh) < 0)
             return -1;
     }

@@ -73,3 +73,21 @@ int image_root_open_point(int root, const char *path, bool is_folder)
     /* All that exists of the way is folders, so nothing is replaced. */
     return place_make(root, path, is_folder);
 }
+
+int image_root_fit(Mount *mount, int point, Error *err)
+{
+    struct stat info;
+    if (point >= 0 && fstat(point, &info) == 0) {
+        if (mount->kind == MOUNT_HIDE && S_ISREG(info.st_mode))
+            mount->flags &= ~(unsigned)MOUNT_IS_FOLDER;
+        else if (mount->kind == MOUNT_HIDE && S_ISDIR(info.st_mode))
+            mount->flags |= MOUNT_IS_FOLDER;
+        if (S_ISDIR(info.st_mode) == !!(mount->flags & MOUNT_IS_FOLDER))
+            return 0;
+        errno = S_ISLNK(info.st_mode) ? ELOOP : S_ISDIR(info.st_mode) ? EISDIR : ENOTDIR;
+    }
+    if (errno != ELOOP)
+        return fail_errno_as(err, "mount", "use %s in the image as a mount point", mount->target);
+    fail(err, "mount", "%s in the image is a symbolic link, or lies behind one", mount->target);
+    return with_fix(err, "name the place that the link leads to, or another");
+}

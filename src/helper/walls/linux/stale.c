@@ -20,7 +20,8 @@ ShadowPath shadow_path(size_t index, const char *path)
 static bool is_guard(const Mount *mount)
 {
     bool waits = mount->flags & MOUNT_HELD && mount->flags & MOUNT_ABSENT;
-    return mount->kind == MOUNT_PIN || (mount->flags & MOUNT_GUARD && !waits);
+    return (mount->kind == MOUNT_PIN && mount->flags & MOUNT_ON_HOST) ||
+           (mount->flags & MOUNT_GUARD && !waits);
 }
 
 int guard_open_if_stale(const Mounts *mounts, size_t index, int root, int stock)

@@ -1,7 +1,6 @@
 #include "helper/walls/linux/view.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/arena.h"
@@ -63,12 +62,13 @@ static bool has_descendants(const Builder *builder, const Mount *mount)
 static bool has_pins(const Builder *builder, const Mount *mount)
 {
     const Mounts *mounts = &builder->setup->mounts;
-    if (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY && mount->kind != MOUNT_IMAGE)
+    if (!mount_is_writable(mount))
         return false;
     const Mount *end = mounts->items + mounts->count;
     for (const Mount *next = mount + 1; next < end && path_within(next->target, mount->target);
          next++)
-        if (next->kind == MOUNT_PIN)
+        if (next->kind == MOUNT_PIN &&
+            (mount_has_source(mount) && !is_ours(mount)) == !!(next->flags & MOUNT_ON_HOST))
             return true;
     return false;
 }
@@ -146,32 +146,18 @@ static bool is_in_image(const Builder *builder)
     return builder->holders.count > 0 && holder(builder)->mount->kind == MOUNT_IMAGE;
 }
 
-/* The Plan does not know what an image has. A cover adapts to it, and nothing else can. */
-static int fit_to_image(Mount *mount, int point, Error *err)
+static int check_point(const Builder *builder, const Mount *mount, Point point, Error *err)
 {
-    struct stat info;
-    if (point >= 0 && fstat(point, &info) == 0) {
-        if (mount->kind == MOUNT_HIDE && S_ISREG(info.st_mode))
-            mount->flags &= ~(unsigned)MOUNT_IS_FOLDER;
-        else if (mount->kind == MOUNT_HIDE && S_ISDIR(info.st_mode))
-            mount->flags |= MOUNT_IS_FOLDER;
-        if (S_ISDIR(info.st_mode) == !!(mount->flags & MOUNT_IS_FOLDER))
-            return 0;
-        errno = S_ISLNK(info.st_mode) ? ELOOP : S_ISDIR(info.st_mode) ? EISDIR : ENOTDIR;
-    }
-    if (errno != ELOOP)
-        return fail_errno_as(err, "mount", "use %s in the image as a mount point", mount->target);
-    fail(err, "mount", "%s in the image is a symbolic link, or lies behind one", mount->target);
-    return with_fix(err, "name the place that the link leads to, or another");
+    if (is_in_image(builder))
+        return image_root_fit((Mount *)mount, point.fd, err);
+    return point.fd < 0 ? fail_errno_as(err, "mount", "use %s as a mount point", mount->target) : 0;
 }
 
 static int add_mount(Builder *builder, const Mount *mount, size_t index, Error *err)
 {
     CLEANUP(point_close) Point point = make_point(builder, mount);
-    if (is_in_image(builder) && fit_to_image((Mount *)mount, point.fd, err) < 0)
+    if (check_point(builder, mount, point, err) < 0)
         return -1;
-    if (point.fd < 0)
-        return fail_errno_as(err, "mount", "use %s as a mount point", mount->target);
     Spot spot = {.place = *point.name ? -1 : point.fd,
                  .holder = builder->holders.count > 0 ? holder(builder)->mount : NULL,
                  .has_descendants = has_descendants(builder, mount)};
@@ -210,11 +196,11 @@ static int add_directly(Builder *builder, const Mount *mount, Error *err)
 
 static int add_pin(Builder *builder, const Mount *mount, Error *err)
 {
-    AUTO_CLOSE int point =
-        is_in_image(builder) ? image_root_open_point(holder(builder)->tree, mount->target + 1, true)
-                             : -1;
-    if (is_in_image(builder) && fit_to_image((Mount *)mount, point, err) < 0)
-        return -1;
+    if (!(mount->flags & MOUNT_ON_HOST)) {
+        CLEANUP(point_close) Point point = make_point(builder, mount);
+        if (check_point(builder, mount, point, err) < 0)
+            return -1;
+    }
     if (has_pins(builder, holder(builder)->mount) &&
         shadow_pin(stock(builder), holder(builder)->index, below_holder(builder, mount)) < 0)
         return fail_errno_as(err, "mount", "pin %s", mount->target);
