@@ -95,7 +95,7 @@ _CODES: dict[type[HutchError], str] = {
     UnavailableError: "user_namespace pid_namespace network_namespace uts_namespace procfs "
     "seccomp landlock bwrap idmap unenforceable installation node",
     NotFoundError: "no_workspace no_job no_snapshot no_undo no_skill no_server no_notebook "
-    "unknown_tool",
+    "no_image no_user unknown_tool",
     ExistsError: "exists",
     SetupError: "setup",
     StoppedError: "stopped sandbox_ended",

@@ -44,6 +44,7 @@ class SandboxInfo:
     tmpfs: dict[str, int]
     dropped_env: list[str]
     landlock: dict[str, Any] | None = None
+    image: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -183,6 +183,11 @@ int policy_store(Policy *policy, OptionId id, Value value, Error *err)
     if (policy->arena.failed)
         return fail_memory(err);
 
+    /* The Python package begins every policy with its own interpreter. */
+    if (id == OPT_IMAGE) {
+        policy->total -= policy->values[OPT_PYTHON].count;
+        policy->values[OPT_PYTHON].count = 0;
+    }
     if (replaces)
         policy->values[id].items[0] = value;
     else if (vec_push(&policy->values[id], value))

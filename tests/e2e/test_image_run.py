@@ -1,12 +1,16 @@
 """A sandbox whose root is an image: what it sees, who it is, and that the walls still hold."""
 
+import shutil
 import stat
 
 import pytest
 
+from support import PYTHON, REPOSITORY
 from support.images import busybox_layer, file, folder, import_layers, symlink, tar, tiny_image
 from support.repos import make_repository
-from support.subids import arrange_ids
+from support.subids import arrange_ids, run_in_image
+
+pytest_plugins = ["support.island", "support.api"]
 
 APP = [
     folder("app"),
@@ -157,7 +161,7 @@ def test_what_cannot_work_is_refused_with_its_cause(desk):
         "--user needs an image": ["--user", "app"],
         "hutch image import": ["--mount", desk.outside, "/"],
         "contradict each other at /": ["--image", "tiny", "--read", "/"],
-        "/lib in the image is a symbolic link": [
+        "/lib/x in the image is a symbolic link": [
             "--image",
             "tiny",
             "--mount",
@@ -169,3 +173,46 @@ def test_what_cannot_work_is_refused_with_its_cause(desk):
     for cause, flags in refusals.items():
         done = desk.run("true", flags=flags)
         assert (done.code, cause in done.err) == (125, True), done.err
+
+
+@pytest.mark.as_user
+@pytest.mark.parametrize("ids", ["subordinate", "single"])
+def test_the_library_starts_an_image_as_the_command_does(desk, ids):
+    image = Image(desk, ids)
+    code = """if True:
+        import hutch
+        result = hutch.run(["id", "-u"], image="tiny", user="app", **options)
+        with hutch.Sandbox(image="tiny", **options) as box:
+            box.write_text("/etc/new", "text")
+            with box.fork() as twin:
+                print(result.stdout, result.sandbox.image["ids"], twin.read_text("/etc/new"))
+    """
+    options = {"write": [str(path) for path in image.flags[3:]]}
+    env = {"PYTHONPATH": copy_package(desk), "HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
+    done = desk.host(PYTHON, "-c", f"options = {options}\n{code}", env=env | desk.library_env)
+    assert done.ok().split() == ["1000", ids, "text"]
+    assert list(desk.state.glob("scratch/*")) == []
+
+
+def copy_package(desk):
+    return str(shutil.copytree(REPOSITORY / "python/hutch", desk.outside / "python/hutch").parent)
+
+
+@pytest.mark.as_user
+def test_subordinate_ids_that_the_host_refuses_leave_a_single_one(desk):
+    image = Image(desk, "subordinate")
+    command = desk.confined("cat", "own", flags=["--json", *image.flags])
+    result = desk.host("setpriv", "--no-new-privs", *command).json
+    assert (result["stdout"], result["sandbox"]["image"]["ids"]) == ("the app's", "single")
+    assert "newuidmap" in result["warnings"][0]
+
+
+@pytest.mark.as_user
+def test_secrets_and_network_rules_work_in_an_image(api, desk):
+    run_in_image(desk, "single")
+    script = """
+        curl -sS -H "Authorization: Bearer $TOKEN" https://allowed.test/ >/dev/null
+        ! curl -s https://other.test/
+    """
+    desk.sh(script, flags=["--secret", "TOKEN@allowed.test"]).ok()
+    assert api.keys == [api.key]

@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "changes/owned.h"
 #include "image/dockerfile.h"
 #include "image/manifest.h"
 #include "image/store.h"
 #include "image/unpack.h"
+#include "os/subids.h"
 
 TARGET(dockerfile)
 {
@@ -136,4 +138,19 @@ TARGET(image_layer)
     AUTO_DIR DIR *listing = open_listing(folder, ".");
     for (struct dirent *entry; (entry = next_entry(listing));)
         INSIST(same(entry->d_name, IMAGE_LAYER_ROOT) || same(entry->d_name, IMAGE_LAYER_OWNERS));
+}
+
+TARGET(image_owners)
+{
+    AUTO_VEC Owners owners = {0};
+    if (owners_parse(input, &owners))
+        vec_each (owner, &owners)
+            INSIST(owner->path >= input->data && owner->path <= input->data + input->size);
+}
+
+TARGET(subids)
+{
+    uint32_t first = subids_parse(buf_text(input), "user", 1000);
+    INSIST(!first ||
+           subid_inside(subid_on_host(IMAGE_ID_COUNT - 1, 0, first), first) == IMAGE_ID_COUNT - 1);
 }
