@@ -1,7 +1,5 @@
 #include "workspace/review/pause.h"
 
-#include <fcntl.h>
-
 #include "changes/overlays.h"
 #include "sandbox/pause.h"
 #include "workspace/handle.h"
@@ -28,7 +26,7 @@ int restore_stopped(const Store *store, const char *tag, Error *err)
     if (review_workdir(store, &arena, &workdir, err) < 0 ||
         overlays_recover(store->folder, err) < 0 || snapshot_restore(&workdir, tag, err) < 0)
         return -1;
-    AUTO_CLOSE int mark = openat(store->folder, STORE_RESTORED, O_CREAT | O_CLOEXEC, 0600);
+    best_effort(mknodat(store->folder, STORE_RESTORED, S_IFREG | 0600, 0));
     return 0;
 }
 
