@@ -3,7 +3,8 @@ The languages whose toolchains are too large for every run: together several gig
 
     HUTCH_TEST_LANGUAGES=all make test-ecosystem TESTS=tests/ecosystem/test_rare_languages.py
 
-A list such as `scala,lean` chooses some. `junit` and `racket` need Debian's junit5 and racket.
+A list such as `scala,lean` chooses some. Those without a package need
+Debian's junit5, racket or scala.
 """
 
 import contextlib
@@ -45,7 +46,7 @@ CASES = {
     "python2": ("python=2.7", "print 2 * input(); assert OK == 1"),
     "R": ("r-base", 'writeLines(format(2 * scan("stdin", quiet = TRUE))); stopifnot(OK == 1)'),
     "racket": (None, "#lang racket/base\n(displayln (* 2 (read))) (exit (- 1 OK))"),
-    "scala": ("scala3", SCALA),
+    "scala": (None, SCALA),
     "typescript-tsx": (NODE, "const n: number = 42; console.log(n); process.exit(1 - OK)"),
 }
 FROM_NPM = {"jest": ["jest", "@babel/preset-typescript@7"], "typescript-tsx": ["tsx"]}

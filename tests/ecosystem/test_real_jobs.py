@@ -129,7 +129,12 @@ def test_cpp_comes_to_use_its_precompiled_header(server):
     code = """
         #include <bits/stdc++.h>
         #include <bits/stdc++.h>
-        int main() { std::cout << std::gcd(6, 9) << __has_include("/proc/self/fd/3"); } // %d
+        #if __has_include(<bits/stdc++.h.gch>)
+        #define READY 1
+        #else
+        #define READY 0
+        #endif
+        int main() { std::cout << std::gcd(6, 9) << READY; } // %d
     """
     wait_until(lambda: server.output(code % next(numbers), "cpp") == "31", "the header")
     seen = server.reply(code % 0 + "#error", "cpp")["compile_result"]["stderr"]
