@@ -80,7 +80,7 @@ static void forget(CompileCache *cache, Build *build)
 {
     TAILQ_REMOVE(&cache->builds, build, link);
     cache->count--;
-    cache->size -= build->done_us ? size_of(build) : 0;
+    cache->size -= build->size;
     build->is_listed = false;
     tidy_up(build);
 }
@@ -129,7 +129,7 @@ static void finish(CompileCache *cache, Build *build)
     /* A limit or a signal may not strike again. */
     if (compile && compile->status == STATUS_EXITED) {
         build->done_us = now_us();
-        cache->size += size_of(build);
+        cache->size += build->size = size_of(build);
         trim(cache);
     } else {
         forget(cache, build);

@@ -22,6 +22,7 @@ typedef struct Build {
     Buf key;
     size_t holders;
     bool is_listed;
+    uint64_t size;    /* in the cache's count */
     uint64_t done_us; /* 0 while it compiles */
     Wakeup done;      /* open for as long as those who have waited hold it */
     TAILQ_ENTRY(Build) link;

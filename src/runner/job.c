@@ -30,7 +30,7 @@ static int explain_check(const Language *language, const Result *result, Error *
 static int check(Runner *runner, const Language *language, int cancel_fd, Error *err)
 {
     AUTO_RECIPE Recipe recipe;
-    Work work = {&recipe, .run = {&language->check, .timeout_us = CHECK_TIMEOUT_US},
+    Work work = {&recipe, .run = {&language->check, .timeout_us = CHECK_TIMEOUT_US}, .is_own = true,
                  .cancel_fd = cancel_fd};
     AUTO_JOB_RESULTS JobResults results = {0};
     if (recipe_make(&recipe, &runner->executor.config, language, (Span){""}, NULL, err) < 0 ||

@@ -80,8 +80,10 @@ static void describe_include_folder(Buf *tree)
 
 static int precompile_header(Warmup *warmup, Work *work, Error *err)
 {
+    static const char *name = "header.gch";
+    static const Strings wanted = {&name, 1};
     work->compile.argv = &warmup->language->precompile;
-    work->fetch = &(Strings){(const char *[]){"header.gch"}, 1};
+    work->fetch = &wanted;
     AUTO_JOB_RESULTS JobResults results = {0};
     if (executor_do(warmup->executor, work, &results, err) < 0 ||
         !step_succeeded(results.compile) || !fetched_whole(&results))
@@ -108,7 +110,7 @@ static void prime(Warmup *warmup)
                  .compile.timeout_us = TIMEOUT_US,
                  .run.timeout_us = TIMEOUT_US,
                  .fetch_limit = MAX_CACHE,
-                 .is_warmup = true,
+                 .is_own = true,
                  .cancel_fd = warmup->cancel.fd};
     if (recipe_make(&recipe, &warmup->executor->config, language, (Span){code, strlen(code)}, NULL,
                     &err) < 0)

@@ -182,7 +182,7 @@ static void set_limits(const Work *work, const JobStep *step, Command *command)
         set_option(command, OPT_MEMORY, (Value){.number = step->memory});
     /* As in SandboxFusion: answers to contest problems recurse deeply. */
     command->stack = step->memory > USUAL_STACK ? MIN(step->memory, MAX_STACK) : 0;
-    if (!work->is_warmup)
+    if (!work->is_own)
         return;
     set_option(command, OPT_TIMEOUT, (Value){.number = step->timeout_us});
     set_option(command, OPT_CPU_TIME, (Value){0});

@@ -32,7 +32,7 @@ typedef struct {
     const Strings *fetch;
     const char *fetch_tree;
     uint64_t fetch_limit;
-    bool is_warmup; /* it has all the time of its steps */
+    bool is_own; /* hutch's and no job's, so the policy's limits on time do not hold */
     int cancel_fd;
 } Work;
 
