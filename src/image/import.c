@@ -128,7 +128,9 @@ int image_add_folder(Assembly *assembly, const char *path, bool is_upper, Error 
     /* Its failure cuts the archive short, and so is the cause of the other. */
     if (packer_finish(&packer, err) < 0 || unpacked < 0)
         return -1;
-    return is_upper && layer.size.files == 0 ? 0 : assembly_add(assembly, &layer, err);
+    if (layer.size.files == 0)
+        return is_upper ? 0 : fail(err, "bad_image", "it is empty");
+    return assembly_add(assembly, &layer, err);
 }
 
 /* What an archive holds is known only once it is unpacked, so it is unpacked as if it were a layer.

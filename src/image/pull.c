@@ -79,7 +79,8 @@ static json_t *pull(Assembly *assembly, const char *name, bool skips_stored, Err
 json_t *image_pull(Assembly *assembly, const char *reference, Error *err)
 {
     const char *name = image_full_name(&assembly->images->arena, reference);
-    if (image_check_name(name, err) < 0 || external_check("skopeo", err) < 0)
+    if (image_check_name(reference, err) < 0 || image_check_name(name, err) < 0 ||
+        external_check("skopeo", err) < 0)
         return NULL;
     AUTO_CLOSE int lock = images_lock_name(assembly->images, name, err);
     if (lock < 0)

@@ -113,6 +113,11 @@ static int worker_start(Worker *worker, const Strings *words, const Mounts *fold
     command->is_internal = true;
     if (!(worker->sandbox = open_sandbox(program, folders, err)))
         return with_context(err, "cannot make a sandbox to unpack in");
+    const char *backend = sandbox_backend(worker->sandbox);
+    if (!same(backend, "native") && !same(backend, "bwrap")) {
+        fail(err, "unenforceable", "images need namespaces, which the backend %s lacks", backend);
+        return with_fix(err, "hutch doctor");
+    }
     worker->process = process_start(worker->sandbox, command, err);
     return worker->process ? 0 : -1;
 }

@@ -113,6 +113,9 @@ def test_every_digest_is_verified_and_damage_is_named(desk):
     assert "cannot decompress" in refusal(desk.write("cut", COMPRESSORS["gzip"](whole)[:-20]))
     assert "as a tar archive" in refusal(desk.write("text", "no archive\n" * 100))
     assert "is empty" in refusal(desk.write("empty", ""))
+    assert "is empty" in refusal(desk.mkdir("nothing"))
+    weak = {"HUTCH_BACKEND": "landlock"}
+    assert "namespaces" in desk.hutch("image", "import", outside, "bad", env=weak).refused()
     for name in "../x", "a b", "", "a/" * 100:
         assert "not a valid name" in desk.hutch("image", "import", outside, name).refused()
     assert_store_is_empty(desk)
