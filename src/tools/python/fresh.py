@@ -300,5 +300,5 @@ def settle(freshness: Freshness, ending: Ending, has_preloads: bool) -> None:
     # The first runs of any code fill caches, which no fork should have to.
     for _ in range(1 if has_preloads else 10):
         rehearse(freshness, ending)
-    # The first compile() has made the classes of `ast`, which each fork's Ending would look through.
+    # The first compile() made the classes of `ast`, which each fork's Ending would look through.
     gc.freeze()
