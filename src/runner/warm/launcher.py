@@ -115,7 +115,6 @@ def enter_folder(folder: str, words: "list[str]", freshness: "Freshness") -> Non
 def enter_job(
     words: "list[str]", namespace: "dict[str, object]", freshness: "Freshness"
 ) -> "bytes | None":
-    reseed()
     folder = os.getcwd()
     if folder != JOB_FOLDER:
         os.environ["PWD"] = folder
@@ -127,6 +126,22 @@ def enter_job(
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = words[1:]
     return source
+
+
+def rehearse_entry(freshness: "Freshness") -> None:
+    """
+    The interpreter specialises code that has run, and the linker binds a function at its first
+    call. In a fork, each of those is a write to a page that must then be copied. Jobs' own /tmp
+    covers the folder that this makes.
+    """
+    search_path = sys.path[:]
+    os.makedirs(JOB_FOLDER, exist_ok=True)
+    os.chdir(JOB_FOLDER)
+    os.close(os.open("-", os.O_CREAT))
+    for _ in range(10):
+        enter_job(["", "-"], {}, freshness)
+    sys.path[:] = search_path
+    os.chdir("/")
 
 
 def start() -> "tuple[bytes | None, dict[str, object], Ending]":
@@ -145,12 +160,17 @@ def start() -> "tuple[bytes | None, dict[str, object], Ending]":
         os._exit(1)
     namespace = new_main()
     os.environ["PWD"] = JOB_FOLDER
+    if not PRELOAD:  # which may have put files there, and makes forks slow anyway
+        rehearse_entry(freshness)
     settle(freshness, ending, bool(PRELOAD))
+    # Freeing them in a fork would write to the page of each object that they hold.
+    ending.kept = ending.kept, library, control, problems
     control.send(READY, "\n".join(problems).encode(errors="replace"))
     control.socket.detach()
 
     words = library.await_command(last_spent_id, freshness)
     try:
+        reseed()
         return enter_job(words, namespace, freshness), namespace, ending
     except BaseException:
         # The fault is ours or a preloaded module's, and none of the job's code has run yet.
