@@ -350,7 +350,7 @@ Overlays *overlays_prepare(Plan *plan, const Keeping *keeping, Error *err)
     vec_each (mount, &plan->mounts) {
         if (mount->kind == MOUNT_OVERLAY && prepare(overlays, plan, mount, keeping, err) < 0)
             return NULL;
-        if (mount->kind == MOUNT_IMAGE && keeping && store_has_image(keeping->folder) &&
+        if (mount->kind == MOUNT_IMAGE && keeping && !keeping->brief &&
             image_root_prepare_layers(plan, mount, keeping, err) < 0)
             return NULL;
         if (mount->flags & MOUNT_KEPT && keeping)

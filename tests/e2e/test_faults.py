@@ -35,6 +35,7 @@ SCENES = {
 COMMAND_SCENES = {
     "plain": Scene({"hide": [".env"]}),
     "json": Scene({"allow_host": ["example.com"]}, flags=["--json"], fails_monitor=False),
+    "image": Scene({"image": "host", "workdir": "../home/project"}, fails_monitor=False),
     "ladder": Scene({"isolation": "preferred"}, flags=["--json"], error=errno.EPERM),
 }
 

@@ -17,6 +17,7 @@ import pytest
 
 from . import PATIENCE, REPOSITORY, is_readable
 from .host import compile_c
+from .subids import import_host_image
 
 SOURCES = REPOSITORY / "tests/e2e/faults"
 # "all", how many of each scene, or a regular expression such as "sendmsg #1 of caller".
@@ -113,7 +114,7 @@ def forbidden_deeds(desk, policy, port):
         ("processes", "see", "inject"),
         ("ipc", "attach", 1),
         ("syscalls", "call", "setns"),
-        ("syscalls", "gain", "privileges"),
+        ("syscalls", "gain", "more" if "image" in policy else "privileges"),
         ("basics", "getenv", "API_TOKEN"),
         ("basics", "inherit", 64),
         ("basics", "exceed", policy["open_files"]),
@@ -156,6 +157,8 @@ class Rig:
         self.promised = WALLS
         self.listener = desk.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.policy = {"read": [str(desk.home), str(programs)], "open_files": 99} | scene.policy
+        if "image" in self.policy:
+            self.policy["read"] += import_host_image(desk)
         self.deeds = forbidden_deeds(desk, self.policy, self.listener.getsockname()[1])
         self.deeds += scene.deeds
         launch = [programs / "caller", *self.prepare_launch(self.prepare_command())]

@@ -79,16 +79,21 @@ def arrange_ids(desk, kind, image):
     return []
 
 
-def run_in_image(desk, kind):
-    """
-    Gives every sandbox of the desk an image, so that a test of the walls is one of an image's.
-    The programs are the host's. A writable project would leave it a single id.
-    """
+def import_host_image(desk):
+    """The image `host` has only links into /usr. Returns the host's folders for it."""
     links = [symlink(name, f"usr/{name}") for name in ("bin", "sbin", "lib", "lib64")]
     accounts = [file("etc/passwd", "root:x:0:0::/root:/bin/sh\n"), file("etc/group", "root:x:0:\n")]
     import_layers(desk, "host", [links + accounts], WorkingDir=str(desk.project)).ok()
     shutil.rmtree(desk.outside / "layout")
-    desk.image_flags = ["--image", "host", "--read", "/usr", "--read", "/etc/alternatives"]
+    return ["/usr", "/etc/alternatives"]
+
+
+def run_in_image(desk, kind):
+    """
+    Gives every sandbox of the desk an image, so that a test of the walls is one of an image's.
+    A writable project would leave it a single id.
+    """
+    desk.image_flags = ["--image", "host", *(f"--read={path}" for path in import_host_image(desk))]
     if kind == "single":
         desk.image_flags += ["--workdir", desk.project]
         return
