@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -10,7 +11,7 @@ import tarfile
 
 import pytest
 
-from support import wait_until
+from support import PYTHON, REPOSITORY, wait_until
 from support.images import (
     COMPRESSORS,
     add_blob,
@@ -238,3 +239,21 @@ def test_killed_and_concurrent_imports_leave_a_whole_image_or_none(desk):
         job.finish(archive[1 << 19 :]).ok()
     assert listed(desk) == ["one", "two"] and stored(desk) == {sha256(archive)}
     assert not list(desk.state.glob("images/drafts/*"))
+
+
+@pytest.mark.as_user
+def test_python_keeps_the_store_through_the_command(desk):
+    shutil.copytree(REPOSITORY / "python/hutch", desk.project / "hutch")
+    desk.write("-root.tar", tar(TOP))
+    code = """if True:
+        from hutch import NotFoundError, images
+        made = images.load("-root.tar", "a:latest")
+        assert images.ls() == [made] == [images.find("a")]
+        images.remove("a")
+        try:
+            images.remove("a")
+        except NotFoundError as error:
+            print(made.size, images.find("a"), images.prune(), error.code)
+    """
+    env = desk.library_env | {"HUTCH_LIBRARY": str(desk.built / "libhutch.so")}
+    assert desk.host(PYTHON, "-c", code, env=env).ok() == "3 None 0 no_image\n"

@@ -98,7 +98,6 @@ class HutchEnvironment(BaseEnvironment):
             policy=self._policy_file,
             image=image.name,
             user=ROOT,
-            python=None,
             deny_host=["invalid"],  # any rule gives it the relay that later rules need
             env=self._startup_env(),
             memory=f"{memory}M" if memory else None,

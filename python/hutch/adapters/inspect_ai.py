@@ -59,9 +59,7 @@ class HutchSandboxEnvironment(SandboxEnvironment):
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
         setting = await read_config(config, metadata)
-        box = await AsyncSandbox(
-            **setting.options | ({"python": None} if setting.has_image else {})
-        )
+        box = await AsyncSandbox(**setting.options)
         try:
             if setting.cwd:
                 await box.run(["mkdir", "-p", "--", setting.cwd], user="0")

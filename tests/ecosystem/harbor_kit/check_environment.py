@@ -68,10 +68,7 @@ async def main():
         await check(environment)
     await environment.stop(delete=False)
     kept = images.commit("harbor-one", "kept")
-    assert (
-        hutch.run(["cat", "/root/in/sub/a"], image=kept.name, user="0", python=None).check().stdout
-        == "a"
-    )
+    assert hutch.run(["cat", "/root/in/sub/a"], image=kept.name, user="0").check().stdout == "a"
 
 
 asyncio.run(main())
