@@ -201,8 +201,8 @@ Sandbox *spares_take(Spares *spares, SandboxKind kind)
 
 void spares_dispose(Spares *spares, Sandbox *sandbox)
 {
-    /* Closing a warm one waits for nothing. */
-    if (sandbox_plan(sandbox)) {
+    /* Closing a warm one waits for nothing. Without mounts, the job's files are on the host. */
+    if (sandbox_plan(sandbox) && !spares->config->is_in_place) {
         HOLDING(&spares->lock);
         if (spares->has_thread && !spares->spent) {
             spares->spent = TAKE(sandbox);
