@@ -8,6 +8,9 @@
 #include "os/thread.h"
 #include "sandbox/process.h"
 
+/* On NixOS it is a link into the store, which is shown only for a command that leads there. */
+#define SHELL "/bin/sh"
+
 /* Nothing of the caller's goes in, so the answer is about the host and not about where we stand. */
 static Sandbox *open_plain_sandbox(const char *backend, Error *err)
 {
@@ -16,14 +19,14 @@ static Sandbox *open_plain_sandbox(const char *backend, Error *err)
     if (!policy || (backend && policy_add(policy, OPT_BACKEND, backend, NULL, NULL, err) < 0) ||
         policy_add(policy, OPT_ISOLATION, "required", NULL, NULL, err) < 0)
         return NULL;
-    PlanContext context = {.environment = environment, .without_workdir = true};
+    PlanContext context = {.environment = environment, .program = SHELL, .without_workdir = true};
     return sandbox_open(&(SandboxConfig){policy, context, {.single = true}}, err);
 }
 
 /* NULL if no answer could be had. Whatever went wrong with the launch is in the Result's error. */
 static Result *launch(const char *backend, Error *err)
 {
-    AUTO_COMMAND Command *command = command_new((const char *[]){"/bin/sh", "-c", ":", NULL});
+    AUTO_COMMAND Command *command = command_new((const char *[]){SHELL, "-c", ":", NULL});
     AUTO_SANDBOX Sandbox *sandbox = NULL;
     fail_memory(err);
     if (command && command_set(command, "timeout", "30", err) == 0)

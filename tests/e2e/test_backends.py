@@ -282,3 +282,10 @@ def test_bubblewrap_can_be_named_and_its_failure_is_never_the_commands(desk):
     assert broken["status"] == "refused"
     assert "made-up trouble" in broken["error"]["message"]
     assert result(real)["sandbox"]["backend_version"].startswith("bubblewrap")
+
+
+@pytest.mark.as_user
+def test_a_bubblewrap_that_hangs_is_given_up(desk):
+    program = desk.write(desk.outside / "bwrap", "#!/bin/sh\nsleep 100\n", mode=0o755)
+    done = desk.run("true", flags=["--backend", "bwrap"], env={"HUTCH_BWRAP": str(program)})
+    assert "has not answered" in done.refused()

@@ -118,3 +118,15 @@ def test_a_missing_helper_is_named_and_never_taken_from_path(desk):
     assert "hutch-init" in desk.host(alone, "run", "--", "true", env=env).refused()
     done = desk.host(alone, "doctor", env=env)
     assert "hutch-init" in done.refused() + done.out
+
+
+@pytest.mark.as_user
+def test_a_host_whose_shell_is_in_the_nix_store_is_fit(desk):
+    store = desk.mkdir(desk.outside / "nix/store/aaa-sh/bin")
+    shutil.copy("/bin/sh", store)
+    nixos = ["bwrap", "--dev", "/dev", "--bind", "/proc", "/proc", "--tmpfs", "/tmp"]
+    for path in "/usr/lib", "/usr/lib64", "/lib", "/lib64", desk.built, desk.root:
+        nixos += ["--bind-try", path, path]
+    nixos += ["--ro-bind", desk.outside / "nix", "/nix"]
+    nixos += ["--symlink", "/nix/store/aaa-sh/bin/sh", "/bin/sh"]
+    assert "with the native backend" in desk.host(*nixos, desk.program, "doctor").ok()

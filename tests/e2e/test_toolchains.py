@@ -80,6 +80,13 @@ def test_a_toolchain_that_nothing_names_is_not_shown(desk):
     assert sight(desk, *paths) == ["none"] * 3
 
 
+def test_a_commands_path_may_turn_in_a_folder_that_is_not_shown(desk):
+    desk.host(PYTHON, "-m", "venv", "--without-pip", desk.home / "v").ok()
+    app = desk.mkdir(desk.home / "app")
+    for path in f"{app}/../v/bin/python", "../app/../v/bin/python":
+        assert desk.run(path, "-c", "import sys; print(sys.prefix)").ok() == f"{desk.home}/v\n"
+
+
 def test_a_hidden_toolchain_stays_hidden(desk):
     paths = files(desk, "conda", "conda-meta/history", "bin/x", ".condarc")
     on_path(desk, "conda/bin")

@@ -1,6 +1,7 @@
 #include "backend/bwrap/binary.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,6 +11,11 @@
 #include "os/process.h"
 #include "os/spawn.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
+
+enum {
+    PATIENCE_S = 15 /* for a question that takes milliseconds */
+};
 
 /* PATH is not searched: a sandbox, now or earlier, may have written a folder on it. */
 static const char *const usual_places[] = {
@@ -43,7 +49,13 @@ int bubblewrap_try(const Bubblewrap *bwrap, const char *const *argv, Buf *output
     pid_t pid = program < 0 ? -1 : spawn_path(bwrap->path, argv, NULL, fds, COUNT(fds), err);
     if (pid < 0)
         return -1;
+    AUTO_CLOSE int watch = process_watch(pid);
+    bool hangs = watch >= 0 && !wait_readable(watch, -1, PATIENCE_S * 1000);
+    if (hangs)
+        kill(-pid, SIGKILL);
     int status = process_reap(pid);
+    if (hangs)
+        return fail(err, "timeout", "%s has not answered in %d s", bwrap->path, PATIENCE_S);
     if (status < 0 || lseek(printed, 0, SEEK_SET) < 0 || read_all(printed, output, MIB) < 0)
         return fail_errno(err, "hear from %s", bwrap->path);
     return status;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/path.h"
 #include "helper/builtin/builtin.h"
 #include "helper/builtin/bundle.h"
 #include "helper/init/cgroup.h"
@@ -139,6 +140,20 @@ static bool runs_our_code(const Exec *exec, const Service *service)
     return exec->traits.builtin || terminal_stream(exec) >= 0 || is_resident(exec, service);
 }
 
+static bool climbs(const Exec *exec)
+{
+    return exec->argv.count > 0 && strstr(exec->argv.items[0], "../");
+}
+
+/* A path such as app/../venv/bin/python may turn in a folder that is not shown. */
+static void execute_by_clean_path(const Exec *exec)
+{
+    AUTO_ARENA Arena arena = {0};
+    const char **argv = exec->argv.items;
+    argv[0] = path_clean(&arena, path_join(&arena, exec->cwd, argv[0]));
+    execvp(argv[0], (char *const *)argv);
+}
+
 _Noreturn static void execute(const Exec *exec, const Service *service)
 {
     if (is_resident(exec, service)) {
@@ -155,6 +170,8 @@ _Noreturn static void execute(const Exec *exec, const Service *service)
     errno = ENOENT;
     if (!exec->traits.builtin)
         execvp(argv[0], (char *const *)argv);
+    if (!exec->traits.builtin && errno == ENOENT && climbs(exec))
+        execute_by_clean_path(exec);
     report_and_exit(REPORT_FD, START_EXECUTE, errno);
 }
 
@@ -205,8 +222,8 @@ become_command(const Exec *exec, const Service *service, uint64_t mark, int term
  */
 static bool can_vfork(const Exec *exec, const Service *service)
 {
-    return !runs_our_code(exec, service) && !user_is_other(exec) && !exec->traits.has_cgroup &&
-           !(exec->bundle_size && intercept_is_on()) && !has_children();
+    return !runs_our_code(exec, service) && !user_is_other(exec) && !climbs(exec) &&
+           !exec->traits.has_cgroup && !(exec->bundle_size && intercept_is_on()) && !has_children();
 }
 
 __attribute__((noinline)) static pid_t start_process(const Exec *exec, const Service *service,
