@@ -113,7 +113,7 @@ $(BUILD)-aarch64/build.ninja:
 
 # Compiles and links everything for macOS, on Linux. Nothing of it can be run.
 darwin: packages-build packages-test
-	packaging/darwin/cross-check $(BUILD)-darwin
+	packaging/darwin/cross-check $(BUILD)-darwin $(ARCHITECTURES)
 
 # The cross-build is only smoke-run, so it is not worth optimizing.
 test-packaging: packages-test packages-packaging all deb
