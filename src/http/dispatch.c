@@ -217,6 +217,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return MHD_YES;
 }
 
+/* Returns whether the client has had its answer. */
+static bool end_request(HttpCall *call, enum MHD_RequestTerminationCode code)
+{
+    HOLDING(&call->site->lock);
+    client_end(call->client);
+    form_end(call);
+    return !call->is_abandoned && (code == MHD_REQUEST_TERMINATED_COMPLETED_OK || call->is_broken);
+}
+
 static void on_request_end(void *context, struct MHD_Connection *connection UNUSED, void **state,
                            enum MHD_RequestTerminationCode code)
 {
@@ -224,12 +233,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection UNUS
     HttpCall *call = TAKE(*state);
     if (!call)
         return;
-    pthread_mutex_lock(&site->lock);
-    client_end(call->client);
-    form_end(call);
-    bool was_answered =
-        !call->is_abandoned && (code == MHD_REQUEST_TERMINATED_COMPLETED_OK || call->is_broken);
-    pthread_mutex_unlock(&site->lock);
+    bool was_answered = call->is_upgraded || end_request(call, code);
     metrics_count_request(site->metrics, call->route,
                           was_answered ? call->status : STATUS_CLIENT_LEFT,
                           now_us() - call->start_us);

@@ -71,6 +71,7 @@ struct HttpCall {
     /* libmicrohttpd's thread's. */
     uint64_t start_us;
     struct MHD_PostProcessor *form; /* or NULL */
+    bool is_upgraded;               /* tunnel.c has taken the connection over */
     Buf sending;                    /* takes turns with `out` */
     size_t sent;
 };

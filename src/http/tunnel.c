@@ -6,6 +6,16 @@ enum {
     PIECE_SIZE = 64 * KIB
 };
 
+/*
+ * Needs the lock. libmicrohttpd reports the end of such a request while it holds a lock of its own,
+ * which we take under ours elsewhere. So what needs ours is done here, and not in that callback.
+ */
+static void close_tunnel(HttpCall *call, struct MHD_UpgradeResponseHandle *handle)
+{
+    client_end(call->client);
+    MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+}
+
 /* In libmicrohttpd's thread, once the head is out. */
 static void on_upgrade(void *context, struct MHD_Connection *connection UNUSED, void *state UNUSED,
                        const char *early, size_t size, MHD_socket socket,
@@ -13,8 +23,9 @@ static void on_upgrade(void *context, struct MHD_Connection *connection UNUSED, 
 {
     HttpCall *call = context;
     HOLDING(&call->site->lock);
+    call->is_upgraded = true;
     if (call->is_cancelled) { /* the worker has stopped waiting */
-        MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+        close_tunnel(call, handle);
         return;
     }
     call->tunnel = handle;
@@ -91,6 +102,6 @@ int call_tunnel(HttpCall *call, int peer, Buf *from_peer, Error *err)
         return fail_cancelled(err);
     carry(call, peer, from_peer);
     HOLDING(&call->site->lock);
-    MHD_upgrade_action(call->tunnel, MHD_UPGRADE_ACTION_CLOSE);
+    close_tunnel(call, call->tunnel);
     return 0;
 }

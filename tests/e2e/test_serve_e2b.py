@@ -313,6 +313,21 @@ def test_bad_input_is_refused_and_changes_nothing(desk):
     assert box.request("GET", "/files?path=pipe").status == 400
 
 
+def test_a_command_outlives_its_followers_and_they_leave_no_connection(desk):
+    server = Server(desk)
+    box = Box(server)
+    first = box.start("sleep", "600")
+    [start] = messages(first.getresponse().read1())
+    first.close()
+    body = framed({"process": start["event"]["start"]})
+    for _ in range(100):
+        follower = server.send("POST", "/process.Process/Connect", body, box.headers() | STREAM)
+        assert list(messages(follower.getresponse().read1())) == [start]
+        follower.close()
+    wait_until(lambda: server.metric("hutch_connections") == 1, "the connections to close")
+    manage(server, "DELETE", box.path).ok(204)
+
+
 def test_sandboxes_and_their_time_outs_outlive_the_server(desk):
     flags = "--token-file", desk.outside / "token"
     server = Server(desk, *flags, "--drain-timeout", "1ms")
