@@ -274,6 +274,11 @@ Client *client_of(struct MHD_Connection *connection)
 
 /* Requests */
 
+void client_stop_sending(const Client *client)
+{
+    shutdown(client->fd, SHUT_WR);
+}
+
 const char *client_raw_query(const Client *client)
 {
     return client->raw_query ?: "";

@@ -30,6 +30,8 @@ void *clients_on_request_line(void *clients, const char *url, struct MHD_Connect
 Client *client_of(struct MHD_Connection *connection);
 /* For libmicrohttpd's thread: the query as it was sent, from its "?" on; or "". */
 const char *client_raw_query(const Client *client);
+/* For that thread too. What has been written still arrives, and every later write fails. */
+void client_stop_sending(const Client *client);
 bool clients_are_draining(const Clients *clients);
 
 /* The rest need the lock. */

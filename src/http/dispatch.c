@@ -39,10 +39,23 @@ static ssize_t refill(HttpCall *call)
     return (ssize_t)(call->sending.size - call->sent);
 }
 
+/*
+ * When a connection that it has just resumed ends with an error from us, libmicrohttpd 0.9.75 may
+ * never look at it again, and so never closes it. A write that fails takes it down another path.
+ */
+static ssize_t break_off(HttpCall *call, char *into)
+{
+    client_stop_sending(call->client);
+    *into = '\0';
+    return 1;
+}
+
 static ssize_t on_room(void *context, uint64_t position UNUSED, char *into, size_t room)
 {
     HttpCall *call = context;
     ssize_t ready = refill(call);
+    if (ready == MHD_CONTENT_READER_END_WITH_ERROR)
+        return break_off(call, into);
     if (ready <= 0)
         return ready;
     size_t size = MIN((size_t)ready, room);

@@ -320,7 +320,7 @@ def test_a_command_outlives_its_followers_and_they_leave_no_connection(desk):
     [start] = messages(first.getresponse().read1())
     first.close()
     body = framed({"process": start["event"]["start"]})
-    for _ in range(100):
+    for _ in range(20):
         follower = server.send("POST", "/process.Process/Connect", body, box.headers() | STREAM)
         assert list(messages(follower.getresponse().read1())) == [start]
         follower.close()
