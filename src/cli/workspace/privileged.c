@@ -5,6 +5,10 @@
 #include "cli/workspace/commands.h"
 #include "os/subids.h"
 #ifndef __APPLE__
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
 #include "changes/image_root.h"
 #include "changes/owned.h"
 #include "keeper/changes.h"
@@ -56,11 +60,22 @@ static const struct {
 #endif
 };
 
+/* The caller holds the workspace's locks for us. Once it is killed, others may use the files. */
+static void end_with_caller(void)
+{
+#ifndef __APPLE__
+    struct pollfd caller = {PRIVILEGED_FD, POLLRDHUP};
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&caller, 1, 0) > 0)
+        _exit(1);
+#endif
+}
+
 static json_t *serve(Frame *frame, Error *err)
 {
     AUTO_JSON json_t *request = privileged_read(&frame->body, err);
     if (!request || subids_enter(err) < 0)
         return NULL;
+    end_with_caller();
     for (size_t i = 0; i < COUNT(works); i++)
         if (same(works[i].name, json_get_text(request, "do") ?: ""))
             return works[i].work(request, frame->fds, err);
