@@ -1,10 +1,14 @@
 """A workspace keeps the root that it has made of its image."""
 
+import fcntl
 import json
+import re
+from pathlib import Path
 
 import pytest
 
-from support.images import file, folder, tiny_image
+from support import wait_until
+from support.images import file, folder, layers_of, tiny_image
 from support.subids import arrange_ids
 from support.workspace import Workspace
 
@@ -75,6 +79,36 @@ def test_the_tools_and_other_users_work_in_it(box):
     box.hutch("snapshot", "with-a-job").ok()
     box.hutch("kill", str(job)).ok()
     assert box.commands() == []
+
+
+@pytest.mark.as_user
+def test_grep_without_gnu_grep_reads_the_patterns_that_models_write(desk):
+    lines = ["def Go_1(x):", "\tw = a[0]", "a-b", "ab", "back\\slash", "12"]
+    tiny_image(desk, "tiny", [file("app/f", "\n".join(lines))], WorkingDir="/app")
+    box = Workspace.made(desk, "--image", "tiny")
+    patterns = r"[\w]+\( ^[\s] ^\t (?i)GO (?:a|b)b a.+?b [\]] a[\-\.]b [\\] ^\D+$ ^[^\d\s]+$"
+    for pattern in patterns.split():
+        found = json.loads(call(box, "grep", pattern=pattern))["matches"]
+        wanted = [line for line in lines if re.search(pattern, line)]
+        assert [match["text"] for match in found] == wanted != [], pattern
+
+
+@pytest.mark.as_user
+def test_work_on_the_files_ends_with_the_command_that_holds_the_locks(desk):
+    tiny_image(desk)
+    flags = ["--image", "tiny", *arrange_ids(desk, "subordinate", "tiny")]
+    layer = layers_of(desk, tiny_image(desk, "tiny", [file("own", uid=7)]))[-1]
+
+    def waiters():
+        locks = Path("/proc/locks").read_text()
+        return re.findall(rf"-> FLOCK .*:{(layer / 'owners').stat().st_ino} ", locks)
+
+    with open(layer / "owners") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        process = desk.launch("true", flags=flags)
+        wait_until(waiters)
+        process.kill()
+        wait_until(lambda: not waiters())
 
 
 @pytest.mark.as_user

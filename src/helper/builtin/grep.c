@@ -1,4 +1,5 @@
 /* The grep tool's search, where there is neither ripgrep nor GNU grep, as in many images. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <regex.h>
 #include <stdio.h>
@@ -132,21 +133,65 @@ static void search_folder(Search *search, const char *folder, size_t depth)
     }
 }
 
-/* POSIX has no \d, which is the class that a model uses most. */
+/* Perl's escapes, which models use. regcomp knows only some, and none between brackets. */
+static const struct {
+    char letter;
+    const char *members;
+} escapes[] = {{'d', "0-9"}, {'w', "[:alnum:]_"}, {'s', "[:space:]"}, {'t', "\t"}, {'r', "\r"}};
+
+static const char *members_of(char letter)
+{
+    for (size_t i = 0; i < COUNT(escapes); i++)
+        if (escapes[i].letter == letter)
+            return escapes[i].members;
+    return NULL;
+}
+
+/* From a "[" to its "]", which it returns. There POSIX quotes a character as [.c.] alone. */
+static const char *translate_brackets(Buf *out, const char *at)
+{
+    buf_putc(out, *at++);
+    if (*at == '^')
+        buf_putc(out, *at++);
+    for (const char *first = at; *at && (*at != ']' || at == first); at++) {
+        const char *end = starts_with(at, "[:") ? strstr(at, ":]") : NULL;
+        if (end) {
+            buf_printf(out, "%.*s]", (int)(end + 1 - at), at);
+            at = end + 1;
+        } else if (*at != '\\' || !at[1]) {
+            buf_putc(out, *at);
+        } else if (members_of(*++at)) {
+            buf_puts(out, members_of(*at));
+        } else {
+            /* No class has such a name, so an unknown escape is refused and not misread. */
+            buf_printf(out, isalnum((unsigned char)*at) ? "[:%c:]" : "[.%c.]", *at);
+        }
+    }
+    if (!*at)
+        return at - 1;
+    buf_putc(out, *at);
+    return at;
+}
+
 static void translate(Buf *out, const char *pattern, bool is_literal)
 {
-    bool in_brackets = false;
     for (const char *at = pattern; *at; at++) {
         if (is_literal) {
             buf_printf(out, "%s%c", strchr("\\.[]()*+?{}|^$", *at) ? "\\" : "", *at);
+        } else if (*at == '[') {
+            at = translate_brackets(out, at);
         } else if (*at == '\\' && at[1]) {
-            if (*++at == 'd')
-                buf_puts(out, in_brackets ? "0-9" : "[0-9]");
+            if (members_of(*++at))
+                buf_printf(out, "[%s]", members_of(*at));
             else
-                buf_printf(out, "\\%c", *at);
+                buf_printf(out, *at == 'D' ? "[^0-9]" : "\\%c", *at);
         } else {
-            in_brackets = *at == '[' || (in_brackets && *at != ']');
             buf_putc(out, *at);
+            /* Neither a group that captures nothing nor a lazy repeat changes which lines match. */
+            if (starts_with(at, "(?:"))
+                at += 2;
+            else if (strchr("*+?}", *at) && at[1] == '?')
+                at++;
         }
     }
 }
@@ -167,7 +212,9 @@ static const char *read_arguments(Search *search, const char *const *argv)
     if (!argv[0] || !argv[1] || !argv[2])
         return NULL;
     AUTO_BUF Buf pattern = {0};
-    translate(&pattern, argv[1], is_literal);
+    size_t prefix = !is_literal && starts_with(argv[1], "(?i)") ? strlen("(?i)") : 0;
+    flags |= prefix ? REG_ICASE : 0;
+    translate(&pattern, argv[1] + prefix, is_literal);
     int problem = regcomp(&search->pattern, buf_text(&pattern), flags);
     if (!problem)
         return argv[3];
