@@ -270,7 +270,9 @@ static int add_tmpfs(const Rules *rules, const Given *given, Error *err)
     if (same(target, "/"))
         return fail(err, "policy", "%s: the root is always read-only", given->words);
 
-    bool is_shared = same(target, "/tmp") || same(target, "/var/tmp") || same(target, "/dev/shm");
+    /* An image has many users. */
+    bool is_shared =
+        view->image || same(target, "/tmp") || same(target, "/var/tmp") || same(target, "/dev/shm");
     unsigned mode = value->mode >= 0 ? (unsigned)value->mode : is_shared ? 01777 : 0755;
     Mount rule = view_tmpfs(view, target, mode, FROM_USER);
     rule.size = value->number ?: rule.size;

@@ -69,6 +69,7 @@ def test_a_command_runs_as_the_user_that_is_named(image):
     script = "echo $(id -u) $(id -g) $HOME $USER; touch $HOME/new; cat own"
     assert image.sh(script, "--user", "app").ok() == "1000 1000 /home/app app\nthe app's"
     assert image.sh("id -u; id -g", "--user", "12:staff").ok() == "12\n50\n"
+    assert image.sh("touch /data/x; id -g", "--user", "app:", "--tmpfs", "/data").ok() == "1000\n"
     unknown = image.sh("true", "--user", "nobody")
     assert (unknown.code, "has no user or group nobody" in unknown.err) == (125, True)
     if image.has_users:

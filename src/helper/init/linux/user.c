@@ -85,7 +85,8 @@ int user_begin(User *user, const Exec *exec, const Setup *setup)
     AUTO_FREE char *record = malloc(RECORD_SIZE);
     if (!record)
         return -1;
-    if (!find_user(user, name, record) || !find_groups(user, colon ? colon + 1 : NULL, record)) {
+    if (!find_user(user, *name ? name : "0", record) ||
+        !find_groups(user, colon && colon[1] ? colon + 1 : NULL, record)) {
         errno = ENOENT;
         return -1;
     }
