@@ -59,15 +59,31 @@ typedef struct StepKind {
     const char *helper; /* a program that the script gets before the values; or NULL */
 } StepKind;
 
-static const StepKind kinds[] = {
+static const StepKind usual_kinds[] = {
     {OPT_PIP, "pip install", pip_script, pip_check, make_venv},
     {OPT_NPM, "npm install", npm_script, npm_check},
     {OPT_SETUP},
 };
 
+/* An image's own folders are writable, and a commit keeps them without any variable. */
+static const StepKind image_kinds[COUNT(usual_kinds)] = {
+    {OPT_PIP, "pip install",
+     "PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore "
+     "python3 -m pip install --disable-pip-version-check --no-input \"$@\""},
+    {OPT_NPM, "npm install",
+     "npm install --global --no-audit --no-fund --no-update-notifier \"$@\""},
+    {OPT_SETUP},
+};
+
+static const StepKind *kinds_for(const Policy *policy)
+{
+    return policy_has(policy, OPT_IMAGE) ? image_kinds : usual_kinds;
+}
+
 void steps_list(const Policy *policy, SetupSteps *steps)
 {
-    for (const StepKind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {
+    const StepKind *kinds = kinds_for(policy);
+    for (const StepKind *kind = kinds; kind < kinds + COUNT(usual_kinds); kind++) {
         size_t count = policy->values[kind->option].count;
         size_t each = kind->script ? count : 1;
         for (size_t at = 0; at < count; at += each)
@@ -207,7 +223,8 @@ int step_run(const Store *store, Sandbox *sandbox, const SetupSteps *steps, size
 
 bool steps_products_work(Sandbox *sandbox, const Policy *policy)
 {
-    for (const StepKind *kind = kinds; kind < kinds + COUNT(kinds); kind++) {
+    const StepKind *kinds = kinds_for(policy);
+    for (const StepKind *kind = kinds; kind < kinds + COUNT(usual_kinds); kind++) {
         if (!kind->check || !policy_has(policy, kind->option))
             continue;
         Error err;

@@ -161,12 +161,6 @@ static int add_for_image(const Store *store, PlanInputs *inputs, PlanContext *co
 {
     const Policy *policy = inputs->policy;
     context->pinned_image = path_join(inputs->arena, store->path, IMAGE_PINNED);
-    if (policy_has(policy, OPT_NPM))
-        add_npm(inputs);
-    if (policy_has(policy, OPT_PIP)) {
-        vec_push(inputs->variables, "PATH=" LAYOUT_PYTHON "/bin");
-        vec_push(inputs->variables, "VIRTUAL_ENV=" LAYOUT_PYTHON);
-    }
     if (policy_has(policy, OPT_CACHE_DIR) && add_cache(store, inputs, err) < 0)
         return -1;
     return pin_image(store, policy_text(policy, OPT_IMAGE), err);
