@@ -56,7 +56,7 @@ static json_t *add_layer(Assembly *assembly, int layout, const char *name, Error
     Arena *arena = &assembly->images->arena;
     const char *folder = arena_printf(arena, "%s/" LAYERS_AREA "/%s", assembly->images->path, name);
     PackSource source = {path_join(arena, folder, IMAGE_LAYER_ROOT), .is_layer = true,
-                         .owners = path_join(arena, folder, IMAGE_LAYER_OWNERS),
+                         .owners_from = &(Strings){.items = &folder, .count = 1},
                          .skipped = assembly->images->folder};
     AUTO_CLOSE int file = create_blob(layout, err);
     if (file < 0 || pack_to_file(&source, file, err) < 0)

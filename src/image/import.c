@@ -117,11 +117,20 @@ static json_t *publish_plain(Assembly *assembly, const char *name, Error *err)
     return settings ? assembly_publish(assembly, name, NULL, settings, err) : NULL;
 }
 
-int image_add_folder(Assembly *assembly, const char *path, bool is_upper, Error *err)
+int image_add_folder(Assembly *assembly, const char *path, FolderKind kind, Error *err)
 {
+    Images *images = assembly->images;
+    AUTO_VEC Strings below = {0};
+    vec_each (name, &assembly->layers)
+        vec_push(&below,
+                 arena_printf(&images->arena, "%s/" LAYERS_AREA "/%s", images->path, *name));
+    if (below.failed || images->arena.failed)
+        return fail_memory(err);
+    bool is_upper = kind != FOLDER_PLAIN;
+    PackSource source = {path, is_upper, kind == FOLDER_UPPER_OF_ONE_ID ? &below : NULL,
+                         images->folder};
     Packer packer;
-    if (packer_start(&packer, &(PackSource){path, is_upper, .skipped = assembly->images->folder},
-                     err) < 0)
+    if (packer_start(&packer, &source, err) < 0)
         return -1;
     NewLayer layer;
     int unpacked = assembly_unpack(assembly, packer.output, &layer, err);
@@ -166,6 +175,7 @@ json_t *image_import(Assembly *assembly, const char *path, const char *name, Err
         return import_archive(assembly, file, name, err);
     if (is_layout(path))
         return image_import_layout(assembly, path, LAYOUT_USERS, name, err);
-    return image_add_folder(assembly, path, false, err) < 0 ? NULL
-                                                            : publish_plain(assembly, name, err);
+    return image_add_folder(assembly, path, FOLDER_PLAIN, err) < 0
+               ? NULL
+               : publish_plain(assembly, name, err);
 }

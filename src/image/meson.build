@@ -13,6 +13,7 @@ image_sources = files(
   'import.c',
   'lower.c',
   'manifest.c',
+  'owners.c',
   'pack.c',
   'pull.c',
   'store.c',

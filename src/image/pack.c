@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "base/io.h"
-#include "changes/owned.h"
+#include "image/owners.h"
 #include "image/unpack.h"
 #include "os/subids.h"
 
@@ -18,11 +18,12 @@ typedef struct {
 
     struct stat skipped;
     Subids ids;
-    json_t *owners; /* [uid, gid] by path */
+    OwnedLayers owned;
     dev_t device;
     struct archive *writer;
     struct archive_entry_linkresolver *links;
-    Buf path; /* of the entry at hand */
+    Buf path;            /* of the entry at hand */
+    const json_t *owner; /* its [uid, gid], if those layers decide that */
 } Packing;
 
 static void entry_release(struct archive_entry **entry)
@@ -53,10 +54,9 @@ static int64_t add_header(Packing *packing, const char *path, const struct stat 
     archive_entry_copy_symlink(entry, target);
     archive_entry_set_uid(entry, subid_inside(info->st_uid, packing->ids.uid));
     archive_entry_set_gid(entry, subid_inside(info->st_gid, packing->ids.gid));
-    const json_t *owner = json_object_get(packing->owners, path + strlen("./"));
-    if (owner) {
-        archive_entry_set_uid(entry, json_integer_value(json_array_get(owner, 0)));
-        archive_entry_set_gid(entry, json_integer_value(json_array_get(owner, 1)));
+    if (packing->source->owners_from) {
+        archive_entry_set_uid(entry, json_integer_value(json_array_get(packing->owner, 0)));
+        archive_entry_set_gid(entry, json_integer_value(json_array_get(packing->owner, 1)));
     }
     /* The same files are to give the same digest. */
     archive_entry_unset_atime(entry);
@@ -126,6 +126,7 @@ typedef struct {
     Strings names;
     size_t next;
     size_t path_size;
+    const json_t *owner;
 } Level;
 
 typedef VEC(Level) Levels;
@@ -147,7 +148,7 @@ static void levels_free(Levels *levels)
 
 static int enter(Packing *packing, Levels *levels, int parent, const char *name, Error *err)
 {
-    if (!vec_push(levels, (Level){.path_size = packing->path.size}))
+    if (!vec_push(levels, (Level){.path_size = packing->path.size, .owner = packing->owner}))
         return fail_memory(err);
     Level *level = &levels->items[levels->count - 1];
     AUTO_CLOSE int folder = openat(parent, name, O_FOLDER | O_NOFOLLOW | O_CLOEXEC);
@@ -180,6 +181,8 @@ static int add_next(Packing *packing, Levels *levels, Error *err)
                     packing->path.data);
     if (info.st_dev == packing->skipped.st_dev && info.st_ino == packing->skipped.st_ino)
         return 0;
+    packing->owner =
+        owned_layers_find(&packing->owned, packing->path.data + strlen("./"), level->owner);
     if (add_entry(packing, folder, name, &info, err) < 0)
         return -1;
     if (!S_ISDIR(info.st_mode) || info.st_dev != packing->device)
@@ -205,19 +208,10 @@ static int open_writer(Packing *packing, Error *err)
 
 static int read_owners(Packing *packing, Error *err)
 {
-    AUTO_BUF Buf list = {0};
-    AUTO_VEC Owners owners = {0};
-    const char *path = packing->source->owners;
-    if (path && read_file_at(AT_FDCWD, path, &list, GIB) < 0 && errno != ENOENT)
-        return fail_errno(err, "read %s", path);
-    if (!owners_parse(&list, &owners))
-        return fail(err, "damaged", "%s is damaged", path);
-    packing->owners = json_object();
-    vec_each (owner, &owners) {
-        json_t *ids = json_pack("[II]", (json_int_t)owner->uid, (json_int_t)owner->gid);
-        if (json_object_set_new_nocheck(packing->owners, owner->path, ids) < 0)
-            return fail_memory(err);
-    }
+    if (packing->source->owners_from)
+        vec_each (folder, packing->source->owners_from)
+            if (owned_layers_add(&packing->owned, *folder, err) < 0)
+                return -1;
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* A folder as a tar stream, from a child process. It follows no link and crosses no mount point. */
 #pragma once
 
+#include "base/vec.h"
 #include "image/child.h"
 
 /* The caller's files become root's, and those of its subordinate ids get the ids they have inside.
@@ -8,8 +9,11 @@
 typedef struct {
     const char *path;
     bool is_layer; /* of an overlay, so that its whiteouts are kept */
-    const char
-        *owners; /* a stored layer's list, which overrides those ids; may be NULL or missing */
+    /*
+     * The folders of stored layers, from the bottom; or NULL. Their lists of owners then override
+     * those ids, and an entry that they lack gets the owner of its folder.
+     */
+    const Strings *owners_from;
     int skipped; /* a folder to leave out: where the archive is going */
 } PackSource;
 

@@ -28,9 +28,15 @@ typedef enum {
 /* With LAYOUT_FETCHED the error is "lacks_blob" if a blob that was left empty is needed. */
 json_t *image_import_layout(Assembly *assembly, const char *path, LayoutKind kind, const char *name,
                             Error *err);
-/* Adds a folder as a layer. An overlay's upper folder keeps its whiteouts, and adds nothing if it
- * is empty. */
-int image_add_folder(Assembly *assembly, const char *path, bool is_upper, Error *err);
+
+typedef enum {
+    FOLDER_PLAIN,
+    FOLDER_UPPER, /* an overlay's. It keeps its whiteouts, and adds nothing if it is empty */
+    FOLDER_UPPER_OF_ONE_ID, /* which has lost the owners, so they come from the layers below */
+} FolderKind;
+
+/* Adds a folder as a layer. */
+int image_add_folder(Assembly *assembly, const char *path, FolderKind kind, Error *err);
 /*
  * Writes a stored image to an empty folder, as an OCI layout. The assembly must have no layers yet.
  * From then on it holds that image's, and knows them by their new digests.

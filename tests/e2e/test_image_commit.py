@@ -50,6 +50,33 @@ def test_a_commit_is_what_the_workspace_saw(desk, ids):
 
 
 @pytest.mark.as_user
+def test_a_commit_with_a_single_id_keeps_the_owners_of_the_image(desk):
+    first = [folder("srv", uid=7, gid=8), file("srv/a", uid=9), file("srv/b", uid=9)]
+    tiny_image(desk, "base", first, [folder("srv", uid=7, gid=8), file("srv/b")])
+    flags = arrange_ids(desk, "subordinate", "base")
+    desk.hutch("create", "trial", "--image", "base", "--workdir", ".").ok()
+    script = "cd /srv; mkdir new; touch a b new/c /home/app/d /etc/e"
+    desk.hutch("exec", "trial", "--", "sh", "-ec", script).ok()
+    desk.hutch("image", "commit", "trial", "done").ok()
+    script = "cd /srv; stat -c %u:%g . a b new/c /home/app/d /etc/e"
+    seen = desk.sh(script, flags=["--image", "done", *flags]).ok()
+    assert seen.split() == ["7:8", "9:0", "0:0", "7:8", "1000:1000", "0:0"]
+
+
+@pytest.mark.as_user
+def test_packages_go_into_the_images_own_folders_and_so_into_a_commit(desk):
+    installers = [
+        file(f"bin/{name}", '#!/bin/sh\necho "$@" >>/asked', 0o755) for name in ("python3", "npm")
+    ]
+    tiny_image(desk, "base", installers)
+    desk.hutch("create", "trial", "--image", "base", "--pip", "a", "--npm", "b").ok()
+    desk.hutch("image", "commit", "trial", "done").ok()
+    pip, npm = desk.sh("cat /asked", flags=["--image", "done"]).ok().splitlines()
+    assert pip.startswith("-m pip install") and pip.endswith(" a")
+    assert npm.startswith("install --global") and "--prefix" not in npm
+
+
+@pytest.mark.as_user
 def test_only_a_workspace_with_an_image_is_committed(desk):
     desk.hutch("create", "plain").ok()
     assert "has no image" in desk.hutch("image", "commit", "plain", "a").refused()

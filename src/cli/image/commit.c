@@ -3,11 +3,17 @@
 
 #include "changes/image_root.h"
 #include "image/sources.h"
+#include "policy/image/image.h"
 #include "sandbox/pause.h"
 #include "workspace/review/pause.h"
 
 static int add_root_layers(Assembly *assembly, const Store *store, Error *err)
 {
+    CLEANUP(policy_release) Policy *policy = record_read_policy(store, err);
+    if (!policy)
+        return -1;
+    Subids ids;
+    FolderKind kind = image_has_subids(policy, &ids) ? FOLDER_UPPER : FOLDER_UPPER_OF_ONE_ID;
     AUTO_CLOSE int root = -1;
     AUTO_STACK Stack stack = STACK_INIT;
     if (side_store_open(store->folder, ROOT_STORE, false, &root, err) < 0 ||
@@ -17,7 +23,7 @@ static int add_root_layers(Assembly *assembly, const Store *store, Error *err)
         const char *path = arena_printf(
             &stack.arena, "%s/" ROOT_STORE "/" CHANGES_FOLDER "/" LAYERS_FOLDER "/%s/" LAYER_FILES,
             store->path, stack.layers[i].id.text);
-        if (image_add_folder(assembly, path, true, err) < 0)
+        if (image_add_folder(assembly, path, kind, err) < 0)
             return -1;
     }
     return 0;
