@@ -110,6 +110,8 @@ static int map_single_id(const User *user)
 
 static int change_ids(const User *user)
 {
+    /* A change of ids makes us as dumpable as fs.suid_dumpable says. */
+    keyed_erase_key();
     if (setgroups(user->groups.count, user->groups.items) < 0 || setgid(user->gid) < 0)
         return -1;
     /* Programs open their terminal again by its name. */

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 
 #include "base/random.h"
 #include "os/linux/capabilities.h"
@@ -111,7 +112,8 @@ static int act_like(const char *status, uint32_t capabilities)
     best_effort(setgroups(groups.count, groups.items));
     setfsgid(file_system_id(status, "\nGid:"));
     setfsuid(uid);
-    return keep_capabilities(capabilities);
+    /* That has set it to fs.suid_dumpable, and we have the filter's key. */
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : keep_capabilities(capabilities);
 }
 
 static int learn_about_caller(Worker *worker, pid_t thread, Buf *status)
