@@ -5,15 +5,22 @@
 #include <sys/mount.h>
 
 #include "base/path.h"
-#include "policy/image/record.h"
+#include "policy/image/image.h"
 #include "sandbox/privileged.h"
 
 /* In ROOT_STORE. An overlay that is only read needs two layers, and a place to be mounted. */
 #define EMPTY "empty"
+/* A link whose text names the subordinate ids that the root has been used with. */
+#define USED_IDS ROOT_STORE "/ids"
 
 bool store_has_image(int store)
 {
     return faccessat(store, IMAGE_PINNED, F_OK, 0) == 0;
+}
+
+bool image_root_is_for_tools(const char *path)
+{
+    return path_within(path, "tmp/.hutch") || path_within(path, "var/tmp/.hutch");
 }
 
 static int open_stack(Stack *stack, int store, bool create, Error *err)
@@ -47,10 +54,28 @@ static int add_writable_layer(Stack *stack, Error *err)
     return stack_save(stack, false, err) < 0 ? -1 : take_fd(&holder);
 }
 
+/* With other ids, its users' files would be out of reach, and what it wrote would lose its owners.
+ */
+static int check_same_ids(Plan *plan, int store, Error *err)
+{
+    char used[64] = "";
+    const char *now = plan->subids.uid ? image_owned_name(&plan->arena, plan->subids) : "";
+    if (readlinkat(store, USED_IDS, used, sizeof used - 1) < 0 && *now)
+        best_effort(symlinkat(now, store, USED_IDS));
+    if (plan->arena.failed)
+        return fail_memory(err);
+    if (!*used || same(used, now))
+        return 0;
+    fail(err, "subids", "the workspace's files belong to subordinate ids that you now lack");
+    return with_fix(err, "check /etc/subuid and /etc/subgid, and that hutch does not run with "
+                         "no_new_privs or under another primary group");
+}
+
 int image_root_prepare_layers(Plan *plan, Mount *root, const Keeping *keeping, Error *err)
 {
     AUTO_STACK Stack stack = STACK_INIT;
-    if (open_stack(&stack, keeping->folder, true, err) < 0)
+    if (open_stack(&stack, keeping->folder, true, err) < 0 ||
+        check_same_ids(plan, keeping->folder, err) < 0)
         return -1;
     AUTO_CLOSE int holder =
         stack.writable ? stack_holder(&stack, 0, err) : add_writable_layer(&stack, err);
@@ -116,9 +141,15 @@ int image_root_scan(Changes *changes, const char *state, int store, Error *err)
     if (stack->count == 0)
         return 0;
     if ((changes->host = mount_image(state, store, err)) < 0 ||
-        stack_layers(stack, stack->count, &changes->layers, err) < 0)
+        stack_layers(stack, stack->count, &changes->layers, err) < 0 ||
+        changes_scan_layers(changes, err) < 0)
         return -1;
-    return changes_scan_layers(changes, err);
+    size_t kept = 0;
+    vec_each (change, &changes->list)
+        if (!image_root_is_for_tools(change->path))
+            changes->list.items[kept++] = *change;
+    changes->list.count = kept;
+    return 0;
 }
 
 int image_root_delegate(SnapshotStep step, const Workdir *workdir, const char *tag, int new_store,

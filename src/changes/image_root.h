@@ -14,6 +14,9 @@
 bool store_has_image(int store);
 /* 1 if nothing was ever written to its root, as stack_is_empty. */
 int image_root_is_unchanged(int store, Error *err);
+/* Whether the tools keep long output or a model's earlier turns at this path, which has no "/"
+ * first. */
+bool image_root_is_for_tools(const char *path);
 /* Gives the Plan's MOUNT_IMAGE a writable layer. */
 int image_root_prepare_layers(Plan *plan, Mount *root, const Keeping *keeping, Error *err);
 

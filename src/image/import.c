@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/io.h"
+#include "changes/image_root.h"
 #include "image/manifest.h"
 #include "image/pack.h"
 #include "image/sources.h"
@@ -128,7 +129,7 @@ int image_add_folder(Assembly *assembly, const char *path, FolderKind kind, Erro
         return fail_memory(err);
     bool is_upper = kind != FOLDER_PLAIN;
     PackSource source = {path, is_upper, kind == FOLDER_UPPER_OF_ONE_ID ? &below : NULL,
-                         images->folder};
+                         images->folder, is_upper ? image_root_is_for_tools : NULL};
     Packer packer;
     if (packer_start(&packer, &source, err) < 0)
         return -1;

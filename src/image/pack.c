@@ -181,8 +181,10 @@ static int add_next(Packing *packing, Levels *levels, Error *err)
                     packing->path.data);
     if (info.st_dev == packing->skipped.st_dev && info.st_ino == packing->skipped.st_ino)
         return 0;
-    packing->owner =
-        owned_layers_find(&packing->owned, packing->path.data + strlen("./"), level->owner);
+    const char *path = packing->path.data + strlen("./");
+    if (packing->source->leaves_out && packing->source->leaves_out(path))
+        return 0;
+    packing->owner = owned_layers_find(&packing->owned, path, level->owner);
     if (add_entry(packing, folder, name, &info, err) < 0)
         return -1;
     if (!S_ISDIR(info.st_mode) || info.st_dev != packing->device)

@@ -14,7 +14,8 @@ typedef struct {
      * those ids, and an entry that they lack gets the owner of its folder.
      */
     const Strings *owners_from;
-    int skipped; /* a folder to leave out: where the archive is going */
+    int skipped;                          /* a folder to leave out: where the archive is going */
+    bool (*leaves_out)(const char *path); /* may be NULL */
 } PackSource;
 
 int pack_to_file(const PackSource *source, int file, Error *err);

@@ -112,6 +112,28 @@ def test_work_on_the_files_ends_with_the_command_that_holds_the_locks(desk):
 
 
 @pytest.mark.as_user
+def test_what_the_tools_store_is_in_no_diff_and_no_commit(desk):
+    tiny_image(desk)
+    box = Workspace.made(desk, "--image", "tiny")
+    stored = json.loads(call(box, "shell", command="seq 20000 | tee /tmp/mine"))["stdout_file"]
+    box.exec("test", "-s", stored).ok()
+    assert [one["path"] for one in box.hutch("diff", "--json").json["changes"]] == ["tmp/mine"]
+    desk.hutch("image", "commit", "w", "done").ok()
+    assert desk.sh("ls -A /tmp", flags=["--image", "done"]).ok() == "mine\n"
+
+
+@pytest.mark.as_user
+def test_a_root_with_many_users_does_not_start_with_a_single_id(desk):
+    tiny_image(desk)
+    box = Workspace.made(desk, "--image", "tiny", *arrange_ids(desk, "subordinate", "tiny"))
+    box.sh("true").ok()
+    box.hutch("stop").ok()
+    touch = desk.command_line("exec", "w", "--", "touch", "/home/app/new")
+    assert "ids that you now lack" in desk.host("setpriv", "--no-new-privs", *touch).err
+    assert box.sh("stat -c %u /home/app").ok() == "1000\n"
+
+
+@pytest.mark.as_user
 def test_a_workspace_keeps_the_image_that_it_was_made_with(desk):
     tiny_image(desk, "tiny", APP)
     box = Workspace.made(desk, "--image", "tiny")
