@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from bench_notebook import SETUP, jupyter
+
 from harness import Bench, Ratio, side_by_side
 
 PINS = Path(__file__).resolve().parents[1] / "tests/ecosystem/e2b_kit/requirements.txt"
@@ -65,7 +66,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     unshare = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
     program = [sys.executable, "-B", str(Path(__file__).resolve()), str(bench.hutch), str(packages)]
     answer = subprocess.check_output([*unshare, *program], env=bench.env, cwd=bench.folder("e2b"))
-    for (name, _), (ours, theirs) in zip(CELLS, json.loads(answer)):
+    for (name, _), (ours, theirs) in zip(CELLS, json.loads(answer), strict=True):
         yield Ratio(f"{name} against jupyter_client and ipykernel", ours, theirs, 1)
 
 

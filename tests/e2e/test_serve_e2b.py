@@ -1,4 +1,4 @@
-"""E2B's API over plain HTTP: who may call, the ceiling, and bad input. tests/ecosystem has the clients."""
+"""E2B's API over plain HTTP: who may call, the ceiling, and bad input."""
 
 import base64
 import gzip
@@ -116,7 +116,7 @@ def test_every_call_needs_a_token_that_reaches_so_far(desk):
     assert accepted("GET", "/health", 3000) == {"server", "access", "traffic"}
     assert server.get("/files?path=x&signature=v1_x", headers={"Authorization": None}).status == 401
 
-    # A page of one sandbox cannot steer its browser's token to another, and no stranger's page calls.
+    # A page of one sandbox cannot steer its browser's token to another. Other pages are refused.
     box.request("POST", "/files?path=mine", b"box").ok()
     host = {"Host": f"{ENVD}-{box.id}.localhost", "X-Access-Token": server.token}
     assert other.request("GET", "/files?path=mine", headers=host).ok() == b"box"

@@ -64,6 +64,7 @@ static bool can_be_skipped(void)
     return errno == ENOENT || errno == EACCES;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than `depth` */
 static int send_entries(const char *top, const char *below, long depth)
 {
     AUTO_ARENA Arena arena = {0};

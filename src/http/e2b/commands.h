@@ -22,7 +22,7 @@ struct Running {
     VEC(HttpCall *) followers;
 };
 
-void running_release(Running **running);
+void running_release(Running **held);
 
 #define AUTO_RUNNING CLEANUP(running_release)
 

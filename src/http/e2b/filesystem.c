@@ -12,10 +12,10 @@ enum {
     MAX_DEPTH = 256,
 };
 
-static json_t *permissions_text(char kind, json_int_t mode)
+static json_t *permissions_text(int kind, json_int_t mode)
 {
     char text[] = "-rwxrwxrwx";
-    text[0] = kind;
+    text[0] = (char)kind;
     for (int bit = 0; bit < 9; bit++)
         if (!(mode & (0400 >> bit)))
             text[1 + bit] = '-';

@@ -104,7 +104,7 @@ void e2b_sandbox_close(E2bSandbox *sandbox)
 static json_t *running_for(int64_t timeout_s)
 {
     return json_pack("{sb sI sI}", "paused", false, "timeout", (json_int_t)timeout_s, "end_ms",
-                     (json_int_t)(wall_ms() + timeout_s * 1000));
+                     (json_int_t)wall_ms() + timeout_s * 1000);
 }
 
 int lifecycle_begin(E2bSandbox *sandbox, const Site *site, Error *err)

@@ -44,7 +44,7 @@ Live *live_of(const Site *site, const Store *store, Error *err);
 /* The same, or NULL if the server has none. */
 Live *live_find(const Site *site, const char *id);
 Live *live_share(Live *live);
-void live_release(Live **live);
+void live_release(Live **held);
 
 #define AUTO_LIVE CLEANUP(live_release)
 

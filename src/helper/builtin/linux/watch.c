@@ -62,6 +62,7 @@ static void forget_tree(Watcher *watcher, const char *below)
 static int watch_tree(Watcher *watcher, const char *below, bool is_new);
 
 /* A file that is linked or renamed into place causes no IN_MODIFY, though it has content. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a path can be long */
 static int take_new_name(Watcher *watcher, const char *name, bool is_new)
 {
     AUTO_ARENA Arena arena = {0};
@@ -80,6 +81,7 @@ static const char *name_in(Arena *arena, const char *below, const char *name)
 }
 
 /* What was put into a new folder before its watch stood is reported from the listing. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static int watch_tree(Watcher *watcher, const char *below, bool is_new)
 {
     AUTO_ARENA Arena arena = {0};
