@@ -46,6 +46,17 @@ def test_a_persistent_shell_keeps_its_folder_variables_and_functions(desk):
     assert printed(shell("pwd")) == str(desk.project)
 
 
+def test_a_persistent_shell_keeps_the_state_of_its_top_level(desk):
+    shell = functools.partial(Agent(desk).shell, persistent=True)
+    shell("shopt -s extglob\nf() { case $1 in @(a|b)) echo yes; esac; }\nshopt -u extglob")
+    shell("pushd /usr; pushd /tmp; declare -A map=([k]=v); n=1")
+    nested = "g() { local n=3 PATH=/none map; exit; }; h() { local n=2 inner=1; new=1 g; }; m=4; h"
+    assert shell(nested)["stderr"] == ""
+    result = shell("shopt -q extglob; echo $? $n $m ${map[k]} $inner $new; type -t f; popd | cat")
+    assert printed(result) == "1 1 4 v\nfunction\n/usr ~/project"
+    assert "could not be saved" in shell("mkdir /tmp/.hutch/shell-state.sh.new")["stderr"]
+
+
 def test_cwd_and_env_hold_for_one_call(desk):
     desk.write("sub/lib.py", "NAME = 'lib'")
     agent = Agent(desk, "--env", "A=old")

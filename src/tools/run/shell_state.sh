@@ -48,29 +48,59 @@ __hutch_print_variables() {
     done
 }
 
+# The EXIT trap runs within the functions that were running, whose local variables hide the global
+# ones. Each `unset` takes one away, until the one that has been marked with -t shows.
+__hutch_drop_locals() {
+    local __hutch_name __hutch_flags __hutch_frame __hutch_rest
+    __hutch_list
+    for __hutch_name in "${__hutch_names[@]}"; do
+        ! __hutch_is_ours "$__hutch_name" && ! builtin test -R "$__hutch_name" &&
+            builtin declare -gt "$__hutch_name" || continue
+        for __hutch_frame in "${FUNCNAME[@]}"; do
+            builtin declare -p "$__hutch_name" >"$__hutch_file.new" &&
+                IFS=' ' builtin read -r _ __hutch_flags __hutch_rest <"$__hutch_file.new" || break
+            [[ $__hutch_flags != *t* ]] && builtin unset -v "$__hutch_name" || break
+        done
+        builtin declare -g +t "$__hutch_name"
+    done
+}
+
+__hutch_print_folders() {
+    local __hutch_i
+    for ((__hutch_i = ${#DIRSTACK[@]} - 1; __hutch_i > 0; __hutch_i--)); do
+        builtin printf 'builtin pushd -n -- %q >/dev/null\n' "${DIRSTACK[__hutch_i]}"
+    done
+    [[ $PWD == "$__hutch_call_folder" ]] || __hutch_folder=$PWD
+    builtin printf 'builtin cd -- %q 2>/dev/null || __hutch_gone=%q\n' "$__hutch_folder"{,}
+}
+
 __hutch_print_state() {
     builtin shopt -p
     builtin shopt -u nocasematch
-    [[ $PWD == "$__hutch_call_folder" ]] || __hutch_folder=$PWD
-    builtin printf 'builtin cd -- %q 2>/dev/null || __hutch_gone=%q\n' "$__hutch_folder"{,}
+    __hutch_print_folders
     builtin umask -p
     __hutch_print_variables
     builtin echo "$__hutch_outer"
-    builtin unset -f __hutch_list __hutch_is_ours __hutch_print_variables __hutch_print_state __hutch_save
+    builtin unset -f __hutch_{list,is_ours,drop_locals,print_{variables,folders,state},save}
+    # A function may have been read while extglob was on.
+    builtin echo 'builtin shopt -s extglob'
     builtin declare -f
+    builtin shopt -p extglob
     builtin alias -p
 }
 
 # The rename keeps the old state if this is killed halfway.
 __hutch_save() {
-    builtin set +aeuvxC
+    builtin set +aeuvxC -B
     [[ $__hutch_saves ]] || return 0
     __hutch_saves=
     builtin trap '' TERM
     [[ -d ${__hutch_file%/*} ]] || PATH=$__hutch_was_PATH builtin command mkdir -p "${__hutch_file%/*}"
+    ((${#FUNCNAME[@]} < 2)) || __hutch_drop_locals
     __hutch_print_state >"$__hutch_file.new" &&
         PATH=$__hutch_was_PATH builtin command mv -f "$__hutch_file.new" "$__hutch_file"
 }
+__hutch_unsaved="The shell's state could not be saved, and is as before this command"
 
 shopt -s expand_aliases
 [[ ! -f $__hutch_file ]] || . "$__hutch_file"
@@ -81,7 +111,7 @@ if [[ $__hutch_env_names ]]; then
     __hutch_outer="unset -v $__hutch_env_names; $(builtin eval "builtin declare -p $__hutch_env_names" 2>/dev/null)"
     builtin eval "$__hutch_env"
 fi
-builtin trap '{ __hutch_save; } 2>/dev/null' EXIT
+builtin trap '{ __hutch_save; } 2>/dev/null || builtin echo "$__hutch_unsaved" >&2' EXIT
 if [[ $__hutch_cwd ]]; then
     builtin cd -- "$__hutch_cwd" || exit
     __hutch_call_folder=$PWD
