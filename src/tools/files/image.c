@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "base/text.h"
+
 ImageShrinker *image_shrinker;
 
 typedef struct {
@@ -156,6 +158,25 @@ static void note_scale(json_t *reply, json_t *entry, const Image *original, cons
                                original->width, original->height, shown->width, shown->height)));
 }
 
+/* The images of files come first. */
+static bool is_attached_as_file(const json_t *reply, const json_t *images, const Image *image)
+{
+    AUTO_BUF Buf encoded = {0};
+    size_t seen = 0;
+    size_t index;
+    json_t *block;
+    json_array_foreach (json_object_get(reply, "content"), index, block) {
+        const char *data = json_get_text(block, "data");
+        if (!data || !json_get_text(json_array_get(images, seen++), "path"))
+            continue;
+        if (encoded.size == 0)
+            base64_add(&encoded, image->content.data, image->content.size);
+        if (same(data, buf_text(&encoded)))
+            return true;
+    }
+    return false;
+}
+
 int image_attach(json_t *reply, const char *path, const Buf *content, Error *err)
 {
     const char *name = path ?: "a figure";
@@ -168,6 +189,8 @@ int image_attach(json_t *reply, const char *path, const Buf *content, Error *err
     Image image = original;
     if (has_room && make_fit(&image, name, &smaller, err) < 0)
         return -1;
+    if (!path && is_attached_as_file(reply, images, &image))
+        return 0;
     if (!has_room || size_of_images(reply) + image.content.size > IMAGES_MAX_SIZE)
         return fail(err, "limit", "this reply has no room left for %s", name);
     json_t *entry =

@@ -9,12 +9,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from fresh import Channel
 
 RESULT, EXCEPTION = 7, 9
 SCRIPT_CHANNEL_FD = 63  # out of the way of the files that a script opens
+LONGEST_EXCEPTION = 250_000  # characters of its value or traceback; results.c drops a huge one
 
 
 def to_json(value: object) -> bytes:
@@ -31,6 +33,23 @@ def to_json(value: object) -> bytes:
     if "NaN" in text or "Infinity" in text:
         text = json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
     return text.encode(errors="replace")
+
+
+def shorten(text: str) -> str:
+    half = LONGEST_EXCEPTION // 2
+    return text if len(text) <= LONGEST_EXCEPTION else f"{text[:half]}[...]{text[-half:]}"
+
+
+def note_saved_options(figure_class: "Any") -> None:
+    """A figure that is saved and then shown is the same bytes twice, which a reply has once."""
+    save = figure_class.savefig
+
+    def savefig(self: "Any", fname: object, *arguments: object, **options: object) -> None:
+        save(self, fname, *arguments, **options)
+        if str(fname).endswith(".png"):
+            self._hutch_options = options
+
+    figure_class.savefig = sys.modules["functools"].wraps(save)(savefig)
 
 
 def flush_streams() -> None:
@@ -51,6 +70,8 @@ class Displays:
         self.pid = 0  # 0 while no call runs
         self.sender = 0  # the thread that is in the middle of a frame
         self.is_interrupted = False
+        self.last_figure: Any = None  # that was closed here
+        self.import_hooks: dict[str, Callable[[Any], None]] = {"matplotlib.pyplot": self.take_over}
 
     def open_for_script(self, channel: "Channel") -> None:
         try:
@@ -117,13 +138,18 @@ class Displays:
             value = str(error)
         except Exception:
             value = "<exception str() failed>"
-        facts = {"name": type(error).__name__, "value": value, "traceback": traceback}
+        facts = {
+            "name": type(error).__name__,
+            "value": shorten(value),
+            "traceback": shorten(traceback),
+        }
         self.send(EXCEPTION, traceback, facts)
 
     @staticmethod
     def draw(figure: "Any") -> bytes:
         image = sys.modules["_io"].BytesIO()
-        figure.savefig(image, format="png", bbox_inches="tight")
+        options = vars(figure).pop("_hutch_options", {"bbox_inches": "tight"})
+        figure.savefig(image, **{**options, "format": "png"})
         figure.stale, figure._hutch_drawn = False, True
         return bytes(image.getvalue())
 
@@ -136,8 +162,11 @@ class Displays:
         if not pyplot or not hasattr(pyplot, "get_fignums") or not pyplot.get_fignums():
             return
         try:
+            self.last_figure = pyplot.gcf()
             for figure in map(pyplot.figure, pyplot.get_fignums()):
-                if figure.stale or not hasattr(figure, "_hutch_drawn"):
+                # With only its background, as `plt.figure(); frame.plot()` leaves one.
+                is_blank = len(figure.get_children()) < 2
+                if not is_blank and (figure.stale or not hasattr(figure, "_hutch_drawn")):
                     self.show_figure(figure)
         finally:
             pyplot.close("all")
@@ -151,12 +180,23 @@ class Displays:
         def show_one(figure: object, *_arguments: object, **_options: object) -> None:
             self.show_figure(figure)
 
-        show.__doc__ = pyplot.show.__doc__
-        pyplot.show, pyplot.Figure.show = show, show_one
+        def savefig(*arguments: object, **options: object) -> None:
+            """After show() has closed the figure, it would write an empty picture."""
+            is_closed = self.last_figure is not None and not pyplot.get_fignums()
+            (self.last_figure if is_closed else pyplot.gcf()).savefig(*arguments, **options)
+
+        show.__doc__, savefig.__doc__ = pyplot.show.__doc__, pyplot.savefig.__doc__
+        pyplot.show, pyplot.savefig, pyplot.Figure.show = show, savefig, show_one
+        note_saved_options(pyplot.Figure)
+
+    def after_import(self, name: str, hook: "Callable[[Any], None]") -> None:
+        self.import_hooks[name] = hook
+        if name in sys.modules:
+            hook(sys.modules[name])
 
     def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "Any":
-        """As an entry of sys.meta_path: calls take_over once pyplot has been imported."""
-        if name != "matplotlib.pyplot":
+        """As an entry of sys.meta_path: calls a module's hook once it has been imported."""
+        if name not in self.import_hooks:
             return None
         others = (finder for finder in sys.meta_path if finder is not self)
         specs = (f.find_spec(name, path, target) for f in others if hasattr(f, "find_spec"))
@@ -164,9 +204,9 @@ class Displays:
         if spec and getattr(spec.loader, "name", None) == name:  # else it serves other modules too
             execute = spec.loader.exec_module
 
-            def execute_and_take_over(module: object) -> None:
+            def execute_and_call_hook(module: object) -> None:
                 execute(module)
-                self.take_over(module)
+                self.import_hooks[name](module)
 
-            spec.loader.exec_module = execute_and_take_over
+            spec.loader.exec_module = execute_and_call_hook
         return spec
