@@ -243,6 +243,12 @@ def test_a_checkpoint_holds_nothing_open_and_says_what_it_lost(desk):
         assert word in said
     assert cell(box, "pass") == ""
 
+    with_threads = "%%bash\necho 1", "import asyncio; await asyncio.to_thread(print, 1)"
+    assert [cell(box, code) for code in with_threads] == ["1\n"] * 2
+    box.snapshot("threads").ok()
+    box.restore("threads").ok()
+    assert [cell(box, code)[:2] for code in with_threads] == ["1\n"] * 2
+
 
 @pytest.mark.as_user
 def test_the_next_cell_is_told_when_the_variables_cannot_come_back(box):

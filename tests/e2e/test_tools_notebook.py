@@ -2,6 +2,7 @@
 
 import base64
 import json
+import signal
 
 import pytest
 
@@ -107,7 +108,44 @@ def draw(width):
     assert widths(agent.cell(start + code)) == [1, 2, 3]
     assert widths(agent.cell("display(draw(1)); draw(2).show(); draw(3)")) == [1, 2, 3]
     assert widths(agent.cell("%matplotlib inline\ndraw(1); plt.show(); draw(2);")) == [1, 2]
-    assert widths(agent.cell("")) == []
+    assert widths(agent.cell("plt.figure();")) == []
+
+    result = agent.cell("draw(1); plt.savefig('a.png'); plt.show()")
+    assert (widths(result), len(result["results"])) == ([1], 1)
+    code = "f = draw(1); f.savefig('a.png'); f.set_figwidth(2); plt.show()"
+    assert widths(agent.cell(code)) == [1, 2]
+    assert widths(agent.python(start + "draw(2); plt.show(); plt.savefig('b.png')")) == [2, 2]
+
+
+def test_what_a_cell_has_started_can_print_between_cells(desk):
+    agent = Agent(desk)
+    line = "until test -e go; do sleep 0.01; done; head -c 2000000 /dev/zero; touch done"
+    agent.cell(f"import subprocess; child = subprocess.Popen({line!r}, shell=True)")
+    desk.write("go", "")
+    agent.await_file("done")
+    assert agent.cell("child.wait()")["stdout"].endswith("0\n")
+
+
+def test_the_next_cell_is_told_what_a_cancelled_one_has_lost(desk):
+    agent = Agent(desk)
+    code = "import signal, time; signal.signal(2, signal.SIG_IGN); open('on', 'w'); time.sleep(600)"
+    call = agent.start("python", code=code, persistent=True)
+    agent.await_file("on")
+    call.send_signal(signal.SIGINT)
+    call.finish()
+    assert "without the earlier variables" in str(agent.cell("")["warnings"])
+
+
+def test_an_interrupt_reaches_its_own_cell_however_early(desk):
+    agent = Agent(desk)
+    agent.cell("import os, time; kept = 1")
+    for code in ("time.sleep(600)", "pass") * 5:
+        agent.cell(code, timeout=0.001)
+        assert printed(agent.cell("time.sleep(0.005); kept")) == "1"
+
+    assert agent.cell("raise KeyError('k' * 5_000_000)")["exception"]["name"] == "KeyError"
+    agent.cell("os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')")
+    assert printed(agent.cell("print(os.getcwd())", cwd="/usr")) == "/usr"
 
 
 def test_a_workspace_has_several_notebooks(desk):

@@ -25,6 +25,7 @@ typedef struct {
     uint64_t last_output_us;
     uint64_t deadline_us;
     uint64_t interrupted_us; /* 0 until then */
+    bool has_begun;
 } Cell;
 
 static bool take_output(void *context, hutch_stream stream, const char *data, size_t size)
@@ -49,6 +50,15 @@ static uint64_t idle_deadline(const Cell *cell)
     return patience ? cell->last_output_us + patience : 0;
 }
 
+/* Between cells the interpreter ignores SIGINT, so an early one has to wait for PYTHON_BEGUN. */
+static void send_interrupt(Cell *cell)
+{
+    if (!cell->interrupted_us || !cell->has_begun)
+        return;
+    cell->notebook->was_interrupted = true;
+    hutch_process_signal(cell->watch.process, SIGINT);
+}
+
 static void interrupt(Cell *cell, Status status, const char *limit, uint64_t limit_value)
 {
     if (cell->interrupted_us)
@@ -57,7 +67,9 @@ static void interrupt(Cell *cell, Status status, const char *limit, uint64_t lim
     cell->result->status = status;
     cell->result->limit = limit;
     cell->result->limit_value = limit_value;
-    hutch_process_signal(cell->watch.process, cell->notebook->is_ready ? SIGINT : SIGKILL);
+    if (!cell->notebook->is_ready)
+        hutch_process_signal(cell->watch.process, SIGKILL);
+    send_interrupt(cell);
 }
 
 static int take_end(Cell *cell, const Frame *frame)
@@ -84,6 +96,9 @@ static int take_frame(Cell *cell, Frame *frame)
     if (frame->head.type == PYTHON_STARTED && !notebook->is_ready) {
         notebook->is_ready = true;
         start_clock(cell);
+    } else if (frame->head.type == PYTHON_BEGUN && !cell->has_begun) {
+        cell->has_begun = true;
+        send_interrupt(cell);
     } else if (!results_take(&cell->results, frame, notebook->channel)) {
         return -1;
     }
@@ -121,6 +136,10 @@ static bool follow(Cell *cell, const Buf *request)
 static void note_loss(Cell *cell)
 {
     Result *result = cell->result;
+    /* Who cancels a call may never read its reply. */
+    if (result->status == STATUS_CANCELLED && cell->notebook->is_ready)
+        notebook_tell(cell->notebook, "the last call was cancelled and did not stop, so this code "
+                                      "ran in a new interpreter, without the earlier variables");
     AUTO_RESULT Result *end = notebook_end(cell->notebook, cell->interrupted_us ? 0 : 1000);
     result->exit_code = -1;
     if (!cell->interrupted_us) {
@@ -149,8 +168,9 @@ static void write_request(const Cell *cell, json_int_t count, Buf *out)
     AUTO_ARENA Arena arena = {0};
     const char *cwd = call_folder(cell->results.toolbox, call, &arena);
     AUTO_JSON json_t *request =
-        json_pack("{ss sI so* sO*}", "code", call_text(call, "code"), "count", count, "cwd",
-                  cwd ? json_text(cwd) : NULL, "env", call_value(call, "env"));
+        json_pack("{ss sI so* sO* sb}", "code", call_text(call, "code"), "count", count, "cwd",
+                  cwd ? json_text(cwd) : NULL, "env", call_value(call, "env"), "follows_interrupt",
+                  cell->notebook->was_interrupted);
     out->failed = !request;
     json_add(out, request, false);
 }
@@ -161,13 +181,13 @@ static void run_cell(Cell *cell)
     Result *result = cell->result;
     if (notebook->news.size > 0)
         report_warn(result, buf_text(&notebook->news));
-    buf_free(&notebook->news);
     json_int_t count = count_cell(notebook);
     json_object_set_new(result->extra, "notebook", json_string(notebook->name));
     json_object_set_new(result->extra, "execution_count", json_integer(count));
 
     AUTO_BUF Buf request = {0};
     write_request(cell, count, &request);
+    notebook->was_interrupted = false;
     cell->watch.process = notebook->process;
     uint64_t began = now_us();
     start_clock(cell);
@@ -177,6 +197,8 @@ static void run_cell(Cell *cell)
     result->wall_us = now_us() - began;
     process_report_since(notebook->process, began, result);
     results_warn(&cell->results, result);
+    if (result->status != STATUS_CANCELLED)
+        buf_free(&notebook->news);
     if (!lives)
         note_loss(cell);
     else if (cell->interrupted_us)
@@ -215,6 +237,7 @@ json_t *cell_run(Notebook *notebook, const ToolCall *call, Error *err)
         turn_take(&notebook->turn, call->cancel_fd, now_us() + cell.limits.timeout_us, err) < 0)
         return NULL;
     json_t *reply = run_in_turn(&cell, err);
+    drain_begin(&notebook->drain, notebook->process);
     turn_give(&notebook->turn);
     results_free(&cell.results);
     return reply;

@@ -93,6 +93,11 @@ class Engine:
                     self.loop.run_until_complete(task)
             self.is_cancelling = False
 
+    def forget_threads(self) -> None:
+        """A restored notebook lacks them, and would wait for them for ever."""
+        if self.loop:
+            self.loop._default_executor = None
+
     def advice(self, _error: BaseException) -> str:
         return ""
 

@@ -78,6 +78,12 @@ def make_shell(engine: "IPythonEngine", folder: str) -> Any:
     )
 
 
+def show_columns(pandas: Any) -> None:
+    """As in Jupyter. Without a kernel, pandas shows only those that fit a terminal."""
+    if hasattr(pandas, "get_option") and pandas.get_option("display.max_columns") == 0:
+        pandas.set_option("display.max_columns", 20)
+
+
 class IPythonEngine(Engine):
     def __init__(self, displays: "Displays", scratch: str) -> None:
         super().__init__(displays)
@@ -88,8 +94,15 @@ class IPythonEngine(Engine):
         warnings.filterwarnings("ignore", "To exit: use |You executed the system command !pip")
         png = self.shell.display_formatter.formatters["image/png"]
         png.for_type_by_name("matplotlib.figure", "Figure", displays.draw)
+        displays.after_import("pandas", show_columns)
         # Before IPython itself flushes them.
         self.shell.events.register("post_execute", reopen_streams)
+
+    def forget_threads(self) -> None:
+        super().forget_threads()
+        scripts = self.shell.magics_manager.registry.get("ScriptMagics")  # such as %%bash
+        if scripts:
+            scripts.event_loop = None
 
     def run(self, source: str, count: int) -> None:
         self.count = self.shell.execution_count = count

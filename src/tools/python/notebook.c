@@ -25,7 +25,8 @@ Notebook *notebook_new(Template *template, const char *name, const json_t *setti
                            .settings = settings ? json_deep_copy(settings) : json_object(),
                            .channel = -1,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
-    int failed = turn_open(&notebook->turn) | turn_open(&notebook->whole);
+    int failed =
+        turn_open(&notebook->turn) | turn_open(&notebook->whole) | drain_open(&notebook->drain);
     if (!failed && notebook->name && notebook->settings)
         return notebook;
     fail_errno(err, "make a notebook");
@@ -37,6 +38,7 @@ void notebook_free(Notebook *notebook)
 {
     if (!notebook)
         return;
+    drain_close(&notebook->drain);
     close_fd(&notebook->channel);
     hutch_process_free(notebook->process);
     wakeup_close(&notebook->turn);
@@ -90,7 +92,7 @@ static Process *replace_process(Notebook *notebook, Process *process)
     Process *old = notebook->process;
     notebook->process = process;
     notebook->execution_count = 0;
-    notebook->is_ready = false;
+    notebook->is_ready = notebook->was_interrupted = false;
     return old;
 }
 
@@ -101,11 +103,13 @@ void notebook_adopt(Notebook *notebook, Process *process, int channel, uint64_t 
     notebook->channel = channel;
     notebook->execution_count = execution_count;
     notebook->is_ready = true;
+    drain_begin(&notebook->drain, process);
 }
 
 /* Its channel may close a moment before its end is known, and that end should be reported. */
 Result *notebook_end(Notebook *notebook, int patience_ms)
 {
+    drain_end(&notebook->drain);
     Process *process = replace_process(notebook, NULL);
     if (!process)
         return NULL;
@@ -118,12 +122,13 @@ Result *notebook_end(Notebook *notebook, int patience_ms)
 
 void notebook_tell(Notebook *notebook, const char *text)
 {
-    if (*text)
+    if (*text && !strstr(buf_text(&notebook->news), text))
         buf_printf(&notebook->news, "%s%s", notebook->news.size ? "; " : "", text);
 }
 
 int notebook_start(Notebook *notebook, const ToolCall *call, Limits limits, Error *err)
 {
+    drain_end(&notebook->drain);
     if (notebook->process && hutch_process_wait(notebook->process, 0)) {
         result_free(notebook_end(notebook, 0));
         notebook_tell(notebook, "the interpreter ended after the last call, so this code ran in a "

@@ -1,6 +1,7 @@
 /* An interpreter whose variables stay. It runs one cell at a time, and starts on first use. */
 #pragma once
 
+#include "tools/python/drain.h"
 #include "tools/python/template.h"
 
 #define VARIABLES_NOT_RESTORED                                                                     \
@@ -17,7 +18,9 @@ typedef struct {
 
     Turn turn; /* for what follows */
     int channel;
-    bool is_ready; /* the interpreter has said that it has started */
+    Drain drain;          /* notebook_start and notebook_end end it */
+    bool is_ready;        /* the interpreter has said that it has started */
+    bool was_interrupted; /* its last cell was sent SIGINT */
     bool is_removed;
     Buf news; /* a warning for the next cell */
 

@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cells import SEARCH_PATH, Engine, PlainEngine, reopen_streams
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from displays import Displays
     from fresh import Channel
 
-CELL, DONE, STARTED, CHECKPOINT = 6, 8, 11, 12
+CELL, DONE, STARTED, CHECKPOINT, BEGUN = 6, 8, 11, 12, 17
+INTERRUPT_DELAY_MS = 250
 
 
 def cpu_us() -> int:
@@ -50,8 +51,10 @@ def choose_engine(displays: "Displays") -> "Engine":
 def for_one_cell(cwd: "str | None", env: "dict[str, str]") -> Iterator[None]:
     """Puts back the folder and the variables afterwards, unless the cell has changed them."""
     before = {name: os.environ.get(name) for name in env}
-    old_folder = os.getcwd() if cwd else ""
+    old_folder = ""
     if cwd:
+        with contextlib.suppress(OSError):  # an earlier cell may have deleted it
+            old_folder = os.getcwd()
         os.chdir(cwd)
     folder = os.getcwd() if cwd else ""
     os.environ.update(env)
@@ -74,6 +77,7 @@ class Notebook:
         self.engine = choose_engine(displays)
         self.pid = os.getpid()
         self.is_running = False
+        self.saw_interrupt = False
         self.checkpoints = Checkpoints(globals()["fork_orphan"])
         self.requests: dict[int, Callable[[bytes], None]] = {
             CELL: self.run_cell,
@@ -81,6 +85,7 @@ class Notebook:
         }
 
     def interrupt(self, _number: int, _frame: "FrameType | None") -> None:
+        self.saw_interrupt = True
         if self.displays.sender == threading.get_ident():
             self.displays.is_interrupted = True  # or it would cut a frame in two
         elif self.is_running:
@@ -98,8 +103,15 @@ class Notebook:
             with contextlib.suppress(KeyboardInterrupt):
                 self.engine.report(error)
 
-    def run_request(self, body: bytes) -> None:
-        request = json.loads(body)
+    def await_interrupt(self) -> None:
+        """The signal for the last cell takes another way than the frames, and may be behind."""
+        for _ in range(INTERRUPT_DELAY_MS):
+            if self.saw_interrupt:
+                return
+            time.sleep(0.001)
+
+    def run_request(self, request: "dict[str, Any]") -> None:
+        self.channel.send(BEGUN)
         importlib.invalidate_caches()
         with for_one_cell(request.get("cwd"), request.get("env", {})):
             self.engine.run(request["code"], request["count"])
@@ -112,9 +124,13 @@ class Notebook:
     def run_cell(self, body: bytes) -> None:
         began = cpu_us()
         signal.signal(signal.SIGINT, self.interrupt)
+        request = json.loads(body)
+        if request["follows_interrupt"]:
+            self.await_interrupt()
+        self.saw_interrupt = False
         self.engine.status = 0
         self.displays.open(self.channel)
-        self.attempt(self.run_request, body)
+        self.attempt(self.run_request, request)
         if os.getpid() != self.pid:
             os._exit(self.engine.status)
         self.attempt(self.displays.show_figures)
@@ -127,6 +143,7 @@ class Notebook:
         restored = self.checkpoints.make(self.channel)
         if restored:
             self.channel, self.pid = restored, os.getpid()
+            self.engine.forget_threads()
 
     def serve(self) -> None:
         sys.argv[:] = [""]

@@ -17,7 +17,7 @@ enum {
     PYTHON_VERDICT, /* from it: the byte 1, or 0 if what it has loaded is out of date */
 
     /* On the same socket, once the spare has become a notebook. A script sends only results. */
-    PYTHON_CELL,      /* to it: {"code", "count", "cwd", "env"} */
+    PYTHON_CELL,      /* to it: {"code", "count", "cwd", "env", "follows_interrupt"} */
     PYTHON_RESULT,    /* from it: a text for stdout, a NUL, and {"main", "data", "metadata"} */
     PYTHON_DONE,      /* from it: a CellEnd, after all of the cell's output */
     PYTHON_EXCEPTION, /* from it: a text for stderr, a NUL, and {"name", "value", "traceback"} */
@@ -30,6 +30,8 @@ enum {
     PYTHON_RESUMED,    /* from the new one, once it is adopted: what its next cell is to be told */
     PYTHON_FORKED,     /* from the notebook: how many threads it has, in 64 bits */
     PYTHON_DETACH,     /* to its fork: become the init's child, and send PYTHON_SPARE */
+
+    PYTHON_BEGUN, /* from a notebook, for each cell: from now on SIGINT interrupts it */
 };
 
 enum {
