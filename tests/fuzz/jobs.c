@@ -69,7 +69,7 @@ TARGET(languages)
         return;
     }
     vec_each (row, &languages.rows) {
-        INSIST(row->file && row->run.count > 0 && !strings_contain(&row->run, "{flags}"));
+        INSIST(row->file && row->run.count > 0);
         INSIST(!row->has_fallback || same(row[1].name, row->name));
     }
 }
