@@ -92,7 +92,6 @@ __hutch_print_state() {
 # The rename keeps the old state if this is killed halfway.
 __hutch_save() {
     builtin set +aeuvxC -B
-    [[ $__hutch_saves ]] || return 0
     __hutch_saves=
     builtin trap '' TERM
     [[ -d ${__hutch_file%/*} ]] || PATH=$__hutch_was_PATH builtin command mkdir -p "${__hutch_file%/*}"
@@ -111,7 +110,8 @@ if [[ $__hutch_env_names ]]; then
     __hutch_outer="unset -v $__hutch_env_names; $(builtin eval "builtin declare -p $__hutch_env_names" 2>/dev/null)"
     builtin eval "$__hutch_env"
 fi
-builtin trap '{ __hutch_save; } 2>/dev/null || builtin echo "$__hutch_unsaved" >&2' EXIT
+builtin trap '{ [[ ! $__hutch_saves ]] || __hutch_save; } 2>/dev/null ||
+    builtin echo "$__hutch_unsaved" >&2' EXIT
 if [[ $__hutch_cwd ]]; then
     builtin cd -- "$__hutch_cwd" || exit
     __hutch_call_folder=$PWD
