@@ -103,3 +103,10 @@ def test_a_command_or_a_job_can_have_a_terminal(desk):
     assert agent.call("job", id=2)["result"]["signal"] == 2
     agent.shell("sleep 600", background=True)
     assert "without a terminal" in agent.text("job", id=3, action="resize", columns=1, rows=1)
+
+
+def test_a_colour_code_that_a_job_writes_in_two_parts_stays_out(desk):
+    agent = Agent(desk)
+    agent.shell(r"printf 'a\e[3'; read; echo 1mred", background=True)
+    assert agent.call("job", id=1, timeout=60)["output"] == "a"
+    assert agent.call("job", id=1, action="close", timeout=60)["output"] == "\x1b[31mred\n"

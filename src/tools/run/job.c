@@ -9,6 +9,7 @@
 #include "tools/delegate.h"
 #include "tools/parts.h"
 #include "tools/run/clip.h"
+#include "tools/run/redraw.h"
 #include "tools/run/report.h"
 #include "tools/run/settings.h"
 
@@ -61,8 +62,7 @@ static void add_state(Buf *text, const json_t *description)
         buf_printf(text, "has ended: exit code %d", (int)json_get_integer(result, "exit_code"));
     else if (same(status, "signaled"))
         buf_printf(text, "has ended: signal %d%s", signal,
-                   signal == SIGKILL ? ", which a snapshot or a stop of the sandbox sends too"
-                                     : "");
+                   signal == SIGKILL ? ", which a restore or a stop of the sandbox sends too" : "");
     else
         buf_printf(text, "has ended: %s", status);
     if (json_get_text(result, "limit"))
@@ -105,7 +105,7 @@ static json_t *read_job(const JobCall *job, Error *err)
     if (description) {
         uint64_t lost = offset - from - output.kept.size;
         size_t held_back = json_get_flag(description, "running")
-                               ? utf8_unfinished(buf_text(&output.kept), output.kept.size)
+                               ? redraw_unfinished(buf_text(&output.kept), output.kept.size)
                                : 0;
         if (held_back > 0)
             buf_resize(&output.kept, output.kept.size - held_back);

@@ -5,7 +5,8 @@
 
 enum {
     ESCAPE = 0x1b,
-    REACH = 128,             /* how many of the last lines the cursor can go back to */
+    REACH = 128, /* how many of the last lines the cursor can go back to */
+    LONGEST_CONTROL = 64,
     LONGEST_SEQUENCE = 4096, /* past this, an unfinished one must not swallow the output */
 };
 
@@ -183,6 +184,16 @@ static size_t take(Screen *screen, const char *data, size_t size)
     else if (data[0] != '\a')
         put(screen, data, length);
     return length;
+}
+
+size_t redraw_unfinished(const char *data, size_t size)
+{
+    for (size_t at = size - MIN(size, LONGEST_CONTROL); at < size; at++)
+        if (data[at] == ESCAPE &&
+            (at + 1 == size ||
+             (data[at + 1] == '[' && skip_range(data, size, at + 2, ' ', '?') == size)))
+            return size - at;
+    return utf8_unfinished(data, size);
 }
 
 void redraw_add(Buf *out, const char *data, size_t size)

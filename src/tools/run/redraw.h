@@ -12,5 +12,8 @@ static inline bool redraw_is_needed(const Buf *output)
            memchr(data, '\b', output->size);
 }
 
+/* How many of the last bytes start a character or a control sequence, and do not end it. */
+size_t redraw_unfinished(const char *data, size_t size);
+
 /* Takes time in proportion to the size, and adds at most about twice as much. */
 void redraw_add(Buf *out, const char *data, size_t size);
