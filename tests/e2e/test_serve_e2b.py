@@ -210,6 +210,10 @@ def test_a_request_narrows_the_policy_and_never_widens_it(desk):
     outside = desk.write(desk.outside / "notes")
     assert usual.request("GET", f"/files?path={outside}").status == 404
 
+    for path in ("/v1/run", f"/v1/workspaces/{usual.id}/exec"):
+        refusal = server.post(path, {"command": ["true"], "user": "root"}).error(403)
+        assert "needs an image" in refusal["message"]
+
     # One that the owner has widened is out of reach.
     desk.hutch("allow", usual.id, "example.org").ok()
     assert usual.request("GET", "/health").status == 403

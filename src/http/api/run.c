@@ -150,6 +150,14 @@ static Process *start_fresh(const Site *site, const Command *command, const char
     return policy ? fresh_start(policy, command, err) : NULL;
 }
 
+/* Only the sandbox knows whether it has an image, and so whether a request may name a user. */
+static int fail_to_start(const Command *command, Error *err)
+{
+    if (command && policy_has(command->options, OPT_USER) && same(err->code, "policy"))
+        error_set_code(err, "ceiling");
+    return -1;
+}
+
 int api_run(HttpCall *call, Error *err)
 {
     Streaming streaming = STREAMING_OFF;
@@ -157,7 +165,7 @@ int api_run(HttpCall *call, Error *err)
     AUTO_COMMAND Command *command = command_from_call(call, &streaming, &image, err);
     AUTO_PROCESS Process *process =
         command ? start_fresh(call_site(call), command, image, err) : NULL;
-    return process ? answer(call, process, streaming, err) : -1;
+    return process ? answer(call, process, streaming, err) : fail_to_start(command, err);
 }
 
 int api_exec(HttpCall *call, Error *err)
@@ -169,5 +177,5 @@ int api_exec(HttpCall *call, Error *err)
         return -1;
     liveness_heed_timeout(workspace, command);
     AUTO_PROCESS Process *process = process_start(workspace, command, err);
-    return process ? answer(call, process, streaming, err) : -1;
+    return process ? answer(call, process, streaming, err) : fail_to_start(command, err);
 }
