@@ -105,7 +105,6 @@ def test_root_inside_has_no_power_over_the_walls(desk, image):
         mount -o remount,rw {shown}
         mount -t tmpfs x /tmp
         unshare -U true
-        chroot /tmp true
         mv {desk.outside} {desk.outside}.moved
         cat /proc/1/environ
         ls /proc/1/root/
@@ -117,6 +116,19 @@ def test_root_inside_has_no_power_over_the_walls(desk, image):
         f"if ({line}) 2>&-; then echo '{line}'; fi\n" for line in attempts.strip().split("\n")
     )
     assert image.sh(script, *flags).ok() == ""
+
+
+def test_no_chroot_leads_above_the_root(desk):
+    run_in_image(desk, "single")
+    source = """
+        top = os.stat("/")
+        os.chdir("/")
+        os.chroot("/tmp")
+        for _ in range(10):
+            os.chdir("..")
+        answer = os.listdir("/"), os.path.samestat(os.stat("."), top)
+    """
+    assert desk.ask(source) == [[], True]
 
 
 def test_limits_hold_for_every_user(image):

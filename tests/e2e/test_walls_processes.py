@@ -100,9 +100,9 @@ def test_the_hosts_shared_memory_is_out_of_reach(desk):
 
 
 def capabilities(desk, flags=()):
-    """Root in an image has CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID and SETUID there."""
+    """In an image: CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID and SYS_CHROOT."""
     setfcap = 1 << 31 if "--allow-nesting" in flags else 0
-    return 0xFB | setfcap if desk.image_flags else 0
+    return 0x400FB | setfcap if desk.image_flags else 0
 
 
 @pytest.mark.parametrize("flags", [[], ["--allow-nesting"]], ids=" ".join)

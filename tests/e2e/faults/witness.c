@@ -81,8 +81,8 @@ static bool can_call(const char *unused __attribute__((unused)))
 
 static bool has_privileges(const char *which)
 {
-    /* Root in an image has seven capabilities, and may gain no more. */
-    unsigned granted = strcmp(which, "more") == 0 ? 0xfb : 0;
+    /* Root in an image has eight capabilities, and may gain no more. */
+    unsigned granted = strcmp(which, "more") == 0 ? 0x400fb : 0;
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return syscall(SYS_capget, &header, sets) < 0 || sets[0].permitted & ~granted ||

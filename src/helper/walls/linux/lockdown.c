@@ -13,10 +13,13 @@
 #include "os/linux/capabilities.h"
 #include "os/tree.h"
 
-/* What root in an image has: enough to install packages and to act as other users. */
+/*
+ * What root in an image has: enough to install packages, to act as other users and to run sshd.
+ * No chroot leads out of the view, which is mounted on the very root of the namespace.
+ */
 #define IMAGE_CAPABILITIES                                                                         \
     (1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_FSETID |              \
-     1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID)
+     1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID | 1U << CAP_SYS_CHROOT)
 
 static uint32_t commands_capabilities;
 
