@@ -135,6 +135,8 @@ static const char *look_at(const Walk *walk, const char *path, Sight *out)
     if (inspect(walk, out->host, &info, &link) < 0) {
         if (!(holder->flags & MOUNT_OURS))
             out->kind = SIGHT_NOTHING;
+        else if (out->kind == SIGHT_FOUND)
+            out->host = NULL; /* the launch will make it */
         return NULL;
     }
     if (link) {

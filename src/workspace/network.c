@@ -11,6 +11,7 @@
 #include "workspace/grants.h"
 #include "workspace/listing.h"
 #include "workspace/log.h"
+#include "workspace/review/kept_run.h"
 #include "workspace/service.h"
 
 #define SECTION "network"
@@ -254,6 +255,9 @@ static json_t *describe_rules(const OperationCall *call, Policy *policy, HostsCh
 
 json_t *op_allow(OperationCall *call, Error *err)
 {
+    if (kept_run_check_ended(call->store, err) < 0)
+        return operation_done(with_fix(
+            err, "this name has only its changes; give the one that `hutch ls` calls running"));
     int change = choose_change(call, err);
     int others = change < 0 ? -1 : grants_change(call, err);
     if (others < 0)

@@ -169,7 +169,9 @@ def test_an_image_of_many_layers_shows_the_newest(desk):
 @pytest.mark.as_user
 def test_what_cannot_work_is_refused_with_its_cause(desk):
     tiny_image(desk, "tiny", APP)
+    tiny_image(desk, "linked", [symlink("etc", "usr")])
     refusals = {
+        "/etc in the image is a symbolic link": ["--image", "linked"],
         "hutch image pull": ["--image", "other"],
         "--user needs an image": ["--user", "app"],
         "hutch image import": ["--mount", desk.outside, "/"],

@@ -181,6 +181,12 @@ def test_a_home_lasts_for_one_label_and_one_project(desk):
     assert not (desk.home / "visits").exists()
 
 
+def test_the_first_run_with_a_lasting_home_keeps_the_projects_folders_on_path(desk):
+    path = f"{desk.mkdir('.venv/bin')}:/usr/bin"
+    seen = desk.run("printenv", "PATH", flags=["--keep-home", "a"], env={"PATH": path})
+    assert seen.ok() == f"{path}\n"
+
+
 def test_settings_are_shown_without_credentials_and_the_hosts_never_change(desk):
     text = json.dumps({"model": "large", "env": {"API_TOKEN": desk.secret}})
     settings = desk.write(desk.home / ".tool/settings.json", text)

@@ -140,9 +140,24 @@ static int check_root_is_free(View *view, Error *err)
     return 0;
 }
 
+/* hutch's files would lie in a folder above the image, and that would hide such a link. */
+static int check_etc(View *view, Error *err)
+{
+    for (size_t i = view->image->layer_count; i-- > 0;) {
+        struct stat info;
+        if (lstat(layer_path(view, i, IMAGE_LAYER_ROOT "/etc"), &info) < 0)
+            continue;
+        if (!S_ISLNK(info.st_mode))
+            return 0;
+        fail(err, "mount", "/etc in the image is a symbolic link");
+        return with_fix(err, "build the image with a folder there");
+    }
+    return 0;
+}
+
 int image_add(View *view, const Plan *plan, Error *err)
 {
-    if (check_root_is_free(view, err) < 0)
+    if (check_root_is_free(view, err) < 0 || check_etc(view, err) < 0)
         return -1;
     Mount root = view_tmpfs(view, "/", 0755, FROM_DEFAULT);
     root.kind = MOUNT_IMAGE;
