@@ -115,4 +115,6 @@ hutch apply try
 
 *hutch-policy*(5), *libhutch*(3)
 
-The whole manual is installed in share/doc/hutch.
+The whole manual is installed in share/doc/hutch. Start with guide-agent.md,
+guide-interpreter.md or guide-rewards.md there. troubleshooting.md explains the
+messages.
