@@ -1,5 +1,5 @@
 /*
- * The stored changes of one workspace. docs/changes.md has the format.
+ * The stored changes of one workspace. docs/architecture.md has the format.
  *
  * A Stack names the layers that lie on the host's folder. Only the newest can be writable, and the
  * others never change, so a snapshot is no more than a copy of the list. Every step ends by

@@ -1,5 +1,6 @@
 /*
- * The folder `images` in the state folder, for those who change it. docs/images.md has the format.
+ * The folder `images` in the state folder, for those who change it. docs/architecture.md has the
+ * format.
  *
  * Whatever is unfinished lies in a draft: a folder that is locked while its process lives. A layer
  * and then a name appear by rename, so a process that is killed leaves a whole image or none.

@@ -1,5 +1,5 @@
 /*
- * A workspace's folder on the host, and the record in it. docs/workspaces.md has the format.
+ * A workspace's folder on the host, and the record in it. docs/architecture.md has the format.
  * Many threads may use one Store. Removing or resetting a workspace deletes all in its folder.
  */
 #pragma once

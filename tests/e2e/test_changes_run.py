@@ -53,7 +53,7 @@ def test_a_killed_run_keeps_its_work(desk):
     box = Cow(desk, name)
     assert "+work" in box.diff().ok()
     assert "still running" in box.apply().refused()
-    assert "hutch ls" in box.hutch("allow", "example.com").refused()
+    assert "hutch ls" in box.allow("example.com").refused()
     job.send_signal(signal.SIGKILL)
     job.wait()
     box.apply().ok()

@@ -1,4 +1,4 @@
-/* Reading what the store of images says of one image. docs/images.md has the format. */
+/* Reading what the store of images says of one image. docs/architecture.md has the format. */
 #pragma once
 
 #include "base/arena.h"
