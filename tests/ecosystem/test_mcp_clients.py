@@ -72,6 +72,7 @@ def drive_built_in_tools(desk, client):
     assert client.fields("python", code="print(6 * 7)")["stdout"] == "42\n"
     client.call("python", code="kept = 5", persistent=True)
     assert "25" in client.text("python", code="kept ** 2", persistent=True)
+    assert client.fields("notebook", action="list")["notebooks"][0]["execution_count"] == 2
     draw = f"import base64; open('dot.png', 'wb').write(base64.b64decode('{PIXEL}'))"
     assert client.kinds("python", code=draw)["image"]["data"] == PIXEL
     assert client.kinds("read", path="dot.png")["image"]["mimeType"] == "image/png"
@@ -153,6 +154,7 @@ def drive_calls_in_flight(desk, client):
     assert progress["total"] == 200
 
 
+@pytest.mark.as_user
 @pytest.mark.parametrize("name", CLIENTS)
 def test_an_official_client_drives_every_tool(desk, kit, name):
     script, mode, version = CLIENTS[name]
