@@ -22,7 +22,7 @@ enum {
     EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE,
     /* Setting the watches costs about as much as four looks. */
     CALLS_BEFORE_ARMING = 16,
-    QUICK_CALL_US = 100 * 1000,
+    QUICK_CALL_US = 1000 * 1000,
     MAX_FOLDERS = 640,
     MAX_FILES = 768,
     /* After a quick call, no check reads the objects of a repository that has many. */

@@ -229,8 +229,8 @@ def test_compiling_is_a_step_of_its_own(desk):
     assert "oops" in bad["compile_result"]["stderr"]
     assert (bad["run_result"], list(bad["files"])) == (None, ["hutch_job.cpp"])
 
-    # Reading a new terminal takes for ever.
-    late = server.reply('#include "/dev/ptmx"', "cpp", compile_timeout=0.001)
+    # This takes a compiler seconds.
+    late = server.reply('#include <regex>\nstd::regex slow("a");', "cpp", compile_timeout=0.001)
     assert ending(late, "compile_result") == ("Failed", "TimeLimitExceeded", None, "timeout")
     assert late["run_result"] is None
 

@@ -163,13 +163,16 @@ def test_nothing_is_lost_when_the_kernels_queue_overflows(desk):
     call = agent.start("shell", command="touch a b; until [ -e go ]; do sleep 0.01; done")
     agent.await_file("b")
     keeper = Workspace(desk, agent.name).entry["pid"]
-    os.kill(keeper, signal.SIGSTOP)
+    # The client too, or on a slow machine it would report the keeper as frozen.
+    for pid in call.pid, keeper:
+        os.kill(pid, signal.SIGSTOP)
     try:
         for number in range(min(events, 100000) + 100):
             os.utime(desk.project / "ab"[number % 2])
         desk.write("f0/deep/own"), desk.write("new/file"), desk.write("go")
     finally:
-        os.kill(keeper, signal.SIGCONT)
+        for pid in keeper, call.pid:
+            os.kill(pid, signal.SIGCONT)
     assert call.finish().json["files"] == ["a", "b", "f0/deep/own", "go", "new/file"]
 
 
