@@ -89,7 +89,7 @@ def test_the_wheel_works_alone_in_a_clean_venv(desk, scratch, wheel):
     assert {"hutch-init", "hutch-relay", "hutch-serve"} <= {path.name for path in files}
     loaded = re.findall(r"=> (\S+)", run("ldd", *files))
     foreign = {Path(path).name for path in loaded if Path(path).parent != bundle}
-    assert foreign == {"libc.so.6", "libresolv.so.2"}  # both are glibc
+    assert foreign == {"libc.so.6", "libm.so.6", "libresolv.so.2"}  # all of them glibc
     assert [path.name for path in venv.glob("bin/hutch*")] == ["hutch"]
     with zipfile.ZipFile(wheel) as archive:
         licences = {Path(name).stem for name in archive.namelist() if "/licenses/" in name}

@@ -85,8 +85,9 @@ _Noreturn static void run(const Exec *exec)
         buf_puts(&words, words.size ? "\n" : "");
         buf_puts(&words, *word);
     }
+    /* A killed job is run again, whereas an exit status would count as the job's own. */
     if (words.failed)
-        raise(SIGKILL); /* which has the job run again, where an exit status would count as its own */
+        raise(SIGKILL);
     longjmp(into_interpreter, 1);
 }
 
