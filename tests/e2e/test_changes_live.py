@@ -88,6 +88,7 @@ import os, signal, subprocess, time
 running, stopped = (subprocess.Popen(["sleep", "120"]) for _ in range(2))
 stopped.send_signal(signal.SIGSTOP)
 os.waitpid(stopped.pid, os.WUNTRACED)
+open("/tmp/running", "w").write(str(running.pid))
 open("/tmp/stopped", "w").write(str(stopped.pid))
 open("/tmp/ready", "w")
 _, status = os.waitpid(running.pid, os.WUNTRACED)
@@ -103,8 +104,9 @@ def test_a_parent_sees_no_stop_and_a_stopped_job_stays_so(desk):
     detach(box, PYTHON, "-c", JOB_CONTROL)
     for tag in "abc":
         box.snapshot(tag).ok()
-    assert box.sh("cut -d' ' -f3 /proc/$(cat /tmp/stopped)/stat; ls /tmp") == "T\nstopped\n"
-    box.sh("kill $(($(cat /tmp/stopped) - 1)); until test -s /tmp/status; do sleep .01; done")
+    assert box.sh("cut -d' ' -f3 /proc/$(cat /tmp/stopped)/stat") == "T\n"
+    assert box.sh("ls /tmp") == "running\nstopped\n"
+    box.sh("kill $(cat /tmp/running); until test -s /tmp/status; do sleep .01; done")
     assert box.sh("cat /tmp/status") == "15"
 
 
