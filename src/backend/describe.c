@@ -53,8 +53,8 @@ void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Cover
                          "with --net host the host's abstract sockets are in reach, because this "
                          "kernel's Landlock has no scopes (Linux 6.12 has)");
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING))
-        vec_push(&coverage->warnings, "with --allow-nesting Landlock keeps only its scopes, and is "
-                                      "no second wall around files");
+        vec_push(&coverage->warnings,
+                 "with --allow-nesting Landlock is no second wall around files");
     if (policy_flag(plan->policy, OPT_ALLOW_NESTING) && (geteuid() == 0 || plan->image))
         vec_push(&coverage->warnings, "with --allow-nesting root's commands can leave setuid files "
                                       "and file capabilities in writable folders");

@@ -6,6 +6,7 @@ import termios
 
 import pytest
 
+from support import PYTHON
 from support.kernel import CLONE_FLAGS, landlock_abi, syscall_number
 
 SOCK_DCCP = 6
@@ -132,6 +133,13 @@ def test_user_namespaces_need_allow_nesting(desk, flags):
     by_unshare, by_clone, by_clone3 = desk.ask(source, values, flags=flags)
     assert by_unshare == by_clone == bool(flags)
     assert flags or not by_clone3
+
+
+@pytest.mark.as_user
+def test_a_nested_sandbox_can_rename_across_folders(desk):
+    rename = "import os; os.makedirs('/tmp/a/b'); os.rename('/tmp/a/b', '/tmp/b'); print('moved')"
+    inner = desk.confined(PYTHON, "-c", rename)
+    assert desk.run(*inner, flags=[*NESTING, "--read", desk.built]).ok() == "moved\n"
 
 
 def test_nesting_runs_another_sandbox_and_says_what_it_costs(desk):

@@ -159,9 +159,11 @@ int landlock_prepare(const Setup *setup, int also_readable, Enforcement *enforce
     enforcement->landlock_files &= !setup->traits.allow_nesting;
     /*
      * Once a sandbox inside has rules on files, every layer that has none refuses to move a file
-     * between folders, with EXDEV. Each job sets the scopes for itself.
+     * between folders, with EXDEV. So the scopes stay only where no namespace does their work,
+     * which is for abstract sockets on the host's network. Each job sets them for itself.
      */
-    enforcement->landlock_scopes &= !setup->traits.is_launcher;
+    if (setup->traits.allow_nesting)
+        enforcement->landlock_scopes &= setup->traits.host_network && !setup->traits.is_launcher;
     if (!enforcement->landlock_files && !enforcement->landlock_scopes)
         return 0;
     CLEANUP(domain_close) Domain domain = {.fd = -1};
