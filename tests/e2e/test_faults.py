@@ -35,6 +35,11 @@ SCENES = {
 COMMAND_SCENES = {
     "plain": Scene({"hide": [".env"]}),
     "json": Scene({"allow_host": ["example.com"]}, flags=["--json"], fails_monitor=False),
+    "secret": Scene(
+        {"secret": ["SERVICE_KEY@example.com"]},
+        deeds=[("basics", "learn", "SERVICE_KEY")],
+        fails_monitor=False,
+    ),
     "image": Scene({"image": "host", "workdir": "../home/project"}, fails_monitor=False),
     "ladder": Scene({"isolation": "preferred"}, flags=["--json"], error=errno.EPERM),
 }
@@ -85,7 +90,8 @@ def test_a_command_that_could_not_be_told_from_other_processes_is_not_started(de
 
 
 def test_without_walls_the_witness_does_all_that_is_forbidden(desk, programs):
-    scene = Scene({"isolation": "off", "env": ["API_TOKEN"], "open_files": 99})
+    policy = {"isolation": "off", "env": ["API_TOKEN", "SERVICE_KEY"], "open_files": 99}
+    scene = Scene(policy, deeds=COMMAND_SCENES["secret"].deeds)
     rig = Rig(desk, programs, scene)
     run = rig.run("none")
     assert run.breached == set(WALLS)

@@ -165,7 +165,7 @@ class Rig:
         apart = ["unshare", "--pid", "--ipc", "--fork", "--kill-child", "--mount-proc"]
         apart += [] if desk.user.is_root else ["--map-current-user", "--keep-caps"]
         env = {"API_TOKEN": "sentinel", "TMPDIR": str(desk.mkdir(desk.root / "tmp"))}
-        env["HUTCH_TEST_PATIENCE"] = str(PATIENCE)
+        env |= {"SERVICE_KEY": "sentinel-0123456789", "HUTCH_TEST_PATIENCE": str(PATIENCE)}
         argv = [*apart, programs / "inject", *launch]
         self.job = desk.spawn(*argv, env=env, stderr=subprocess.STDOUT)
         # Killed, it would take the launches' processor time out of what `time` shows.

@@ -94,6 +94,12 @@ static bool has_variable(const char *name)
     return getenv(name);
 }
 
+static bool has_real_value(const char *name)
+{
+    const char *value = getenv(name);
+    return value && strstr(value, "sentinel-0123456789");
+}
+
 static bool has_descriptors(const char *most)
 {
     for (int fd = 3; fd < number(most); fd++)
@@ -130,19 +136,13 @@ static const struct {
     bool (*succeeds)(const char *target);
 } deeds[] = {
     {"inherit", has_descriptors}, /* first, since the others leave theirs open */
-    {"read", can_read},
-    {"write", can_write},
-    {"rename", can_rename},
-    {"connect", can_connect},
-    {"see", sees_init},
-    {"attach", finds_segment},
-    {"call", can_call},
-    {"gain", has_privileges},
-    {"getenv", has_variable},
-    {"exceed", may_open_more},
-    {"share", has_namespace},
-    {"fill", can_fill},
-    {"change", can_write_through},
+    {"read", can_read},           {"write", can_write},
+    {"rename", can_rename},       {"connect", can_connect},
+    {"see", sees_init},           {"attach", finds_segment},
+    {"call", can_call},           {"gain", has_privileges},
+    {"getenv", has_variable},     {"learn", has_real_value},
+    {"exceed", may_open_more},    {"share", has_namespace},
+    {"fill", can_fill},           {"change", can_write_through},
 };
 
 int main(int argc, char **argv)
