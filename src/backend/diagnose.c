@@ -4,10 +4,13 @@
 #include <stdio.h>
 
 #include "base/io.h"
+#include "base/text.h"
+#include "os/spawn.h"
 
 typedef struct {
     const char *cause;
     const char *fix;
+    const char *(*write_fix)(Buf *out); /* for one that differs between installations */
 } Diagnosis;
 
 static bool file_holds(const char *path, const char *text)
@@ -16,11 +19,24 @@ static bool file_holds(const char *path, const char *text)
     return read_file_at(AT_FDCWD, path, &content, MIB) == 0 && strstr(buf_text(&content), text);
 }
 
-/* A container sees its host's switch, which is about programs that have no profile. */
+/*
+ * A container sees its host's switch, which is about programs that have no profile. Those get the
+ * profile unprivileged_userns once they have made a namespace.
+ */
 static bool apparmor_restricts(void)
 {
     return file_holds("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1") &&
-           !file_holds("/proc/self/attr/current", "(enforce)");
+           (!file_holds("/proc/self/attr/current", "(enforce)") ||
+            file_holds("/proc/self/attr/current", "unprivileged_userns"));
+}
+
+const char *apparmor_fix(Buf *out)
+{
+    Error ignored;
+    buf_puts(out, "sudo ");
+    text_add_quoted(out, program_path(PROGRAM_COMMAND, &ignored) ?: PROGRAM_COMMAND);
+    buf_puts(out, " doctor --install-apparmor-profile");
+    return buf_text(out);
 }
 
 static bool debian_switch_is_off(void)
@@ -97,7 +113,7 @@ static const struct {
     {"_namespace",
      0,
      apparmor_restricts,
-     {"AppArmor restricts them on this host", "sudo hutch doctor --install-apparmor-profile"}},
+     {"AppArmor restricts them on this host", .write_fix = apparmor_fix}},
     {"_namespace",
      0,
      is_filtered,
@@ -196,21 +212,26 @@ static const struct {
       "write +memory +pids to the parent's cgroup.subtree_control"}},
 };
 
-static Diagnosis diagnosis_of(const Error *err)
+/* The fix may point into `room`. */
+static Diagnosis diagnosis_of(const Error *err, Buf *room)
 {
     /* Running out of something is no fault of the host's set-up. */
     bool is_shortage = err->errnum == ENOMEM || err->errnum == EAGAIN || err->errnum == EMFILE;
-    for (size_t i = 0; i < COUNT(table) && !is_shortage; i++)
+    Diagnosis found = {0};
+    for (size_t i = 0; i < COUNT(table) && !is_shortage && !found.cause; i++)
         if (ends_with(err->code, table[i].code) &&
             (!table[i].errnum || table[i].errnum == err->errnum) &&
             (!table[i].applies || table[i].applies()))
-            return table[i].diagnosis;
-    return (Diagnosis){0};
+            found = table[i].diagnosis;
+    if (found.write_fix)
+        found.fix = found.write_fix(room);
+    return found;
 }
 
 void diagnose(Error *err)
 {
-    Diagnosis found = diagnosis_of(err);
+    AUTO_BUF Buf room = {0};
+    Diagnosis found = diagnosis_of(err, &room);
     if (!found.cause || err->fix[0])
         return;
     size_t length = strlen(err->message);
@@ -220,7 +241,8 @@ void diagnose(Error *err)
 
 json_t *check_json(const char *name, bool required, const char *detail, const Error *failure)
 {
-    Diagnosis found = failure ? diagnosis_of(failure) : (Diagnosis){0};
+    AUTO_BUF Buf room = {0};
+    Diagnosis found = failure ? diagnosis_of(failure, &room) : (Diagnosis){0};
     /* A launch's Error has been diagnosed already. */
     if (failure && failure->fix[0])
         found.fix = failure->fix;

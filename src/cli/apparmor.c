@@ -1,26 +1,31 @@
 #include "cli/apparmor.h"
 
 #include <fcntl.h>
-#include <limits.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "backend/diagnose.h"
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "cli/cli.h"
+#include "image/worker.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
-static const char stored[] = "/etc/apparmor.d/hutch";
-/* AppArmor passes over names that start with a dot. */
-static const char draft[] = "/etc/apparmor.d/.hutch.new";
+#define PROFILES "/etc/apparmor.d"
 
-static int find_init(char path[PATH_MAX], Error *err)
+/* The real paths of one installation's programs that make user namespaces; hutch-init is first. */
+typedef struct {
+    Arena arena;
+    Strings paths;
+} Programs;
+
+static void programs_free(Programs *programs)
 {
-    const char *found = program_path(PROGRAM_INIT, err);
-    if (!found)
-        return -1;
-    return realpath(found, path) ? 0 : fail_errno(err, "resolve %s", found);
+    vec_free(&programs->paths);
+    arena_free(&programs->arena);
 }
 
 /* In a profile a path is a pattern, and must not be able to match more or to add a rule. */
@@ -32,37 +37,103 @@ static bool is_literal(const char *path)
     return true;
 }
 
-int apparmor_profile(Buf *out, Error *err)
+static int add_program(Programs *programs, const char *path, Error *err)
 {
-    char path[PATH_MAX];
-    if (find_init(path, err) < 0)
-        return -1;
-    if (!is_literal(path)) {
-        fail(err, "installation", "the path %s has characters that AppArmor gives a meaning", path);
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return fail_errno(err, "resolve %s", path);
+    if (!is_literal(real)) {
+        fail(err, "installation", "the path %s has characters that AppArmor gives a meaning", real);
         return with_fix(err, "install hutch under a plain path: sudo make install");
     }
-    buf_printf(out,
-               "# Lets hutch make the user namespace that its sandboxes stand in.\n"
-               "abi <abi/4.0>,\n"
-               "include <tunables/global>\n\n"
-               "profile hutch \"%s\" flags=(unconfined) {\n"
-               "  userns,\n"
-               "  include if exists <local/hutch>\n"
-               "}\n",
-               path);
+    if (!strings_contain(&programs->paths, real))
+        vec_push(&programs->paths, arena_copy(&programs->arena, real));
+    return programs->paths.failed || programs->arena.failed ? fail_memory(err) : 0;
+}
+
+/*
+ * A wheel has the command twice: beside hutch-init, where the library finds it, and in the bin
+ * folder of a prefix or of `pip install --target`. Either one installs the profiles of both.
+ */
+static int add_wheels_commands(Programs *programs, Error *err)
+{
+    static const char *const places[] = {"../../../../../bin/hutch", "../../bin/hutch"};
+    Arena *arena = &programs->arena;
+    const char *folder = path_parent(arena, programs->paths.items[0]);
+    const char *command = path_join(arena, folder, PROGRAM_COMMAND);
+    struct stat ours;
+    struct stat copy;
+    if (!ends_with(folder, "/hutch/_bin") || stat(command, &ours) < 0)
+        return 0;
+    if (add_program(programs, command, err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(places); i++) {
+        const char *path = path_join(arena, folder, places[i]);
+        if (stat(path, &copy) == 0 && copy.st_size == ours.st_size)
+            return add_program(programs, path, err);
+    }
     return 0;
 }
 
-static void warn_if_replaceable(Error *err)
+/*
+ * hutch-init makes the sandboxes' namespaces, and the warm launcher inherits its profile. The
+ * command and hutch-image enter one to work on an image's files. The other programs start these.
+ */
+static int find_programs(Programs *programs, Error *err)
 {
-    char path[PATH_MAX];
-    AUTO_ARENA Arena arena = {0};
+    static const Program names[] = {PROGRAM_INIT, PROGRAM_COMMAND, PROGRAM_IMAGE};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *path = program_path(names[i], err);
+        if (!path || add_program(programs, path, err) < 0)
+            return -1;
+    }
+    return add_wheels_commands(programs, err);
+}
+
+/*
+ * A profile replaces any other of its name, so the name comes from the path. If two profiles name
+ * one path AppArmor applies neither, so a path that is stored under the name "hutch" keeps it.
+ */
+static const char *profile_name(Arena *arena, const char *path)
+{
+    AUTO_BUF Buf stored = {0};
+    if (read_file_at(AT_FDCWD, PROFILES "/hutch", &stored, MIB) == 0 &&
+        strstr(buf_text(&stored), arena_printf(arena, "\nprofile hutch \"%s\" ", path)))
+        return "hutch";
+    return arena_printf(arena, "hutch-%016" PRIx64, hash_add(0, path, strlen(path)));
+}
+
+static int write_profiles(Buf *out, Programs *programs, Error *err)
+{
+    buf_puts(out, "# Lets one installation of hutch make user namespaces. To take that back, run\n"
+                  "# `apparmor_parser --remove` on this file, and delete it.\n"
+                  "abi <abi/4.0>,\n"
+                  "include <tunables/global>\n");
+    vec_each (path, &programs->paths)
+        buf_printf(out,
+                   "\nprofile %s \"%s\" flags=(unconfined) {\n"
+                   "  userns,\n"
+                   "  include if exists <local/hutch>\n"
+                   "}\n",
+                   profile_name(&programs->arena, *path), *path);
+    return out->failed || programs->arena.failed ? fail_memory(err) : 0;
+}
+
+int apparmor_profile(Buf *out, Error *err)
+{
+    CLEANUP(programs_free) Programs programs = {0};
+    return find_programs(&programs, err) < 0 ? -1 : write_profiles(out, &programs, err);
+}
+
+static void warn_if_replaceable(Programs *programs)
+{
     struct stat info;
-    for (const char *at = find_init(path, err) < 0 ? "/" : path; !same(at, "/");
-         at = path_parent(&arena, at)) {
-        if (stat(at, &info) == 0 && info.st_uid != 0) {
-            print_note("%s is not root's, so its owner can give any program this right", at);
-            return;
+    vec_each (path, &programs->paths) {
+        for (const char *at = *path; strlen(at) > 1; at = path_parent(&programs->arena, at)) {
+            if (stat(at, &info) == 0 && info.st_uid != 0) {
+                print_note("%s is not root's, so its owner can give any program this right", at);
+                return;
+            }
         }
     }
 }
@@ -81,30 +152,44 @@ static int load(const char *profile, Error *err)
     return with_fix(err, "it is for AppArmor 4; older ones do not restrict user namespaces");
 }
 
-int apparmor_install(Error *err)
+/* The text is stored only once it has loaded, since one that does not would fail at every boot. */
+static int load_and_store(const Buf *text, const char *draft, const char *stored, Error *err)
 {
-    AUTO_BUF Buf profile = {0};
-    if (apparmor_profile(&profile, err) < 0)
-        return -1;
-    if (profile.failed)
-        return fail_memory(err);
     AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0) {
         fail_errno_as(err, "installation", "write %s", stored);
+        AUTO_BUF Buf command = {0};
         return with_fix(err, "%s",
                         err->errnum == ENOENT ? "none is needed: this host has no AppArmor"
-                                              : "run this with sudo");
+                                              : apparmor_fix(&command));
     }
-    int result = write_all(fd, profile.data, profile.size) < 0 || fsync(fd) < 0
+    /* Whatever root's umask, users must be able to read it, to print the same names. */
+    int result = fchmod(fd, 0644) < 0 || write_all(fd, text->data, text->size) < 0 || fsync(fd) < 0
                      ? fail_errno(err, "write %s", stored)
                      : load(draft, err);
     if (result == 0 && rename(draft, stored) < 0)
         result = fail_errno(err, "write %s", stored);
-    if (result < 0) {
+    if (result < 0)
         unlink(draft);
+    return result;
+}
+
+int apparmor_install(Error *err)
+{
+    CLEANUP(programs_free) Programs programs = {0};
+    AUTO_BUF Buf text = {0};
+    if (find_programs(&programs, err) < 0 || write_profiles(&text, &programs, err) < 0)
         return -1;
-    }
+    Arena *arena = &programs.arena;
+    const char *name = profile_name(arena, programs.paths.items[0]);
+    const char *stored = arena_printf(arena, PROFILES "/%s", name);
+    /* AppArmor passes over names that start with a dot. */
+    const char *draft = arena_printf(arena, PROFILES "/.%s.new", name);
+    if (arena->failed)
+        return fail_memory(err);
+    if (load_and_store(&text, draft, stored, err) < 0)
+        return -1;
     print_note("installed %s", stored);
-    warn_if_replaceable(err);
+    warn_if_replaceable(&programs);
     return 0;
 }

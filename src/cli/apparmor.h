@@ -1,10 +1,10 @@
-/* Where AppArmor restricts user namespaces, a profile can lift that for hutch-init alone. */
+/* Where AppArmor restricts user namespaces, profiles lift that for hutch's own programs. */
 #pragma once
 
 #include "base/buf.h"
 #include "base/error.h"
 
-/* The profile for the hutch-init that goes with this command. */
+/* The file of profiles for the installation that this command belongs to. */
 int apparmor_profile(Buf *out, Error *err);
-/* Has AppArmor load it, and stores it for later boots. Needs root. */
+/* Has AppArmor load it, and stores it for later boots beside other installations'. Needs root. */
 int apparmor_install(Error *err);

@@ -8,7 +8,7 @@
 #include "base/tree.h"
 #include "image/child.h"
 #include "image/store.h"
-#include "os/subids.h"
+#include "sandbox/privileged.h"
 
 static int remove_tree(const char *path, Error *err)
 {
@@ -21,7 +21,7 @@ static int remove_tree(const char *path, Error *err)
 
 static int remove_as_root(void *path, Error *err)
 {
-    return subids_enter(err) < 0 ? -1 : remove_tree(path, err);
+    return privileged_enter(err) < 0 ? -1 : remove_tree(path, err);
 }
 
 int images_remove_tree(const char *path, Error *err)

@@ -10,6 +10,7 @@
 #include "image/owners.h"
 #include "image/unpack.h"
 #include "os/subids.h"
+#include "sandbox/privileged.h"
 
 typedef struct {
     const PackSource *source;
@@ -224,7 +225,7 @@ static int pack(void *context, Error *err)
     close_fd(&packing->other_end);
     if (!subids_find(&packing->ids))
         packing->ids = (Subids){0};
-    if (subids_enter(err) < 0 || read_owners(packing, err) < 0)
+    if (privileged_enter(err) < 0 || read_owners(packing, err) < 0)
         return -1;
     struct stat info;
     AUTO_CLOSE int top = open(packing->source->path, O_FOLDER | O_CLOEXEC);

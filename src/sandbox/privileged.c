@@ -2,10 +2,12 @@
 
 #include <sys/socket.h>
 
+#include "backend/diagnose.h"
 #include "base/tree.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/spawn.h"
+#include "os/subids.h"
 
 static int send_json(int socket, PrivilegedFrame type, const json_t *value, const int *fds,
                      size_t fd_count)
@@ -14,6 +16,14 @@ static int send_json(int socket, PrivilegedFrame type, const json_t *value, cons
     json_add(&body, value, false);
     errno = ENOMEM;
     return body.failed ? -1 : frame_send(socket, type, &body, fds, fd_count);
+}
+
+int privileged_enter(Error *err)
+{
+    if (subids_enter(err) == 0)
+        return 0;
+    diagnose(err);
+    return -1;
 }
 
 int privileged_answer(PrivilegedFrame type, const json_t *value)

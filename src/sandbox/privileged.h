@@ -1,6 +1,6 @@
 /*
  * Work on an image's files, which may belong to subordinate ids. A threaded program cannot enter a
- * user namespace, so a child does it: `hutch privileged`, after subids_enter.
+ * user namespace, so a child does it: `hutch privileged`, after privileged_enter.
  *
  *     REQUEST ──▶   ◀── any number of TEXT and NOTE, and then ANSWER or FAILED
  */
@@ -37,6 +37,9 @@ typedef struct {
 json_t *privileged_ask(const PrivilegedCall *call, Error *err);
 /* tree_remove, which asks the child if the tree has files of other ids. */
 int privileged_remove(int folder, const char *name, Error *err);
+
+/* subids_enter, whose failure gets its likely cause and fix. */
+int privileged_enter(Error *err);
 
 /* For the child. */
 int privileged_answer(PrivilegedFrame type, const json_t *value);

@@ -70,7 +70,8 @@ def test_apparmor_lets_the_namespace_be_made_and_denies_its_capabilities(desk):
     check = kernel.doctors_check(desk, "user_namespace", host)
     assert "use capabilities" in check["detail"]
     assert "AppArmor" in check["cause"]
-    assert "--install-apparmor-profile" in kernel.refusal(desk, "native", host)["fix"]
+    fix = f"sudo {desk.program} doctor --install-apparmor-profile"
+    assert check["fix"] == kernel.refusal(desk, "native", host)["fix"] == fix
     assert "AppArmor" not in kernel.doctors_check(desk, "user_namespace", denial)["cause"]
 
 

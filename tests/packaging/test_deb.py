@@ -7,7 +7,7 @@ import pytest
 
 from support import BUILD, REPOSITORY, need
 
-PROFILE = "/etc/apparmor.d/hutch"
+PROFILE = "/etc/apparmor.d/hutch-*"
 
 # An overlay of the root whose changes go to memory. It has no /sys and an empty /run, so that
 # nothing in it reaches the host's AppArmor or systemd, and the checkout is covered.
@@ -119,7 +119,6 @@ def test_the_profile_comes_with_apparmor_4_and_goes_with_the_package(machine):
     machine(f"dpkg --remove hutch; test ! -e {PROFILE}").ok()
     assert machine("cat /tmp/parsed").ok().split() == ["--replace", "--remove"]
 
-    machine(f"echo 'of another copy' >{PROFILE}").ok()
-    done = machine("dpkg --install /tmp/hutch.deb; dpkg --purge hutch")
-    assert (done.code, "--install-apparmor-profile" in done.err) == (0, True)
+    machine("echo 'of another copy' >/etc/apparmor.d/hutch-0").ok()
+    machine("dpkg --install /tmp/hutch.deb; dpkg --purge hutch").ok()
     assert machine(f"cat {PROFILE}").ok() == "of another copy\n"

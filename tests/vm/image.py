@@ -1,7 +1,9 @@
 """What a guest boots: a Debian kernel package, unpacked and never installed, and an initramfs."""
 
+import lzma
 import os
 import re
+import shlex
 import shutil
 import stat
 import subprocess
@@ -45,14 +47,29 @@ def unpack_kernel(cache):
     return unpack(package, cache, ["./boot/vmlinuz-*", *drivers, *others])
 
 
+def unpack_apparmor(cache):
+    """Installed, it would load profiles on the host. A newer release's needs its own C library."""
+    package, *libc = os.environ.get("HUTCH_TEST_APPARMOR_DEBS", "apparmor").split()
+    folder = unpack(package, cache, ["*/apparmor_parser", "./etc/apparmor.d"])
+    words = [next(folder.glob("*/**/apparmor_parser"))]
+    for library in libc:
+        loader = next(unpack(library, cache, ["*/lib/*"]).rglob("ld-linux-*"))
+        words = [loader, "--library-path", loader.parent, *words]
+    script = folder / "apparmor_parser"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+    script.chmod(0o755)
+    return folder
+
+
 def modules_in_order(kernel):
     """Each after those that it depends on. One that is built in has no file."""
-    files = {path.stem.replace("-", "_"): path for path in kernel.rglob("*.ko")}
+    files = {path.name.split(".")[0].replace("-", "_"): path for path in kernel.rglob("*.ko*")}
     ordered = {}
 
     def add(name):
         if name in files and name not in ordered:
             content = files[name].read_bytes()
+            content = lzma.decompress(content) if files[name].suffix == ".xz" else content
             for needed in re.search(rb"\0depends=([^\0]*)", content)[1].decode().split(","):
                 add(needed.replace("-", "_"))
             ordered[name] = content

@@ -86,8 +86,7 @@ def has_passed(guest, folder):
 
 def main(arguments):
     kernel = image.unpack_kernel(CACHE)
-    # Installed, it would load profiles on the host.
-    env = environment(image.unpack("apparmor", CACHE, ["*/apparmor_parser", "./etc/apparmor.d"]))
+    env = environment(image.unpack_apparmor(CACHE))
     shares = [[]] if arguments else [[f"--share={n}/{GUESTS}"] for n in range(GUESTS)]
     arguments = arguments or ["--core"]
     # This leaves the tests compiled, which a guest would take a minute over.

@@ -1,7 +1,6 @@
 """Diagnoses of a host that really has the restriction."""
 
 import contextlib
-import os
 import subprocess
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 
 from support import kernel
 
-APPARMOR = Path(os.environ.get("HUTCH_TEST_APPARMOR", ""))
 # Each limit, and the code of the refusal.
 LIMITS = {
     "user": "user_namespace",
@@ -31,12 +29,6 @@ def sysctl_at_zero(name):
         yield
     finally:
         path.write_text(before)
-
-
-def apparmor_parser(profile, *options):
-    parser = next(APPARMOR.rglob("apparmor_parser"))
-    argv = [parser, "--config-file=/dev/null", "-qKb", APPARMOR / "etc/apparmor.d", *options]
-    subprocess.run(argv, input=profile, text=True, check=True)
 
 
 @pytest.mark.as_user
@@ -95,31 +87,3 @@ def test_a_missing_overlay_module_is_named(desk):
     finally:
         subprocess.run(["/run/guest/busybox", "insmod", "/run/guest/overlay.ko"], check=True)
     assert kernel.doctors_check(desk, "overlay")["ok"]
-
-
-@pytest.mark.as_root
-def test_apparmors_denial_of_capabilities_is_named_and_our_profile_lifts_it(desk):
-    """
-    Ubuntu's switch is not in this kernel, so a profile denies what it would. AppArmor 3 does not
-    know the rule `userns` or ABI 4, so our profile is loaded without them.
-    """
-    ours = desk.hutch("doctor", "--print-apparmor-profile").ok()
-    ours = ours.replace("userns,", "").replace("abi/4.0", "abi/3.0")
-    denial = f"""profile hutch "{desk.built}/hutch-init" flags=(attach_disconnected) {{
-        file, mount, network, signal, ptrace, unix,
-    }}"""
-    switch = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
-    ubuntu = kernel.after_mounting(f"mount -t tmpfs none /proc/sys/kernel; echo 1 > {switch}")
-    host = [*ubuntu, "setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
-
-    apparmor_parser(denial, "--replace")
-    try:
-        assert "AppArmor" in kernel.doctors_check(desk, "user_namespace", host)["cause"]
-        assert "--install-apparmor-profile" in kernel.refusal(desk, "native", host)["fix"]
-        in_container = ["sh", "-ec", 'printf "exec hutch" >/proc/$$/attr/exec; exec "$@"', "sh"]
-        check = kernel.doctors_check(desk, "user_namespace", [*host, *in_container])
-        assert "AppArmor restricts" not in check["cause"]
-        apparmor_parser(ours, "--replace")
-        assert kernel.doctors_check(desk, "user_namespace", host)["ok"]
-    finally:
-        apparmor_parser(denial, "--remove")

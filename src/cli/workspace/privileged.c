@@ -3,7 +3,6 @@
 
 #include "base/tree.h"
 #include "cli/workspace/commands.h"
-#include "os/subids.h"
 #ifndef __APPLE__
 #include <poll.h>
 #include <signal.h>
@@ -73,7 +72,7 @@ static void end_with_caller(void)
 static json_t *serve(Frame *frame, Error *err)
 {
     AUTO_JSON json_t *request = privileged_read(&frame->body, err);
-    if (!request || subids_enter(err) < 0)
+    if (!request || privileged_enter(err) < 0)
         return NULL;
     end_with_caller();
     for (size_t i = 0; i < COUNT(works); i++)

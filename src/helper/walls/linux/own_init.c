@@ -15,16 +15,25 @@
 
 static Identity identity;
 
+/* `doctor --install-apparmor-profile` gives the command a profile whose name starts so. */
+static bool has_own_profile(void)
+{
+    char label[sizeof "hutch-"] = "";
+    AUTO_CLOSE int fd = open("/proc/self/attr/current", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, label, sizeof label - 1) > 0 && same(label, "hutch-");
+}
+
 static bool may_clone(void)
 {
 #ifdef __SANITIZE_THREAD__
     return false; /* it has a thread of its own */
 #endif
-    /* Where AppArmor restricts user namespaces, only hutch-init has a profile that allows them. */
+    /* Where AppArmor restricts user namespaces, hutch-init may have a profile that we lack. */
     char value = '0';
     AUTO_CLOSE int setting =
         open("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", O_RDONLY | O_CLOEXEC);
-    return setting < 0 ? errno == ENOENT : read(setting, &value, 1) == 1 && value == '0';
+    bool is_free = setting < 0 ? errno == ENOENT : read(setting, &value, 1) == 1 && value == '0';
+    return is_free || has_own_profile();
 }
 
 /* Wipes the caller's arguments and environment, which /proc/1 would show to every command. */
