@@ -3,20 +3,19 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sha1.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <time.h>
 
 #include "base/io.h"
 #include "base/random.h"
 #include "base/replace.h"
+#include "os/linux/syscalls.h"
 
 enum {
     NANOSECONDS = 1000000000,
-    BLOCK_SIZE = 32 * 1024,
+    READ_SIZE = 32 * 1024,
 };
 
 Time time_from(struct timespec time)
@@ -84,7 +83,7 @@ bool relative_within(const char *path, const char *folder)
 static int open_resolving(int dir, const char *path, int flags, uint64_t resolve)
 {
     struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC, .resolve = resolve};
-    return (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how);
+    return openat2(dir, *path ? path : ".", &how, sizeof how);
 }
 
 int open_plainly(int dir, const char *path, int flags)
@@ -146,8 +145,8 @@ int content_read(int fd, mode_t type, Buf *out, size_t limit)
 static ssize_t read_block(int fd, mode_t type, char *block, off_t offset)
 {
     if (S_ISLNK(type))
-        return offset ? 0 : readlinkat(fd, "", block, BLOCK_SIZE);
-    return TEMP_FAILURE_RETRY(pread(fd, block, BLOCK_SIZE, offset));
+        return offset ? 0 : readlinkat(fd, "", block, READ_SIZE);
+    return TEMP_FAILURE_RETRY(pread(fd, block, READ_SIZE, offset));
 }
 
 /* Where data starts again; `end` if only a hole is left. */
@@ -167,8 +166,8 @@ int content_equal(int a, int b, mode_t type)
     if (about_b.st_size != end)
         return 0;
 
-    char first[BLOCK_SIZE];
-    char second[BLOCK_SIZE];
+    char first[READ_SIZE];
+    char second[READ_SIZE];
     for (off_t offset = 0; offset < end;) {
         ssize_t count = read_block(a, type, first, offset);
         ssize_t other = read_block(b, type, second, offset);
@@ -190,7 +189,7 @@ uint64_t content_hash(int fd, mode_t type)
 {
     SHA1_CTX hash;
     SHA1Init(&hash);
-    char block[BLOCK_SIZE];
+    char block[READ_SIZE];
     ssize_t count;
     for (off_t offset = 0; (count = read_block(fd, type, block, offset)); offset += count) {
         if (count < 0 || offset >= CONTENT_MAX_HASHED)
@@ -213,7 +212,7 @@ static ssize_t copy_some(int from, int to, off_t offset, size_t size)
     ssize_t count = copy_file_range(from, &source, to, &target, size, 0);
     if (count > 0 || (count < 0 && (errno == ENOSPC || errno == EDQUOT)))
         return count;
-    char block[BLOCK_SIZE];
+    char block[READ_SIZE];
     count = read_block(from, S_IFREG, block, offset);
     return count <= 0 ? count : TEMP_FAILURE_RETRY(pwrite(to, block, (size_t)count, offset));
 }

@@ -1,13 +1,12 @@
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "changes/image_root.h"
 #include "image/manifest.h"
 #include "image/pack.h"
 #include "image/sources.h"
+#include "os/linux/syscalls.h"
 
 typedef struct {
     Assembly *assembly;
@@ -19,7 +18,7 @@ static int open_file(const Layout *layout, const char *path, Error *err)
 {
     struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
                            .resolve = layout->kind == LAYOUT_USERS ? 0 : RESOLVE_BENEATH};
-    AUTO_CLOSE int file = (int)syscall(SYS_openat2, layout->folder, path, &how, sizeof how);
+    AUTO_CLOSE int file = openat2(layout->folder, path, &how, sizeof how);
     struct stat info;
     if (file < 0 && errno == EXDEV)
         return fail(err, "bad_image", "its %.200s is a link that leads out of it", path);

@@ -17,6 +17,7 @@
 #include "base/path.h"
 #include "monitor/history/parts.h"
 #include "os/file.h"
+#include "os/linux/syscalls.h"
 
 enum {
     EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE,

@@ -1,6 +1,7 @@
 #include "os/process.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <sys/wait.h>
 
 int process_reap(pid_t pid)

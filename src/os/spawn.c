@@ -1,15 +1,13 @@
 #include "os/spawn.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/vec.h"
 #include "os/holding.h"
 #include "os/locate.h"
+#include "os/start.h"
 
 enum {
     MAX_PROGRAMS = 8
@@ -95,66 +93,6 @@ const char *program_path(Program program, Error *err)
     return NULL;
 }
 
-typedef struct {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    VEC(int) copies;
-} Recipe;
-
-static void recipe_free(Recipe *recipe)
-{
-    posix_spawn_file_actions_destroy(&recipe->actions);
-    posix_spawnattr_destroy(&recipe->attributes);
-    vec_each (copy, &recipe->copies)
-        close(*copy);
-    vec_free(&recipe->copies);
-}
-
-/* Like the posix_spawn family, these return an errno. */
-static int add_fd(Recipe *recipe, int fd, int place, int count)
-{
-    if (fd < 0)
-        return posix_spawn_file_actions_addopen(&recipe->actions, place, "/dev/null", O_RDWR, 0);
-    /* One with a low number could be overwritten before its turn comes. */
-    if (fd < count) {
-        fd = fcntl(fd, F_DUPFD_CLOEXEC, count);
-        if (fd < 0)
-            return errno;
-        if (!vec_push(&recipe->copies, fd)) {
-            close(fd);
-            return ENOMEM;
-        }
-    }
-    return posix_spawn_file_actions_adddup2(&recipe->actions, fd, place);
-}
-
-static int close_others(Recipe *recipe, int count UNUSED)
-{
-#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
-    short flags = 0;
-    return posix_spawnattr_getflags(&recipe->attributes, &flags)
-               ?: posix_spawnattr_setflags(&recipe->attributes,
-                                           flags | POSIX_SPAWN_CLOEXEC_DEFAULT);
-#else
-    return posix_spawn_file_actions_addclosefrom_np(&recipe->actions, count);
-#endif
-}
-
-static int prepare(Recipe *recipe, const int *fds, int count)
-{
-    sigset_t none;
-    sigset_t all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
-    int problem = posix_spawnattr_setsigmask(&recipe->attributes, &none)
-                      ?: posix_spawnattr_setsigdefault(&recipe->attributes, &all)
-                      ?: posix_spawnattr_setflags(&recipe->attributes, flags);
-    for (int place = 0; place < count && !problem; place++)
-        problem = add_fd(recipe, fds[place], place, count);
-    return problem ?: close_others(recipe, count);
-}
-
 /* A sanitizer's settings are no part of anyone's environment, but must reach our programs. */
 static void add_sanitizer_settings(Strings *environment UNUSED)
 {
@@ -175,13 +113,9 @@ pid_t spawn_path(const char *path, const char *const *argv, const char *const *e
     if (!vec_push(&variables, NULL))
         return fail_memory(err);
 
-    CLEANUP(recipe_free) Recipe recipe = {0};
-    posix_spawn_file_actions_init(&recipe.actions);
-    posix_spawnattr_init(&recipe.attributes);
     pid_t pid = -1;
-    errno = prepare(&recipe, fds, (int)fd_count)
-                ?: posix_spawn(&pid, path, &recipe.actions, &recipe.attributes, (char *const *)argv,
-                               (char *const *)variables.items);
+    errno = start_process(&pid, path, (char *const *)argv, (char *const *)variables.items, fds,
+                          (int)fd_count);
     return errno ? fail_errno(err, "start %s", path) : pid;
 }
 

@@ -7,12 +7,12 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 
 #include "base/io.h"
 #include "base/path.h"
+#include "os/linux/syscalls.h"
 #include "os/process.h"
 
 typedef enum {
@@ -257,7 +257,7 @@ static int copy_socket(Stop *stop)
     const char *line = strstr(buf_text(&status), "\nTgid:");
     AUTO_CLOSE int process =
         line ? process_watch((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10)) : -1;
-    return (int)syscall(SYS_pidfd_getfd, process, (int)stop->arguments[0], 0);
+    return pidfd_getfd(process, (int)stop->arguments[0], 0);
 }
 
 static Channel channel_of(Stop *stop)

@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <linux/ptrace.h> /* for what glibc has only since 2.31 */
+
 #include "cli/learn/calls.h"
 
 enum {
@@ -62,7 +64,7 @@ static void resume(pid_t thread, int status, Usage *usage)
     int event = status >> 16;
     int signal = WSTOPSIG(status);
     enum __ptrace_request request = PTRACE_CONT;
-    struct __ptrace_syscall_info call;
+    struct ptrace_syscall_info call;
     bool has_call = (event == PTRACE_EVENT_SECCOMP || signal == SYSCALL_STOP) &&
                     ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call) > 0;
     if (has_call && call.op == PTRACE_SYSCALL_INFO_SECCOMP &&

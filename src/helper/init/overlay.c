@@ -8,15 +8,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "os/linux/syscalls.h"
 
 enum {
     MAX_OPTION = 255
@@ -28,7 +27,7 @@ static int stage_folder(const char *path, const char *name, unsigned recursion, 
 {
     struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_NO_SYMLINKS};
-    AUTO_CLOSE int folder = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    AUTO_CLOSE int folder = openat2(AT_FDCWD, path, &how, sizeof how);
     if (folder < 0)
         return fail_errno(err, "open %s", path);
     AUTO_CLOSE int tree =

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "os/certificates.h"
+
 #define SESSION_FIELD "mcp-session-id:"
 #define EVENT_STREAM "text/event-stream"
 
@@ -26,6 +28,7 @@ static size_t take_header(char *data, size_t one UNUSED, size_t size, void *cont
     AUTO_FREE char *line = strndup(data, size);
     if (!line)
         return 0;
+    transfer->was_sent = true;
     line[strcspn(line, "\r\n")] = '\0';
     if (!line[0]) {
         end_head(transfer);
@@ -50,6 +53,7 @@ static size_t take_body(char *data, size_t one UNUSED, size_t size, void *contex
 }
 
 /* libcurl sends a request again when a connection that it reused ends without a reply. */
+#if CURL_AT_LEAST_VERSION(7, 80, 0)
 static int check_repeat(void *context, char *server UNUSED, char *client UNUSED,
                         int server_port UNUSED, int client_port UNUSED)
 {
@@ -58,6 +62,18 @@ static int check_repeat(void *context, char *server UNUSED, char *client UNUSED,
     transfer->was_sent = true;
     return is_repeat && transfer->only_once ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
+
+static void prevent_repeats(Transfer *transfer)
+{
+    curl_easy_setopt(transfer->curl, CURLOPT_PREREQFUNCTION, check_repeat);
+    curl_easy_setopt(transfer->curl, CURLOPT_PREREQDATA, transfer);
+}
+#else
+static void prevent_repeats(Transfer *transfer)
+{
+    curl_easy_setopt(transfer->curl, CURLOPT_FRESH_CONNECT, (long)transfer->only_once);
+}
+#endif
 
 static bool add_header(Transfer *transfer, const Buf *line)
 {
@@ -82,10 +98,21 @@ static bool add_headers(Transfer *transfer, const json_t *headers)
     return add_header(transfer, &(Buf){.data = "Expect:"});
 }
 
+/* The libcurl in a wheel is for every distribution, and so knows of no certificates. */
+static const char *missing_default_bundle(void)
+{
+    if (curl_version_info(CURLVERSION_NOW)->cainfo)
+        return NULL;
+    for (size_t at = 0; at < COUNT(system_bundles); at++)
+        if (access(system_bundles[at], R_OK) == 0)
+            return system_bundles[at];
+    return NULL;
+}
+
 /* The curl command reads these variables, but its library does not. */
 static void trust_as_told(CURL *curl)
 {
-    const char *file = getenv("CURL_CA_BUNDLE") ?: getenv("SSL_CERT_FILE");
+    const char *file = getenv("CURL_CA_BUNDLE") ?: getenv("SSL_CERT_FILE") ?: missing_default_bundle();
     const char *folder = getenv("SSL_CERT_DIR");
     if (file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, file);
@@ -105,8 +132,7 @@ static void configure(Transfer *transfer, const HttpRequest *request)
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
-    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, check_repeat);
-    curl_easy_setopt(curl, CURLOPT_PREREQDATA, transfer);
+    prevent_repeats(transfer);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);

@@ -6,6 +6,12 @@
 #include "policy/network/address.h"
 #include "wire/network.h"
 
+/* glibc 2.28 lacks them. */
+#ifndef TCP_REPAIR_ON
+#define TCP_REPAIR_ON 1
+#define TCP_REPAIR_OFF 0
+#endif
+
 enum {
     IP_MAX_HEADER = 60
 };

@@ -10,6 +10,7 @@
 #include <linux/magic.h>
 
 #include "base/io.h"
+#include "os/linux/syscalls.h"
 
 int file_identify(const char *path, FileIdentity *identity)
 {

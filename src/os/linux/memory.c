@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "os/linux/proc.h"
+#include "os/linux/syscalls.h"
 
 enum {
     MAX_COPIED_FDS = 4096,
@@ -49,7 +49,7 @@ static void copy_descriptors(pid_t pid, UnnamedFiles *files)
         return;
     uint64_t count = MIN(number_after(buf_text(&status), "\nFDSize:"), MAX_COPIED_FDS);
     for (uint64_t number = 0; number < count; number++) {
-        AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, process, (int)number, 0);
+        AUTO_CLOSE int fd = pidfd_getfd(process, (int)number, 0);
         struct stat info;
         if (fd >= 0 && fstat(fd, &info) == 0)
             note_file(files, &info);

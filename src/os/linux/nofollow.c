@@ -1,16 +1,15 @@
 #include "os/nofollow.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "base/util.h"
+#include "os/linux/syscalls.h"
 #include "os/place.h"
 
 int open_nofollow(const char *path, int flags)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    int fd = openat2(AT_FDCWD, path, &how, sizeof how);
     /* Without openat2, as in old containers, only the last component can be checked. */
     if (fd < 0 && (errno == ENOSYS || errno == EPERM))
         return open(path, flags | O_CLOEXEC | O_NOFOLLOW);
@@ -34,6 +33,6 @@ int place_open(int folder, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
                            .resolve = RESOLVE_NO_SYMLINKS};
-    int place = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    int place = openat2(folder, path, &how, sizeof how);
     return place < 0 && errno == ENOSYS ? place_open_by_steps(folder, path) : place;
 }

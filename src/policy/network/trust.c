@@ -1,6 +1,7 @@
 #include "policy/network/trust.h"
 
 #include "base/path.h"
+#include "os/certificates.h"
 #include "policy/variable.h"
 
 #define AUTHORITY TRUST_FOLDER "/authority.pem"
@@ -25,14 +26,6 @@ static const struct {
     {"CONDA_SSL_VERIFY", TRUST_BUNDLE},
     {"NIX_SSL_CERT_FILE", TRUST_BUNDLE},
     {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE},
-};
-
-/* The first that exists is the system's. */
-static const char *const system_bundles[] = {
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
 };
 
 static const char *const system_java_stores[] = {

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/mount.h>
 
+#include "os/linux/syscalls.h"
 #include "os/place.h"
 
 enum {

@@ -9,6 +9,7 @@
 
 #include "helper/stages.h"
 #include "helper/walls/linux/stage_native.h"
+#include "os/linux/syscalls.h"
 #include "os/socket.h"
 
 #define TITLE "hutch-init"

@@ -21,6 +21,7 @@
 #include "helper/walls/linux/namespaces.h"
 #include "helper/walls/linux/view.h"
 #include "os/linux/proc.h"
+#include "os/linux/syscalls.h"
 #include "wire/monitor.h"
 
 typedef struct {
