@@ -14,7 +14,7 @@ pytestmark = pytest.mark.as_user
 
 SUITE = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
 
-# Scenarios, or SCENARIO/CHECK, of features that hutch does not offer. docs/serve.md has the same.
+# Scenarios, or SCENARIO/CHECK, of features that hutch does not offer.
 NOT_APPLICABLE = [
     *["*resource-not-found/*", "resources-*", "prompts-*", "completion-*", "logging-*"],
     *["tools-call-with-logging/*", "caching/*-prompts-*", "caching/*-resources-*"],
