@@ -15,7 +15,7 @@ def lay_out_wheel(desk, prefix, files=PROGRAMS):
 
 
 def with_apparmor(desk, parser):
-    """Returns a command prefix for a host with this script as its parser, and its profiles' folder."""
+    """A command prefix for a host with this script as its parser, and that host's profiles."""
     etc, sbin = desk.mkdir(desk.outside / "etc"), desk.mkdir(desk.outside / "sbin")
     desk.write(sbin / "apparmor_parser", f"#!/bin/sh\n{parser}\n", 0o755)
     host = ["bwrap", "--dev-bind", "/", "/", "--bind", etc, "/etc", "--bind", sbin, "/usr/sbin"]
