@@ -16,5 +16,5 @@ if is_darwin
   subdir_done()
 endif
 
-library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', 'landlock.c',
-                         'native.c', 'probe.c')
+library_sources += files('bwrap/binary.c', 'bwrap/bwrap.c', 'bwrap/options.c', 'bwrap/overlay.c',
+                         'landlock.c', 'native.c', 'probe.c')

@@ -11,7 +11,6 @@
 #include "changes/entry.h"
 #include "helper/init/overlay.h"
 
-#define OPAQUE_ATTRIBUTE "user.overlay.opaque"
 #define ORIGIN_ATTRIBUTE "user.overlay.origin" /* on what was copied up from a lower layer */
 
 enum {

@@ -1,6 +1,7 @@
 /* One entry of the file system that a sandbox sees. The init reads this header too. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/vec.h"
 
 typedef enum {
@@ -80,6 +81,22 @@ enum {
 
 /* Between the parts of an overlay's `layers` and of an image's `source`. No clean path holds it. */
 #define LAYER_SEPARATOR "//"
+
+/* The next part of Mount.layers, or NULL. */
+static inline const char *layers_next_part(Arena *arena, const char **rest)
+{
+    const char *part = *rest;
+    if (!*part)
+        return NULL;
+    /* From the second byte, because the first part may be "/". */
+    const char *end = strstr(part + 1, LAYER_SEPARATOR);
+    size_t length = end ? (size_t)(end - part) : strlen(part);
+    *rest = part + length + (end ? strlen(LAYER_SEPARATOR) : 0);
+    return arena_slice(arena, part, length);
+}
+
+/* On a folder of a layer: nothing shows through from the layers below. */
+#define OPAQUE_ATTRIBUTE "user.overlay.opaque"
 
 /* Where the links of MOUNT_GIT_CONFIG lead: a MOUNT_TMPFS entry with MOUNT_HELD. */
 #define HELD_CONFIGS "/dev/held"

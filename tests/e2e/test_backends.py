@@ -235,7 +235,8 @@ def test_what_landlock_cannot_hold_is_refused(desk, flags):
 
 @pytest.mark.as_user
 def test_on_the_way_down_the_error_is_the_strongest_backends(desk):
-    result = try_to_read(desk, kernel.without_calls("fsopen"), ["--overlay", desk.mkdir("sub")])
+    flags = ["--overlay", desk.mkdir("sub"), "--tmp-size", "1M"]
+    result = try_to_read(desk, kernel.without_calls("fsopen"), flags)
     assert_refused(desk, result, "binds")
     assert "bwrap backend cannot" in result["error"]["message"]
 

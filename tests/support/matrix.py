@@ -6,8 +6,10 @@ A difference lists the tests that it makes fail, which then must fail, so that t
 stale. Those under "not_run" are skipped: without that wall they would touch the host, or only wait.
 """
 
+import functools
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -48,8 +50,16 @@ def images_for(definition, extent):
     return IMAGES if is_listed else []
 
 
+@functools.cache
+def bubblewrap_version():
+    said = subprocess.run(["bwrap", "--version"], capture_output=True, text=True, check=True).stdout
+    return [int(number) for number in re.findall(r"\d+", said)]
+
+
 def applies_here(difference):
     """Those of older kernels go by Landlock's ABI where that is the lack, else by the release."""
+    if "below_bubblewrap" in difference:
+        return bubblewrap_version() < difference["below_bubblewrap"]
     if "below_linux" in difference:
         return not is_at_least(*difference["below_linux"])
     return "below_abi" not in difference or landlock_abi() < difference["below_abi"]

@@ -102,6 +102,9 @@ static int read_features(Bubblewrap *bwrap, Error *err)
     }
     bwrap->has_size = strstr(buf_text(&help), "--size ");
     bwrap->has_perms = strstr(buf_text(&help), "--perms ");
+    struct stat info;
+    bwrap->has_overlay = strstr(buf_text(&help), "--overlay-src ") &&
+                         stat(bwrap->path, &info) == 0 && !(info.st_mode & S_ISUID);
     const char *text = version.size ? buf_text(&version) : "bubblewrap";
     snprintf(bwrap->version, sizeof bwrap->version, "%.*s", (int)strcspn(text, "\n"), text);
     return 0;

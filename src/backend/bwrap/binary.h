@@ -10,6 +10,7 @@ typedef struct {
     char version[48];
     bool has_size; /* --size and --perms, from 0.7 and 0.5 */
     bool has_perms;
+    bool has_overlay; /* from 0.11, unless it is setuid */
 } Bubblewrap;
 
 /* Found and questioned once. It is refused if this Plan, which may be NULL, could write it. */

@@ -131,6 +131,9 @@ static void describe(const Plan *plan, const Launched *launched, Coverage *cover
     describe_namespaces(plan, &launched->enforcement, coverage);
     if (bwrap && !bwrap->has_size)
         vec_push(&coverage->warnings, "this bubblewrap cannot limit the size of /tmp and the home");
+    if (bwrap_has_unlimited_overlay(plan))
+        vec_push(&coverage->warnings, "bubblewrap cannot limit the size of an overlay that is "
+                                      "thrown away; --memory counts what is written to it");
 }
 
 const Backend bwrap_backend = {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backend/bwrap/overlay.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "wire/inside_ids.h"
@@ -90,11 +91,11 @@ static void add_proc(Writer *writer, const Mount *mount, const Plan *plan)
 }
 
 /* Links and files in hutch's own folders are made beforehand: see populate.h. */
-static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
+static void add_plain(Writer *writer, const Mount *mount, const Mount *holder, const Plan *plan)
 {
-    const Mount *holder = holder_of(writer, mount);
-    bool on_host = holder && mount_shows_host(holder);
-    if (mount->kind == MOUNT_PIN && on_host && (mount->flags & MOUNT_IS_FOLDER))
+    bool on_host = holder && mount_has_source(holder);
+    if (mount->kind == MOUNT_PIN && holder && mount_shows_host(holder) &&
+        (mount->flags & MOUNT_IS_FOLDER))
         add(writer, "--bind",
             path_move(&writer->line->arena, mount->target, holder->target, holder->source),
             mount->target);
@@ -116,8 +117,19 @@ static void add_entry(Writer *writer, const Mount *mount, const Plan *plan)
         add_file(writer, mount, on_host);
     else if (mount->kind == MOUNT_PROC)
         add_proc(writer, mount, plan);
+}
+
+static int add_entry(Writer *writer, const Mount *mount, const Plan *plan, Error *err)
+{
+    const Mount *holder = holder_of(writer, mount);
+    if (holder && holder->kind == MOUNT_OVERLAY && bwrap_check_mount_point(holder, mount, err) < 0)
+        return -1;
     if (mount->kind != MOUNT_PIN)
         vec_push(&writer->holders, mount);
+    if (mount->kind == MOUNT_OVERLAY)
+        return bwrap_add_overlay(mount, &writer->line->arena, &writer->line->words, err);
+    add_plain(writer, mount, holder, plan);
+    return 0;
 }
 
 static void add_namespaces(Writer *writer, const Plan *plan)
@@ -134,7 +146,7 @@ static void add_namespaces(Writer *writer, const Plan *plan)
     }
 }
 
-static void add_view(Writer *writer, const Plan *plan)
+static int add_view(Writer *writer, const Plan *plan, Error *err)
 {
     static const Mount dev = {.kind = MOUNT_HIDE, .target = "/dev"};
     bool has_dev = false;
@@ -148,11 +160,13 @@ static void add_view(Writer *writer, const Plan *plan)
             vec_push(&writer->to_seal, dev.target);
             has_dev = true;
         }
-        if (!(mount->flags & MOUNT_ABSENT) && !comes_with_dev(mount))
-            add_entry(writer, mount, plan);
+        if (!(mount->flags & MOUNT_ABSENT) && !comes_with_dev(mount) &&
+            add_entry(writer, mount, plan, err) < 0)
+            return -1;
     }
     vec_each (target, &writer->to_seal)
         add(writer, "--remount-ro", *target);
+    return 0;
 }
 
 static int refuse(const char *what, Error *err)
@@ -161,24 +175,40 @@ static int refuse(const char *what, Error *err)
     return with_fix(err, "see `hutch doctor` for what the native backend lacks");
 }
 
+bool bwrap_has_unlimited_overlay(const Plan *plan)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY && !mount->layers)
+            return true;
+    return false;
+}
+
+static int check_features(const Plan *plan, const Bubblewrap *bwrap, Error *err)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_OVERLAY && !bwrap->has_overlay)
+            return refuse("--cow or --overlay before bubblewrap 0.11, or with a setuid one", err);
+    if (!policy_has(plan->policy, OPT_TMP_SIZE))
+        return 0;
+    if (bwrap_has_unlimited_overlay(plan))
+        return refuse("--tmp-size for an overlay that is thrown away", err);
+    return bwrap->has_size ? 0 : refuse("--tmp-size before bubblewrap 0.7", err);
+}
+
 int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *line, Error *err)
 {
     *line = (BwrapOptions){0};
-    vec_each (mount, &plan->mounts)
-        if (mount->kind == MOUNT_OVERLAY)
-            return refuse("--cow or --overlay", err);
-    if (!bwrap->has_size && policy_has(plan->policy, OPT_TMP_SIZE))
-        return refuse("--tmp-size before bubblewrap 0.7", err);
-
+    if (check_features(plan, bwrap, err) < 0)
+        return -1;
     Writer writer = {.bwrap = bwrap, .line = line};
     add_namespaces(&writer, plan);
-    add_view(&writer, plan);
+    int result = add_view(&writer, plan, err);
     bool failed = writer.to_seal.failed || writer.holders.failed || line->words.failed ||
                   line->files.failed || line->arena.failed;
     vec_free(&writer.to_seal);
     vec_free(&writer.holders);
-    if (failed)
-        return fail_memory(err);
+    if (failed || result < 0)
+        return failed ? fail_memory(err) : -1;
     return line->words.count > MAX_WORDS ? refuse("more than about 3,000 path rules", err) : 0;
 }
 
@@ -189,12 +219,25 @@ void bwrap_options_free(BwrapOptions *line)
     vec_free(&line->files);
 }
 
+/* The layers that keep changes are made at the launch, so no command can name them beforehand. */
+static int refuse_kept_layers(const Plan *plan, Error *err)
+{
+    bool has_layers = policy_flag(plan->policy, OPT_COW);
+    vec_each (mount, &plan->mounts)
+        has_layers |= mount->kind == MOUNT_OVERLAY && mount->layers;
+    if (!has_layers)
+        return 0;
+    fail(err, "unenforceable", "a bubblewrap command cannot keep the changes of an overlay");
+    return with_fix(err, "leave out --cow and each overlay's `upper`");
+}
+
 int bwrap_explain(const Plan *plan, Buf *out, Error *err)
 {
-    static const Bubblewrap newest = {.path = "bwrap", .has_size = true, .has_perms = true};
+    static const Bubblewrap newest = {
+        .path = "bwrap", .has_size = true, .has_perms = true, .has_overlay = true};
     const Bubblewrap *bwrap = bubblewrap_find(plan, err) ?: &newest;
-    CLEANUP(bwrap_options_free) BwrapOptions line;
-    if (bwrap_options(plan, bwrap, &line, err) < 0)
+    CLEANUP(bwrap_options_free) BwrapOptions line = {0};
+    if (refuse_kept_layers(plan, err) < 0 || bwrap_options(plan, bwrap, &line, err) < 0)
         return -1;
     text_add_quoted(out, bwrap->path);
     vec_each (word, &line.words) {

@@ -11,6 +11,8 @@ typedef struct {
 
 int bwrap_options(const Plan *plan, const Bubblewrap *bwrap, BwrapOptions *line, Error *err);
 void bwrap_options_free(BwrapOptions *line);
+/* bubblewrap keeps an overlay that is thrown away on a tmpfs whose size cannot be set. */
+bool bwrap_has_unlimited_overlay(const Plan *plan);
 
-/* The same as a command for bash, to which a program is to be appended. */
+/* The options as a command for bash, to which a program is to be appended. */
 int bwrap_explain(const Plan *plan, Buf *out, Error *err);

@@ -61,19 +61,6 @@ static int stage_thrown_away(uint64_t size, const struct stat *source, int idmap
     return 0;
 }
 
-/* The next part of Mount.layers, or NULL. */
-static const char *next_part(Arena *arena, const char **rest)
-{
-    const char *part = *rest;
-    if (!*part)
-        return NULL;
-    /* From the second byte, because the first part may be "/". */
-    const char *end = strstr(part + 1, LAYER_SEPARATOR);
-    size_t length = end ? (size_t)(end - part) : strlen(part);
-    *rest = part + length + (end ? strlen(LAYER_SEPARATOR) : 0);
-    return arena_slice(arena, part, length);
-}
-
 /* The layers below the upper one, as the option "lowerdir" lists them. */
 typedef struct {
     Buf names;
@@ -109,14 +96,14 @@ static int stage_tree(const char *path, const char *name, int idmap, Error *err)
 static int stage_kept(const char *layers, int idmap, Lower *lower, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
-    if (stage_tree(next_part(&arena, &layers), "store", idmap, err) < 0)
+    if (stage_tree(layers_next_part(&arena, &layers), "store", idmap, err) < 0)
         return -1;
     static const char *const names[] = {"upper", "work"};
     for (size_t i = 0; i < COUNT(names); i++)
-        if (symlink(arena_printf(&arena, "store/%s", next_part(&arena, &layers) ?: ""), names[i]) <
-            0)
+        if (symlink(arena_printf(&arena, "store/%s", layers_next_part(&arena, &layers) ?: ""),
+                    names[i]) < 0)
             return fail_errno(err, "name the %s folder", names[i]);
-    for (const char *part; (part = next_part(&arena, &layers));)
+    for (const char *part; (part = layers_next_part(&arena, &layers));)
         if (add_lower(lower, "store", part, err) < 0)
             return -1;
     return 0;
@@ -125,8 +112,8 @@ static int stage_kept(const char *layers, int idmap, Lower *lower, Error *err)
 const char *overlay_image_start(Arena *arena, const Mount *mount)
 {
     const char *rest = mount->source;
-    next_part(arena, &rest);
-    const char *start = next_part(arena, &rest) ?: "";
+    layers_next_part(arena, &rest);
+    const char *start = layers_next_part(arena, &rest) ?: "";
     return starts_with(start, "./") ? start + 2 : "";
 }
 
@@ -134,11 +121,11 @@ static int add_image_layers(const Mount *mount, Lower *lower, Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     const char *rest = mount->source;
-    next_part(&arena, &rest);
-    next_part(&arena, &rest);
+    layers_next_part(&arena, &rest);
+    layers_next_part(&arena, &rest);
     if (add_lower(lower, "..", OVERLAY_ABOVE_IMAGE, err) < 0)
         return -1;
-    for (const char *part; (part = next_part(&arena, &rest));)
+    for (const char *part; (part = layers_next_part(&arena, &rest));)
         if (add_lower(lower, "source", part, err) < 0)
             return -1;
     return add_lower(lower, "..", OVERLAY_BELOW_IMAGE, err);
@@ -224,7 +211,7 @@ static int stage_source(const Mount *mount, int idmap, struct stat *source, Erro
     AUTO_ARENA Arena arena = {0};
     const char *rest = mount->source;
     bool is_image = mount->kind == MOUNT_IMAGE;
-    if (is_image ? stage_tree(next_part(&arena, &rest), "source", idmap, err) < 0
+    if (is_image ? stage_tree(layers_next_part(&arena, &rest), "source", idmap, err) < 0
                  : stage_folder(mount->source, "source", 0, idmap, err) < 0)
         return -1;
     if (stat("source", source) < 0)
