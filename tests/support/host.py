@@ -1,6 +1,8 @@
 """Facts about the machine that runs the tests: its users, programs and scratch space."""
 
 import contextlib
+import ctypes
+import functools
 import itertools
 import os
 import pwd
@@ -48,6 +50,13 @@ class User:
         if not self.is_throwaway:
             return {}
         return {"user": self.uid, "group": self.gid, "extra_groups": []}
+
+
+@functools.cache
+def syscall_number(name):
+    number = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
+    assert number >= 0, f"this machine has no system call named {name}"
+    return number
 
 
 def need(*programs):

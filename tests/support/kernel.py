@@ -6,6 +6,7 @@ import os
 import re
 
 from .desk import Desk
+from .host import syscall_number
 
 CLONE_FLAGS = {"user": 0x10000000, "pid": 0x20000000, "ipc": 0x08000000, "net": 0x40000000}
 
@@ -24,12 +25,6 @@ _FILTER = """
     assert not library.seccomp_load(context)
     os.execv(sys.argv[2], sys.argv[2:])
 """
-
-
-def syscall_number(name):
-    number = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
-    assert number >= 0, f"this machine has no system call named {name}"
-    return number
 
 
 def _rule(name, error, mask=0, value=0):

@@ -1,15 +1,20 @@
 """Processes that a test started, and waiting for things to happen."""
 
 import contextlib
+import ctypes
 import json
 import os
 import select
 import signal
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from .host import syscall_number
+
+LIBC = ctypes.CDLL(None)
 PATIENCE = int(
     os.environ.get("HUTCH_TEST_PATIENCE", "60")
 )  # seconds; only a failing test ever waits this long
@@ -111,12 +116,40 @@ class Done:
         return self.err
 
 
+@contextlib.contextmanager
+def thread_as(uid, gid):
+    """
+    Gives root's calling thread these ids, and so the programs that it starts. With Popen's `user`,
+    Python would copy the whole test process for each, which takes longer than most of them run.
+    The C library's wrappers would change the ids of every thread.
+    """
+
+    def call(name, *words):
+        assert LIBC.syscall(syscall_number(name), *words) == 0, name
+
+    own_gid, groups = os.getegid(), os.getgroups()
+    call("setgroups", 0, None)
+    call("setresgid", gid, gid, -1)
+    call("setresuid", uid, uid, -1)
+    try:
+        yield
+    finally:
+        call("setresuid", 0, 0, -1)
+        call("setresgid", own_gid, own_gid, -1)
+        call("setgroups", len(groups), (ctypes.c_uint * len(groups))(*groups))
+
+
 class Job(subprocess.Popen):
     """A process that leads a session of its own, with pipes unless told otherwise."""
 
     def __init__(self, argv, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        super().__init__(argv, start_new_session=True, **(pipes | options))
+        ids = contextlib.nullcontext()
+        if sys.platform == "linux" and options.get("user") and not options.get("extra_groups"):
+            ids = thread_as(options["user"], options["group"])
+            options |= dict.fromkeys(("user", "group", "extra_groups"))
+        with ids:
+            super().__init__(argv, start_new_session=True, **(pipes | options))
 
     def finish(self, input=None, timeout=PATIENCE):
         stdout, stderr = self.communicate(input, timeout)
