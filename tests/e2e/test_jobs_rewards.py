@@ -63,13 +63,14 @@ def test_time_spent_waiting_for_a_core_is_not_charged(desk):
 
 
 def test_a_crowd_of_processes_weighs_as_much_as_one(desk):
+    # os.nice(0) would set the value that it has just read, and fail if that is raised in between.
     code = """
         import os, time
         for _ in range(2):
             os.fork()
-        while os.nice(0) < {} and time.process_time() < 2:
+        while os.getpriority(os.PRIO_PROCESS, 0) < {} and time.process_time() < 2:
             pass
-        os.write(1, b"%d " % os.nice(0))
+        os.write(1, b"%d " % os.getpriority(os.PRIO_PROCESS, 0))
     """
     server, usual = JobServer(desk), os.nice(0)
     assert int(server.output(code.format(6)).split()[0]) >= max(usual, 6)

@@ -47,7 +47,7 @@ class JobServer(Server):
     def output(self, code, language="python", **fields):
         """Insist on success, and return what the job printed."""
         reply = self.reply(code, language, **fields)
-        assert reply["status"] == "Success", reply
+        assert reply["status"] == "Success", str(reply)
         return reply["run_result"]["stdout"]
 
 
