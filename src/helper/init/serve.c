@@ -13,6 +13,7 @@
 #include "helper/init/pause.h"
 #include "helper/init/refused.h"
 #include "helper/init/spawn.h"
+#include "helper/init/watchdog.h"
 #include "os/resident.h"
 #include "os/tree.h"
 #include "os/wakeup.h"
@@ -262,6 +263,7 @@ static bool turn(Init *init)
         if (init->service->setup->traits.single && (*call)->is_reported)
             return false;
     }
+    watchdog_end_turn();
     forget_finished(init);
     if (!idle_advance(&init->idle, is_in_use(init), init->service, &next_us))
         return false;

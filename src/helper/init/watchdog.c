@@ -18,28 +18,63 @@ enum {
 };
 
 typedef struct {
-    const Call *call;
-    const Service *service;
+    pid_t pid;
+    uint64_t mark;
+    bool is_sampled;
+    Sample sample; /* all 0 if the process has gone */
+} Listed;
+
+/* One walk through /proc serves all the commands that are looked at in one turn of the init. */
+static VEC(Listed) listing;
+
+typedef struct {
     Pids pids;
     Sample sum;
     uint64_t all_threads; /* the process limit is on the sandbox, whoever started them */
 } Totals;
 
-static void count_one(pid_t pid, uint64_t mark, void *context)
+static void list_one(pid_t pid, uint64_t mark, void *context UNUSED)
 {
-    Totals *totals = context;
-    bool is_ours = call_owns(totals->call, mark, totals->service);
-    bool counts =
-        is_ours || (totals->call->limits.processes && totals->service->kernel_counts_processes);
-    Sample sample;
-    if (!counts || !process_sample(pid, &sample))
-        return;
-    totals->all_threads += sample.threads;
-    if (!is_ours)
-        return;
-    totals->sum.cpu_us += sample.cpu_us;
-    totals->sum.resident += sample.resident;
-    vec_push(&totals->pids, sample.live_thread);
+    vec_push(&listing, (Listed){pid, mark});
+}
+
+void watchdog_end_turn(void)
+{
+    vec_free(&listing);
+}
+
+static const Sample *sample_of(Listed *process)
+{
+    if (!process->is_sampled && !process_sample(process->pid, &process->sample))
+        process->sample = (Sample){0};
+    process->is_sampled = true;
+    return process->sample.live_thread ? &process->sample : NULL;
+}
+
+/* Every command has a limit on processes, and this keeps it from costing a walk through /proc. */
+static bool may_be_at_process_limit(const Call *call, uint64_t ended)
+{
+    return threads_on_machine() >= call->limits.processes - MIN(ended, call->limits.processes);
+}
+
+static Totals add_up(const Call *call, uint64_t ended, const Service *service)
+{
+    if (listing.count == 0)
+        tree_each(list_one, NULL);
+    bool counts_others = call->limits.processes && service->kernel_counts_processes &&
+                         may_be_at_process_limit(call, ended);
+    Totals totals = {0};
+    vec_each (process, &listing) {
+        bool is_ours = call_owns(call, process->mark, service);
+        const Sample *sample = is_ours || counts_others ? sample_of(process) : NULL;
+        totals.all_threads += sample ? sample->threads : 0;
+        if (!sample || !is_ours)
+            continue;
+        totals.sum.cpu_us += sample->cpu_us;
+        totals.sum.resident += sample->resident;
+        vec_push(&totals.pids, sample->live_thread);
+    }
+    return totals;
 }
 
 /* Memory that belongs to no process. A command is charged for its growth while it runs. */
@@ -69,12 +104,6 @@ bool watchdog_enforces(const Call *call, const Service *service)
     return call->limits.memory || call->limits.cpu_time_us || counts_processes(call, service);
 }
 
-/* Every command has a limit on processes, and this keeps it from costing a walk through /proc. */
-static bool may_be_at_process_limit(const Call *call, uint64_t ended)
-{
-    return threads_on_machine() >= call->limits.processes - MIN(ended, call->limits.processes);
-}
-
 /* A command that has not run since the last look cannot have grown, so the looks may thin out. */
 static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Service *service)
 {
@@ -90,6 +119,11 @@ static void schedule(Call *call, uint64_t memory, uint64_t least_us, const Servi
         interval = MIN(interval, call->limits.cpu_time_us / 8);
     call->looked_us = now_us();
     call->sample_us = call->looked_us + MAX(MAX(interval, MIN_INTERVAL_US), least_us);
+    /* Slow looks are moved forward to a common beat, so that they share the walk through /proc. */
+    uint64_t beat_us = call->sample_us - call->sample_us % USUAL_INTERVAL_US;
+    if (interval >= USUAL_INTERVAL_US &&
+        beat_us >= call->looked_us + MAX(MIN_INTERVAL_US, least_us))
+        call->sample_us = beat_us;
 }
 
 void watchdog_begin(Call *call, const Service *service)
@@ -101,9 +135,9 @@ void watchdog_begin(Call *call, const Service *service)
 }
 
 /* Reading smaps is slow, so that is done only if the sum of RSS is over the limit. */
-static uint64_t measure_memory(Call *call, const Totals *totals)
+static uint64_t measure_memory(Call *call, const Totals *totals, const Service *service)
 {
-    uint64_t shared = call->is_reported ? 0 : shared_memory(totals->service);
+    uint64_t shared = call->is_reported ? 0 : shared_memory(service);
     /* Shared memory that grew while this command was idle is not charged to it. */
     if (call->asleep_us && call->is_background && shared > call->shared_last)
         call->shared_at_start += shared - call->shared_last;
@@ -132,15 +166,14 @@ Cause watchdog_check(Call *call, const Service *service)
         return CAUSE_NONE;
     }
     uint64_t began = now_us();
-    Totals totals = {.call = call, .service = service};
-    tree_each(count_one, &totals);
+    Totals totals = add_up(call, 0, service);
     note_threads(call, totals.all_threads);
     uint64_t cpu_us = cgroup_cpu_us(call) ?: call->outcome.cpu_us + totals.sum.cpu_us;
     bool has_run = cpu_us != call->seen.cpu_us || totals.sum.resident != call->seen.resident;
     call->asleep_us = has_run ? 0 : call->asleep_us + (began - call->looked_us);
     call->seen.cpu_us = cpu_us;
     call->seen.resident = totals.sum.resident;
-    uint64_t memory = call->limits.memory ? measure_memory(call, &totals) : 0;
+    uint64_t memory = call->limits.memory ? measure_memory(call, &totals, service) : 0;
 
     if (totals.pids.count == 0 && call->state == CALL_DONE)
         call->sample_us = 0;
@@ -161,8 +194,8 @@ void watchdog_count(Call *call, uint64_t ended, const Service *service)
 {
     if (!may_be_at_process_limit(call, ended))
         return;
-    Totals totals = {.call = call, .service = service};
-    tree_each(count_one, &totals);
+    Totals totals = add_up(call, ended, service);
+    watchdog_end_turn(); /* the next command to be reaped is still in this listing */
     vec_free(&totals.pids);
     note_threads(call, totals.all_threads + ended);
 }

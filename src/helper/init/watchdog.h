@@ -11,3 +11,5 @@ bool watchdog_enforces(const Call *call, const Service *service);
 Cause watchdog_check(Call *call, const Service *service);
 /* Notes whether the sandbox is at the command's process limit, counting some that just ended. */
 void watchdog_count(Call *call, uint64_t ended, const Service *service);
+/* The checks of one turn share a listing of the processes. This drops it. */
+void watchdog_end_turn(void);
