@@ -132,6 +132,12 @@ ssize_t hutch_process_read(hutch_process *process, hutch_stream *stream, void *d
                            int timeout_ms);
 /* The result once the command has ended; it lives as long as the process. NULL means "not yet". */
 const hutch_result *hutch_process_wait(hutch_process *process, int timeout_ms);
+/*
+ * Moves a stream out of that result, into room for the size that hutch_result_output gives. It
+ * frees as it copies, so large output is never in memory twice. Does nothing before the command has
+ * ended.
+ */
+void hutch_process_move_output(hutch_process *process, hutch_stream stream, void *data);
 /* Becomes readable when a read or wait with a time-out of 0 has something to do. */
 int hutch_process_fd(hutch_process *process, hutch_error **error);
 /* Becomes writable when hutch_process_write can take more; -1 once the input is closed. */

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import io
 from collections.abc import Iterable
 
 from ._base import Base
@@ -18,12 +19,12 @@ class Files(Base):
         left = float("inf") if size is None else in_range("size", size, 63)
         offset = in_range("offset", offset, 63)
         buffer = ctypes.create_string_buffer(PIECE)
-        pieces = []
+        content = io.BytesIO()  # gives its buffer away, where joining pieces would hold all twice
         with self._call_inside(lib.hutch_file_open, encode(path), offset) as file:
             while count := call(lib.hutch_file_read, file, buffer, int(min(left, PIECE))):
-                pieces.append(ctypes.string_at(buffer, count))
+                content.write(memoryview(buffer)[:count])
                 left -= count
-        return b"".join(pieces)
+        return content.getvalue()
 
     def read_text(self, path: Word, encoding: str = "utf-8", errors: str = "strict") -> str:
         return self.read_bytes(path).decode(encoding, errors)

@@ -106,8 +106,8 @@ SIGNATURES = """
     command_new=C:p command_set=i:pssp command_set_input=i:ppzp command_keep_input_open=v:p
     command_use_fd=v:pii
     spawn=P:ppp start=P:ppp process_write=n:ppzip process_close_input=v:p process_read=n:pppzi
-    process_wait=p:pi process_fd=i:pp process_resize=i:piip process_signal=v:pi
-    process_cancel=v:p
+    process_wait=p:pi process_move_output=v:pip process_fd=i:pp process_resize=i:piip
+    process_signal=v:pi process_cancel=v:p
     result_output=p:pip result_report=T:p
 
     workspace_open=B:spup workspace_start=R:pp workspace_name=s:p workspace_info=T:pp

@@ -19,23 +19,26 @@ from ._waiting import SLICE_MS, Seconds, notify, slices
 OutputHandler = Callable[[Chunk], object]
 
 PIECE = 64 * 1024
+MOVED_FROM = 8 * 1024 * 1024
 MAX_LINE = 16 * 1024 * 1024
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
-def _output(result: int, stream: int) -> bytes:
+def _output(process: Owned, result: int, stream: int, moved: dict[int, bytes]) -> bytes:
     size = ctypes.c_size_t()
     address = lib.hutch_result_output(result, stream, ctypes.byref(size))
-    # string_at takes its size as an int, and output may pass 2 GiB.
-    if size.value < 1 << 31:
-        return ctypes.string_at(address, size.value)
-    return (ctypes.c_char * size.value).from_address(address).raw
+    if size.value >= MOVED_FROM:
+        # A new object that nobody else has seen may be filled. Until then its pages cost nothing.
+        moved[stream] = bytes(size.value)
+        lib.hutch_process_move_output(process, stream, moved[stream])
+    return moved.get(stream) or ctypes.string_at(address, size.value)
 
 
-def _copy_result(result: int) -> Result:
+def _take_result(process: Owned, result: int, moved: dict[int, bytes]) -> Result:
+    """`moved` keeps what has left the library, for a second try after a KeyboardInterrupt."""
     members = json.loads(allocated(lib.hutch_result_report(result)).take().decode())
-    stdout = _output(result, 1) if members["stdout_bytes"] else b""
-    stderr = _output(result, 2) if members["stderr_bytes"] else b""
+    stdout = _output(process, result, 1, moved) if members["stdout_bytes"] else b""
+    stderr = _output(process, result, 2, moved) if members["stderr_bytes"] else b""
     return make_result(members, stdout, stderr)
 
 
@@ -44,7 +47,7 @@ def finish(process: Owned) -> Result:
     with process:
         while not (result := lib.hutch_process_wait(process, SLICE_MS)):
             pass
-        return _copy_result(result)
+        return _take_result(process, result, {})
 
 
 class Lines:
@@ -95,6 +98,7 @@ class Process:
         self._buffer = ctypes.create_string_buffer(PIECE)
         self._decoders = {"stdout": _Decoder("replace"), "stderr": _Decoder("replace")}
         self._lines = Lines()
+        self._moved: dict[int, bytes] = {}
         self.result: Result | None = None  # once a read or a wait has met the end
 
     def __enter__(self) -> Process:
@@ -136,7 +140,7 @@ class Process:
             if count == AGAIN:
                 return None
             if count == 0:
-                self.result = _copy_result(lib.hutch_process_wait(process, 0))
+                self._try_wait(0)
                 return None
             name: Literal["stdout", "stderr"] = "stdout" if stream.value == 1 else "stderr"
             data = ctypes.string_at(self._buffer, count)
@@ -145,7 +149,7 @@ class Process:
     def _try_wait(self, timeout_ms: int) -> None:
         with self._reading, self._handle as process:
             if result := lib.hutch_process_wait(process, timeout_ms):
-                self.result = _copy_result(result)
+                self.result = _take_result(process, result, self._moved)
 
     def read(self, timeout: Seconds | None = None) -> Chunk | None:
         """The next piece of either stream, or None at the end. Raises TimeoutError."""

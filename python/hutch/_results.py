@@ -148,6 +148,24 @@ class Result:
         return members
 
 
+class _Decoded:
+    """Makes a stream's text at its first use, since it can take four times the bytes' memory."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: Result | None, _: object = None) -> object:
+        if result is None:
+            return self
+        text = getattr(result, f"{self._name}_data").decode(errors="replace")
+        return vars(result).setdefault(self._name, text)
+
+
+# Set afterwards, or the dataclass would take them for default values.
+for _stream in ("stdout", "stderr"):
+    setattr(Result, _stream, _Decoded(_stream))
+
+
 def make_result(
     members: Mapping[str, Any], stdout: bytes = b"", stderr: bytes = b"", **more: Any
 ) -> Result:
@@ -155,8 +173,6 @@ def make_result(
     return build(
         Result,
         members,
-        stdout=stdout.decode(errors="replace"),
-        stderr=stderr.decode(errors="replace"),
         stdout_data=stdout,
         stderr_data=stderr,
         usage=build(Usage, members["usage"]),

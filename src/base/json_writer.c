@@ -190,3 +190,10 @@ void json_write_base64(JsonWriter *writer, const char *key, const char *data, si
     }
     buf_putc(&writer->text, '"');
 }
+
+void json_write_bytes(JsonWriter *writer, const char *key, const char *exact_key, const char *data,
+                      size_t size)
+{
+    if (!json_write_text(writer, key, data, size))
+        json_write_base64(writer, exact_key, data, size);
+}

@@ -32,3 +32,6 @@ void json_write_close(JsonWriter *writer);
 /* Writes what json_add makes of json_text_sized. Returns false if the bytes are not all UTF-8. */
 bool json_write_text(JsonWriter *writer, const char *key, const char *data, size_t size);
 void json_write_base64(JsonWriter *writer, const char *key, const char *data, size_t size);
+/* Writes the bytes as text, and also as base64 under `exact_key` if that loses any. */
+void json_write_bytes(JsonWriter *writer, const char *key, const char *exact_key, const char *data,
+                      size_t size);

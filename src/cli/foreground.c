@@ -75,16 +75,36 @@ static void print_footer(const Result *result, size_t warned)
     print_lines(result->notes, 0);
 }
 
+static bool print_piece(void *err, Buf *text)
+{
+    bool is_printed = print_text(text, err) == 0;
+    buf_resize(text, 0);
+    return is_printed;
+}
+
+/* Indented for a person. For a program it may be large, and goes out piece by piece. */
+static int print_result(const Result *result, Error *err)
+{
+    if (isatty(STDOUT_FILENO)) {
+        AUTO_JSON json_t *whole = result_to_json(result, true);
+        return print_json(whole, err);
+    }
+    fail_memory(err); /* unless print_piece gives another cause */
+    AUTO_JSON_WRITER JsonWriter writer = {.flush = print_piece, .context = err};
+    result_write(&writer, result);
+    buf_putc(&writer.text, '\n');
+    return writer.text.failed ? -1 : print_text(&writer.text, err);
+}
+
 static int conclude(const Arguments *arguments, const ReportFile *report, const Result *result,
                     size_t warned)
 {
     Error err;
     bool wants_json = arguments_has(arguments, "json");
     AUTO_JSON json_t *brief = report->path ? result_to_json(result, false) : NULL;
-    AUTO_JSON json_t *whole = wants_json ? result_to_json(result, true) : NULL;
     if (!wants_json)
         print_footer(result, warned);
-    if ((!wants_json || print_json(whole, &err) == 0) && report_write(report, brief, &err) == 0)
+    if ((!wants_json || print_result(result, &err) == 0) && report_write(report, brief, &err) == 0)
         return result_shell_status(result);
     print_error(&err);
     return EXIT_REFUSED;

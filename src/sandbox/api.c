@@ -126,27 +126,40 @@ const char *hutch_result_output(const Result *result, hutch_stream stream, size_
     return buf_text(kept);
 }
 
+/* From the end, because realloc can give back only that. */
+void hutch_process_move_output(Process *process, hutch_stream stream, void *data)
+{
+    Result *result = (Result *)hutch_process_wait(process, 0);
+    if (!result || (stream != HUTCH_STDOUT && stream != HUTCH_STDERR))
+        return;
+    Buf *kept = &result->output[stream - HUTCH_STDOUT].kept;
+    while (kept->size > 0) {
+        size_t rest = kept->size - MIN(kept->size, 4 * MIB);
+        memcpy((char *)data + rest, kept->data + rest, kept->size - rest);
+        kept->data = realloc(kept->data, rest + 1) ?: kept->data;
+        kept->capacity = rest + 1;
+        buf_resize(kept, rest);
+    }
+}
+
 const Error *hutch_result_error(const Result *result)
 {
     return result->has_error ? &result->error : NULL;
 }
 
-static char *result_text(const Result *result, bool with_output)
-{
-    AUTO_JSON json_t *json = result_to_json(result, with_output);
-    AUTO_BUF Buf text = {0};
-    json_add(&text, json, false);
-    return buf_take(&text);
-}
-
 char *hutch_result_json(const Result *result)
 {
-    return result_text(result, true);
+    JsonWriter writer = {0};
+    result_write(&writer, result);
+    return buf_take(&writer.text);
 }
 
 char *hutch_result_report(const Result *result)
 {
-    return result_text(result, false);
+    AUTO_JSON json_t *json = result_to_json(result, false);
+    Buf text = {0};
+    json_add(&text, json, false);
+    return buf_take(&text);
 }
 
 void hutch_result_free(Result *result)

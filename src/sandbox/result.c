@@ -137,6 +137,18 @@ json_t *result_to_json(const Result *result, bool with_output)
     return TAKE(object);
 }
 
+void result_write(JsonWriter *writer, const Result *result)
+{
+    static const char *const keys[2][2] = {{"stdout", "stdout_base64"},
+                                           {"stderr", "stderr_base64"}};
+    json_write_open(writer, NULL, result_to_json(result, false));
+    for (size_t i = 0; i < COUNT(result->output); i++) {
+        const Buf *kept = &result->output[i].kept;
+        json_write_bytes(writer, keys[i][0], keys[i][1], buf_text(kept), kept->size);
+    }
+    json_write_close(writer);
+}
+
 static void describe_limit(const Result *result, Buf *out)
 {
     static const struct {

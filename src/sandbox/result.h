@@ -1,7 +1,7 @@
 /* How a command ended: the same from every front end. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json_writer.h"
 
 typedef enum {
     STATUS_EXITED,
@@ -66,5 +66,7 @@ void result_check_output(Result *result, uint64_t max_output);
 const char *status_name(Status status);
 int result_shell_status(const Result *result);
 json_t *result_to_json(const Result *result, bool with_output);
+/* The same with the output, which comes last and is not copied. */
+void result_write(JsonWriter *writer, const Result *result);
 /* One sentence on an end that the output does not explain, such as a limit; else adds nothing. */
 void result_describe_end(const Result *result, Buf *out);

@@ -28,14 +28,6 @@ static void follower_free(Follower *follower)
     json_writer_free(&follower->line);
 }
 
-/* Writes the bytes as text, and also exactly if that loses any. */
-static void write_output(JsonWriter *out, const char *key, const char *exact_key, const char *data,
-                         size_t size)
-{
-    if (!json_write_text(out, key, data, size))
-        json_write_base64(out, exact_key, data, size);
-}
-
 /* Ends the object that is open in `line`, and sends it with those bytes after it. */
 static int send_event(Follower *follower, const char *data, size_t size, Error *err)
 {
@@ -61,7 +53,7 @@ static int send_text(Follower *follower, size_t index, const char *data, size_t 
     if (whole == 0)
         return 0;
     json_write_open(&follower->line, NULL, json_pack("{ss}", "type", stream_names[index]));
-    write_output(&follower->line, "text", "base64", unsent->data, whole);
+    json_write_bytes(&follower->line, "text", "base64", unsent->data, whole);
     buf_drop_front(unsent, whole);
     return send_event(follower, NULL, 0, err);
 }
@@ -105,14 +97,8 @@ static int follow(Follower *follower, Process *process, Error *err)
 
 static int reply_with_result(HttpCall *call, const Result *result, Error *err)
 {
-    static const char *const exact_names[] = {"stdout_base64", "stderr_base64"};
     AUTO_JSON_WRITER JsonWriter reply = call_json_writer(call);
-    json_write_open(&reply, NULL, result_to_json(result, false));
-    for (size_t i = 0; i < COUNT(result->output); i++) {
-        const Buf *kept = &result->output[i].kept;
-        write_output(&reply, stream_names[i], exact_names[i], buf_text(kept), kept->size);
-    }
-    json_write_close(&reply);
+    result_write(&reply, result);
     return call_reply_written(call, &reply, err);
 }
 

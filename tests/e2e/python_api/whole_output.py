@@ -1,5 +1,8 @@
 """Output is whole up to its limit, and past that a failure."""
 
+import pickle
+import tracemalloc
+
 import hutch
 
 LIMIT = 64 << 20
@@ -40,3 +43,14 @@ def case_a_gap_in_a_log_raises_once():
         except hutch.HutchError as error:
             codes.append(error.code)
         assert (codes, size + len(b"".join(job))) == (["output"], LIMIT)
+
+
+def case_large_output_is_held_once():
+    size, line = 40_000_002, b"\xc3\xa9\n"
+    command = ["sh", "-c", f"yes é | head -c {size}; seq 3 >&2"]
+    tracemalloc.start()
+    with hutch.spawn(command) as process:
+        result = process.wait()
+    assert size < tracemalloc.get_traced_memory()[1] < size * 1.1
+    assert result.stdout_data == line * (size // len(line)) and result.stderr == "1\n2\n3\n"
+    assert pickle.loads(pickle.dumps(result)).stdout == "é\n" * (size // len(line))
