@@ -37,6 +37,16 @@ uint32_t utf8_decode(const char *data, size_t length)
     return point;
 }
 
+size_t utf8_put(char *to, uint32_t point)
+{
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t more = (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    to[0] = (char)(leads[more] | point >> 6 * more);
+    for (size_t i = 1; i <= more; i++)
+        to[i] = (char)(0x80 | (point >> 6 * (more - i) & 0x3f));
+    return 1 + more;
+}
+
 size_t utf8_unfinished(const char *data, size_t size)
 {
     for (size_t back = 1; back <= MIN(size, 3); back++) {
@@ -49,11 +59,16 @@ size_t utf8_unfinished(const char *data, size_t size)
     return 0;
 }
 
+/* Most text is ASCII, which is passed over eight bytes at a time. */
 static size_t valid_prefix(const char *data, size_t size)
 {
     size_t at = 0;
-    for (size_t length; (length = utf8_length(data + at, size - at));)
-        at += length;
+    for (size_t length = 1; length; at += length) {
+        uint64_t word = UINT64_MAX;
+        if (size - at >= sizeof word)
+            memcpy(&word, data + at, sizeof word);
+        length = word & 0x8080808080808080 ? utf8_length(data + at, size - at) : sizeof word;
+    }
     return at;
 }
 
@@ -157,11 +172,8 @@ void text_fit(char *out, size_t size, const char *text)
 
 static void add_code_point(Buf *out, uint32_t point)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    buf_putc(out, (char)(leads[more] | point >> 6 * more));
-    while (more-- > 0)
-        buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
+    char bytes[4];
+    buf_add(out, bytes, utf8_put(bytes, point));
 }
 
 static bool add_utf16(Buf *out, const unsigned char *bytes, size_t size, bool big_endian)
@@ -238,20 +250,29 @@ void base64_add(Buf *out, const void *data, size_t size)
 
 bool base64_add_decoded(Buf *out, const char *text)
 {
+    uint8_t values[256]; /* of each digit; any other byte has a larger one */
+    memset(values, 0xff, sizeof values);
+    for (uint8_t value = 0; base64_digits[value]; value++)
+        values[(unsigned char)base64_digits[value]] = value;
+    size_t length = strcspn(text, "=");
+    char *to = buf_room(out, length / 4 * 3 + 2);
+    if (!to)
+        return true; /* the Buf remembers the failure */
     uint32_t group = 0;
     int bits = 0;
-    for (; *text && *text != '='; text++) {
-        const char *digit = strchr(base64_digits, *text);
-        if (!digit && !strchr(" \t\r\n", *text))
-            return false;
-        if (!digit)
+    for (; length > 0; length--, text++) {
+        uint8_t value = values[(unsigned char)*text];
+        if (value >= 64 && !strchr(" \t\r\n", *text))
+            break;
+        if (value >= 64)
             continue;
-        group = (group << 6 | (uint32_t)(digit - base64_digits)) & 0xffff;
+        group = (group << 6 | value) & 0xffff;
         bits += 6;
         if (bits >= 8) {
             bits -= 8;
-            buf_putc(out, (char)(group >> bits));
+            *to++ = (char)(group >> bits);
         }
     }
+    buf_resize(out, (size_t)(to - out->data));
     return bits < 6 && text[strspn(text, "= \t\r\n")] == '\0';
 }

@@ -1,6 +1,7 @@
 #include "keeper/tools.h"
 
 #include "tools/client.h"
+#include "wire/value.h"
 
 static Toolbox *toolbox;
 
@@ -33,14 +34,16 @@ static void pass_progress(void *call, const json_t *note)
 
 static json_t *serve_call(OperationCall *call, Error *err)
 {
-    AUTO_JSON json_t *arguments = call->data.data
-                                      ? tools_parse_arguments(call->data.data, call->data.size, err)
-                                      : json_incref(json_object_get(call->arguments, "arguments"));
-    if (call->data.data && !arguments)
+    Unpacker in = unpack_start(&call->data);
+    AUTO_JSON json_t *arguments = unpack_value(&in);
+    if (!arguments) {
+        fail(err, "protocol", "the keeper cannot read the arguments of this call");
+        with_fix(err, "if hutch was upgraded, hutch stop %s", call->store->name);
         return NULL;
+    }
     ToolCall tool_call = {
         .name = json_get_text(call->arguments, "name") ?: "",
-        .arguments = arguments,
+        .arguments = json_is_object(arguments) ? arguments : NULL,
         .cancel_fd = call->cancel_fd,
         .progress = pass_progress,
         .listener = call,

@@ -12,21 +12,19 @@ char *hutch_tools(hutch_sandbox *sandbox, hutch_error **error)
     return export_text(&list, &err, error);
 }
 
-/* The arguments and the reply travel as they are: only the keeper parses the first. */
-static Buf data_of(const json_t *call, const char *arguments)
+static json_t *parse(const char *arguments, Error *err)
 {
     arguments = arguments ?: "{}";
-    return (Buf){(char *)arguments, strlen(arguments), .failed = !call};
+    return tools_parse_arguments(arguments, strlen(arguments), err);
 }
 
-static Request *start(Sandbox *sandbox, const char *name, const char *arguments, int flags,
+static Request *start(Sandbox *sandbox, const char *name, const char *arguments, unsigned flags,
                       hutch_error **error)
 {
     Error err;
-    AUTO_JSON json_t *call = json_pack("{so si}", "name", json_text(name), "flags", flags);
-    Buf data = data_of(call, arguments);
-    Question question = {REQUEST_TOOLS_CALL, call, .data = &data};
-    return export_pointer(request_start(sandbox, &question, &err), &err, error);
+    AUTO_JSON json_t *parsed = parse(arguments, &err);
+    Request *request = parsed ? tools_start_with(sandbox, name, parsed, flags, &err) : NULL;
+    return export_pointer(request, &err, error);
 }
 
 hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const char *arguments,
@@ -46,10 +44,8 @@ char *hutch_tool(hutch_sandbox *sandbox, const char *name, const char *arguments
 {
     Error err;
     AUTO_BUF Buf reply = {0};
-    AUTO_JSON json_t *call = json_pack("{so}", "name", json_text(name));
-    Buf data = data_of(call, arguments);
-    Question question = {REQUEST_TOOLS_CALL, call, .data = &data};
-    if (workspace_ask_text(sandbox, &question, &reply, &err) < 0)
+    AUTO_JSON json_t *parsed = parse(arguments, &err);
+    if (!parsed || tools_call(sandbox, name, parsed, &reply, &err) < 0)
         return export_pointer(NULL, &err, error);
     return export_text(&reply, &err, error);
 }

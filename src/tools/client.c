@@ -2,19 +2,48 @@
 
 #include "base/bom.h"
 #include "base/text.h"
+#include "wire/value.h"
 
 Request *tools_start_list(Sandbox *workspace, Error *err)
 {
     return request_start(workspace, &(Question){.name = REQUEST_TOOLS_LIST}, err);
 }
 
+/* The arguments travel parsed, as wire/value.h has them, so the keeper need not parse them again.
+ */
+typedef struct {
+    json_t *call;
+    Buf arguments;
+} ToolQuestion;
+
+static void tool_question_free(ToolQuestion *question)
+{
+    json_decref(question->call);
+    buf_free(&question->arguments);
+}
+
+static ToolQuestion tool_question(const char *name, const json_t *arguments, unsigned flags)
+{
+    ToolQuestion question = {json_pack("{so si}", "name", json_text(name), "flags", (int)flags)};
+    pack_value(&question.arguments, arguments ?: json_null());
+    question.arguments.failed |= !question.call;
+    return question;
+}
+
 Request *tools_start_with(Sandbox *workspace, const char *name, const json_t *arguments,
                           unsigned flags, Error *err)
 {
-    AUTO_JSON json_t *call = json_pack("{so si sO*}", "name", json_text(name), "flags", (int)flags,
-                                       "arguments", (json_t *)arguments);
-    Question question = {.name = REQUEST_TOOLS_CALL, .arguments = call};
-    return check_memory(call, err) ? request_start(workspace, &question, err) : NULL;
+    CLEANUP(tool_question_free) ToolQuestion asked = tool_question(name, arguments, flags);
+    Question question = {REQUEST_TOOLS_CALL, asked.call, .data = &asked.arguments};
+    return request_start(workspace, &question, err);
+}
+
+int tools_call(Sandbox *workspace, const char *name, const json_t *arguments, Buf *reply,
+               Error *err)
+{
+    CLEANUP(tool_question_free) ToolQuestion asked = tool_question(name, arguments, 0);
+    Question question = {REQUEST_TOOLS_CALL, asked.call, .data = &asked.arguments};
+    return workspace_ask_text(workspace, &question, reply, err);
 }
 
 Request *tools_start_call(Sandbox *workspace, const char *name, const json_t *arguments, Error *err)
@@ -49,7 +78,7 @@ json_t *tools_parse_arguments(const char *text, size_t size, Error *err)
         return NULL;
     json_error_t problem;
     AUTO_JSON json_t *arguments =
-        json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+        json_read(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (!arguments)
         json_explain(text, &problem, "arguments", "usage", err);
     if (json_is_object(arguments))

@@ -6,8 +6,7 @@
 
 /* The names of the keeper's handlers. */
 #define REQUEST_TOOLS_LIST "tools.list"
-#define REQUEST_TOOLS_CALL                                                                         \
-    "tools.call" /* {"name", "flags", "arguments"}; or the data has the last */
+#define REQUEST_TOOLS_CALL "tools.call" /* {"name", "flags"}; the data has the arguments */
 
 /* The answer is the array of MCP's tools/list. */
 Request *tools_start_list(Sandbox *workspace, Error *err);
@@ -20,6 +19,9 @@ Request *tools_start_stream(Sandbox *workspace, const char *name, const json_t *
 /* With the flags of a ToolCall. */
 Request *tools_start_with(Sandbox *workspace, const char *name, const json_t *arguments,
                           unsigned flags, Error *err);
+/* As hutch_tool. `reply` gets the JSON text, unparsed. */
+int tools_call(Sandbox *workspace, const char *name, const json_t *arguments, Buf *reply,
+               Error *err);
 /* Whether a notice of such a request is one of those that it has beyond tools_start_call's. */
 bool tools_is_streamed(const json_t *notice);
 

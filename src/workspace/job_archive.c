@@ -37,16 +37,17 @@ void job_archive_ids(const Store *store, JobIds *ids)
     vec_sort(ids, compare_ids);
 }
 
+/* No fsync: it would cost more than a short job, and hold up the output of all the others. */
 int job_archive_save(const Store *store, int id, const json_t *description, const Buf *log,
                      Error *err)
 {
     AUTO_ARENA Arena arena = {0};
     if (!store_make_folder(store, FOLDER, &arena, err) ||
-        (log && store_write_file(store, file_name(id, "log").text, log, err) < 0))
+        (log && store_write_unflushed(store, file_name(id, "log").text, log, err) < 0))
         return -1;
     AUTO_BUF Buf text = {0};
     json_add(&text, description, false);
-    return store_write_file(store, file_name(id, "json").text, &text, err);
+    return store_write_unflushed(store, file_name(id, "json").text, &text, err);
 }
 
 json_t *job_archive_load(const Store *store, int id, Buf *log, Error *err)

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <strings.h>
 
-#include "base/text.h"
 #include "policy/file.h"
 #include "policy/quantity.h"
 #include "workspace/job_client.h"
@@ -104,6 +103,23 @@ static json_t *read_archived(const Store *store, int id, uint64_t *offset, size_
     return out->failed ? operation_done(fail_memory(err)) : TAKE(job);
 }
 
+/* Reads what op_job_read has sent. */
+static json_t *take_piece(const Buf *text, uint64_t *offset, Buf *out, Error *err)
+{
+    size_t json_size = strlen(buf_text(text));
+    if (json_size == text->size)
+        return operation_done(
+            fail(err, "version", "the workspace is kept open by another version of hutch"));
+    AUTO_JSON json_t *answer = link_parse(buf_text(text), json_size, err);
+    if (!answer)
+        return NULL;
+    buf_add(out, text->data + json_size + 1, text->size - json_size - 1);
+    if (out->failed)
+        return operation_done(fail_memory(err));
+    *offset = (uint64_t)json_get_integer(answer, "offset");
+    return json_incref(json_object_get(answer, "job"));
+}
+
 json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf *out,
                  int timeout_ms, Error *err)
 {
@@ -113,33 +129,31 @@ json_t *job_read(Sandbox *workspace, int id, uint64_t *offset, size_t size, Buf 
     /* A log is wanted most when the workspace cannot start. */
     if (!store_is_locked(store, LOCK_KEEPER))
         return read_archived(store, id, offset, size, out, err);
-    json_t *arguments =
+    AUTO_JSON json_t *arguments =
         json_pack("{si sI sI si}", "id", id, "offset", (json_int_t)MIN(*offset, INT64_MAX), "size",
                   (json_int_t)MIN(size, JOB_LOG_SIZE), "timeout_ms", timeout_ms);
-    AUTO_JSON json_t *answer = workspace_operate(workspace, "job.read", NULL, arguments, err);
-    if (!answer)
+    AUTO_BUF Buf text = {0};
+    if (!check_memory(arguments, err) ||
+        workspace_ask_text(workspace, &(Question){"job.read", arguments}, &text, err) < 0)
         return NULL;
-    if (!base64_add_decoded(out, json_get_text(answer, "data") ?: "") || out->failed) {
-        fail_memory(err);
-        return NULL;
-    }
-    *offset = (uint64_t)json_get_integer(answer, "offset");
-    return json_incref(json_object_get(answer, "job"));
+    return take_piece(&text, offset, out, err);
 }
 
+/* The log's bytes follow the answer's JSON and a NUL, as they are. */
 json_t *op_job_read(OperationCall *call, Error *err)
 {
     uint64_t offset = (uint64_t)json_get_integer(call->arguments, "offset");
     AUTO_BUF Buf data = {0};
-    AUTO_BUF Buf text = {0};
     AUTO_JSON json_t *job =
         jobs_read(call->keeper->jobs, id_of(call), LOG_WHOLE, &offset,
                   (size_t)json_get_integer(call->arguments, "size"), &data, patience_of(call), err);
-    base64_add(&text, buf_text(&data), data.size);
-    if (!job || data.failed || text.failed)
+    if (!job || data.failed)
         return NULL;
-    return json_pack("{sO sI so}", "job", job, "offset", (json_int_t)offset, "data",
-                     json_string_nocheck(buf_text(&text)));
+    json_t *answer = json_pack("{sO sI}", "job", job, "offset", (json_int_t)offset);
+    json_add(&call->answer_text, answer, false);
+    buf_putc(&call->answer_text, '\0');
+    buf_add(&call->answer_text, buf_text(&data), data.size);
+    return answer;
 }
 
 int job_fail_gap(int id, uint64_t size, Error *err)

@@ -203,19 +203,30 @@ const char *store_make_folder(const Store *store, const char *name, Arena *arena
     return NULL;
 }
 
-int store_write_file(const Store *store, const char *name, const Buf *content, Error *err)
+static int write_file(const Store *store, const char *name, const Buf *content, bool flush,
+                      Error *err)
 {
     if (content->failed)
         return fail_memory(err);
     char fresh[PATH_MAX];
     snprintf(fresh, sizeof fresh, "%s.new", name);
     unlinkat(store->folder, fresh, 0); /* left by a writer that was killed */
-    /* An unnamed workspace does not outlive a reboot, so it need not wait for the disk. */
-    Replacement how = {.draft = fresh, .mode = 0600, .flush = !store_is_unnamed(store)};
+    Replacement how = {.draft = fresh, .mode = 0600, .flush = flush};
     if (replace_at(store->folder, name, content, how) == 0)
         return 0;
     fail_errno_as(err, "state", "write %s/%s", store->path, name);
     if (err->errnum == ENOSPC || err->errnum == EDQUOT)
         return with_fix(err, "free some space on that disk, and try again");
     return -1;
+}
+
+int store_write_file(const Store *store, const char *name, const Buf *content, Error *err)
+{
+    /* An unnamed workspace does not outlive a reboot, so it need not wait for the disk. */
+    return write_file(store, name, content, !store_is_unnamed(store), err);
+}
+
+int store_write_unflushed(const Store *store, const char *name, const Buf *content, Error *err)
+{
+    return write_file(store, name, content, false, err);
 }

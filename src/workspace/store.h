@@ -68,6 +68,8 @@ void store_sweep(const char *state);
 const char *store_make_folder(const Store *store, const char *name, Arena *arena, Error *err);
 /* After a crash the file has the old content or the new. Its mode is 0600. One writer only. */
 int store_write_file(const Store *store, const char *name, const Buf *content, Error *err);
+/* The same without waiting for the disk, so a power failure may leave the file empty. */
+int store_write_unflushed(const Store *store, const char *name, const Buf *content, Error *err);
 
 /* The record. Reading needs no lock, since it is replaced whole. */
 
