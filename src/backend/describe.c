@@ -46,6 +46,13 @@ static void describe_overlays(const Plan *plan, Coverage *coverage)
     }
 }
 
+void describe_cuda_failure(const Plan *plan, Coverage *coverage, const char *warning)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_DEVICE && same(mount->target, "/dev/nvidiactl"))
+            vec_push(&coverage->warnings, warning);
+}
+
 void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Coverage *coverage)
 {
     if (plan->host_network && !enforcement->landlock_scopes)
@@ -71,4 +78,8 @@ void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Cover
         vec_push(&coverage->warnings,
                  "this host refuses a fresh /proc, so there is none inside: programs that read it "
                  "may fail");
+    if (enforcement->without_proc)
+        describe_cuda_failure(plan, coverage,
+                              CUDA_FAILS "it needs /proc; run hutch outside the container, or "
+                                         "with --backend landlock");
 }

@@ -10,3 +10,7 @@ void describe_namespaces(const Plan *plan, const Enforcement *enforcement, Cover
 /* For the backends whose filter hands each Internet socket to the reaper. */
 void describe_listener(const Enforcement *enforcement, Coverage *coverage);
 bool kernel_is_older_than(unsigned long major, unsigned long minor);
+
+/* Adds the warning if the Plan passes an NVIDIA GPU. nvidia-smi would still work, and mislead. */
+void describe_cuda_failure(const Plan *plan, Coverage *coverage, const char *warning);
+#define CUDA_FAILS "--gpu: CUDA will fail with error 304, because "

@@ -1,6 +1,7 @@
 #include "backend/in_place.h"
 
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "backend/ladder.h"
 #include "base/path.h"
@@ -202,6 +203,24 @@ static bool translate_denial(InPlace *state, const Mount *mount)
     return false;
 }
 
+bool in_place_lets_root_write_proc(const Plan *plan)
+{
+    static const char *const settings[] = {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq",
+                                           "/proc/bus", "/proc/fs"};
+    bool is_safe = policy_flag(plan->policy, OPT_GPU);
+    for (size_t i = 0; i < COUNT(settings) && is_safe; i++) {
+        struct statvfs info;
+        is_safe = statvfs(settings[i], &info) < 0 ? errno == ENOENT : info.f_flag & ST_RDONLY;
+    }
+    return is_safe;
+}
+
+static void translate_proc(InPlace *state, const Mount *mount)
+{
+    unsigned flags = in_place_lets_root_write_proc(state->plan) ? MOUNT_ROOT_MAY_WRITE : 0;
+    add(state, MOUNT_PROC, MOUNT_IS_FOLDER | flags, mount->target, "", mount);
+}
+
 static void translate(InPlace *state, const Mount *mount)
 {
     if (mount->kind == MOUNT_TMPFS && mount->flags & MOUNT_HELD)
@@ -215,7 +234,7 @@ static void translate(InPlace *state, const Mount *mount)
     else if (mount->kind == MOUNT_FILE || mount->kind == MOUNT_LINK)
         translate_file(state, mount);
     else if (mount->kind == MOUNT_PROC)
-        add(state, MOUNT_PROC, MOUNT_IS_FOLDER, mount->target, "", mount);
+        translate_proc(state, mount);
 }
 
 /* At one place, what allows less comes later. */

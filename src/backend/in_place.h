@@ -21,3 +21,9 @@ void in_place_commit(Launched *launched, Plan *plan);
 /* Whether a built-in protection was lost in translation. */
 bool in_place_lost_guards(const Launched *launched);
 void in_place_free(struct InPlace *state);
+
+/*
+ * CUDA names its threads through /proc, and fails if it cannot. With --gpu root's commands may
+ * write there too, if the kernel's settings are mounted read-only, as they are in a container.
+ */
+bool in_place_lets_root_write_proc(const Plan *plan);

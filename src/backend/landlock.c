@@ -43,7 +43,19 @@ static int admit(const Plan *plan, Error *err)
     return isolation == ISOLATION_REQUIRED ? admit_rules(plan, err) : 0;
 }
 
-static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage *coverage)
+static void describe_gpu(const Plan *plan, const Enforcement *enforcement, Coverage *coverage)
+{
+    if (enforcement->is_host_root && !in_place_lets_root_write_proc(plan))
+        describe_cuda_failure(plan, coverage,
+                              CUDA_FAILS "it names its threads in /proc, which root's commands may "
+                                         "not write; run hutch as another user");
+    if (enforcement->landlock_abi < LANDLOCK_ABI_UNIX)
+        describe_cuda_failure(plan, coverage,
+                              CUDA_FAILS "it makes a Unix socket, which this backend allows only "
+                                         "from Landlock ABI 9 on; use the native backend");
+}
+
+static void describe(const Plan *plan, const Launched *launched, Coverage *coverage)
 {
     const Enforcement *enforcement = &launched->enforcement;
     char name[32];
@@ -64,6 +76,7 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
                          "commands can empty the user's files outside, because this kernel's "
                          "Landlock does not know truncation");
     describe_listener(enforcement, coverage);
+    describe_gpu(plan, enforcement, coverage);
     if (enforcement->is_other_user)
         vec_push(&coverage->warnings, "commands run as the user who owns the workdir");
 }

@@ -77,6 +77,8 @@ enum {
     MOUNT_OUTDATED = 1 << 9,
     /* The guard of a socket, or a pin above it. The launch goes on if its server has removed it. */
     MOUNT_MAY_VANISH = 1 << 10,
+    /* The host's /proc on the landlock backend: commands may write there even if they are root. */
+    MOUNT_ROOT_MAY_WRITE = 1 << 11,
 };
 
 /* Between the parts of an overlay's `layers` and of an image's `source`. No clean path holds it. */

@@ -182,7 +182,9 @@ static uint64_t rights_on_host(const Mount *mount)
         return RIGHTS_TO_READ;
     case MOUNT_PROC:
         /* Programs name their threads there. Root could write the kernel's settings too. */
-        return RIGHTS_TO_READ | (root_kind() == ROOT_NONE ? FILE_WRITE | FILE_TRUNCATE : 0);
+        if (root_kind() == ROOT_NONE || mount->flags & MOUNT_ROOT_MAY_WRITE)
+            return RIGHTS_TO_READ | FILE_WRITE | FILE_TRUNCATE;
+        return RIGHTS_TO_READ;
     case MOUNT_WRITE:
         return RIGHTS_TO_WRITE;
     case MOUNT_DEVICE:
