@@ -54,6 +54,28 @@ def test_what_tex_and_chromium_keep_outside_usr_is_shown_and_its_neighbours_are_
     assert set(desk.host(*host).ok().split()) == {"chromium", "chromium.d", "private", "texmf"}
 
 
+@pytest.mark.as_root
+@pytest.mark.native
+def test_the_certificates_that_the_systems_pip_and_npm_settings_name_are_shown(desk):
+    need("unshare", "openssl")
+    etc = desk.outside / "etc"
+    desk.write(etc / "pip.conf", "[global]\r\ntimeout = 9\r\ncert = /etc/pip.pem\r\n")
+    desk.write(etc / "npmrc", 'cafile="/etc/npm.pem"\n')
+    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=ours"]
+    desk.host(*command, "-keyout", etc / "key.pem", "-out", etc / "pip.pem").ok()
+    npm = desk.write(etc / "npm.pem")
+
+    def inside(script, *flags):
+        host = ["unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /etc; "$@"', etc]
+        return desk.host(*host, *desk.confined("sh", "-c", script, flags=flags)).ok()
+
+    assert inside("cd /etc; echo *.pem") == "npm.pem pip.pem\n"
+    npm.chmod(0o600)
+    assert inside("cd /etc; echo *.pem") == "pip.pem\n"
+    bundle = inside('cat "$PIP_CERT"', "--allow-http", "GET allowed.test")
+    assert (etc / "pip.pem").read_text() in bundle
+
+
 def test_accounts_and_hosts_are_generated(desk, user):
     answer = desk.ask("""
         import grp, pwd, socket

@@ -234,6 +234,7 @@ int network_add(View *view, NetworkPlan **out, Error *err)
     *out = NULL;
     if (check_setup_hosts(policy, err) < 0 || inside_add_sockets(view, err) < 0)
         return -1;
+    trust_show_configured(view);
 
     if (network_is_host(policy)) {
         if (asked >= 0 || policy_has(policy, OPT_SETUP_ALLOW_HOST))

@@ -2,6 +2,8 @@
 
 #include "base/path.h"
 #include "os/certificates.h"
+#include "policy/inspect.h"
+#include "policy/toolchain/mirror_text.h"
 #include "policy/variable.h"
 
 #define AUTHORITY TRUST_FOLDER "/authority.pem"
@@ -26,6 +28,16 @@ static const struct {
     {"CONDA_SSL_VERIFY", TRUST_BUNDLE},
     {"NIX_SSL_CERT_FILE", TRUST_BUNDLE},
     {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE},
+};
+
+/* The files that etc.c copies, in which a company names its own certificates. */
+static const struct {
+    const char *path;
+    const char *sections; /* see mirror_add_settings */
+    const char *key;
+} system_settings[] = {
+    {"/etc/pip.conf", "global install", "cert"},
+    {"/etc/npmrc", "", "cafile"},
 };
 
 static const char *const system_java_stores[] = {
@@ -80,6 +92,35 @@ void trust_pass_on(View *view)
 {
     for (size_t at = 0; at < COUNT(variables); at++)
         follow_variable(view, at, NULL);
+}
+
+/* Finds the certificates that one of those copies names, if anybody may read them. */
+static bool find_configured(View *view, size_t index, Resolved *path)
+{
+    CLEANUP(mirror_text_free) MirrorText found = {view->arena};
+    vec_each (rule, &view->rules)
+        if (rule->kind == MOUNT_FILE && same(rule->target, system_settings[index].path))
+            mirror_add_settings(&found, rule->source, system_settings[index].sections,
+                                system_settings[index].key);
+    const char *value = strrchr(buf_text(&found.text), '=');
+    if (!value)
+        return false;
+    value += strspn(value, "= \t\"");
+    const char *text = arena_slice(view->arena, value, strcspn(value, "\"\n"));
+    return find_certificates(view, text, path) && path->info.st_mode & S_IROTH;
+}
+
+void trust_show_configured(View *view)
+{
+    Resolved path;
+    for (size_t at = 0; at < COUNT(system_settings); at++) {
+        if (!find_configured(view, at, &path))
+            continue;
+        if (view_shows(view, path.real))
+            view_show_links(view, &path, FROM_TOOLCHAIN, system_settings[at].path);
+        else
+            view_show(view, &path, MOUNT_READ, FROM_TOOLCHAIN, system_settings[at].path);
+    }
 }
 
 /* Returns the real path of the host's file that is covered, or NULL if there is none. */
@@ -137,6 +178,11 @@ void trust_plan(View *view, Trust *out)
     cover_java(view);
     for (size_t at = 0; at < COUNT(variables); at++)
         follow_variable(view, at, out);
+    /* The variables win over those settings, so the bundle has to take their place. */
+    Resolved path;
+    for (size_t at = 0; at < COUNT(system_settings); at++)
+        if (find_configured(view, at, &path))
+            add_place(view, out, &path, system_settings[at].path);
 }
 
 void trust_set_variables(Strings *env, Arena *arena)

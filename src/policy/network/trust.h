@@ -25,6 +25,8 @@ typedef struct {
     size_t place_count;
 } Trust;
 
+/* Shows the certificates that the system's pip.conf and npmrc name, since those files are shown. */
+void trust_show_configured(View *view);
 /* Shows the files that the caller's CA variables name, and passes those variables on. */
 void trust_pass_on(View *view);
 /* In place of that, for a sandbox with an authority of its own. */
