@@ -65,6 +65,8 @@ struct Backend {
     int (*admit)(const Plan *plan, Error *err);
     /* Starts the process that reads the Setup from `lifeline`. NULL for the stage of its name. */
     pid_t (*spawn)(const Plan *plan, Launched *launched, int lifeline, Error *err);
+    /* In place: adds the system's folders in which it gets a private one. May be NULL. */
+    void (*list_user_folders)(Arena *arena, Strings *folders);
     /* Says why it ended before the init spoke. May be NULL. */
     void (*explain_silence)(Launched *launched, Error *err);
     /* Gets a Coverage in which everything is enforced, and takes from it. */

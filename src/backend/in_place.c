@@ -237,6 +237,27 @@ static void translate(InPlace *state, const Mount *mount)
         translate_proc(state, mount);
 }
 
+/*
+ * Apple's programs ask confstr for their temporary and cache folders, and ignore $TMPDIR. confstr
+ * appends $DIRHELPER_USER_DIR_SUFFIX, which so gives them private ones. The user's own must stay
+ * out of reach: xcrun's cache there names the programs that `git` and `cc` run on the host.
+ */
+static void add_user_folders(InPlace *state, const Backend *backend)
+{
+    static const Mount from = {.origin = FROM_DEFAULT, .reason = "a private folder of macOS"};
+    AUTO_VEC Strings folders = {0};
+    const char *suffix = path_name(state->scratch);
+    backend->list_user_folders(state->arena, &folders);
+    vec_each (folder, &folders) {
+        const char *path = path_join(state->arena, *folder, suffix);
+        add(state, MOUNT_WRITE, MOUNT_IS_FOLDER | MOUNT_OURS, path, path, &from);
+    }
+    state->mounts.failed |= folders.failed;
+    vec_push(&state->variables, arena_printf(state->arena, "DIRHELPER_USER_DIR_SUFFIX=%s", suffix));
+    vec_push(&state->variables,
+             arena_printf(state->arena, "xcrun_db=%s/xcrun_db", on_host(state, system_tmp)));
+}
+
 /* At one place, what allows less comes later. */
 static int by_target(const void *left, const void *right)
 {
@@ -269,6 +290,8 @@ int in_place_begin(Launched *launched, Plan *plan, Error *err)
                        .lost_guards = !can_deny && in_place_find_restriction(plan, FROM_DEFAULT)};
     vec_each (mount, &plan->mounts)
         translate(state, mount);
+    if (launched->backend->list_user_folders)
+        add_user_folders(state, launched->backend);
     vec_sort(&state->mounts, by_target);
 
     Isolation isolation;

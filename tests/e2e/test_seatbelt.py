@@ -35,6 +35,18 @@ def test_programs_run_from_the_system_and_the_project_but_not_from_private_folde
         assert not Profile(desk).allows(operation, desk.outside / "a.out")
 
 
+def test_apples_tools_get_private_folders_beside_the_users_own(desk):
+    profile = Profile(desk)
+    assert profile.allows("mach-lookup", "com.apple.bsd.dirhelper")
+    for kind in "TC0":
+        users = f"/private/var/folders/XX/XXXX/{kind}"
+        ours = f"{users}/{SCRATCH.rpartition('/')[2]}"
+        assert profile.access(f"{ours}/xcrun_db", f"{users}/xcrun_db", users) == ["rw", "", ""]
+        assert profile.allows("file-read-metadata", users)
+        assert not profile.allows("file-write-unlink", ours)
+        assert not profile.allows("process-exec", f"{ours}/a.out")
+
+
 @pytest.mark.parametrize("flags", [[], ["--net", "host"]])
 def test_no_service_that_acts_outside_can_be_looked_up(desk, flags):
     profile = Profile(desk, *flags)

@@ -9,6 +9,7 @@ With HUTCH_TEST_BACKEND=native it runs on Linux, which checks the tests and not 
 import http.server
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -120,6 +121,29 @@ def test_no_program_runs_from_the_private_folders(mac):
     assert mac.works(script.format("."))
     result = mac.run(script.format("$TMPDIR"))
     assert (result["stdout"], result["exit_code"]) == ("built\n", 126)
+
+
+@on_a_mac
+def test_apples_tools_work_without_complaint(mac):
+    script = "git --version; python3 -c pass; echo '#include <stdio.h>' | cc -fmodules -E -; mktemp"
+    result = mac.run(f"set -e; {script}")
+    assert (result["exit_code"], result["stderr"]) == (0, "")
+
+
+@on_a_mac
+def test_the_folders_of_confstr_are_private_and_go_with_the_call(mac):
+    for name in "DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR", "DARWIN_USER_DIR":
+        users = Path(mac.host("getconf", name).stdout.strip())
+        result = mac.run(f'getconf {name}; echo > "$(getconf {name})file"')
+        ours = Path(result["stdout"].strip())
+        assert (result["exit_code"], ours.parent, ours.exists()) == (0, users, False)
+        assert not mac.works(f"ls {users}")
+
+
+def test_node_starts(mac):
+    node = shutil.which("node") or pytest.skip("not installed: node")
+    script = "require('os').networkInterfaces(); require('crypto').randomBytes(1)"
+    assert mac.works(f'{node} -e "{script}"', "--read", Path(node).resolve().parents[1])
 
 
 def test_network_needs_a_rule(mac, port):

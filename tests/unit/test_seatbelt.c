@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 
+#include "backend/in_place.h"
+#include "backend/seatbelt/seatbelt.h"
 #include "base/tree.h"
+#include "helper/walls/populate.h"
 #include "helper/walls/seatbelt/profile.h"
 
 /* This takes the place of Linux's default view, so that a Mac's can be compiled here. */
 #include "policy/darwin/system.c" // NOLINT(bugprone-suspicious-include)
 #include "policy/look.h"
+#include "policy/variable.h"
 
 #define AUTO_PROFILE CLEANUP(seatbelt_profile_free)
 
@@ -136,12 +140,43 @@ TEST(a_mac_hides_its_keychains_and_has_no_terminal)
     assert_int_equal(kind_at(plan, "/etc/passwd"), MOUNT_HIDE);
 }
 
+TEST(apples_tools_are_led_to_xcode_and_to_the_private_folders)
+{
+    Error err;
+    CLEANUP(policy_release) Policy *policy = policy_new();
+    const char *const environment[] = {"HOME=/nonexistent", "DEVELOPER_DIR=/usr/include/linux",
+                                       NULL};
+    PlanContext context = {.environment = environment, .without_workdir = true};
+    CLEANUP(plan_release) Plan *plan = plan_compile(policy, &context, &err);
+    assert_non_null(plan);
+    CLEANUP(backend_close) Launched launched;
+    backend_begin(&seatbelt_backend, &SETUP_EMPTY, &launched);
+    launched.setup.scratch = "/private/tmp/hutch-1";
+    assert_int_equal(in_place_begin(&launched, plan, &err), 0);
+    in_place_commit(&launched, plan);
+
+    assert_string_equal(variable_value(&plan->env, "DEVELOPER_DIR"), "/usr/include/linux");
+    assert_string_equal(variable_value(&plan->env, "DIRHELPER_USER_DIR_SUFFIX"), "hutch-1");
+    const char *cache = variable_value(&plan->env, "xcrun_db");
+    assert_true(path_within(cache, launched.setup.scratch));
+    assert_int_equal(kind_at(plan, cache), MOUNT_WRITE);
+    /* The reaper removes these, so none may be the user's. */
+    size_t beside = 0;
+    vec_each (mount, &plan->mounts)
+        beside += is_scratch_folder(mount, launched.setup.scratch) &&
+                  !path_within(mount->source, launched.setup.scratch);
+    assert_int_equal(beside, 3);
+    Mount users = {MOUNT_WRITE, MOUNT_IS_FOLDER, "/Users/me/hutch-1", "/Users/me/hutch-1"};
+    assert_false(is_scratch_folder(&users, launched.setup.scratch));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_name_changes_the_text_of_a_profile),
         cmocka_unit_test(what_is_past_a_limit_is_refused),
         cmocka_unit_test(a_mac_hides_its_keychains_and_has_no_terminal),
+        cmocka_unit_test(apples_tools_are_led_to_xcode_and_to_the_private_folders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,8 +3,10 @@
 
 #include "backend/describe.h"
 #include "backend/in_place.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "helper/walls/seatbelt/profile.h"
+#include "policy/resolve.h"
 #include "wire/network.h"
 
 static int admit(const Plan *plan, Error *err)
@@ -41,12 +43,37 @@ static void describe(const Plan *plan UNUSED, const Launched *launched, Coverage
                          "cannot show a copy without them");
 }
 
+/* Those of confstr: for temporary files, for caches, and for other data. */
+static void list_user_folders(Arena *arena, Strings *folders)
+{
+#ifdef __APPLE__
+    static const int names[] = {_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR,
+                                _CS_DARWIN_USER_DIR};
+    /* Our own caller may have set a suffix, and the sandbox's takes its place. */
+    const char *suffix = getenv("DIRHELPER_USER_DIR_SUFFIX") ?: "";
+    for (size_t i = 0; i < COUNT(names); i++) {
+        char text[PATH_MAX];
+        size_t size = confstr(names[i], text, sizeof text);
+        Resolved folder;
+        if (size > 0 && size <= sizeof text && resolve_path(arena, text, &folder) &&
+            path_within(folder.real, "/private/var/folders"))
+            vec_push(folders, same(path_name(folder.real), suffix) ? path_parent(arena, folder.real)
+                                                                   : folder.real);
+    }
+#else
+    /* Placeholders, for `explain`. */
+    for (const char *name = "TC0"; *name; name++)
+        vec_push(folders, arena_printf(arena, "/private/var/folders/XX/XXXX/%c", *name));
+#endif
+}
+
 const Backend seatbelt_backend = {
     .name = "seatbelt",
     .is_in_place = true,
     .can_deny = true,
     .needs_proxy = true,
     .admit = admit,
+    .list_user_folders = list_user_folders,
     .describe = describe,
 };
 

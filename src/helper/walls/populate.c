@@ -59,12 +59,19 @@ static int populate_folder(const Mounts *mounts, const Mount *ours, Error *err)
     return 0;
 }
 
+bool is_scratch_folder(const Mount *mount, const char *scratch)
+{
+    return scratch && mount->flags & MOUNT_OURS && mount_shows_host(mount) &&
+           (path_within(mount->source, scratch) ||
+            same(path_name(mount->source), path_name(scratch)));
+}
+
 int populate(const Mounts *mounts, const char *scratch, Error *err)
 {
     vec_each (mount, mounts) {
         if (!(mount->flags & MOUNT_OURS) || !mount_shows_host(mount))
             continue;
-        if (scratch && path_within(mount->source, scratch) && mkdir(mount->source, 0700) < 0)
+        if (is_scratch_folder(mount, scratch) && mkdir(mount->source, 0700) < 0)
             return fail_errno_as(err, "mount", "make the private folder %s", mount->source);
         if (populate_folder(mounts, mount, err) < 0)
             return -1;

@@ -4,10 +4,13 @@
 #include "base/error.h"
 #include "wire/mount.h"
 
+/* A folder that lasts as long as `scratch`: it lies in that, or on macOS has its name elsewhere. */
+bool is_scratch_folder(const Mount *mount, const char *scratch);
+
 /*
  * Makes, in each MOUNT_OURS folder, the links, files and mount points that lie directly in it,
- * whatever an earlier sandbox has left in their way. Those of the folders that lie in `scratch`,
- * which may be NULL, are made first.
+ * whatever an earlier sandbox has left in their way. The scratch folders are made first;
+ * `scratch` may be NULL.
  */
 int populate(const Mounts *mounts, const char *scratch, Error *err);
 /* One of those, at `path` in `folder`. Returns -1 with errno set. */

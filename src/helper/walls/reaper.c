@@ -95,11 +95,19 @@ static int prepare(Setup *setup, Enforcement *enforcement, Error *err)
     return enforcement->proxy_port < 0 ? -1 : 0;
 }
 
-static void remove_scratch(const char *path)
+static void remove_folder(const char *path)
 {
     AUTO_ARENA Arena arena = {0};
     AUTO_CLOSE int parent = open(path_parent(&arena, path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     tree_remove(parent, path_name(path));
+}
+
+static void remove_scratch(const Setup *setup)
+{
+    vec_each (mount, &setup->mounts)
+        if (is_scratch_folder(mount, setup->scratch) && !path_within(mount->source, setup->scratch))
+            remove_folder(mount->source);
+    remove_folder(setup->scratch);
 }
 
 int reaper_run(Setup *setup, const Walls *walls, Enforcement *enforcement, Error *err)
@@ -130,6 +138,6 @@ int reaper_run(Setup *setup, const Walls *walls, Enforcement *enforcement, Error
     } else if (result == 0) {
         result = fail_errno(err, "start the init");
     }
-    remove_scratch(setup->scratch);
+    remove_scratch(setup);
     return result;
 }

@@ -2,6 +2,7 @@
  */
 #include "base/path.h"
 #include "policy/compile.h"
+#include "policy/network/network.h"
 
 typedef struct {
     const char *reason;
@@ -17,7 +18,14 @@ static const Group shown[] = {
     {"the system's libraries", "/System",
      NAMES("Cryptexes/OS", "Volumes/Preboot/Cryptexes/OS", "Volumes/Preboot/Cryptexes/Rosetta",
            "Library/dyld", "Library/Frameworks", "Library/PrivateFrameworks",
-           "Library/SubFrameworks", "Library/FeatureFlags", "Library/Preferences/Logging")},
+           "Library/SubFrameworks", "Library/Extensions", "iOSSupport", "Library/FeatureFlags",
+           "Library/Preferences/Logging")},
+    {"the system libraries' settings", "/",
+     NAMES("Library/Preferences/Logging", "private/var/db/eligibilityd/eligibility.plist")},
+    {"the names of users and groups", "/private/var/db",
+     NAMES("DarwinDirectory/local/recordStore.data")},
+    /* Node exits if it may not read openssl.cnf there. */
+    {"certificates", "/System/Library", NAMES("OpenSSL")},
     {"the system's name", "/System/Library/CoreServices",
      NAMES("SystemVersion.plist", "SystemVersionCompat.plist", ".SystemVersionPlatform.plist")},
     {"fonts and documents", "/System/Library", NAMES("Fonts")},
@@ -27,16 +35,18 @@ static const Group shown[] = {
     {"time zone and locale", "/private/var/db", NAMES("timezone")},
     {"Homebrew", "/opt", NAMES("homebrew")},
     {"Xcode's tools", "/Library",
-     NAMES("Developer/CommandLineTools", "Preferences/com.apple.dt.Xcode.plist")},
+     NAMES("Developer/CommandLineTools", "Developer/PrivateFrameworks",
+           "Preferences/com.apple.dt.Xcode.plist")},
 };
 
 static const Group settings[] = {
     {"certificates", "/private/etc", NAMES("ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf")},
     {"time zone and locale", "/private/etc", NAMES("localtime")},
     {"the system's tables", "/private/etc",
-     NAMES("group", "hosts", "passwd", "protocols", "services", "shells")},
+     NAMES("group", "hosts", "networks", "passwd", "protocols", "services", "shells")},
     {"the shells' start-up files", "/private/etc",
-     NAMES("bashrc", "paths", "paths.d", "profile", "zprofile", "zshrc")},
+     NAMES("bashrc", "manpaths", "manpaths.d", "paths", "paths.d", "profile", "zprofile", "zshenv",
+           "zshrc")},
 };
 
 /* What xcode-select has chosen, and what it takes if nothing has been. */
@@ -96,20 +106,28 @@ static void show_groups(View *view, const Group *groups, size_t count)
 }
 
 /* Xcode's tools load frameworks from all over the application. */
+static bool show_developer_folder(View *view, const char *folder)
+{
+    Resolved path;
+    if (!resolve_path(view->arena, folder, &path) || view_is_steered(view, &path) ||
+        view_is_too_broad(view, path.real))
+        return false;
+    view_show_links(view, &path, FROM_DEFAULT, "Xcode's tools");
+    bool is_in_application = ends_with(path.real, ".app/Contents/Developer");
+    for (int step = 0; is_in_application && step < 2; step++)
+        path.real = path_parent(view->arena, path.real);
+    show(view, path.real, "Xcode's tools");
+    return true;
+}
+
 static void show_xcode(View *view)
 {
-    static const char inner[] = ".app/Contents/Developer";
-    for (size_t at = 0; at < COUNT(developer_folders); at++) {
-        Resolved path;
-        if (!resolve_path(view->arena, developer_folders[at], &path) ||
-            view_is_steered(view, &path) || view_is_too_broad(view, path.real))
-            continue;
-        view_show_links(view, &path, FROM_DEFAULT, "Xcode's tools");
-        bool is_in_application = ends_with(path.real, inner);
-        for (int step = 0; is_in_application && step < 2; step++)
-            path.real = path_parent(view->arena, path.real);
-        show(view, path.real, "Xcode's tools");
-    }
+    for (size_t at = 0; at < COUNT(developer_folders); at++)
+        show_developer_folder(view, developer_folders[at]);
+    /* It wins over xcode-select, and may name the application itself. */
+    const char *chosen = view_variable(view, "DEVELOPER_DIR") ?: "";
+    if (*chosen == '/' && show_developer_folder(view, chosen))
+        view_set_variable(view, "DEVELOPER_DIR", chosen);
 }
 
 static void hide(View *view, const char *text, Origin origin, const char *reason)
@@ -156,6 +174,9 @@ void etc_add_generated(View *view UNUSED)
 void etc_add(View *view)
 {
     show_groups(view, settings, COUNT(settings));
+    /* For programs with a resolver of their own, such as Node's dns.resolve. */
+    if (network_is_host(view->policy))
+        show(view, "/private/etc/resolv.conf", "the host's network");
 }
 
 /* Directory Services answers for the user. */

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "helper/walls/populate.h"
 #include "helper/walls/seatbelt/fixed.h"
 
 #define READ "file-read*"
@@ -59,13 +60,13 @@ static void add_ancestors(Writer *writer, const char *path)
 }
 
 /* Nothing may be executed from the sandbox's private folders or from the system's settings. */
-static bool holds_programs(const Writer *writer, const char *path)
+static bool holds_programs(const Writer *writer, const Mount *mount)
 {
     static const char *const settings[] = {"/etc", "/private/etc", "/private/var/db/timezone"};
     for (size_t at = 0; at < COUNT(settings); at++)
-        if (path_within(path, settings[at]))
+        if (path_within(mount->target, settings[at]))
             return false;
-    return !path_within(path, writer->setup->scratch);
+    return !is_scratch_folder(mount, writer->setup->scratch);
 }
 
 static bool is_socket(const Mount *mount)
@@ -79,8 +80,8 @@ static void add_shown(Writer *writer, const Mount *mount, const char *name)
 {
     Buf *out = &writer->profile->text;
     add_rule(out, "allow " READ, "subpath", name);
-    add_rule(out, holds_programs(writer, mount->target) ? "allow " EXECUTE : "deny " EXECUTE,
-             "subpath", name);
+    add_rule(out, holds_programs(writer, mount) ? "allow " EXECUTE : "deny " EXECUTE, "subpath",
+             name);
     if (mount->kind == MOUNT_WRITE) {
         add_rule(out, "allow " WRITE " " SOCKETS, "subpath", name);
         /* Otherwise a command could replace it by a link, which the next run would follow. */
