@@ -3,8 +3,8 @@
 import contextlib
 import json
 import os
+import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -35,9 +35,23 @@ def freeze(box):
     return keeper
 
 
+def with_deaf_keeper(desk):
+    """A workspace whose socket never answers. Unlike for a stopped keeper, clients wait 15 s."""
+    box = Workspace.made(desk)
+    box.hutch("stop").ok()
+    source = """
+        import socket
+        listener = socket.create_server("socket", family=socket.AF_UNIX)
+        print("listening")
+        input()
+    """
+    assert desk.spawn(*desk.python_command(source), cwd=box.folder).read_line() == "listening"
+    return box
+
+
 def test_each_subcommand_names_the_frozen_keeper_and_nothing_runs_later(desk):
     box = Workspace.made(desk, "--workdir", ".")
-    job = box.detach("exec sleep 60")
+    job = box.detach("exec sleep 600")
     large = desk.write(desk.outside / "large", json.dumps({"path": "ran", "content": "x" * 2**21}))
     keeper = freeze(box)
     lines = [
@@ -66,11 +80,8 @@ def test_each_subcommand_names_the_frozen_keeper_and_nothing_runs_later(desk):
 
 
 def test_exec_gives_up_within_its_time_out(desk):
-    box = Workspace.made(desk)
-    keeper = freeze(box)
-    began = time.monotonic()
-    assert f"kill -CONT {keeper}" in box.exec("true", flags=["--timeout", "1.9"]).refused()
-    assert time.monotonic() - began < 1.9
+    said = with_deaf_keeper(desk).exec("true", flags=["--timeout", "0.8"]).refused()
+    assert float(re.search(r"has not answered for ([\d.]+) s", said)[1]) < 0.8
 
 
 def test_a_short_time_out_leaves_a_slow_start_alone(desk):
@@ -81,9 +92,7 @@ def test_a_short_time_out_leaves_a_slow_start_alone(desk):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_exec_while_it_waits(desk, number):
-    box = Workspace.made(desk)
-    freeze(box)
-    client = box.launch("true")
+    client = with_deaf_keeper(desk).launch("true")
     wait_until(lambda: "poll" in proc_text(client.pid, "wchan"), "the wait")
     client.send_signal(number)
     assert client.finish().code == -number
