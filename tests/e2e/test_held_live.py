@@ -8,7 +8,7 @@ import pytest
 
 from support.cow import Cow
 from support.held import Marker, call, git, names, waiting
-from support.process import descendants, is_running, proc_text, wait_until
+from support.process import PATIENCE, descendants, is_running, proc_text, status_of, wait_until
 from support.repos import host_sh, make_repository
 from support.workspace import Workspace
 
@@ -27,8 +27,31 @@ def converse(desk, *flags):
 
 
 def monitor_of(pid):
-    [found] = [each for each in descendants(pid) if "hutch-monitor" in proc_text(each, "comm")]
-    return found
+    """It names itself once it runs, and its children have that name too until they exec."""
+
+    def oldest():
+        return next((p for p in descendants(pid) if "hutch-monitor" in proc_text(p, "comm")), None)
+
+    return wait_until(oldest, "the monitor")
+
+
+def wait_for_two_samples(box):
+    """The monitor takes one each second, so one that sleeps after a second has taken another."""
+    keeper = box.entry["pid"]
+    monitor = monitor_of(keeper)
+
+    def sleeps(pid):
+        return status_of(pid).get("State", "").startswith("S")
+
+    def job_sleeps():
+        return any(
+            proc_text(pid, "comm") == "sleep\n" and sleeps(pid) for pid in descendants(keeper)
+        )
+
+    wait_until(job_sleeps, "the job to sleep")
+    for pause in 0, 1.1, 1.1:
+        time.sleep(pause)
+        wait_until(lambda: sleeps(monitor), "the monitor to rest")
 
 
 def exists(desk, name):
@@ -140,7 +163,7 @@ def test_what_the_host_makes_between_calls_stays(desk, job):
     box.sh("true").ok()
     if job:
         box.detach(job)
-        time.sleep(2.5)  # for two samples of processes that sleep
+        wait_for_two_samples(box)
     made = [".claude/settings.local.json", ".vscode/tasks.json", ".mcp.json"]
     host_sh(desk, 'mkdir .vscode; for f; do echo 1 >$f; done; git config alias.x "!y"', *made)
     result = box.sh('cat "$@"; git config alias.x', *made, flags=["--json"]).json
@@ -238,13 +261,14 @@ def test_a_command_ends_with_its_monitor(desk):
     job = desk.launch("sh", "-c", "echo up; read line")
     assert job.read_line() == "up"
     os.kill(monitor_of(job.pid), signal.SIGKILL)
-    job.wait(60)
+    job.wait(PATIENCE)
     assert "monitor has ended" in job.finish().err
 
 
 def test_a_workspace_starts_anew_after_its_monitor_is_killed(desk):
     box = Workspace.made(desk, "--workdir", ".")
     keeper = box.entry["pid"]
-    os.kill(monitor_of(keeper), signal.SIGKILL)
+    os.kill(monitor := monitor_of(keeper), signal.SIGKILL)
+    wait_until(lambda: not is_running(monitor), "the monitor's end")
     waiting(desk, box.sh("echo x >.mcp.json", flags=["--json"]).json)
     assert box.entry["pid"] != keeper
