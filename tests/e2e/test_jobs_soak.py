@@ -8,6 +8,7 @@ Each misbehaving job ends by itself, even if the limit that it meets does not ho
 import collections
 import concurrent.futures
 import contextlib
+import glob
 import os
 import random
 import re
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from support import descendants, is_running, wait_until
+from support import descendants, is_running, status_of, wait_until
 from support.host import SANITIZER_FLAGS
 from support.jobs import JobServer, encode, job
 
@@ -26,6 +27,7 @@ WORKERS, CLIENTS, PROCESSES, MAX_OUTPUT = 4, 6, 16, 16384
 FLAGS = ["--workers", WORKERS, "--processes", PROCESSES, "--max-output", MAX_OUTPUT]
 FLAGS += ["--tmp-size", "8M"]
 MEMORY_SLACK = 8 << 20  # for the allocator's own ups and downs
+SWITCHES = "voluntary_ctxt_switches"
 
 # Each kind of job gives its request, and the fields that the reply or its run_result must have.
 
@@ -189,6 +191,18 @@ def holdings(server):
     return held
 
 
+def is_at_rest(server):
+    """No thread has run between two looks, so no spare sandbox is half built."""
+
+    def look():
+        pids = [server.job.pid, *descendants(server.job.pid)]
+        tasks = (task for pid in pids for task in glob.glob("*", root_dir=f"/proc/{pid}/task"))
+        return [(s.get("State", "X")[0], s.get(SWITCHES)) for s in map(status_of, tasks)]
+
+    first = look()
+    return all(state in "SZ" for state, _ in first) and look() == first
+
+
 def open_every_worker(server):
     sleepers = [server.send("POST", "/run_code", job("sleep 60", "bash")) for _ in range(WORKERS)]
     server.wait_for_load(running=WORKERS)
@@ -209,13 +223,15 @@ def test_soak(desk):
     open_every_worker(server)
     first = max(JOBS // 10, 40)
     done = run_many(server, range(first))
-    before = wait_until(lambda: holdings(server))
+    before = wait_until(lambda: is_at_rest(server) and holdings(server), "the server to rest")
     done += run_many(server, range(first, JOBS))
     seconds = time.monotonic() - began
 
-    with contextlib.suppress(AssertionError):
-        wait_until(lambda: (now := holdings(server)) and not leaks(before, now))
-    after = wait_until(lambda: holdings(server))
+    # Each second a spare is replaced, and then there are two for a moment.
+    try:
+        after = wait_until(lambda: (now := holdings(server)) and not leaks(before, now) and now)
+    except AssertionError:
+        after = wait_until(lambda: holdings(server))
     print(f"\n{JOBS} jobs in {seconds:.0f} s: {dict(done)}\nbefore: {before}\nafter:  {after}")
     assert leaks(before, after) == {}
     assert sum(done.values()) == JOBS
