@@ -40,6 +40,7 @@ def test_a_server_starts_at_first_use_and_its_tools_have_a_prefix(desk, words):
     client = serve(desk, **{"my server": mock_server(desk, *words)})
     client.shell("true")
     assert lines_in(desk, "starts") == 0
+    wait_until(lambda: "my_server__echo" in client.tools(), "a listing with the server's tools")
     tools = client.tools()
     assert tools["my_server__echo"]["description"] == "Does echo"
     assert len([name for name in tools if name.startswith("my_server__")]) == 10
@@ -119,7 +120,7 @@ def test_a_failed_start_shows_the_end_of_the_log(desk):
     silent = {"command": "sleep", "args": ["120"], "startup_timeout_sec": 0.1}
     servers = {"bad": BROKEN, "absent": {"command": "no-such-program"}, "silent": silent}
     client = serve(desk, "--workspace", "w", good=mock_server(desk), **servers)
-    assert "good__echo" in client.tools()
+    assert "good__echo" in client.tools("good")
     warnings = ""
     while "No module named x" not in warnings:
         warnings = client.job.read_line("stderr")
@@ -188,7 +189,7 @@ def test_cancellation_and_progress_pass_through(desk):
 @as_user
 def test_a_bad_tool_is_left_out_and_spoils_no_other(desk):
     client = serve(desk, "--workspace", "w", s=mock_server(desk, "odd"))
-    tools = {name: tool for name, tool in client.tools().items() if name.startswith("s__")}
+    tools = {name: tool for name, tool in client.tools("s").items() if name.startswith("s__")}
     assert list(tools)[10:] == ["s__two_words_x", "s__wide", "s__hinted"]
     assert tools["s__two_words_x"] == {"name": "s__two_words_x", "inputSchema": {"type": "object"}}
     assert tools["s__hinted"]["annotations"] == {}
@@ -245,7 +246,7 @@ def test_clients_hear_when_the_tools_change(desk, version):
 
     def after_notice():
         assert client.notification(CHANGED).get("params") == tag
-        return client.tools()
+        return client.tools("s")
 
     add(desk, "s", mock_server(desk, desk.secret)).ok()
     assert "s__echo" in after_notice()
@@ -335,7 +336,7 @@ def test_misuse_is_explained(desk):
 
 
 def tools_of(client, server):
-    return [name.split("__")[1] for name in client.tools() if name.startswith(f"{server}__")]
+    return [name.split("__")[1] for name in client.tools(server) if name.startswith(f"{server}__")]
 
 
 @as_user

@@ -51,7 +51,7 @@ def stored(desk):
 @pytest.mark.parametrize("path", ["/json", *STREAMS])
 def test_tools_are_listed_and_called_over_each_transport(desk, server, path):
     client = serve(desk, server, path)
-    assert ("r__mismarked" in client.tools()) == (path != "/new")
+    assert ("r__mismarked" in client.tools("r")) == (path != "/new")
     values = {"text": "a\0b\r\n🐇", "big": 2**62, "deep": [{"a": None}]}
     ids = [client.begin("r__echo", **values, number=number) for number in range(20)]
     for number, id in enumerate(ids):
@@ -75,7 +75,7 @@ def test_the_type_says_only_which_transport_is_tried_first(desk, server, path, t
 @pytest.mark.parametrize("path", STREAMS)
 def test_progress_changes_and_cancellation_pass_through(desk, server, path):
     client = serve(desk, server, path)
-    client.tools()
+    client.tools("r")
     client.result("tools/call", name="r__steps", _meta={"progressToken": "t"})
     assert client.notification("notifications/progress")["params"]["progress"] == 1
     if path != "/new":
@@ -107,7 +107,7 @@ def test_a_call_is_resumed_but_never_sent_twice(desk, server):
 @as_user
 def test_a_session_is_renewed_and_ended(desk, server):
     client = serve(desk, server, "/json", "--workspace", "w")
-    client.tools()
+    client.tools("r")
     for _ in range(2):
         server.sessions.clear()
         ids = [client.begin("r__echo") for _ in range(5)]
@@ -121,7 +121,7 @@ def test_a_session_is_renewed_and_ended(desk, server):
 @pytest.mark.parametrize("path", STREAMS)
 def test_a_stream_that_ends_is_opened_again(desk, server, path):
     client = serve(desk, server, path)
-    client.tools()
+    client.tools("r")
     wait_until(lambda: server.streams, "the stream of notices")
     server.tools.pop(0)
     server.end_streams()
@@ -134,7 +134,7 @@ def test_a_stream_that_ends_is_opened_again(desk, server, path):
 @as_user
 def test_a_change_of_tools_outlasts_a_listing_that_fails(desk, server):
     client = serve(desk, server)
-    client.tools()
+    client.tools("r")
     wait_until(lambda: server.streams, "the stream of notices")
     server.busy_listings = 1
     client.text("r__grow")

@@ -78,7 +78,10 @@ class Client:
     def error(self, method, **params):
         return self.response(self.send(method, **params))["error"]
 
-    def tools(self):
+    def tools(self, *servers):
+        """A listing waits only seconds for a start. A call waits for good, so these get one."""
+        for server in servers:
+            assert self.error("tools/call", name=f"{server}__no_such_tool")["code"] == -32602
         return {tool["name"]: tool for tool in self.result("tools/list")["tools"]}
 
     def begin(self, tool, /, **arguments):
