@@ -104,7 +104,9 @@ def test_a_parent_sees_no_stop_and_a_stopped_job_stays_so(desk):
     detach(box, PYTHON, "-c", JOB_CONTROL)
     for tag in "abc":
         box.snapshot(tag).ok()
-    assert box.sh("cut -d' ' -f3 /proc/$(cat /tmp/stopped)/stat") == "T\n"
+    # Once it is no longer traced it needs a core to stop again. Had it gone on, it would sleep.
+    state = "cut -d' ' -f3 /proc/$(cat /tmp/stopped)/stat"
+    assert wait_until(lambda: box.sh(state).strip("R\n")) == "T"
     assert box.sh("ls /tmp") == "running\nstopped\n"
     box.sh("kill $(cat /tmp/running); until test -s /tmp/status; do sleep .01; done")
     assert box.sh("cat /tmp/status") == "15"

@@ -252,9 +252,10 @@ def test_a_port_is_reported_whether_or_not_the_host_listens(desk):
 
 
 def test_a_port_is_not_blamed_if_a_test_expects_it_closed_or_the_sandbox_gets_a_server(desk):
+    """Linux gives even ports to clients, and one that drew the port it dials would reach itself."""
     source = """
         import socket
-        for port in 40000, 8000:
+        for port in 40001, 8000:
             assert socket.socket().connect_ex(("127.0.0.1", port))
         server = socket.create_server(("127.0.0.1", 8000))
         socket.create_connection(("127.0.0.1", 8000))

@@ -94,14 +94,18 @@ CASE(freeing_takes_null)
 
 CASE(a_command_has_options_of_its_own)
 {
-    hutch_command *command = shell("pwd; echo $A >&2; sleep 100");
+    hutch_command *command = shell("pwd; echo $A >&2; sleep ${NAP:-0}");
     CHECK(hutch_command_set(command, "cwd", "/usr", NULL) == 0);
     CHECK(hutch_command_set(command, "env", "A=b", NULL) == 0);
     CHECK(hutch_command_set(command, "merge_stderr", NULL, NULL) == 0);
-    CHECK(hutch_command_set(command, "timeout", "0.5", NULL) == 0);
+    expect_once(hutch_run(NULL, command), "exited", "/usr\nb\n");
+
+    CHECK(hutch_command_set(command, "env", "NAP=100", NULL) == 0);
+    CHECK(hutch_command_set(command, "timeout", "0.05", NULL) == 0);
     hutch_result *result = hutch_run(NULL, command);
+    CHECK(strcmp(hutch_result_status(result), "timeout") == 0);
     CHECK(strcmp(hutch_result_limit(result), "timeout") == 0);
-    expect_once(result, "timeout", "/usr\nb\n");
+    hutch_result_free(result);
     hutch_command_free(command);
 }
 
@@ -147,9 +151,12 @@ CASE(a_process_holds_a_conversation)
 
 CASE(an_event_loop_can_wait_and_still_gets_time_limits)
 {
-    hutch_command *command = shell("echo started; sleep 100");
+    hutch_command *command = shell("echo started; : >said; sleep 100");
     CHECK(hutch_command_set(command, "idle_timeout", "0.5", NULL) == 0);
     hutch_process *process = hutch_spawn(NULL, command, NULL);
+    /* The limit is kept only inside calls on the process, so it cannot strike before the echo. */
+    while (access("said", F_OK) < 0)
+        usleep(2000);
     struct pollfd ready = {.fd = hutch_process_fd(process, NULL), .events = POLLIN};
     for (int wakes = 0; !hutch_process_wait(process, 0); wakes++)
         CHECK(poll(&ready, 1, 30000) == 1 && wakes < 100);

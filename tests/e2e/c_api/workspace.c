@@ -238,7 +238,7 @@ CASE(a_job_can_be_fed_and_read)
 CASE(only_the_last_hundred_ended_jobs_are_kept)
 {
     hutch_sandbox *box = hutch_open(NULL, NULL);
-    int lasting = start_job(box, "sleep 61");
+    int lasting = start_job(box, "sleep 600");
     for (int i = 0; i < 101; i++)
         expect_text(hutch_job_wait(box, start_job(box, ":"), -1, NULL), "\"exited\"");
     hutch_error *error = NULL;
