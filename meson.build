@@ -50,8 +50,9 @@ endforeach
 # The distribution's static archives cannot go into a shared library, so only the command has them.
 link_statically = get_option('static_deps') and not is_darwin
 threads = dependency('threads')
-library_deps = [threads]
-command_deps = [threads]
+dl = cc.has_function('dladdr') ? [] : cc.find_library('dl') # part of glibc since 2.34
+library_deps = [threads, dl]
+command_deps = [threads, dl]
 library_headers = [threads]
 foreach name : library_packages
   library_deps += dependency(name, static: false)

@@ -62,6 +62,7 @@ static const Permit relay_permits[] = {
     {SCMP_SYS(openat), 1, {LOW_BITS(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)}},
     CALL(fstat), CALL(newfstatat), CALL(statx), CALL(lseek), CALL(pread64), CALL(uname),
     CALL(getrandom), CALL(gettimeofday),
+    CALL(stat), /* glibc before 2.33 looks at resolv.conf with it */
 };
 /* clang-format on */
 
