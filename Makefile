@@ -16,7 +16,7 @@ THREAD_TESTS = $(addprefix tests/e2e/test_,c_api.py gateway.py serve_mcp.py serv
     -k 'not bad_answer and not hundred'
 
 .PHONY: all demo test test-backends test-ecosystem sanitize bench lint install clean unit-setup
-.PHONY: with-prefix uninstall deb aarch64 darwin test-packaging
+.PHONY: with-prefix uninstall deb aarch64 darwin test-packaging wheel test-wheels
 .PHONY: test-vm fuzz test-faults test-threads
 .PHONY: soak
 .NOTPARALLEL:
@@ -103,6 +103,10 @@ uninstall:
 deb: packages-build packages-deb
 	packaging/make-deb $(BUILD)
 
+WHEELS ?= x86_64 aarch64
+wheel: packages-build packages-cross packages-wheel
+	packaging/wheel/make-wheel $(BUILD) $(WHEELS)
+
 aarch64: packages-build packages-cross $(BUILD)-aarch64/build.ninja
 	@ninja -C $(BUILD)-aarch64
 
@@ -115,13 +119,18 @@ $(BUILD)-aarch64/build.ninja:
 darwin: packages-build packages-test
 	packaging/darwin/cross-check $(BUILD)-darwin $(ARCHITECTURES)
 
-# The cross-build is only smoke-run, so it is not worth optimizing.
+# The cross-build and the wheel are only tried, so they are not worth optimizing.
 test-packaging: packages-test packages-packaging all deb
 	$(MAKE) aarch64 BUILD=$(BUILD)-quick MESON_OPTIONS=-Dbuildtype=plain
+	$(MAKE) wheel BUILD=$(BUILD)-quick WHEELS=x86_64 OPTIMIZATION=0
 	$(PYTEST) $(or $(TESTS),tests/packaging)
 
+# The wheels as they would be published.
+test-wheels: packages-test packages-packaging all wheel
+	HUTCH_TEST_WHEEL_DIR=$(BUILD) HUTCH_TEST_WHEELS='$(WHEELS)' $(PYTEST) tests/packaging/test_wheel.py
+
 clean:
-	rm -rf build build-asan build-fuzz build-tsan build-aarch64 build-quick-aarch64 build-darwin
+	rm -rf build build-asan build-fuzz build-tsan build-aarch64 build-quick build-quick-aarch64 build-darwin
 
 packages-%:
 	@scripts/install-packages $*

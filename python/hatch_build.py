@@ -1,15 +1,18 @@
-"""Builds the C part for a wheel, which then needs only the C library and libcurl of its host."""
+"""
+Puts the C part into a wheel. For pip it is compiled here, for hosts like this one. With
+HUTCH_WHEEL_FROM it is taken from that finished Meson build, as packaging/wheel/make-wheel does.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-import platform
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,7 +71,8 @@ def output(*argv: str | Path) -> str:
     return subprocess.check_output(argv, text=True, env={**os.environ, "LC_ALL": "C"})
 
 
-def compile_into(bundle: Path, source: str, build: Path) -> None:
+def compile_in(build: Path, source: str) -> Path:
+    check_requirements()
     meson = [sys.executable, "-m", "mesonbuild.mesonmain"]
     options = [
         "-Ddebug=false",
@@ -77,6 +81,10 @@ def compile_into(bundle: Path, source: str, build: Path) -> None:
     ]
     subprocess.run([*meson, "setup", build, source, *options], check=True)
     subprocess.run([*meson, "compile", "-C", build], check=True)
+    return build
+
+
+def collect(bundle: Path, build: Path) -> None:
     bundle.mkdir()
     shutil.copy(build / "libhutch.so", bundle)
     for target in json.loads((build / "meson-info/intro-targets.json").read_text("utf-8")):
@@ -150,11 +158,11 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]  # they vary with the 
         return [program for program in ("ninja", "patchelf") if not shutil.which(program)]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        check_requirements()
         self.scratch = tempfile.TemporaryDirectory(prefix="hutch-wheel-")
         scratch = Path(self.scratch.name)
         bundle = scratch / "_bin"
-        compile_into(bundle, self.root, scratch / "build")
+        build = Path(os.environ.get("HUTCH_WHEEL_FROM") or compile_in(scratch / "build", self.root))
+        collect(bundle, build)
 
         # The command itself goes on PATH, since a Python launcher costs several times a sandbox.
         # It finds the other programs in site-packages, but neither libraries nor a checkout.
@@ -163,7 +171,12 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]  # they vary with the 
             (scratch / "hutch").write_text(LAUNCHER)
             (scratch / "hutch").chmod(0o755)
             scripts = {str(scratch / "hutch"): "hutch"}
-        carry_licences(scratch / "licenses", carry_libraries(bundle))
+
+        # The manylinux build has every library linked in, and brings their licences.
+        licences = build / "licenses"
+        if not licences.is_dir():
+            licences = scratch / "licenses"
+            carry_licences(licences, carry_libraries(bundle))
 
         if version == "editable":
             in_place = Path(self.root, "python/hutch/_bin")
@@ -171,10 +184,10 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]  # they vary with the 
             shutil.copytree(bundle, in_place)
         else:
             build_data["force_include"][str(bundle)] = "hutch/_bin"
-        build_data["extra_metadata"][str(scratch / "licenses")] = "licenses"
+        build_data["extra_metadata"][str(licences)] = "licenses"
         build_data["shared_scripts"].update(scripts)
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

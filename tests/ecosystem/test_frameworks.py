@@ -1,4 +1,4 @@
-"""The wheel, built by pip from a git URL, and the adapters against the real frameworks."""
+"""The wheel that pip makes for this host, and the adapters against the real frameworks."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def scratch():
 
 @pytest.fixture(scope="module")
 def installing(scratch):
-    """The frameworks download while the wheel compiles."""
+    """The frameworks download while the wheel is packed."""
     run(scratch / "clean/bin/pip", "install", "-q", "--target", scratch / "uv", UV)
     run(PYTHON, "-m", "venv", "--without-pip", scratch / "full")
     cache = ["--cache-dir", BUILD / "ecosystem/uv"]
@@ -45,17 +45,9 @@ def installing(scratch):
 
 @pytest.fixture(scope="module")
 def wheel(scratch, installing):
-    """Built from a repository of the files as they are now, committed or not."""
-    source = scratch / "source"
-    listing = run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=REPOSITORY)
-    for name in filter(lambda name: (REPOSITORY / name).is_file(), listing.split("\0")):
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(REPOSITORY / name, source / name)
-    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "All"]):
-        run(*git, *step)
-    run(scratch / "clean/bin/pip", "wheel", "-q", "-w", scratch, f"git+file://{source}")
-    shutil.rmtree(source)
+    """It takes the programs under test, which saves compiling them once more."""
+    env = os.environ | {"HUTCH_WHEEL_FROM": str(BUILD)}
+    run(scratch / "clean/bin/pip", "wheel", "-q", "-w", scratch, REPOSITORY, env=env)
     [made] = scratch.glob("hutch-*-py3-none-linux_*.whl")
     return made
 

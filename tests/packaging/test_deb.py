@@ -6,29 +6,20 @@ import subprocess
 import pytest
 
 from support import BUILD, REPOSITORY, need
+from support.machine import NOBODY, Machine, check_installation
+
+pytest_plugins = ["support.island", "support.api"]
 
 PROFILE = "/etc/apparmor.d/hutch-*"
 
 # An overlay of the root whose changes go to memory. It has no /sys and an empty /run, so that
 # nothing in it reaches the host's AppArmor or systemd, and the checkout is covered.
-MAKE_ROOT = """
-    PATH=$PATH:/usr/sbin:/sbin place=$1 package=$2 checkout=$3
-    mount -t tmpfs -o size=512M none "$place"
-    cd "$place"
+FILL_ROOT = """
     mkdir upper work root
     mount -t overlay -o lowerdir=/,upperdir=upper,workdir=work none root
     cd root
-    for folder in tmp run home; do mount -t tmpfs none $folder; done
-    if [ -d ".$checkout" ]; then mount -t tmpfs none ".$checkout"; fi
-    mount --rbind /dev dev
-    mount -t proc none proc
+    if [ -d ".$1" ]; then mount -t tmpfs none ".$1"; fi
     rm -rf etc/apparmor.d etc/dpkg/dpkg.cfg.d var/lib/man-db/auto-update usr/local/bin/hutch
-    cp "$package" tmp/hutch.deb
-    touch tmp/throwaway
-    pivot_root . mnt
-    umount -l /mnt
-    echo ready
-    read -r _
 """
 
 
@@ -38,21 +29,8 @@ def package():
 
 
 @pytest.fixture
-def machine(desk, package):
-    """Runs a script there, as root or as nobody."""
-    unshare = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
-    holder = desk.spawn(*unshare, "sh", "-ec", MAKE_ROOT, "sh", desk.outside, package, REPOSITORY)
-    assert holder.read_line() == "ready"
-    spaces = f"/proc/{holder.pid}/ns"
-    enter = ["nsenter", f"-m{spaces}/mnt", f"-n{spaces}/net", f"-p{spaces}/pid_for_children"]
-
-    def run(script, uid=0):
-        # The script runs only if this is the copy.
-        start = "test -e /tmp/throwaway; export HOME=$(mktemp -d); mkdir ~/work; cd ~/work\n"
-        env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HUTCH_STATE_DIR": None}
-        return desk.host(*enter, f"-S{uid}", f"-G{uid}", "sh", "-ec", start + script, env=env)
-
-    return run
+def machine(api, package):
+    return Machine(api, FILL_ROOT, REPOSITORY, given={"hutch.deb": package})
 
 
 def test_lintian_finds_nothing(package):
@@ -64,20 +42,15 @@ def test_lintian_finds_nothing(package):
 
 @pytest.mark.as_root
 def test_it_installs_works_and_leaves_nothing(machine):
-    machine("dpkg --install /tmp/hutch.deb").ok()
-    for uid in 0, 65534:
-        done = machine(
-            """
-            echo private >~/notes
-            hutch run -- sh -c 'echo ran; cat "$0" || echo confined' ~/notes
-            hutch run --read ~/notes --allow-host example.com -- cat ~/notes
-            hutch create demo >&2; hutch exec demo -- pwd; hutch rm demo
-            cc /usr/share/doc/hutch/examples/run.c $(pkg-config --cflags --libs hutch) -o example
-            ./example echo from-the-library | grep -o from-the-library
-            """,
-            uid,
-        )
-        assert done.ok().split() == ["ran", "confined", "private", "/workspace", "from-the-library"]
+    machine("dpkg --install /tmp/given/hutch.deb").ok()
+    machine.trust_the_island("/etc/ssl/certs/ca-certificates.crt")
+    check_installation(machine)
+    script = """
+        cc /usr/share/doc/hutch/examples/run.c $(pkg-config --cflags --libs hutch) -o example
+        ./example echo from-the-library
+    """
+    for uid in 0, NOBODY:
+        assert "from-the-library" in machine(script, uid).ok()
 
     assert "--listen" in machine("hutch serve --help").ok()
     assert "not found" not in machine("ldd /usr/libexec/hutch/hutch-*; :").ok()
@@ -113,12 +86,12 @@ INSTALL_APPARMOR = """
 
 @pytest.mark.as_root
 def test_the_profile_comes_with_apparmor_4_and_goes_with_the_package(machine):
-    machine("dpkg --install /tmp/hutch.deb").ok()
+    machine("dpkg --install /tmp/given/hutch.deb").ok()
     machine(INSTALL_APPARMOR).ok()
     assert '"/usr/libexec/hutch/hutch-init"' in machine(f"cat {PROFILE}").ok()
     machine(f"dpkg --remove hutch; test ! -e {PROFILE}").ok()
     assert machine("cat /tmp/parsed").ok().split() == ["--replace", "--remove"]
 
     machine("echo 'of another copy' >/etc/apparmor.d/hutch-0").ok()
-    machine("dpkg --install /tmp/hutch.deb; dpkg --purge hutch").ok()
+    machine("dpkg --install /tmp/given/hutch.deb; dpkg --purge hutch").ok()
     assert machine(f"cat {PROFILE}").ok() == "of another copy\n"
