@@ -15,8 +15,13 @@ pytestmark = pytest.mark.native
 
 
 def relay_beneath(pid):
-    children = (each for each in descendants(pid) if status_of(each).get("PPid") == str(pid))
-    (relay,) = (each for each in children if proc_text(each, "cmdline") == "hutch-relay\0")
+    """Waits, since one that has died young is replaced only after a pause."""
+
+    def relays():
+        children = (each for each in descendants(pid) if status_of(each).get("PPid") == str(pid))
+        return [each for each in children if proc_text(each, "cmdline") == "hutch-relay\0"]
+
+    (relay,) = wait_until(relays, "a relay")
     return relay
 
 
@@ -69,8 +74,12 @@ def test_the_new_relay_has_the_latest_rules_and_every_port(island, desk):
     box.hutch("allow", "allowed.test:7", "127.0.0.1:8").ok()
     remembered, _ = island.ask("answer = socket.gethostbyname('other.test')", via=["exec", "w"])
     box.hutch("allow", "--deny", "other.test").ok()
-    server = "socket.create_server(('127.0.0.1', 3000)).accept()[0].sendall(b'inside')"
-    box.exec(*island.client(server), flags=["--detach"]).ok()
+    server = """
+        listener = socket.create_server(("127.0.0.1", 3000))
+        print("listening")
+        listener.accept()[0].sendall(b"inside")
+    """
+    assert desk.start("exec", "w", "--", *island.client(server)).read_line() == "listening"
 
     for _ in range(7):
         kill(relay_beneath(box.entry["pid"]))

@@ -160,7 +160,8 @@ def test_a_search_for_processes_does_not_find_its_own_line(desk):
     assert agent.shell(f"pgrep -f {name}")["exit_code"] == 1
     restart = f"pkill -f {name}; touch started; exec -a {name} sleep 60"
     job = agent.shell(restart, background=True)["id"]
-    wait_until(lambda: agent.shell(f"pgrep -f {name}")["exit_code"] == 0)
+    # Anchored, since the job's pkill has the name among its arguments too.
+    wait_until(lambda: agent.shell(f"pgrep -f ^{name}")["exit_code"] == 0)
     assert (desk.project / "started").exists()
     assert agent.call("job", action="list")["jobs"][0]["command"] == restart
     stop = agent.shell(f"pkill -f {name}\nenv | grep -c {name}; echo $# $LINENO *")

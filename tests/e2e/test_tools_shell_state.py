@@ -4,7 +4,9 @@ import functools
 
 import pytest
 
+from support import wait_until
 from support.agent import Agent, printed, timed_out
+from support.workspace import Workspace
 
 pytestmark = pytest.mark.as_user
 
@@ -97,8 +99,8 @@ def test_a_command_or_a_job_can_have_a_terminal(desk):
     said = agent.call("job", id=1, input="go\nabc")["output"] + output(1, action="close")
     assert "30 100\r\n" in said and said.endswith("3\r\n")
 
-    agent.shell("touch ready; exec sleep 600", terminal=True, background=True)
-    agent.await_file("ready")
+    agent.shell("exec sleep 600", terminal=True, background=True)
+    wait_until(lambda: "sleep 600" in Workspace(desk, agent.name).commands(), "the command")
     output(2, input="\x03")
     assert agent.call("job", id=2)["result"]["signal"] == 2
     agent.shell("sleep 600", background=True)

@@ -16,7 +16,12 @@ as_user = pytest.mark.as_user
 
 # A launcher's command line stays with its forks.
 IS_FORK = "print(open('/proc/self/cmdline').read().split('\\0')[1] == '-')"
-WAIT_FOR_FILE = "import os, time\nwhile not os.path.exists({!r}): time.sleep(0.01)\nprint('done')"
+WAIT_FOR_FILE = """
+    import os, pathlib, time
+    pathlib.Path("/proc/self/comm").write_text("python-waiting")
+    while not os.path.exists({!r}): time.sleep(0.01)
+    print("done")
+"""
 
 
 def with_library(desk, source, *flags, launch="warm"):
@@ -44,6 +49,15 @@ def pythons(server):
             ids = status["NSpid"].split()
             found.append((len(ids), int(ids[-1]), pid))
     return [pid for *_, pid in sorted(found)]
+
+
+def await_waiting_jobs(server, count):
+    """A count of processes would take in spares, and forks that have no job yet."""
+
+    def names():
+        return [status_of(pid).get("Name") for pid in pythons(server)]
+
+    wait_until(lambda: names().count("python-waiting") == count, "the jobs to start")
 
 
 def outcome(server, code, files):
@@ -257,7 +271,7 @@ def test_a_launcher_that_dies_is_replaced_and_its_jobs_run_on(desk):
     wait_until(lambda: len(pythons(server)) == 2, "the launcher to be alone")
     anchor, launcher = pythons(server)
     waiting = server.send("POST", "/run_code", job(WAIT_FOR_FILE.format(str(go))))
-    wait_until(lambda: len(pythons(server)) == 4, "the job to start")
+    await_waiting_jobs(server, 1)
     os.kill(launcher, signal.SIGKILL)
     assert server.output(IS_FORK) == "True\n"
     assert starts(server) == 2
@@ -303,7 +317,7 @@ def test_each_job_has_the_limit_on_processes_to_itself(desk):
     flags = ["--processes", "2", "--workers", "4", "--read", desk.outside]
     server = JobServer(desk, *flags, launch="warm")
     waiting = [server.send("POST", "/run_code", job(WAIT_FOR_FILE.format(str(go)))) for _ in "abc"]
-    wait_until(lambda: len(pythons(server)) >= 8, "three jobs to start")
+    await_waiting_jobs(server, 3)
     forks = "import os\nfor _ in range({}): os.fork() or os._exit(0)"
     assert [server.reply(forks.format(n))["status"] for n in (1, 2)] == ["Success", "Failed"]
     desk.write(go)

@@ -124,7 +124,8 @@ def test_a_job_has_a_log_and_a_result_that_outlive_a_stop(box):
 def test_kill_ends_one_job_with_its_daemons(box):
     box.detach("exec sleep 61")
     job = box.detach("trap 'echo hup' HUP; (setsid sleep 62 &); while :; do sleep 60 || :; done")
-    wait_until(lambda: {"sleep 60", "sleep 62"} <= set(box.commands()), "the job to start")
+    sleepers = {"sleep 60", "sleep 61", "sleep 62"}
+    wait_until(lambda: sleepers <= set(box.commands()), "the jobs to start")
     box.hutch("kill", job, "--signal", "HUP").ok()
     wait_until(lambda: "hup" in box.hutch("logs", job).ok(), "the signal")
     box.hutch("kill", job).ok()
