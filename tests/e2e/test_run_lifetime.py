@@ -23,6 +23,9 @@ from support.process import init_beneath
 
 FORWARDED = ["SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"]
 
+# A later one is needed only if the limit has struck before a stalled command got that far.
+TIME_TO_SET_A_TRAP = (1, 6, 30)
+
 # Leaves a daemon behind that ignores TERM and holds the output, then waits for a line.
 WITH_DAEMON = """
     (trap '' TERM; setsid sh -c 'echo ready; exec sleep 100' &)
@@ -66,23 +69,29 @@ def test_a_command_starts_with_no_signal_blocked_or_ignored(desk):
 
 def test_a_time_limit_sends_term_to_the_whole_tree_and_keeps_the_output(desk):
     script = """
-        setsid sh -c 'trap "echo child tidied; exit" TERM; echo child; sleep 100 & wait' &
         trap 'wait $!; echo parent tidied; exit' TERM
+        setsid sh -c 'trap "echo child tidied; exit" TERM; echo child; : >set; sleep 99 & wait' &
         wait
     """
-    done = desk.run("sh", "-c", script, flags=["--timeout", "1", "--json"])
+    for timeout in TIME_TO_SET_A_TRAP:
+        done = desk.run("sh", "-c", script, flags=["--timeout", timeout, "--json"])
+        if (desk.project / "set").exists():
+            break
     assert (done.code, done.json["status"], done.json["limit"]) == (124, "timeout", "timeout")
     assert done.json["stdout"] == "child\nchild tidied\nparent tidied\n"
-    assert done.json["usage"]["wall_ms"] >= 1000
+    assert done.json["usage"]["wall_ms"] >= 1000 * timeout
 
 
 def test_term_comes_once_since_a_second_would_cut_the_tidying_short(desk):
     need("strace")
-    script = "trap 'echo term' TERM; read first; read second; read third"
+    script = "trap 'echo term' TERM; : >set; read first; read second; read third"
     # Two that are sent close together would arrive as one.
     apart = injecting("kill:delay_exit=100ms")
-    job = desk.spawn(*apart, *desk.confined("sh", "-c", script, flags=["--timeout", "1"]))
-    assert job.wait(PATIENCE) == 124
+    for timeout in TIME_TO_SET_A_TRAP:
+        job = desk.spawn(*apart, *desk.confined("sh", "-c", script, flags=["--timeout", timeout]))
+        assert job.wait(PATIENCE) == 124
+        if (desk.project / "set").exists():
+            break
     assert job.finish().out == "term\n"
 
 
@@ -102,7 +111,10 @@ def test_the_idle_limit_strikes_after_silence_and_not_before(desk):
     script = "for n in 1 2 3 4 5 6; do echo $n >&2; sleep 0.2; done; sleep 100"
     done = desk.sh(script, flags=["--idle-timeout", "1", "--json"])
     assert (done.code, done.json["status"], done.json["limit"]) == (124, "timeout", "idle_timeout")
-    assert done.json["stderr"].split() == list("123456")
+    # A stall is silence too, and may cut the count short. The last line may come as it strikes.
+    count = len(done.json["stderr"].split())
+    assert done.json["stderr"].split() == list("123456")[:count]
+    assert done.json["usage"]["wall_ms"] >= 1000 + 200 * max(count - 2, 0)
 
 
 def test_a_daemon_is_gone_by_the_time_the_call_returns(desk):

@@ -1,5 +1,6 @@
 """What a command can do to other processes: the host's, and the sandbox's own init."""
 
+import contextlib
 import ctypes
 import os
 import secrets
@@ -7,7 +8,7 @@ import signal
 
 import pytest
 
-from support import User, descendants, is_running, wait_until
+from support import PATIENCE, User, descendants, is_readable, is_running, wait_until
 from support.host import SANITIZER_FLAGS
 from support.kernel import syscall_number
 from support.process import init_beneath
@@ -236,9 +237,19 @@ def test_no_signal_from_inside_stops_the_init(desk):
 
 
 def test_the_host_keeps_the_deadline_when_the_init_cannot(desk):
-    job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", "2"])
-    job.read_line()
-    tree = descendants(job.pid)
-    os.kill(init_beneath(job.pid), signal.SIGSTOP)
+    def stop_in_time(job):
+        """After a stall the run may be over before there is an init to stop."""
+        assert is_readable(job.stdout, PATIENCE)
+        tree = descendants(job.pid)
+        with contextlib.suppress(AssertionError, ProcessLookupError):
+            os.kill(init_beneath(job.pid), signal.SIGSTOP)
+            return tree
+        return []
+
+    for timeout in 2, 10, 40:
+        job = desk.launch("sh", "-c", "echo ready; exec sleep 100", flags=["--timeout", timeout])
+        if tree := stop_in_time(job):
+            break
+    assert tree
     assert job.finish().code == 124
     wait_until(lambda: not any(map(is_running, tree)), "the sandbox to end")

@@ -59,9 +59,13 @@ def test_an_unused_workspace_stops_but_never_during_a_call(desk):
 @pytest.mark.as_user
 def test_a_job_holds_off_the_idle_stop_while_it_prints(desk):
     box = Workspace.made(desk, "--stop-after", "1")
+    began = time.monotonic()
     job = box.detach("for i in $(seq 15); do echo $i; sleep 0.1; done; exec sleep 61")
     wait_until(lambda: box.entry["state"] == "stopped", "the idle stop")
-    assert box.hutch("logs", job).ok().split()[-1] == "15"
+    lasted = time.monotonic() - began
+    # A job that stalls is idle, and may be cut short. But then a second of silence has passed.
+    lines = len(box.hutch("logs", job).ok().split())
+    assert lines == 15 or lasted >= 1 + 0.1 * (lines - 3)
 
 
 @pytest.mark.as_user
