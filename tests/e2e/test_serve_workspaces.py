@@ -1,12 +1,10 @@
 """Workspaces over HTTP: their life, files, tools and changes, and which of them are in reach."""
 
-import os
 import random
-import signal
 
 import pytest
 
-from support import processes_naming, wait_until
+from support import is_readable, processes_naming, wait_until
 from support.serve import Server, sleeper
 
 ALL = "/v1/workspaces"
@@ -197,19 +195,30 @@ def test_a_workspace_with_another_policy_is_out_of_reach(desk):
     wide.get(w).ok()
 
 
+# Takes the keeper's place until its input ends. Clients give a keeper that SIGSTOP holds only two
+# seconds, which a busy machine may need for the rest of the test.
+SILENT_KEEPER = """
+    import socket
+    os.rename("socket", "aside")
+    with socket.create_server("socket", family=socket.AF_UNIX):
+        print("listening")
+        sys.stdin.read()
+        os.rename("aside", "socket")
+"""
+
+
 @pytest.mark.as_user
 def test_a_workspace_that_hangs_stalls_no_other_request(desk):
     server = Server(desk)
     hung, other = server.workspace("hung"), server.workspace("other")
-    keeper = desk.hutch("ls", "--json").json[0]["pid"]
-    os.kill(keeper, signal.SIGSTOP)
-    try:
-        listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
-        stuck = [server.send("GET", f"{hung}/tools"), server.send("POST", f"{hung}/mcp", listing)]
-        server.wait_for_load(1, lane="mcp")
-        assert server.run("true", at=f"{other}/exec")["exit_code"] == 0
-    finally:
-        os.kill(keeper, signal.SIGCONT)
+    silence = desk.spawn(*desk.probe(SILENT_KEEPER), cwd=desk.state / "workspaces/hung")
+    silence.read_line()
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    stuck = [server.send("GET", f"{hung}/tools"), server.send("POST", f"{hung}/mcp", listing)]
+    server.wait_for_load(1, lane="mcp")
+    assert server.run("true", at=f"{other}/exec")["exit_code"] == 0
+    assert not any(is_readable(each.sock) for each in stuck)
+    silence.finish().ok()
     assert [server.receive(each).status for each in stuck] == [200, 200]
 
 
