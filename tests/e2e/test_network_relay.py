@@ -198,7 +198,7 @@ def test_a_thousand_connections_at_once(island):
         for peer in peers:
             peer.connect_ex(place)
         for peer in peers:
-            peer.settimeout(60)
+            peer.setblocking(True)
         answer = sum(peer.send(b".") for peer in peers)
     """
     assert island.ask(source, *ECHO) == (1000, {})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PYTHON, REPOSITORY, scratch_folder
+from support import PATIENCE, PYTHON, REPOSITORY, scratch_folder
 from support.host import SANITIZER_FLAGS
 
 CASES = Path(__file__).parent / "python_api"
@@ -30,7 +30,7 @@ def package(built):
 
 @pytest.fixture
 def python(desk, package):
-    env = package | desk.library_env
+    env = package | desk.library_env | {"HUTCH_TEST_PATIENCE": str(PATIENCE)}
 
     def run(*words, program=PYTHON):
         done = desk.host(program, "-W", "error", *words, env=env)

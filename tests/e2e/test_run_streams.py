@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import status_of, wait_until
+from support import PATIENCE, status_of, wait_until
 
 MIB = 1 << 20
 
@@ -73,7 +73,7 @@ def test_the_command_learns_that_its_reader_has_gone(desk):
     job = desk.launch("yes")
     job.read_line()
     job.stdout.close()
-    assert job.wait(60) == 128 + signal.SIGPIPE
+    assert job.wait(PATIENCE) == 128 + signal.SIGPIPE
 
 
 def test_output_that_cannot_be_written_is_no_success(desk):
@@ -94,11 +94,11 @@ def test_a_slow_reader_loses_nothing(desk, blocking):
         assert os.get_blocking(writing) == blocking
         os.close(writing)
         assert received + len(reader.read()) == 100000
-    assert job.wait(60) == 0
+    assert job.wait(PATIENCE) == 0
 
 
 def test_a_reader_that_never_reads_does_not_hold_off_the_time_limit(desk):
-    assert desk.launch("yes", flags=["--timeout", "0.2"]).wait(60) == 124
+    assert desk.launch("yes", flags=["--timeout", "0.2"]).wait(PATIENCE) == 124
 
 
 def test_captured_output_keeps_its_head_and_tail(desk):

@@ -11,7 +11,7 @@ import ssl
 
 import pytest
 
-from support import REPOSITORY
+from support import PATIENCE, REPOSITORY
 from support.api import Api, Handler
 from support.island import OTHER_PUBLIC, RECORDS
 from support.kit import installed_kit
@@ -23,6 +23,7 @@ pytestmark = [pytest.mark.native, pytest.mark.as_user]
 API_HOSTS = ("api.anthropic.com", "api.openai.com", "chatgpt.com")
 MODEL_ADDRESS = OTHER_PUBLIC.rpartition(".")[0] + ".30"
 MANUAL = (REPOSITORY / "docs/mcp.md").read_text()
+TIME = 2 * PATIENCE  # for a whole conversation
 
 WORK = (
     "git switch -qc work && echo edited >file && git commit -qam edit && git push -qu origin work"
@@ -75,14 +76,14 @@ class World:
             wrapped.unwrap()
 
     def inside(self, agent, *words):
-        flags = ["--profile", agent, "--allow-host", "allowed.test", "--timeout", "100"]
-        result = self.desk.result(agent, *words, flags=flags, input="", timeout=120)
+        flags = ["--profile", agent, "--allow-host", "allowed.test", "--timeout", TIME - 20]
+        result = self.desk.result(agent, *words, flags=flags, input="", timeout=TIME)
         assert (result["exit_code"], result["stdout"]) == (0, "done\n"), result
         # Which other hosts an agent asks for news depends on how long it happens to run.
         assert [entry for entry in result["denied"] if entry["kind"] == "limit"] == []
 
     def outside(self, *words, **env):
-        assert self.desk.host(*words, env=env, input="", timeout=120).ok() == "done\n"
+        assert self.desk.host(*words, env=env, input="", timeout=TIME).ok() == "done\n"
 
     def check_work(self):
         git = self.desk.host

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PYTHON, REPOSITORY, scratch_folder
+from support import BUILD, PATIENCE, PYTHON, REPOSITORY, scratch_folder
 
 pytest_plugins = ["support.island"]
 
@@ -36,6 +36,7 @@ def test_a_cluster_that_loses_a_node(desk, venv):
         shutil.copy(file, desk.project)
     env = desk.library_env | {
         "HUTCH_LIBRARY": str(desk.built / "libhutch.so"),
+        "HUTCH_TEST_PATIENCE": str(PATIENCE),
         "PYTHONPYCACHEPREFIX": str(desk.root / "compiled"),  # the venv is not this user's
         "RAY_TMPDIR": str(desk.root),
         "RAY_USAGE_STATS_ENABLED": "0",

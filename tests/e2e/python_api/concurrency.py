@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import hutch
-from runner import raises, sleepers, wait_until
+from runner import LONG, PATIENCE, raises, sleepers, wait_until
 
-TWO_SLEEPERS = "setsid sleep 50 & sleep 50"
+TWO_SLEEPERS = f"setsid sleep {LONG} & sleep {LONG}"
 
 
 def case_threads():
@@ -21,9 +21,11 @@ def case_threads():
     with box, ThreadPoolExecutor(8) as pool:
         # Each waits for all the others, which a held GIL would not allow.
         meet = "touch $0; until [ $(ls | wc -l) = 8 ]; do sleep 0.01; done; echo $0"
-        results = pool.map(lambda n: box.run(["sh", "-c", meet, str(n)], timeout=40), range(8))
+        results = pool.map(
+            lambda n: box.run(["sh", "-c", meet, str(n)], timeout=PATIENCE), range(8)
+        )
         assert [int(result.stdout) for result in results] == list(range(8))
-        running = pool.submit(box.run, ["sleep", "50"])
+        running = pool.submit(box.run, ["sleep", str(LONG)])
         wait_until(lambda: sleepers(box.processes()))
         box.close()
         assert not running.result().ok
@@ -74,7 +76,7 @@ def case_a_fork_while_threads_are_in_the_library():
         churning = pool.submit(churn)
         for _ in range(10):
             if (child := os.fork()) == 0:
-                signal.alarm(40)
+                signal.alarm(PATIENCE)
                 with contextlib.suppress(hutch.HutchError):
                     box._started = True
                     box.run(["true"])
@@ -102,7 +104,7 @@ async def case_asyncio():
         assert public(getattr(hutch, name)) == public(getattr(hutch, f"Async{name}"))
     async with hutch.AsyncSandbox() as box:
         meet = "touch $0; until [ $(ls | wc -l) = 12 ]; do sleep 0.02; done"
-        runs = [box.run(["sh", "-c", meet, str(n)], timeout=40) for n in range(12)]
+        runs = [box.run(["sh", "-c", meet, str(n)], timeout=PATIENCE) for n in range(12)]
         assert all(result.ok for result in await asyncio.gather(*runs))
         async with await box.spawn(["cat"]) as process:
             with raises(asyncio.TimeoutError):
@@ -135,7 +137,7 @@ async def case_cancellation():
                 await task
             wait_until(lambda: not sleepers(box._box.processes()))
         for turns in range(1, 6):  # while it is still being started
-            task = asyncio.ensure_future(box.run(["sleep", "50"]))
+            task = asyncio.ensure_future(box.run(["sleep", str(LONG)]))
             for _ in range(turns):
                 await asyncio.sleep(0)
             task.cancel()
@@ -166,8 +168,9 @@ async def case_manager():
 
 def case_expiry():
     with hutch.Manager(idle=timedelta(seconds=0.5)) as manager:
-        with manager.get("busy").spawn(["cat"]) as process:
-            idle = manager.get("idle")
+        with manager._lock:  # or a stall would let them expire before their first use
+            process, idle = manager.get("busy").spawn(["cat"]), manager.get("idle")
+        with process:
             wait_until(lambda: idle.closed)
             assert manager.keys() == ["busy"]
             process.write("alive\n")

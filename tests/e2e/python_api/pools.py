@@ -19,15 +19,15 @@ from unittest import mock
 
 import hutch
 from hutch import CodeJob, _base_pool
-from runner import raises, wait_until
+from runner import LONG, PATIENCE, raises, wait_until
 
 
 class Sleeper:
     """A job that can be told from the host's other processes."""
 
     def __init__(self):
-        self.seconds = f"50.{secrets.randbelow(10**12)}"
-        self.job = CodeJob(f"sleep {self.seconds}", "bash", run_timeout=55)
+        self.seconds = f"{LONG}.{secrets.randbelow(10**12)}"
+        self.job = CodeJob(f"sleep {self.seconds}", "bash", run_timeout=LONG + 5)
 
     def pids(self):
         found = set()
@@ -113,8 +113,8 @@ def check_many_inputs_and_a_slow_job_among_quick_ones(pool):
     jobs = [*map(echo, range(9)), sleeper.job, CodeJob("", "klingon"), *map(echo, range(30))]
     submitted = list(map(pool.submit, jobs))
     slow, bad = submitted.pop(9), submitted.pop(9)
-    assert all(future.result(40).ok for future in submitted)
-    assert bad.exception(40).code == "request"
+    assert all(future.result(PATIENCE).ok for future in submitted)
+    assert bad.exception(PATIENCE).code == "request"
     sleeper.wait_for(1)
     assert slow.cancel()
     sleeper.wait_for(0)
@@ -144,7 +144,7 @@ def check_interrupts(pool):
     cancelled = [pool.submit(sleeper.job) for _ in range(3)]
     sleeper.wait_for(2)
     assert all(future.cancel() for future in cancelled)
-    assert not futures.wait(cancelled, 40).not_done
+    assert not futures.wait(cancelled, PATIENCE).not_done
     sleeper.wait_for(0)
 
 
@@ -158,7 +158,7 @@ def check_workspaces_and_closing(pool):
     submitted = [pool.submit(sleeper.job) for _ in range(3)]
     sleeper.wait_for(3)
     pool.close()
-    assert [future.exception(40).code for future in submitted] == ["closed"] * 3
+    assert [future.exception(PATIENCE).code for future in submitted] == ["closed"] * 3
     sleeper.wait_for(0)
     for action in [lambda: pool.run(echo("")), lambda: pool.map([]), pool.workspace, box.listdir]:
         with raises(hutch.UsageError, "closed"):
@@ -202,7 +202,7 @@ def case_a_fork_has_workers_of_its_own():
         running = pool.submit(sleeper.job)
         sleeper.wait_for(1)
         if (child := os.fork()) == 0:
-            signal.alarm(40)
+            signal.alarm(PATIENCE)
             assert pool.run(CodeJob("print(2)")).stdout == "2\n"
             running.cancel()
             sys.exit()  # with all its finalizers

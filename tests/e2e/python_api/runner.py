@@ -3,8 +3,13 @@
 import asyncio
 import contextlib
 import importlib
+import os
 import sys
 import time
+
+# Less than the test waits for a whole case, so that a traceback says what was awaited.
+PATIENCE = int(os.environ.get("HUTCH_TEST_PATIENCE", "60")) * 2 // 3
+LONG = PATIENCE + 10  # a sleep that no wait outlasts
 
 
 @contextlib.contextmanager
@@ -18,7 +23,7 @@ def raises(kind, code=None):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 40
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

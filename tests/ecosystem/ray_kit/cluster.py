@@ -19,7 +19,7 @@ from ray.cluster_utils import Cluster
 import hutch
 import hutch.ray
 from hutch import CodeJob
-from runner import raises, wait_until
+from runner import PATIENCE, raises, wait_until
 
 JOBS = 2000
 NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
@@ -132,7 +132,7 @@ def check_a_pool_that_outlives_its_connection():
     running = pool.submit(sleeper.job)
     sleeper.wait_for(1)
     ray.shutdown()
-    assert isinstance(running.exception(40), hutch.HutchError)
+    assert isinstance(running.exception(PATIENCE), hutch.HutchError)
     sleeper.wait_for(0)
     pool.close()
     assert not ray.is_initialized()
