@@ -9,7 +9,6 @@
 
 enum {
     CHECK_GAP_MS = 500,
-    /* A keeper that is only short of processor time must still get most of a second. */
     MIN_CHECK_GAP_MS = 25,
     REST_GAPS = 4, /* after a probe that was answered */
     /* Most answers come this soon, and then the probe need not tie up a descriptor. */
@@ -18,6 +17,7 @@ enum {
      */
     MAX_SEEN_STOPPED = 4,
     MAX_UNANSWERED = 30,
+    MIN_SILENCE_MS = 5000, /* however short the command's time-out is */
 };
 
 static Liveness begin(const Handle *handle, int gap_ms)
@@ -69,7 +69,7 @@ static int fail_frozen(const Liveness *liveness, bool is_stopped, Error *err)
         return with_fix(err, "kill -CONT %d", (int)keeper);
     }
     fail(err, "frozen", "the workspace's keeper has not answered for %g s",
-         MAX_UNANSWERED * liveness->gap_ms / 1000.0);
+         liveness->unanswered * liveness->gap_ms / 1000.0);
     if (handle->owner)
         return with_fix(err, "close the sandbox, and open another");
     return with_fix(err, "hutch stop %s", handle->name);
@@ -108,7 +108,8 @@ int liveness_check(Liveness *liveness, Error *err)
     bool is_stopped = liveness->keeper > 0 && process_is_stopped(liveness->keeper);
     liveness->seen_stopped = is_stopped ? liveness->seen_stopped + 1 : 0;
     liveness->unanswered += is_asked;
-    if (liveness->seen_stopped < MAX_SEEN_STOPPED && liveness->unanswered < MAX_UNANSWERED)
+    int max_unanswered = MAX(MAX_UNANSWERED, MIN_SILENCE_MS / liveness->gap_ms);
+    if (liveness->seen_stopped < MAX_SEEN_STOPPED && liveness->unanswered < max_unanswered)
         return 0;
     return fail_frozen(liveness, is_stopped, err);
 }
