@@ -20,6 +20,7 @@
 typedef struct {
     Arena arena;
     Strings paths;
+    const char *init;
 } Programs;
 
 static void programs_free(Programs *programs)
@@ -46,8 +47,10 @@ static int add_program(Programs *programs, const char *path, Error *err)
         fail(err, "installation", "the path %s has characters that AppArmor gives a meaning", real);
         return with_fix(err, "install hutch under a plain path: sudo make install");
     }
-    if (!strings_contain(&programs->paths, real))
-        vec_push(&programs->paths, arena_copy(&programs->arena, real));
+    const char *kept = arena_copy(&programs->arena, real);
+    programs->init = programs->init ?: kept;
+    if (!strings_contain(&programs->paths, kept))
+        vec_push(&programs->paths, kept);
     return programs->paths.failed || programs->arena.failed ? fail_memory(err) : 0;
 }
 
@@ -59,7 +62,7 @@ static int add_wheels_commands(Programs *programs, Error *err)
 {
     static const char *const places[] = {"../../../../../bin/hutch", "../../bin/hutch"};
     Arena *arena = &programs->arena;
-    const char *folder = path_parent(arena, programs->paths.items[0]);
+    const char *folder = path_parent(arena, programs->init);
     const char *command = path_join(arena, folder, PROGRAM_COMMAND);
     struct stat ours;
     struct stat copy;
@@ -181,7 +184,7 @@ int apparmor_install(Error *err)
     if (find_programs(&programs, err) < 0 || write_profiles(&text, &programs, err) < 0)
         return -1;
     Arena *arena = &programs.arena;
-    const char *name = profile_name(arena, programs.paths.items[0]);
+    const char *name = profile_name(arena, programs.init);
     const char *stored = arena_printf(arena, PROFILES "/%s", name);
     /* AppArmor passes over names that start with a dot. */
     const char *draft = arena_printf(arena, PROFILES "/.%s.new", name);
