@@ -76,6 +76,8 @@ void answer_request(const KeeperSite *site, int socket, const json_t *message, F
     for (size_t i = 0; i < call.answer_fd_count; i++)
         close_fd(&call.answer_fds[i]);
     buf_free(&call.answer_text);
+    if (call.afterwards.run)
+        call.afterwards.run(call.afterwards.context);
 }
 
 json_t *question_read(const KeeperSite *site, const Frame *frame, Error *err)

@@ -47,6 +47,7 @@ static json_t *serve_call(OperationCall *call, Error *err)
         .cancel_fd = call->cancel_fd,
         .progress = pass_progress,
         .listener = call,
+        .afterwards = &call->afterwards,
         .flags = (unsigned)json_get_integer(call->arguments, "flags"),
     };
     json_t *reply = toolbox_call(call->state, &tool_call, err);

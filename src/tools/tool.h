@@ -3,6 +3,7 @@
 
 #include "sandbox/sandbox.h"
 #include "tools/reply.h"
+#include "workspace/operation.h"
 
 typedef struct Toolbox Toolbox;
 
@@ -23,6 +24,7 @@ typedef struct {
     void (*progress)(void *listener, const json_t *note);
     void *listener;
     unsigned flags;
+    Afterwards *afterwards; /* may be NULL; a tool may fill it in */
 } ToolCall;
 
 typedef enum {

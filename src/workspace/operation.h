@@ -6,6 +6,12 @@
 
 #include "workspace/request.h"
 
+/* Work that a keeper does once it has sent the answer, so that the caller does not wait for it. */
+typedef struct {
+    void (*run)(void *context);
+    void *context;
+} Afterwards;
+
 /* One use of an operation, or one request to a Service. Start it as OPERATION_CALL(...). */
 typedef struct {
     Sandbox *workspace;
@@ -30,6 +36,7 @@ typedef struct {
     Buf answer_text; /* JSON that is sent unread, in place of a value that is not NULL */
     int answer_fds[REQUEST_MAX_FDS]; /* sent with the answer, and then closed */
     size_t answer_fd_count;
+    Afterwards afterwards;
 } OperationCall;
 
 #define OPERATION_CALL(...) ((OperationCall){.cancel_fd = -1, __VA_ARGS__})

@@ -375,6 +375,11 @@ bool folders_have_work(const Folders *folders)
     return !LIST_EMPTY(&folders->queued);
 }
 
+bool folders_are_all_watched(const Folders *folders)
+{
+    return LIST_EMPTY(&folders->queued) && LIST_EMPTY(&folders->polled);
+}
+
 dev_t folders_device(const Folders *folders)
 {
     return folders->root->device;

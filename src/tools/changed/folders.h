@@ -25,5 +25,6 @@ void folders_read_notices(Folders *folders);
 /* Queues the polled folders for a scan. */
 void folders_poll(Folders *folders);
 bool folders_have_work(const Folders *folders);
+bool folders_are_all_watched(const Folders *folders);
 /* Scans the next folder of the queue, which must have one. */
 void folders_scan_next(Folders *folders);

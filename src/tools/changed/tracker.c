@@ -1,7 +1,8 @@
 /*
  * A caller asks for a pass before and after its command. In a pass the worker reads the kernel's
  * notices, scans the polled folders, and gives each Span that is ending its share of the recent
- * files. Between passes it keeps up with the notices.
+ * files. Between passes it keeps up with the notices. If a pass would find nothing, the caller
+ * leaves the worker asleep.
  *
  * A system call on a stalled mount cannot be interrupted. A worker that is stuck on a mount beneath
  * the workdir is left behind, and a new one keeps off that file system until the old one returns.
@@ -44,7 +45,8 @@ typedef struct {
 
     /* Under the Tracker's lock. */
     dev_t root_device;
-    bool is_late; /* a caller gave up on it, and nobody waits until it has answered */
+    bool is_resting; /* it sleeps, and only a notice can give it anything to do or to tell */
+    bool is_late;    /* a caller gave up on it, and nobody waits until it has answered */
 } Worker;
 
 struct Tracker {
@@ -216,9 +218,13 @@ static void serve(Worker *worker)
             answer(worker);
         if (tracker->is_asked || worker->pass.cancelled)
             continue;
+        worker->is_resting = folders_are_all_watched(worker->folders) &&
+                             worker->recent.entries.count == 0 &&
+                             worker->pass.missed <= tracker->passes;
         pthread_mutex_unlock(&tracker->lock);
         await_work(worker, !is_asked);
         pthread_mutex_lock(&tracker->lock);
+        worker->is_resting = false;
     }
 }
 
@@ -340,18 +346,30 @@ static bool ask_for_pass(Tracker *tracker, Span *span)
     return answered;
 }
 
+/* The worker takes the lock before it reads a notice, so none can slip between the two tests. */
+static bool has_no_news(const Tracker *tracker)
+{
+    const Worker *worker = tracker->worker;
+    return worker && worker->is_resting && !is_readable(folders_fd(worker->folders));
+}
+
 void tracker_begin(Tracker *tracker, Span *span)
 {
     HOLDING(&tracker->lock);
     LIST_INSERT_HEAD(&tracker->spans, span, link);
-    if (!ask_for_pass(tracker, span))
+    if (has_no_news(tracker))
+        begin_span(span, tracker->passes);
+    else if (!ask_for_pass(tracker, span))
         begin_span(span, tracker->passes - (tracker->passes > 0));
 }
 
 void tracker_end(Tracker *tracker, Span *span)
 {
     HOLDING(&tracker->lock);
-    ask_for_pass(tracker, span);
+    if (has_no_news(tracker))
+        fill_span(span, tracker->worker);
+    else
+        ask_for_pass(tracker, span);
     LIST_REMOVE(span, link);
 }
 

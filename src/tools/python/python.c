@@ -23,6 +23,11 @@ static Result *follow_script(Results *results, int channel)
     return watch_finish(watch);
 }
 
+static void refill(void *template)
+{
+    template_refill(template);
+}
+
 static json_t *run_script(Python *python, const ToolCall *call, Error *err)
 {
     Toolbox *toolbox = python->template.toolbox;
@@ -38,9 +43,9 @@ static json_t *run_script(Python *python, const ToolCall *call, Error *err)
         report_warn(result, buf_text(&note));
     if (result)
         results_warn(&results, result);
-    json_t *reply = report_reply(toolbox, call, result, &search, &results.shown);
-    template_refill(&python->template);
-    return reply;
+    if (call->afterwards)
+        *call->afterwards = (Afterwards){refill, &python->template};
+    return report_reply(toolbox, call, result, &search, &results.shown);
 }
 
 static json_t *run_in_notebook(Python *python, const ToolCall *call, Error *err)

@@ -38,5 +38,5 @@ int python_expect_number(int socket, uint32_t type);
 
 /* Starts the script, with the call's `stdin`, `cwd` and `env`. */
 Process *template_run(Template *template, const ToolCall *call, Script *script, Error *err);
-/* Has the next fork made. Call it once the reply is ready, so that the fork delays none of that. */
+/* Has the next fork made. Call it once the reply has gone, so that the fork delays none of that. */
 void template_refill(Template *template);

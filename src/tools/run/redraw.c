@@ -58,14 +58,20 @@ static size_t take_blanks(Screen *screen, size_t wanted)
     return count;
 }
 
+/* Not memcpy: to read a word that was just written in smaller parts stalls the processor. */
+static Glyph glyph_of(const char *bytes, size_t size)
+{
+    return (Glyph){{bytes[0], size > 1 ? bytes[1] : '\0', size > 2 ? bytes[2] : '\0',
+                    size > 3 ? bytes[3] : '\0'}};
+}
+
 static void put(Screen *screen, const char *bytes, size_t size)
 {
     Line *line = line_at(screen, screen->row);
     if (screen->column > line->count)
         for (size_t n = take_blanks(screen, screen->column - line->count); n > 0; n--)
             vec_push(line, (Glyph){" "});
-    Glyph glyph = {0};
-    memcpy(glyph.bytes, bytes, size);
+    Glyph glyph = glyph_of(bytes, size);
     screen->column = MIN(screen->column, line->count);
     if (screen->column < line->count)
         line->items[screen->column] = glyph;
@@ -172,7 +178,7 @@ static size_t take_escape(Screen *screen, const char *data, size_t size)
 
 static size_t take(Screen *screen, const char *data, size_t size)
 {
-    size_t length = MAX(utf8_length(data, size), 1);
+    size_t length = data[0] & 0x80 ? MAX(utf8_length(data, size), 1) : 1;
     if (data[0] == ESCAPE)
         return take_escape(screen, data, size);
     if (data[0] == '\n')
