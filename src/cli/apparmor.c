@@ -10,7 +10,6 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "cli/cli.h"
-#include "image/worker.h"
 #include "os/process.h"
 #include "os/spawn.h"
 

@@ -11,7 +11,6 @@
 #include "image/digest.h"
 #include "image/unpack.h"
 
-#define PROGRAM_IMAGE "hutch-image"
 /* The first argument of a worker. */
 #define WORKER_FLAG "--worker"
 

@@ -8,6 +8,7 @@
 /* A program is its file's name. All but the command are installed under libexec. */
 typedef const char *Program;
 #define PROGRAM_COMMAND "hutch"
+#define PROGRAM_IMAGE "hutch-image"
 #define PROGRAM_INIT "hutch-init"
 #define PROGRAM_RELAY "hutch-relay"
 

@@ -1,6 +1,8 @@
 /* macOS's own sandbox. The work is in darwin/stages.c. */
 #include "backend/seatbelt/seatbelt.h"
 
+#include <limits.h>
+
 #include "backend/describe.h"
 #include "backend/in_place.h"
 #include "base/path.h"
