@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
+from unittest import mock
 
 from bench_mcp import connect, request
 from bench_output import cat, exchange
@@ -14,6 +16,9 @@ from bench_serve import Case, server
 from bench_tools import open_tool
 
 from harness import Action, Bench, Ratio, side_by_side
+
+if TYPE_CHECKING:
+    import hutch
 
 PACKAGE = Path(__file__).resolve().parent.parent / "python"
 SIZE = 5_000_000
@@ -33,17 +38,28 @@ def source_text() -> str:
     return ("".join(module.read_text(errors="replace") for module in modules) * 2)[:SIZE]
 
 
+def open_sandbox(bench: Bench, folder: Path) -> "hutch.Sandbox":
+    env = bench.env | {"HUTCH_LIBRARY": str(bench.hutch.parent / "libhutch.so")}
+    with (
+        mock.patch.dict(os.environ, env, clear=True),
+        mock.patch("sys.path", [str(PACKAGE), *sys.path]),
+    ):
+        import hutch
+
+        return hutch.Sandbox(workdir=folder)
+
+
 def measure_writes(bench: Bench, folder: Path, text: str) -> Iterator[Ratio]:
     arguments = {"path": "copy", "content": text}
     body = json.dumps(arguments).encode()
     with (
-        open_tool(bench, "write", arguments, workdir=folder) as library,
+        open_sandbox(bench, folder) as box,
         connect(bench, bench.hutch, "mcp", "--workdir", folder) as pipes,
         server(bench, Case("", flags=["--workdir", str(folder)], launch="cold")) as address,
     ):
         exchange(address, "POST /v1/workspaces", b'{"name": "served"}', 0)()
         ways = {
-            "the library": library,
+            "Python": lambda: box.call("write", arguments).structured["bytes"],
             "MCP": request(*pipes, "tools/call", {"name": "write", "arguments": arguments}),
             "HTTP": exchange(address, "POST /v1/workspaces/served/tools/write", body, 0),
         }
@@ -55,22 +71,22 @@ def measure_writes(bench: Bench, folder: Path, text: str) -> Iterator[Ratio]:
 
 
 def measure_output(bench: Bench, folder: Path) -> Iterator[Ratio]:
-    def hutch(*words: str | Path) -> Action:
+    def command(*words: str | Path) -> Action:
         return bench.command([bench.hutch, *words], folder)
 
-    def job(command: str) -> Action:
-        return hutch("call", "large", "shell", json.dumps({"command": command, "background": True}))
+    def job(line: str) -> Action:
+        return command("call", "large", "shell", json.dumps({"command": line, "background": True}))
 
-    hutch("create", "large", "--workdir", folder)()
+    command("create", "large", "--workdir", folder)()
     try:
         job("cat text")()
-        as_json = hutch("exec", "large", "--json", "--", "cat", "text")
-        log = hutch("logs", "large", "1", "--follow")
+        as_json = command("exec", "large", "--json", "--", "cat", "text")
+        log = command("logs", "large", "1", "--follow")
         times = side_by_side(cat(str(folder / "text")), as_json, log, rounds=ROUNDS)
         yield Ratio("exec --json, 5 MB of output, against cat", times[1], times[0])
         yield Ratio("a job's log of 5 MB, against cat", times[2], times[0])
     finally:
-        hutch("rm", "large")()
+        command("rm", "large")()
 
 
 def measure_memory(bench: Bench, folder: Path) -> Ratio:

@@ -34,6 +34,14 @@ hutch_request *hutch_tool_start(hutch_sandbox *sandbox, const char *name, const 
  */
 hutch_request *hutch_tool_stream(hutch_sandbox *sandbox, const char *name, const char *arguments,
                                  hutch_error **error);
+/*
+ * As hutch_tool_start, or with `streams` as hutch_tool_stream. The argument `key` is the UTF-8
+ * `text` itself, unescaped. For a large "content" or "stdin" that is several times as fast as JSON.
+ * `key` may be NULL.
+ */
+hutch_request *hutch_tool_start_with_text(hutch_sandbox *sandbox, const char *name,
+                                          const char *arguments, const char *key, const void *text,
+                                          size_t size, int streams, hutch_error **error);
 
 #ifdef __cplusplus
 }

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+BULK_FROM = 4096
+
 ResultHandler = Callable[[Display], object]
 
 
@@ -72,7 +74,7 @@ def tool_arguments(**arguments: object) -> dict[str, object]:
     }
 
 
-def _to_json(arguments: Mapping[str, Any]) -> str:
+def _to_json(arguments: dict[str, Any]) -> str:
     def path_text(value: object) -> object:
         if isinstance(value, Mapping):
             return dict(value)
@@ -80,7 +82,15 @@ def _to_json(arguments: Mapping[str, Any]) -> str:
             raise TypeError(f"it has no {type(value).__name__}")
         return os.fsdecode(value)
 
-    return json.dumps(dict(arguments), default=path_text, allow_nan=False)
+    return json.dumps(arguments, default=path_text, allow_nan=False)
+
+
+def _take_bulk(arguments: dict[str, Any]) -> tuple[bytes | None, bytes]:
+    """Takes out a large `content` or `stdin`, which is slow to write and parse as JSON."""
+    for key in ("content", "stdin"):
+        if isinstance(text := arguments.get(key), str) and len(text) >= BULK_FROM:
+            return key.encode(), arguments.pop(key).encode()
+    return None, b""
 
 
 class Commands(Base):
@@ -138,12 +148,16 @@ class Commands(Base):
     def _ask_tool(
         self, tool: str, arguments: Mapping[str, Any] | str | None, streams: bool = False
     ) -> Request:
+        key, bulk = None, b""
         try:
-            text = arguments if isinstance(arguments, str) else _to_json(arguments or {})
+            if not isinstance(arguments, str):
+                members = dict(arguments or {})
+                key, bulk = _take_bulk(members)
+                arguments = _to_json(members)
         except (TypeError, ValueError) as error:
             raise UsageError("usage", f"the arguments of {tool} must be JSON: {error}") from None
-        start = lib.hutch_tool_stream if streams else lib.hutch_tool_start
-        return Request(self._call_inside(start, encode(tool), encode(text)))
+        words = encode(tool), encode(arguments), key, bulk, len(bulk), streams
+        return Request(self._call_inside(lib.hutch_tool_start_with_text, *words))
 
     def call(
         self,

@@ -120,7 +120,7 @@ SIGNATURES = """
     file_stat=T:psup file_list=T:psp file_make_folder=i:psp file_remove=i:psup
     copy_in=i:pssp copy_out=i:pssp
 
-    tools=T:pp tool_start=R:pssp tool_stream=R:pssp
+    tools=T:pp tool_start_with_text=R:pssspzip
 
     network_allow=i:psp network_deny=i:psp network_remove=i:psp network_rules=T:pp
     asker_new=A:pp process_asker=A:pp asker_serve=i:pppip

@@ -156,7 +156,7 @@ class _Decoded:
 
     def __get__(self, result: Result | None, _: object = None) -> object:
         if result is None:
-            return self
+            raise AttributeError(self._name)  # as for any field without a default
         text = getattr(result, f"{self._name}_data").decode(errors="replace")
         return vars(result).setdefault(self._name, text)
 

@@ -182,7 +182,8 @@ uint64_t json_cost(const char *data, size_t size)
     for (size_t at = 0; at < size; at++) {
         cost += costs[(unsigned char)data[at]];
         if (data[at] == '"')
-            at = (size_t)(json_string_end(data + at + 1, data + size) - data);
+            for (at++; at < size && data[at] != '"'; at++)
+                at += data[at] == '\\';
     }
     return cost;
 }

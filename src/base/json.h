@@ -45,11 +45,6 @@ int json_to_error(const json_t *object, Error *err);
 /* With "errno" too, for another process of ours. */
 json_t *json_from_error_with_errno(const Error *err);
 
-/* As json_loadb, and many times as fast for long strings. `problem` is only set after a failure. */
-json_t *json_read(const char *text, size_t size, size_t flags, json_error_t *problem);
-/* The quote that closes the string whose content begins at `start`, or `end` if there is none. */
-const char *json_string_end(const char *start, const char *end);
-
 /*
  * Parses a document in UTF-8 or UTF-16 and refuses duplicate keys.
  * A failure has the code `code` and starts with "name:line:column: ".

@@ -37,16 +37,6 @@ uint32_t utf8_decode(const char *data, size_t length)
     return point;
 }
 
-size_t utf8_put(char *to, uint32_t point)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t more = (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    to[0] = (char)(leads[more] | point >> 6 * more);
-    for (size_t i = 1; i <= more; i++)
-        to[i] = (char)(0x80 | (point >> 6 * (more - i) & 0x3f));
-    return 1 + more;
-}
-
 size_t utf8_unfinished(const char *data, size_t size)
 {
     for (size_t back = 1; back <= MIN(size, 3); back++) {
@@ -172,8 +162,11 @@ void text_fit(char *out, size_t size, const char *text)
 
 static void add_code_point(Buf *out, uint32_t point)
 {
-    char bytes[4];
-    buf_add(out, bytes, utf8_put(bytes, point));
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    buf_putc(out, (char)(leads[more] | point >> 6 * more));
+    while (more-- > 0)
+        buf_putc(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
 }
 
 static bool add_utf16(Buf *out, const unsigned char *bytes, size_t size, bool big_endian)

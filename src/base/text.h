@@ -8,8 +8,6 @@ size_t utf8_length(const char *data, size_t size);
 bool utf8_is_valid(const char *data, size_t size);
 /* The code point of a character for which utf8_length gave this length. */
 uint32_t utf8_decode(const char *data, size_t length);
-/* Writes up to four bytes, and returns their count. */
-size_t utf8_put(char *to, uint32_t point);
 /* How many bytes at the end are the start of a character whose rest has yet to come. */
 size_t utf8_unfinished(const char *data, size_t size);
 

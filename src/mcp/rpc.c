@@ -122,7 +122,7 @@ json_t *rpc_parse(const char *data, size_t size, Error *err)
     }
     buf_free(&clean);
     json_error_t problem;
-    json_t *value = json_read(buf_text(&text), text.size, PARSE_FLAGS, &problem);
+    json_t *value = json_loadb(buf_text(&text), text.size, PARSE_FLAGS, &problem);
     if (!value)
         fail(err, "malformed", "the message is not valid JSON: %s, at byte %d", problem.text,
              problem.position);

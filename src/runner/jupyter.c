@@ -47,7 +47,7 @@ json_t *jupyter_read_cells(Span report)
     Error err;
     if (json_check_cost(report.data, report.size, &err) < 0)
         return NULL;
-    AUTO_JSON json_t *cells = json_read(report.data, report.size, JSON_ALLOW_NUL, NULL);
+    AUTO_JSON json_t *cells = json_loadb(report.data, report.size, JSON_ALLOW_NUL, NULL);
     for (size_t i = 0; i < json_array_size(cells); i++) {
         const json_t *cell = json_array_get(cells, i);
         if (json_object_size(cell) != 4 || !json_is_string(json_object_get(cell, "stdout")) ||

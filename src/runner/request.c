@@ -134,7 +134,7 @@ static int read_object(JobRequest *request, const char *body, size_t size, Error
     }
     json_error_t problem;
     size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL;
-    request->json = json_read(body ?: "", size, flags | JSON_DECODE_ANY, &problem);
+    request->json = json_loadb(body ?: "", size, flags | JSON_DECODE_ANY, &problem);
     if (!request->json)
         return fail(err, "request", "the request is not valid JSON at byte %d: %s",
                     problem.position, problem.text);

@@ -78,7 +78,7 @@ json_t *tools_parse_arguments(const char *text, size_t size, Error *err)
         return NULL;
     json_error_t problem;
     AUTO_JSON json_t *arguments =
-        json_read(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+        json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (!arguments)
         json_explain(text, &problem, "arguments", "usage", err);
     if (json_is_object(arguments))

@@ -82,7 +82,7 @@ void link_unpack_texts(const json_t *array, Arena *arena, Strings *out)
 
 json_t *link_parse(const char *json, size_t size, Error *err)
 {
-    json_t *value = json_read(json, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_t *value = json_loadb(json, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     if (!value)
         fail(err, "protocol", "a message between a keeper and its client is malformed");
     return value;

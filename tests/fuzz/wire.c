@@ -91,15 +91,3 @@ TARGET(ticket)
     AUTO_JSON json_t *again = json_from_error(&err);
     check_sendable(again);
 }
-
-/* Each ~ is widened, so that short inputs have long strings. */
-TARGET(json)
-{
-    AUTO_BUF Buf text = {0};
-    for (size_t at = 0; at < input->size; at++)
-        input->data[at] == '~' ? buf_printf(&text, "%255s", "") : buf_putc(&text, input->data[at]);
-    size_t flags = JSON_DECODE_ANY | (input->size % 2 ? JSON_ALLOW_NUL : 0);
-    AUTO_JSON json_t *ours = json_read(buf_text(&text), text.size, flags, NULL);
-    AUTO_JSON json_t *theirs = json_loadb(buf_text(&text), text.size, flags, NULL);
-    INSIST(ours == theirs || json_equal(ours, theirs));
-}

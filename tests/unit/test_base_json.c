@@ -139,53 +139,6 @@ TEST(objects_differ_by_a_value_or_by_lacking_it)
     assert_true(json_differ_at(b, a, "own"));
 }
 
-/* Mostly sound pieces, so that most documents parse; and now and then each kind of fault. */
-static void add_random_string(Buf *out)
-{
-    static const char *const sound[] = {
-        "some plain words ", "\\\\",    "\\\"",           "\\n\\t\\r", "\\b\\f\\/", ":",    "é日🐇",
-        "\\u00e9",           "\\uFFFF", "\\ud83d\\uDC07", "\\u0041",   "\x7f",      "\\\\u"};
-    static const char *const faults[] = {
-        "\\u0000", "\\ud83d", "\\udc07", "\\ud83d\\u0041", "\\u12g4",      "\\u12", "\\x",
-        "\\",      "\"",      "\n",      "\xff",           "\xed\xa0\x80", "\\é"};
-    AUTO_BUF Buf text = {0};
-    buf_putc(out, '"');
-    for (int half = 0; half < 2; half++) {
-        random_text(&text, sound, COUNT(sound), random_below(2) ? 100 : 1);
-        buf_puts(out, buf_text(&text));
-        buf_puts(out, random_below(40) ? "" : faults[random_below(COUNT(faults))]);
-    }
-    buf_putc(out, '"');
-}
-
-TEST(long_strings_are_read_as_jansson_would)
-{
-    /* Each $ is a string. */
-    static const char *const shapes[] = {"$",
-                                         "[$, 1, [$], {$ :$}]",
-                                         "{$: {\"a\": $}, \"b\": $}",
-                                         "{\"a\": $, \"b\": $, \"a\": $}",
-                                         "[$ $]",
-                                         "[$, \"x"};
-    size_t parsed = 0;
-    for (int round = 0; round < 6000; round++) {
-        AUTO_BUF Buf text = {0};
-        for (const char *at = shapes[random_below(COUNT(shapes))]; *at; at++)
-            *at == '$' ? add_random_string(&text) : buf_putc(&text, *at);
-        size_t flags = JSON_DECODE_ANY | (random_below(2) ? JSON_ALLOW_NUL : 0) |
-                       (random_below(2) ? JSON_REJECT_DUPLICATES : 0);
-        json_error_t ours;
-        json_error_t theirs;
-        AUTO_JSON json_t *value = json_read(text.data, text.size, flags, &ours);
-        AUTO_JSON json_t *expected = json_loadb(text.data, text.size, flags, &theirs);
-        parsed += expected != NULL;
-        assert_true(expected ? json_equal(value, expected)
-                             : !value && same(ours.text, theirs.text) &&
-                                   ours.position == theirs.position);
-    }
-    assert_in_range(parsed, 2000, 4000);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,7 +149,6 @@ int main(void)
         cmocka_unit_test(a_slip_gets_its_place_and_its_name),
         cmocka_unit_test(a_fault_does_not_quote_the_document),
         cmocka_unit_test(any_document_parses_or_gets_a_message),
-        cmocka_unit_test(long_strings_are_read_as_jansson_would),
         cmocka_unit_test(a_key_is_located_among_look_alikes),
         cmocka_unit_test(objects_differ_by_a_value_or_by_lacking_it),
     };

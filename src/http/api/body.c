@@ -6,8 +6,8 @@ json_t *body_parse(const char *text, size_t size, Error *err)
         return NULL;
     json_error_t problem;
     AUTO_JSON json_t *body =
-        json_read(size ? text : "{}", size ?: 2,
-                  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+        json_loadb(size ? text : "{}", size ?: 2,
+                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (json_is_object(body))
         return TAKE(body);
     if (body)

@@ -13,8 +13,8 @@ static json_t *parse(const json_t *raw, uint64_t *cost)
     if (*cost > JSON_MAX_COST / 2)
         return NULL;
     /* Python's whole numbers have any size. */
-    return json_read(text.data, text.size, flags, NULL)
-               ?: json_read(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, NULL);
+    return json_loadb(text.data, text.size, flags, NULL)
+               ?: json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 static json_t *parse_result(const json_t *raw, uint64_t *cost)

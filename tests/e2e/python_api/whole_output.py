@@ -1,9 +1,12 @@
 """Output is whole up to its limit, and past that a failure."""
 
+import os
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import hutch
+from runner import raises
 
 LIMIT = 64 << 20
 
@@ -54,3 +57,27 @@ def case_large_output_is_held_once():
     assert size < tracemalloc.get_traced_memory()[1] < size * 1.1
     assert result.stdout_data == line * (size // len(line)) and result.stderr == "1\n2\n3\n"
     assert pickle.loads(pickle.dumps(result)).stdout == "é\n" * (size // len(line))
+
+
+def case_a_large_argument_arrives_whole():
+    text = 'é "\\\n\0' * 20_000
+    with hutch.Sandbox() as box:
+        assert not box.call("write", {"path": "a", "content": text}).is_error
+        assert box.read_bytes("a") == text.encode() and box.shell("cmp - a", input=text).ok
+        with raises(hutch.UsageError):
+            box.shell("true", input=text + "\ud83d")
+
+
+def case_a_jobs_record_that_a_power_failure_cut_costs_only_that_job():
+    with hutch.Workspace("cut") as box:
+        ids = [box.start_job(["echo", word]).wait().id for word in ("a", "b", "c")]
+        box.stop()
+        folder = Path(box.info().path, "jobs")
+        os.truncate(folder / f"{ids[0]}.log", 0)
+        os.truncate(folder / f"{ids[1]}.json", 20)
+        os.truncate(folder / f"{ids[2]}.json", 0)
+        assert [job.id for job in box.jobs()] == ids[:1]
+        assert box.start_job(["true"]).wait().id == ids[2] + 1
+        with raises(hutch.HutchError, "output"):
+            box.job(ids[0]).read()
+        box.delete()
