@@ -83,7 +83,8 @@ static int add_variable(json_t *variables, const char *given, Error *err)
     const char *value = given[length] ? given + length + 1 : getenv(given);
     if (!value)
         return fail(err, "usage", "--env %s: there is no such variable to pass on", given);
-    if (json_object_setn_new(variables, given, length, json_string(value)) < 0)
+    AUTO_FREE char *name = strndup(given, length);
+    if (json_object_set_new(variables, name, json_string(value)) < 0)
         return fail(err, "usage", "--env: an MCP server's variables must be UTF-8");
     return 0;
 }
@@ -110,8 +111,8 @@ static json_t *server_from_command(const char *name, const Arguments *arguments,
 static int add_header(json_t *headers, const char *given, Error *err)
 {
     size_t length = strcspn(given, ":");
-    if (!given[length] ||
-        json_object_setn_new(headers, given, length, json_string(given + length + 1)) < 0)
+    AUTO_FREE char *name = strndup(given, length);
+    if (!given[length] || json_object_set_new(headers, name, json_string(given + length + 1)) < 0)
         return fail(err, "usage", "--header takes 'NAME: VALUE', in UTF-8");
     return 0;
 }

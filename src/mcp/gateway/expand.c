@@ -64,9 +64,12 @@ static bool read_reference(const char *at, Reference *out)
 static void list_references(const char *text, const char *header, json_t *names)
 {
     Reference found;
-    for (const char *at = text ?: ""; (at = strstr(at, "${")); at++)
-        if (read_reference(at, &found))
-            json_object_setn_new(names, found.name, found.length, json_text(header));
+    for (const char *at = text ?: ""; (at = strstr(at, "${")); at++) {
+        if (!read_reference(at, &found))
+            continue;
+        AUTO_FREE char *name = strndup(found.name, found.length);
+        json_object_set_new(names, name, json_text(header));
+    }
 }
 
 json_t *config_list_variables(const json_t *server)

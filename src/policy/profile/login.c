@@ -34,7 +34,8 @@ int login_read(const char *path, const char *field, Buf *out, Error *err)
     const json_t *found = whole;
     for (const char *key = field; *key; key += *key == '.') {
         size_t length = strcspn(key, ".");
-        found = json_object_getn(found, key, length);
+        AUTO_FREE char *name = strndup(key, length);
+        found = json_object_get(found, name);
         key += length;
     }
     if (!json_is_text(found) || json_string_length(found) == 0) {

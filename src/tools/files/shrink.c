@@ -5,6 +5,11 @@
 #include <webp/decode.h>
 #include <webp/encode.h>
 
+/* Before libjpeg-turbo 2.1, the scans of a progressive JPEG cannot be limited. */
+#ifndef TJFLAG_LIMITSCANS
+#define TJFLAG_LIMITSCANS 0
+#endif
+
 enum {
     JPEG_QUALITY = 85
 };
