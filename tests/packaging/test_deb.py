@@ -43,7 +43,8 @@ def test_lintian_finds_nothing(package):
 @pytest.mark.as_root
 def test_it_installs_works_and_leaves_nothing(machine):
     machine("dpkg --install /tmp/given/hutch.deb").ok()
-    machine.trust_the_island("/etc/ssl/certs/ca-certificates.crt")
+    machine.trust_the_island("/usr/local/share/ca-certificates/island.crt")
+    machine("update-ca-certificates").ok()
     check_installation(machine)
     script = """
         cc /usr/share/doc/hutch/examples/run.c $(pkg-config --cflags --libs hutch) -o example

@@ -60,9 +60,9 @@ class Machine:
         shell = ["/bin/sh", "-ec", start + script]
         return self.desk.host(*self.enter, f"-S{uid}", f"-G{uid}", *shell, env=env)
 
-    def trust_the_island(self, system_bundle):
+    def trust_the_island(self, path):
         pem = self.api.island.certificate.read_text()
-        self(f"mkdir -p $(dirname {system_bundle}); echo '{pem}' >{system_bundle}").ok()
+        self(f"mkdir -p $(dirname {path}); echo '{pem}' >{path}").ok()
 
 
 FETCH = """
