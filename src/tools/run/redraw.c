@@ -61,8 +61,8 @@ static size_t take_blanks(Screen *screen, size_t wanted)
 /* Not memcpy: to read a word that was just written in smaller parts stalls the processor. */
 static Glyph glyph_of(const char *bytes, size_t size)
 {
-    return (Glyph){{bytes[0], size > 1 ? bytes[1] : '\0', size > 2 ? bytes[2] : '\0',
-                    size > 3 ? bytes[3] : '\0'}};
+    return (Glyph){{bytes[0], (char)(size > 1 ? bytes[1] : 0), (char)(size > 2 ? bytes[2] : 0),
+                    (char)(size > 3 ? bytes[3] : 0)}};
 }
 
 static void put(Screen *screen, const char *bytes, size_t size)
