@@ -98,8 +98,9 @@ def test_a_dockerfile_is_built_on_a_base_that_is_stored_once(desk, registry, sub
         owners = set((top / "owners").read_text().split("\0"))
         assert owners >= {"7 8 app/data", "1000 0 app/word", "1000 1000 home/app/own"}
 
-    desk.write("failing", "FROM task\nRUN cat word && exit 3\n")
+    # The status tells what the step saw, since buildah sometimes drops a step's last output.
+    desk.write("failing", "FROM task\nRUN grep -qx given word && exit 3\n")
     said = desk.hutch("image", "build", "task", "failed", "--file", "failing").refused()
-    assert "given" in said and "buildah ended with status 3" in said
+    assert "STEP 2/2: RUN grep" in said and "buildah ended with status 3" in said
     assert listed(desk) == [base, "task"]
     assert not list(desk.state.glob("images/drafts/*"))
