@@ -50,7 +50,7 @@ endforeach
 # The distribution's static archives cannot go into a shared library, so only the command has them.
 link_statically = get_option('static_deps') and not is_darwin
 threads = dependency('threads')
-dl = cc.has_function('dladdr') ? [] : cc.find_library('dl') # part of glibc since 2.34
+dl = is_darwin or cc.has_function('dladdr') ? [] : cc.find_library('dl') # part of glibc since 2.34
 library_deps = [threads, dl]
 command_deps = [threads, dl]
 library_headers = [threads]
