@@ -148,7 +148,7 @@ typedef struct {
     Strings *names;
 } Listing;
 
-static void add_name(void *context, const char *name, bool may_be_folder UNUSED)
+static void add_name(void *context, const char *name, int type UNUSED)
 {
     Listing *listing = context;
     vec_push(listing->names, arena_copy(listing->arena, name));

@@ -80,10 +80,10 @@ static void walk_free(Walk *walk)
     arena_free(&walk->arena);
 }
 
-static void note_entry(void *context, const char *name, bool may_be_folder)
+static void note_entry(void *context, const char *name, int type)
 {
     Walk *walk = context;
-    Strings *list = may_be_folder         ? &walk->queue
+    Strings *list = may_be_folder(type)   ? &walk->queue
                     : walk->holds_objects ? &walk->objects
                                           : &walk->files;
     vec_push(list, path_join(&walk->arena, walk->folder, name));

@@ -1,6 +1,7 @@
 /* What the systems offer for files under different names. These return -1 with errno set. */
 #pragma once
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,8 +19,14 @@ int file_identify(const char *path, FileIdentity *identity);
 /* Makes sure that a folder's identity does not change when it is first written. */
 void folder_settle(const char *path);
 
-/* `may_be_folder` is also set where the file system does not say. */
-typedef void EntryVisitor(void *context, const char *name, bool may_be_folder);
+/* `type` is the entry's d_type, which some file systems leave at DT_UNKNOWN. */
+typedef void EntryVisitor(void *context, const char *name, int type);
+
+static inline bool may_be_folder(int type)
+{
+    return type == DT_DIR || type == DT_UNKNOWN;
+}
+
 /*
  * Visits the entries of an open folder, and returns 1 if it stopped because there are more than
  * `limit`. Unlike readdir, it does not fetch a thousand entries to deliver the first.

@@ -170,7 +170,7 @@ static bool ran_out_of_memory(const View *view, const Plan *plan)
            view->steered.failed || plan->env.failed || plan->dropped_env.failed ||
            plan->watched.failed || plan->written.failed || plan->held.failed ||
            plan->warnings.failed || plan->checkouts.failed || view->repositories.failed ||
-           view->secret_files.failed || view->settings_folders.failed;
+           view->secret_files.failed || view->settings_folders.failed || view->sockets.failed;
 }
 
 static void view_free(View *view)
@@ -186,6 +186,8 @@ static void view_free(View *view)
     vec_free(&view->repositories);
     vec_free(&view->secret_files);
     vec_free(&view->settings_folders);
+    vec_free(&view->sockets);
+    vec_free(&view->listed_tops);
 }
 
 Plan *plan_compile(const Policy *policy, const PlanContext *context, Error *err)

@@ -102,7 +102,7 @@ static void enqueue(Survey *survey, const char *name)
 }
 
 /* What a name says about the project's folder that has it. */
-static void note_marker(Survey *survey, const char *name, bool may_be_folder)
+static void note_marker(Survey *survey, const char *name, int type)
 {
     View *view = survey->view;
     tools_note_file(view, survey->folder, name);
@@ -116,7 +116,7 @@ static void note_marker(Survey *survey, const char *name, bool may_be_folder)
     } else if (same(name, ".git")) {
         vec_push(&view->repositories, survey->folder);
         /* Git has to be able to remove a worktree or a submodule, and a mount would stop it. */
-        if (!may_be_folder)
+        if (!may_be_folder(type))
             vec_push(&survey->exempt, survey->folder);
     } else if (same(name, "pyvenv.cfg") || same(name, "conda-meta")) {
         vec_push(&survey->environments, survey->folder);
@@ -124,18 +124,20 @@ static void note_marker(Survey *survey, const char *name, bool may_be_folder)
     }
 }
 
-static void note_entry(void *context, const char *name, bool may_be_folder)
+static void note_entry(void *context, const char *name, int type)
 {
     Survey *survey = context;
     View *view = survey->view;
     survey->listing_budget--;
     if (survey->is_project)
-        note_marker(survey, name, may_be_folder);
+        note_marker(survey, name, type);
     if (same(name, ".git"))
         return;
     if (secret_format_of(path_name(survey->folder), name) != SECRET_NONE)
         vec_push(&view->secret_files, path_join(view->arena, survey->folder, name));
-    if (may_be_folder)
+    if (type == DT_SOCK)
+        vec_push(&view->sockets, path_join(view->arena, survey->folder, name));
+    if (may_be_folder(type))
         enqueue(survey, name);
 }
 
@@ -148,7 +150,7 @@ static void probe(Survey *survey, int *folder, const char *const *names, size_t 
     for (size_t at = 0; *folder >= 0 && at < count; at++) {
         struct stat info;
         if (fstatat(*folder, names[at], &info, AT_SYMLINK_NOFOLLOW) == 0)
-            note_entry(survey, names[at], S_ISDIR(info.st_mode));
+            note_entry(survey, names[at], IFTODT(info.st_mode));
         else
             host_note_failure(survey->folder);
     }
@@ -199,8 +201,10 @@ static void search_top(Survey *survey, const char *top)
 {
     AUTO_CLOSE int opened = -1;
     enter(survey, top);
-    if ((survey->is_project || survey->listing_budget > 0) && list(survey, &opened))
+    if ((survey->is_project || survey->listing_budget > 0) && list(survey, &opened)) {
+        vec_push(&survey->view->listed_tops, top);
         return;
+    }
     if (survey->is_project || survey->probe_budget > 0)
         probe(survey, &opened, usual_secret_names, usual_secret_name_count);
     else

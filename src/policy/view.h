@@ -61,6 +61,8 @@ typedef struct {
     Strings repositories;        /* folders below the tops that have a .git; see survey.h */
     Strings secret_files;        /* host paths whose names suggest credentials */
     Strings settings_folders;    /* folders below the tops that have settings; see survey.h */
+    Strings sockets;             /* the socket files that the survey has met */
+    Strings listed_tops;         /* those of which it has seen every entry */
     struct ToolFile *tool_files; /* those that say which tools the project uses; see tools.h */
     unsigned tools_seen;         /* those that any file in the survey suggests */
     const struct SharedCache *shared_caches; /* see toolchain/caches.h */

@@ -123,6 +123,20 @@ def test_a_socket_file_in_use_is_hidden_where_landlock_cannot_refuse_it(desk):
     assert deep.is_reached(confined=False)
 
 
+@pytest.mark.as_user
+@pytest.mark.parametrize("folder", [".", "run"])
+def test_a_containers_socket_file_is_hidden_too(desk, folder):
+    def connect(*flags):
+        command = desk.confined(*desk.probe(CONNECT), flags=["--cwd", folder, *flags])
+        return desk.host(*without_landlock(), *command).ok()
+
+    desk.mkdir(folder)
+    server = desk.spawn("unshare", "--map-current-user", "--net", *desk.probe(SERVE), cwd=folder)
+    assert server.read_line() == "listening"
+    assert connect() != "ok\n"
+    assert connect("--socket", f"{folder}/own") == "ok\n"
+
+
 COME_AND_GO = """
     import os, select, socket, sys
     print("started", flush=True)

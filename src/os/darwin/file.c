@@ -43,7 +43,7 @@ int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)
     for (errno = 0; (entry = next_entry(listing)); errno = 0) {
         if (limit-- == 0)
             return 1;
-        visit(context, entry->d_name, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+        visit(context, entry->d_name, entry->d_type);
     }
     return errno ? -1 : 0;
 }

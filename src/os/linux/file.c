@@ -72,7 +72,7 @@ int folder_visit(int folder, size_t limit, EntryVisitor *visit, void *context)
                 continue;
             if (limit-- == 0)
                 return 1;
-            visit(context, name, entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+            visit(context, name, entry->d_type);
         }
     }
     return (int)size;

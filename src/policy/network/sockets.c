@@ -87,7 +87,6 @@ static void guard_bound(View *view)
     }
 }
 
-/* The table lacks the sockets of other network namespaces, such as a container's. */
 static void guard_listed(View *view, const char *folder)
 {
     AUTO_DIR DIR *listing = open_listing(AT_FDCWD, folder);
@@ -103,6 +102,10 @@ void sockets_guard(View *view)
     if (landlock_abi() >= LANDLOCK_ABI_UNIX && !policy_flag(view->policy, OPT_ALLOW_NESTING))
         return;
     guard_bound(view);
+    /* The table lacks the sockets of other network namespaces, such as a container's. */
+    vec_each (path, &view->sockets)
+        guard(view, *path);
     vec_each (folder, &view->writable)
-        guard_listed(view, *folder);
+        if (!strings_contain(&view->listed_tops, *folder))
+            guard_listed(view, *folder);
 }

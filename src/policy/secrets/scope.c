@@ -76,6 +76,8 @@ int secret_search(const SecretScope *scope, SecretSearch *found, Error *err)
     vec_free(&view.repositories);
     vec_free(&view.secret_files);
     vec_free(&view.settings_folders);
+    vec_free(&view.sockets);
+    vec_free(&view.listed_tops);
     policy_free(policy);
     return is_incomplete ? fail_memory(err) : host_check_trouble(err);
 }

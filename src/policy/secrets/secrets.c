@@ -128,7 +128,7 @@ static bool is_named(const View *view, const char *real)
     return false;
 }
 
-static void cover_entry(void *context, const char *name, bool may_be_folder UNUSED)
+static void cover_entry(void *context, const char *name, int type UNUSED)
 {
     Covering *covering = context;
     Resolved path;

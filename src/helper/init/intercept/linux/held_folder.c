@@ -74,7 +74,7 @@ typedef struct {
 static int answer_rmdir(const Worker *worker, int parent, const char *name);
 
 /* A mount point that has been removed in this way is still listed. */
-static void note_entry(void *context, const char *name, bool may_be_folder UNUSED)
+static void note_entry(void *context, const char *name, int type UNUSED)
 {
     Listing *listing = context;
     listing->has_content |= answer_rmdir(listing->worker, listing->folder, name) != 0;
