@@ -6,7 +6,6 @@ import ctypes
 import inspect
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from typing import Optional
 
@@ -35,7 +34,7 @@ def serve(asker: Owned, handler: AskHandler, is_over: Callable[[], bool] = lambd
         try:
             choice = handler(host.decode())
         except BaseException:
-            traceback.print_exc()
+            sys.excepthook(*sys.exc_info())
             return _OPEN
         return _ALLOW if choice is True else _DENY if choice is False else _OPEN
 

@@ -6,7 +6,6 @@ import base64
 import functools
 import json
 import os
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import IO, Any, Literal, TypedDict, Union
@@ -123,6 +122,8 @@ class RunOptions(PolicyOptions, StreamOptions, total=False):
     """For a command in a fresh sandbox."""
 
 
+# Those of subprocess, which is slow to import.
+_PIPE, _STDOUT, _DEVNULL = -1, -2, -3
 _STREAMS = ("stdin", "stdout", "stderr")
 # How the library begins an error in a document of ours, which the caller has never seen.
 _PLACE_OF_KEY = "policy:1:2: "
@@ -194,7 +195,7 @@ def _null_device() -> int:
 
 
 def _descriptor(name: str, stream: Any) -> int:
-    if stream == subprocess.DEVNULL:
+    if stream == _DEVNULL:
         return _null_device()
     if isinstance(stream, int) and not isinstance(stream, bool):
         return in_range(name, stream)
@@ -210,9 +211,9 @@ def _descriptor(name: str, stream: Any) -> int:
 
 
 def _connect(command: Owned, name: str, stream: Any) -> None:
-    if name == "stderr" and stream == subprocess.STDOUT:
+    if name == "stderr" and stream == _STDOUT:
         call(lib.hutch_command_set, command, b"merge_stderr", b"true")
-    elif stream != subprocess.PIPE:
+    elif stream != _PIPE:
         lib.hutch_command_use_fd(command, _STREAMS.index(name), _descriptor(name, stream))
 
 
@@ -238,7 +239,7 @@ def make_command(argv: Sequence[Word], options: Mapping[str, Any], duplex: bool 
     if isinstance(argv, (str, bytes, os.PathLike)):
         fix = 'pass ["ls", "-l"], or ["sh", "-c", LINE] for a command line'
         raise UsageError("usage", "a command is a list of words, and not one string", fix)
-    if options.get("input") is not None and options.get("stdin") not in (None, subprocess.PIPE):
+    if options.get("input") is not None and options.get("stdin") not in (None, _PIPE):
         raise UsageError("usage", "give input or stdin, and not both")
     command = allocated(lib.hutch_command_new(encode_all(argv)))
     if duplex:
