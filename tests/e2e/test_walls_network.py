@@ -126,6 +126,9 @@ def test_a_socket_file_in_use_is_hidden_where_landlock_cannot_refuse_it(desk):
 @pytest.mark.as_user
 @pytest.mark.parametrize("folder", [".", "run"])
 def test_a_containers_socket_file_is_hidden_too(desk, folder):
+    if desk.backend == "landlock":
+        pytest.skip("this backend is nothing without Landlock")
+
     def connect(*flags):
         command = desk.confined(*desk.probe(CONNECT), flags=["--cwd", folder, *flags])
         return desk.host(*without_landlock(), *command).ok()

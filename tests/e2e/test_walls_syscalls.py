@@ -138,7 +138,7 @@ def test_user_namespaces_need_allow_nesting(desk, flags):
 @pytest.mark.as_user
 def test_a_nested_sandbox_can_rename_across_folders(desk):
     rename = "import os; os.makedirs('/tmp/a/b'); os.rename('/tmp/a/b', '/tmp/b'); print('moved')"
-    inner = desk.confined(PYTHON, "-c", rename)
+    inner = [desk.program, "run", "--", PYTHON, "-c", rename]
     assert desk.run(*inner, flags=[*NESTING, "--read", desk.built]).ok() == "moved\n"
 
 
